@@ -46,6 +46,8 @@ type Cluster struct {
 	options                  ClusterOptions
 	space                    *workspace
 	port, etcdPort, peerPort *Port
+	keyPair                  keyPair
+	audit                    *auditLog
 
 	mu        sync.Mutex
 	apiServer *Process
@@ -58,7 +60,7 @@ func StartCluster(ctx context.Context, options ClusterOptions) (*Cluster, error)
 	if c.space, err = newWorkspace(c.Name); err != nil {
 		return nil, err
 	}
-	for _, step := range []func(context.Context) error{c.prepare, c.startEtcd, c.StartAPIServer, c.startControllers} {
+	for _, step := range []func(context.Context) error{c.prepare, c.startEtcd, c.StartAPIServer, c.createPodNode, c.startControllers} {
 		if err := step(ctx); err != nil {
 			c.Stop()
 			return nil, fmt.Errorf("start cluster %s: %w", c.Name, err)
@@ -101,6 +103,7 @@ func (c *Cluster) prepare(context.Context) error {
 	if err != nil {
 		return err
 	}
+	c.keyPair, c.audit = pair, newAuditLog(c.space.path("audit.log"))
 	c.Config = &rest.Config{
 		Host:            "https://" + c.Address(),
 		BearerToken:     rand.Text(),
@@ -115,7 +118,7 @@ func (c *Cluster) prepare(context.Context) error {
 	}
 	c.Kubeconfig = c.space.path("admin.kubeconfig")
 	return errors.Join(
-		writeKubeconfig(c.Kubeconfig, c.Name, "", c.Config),
+		WriteKubeconfig(c.Kubeconfig, c.Name, "", c.Config),
 		c.space.relay(c.Address(), nil, c.options.Netns),
 		c.space.write(map[string][]byte{
 			"tls.crt":    pair.cert,
@@ -160,7 +163,14 @@ func (c *Cluster) startEtcd(ctx context.Context) error {
 func (c *Cluster) StopAPIServer() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.apiServer.Stop()
+	c.killAPIServer()
+}
+
+func (c *Cluster) killAPIServer() {
+	if c.apiServer != nil {
+		c.apiServer.Stop()
+		c.audit.abandon()
+	}
 }
 
 // StartAPIServer starts the API server, killing it first if it runs, and waits
@@ -168,9 +178,7 @@ func (c *Cluster) StopAPIServer() {
 func (c *Cluster) StartAPIServer(ctx context.Context) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.apiServer != nil {
-		c.apiServer.Stop()
-	}
+	c.killAPIServer()
 	server, err := c.run(ctx, "kube-apiserver", c.apiServerArgs()...)
 	if err != nil {
 		return err
@@ -207,6 +215,9 @@ func (c *Cluster) apiServerArgs() []string {
 		"--enable-priority-and-fairness=false", "--profiling=false",
 	}, c.options.APIServerArgs)
 }
+
+// The EndpointSlice controller skips a Pod whose Node it doesn't know.
+func (c *Cluster) createPodNode(ctx context.Context) error { return c.CreateNode(ctx, podNode) }
 
 // startControllers waits only for the manager to run: whatever is made meanwhile
 // is in the controllers' first listing.

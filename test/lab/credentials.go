@@ -44,8 +44,8 @@ func newKeyPair() (keyPair, error) {
 	return keyPair{cert: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), key: keyPEM}, err
 }
 
-// writeKubeconfig saves config under a context of the given name.
-func writeKubeconfig(path, name, namespace string, config *rest.Config) error {
+// WriteKubeconfig saves config under a context of the given name.
+func WriteKubeconfig(path, name, namespace string, config *rest.Config) error {
 	return clientcmd.WriteToFile(clientcmdapi.Config{
 		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: config.Host, CertificateAuthorityData: config.CAData}},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {Token: config.BearerToken}},

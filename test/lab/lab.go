@@ -22,7 +22,6 @@ type TB interface {
 	Fatalf(format string, args ...any)
 	Helper()
 	Logf(format string, args ...any)
-	Name() string
 	Skipf(format string, args ...any)
 }
 
@@ -57,6 +56,16 @@ func Poll(ctx context.Context, check func() error) error {
 	}
 }
 
+func pollPatiently(ctx context.Context, check func() error) error {
+	return pollWithin(ctx, Patience, check)
+}
+
+func pollWithin(ctx context.Context, limit time.Duration, check func() error) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("still after %v", limit))
+	defer cancel()
+	return Poll(ctx, check)
+}
+
 // Eventually fails the test, with check's last error, unless check returns nil
 // within [Patience].
 func Eventually(t TB, check func() error) {
@@ -67,9 +76,7 @@ func Eventually(t TB, check func() error) {
 // EventuallyWithin is [Eventually] with a limit of the caller's choice.
 func EventuallyWithin(t TB, limit time.Duration, check func() error) {
 	t.Helper()
-	ctx, cancel := context.WithTimeoutCause(t.Context(), limit, fmt.Errorf("still after %v", limit))
-	defer cancel()
-	Check(t, Poll(ctx, check))
+	Check(t, pollWithin(t.Context(), limit, check))
 }
 
 // Consistently fails the test if check returns an error at any time in period.

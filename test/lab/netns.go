@@ -105,7 +105,7 @@ func (w *workspace) relay(address string, from, to *Netns) error {
 	if from == to {
 		return nil
 	}
-	listener, err := from.Listen(address)
+	listener, err := listenReserved(from, address)
 	if err != nil {
 		return fmt.Errorf("relay %s: %w", address, err)
 	}

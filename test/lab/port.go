@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"context"
 	"errors"
 	"math/rand/v2"
 	"net"
@@ -46,5 +47,15 @@ func (p *Port) Address() string { return loopback(p.Number) }
 
 // Release lets others have the port.
 func (p *Port) Release() { _ = p.claim.Close() }
+
+// listenReserved listens on a reserved port. It may take a second try: a child
+// that is being started holds copies of sockets that have just been closed.
+func listenReserved(netns *Netns, address string) (listener net.Listener, err error) {
+	err = pollPatiently(context.Background(), func() (err error) {
+		listener, err = netns.Listen(address)
+		return err
+	})
+	return listener, err
+}
 
 func loopback(port int) string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(port)) }

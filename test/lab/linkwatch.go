@@ -1,0 +1,154 @@
+package lab
+
+import (
+	"bufio"
+	"context"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/kubernetes/scheme"
+)
+
+// HoldWatches holds back watch events, and lets other requests pass. A streamed
+// initial list is a watch too, so let informers sync first.
+func (l *Link) HoldWatches() { l.watches.hold.shut() }
+
+// ReleaseWatches delivers the held events in order.
+func (l *Link) ReleaseWatches() { l.watches.hold.open() }
+
+// ExpireWatches ends the open watches with "410 Gone", so that their reflectors
+// list again. It ends a hold, and the held events are lost.
+func (l *Link) ExpireWatches() {
+	l.watches.end(errExpired)
+	l.ReleaseWatches()
+}
+
+var errExpired = errors.New("the watch has expired")
+
+type watchFaults struct {
+	hold gate
+
+	mu   sync.Mutex
+	open map[*http.Request]context.CancelCauseFunc
+}
+
+// end ends the open watches, with errExpired or io.EOF.
+func (f *watchFaults) end(cause error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, end := range f.open {
+		end(cause)
+	}
+}
+
+// track returns a context that ends with the request or by a fault.
+func (f *watchFaults) track(r *http.Request) context.Context {
+	ctx, end := context.WithCancelCause(r.Context())
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.open == nil {
+		f.open = map[*http.Request]context.CancelCauseFunc{}
+	}
+	f.open[r] = end
+	context.AfterFunc(ctx, func() {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		delete(f.open, r)
+	})
+	return ctx
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+func (f *watchFaults) wrap(next http.RoundTripper) http.RoundTripper {
+	return roundTripper(func(r *http.Request) (*http.Response, error) {
+		if watching, _ := strconv.ParseBool(r.URL.Query().Get("watch")); !watching {
+			return next.RoundTrip(r)
+		}
+		ctx := f.track(r)
+		r = r.Clone(r.Context())
+		r.Header.Del("Accept-Encoding") // events must be readable here
+		response, err := next.RoundTrip(r)
+		if err != nil || response.StatusCode != http.StatusOK {
+			return response, err
+		}
+		format := jsonEvents
+		if strings.HasPrefix(response.Header.Get("Content-Type"), runtime.ContentTypeProtobuf) {
+			format = protobufEvents
+		}
+		upstream := response.Body
+		context.AfterFunc(ctx, func() { _ = upstream.Close() })
+		reader, writer := io.Pipe()
+		response.Body = reader
+		go func() { writer.CloseWithError(f.relay(ctx, format, bufio.NewReader(upstream), writer)) }()
+		return response, nil
+	})
+}
+
+// relay copies whole events, so that an expiry never lands inside one.
+func (f *watchFaults) relay(ctx context.Context, format eventFormat, from *bufio.Reader, to io.Writer) error {
+	for {
+		event, readErr := format.read(from)
+		switch err := f.hold.pass(ctx); {
+		case errors.Is(err, errExpired):
+			return format.writeError(to, failure(http.StatusGone, metav1.StatusReasonExpired))
+		case err != nil:
+			return err
+		case readErr != nil:
+			return readErr
+		}
+		if _, err := to.Write(event); err != nil {
+			return err
+		}
+	}
+}
+
+type eventFormat struct {
+	read       func(*bufio.Reader) ([]byte, error)
+	writeError func(io.Writer, *metav1.Status) error
+}
+
+// A JSON event is one line.
+var jsonEvents = eventFormat{
+	read: func(from *bufio.Reader) ([]byte, error) { return from.ReadBytes('\n') },
+	writeError: func(to io.Writer, status *metav1.Status) error {
+		return json.NewEncoder(to).Encode(&metav1.WatchEvent{Type: string(watch.Error), Object: runtime.RawExtension{Object: status}})
+	},
+}
+
+// A protobuf event follows its length.
+var protobufEvents = eventFormat{
+	read: func(from *bufio.Reader) ([]byte, error) {
+		const headerSize = 4
+		header, err := from.Peek(headerSize)
+		if err != nil {
+			return nil, err
+		}
+		event := make([]byte, headerSize+binary.BigEndian.Uint32(header))
+		_, err = io.ReadFull(from, event)
+		return event, err
+	},
+	writeError: func(to io.Writer, status *metav1.Status) error {
+		object, err := runtime.Encode(protobuf.NewSerializer(scheme.Scheme, scheme.Scheme), status)
+		if err != nil {
+			return err
+		}
+		event, err := (&metav1.WatchEvent{Type: string(watch.Error), Object: runtime.RawExtension{Raw: object}}).Marshal()
+		if err == nil {
+			_, err = protobuf.LengthDelimitedFramer.NewFrameWriter(to).Write(event)
+		}
+		return err
+	},
+}

@@ -1,0 +1,88 @@
+package programs
+
+import "fmt"
+
+const (
+	kubernetesVersion = "1.34.3"
+	consulVersion     = "1.7.3"
+	corednsVersion    = "1.8.4"
+	prometheusVersion = "2.34.0"
+	linterVersion     = "2.12.2"
+)
+
+// A program says where one executable comes from.
+type program struct {
+	// A copy on PATH is used if versionArgs make it report oldest or later.
+	versionArgs []string
+	oldest      version
+	conda       string // package=version; empty if conda-forge lacks it
+	release     release
+}
+
+// A release is a file from a program's makers. It is empty if they publish none.
+type release struct {
+	url, checksumsURL string
+}
+
+func catalog(goos, arch string) map[string]program {
+	server := func(name string) program {
+		p := program{[]string{"--version"}, version{1, 31}, "kubernetes-server=" + kubernetesVersion, release{}}
+		if goos == "linux" {
+			p.release = kubernetesRelease(name, goos, arch)
+		}
+		return p
+	}
+	prometheus := githubRelease("prometheus/prometheus", prometheusVersion,
+		fmt.Sprintf("prometheus-%s.%s-%s.tar.gz", prometheusVersion, goos, arch), "sha256sums.txt")
+	coredns := fmt.Sprintf("coredns_%s_%s_%s.tgz", corednsVersion, goos, arch)
+	linter := "golangci-lint-" + linterVersion
+
+	return map[string]program{
+		"kube-apiserver":          server("kube-apiserver"),
+		"kube-controller-manager": server("kube-controller-manager"),
+		"kube-proxy":              server("kube-proxy"),
+		"kubectl": {
+			[]string{"version", "--client"}, version{1, 27}, "kubernetes-client=" + kubernetesVersion,
+			kubernetesRelease("kubectl", goos, arch),
+		},
+		"etcd":       {[]string{"--version"}, version{3, 4}, "etcd=3.4.16", etcdRelease(goos, arch)},
+		"consul":     {[]string{"version"}, version{1, 7}, "consul=" + consulVersion, consulRelease(goos, arch)},
+		"prometheus": {[]string{"--version"}, version{2, 34}, "prometheus=" + prometheusVersion, prometheus},
+		"promtool":   {[]string{"--version"}, version{2, 34}, "", prometheus},
+		"coredns": {
+			[]string{"-version"}, version{1, 8}, "coredns=" + corednsVersion,
+			githubRelease("coredns/coredns", corednsVersion, coredns, coredns+".sha256"),
+		},
+		"golangci-lint": {
+			[]string{"--version"}, version{2, 12}, "golangci-lint=" + linterVersion,
+			githubRelease("golangci/golangci-lint", linterVersion, fmt.Sprintf("%s-%s-%s.tar.gz", linter, goos, arch), linter+"-checksums.txt"),
+		},
+	}
+}
+
+func githubRelease(repo, version, file, checksums string) release {
+	base := fmt.Sprintf("https://github.com/%s/releases/download/v%s/", repo, version)
+	return release{base + file, base + checksums}
+}
+
+func kubernetesRelease(name, goos, arch string) release {
+	url := fmt.Sprintf("https://dl.k8s.io/release/v%s/bin/%s/%s/%s", kubernetesVersion, goos, arch, name)
+	return release{url, url + ".sha256"}
+}
+
+func etcdRelease(goos, arch string) release {
+	const version = "3.5.21" // 3.4 has no build for Apple silicon
+	format := "zip"
+	if goos == "linux" {
+		format = "tar.gz"
+	}
+	return githubRelease("etcd-io/etcd", version, fmt.Sprintf("etcd-v%s-%s-%s.%s", version, goos, arch, format), "SHA256SUMS")
+}
+
+func consulRelease(goos, arch string) release {
+	if goos == "darwin" {
+		arch = "amd64" // this version is older than Apple silicon
+	}
+	base := fmt.Sprintf("https://releases.hashicorp.com/consul/%[1]s/consul_%[1]s_", consulVersion)
+	return release{base + goos + "_" + arch + ".zip", base + "SHA256SUMS"}
+}

@@ -1,0 +1,147 @@
+// Package programs finds the executables that the lab runs, and installs the
+// missing ones under .cache. It imports only the standard library, so that
+// make can use it without first compiling client-go.
+package programs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+var found sync.Map // name → path
+
+// Find returns a program's path: from PATH, unless that copy is too old; else
+// from conda-forge; else from its makers' release, checked against their
+// checksum. LAB_DOWNLOADS=off rules out the last. Progress goes to stderr.
+func Find(ctx context.Context, name string) (string, error) {
+	if path, ok := found.Load(name); ok {
+		return path.(string), nil
+	}
+	known := catalog(runtime.GOOS, runtime.GOARCH)
+	p, ok := known[name]
+	if !ok {
+		return "", fmt.Errorf("unknown program %q: choose from %s", name, strings.Join(slices.Sorted(maps.Keys(known)), ", "))
+	}
+	cache, err := CacheDir()
+	if err != nil {
+		return "", err
+	}
+	f := finder{cache: cache, progress: os.Stderr, downloads: os.Getenv("LAB_DOWNLOADS") != "off"}
+	path, err := f.find(ctx, name, p)
+	if err == nil {
+		found.Store(name, path)
+	}
+	return path, err
+}
+
+type finder struct {
+	cache     string
+	progress  io.Writer
+	downloads bool
+}
+
+func (f finder) find(ctx context.Context, name string, p program) (string, error) {
+	path, pathErr := onPath(ctx, name, p)
+	if pathErr == nil {
+		return path, nil
+	}
+	unlock, err := Lock(ctx, filepath.Join(f.cache, "programs.lock"))
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
+
+	// An earlier download means that conda was no help: don't ask it again.
+	if path := f.releasePath(name, p.release); exists(path) {
+		return path, nil
+	}
+	path, condaErr := f.fromConda(ctx, name, p.conda)
+	if condaErr == nil {
+		return path, nil
+	}
+	path, releaseErr := f.fromRelease(ctx, name, p.release)
+	if releaseErr == nil {
+		return path, nil
+	}
+	return "", fmt.Errorf("%s is missing: put version %v or later on PATH\n  PATH: %w\n  conda-forge: %w\n  release: %w",
+		name, p.oldest, pathErr, condaErr, releaseErr)
+}
+
+// A version is a major and a minor number.
+type version [2]int
+
+func (v version) String() string { return fmt.Sprintf("%d.%d", v[0], v[1]) }
+
+var versionPattern = regexp.MustCompile(`(\d+)\.(\d+)\.\d+`)
+
+func onPath(ctx context.Context, name string, p program) (string, error) {
+	path, err := exec.LookPath(name)
+	if err != nil {
+		return "", err
+	}
+	output, err := exec.CommandContext(ctx, path, p.versionArgs...).CombinedOutput()
+	if err != nil {
+		return "", fmt.Errorf("ask %s for its version: %w", path, err)
+	}
+	match := versionPattern.FindStringSubmatch(string(output))
+	if match == nil {
+		return path, nil // someone's own build
+	}
+	var got version
+	got[0], _ = strconv.Atoi(match[1])
+	got[1], _ = strconv.Atoi(match[2])
+	if slices.Compare(got[:], p.oldest[:]) < 0 {
+		return "", fmt.Errorf("%s is version %v", path, got)
+	}
+	return path, nil
+}
+
+func (f finder) fromConda(ctx context.Context, name, spec string) (string, error) {
+	if spec == "" {
+		return "", errors.New("it has no package")
+	}
+	prefix := filepath.Join(f.cache, "conda", strings.ReplaceAll(spec, "=", "-"))
+	// An environment can't be moved into place, so a marker tells a whole one
+	// from an interrupted one.
+	marker := filepath.Join(prefix, ".complete")
+	if !exists(marker) {
+		if err := f.createEnvironment(ctx, prefix, spec); err != nil {
+			return "", err
+		}
+		if err := os.WriteFile(marker, nil, 0o644); err != nil {
+			return "", err
+		}
+	}
+	return exec.LookPath(filepath.Join(prefix, "bin", name))
+}
+
+func (f finder) createEnvironment(ctx context.Context, prefix, spec string) error {
+	for _, tool := range []string{"micromamba", "mamba", "conda"} {
+		if _, err := exec.LookPath(tool); err != nil {
+			continue
+		}
+		if err := os.RemoveAll(prefix); err != nil {
+			return err
+		}
+		fmt.Fprintf(f.progress, "Installing %s from conda-forge with %s\n", spec, tool)
+		cmd := exec.CommandContext(ctx, tool, "create", "--yes", "--prefix", prefix, "--override-channels", "--channel", "conda-forge", spec)
+		cmd.Stdout, cmd.Stderr = f.progress, f.progress
+		if err := cmd.Run(); err != nil {
+			return fmt.Errorf("%s create %s: %w", tool, spec, err)
+		}
+		return nil
+	}
+	return errors.New("none of micromamba, mamba and conda is on PATH")
+}

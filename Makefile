@@ -1,0 +1,26 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+
+# Prints the path of each program, and installs the missing ones under .cache.
+FETCH := CGO_ENABLED=0 go run ./test/lab/programs/fetch
+
+.PHONY: help build test lint demo
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build bin/svcbridge
+	CGO_ENABLED=0 go build -ldflags "-X github.com/svcbridge/svcbridge/cli.version=$(VERSION)" -o bin/svcbridge .
+
+# Programs are fetched first because go test would hide the progress. Results
+# are never cached, as go test can't see that a test depends on the daemon's code.
+test: ## Run the unit and end-to-end tests, with the race detector
+	@$(FETCH) etcd kube-apiserver kube-controller-manager kubectl >/dev/null
+	@$(FETCH) consul prometheus promtool >/dev/null || echo "The tests that need a missing program will be skipped."
+	KUBE_CACHE_MUTATION_DETECTOR=true go test -race -count=1 -timeout=20m $(TESTFLAGS) ./...
+
+lint: ## Run go vet and golangci-lint
+	CGO_ENABLED=0 go vet ./...
+	linter=$$($(FETCH) golangci-lint) && CGO_ENABLED=0 "$$linter" run ./...
+
+demo: ## Show a mirror between two real control planes; ONCE=1 exits after the tour
+	CGO_ENABLED=0 go run ./test/demo $(if $(filter-out 0,$(ONCE)),-once)

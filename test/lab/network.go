@@ -1,0 +1,202 @@
+package lab
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"runtime"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// The addresses of a [Network]. Each server listens at [TargetPort], and answers
+// every request with its own address.
+const (
+	ClientIP = "10.200.0.2"
+	NodeIP   = "10.200.0.1"
+	ServerA  = "10.200.1.11"
+	ServerB  = "10.200.1.12"
+	ServerC  = "10.200.1.13"
+
+	serverGateway = "10.200.1.1"
+)
+
+var serverIPs = []string{ServerA, ServerB, ServerC}
+
+// DefaultCorefile serves cluster.local. In any Corefile, the lab replaces
+// $KUBECONFIG with the arguments of the kubeconfig option, and waits for "ready".
+const DefaultCorefile = `.:53 {
+	errors
+	ready
+	kubernetes cluster.local {
+		kubeconfig $KUBECONFIG
+	}
+}
+`
+
+// A Network is three network namespaces in a row, with no link to the host's.
+// Several networks can run at once.
+type Network struct {
+	Client, Node, Servers *Netns
+
+	space *workspace
+}
+
+// CanMakeNetworks returns what this machine lacks for a [Network], or nil.
+func CanMakeNetworks() error {
+	if runtime.GOOS != "linux" || os.Geteuid() != 0 {
+		return errors.New("real traffic needs network namespaces: run the test as root on Linux")
+	}
+	for _, tool := range []string{"ip", "nft"} {
+		if _, err := exec.LookPath(tool); err != nil {
+			return fmt.Errorf("real traffic needs the packages iproute2 and nftables: %w", err)
+		}
+	}
+	// Root in a container may still lack the right.
+	return awayFromHost(enterNewNetns, func() error { return nil })
+}
+
+// StartNetwork makes the namespaces and starts the servers. Services work after
+// [Network.Join].
+func StartNetwork(ctx context.Context) (*Network, error) {
+	space, err := newWorkspace("network")
+	if err != nil {
+		return nil, err
+	}
+	n := &Network{space: space}
+	if err = n.wire(ctx); err == nil {
+		err = n.startServers()
+	}
+	if err != nil {
+		n.Stop()
+		return nil, fmt.Errorf("start a network: %w", err)
+	}
+	return n, nil
+}
+
+// Stop ends the network's programs and lets its namespaces go.
+func (n *Network) Stop() { n.space.close() }
+
+func (n *Network) wire(ctx context.Context) error {
+	for _, target := range []**Netns{&n.Client, &n.Node, &n.Servers} {
+		netns, err := newNetns(ctx)
+		if err != nil {
+			return err
+		}
+		n.space.onClose(netns.close)
+		*target = netns
+	}
+	return errors.Join(
+		n.connect(ctx, "client", n.Client, NodeIP, ClientIP),
+		n.connect(ctx, "servers", n.Servers, serverGateway, serverIPs...),
+		// A setting under /proc/sys/net belongs to the thread's namespace.
+		n.Node.onThread(func() error { return os.WriteFile("/proc/sys/net/ipv4/ip_forward", []byte("1"), 0) }),
+	)
+}
+
+// connect joins a namespace to the node, which becomes its gateway.
+func (n *Network) connect(ctx context.Context, device string, netns *Netns, gateway string, addresses ...string) error {
+	err := n.Node.ip(ctx,
+		fmt.Sprintf("link add %s type veth peer name eth0 netns %s", device, netns.path()),
+		fmt.Sprintf("address add %s/24 dev %s", gateway, device),
+		fmt.Sprintf("link set %s up", device))
+	if err != nil {
+		return err
+	}
+	var lines []string
+	for _, address := range addresses {
+		lines = append(lines, fmt.Sprintf("address add %s/24 dev eth0", address))
+	}
+	return netns.ip(ctx, append(lines, "link set eth0 up", "route add default via "+gateway)...)
+}
+
+func (n *Network) startServers() error {
+	for _, ip := range serverIPs {
+		listener, err := n.Servers.Listen(net.JoinHostPort(ip, strconv.Itoa(TargetPort)))
+		if err != nil {
+			return err
+		}
+		server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, ip) })}
+		n.space.onClose(func() { _ = server.Close() })
+		go func() { _ = server.Serve(listener) }()
+	}
+	return nil
+}
+
+// DNSOptions replace the lab's CoreDNS or its [DefaultCorefile].
+type DNSOptions struct {
+	Binary, Corefile string
+}
+
+// Join runs kube-proxy and CoreDNS on the node, for one cluster. The cluster may
+// be on the host's loopback, or in the node's namespace.
+func (n *Network) Join(ctx context.Context, cluster *Cluster, dns DNSOptions) error {
+	if cluster.options.Netns != n.Node {
+		if err := n.Reach(cluster.Address()); err != nil {
+			return err
+		}
+	}
+	if err := n.startKubeProxy(ctx, cluster); err != nil {
+		return err
+	}
+	return n.startCoreDNS(ctx, cluster, dns)
+}
+
+// Reach makes an address on the host's loopback, such as another cluster's,
+// work on the node too.
+func (n *Network) Reach(address string) error { return n.space.relay(address, n.Node, nil) }
+
+func (n *Network) startKubeProxy(ctx context.Context, cluster *Cluster) error {
+	path, err := Program(ctx, "kube-proxy")
+	if err != nil {
+		return err
+	}
+	// kube-proxy waits for its Node to have an address. Loopback is the one that
+	// is safe wherever the API server runs.
+	node := &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: UniqueName("node")},
+		Status:     corev1.NodeStatus{Addresses: []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: "127.0.0.1"}}},
+	}
+	if err := cluster.createNode(ctx, node); err != nil {
+		return err
+	}
+	return n.runOnNode(ctx, "http://127.0.0.1:10256/healthz", path,
+		"--kubeconfig="+cluster.Kubeconfig, "--hostname-override="+node.Name,
+		"--proxy-mode=nftables", "--cluster-cidr=10.200.0.0/16",
+		// Zero leaves the kernel's settings alone: some belong to the whole machine.
+		"--conntrack-max-per-core=0", "--conntrack-tcp-timeout-established=0", "--conntrack-tcp-timeout-close-wait=0",
+		"--oom-score-adj=0")
+}
+
+func (n *Network) startCoreDNS(ctx context.Context, cluster *Cluster, dns DNSOptions) (err error) {
+	if dns.Binary == "" {
+		if dns.Binary, err = Program(ctx, "coredns"); err != nil {
+			return err
+		}
+	}
+	corefile := strings.ReplaceAll(cmp.Or(dns.Corefile, DefaultCorefile), "$KUBECONFIG", cluster.Kubeconfig+" "+cluster.Name)
+	if err := n.space.write(map[string][]byte{"Corefile": []byte(corefile)}); err != nil {
+		return err
+	}
+	return n.runOnNode(ctx, "http://127.0.0.1:8181/ready", dns.Binary, "-conf", n.space.path("Corefile"))
+}
+
+func (n *Network) runOnNode(ctx context.Context, readyURL, path string, args ...string) error {
+	process, err := n.space.start(Command{Path: path, Args: args, Netns: n.Node})
+	if err != nil {
+		return err
+	}
+	return process.Await(ctx, func(ctx context.Context) error {
+		_, err := httpGet(ctx, httpClient(n.Node.DialContext), readyURL)
+		return err
+	})
+}

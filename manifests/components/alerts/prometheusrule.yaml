@@ -1,0 +1,88 @@
+# The spec is a rule file. For a Prometheus without the operator:
+#
+#   sed '1,/^spec:/d' prometheusrule.yaml > rules.yaml
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: svcbridge
+  namespace: svcbridge
+  labels:
+    app.kubernetes.io/name: svcbridge
+spec:
+  # Replicas are told apart by the labels instance and pod. All other target
+  # labels are kept, so that one Prometheus can watch several installations.
+  groups:
+    - name: svcbridge
+      rules:
+        - alert: SvcbridgeAbsent
+          expr: absent(svcbridge_build_info)
+          for: 10m
+          labels:
+            severity: critical
+          annotations:
+            summary: "No svcbridge replica is being scraped."
+            runbook_url: https://github.com/svcbridge/svcbridge/blob/main/docs/runbook.md#svcbridgeabsent
+        - alert: SvcbridgeNoLeader
+          expr: max without (instance, pod) (svcbridge_leader) == 0
+          for: 5m
+          labels:
+            severity: critical
+          annotations:
+            summary: "No svcbridge replica leads, so endpoints are not being updated."
+            runbook_url: https://github.com/svcbridge/svcbridge/blob/main/docs/runbook.md#svcbridgenoleader
+        - alert: SvcbridgeSourceUnhealthy
+          expr: min without (instance, pod) (svcbridge_source_healthy) == 0
+          for: 5m
+          labels:
+            severity: warning
+          annotations:
+            summary: "svcbridge cannot read source {{ $labels.source }}."
+            runbook_url: https://github.com/svcbridge/svcbridge/blob/main/docs/runbook.md#svcbridgesourceunhealthy
+        - alert: SvcbridgeRemovalsHeld
+          expr: max without (instance, pod, state) (svcbridge_objects{state="held"}) > 0
+          for: 5m
+          labels:
+            severity: warning
+          annotations:
+            summary: "svcbridge is holding the removal of {{ $value }} Services of source {{ $labels.source }}."
+            runbook_url: https://github.com/svcbridge/svcbridge/blob/main/docs/runbook.md#svcbridgeremovalsheld
+        - alert: SvcbridgeServicesMissing
+          expr: max without (instance, pod) (svcbridge_objects{state=~"blocked|refused"}) > 0
+          for: 15m
+          labels:
+            severity: warning
+          annotations:
+            summary: "{{ $value }} Services of source {{ $labels.source }} are {{ $labels.state }}."
+            runbook_url: https://github.com/svcbridge/svcbridge/blob/main/docs/runbook.md#svcbridgeservicesmissing
+        - alert: SvcbridgeServicesOrphaned
+          expr: max without (instance, pod, state) (svcbridge_objects{state="orphaned"}) > 0
+          for: 30m
+          labels:
+            severity: warning
+          annotations:
+            summary: "{{ $value }} Services belong to source {{ $labels.source }}, which is no longer configured."
+            runbook_url: https://github.com/svcbridge/svcbridge/blob/main/docs/runbook.md#svcbridgeservicesorphaned
+        - alert: SvcbridgeRemoteConfigInvalid
+          expr: max without (instance, pod) (svcbridge_remote_config_errors) > 0
+          for: 10m
+          labels:
+            severity: warning
+          annotations:
+            summary: "svcbridge cannot use {{ $value }} of its remote kubeconfigs."
+            runbook_url: https://github.com/svcbridge/svcbridge/blob/main/docs/runbook.md#svcbridgeremoteconfiginvalid
+        - alert: SvcbridgeWritesFailing
+          expr: sum without (instance, pod, resource, verb, result) (rate(svcbridge_writes_total{result="error"}[5m])) > 0
+          for: 15m
+          labels:
+            severity: warning
+          annotations:
+            summary: "Writes of the {{ $labels.controller }} controller keep failing."
+            runbook_url: https://github.com/svcbridge/svcbridge/blob/main/docs/runbook.md#svcbridgewritesfailing
+        - alert: SvcbridgeFallingBehind
+          expr: histogram_quantile(0.99, sum without (instance, pod, lane) (rate(svcbridge_queue_wait_seconds_bucket{lane="live"}[5m]))) > 5
+          for: 10m
+          labels:
+            severity: warning
+          annotations:
+            summary: "Changes wait more than 5 s in queue {{ $labels.queue }}."
+            runbook_url: https://github.com/svcbridge/svcbridge/blob/main/docs/runbook.md#svcbridgefallingbehind

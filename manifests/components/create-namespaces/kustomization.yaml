@@ -1,0 +1,11 @@
+# Lets the daemon create the namespaces that its Services belong in.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+resources:
+  - rbac.yaml
+patches:
+  - target: {kind: Deployment, name: svcbridge}
+    patch: |
+      - op: add
+        path: /spec/template/spec/containers/0/args/-
+        value: --create-namespaces

@@ -1,0 +1,9 @@
+# The mirror controller. It reads remotes, so include ../remotes too.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+patches:
+  - target: {kind: Deployment, name: svcbridge}
+    patch: |
+      - op: add
+        path: /spec/template/spec/containers/0/args/-
+        value: --controllers=mirror

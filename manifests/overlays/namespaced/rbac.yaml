@@ -1,0 +1,30 @@
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: svcbridge
+  namespace: svcbridge
+rules:
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [get, list, watch, create, update, delete]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [get, list, watch, create, update, delete]
+  # --adopt removes the Endpoints that the replaced tool left.
+  - apiGroups: [""]
+    resources: [endpoints]
+    verbs: [delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: svcbridge
+  namespace: svcbridge
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: svcbridge
+subjects:
+  - kind: ServiceAccount
+    name: svcbridge
+    namespace: svcbridge

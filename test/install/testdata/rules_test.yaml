@@ -1,0 +1,133 @@
+# Each test has series that must fire the alert, next to some that must not.
+rule_files: [rules.yaml]
+evaluation_interval: 1m
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'svcbridge_build_info', values: 1+0x15 stale}
+    alert_rule_test:
+      - {alertname: SvcbridgeAbsent, eval_time: 25m, exp_alerts: []}
+      - alertname: SvcbridgeAbsent
+        eval_time: 27m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: "No svcbridge replica is being scraped."
+              runbook_url: https://github.com/svcbridge/svcbridge/blob/main/docs/runbook.md#svcbridgeabsent
+  - interval: 1m
+    input_series:
+      - {series: 'svcbridge_leader{job="a",pod="1"}', values: 0+0x40}
+      - {series: 'svcbridge_leader{job="a",pod="2"}', values: 0+0x40}
+      - {series: 'svcbridge_leader{job="b",pod="1"}', values: 0+0x40}
+      - {series: 'svcbridge_leader{job="b",pod="2"}', values: 1+0x40}
+    alert_rule_test:
+      - {alertname: SvcbridgeNoLeader, eval_time: 4m, exp_alerts: []}
+      - alertname: SvcbridgeNoLeader
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {job: a, severity: critical}
+            exp_annotations:
+              summary: "No svcbridge replica leads, so endpoints are not being updated."
+              runbook_url: https://github.com/svcbridge/svcbridge/blob/main/docs/runbook.md#svcbridgenoleader
+  - interval: 1m
+    input_series:
+      - {series: 'svcbridge_source_healthy{source="east",pod="1"}', values: 0+0x40}
+      - {series: 'svcbridge_source_healthy{source="east",pod="2"}', values: 1+0x40}
+      - {series: 'svcbridge_source_healthy{source="west",pod="1"}', values: 1 1 0 0 0 1+0x35}
+    alert_rule_test:
+      - {alertname: SvcbridgeSourceUnhealthy, eval_time: 4m, exp_alerts: []}
+      - alertname: SvcbridgeSourceUnhealthy
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {source: east, severity: warning}
+            exp_annotations:
+              summary: "svcbridge cannot read source east."
+              runbook_url: https://github.com/svcbridge/svcbridge/blob/main/docs/runbook.md#svcbridgesourceunhealthy
+  - interval: 1m
+    input_series:
+      - {series: 'svcbridge_objects{source="east",state="held",pod="1"}', values: 12+0x40}
+      - {series: 'svcbridge_objects{source="west",state="held"}', values: 0+0x40}
+      - {series: 'svcbridge_objects{source="west",state="synced"}', values: 9+0x40}
+    alert_rule_test:
+      - {alertname: SvcbridgeRemovalsHeld, eval_time: 4m, exp_alerts: []}
+      - alertname: SvcbridgeRemovalsHeld
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {source: east, severity: warning}
+            exp_annotations:
+              summary: "svcbridge is holding the removal of 12 Services of source east."
+              runbook_url: https://github.com/svcbridge/svcbridge/blob/main/docs/runbook.md#svcbridgeremovalsheld
+  - interval: 1m
+    input_series:
+      - {series: 'svcbridge_objects{source="east",state="blocked"}', values: 2+0x40}
+      - {series: 'svcbridge_objects{source="east",state="refused"}', values: 0+0x40}
+      - {series: 'svcbridge_objects{source="east",state="synced"}', values: 9+0x40}
+    alert_rule_test:
+      - {alertname: SvcbridgeServicesMissing, eval_time: 14m, exp_alerts: []}
+      - alertname: SvcbridgeServicesMissing
+        eval_time: 18m
+        exp_alerts:
+          - exp_labels: {source: east, state: blocked, severity: warning}
+            exp_annotations:
+              summary: "2 Services of source east are blocked."
+              runbook_url: https://github.com/svcbridge/svcbridge/blob/main/docs/runbook.md#svcbridgeservicesmissing
+  - interval: 1m
+    input_series:
+      - {series: 'svcbridge_objects{source="east",state="orphaned"}', values: 3+0x40}
+      - {series: 'svcbridge_objects{source="west",state="orphaned"}', values: 0+0x40}
+    alert_rule_test:
+      - {alertname: SvcbridgeServicesOrphaned, eval_time: 29m, exp_alerts: []}
+      - alertname: SvcbridgeServicesOrphaned
+        eval_time: 33m
+        exp_alerts:
+          - exp_labels: {source: east, severity: warning}
+            exp_annotations:
+              summary: "3 Services belong to source east, which is no longer configured."
+              runbook_url: https://github.com/svcbridge/svcbridge/blob/main/docs/runbook.md#svcbridgeservicesorphaned
+  - interval: 1m
+    input_series:
+      - {series: 'svcbridge_remote_config_errors{job="a"}', values: 1+0x40}
+      - {series: 'svcbridge_remote_config_errors{job="b"}', values: 0+0x40}
+    alert_rule_test:
+      - {alertname: SvcbridgeRemoteConfigInvalid, eval_time: 9m, exp_alerts: []}
+      - alertname: SvcbridgeRemoteConfigInvalid
+        eval_time: 13m
+        exp_alerts:
+          - exp_labels: {job: a, severity: warning}
+            exp_annotations:
+              summary: "svcbridge cannot use 1 of its remote kubeconfigs."
+              runbook_url: https://github.com/svcbridge/svcbridge/blob/main/docs/runbook.md#svcbridgeremoteconfiginvalid
+  - interval: 1m
+    input_series:
+      - {series: 'svcbridge_writes_total{controller="mirror",verb="update",result="error"}', values: 0+2x40}
+      - {series: 'svcbridge_writes_total{controller="lease",result="error"}', values: 0 5+0x39}
+      - {series: 'svcbridge_writes_total{controller="lease",result="conflict"}', values: 0+9x40}
+    alert_rule_test:
+      - {alertname: SvcbridgeWritesFailing, eval_time: 14m, exp_alerts: []}
+      - alertname: SvcbridgeWritesFailing
+        eval_time: 18m
+        exp_alerts:
+          - exp_labels: {controller: mirror, severity: warning}
+            exp_annotations:
+              summary: "Writes of the mirror controller keep failing."
+              runbook_url: https://github.com/svcbridge/svcbridge/blob/main/docs/runbook.md#svcbridgewritesfailing
+  - interval: 1m
+    input_series:
+      - {series: 'svcbridge_queue_wait_seconds_bucket{queue="a",lane="live",le="1"}', values: 0+0x40}
+      - {series: 'svcbridge_queue_wait_seconds_bucket{queue="a",lane="live",le="10"}', values: 0+9x40}
+      - {series: 'svcbridge_queue_wait_seconds_bucket{queue="a",lane="live",le="+Inf"}', values: 0+9x40}
+      - {series: 'svcbridge_queue_wait_seconds_bucket{queue="b",lane="live",le="1"}', values: 0+9x40}
+      - {series: 'svcbridge_queue_wait_seconds_bucket{queue="b",lane="live",le="10"}', values: 0+9x40}
+      - {series: 'svcbridge_queue_wait_seconds_bucket{queue="b",lane="live",le="+Inf"}', values: 0+9x40}
+      - {series: 'svcbridge_queue_wait_seconds_bucket{queue="b",lane="bulk",le="1"}', values: 0+0x40}
+      - {series: 'svcbridge_queue_wait_seconds_bucket{queue="b",lane="bulk",le="10"}', values: 0+9x40}
+      - {series: 'svcbridge_queue_wait_seconds_bucket{queue="b",lane="bulk",le="+Inf"}', values: 0+9x40}
+    alert_rule_test:
+      - {alertname: SvcbridgeFallingBehind, eval_time: 9m, exp_alerts: []}
+      - alertname: SvcbridgeFallingBehind
+        eval_time: 13m
+        exp_alerts:
+          - exp_labels: {queue: a, severity: warning}
+            exp_annotations:
+              summary: "Changes wait more than 5 s in queue a."
+              runbook_url: https://github.com/svcbridge/svcbridge/blob/main/docs/runbook.md#svcbridgefallingbehind

@@ -1,0 +1,107 @@
+package controller
+
+import (
+	"maps"
+	"slices"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/klog/v2"
+
+	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/metrics"
+)
+
+// The reasons that the loop reports.
+const (
+	ReasonRemovalHeld = "RemovalHeld"
+	ReasonForbidden   = "Forbidden"
+	// ReasonInvalid is for input that a planner can't use.
+	ReasonInvalid = "Invalid"
+)
+
+// Report is what there is to say about a key. The zero value says that all is well.
+type Report struct {
+	// State is set only where it doesn't follow from the problems.
+	State    State
+	Problems []kube.Problem
+	Note     string
+	// failure is the error that the key is being retried for.
+	failure string
+}
+
+// Board keeps the latest report on each key, for the status. A problem gives a
+// log line, an Event and a count when it first appears, and not on each retry.
+type Board struct {
+	producer kube.Producer
+	manager  *Manager
+
+	mu      sync.Mutex
+	reports map[Key]Report
+}
+
+func (m *Manager) newBoard(producer kube.Producer) *Board {
+	return &Board{producer: producer, manager: m, reports: map[Key]Report{}}
+}
+
+// NewBoard returns a board for the work of a Pool, which the status includes.
+// A Loop has its own.
+func (m *Manager) NewBoard(producer kube.Producer) *Board {
+	b := m.newBoard(producer)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.boards = append(m.boards, b)
+	return b
+}
+
+// Post replaces the report on a key.
+func (b *Board) Post(key Key, report Report) {
+	b.mu.Lock()
+	known := b.reports[key].Problems
+	if report.State == "" && len(report.Problems) == 0 && report.Note == "" && report.failure == "" {
+		delete(b.reports, key)
+	} else {
+		b.reports[key] = report
+	}
+	b.mu.Unlock()
+
+	for _, problem := range report.Problems {
+		if !slices.Contains(known, problem) {
+			b.announce(kube.Origin{Producer: b.producer, Key: key}, problem)
+		}
+	}
+}
+
+// fail adds to the report on a key. A reconcile that broke off can't tell which
+// of the known problems are over.
+func (b *Board) fail(key Key, partial Report, err error) {
+	b.mu.Lock()
+	report := b.reports[key]
+	b.mu.Unlock()
+	for _, problem := range partial.Problems {
+		if !slices.ContainsFunc(report.Problems, func(known kube.Problem) bool { return known.Reason == problem.Reason }) {
+			report.Problems = append(slices.Clip(report.Problems), problem)
+		}
+	}
+	report.failure = kube.Redact(err)
+	b.Post(key, report)
+}
+
+func (b *Board) announce(origin kube.Origin, problem kube.Problem) {
+	metrics.Problems.WithLabelValues(origin.Controller, origin.Source, problem.Reason).Inc()
+	klog.InfoS("Found a problem", "controller", origin.Controller, "origin", origin.String(), "reason", problem.Reason, "message", problem.Message)
+	about := problem.About
+	if about.Name == "" {
+		about = b.manager.events.subjectFor(origin)
+		problem.Message = origin.String() + ": " + problem.Message
+	}
+	b.manager.Event(about, corev1.EventTypeWarning, problem.Reason, problem.Message)
+}
+
+func (b *Board) keys() []Key { return slices.Collect(maps.Keys(b.snapshot())) }
+
+func (b *Board) snapshot() map[Key]Report {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return maps.Clone(b.reports)
+}

@@ -1,0 +1,92 @@
+package controller
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+
+	"github.com/svcbridge/svcbridge/kube"
+)
+
+// This file has what planners share to copy a Service and its endpoints.
+
+// ImportSpec returns the spec of a selectorless Service that stands for source.
+// Traffic policies are left out: no copied endpoint is on a local node.
+func ImportSpec(source *corev1.Service) corev1.ServiceSpec {
+	spec := corev1.ServiceSpec{
+		Type:                  corev1.ServiceTypeClusterIP,
+		Ports:                 source.Spec.Ports,
+		SessionAffinity:       source.Spec.SessionAffinity,
+		SessionAffinityConfig: source.Spec.SessionAffinityConfig,
+		IPFamilies:            source.Spec.IPFamilies,
+	}
+	if source.Spec.Type == corev1.ServiceTypeExternalName {
+		spec.Type, spec.ExternalName = corev1.ServiceTypeExternalName, source.Spec.ExternalName
+	} else if kube.IsHeadless(source) {
+		spec.ClusterIP = corev1.ClusterIPNone
+	}
+	return spec
+}
+
+// CopySlices returns one wanted slice for each of a cluster's. If allowed is not
+// empty, addresses outside it are dropped and reported.
+func CopySlices(cluster string, from []*discoveryv1.EndpointSlice, allowed []netip.Prefix) ([]kube.Slice, []kube.Problem) {
+	copies := make([]kube.Slice, 0, len(from))
+	var outside []string
+	for _, slice := range from {
+		endpoints := slice.Endpoints
+		if len(allowed) > 0 {
+			var dropped []string
+			endpoints, dropped = kube.FilterAddresses(endpoints, func(text string) (string, bool) {
+				addr, _ := kube.ParseAddress(text)
+				return text, slices.ContainsFunc(allowed, func(cidr netip.Prefix) bool { return cidr.Contains(addr) })
+			})
+			outside = append(outside, dropped...)
+		}
+		copies = append(copies, kube.Slice{
+			ID: cluster + "/" + slice.Namespace + "/" + slice.Name, AddressType: slice.AddressType, Ports: slice.Ports, Endpoints: endpoints,
+		})
+	}
+	if len(outside) == 0 {
+		return copies, nil
+	}
+	return copies, []kube.Problem{kube.Problemf(kube.ReasonAddressDropped,
+		"left out %s, outside the --allowed-cidrs of %s; add the range if it belongs to that cluster", kube.Sample(outside), cluster)}
+}
+
+// CopyKeys returns the labels or annotations that wanted accepts, less those
+// that are never safe to copy.
+func CopyKeys(from map[string]string, wanted func(key string) bool) map[string]string {
+	copied := map[string]string{}
+	for key, value := range from {
+		if wanted(key) && isCopyable(key) {
+			copied[key] = value
+		}
+	}
+	return copied
+}
+
+// A deployment tool prunes an object that bears its marks and is not in its
+// manifests. The other keys would hand the copy to another proxy or DNS
+// controller, or make it look like the output of some controller.
+var (
+	uncopyableKeys = []string{
+		kube.LabelManagedBy, "app.kubernetes.io/instance", "heritage",
+		"service.kubernetes.io/service-proxy-name", corev1.IsHeadlessService,
+		kube.LabelMirrored, kube.LabelMirrorPrefix, kube.LabelGlobal,
+	}
+	uncopyableDomains = []string{
+		"svcbridge.io", "argoproj.io", "fluxcd.io", "helm.sh", "kapp.k14s.io", "kubectl.kubernetes.io",
+		"applyset.kubernetes.io", "config.k8s.io", "external-dns.alpha.kubernetes.io", "external-dns.kubernetes.io",
+	}
+)
+
+func isCopyable(key string) bool {
+	domain, _, qualified := strings.Cut(key, "/")
+	return !slices.Contains(uncopyableKeys, key) && (!qualified || !slices.ContainsFunc(uncopyableDomains, func(banned string) bool {
+		return domain == banned || strings.HasSuffix(domain, "."+banned)
+	}))
+}

@@ -1,0 +1,85 @@
+package controller
+
+import (
+	"context"
+	"net/netip"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/svcbridge/svcbridge/kube"
+)
+
+// Definition is all that the command line and the daemon know of a controller.
+type Definition struct {
+	Name string
+	// Flags are the controller's own. Setting one is an error unless it is enabled.
+	Flags *pflag.FlagSet
+	// Shares names the flags of Settings that only some controllers use, and
+	// that this one does.
+	Shares []string
+	// Validate checks the flags, without any request. Its error names the flag
+	// and the cure.
+	Validate func(*Settings) error
+	// Setup adds the controller's informers and loops to a manager that has not
+	// started yet.
+	Setup func(*Manager) error
+
+	// The rest is optional, and serves `svcbridge check`.
+
+	// Permissions lists what the controller needs beyond the writer's.
+	Permissions func(*Settings) []Permission
+	// Check tests the connection to a source that is not a Kubernetes cluster.
+	// Its error names the cure.
+	Check func(context.Context) error
+}
+
+// RemoteFlags are the shared flags of the controllers that read remotes.
+var RemoteFlags = []string{"remote-kubeconfig", "remote-kubeconfig-dir", "remote-context", "allowed-cidrs", "mirror-namespace"}
+
+// Permission is some verbs on one resource.
+type Permission struct {
+	// Remote is true for what is needed in each remote and not at home.
+	Remote bool
+	Group  string
+	// Resource may have a subresource after a slash.
+	Resource string
+	// Namespace is "" for wherever the daemon watches.
+	Namespace string
+	Name      string
+	Verbs     []string
+}
+
+// Settings are the flags that are not one controller's own.
+type Settings struct {
+	kube.WriterOptions
+	ClusterName string
+	// Namespace is the daemon's own.
+	Namespace string
+	// WatchNamespace confines the daemon to one local namespace, if set.
+	WatchNamespace string
+	Workers        int
+	Limits         kube.Limits
+	ResyncPeriod   time.Duration
+	// RemovalHold is how long a mass absence is held, or Never.
+	RemovalHold time.Duration
+	// StaleAfter is 0 for never.
+	StaleAfter           time.Duration
+	MaxServicesPerSource int
+
+	Remotes         kube.RemoteFiles
+	AllowedCIDRs    map[string][]netip.Prefix
+	MirrorNamespace string
+}
+
+// Never is a RemovalHold that doesn't end.
+const Never time.Duration = -1
+
+// RemoteNamespace returns the only namespace that is read from remotes, or ""
+// for all. A confined daemon can't use any other, unless all go into one.
+func (s *Settings) RemoteNamespace() string {
+	if s.MirrorNamespace != "" {
+		return ""
+	}
+	return s.WatchNamespace
+}

@@ -1,0 +1,210 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/metrics"
+	"github.com/svcbridge/svcbridge/queue"
+)
+
+// Loop plans the keys of one source and hands the plans to the writer. It
+// decides how far each plan is trusted, so no planner has to.
+type Loop struct {
+	*Pool
+	source Source
+	writer *kube.Writer
+	guard  *guard
+	quota  *quota
+	board  *Board
+}
+
+// NewLoop returns a loop that lasts as long as a cluster does. A source that
+// is not a cluster passes m.Local.
+func (m *Manager) NewLoop(cluster *kube.Cluster, source Source) *Loop {
+	l := &Loop{source: source, writer: m.Writer, board: m.newBoard(source.Producer)}
+	l.guard = newGuard(source, m.Writer, m.RemovalHold)
+	l.quota = newQuota(source.Producer, m.Writer, m.MaxServicesPerSource)
+	l.Pool = m.NewPool(cluster, Job{Name: source.Controller + "/" + source.Source, Keys: l.keys, Sync: l.reconcile})
+	source.Health.OnListing(l.guard.beforeListing)
+	source.Health.OnChange(l.AddAll)
+
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.loops[source.Producer] = l
+	cluster.Go(func(ctx context.Context) {
+		<-ctx.Done()
+		m.Writer.Forget(source.Producer)
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		delete(m.loops, source.Producer)
+	})
+	return l
+}
+
+// Changed is for a change of the thing that a key names, as opposed to its
+// endpoints. listed is true if it was learned from a listing. A removal that
+// was seen to happen instead is not held by the guard.
+func (l *Loop) Changed(key Key, listed bool) {
+	if listed {
+		l.Add(key, queue.Bulk)
+		return
+	}
+	l.guard.witness(key)
+	l.Add(key, queue.Live)
+}
+
+// Origin returns the origin of a key's output.
+func (l *Loop) Origin(key Key) kube.Origin { return kube.Origin{Producer: l.source.Producer, Key: key} }
+
+// keys includes those with only output left, which is how orphans are found.
+func (l *Loop) keys() []Key {
+	keys := l.writer.Keys(l.source.Producer).Insert(l.board.keys()...)
+	if l.source.Health.State().Loaded {
+		keys.Insert(l.source.Keys()...)
+	}
+	return keys.UnsortedList()
+}
+
+// outcome is what one reconcile has to tell.
+type outcome struct {
+	Report
+	wakeAt time.Time
+	// unknown is true if nothing could be learned, so the last report stands.
+	unknown bool
+}
+
+func (l *Loop) reconcile(ctx context.Context, key Key) (time.Time, error) {
+	l.guard.begin()
+	out, err := l.sync(ctx, key, time.Now())
+	if ctx.Err() != nil {
+		return time.Time{}, err
+	}
+	result := "ok"
+	switch {
+	case err != nil:
+		result = "error"
+		if apierrors.IsForbidden(err) { // a quota, a policy or our own role: it won't pass by itself
+			out.Problems = append(out.Problems, kube.Problemf(ReasonForbidden, "%s; `svcbridge check` tests the permissions", kube.Redact(err)))
+		}
+		if !kube.IsRace(err) {
+			l.board.fail(key, out.Report, err)
+		}
+	case out.unknown:
+		result = "held"
+	default:
+		if out.State == StateHeld || out.State == StateWaiting {
+			result = "held"
+		}
+		l.board.Post(key, out.Report)
+	}
+	metrics.Reconciles.WithLabelValues(l.source.Controller, l.source.Source, result).Inc()
+	for _, refused := range l.quota.release(key) {
+		l.Add(refused, queue.Bulk)
+	}
+	return out.wakeAt, err
+}
+
+func (l *Loop) sync(ctx context.Context, key Key, now time.Time) (outcome, error) {
+	health := l.source.Health.State()
+	staleAt := l.staleAt(health)
+	if !staleAt.IsZero() && !now.Before(staleAt) {
+		return outcome{unknown: true}, l.writer.MarkUnready(ctx, l.Origin(key))
+	}
+	if !health.Loaded {
+		return outcome{unknown: true, wakeAt: staleAt}, nil
+	}
+	trust := kube.AddOnly
+	if health.Healthy {
+		trust = kube.Routine
+	}
+
+	plan := l.source.Plan(key, now)
+	out, withheld, err := l.apply(ctx, key, plan, trust)
+	out.wakeAt = kube.Earliest(out.wakeAt, staleAt)
+	switch {
+	case err != nil || !withheld:
+		return out, err
+	case !health.Healthy:
+		out.unknown = true
+		return out, nil
+	}
+	return l.remove(ctx, key, plan, now)
+}
+
+// staleAt returns when the source's endpoints stop being ready, if ever.
+func (l *Loop) staleAt(health kube.HealthState) time.Time {
+	if health.Healthy || !l.source.GoesStale || l.manager.StaleAfter == 0 {
+		return time.Time{}
+	}
+	return health.Since.Add(l.manager.StaleAfter)
+}
+
+// apply reports whether the writer withheld part of the plan for want of trust.
+func (l *Loop) apply(ctx context.Context, key Key, plan Plan, trust kube.Trust) (_ outcome, withheld bool, _ error) {
+	out := outcome{Report: Report{Problems: plan.Problems, Note: plan.Note}, wakeAt: plan.WakeAt}
+	switch plan.Verdict {
+	case Hold:
+		out.unknown = len(plan.Problems) == 0 && plan.Note == ""
+		if len(plan.Problems) == 0 {
+			out.State = StateWaiting
+		}
+		return out, false, nil
+	case Gone:
+		plan.Services = nil
+		l.quota.withdraw(key)
+	case Want:
+		l.guard.present(key)
+		if !l.quota.admit(key, len(plan.Services)) {
+			out.State, out.Note = StateRefused, fmt.Sprintf("%s has reached --max-services-per-source=%d; export less or raise the limit", l.source.Source, l.quota.limit)
+			return out, false, nil
+		}
+	}
+	result, err := l.writer.Apply(ctx, l.Origin(key), plan.Services, trust)
+	out.Problems = slices.Concat(plan.Problems, result.Problems)
+	out.wakeAt = kube.Earliest(out.wakeAt, result.RetryAt)
+	if err == nil && !result.Withheld && l.source.After != nil {
+		err = l.source.After(ctx, key, result)
+	}
+	return out, result.Withheld, err
+}
+
+// remove finishes a plan that deletes a Service or its last endpoints.
+func (l *Loop) remove(ctx context.Context, key Key, plan Plan, now time.Time) (outcome, error) {
+	ruling := ruling{}
+	if plan.Verdict == Gone && !plan.Certain {
+		ruling = l.guard.rule(key, now)
+	}
+	if ruling.holds(now, false) && !ruling.unlessNotFound {
+		return l.hold(ctx, key, plan, ruling)
+	}
+	notFound, err := l.source.Confirm(ctx, key)
+	if err != nil {
+		return outcome{}, err
+	}
+	// The cache that was confirmed may be newer than the one that was planned on.
+	confirmed := l.source.Plan(key, time.Now())
+	if confirmed.Verdict != plan.Verdict || !l.source.Health.State().Healthy {
+		return outcome{}, kube.ErrCacheBehind
+	}
+	if ruling.holds(now, notFound) {
+		return l.hold(ctx, key, plan, ruling)
+	}
+	out, _, err := l.apply(ctx, key, confirmed, kube.Confirmed)
+	return out, err
+}
+
+func (l *Loop) hold(ctx context.Context, key Key, plan Plan, ruling ruling) (outcome, error) {
+	until := "until `svcbridge prune --held`"
+	if !ruling.until.IsZero() {
+		until = "until " + ruling.until.UTC().Format(time.RFC3339) + " or `svcbridge prune --held`"
+	}
+	problem := kube.Problemf(ReasonRemovalHeld, "most or all Services of %s went missing at once, so this one is kept %s; check the source and the selector", l.source.Source, until)
+	out := outcome{Report: Report{State: StateHeld, Problems: append([]kube.Problem{problem}, plan.Problems...)}, wakeAt: ruling.until}
+	return out, l.writer.MarkHeld(ctx, l.Origin(key), ruling.since)
+}

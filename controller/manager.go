@@ -1,0 +1,158 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"sync"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+
+	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/queue"
+)
+
+// Manager holds what the controllers of one daemon share. Run keeps the caches
+// warm on every replica; Lead adds the workers on one.
+type Manager struct {
+	*Settings
+	Local   *kube.Cluster
+	Remotes *kube.Remotes
+	Writer  *kube.Writer
+
+	events *events
+	// loaded is closed once the local caches are, and the remotes are known.
+	loaded chan struct{}
+	// elected is closed once term is set.
+	elected chan struct{}
+	term    context.Context
+	// pools is read-locked by each pool whose workers run.
+	pools sync.RWMutex
+
+	mu    sync.RWMutex
+	loops map[kube.Producer]*Loop
+	// boards holds the reports of work that has no loop.
+	boards []*Board
+}
+
+// NewManager sets up the given controllers. It makes no request.
+func NewManager(local *rest.Config, settings *Settings, controllers []Definition) (*Manager, error) {
+	client, err := kube.NewClient(kube.LocalName, local, settings.Limits)
+	if err != nil {
+		return nil, err
+	}
+	m := &Manager{
+		Settings: settings,
+		Local:    kube.NewCluster(kube.LocalName, client, settings.WatchNamespace),
+		loaded:   make(chan struct{}),
+		elected:  make(chan struct{}),
+		loops:    map[kube.Producer]*Loop{},
+	}
+	m.events = newEvents(m)
+	m.Writer = kube.NewWriter(m.Local, settings.WriterOptions, m.outputChanged)
+	m.Remotes = kube.NewRemotes(m.Local, settings.Remotes, settings.Limits, settings.RemoteNamespace())
+	for _, c := range controllers {
+		if err := c.Setup(m); err != nil {
+			return nil, fmt.Errorf("set up the %s controller: %w", c.Name, err)
+		}
+	}
+	return m, nil
+}
+
+// Run runs the informers of all clusters until ctx ends.
+func (m *Manager) Run(ctx context.Context) {
+	cached := make(chan struct{})
+	markCached := sync.OnceFunc(func() { close(cached) })
+	m.Local.Health.OnChange(func() {
+		if m.Local.Health.State().Loaded {
+			markCached()
+		}
+	})
+	m.Local.Go(func(ctx context.Context) {
+		// A remote is told from the local cluster by a cached Service.
+		if await(ctx, cached) {
+			m.Remotes.Reload(ctx)
+			close(m.loaded)
+			m.Remotes.Run(ctx)
+		}
+	})
+	m.Local.Run(ctx)
+}
+
+// AwaitReady reports whether the daemon became ready before ctx ended.
+func (m *Manager) AwaitReady(ctx context.Context) bool { return await(ctx, m.loaded) }
+
+// Ready reports whether the local caches have loaded. It depends neither on
+// leadership nor on any remote.
+func (m *Manager) Ready() bool { return isClosed(m.loaded) }
+
+// Lead runs the workers of a ready manager until ctx ends, and returns once
+// none can write any more. It may be called only once.
+func (m *Manager) Lead(ctx context.Context) {
+	klog.InfoS("Starting the workers", "dryRun", m.DryRun)
+	defer m.events.start(ctx)()
+	m.term = ctx
+	close(m.elected)
+	<-ctx.Done()
+	m.pools.Lock()
+	defer m.pools.Unlock()
+	klog.InfoS("Stopped the workers")
+}
+
+func (m *Manager) leading() bool { return isClosed(m.elected) && m.term.Err() == nil }
+
+// whileLeading calls work for as long as this replica leads and ctx lasts.
+func (m *Manager) whileLeading(ctx context.Context, work func(context.Context)) {
+	if !await(ctx, m.elected) {
+		return
+	}
+	m.pools.RLock()
+	defer m.pools.RUnlock()
+	term, cancel := context.WithCancel(m.term)
+	defer cancel()
+	defer context.AfterFunc(ctx, cancel)()
+	if term.Err() == nil {
+		work(term)
+	}
+}
+
+// outputChanged sends an event on a generated object to its origin's loop.
+func (m *Manager) outputChanged(origin kube.Origin, echo bool) {
+	m.mu.RLock()
+	loop := m.loops[origin.Producer]
+	m.mu.RUnlock()
+	if loop == nil {
+		return
+	}
+	loop.guard.settle(origin.Key)
+	if echo {
+		loop.Add(origin.Key, queue.Bulk)
+	} else {
+		loop.Add(origin.Key, queue.Live)
+	}
+}
+
+func (m *Manager) runningLoops() map[kube.Producer]*Loop {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return maps.Clone(m.loops)
+}
+
+func await(ctx context.Context, signal <-chan struct{}) bool {
+	select {
+	case <-signal:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func isClosed(signal <-chan struct{}) bool {
+	select {
+	case <-signal:
+		return true
+	default:
+		return false
+	}
+}

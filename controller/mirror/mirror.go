@@ -1,0 +1,62 @@
+// Package mirror makes one local Service for each exported Service of a remote
+// cluster.
+package mirror
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+
+	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/queue"
+)
+
+const name = "mirror"
+
+// New returns the mirror controller.
+func New() controller.Definition {
+	opts := newOptions()
+	return controller.Definition{
+		Name:     name,
+		Flags:    opts.flags(),
+		Shares:   slices.Concat(controller.RemoteFlags, []string{"stale-after", "adopt", "create-namespaces"}),
+		Validate: opts.validate,
+		Setup: func(m *controller.Manager) error {
+			m.Remotes.OnAdd(func(remote *kube.Cluster) { follow(m, remote, opts) })
+			return nil
+		},
+		Permissions: func(*controller.Settings) []controller.Permission {
+			return []controller.Permission{
+				{Remote: true, Resource: "services", Verbs: []string{"get", "list", "watch"}},
+				{Remote: true, Group: discoveryv1.GroupName, Resource: "endpointslices", Verbs: []string{"list", "watch"}},
+			}
+		},
+	}
+}
+
+// follow gives one remote its informers and its loop.
+func follow(m *controller.Manager, remote *kube.Cluster, opts *options) {
+	planner := opts.planner(remote.Name, m.Settings)
+	services := remote.Services(kube.NotImported(opts.selector.Selector))
+	var loop *controller.Loop
+	endpoints := remote.Slices().NewFollower(func(key controller.Key) { loop.Add(key, queue.Live) })
+
+	loop = m.NewLoop(remote, controller.Source{
+		Producer: kube.Producer{Controller: name, Source: remote.Name},
+		Health:   remote.Health,
+		Keys:     services.Names,
+		Plan: func(key controller.Key, _ time.Time) controller.Plan {
+			sliceList, loaded := endpoints.Of(key)
+			return planner.plan(services.Get(key), sliceList, loaded)
+		},
+		Confirm:   services.Confirm,
+		GoesStale: true,
+	})
+	services.OnChange(func(change kube.Change[*corev1.Service]) {
+		endpoints.Follow(change.Name, planner.takes(change.New))
+		loop.Changed(change.Name, change.Listed)
+	})
+}

@@ -1,0 +1,92 @@
+package mirror
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/kube"
+)
+
+type options struct {
+	selector                                       *controller.Selector
+	prefixes                                       controller.ByRemote
+	excludeNamespaces, copyLabels, copyAnnotations []string
+}
+
+func newOptions() *options {
+	return &options{selector: controller.NewSelector(kube.LabelExport), prefixes: controller.ByRemote{}}
+}
+
+func (o *options) flags() *pflag.FlagSet {
+	fs := pflag.NewFlagSet(name, pflag.ContinueOnError)
+	fs.Var(o.selector, "mirror-selector", "label selector for the remote Services to mirror")
+	fs.Var(o.prefixes, "mirror-prefix", "`NAME=PREFIX`: what a remote's mirrors start with under --mirror-namespace, in place of its name; repeatable")
+	fs.StringSliceVar(&o.excludeNamespaces, "mirror-exclude-namespaces", []string{"kube-*"}, "`globs` for remote namespaces that are never mirrored")
+	fs.StringSliceVar(&o.copyLabels, "mirror-copy-labels", nil, "`globs` for the label keys to copy to mirrors")
+	fs.StringSliceVar(&o.copyAnnotations, "mirror-copy-annotations", nil, "`globs` for the annotation keys to copy to mirrors")
+	return fs
+}
+
+func (o *options) validate(s *controller.Settings) error {
+	for _, remote := range slices.Sorted(maps.Keys(o.prefixes)) {
+		if err := s.CheckRemote("mirror-prefix", remote); err != nil {
+			return err
+		}
+		if prefix := o.prefixes[remote]; len(validation.IsDNS1035Label(prefix)) > 0 {
+			return fmt.Errorf("--mirror-prefix: %q can't start a Service's name; use a-z, 0-9 and inner dashes, with a letter first", prefix)
+		}
+	}
+	users := map[string]string{}
+	for _, remote := range slices.Sorted(maps.Keys(s.Remotes.Paths)) {
+		prefix := o.prefix(remote)
+		if other, taken := users[prefix]; taken && s.MirrorNamespace != "" {
+			return fmt.Errorf("--mirror-prefix: %s and %s would both use %q; give each its own", other, remote, prefix)
+		}
+		users[prefix] = remote
+	}
+	for flag, patterns := range map[string][]string{
+		"mirror-exclude-namespaces": o.excludeNamespaces, "mirror-copy-labels": o.copyLabels, "mirror-copy-annotations": o.copyAnnotations,
+	} {
+		for _, pattern := range patterns {
+			if !validGlob.MatchString(strings.TrimSpace(pattern)) {
+				return fmt.Errorf("--%s: %q can never match; use letters, digits and -_./ with * for any text and ? for one character", flag, pattern)
+			}
+		}
+	}
+	return nil
+}
+
+func (o *options) prefix(remote string) string { return cmp.Or(o.prefixes[remote], remote) }
+
+func (o *options) planner(remote string, s *controller.Settings) planner {
+	return planner{
+		remote:          remote,
+		prefix:          o.prefix(remote),
+		namespace:       s.MirrorNamespace,
+		allowed:         s.AllowedCIDRs[remote],
+		excluded:        globs(o.excludeNamespaces),
+		copyLabels:      globs(o.copyLabels),
+		copyAnnotations: globs(o.copyAnnotations),
+	}
+}
+
+var validGlob = regexp.MustCompile(`^[-\w./*?]*$`)
+
+// globs returns a matcher. Unlike in path.Match, * also matches a slash, as one
+// who writes it for a label key expects.
+func globs(patterns []string) func(string) bool {
+	wildcards := strings.NewReplacer(`\*`, ".*", `\?`, ".")
+	alternatives := make([]string, len(patterns))
+	for i, pattern := range patterns {
+		alternatives[i] = wildcards.Replace(regexp.QuoteMeta(strings.TrimSpace(pattern)))
+	}
+	return regexp.MustCompile("^(?:" + strings.Join(alternatives, "|") + ")$").MatchString
+}

@@ -1,0 +1,74 @@
+// Package controller is what all controllers share: the Plan that a planner
+// returns, the worker loop that applies it, the removal guard, and the status.
+// Each controller is a sub-package that offers a Definition.
+package controller
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/svcbridge/svcbridge/kube"
+)
+
+// Key names the thing that owns some output, such as a remote Service. It never
+// names a single slice.
+type Key = cache.ObjectName
+
+// Verdict is what a planner has concluded about a key.
+type Verdict int
+
+const (
+	// Hold changes nothing: the input is not loaded, not reachable or not valid.
+	Hold Verdict = iota
+	// Want makes Plan.Services the key's whole output.
+	Want
+	// Gone removes the key's output, once the guard and the source agree.
+	Gone
+)
+
+// Plan is a planner's answer for one key.
+type Plan struct {
+	Verdict  Verdict
+	Services []kube.Wanted
+	// Problems are reported once each, whatever the verdict.
+	Problems []kube.Problem
+	// WakeAt, if set, is when the key must be planned again without any event.
+	WakeAt time.Time
+	// Note is shown in the status, for what is worth knowing and not a problem.
+	Note string
+	// Certain marks a Gone that rests on something seen, such as an expired
+	// timer, and not on something missing. The guard lets it through.
+	Certain bool
+}
+
+// Source connects a planner and its inputs to a Loop. The functions are called
+// concurrently. Keys and Plan do no I/O, change nothing, and are called only
+// once Health is loaded. Plan may be called any number of times for a key.
+type Source struct {
+	kube.Producer
+	Health *kube.Health
+
+	// Keys lists what the source has now.
+	Keys func() []Key
+	Plan func(key Key, now time.Time) Plan
+	// Confirm checks the cached inputs of a key against one consistent read,
+	// before a Service is deleted. It returns kube.ErrCacheBehind if they differ.
+	// notFound is true only if a Kubernetes source has no such object at all.
+	Confirm func(ctx context.Context, key Key) (notFound bool, err error)
+
+	// The rest is optional.
+
+	// After makes a controller's further writes, once a Want or Gone plan has
+	// been applied in full. result holds the Services that exist.
+	After func(ctx context.Context, key Key, result kube.Result) error
+	// ReadyEndpoints counts the endpoints of a Service whose slices are not ours.
+	ReadyEndpoints func(*corev1.Service) int
+	// Incidental marks keys that are always there, and so don't count when the
+	// guard asks whether a listing removes everything.
+	Incidental func(Key) bool
+	// GoesStale makes --stale-after apply.
+	GoesStale bool
+}

@@ -1,0 +1,110 @@
+package controller
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/klog/v2"
+
+	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/queue"
+)
+
+// Job describes the work of a Pool.
+type Job struct {
+	// Name names the queue in metrics and logs.
+	Name string
+	// Keys lists every key, for the start and for each resync.
+	Keys func() []Key
+	// Sync works on one key. An error has it tried again for ever, with backoff;
+	// wakeAt, if set, has it run again at that time.
+	Sync func(ctx context.Context, key Key) (wakeAt time.Time, err error)
+}
+
+// Pool is a queue and its workers, which run only on the leader.
+type Pool struct {
+	job     Job
+	manager *Manager
+	queue   *queue.Queue[Key]
+	// active is false on a standby, whose queue would only ever grow.
+	active atomic.Bool
+}
+
+// NewPool returns a pool that lasts as long as a cluster does.
+func (m *Manager) NewPool(cluster *kube.Cluster, job Job) *Pool {
+	p := &Pool{job: job, manager: m, queue: queue.New[Key](job.Name, m.Workers)}
+	cluster.Go(func(ctx context.Context) {
+		m.whileLeading(ctx, p.run)
+		p.queue.ShutDown()
+	})
+	return p
+}
+
+// Add has a key worked on.
+func (p *Pool) Add(key Key, lane queue.Lane) {
+	if p.active.Load() {
+		p.queue.Add(key, lane)
+	}
+}
+
+// AddAll has every key worked on, in the bulk lane.
+func (p *Pool) AddAll() {
+	if p.active.Load() {
+		for _, key := range p.job.Keys() {
+			p.queue.Add(key, queue.Bulk)
+		}
+	}
+}
+
+func (p *Pool) run(ctx context.Context) {
+	p.active.Store(true)
+	defer p.active.Store(false)
+	context.AfterFunc(ctx, p.queue.ShutDown)
+
+	var workers sync.WaitGroup
+	// The queue keeps bulk keys to --workers, so the rest are free for live ones.
+	for range p.manager.Workers + max(1, p.manager.Workers/4) {
+		workers.Go(func() {
+			for p.processNextItem(ctx) {
+			}
+		})
+	}
+	if period := p.manager.ResyncPeriod; period > 0 {
+		wait.Until(p.AddAll, period, ctx.Done())
+	} else {
+		p.AddAll()
+	}
+	workers.Wait()
+}
+
+func (p *Pool) processNextItem(ctx context.Context) bool {
+	item, ok := p.queue.Get()
+	if !ok {
+		return false
+	}
+	defer p.queue.Done(item)
+	logger := klog.FromContext(ctx).WithValues("queue", p.job.Name, "key", item.Key.String())
+	work := klog.NewContext(ctx, logger)
+	if item.Lane == queue.Bulk {
+		work = kube.AsBulk(work)
+	}
+
+	wakeAt, err := p.job.Sync(work, item.Key)
+	if !wakeAt.IsZero() {
+		p.queue.AddAfter(item.Key, queue.Live, time.Until(wakeAt))
+	}
+	switch {
+	case ctx.Err() != nil:
+		return false
+	case err == nil:
+		p.queue.Forget(item.Key)
+	case p.queue.Retry(item, kube.RetryAfter(err)) && !kube.IsRace(err):
+		logger.Error(nil, "Failed, trying again until it works", "reason", kube.Redact(err))
+	default:
+		logger.V(2).Info("Trying again", "reason", kube.Redact(err))
+	}
+	return true
+}

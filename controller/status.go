@@ -1,0 +1,221 @@
+package controller
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/metrics"
+)
+
+// State sums up how a Service is doing.
+type State string
+
+// The states of a Service.
+const (
+	StateSynced   State = "synced"   // it matches its source
+	StateDegraded State = "degraded" // it exists, but has a problem
+	StateBlocked  State = "blocked"  // it could not be made
+	StateWaiting  State = "waiting"  // its source is not loaded or not reachable
+	StateStale    State = "stale"    // as waiting, and --stale-after has passed
+	StateHeld     State = "held"     // its removal is held by the guard
+	StateOrphaned State = "orphaned" // its source or controller is no longer configured
+	StateRefused  State = "refused"  // its source has too many Services
+)
+
+// Status is what /status serves.
+type Status struct {
+	Version  string `json:"version"`
+	Instance string `json:"instance"`
+	Cluster  string `json:"cluster,omitempty"`
+	// Leader is false on a standby, which knows the sources but not the Services.
+	Leader   bool            `json:"leader"`
+	DryRun   bool            `json:"dryRun,omitempty"`
+	Sources  []SourceStatus  `json:"sources"`
+	Services []ServiceStatus `json:"services"`
+}
+
+// SourceStatus is the health of one source.
+type SourceStatus struct {
+	Name    string    `json:"name"`
+	Healthy bool      `json:"healthy"`
+	Since   time.Time `json:"since,omitzero"`
+	Reason  string    `json:"reason,omitempty"`
+	// Orphaned is true if the source has left the configuration.
+	Orphaned bool     `json:"orphaned,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// ServiceStatus describes one Service, or an origin that has none.
+type ServiceStatus struct {
+	Controller     string `json:"controller"`
+	Source         string `json:"source"`
+	Origin         string `json:"origin"`
+	Namespace      string `json:"namespace,omitempty"`
+	Name           string `json:"name,omitempty"`
+	ReadyEndpoints int    `json:"readyEndpoints"`
+	State          State  `json:"state"`
+	Reason         string `json:"reason,omitempty"`
+}
+
+// Status describes the daemon from its caches.
+func (m *Manager) Status() Status {
+	status := Status{Instance: m.Instance, Cluster: m.ClusterName, Leader: m.leading(), DryRun: m.DryRun, Services: []ServiceStatus{}}
+	sources := m.sources()
+	m.eachService(sources, func(row row) {
+		service := ServiceStatus{
+			Controller: row.origin.Controller, Source: row.origin.Source, Origin: row.origin.String(),
+			State: row.state, Reason: row.reason,
+		}
+		if row.service != nil {
+			service.Namespace, service.Name = row.service.Namespace, row.service.Name
+			service.ReadyEndpoints = m.readyEndpoints(row)
+		}
+		status.Services = append(status.Services, service)
+	})
+	for _, service := range status.Services {
+		if _, known := sources[service.Source]; !known {
+			sources[service.Source] = SourceStatus{Name: service.Source, Orphaned: true, Reason: "no longer configured"}
+		}
+	}
+	slices.SortFunc(status.Services, func(a, b ServiceStatus) int {
+		return cmp.Or(cmp.Compare(a.Controller, b.Controller), cmp.Compare(a.Origin, b.Origin), cmp.Compare(a.Name, b.Name))
+	})
+	status.Sources = slices.SortedFunc(maps.Values(sources), func(a, b SourceStatus) int { return cmp.Compare(a.Name, b.Name) })
+	return status
+}
+
+// Metrics returns the gauges that describe the daemon.
+func (m *Manager) Metrics() metrics.State {
+	state := metrics.State{Leader: m.leading(), Healthy: map[string]bool{}, Objects: map[metrics.ObjectGroup]int{}}
+	sources := m.sources()
+	for name, source := range sources {
+		state.Healthy[name] = source.Healthy
+	}
+	for _, remote := range m.Remotes.States() {
+		if remote.FileError != "" {
+			state.ConfigErrors++
+		}
+	}
+	m.eachService(sources, func(row row) {
+		state.Objects[metrics.ObjectGroup{Controller: row.origin.Controller, Source: row.origin.Source, State: string(row.state)}]++
+	})
+	return state
+}
+
+func (m *Manager) sources() map[string]SourceStatus {
+	sources := map[string]SourceStatus{}
+	add := func(name string, health kube.HealthState, warnings ...string) {
+		sources[name] = SourceStatus{Name: name, Healthy: health.Healthy, Since: health.Since, Reason: health.Reason, Warnings: warnings}
+	}
+	for producer, loop := range m.runningLoops() {
+		add(producer.Source, loop.source.Health.State())
+	}
+	add(kube.LocalName, m.Local.Health.State())
+	for name, remote := range m.Remotes.States() {
+		add(name, remote.HealthState)
+		if remote.FileError != "" && remote.FileError != remote.Reason {
+			add(name, remote.HealthState, "the last good kubeconfig is in use: "+remote.FileError)
+		}
+	}
+	return sources
+}
+
+// row is a Service, or an origin with something to report and no Service.
+type row struct {
+	origin  kube.Origin
+	service *corev1.Service
+	loop    *Loop
+	state   State
+	reason  string
+}
+
+func (m *Manager) eachService(sources map[string]SourceStatus, visit func(row)) {
+	if !m.leading() {
+		return
+	}
+	loops := m.runningLoops()
+	for producer := range sets.KeySet(loops).Insert(m.Writer.Producers()...) {
+		loop := loops[producer]
+		override, why := m.sourceState(loop, sources[producer.Source], producer)
+		var reports map[Key]Report
+		if loop != nil {
+			reports = loop.board.snapshot()
+		}
+		for key := range m.Writer.Keys(producer).Union(sets.KeySet(reports)) {
+			r := row{origin: kube.Origin{Producer: producer, Key: key}, loop: loop}
+			services := m.Writer.Services(r.origin)
+			report, reported := reports[key]
+			r.state, r.reason = report.describe(len(services) > 0)
+			if override != "" && len(services) > 0 && r.state != StateHeld {
+				r.state, r.reason = override, why
+			}
+			if len(services) == 0 && reported {
+				visit(r)
+			}
+			for _, r.service = range services {
+				visit(r)
+			}
+		}
+	}
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	for _, board := range m.boards {
+		for key, report := range board.snapshot() {
+			state, reason := report.describe(false)
+			visit(row{origin: kube.Origin{Producer: board.producer, Key: key}, state: state, reason: reason})
+		}
+	}
+}
+
+// sourceState returns the state that all of a producer's Services share, if any.
+func (m *Manager) sourceState(loop *Loop, source SourceStatus, producer kube.Producer) (State, string) {
+	switch {
+	case loop == nil && (source.Name == "" || source.Healthy):
+		return StateOrphaned, "no " + producer.Controller + " controller reads " + producer.Source + " any more; configure it again, or run `svcbridge prune --source " + producer.Source + "`"
+	case source.Healthy:
+		return "", ""
+	}
+	if loop != nil {
+		if staleAt := loop.staleAt(loop.source.Health.State()); !staleAt.IsZero() && time.Now().After(staleAt) {
+			return StateStale, source.Name + ": " + source.Reason
+		}
+	}
+	return StateWaiting, source.Name + ": " + source.Reason
+}
+
+func (r Report) describe(exists bool) (State, string) {
+	var reasons []string
+	for _, problem := range r.Problems {
+		reasons = append(reasons, problem.Reason+": "+problem.Message)
+	}
+	if r.failure != "" && !slices.ContainsFunc(reasons, func(reason string) bool { return strings.Contains(reason, r.failure) }) {
+		reasons = append(reasons, "retrying: "+r.failure)
+	}
+	state := StateSynced
+	if len(reasons) > 0 && exists {
+		state = StateDegraded
+	} else if len(reasons) > 0 {
+		state = StateBlocked
+	}
+	if r.Note != "" {
+		reasons = append(reasons, r.Note)
+	}
+	return cmp.Or(r.State, state), strings.Join(reasons, ". ")
+}
+
+func (m *Manager) readyEndpoints(r row) int {
+	if len(r.service.Spec.Selector) > 0 && r.loop != nil && r.loop.source.ReadyEndpoints != nil {
+		return r.loop.source.ReadyEndpoints(r.service)
+	}
+	return kube.CountReady(slices.DeleteFunc(m.Writer.Slices(r.origin), func(slice *discoveryv1.EndpointSlice) bool {
+		return kube.ServiceOf(slice).Name != r.service.Name
+	}))
+}

@@ -1,0 +1,115 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/leaderelection"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
+	"k8s.io/client-go/util/retry"
+	"k8s.io/klog/v2"
+)
+
+// A leader that is cut off stops within retryPeriod + renewDeadline, which is
+// four seconds before anyone else may start. A standby looks at most every
+// 2.2 × retryPeriod, and so takes a released Lease within two seconds.
+const (
+	leaseDuration = 15 * time.Second
+	renewDeadline = 10 * time.Second
+	retryPeriod   = 700 * time.Millisecond
+	releaseLimit  = 3 * time.Second
+)
+
+// ErrLostLeadership means that the Lease could not be renewed in time.
+var ErrLostLeadership = errors.New("lost the leader election")
+
+// ElectionLease names the Lease of an installation.
+func ElectionLease(namespace, instance string) cache.ObjectName {
+	return cache.NewObjectName(namespace, "svcbridge-"+instance)
+}
+
+// HolderPod returns the host name, and so the Pod, of a Lease's holder.
+func HolderPod(identity string) string {
+	pod, _, _ := strings.Cut(identity, "_")
+	return pod
+}
+
+// Elect waits for the Lease and then calls lead, whose context ends with ctx
+// or with the leadership. It returns once lead has. The Lease is released only
+// after that, so that two leaders never write at once.
+func Elect(ctx context.Context, config *rest.Config, lease cache.ObjectName, lead func(context.Context)) error {
+	// With its own client, a renewal never waits behind the workers' requests,
+	// and one that hangs leaves time for another.
+	config = rest.CopyConfig(config)
+	config.Timeout = renewDeadline / 2
+	client, err := NewClient(LocalName, config, DefaultLimits)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	host, err := os.Hostname()
+	if err != nil {
+		return fmt.Errorf("name this replica: %w", err)
+	}
+	lock := &resourcelock.LeaseLock{
+		LeaseMeta:  metav1.ObjectMeta{Namespace: lease.Namespace, Name: lease.Name},
+		Client:     client.CoordinationV1(),
+		LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + rand.String(8)},
+	}
+	// The elector's ReleaseOnCancel is not used: a leader that is cut off would
+	// try to release first, and write on for as long as that hangs.
+	terms := make(chan context.Context, 1)
+	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
+		Lock: lock, LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod,
+		Callbacks: leaderelection.LeaderCallbacks{
+			OnStartedLeading: func(term context.Context) { terms <- term },
+			OnStoppedLeading: func() {},
+		},
+	})
+	if err != nil {
+		return fmt.Errorf("set up the election: %w", err)
+	}
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		elector.Run(ctx)
+	}()
+	select {
+	case term := <-terms:
+		lead(term)
+		<-ended
+	case <-ended:
+	}
+	if ctx.Err() == nil {
+		return ErrLostLeadership
+	}
+	if elector.IsLeader() {
+		release(context.WithoutCancel(ctx), lock)
+	}
+	return nil
+}
+
+func release(ctx context.Context, lock *resourcelock.LeaseLock) {
+	ctx, cancel := context.WithTimeout(ctx, releaseLimit)
+	defer cancel()
+	// A renewal that was abandoned a moment ago may still land in between.
+	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		record, _, err := lock.Get(ctx)
+		if err != nil || record.HolderIdentity != lock.Identity() {
+			return err
+		}
+		record.HolderIdentity, record.LeaseDurationSeconds = "", 1
+		return lock.Update(ctx, *record)
+	})
+	if err != nil {
+		klog.ErrorS(nil, "Can't release the Lease; the standby takes over when it expires", "reason", Redact(err))
+	}
+}

@@ -1,0 +1,108 @@
+package kube
+
+import (
+	"net/url"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/client-go/tools/cache"
+)
+
+// The marks on everything that the writer makes.
+const (
+	LabelManagedBy   = "app.kubernetes.io/managed-by"
+	LabelInstance    = Prefix + "instance"
+	LabelController  = Prefix + "controller"
+	LabelSource      = Prefix + "source"
+	AnnotationOrigin = Prefix + "origin"
+
+	// ManagedBy is the value of LabelManagedBy.
+	ManagedBy = "svcbridge"
+	// SliceManager is the value of Kubernetes' own managed-by label on slices.
+	SliceManager = "svcbridge.io"
+	// Prefix starts every label and annotation that svcbridge defines.
+	Prefix = "svcbridge.io/"
+)
+
+// What the writer remembers on a Service, so that it outlives the process.
+const (
+	// AnnotationHeldSince is when the Service's removal was first held back.
+	AnnotationHeldSince = Prefix + "held-since"
+	// These list the other keys that we set, to tell them from other people's.
+	annotationOwnedLabels      = Prefix + "owned-labels"
+	annotationOwnedAnnotations = Prefix + "owned-annotations"
+	// annotationSweep marks a Service that may still have the endpoints of an
+	// earlier manager.
+	annotationSweep = Prefix + "sweep"
+)
+
+// What users put on a source Service.
+const (
+	LabelExport        = Prefix + "export"
+	AnnotationExportAs = Prefix + "export-as"
+)
+
+// The labels of semaphore-service-mirror, which our Services carry as well.
+const (
+	LabelMirrored     = "mirrored-svc"
+	LabelMirrorPrefix = "mirror-svc-prefix-sync"
+	LabelGlobal       = "global-svc"
+)
+
+// Producer is a controller's work for one source.
+type Producer struct{ Controller, Source string }
+
+// Origin names the thing that owns some of the writer's output.
+type Origin struct {
+	Producer
+	Key cache.ObjectName
+}
+
+// String returns the value of AnnotationOrigin, source/[namespace/]name. The
+// name is escaped, since names from outside Kubernetes may hold a slash.
+func (o Origin) String() string {
+	return o.Source + "/" + cache.NewObjectName(o.Key.Namespace, url.PathEscape(o.Key.Name)).String()
+}
+
+// OriginOf reads an object's origin from its marks.
+func OriginOf(obj metav1.Object) (Origin, bool) {
+	source, rest, _ := strings.Cut(obj.GetAnnotations()[AnnotationOrigin], "/")
+	key, err := cache.ParseObjectName(rest)
+	if err == nil {
+		key.Name, err = url.PathUnescape(key.Name)
+	}
+	origin := Origin{Producer{obj.GetLabels()[LabelController], source}, key}
+	return origin, err == nil && key.Name != "" && origin.Controller != "" && source == obj.GetLabels()[LabelSource]
+}
+
+// IsGenerated reports whether any installation of svcbridge made an object.
+func IsGenerated(obj metav1.Object) bool { return obj.GetLabels()[LabelManagedBy] == ManagedBy }
+
+func isOurs(obj metav1.Object, instance string) bool {
+	return IsGenerated(obj) && obj.GetLabels()[LabelInstance] == instance
+}
+
+// isDefaced reports whether an object that was ours has only lost some of its
+// marks. One with no mark left, or with another owner's, was taken from us.
+func isDefaced(obj metav1.Object, instance string) bool {
+	manager, managed := obj.GetLabels()[LabelManagedBy]
+	owner, owned := obj.GetLabels()[LabelInstance]
+	if managed && manager != ManagedBy || owned && owner != instance {
+		return false
+	}
+	return managed || owned || obj.GetAnnotations()[AnnotationOrigin] != ""
+}
+
+// NotImported narrows a selector to what did not itself come from another
+// cluster, so that links in both directions don't loop.
+func NotImported(selector labels.Selector) labels.Selector {
+	notIn := func(key string, values ...string) labels.Requirement {
+		requirement, err := labels.NewRequirement(key, selection.NotIn, values)
+		utilruntime.Must(err)
+		return *requirement
+	}
+	return selector.Add(notIn(LabelController, "mirror", "clusterset"), notIn(LabelMirrored, "true"), notIn(LabelGlobal, "true"))
+}

@@ -1,0 +1,203 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
+
+	"github.com/svcbridge/svcbridge/metrics"
+)
+
+// reloadPeriod is how often the kubeconfig files are read. Polling sees a
+// swapped Secret folder, an edit in place and a network mount alike.
+const reloadPeriod = time.Second
+
+// Remotes keeps one running Cluster for each configured remote. A remote whose
+// kubeconfig changes is stopped and made anew: it may be another cluster now,
+// and until its caches have loaded nothing that came from it is touched.
+type Remotes struct {
+	files  RemoteFiles
+	limits Limits
+	// namespace is the only one read from the remotes, or "" for all.
+	namespace     string
+	local         *Cluster
+	localServices *Informer[*corev1.Service]
+	setups        []func(*Cluster)
+
+	mu      sync.Mutex
+	remotes map[string]remote
+}
+
+type remote struct {
+	cluster    *Cluster // nil until the file has been usable once
+	kubeconfig *Kubeconfig
+	stop       func()
+	fileError  string
+}
+
+// RemoteState is how one configured remote is doing.
+type RemoteState struct {
+	HealthState
+	// FileError says why the present kubeconfig can't be used. An earlier one
+	// may still be at work.
+	FileError string
+}
+
+// NewRemotes returns remotes that Reload and Run bring to life.
+func NewRemotes(local *Cluster, files RemoteFiles, limits Limits, namespace string) *Remotes {
+	return &Remotes{
+		files: files, limits: limits, namespace: namespace,
+		local: local, localServices: local.Services(labels.Everything()),
+		remotes: map[string]remote{},
+	}
+}
+
+// OnAdd has setup called for each new Cluster before it starts. Whatever must
+// end with the remote belongs in a task given to Cluster.Go.
+func (r *Remotes) OnAdd(setup func(*Cluster)) { r.setups = append(r.setups, setup) }
+
+// States returns the configured remotes by name.
+func (r *Remotes) States() map[string]RemoteState {
+	states := map[string]RemoteState{}
+	for name, rm := range r.snapshot() {
+		state := RemoteState{HealthState{Reason: rm.fileError}, rm.fileError}
+		if rm.cluster != nil {
+			state.HealthState = rm.cluster.Health.State()
+		}
+		states[name] = state
+	}
+	return states
+}
+
+func (r *Remotes) snapshot() map[string]remote {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return maps.Clone(r.remotes)
+}
+
+// Run follows the files until ctx ends, and then waits for the remotes to stop.
+func (r *Remotes) Run(ctx context.Context) {
+	wait.UntilWithContext(ctx, r.Reload, reloadPeriod)
+	for _, rm := range r.snapshot() {
+		rm.halt()
+	}
+}
+
+// Reload brings the remotes in line with the files, once. They run until ctx
+// ends. It must not be called concurrently, nor after Run has begun.
+func (r *Remotes) Reload(ctx context.Context) {
+	files, err := r.files.Load()
+	left := r.snapshot()
+	next := map[string]remote{}
+	for _, file := range files {
+		next[file.Name] = r.refresh(ctx, left[file.Name], file)
+		delete(left, file.Name)
+	}
+	for name, rm := range left {
+		if err != nil { // unknown is not empty
+			next[name] = r.refresh(ctx, rm, RemoteFile{Name: name, Err: err})
+			continue
+		}
+		rm.halt()
+		metrics.ForgetRemote(name)
+		klog.InfoS("Remote left the configuration; its Services stay until `svcbridge prune`", "source", name)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.remotes = next
+}
+
+func (r *Remotes) refresh(ctx context.Context, rm remote, file RemoteFile) remote {
+	err := file.Err
+	if err == nil && (rm.kubeconfig == nil || rm.kubeconfig.digest != file.Kubeconfig.digest) {
+		var client *Client
+		if client, err = NewClient(file.Name, file.Kubeconfig.Config, r.limits); err == nil {
+			rm.halt()
+			klog.InfoS("Connecting to a remote", "source", file.Name, "kubeconfigChanged", rm.cluster != nil)
+			return r.start(ctx, file, client)
+		}
+	}
+	if err == nil {
+		rm.fileError = ""
+	} else if message := Redact(err); message != rm.fileError {
+		rm.fileError = message
+		klog.ErrorS(nil, "Can't use a remote's kubeconfig", "source", file.Name, "reason", message, "lastGoodInUse", rm.cluster != nil)
+	}
+	return rm
+}
+
+func (r *Remotes) start(ctx context.Context, file RemoteFile, client *Client) remote {
+	cluster := NewCluster(file.Name, client, r.namespace)
+	var distinct atomic.Bool
+	cluster.admit = func(ctx context.Context) error {
+		if distinct.Load() {
+			return nil
+		}
+		err := CheckDistinct(ctx, r.local.Client, client, r.landmark())
+		distinct.Store(err == nil)
+		if apierrors.IsForbidden(err) {
+			return nil // it can't be known, and the listing may still be allowed
+		}
+		return err
+	}
+	for _, setup := range r.setups {
+		setup(cluster)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	running.Go(func() { cluster.Run(ctx) })
+	return remote{cluster: cluster, kubeconfig: file.Kubeconfig, stop: func() { cancel(); running.Wait() }}
+}
+
+func (rm remote) halt() {
+	if rm.stop != nil {
+		rm.stop()
+	}
+}
+
+// landmark returns a local Service to look for in a remote, or nil.
+func (r *Remotes) landmark() *corev1.Service {
+	if svc := r.localServices.Get(cache.NewObjectName(metav1.NamespaceDefault, "kubernetes")); svc != nil {
+		return svc
+	}
+	if all := r.localServices.List(); len(all) > 0 {
+		return all[0]
+	}
+	return nil
+}
+
+// ErrSameCluster means that a remote is the local cluster under another name.
+var ErrSameCluster = errors.New("this remote is the local cluster itself; point its kubeconfig at the other cluster")
+
+// CheckDistinct returns ErrSameCluster if a remote has the local cluster's
+// address, or has the very object that landmark is. landmark may be nil.
+func CheckDistinct(ctx context.Context, local, remote *Client, landmark *corev1.Service) error {
+	if local.Config.Host == remote.Config.Host && local.Config.ServerName == remote.Config.ServerName {
+		return ErrSameCluster
+	}
+	if landmark == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	twin, err := remote.CoreV1().Services(landmark.Namespace).Get(ctx, landmark.Name, metav1.GetOptions{})
+	if err == nil && twin.UID == landmark.UID {
+		return ErrSameCluster
+	}
+	if err = ignoreNotFound(err); err != nil {
+		return fmt.Errorf("identify the cluster: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,197 @@
+package kube
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/workqueue"
+)
+
+// SliceCache holds the EndpointSlices of the Services that someone follows.
+//
+// No label selector finds just those, since a hand-written slice carries only
+// its Service's name. So one watch sees all slices, and the rest are dropped as
+// they arrive: memory follows what is exported, not the size of the cluster.
+// The slices of a Service that is followed later are fetched then.
+type SliceCache struct {
+	feed      *feed[*discoveryv1.EndpointSlice]
+	cluster   *Cluster
+	followers []*SliceFollower
+	mutations cache.MutationDetector
+	// unfetched holds the namespaces in which a Service waits for its slices.
+	unfetched workqueue.TypedRateLimitingInterface[string]
+
+	mu       sync.Mutex
+	services map[cache.ObjectName]*sliceSet
+	// serviceOf finds a slice again after its Service label has changed.
+	serviceOf map[cache.ObjectName]string
+	version   string // of the last event or listing; "" before the first
+	listings  int    // how many have begun
+	replaced  int    // how many have ended
+}
+
+// sliceSet is the slices of one followed Service.
+type sliceSet struct {
+	followers uint // a bit for each
+	// slices is replaced and never changed, as callers keep it.
+	slices []*discoveryv1.EndpointSlice
+	loaded bool
+	// since is the number of listings that began without this Service.
+	since int
+	// fetchedAt is the version of the fetch, which the watch may be behind.
+	fetchedAt string
+	// missed holds the events that came before the fetch's answer.
+	missed []sliceEvent
+}
+
+type sliceEvent struct {
+	slice   *discoveryv1.EndpointSlice
+	deleted bool
+}
+
+func newSliceCache(c *Cluster) *SliceCache {
+	s := &SliceCache{
+		cluster:   c,
+		mutations: cache.NewCacheMutationDetector("source slices"),
+		services:  map[cache.ObjectName]*sliceSet{},
+		serviceOf: map[cache.ObjectName]string{},
+		unfetched: workqueue.NewTypedRateLimitingQueue(
+			workqueue.NewTypedItemExponentialFailureRateLimiter[string](reconnect.Duration, reconnect.Cap)),
+	}
+	s.feed = newFeed(c, "endpointslices", c.Client.DiscoveryV1().EndpointSlices, Options[*discoveryv1.EndpointSlice]{
+		Selector: NotImported(labels.Everything()),
+		Trim:     trimSourceSlice,
+	})
+	s.feed.keep = func(slice *discoveryv1.EndpointSlice) bool {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		return s.services[ServiceOf(slice)] != nil
+	}
+	s.feed.onListing = func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.listings++
+	}
+	c.Go(func(ctx context.Context) { s.mutations.Run(ctx.Done()) })
+	c.Go(s.fetchLoop)
+	c.Go(func(ctx context.Context) {
+		// By then the informers' handlers have said what to follow, and one
+		// listing serves them all.
+		c.informers.Wait()
+		s.feed.lifetime = ctx
+		cache.NewReflectorWithOptions(s.feed.listWatch(), &discoveryv1.EndpointSlice{}, (*sliceStore)(s),
+			cache.ReflectorOptions{Name: c.Name}).RunWithContext(ctx)
+	})
+	return s
+}
+
+// ServiceOf returns the Service that a slice belongs to.
+func ServiceOf(slice *discoveryv1.EndpointSlice) cache.ObjectName {
+	return cache.NewObjectName(slice.Namespace, slice.Labels[discoveryv1.LabelServiceName])
+}
+
+// SliceFollower is one controller's view of a SliceCache.
+type SliceFollower struct {
+	cache   *SliceCache
+	bit     uint
+	changed func(service cache.ObjectName)
+}
+
+// NewFollower returns a follower whose callback is told when the slices of a
+// Service that it follows have changed or were fetched. The first listing is
+// not announced: the cluster's health turns loaded instead.
+func (s *SliceCache) NewFollower(changed func(service cache.ObjectName)) *SliceFollower {
+	f := &SliceFollower{cache: s, bit: 1 << len(s.followers), changed: changed}
+	s.followers = append(s.followers, f)
+	return f
+}
+
+// Follow starts or stops following a Service. Repeating it does nothing.
+func (f *SliceFollower) Follow(service cache.ObjectName, follow bool) {
+	s := f.cache
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch set := s.services[service]; {
+	case follow && set == nil:
+		s.services[service] = &sliceSet{followers: f.bit, since: s.listings}
+		if s.version != "" {
+			s.unfetched.Add(service.Namespace)
+		}
+	case follow:
+		set.followers |= f.bit
+	case set != nil:
+		if set.followers &^= f.bit; set.followers == 0 {
+			s.assign(service, set, nil)
+			delete(s.services, service)
+		}
+	}
+}
+
+// Of returns the slices of a followed Service, without node names, hints and
+// Pod references. While loaded is false they are unknown, which is not empty.
+func (f *SliceFollower) Of(service cache.ObjectName) (_ []*discoveryv1.EndpointSlice, loaded bool) {
+	f.cache.mu.Lock()
+	defer f.cache.mu.Unlock()
+	if set := f.cache.services[service]; set != nil && set.loaded {
+		return set.slices, true
+	}
+	return nil, false
+}
+
+// assign gives a set its new slices.
+func (s *SliceCache) assign(service cache.ObjectName, set *sliceSet, list []*discoveryv1.EndpointSlice) {
+	for _, slice := range set.slices {
+		if name := cache.MetaObjectToName(slice); s.serviceOf[name] == service.Name {
+			delete(s.serviceOf, name)
+		}
+	}
+	for _, slice := range list {
+		s.serviceOf[cache.MetaObjectToName(slice)] = service.Name
+	}
+	set.slices = list
+}
+
+// apply brings a set up to an event, and reports whether it changed.
+func (s *SliceCache) apply(service cache.ObjectName, set *sliceSet, event sliceEvent) bool {
+	switch {
+	case set == nil:
+		return false
+	case !set.loaded:
+		set.missed = append(set.missed, event)
+		return false
+	case !isNewer(event.slice.ResourceVersion, set.fetchedAt):
+		return false
+	}
+	list := slices.DeleteFunc(slices.Clone(set.slices), func(old *discoveryv1.EndpointSlice) bool {
+		return old.Name == event.slice.Name
+	})
+	if !event.deleted {
+		list = append(list, event.slice)
+		s.mutations.AddObject(event.slice)
+	}
+	s.assign(service, set, list)
+	return true
+}
+
+// change runs edit under the lock, and then tells the followers of the
+// Services that it returns.
+func (s *SliceCache) change(edit func() []cache.ObjectName) {
+	s.mu.Lock()
+	changed := edit()
+	followers := make([]uint, len(changed))
+	for i, service := range changed {
+		followers[i] = s.services[service].followers
+	}
+	s.mu.Unlock()
+	for i, service := range changed {
+		for _, f := range s.followers {
+			if followers[i]&f.bit != 0 {
+				f.changed(service)
+			}
+		}
+	}
+}

@@ -1,0 +1,88 @@
+package kube
+
+import (
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+)
+
+// Wanted is a Service with its endpoints, as a planner wants it. The writer
+// changes none of it, so it may share memory with a cache.
+type Wanted struct {
+	// Service gives the name, labels, annotations, owner references and spec.
+	// The writer adds its marks and the API's defaults. ClusterIP is "" or
+	// "None". With two IPFamilies and no IPFamilyPolicy, the Service gets those
+	// that the local cluster has; with none, it gets the cluster's default and
+	// keeps what it has.
+	Service *corev1.Service
+	Slices  []Slice
+	// KeepSlices names slices of ours that stay as they are.
+	KeepSlices []string
+	// Stamps are labels that go along with a write but never cause one.
+	Stamps map[string]string
+	// Predecessor is the labels of the Service that another tool made for the
+	// same origin. With --adopt, such a Service is taken over in place.
+	Predecessor map[string]string
+}
+
+// Slice is a wanted EndpointSlice.
+type Slice struct {
+	// ID tells it from the Service's other slices, and decides its name.
+	ID          string
+	Labels      map[string]string
+	AddressType discoveryv1.AddressType
+	Ports       []discoveryv1.EndpointPort
+	Endpoints   []discoveryv1.Endpoint
+}
+
+// Trust is how much the writer may take away.
+type Trust int
+
+const (
+	// AddOnly takes no traffic away. It is for a source that is not healthy.
+	AddOnly Trust = iota
+	// Routine lets endpoints and ports go, but deletes no Service, nor the
+	// slices with a Service's last ready endpoints.
+	Routine
+	// Confirmed allows everything. It follows a consistent read at the source.
+	Confirmed
+)
+
+// Result is what came of applying a plan.
+type Result struct {
+	// Services are the wanted ones that now exist and are ours.
+	Services []*corev1.Service
+	Problems []Problem
+	// Withheld is true if something was left undone for want of trust.
+	Withheld bool
+	// RetryAt, if set, is when the plan should be applied again.
+	RetryAt time.Time
+}
+
+// Problem is something that a person has to put right. Trying again won't help.
+type Problem struct {
+	// Reason is a CamelCase word from a fixed set, as it is a metric label.
+	Reason string `json:"reason"`
+	// Message names the cause and the cure.
+	Message string `json:"message"`
+	// About is the local object that gets the Event. By default it is the
+	// generated Service, or the daemon's Lease if there is none.
+	About corev1.ObjectReference `json:"-"`
+}
+
+// The reasons that the writer reports.
+const (
+	ReasonNameConflict     = "NameConflict"
+	ReasonNamespaceMissing = "NamespaceMissing"
+	ReasonAddressDropped   = "AddressDropped"
+	ReasonRejected         = "Rejected"
+	ReasonOverridden       = "Overridden"
+	ReasonTerminating      = "Terminating"
+)
+
+// Problemf returns a Problem with a formatted message.
+func Problemf(reason, format string, args ...any) Problem {
+	return Problem{Reason: reason, Message: fmt.Sprintf(format, args...)}
+}

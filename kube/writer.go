@@ -1,0 +1,238 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
+
+	"github.com/svcbridge/svcbridge/metrics"
+)
+
+// WriterOptions are the flags that the writer obeys.
+type WriterOptions struct {
+	Instance         string
+	DryRun           bool
+	Adopt            bool
+	CreateNamespaces bool
+}
+
+// Writer makes the local cluster's Services and EndpointSlices match plans.
+// docs/architecture.md lists its promises. Every write is conditional on the
+// version or the UID that it was decided on, so a stale cache costs a retry and
+// never a foreign object.
+//
+// Calls for different origins may run concurrently; those for one must not.
+type Writer struct {
+	WriterOptions
+	local    *Cluster
+	services *ledger[*corev1.Service]
+	slices   *ledger[*discoveryv1.EndpointSlice]
+	// namespaces is nil when the daemon is confined to one.
+	namespaces *Informer[*corev1.Namespace]
+	waiting    *waitlist
+	disputes   *disputes
+}
+
+// NewWriter adds the writer's informers to the local cluster. changed is told
+// of each origin that should be planned again; echo is true if the cause is our
+// own write or a listing.
+func NewWriter(local *Cluster, opts WriterOptions, changed func(origin Origin, echo bool)) *Writer {
+	// All Services are cached, or name conflicts would be invisible.
+	services := local.Services(labels.Everything())
+	ownSlices := Inform(local, "endpointslices", local.Client.DiscoveryV1().EndpointSlices, Options[*discoveryv1.EndpointSlice]{
+		Selector: ownSliceSelector(opts.Instance),
+		Trim:     shareConditions,
+	})
+	w := &Writer{
+		WriterOptions: opts,
+		local:         local,
+		services:      newLedger(services, opts.Instance, changed),
+		slices:        newLedger(ownSlices, opts.Instance, changed),
+		waiting:       newWaitlist(changed),
+		disputes:      newDisputes(),
+	}
+	services.OnChange(func(c Change[*corev1.Service]) { w.waiting.wake(c.Name) })
+	if local.Namespace == "" {
+		client := func(string) typedcorev1.NamespaceInterface { return local.Client.CoreV1().Namespaces() }
+		w.namespaces = Inform(local, "namespaces", client, Options[*corev1.Namespace]{
+			Trim: func(ns *corev1.Namespace) { ns.Labels, ns.Annotations = nil, nil },
+		})
+		w.namespaces.OnChange(func(c Change[*corev1.Namespace]) { w.waiting.wake(c.Name) })
+	}
+	return w
+}
+
+// ownSliceSelector needs the slices' own managed-by label, since those that
+// Kubernetes makes inherit all our other marks from their Service.
+func ownSliceSelector(instance string) labels.Selector {
+	return labels.SelectorFromSet(labels.Set{discoveryv1.LabelManagedBy: SliceManager, LabelInstance: instance})
+}
+
+// Services returns the Services of an origin, as of our latest write.
+func (w *Writer) Services(origin Origin) []*corev1.Service { return w.services.of(origin) }
+
+// Slices returns the EndpointSlices of an origin, as of our latest write.
+func (w *Writer) Slices(origin Origin) []*discoveryv1.EndpointSlice { return w.slices.of(origin) }
+
+// Keys returns the keys for which a producer has a Service or a slice.
+func (w *Writer) Keys(producer Producer) sets.Set[cache.ObjectName] {
+	return sets.New(w.services.keys(producer)...).Insert(w.slices.keys(producer)...)
+}
+
+// Count returns how many Services a producer has.
+func (w *Writer) Count(producer Producer) int { return w.services.count(producer) }
+
+// Producers returns all that have a Service, whether they still run or not.
+func (w *Writer) Producers() []Producer { return w.services.producers() }
+
+// Forget ends the waits of a producer that has stopped.
+func (w *Writer) Forget(producer Producer) { w.waiting.forget(producer) }
+
+// Apply makes wanted the whole output of an origin, as far as trust allows. A
+// failure with one Service doesn't stop the work on the others.
+func (w *Writer) Apply(ctx context.Context, origin Origin, wanted []Wanted, trust Trust) (Result, error) {
+	p := &pass{Writer: w, origin: origin, trust: trust}
+	w.waiting.clear(origin)
+	var errs []error
+	for _, want := range wanted {
+		errs = append(errs, p.apply(ctx, want))
+	}
+	if len(p.result.Services) == len(wanted) {
+		w.waiting.clear(origin)
+	}
+	// After a rename, the old name stays until the new one works.
+	if err := errors.Join(errs...); err != nil || len(wanted) > 0 && len(p.result.Services) == 0 {
+		return p.result, err
+	}
+	err := p.removeUnwanted(ctx, wanted)
+	return p.result, err
+}
+
+// pass is one call of Apply.
+type pass struct {
+	*Writer
+	origin Origin
+	trust  Trust
+	result Result
+}
+
+func (p *pass) apply(ctx context.Context, want Wanted) error {
+	name := cache.MetaObjectToName(want.Service)
+	if ready, err := p.ensureNamespace(ctx, name); !ready {
+		return err
+	}
+	svc, err := p.ensureService(ctx, want)
+	if svc == nil {
+		return err
+	}
+	p.result.Services = append(p.result.Services, svc)
+	// Endpoints must keep moving also while a change of the Service fails.
+	problems := len(p.result.Problems)
+	if err := errors.Join(err, p.ensureSlices(ctx, svc, want)); err != nil {
+		return err
+	}
+	// The predecessor's endpoints go only once all of ours are in place.
+	if slices.ContainsFunc(p.result.Problems[problems:], func(p Problem) bool { return p.Reason != ReasonAddressDropped }) {
+		return nil
+	}
+	return p.sweep(ctx, svc)
+}
+
+func (p *pass) removeUnwanted(ctx context.Context, wanted []Wanted) error {
+	isWanted := func(name cache.ObjectName) bool {
+		return slices.ContainsFunc(wanted, func(want Wanted) bool { return cache.MetaObjectToName(want.Service) == name })
+	}
+	for _, svc := range p.services.of(p.origin) {
+		if !isWanted(cache.MetaObjectToName(svc)) && svc.DeletionTimestamp == nil && p.may(Confirmed) {
+			if err := p.deleteService(ctx, svc); err != nil {
+				return err
+			}
+		}
+	}
+	for _, slice := range p.slices.of(p.origin) {
+		if !isWanted(parentOf(slice)) && p.may(Confirmed) {
+			if err := p.deleteSlice(ctx, slice); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// may reports whether the pass has the trust that a step needs, and notes it in
+// the result if not.
+func (p *pass) may(needed Trust) bool {
+	p.result.Withheld = p.result.Withheld || p.trust < needed
+	return p.trust >= needed
+}
+
+func (p *pass) report(reason, format string, args ...any) {
+	p.result.Problems = append(p.result.Problems, Problemf(reason, format, args...))
+}
+
+func (p *pass) retryAt(t time.Time) { p.result.RetryAt = Earliest(p.result.RetryAt, t) }
+
+// Earliest returns the earlier of two times, of which a zero one means never.
+func Earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+// unlessRejected turns the server's verdict that an object is invalid into a
+// problem, which waits for a change instead of being retried.
+func (p *pass) unlessRejected(err error) error {
+	if apierrors.IsInvalid(err) {
+		p.report(ReasonRejected, "%v; correct this at the source", err)
+		return nil
+	}
+	return err
+}
+
+// Write describes one write to the local cluster.
+type Write struct {
+	Controller string
+	Verb       string
+	Resource   string
+	Name       cache.ObjectName
+}
+
+// Do makes a write, counts it and logs it. In a dry run request is not called.
+// Controllers use it for their writes of other kinds.
+func (w *Writer) Do(ctx context.Context, write Write, request func(context.Context) error) error {
+	result, message := "dry_run", "Would write"
+	var err error
+	if !w.DryRun {
+		result, message = "ok", "Wrote"
+		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+		defer cancel()
+		if err = request(ctx); IsRace(err) {
+			result = "conflict"
+		} else if err != nil {
+			result = "error"
+		}
+	}
+	metrics.Writes.WithLabelValues(write.Controller, write.Resource, write.Verb, result).Inc()
+	if err != nil {
+		return fmt.Errorf("%s %s %s: %w", write.Verb, write.Resource, write.Name, err)
+	}
+	klog.FromContext(ctx).Info(message, "verb", write.Verb, "resource", write.Resource, "object", write.Name.String())
+	return nil
+}
+
+// IsRace reports whether an error only means that we acted on an old view.
+func IsRace(err error) bool {
+	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) || errors.Is(err, ErrCacheBehind)
+}

@@ -1,0 +1,150 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/ptr"
+)
+
+// sliceWrite is a slice to create, if current is nil, or to update.
+type sliceWrite struct {
+	current, next *discoveryv1.EndpointSlice
+	want          Slice
+}
+
+// ensureSlices writes in an order that never leaves a gap: first what adds
+// endpoints, then what removes some, and deletions last.
+func (p *pass) ensureSlices(ctx context.Context, svc *corev1.Service, want Wanted) error {
+	surplus := map[string]*discoveryv1.EndpointSlice{}
+	serving := false // whether a ready endpoint remains without the surplus
+	for _, slice := range p.slices.of(p.origin) {
+		switch {
+		case parentOf(slice) != cache.MetaObjectToName(svc):
+		case slices.Contains(want.KeepSlices, slice.Name):
+			serving = serving || slices.ContainsFunc(slice.Endpoints, IsReady)
+		default:
+			surplus[slice.Name] = slice
+		}
+	}
+
+	var creates, grows, shrinks []sliceWrite
+	for _, wanted := range p.usableSlices(svc, want.Slices) {
+		name := sliceName(svc.Name, wanted)
+		current := surplus[name]
+		delete(surplus, name)
+		serving = serving || slices.ContainsFunc(wanted.Endpoints, IsReady)
+		write := sliceWrite{current, p.mergeSlice(current, svc, name, wanted), wanted}
+		switch {
+		case current == nil:
+			creates = append(creates, write)
+		case sameSlice(current, write.next):
+		case !losesEndpoints(current, write.next):
+			grows = append(grows, write)
+		case p.may(Routine):
+			shrinks = append(shrinks, write)
+		}
+	}
+
+	var errs []error
+	for _, write := range slices.Concat(creates, grows, shrinks) {
+		errs = append(errs, p.writeSlice(ctx, svc, write))
+	}
+	if err := errors.Join(errs...); err != nil {
+		return err
+	}
+	for _, slice := range surplus {
+		// A source's last slices vanish with their Service, and their watch may
+		// be the first to show it. The Service's fate then decides theirs.
+		needed := Routine
+		if !serving && slices.ContainsFunc(slice.Endpoints, IsReady) {
+			needed = Confirmed
+		}
+		if p.may(needed) {
+			errs = append(errs, p.deleteSlice(ctx, slice))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (p *pass) writeSlice(ctx context.Context, svc *corev1.Service, write sliceWrite) error {
+	name := write.next.Name
+	subject := subject{"endpointslices", cache.MetaObjectToName(write.next)}
+	content := fingerprint(p.mergeSlice(nil, svc, name, write.want))
+	if !p.mayWrite(subject, content) {
+		return nil
+	}
+	saved, err := p.saveSlice(ctx, write.next)
+	if apierrors.IsAlreadyExists(err) {
+		return p.reclaimSlice(ctx, svc, write, err)
+	}
+	if err != nil {
+		return p.unlessRejected(err)
+	}
+	p.noteWrite(subject, content, sameSlice(saved, p.mergeSlice(saved, svc, name, write.want)))
+	return nil
+}
+
+// reclaimSlice repairs a slice that the cache doesn't show because it has lost
+// a label that the informer selects on.
+func (p *pass) reclaimSlice(ctx context.Context, svc *corev1.Service, write sliceWrite, taken error) error {
+	name := write.next.Name
+	current, err := p.local.Client.DiscoveryV1().EndpointSlices(svc.Namespace).Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return errors.Join(taken, err)
+	}
+	if !metav1.IsControlledBy(current, svc) && current.Annotations[AnnotationOrigin] != p.origin.String() {
+		p.report(ReasonNameConflict, "EndpointSlice %s/%s already exists and was not made by this installation; delete it", svc.Namespace, name)
+		p.retryAt(p.disputes.now().Add(maxDisputeWait)) // no informer sees it go
+		return nil
+	}
+	if write.next = p.mergeSlice(current, svc, name, write.want); sameSlice(current, write.next) {
+		p.slices.wrote(p.origin, current)
+		return nil
+	}
+	return p.writeSlice(ctx, svc, write)
+}
+
+// mergeSlice returns current, which may be nil, as it is wanted.
+func (p *pass) mergeSlice(current *discoveryv1.EndpointSlice, svc *corev1.Service, name string, want Slice) *discoveryv1.EndpointSlice {
+	next := &discoveryv1.EndpointSlice{
+		ObjectMeta:  metav1.ObjectMeta{Namespace: svc.Namespace, Name: name},
+		AddressType: want.AddressType,
+		Ports:       want.Ports,
+		Endpoints:   want.Endpoints,
+	}
+	if current != nil {
+		next.ObjectMeta = current.ObjectMeta
+	}
+	p.mergeMeta(&next.ObjectMeta, want.Labels, nil)
+	next.Labels[discoveryv1.LabelServiceName] = svc.Name
+	next.Labels[discoveryv1.LabelManagedBy] = SliceManager
+	if IsHeadless(svc) {
+		next.Labels[corev1.IsHeadlessService] = "" // kube-proxy skips such slices
+	} else {
+		delete(next.Labels, corev1.IsHeadlessService)
+	}
+	next.OwnerReferences = mergeOwners(next.OwnerReferences, OwnerReference(svc))
+	return next
+}
+
+// OwnerReference makes a Service an object's controller. It doesn't block the
+// Service's deletion, which would need a further permission.
+func OwnerReference(svc *corev1.Service) metav1.OwnerReference {
+	return metav1.OwnerReference{APIVersion: "v1", Kind: "Service", Name: svc.Name, UID: svc.UID, Controller: ptr.To(true)}
+}
+
+// parentOf returns the Service that we made a slice for, even if its label has
+// been changed since.
+func parentOf(slice *discoveryv1.EndpointSlice) cache.ObjectName {
+	if ref := metav1.GetControllerOfNoCopy(slice); ref != nil && ref.Kind == "Service" {
+		return cache.NewObjectName(slice.Namespace, ref.Name)
+	}
+	return ServiceOf(slice)
+}

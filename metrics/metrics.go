@@ -1,0 +1,77 @@
+// Package metrics holds every Prometheus collector of svcbridge. No metric has
+// a label per Service, so the number of series follows the configuration and
+// not the workload.
+package metrics
+
+import (
+	"net/http"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+)
+
+const prefix = "svcbridge_"
+
+var (
+	registry = prometheus.NewRegistry()
+	factory  = promauto.With(registry)
+)
+
+// The collectors that other packages update as things happen.
+var (
+	QueueDepth   = gauge("queue_depth", "Keys waiting for a worker.", "queue", "lane")
+	QueueWait    = seconds("queue_wait_seconds", "Time that a key waited for a worker.", "queue", "lane")
+	QueueWork    = seconds("queue_work_seconds", "Time that a worker spent on a key.", "queue")
+	QueueRetries = counter("queue_retries_total", "Keys scheduled again after a failure.", "queue")
+
+	Reconciles  = counter("reconciles_total", "Keys worked on, by result: ok, held or error.", "controller", "source", "result")
+	Problems    = counter("problems_total", "Problems found, each counted when it first appears.", "controller", "source", "reason")
+	Writes      = counter("writes_total", "Writes to the local cluster, by result: ok, conflict, error or dry_run.", "controller", "resource", "verb", "result")
+	APIRequests = counter("api_requests_total", "Requests to Kubernetes API servers.", "cluster", "verb", "code")
+
+	BuildInfo = gauge("build_info", "Always 1; the labels describe the binary.", "version", "revision", "go_version")
+)
+
+func init() {
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+}
+
+// Handler serves the collectors of this package, and the gauges that describe
+// the state returned by read.
+func Handler(read func() State) http.Handler {
+	current := prometheus.NewRegistry()
+	current.MustRegister(stateCollector(read))
+	// A gzip writer costs more memory than these few series do.
+	return promhttp.HandlerFor(prometheus.Gatherers{registry, current}, promhttp.HandlerOpts{DisableCompression: true})
+}
+
+// ForgetQueue drops the series of a queue that was shut down.
+func ForgetQueue(name string) {
+	queue := prometheus.Labels{"queue": name}
+	QueueDepth.DeletePartialMatch(queue)
+	QueueWait.DeletePartialMatch(queue)
+	QueueWork.DeletePartialMatch(queue)
+	QueueRetries.DeletePartialMatch(queue)
+}
+
+// ForgetRemote drops the series of a remote that left the configuration.
+func ForgetRemote(name string) {
+	Reconciles.DeletePartialMatch(prometheus.Labels{"source": name})
+	Problems.DeletePartialMatch(prometheus.Labels{"source": name})
+	APIRequests.DeletePartialMatch(prometheus.Labels{"cluster": name})
+}
+
+func counter(name, help string, labels ...string) *prometheus.CounterVec {
+	return factory.NewCounterVec(prometheus.CounterOpts{Name: prefix + name, Help: help}, labels)
+}
+
+func gauge(name, help string, labels ...string) *prometheus.GaugeVec {
+	return factory.NewGaugeVec(prometheus.GaugeOpts{Name: prefix + name, Help: help}, labels)
+}
+
+func seconds(name, help string, labels ...string) *prometheus.HistogramVec {
+	buckets := prometheus.ExponentialBuckets(0.00025, 4, 10)
+	return factory.NewHistogramVec(prometheus.HistogramOpts{Name: prefix + name, Help: help, Buckets: buckets}, labels)
+}

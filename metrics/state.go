@@ -1,0 +1,60 @@
+package metrics
+
+import "github.com/prometheus/client_golang/prometheus"
+
+// State is what the daemon knows at the time of a scrape. Its gauges are made
+// anew for each scrape, so a source that is gone leaves no series behind.
+type State struct {
+	Leader bool
+	// Healthy has an entry for each source.
+	Healthy map[string]bool
+	// ConfigErrors counts the kubeconfig files that can't be used.
+	ConfigErrors int
+	Objects      map[ObjectGroup]int
+}
+
+// ObjectGroup is the label set of svcbridge_objects.
+type ObjectGroup struct{ Controller, Source, State string }
+
+var (
+	leaderDesc = prometheus.NewDesc(prefix+"leader",
+		"1 on the replica that writes.", nil, nil)
+	healthyDesc = prometheus.NewDesc(prefix+"source_healthy",
+		"1 while a source is loaded and its changes arrive.", []string{"source"}, nil)
+	configErrorsDesc = prometheus.NewDesc(prefix+"remote_config_errors",
+		"Kubeconfig files of remotes that can't be used.", nil, nil)
+	objectsDesc = prometheus.NewDesc(prefix+"objects",
+		"Services by state, with those that could not be made. Only the leader reports them.",
+		[]string{"controller", "source", "state"}, nil)
+)
+
+type stateCollector func() State
+
+func (stateCollector) Describe(out chan<- *prometheus.Desc) {
+	out <- leaderDesc
+	out <- healthyDesc
+	out <- configErrorsDesc
+	out <- objectsDesc
+}
+
+func (read stateCollector) Collect(out chan<- prometheus.Metric) {
+	emit := func(desc *prometheus.Desc, value int, labels ...string) {
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
+	}
+	state := read()
+	emit(leaderDesc, oneIf(state.Leader))
+	emit(configErrorsDesc, state.ConfigErrors)
+	for source, healthy := range state.Healthy {
+		emit(healthyDesc, oneIf(healthy), source)
+	}
+	for group, count := range state.Objects {
+		emit(objectsDesc, count, group.Controller, group.Source, group.State)
+	}
+}
+
+func oneIf(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
+}

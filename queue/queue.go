@@ -1,0 +1,241 @@
+// Package queue provides the named, rate-limited, two-lane work queue.
+package queue
+
+import (
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/svcbridge/svcbridge/metrics"
+)
+
+// Lane says how urgent a key is.
+type Lane int
+
+const (
+	// Bulk is for initial lists, resyncs and the echoes of our own writes.
+	Bulk Lane = iota
+	// Live is for real changes.
+	Live
+)
+
+func (l Lane) String() string { return [...]string{"bulk", "live"}[l] }
+
+const (
+	// liveRun is how many live keys may pass a waiting bulk key.
+	liveRun = 4
+
+	firstBackoff = 20 * time.Millisecond
+	maxBackoff   = 30 * time.Second
+)
+
+// Queue hands keys to workers. Its contract:
+//
+//   - A key waits at most once, and is never with two workers. Added while a
+//     worker has it, it waits again after Done.
+//   - Each lane is first in, first out. Adding a waiting bulk key as live moves
+//     it to the end of the live lane; nothing moves a key the other way.
+//   - Live keys go first, but every fifth turn is bulk's, so that bulk finishes.
+//   - Bulk keys never occupy more than bulkWorkers workers. Any further workers
+//     are therefore free for live keys, however slow bulk work is.
+//
+// It starts no goroutine. All methods are safe for concurrent use.
+type Queue[K comparable] struct {
+	name        string
+	bulkWorkers int
+	backoff     workqueue.TypedRateLimiter[K]
+	work        prometheus.Observer
+	retries     prometheus.Counter
+
+	mu       sync.Mutex
+	wake     sync.Cond
+	entries  map[K]*entry[K]
+	timers   map[K]*timer
+	lanes    [2]lane[K]
+	bulkBusy int
+	passed   int // live keys handed out since the last bulk key
+	closed   bool
+}
+
+// entry is a key that is waiting, with a worker, or both.
+type entry[K comparable] struct {
+	key        K
+	lane       Lane
+	since      time.Time
+	waiting    bool
+	working    bool
+	prev, next *entry[K]
+}
+
+type timer struct {
+	*time.Timer
+	due  time.Time
+	lane Lane
+}
+
+// Item is a key in a worker's hands.
+type Item[K comparable] struct {
+	Key   K
+	Lane  Lane
+	taken time.Time
+}
+
+// New returns an empty queue whose metrics carry name.
+func New[K comparable](name string, bulkWorkers int) *Queue[K] {
+	q := &Queue[K]{
+		name:        name,
+		bulkWorkers: bulkWorkers,
+		backoff:     workqueue.NewTypedItemExponentialFailureRateLimiter[K](firstBackoff, maxBackoff),
+		work:        metrics.QueueWork.WithLabelValues(name),
+		retries:     metrics.QueueRetries.WithLabelValues(name),
+		entries:     map[K]*entry[K]{},
+		timers:      map[K]*timer{},
+	}
+	q.wake.L = &q.mu
+	for _, l := range []Lane{Bulk, Live} {
+		q.lanes[l].depth = metrics.QueueDepth.WithLabelValues(name, l.String())
+		q.lanes[l].wait = metrics.QueueWait.WithLabelValues(name, l.String())
+	}
+	return q
+}
+
+// Add makes key wait in the given lane.
+func (q *Queue[K]) Add(key K, lane Lane) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.add(key, lane)
+}
+
+func (q *Queue[K]) add(key K, lane Lane) {
+	e := q.entries[key]
+	switch {
+	case q.closed:
+		return
+	case e == nil:
+		e = &entry[K]{key: key}
+		q.entries[key] = e
+	case e.waiting && lane <= e.lane:
+		return
+	case e.waiting && !e.working:
+		q.lanes[e.lane].remove(e)
+	}
+	e.waiting, e.lane, e.since = true, lane, time.Now()
+	if !e.working {
+		q.lanes[lane].push(e)
+		q.wake.Signal()
+	}
+}
+
+// AddAfter adds key once delay has passed. A key has one timer: of two delays
+// the one that ends first holds, and the work it starts must ask again.
+func (q *Queue[K]) AddAfter(key K, lane Lane, delay time.Duration) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.closed {
+		return
+	}
+	t := &timer{due: time.Now().Add(delay), lane: lane}
+	if old := q.timers[key]; old != nil {
+		old.lane = max(old.lane, lane)
+		if !t.due.Before(old.due) {
+			return
+		}
+		old.Stop()
+		t.lane = old.lane
+	}
+	q.timers[key] = t
+	t.Timer = time.AfterFunc(delay, func() {
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		if q.timers[key] == t {
+			delete(q.timers, key)
+			q.add(key, t.lane)
+		}
+	})
+}
+
+// Retry adds a failed item again after its backoff, which doubles with each
+// failure up to 30 s, and no sooner than atLeast. It reports whether this is
+// the key's first failure since Forget.
+func (q *Queue[K]) Retry(item Item[K], atLeast time.Duration) (first bool) {
+	first = q.backoff.NumRequeues(item.Key) == 0
+	q.retries.Inc()
+	q.AddAfter(item.Key, item.Lane, max(atLeast, q.backoff.When(item.Key)))
+	return first
+}
+
+// Forget resets the backoff of key.
+func (q *Queue[K]) Forget(key K) { q.backoff.Forget(key) }
+
+// Get blocks until a key is due, and returns false once the queue is shut
+// down. The caller must pass the item to Done.
+func (q *Queue[K]) Get() (Item[K], bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for !q.closed {
+		if e := q.next(); e != nil {
+			return q.take(e), true
+		}
+		q.wake.Wait()
+	}
+	return Item[K]{}, false
+}
+
+func (q *Queue[K]) next() *entry[K] {
+	live, bulk := q.lanes[Live].head, q.lanes[Bulk].head
+	if bulk != nil && q.bulkBusy < q.bulkWorkers && (live == nil || q.passed >= liveRun) {
+		return bulk
+	}
+	return live
+}
+
+func (q *Queue[K]) take(e *entry[K]) Item[K] {
+	now := time.Now()
+	q.lanes[e.lane].remove(e)
+	q.lanes[e.lane].wait.Observe(now.Sub(e.since).Seconds())
+	e.waiting, e.working = false, true
+	q.passed++
+	if e.lane == Bulk {
+		q.passed = 0
+		q.bulkBusy++
+	}
+	if q.next() != nil {
+		q.wake.Signal()
+	}
+	return Item[K]{Key: e.key, Lane: e.lane, taken: now}
+}
+
+// Done ends the work on an item.
+func (q *Queue[K]) Done(item Item[K]) {
+	q.work.Observe(time.Since(item.taken).Seconds())
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if item.Lane == Bulk {
+		q.bulkBusy--
+	}
+	if e := q.entries[item.Key]; e.waiting {
+		e.working = false
+		q.lanes[e.lane].push(e)
+	} else {
+		delete(q.entries, item.Key)
+	}
+	if q.next() != nil {
+		q.wake.Signal()
+	}
+}
+
+// ShutDown drops the waiting keys, the timers and the queue's metrics, and
+// makes every Get return false.
+func (q *Queue[K]) ShutDown() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.closed = true
+	for _, t := range q.timers {
+		t.Stop()
+	}
+	clear(q.timers)
+	metrics.ForgetQueue(q.name)
+	q.wake.Broadcast()
+}

@@ -168,6 +168,11 @@ func (l *Loop) apply(ctx context.Context, key Key, plan Plan, trust kube.Trust) 
 	result, err := l.writer.Apply(ctx, l.Origin(key), plan.Services, trust)
 	out.Problems = slices.Concat(plan.Problems, result.Problems)
 	out.wakeAt = kube.Earliest(out.wakeAt, result.RetryAt)
+	if l.source.Updated != nil {
+		for _, update := range result.Updates {
+			l.source.Updated(update)
+		}
+	}
 	if err == nil && !result.Withheld && l.source.After != nil {
 		err = l.source.After(ctx, key, result)
 	}

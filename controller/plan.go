@@ -64,6 +64,9 @@ type Source struct {
 	// After makes a controller's further writes, once a Want or Gone plan has
 	// been applied in full. result holds the Services that exist.
 	After func(ctx context.Context, key Key, result kube.Result) error
+	// Updated is told once of each change that was made to a Service in place,
+	// even if the rest of the plan failed.
+	Updated func(kube.Change[*corev1.Service])
 	// ReadyEndpoints counts the endpoints of a Service whose slices are not ours.
 	ReadyEndpoints func(*corev1.Service) int
 	// Incidental marks keys that are always there, and so don't count when the

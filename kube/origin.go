@@ -4,6 +4,7 @@ import (
 	"net/url"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
@@ -80,6 +81,12 @@ func OriginOf(obj metav1.Object) (Origin, bool) {
 
 // IsGenerated reports whether any installation of svcbridge made an object.
 func IsGenerated(obj metav1.Object) bool { return obj.GetLabels()[LabelManagedBy] == ManagedBy }
+
+// IsOutputOf reports whether a Service, which may be nil, bears the marks of
+// one controller of this installation.
+func (o WriterOptions) IsOutputOf(controller string, svc *corev1.Service) bool {
+	return svc != nil && isOurs(svc, o.Instance) && svc.Labels[LabelController] == controller
+}
 
 func isOurs(obj metav1.Object, instance string) bool {
 	return IsGenerated(obj) && obj.GetLabels()[LabelInstance] == instance

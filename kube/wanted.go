@@ -25,6 +25,9 @@ type Wanted struct {
 	// Predecessor is the labels of the Service that another tool made for the
 	// same origin. With --adopt, such a Service is taken over in place.
 	Predecessor map[string]string
+	// Beside names a Service earlier in the same plan. This one is made only
+	// once that one is ours, so two origins can't each win half of a pair.
+	Beside string
 }
 
 // Slice is a wanted EndpointSlice.
@@ -54,6 +57,8 @@ const (
 type Result struct {
 	// Services are the wanted ones that now exist and are ours.
 	Services []*corev1.Service
+	// Updates are the changes that were made to Services in place.
+	Updates  []Change[*corev1.Service]
 	Problems []Problem
 	// Withheld is true if something was left undone for want of trust.
 	Withheld bool

@@ -129,6 +129,9 @@ type pass struct {
 
 func (p *pass) apply(ctx context.Context, want Wanted) error {
 	name := cache.MetaObjectToName(want.Service)
+	if want.Beside != "" && !hasName(p.result.Services, want.Beside) && !hasName(p.Services(p.origin), name.Name) {
+		return nil
+	}
 	if ready, err := p.ensureNamespace(ctx, name); !ready {
 		return err
 	}
@@ -147,6 +150,10 @@ func (p *pass) apply(ctx context.Context, want Wanted) error {
 		return nil
 	}
 	return p.sweep(ctx, svc)
+}
+
+func hasName(services []*corev1.Service, name string) bool {
+	return slices.ContainsFunc(services, func(svc *corev1.Service) bool { return svc.Name == name })
 }
 
 func (p *pass) removeUnwanted(ctx context.Context, wanted []Wanted) error {

@@ -149,6 +149,9 @@ func (p *pass) writeService(ctx context.Context, current *corev1.Service, want W
 	if err != nil {
 		return current, p.unlessRejected(err)
 	}
+	if current != nil && !p.DryRun {
+		p.result.Updates = append(p.result.Updates, Change[*corev1.Service]{Name: cache.MetaObjectToName(saved), Old: current, New: saved})
+	}
 	p.noteWrite(subject, content, p.DryRun || sameService(saved, p.mergeService(saved, want)))
 	return saved, nil
 }

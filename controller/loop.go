@@ -147,7 +147,7 @@ func (l *Loop) staleAt(health kube.HealthState) time.Time {
 
 // apply reports whether the writer withheld part of the plan for want of trust.
 func (l *Loop) apply(ctx context.Context, key Key, plan Plan, trust kube.Trust) (_ outcome, withheld bool, _ error) {
-	out := outcome{Report: Report{Problems: plan.Problems, Note: plan.Note}, wakeAt: plan.WakeAt}
+	out := outcome{Report: Report{State: plan.State, Problems: plan.Problems, Note: plan.Note}, wakeAt: plan.WakeAt}
 	switch plan.Verdict {
 	case Hold:
 		out.unknown = len(plan.Problems) == 0 && plan.Note == ""
@@ -205,11 +205,15 @@ func (l *Loop) remove(ctx context.Context, key Key, plan Plan, now time.Time) (o
 }
 
 func (l *Loop) hold(ctx context.Context, key Key, plan Plan, ruling ruling) (outcome, error) {
-	until := "until `svcbridge prune --held`"
-	if !ruling.until.IsZero() {
-		until = "until " + ruling.until.UTC().Format(time.RFC3339) + " or `svcbridge prune --held`"
-	}
-	problem := kube.Problemf(ReasonRemovalHeld, "most or all Services of %s went missing at once, so this one is kept %s; check the source and the selector", l.source.Source, until)
+	problem := kube.Problemf(ReasonRemovalHeld, "most or all Services of %s went missing at once, so this one is kept %s; check the source and the selector", l.source.Source, HeldUntil(ruling.until))
 	out := outcome{Report: Report{State: StateHeld, Problems: append([]kube.Problem{problem}, plan.Problems...)}, wakeAt: ruling.until}
 	return out, l.writer.MarkHeld(ctx, l.Origin(key), ruling.since)
+}
+
+// HeldUntil says what ends a hold. A zero time never comes.
+func HeldUntil(until time.Time) string {
+	if until.IsZero() {
+		return "until `svcbridge prune --held`"
+	}
+	return "until " + until.UTC().Format(time.RFC3339) + " or `svcbridge prune --held`"
 }

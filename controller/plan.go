@@ -39,6 +39,8 @@ type Plan struct {
 	WakeAt time.Time
 	// Note is shown in the status, for what is worth knowing and not a problem.
 	Note string
+	// State, if set, replaces the state that follows from the problems.
+	State State
 	// Certain marks a Gone that rests on something seen, such as an expired
 	// timer, and not on something missing. The guard lets it through.
 	Certain bool

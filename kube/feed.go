@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -47,6 +48,10 @@ type feed[T Object] struct {
 	lifetime context.Context
 	// absent is true after a listing found that the CRD is not installed.
 	absent bool
+	// missing lasts from such a listing until the resource is seen to be served.
+	missing atomic.Bool
+	// onInstall, if set, is called when missing ends.
+	onInstall func()
 }
 
 func (f *feed[T]) listWatch() cache.ListerWatcher {
@@ -64,6 +69,7 @@ func (f *feed[T]) listPage(_ context.Context, opts metav1.ListOptions) (page run
 		}
 		page, err = f.listOnce(f.lifetime, opts)
 		if f.absent = f.Optional && apierrors.IsNotFound(err); f.absent {
+			f.missing.Store(true)
 			page = &metav1.List{}
 			return nil
 		}
@@ -159,6 +165,9 @@ func (f *feed[T]) awaitInstall(ctx context.Context) error {
 		_, err := f.listOnce(ctx, metav1.ListOptions{Limit: 1})
 		return !apierrors.IsNotFound(err), nil
 	})
+	if f.missing.Store(false); err == nil && f.onInstall != nil {
+		f.onInstall()
+	}
 	return errors.Join(err, apierrors.NewResourceExpired(f.resource+" may be served now"))
 }
 

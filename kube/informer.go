@@ -127,6 +127,12 @@ func (i *Informer[T]) OnChange(handle func(Change[T])) {
 	i.handlers = append(i.handlers, registration.HasSyncedChecker())
 }
 
+// Installed is false while the CRD of an optional resource is known to be missing.
+func (i *Informer[T]) Installed() bool { return !i.feed.missing.Load() }
+
+// OnInstall sets the one function that is called when a missing CRD has come.
+func (i *Informer[T]) OnInstall(f func()) { i.feed.onInstall = f }
+
 // Get returns a cached object, or nil.
 func (i *Informer[T]) Get(name cache.ObjectName) T {
 	item, _, _ := i.shared.GetStore().GetByKey(name.String())

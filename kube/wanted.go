@@ -20,6 +20,9 @@ type Wanted struct {
 	Slices  []Slice
 	// KeepSlices names slices of ours that stay as they are.
 	KeepSlices []string
+	// ShareLabel, if set, is the label that tells which source a slice came from.
+	// Each source's last ready endpoints are then guarded like a Service's.
+	ShareLabel string
 	// Stamps are labels that go along with a write but never cause one.
 	Stamps map[string]string
 	// Predecessor is the labels of the Service that another tool made for the
@@ -35,6 +38,7 @@ type Slice struct {
 	// ID tells it from the Service's other slices, and decides its name.
 	ID          string
 	Labels      map[string]string
+	Annotations map[string]string
 	AddressType discoveryv1.AddressType
 	Ports       []discoveryv1.EndpointPort
 	Endpoints   []discoveryv1.Endpoint

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -84,6 +85,18 @@ func (w *Writer) Services(origin Origin) []*corev1.Service { return w.services.o
 
 // Slices returns the EndpointSlices of an origin, as of our latest write.
 func (w *Writer) Slices(origin Origin) []*discoveryv1.EndpointSlice { return w.slices.of(origin) }
+
+// Owns reports whether an object of any kind bears the marks of an origin.
+func (w *Writer) Owns(origin Origin, obj metav1.Object) bool {
+	marked, ok := OriginOf(obj)
+	return ok && marked == origin && isOurs(obj, w.Instance)
+}
+
+// Mark gives an object of another kind the marks of an origin and the wanted
+// keys, as on a Service. It replaces meta's maps and doesn't change them.
+func (w *Writer) Mark(origin Origin, meta *metav1.ObjectMeta, labels, annotations map[string]string) {
+	(&pass{Writer: w, origin: origin}).mergeMeta(meta, labels, annotations)
+}
 
 // Keys returns the keys for which a producer has a Service or a slice.
 func (w *Writer) Keys(producer Producer) sets.Set[cache.ObjectName] {

@@ -5,15 +5,14 @@ import (
 	"errors"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
 )
 
-// HeldSince returns when a Service's removal was first held back, if it was.
-func HeldSince(svc *corev1.Service) (time.Time, bool) {
-	since, err := time.Parse(time.RFC3339, svc.Annotations[AnnotationHeldSince])
+// HeldSince returns when an object's removal was first held back, if it was.
+func HeldSince(obj metav1.Object) (time.Time, bool) {
+	since, err := time.Parse(time.RFC3339, obj.GetAnnotations()[AnnotationHeldSince])
 	return since, err == nil
 }
 

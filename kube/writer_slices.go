@@ -23,12 +23,17 @@ type sliceWrite struct {
 // endpoints, then what removes some, and deletions last.
 func (p *pass) ensureSlices(ctx context.Context, svc *corev1.Service, want Wanted) error {
 	surplus := map[string]*discoveryv1.EndpointSlice{}
-	serving := false // whether a ready endpoint remains without the surplus
+	serving := map[string]bool{} // the shares that have a ready endpoint without the surplus
+	note := func(labels map[string]string, endpoints []discoveryv1.Endpoint) {
+		if slices.ContainsFunc(endpoints, IsReady) {
+			serving[labels[want.ShareLabel]] = true
+		}
+	}
 	for _, slice := range p.slices.of(p.origin) {
 		switch {
 		case parentOf(slice) != cache.MetaObjectToName(svc):
 		case slices.Contains(want.KeepSlices, slice.Name):
-			serving = serving || slices.ContainsFunc(slice.Endpoints, IsReady)
+			note(slice.Labels, slice.Endpoints)
 		default:
 			surplus[slice.Name] = slice
 		}
@@ -39,7 +44,7 @@ func (p *pass) ensureSlices(ctx context.Context, svc *corev1.Service, want Wante
 		name := sliceName(svc.Name, wanted)
 		current := surplus[name]
 		delete(surplus, name)
-		serving = serving || slices.ContainsFunc(wanted.Endpoints, IsReady)
+		note(wanted.Labels, wanted.Endpoints)
 		write := sliceWrite{current, p.mergeSlice(current, svc, name, wanted), wanted}
 		switch {
 		case current == nil:
@@ -53,7 +58,15 @@ func (p *pass) ensureSlices(ctx context.Context, svc *corev1.Service, want Wante
 	}
 
 	var errs []error
-	for _, write := range slices.Concat(creates, grows, shrinks) {
+	problems := len(p.result.Problems)
+	for _, write := range slices.Concat(creates, grows) {
+		errs = append(errs, p.writeSlice(ctx, svc, write))
+	}
+	failed := errors.Join(errs...) != nil || len(p.result.Problems) > problems
+	if failed && len(serving) > 0 && !p.staysReady(svc, shrinks, surplus) {
+		return errors.Join(errs...) // the old endpoints serve until their successors do
+	}
+	for _, write := range shrinks {
 		errs = append(errs, p.writeSlice(ctx, svc, write))
 	}
 	if err := errors.Join(errs...); err != nil {
@@ -63,7 +76,7 @@ func (p *pass) ensureSlices(ctx context.Context, svc *corev1.Service, want Wante
 		// A source's last slices vanish with their Service, and their watch may
 		// be the first to show it. The Service's fate then decides theirs.
 		needed := Routine
-		if !serving && slices.ContainsFunc(slice.Endpoints, IsReady) {
+		if !serving[slice.Labels[want.ShareLabel]] && slices.ContainsFunc(slice.Endpoints, IsReady) {
 			needed = Confirmed
 		}
 		if p.may(needed) {
@@ -71,6 +84,17 @@ func (p *pass) ensureSlices(ctx context.Context, svc *corev1.Service, want Wante
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// staysReady reports whether a Service, as it is stored now, would have a ready
+// endpoint after the given removals.
+func (p *pass) staysReady(svc *corev1.Service, shrinks []sliceWrite, surplus map[string]*discoveryv1.EndpointSlice) bool {
+	return slices.ContainsFunc(p.slices.of(p.origin), func(slice *discoveryv1.EndpointSlice) bool {
+		if i := slices.IndexFunc(shrinks, func(write sliceWrite) bool { return write.next.Name == slice.Name }); i >= 0 {
+			slice = shrinks[i].next
+		}
+		return parentOf(slice) == cache.MetaObjectToName(svc) && surplus[slice.Name] == nil && slices.ContainsFunc(slice.Endpoints, IsReady)
+	})
 }
 
 func (p *pass) writeSlice(ctx context.Context, svc *corev1.Service, write sliceWrite) error {
@@ -122,7 +146,7 @@ func (p *pass) mergeSlice(current *discoveryv1.EndpointSlice, svc *corev1.Servic
 	if current != nil {
 		next.ObjectMeta = current.ObjectMeta
 	}
-	p.mergeMeta(&next.ObjectMeta, want.Labels, nil)
+	p.mergeMeta(&next.ObjectMeta, want.Labels, want.Annotations)
 	next.Labels[discoveryv1.LabelServiceName] = svc.Name
 	next.Labels[discoveryv1.LabelManagedBy] = SliceManager
 	if IsHeadless(svc) {

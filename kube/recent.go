@@ -1,0 +1,67 @@
+package kube
+
+import (
+	"sync"
+	"time"
+
+	"k8s.io/client-go/tools/cache"
+)
+
+// echoPatience bounds the wait for an echo, since a relist can swallow one.
+const echoPatience = 10 * time.Second
+
+// Recent is an informer plus our own latest writes, for the kinds that a
+// controller writes itself. Acting on the cache alone would repeat each write
+// whose echo is still on its way.
+type Recent[T Object] struct {
+	*Informer[T]
+
+	mu      sync.Mutex
+	written map[cache.ObjectName]recentWrite[T]
+}
+
+type recentWrite[T Object] struct {
+	obj T
+	at  time.Time
+}
+
+// NewRecent wraps an informer that has no other handlers yet.
+func NewRecent[T Object](informer *Informer[T]) *Recent[T] {
+	r := &Recent[T]{Informer: informer, written: map[cache.ObjectName]recentWrite[T]{}}
+	informer.OnChange(func(change Change[T]) {
+		var none T
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if write, ok := r.written[change.Name]; ok && (change.New == none || !isAhead(write.obj, change.New)) {
+			delete(r.written, change.Name)
+		}
+	})
+	return r
+}
+
+// Wrote remembers the server's answer to a write.
+func (r *Recent[T]) Wrote(obj T) {
+	name := cache.MetaObjectToName(obj)
+	r.feed.accept(obj, false)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if isAhead(obj, r.Informer.Get(name)) {
+		r.written[name] = recentWrite[T]{obj, time.Now()}
+	}
+}
+
+// Get returns the newest known version of an object, or nil.
+func (r *Recent[T]) Get(name cache.ObjectName) T {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	cached := r.Informer.Get(name)
+	if write, ok := r.written[name]; ok && time.Since(write.at) < echoPatience && isAhead(write.obj, cached) {
+		return write.obj
+	}
+	return cached
+}
+
+func isAhead[T Object](written, cached T) bool {
+	var none T
+	return cached == none || isNewer(written.GetResourceVersion(), cached.GetResourceVersion())
+}

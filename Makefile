@@ -3,7 +3,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 # Prints the path of each program, and installs the missing ones under .cache.
 FETCH := CGO_ENABLED=0 go run ./test/lab/programs/fetch
 
-.PHONY: help build test lint demo
+.PHONY: help build test lint demo docs
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -24,3 +24,6 @@ lint: ## Run go vet and golangci-lint
 
 demo: ## Show a mirror between two real control planes; ONCE=1 exits after the tour
 	CGO_ENABLED=0 go run ./test/demo $(if $(filter-out 0,$(ONCE)),-once)
+
+docs: ## Rewrite docs/flags.md from the flags' definitions
+	CGO_ENABLED=0 go test -count=1 -run TestFlagReferenceIsCurrent . -update

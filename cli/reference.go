@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/svcbridge/svcbridge/controller"
+)
+
+const referenceIntro = "# Commands and flags\n\n" +
+	"<!-- Written by `make docs` from the flags' definitions. -->\n\n" +
+	"Every flag can also be set in the environment: `--cluster-name` as `SVCBRIDGE_CLUSTER_NAME`. The command\n" +
+	"line wins. A repeatable flag takes its values with commas between them.\n\n" +
+	"A mistake on the command line exits with 2 before any request is made. So does a flag that no enabled\n" +
+	"controller uses.\n\n## Every command\n"
+
+// Reference returns docs/flags.md.
+func Reference(controllers Controllers) string {
+	var page strings.Builder
+	root := newRoot(controllers, nil)
+	page.WriteString(referenceIntro)
+	writeFlags(&page, root.PersistentFlags(), nil, nil)
+
+	run, _, _ := root.Find([]string{"run"})
+	others := slices.DeleteFunc(slices.Clone(root.Commands()), func(cmd *cobra.Command) bool { return cmd == run })
+	for _, cmd := range slices.Insert(others, 0, run) {
+		fmt.Fprintf(&page, "\n## svcbridge %s\n\n%s.\n", cmd.Name(), cmd.Short)
+		switch {
+		case cmd == run:
+			writeFlags(&page, cmd.Flags(), root.PersistentFlags(), controllers())
+		case cmd.Flags().Lookup("controllers") != nil:
+			page.WriteString("It takes the flags of `run`.\n")
+			writeFlags(&page, cmd.Flags(), run.Flags(), nil)
+		default:
+			writeFlags(&page, cmd.Flags(), root.PersistentFlags(), nil)
+		}
+	}
+	return page.String()
+}
+
+// writeFlags writes a table of flags, less those in except, and says which of
+// the controllers use each.
+func writeFlags(page *strings.Builder, flags, except *pflag.FlagSet, controllers []controller.Definition) {
+	header := "\n| Flag | Default | Meaning |\n| --- | --- | --- |\n"
+	flags.VisitAll(func(flag *pflag.Flag) {
+		if except != nil && except.Lookup(flag.Name) != nil {
+			return
+		}
+		value, usage := pflag.UnquoteUsage(flag)
+		name := strings.TrimSpace("--" + flag.Name + " " + value)
+		if flag.Shorthand != "" {
+			name = "-" + flag.Shorthand + ", " + name
+		}
+		usage = strings.TrimPrefix(usage, value+": ")
+		if names := users(flag.Name, controllers); len(names) > 0 {
+			usage += " (" + strings.Join(names, ", ") + ")"
+		}
+		initial := strings.Trim(flag.DefValue, "[]")
+		if initial != "" {
+			initial = "`" + initial + "`"
+		}
+		escape := strings.NewReplacer("|", `\|`, "<", "&lt;").Replace
+		fmt.Fprintf(page, "%s| `%s` | %s | %s |\n", header, strings.ReplaceAll(name, "|", `\|`), initial, escape(usage))
+		header = ""
+	})
+}

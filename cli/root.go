@@ -1,0 +1,99 @@
+// Package cli is svcbridge's command line: its subcommands, their flags, and
+// the daemon's HTTP routes.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"k8s.io/klog/v2"
+
+	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/kube"
+)
+
+// Controllers returns every controller. Each call gives new ones, since a
+// controller holds the values of its flags.
+type Controllers func() []controller.Definition
+
+// Daemon is what `svcbridge run` runs, until its context ends.
+type Daemon func(context.Context, *Config) error
+
+// usageError is a mistake on the command line. It is found before any request,
+// and makes the exit code 2.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// Main runs a command line and returns the exit code.
+func Main(args []string, controllers Controllers, daemon Daemon) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal kills
+	defer klog.Flush()
+
+	started := false
+	root := newRoot(controllers, daemon)
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		if err := readEnvironment(cmd.Flags()); err != nil {
+			return err
+		}
+		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups(), setUpLogging(cmd.Flags()))
+		started = err == nil
+		return err
+	}
+	root.SetArgs(args)
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintln(os.Stderr, "svcbridge:", kube.Redact(err))
+	if _, usage := errors.AsType[usageError](err); usage || !started {
+		fmt.Fprintf(os.Stderr, "See '%s --help'.\n", cmd.CommandPath())
+		return 2
+	}
+	return 1
+}
+
+func newRoot(controllers Controllers, daemon Daemon) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "svcbridge",
+		Short: "Turn services found elsewhere into ordinary Kubernetes Services",
+		Long: `svcbridge turns services found elsewhere into ordinary Kubernetes Services and
+EndpointSlices.
+
+Every flag can also be set in the environment: --cluster-name as
+SVCBRIDGE_CLUSTER_NAME. The command line wins.`,
+		Example: `  # Mirror the exported Services of the cluster "east" into the current one
+  svcbridge run --cluster-name west --remote-kubeconfig east=/etc/svcbridge/east`,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	bindLogFlags(root.PersistentFlags())
+	root.AddCommand(
+		newRunCommand(controllers(), daemon),
+		newVersionCommand(),
+	)
+	return root
+}
+
+// readEnvironment sets the flags that the command line has left alone.
+func readEnvironment(flags *pflag.FlagSet) error {
+	var errs []error
+	flags.VisitAll(func(flag *pflag.Flag) {
+		variable := "SVCBRIDGE_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		if value, set := os.LookupEnv(variable); set && !flag.Changed && flag.Name != "help" {
+			if err := flags.Set(flag.Name, value); err != nil {
+				errs = append(errs, fmt.Errorf("%s: %w", variable, err))
+			}
+		}
+	})
+	return errors.Join(errs...)
+}

@@ -1,0 +1,48 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+
+	"github.com/svcbridge/svcbridge/controller"
+)
+
+// Config is the daemon's flags, checked and resolved.
+type Config struct {
+	controller.Settings
+	// Controllers are the enabled ones.
+	Controllers []controller.Definition
+	Local       *rest.Config
+	LeaderElect bool
+	Listen      string
+	Pprof       bool
+}
+
+func newRunCommand(controllers []controller.Definition, daemon Daemon) *cobra.Command {
+	flags := newRunFlags(controllers)
+	cmd := &cobra.Command{
+		Use:   "run",
+		Short: "Run the daemon",
+		Example: `  # Mirror the Services that are labelled svcbridge.io/export=true in "east"
+  svcbridge run --cluster-name west --remote-kubeconfig east=/etc/svcbridge/east
+
+  # See what that would write, using two contexts of your own kubeconfig
+  svcbridge run --dry-run --context west \
+    --remote-kubeconfig east=$HOME/.kube/config --remote-context east=east
+
+  # Put all mirrors into one namespace, and take over semaphore-service-mirror's
+  svcbridge run --remote-kubeconfig-dir /etc/svcbridge/remotes --mirror-namespace mirrors --adopt`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			config, err := flags.config()
+			if err != nil {
+				return err
+			}
+			klog.InfoS("Starting svcbridge", "version", build().version, "instance", config.Instance, "controllers", flags.enabled)
+			return daemon(cmd.Context(), config)
+		},
+	}
+	flags.bind(cmd)
+	return cmd
+}

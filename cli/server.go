@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/pprof"
+	"runtime"
+	"time"
+
+	"k8s.io/klog/v2"
+
+	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/metrics"
+)
+
+// Serve starts the daemon's HTTP server.
+func Serve(config *Config, manager *controller.Manager) (stop func(), _ error) {
+	listener, err := net.Listen("tcp", config.Listen)
+	if err != nil {
+		return nil, fmt.Errorf("--listen: %w; choose another address", err)
+	}
+	b := build()
+	metrics.BuildInfo.WithLabelValues(b.version, b.revision, runtime.Version()).Set(1)
+
+	server := &http.Server{Handler: routes(config, manager), ReadHeaderTimeout: 10 * time.Second}
+	go func() {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			klog.ErrorS(err, "The HTTP server has stopped")
+		}
+	}()
+	klog.InfoS("Serving", "address", listener.Addr().String())
+	return func() { _ = server.Close() }, nil
+}
+
+func routes(config *Config, manager *controller.Manager) http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", metrics.Handler(manager.Metrics))
+	mux.Handle("GET /healthz", probe(func() bool { return true }))
+	mux.Handle("GET /readyz", probe(manager.Ready))
+	mux.HandleFunc("GET /status", func(w http.ResponseWriter, _ *http.Request) {
+		status := manager.Status()
+		status.Version = build().version
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(status) // fails only if the client has left
+	})
+	if config.Pprof {
+		mux.HandleFunc("/debug/pprof/", pprof.Index)
+		mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
+		mux.HandleFunc("/debug/pprof/symbol", pprof.Symbol)
+		mux.HandleFunc("/debug/pprof/trace", pprof.Trace)
+	}
+	return mux
+}
+
+func probe(passes func() bool) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		if !passes() {
+			http.Error(w, "the local cluster's caches have not loaded; the log says why", http.StatusServiceUnavailable)
+			return
+		}
+		_, _ = io.WriteString(w, "ok\n")
+	}
+}

@@ -1,0 +1,74 @@
+// Command svcbridge turns services found elsewhere into ordinary Kubernetes
+// Services and EndpointSlices.
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"time"
+
+	"k8s.io/klog/v2"
+
+	"github.com/svcbridge/svcbridge/cli"
+	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/mirror"
+	"github.com/svcbridge/svcbridge/kube"
+)
+
+func controllers() []controller.Definition {
+	return []controller.Definition{
+		mirror.New(),
+	}
+}
+
+func main() {
+	os.Exit(cli.Main(os.Args[1:], controllers, run))
+}
+
+// informerGrace bounds the wait for informers at exit. They only read, so one
+// that hangs on a remote is not worth waiting for.
+const informerGrace = 2 * time.Second
+
+// run is the daemon. Every replica serves its probes and fills its caches; the
+// elected one also runs the workers. When ctx ends the workers stop first, and
+// only then is the Lease released.
+func run(ctx context.Context, config *cli.Config) error {
+	manager, err := controller.NewManager(config.Local, &config.Settings, config.Controllers)
+	if err != nil {
+		return err
+	}
+	stopServing, err := cli.Serve(config, manager)
+	if err != nil {
+		return err
+	}
+	defer stopServing()
+
+	ctx, stopInformers := context.WithCancel(ctx)
+	defer stopInformers()
+	informersStopped := make(chan struct{})
+	go func() {
+		defer close(informersStopped)
+		manager.Run(ctx)
+	}()
+
+	switch {
+	case !manager.AwaitReady(ctx):
+		// A replica that can't see the cluster must not win the election.
+	case config.LeaderElect && !config.DryRun:
+		err = kube.Elect(ctx, config.Local, kube.ElectionLease(config.Namespace, config.Instance), manager.Lead)
+	default:
+		manager.Lead(ctx)
+	}
+	if errors.Is(err, kube.ErrLostLeadership) {
+		return err // the restart makes this replica a standby
+	}
+
+	stopInformers()
+	select {
+	case <-informersStopped:
+	case <-time.After(informerGrace):
+		klog.InfoS("Leaving informers behind that have not stopped")
+	}
+	return err
+}

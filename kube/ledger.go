@@ -37,12 +37,17 @@ type holdings[T Object] struct {
 	count int
 }
 
-func newLedger[T Object](informer *Informer[T], instance string, changed func(Origin, bool)) *ledger[T] {
+// newLedger calls observed for each event once the ledger has taken it in. A
+// second handler on the informer could run before that.
+func newLedger[T Object](informer *Informer[T], instance string, changed func(Origin, bool), observed func(cache.ObjectName)) *ledger[T] {
 	l := &ledger[T]{
 		informer: informer, instance: instance, changed: changed,
 		byName: map[cache.ObjectName]*record[T]{}, byOrigin: map[Producer]*holdings[T]{},
 	}
-	informer.OnChange(l.observe)
+	informer.OnChange(func(change Change[T]) {
+		l.observe(change)
+		observed(change.Name)
+	})
 	informer.feed.onListing = l.dropWrites
 	return l
 }

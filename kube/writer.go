@@ -55,15 +55,15 @@ func NewWriter(local *Cluster, opts WriterOptions, changed func(origin Origin, e
 		Selector: ownSliceSelector(opts.Instance),
 		Trim:     shareConditions,
 	})
+	waiting := newWaitlist(changed)
 	w := &Writer{
 		WriterOptions: opts,
 		local:         local,
-		services:      newLedger(services, opts.Instance, changed),
-		slices:        newLedger(ownSlices, opts.Instance, changed),
-		waiting:       newWaitlist(changed),
+		services:      newLedger(services, opts.Instance, changed, waiting.wake),
+		slices:        newLedger(ownSlices, opts.Instance, changed, func(cache.ObjectName) {}),
+		waiting:       waiting,
 		disputes:      newDisputes(),
 	}
-	services.OnChange(func(c Change[*corev1.Service]) { w.waiting.wake(c.Name) })
 	if local.Namespace == "" {
 		client := func(string) typedcorev1.NamespaceInterface { return local.Client.CoreV1().Namespaces() }
 		w.namespaces = Inform(local, "namespaces", client, Options[*corev1.Namespace]{

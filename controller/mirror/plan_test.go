@@ -1,0 +1,121 @@
+package mirror
+
+import (
+	"fmt"
+	"net/netip"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"pgregory.net/rapid"
+
+	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/kube"
+)
+
+func newPlanner(settings controller.Settings, flags ...string) planner {
+	opts := newOptions()
+	if err := opts.flags().Parse(flags); err != nil {
+		panic(err)
+	}
+	return opts.planner("east", &settings)
+}
+
+func service(namespace, name, exportAs string) *corev1.Service {
+	return &corev1.Service{ObjectMeta: metav1.ObjectMeta{
+		Namespace: namespace, Name: name, Annotations: map[string]string{kube.AnnotationExportAs: exportAs},
+	}}
+}
+
+func describe(plan controller.Plan) string {
+	words := []string{[]string{"hold", "want", "gone"}[plan.Verdict]}
+	for _, wanted := range plan.Services {
+		words = append(words, wanted.Service.Namespace+"/"+wanted.Service.Name)
+	}
+	for _, problem := range plan.Problems {
+		words = append(words, problem.Reason)
+	}
+	return strings.Join(words, " ")
+}
+
+func TestPlan(t *testing.T) {
+	plain := newPlanner(controller.Settings{})
+	flat := newPlanner(controller.Settings{MirrorNamespace: "all"})
+	prefixed := newPlanner(controller.Settings{MirrorNamespace: "all"}, "--mirror-prefix=east=e")
+	for _, test := range []struct {
+		planner  planner
+		source   *corev1.Service
+		unloaded bool
+		want     string
+	}{
+		{planner: plain, source: service("shop", "web", ""), want: "want shop/web-east"},
+		{planner: plain, source: service("shop", "web", "www"), want: "want shop/www-east"},
+		{planner: flat, source: service("shop", "web", ""), want: "want all/east-shop-73736d-web"},
+		{planner: prefixed, source: service("shop", "web", "www"), want: "want all/e-shop-73736d-www"},
+		{planner: plain, source: nil, unloaded: true, want: "gone"},
+		{planner: plain, source: service("shop", "web", ""), unloaded: true, want: "hold"},
+		{planner: plain, source: service("shop", "web", "a.b"), want: "hold Invalid"},
+		{planner: plain, source: service("kube-system", "dns", ""), want: "gone NamespaceExcluded"},
+		{planner: newPlanner(controller.Settings{}, "--mirror-exclude-namespaces="), source: service("kube-system", "dns", ""), want: "want kube-system/dns-east"},
+	} {
+		if got := describe(test.planner.plan(test.source, nil, !test.unloaded)); got != test.want {
+			t.Errorf("got %q, want %q", got, test.want)
+		}
+	}
+}
+
+func TestNamesAreValidAndDistinct(t *testing.T) {
+	// Names that share a long stem differ only in the part that is cut.
+	name := rapid.StringMatching(`a(a{55})?[ab-]{0,5}b`)
+	rapid.Check(t, func(t *rapid.T) {
+		p := newPlanner(controller.Settings{MirrorNamespace: rapid.SampledFrom([]string{"", "all"}).Draw(t, "layout")})
+		namespace, seen := name.Draw(t, "namespace"), map[string]string{}
+		for _, source := range rapid.SliceOfDistinct(name, rapid.ID).Draw(t, "names") {
+			mirror := p.plan(service(namespace, source, ""), nil, true).Services[0].Service.Name
+			if errs := validation.IsDNS1035Label(mirror); len(errs) > 0 || seen[mirror] != "" {
+				t.Fatalf("%s becomes %s, as does %q: %v", source, mirror, seen[mirror], errs)
+			}
+			seen[mirror] = source
+		}
+	})
+}
+
+func TestCopiesExactlyTheAllowedAddresses(t *testing.T) {
+	p := newPlanner(controller.Settings{AllowedCIDRs: map[string][]netip.Prefix{"east": {netip.MustParsePrefix("10.1.0.0/16")}}}, "--mirror-copy-labels=*")
+	rapid.Check(t, func(t *rapid.T) {
+		var source []*discoveryv1.EndpointSlice
+		var want, got []string
+		outside := false
+		for i, subnets := range rapid.SliceOf(rapid.SliceOf(rapid.IntRange(1, 2))).Draw(t, "subnets") {
+			slice := &discoveryv1.EndpointSlice{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint(i)}}
+			for j, subnet := range subnets {
+				address := fmt.Sprintf("10.%d.%d.%d", subnet, i%256, j%256)
+				slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{Addresses: []string{address}})
+				if outside = outside || subnet != 1; subnet == 1 {
+					want = append(want, address)
+				}
+			}
+			source = append(source, slice)
+		}
+		web := service("shop", "web", "")
+		web.Labels = map[string]string{kube.LabelExport: "true", "team": "shop"}
+		plan := p.plan(web, source, true)
+
+		for _, slice := range plan.Services[0].Slices {
+			for _, e := range slice.Endpoints {
+				got = append(got, e.Addresses...)
+			}
+		}
+		if diff := cmp.Diff(want, got); diff != "" || len(plan.Services[0].Slices) != len(source) || (len(plan.Problems) == 1) != outside {
+			t.Fatalf("problems %v, addresses:\n%s", plan.Problems, diff)
+		}
+		if kube.NotImported(labels.Everything()).Matches(labels.Set(plan.Services[0].Service.Labels)) || len(web.Labels) != 2 {
+			t.Fatal("the mirror could be mirrored again, or the source was changed")
+		}
+	})
+}

@@ -1,0 +1,41 @@
+package mirror_test
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/svcbridge/svcbridge/test/lab"
+)
+
+func TestBadFlagsExitBeforeAnyRequest(t *testing.T) {
+	s := newScene(t)
+	link := s.west.NewLink(s.Account)
+	link.Intercept(func(_ http.ResponseWriter, r *http.Request) bool {
+		t.Errorf("a request was made: %s", r.URL)
+		return true
+	})
+	east := "--remote-kubeconfig=east=" + link.Kubeconfig
+	for _, test := range []struct{ args, env, flag, cure string }{
+		{args: "--mirror-selector=a=(", flag: "--mirror-selector", cure: "write a label selector"},
+		{args: "--mirror-selector=", flag: "--mirror-selector", cure: "name a label"},
+		{env: "SVCBRIDGE_MIRROR_SELECTOR=", flag: "SVCBRIDGE_MIRROR_SELECTOR", cure: "name a label"},
+		{args: east + " " + east, flag: "--remote-kubeconfig", cure: "each name once"},
+		{args: "--remote-kubeconfig=East_1=" + link.Kubeconfig, flag: "--remote-kubeconfig", cure: "a-z, 0-9"},
+		{args: "--remote-kubeconfig=east=/no/such/file", flag: "--remote-kubeconfig", cure: "check the path"},
+		{args: east + " --cluster-name=east", flag: "--remote-kubeconfig", cure: "something else"},
+		{args: east + " --remote-context=east=nowhere", flag: "nowhere", cure: "pick one of west"},
+		{args: east + " --allowed-cidrs=eats=10.0.0.0/8", flag: "--allowed-cidrs", cure: "correct the name"},
+		{args: "--controllers=mirorr", flag: "--controllers", cure: "pick from mirror"},
+		{args: "--watch-namespace=a --mirror-namespace=b", flag: "--mirror-namespace", cure: `set both to "a"`},
+		{args: "--removal-hold=soon", flag: "--removal-hold", cure: "never"},
+		{args: "--log-format=xml", flag: "--log-format", cure: "text or json"},
+		{env: "SVCBRIDGE_WORKERS=0", flag: "--workers", cure: "1 or more"},
+	} {
+		args := append([]string{"run", "--kubeconfig", link.Kubeconfig}, strings.Fields(test.args)...)
+		result := lab.RunSvcbridge(t, lab.Command{Args: args, Env: strings.Fields(test.env)})
+		if result.Code != 2 || !strings.Contains(result.Stderr, test.flag) || !strings.Contains(result.Stderr, test.cure) {
+			t.Errorf("%+v: exit code %d, with %s", test, result.Code, result.Stderr)
+		}
+	}
+}

@@ -59,6 +59,9 @@ func Main(args []string, controllers Controllers, daemon Daemon) int {
 		fmt.Fprintf(os.Stderr, "See '%s --help'.\n", cmd.CommandPath())
 		return 2
 	}
+	if errors.Is(err, errNotWell) {
+		return 3
+	}
 	return 1
 }
 
@@ -79,6 +82,10 @@ SVCBRIDGE_CLUSTER_NAME. The command line wins.`,
 	bindLogFlags(root.PersistentFlags())
 	root.AddCommand(
 		newRunCommand(controllers(), daemon),
+		newLinkCommand(),
+		newCheckCommand(controllers()),
+		newStatusCommand(),
+		newPruneCommand(),
 		newVersionCommand(),
 	)
 	return root

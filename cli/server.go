@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +12,7 @@ import (
 
 	"k8s.io/klog/v2"
 
+	"github.com/svcbridge/svcbridge/cli/status"
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/metrics"
 )
@@ -41,12 +41,11 @@ func routes(config *Config, manager *controller.Manager) http.Handler {
 	mux.Handle("GET /metrics", metrics.Handler(manager.Metrics))
 	mux.Handle("GET /healthz", probe(func() bool { return true }))
 	mux.Handle("GET /readyz", probe(manager.Ready))
-	mux.HandleFunc("GET /status", func(w http.ResponseWriter, _ *http.Request) {
-		status := manager.Status()
-		status.Version = build().version
-		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(status) // fails only if the client has left
-	})
+	mux.Handle("GET /status", status.Handler(func() controller.Status {
+		current := manager.Status()
+		current.Version = build().version
+		return current
+	}))
 	if config.Pprof {
 		mux.HandleFunc("/debug/pprof/", pprof.Index)
 		mux.HandleFunc("/debug/pprof/profile", pprof.Profile)

@@ -22,6 +22,7 @@ type Manager struct {
 	Writer  *kube.Writer
 
 	events *events
+	ranges localRanges
 	// loaded is closed once the local caches are, and the remotes are known.
 	loaded chan struct{}
 	// elected is closed once term is set.

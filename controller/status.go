@@ -85,6 +85,7 @@ func (m *Manager) Status() Status {
 			sources[service.Source] = SourceStatus{Name: service.Source, Orphaned: true, Reason: "no longer configured"}
 		}
 	}
+	m.warnOfOverlaps(sources)
 	slices.SortFunc(status.Services, func(a, b ServiceStatus) int {
 		return cmp.Or(cmp.Compare(a.Controller, b.Controller), cmp.Compare(a.Origin, b.Origin), cmp.Compare(a.Name, b.Name))
 	})

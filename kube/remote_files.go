@@ -44,6 +44,14 @@ func (f RemoteFiles) CheckName(name string) error {
 	return nil
 }
 
+// RemoteName returns the name of the remote that a file in Dir defines.
+func RemoteName(file string) string {
+	if ext := filepath.Ext(file); slices.Contains([]string{".yaml", ".yml", ".json", ".conf", ".config", ".kubeconfig"}, ext) {
+		return strings.TrimSuffix(file, ext)
+	}
+	return file
+}
+
 // Load reads every file, and returns the remotes sorted by name. If the folder
 // can't be listed, the error says so and only the others are returned.
 func (f RemoteFiles) Load() ([]RemoteFile, error) {
@@ -53,10 +61,7 @@ func (f RemoteFiles) Load() ([]RemoteFile, error) {
 	}
 	inDir, err := f.listDir()
 	for _, path := range inDir {
-		name := filepath.Base(path)
-		if ext := filepath.Ext(name); slices.Contains([]string{".yaml", ".yml", ".json", ".conf", ".config", ".kubeconfig"}, ext) {
-			name = strings.TrimSuffix(name, ext)
-		}
+		name := RemoteName(filepath.Base(path))
 		paths[name] = append(paths[name], path)
 	}
 

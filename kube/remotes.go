@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -176,6 +177,16 @@ func (r *Remotes) landmark() *corev1.Service {
 		return all[0]
 	}
 	return nil
+}
+
+// FindLandmark reads a Service for CheckDistinct from a namespace, or from the
+// default one. It returns nil if it finds none.
+func FindLandmark(ctx context.Context, local *Client, namespace string) *corev1.Service {
+	list, err := local.CoreV1().Services(cmp.Or(namespace, metav1.NamespaceDefault)).List(ctx, metav1.ListOptions{Limit: 1})
+	if err != nil || len(list.Items) == 0 {
+		return nil
+	}
+	return &list.Items[0]
 }
 
 // ErrSameCluster means that a remote is the local cluster under another name.

@@ -1,0 +1,175 @@
+// Package check tests the connections and permissions that a daemon needs.
+package check
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/kube"
+)
+
+// Check describes the daemon to test for.
+type Check struct {
+	*controller.Settings
+	Controllers []controller.Definition
+	Local       *rest.Config
+	LeaderElect bool
+	// ServiceAccount, if set, has its permissions tested instead of the caller.
+	ServiceAccount string
+	// RemotesSecret, if set, stands in for the folder of kubeconfigs.
+	RemotesSecret string
+	// Timeout bounds each request.
+	Timeout time.Duration
+}
+
+// home is what the tests of a remote need to know of the local cluster.
+type home struct {
+	client   *kube.Client
+	landmark *corev1.Service
+	ranges   kube.Ranges
+}
+
+// Run makes every test. It changes nothing in any cluster.
+func (c Check) Run(ctx context.Context) (Report, error) {
+	client, err := c.connect(kube.LocalName, c.Local)
+	if err != nil {
+		return Report{}, err
+	}
+	defer client.Close()
+	local, here := &findings{source: kube.LocalName}, home{client: client}
+	if c.testLocal(ctx, local, client) {
+		here.landmark = kube.FindLandmark(ctx, client, c.WatchNamespace)
+		here.ranges, _ = kube.ReadRanges(ctx, client) // the warning is best effort
+	}
+	files := c.loadRemotes(ctx, local, client)
+
+	all := []*findings{local}
+	var running sync.WaitGroup
+	start := func(source string, test func(*findings)) {
+		f := &findings{source: source}
+		all = append(all, f)
+		running.Go(func() { test(f) })
+	}
+	for _, file := range files {
+		start(file.Name, func(f *findings) { c.testRemote(ctx, f, file, here) })
+	}
+	for _, definition := range c.Controllers {
+		if definition.Check != nil {
+			start(definition.Name, func(f *findings) { c.testOther(ctx, f, definition) })
+		}
+	}
+	running.Wait()
+
+	var report Report
+	for _, f := range all {
+		for _, finding := range f.list {
+			report.Findings = append(report.Findings, finding)
+			if finding.Result == Failed {
+				report.Failures++
+			}
+		}
+	}
+	return report, nil
+}
+
+func (c Check) connect(name string, config *rest.Config) (*kube.Client, error) {
+	config = rest.CopyConfig(config)
+	config.Timeout = c.Timeout
+	return kube.NewClient(name, config, kube.DefaultLimits)
+}
+
+// needs returns the permissions that are needed in each remote, or at home.
+func (c Check) needs(remote bool) []controller.Permission {
+	return slices.DeleteFunc(c.Permissions(c.Controllers, c.LeaderElect && !c.DryRun), func(p controller.Permission) bool { return p.Remote != remote })
+}
+
+// testLocal reports whether the local cluster answers.
+func (c Check) testLocal(ctx context.Context, f *findings, client *kube.Client) bool {
+	if !testConnection(ctx, f, client, "log in again, or pick another --context") {
+		return false
+	}
+	rights := rights{client: client, namespace: c.WatchNamespace, readOnly: c.DryRun,
+		cure: "apply the manifests with the component of each controller and option in use, or add this to the daemon's role"}
+	if c.ServiceAccount != "" {
+		_, err := client.CoreV1().ServiceAccounts(c.Namespace).Get(ctx, c.ServiceAccount, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			f.add(Failed, fmt.Sprintf("there is no ServiceAccount %s/%s", c.Namespace, c.ServiceAccount), "apply the manifests, or name the daemon's namespace with -n")
+			return true
+		}
+		rights.account = &metav1.ObjectMeta{Namespace: c.Namespace, Name: c.ServiceAccount}
+	}
+	rights.test(ctx, f, c.needs(false))
+	return true
+}
+
+func (c Check) testRemote(ctx context.Context, f *findings, file kube.RemoteFile, here home) {
+	link := "run `svcbridge link --name " + file.Name + " --to-context HERE --from-context THERE`"
+	switch {
+	case errors.Is(file.Err, errNeedsPod):
+		f.add(Failed, file.Err.Error(), link+" for a kubeconfig that needs nothing else; with an image of your own, run this check in the pod")
+		return
+	case file.Err != nil:
+		f.add(Failed, kube.Redact(file.Err), "")
+		return
+	}
+	if plugin := file.Kubeconfig.Config.ExecProvider; plugin != nil {
+		if _, err := exec.LookPath(plugin.Command); err != nil {
+			f.add(Failed, fmt.Sprintf("the kubeconfig needs the exec plugin %q, which is not installed", plugin.Command), link+" for a kubeconfig that needs no plugin")
+			return
+		}
+		f.add(Warning, fmt.Sprintf("the kubeconfig needs the exec plugin %q, which the svcbridge image lacks", plugin.Command), link+" for a kubeconfig that needs no plugin")
+	}
+	client, err := c.connect(file.Name, file.Kubeconfig.Config)
+	if err != nil {
+		f.add(Failed, kube.Redact(err), link)
+		return
+	}
+	defer client.Close()
+	if !testConnection(ctx, f, client, link) {
+		return
+	}
+	if err := kube.CheckDistinct(ctx, here.client, client, here.landmark); errors.Is(err, kube.ErrSameCluster) {
+		f.add(Failed, err.Error(), "")
+		return
+	}
+	rights{client: client, namespace: c.RemoteNamespace(), cure: link + ", or bind the account to the role in manifests/remote"}.test(ctx, f, c.needs(true))
+
+	overlap := here.ranges.NewOverlap()
+	if !here.ranges.Empty() && kube.EachListed(ctx, client.DiscoveryV1().EndpointSlices(c.RemoteNamespace()).List, overlap.Add) == nil {
+		for _, warning := range overlap.Warnings() {
+			f.add(Warning, warning, "")
+		}
+	}
+}
+
+func (c Check) testOther(ctx context.Context, f *findings, definition controller.Definition) {
+	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
+	defer cancel()
+	if err := definition.Check(ctx); err != nil {
+		f.add(Failed, kube.Redact(err), "")
+	} else {
+		f.add(OK, "the source answers", "")
+	}
+}
+
+// testConnection makes a request that anyone may make who has logged in.
+func testConnection(ctx context.Context, f *findings, client *kube.Client, renew string) bool {
+	server := kube.RedactText(client.Config.Host)
+	if _, err := (rights{client: client}).allows(ctx, right{verb: "list", resource: "services"}); err != nil {
+		f.add(Failed, fmt.Sprintf("can't use %s: %s", server, kube.Redact(err)), kube.Cure(err, renew))
+		return false
+	}
+	f.add(OK, "connected to "+server, "")
+	return true
+}

@@ -1,0 +1,79 @@
+package check
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/svcbridge/svcbridge/kube"
+)
+
+var errNeedsPod = errors.New("the kubeconfig needs an exec plugin or a file outside the Secret, which the svcbridge image lacks")
+
+// loadRemotes returns the remotes to test, which is none if no controller
+// would read them.
+func (c Check) loadRemotes(ctx context.Context, local *findings, client *kube.Client) []kube.RemoteFile {
+	if len(c.needs(true)) == 0 {
+		return nil
+	}
+	var files []kube.RemoteFile
+	var err error
+	if c.RemotesSecret == "" {
+		files, err = c.Remotes.Load()
+	} else {
+		files, err = c.loadSecret(ctx, client)
+	}
+	switch {
+	case err != nil:
+		local.add(Failed, kube.Redact(err), "make the remotes' folder or Secret readable")
+	case len(files) == 0:
+		local.add(Warning, "no remote is configured", "add one with `svcbridge link`; to test those of an installed daemon, pass --remotes-secret svcbridge-remotes")
+	}
+	return files
+}
+
+// loadSecret unpacks the Secret as a kubelet would, so that the daemon's own
+// code reads it.
+func (c Check) loadSecret(ctx context.Context, client *kube.Client) ([]kube.RemoteFile, error) {
+	secret, err := client.CoreV1().Secrets(c.Namespace).Get(ctx, c.RemotesSecret, metav1.GetOptions{})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return nil, fmt.Errorf("read the Secret %s/%s: %w", c.Namespace, c.RemotesSecret, err)
+	}
+	remotes := c.Remotes
+	if remotes.Dir, err = os.MkdirTemp("", "svcbridge-check-"); err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(remotes.Dir)
+	for key, data := range secret.Data {
+		if err := os.WriteFile(filepath.Join(remotes.Dir, filepath.Base(key)), data, 0o600); err != nil {
+			return nil, err
+		}
+	}
+	files, err := remotes.Load()
+	for i := range files {
+		if _, byFlag := remotes.Paths[files[i].Name]; !byFlag {
+			c.confine(&files[i], remotes.Dir+string(filepath.Separator))
+		}
+	}
+	return files, err
+}
+
+// confine keeps a kubeconfig that came from a cluster from running a program of
+// the person who checks it, and from sending one of their files as its token.
+func (c Check) confine(file *kube.RemoteFile, dir string) {
+	if file.Err != nil {
+		file.Err = errors.New(strings.ReplaceAll(file.Err.Error(), dir, c.RemotesSecret+"/"))
+		return
+	}
+	config := file.Kubeconfig.Config
+	if config.ExecProvider != nil || config.BearerTokenFile != "" && !strings.HasPrefix(filepath.Clean(config.BearerTokenFile), dir) {
+		file.Err = errNeedsPod
+	}
+	config.BearerTokenFile = "" // it has been read, and the folder goes
+}

@@ -1,0 +1,57 @@
+package check
+
+import (
+	"fmt"
+	"io"
+	"text/tabwriter"
+
+	"github.com/svcbridge/svcbridge/cli/status"
+)
+
+// Result is the outcome of one test.
+type Result string
+
+// A warning doesn't fail the check.
+const (
+	OK      Result = "ok"
+	Warning Result = "warning"
+	Failed  Result = "failed"
+)
+
+// Finding is what one test found.
+type Finding struct {
+	// Source is "local", a remote, or a controller with a source of its own.
+	Source string `json:"source"`
+	Result Result `json:"result"`
+	Detail string `json:"detail"`
+	// Cure is empty if Detail has it.
+	Cure string `json:"cure,omitempty"`
+}
+
+// Report is all the findings, the local cluster's first.
+type Report struct {
+	Failures int       `json:"failures"`
+	Findings []Finding `json:"findings"`
+}
+
+// Print writes the report for a terminal.
+func (r Report) Print(out io.Writer) error {
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	for _, f := range r.Findings {
+		fmt.Fprintf(table, "%s\t%s\t%s\n", f.Result, status.Printable(f.Source), status.Printable(f.Detail))
+		if f.Cure != "" {
+			fmt.Fprintf(table, "\t\tcure: %s\n", status.Printable(f.Cure))
+		}
+	}
+	return table.Flush()
+}
+
+// findings are those of one source.
+type findings struct {
+	source string
+	list   []Finding
+}
+
+func (f *findings) add(result Result, detail, cure string) {
+	f.list = append(f.list, Finding{f.source, result, detail, cure})
+}

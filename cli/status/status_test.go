@@ -1,0 +1,59 @@
+package status
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/svcbridge/svcbridge/controller"
+)
+
+func everywhere(text string) controller.Status {
+	return controller.Status{
+		Version: text, Instance: text, Cluster: text, Leader: true,
+		Sources: []controller.SourceStatus{{Name: text, Reason: text, Warnings: []string{text}}},
+		Services: []controller.ServiceStatus{{
+			Controller: text, Source: text, Origin: text, Namespace: text, Name: text, State: controller.State(text), Reason: text,
+		}},
+	}
+}
+
+func TestBrowsersGetAnEscapedPage(t *testing.T) {
+	handler := Handler(func() controller.Status { return everywhere(`"><img src=x>`) })
+	for _, c := range []struct{ target, accept, want string }{
+		{"/status", "text/html,application/xhtml+xml,*/*;q=0.8", "text/html"},
+		{"/status", "*/*", "application/json"},
+		{"/status?format=json", "text/html", "application/json"},
+		{"/status?format=html", "", "text/html"},
+	} {
+		request, response := httptest.NewRequest(http.MethodGet, c.target, nil), httptest.NewRecorder()
+		request.Header.Set("Accept", c.accept)
+		handler.ServeHTTP(response, request)
+		body := response.Body.String()
+		if got := response.Header().Get("Content-Type"); !strings.HasPrefix(got, c.want) || strings.Contains(body, "<img") || !strings.Contains(body, "img src=x") {
+			t.Errorf("%+v: got %s:\n%s", c, got, body)
+		}
+	}
+}
+
+func TestTerminalsGetNoControlCharacters(t *testing.T) {
+	var plain, odd strings.Builder
+	if Print(everywhere("a [2J  b"), &plain) != nil || Print(everywhere("a\x1b[2J\n\tb"), &odd) != nil || odd.String() != plain.String() {
+		t.Errorf("got %q, want %q", odd.String(), plain.String())
+	}
+}
+
+func TestParseURL(t *testing.T) {
+	for text, want := range map[string]string{
+		"localhost:8080":                   "http://localhost:8080/status",
+		"http://localhost:8080/":           "http://localhost:8080/status",
+		"https://h/bridge/status?format=x": "https://h/bridge/status",
+		"ftp://h":                          "",
+		"http://":                          "",
+	} {
+		if got, err := ParseURL(text); (err != nil) != (want == "") || err == nil && got.String() != want {
+			t.Errorf("%s: got %v, %v; want %q", text, got, err, want)
+		}
+	}
+}

@@ -1,0 +1,105 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/svcbridge/svcbridge/controller"
+)
+
+// view is a status in the words that the terminal and the page share.
+type view struct {
+	Title    string
+	Summary  string
+	Leader   bool
+	Sources  []sourceRow
+	Services []serviceRow
+}
+
+type sourceRow struct {
+	controller.SourceStatus
+	State, Age string
+}
+
+type serviceRow struct {
+	controller.ServiceStatus
+	Service string
+	Synced  bool
+}
+
+const (
+	none    = "-"
+	standby = "This replica is a standby. Only the leader knows the Services."
+)
+
+func newView(s controller.Status, now time.Time) view {
+	v := view{Title: fmt.Sprintf("svcbridge %s, instance %s", s.Version, s.Instance), Summary: summarize(s), Leader: s.Leader}
+	if s.Cluster != "" {
+		v.Title += ", cluster " + s.Cluster
+	}
+	if s.DryRun {
+		v.Title += " (dry run)"
+	}
+	for _, source := range s.Sources {
+		row := sourceRow{source, "unhealthy", none}
+		if source.Orphaned {
+			row.State = "orphaned"
+		} else if source.Healthy {
+			row.State = "healthy"
+		}
+		if !source.Since.IsZero() {
+			row.Age = duration.HumanDuration(max(0, now.Sub(source.Since)))
+		}
+		v.Sources = append(v.Sources, row)
+	}
+	// What needs attention comes first.
+	var synced []serviceRow
+	for _, service := range s.Services {
+		row := serviceRow{service, none, service.State == controller.StateSynced}
+		if service.Name != "" {
+			row.Service = service.Namespace + "/" + service.Name
+		}
+		if row.Synced {
+			synced = append(synced, row)
+		} else {
+			v.Services = append(v.Services, row)
+		}
+	}
+	v.Services = append(v.Services, synced...)
+	return v
+}
+
+func summarize(s controller.Status) string {
+	if !s.Leader {
+		return standby
+	}
+	counts := map[controller.State]int{}
+	for _, service := range s.Services {
+		counts[service.State]++
+	}
+	var parts []string
+	for _, state := range slices.Sorted(maps.Keys(counts)) {
+		parts = append(parts, fmt.Sprintf("%d %s", counts[state], state))
+	}
+	return "Services: " + cmp.Or(strings.Join(parts, ", "), "none. One that is missing here is not selected at its source") + "."
+}
+
+// Filter keeps the Services whose origin or name contains text.
+func Filter(s controller.Status, text string) controller.Status {
+	s.Services = slices.DeleteFunc(slices.Clone(s.Services), func(service controller.ServiceStatus) bool {
+		return !strings.Contains(service.Origin, text) && !strings.Contains(service.Namespace+"/"+service.Name, text)
+	})
+	return s
+}
+
+// AllWell reports whether every source is healthy and every Service synced.
+func AllWell(s controller.Status) bool {
+	return !slices.ContainsFunc(s.Sources, func(source controller.SourceStatus) bool { return !source.Healthy }) &&
+		!slices.ContainsFunc(s.Services, func(service controller.ServiceStatus) bool { return service.State != controller.StateSynced })
+}

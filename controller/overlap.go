@@ -1,0 +1,71 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"time"
+
+	"k8s.io/klog/v2"
+	mcsv1alpha1 "sigs.k8s.io/mcs-api/pkg/apis/v1alpha1"
+
+	"github.com/svcbridge/svcbridge/kube"
+)
+
+const (
+	rangesKeptFor = 10 * time.Minute
+	rangesRetry   = 30 * time.Second
+	rangesTimeout = 10 * time.Second
+)
+
+// localRanges reads the local cluster's ranges when the status asks for them.
+// A watch of all Nodes would be a high price for a warning.
+type localRanges struct {
+	mu      sync.Mutex
+	ranges  kube.Ranges
+	expires time.Time
+}
+
+func (l *localRanges) get(local *kube.Cluster) kube.Ranges {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if time.Now().Before(l.expires) || !local.Health.State().Healthy {
+		return l.ranges
+	}
+	ctx, cancel := context.WithTimeout(kube.AsBulk(context.Background()), rangesTimeout)
+	defer cancel()
+	ranges, err := kube.ReadRanges(ctx, local.Client)
+	if err != nil {
+		klog.V(2).InfoS("Can't read the local address ranges", "reason", kube.Redact(err))
+		l.expires = time.Now().Add(rangesRetry)
+	} else {
+		l.ranges, l.expires = ranges, time.Now().Add(rangesKeptFor)
+	}
+	return l.ranges
+}
+
+// warnOfOverlaps adds a warning to each source that has published addresses
+// which the local cluster takes for its own.
+func (m *Manager) warnOfOverlaps(sources map[string]SourceStatus) {
+	ranges := sync.OnceValue(func() kube.Ranges { return m.ranges.get(m.Local) })
+	overlaps := map[string]kube.Overlap{}
+	for _, producer := range m.Writer.Producers() {
+		for key := range m.Writer.Keys(producer) {
+			for _, slice := range m.Writer.Slices(kube.Origin{Producer: producer, Key: key}) {
+				name := cmp.Or(slice.Labels[mcsv1alpha1.LabelSourceCluster], producer.Source)
+				if _, known := sources[name]; !known || name == kube.LocalName {
+					continue
+				}
+				if _, begun := overlaps[name]; !begun {
+					overlaps[name] = ranges().NewOverlap()
+				}
+				overlaps[name].Add(slice)
+			}
+		}
+	}
+	for name, overlap := range overlaps {
+		source := sources[name]
+		source.Warnings = append(source.Warnings, overlap.Warnings()...)
+		sources[name] = source
+	}
+}

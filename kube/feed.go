@@ -126,7 +126,9 @@ func (f *feed[T]) accept(item runtime.Object, listed bool) bool {
 	if listed && f.keep != nil && !f.keep(obj) {
 		return false
 	}
-	obj.SetManagedFields(nil)
+	if !f.KeepManagedFields {
+		obj.SetManagedFields(nil)
+	}
 	if f.Trim != nil {
 		f.Trim(obj)
 	}

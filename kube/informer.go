@@ -38,8 +38,10 @@ type Options[T Object] struct {
 	Selector  labels.Selector
 	// Optional treats a resource whose CRD is missing as empty until it comes.
 	Optional bool
-	// Trim drops what nobody reads. Managed fields always go.
+	// Trim drops what nobody reads.
 	Trim func(T)
+	// KeepManagedFields caches what is otherwise dropped for its size.
+	KeepManagedFields bool
 }
 
 // Informer is a typed shared informer whose failures count towards the health

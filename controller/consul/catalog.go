@@ -1,0 +1,108 @@
+package consul
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/hashicorp/consul/api"
+
+	"github.com/svcbridge/svcbridge/controller"
+)
+
+// service is what is known of one listed service. It is replaced, never changed.
+type service struct {
+	// read is false until the instances have been read, as in externalname mode.
+	read      bool
+	instances []controller.Instance
+	// proxies is true if sidecar proxies were left out of instances.
+	proxies bool
+	// nodes are those that the instances run on, sorted.
+	nodes []string
+	// failure says why the latest read failed.
+	failure string
+}
+
+func newService(entries []*api.ServiceEntry) *service {
+	svc := &service{read: true}
+	for _, entry := range entries {
+		switch {
+		case entry == nil || entry.Service == nil || entry.Node == nil:
+		case entry.Service.Kind == api.ServiceKindConnectProxy:
+			svc.proxies = true
+		default:
+			// The checks include the node's.
+			status := entry.Checks.AggregatedStatus()
+			svc.nodes = append(svc.nodes, entry.Node.Node)
+			svc.instances = append(svc.instances, controller.Instance{
+				Address: cmp.Or(entry.Service.Address, entry.Node.Address),
+				Port:    entry.Service.Port,
+				Ready:   status == api.HealthPassing || status == api.HealthWarning,
+			})
+		}
+	}
+	slices.SortStableFunc(svc.instances, func(a, b controller.Instance) int {
+		return cmp.Or(cmp.Compare(a.Address, b.Address), cmp.Compare(a.Port, b.Port))
+	})
+	slices.Sort(svc.nodes)
+	svc.nodes = slices.Compact(svc.nodes)
+	return svc
+}
+
+// plansAs reports whether two states give the same plan.
+func (s *service) plansAs(other *service) bool {
+	return s.read == other.read && s.proxies == other.proxies && s.failure == other.failure && slices.Equal(s.instances, other.instances)
+}
+
+// catalog holds the services that the flags take.
+type catalog struct {
+	mu       sync.RWMutex
+	services map[string]*service
+}
+
+// get returns nil for a service that is not listed.
+func (c *catalog) get(name string) *service {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.services[name]
+}
+
+func (c *catalog) snapshot() map[string]*service {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return maps.Clone(c.services)
+}
+
+func (c *catalog) keys() (keys []controller.Key) {
+	for name := range c.snapshot() {
+		keys = append(keys, controller.Key{Name: name})
+	}
+	return keys
+}
+
+// list replaces the names in one step, so that the guard never counts half of
+// an answer.
+func (c *catalog) list(names map[string]string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	next := make(map[string]*service, len(names))
+	for name := range names {
+		if next[name] = c.services[name]; next[name] == nil {
+			next[name] = &service{}
+		}
+	}
+	c.services = next
+}
+
+// put stores what was read of a service, unless that has gone meanwhile. It
+// reports whether the plan may differ.
+func (c *catalog) put(name string, svc *service) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	old := c.services[name]
+	if old != nil {
+		c.services[name] = svc
+	}
+	return old != nil && !old.plansAs(svc)
+}

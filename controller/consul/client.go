@@ -1,0 +1,176 @@
+package consul
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/consul/api"
+
+	"github.com/svcbridge/svcbridge/metrics"
+)
+
+const (
+	// blockFor also bounds how late two things are noticed that wake no query:
+	// a change of the token's rights, and an index that has gone backwards.
+	blockFor = 15 * time.Second
+	// answerTimeout is on top of the time that a query may block.
+	answerTimeout = 10 * time.Second
+	// maxConnections covers the blocking queries, the readers and a few
+	// confirmations. An agent allows 200 for each client address.
+	maxConnections = 12
+
+	// legacyTokenVariable is where consul-k8s looks for the token.
+	legacyTokenVariable = "CONSUL_ACL_TOKEN"
+
+	cureServiceRights = `give the token service_prefix "" { policy = "read" }`
+	cureNodeRights    = `give the token node_prefix "" { policy = "read" }`
+)
+
+// A token without rights gets an empty answer and no error. A real catalog is
+// never empty, as it holds Consul's own servers.
+var (
+	errNoServices = errors.New("the catalog shows no service at all, which is what a token without rights gets; " + cureServiceRights)
+	errNoNodes    = errors.New("the catalog shows no node at all, and so no instances; " + cureNodeRights)
+	errNoLeader   = errors.New("the servers have no leader, so the answer may be out of date")
+)
+
+// client makes the four reads that the controller needs.
+type client struct {
+	api       *api.Client
+	http      *http.Client
+	tokenFile string
+}
+
+// query says how to read. The zero value answers at once.
+type query struct {
+	// after, if set, blocks until the answer is newer than this index.
+	after      uint64
+	consistent bool
+}
+
+// checkAddress doesn't repeat the address, which may hold a password.
+func checkAddress(address string) error {
+	if address == "" || strings.HasPrefix(address, "unix://") {
+		return nil
+	}
+	if !strings.Contains(address, "://") {
+		address = "http://" + address
+	}
+	switch u, err := url.Parse(address); {
+	case err != nil || u.Host == "" || u.RawQuery != "" || u.Scheme != "http" && u.Scheme != "https":
+		return errors.New("this is not an agent's address; write host:port, http://host:port, https://host:port or unix://PATH")
+	case u.User != nil:
+		return errors.New("the address can't hold credentials; put them in $" + api.HTTPAuthEnvName)
+	}
+	return nil
+}
+
+func newClient(opts *options) (*client, error) {
+	config := api.DefaultConfig()
+	config.Address = strings.TrimSuffix(cmp.Or(opts.address, config.Address), "/")
+	if err := checkAddress(config.Address); err != nil {
+		return nil, fmt.Errorf("$%s: %w", api.HTTPAddrEnvName, err)
+	}
+	config.Datacenter = opts.datacenter
+	config.Token = strings.TrimSpace(cmp.Or(config.Token, os.Getenv(legacyTokenVariable)))
+	config.Transport.MaxConnsPerHost, config.Transport.MaxIdleConnsPerHost = maxConnections, maxConnections
+	official, err := api.NewClient(config)
+	if err != nil {
+		return nil, fmt.Errorf("%w; correct the CONSUL_* variables", err)
+	}
+	// The token would go along with a redirect, and an agent sends one for a
+	// service with a name like "../x".
+	config.HttpClient.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return &client{api: official, http: config.HttpClient, tokenFile: config.TokenFile}, nil
+}
+
+func (c *client) close() { c.http.CloseIdleConnections() }
+
+// services returns each service's tags.
+func (c *client) services(ctx context.Context, q query) (map[string][]string, uint64, error) {
+	services, index, err := read(ctx, c, "services", q, c.api.Catalog().Services)
+	if err == nil && len(services) == 0 {
+		err = errNoServices
+	}
+	return services, index, err
+}
+
+func (c *client) nodes(ctx context.Context, q query) ([]*api.Node, uint64, error) {
+	nodes, index, err := read(ctx, c, "nodes", q, c.api.Catalog().Nodes)
+	if err == nil && len(nodes) == 0 {
+		err = errNoNodes
+	}
+	return nodes, index, err
+}
+
+func (c *client) checks(ctx context.Context, q query) (api.HealthChecks, uint64, error) {
+	return read(ctx, c, "checks", q, func(options *api.QueryOptions) (api.HealthChecks, *api.QueryMeta, error) {
+		return c.api.Health().State(api.HealthAny, options)
+	})
+}
+
+func (c *client) instances(ctx context.Context, name string, q query) (*service, error) {
+	entries, _, err := read(ctx, c, "instances", q, func(options *api.QueryOptions) ([]*api.ServiceEntry, *api.QueryMeta, error) {
+		return c.api.Health().Service(name, "", false, options)
+	})
+	return newService(entries), err
+}
+
+// read makes one request, and returns the answer and its index.
+func read[T any](ctx context.Context, c *client, endpoint string, q query, get func(*api.QueryOptions) (T, *api.QueryMeta, error)) (answer T, index uint64, err error) {
+	options := &api.QueryOptions{WaitIndex: q.after, RequireConsistent: q.consistent}
+	if options.Token, err = c.rotatedToken(); err != nil {
+		return answer, 0, err
+	}
+	if q.after > 0 {
+		options.WaitTime = blockFor
+	}
+	// Consul adds up to a sixteenth to the wait.
+	ctx, cancel := context.WithTimeout(ctx, options.WaitTime+options.WaitTime/16+answerTimeout)
+	defer cancel()
+	answer, meta, err := get(options.WithContext(ctx))
+
+	code, cure := "200", ""
+	if refusal, ok := errors.AsType[api.StatusError](err); ok {
+		code = strconv.Itoa(refusal.Code)
+		err = fmt.Errorf("status %d: %.200s", refusal.Code, refusal.Body)
+		if refusal.Code == http.StatusForbidden {
+			cure = "; put a valid token in $CONSUL_HTTP_TOKEN or $CONSUL_HTTP_TOKEN_FILE"
+		}
+	} else if err != nil {
+		code, cure = "error", "; check that Consul is up at --consul-address, and for TLS $CONSUL_CACERT"
+	} else if !meta.KnownLeader {
+		err = errNoLeader
+	}
+	metrics.ConsulRequests.WithLabelValues(endpoint, code).Inc()
+	if err != nil {
+		return answer, 0, fmt.Errorf("read Consul's %s: %w%s", endpoint, err, cure)
+	}
+	// Waiting on index 0 would not block.
+	return answer, max(meta.LastIndex, 1), nil
+}
+
+// rotatedToken returns what the token file holds now, or "" if there is none.
+func (c *client) rotatedToken() (string, error) {
+	if c.tokenFile == "" {
+		return "", nil
+	}
+	content, err := os.ReadFile(c.tokenFile)
+	if err != nil {
+		return "", fmt.Errorf("read $%s: %w", api.HTTPTokenFileEnvName, err)
+	}
+	// An anonymous read might show only part of the catalog.
+	token := strings.TrimSpace(string(content))
+	if token == "" {
+		return "", fmt.Errorf("the token file %s is empty; write a token to it, or unset $%s", c.tokenFile, api.HTTPTokenFileEnvName)
+	}
+	return token, nil
+}

@@ -1,0 +1,64 @@
+// Package consul makes one local Service for each service in a Consul catalog.
+package consul
+
+import (
+	"context"
+	"time"
+
+	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/queue"
+)
+
+// name is that of the controller, of its source, and of the service under which
+// Consul lists its own servers.
+const name = "consul"
+
+// New returns the consul controller.
+func New() controller.Definition {
+	opts := &options{}
+	return controller.Definition{
+		Name:     name,
+		Flags:    opts.flags(),
+		Shares:   []string{"adopt", "create-namespaces"},
+		Validate: opts.validate,
+		Setup:    func(m *controller.Manager) error { return setup(m, opts) },
+		Check:    func(ctx context.Context) error { return check(ctx, opts) },
+	}
+}
+
+func setup(m *controller.Manager, opts *options) error {
+	client, err := newClient(opts)
+	if err != nil {
+		return err
+	}
+	var loop *controller.Loop
+	// Every answer of Consul is a listing, so the guard is told of no removal.
+	w := newWatcher(client, opts, func(service string, lane queue.Lane) { loop.Add(controller.Key{Name: service}, lane) })
+	loop = m.NewLoop(m.Local, controller.Source{
+		Producer: kube.Producer{Controller: name, Source: name},
+		Health:   w.health,
+		Keys:     w.catalog.keys,
+		Plan: func(key controller.Key, _ time.Time) controller.Plan {
+			return opts.plan(key.Name, w.catalog.get(key.Name), m.Writer.Services(loop.Origin(key)))
+		},
+		Confirm:    func(ctx context.Context, key controller.Key) (bool, error) { return false, w.confirm(ctx, key.Name) },
+		Incidental: func(key controller.Key) bool { return key.Name == name },
+	})
+	m.Local.Go(w.run)
+	return nil
+}
+
+// check makes the reads that the mode depends on.
+func check(ctx context.Context, opts *options) error {
+	client, err := newClient(opts)
+	if err != nil {
+		return err
+	}
+	defer client.close()
+	if _, _, err := client.services(ctx, query{}); err != nil || opts.mode != modeEndpoints {
+		return err
+	}
+	_, _, err = client.nodes(ctx, query{})
+	return err
+}

@@ -1,0 +1,78 @@
+package consul
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/svcbridge/svcbridge/kube"
+)
+
+func TestFollowPacesAndResetsItsIndex(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const failure = 0
+		indexes := []uint64{10, 10, 12, 3, 3, failure, 3}
+		ctx, cancel := context.WithCancel(t.Context())
+		health := kube.NewHealth(name)
+		var got []string
+		var last time.Time
+		follow(ctx, health.NewProbe(), func(_ context.Context, q query) (string, uint64, error) {
+			if time.Since(last) < coalesce {
+				t.Errorf("asked again after %s", time.Since(last))
+			}
+			if last = time.Now(); len(indexes) == 0 {
+				cancel()
+				return "", 0, ctx.Err()
+			}
+			index := indexes[0]
+			if indexes = indexes[1:]; index == failure {
+				return "", 0, errors.New("down")
+			}
+			return fmt.Sprintf("%d after %d, healthy=%t", index, q.after, health.State().Healthy), index, nil
+		}, func(answer string, moved bool) { got = append(got, fmt.Sprintf("%s, moved=%t", answer, moved)) })
+
+		want := []string{
+			"10 after 0, healthy=false, moved=true",
+			"10 after 10, healthy=true, moved=false",
+			"12 after 10, healthy=true, moved=true",
+			"3 after 0, healthy=true, moved=true",
+			"3 after 0, healthy=false, moved=true",
+		}
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Error(diff)
+		}
+	})
+}
+
+// A development agent can't be made to give these answers.
+func TestAnswersThatAreNotTrusted(t *testing.T) {
+	for _, test := range []struct {
+		code               int
+		leader, body, want string
+	}{
+		{http.StatusInternalServerError, "false", "No cluster leader", "No cluster leader"},
+		{http.StatusOK, "false", `{"web":[]}`, "no leader"},
+		{http.StatusOK, "true", `{}`, "service_prefix"},
+		{http.StatusMovedPermanently, "true", "", "status 301"},
+	} {
+		agent := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("X-Consul-KnownLeader", test.leader)
+			w.Header().Set("X-Consul-LastContact", "0")
+			w.Header().Set("Location", "/elsewhere")
+			w.WriteHeader(test.code)
+			fmt.Fprint(w, test.body)
+		}))
+		if err := check(t.Context(), &options{address: agent.URL}); err == nil || !strings.Contains(err.Error(), test.want) {
+			t.Errorf("%d %s: got %v, want %q", test.code, test.body, err, test.want)
+		}
+		agent.Close()
+	}
+}

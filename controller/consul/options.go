@@ -1,0 +1,64 @@
+package consul
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/svcbridge/svcbridge/controller"
+)
+
+const (
+	modeExternalName = "externalname"
+	modeEndpoints    = "endpoints"
+)
+
+type options struct {
+	address, datacenter string
+	mode                string
+	namespace           string
+	prefix, domain      string
+	k8sTag, tag         string
+}
+
+func (o *options) flags() *pflag.FlagSet {
+	fs := pflag.NewFlagSet(name, pflag.ContinueOnError)
+	fs.StringVar(&o.address, "consul-address", "", "`address` of a Consul agent, as host:port or a URL; without it $CONSUL_HTTP_ADDR, then localhost:8500")
+	fs.StringVar(&o.datacenter, "consul-datacenter", "", "the `datacenter` to read, in place of the agent's own")
+	fs.StringVar(&o.mode, "consul-mode", modeExternalName, "`mode`: externalname for aliases into Consul's DNS, or endpoints for ClusterIP Services that follow health checks")
+	fs.StringVar(&o.namespace, "consul-write-namespace", "default", "the `namespace` for Consul's services")
+	fs.StringVar(&o.prefix, "consul-service-prefix", "", "`text` to put before each Service's name")
+	fs.StringVar(&o.domain, "consul-domain", "consul", "Consul's DNS `domain`, for externalname mode")
+	fs.StringVar(&o.k8sTag, "consul-k8s-tag", "k8s", "skip services with this `tag`, which came from Kubernetes; empty skips none")
+	fs.StringVar(&o.tag, "consul-tag", "", "take only services with this `tag`")
+	return fs
+}
+
+var validPrefix = regexp.MustCompile(`^(?i:[a-z][-a-z0-9]{0,49})?$`)
+
+func (o *options) validate(s *controller.Settings) error {
+	switch {
+	case o.mode != modeExternalName && o.mode != modeEndpoints:
+		return fmt.Errorf("--consul-mode: %q is not a mode; use %s or %s", o.mode, modeExternalName, modeEndpoints)
+	case !validPrefix.MatchString(o.prefix):
+		return fmt.Errorf("--consul-service-prefix: %q can't start a Service's name; use at most 50 of a-z, 0-9 and dashes, with a letter first", o.prefix)
+	case len(validation.IsDNS1123Subdomain(strings.ToLower(strings.TrimSuffix(o.domain, ".")))) > 0:
+		return fmt.Errorf("--consul-domain: %q is not a DNS name; give the domain that Consul serves, such as consul", o.domain)
+	case o.tag != "" && o.tag == o.k8sTag:
+		return errors.New("--consul-tag: it is the same as --consul-k8s-tag, so every service would be skipped; change one of them")
+	}
+	if err := checkAddress(o.address); err != nil {
+		return fmt.Errorf("--consul-address: %w", err)
+	}
+	return s.CheckWritable("consul-write-namespace", o.namespace)
+}
+
+// takes reports whether a service is wanted, given the tags of all its instances.
+func (o *options) takes(tags []string) bool {
+	return (o.k8sTag == "" || !slices.Contains(tags, o.k8sTag)) && (o.tag == "" || slices.Contains(tags, o.tag))
+}

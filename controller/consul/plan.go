@@ -1,0 +1,77 @@
+package consul
+
+import (
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/kube"
+)
+
+// The marks of consul-k8s. The annotation keeps its other direction from
+// registering our Services in Consul again.
+var (
+	serviceLabels      = map[string]string{"consul": "true"}
+	serviceAnnotations = map[string]string{"consul.hashicorp.com/service-sync": "false"}
+)
+
+const noInstances = "Consul lists the service but shows no instance, so nothing is changed; " + cureNodeRights
+
+// plan decides on one service, which is nil if the catalog doesn't have it.
+func (o *options) plan(registered string, svc *service, existing []*corev1.Service) controller.Plan {
+	if svc == nil {
+		return controller.Plan{Verdict: controller.Gone}
+	}
+	meta := metav1.ObjectMeta{
+		Namespace:   o.namespace,
+		Name:        controller.ServiceName(o.prefix + registered),
+		Labels:      serviceLabels,
+		Annotations: serviceAnnotations,
+	}
+	var plan controller.Plan
+	switch {
+	case controller.ServiceName(registered) == "":
+		return controller.Unnameable(registered)
+	case o.mode == modeExternalName:
+		plan = o.planAlias(meta, registered)
+	default:
+		plan = planEndpoints(meta, svc, existing)
+	}
+	// consul-k8s only lower-cases. Under any other name, its Service is that of
+	// another Consul service.
+	if plan.Verdict == controller.Want && meta.Name == strings.ToLower(o.prefix+registered) {
+		plan.Services[0].Predecessor = serviceLabels
+	}
+	return plan
+}
+
+func (o *options) planAlias(meta metav1.ObjectMeta, registered string) controller.Plan {
+	// A dot would pass Kubernetes, but Consul's DNS reads it as tag.service.
+	label := strings.ToLower(registered)
+	if len(validation.IsDNS1123Label(label)) > 0 {
+		return controller.Plan{Verdict: controller.Hold, Problems: []kube.Problem{kube.Problemf(controller.ReasonInvalid,
+			"%.80q is not a DNS label, so no externalName can point to it; use --consul-mode=%s", registered, modeEndpoints)}}
+	}
+	return controller.Plan{Verdict: controller.Want, Services: []kube.Wanted{{Service: &corev1.Service{
+		ObjectMeta: meta,
+		Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: label + ".service." + strings.ToLower(o.domain)},
+	}}}}
+}
+
+func planEndpoints(meta metav1.ObjectMeta, svc *service, existing []*corev1.Service) controller.Plan {
+	switch {
+	case svc.failure != "":
+		return controller.Plan{Verdict: controller.Hold, Note: "retrying: " + svc.failure}
+	case !svc.read:
+		return controller.Plan{Verdict: controller.Hold}
+	case len(svc.instances) > 0:
+		return controller.PlanInstances(meta, svc.instances, existing)
+	case svc.proxies:
+		return controller.Plan{Verdict: controller.Gone, Certain: true}
+	}
+	// Not a problem: it also happens for a moment as a last instance leaves.
+	return controller.Plan{Verdict: controller.Hold, Note: noInstances}
+}

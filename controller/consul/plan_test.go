@@ -1,0 +1,120 @@
+package consul
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/hashicorp/consul/api"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"pgregory.net/rapid"
+
+	"github.com/svcbridge/svcbridge/controller"
+)
+
+func parseOptions(t *testing.T, args ...string) *options {
+	opts := &options{}
+	if err := opts.flags().Parse(args); err != nil {
+		t.Fatal(err)
+	}
+	return opts
+}
+
+var oneInstance = &service{read: true, instances: []controller.Instance{{Address: "10.0.0.1", Port: 80, Ready: true}}}
+
+func describe(plan controller.Plan) string {
+	text := map[controller.Verdict]string{controller.Hold: "hold", controller.Gone: "gone"}[plan.Verdict]
+	for _, want := range plan.Services {
+		text = fmt.Sprintf("%s/%s>%s slices=%d adopts=%t", want.Service.Namespace, want.Service.Name,
+			want.Service.Spec.ExternalName, len(want.Slices), want.Predecessor != nil)
+	}
+	return fmt.Sprintf("%s certain=%t %s%v", text, plan.Certain, plan.Note, plan.Problems)
+}
+
+func TestPlan(t *testing.T) {
+	const endpoints = "--consul-mode=endpoints"
+	for _, test := range []struct {
+		flags, name string
+		svc         *service
+		want        string
+	}{
+		{"", "web", nil, "gone certain=false"},
+		{"", "Web", &service{}, "default/web>web.service.consul slices=0 adopts=true"},
+		{"--consul-service-prefix=C- --consul-domain=Corp.Example --consul-write-namespace=vm", "3d", &service{}, "vm/c-3d>3d.service.corp.example slices=0 adopts=true"},
+		{"", "3d", &service{}, "default/svc-3d>3d.service.consul slices=0 adopts=false"},
+		{"", "pay_ments", &service{}, endpoints},
+		{"", "v1.web", &service{}, endpoints},
+		{"--consul-service-prefix=c-", "__", &service{}, "can't name a Service"},
+		{endpoints, "web", oneInstance, "default/web> slices=1 adopts=true"},
+		{endpoints, "pay_ments", oneInstance, "default/pay-ments> slices=1 adopts=false"},
+		{endpoints, "web", &service{}, "hold certain=false []"},
+		{endpoints, "web", &service{read: true}, "hold certain=false Consul lists the service but shows no instance"},
+		{endpoints, "web", &service{read: true, failure: "status 500"}, "hold certain=false retrying: status 500"},
+		{endpoints, "web-sidecar-proxy", &service{read: true, proxies: true}, "gone certain=true"},
+	} {
+		if got := describe(parseOptions(t, strings.Fields(test.flags)...).plan(test.name, test.svc, nil)); !strings.Contains(got, test.want) {
+			t.Errorf("%s %s: got %q, want %q", test.flags, test.name, got, test.want)
+		}
+	}
+}
+
+func TestAListedServiceIsValidOrReported(t *testing.T) {
+	modes := []*options{parseOptions(t), parseOptions(t, "--consul-mode=endpoints", "--consul-service-prefix=c-")}
+	rapid.Check(t, func(t *rapid.T) {
+		name := rapid.StringMatching(`[-a-cA-C0-2_./é]{1,80}`).Draw(t, "name")
+		plan := modes[rapid.IntRange(0, 1).Draw(t, "mode")].plan(name, oneInstance, nil)
+		if plan.Verdict != controller.Want {
+			if plan.Verdict == controller.Gone || len(plan.Problems) == 0 {
+				t.Fatal(describe(plan))
+			}
+			return
+		}
+		svc := plan.Services[0].Service
+		if len(validation.IsDNS1035Label(svc.Name)) > 0 || svc.Spec.ExternalName != "" && len(validation.IsDNS1123Subdomain(svc.Spec.ExternalName)) > 0 {
+			t.Fatal(describe(plan))
+		}
+	})
+}
+
+func TestInstancesFromEntries(t *testing.T) {
+	entry := func(address string, kind api.ServiceKind, checks ...*api.HealthCheck) *api.ServiceEntry {
+		return &api.ServiceEntry{
+			Node:    &api.Node{Node: "node", Address: "10.0.0.9"},
+			Service: &api.AgentService{Address: address, Port: 80, Kind: kind},
+			Checks:  checks,
+		}
+	}
+	passing := &api.HealthCheck{Status: api.HealthPassing}
+	got := newService([]*api.ServiceEntry{
+		entry("", ""),
+		entry("10.0.0.1", "", passing, &api.HealthCheck{Status: api.HealthWarning}),
+		entry("10.0.0.2", "", passing, &api.HealthCheck{CheckID: "serfHealth", Status: api.HealthCritical}),
+		entry("10.0.0.3", "", passing, &api.HealthCheck{CheckID: api.NodeMaint, Status: api.HealthCritical}),
+		entry("10.0.0.4", api.ServiceKindConnectProxy, passing),
+	})
+	want := []controller.Instance{
+		{Address: "10.0.0.1", Port: 80, Ready: true}, {Address: "10.0.0.2", Port: 80}, {Address: "10.0.0.3", Port: 80}, {Address: "10.0.0.9", Port: 80, Ready: true},
+	}
+	if diff := cmp.Diff(want, got.instances); diff != "" || !got.proxies {
+		t.Errorf("proxies=%t %s", got.proxies, diff)
+	}
+}
+
+func TestValidate(t *testing.T) {
+	for _, arg := range []string{
+		"--consul-mode=dns", "--consul-service-prefix=1_", "--consul-domain=a_b", "--consul-tag=k8s", "--consul-write-namespace=A",
+		"--consul-address=ftp://agent", "--consul-address=agent:port", "--consul-address=https://me:hunter2@agent",
+	} {
+		flag, _, _ := strings.Cut(arg, "=")
+		err := parseOptions(t, arg).validate(&controller.Settings{})
+		if err == nil || !strings.HasPrefix(err.Error(), flag+":") || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%s: got %v", arg, err)
+		}
+	}
+	for _, address := range []string{"", "agent:8500", "[fd00::1]:8500", "https://agent/prefix", "unix:///run/consul.sock"} {
+		if err := parseOptions(t, "--consul-address="+address).validate(&controller.Settings{}); err != nil {
+			t.Errorf("%s: %v", address, err)
+		}
+	}
+}

@@ -1,0 +1,122 @@
+// Package lease makes one local Service for each name in the Lease registry.
+package lease
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/pflag"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
+	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
+
+	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/queue"
+	"github.com/svcbridge/svcbridge/registry"
+)
+
+const name = "lease"
+
+type options struct {
+	namespace string
+	keep      time.Duration
+}
+
+// New returns the lease controller.
+func New() controller.Definition {
+	opts := &options{}
+	fs := pflag.NewFlagSet(name, pflag.ContinueOnError)
+	fs.StringVar(&opts.namespace, "registry-namespace", registry.DefaultNamespace, "the `namespace` of the registry's Leases and of their Services")
+	fs.DurationVar(&opts.keep, "registry-keep", 10*time.Minute, "how long a Service with no instance and an expired Lease are kept")
+	return controller.Definition{
+		Name:     name,
+		Flags:    fs,
+		Validate: opts.validate,
+		Setup:    func(m *controller.Manager) error { return setup(m, opts) },
+		Permissions: func(*controller.Settings) []controller.Permission {
+			return []controller.Permission{{
+				Group: coordinationv1.GroupName, Resource: "leases", Namespace: opts.namespace,
+				Verbs: []string{"get", "list", "watch", "delete"},
+			}}
+		},
+	}
+}
+
+func (o *options) validate(s *controller.Settings) error {
+	if o.keep < 0 {
+		return fmt.Errorf("--registry-keep: %s is negative; give a duration such as 10m", o.keep)
+	}
+	return s.CheckWritable("registry-namespace", o.namespace)
+}
+
+// bridge joins the roster to the API server and to the loop.
+type bridge struct {
+	*options
+	writer  *kube.Writer
+	client  coordinationclient.LeaseInterface
+	leases  *kube.Informer[*coordinationv1.Lease]
+	roster  *roster
+	loop    *controller.Loop
+	cleanup *controller.Pool
+	// expiries holds each Lease until it is due. It runs on every replica, so
+	// that a new leader knows who is live.
+	expiries *queue.Queue[controller.Key]
+}
+
+func setup(m *controller.Manager, opts *options) error {
+	selector, err := labels.Parse(registry.Selector)
+	if err != nil {
+		return err
+	}
+	client := m.Local.Client.CoordinationV1().Leases
+	b := &bridge{options: opts, writer: m.Writer, client: client(opts.namespace), expiries: queue.New[controller.Key](name+"/expiries", verifiers)}
+	b.leases = kube.Inform(m.Local, "leases", client, kube.Options[*coordinationv1.Lease]{
+		Namespace: opts.namespace, Selector: selector, KeepManagedFields: true,
+	})
+	b.roster = newRoster(opts.keep, func(key controller.Key) { b.loop.Add(key, queue.Live) })
+	// Ahead of the loop's own callback, which plans every key.
+	m.Local.Health.OnChange(func() { b.roster.setContact(m.Local.Health.State, time.Now()) })
+	b.loop = m.NewLoop(m.Local, controller.Source{
+		Producer: kube.Producer{Controller: name, Source: kube.LocalName},
+		Health:   m.Local.Health,
+		Keys:     b.roster.keys,
+		Plan: func(key controller.Key, now time.Time) controller.Plan {
+			origin := b.loop.Origin(key)
+			return opts.plan(key, b.roster.service(key), m.Writer.Services(origin), m.Writer.Slices(origin), now)
+		},
+		Confirm: b.confirm,
+	})
+	b.cleanup = m.NewPool(m.Local, controller.Job{Name: name + "/cleanup", Keys: b.leases.Names, Sync: b.deleteIfAbandoned})
+	b.leases.OnChange(func(change kube.Change[*coordinationv1.Lease]) {
+		b.roster.observe(change, time.Now())
+		b.schedule(change.Name)
+	})
+	m.Local.Go(b.verifyExpiries)
+	return nil
+}
+
+// confirm checks that the server has no registration of a name that the roster
+// has yet to hear of.
+func (b *bridge) confirm(ctx context.Context, key controller.Key) (notFound bool, _ error) {
+	selector := registry.Selector
+	if len(validation.IsValidLabelValue(key.Name)) == 0 {
+		selector += "," + labelName + "=" + key.Name
+	}
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	list, err := b.client.List(ctx, metav1.ListOptions{LabelSelector: selector})
+	if err != nil {
+		return false, fmt.Errorf("list the Leases of %s: %w", key, err)
+	}
+	for i := range list.Items {
+		lease := &list.Items[i]
+		if instance, err := registry.Decode(lease); err == nil && instance.Name == key.Name && !b.roster.accountsFor(lease) {
+			return false, fmt.Errorf("confirm Lease %s: %w", lease.Name, kube.ErrCacheBehind)
+		}
+	}
+	return false, nil
+}

@@ -1,0 +1,107 @@
+package lease
+
+import (
+	"net/netip"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
+
+	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/registry"
+)
+
+// plan decides on one registered name. services and published are its present output.
+func (o *options) plan(key controller.Key, svc registered, services []*corev1.Service, published []*discoveryv1.EndpointSlice, now time.Time) controller.Plan {
+	if key.Namespace != o.namespace {
+		return controller.Plan{Verdict: controller.Gone} // left from another --registry-namespace
+	}
+	meta := metav1.ObjectMeta{Namespace: key.Namespace, Name: controller.ServiceName(key.Name)}
+	instances := svc.instances(published)
+	var plan controller.Plan
+	switch {
+	case len(instances) == 0 && len(services) == 0:
+		plan = controller.Plan{Verdict: controller.Gone, Certain: true}
+	case meta.Name == "":
+		plan = controller.Unnameable(key.Name)
+	case len(instances) > 0:
+		plan = controller.PlanInstances(meta, instances, services)
+	default:
+		plan = o.planEmpty(meta, svc, services, now)
+	}
+	if problems := svc.troubles(malformed); len(problems) > 0 {
+		plan.Problems = append(plan.Problems, kube.Problemf(controller.ReasonInvalid, "%s; correct or delete the Lease", kube.Sample(problems)))
+	}
+	if failures := svc.troubles(live, doubtful); len(failures) > 0 {
+		plan.Note = "an instance that is overdue stays until its Lease can be read: " + slices.Min(failures)
+	}
+	return plan
+}
+
+// planEmpty keeps a Service, and so its ClusterIP, for an instance to come back.
+func (o *options) planEmpty(meta metav1.ObjectMeta, svc registered, services []*corev1.Service, now time.Time) controller.Plan {
+	if !svc.watching {
+		return controller.Plan{Verdict: controller.Hold}
+	}
+	// Leases may have been lost while we were away. Their owners make them again.
+	if grace := svc.back.Add(registry.DefaultTTL); len(svc.entries) == 0 && svc.left.IsZero() && now.Before(grace) {
+		return controller.Plan{Verdict: controller.Hold, WakeAt: grace}
+	}
+	plan := controller.PlanInstances(meta, nil, services)
+	if slices.ContainsFunc(svc.entries, entry.present) {
+		return plan // the end of the doubt plans it again
+	}
+	until := slices.MaxFunc([]time.Time{svc.left, svc.back}, time.Time.Compare).Add(o.keep)
+	if !now.Before(until) {
+		return controller.Plan{Verdict: controller.Gone, Certain: true}
+	}
+	plan.WakeAt, plan.Note = until, "no instance is live; the Service is kept until "+until.UTC().Format(time.RFC3339)
+	return plan
+}
+
+// instances returns those that get traffic. A doubtful one keeps what it has,
+// but is not brought back from the dead.
+func (r registered) instances(published []*discoveryv1.EndpointSlice) (instances []controller.Instance) {
+	var serving sets.Set[netip.AddrPort]
+	for _, e := range r.entries {
+		takes := e.state == live
+		if e.state == doubtful {
+			if serving == nil {
+				serving = targetsOf(published)
+			}
+			addr, _ := kube.ParseAddress(e.instance.Address)
+			takes = serving.Has(netip.AddrPortFrom(addr, uint16(e.instance.Port)))
+		}
+		if takes {
+			instances = append(instances, controller.Instance{Address: e.instance.Address, Port: e.instance.Port, Ready: true})
+		}
+	}
+	return instances
+}
+
+func targetsOf(published []*discoveryv1.EndpointSlice) sets.Set[netip.AddrPort] {
+	targets := sets.New[netip.AddrPort]()
+	for _, slice := range published {
+		for _, endpoint := range slice.Endpoints {
+			addr, ok := kube.ParseAddress(endpoint.Addresses[0])
+			if ok && len(slice.Ports) > 0 {
+				targets.Insert(netip.AddrPortFrom(addr, uint16(ptr.Deref(slice.Ports[0].Port, 0))))
+			}
+		}
+	}
+	return targets
+}
+
+func (r registered) troubles(states ...state) (troubles []string) {
+	for _, e := range r.entries {
+		if e.trouble != "" && slices.Contains(states, e.state) {
+			troubles = append(troubles, e.trouble)
+		}
+	}
+	return troubles
+}

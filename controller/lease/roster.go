@@ -1,0 +1,298 @@
+package lease
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/ptr"
+
+	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/registry"
+)
+
+const (
+	labelName = "serviceName"
+	// slowAnswer is how long a read may take before it counts as an outage.
+	slowAnswer = time.Second
+)
+
+type state int
+
+const (
+	live state = iota
+	// doubtful looked expired at first sight. So does every Lease after an outage
+	// that this process didn't see, which is usual: a leader exits in one.
+	doubtful
+	// expired was released, or the server has confirmed that it ran out.
+	expired
+	malformed
+)
+
+// entry is what is known of one Lease.
+type entry struct {
+	lease    *coordinationv1.Lease
+	service  controller.Key
+	instance registry.Instance
+	state    state
+	// expiry stands still once the state is expired.
+	expiry time.Time
+	// renewed is when the Lease was first seen, or last seen renewed.
+	renewed time.Time
+	// trouble says why it is malformed, or why its expiry can't be verified.
+	trouble string
+}
+
+func (e entry) present() bool { return e.state == live || e.state == doubtful }
+
+func (e entry) plansAs(other entry) bool {
+	return e.service == other.service && e.state == other.state && e.trouble == other.trouble &&
+		e.instance.Address == other.instance.Address && e.instance.Port == other.instance.Port
+}
+
+// roster knows which instances are live. The mere passing of time changes
+// nothing in it: an instance leaves on an event, or when a read is verified.
+type roster struct {
+	keep time.Duration
+	// changed is called, with mu held, for each service whose plan may differ.
+	changed func(controller.Key)
+	tracker registry.Tracker
+
+	mu      sync.Mutex
+	entries map[controller.Key]entry
+	// members holds the Leases of each service.
+	members map[controller.Key]map[controller.Key]bool
+	// left is when each service last lost an instance, for as long as that matters.
+	left map[controller.Key]time.Time
+
+	// watching is true while the watches are healthy, and readFailed from a failed
+	// read until one works.
+	watching, readFailed bool
+	// back is when the latest outage ended. The time before the start is one.
+	back time.Time
+	// excused is when a read last showed an outage.
+	excused time.Time
+}
+
+func newRoster(keep time.Duration, changed func(controller.Key)) *roster {
+	return &roster{
+		keep: keep, changed: changed,
+		entries: map[controller.Key]entry{},
+		members: map[controller.Key]map[controller.Key]bool{},
+		left:    map[controller.Key]time.Time{},
+	}
+}
+
+// observe takes in an event. A renewal costs the same however many Leases there are.
+func (r *roster) observe(change kube.Change[*coordinationv1.Lease], now time.Time) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	old, known := r.current(change.Name, now)
+	lease := change.New
+	if lease == nil {
+		// One that is only missing from a listing, as after a restore, has the rest
+		// of its time for its owner to make it again.
+		if !change.Listed || !old.present() {
+			r.remove(change.Name, now)
+		}
+		return
+	}
+	instance, err := registry.Decode(lease)
+	if errors.Is(err, registry.ErrNotRegistration) {
+		r.remove(change.Name, now)
+		return
+	}
+	if known && old.lease.UID != lease.UID {
+		r.tracker.Forget(old.lease)
+		known = false
+	}
+	var before time.Time
+	if known {
+		before = r.tracker.Observe(old.lease, now)
+	}
+	e := entry{lease: lease, instance: instance, expiry: r.tracker.Observe(lease, now), renewed: now}
+	e.service = cache.NewObjectName(lease.Namespace, cmp.Or(instance.Name, lease.Labels[labelName], lease.Name))
+	switch {
+	case err != nil:
+		e.state, e.trouble = malformed, err.Error()
+	case known && old.state != malformed && e.expiry.Equal(before): // an edit, and no renewal
+		e.state, e.expiry, e.renewed, e.trouble = old.state, old.expiry, old.renewed, old.trouble
+	case ptr.Deref(lease.Spec.HolderIdentity, "") == "":
+		e.state = expired
+	case !e.expiry.After(now):
+		e.state = doubtful
+	}
+	r.put(change.Name, e, now)
+}
+
+// setContact follows the health of the watches. It reads that under the lock,
+// as two changes may be reported out of order.
+func (r *roster) setContact(health func() kube.HealthState, now time.Time) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.watching = health().Healthy; r.watching {
+		r.endOutage(now)
+	}
+}
+
+func (r *roster) inContact() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.watching
+}
+
+// endOutage gives each instance one more TTL. The start is left open because an
+// outage is noticed late; those who expired before it stay so by their state.
+func (r *roster) endOutage(now time.Time) {
+	r.tracker.Outage(time.Time{}, now)
+	r.back, r.readFailed = now, false
+}
+
+// unverified records a read of a Lease that failed.
+func (r *roster) unverified(name controller.Key, err error, now time.Time) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.readFailed = true
+	if e, ok := r.entries[name]; ok && e.present() {
+		e.trouble = kube.Redact(err)
+		r.put(name, e, now)
+	}
+}
+
+// verified records a read of a Lease; stored is nil if there was none. It
+// returns false if that has settled nothing.
+func (r *roster) verified(name controller.Key, stored *coordinationv1.Lease, began, now time.Time) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	// A slow answer excuses an instance once, or a server that is always slow
+	// would keep the dead alive.
+	if r.readFailed || now.Sub(began) > slowAnswer && r.entries[name].renewed.After(r.excused) {
+		r.endOutage(now)
+		r.excused = now
+	}
+	e, ok := r.current(name, now)
+	if !ok || !e.present() {
+		return true
+	}
+	e.trouble = ""
+	settled := true
+	switch {
+	case e.expiry.After(began):
+	case !r.watching:
+		settled = false
+	case stored == nil || !isRegistration(stored):
+		r.remove(name, now)
+		return true
+	case stored.UID != e.lease.UID || stored.ResourceVersion != e.lease.ResourceVersion:
+		settled = false // the watch is behind
+	default:
+		e.state = expired
+	}
+	r.put(name, e, now)
+	return settled
+}
+
+func isRegistration(lease *coordinationv1.Lease) bool {
+	_, err := registry.Decode(lease)
+	return !errors.Is(err, registry.ErrNotRegistration)
+}
+
+// get returns the entry of a well-formed registration.
+func (r *roster) get(name controller.Key, now time.Time) (entry, bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	e, ok := r.current(name, now)
+	return e, ok && e.state != malformed
+}
+
+// current returns an entry with the time that outages have added.
+func (r *roster) current(name controller.Key, now time.Time) (entry, bool) {
+	e, ok := r.entries[name]
+	if ok && e.present() {
+		e.expiry = r.tracker.Observe(e.lease, now)
+	}
+	return e, ok
+}
+
+// accountsFor reports whether a stored Lease would add no instance.
+func (r *roster) accountsFor(stored *coordinationv1.Lease) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	e, ok := r.entries[cache.MetaObjectToName(stored)]
+	return ok && e.lease.UID == stored.UID && (e.state == live || e.lease.ResourceVersion == stored.ResourceVersion)
+}
+
+func (r *roster) put(name controller.Key, e entry, now time.Time) {
+	old, known := r.entries[name]
+	r.entries[name] = e
+	if known && old.plansAs(e) {
+		return
+	}
+	if known {
+		r.unlink(name, old, now)
+	}
+	if r.members[e.service] == nil {
+		r.members[e.service] = map[controller.Key]bool{}
+	}
+	r.members[e.service][name] = true
+	r.changed(e.service)
+}
+
+func (r *roster) remove(name controller.Key, now time.Time) {
+	if old, known := r.entries[name]; known {
+		delete(r.entries, name)
+		r.tracker.Forget(old.lease)
+		r.unlink(name, old, now)
+	}
+}
+
+func (r *roster) unlink(name controller.Key, old entry, now time.Time) {
+	if delete(r.members[old.service], name); len(r.members[old.service]) == 0 {
+		delete(r.members, old.service)
+	}
+	if old.present() {
+		r.noteLeaving(old.service, now)
+	}
+	r.changed(old.service)
+}
+
+func (r *roster) noteLeaving(service controller.Key, now time.Time) {
+	r.left[service] = now
+	time.AfterFunc(max(r.keep, registry.DefaultTTL), func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if r.left[service].Equal(now) {
+			delete(r.left, service)
+		}
+	})
+}
+
+func (r *roster) keys() []controller.Key {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Collect(maps.Keys(r.members))
+}
+
+// registered is all that the planner needs to know of one name.
+type registered struct {
+	entries []entry
+	// left is when an instance last left, and back when the latest outage ended.
+	left, back time.Time
+	watching   bool
+}
+
+func (r *roster) service(key controller.Key) registered {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	svc := registered{left: r.left[key], back: r.back, watching: r.watching}
+	for name := range r.members[key] {
+		svc.entries = append(svc.entries, r.entries[name])
+	}
+	return svc
+}

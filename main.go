@@ -12,6 +12,8 @@ import (
 
 	"github.com/svcbridge/svcbridge/cli"
 	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/consul"
+	"github.com/svcbridge/svcbridge/controller/lease"
 	"github.com/svcbridge/svcbridge/controller/mirror"
 	"github.com/svcbridge/svcbridge/kube"
 )
@@ -19,6 +21,8 @@ import (
 func controllers() []controller.Definition {
 	return []controller.Definition{
 		mirror.New(),
+		consul.New(),
+		lease.New(),
 	}
 }
 

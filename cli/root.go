@@ -86,6 +86,8 @@ SVCBRIDGE_CLUSTER_NAME. The command line wins.`,
 		newCheckCommand(controllers()),
 		newStatusCommand(),
 		newPruneCommand(),
+		newRegisterCommand(),
+		newLookupCommand(),
 		newVersionCommand(),
 	)
 	return root

@@ -61,12 +61,8 @@ type Registration struct {
 // The registration is renewed at a third of its TTL, and released when ctx
 // ends. Call [Registration.DeRegister] before the program exits, to wait for that.
 func (c *Client) Register(ctx context.Context, instance Instance, opts ...Option) (*Registration, error) {
-	o := options{ttl: DefaultTTL}
-	for _, opt := range opts {
-		opt(&o)
-	}
-	instance, err := instance.normalized()
-	if err = errors.Join(err, checkTTL(o.ttl)); err != nil {
+	instance, o, err := prepare(instance, opts)
+	if err != nil {
 		return nil, err
 	}
 	claim := newClaim(c, instance, o)
@@ -83,6 +79,22 @@ func (c *Client) Register(ctx context.Context, instance Instance, opts ...Option
 	r.record(nil)
 	go r.run(ctx)
 	return r, nil
+}
+
+// Validate returns the error that [Client.Register] would give for invalid
+// input. It is for programs that register later than they read their settings.
+func Validate(instance Instance, opts ...Option) error {
+	_, _, err := prepare(instance, opts)
+	return err
+}
+
+func prepare(instance Instance, opts []Option) (Instance, options, error) {
+	o := options{ttl: DefaultTTL}
+	for _, opt := range opts {
+		opt(&o)
+	}
+	instance, err := instance.normalized()
+	return instance, o, errors.Join(err, checkTTL(o.ttl))
 }
 
 func checkTTL(ttl time.Duration) error {

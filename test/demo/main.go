@@ -28,6 +28,8 @@ type stop struct {
 
 var tour = []stop{
 	mirrorStop,
+	consulStop(),
+	leaseStop,
 }
 
 // namespace exists in both clusters.

@@ -1,0 +1,143 @@
+package consul
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/test/lab"
+	"github.com/svcbridge/svcbridge/test/rig"
+)
+
+const (
+	readServices = `service_prefix "" { policy = "read" }` + "\n"
+	readNodes    = `node_prefix "" { policy = "read" }` + "\n"
+)
+
+// keepsAll returns a check that nothing has been taken from web and db since this call.
+func (s *site) keepsAll(mode string) func() {
+	s.expectSynced(mode, "web", "10.0.0.1")
+	s.expectSynced(mode, "db", "10.0.0.2")
+	requests := s.Audit()
+	return func() {
+		s.t.Helper()
+		lab.Consistently(s.t, quiet, func() error {
+			all := requests()
+			if lost := append(all.Verbs("delete"), all.Verbs("update").On("endpointslices")...); len(lost) > 0 {
+				return fmt.Errorf("got %v", lost)
+			}
+			return nil
+		})
+	}
+}
+
+func TestConsulDownAtStartAndRestartedEmpty(t *testing.T) {
+	inBothModes(t, func(t *testing.T, mode string) {
+		s := newSite(t, lab.ConsulOptions{})
+		for n := range 50 { // raises the index
+			s.consul.Deregister(s.register("filler", fmt.Sprint("10.0.1.", n)))
+		}
+		s.register("web", "10.0.0.1")
+		s.register("db", "10.0.0.2")
+		daemon := s.start(mode)
+		checkKept := s.keepsAll(mode)
+
+		daemon.Terminate()
+		link := s.consul.NewLink()
+		link.Refuse()
+		daemon = s.start(mode, "--consul-address="+link.URL)
+		lab.Eventually(t, s.isUnhealthy(daemon, "--consul-address"))
+		checkKept()
+		link.Heal()
+		lab.Eventually(t, rig.HasState(daemon, "consul/web", controller.StateSynced))
+
+		s.consul.StartAgent()
+		lab.Eventually(t, rig.HasState(daemon, "consul/web", controller.StateHeld))
+		lab.Eventually(t, rig.HasState(daemon, "consul/db", controller.StateHeld))
+		checkKept()
+
+		s.register("web", "10.0.0.3")
+		s.register("new", "10.0.0.4")
+		s.expectSynced(mode, "web", "10.0.0.3")
+		s.expectSynced(mode, "new", "10.0.0.4")
+		lab.Eventually(t, rig.HasState(daemon, "consul/web", controller.StateSynced))
+		s.expectSynced(mode, "db", "10.0.0.2")
+	})
+}
+
+func TestATokenLosesItsRights(t *testing.T) {
+	inBothModes(t, func(t *testing.T, mode string) {
+		s := newSite(t, lab.ConsulOptions{ACL: true})
+		s.register("web", "10.0.0.1")
+		s.register("db", "10.0.0.2")
+		token := s.consul.CreateToken(readServices + readNodes)
+		daemon := s.startWithEnv([]string{"CONSUL_ACL_TOKEN=" + token.Secret}, mode)
+		checkKept := s.keepsAll(mode)
+
+		for i, loss := range []struct{ rules, cure string }{{readNodes, "service_prefix"}, {readServices, "node_prefix"}} {
+			s.consul.SetRules(token, loss.rules)
+			// A new node wakes the queries, which a change of rights doesn't.
+			name := fmt.Sprint("new-", i)
+			s.consul.Register(lab.ConsulInstance{Service: name, Node: name, Address: "10.0.0.3", Port: 80})
+			if mode == endpoints || loss.rules == readNodes {
+				lab.Eventually(t, s.isUnhealthy(daemon, loss.cure))
+			}
+			checkKept()
+			s.consul.SetRules(token, readServices+readNodes)
+			s.consul.Register(lab.ConsulInstance{Service: "wake-" + name, Node: "wake-" + name, Address: "10.0.0.4", Port: 80})
+			s.expectSynced(mode, name, "10.0.0.3")
+			lab.Eventually(t, rig.HasState(daemon, "consul/web", controller.StateSynced))
+		}
+		checkKept()
+	})
+}
+
+func TestAServiceWithHiddenInstancesIsHeld(t *testing.T) {
+	s := newSite(t, lab.ConsulOptions{ACL: true})
+	s.register("web", "10.0.0.1")
+	s.register("db", "10.0.0.2")
+	token := s.consul.CreateToken(readServices + readNodes)
+	daemon := s.startWithEnv([]string{"CONSUL_HTTP_TOKEN=" + token.Secret}, endpoints)
+	checkKept := s.keepsAll(endpoints)
+
+	s.consul.SetRules(token, readServices+`node "agent" { policy = "read" }`)
+	s.register("web", "10.0.0.3")
+	lab.Eventually(t, rig.HasState(daemon, "consul/web", controller.StateWaiting, "no instance", "node_prefix"))
+	checkKept()
+	s.consul.SetRules(token, readServices+readNodes)
+	s.expect("web", "10.0.0.1", "10.0.0.3")
+}
+
+func TestTLSAndARotatedToken(t *testing.T) {
+	s := newSite(t, lab.ConsulOptions{ACL: true, TLS: true})
+	s.register("web", "10.0.0.1")
+	const revoked = "11111111-2222-3333-4444-555555555555"
+	file := filepath.Join(t.TempDir(), "token")
+	lab.Check(t, os.WriteFile(file, []byte(revoked), 0o600))
+	daemon := s.startWithEnv([]string{"CONSUL_HTTP_TOKEN_FILE=" + file, "CONSUL_CACERT=" + s.consul.CAFile}, "--consul-datacenter=dc1")
+	lab.Eventually(t, s.isUnhealthy(daemon, "403"))
+	told := daemon.Get("/status")
+
+	token := s.consul.CreateToken(readServices)
+	lab.Check(t, os.WriteFile(file, []byte(token.Secret+"\n"), 0o600))
+	s.expectAlias("web", "web.service.consul")
+	if told += daemon.Logs() + daemon.Get("/metrics"); strings.Contains(told, revoked) || strings.Contains(told, token.Secret) {
+		t.Error("a token is in the log, the status or the metrics")
+	}
+}
+
+func TestCheckNamesTheMissingRight(t *testing.T) {
+	s := newSite(t, lab.ConsulOptions{ACL: true})
+	for rules, cure := range map[string]string{readNodes: "service_prefix", readServices: "node_prefix", readServices + readNodes: ""} {
+		result := lab.RunSvcbridge(t, lab.Command{
+			Args: append([]string{"check"}, s.Args(s.flags(endpoints)...)...),
+			Env:  []string{"CONSUL_HTTP_TOKEN=" + s.consul.CreateToken(rules).Secret},
+		})
+		if (result.Code == 0) != (cure == "") || !strings.Contains(result.Stdout, cure) {
+			t.Errorf("with %s: got %+v", rules, result)
+		}
+	}
+}

@@ -31,7 +31,8 @@ var (
 	Writes      = counter("writes_total", "Writes to the local cluster, by result: ok, conflict, error or dry_run.", "controller", "resource", "verb", "result")
 	APIRequests = counter("api_requests_total", "Requests to Kubernetes API servers.", "cluster", "verb", "code")
 
-	ConsulRequests = counter("consul_requests_total", "Requests to Consul, by endpoint: services, nodes, checks or instances.", "endpoint", "code")
+	ConsulRequests    = counter("consul_requests_total", "Requests to Consul, by endpoint: services, nodes, checks or instances.", "endpoint", "code")
+	SurrogateSwitches = counter("surrogate_switches_total", "Switches of fallback twins, by new state: fallback or subset.", "to")
 
 	BuildInfo = gauge("build_info", "Always 1; the labels describe the binary.", "version", "revision", "go_version")
 )

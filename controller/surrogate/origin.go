@@ -1,0 +1,124 @@
+package surrogate
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/kube"
+)
+
+// This file decides which Services are origins, and what each one asks for.
+
+// What users put on an origin.
+const (
+	annotationSuffixes = kube.Prefix + "surrogate-suffixes"
+	annotationMinReady = kube.Prefix + "surrogate-min-ready"
+)
+
+const (
+	reasonIneligible    = "Ineligible"
+	reasonContradiction = "SelectorContradicted"
+)
+
+// subset is the Pods of an origin that have one value of the label.
+type subset struct {
+	value string
+	// strict is the name of the Service that selects only them.
+	strict string
+}
+
+func (s subset) twin() string { return kube.FitName(s.strict + twinSuffix) }
+
+// chooses reports whether the flags pick a Service, which may be nil. It can
+// still be ineligible.
+func (p planner) chooses(svc *corev1.Service) bool {
+	if svc == nil || kube.IsGenerated(svc) || hasKey(svc.Labels, labelOrigin) {
+		return false
+	}
+	if p.tag == "" {
+		return !strings.HasPrefix(svc.Namespace, "kube-")
+	}
+	return hasKey(svc.Labels, p.tag) || hasKey(svc.Annotations, p.tag)
+}
+
+func hasKey(m map[string]string, key string) bool {
+	_, has := m[key]
+	return has
+}
+
+// obstacle says why a Service can't be an origin, or is "" if it can.
+func obstacle(svc *corev1.Service) string {
+	switch {
+	case svc.Spec.Type != corev1.ServiceTypeClusterIP:
+		return fmt.Sprintf("its type is %s; tag a ClusterIP Service with the same selector instead", svc.Spec.Type)
+	case len(svc.Spec.Selector) == 0:
+		return "it has no selector to narrow; give it one, or remove the tag"
+	}
+	return ""
+}
+
+func problem(origin *corev1.Service, reason, format string, args ...any) kube.Problem {
+	p := kube.Problemf(reason, format, args...)
+	p.About = controller.Reference("v1", "Service", origin)
+	return p
+}
+
+// subsets returns the subsets that an origin asks for and can have.
+func (p planner) subsets(origin *corev1.Service, owned []*corev1.Service) (subsets []subset, problems []kube.Problem) {
+	suffixes := p.suffixes
+	if text, set := origin.Annotations[annotationSuffixes]; set {
+		var err error
+		if suffixes, err = parseSuffixes(text); err != nil {
+			// Holding the plan instead would stop the twins from falling back.
+			subsets = subsetsOf(owned)
+			problems = append(problems, problem(origin, controller.ReasonInvalid,
+				"the annotation %s is ignored, and the present surrogates stay: %v", annotationSuffixes, err))
+		}
+	}
+	for _, s := range suffixes {
+		subsets = append(subsets, subset{s.value, kube.FitName(origin.Name + "-" + s.text)})
+	}
+	selected, pinned := origin.Spec.Selector[p.label]
+	return slices.DeleteFunc(subsets, func(s subset) bool {
+		contradicts := pinned && s.value != selected
+		if contradicts {
+			problems = append(problems, problem(origin, reasonContradiction,
+				"%s is not made, as the Service selects %s=%s and so has no Pod with %[2]s=%[4]s; widen the selector, or leave the value out with the annotation %[5]s",
+				s.strict, p.label, selected, s.value, annotationSuffixes))
+		}
+		return contradicts
+	}), problems
+}
+
+// subsetsOf returns the subsets that some surrogates stand for.
+func subsetsOf(surrogates []*corev1.Service) []subset {
+	var subsets []subset
+	for _, svc := range surrogates {
+		s := subset{svc.Labels[labelValue], svc.Name}
+		if strict, isTwin := svc.Labels[labelFallbackFor]; isTwin {
+			s.strict = strict
+		}
+		if s.value != "" {
+			subsets = append(subsets, s)
+		}
+	}
+	slices.SortFunc(subsets, func(a, b subset) int { return strings.Compare(a.strict, b.strict) })
+	return slices.CompactFunc(subsets, func(a, b subset) bool { return a.strict == b.strict })
+}
+
+func (p planner) minReadyOf(origin *corev1.Service) (int, []kube.Problem) {
+	text, set := origin.Annotations[annotationMinReady]
+	if !set {
+		return p.minReady, nil
+	}
+	if n, err := strconv.Atoi(strings.TrimSpace(text)); err == nil && n > 0 {
+		return n, nil
+	}
+	return p.minReady, []kube.Problem{problem(origin, controller.ReasonInvalid,
+		"the annotation %s is %.80q, so %d is used; write a whole number from 1", annotationMinReady, text, p.minReady)}
+}

@@ -1,0 +1,192 @@
+package surrogate
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/kube"
+)
+
+const twinSuffix = "-fb"
+
+// The labels of the surrogatesvc controller, on which its users select.
+const (
+	labelPrefix        = "surrogatesvc.nect.com/"
+	labelOrigin        = labelPrefix + "origin"
+	labelLabel         = labelPrefix + "label"
+	labelValue         = labelPrefix + "value"
+	labelFallbackFor   = labelPrefix + "fallback-for"
+	labelOriginVersion = labelPrefix + "origin-resource-version"
+)
+
+// What we remember on a surrogate.
+const (
+	// annotationState is a twin's state. Its selector would say the same, until
+	// someone tampers with it.
+	annotationState = kube.Prefix + "surrogate-state"
+	// annotationTag is the --surrogate-tag under which the origin was chosen.
+	annotationTag = kube.Prefix + "surrogate-tag"
+)
+
+// state is which Pods a twin selects.
+type state string
+
+const (
+	stateSubset   state = "subset"
+	stateFallback state = "fallback"
+)
+
+// planner decides what the surrogates of an origin look like.
+type planner struct {
+	label        string
+	suffixes     []suffix
+	tag          string
+	minReady     int
+	recoverAfter time.Duration
+}
+
+// input is what is cached about one origin and its namespace.
+type input struct {
+	// origin is nil if there is no such Service.
+	origin *corev1.Service
+	// owned are its surrogates, as of our latest write.
+	owned []*corev1.Service
+	// service returns the Service of a name, whoever made it, or nil.
+	service   func(name string) *corev1.Service
+	readiness func(name string) readiness
+}
+
+func (p planner) plan(in input, now time.Time) controller.Plan {
+	if !p.chooses(in.origin) || in.origin.DeletionTimestamp != nil || obstacle(in.origin) != "" {
+		return p.gone(in)
+	}
+	subsets, problems := p.subsets(in.origin, in.owned)
+	minReady, invalid := p.minReadyOf(in.origin)
+	plan := controller.Plan{Verdict: controller.Want, Problems: append(problems, invalid...)}
+	var notes []string
+	for _, s := range subsets {
+		next, returnAt := p.decide(in, s, minReady, now)
+		plan.Services = append(plan.Services, p.surrogate(in.origin, s, s.strict), p.twin(in.origin, s, next))
+		plan.WakeAt = kube.Earliest(plan.WakeAt, returnAt)
+		if next == stateFallback {
+			notes = append(notes, fmt.Sprintf("%s selects all Pods until %s has had %d ready for %s", s.twin(), s.strict, minReady, p.recoverAfter))
+		}
+	}
+	plan.Note = strings.Join(notes, ". ")
+	return plan
+}
+
+// gone leaves it to the guard only when a mistyped --surrogate-tag may be the
+// cause. For a deleted origin, the garbage collector would not wait either.
+func (p planner) gone(in input) controller.Plan {
+	plan := controller.Plan{Verdict: controller.Gone, Certain: true}
+	switch {
+	case in.origin == nil || in.origin.DeletionTimestamp != nil:
+	case !p.chooses(in.origin):
+		plan.Certain = !slices.ContainsFunc(in.owned, func(svc *corev1.Service) bool { return svc.Annotations[annotationTag] != p.tag })
+	case p.tag != "":
+		plan.Problems = []kube.Problem{problem(in.origin, reasonIneligible, "the Service has the tag %s but gets no surrogates: %s", p.tag, obstacle(in.origin))}
+	}
+	return plan
+}
+
+// decide returns a twin's next state and, if it is about to return, when.
+func (p planner) decide(in input, s subset, minReady int, now time.Time) (_ state, returnAt time.Time) {
+	if _, taken := p.incumbent(in, s.strict); taken {
+		return stateFallback, time.Time{} // nothing will ever tell when the subset fails
+	}
+	twin, _ := p.incumbent(in, s.twin())
+	present := p.stateOf(twin)
+	switch ready := in.readiness(s.strict); {
+	case !ready.known:
+		return present, time.Time{}
+	case len(ready.since) < minReady:
+		return stateFallback, time.Time{}
+	case twin != nil && present == stateFallback:
+		if at := ready.since[minReady-1].Add(p.recoverAfter); now.Before(at) {
+			return stateFallback, at
+		}
+	}
+	return stateSubset, time.Time{}
+}
+
+// incumbent returns the origin's surrogate of a name, be it ours or one to
+// adopt. taken is true if some other Service has the name.
+func (p planner) incumbent(in input, name string) (_ *corev1.Service, taken bool) {
+	if i := slices.IndexFunc(in.owned, func(svc *corev1.Service) bool { return svc.Name == name }); i >= 0 {
+		return in.owned[i], false
+	}
+	svc := in.service(name)
+	if svc != nil && labels.SelectorFromValidatedSet(p.marks(in.origin)).Matches(labels.Set(svc.Labels)) {
+		return svc, false
+	}
+	return nil, svc != nil
+}
+
+// stateOf returns a twin's state. One that doesn't exist yet starts with all
+// Pods, which never drops a request.
+func (p planner) stateOf(twin *corev1.Service) state {
+	if twin == nil {
+		return stateFallback
+	}
+	if recorded := state(twin.Annotations[annotationState]); recorded == stateSubset || recorded == stateFallback {
+		return recorded
+	}
+	if hasKey(twin.Spec.Selector, p.label) {
+		return stateSubset
+	}
+	return stateFallback
+}
+
+var notAlphanumeric = regexp.MustCompile(`[^a-zA-Z0-9]+`)
+
+// marks are the labels that say whose surrogate a Service is.
+func (p planner) marks(origin *corev1.Service) labels.Set {
+	return labels.Set{labelOrigin: origin.Name, labelLabel: kube.FitName(notAlphanumeric.ReplaceAllString(p.label, "_"))}
+}
+
+// surrogate returns a copy of the origin that selects only a subset.
+func (p planner) surrogate(origin *corev1.Service, s subset, name string) kube.Wanted {
+	copyable := func(key string) bool { return !strings.HasPrefix(key, labelPrefix) }
+	marks := p.marks(origin)
+	svc := &corev1.Service{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace:       origin.Namespace,
+			Name:            name,
+			Labels:          labels.Merge(controller.CopyKeys(origin.Labels, copyable), marks),
+			Annotations:     controller.CopyKeys(origin.Annotations, copyable),
+			OwnerReferences: []metav1.OwnerReference{kube.OwnerReference(origin)},
+		},
+		Spec: controller.ImportSpec(origin),
+	}
+	svc.Labels[labelValue] = s.value
+	if p.tag != "" {
+		svc.Annotations[annotationTag] = p.tag
+	}
+	// Unlike an import, a surrogate has local Pods, so all policies carry over.
+	svc.Spec.Selector = labels.Merge(origin.Spec.Selector, labels.Set{p.label: s.value})
+	svc.Spec.IPFamilyPolicy = origin.Spec.IPFamilyPolicy
+	svc.Spec.InternalTrafficPolicy = origin.Spec.InternalTrafficPolicy
+	svc.Spec.TrafficDistribution = origin.Spec.TrafficDistribution
+	svc.Spec.PublishNotReadyAddresses = origin.Spec.PublishNotReadyAddresses
+	return kube.Wanted{Service: svc, Predecessor: marks, Stamps: map[string]string{labelOriginVersion: origin.ResourceVersion}}
+}
+
+func (p planner) twin(origin *corev1.Service, s subset, next state) kube.Wanted {
+	twin := p.surrogate(origin, s, s.twin())
+	twin.Beside = s.strict
+	twin.Service.Labels[labelFallbackFor] = s.strict
+	twin.Service.Annotations[annotationState] = string(next)
+	if next == stateFallback {
+		twin.Service.Spec.Selector = origin.Spec.Selector
+	}
+	return twin
+}

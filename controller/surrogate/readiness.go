@@ -1,0 +1,71 @@
+package surrogate
+
+import (
+	"sync"
+	"time"
+
+	discoveryv1 "k8s.io/api/discovery/v1"
+
+	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/kube"
+)
+
+// readiness is what is known of a strict Service's endpoints.
+type readiness struct {
+	known bool
+	// since[i] is when the Service last came to have more than i ready endpoints.
+	// That answers "steady for how long?" for any minimum, which each origin
+	// may set and change.
+	since []time.Time
+}
+
+// observe returns the readiness after a look at the Service's slices. Kubernetes
+// keeps a slice even for a Service without Pods, so none means not yet known.
+func (r readiness) observe(slices []*discoveryv1.EndpointSlice, now time.Time) readiness {
+	next := readiness{known: len(slices) > 0, since: make([]time.Time, kube.CountReady(slices))}
+	for i := copy(next.since, r.since); i < len(next.since); i++ {
+		next.since[i] = now
+	}
+	return next
+}
+
+// tracker follows the slices of our Services. It is told of every change, as
+// the queue merges events and a planner would miss a short dip.
+type tracker struct {
+	slices *kube.SliceFollower
+	health *kube.Health
+
+	mu       sync.Mutex
+	services map[controller.Key]readiness
+}
+
+func (t *tracker) follow(service controller.Key, follow bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.slices.Follow(service, follow)
+	if !follow {
+		delete(t.services, service)
+	}
+}
+
+// look brings a Service's readiness up to date, and returns it.
+func (t *tracker) look(service controller.Key) readiness {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	slices, loaded := t.slices.Of(service)
+	health := t.health.State()
+	if !loaded || !health.Healthy {
+		return readiness{}
+	}
+	last := t.services[service]
+	if len(last.since) > 0 && last.since[0].Before(health.Since) {
+		last = readiness{} // dips during an outage went unseen
+	}
+	t.services[service] = last.observe(slices, time.Now())
+	return t.services[service]
+}
+
+func (t *tracker) count(service controller.Key) int {
+	slices, _ := t.slices.Of(service)
+	return kube.CountReady(slices)
+}

@@ -1,0 +1,116 @@
+// Package surrogate gives a stable name to each subset of a Service's Pods, and
+// a twin name that falls back to all Pods while the subset is not ready.
+package surrogate
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/metrics"
+	"github.com/svcbridge/svcbridge/queue"
+)
+
+const name = "surrogate"
+
+// New returns the surrogate controller. It needs no permission beyond the writer's.
+func New() controller.Definition {
+	opts := &options{}
+	return controller.Definition{
+		Name:     name,
+		Flags:    opts.flags(),
+		Shares:   []string{"adopt"},
+		Validate: opts.validate,
+		Setup: func(m *controller.Manager) error {
+			planner, err := opts.planner()
+			if err == nil {
+				follow(m, planner)
+			}
+			return err
+		},
+	}
+}
+
+// surrogates connects the planner to the local cluster.
+type surrogates struct {
+	manager  *controller.Manager
+	planner  planner
+	services *kube.Informer[*corev1.Service]
+	tracker  *tracker
+	loop     *controller.Loop
+}
+
+func follow(m *controller.Manager, planner planner) {
+	s := &surrogates{manager: m, planner: planner, services: m.Local.Services(labels.Everything())}
+	s.tracker = &tracker{slices: m.Local.Slices().NewFollower(s.slicesChanged), health: m.Local.Health, services: map[controller.Key]readiness{}}
+	s.loop = m.NewLoop(m.Local, controller.Source{
+		Producer:       kube.Producer{Controller: name, Source: kube.LocalName},
+		Health:         m.Local.Health,
+		Keys:           s.keys,
+		Plan:           s.plan,
+		Confirm:        s.services.Confirm,
+		Updated:        s.announce,
+		ReadyEndpoints: func(svc *corev1.Service) int { return s.tracker.count(cache.MetaObjectToName(svc)) },
+	})
+	s.services.OnChange(s.serviceChanged)
+	// A series that starts at 1 shows no increase.
+	metrics.SurrogateSwitches.WithLabelValues(string(stateSubset))
+	metrics.SurrogateSwitches.WithLabelValues(string(stateFallback))
+}
+
+func (s *surrogates) keys() []controller.Key {
+	return slices.DeleteFunc(s.services.Names(), func(key controller.Key) bool { return !s.planner.chooses(s.services.Get(key)) })
+}
+
+func (s *surrogates) plan(key controller.Key, now time.Time) controller.Plan {
+	return s.planner.plan(input{
+		origin:    s.services.Get(key),
+		owned:     s.manager.Writer.Services(s.loop.Origin(key)),
+		service:   func(name string) *corev1.Service { return s.services.Get(cache.NewObjectName(key.Namespace, name)) },
+		readiness: func(name string) readiness { return s.tracker.look(cache.NewObjectName(key.Namespace, name)) },
+	}, now)
+}
+
+func (s *surrogates) serviceChanged(change kube.Change[*corev1.Service]) {
+	s.tracker.follow(change.Name, s.manager.IsOutputOf(name, change.New))
+	if s.planner.chooses(change.Old) || s.planner.chooses(change.New) {
+		s.loop.Changed(change.Name, change.Listed)
+	}
+}
+
+// slicesChanged ignores the twins, which are followed only for the status.
+func (s *surrogates) slicesChanged(service controller.Key) {
+	svc := s.services.Get(service)
+	if svc == nil || hasKey(svc.Labels, labelFallbackFor) {
+		return
+	}
+	s.tracker.look(service)
+	if origin, ok := kube.OriginOf(svc); ok {
+		s.loop.Add(origin.Key, queue.Live)
+	}
+}
+
+// announce gives an Event and a count for an update that switched a twin.
+func (s *surrogates) announce(update kube.Change[*corev1.Service]) {
+	twin := update.New
+	strict, isTwin := twin.Labels[labelFallbackFor]
+	next := s.planner.stateOf(twin)
+	if !isTwin || next == s.planner.stateOf(update.Old) {
+		return
+	}
+	metrics.SurrogateSwitches.WithLabelValues(string(next)).Inc()
+	about := controller.Reference("v1", "Service", twin)
+	if next == stateFallback {
+		s.manager.Event(about, corev1.EventTypeWarning, "FellBack",
+			fmt.Sprintf("%s has too few ready endpoints, so all Pods of %s are selected", strict, twin.Labels[labelOrigin]))
+	} else {
+		s.manager.Event(about, corev1.EventTypeNormal, "Returned",
+			fmt.Sprintf("%s is ready, so only Pods with %s=%s are selected", strict, s.planner.label, twin.Labels[labelValue]))
+	}
+}

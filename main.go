@@ -15,6 +15,7 @@ import (
 	"github.com/svcbridge/svcbridge/controller/consul"
 	"github.com/svcbridge/svcbridge/controller/lease"
 	"github.com/svcbridge/svcbridge/controller/mirror"
+	"github.com/svcbridge/svcbridge/controller/surrogate"
 	"github.com/svcbridge/svcbridge/kube"
 )
 
@@ -23,6 +24,7 @@ func controllers() []controller.Definition {
 		mirror.New(),
 		consul.New(),
 		lease.New(),
+		surrogate.New(),
 	}
 }
 

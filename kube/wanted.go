@@ -91,6 +91,12 @@ const (
 	ReasonTerminating      = "Terminating"
 )
 
+// On returns the problem with the object that gets its Event.
+func (p Problem) On(about corev1.ObjectReference) Problem {
+	p.About = about
+	return p
+}
+
 // Problemf returns a Problem with a formatted message.
 func Problemf(reason, format string, args ...any) Problem {
 	return Problem{Reason: reason, Message: fmt.Sprintf(format, args...)}

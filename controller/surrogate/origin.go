@@ -63,9 +63,7 @@ func obstacle(svc *corev1.Service) string {
 }
 
 func problem(origin *corev1.Service, reason, format string, args ...any) kube.Problem {
-	p := kube.Problemf(reason, format, args...)
-	p.About = controller.Reference("v1", "Service", origin)
-	return p
+	return kube.Problemf(reason, format, args...).On(controller.Reference("v1", "Service", origin))
 }
 
 // subsets returns the subsets that an origin asks for and can have.

@@ -30,6 +30,7 @@ var tour = []stop{
 	mirrorStop,
 	consulStop(),
 	leaseStop,
+	surrogateStop,
 }
 
 // namespace exists in both clusters.
@@ -134,6 +135,15 @@ func (d *demo) kubectl(ctx context.Context, cluster *lab.Cluster, args ...string
 	out, err := cluster.Kubectl(ctx, args...)
 	fmt.Printf("%s$ kubectl %s\n%s", cluster.Name, strings.Join(args, " "), out)
 	return err
+}
+
+// startPod is the step that starts a pod in the tour's namespace.
+func (d *demo) startPod(ctx context.Context, cluster *lab.Cluster, pod lab.Pod) func() error {
+	return func() error {
+		pod.Namespace = namespace
+		fmt.Printf("%s: the pod %s starts at %s\n", cluster.Name, pod.Name, pod.IP)
+		return cluster.CreatePod(ctx, pod)
+	}
 }
 
 // expect waits until a Service has exactly these ready addresses, and says so.

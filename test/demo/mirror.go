@@ -19,11 +19,7 @@ var mirrorStop = stop{
 			"west delete service web-east                  # it comes back",
 			"east label service web svcbridge.io/export-   # it goes")
 		startPod := func(n int) func() error {
-			return func() error {
-				pod := lab.Pod{Namespace: namespace, Name: fmt.Sprint("web-", n), IP: fmt.Sprint("10.1.0.", n), Labels: map[string]string{"app": "web"}}
-				fmt.Printf("east: the pod %s starts at %s\n", pod.Name, pod.IP)
-				return d.east.CreatePod(ctx, pod)
-			}
+			return d.startPod(ctx, d.east, lab.Pod{Name: fmt.Sprint("web-", n), IP: fmt.Sprint("10.1.0.", n), Labels: map[string]string{"app": "web"}})
 		}
 		return steps(
 			startPod(1),

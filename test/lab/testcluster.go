@@ -215,6 +215,18 @@ func (c *TestCluster) HasService(namespace, name string, checks ...func(*corev1.
 	}
 }
 
+// HasEvent is the condition that the object of a name has an Event with the reason.
+func (c *TestCluster) HasEvent(namespace, name, reason string) func() error {
+	return func() error {
+		events, err := c.Client.CoreV1().Events(namespace).List(c.t.Context(),
+			metav1.ListOptions{FieldSelector: "involvedObject.name=" + name + ",reason=" + reason})
+		if err == nil && len(events.Items) == 0 {
+			return fmt.Errorf("%s/%s in %s has no Event %s", namespace, name, c.Name, reason)
+		}
+		return err
+	}
+}
+
 // HasNoService is the condition that neither a Service nor a slice for it exists.
 func (c *TestCluster) HasNoService(namespace, name string) func() error {
 	return func() error {

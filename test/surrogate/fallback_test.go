@@ -1,0 +1,92 @@
+package surrogate
+
+import (
+	"testing"
+	"time"
+
+	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/test/lab"
+	"github.com/svcbridge/svcbridge/test/rig"
+)
+
+func TestFallbackAndReturn(t *testing.T) {
+	s := newSite(t)
+	origin := s.origin("web")
+	daemon := s.start("--surrogate-suffixes=canary=c")
+	s.await(s.leadsTo("web-c", canaryIP), s.leadsTo("web-c-fb", canaryIP), daemon.HasMetric(1, switches, "to=subset"))
+
+	requests := s.install.Audit()
+	s.SetPodReady(s.ns, "canary", false)
+	s.await(s.leadsTo("web-c"), s.leadsTo("web-c-fb", stableIP), s.selects("web-c-fb", "app=web"),
+		daemon.HasMetric(1, switches, "to=fallback"), s.HasEvent(s.ns, "web-c-fb", "FellBack"),
+		rig.HasState(daemon, "local/"+s.ns+"/web", controller.StateSynced, "web-c-fb selects all Pods"))
+
+	s.SetPodReady(s.ns, "canary", true)
+	s.await(s.leadsTo("web-c", canaryIP), s.leadsTo("web-c-fb", canaryIP),
+		daemon.HasMetric(2, switches, "to=subset"), s.HasEvent(s.ns, "web-c-fb", "Returned"))
+	if got := requests().On("services", "endpointslices"); len(got.Writes()) != 2 || len(got.Reads()) > 0 {
+		t.Errorf("two switches should be two updates and no read:\n%s", got)
+	}
+	if s.Service(s.ns, "web").ResourceVersion != origin.ResourceVersion {
+		t.Error("the origin was written")
+	}
+}
+
+func TestFlappingPodDoesNotFlapTheTwin(t *testing.T) {
+	s := newSite(t)
+	s.origin("web")
+	first := s.start("--surrogate-suffixes=canary=c")
+	s.await(s.selects("web-c-fb", "app=web,track=canary"))
+	first.Terminate()
+
+	// No load can stretch a flap to an hour.
+	daemon := s.start("--surrogate-suffixes=canary=c", "--surrogate-recover-after=1h")
+	requests := s.install.Audit()
+	for range 4 {
+		s.SetPodReady(s.ns, "canary", false)
+		s.await(s.leadsTo("web-c"), s.leadsTo("web-c-fb", stableIP))
+		s.SetPodReady(s.ns, "canary", true)
+		s.await(s.leadsTo("web-c", canaryIP), s.leadsTo("web-c-fb", stableIP, canaryIP))
+	}
+	s.await(daemon.HasMetric(1, switches))
+	if writes := requests().On("services").Writes(); len(writes) != 1 {
+		t.Errorf("the twin should switch once:\n%s", writes)
+	}
+}
+
+func TestDualStackPodCountsOnce(t *testing.T) {
+	s := newSite(t)
+	s.DeletePod(s.ns, "canary")
+	s.pod("one", "canary", "10.1.0.3", "fd00::3")
+	s.pod("two", "canary", "10.1.0.4", "fd00::4")
+	s.origin("web", lab.DualStack, lab.WithAnnotation("svcbridge.io/surrogate-min-ready", "2"))
+	s.start()
+	s.await(s.leadsTo("web-c-fb", "10.1.0.3", "10.1.0.4", "fd00::3", "fd00::4"))
+	s.SetPodReady(s.ns, "two", false)
+	s.await(s.leadsTo("web-c-fb", stableIP, "10.1.0.3", "fd00::3"))
+}
+
+func TestRestartWritesNothing(t *testing.T) {
+	s := newSite(t)
+	s.SetPodReady(s.ns, "canary", false)
+	s.origin("web", lab.DualStack)
+	s.origin("bare", lab.Headless)
+	first := s.start()
+	states := []func() error{
+		s.selects("web-c-fb", "app=web"), s.selects("web-stable-fb", "app=web,track=stable"),
+		s.selects("bare-c-fb", "app=web"), s.selects("bare-stable-fb", "app=web,track=stable"),
+	}
+	s.await(states...)
+	first.Terminate()
+	// This moves the origin's version, and changes nothing that is copied.
+	s.EditService(s.ns, "web", lab.WithAnnotation("svcbridge.io/surrogate-min-ready", "1"))
+
+	requests := s.install.Audit()
+	s.await(rig.IsIdle(s.start(), 2))
+	for _, state := range states {
+		lab.Consistently(t, 150*time.Millisecond, state)
+	}
+	if writes := requests().Writes(); len(writes) > 0 {
+		t.Errorf("the restart wrote:\n%s", writes)
+	}
+}

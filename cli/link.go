@@ -44,7 +44,7 @@ and the command can be repeated safely.`,
 	fs.StringVar(&f.to, "to-context", "", "`context` of the cluster in which the daemon runs; required")
 	fs.StringVar(&f.from, "from-context", "", "`context` of the cluster to read; required")
 	fs.StringVar(&f.kubeconfig, "kubeconfig", "", "`path` of the kubeconfig with both contexts; default: $KUBECONFIG or ~/.kube/config")
-	fs.StringVar(&f.Name, "name", "", "the remote's `name`, which becomes part of its mirrors' names; default: --from-context")
+	fs.StringVar(&f.Name, "name", "", "the remote's `name`, which becomes part of its mirrors' names, and for clusterset must be its own --cluster-name; default: --from-context")
 	fs.StringVar(&f.Server, "server", "", "`URL` at which the daemon reaches the remote; default: that of --from-context")
 	fs.StringVar(&f.ServerName, "tls-server-name", "", "`name` to expect in the remote's certificate, if it lacks that of --server")
 	fs.StringVarP(&f.Secret.Namespace, "namespace", "n", installNamespace, "the daemon's `namespace`")

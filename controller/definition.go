@@ -29,9 +29,18 @@ type Definition struct {
 
 	// Permissions lists what the controller needs beyond the writer's.
 	Permissions func(*Settings) []Permission
+	// OptionalAPIs are the CRDs that the controller uses in each cluster that has them.
+	OptionalAPIs []OptionalAPI
 	// Check tests the connection to a source that is not a Kubernetes cluster.
 	// Its error names the cure.
 	Check func(context.Context) error
+}
+
+// OptionalAPI is an API group's version that a cluster may lack.
+type OptionalAPI struct {
+	GroupVersion string
+	// Without says what doesn't work then, and how to install it.
+	Without string
 }
 
 // RemoteFlags are the shared flags of the controllers that read remotes.

@@ -70,6 +70,7 @@ func (s *ShareGuard) Resolve(key Key, notFound bool) {
 
 // Applied is told that a key's plan was written.
 func (s *ShareGuard) Applied(key Key) {
+	s.guard.begin()
 	s.guard.present(key)
 	s.guard.settle(key)
 }

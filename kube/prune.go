@@ -78,7 +78,7 @@ func (p Pruner) Find(ctx context.Context, scope PruneScope) ([]*Leftover, error)
 	services := map[types.UID]*Leftover{}
 	ours := labels.SelectorFromSet(labels.Set{LabelManagedBy: ManagedBy, LabelInstance: scope.Instance})
 	err := p.each(ctx, serviceKind, scope.Namespace, ours, func(svc metav1.Object, leftover *Leftover) {
-		if _, held := HeldSince(svc); scope.All || scope.Held && held || scope.isSource(svc, LabelSource) {
+		if scope.picks(svc) {
 			services[svc.GetUID()] = leftover
 			found = append(found, leftover)
 		}
@@ -89,11 +89,11 @@ func (p Pruner) Find(ctx context.Context, scope PruneScope) ([]*Leftover, error)
 	err = p.each(ctx, sliceKind, scope.Namespace, ownSliceSelector(scope.Instance), func(slice metav1.Object, leftover *Leftover) {
 		if ref := metav1.GetControllerOfNoCopy(slice); ref != nil && services[ref.UID] != nil {
 			services[ref.UID].Slices = append(services[ref.UID].Slices, leftover)
-		} else if scope.All || scope.isSource(slice, LabelSource) || scope.isSource(slice, mcsv1alpha1.LabelSourceCluster) {
+		} else if scope.picks(slice) || scope.isSource(slice, mcsv1alpha1.LabelSourceCluster) {
 			found = append(found, leftover) // a merged Service outlives one of its clusters
 		}
 	})
-	if err == nil && scope.All && p.mayServe(ctx, importKind) {
+	if err == nil && (scope.All || scope.Source == LocalName) && p.mayServe(ctx, importKind) {
 		err = ignoreNotFound(p.each(ctx, importKind, scope.Namespace, ours, func(_ metav1.Object, leftover *Leftover) {
 			found = append(found, leftover)
 		}))
@@ -108,6 +108,11 @@ func (p Pruner) Find(ctx context.Context, scope PruneScope) ([]*Leftover, error)
 // it is forbidden before it is not found.
 func (p Pruner) mayServe(ctx context.Context, k kind) bool {
 	return !apierrors.IsNotFound(p.cluster.Discovery().RESTClient().Get().AbsPath("/apis", k.resource.Group).Do(ctx).Error())
+}
+
+func (s PruneScope) picks(obj metav1.Object) bool {
+	_, held := HeldSince(obj)
+	return s.All || s.Held && held || s.isSource(obj, LabelSource)
 }
 
 func (s PruneScope) isSource(obj metav1.Object, label string) bool {

@@ -110,7 +110,18 @@ func (c Check) testLocal(ctx context.Context, f *findings, client *kube.Client) 
 		rights.account = &metav1.ObjectMeta{Namespace: c.Namespace, Name: c.ServiceAccount}
 	}
 	rights.test(ctx, f, c.needs(false))
+	c.testAPIs(ctx, f, client)
 	return true
+}
+
+func (c Check) testAPIs(ctx context.Context, f *findings, client *kube.Client) {
+	for _, definition := range c.Controllers {
+		for _, api := range definition.OptionalAPIs {
+			if apierrors.IsNotFound(client.Discovery().RESTClient().Get().AbsPath("/apis", api.GroupVersion).Do(ctx).Error()) {
+				f.add(Warning, api.GroupVersion+" is not served", api.Without)
+			}
+		}
+	}
 }
 
 func (c Check) testRemote(ctx context.Context, f *findings, file kube.RemoteFile, here home) {
@@ -144,6 +155,7 @@ func (c Check) testRemote(ctx context.Context, f *findings, file kube.RemoteFile
 		return
 	}
 	rights{client: client, namespace: c.RemoteNamespace(), cure: link + ", or bind the account to the role in manifests/remote"}.test(ctx, f, c.needs(true))
+	c.testAPIs(ctx, f, client)
 
 	overlap := here.ranges.NewOverlap()
 	if !here.ranges.Empty() && kube.EachListed(ctx, client.DiscoveryV1().EndpointSlices(c.RemoteNamespace()).List, overlap.Add) == nil {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/svcbridge/svcbridge/cli"
 	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/clusterset"
 	"github.com/svcbridge/svcbridge/controller/consul"
 	"github.com/svcbridge/svcbridge/controller/lease"
 	"github.com/svcbridge/svcbridge/controller/mirror"
@@ -22,6 +23,7 @@ import (
 func controllers() []controller.Definition {
 	return []controller.Definition{
 		mirror.New(),
+		clusterset.New(),
 		consul.New(),
 		lease.New(),
 		surrogate.New(),

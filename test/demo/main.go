@@ -28,6 +28,7 @@ type stop struct {
 
 var tour = []stop{
 	mirrorStop,
+	clustersetStop,
 	consulStop(),
 	leaseStop,
 	surrogateStop,

@@ -1,0 +1,121 @@
+package clusterset
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+	mcsclient "sigs.k8s.io/mcs-api/pkg/client/clientset/versioned/typed/apis/v1beta1"
+
+	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/queue"
+)
+
+// confirmTimeout is short because the workers serve all clusters, and a remote
+// can hang for a while before it counts as unhealthy.
+const confirmTimeout = 5 * time.Second
+
+// original matches the Services that may join: those that are not copies.
+var original = kube.NotImported(labels.Everything())
+
+// cluster is the caches of one cluster in the set, the local one included.
+type cluster struct {
+	name   string
+	health *kube.Health
+	client *mcsclient.MulticlusterV1beta1Client
+	guard  *controller.ShareGuard
+	// labelled is a watch of its own, so that labels that went while we were not
+	// looking show as missing from a listing. That is what the guard holds.
+	labelled *kube.Informer[*corev1.Service]
+	// services has them all, as nothing marks the Service of a ServiceExport.
+	services *kube.Informer[*corev1.Service]
+	exports  *kube.Recent[*mcs.ServiceExport]
+
+	// following keeps one handler from overtaking another with an older answer.
+	following sync.Mutex
+	endpoints *kube.SliceFollower
+}
+
+// watch adds informers to a cluster that has not started yet.
+func (s *set) watch(name string, from *kube.Cluster, services labels.Selector) (*cluster, error) {
+	client, err := mcsclient.NewForConfigAndClient(from.Client.Config, from.Client.HTTP)
+	if err != nil {
+		return nil, fmt.Errorf("set up the client for the ServiceExports of %s: %w", name, err)
+	}
+	c := &cluster{
+		name:     name,
+		health:   from.Health,
+		client:   client,
+		labelled: from.Services(kube.NotImported(s.selector)),
+		services: from.Services(services),
+		exports: kube.NewRecent(kube.Inform(from, mcs.ServiceExportPluralName, client.ServiceExports,
+			kube.Options[*mcs.ServiceExport]{Optional: true})),
+		endpoints: from.Slices().NewFollower(func(key controller.Key) { s.loop.Add(key, queue.Live) }),
+	}
+	c.guard = s.manager.NewShareGuard(producer, from.Health, mcs.LabelSourceCluster, name, c.joins)
+
+	changed := func(key controller.Key, listed bool) {
+		c.follow(key)
+		if listed {
+			s.loop.Add(key, queue.Bulk)
+			return
+		}
+		c.guard.Witness(key)
+		s.loop.Add(key, queue.Live)
+	}
+	c.labelled.OnChange(func(change kube.Change[*corev1.Service]) { changed(change.Name, change.Listed) })
+	c.exports.OnChange(func(change kube.Change[*mcs.ServiceExport]) { changed(change.Name, change.Listed) })
+	c.services.OnChange(func(change kube.Change[*corev1.Service]) {
+		if c.exports.Get(change.Name) != nil {
+			changed(change.Name, change.Listed)
+		}
+	})
+	return c, nil
+}
+
+func (c *cluster) follow(key controller.Key) {
+	c.following.Lock()
+	defer c.following.Unlock()
+	c.endpoints.Follow(key, c.joins(key))
+}
+
+func (c *cluster) joins(key controller.Key) bool { return c.offer(key).joins() }
+
+func (c *cluster) offer(key controller.Key) offer {
+	o := offer{service: c.labelled.Get(key)}
+	o.labelled = o.service != nil
+	if export := c.exports.Get(key); export != nil && export.DeletionTimestamp == nil {
+		o.export = export
+		if !o.labelled {
+			o.service = c.services.Get(key)
+		}
+	}
+	return o
+}
+
+func (c *cluster) keys() []controller.Key {
+	return slices.Concat(c.labelled.Names(), c.exports.Names())
+}
+
+// confirm checks the cached offer for a key against the cluster. notFound is
+// true if the Service, or the export that it had joined by, doesn't exist.
+func (c *cluster) confirm(ctx context.Context, key controller.Key, hadExport bool) (notFound bool, _ error) {
+	ctx, cancel := context.WithTimeout(ctx, confirmTimeout)
+	defer cancel()
+	noService, serviceErr := c.labelled.Confirm(ctx, key)
+	noExport, exportErr := c.exports.Confirm(ctx, key)
+	if serviceErr == nil && exportErr == nil && !noExport {
+		_, serviceErr = c.services.Confirm(ctx, key)
+	}
+	if err := errors.Join(serviceErr, exportErr); err != nil {
+		return false, fmt.Errorf("ask %s: %w", c.name, err)
+	}
+	return noService || hadExport && noExport, nil
+}

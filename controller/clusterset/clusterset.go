@@ -1,0 +1,84 @@
+// Package clusterset merges the Services of one namespace and name, from the
+// local cluster and every remote, into one. It implements the Multi-Cluster
+// Services API (KEP-1645) on top of that merge, and adds failover.
+package clusterset
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/pflag"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+
+	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/kube"
+)
+
+const name = "clusterset"
+
+// What users put on a Service.
+const (
+	labelJoin          = kube.Prefix + "global"
+	annotationFailover = kube.Prefix + "failover"
+	annotationMinReady = kube.Prefix + "min-ready"
+)
+
+// producer is the local cluster, since a merged Service has no single remote.
+var producer = kube.Producer{Controller: name, Source: kube.LocalName}
+
+type options struct {
+	selector                     *controller.Selector
+	failbackAfter, failoverAfter time.Duration
+}
+
+// New returns the clusterset controller.
+func New() controller.Definition {
+	opts := &options{selector: controller.NewSelector(labelJoin)}
+	flags := pflag.NewFlagSet(name, pflag.ContinueOnError)
+	flags.Var(opts.selector, "global-selector", "label selector for the Services that join their merged Service without a ServiceExport")
+	flags.DurationVar(&opts.failbackAfter, "failback-after", 5*time.Second, "how long a preferred cluster must stay ready before traffic returns to it")
+	flags.DurationVar(&opts.failoverAfter, "failover-after", 0, "withdraw a cluster from merged Services once it has been unreachable for this long; 0 is never")
+	return controller.Definition{
+		Name:        name,
+		Flags:       flags,
+		Shares:      slices.Concat(controller.RemoteFlags, []string{"adopt", "create-namespaces"}),
+		Validate:    opts.validate,
+		Setup:       func(m *controller.Manager) error { return setup(m, opts) },
+		Permissions: permissions,
+		OptionalAPIs: []controller.OptionalAPI{{
+			GroupVersion: mcs.GroupVersion.String(),
+			Without:      "Services join by label alone here, and get no ServiceImport; docs/clusterset.md says how to install the CRDs",
+		}},
+	}
+}
+
+func (o *options) validate(s *controller.Settings) error {
+	_, clash := s.Remotes.Paths[s.ClusterName]
+	switch {
+	case s.ClusterName == "":
+		return errors.New("--cluster-name: the clusterset controller needs it; give the name that the other clusters use for this one")
+	case clash:
+		return fmt.Errorf("--cluster-name: %q is also the name of a remote; give each cluster a name of its own", s.ClusterName)
+	case o.failbackAfter < 0:
+		return fmt.Errorf("--failback-after: %s is negative; use 0 to return at once", o.failbackAfter)
+	case o.failoverAfter < 0:
+		return fmt.Errorf("--failover-after: %s is negative; use 0 for never", o.failoverAfter)
+	}
+	return controller.CheckLabel("cluster-name", s.ClusterName)
+}
+
+func permissions(*controller.Settings) []controller.Permission {
+	read := []string{"get", "list", "watch"}
+	return []controller.Permission{
+		{Group: mcs.GroupName, Resource: mcs.ServiceExportPluralName, Verbs: read},
+		{Group: mcs.GroupName, Resource: mcs.ServiceExportPluralName + "/status", Verbs: []string{"update"}},
+		{Group: mcs.GroupName, Resource: mcs.ServiceImportPluralName, Verbs: []string{"list", "watch", "create", "update", "delete"}},
+		{Group: mcs.GroupName, Resource: mcs.ServiceImportPluralName + "/status", Verbs: []string{"update"}},
+		{Remote: true, Resource: "services", Verbs: read},
+		{Remote: true, Group: discoveryv1.GroupName, Resource: "endpointslices", Verbs: []string{"list", "watch"}},
+		{Remote: true, Group: mcs.GroupName, Resource: mcs.ServiceExportPluralName, Verbs: read},
+	}
+}

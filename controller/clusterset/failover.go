@@ -1,0 +1,118 @@
+package clusterset
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/svcbridge/svcbridge/kube"
+)
+
+// failback is a return to preferred clusters that is being waited for.
+type failback struct {
+	To    []string  `json:"to"`
+	Since time.Time `json:"since"`
+}
+
+// routing says which members get traffic.
+type routing struct {
+	policy policy
+	// ready counts each member's endpoints that could take traffic.
+	ready     map[string]int
+	serving   sets.Set[string]
+	withdrawn sets.Set[string]
+	failback  failback
+	wakeAt    time.Time
+}
+
+func (p planner) route(in input, last record, members []*member, r routing, now time.Time) routing {
+	candidates := p.withdraw(&r, members, now)
+	r.serving = r.preferred(candidates)
+	if len(r.policy.Order) == 0 || p.failbackAfter == 0 {
+		return r
+	}
+	// The wait is for a cluster that has failed. A new order, or a cluster that
+	// is new to the Service, has no such history.
+	current := r.current(in, candidates)
+	if current.Equal(r.serving) || r.total(current) < r.policy.MinReady ||
+		!r.policy.equal(last.Policy) || !sets.KeySet(last.Members).IsSuperset(r.serving) {
+		return r
+	}
+	r.failback = failback{To: sets.List(r.serving), Since: now.UTC()}
+	if slices.Equal(last.Failback.To, r.failback.To) && last.Failback.Since.Before(now) {
+		r.failback.Since = last.Failback.Since
+	}
+	if due := r.failback.Since.Add(p.failbackAfter); now.Before(due) {
+		r.serving, r.wakeAt = current, kube.Earliest(r.wakeAt, due)
+	}
+	return r
+}
+
+// withdraw returns the members that may serve: those in the order, less the
+// ones that have been unreachable for too long, if the rest can do without them.
+func (p planner) withdraw(r *routing, members []*member, now time.Time) sets.Set[string] {
+	candidates := sets.New[string]()
+	r.withdrawn = sets.New[string]()
+	for _, m := range members {
+		if r.policy.rank(m.name) < 0 {
+			continue
+		}
+		candidates.Insert(m.name)
+		if p.failoverAfter == 0 || m.standing != unreachable || m.name == p.home {
+			continue
+		}
+		if due := m.view.health.Since.Add(p.failoverAfter); now.Before(due) {
+			r.wakeAt = kube.Earliest(r.wakeAt, due)
+		} else {
+			r.withdrawn.Insert(m.name)
+		}
+	}
+	if r.total(candidates.Difference(r.withdrawn)) == 0 {
+		r.withdrawn.Clear()
+	}
+	return candidates.Difference(r.withdrawn)
+}
+
+// preferred returns the first clusters that together have enough. One with
+// nothing ready is left out, or it would be back in service with no wait.
+func (r routing) preferred(candidates sets.Set[string]) sets.Set[string] {
+	chosen := sets.New[string]()
+	for rank := 0; rank < len(r.policy.Order) && r.total(chosen) < r.policy.MinReady; rank++ {
+		maps.Copy(chosen, r.readyAt(rank, candidates))
+	}
+	if chosen.Len() == 0 {
+		return candidates // with nothing ready, kube-proxy uses terminating endpoints
+	}
+	return chosen
+}
+
+// current returns the clusters that serve now and still can, with their equals.
+func (r routing) current(in input, candidates sets.Set[string]) sets.Set[string] {
+	current := sets.New[string]()
+	for name := range candidates {
+		if kube.CountReady(in.shareOf(name)) > 0 {
+			maps.Copy(current, r.readyAt(r.policy.rank(name), candidates))
+		}
+	}
+	return current
+}
+
+func (r routing) readyAt(rank int, candidates sets.Set[string]) sets.Set[string] {
+	found := sets.New[string]()
+	for name := range candidates {
+		if r.policy.rank(name) == rank && r.ready[name] > 0 {
+			found.Insert(name)
+		}
+	}
+	return found
+}
+
+func (r routing) total(clusters sets.Set[string]) int {
+	total := 0
+	for name := range clusters {
+		total += r.ready[name]
+	}
+	return total
+}

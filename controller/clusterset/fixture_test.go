@@ -1,0 +1,139 @@
+package clusterset
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+
+	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/kube"
+)
+
+var (
+	epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+	web   = controller.Key{Namespace: "shop", Name: "web"}
+)
+
+// site is the short form of a healthy cluster that has joined.
+type site struct {
+	created  int    // seconds after the epoch
+	ports    string // as "http:80,admin:90", which is "http:80" by default
+	ready    int
+	byLabel  bool
+	failover string
+	minReady string
+	edit     func(*corev1.Service, *mcs.ServiceExport)
+}
+
+func (s site) view(cluster string) view {
+	meta := metav1.ObjectMeta{Namespace: web.Namespace, Name: web.Name, CreationTimestamp: metav1.NewTime(epoch.Add(time.Duration(s.created) * time.Second))}
+	svc, export := &corev1.Service{ObjectMeta: meta}, &mcs.ServiceExport{ObjectMeta: meta}
+	svc.Annotations = map[string]string{annotationFailover: s.failover, annotationMinReady: s.minReady}
+	svc.Spec.IPFamilies = []corev1.IPFamily{corev1.IPv4Protocol}
+	slice := &discoveryv1.EndpointSlice{ObjectMeta: meta, AddressType: discoveryv1.AddressTypeIPv4}
+	if s.ports == "" {
+		s.ports = "http:80"
+	}
+	for text := range strings.SplitSeq(s.ports, ",") {
+		name, digits, _ := strings.Cut(text, ":")
+		number, _ := strconv.Atoi(digits)
+		target := int32(number + 8000)
+		svc.Spec.Ports = append(svc.Spec.Ports, corev1.ServicePort{Name: name, Protocol: corev1.ProtocolTCP, Port: int32(number)})
+		slice.Ports = append(slice.Ports, discoveryv1.EndpointPort{Name: &name, Port: &target})
+	}
+	for i := range s.ready {
+		slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{Addresses: []string{fmt.Sprintf("10.%d.0.%d", cluster[0], i+1)}})
+	}
+	if s.edit != nil {
+		s.edit(svc, export)
+	}
+	v := absent()
+	v.offer, v.slices, v.slicesLoaded = offer{service: svc, export: export}, []*discoveryv1.EndpointSlice{slice}, true
+	if s.byLabel {
+		v.labelled, v.export = true, nil
+	}
+	return v
+}
+
+func absent() view { return view{health: kube.HealthState{Loaded: true, Healthy: true}} }
+
+// bench feeds a planner's output back to it, as the writer does.
+type bench struct {
+	planner
+	in   input
+	now  time.Time
+	last controller.Plan
+}
+
+func newBench(home string, sites map[string]site) *bench {
+	b := &bench{planner: planner{home: home, failbackAfter: 5 * time.Second}, in: input{key: web, views: map[string]view{}}, now: epoch}
+	for name, s := range sites {
+		b.in.views[name] = s.view(name)
+	}
+	return b
+}
+
+// cut makes a cluster unreachable. Its cache stays, unless the daemon restarts.
+func (b *bench) cut(cluster string, restart bool) {
+	v := b.in.views[cluster]
+	if restart {
+		v = view{}
+	}
+	v.health.Healthy, v.health.Since = false, b.now
+	b.in.views[cluster] = v
+}
+
+// run plans twice, for an event and for the echo of its writes.
+func (b *bench) run() controller.Plan {
+	b.in.localWishes = wishesOf(b.in.views[b.home].service)
+	for range 2 {
+		if b.last = b.plan(b.in, b.now); b.last.Verdict != controller.Hold {
+			b.store()
+		}
+	}
+	return b.last
+}
+
+func (b *bench) store() {
+	b.in.services, b.in.slices = nil, nil
+	for _, want := range b.last.Services {
+		b.in.services = append(b.in.services, want.Service)
+		for _, slice := range want.Slices {
+			b.in.slices = append(b.in.slices, &discoveryv1.EndpointSlice{
+				ObjectMeta: metav1.ObjectMeta{
+					Namespace: want.Service.Namespace, Name: want.Service.Name + "/" + slice.ID, Annotations: slice.Annotations,
+					Labels: labels.Merge(slice.Labels, labels.Set{discoveryv1.LabelServiceName: want.Service.Name}),
+				},
+				AddressType: slice.AddressType, Ports: slice.Ports, Endpoints: slice.Endpoints,
+			})
+		}
+	}
+}
+
+// serving names the clusters whose stored slices have a ready endpoint.
+func (b *bench) serving() string {
+	found := map[string]bool{}
+	for _, slice := range b.in.slices {
+		if slices.ContainsFunc(slice.Endpoints, kube.IsReady) {
+			found[slice.Labels[mcs.LabelSourceCluster]] = true
+		}
+	}
+	return strings.Join(slices.Sorted(maps.Keys(found)), ",")
+}
+
+func reasons(plan controller.Plan) string {
+	var list []string
+	for _, problem := range plan.Problems {
+		list = append(list, problem.Reason)
+	}
+	return strings.Join(list, ",")
+}

@@ -1,0 +1,83 @@
+package clusterset
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+
+	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/kube"
+)
+
+// input is all that a plan depends on, apart from the time.
+type input struct {
+	key controller.Key
+	// views has the connected clusters, by name.
+	views       map[string]view
+	localWishes wishes
+	// services and slices are what was written for the key so far.
+	services []*corev1.Service
+	slices   []*discoveryv1.EndpointSlice
+	// importTaken is true if someone else's ServiceImport has the name.
+	importTaken bool
+	// adopting is true if another tool's merged Service is to be taken over.
+	adopting bool
+}
+
+// view is what the caches of one cluster say about a key.
+type view struct {
+	health kube.HealthState
+	offer
+	slices       []*discoveryv1.EndpointSlice
+	slicesLoaded bool
+	// hold is set if the cluster no longer joins, and its share must stay.
+	hold *controller.ShareHold
+}
+
+// offer is a cluster's attempt to join. The zero value is none.
+type offer struct {
+	service  *corev1.Service
+	labelled bool
+	export   *mcs.ServiceExport
+}
+
+func (o offer) made() bool { return o.labelled || o.export != nil }
+
+func (o offer) joins() bool {
+	reason, _ := o.validity()
+	return reason == mcs.ServiceExportReasonValid
+}
+
+func (o offer) validity() (_ mcs.ServiceExportConditionReason, message string) {
+	switch {
+	case o.service == nil:
+		return mcs.ServiceExportReasonNoService, "there is no Service of this name yet"
+	case o.service.Spec.Type == corev1.ServiceTypeExternalName:
+		return mcs.ServiceExportReasonInvalidServiceType, "an ExternalName Service has no endpoints to merge; change its type, or stop exporting it"
+	case !original.Matches(labels.Set(o.service.Labels)):
+		return mcs.ServiceExportReasonInvalidServiceType, "the Service is itself imported from other clusters; export the original instead"
+	}
+	return mcs.ServiceExportReasonValid, "the Service can be exported"
+}
+
+// shareOf returns the slices that were written for one cluster.
+func (in input) shareOf(cluster string) []*discoveryv1.EndpointSlice {
+	return slices.DeleteFunc(slices.Clone(in.slices), func(slice *discoveryv1.EndpointSlice) bool {
+		return slice.Labels[mcs.LabelSourceCluster] != cluster
+	})
+}
+
+// written returns the merged Service of a name, or nil if it doesn't exist yet.
+func (in input) written(name controller.Key) *corev1.Service { return findService(in.services, name) }
+
+func findService(list []*corev1.Service, name controller.Key) *corev1.Service {
+	for _, svc := range list {
+		if svc.Namespace == name.Namespace && svc.Name == name.Name {
+			return svc
+		}
+	}
+	return nil
+}

@@ -1,0 +1,119 @@
+package clusterset
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+
+	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/kube"
+)
+
+// This file shows a merge in the objects of the Multi-Cluster Services API.
+
+// importSpec takes the merged Service, or nil if that could not be made.
+func importSpec(merged merge, svc *corev1.Service) mcs.ServiceImportSpec {
+	winner := merged.winner.terms
+	spec := mcs.ServiceImportSpec{Type: mcs.ClusterSetIP, Ports: merged.ports, InternalTrafficPolicy: &winner.TrafficPolicy}
+	spec.SessionAffinity, spec.SessionAffinityConfig = winner.affinity()
+	if winner.TrafficDistribution != "" {
+		spec.TrafficDistribution = &winner.TrafficDistribution
+	}
+	switch {
+	case winner.Headless:
+		spec.Type, spec.IPFamilies = mcs.Headless, winner.Families
+	case svc != nil && !kube.IsHeadless(svc):
+		spec.IPs, spec.IPFamilies = svc.Spec.ClusterIPs, svc.Spec.IPFamilies
+	}
+	return spec
+}
+
+// importStatus returns current's status as it should be. obstacle says why there
+// is no merged Service, and is "" if there is one.
+func importStatus(current *mcs.ServiceImport, members []*member, obstacle string) mcs.ServiceImportStatus {
+	status := mcs.ServiceImportStatus{EndpointSliceObjects: mcs.EndpointSliceObjectsPresent}
+	for _, name := range namesOf(members) {
+		status.Clusters = append(status.Clusters, mcs.ClusterStatus{Cluster: name})
+	}
+	ready := condition(mcs.ServiceImportConditionReady, true, mcs.ServiceImportReasonReady, "the merged Service exists")
+	if obstacle != "" {
+		status.EndpointSliceObjects = mcs.EndpointSliceObjectsAbsent
+		ready = condition(mcs.ServiceImportConditionReady, false, mcs.ServiceImportReasonPending, obstacle)
+		if strings.Contains(obstacle, "spec.ipFamilies") {
+			ready.Reason = string(mcs.ServiceImportReasonIPFamilyNotSupported)
+		}
+	}
+	status.Conditions, _ = withConditions(current.Status.Conditions, current.Generation, ready)
+	return status
+}
+
+// exportConditions describes the local export. obstacle says why it is not
+// imported at home, and is "" if it is.
+func exportConditions(local offer, conflicts []conflict, obstacle string) []metav1.Condition {
+	reason, message := local.validity()
+	valid := condition(mcs.ServiceExportConditionValid, local.joins(), reason, message)
+	ready := condition(mcs.ServiceExportConditionReady, true, mcs.ServiceExportReasonReady, "other clusters can import the Service")
+	disputed := condition(mcs.ServiceExportConditionConflict, false, mcs.ServiceExportReasonNoConflicts, "no other cluster disagrees")
+	switch {
+	case reason == mcs.ServiceExportReasonNoService:
+		ready = condition(mcs.ServiceExportConditionReady, false, mcs.ServiceExportReasonPending, message)
+	case !local.joins():
+		ready = condition(mcs.ServiceExportConditionReady, false, mcs.ServiceExportReasonFailed, message)
+	case obstacle != "":
+		ready = condition(mcs.ServiceExportConditionReady, false, mcs.ServiceExportReasonFailed, obstacle)
+	}
+	if local.joins() && len(conflicts) > 0 {
+		var reasons, messages []string
+		for _, c := range conflicts {
+			reasons, messages = append(reasons, string(c.reason)), append(messages, c.message)
+		}
+		disputed = condition(mcs.ServiceExportConditionConflict, true, strings.Join(reasons, ","), strings.Join(messages, ". "))
+	}
+	return []metav1.Condition{valid, ready, disputed}
+}
+
+func condition[Type, Reason ~string](kind Type, holds bool, reason Reason, message string) metav1.Condition {
+	c := metav1.Condition{Type: string(kind), Status: metav1.ConditionFalse, Reason: string(reason), Message: message}
+	if holds {
+		c.Status = metav1.ConditionTrue
+	}
+	return c
+}
+
+// withConditions returns a copy of current with the wanted conditions set.
+func withConditions(current []metav1.Condition, generation int64, wanted ...metav1.Condition) (_ []metav1.Condition, changed bool) {
+	next := slices.Clone(current)
+	for _, c := range wanted {
+		c.ObservedGeneration = generation
+		changed = meta.SetStatusCondition(&next, c) || changed
+	}
+	return next, changed
+}
+
+// exportedKeys returns the labels and annotations that an export asks for. The
+// CRD takes any text for them, so invalid ones are left out and named.
+func exportedKeys(export *mcs.ServiceExport) (labels, annotations map[string]string, invalid []string) {
+	validKey := func(key string) bool {
+		valid := len(validation.IsQualifiedName(key)) == 0
+		if !valid {
+			invalid = append(invalid, key)
+		}
+		return valid
+	}
+	labels = controller.CopyKeys(export.Spec.ExportedLabels, validKey)
+	maps.DeleteFunc(labels, func(key, value string) bool {
+		valid := len(validation.IsValidLabelValue(value)) == 0
+		if !valid {
+			invalid = append(invalid, key)
+		}
+		return !valid
+	})
+	annotations = controller.CopyKeys(export.Spec.ExportedAnnotations, validKey)
+	return labels, annotations, invalid
+}

@@ -1,0 +1,136 @@
+package clusterset
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+)
+
+// merge is what the members' terms come to, by the rules of KEP-1645.
+type merge struct {
+	// winner is the first member, whose terms hold for all but the ports.
+	winner    *member
+	ports     []mcs.ServicePort
+	conflicts []conflict
+}
+
+type conflict struct {
+	reason  mcs.ServiceExportConditionReason
+	message string
+}
+
+// properties are what members can disagree on.
+var properties = []struct {
+	reason mcs.ServiceExportConditionReason
+	what   string
+	differ func(a, b terms) bool
+}{
+	{mcs.ServiceExportReasonPortConflict, "ports", func(a, b terms) bool { return !samePorts(a.Ports, b.Ports) }},
+	{mcs.ServiceExportReasonTypeConflict, "headlessness", func(a, b terms) bool { return a.Headless != b.Headless }},
+	{mcs.ServiceExportReasonSessionAffinityConflict, "session affinity", func(a, b terms) bool {
+		return (a.AffinitySeconds == 0) != (b.AffinitySeconds == 0)
+	}},
+	{mcs.ServiceExportReasonSessionAffinityConfigConflict, "session affinity timeout", func(a, b terms) bool {
+		return a.AffinitySeconds != 0 && b.AffinitySeconds != 0 && a.AffinitySeconds != b.AffinitySeconds
+	}},
+	{mcs.ServiceExportReasonInternalTrafficPolicyConflict, "internal traffic policy", func(a, b terms) bool { return a.TrafficPolicy != b.TrafficPolicy }},
+	{mcs.ServiceExportReasonTrafficDistributionConflict, "traffic distribution", func(a, b terms) bool { return a.TrafficDistribution != b.TrafficDistribution }},
+	{mcs.ServiceExportReasonIPFamilyConflict, "IP families", func(a, b terms) bool { return !sets.New(a.Families...).Equal(sets.New(b.Families...)) }},
+	{mcs.ServiceExportReasonLabelsConflict, "exported labels", func(a, b terms) bool { return b.Exported && a.Labels != b.Labels }},
+	{mcs.ServiceExportReasonAnnotationsConflict, "exported annotations", func(a, b terms) bool { return b.Exported && a.Annotations != b.Annotations }},
+}
+
+// mergeTerms takes at least one member, in order of precedence.
+func mergeTerms(members []*member) merge {
+	merged := merge{winner: members[0], ports: mergePorts(members)}
+	for _, property := range properties {
+		dissenters := slices.DeleteFunc(slices.Clone(members[1:]), func(m *member) bool { return !property.differ(merged.winner.terms, m.terms) })
+		if len(dissenters) > 0 {
+			merged.conflicts = append(merged.conflicts, conflict{property.reason, fmt.Sprintf("conflicting %s in %s; %s takes precedence",
+				property.what, strings.Join(namesOf(dissenters), ", "), merged.winner.name)})
+		}
+	}
+	return merged
+}
+
+// mergePorts returns the union. Of ports that share a name, or a protocol and a
+// number, the first is taken.
+func mergePorts(members []*member) []mcs.ServicePort {
+	ports := []mcs.ServicePort{} // a ServiceImport must have the field
+	for _, m := range members {
+		for _, port := range m.Ports {
+			if !slices.ContainsFunc(ports, func(taken mcs.ServicePort) bool { return taken.Name == port.Name || sameNumber(taken, port) }) {
+				ports = append(ports, port)
+			}
+		}
+	}
+	// Only a Service's sole port may go without a name.
+	if i := portNamed(ports, ""); i >= 0 && len(ports) > 1 {
+		name := fmt.Sprintf("%s-%d", strings.ToLower(string(ports[i].Protocol)), ports[i].Port)
+		for portNamed(ports, name) >= 0 {
+			name += "-x"
+		}
+		ports[i].Name = name
+	}
+	return ports
+}
+
+// route returns the ports of a member's slice under their merged names, which
+// is how kube-proxy joins them. Those that lost a conflict are left out.
+func (mg merge) route(m *member, ports []discoveryv1.EndpointPort) []discoveryv1.EndpointPort {
+	var routed []discoveryv1.EndpointPort
+	for _, port := range ports {
+		if own := portNamed(m.Ports, ptr.Deref(port.Name, "")); own >= 0 {
+			if name, ok := mg.nameFor(m, m.Ports[own]); ok {
+				port.Name = &name
+				routed = append(routed, port)
+			}
+		}
+	}
+	return routed
+}
+
+// nameFor returns the merged port that a member's port serves, if any.
+func (mg merge) nameFor(m *member, own mcs.ServicePort) (string, bool) {
+	if i := portNamed(mg.ports, own.Name); i >= 0 {
+		return own.Name, sameNumber(mg.ports[i], own)
+	}
+	i := slices.IndexFunc(mg.ports, func(port mcs.ServicePort) bool { return sameNumber(port, own) })
+	if i < 0 {
+		return "", false
+	}
+	// If the member uses that name for another number, it disagrees on the port.
+	return mg.ports[i].Name, portNamed(m.Ports, mg.ports[i].Name) < 0
+}
+
+func (mg merge) spec() corev1.ServiceSpec {
+	// Traffic policies are left out: no imported endpoint is on a local node.
+	spec := corev1.ServiceSpec{Type: corev1.ServiceTypeClusterIP, IPFamilies: mg.winner.Families}
+	spec.SessionAffinity, spec.SessionAffinityConfig = mg.winner.affinity()
+	if mg.winner.Headless {
+		spec.ClusterIP = corev1.ClusterIPNone
+	}
+	for _, port := range mg.ports {
+		spec.Ports = append(spec.Ports, corev1.ServicePort{Name: port.Name, Protocol: port.Protocol, AppProtocol: port.AppProtocol, Port: port.Port})
+	}
+	return spec
+}
+
+func portNamed(ports []mcs.ServicePort, name string) int {
+	return slices.IndexFunc(ports, func(port mcs.ServicePort) bool { return port.Name == name })
+}
+
+func sameNumber(a, b mcs.ServicePort) bool { return a.Protocol == b.Protocol && a.Port == b.Port }
+
+func samePorts(a, b []mcs.ServicePort) bool {
+	return len(a) == len(b) && !slices.ContainsFunc(a, func(port mcs.ServicePort) bool {
+		i := portNamed(b, port.Name)
+		return i < 0 || !sameNumber(port, b[i]) || !ptr.Equal(port.AppProtocol, b[i].AppProtocol)
+	})
+}

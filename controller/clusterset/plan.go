@@ -1,0 +1,212 @@
+package clusterset
+
+import (
+	"net/netip"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+
+	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/kube"
+)
+
+// loadGrace is how long a new merged Service waits for a remote that was just
+// added, so as to start with the right winner and the preferred cluster.
+const loadGrace = 2 * time.Second
+
+// planner decides what the merged Services look like.
+type planner struct {
+	// home is the local cluster's name in the set.
+	home string
+	// flatNamespace, if set, takes the Services that joined by label.
+	flatNamespace                string
+	allowed                      map[string][]netip.Prefix
+	failbackAfter, failoverAfter time.Duration
+}
+
+// decision is one key's merge, with the choice of who serves.
+type decision struct {
+	input
+	members []*member
+	merge   merge
+	routing routing
+}
+
+func (p planner) plan(in input, now time.Time) controller.Plan {
+	last := in.record()
+	d := decision{input: in, members: p.members(in, last)}
+	if len(d.members) == 0 {
+		return p.planWithoutMembers(in)
+	}
+	if unknown := in.unknownClusters(); in.adopting && len(unknown) > 0 {
+		// Adoption removes the other tool's slices, theirs among them.
+		return controller.Plan{Verdict: controller.Hold, Note: "the takeover waits until " + kube.Sample(unknown) + " can be read"}
+	}
+	if due := in.loadDeadline(); len(in.services) == 0 && now.Before(due) {
+		return controller.Plan{Verdict: controller.Hold, WakeAt: due}
+	}
+	d.merge = mergeTerms(d.members)
+	policy, policyErr := choosePolicy(p.home, in.localWishes, d.members)
+	if policyErr != nil {
+		policy = last.Policy
+	}
+	d.routing = p.route(in, last, d.members, routing{policy: policy, ready: d.countReady()}, now)
+
+	plan := controller.Plan{Verdict: controller.Want, Services: p.services(d), WakeAt: d.routing.wakeAt}
+	for _, m := range d.members {
+		if m.standing == held {
+			plan.WakeAt = kube.Earliest(plan.WakeAt, m.view.hold.Until)
+		}
+	}
+	plan.State, plan.Note, plan.Problems = d.state(), d.note(), slices.Concat(p.refusals(in), d.problems(policyErr))
+	return plan
+}
+
+func (p planner) planWithoutMembers(in input) controller.Plan {
+	// Each cluster's own guard has let its share go.
+	plan := controller.Plan{Verdict: controller.Gone, Certain: true, Problems: p.refusals(in)}
+	for _, v := range in.views {
+		if v.joins() { // its slices are on their way
+			return controller.Plan{Verdict: controller.Hold}
+		}
+	}
+	if local := in.views[p.home]; local.made() && local.service == nil {
+		plan.State, plan.Note = controller.StateWaiting, "the ServiceExport has no Service yet"
+	}
+	return plan
+}
+
+// unknownClusters names those of which it can't be said what they bring.
+func (in input) unknownClusters() []string {
+	var unknown []string
+	for name, v := range in.views {
+		if !v.health.Healthy || v.joins() && !v.slicesLoaded {
+			unknown = append(unknown, name)
+		}
+	}
+	return unknown
+}
+
+// loadDeadline returns when the last grace ends, or zero if all have loaded.
+func (in input) loadDeadline() time.Time {
+	var deadline time.Time
+	for _, v := range in.views {
+		if due := v.health.Since.Add(loadGrace); !v.health.Loaded && due.After(deadline) {
+			deadline = due
+		}
+	}
+	return deadline
+}
+
+func globalName(key controller.Key) controller.Key {
+	return controller.Key{Namespace: key.Namespace, Name: kube.FitName(key.Name + "-global")}
+}
+
+func (p planner) flatName(key controller.Key) controller.Key {
+	return controller.Key{Namespace: p.flatNamespace, Name: kube.FlatName("gl", key.Namespace, key.Name)}
+}
+
+// services returns the merged Service. With a flat namespace and members of
+// both kinds there are two alike, since a ServiceImport's must be beside it.
+func (p planner) services(d decision) []kube.Wanted {
+	var wanted []kube.Wanted
+	exported := anyExported(d.members)
+	if exported || p.flatNamespace == "" {
+		wanted = append(wanted, d.service(globalName(d.key), exported))
+	}
+	if p.flatNamespace != "" && slices.ContainsFunc(d.members, func(m *member) bool { return m.Labelled }) {
+		flat := d.service(p.flatName(d.key), false)
+		flat.Predecessor = map[string]string{kube.LabelGlobal: "true"}
+		flat.Service.Labels = flat.Predecessor
+		wanted = append(wanted, flat)
+	}
+	return wanted
+}
+
+func (d decision) service(name controller.Key, imported bool) kube.Wanted {
+	remembered := record{Members: map[string]terms{}, Policy: d.routing.policy, Failback: d.routing.failback}
+	want := kube.Wanted{ShareLabel: mcs.LabelSourceCluster}
+	for _, m := range d.members {
+		remembered.Members[m.name] = m.terms
+		marks := map[string]string{mcs.LabelSourceCluster: m.name}
+		if imported {
+			marks[mcs.LabelServiceName] = d.key.Name
+		}
+		for _, slice := range d.share(m, name) {
+			slice.Labels = marks
+			want.Slices = append(want.Slices, d.importSlice(m, slice))
+		}
+	}
+	want.Service = &corev1.Service{
+		ObjectMeta: metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name, Annotations: map[string]string{annotationRecord: encode(remembered)}},
+		Spec:       d.merge.spec(),
+	}
+	return want
+}
+
+// share returns the slices that a member has in one Service. It has at least an
+// empty one, which is what the guard and prune know it by.
+func (d decision) share(m *member, service controller.Key) []kube.Slice {
+	if m.restored && d.written(service) != nil {
+		// The twin Service must not refill this one while prune empties both.
+		return restoreAll(slices.DeleteFunc(d.shareOf(m.name), func(slice *discoveryv1.EndpointSlice) bool {
+			return kube.ServiceOf(slice) != service
+		}))
+	}
+	if slices.ContainsFunc(m.slices, d.carries) {
+		return m.slices
+	}
+	var placeholders []kube.Slice
+	for _, family := range d.merge.winner.Families {
+		placeholders = append(placeholders, kube.Slice{ID: m.name, AddressType: discoveryv1.AddressType(family)})
+	}
+	return placeholders
+}
+
+func (d decision) importSlice(m *member, slice kube.Slice) kube.Slice {
+	slice.Annotations = labels.Merge(slice.Annotations, labels.Set{annotationSource: encode(sourceSlice{slice.ID, slice.Ports})})
+	if m.standing == held {
+		slice.Annotations[kube.AnnotationHeldSince] = m.view.hold.Since.UTC().Format(time.RFC3339)
+	}
+	slice.Ports = d.merge.route(m, slice.Ports)
+	// A standby's slices stay, empty: a failover is then one update to fill and
+	// one to empty, and its pods come and go without any write.
+	if !d.routing.serving.Has(m.name) {
+		slice.Endpoints = nil
+	}
+	return slice
+}
+
+// carries reports whether the merged Service has a slice's address family.
+func (d decision) carries(slice kube.Slice) bool {
+	family := corev1.IPFamily(slice.AddressType)
+	if d.merge.winner.Headless {
+		return slice.AddressType != discoveryv1.AddressTypeFQDN
+	}
+	// Of the winner's two families, the local cluster may have only one.
+	if len(d.services) > 0 && len(d.merge.winner.Families) > 1 {
+		return slices.Contains(d.firstService().Spec.IPFamilies, family)
+	}
+	return slices.Contains(d.merge.winner.Families, family)
+}
+
+// countReady leaves out endpoints that no traffic could reach, so that failover
+// never picks a member that has lost on every port.
+func (d decision) countReady() map[string]int {
+	ready := map[string]int{}
+	for _, m := range d.members {
+		var usable []*discoveryv1.EndpointSlice
+		for _, slice := range m.slices {
+			if d.carries(slice) && (d.merge.winner.Headless || len(d.merge.route(m, slice.Ports)) > 0) {
+				usable = append(usable, &discoveryv1.EndpointSlice{AddressType: slice.AddressType, Endpoints: slice.Endpoints})
+			}
+		}
+		ready[m.name] = kube.CountReady(usable)
+	}
+	return ready
+}

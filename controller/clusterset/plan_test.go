@@ -1,0 +1,173 @@
+package clusterset
+
+import (
+	"net/netip"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+
+	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/kube"
+)
+
+func TestWhoServes(t *testing.T) {
+	externalName := func(s *corev1.Service, _ *mcs.ServiceExport) { s.Spec.Type = corev1.ServiceTypeExternalName }
+	imported := func(s *corev1.Service, _ *mcs.ServiceExport) {
+		s.Labels = map[string]string{kube.LabelController: "mirror"}
+	}
+	one := site{created: 5, ready: 1}
+	for _, test := range []struct {
+		name              string
+		west, east, north site
+		want, problems    string
+	}{
+		{"all by default", one, one, one, "east,north,west", ""},
+		{"local first", site{ready: 1, failover: "local-first"}, one, one, "west", ""},
+		{"the rest serve together", site{failover: "local-first"}, one, one, "east,north", ""},
+		{"an order", site{ready: 1, failover: "north, east, *"}, one, one, "north", ""},
+		{"a star in the middle", site{failover: "local,*,east"}, one, one, "north", ""},
+		{"enough together", site{ready: 1, failover: "west,east,*", minReady: "2"}, one, one, "east,west", ""},
+		{"never enough", site{ready: 1, failover: "west,east", minReady: "9"}, one, one, "east,west", ""},
+		{"the unlisted never serve", site{failover: "west,east"}, site{}, one, "", ""},
+		{"no member is listed", site{ready: 1, failover: "south"}, one, one, "", "Invalid"},
+		{"the local annotation wins", site{created: 9, failover: "north"}, site{ready: 1, failover: "east"}, one, "north", ""},
+		{"else the oldest", one, site{created: 2, ready: 1, failover: "east"}, site{created: 1, ready: 1, failover: "north"}, "north", ""},
+		{"a remote's local-first means us", one, site{ready: 1, failover: "local-first"}, one, "west", ""},
+		{"a bad order", site{ready: 1, failover: "west,,east"}, one, one, "east,north,west", "Invalid"},
+		{"a bad minimum", site{ready: 1, failover: "west", minReady: "0"}, one, one, "east,north,west", "Invalid"},
+		{"not one that lost its ports", site{failover: "east,north"}, site{created: 1, ready: 1, ports: "http:81"}, one, "north", "Conflict"},
+		{"not an ExternalName", one, site{ready: 1, edit: externalName}, one, "north,west", "Invalid"},
+		{"not a copy", site{ready: 1, edit: imported}, one, one, "east,north", "Invalid"},
+	} {
+		b := newBench("west", map[string]site{"west": test.west, "east": test.east, "north": test.north})
+		if plan := b.run(); b.serving() != test.want || reasons(plan) != test.problems {
+			t.Errorf("%s: %q serve, with %v; want %q with %q", test.name, b.serving(), plan.Problems, test.want, test.problems)
+		}
+	}
+}
+
+func TestFailbackWaitsForSteadiness(t *testing.T) {
+	b := newBench("west", map[string]site{"east": {ready: 1}})
+	for _, step := range []struct {
+		second, west, east int
+		want               string
+		wake               int
+	}{
+		{0, 1, 1, "west", 0},
+		{1, 0, 1, "east", 0},
+		{2, 1, 1, "east", 7},
+		{4, 0, 1, "east", 0}, // a flap starts the wait anew
+		{5, 1, 1, "east", 10},
+		{9, 2, 1, "east", 10},
+		{10, 2, 1, "west", 0},
+		{11, 0, 1, "east", 0},
+		{12, 1, 1, "east", 17},
+		{13, 1, 0, "west", 0}, // and the stand-in's failure ends it
+	} {
+		b.now = epoch.Add(time.Duration(step.second) * time.Second)
+		b.in.views["west"], b.in.views["east"] = site{ready: step.west, failover: localFirst}.view("west"), site{ready: step.east}.view("east")
+		var wake time.Time
+		if step.wake > 0 {
+			wake = epoch.Add(time.Duration(step.wake) * time.Second)
+		}
+		if plan := b.run(); b.serving() != step.want || !plan.WakeAt.Equal(wake) {
+			t.Fatalf("at second %d, %s serves until %v; want %s until %v", step.second, b.serving(), plan.WakeAt, step.want, wake)
+		}
+	}
+}
+
+func TestMissingClusters(t *testing.T) {
+	hold := func(h controller.ShareHold) func(*bench) {
+		return func(b *bench) { b.in.views["east"] = view{health: absent().health, hold: &h} }
+	}
+	for _, test := range []struct {
+		name   string
+		change func(*bench)
+		want   string
+		state  controller.State
+	}{
+		{"left", func(b *bench) { b.in.views["east"] = absent() }, "west", ""},
+		{"unreachable", func(b *bench) { b.cut("east", false) }, "east,west", controller.StateWaiting},
+		{"half up to date", func(b *bench) { b.in.views["east"] = site{}.view("east"); b.cut("east", false) }, "east,west", controller.StateWaiting},
+		{"never loaded", func(b *bench) { b.cut("east", true) }, "east,west", controller.StateWaiting},
+		{"never loaded, no record", func(b *bench) { b.cut("east", true); b.in.services[0].Annotations = nil }, "east,west", controller.StateWaiting},
+		{"withdrawn", func(b *bench) { b.cut("east", true); b.now = b.now.Add(time.Minute) }, "west", controller.StateWaiting},
+		{"too needed to withdraw", func(b *bench) {
+			b.cut("east", true)
+			b.now, b.in.views["west"] = b.now.Add(time.Minute), site{}.view("west")
+		}, "east", controller.StateWaiting},
+		{"removed", func(b *bench) { delete(b.in.views, "east") }, "east,west", controller.StateOrphaned},
+		{"removed and pruned", func(b *bench) { delete(b.in.views, "east"); b.in.slices = b.in.shareOf("west") }, "west", ""},
+		{"held", hold(controller.ShareHold{Since: epoch}), "east,west", controller.StateHeld},
+		{"about to be confirmed", hold(controller.ShareHold{Since: epoch, Tentative: true}), "east,west", controller.StateWaiting},
+		{"outside --allowed-cidrs", func(b *bench) {
+			b.allowed = map[string][]netip.Prefix{"east": {netip.MustParsePrefix("192.0.2.0/24")}}
+		}, "west", ""},
+	} {
+		b := newBench("west", map[string]site{"west": {ready: 1}, "east": {ready: 1}})
+		b.failoverAfter = time.Minute
+		b.run()
+		test.change(b)
+		if plan := b.run(); b.serving() != test.want || plan.State != test.state {
+			t.Errorf("%s: %q serve in state %q; want %q in %q", test.name, b.serving(), plan.State, test.want, test.state)
+		}
+	}
+}
+
+func TestNewServiceWaitsBrieflyForALoadingRemote(t *testing.T) {
+	b := newBench("west", map[string]site{"west": {ready: 1}})
+	b.cut("east", true)
+	plan := b.run()
+	if plan.Verdict != controller.Hold {
+		t.Fatalf("the plan is %+v, want a hold", plan)
+	}
+	b.now = plan.WakeAt
+	if b.run(); b.serving() != "west" {
+		t.Errorf("after the grace %q serve, want west", b.serving())
+	}
+}
+
+func TestNames(t *testing.T) {
+	label, export := site{byLabel: true}, site{}
+	for _, test := range []struct {
+		flat       string
+		west, east site
+		want       string
+	}{
+		{"", label, export, "shop/web-global"},
+		{"all", export, export, "shop/web-global"},
+		{"all", label, label, "all/gl-shop-73736d-web"},
+		{"all", label, export, "shop/web-global all/gl-shop-73736d-web"},
+	} {
+		b := newBench("west", map[string]site{"west": test.west, "east": test.east})
+		b.flatNamespace = test.flat
+		var got []string
+		for _, want := range b.run().Services {
+			got = append(got, want.Service.Namespace+"/"+want.Service.Name)
+		}
+		if strings.Join(got, " ") != test.want {
+			t.Errorf("the Services are %v, want %s", got, test.want)
+		}
+	}
+}
+
+func TestValidate(t *testing.T) {
+	for want, args := range map[string][]string{
+		"needs it":                  {""},
+		"also the name of a remote": {"east"},
+		"--failback-after":          {"west", "--failback-after=-1s"},
+		"--failover-after":          {"west", "--failover-after=-1s"},
+	} {
+		definition := New()
+		if err := definition.Flags.Parse(args[1:]); err != nil {
+			t.Fatal(err)
+		}
+		err := definition.Validate(&controller.Settings{ClusterName: args[0], Remotes: kube.RemoteFiles{Paths: map[string]string{"east": "file"}}})
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%v gives %v, want %q", args, err, want)
+		}
+	}
+}

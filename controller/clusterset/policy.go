@@ -1,0 +1,102 @@
+package clusterset
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/svcbridge/svcbridge/kube"
+)
+
+const (
+	localFirst = "local-first"
+	// others stands for all clusters that an order doesn't name, as one group.
+	others = "*"
+	// maxWish keeps a runaway annotation out of the record.
+	maxWish = 1024
+)
+
+// wishes are the failover annotations of one Service, as they were written.
+type wishes struct {
+	Failover string `json:"failover,omitempty"`
+	MinReady string `json:"minReady,omitempty"`
+}
+
+// wishesOf accepts nil.
+func wishesOf(svc *corev1.Service) wishes {
+	if svc == nil {
+		return wishes{}
+	}
+	read := func(key string) string {
+		text := strings.TrimSpace(svc.Annotations[key])
+		if len(text) > maxWish {
+			return "(too long)"
+		}
+		return text
+	}
+	return wishes{Failover: read(annotationFailover), MinReady: read(annotationMinReady)}
+}
+
+// policy is the failover in force. With the zero value, all clusters serve.
+type policy struct {
+	Order    []string `json:"order,omitempty"`
+	MinReady int      `json:"minReady,omitempty"`
+}
+
+// choosePolicy takes each annotation from the local Service, or else from the
+// first member that has it.
+func choosePolicy(home string, local wishes, members []*member) (policy, error) {
+	chosen := local
+	for _, m := range members {
+		chosen = wishes{cmp.Or(chosen.Failover, m.Wishes.Failover), cmp.Or(chosen.MinReady, m.Wishes.MinReady)}
+	}
+	return chosen.parse(home)
+}
+
+func (w wishes) parse(home string) (policy, error) {
+	if w.Failover == "" {
+		return policy{}, nil
+	}
+	minReady, err := strconv.Atoi(cmp.Or(w.MinReady, "1"))
+	if err != nil || minReady < 1 {
+		return policy{}, fmt.Errorf("the annotation %s is %.80q; write a whole number of 1 or more", annotationMinReady, w.MinReady)
+	}
+	if w.Failover == localFirst {
+		return policy{[]string{home, others}, minReady}, nil
+	}
+	var order []string
+	for entry := range strings.SplitSeq(w.Failover, ",") {
+		entry = strings.TrimSpace(entry)
+		if entry == localFirst || entry != others && len(validation.IsDNS1123Label(entry)) > 0 {
+			return policy{}, fmt.Errorf("the annotation %s is %.80q; write %s, or clusters in order, such as west,east,*", annotationFailover, w.Failover, localFirst)
+		}
+		if entry == kube.LocalName {
+			entry = home
+		}
+		if !slices.Contains(order, entry) {
+			order = append(order, entry)
+		}
+	}
+	return policy{order, minReady}, nil
+}
+
+// rank returns a cluster's place in the order, or -1 if it never serves.
+func (p policy) rank(cluster string) int {
+	if i := slices.Index(p.Order, cluster); i >= 0 || len(p.Order) == 0 {
+		return max(i, 0)
+	}
+	return slices.Index(p.Order, others)
+}
+
+func (p policy) equal(other policy) bool {
+	return p.MinReady == other.MinReady && slices.Equal(p.Order, other.Order)
+}
+
+func (p policy) String() string {
+	return fmt.Sprintf("failover %s with min-ready %d", strings.Join(p.Order, ","), p.MinReady)
+}

@@ -1,0 +1,117 @@
+package clusterset
+
+import (
+	"maps"
+	"slices"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"pgregory.net/rapid"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+)
+
+var (
+	clusterNames = []string{"east", "north", "south", "west"}
+	anyCluster   = rapid.SampledFrom(clusterNames)
+)
+
+func drawView(t *rapid.T, cluster string) view {
+	if rapid.IntRange(0, 4).Draw(t, "absence") == 4 {
+		return absent()
+	}
+	headless, team := rapid.Bool().Draw(t, "headless"), rapid.SampledFrom([]string{"a", "b"}).Draw(t, "team")
+	return site{
+		created:  rapid.IntRange(0, 2).Draw(t, "created"),
+		ports:    rapid.SampledFrom([]string{"a:80", "a:81", "b:80", ":80", ":82", "a:80,b:81", "b:80,a:81", "c:82,a:80"}).Draw(t, "ports"),
+		ready:    rapid.IntRange(0, 2).Draw(t, "ready"),
+		byLabel:  rapid.Bool().Draw(t, "byLabel"),
+		failover: rapid.SampledFrom([]string{"", "", localFirst, "north,east,*", "south,west"}).Draw(t, "failover"),
+		minReady: rapid.SampledFrom([]string{"", "2"}).Draw(t, "minReady"),
+		edit: func(s *corev1.Service, e *mcs.ServiceExport) {
+			if e.Spec.ExportedLabels = map[string]string{"team": team}; headless {
+				s.Spec.ClusterIP = corev1.ClusterIPNone
+			}
+		},
+	}.view(cluster)
+}
+
+func drawViews(t *rapid.T) map[string]view {
+	views := map[string]view{}
+	for _, name := range clusterNames {
+		views[name] = drawView(t, name)
+	}
+	return views
+}
+
+func benchWith(home string, views map[string]view) *bench {
+	b := newBench(home, nil)
+	b.in.views = maps.Clone(views)
+	b.run()
+	return b
+}
+
+func TestOrderOfEventsDoesNotMatter(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		final, b := drawViews(t), newBench("west", nil)
+		for range rapid.IntRange(0, 12).Draw(t, "earlier events") {
+			name := anyCluster.Draw(t, "cluster")
+			if rapid.Bool().Draw(t, "outage") {
+				b.cut(name, rapid.Bool().Draw(t, "restart"))
+			} else {
+				b.in.views[name] = drawView(t, name)
+			}
+			b.now = b.now.Add(loadGrace)
+			b.run()
+		}
+		for _, name := range rapid.Permutation(clusterNames).Draw(t, "order") {
+			b.in.views[name] = final[name]
+			b.run()
+		}
+		b.now = b.now.Add(b.failbackAfter)
+		if diff := cmp.Diff(benchWith("west", final).last, b.run()); diff != "" {
+			t.Fatalf("the history has left its mark (-without +with):\n%s", diff)
+		}
+	})
+}
+
+func TestEveryClusterReachesTheSameImport(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		views := drawViews(t)
+		describe := func(home string) (spec mcs.ServiceImportSpec, conflicts []conflict) {
+			b := benchWith(home, views)
+			if members := b.members(b.in, b.in.record()); len(members) > 0 {
+				merged := mergeTerms(members)
+				return importSpec(merged, nil), merged.conflicts
+			}
+			return spec, nil
+		}
+		spec, conflicts := describe("west")
+		otherSpec, otherConflicts := describe(anyCluster.Draw(t, "home"))
+		if diff := cmp.Diff(spec, otherSpec); diff != "" || !slices.Equal(conflicts, otherConflicts) {
+			t.Fatalf("the clusters differ on %v and %v, or in:\n%s", conflicts, otherConflicts, diff)
+		}
+		names, numbers := sets.New[string](), sets.New[int32]()
+		for _, port := range spec.Ports {
+			if names.Has(port.Name) || numbers.Has(port.Port) || port.Name == "" && len(spec.Ports) > 1 {
+				t.Fatalf("no Service can have the ports %v", spec.Ports)
+			}
+			names.Insert(port.Name)
+			numbers.Insert(port.Port)
+		}
+	})
+}
+
+func TestAnOutageChangesNothing(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		b := benchWith("west", drawViews(t))
+		before := b.last.Services
+		for _, name := range rapid.SliceOf(rapid.SampledFrom(clusterNames[:3])).Draw(t, "lost") {
+			b.cut(name, rapid.Bool().Draw(t, "restart"))
+		}
+		if diff := cmp.Diff(before, b.run().Services); diff != "" {
+			t.Fatalf("(-before +after):\n%s", diff)
+		}
+	})
+}

@@ -1,0 +1,120 @@
+package clusterset
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+
+	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/kube"
+)
+
+// This file has what the status says about a merged Service.
+
+const reasonConflict = "Conflict"
+
+// refusals reports the Services that were offered and can't join.
+func (p planner) refusals(in input) []kube.Problem {
+	var problems []kube.Problem
+	for _, name := range slices.Sorted(maps.Keys(in.views)) {
+		v := in.views[name]
+		if reason, message := v.validity(); reason == mcs.ServiceExportReasonInvalidServiceType {
+			problem := kube.Problemf(controller.ReasonInvalid, "%s can't join: %s", name, message)
+			if name == p.home {
+				problem.About = controller.Reference("v1", "Service", v.service)
+			}
+			problems = append(problems, problem)
+		}
+	}
+	return problems
+}
+
+func (d decision) problems(policyErr error) []kube.Problem {
+	var problems []kube.Problem
+	add := func(reason, format string, args ...any) {
+		problems = append(problems, kube.Problemf(reason, format, args...))
+	}
+	if policyErr != nil {
+		add(controller.ReasonInvalid, "%v; until then the failover stays as it was", policyErr)
+	}
+	if d.routing.serving.Len() == 0 {
+		add(controller.ReasonInvalid, "the annotation %s names none of the members (%s), so none serves; name one, or end the order with *",
+			annotationFailover, strings.Join(namesOf(d.members), ", "))
+	}
+	for _, c := range d.merge.conflicts {
+		add(reasonConflict, "%s; make the clusters agree", c.message)
+	}
+	for _, m := range d.members {
+		problems = append(problems, m.problems...)
+		if m.standing == held {
+			add(controller.ReasonRemovalHeld, "most or all Services of %s went missing at once, so its share is kept %s; check that cluster and the selector",
+				m.name, controller.HeldUntil(m.view.hold.Until))
+		}
+	}
+	if export := d.merge.winner.view.export; export != nil {
+		if _, _, invalid := exportedKeys(export); len(invalid) > 0 {
+			add(controller.ReasonInvalid, "the ServiceExport in %s exports %s, which no object can carry; correct those labels or annotations",
+				d.merge.winner.name, kube.Sample(invalid))
+		}
+	}
+	if d.importTaken && anyExported(d.members) {
+		add(kube.ReasonNameConflict, "ServiceImport %s already exists and was not made by this installation; stop the tool that made it, and delete it", d.key)
+	}
+	return problems
+}
+
+// state is that of the member that is worst off.
+func (d decision) state() controller.State {
+	worst := live
+	for _, m := range d.members {
+		worst = max(worst, m.standing)
+	}
+	switch worst {
+	case held:
+		return controller.StateHeld
+	case removed:
+		return controller.StateOrphaned
+	case unreachable, settling:
+		return controller.StateWaiting
+	default:
+		return ""
+	}
+}
+
+// note says which clusters serve, and why.
+func (d decision) note() string {
+	var parts []string
+	if len(d.routing.policy.Order) > 0 {
+		parts = append(parts, d.routing.policy.String())
+	}
+	for _, m := range d.members {
+		part := fmt.Sprintf("%s %s (%d ready", m.name, d.routing.role(m.name), d.routing.ready[m.name])
+		switch m.standing {
+		case unreachable:
+			part += ", unreachable"
+		case removed:
+			part += ", no longer connected: configure it again, or run `svcbridge prune --source " + m.name + "`"
+		case live, settling, held:
+		}
+		parts = append(parts, part+")")
+	}
+	return strings.Join(parts, "; ")
+}
+
+func (r routing) role(cluster string) string {
+	switch {
+	case r.serving.Has(cluster):
+		return "serves"
+	case r.withdrawn.Has(cluster):
+		return "is withdrawn by --failover-after"
+	case r.policy.rank(cluster) < 0:
+		return "is not in the order"
+	case slices.Contains(r.failback.To, cluster):
+		return "returns after --failback-after"
+	default:
+		return "stands by"
+	}
+}

@@ -1,0 +1,177 @@
+package clusterset
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/klog/v2"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+
+	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/queue"
+)
+
+// set connects the caches of all clusters to one loop. The loop has the local
+// cluster's health, so a dead remote holds up nothing; the planner looks at each
+// remote's own.
+type set struct {
+	manager  *controller.Manager
+	planner  planner
+	selector labels.Selector
+	loop     *controller.Loop
+	local    *cluster
+	imports  *kube.Recent[*mcs.ServiceImport]
+
+	mu       sync.RWMutex
+	clusters map[string]*cluster
+}
+
+func setup(m *controller.Manager, opts *options) (err error) {
+	s := &set{manager: m, selector: opts.selector.Selector, planner: planner{
+		home: m.ClusterName, flatNamespace: m.MirrorNamespace, allowed: m.AllowedCIDRs,
+		failbackAfter: opts.failbackAfter, failoverAfter: opts.failoverAfter,
+	}}
+	s.loop = m.NewLoop(m.Local, controller.Source{
+		Producer: producer,
+		Health:   m.Local.Health,
+		Keys:     s.keys,
+		Plan:     func(key controller.Key, now time.Time) controller.Plan { return s.planner.plan(s.input(key, now), now) },
+		Confirm:  s.confirm,
+		After:    s.after,
+	})
+	if s.local, err = s.watch(m.ClusterName, m.Local, labels.Everything()); err != nil {
+		return err
+	}
+	s.clusters = map[string]*cluster{m.ClusterName: s.local}
+	// A local Service sets the failover even if it has not joined.
+	s.local.services.OnChange(func(change kube.Change[*corev1.Service]) {
+		if wishesOf(change.Old) != wishesOf(change.New) {
+			s.loop.Add(change.Name, queue.Live)
+		}
+	})
+	s.imports = kube.NewRecent(kube.Inform(m.Local, mcs.ServiceImportPluralName, s.local.client.ServiceImports,
+		kube.Options[*mcs.ServiceImport]{Optional: true}))
+	s.imports.OnChange(func(change kube.Change[*mcs.ServiceImport]) { s.loop.Add(change.Name, queue.Bulk) })
+	s.imports.OnInstall(s.loop.AddAll)
+	m.Remotes.OnAdd(s.addRemote)
+	return nil
+}
+
+func (s *set) addRemote(remote *kube.Cluster) {
+	if remote.Name == s.local.name {
+		klog.ErrorS(nil, "A remote with this cluster's own name is left out of the clusterset; rename it, or correct --cluster-name", "source", remote.Name)
+		return
+	}
+	c, err := s.watch(remote.Name, remote, original)
+	if err != nil {
+		remote.Health.NewProbe().Fail(err)
+		return
+	}
+	remote.Health.OnChange(s.loop.AddAll)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.clusters[c.name] = c
+	// A successor of the same name is added only after this task has ended.
+	remote.Go(func(ctx context.Context) {
+		s.loop.AddAll()
+		<-ctx.Done()
+		s.mu.Lock()
+		delete(s.clusters, c.name)
+		s.mu.Unlock()
+		s.loop.AddAll()
+	})
+}
+
+func (s *set) snapshot() []*cluster {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return slices.Collect(maps.Values(s.clusters))
+}
+
+func (s *set) keys() []controller.Key {
+	keys := s.imports.Names()
+	for _, c := range s.snapshot() {
+		keys = append(keys, c.keys()...)
+	}
+	return keys
+}
+
+// input reads all that the planner needs for a key from the caches.
+func (s *set) input(key controller.Key, now time.Time) input {
+	origin, writer := s.loop.Origin(key), s.manager.Writer
+	in := input{
+		key: key, views: map[string]view{},
+		localWishes: wishesOf(s.local.services.Get(key)),
+		services:    writer.Services(origin), slices: writer.Slices(origin),
+	}
+	for _, c := range s.snapshot() {
+		v := view{health: c.health.State()}
+		if v.health.Loaded {
+			v.offer = c.offer(key)
+			v.slices, v.slicesLoaded = c.endpoints.Of(key)
+		}
+		if v.health.Healthy && !v.joins() {
+			v.hold = c.guard.Hold(key, now)
+		}
+		in.views[c.name] = v
+	}
+	if imported := s.imports.Get(key); imported != nil {
+		in.importTaken = !writer.Owns(origin, imported)
+	}
+	if s.manager.Adopt && s.planner.flatNamespace != "" {
+		incumbent := s.local.services.Get(s.planner.flatName(key))
+		in.adopting = incumbent != nil && !kube.IsGenerated(incumbent)
+	}
+	return in
+}
+
+// confirm asks the clusters whose share has lost its source. If there are none,
+// the Service is to be recreated, on which every member has a say.
+func (s *set) confirm(ctx context.Context, key controller.Key) (bool, error) {
+	in := s.input(key, time.Now())
+	var members, losing []*cluster
+	for _, c := range s.snapshot() {
+		v, share := in.views[c.name], in.shareOf(c.name)
+		if !v.health.Healthy || len(share) == 0 {
+			continue
+		}
+		members = append(members, c)
+		if !v.joins() || kube.CountReady(share) > 0 && kube.CountReady(v.slices) == 0 {
+			losing = append(losing, c)
+		}
+	}
+	if len(losing) == 0 {
+		losing = members
+	}
+	for _, c := range losing {
+		if _, err := c.confirm(ctx, key, false); err != nil {
+			return false, err
+		}
+	}
+	return false, nil
+}
+
+func (s *set) after(ctx context.Context, key controller.Key, result kube.Result) error {
+	in := s.input(key, time.Now())
+	if err := s.publish(ctx, in, result); err != nil {
+		return err
+	}
+	for _, c := range s.snapshot() {
+		c.guard.Applied(key)
+		if hold := in.views[c.name].hold; hold != nil && hold.Tentative {
+			notFound, err := c.confirm(ctx, key, in.record().Members[c.name].Exported)
+			if err != nil {
+				return err
+			}
+			c.guard.Resolve(key, notFound)
+			s.loop.Add(key, queue.Live)
+		}
+	}
+	return nil
+}

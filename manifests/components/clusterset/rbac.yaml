@@ -1,0 +1,28 @@
+# Needed with or without the CRDs: a server refuses before it says "not found".
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: svcbridge-clusterset
+rules:
+  - apiGroups: [multicluster.x-k8s.io]
+    resources: [serviceexports]
+    verbs: [get, list, watch]
+  - apiGroups: [multicluster.x-k8s.io]
+    resources: [serviceimports]
+    verbs: [list, watch, create, update, delete]
+  - apiGroups: [multicluster.x-k8s.io]
+    resources: [serviceexports/status, serviceimports/status]
+    verbs: [update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: svcbridge-clusterset
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: svcbridge-clusterset
+subjects:
+  - kind: ServiceAccount
+    name: svcbridge
+    namespace: svcbridge

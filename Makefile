@@ -3,7 +3,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 # Prints the path of each program, and installs the missing ones under .cache.
 FETCH := CGO_ENABLED=0 go run ./test/lab/programs/fetch
 
-.PHONY: help build test lint demo docs
+.PHONY: help build test conformance lint demo docs
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -17,6 +17,12 @@ test: ## Run the unit and end-to-end tests, with the race detector
 	@$(FETCH) etcd kube-apiserver kube-controller-manager kubectl >/dev/null
 	@$(FETCH) consul prometheus promtool >/dev/null || echo "The tests that need a missing program will be skipped."
 	KUBE_CACHE_MUTATION_DETECTOR=true go test -race -count=1 -timeout=20m $(TESTFLAGS) ./...
+
+conformance: ## Run the official MCS suite, and real traffic to clusterset.local
+	@$(FETCH) etcd kube-apiserver kube-controller-manager kubectl >/dev/null
+	CGO_ENABLED=0 go -C test/conformance/suite test -c -o $(CURDIR)/.cache/conformance/suite .
+	CGO_ENABLED=0 go -C test/conformance/coredns build -o $(CURDIR)/.cache/conformance/coredns .
+	CGO_ENABLED=0 go test -count=1 -timeout=20m -v ./test/conformance -tools $(CURDIR)/.cache/conformance
 
 lint: ## Run go vet and golangci-lint
 	CGO_ENABLED=0 go vet ./...

@@ -106,15 +106,18 @@ func HasState(daemon *lab.TestDaemon, origin string, state controller.State, tex
 // IsIdle is the condition that the daemon has worked on at least that many
 // keys, and that none waits.
 func IsIdle(daemon *lab.TestDaemon, keys int) func() error {
-	return func() error {
-		metrics, err := daemon.Daemon.Metrics(context.Background())
-		if err != nil {
-			return err
-		}
-		done, waiting := metrics.Sum("svcbridge_reconciles_total", "result=ok"), metrics.Sum("svcbridge_queue_depth")
-		if done < float64(keys) || waiting > 0 {
-			return fmt.Errorf("%v of %d keys are done, and %v wait", done, keys, waiting)
-		}
-		return nil
+	return func() error { return CheckIdle(context.Background(), daemon.Daemon, keys) }
+}
+
+// CheckIdle is IsIdle outside a test.
+func CheckIdle(ctx context.Context, daemon *lab.Daemon, keys int) error {
+	metrics, err := daemon.Metrics(ctx)
+	if err != nil {
+		return err
 	}
+	done, waiting := metrics.Sum("svcbridge_reconciles_total", "result=ok"), metrics.Sum("svcbridge_queue_depth")
+	if done < float64(keys) || waiting > 0 {
+		return fmt.Errorf("%v of %d keys are done, and %v wait", done, keys, waiting)
+	}
+	return nil
 }

@@ -1,0 +1,93 @@
+// Command bench measures svcbridge on real API servers, beside the floor: a
+// bare relay that makes the same writes and nothing else.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/svcbridge/svcbridge/test/lab"
+)
+
+// A scenario starts its own servers, and measures one or more rows.
+type scenario struct {
+	name string
+	run  func(*bench)
+}
+
+var scenarios = []scenario{
+	{"sync", benchSync},
+	{"requests", benchRequests},
+	{"busy", benchBusy},
+	{"scale", benchScale},
+	{"unexported", benchUnexported},
+	{"handover", benchHandover},
+	{"consul", benchConsul},
+	{"lease", benchLease},
+	{"surrogate", benchSurrogate},
+	{"expose", benchExpose},
+	{"failover", benchFailover},
+	{"churn", benchChurn},
+}
+
+func main() {
+	if len(os.Args) > 1 && os.Args[1] == relayCommand {
+		exitOn(relay(os.Args[2], os.Args[3], os.Args[4:]))
+		return
+	}
+	quick := flag.Bool("quick", false, "one run at a tenth of the size, which only shows that the benchmark works")
+	only := flag.String("only", "", "the `scenarios` to run, with commas; the other rows of the JSON file stay")
+	out := flag.String("out", "bin/benchmark.json", "the JSON `file` to write")
+	publish := flag.Bool("publish", false, "measure nothing, and rewrite the docs from the JSON file")
+	flag.Parse()
+	if *publish {
+		exitOn(publishReport(*out))
+		return
+	}
+	exitOn(measure(*quick, strings.FieldsFunc(*only, func(r rune) bool { return r == ',' }), *out))
+}
+
+func exitOn(err error) {
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func measure(quick bool, only []string, out string) error {
+	for _, name := range only {
+		if !slices.ContainsFunc(scenarios, func(s scenario) bool { return s.name == name }) {
+			return fmt.Errorf("there is no scenario %q; docs/performance.md lists them", name)
+		}
+	}
+	ctx, cancel := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer cancel()
+	if _, err := lab.Binary(ctx); err != nil {
+		return err
+	}
+	var measured []row
+	for _, s := range scenarios {
+		if len(only) > 0 && !slices.Contains(only, s.name) {
+			continue
+		}
+		began := time.Now()
+		b := &bench{scope: scope{ctx: ctx}, scenario: s.name, quick: quick}
+		if err := b.within(func() { s.run(b) }); err != nil {
+			return fmt.Errorf("%s: %w", s.name, err)
+		}
+		fmt.Fprintf(os.Stderr, "%s took %v\n", s.name, time.Since(began).Round(time.Second))
+		measured = append(measured, b.rows...)
+		if err := saveRows(out, b.rows); err != nil {
+			return err
+		}
+	}
+	fmt.Printf("\n%s\nWrote %s.\n", table(measured), out)
+	return nil
+}

@@ -1,0 +1,74 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"html"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// The published files, from the top of the checkout.
+const (
+	publishedRows  = "docs/benchmark.json"
+	publishedChart = "docs/benchmark.svg"
+	publishedPage  = "docs/performance.md"
+)
+
+var tableInPage = regexp.MustCompile(`(?m)^\| Measure \| Median .*\n(\|.*\n)*`)
+
+// publishReport puts the rows of a JSON file into the docs.
+func publishReport(path string) error {
+	rows, err := loadRows(path)
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(rows, func(r row) bool { return r.Quick }) {
+		return fmt.Errorf("%s has rows of a quick run; run `make bench` first", path)
+	}
+	page, err := os.ReadFile(publishedPage)
+	if err != nil {
+		return err
+	}
+	return errors.Join(
+		writeRows(publishedRows, rows),
+		os.WriteFile(publishedChart, []byte(chart(rows)), 0o644),
+		os.WriteFile(publishedPage, tableInPage.ReplaceAllLiteral(page, []byte(table(rows))), 0o644),
+	)
+}
+
+// chart draws each ratio to the floor as a bar, with its spread and its target.
+func chart(rows []row) string {
+	rows = slices.DeleteFunc(slices.Clone(rows), func(r row) bool { return r.Unit != timesFloor })
+	const left, width, top, step = 400.0, 330.0, 44, 30
+	most := 0.0
+	for _, r := range rows {
+		most = max(most, slices.Max(r.Runs), *r.Limit)
+	}
+	x := func(ratio float64) float64 { return left + ratio/most*width }
+	bottom := top + len(rows)*step
+
+	var svg strings.Builder
+	line := func(x1, x2 float64, y1, y2 int, style string) {
+		fmt.Fprintf(&svg, `<line x1="%.1f" x2="%.1f" y1="%d" y2="%d" %s/>`+"\n", x1, x2, y1, y2, style)
+	}
+	text := func(x float64, y int, anchor, content string) {
+		fmt.Fprintf(&svg, `<text x="%.1f" y="%d" text-anchor="%s">%s</text>`+"\n", x, y, anchor, html.EscapeString(content))
+	}
+	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 800 %d" font-family="sans-serif" font-size="12">`+"\n", bottom+24)
+	svg.WriteString(`<rect width="100%" height="100%" fill="white"/>` + "\n")
+	text(400, 22, "middle", "Time as a multiple of the floor. Bar: median. Black: spread of the runs. Red: target.")
+	for i, r := range rows {
+		y := top + i*step + step/2
+		text(left-8, y+4, "end", r.Measure)
+		line(left, x(median(r.Runs)), y, y, `stroke="#8ab4e0" stroke-width="18"`)
+		line(x(slices.Min(r.Runs)), x(slices.Max(r.Runs)), y, y, `stroke="black" stroke-width="2"`)
+		line(x(*r.Limit), x(*r.Limit), y-12, y+12, `stroke="#c62828" stroke-width="2"`)
+		text(790, y+4, "end", figure(median(r.Runs), "×"))
+	}
+	line(x(1), x(1), top, bottom, `stroke="#555" stroke-dasharray="3"`)
+	text(x(1), bottom+14, "middle", "floor")
+	return svg.String() + "</svg>\n"
+}

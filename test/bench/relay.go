@@ -1,0 +1,140 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/test/lab"
+)
+
+const relayCommand = "relay"
+
+// floor starts the relay as a process of its own, as the daemon is.
+func (b *bench) floor(local, remote *lab.TestCluster, names []string) {
+	args := append([]string{relayCommand, local.Kubeconfig, remote.Kubeconfig}, names...)
+	b.Cleanup(lab.Must(lab.StartProcess(lab.Command{Path: lab.Must(os.Executable())(b), Args: args}))(b).Stop)
+}
+
+// relay is the floor. It writes the objects that the mirror would, with as many
+// workers and in protobuf, and then passes each changed slice on. It watches
+// nothing at home, compares nothing, logs nothing and ends at the first error.
+func relay(localConfig, remoteConfig string, names []string) error {
+	local, err := protobufClient(localConfig)
+	if err != nil {
+		return err
+	}
+	var remotes sync.WaitGroup
+	for _, name := range names {
+		remote, err := protobufClient(remoteConfig)
+		if err != nil {
+			return err
+		}
+		remotes.Go(func() { exitOn(relayRemote(context.Background(), local, remote, name)) })
+	}
+	remotes.Wait()
+	return nil
+}
+
+func protobufClient(kubeconfig string) (kubernetes.Interface, error) {
+	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
+	if err != nil {
+		return nil, err
+	}
+	config.QPS, config.ContentType = -1, runtime.ContentTypeProtobuf
+	return kubernetes.NewForConfig(config)
+}
+
+func relayRemote(ctx context.Context, local, remote kubernetes.Interface, name string) error {
+	services, err := remote.CoreV1().Services("").List(ctx, metav1.ListOptions{LabelSelector: kube.LabelExport})
+	if err != nil {
+		return err
+	}
+	sources, err := remote.DiscoveryV1().EndpointSlices("").List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	// The workload has one slice for each Service, of the same name.
+	sourceOf, copyOf := map[string]*discoveryv1.EndpointSlice{}, map[string]*discoveryv1.EndpointSlice{}
+	for i, slice := range sources.Items {
+		sourceOf[slice.Name], copyOf[slice.Name] = &sources.Items[i], &discoveryv1.EndpointSlice{}
+	}
+	workqueue.ParallelizeUntil(ctx, workers, len(services.Items), func(n int) {
+		source := &services.Items[n]
+		svc, err := local.CoreV1().Services(source.Namespace).Create(ctx, relayedService(name, source), metav1.CreateOptions{})
+		exitOn(err)
+		slice, err := local.DiscoveryV1().EndpointSlices(svc.Namespace).Create(ctx, relayedSlice(svc, sourceOf[source.Name]), metav1.CreateOptions{})
+		exitOn(err)
+		slice.ManagedFields, slice.ResourceVersion = nil, ""
+		*copyOf[source.Name] = *slice
+	})
+
+	changes, err := remote.DiscoveryV1().EndpointSlices("").Watch(ctx, metav1.ListOptions{ResourceVersion: sources.ResourceVersion})
+	if err != nil {
+		return err
+	}
+	var updaters sync.WaitGroup
+	for range workers {
+		updaters.Go(func() {
+			for event := range changes.ResultChan() {
+				source := event.Object.(*discoveryv1.EndpointSlice)
+				slice := *copyOf[source.Name]
+				slice.Endpoints = relayedEndpoints(source)
+				_, err := local.DiscoveryV1().EndpointSlices(slice.Namespace).Update(ctx, &slice, metav1.UpdateOptions{})
+				exitOn(err)
+			}
+		})
+	}
+	updaters.Wait()
+	return fmt.Errorf("the watch on %s has ended", name)
+}
+
+func relayedService(remote string, source *corev1.Service) *corev1.Service {
+	return &corev1.Service{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: source.Namespace, Name: source.Name + "-" + remote,
+			Labels: map[string]string{
+				kube.LabelManagedBy: kube.ManagedBy, kube.LabelInstance: "default", kube.LabelController: "mirror", kube.LabelSource: remote,
+				kube.LabelMirrored: "true", kube.LabelMirrorPrefix: remote,
+			},
+			Annotations: map[string]string{
+				kube.AnnotationOrigin:        remote + "/" + source.Namespace + "/" + source.Name,
+				kube.Prefix + "owned-labels": kube.LabelMirrorPrefix + "," + kube.LabelMirrored,
+			},
+		},
+		Spec: corev1.ServiceSpec{Ports: source.Spec.Ports, IPFamilies: source.Spec.IPFamilies},
+	}
+}
+
+func relayedSlice(svc *corev1.Service, source *discoveryv1.EndpointSlice) *discoveryv1.EndpointSlice {
+	labels := maps.Clone(svc.Labels)
+	delete(labels, kube.LabelMirrored)
+	delete(labels, kube.LabelMirrorPrefix)
+	labels[discoveryv1.LabelServiceName], labels[discoveryv1.LabelManagedBy] = svc.Name, kube.SliceManager
+	return &discoveryv1.EndpointSlice{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: svc.Namespace, Name: svc.Name + "-0123456789", Labels: labels,
+			Annotations:     map[string]string{kube.AnnotationOrigin: svc.Annotations[kube.AnnotationOrigin]},
+			OwnerReferences: []metav1.OwnerReference{kube.OwnerReference(svc)},
+		},
+		AddressType: source.AddressType, Ports: source.Ports, Endpoints: relayedEndpoints(source),
+	}
+}
+
+func relayedEndpoints(source *discoveryv1.EndpointSlice) []discoveryv1.Endpoint {
+	for i := range source.Endpoints {
+		source.Endpoints[i].NodeName, source.Endpoints[i].TargetRef = nil, nil
+	}
+	return source.Endpoints
+}

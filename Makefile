@@ -3,7 +3,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 # Prints the path of each program, and installs the missing ones under .cache.
 FETCH := CGO_ENABLED=0 go run ./test/lab/programs/fetch
 
-.PHONY: help build test conformance lint demo docs
+.PHONY: help build test conformance lint demo docs bench bench-docs
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -33,3 +33,9 @@ demo: ## Show a mirror between two real control planes; ONCE=1 exits after the t
 
 docs: ## Rewrite docs/flags.md from the flags' definitions
 	CGO_ENABLED=0 go test -count=1 -run TestFlagReferenceIsCurrent . -update
+
+bench: ## Measure against the floor, in about an hour; QUICK=1 is a short trial, ONLY=sync,scale picks scenarios
+	CGO_ENABLED=0 go run ./test/bench $(if $(filter-out 0,$(QUICK)),-quick -out bin/benchmark-quick.json) -only "$(ONLY)"
+
+bench-docs: ## Put the figures of the last `make bench` into docs/
+	CGO_ENABLED=0 go run ./test/bench -publish

@@ -52,8 +52,21 @@ func (b *bench) nested(work func()) { lab.Check(b, b.within(work)) }
 // daemon starts svcbridge on default flags, as an administrator.
 func (b *bench) daemon(local *lab.TestCluster, args ...string) *lab.Daemon {
 	daemon := lab.Must(lab.StartDaemon(b.ctx, lab.DaemonOptions{Args: append([]string{"--kubeconfig", local.Kubeconfig}, args...)}))(b)
-	b.Cleanup(daemon.Stop)
+	b.supervise(daemon.Process, daemon.Stop)
 	return daemon
+}
+
+// supervise ends a process with the scope, and shows its last words if the
+// scope has failed.
+func (b *bench) supervise(process *lab.Process, release func()) {
+	b.Cleanup(func() {
+		if process.Stop(); release != nil {
+			release()
+		}
+		if logs := process.Logs(); b.failed {
+			b.Logf("%s", logs[max(0, len(logs)-3000):])
+		}
+	})
 }
 
 func (b *bench) cluster(name string, controllers ...string) *lab.TestCluster {
@@ -104,6 +117,7 @@ func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }
 type scope struct {
 	ctx      context.Context
 	cleanups []func()
+	failed   bool
 }
 
 type failure struct{ error }
@@ -131,11 +145,14 @@ func (s *scope) within(work func()) (err error) {
 	return nil
 }
 
-func (s *scope) Cleanup(f func())                  { s.cleanups = append(s.cleanups, f) }
-func (s *scope) Context() context.Context          { return s.ctx }
-func (s *scope) Failed() bool                      { return false }
-func (s *scope) Helper()                           {}
-func (s *scope) Logf(format string, args ...any)   { fmt.Fprintf(os.Stderr, format+"\n", args...) }
-func (s *scope) Fatalf(format string, args ...any) { panic(failure{fmt.Errorf(format, args...)}) }
+func (s *scope) Cleanup(f func())                { s.cleanups = append(s.cleanups, f) }
+func (s *scope) Context() context.Context        { return s.ctx }
+func (s *scope) Failed() bool                    { return s.failed }
+func (s *scope) Helper()                         {}
+func (s *scope) Logf(format string, args ...any) { fmt.Fprintf(os.Stderr, format+"\n", args...) }
+func (s *scope) Fatalf(format string, args ...any) {
+	s.failed = true
+	panic(failure{fmt.Errorf(format, args...)})
+}
 func (s *scope) Errorf(format string, args ...any) { s.Fatalf(format, args...) }
 func (s *scope) Skipf(format string, args ...any)  { s.Fatalf(format, args...) }

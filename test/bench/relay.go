@@ -12,7 +12,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/clientcmd"
+	watchtools "k8s.io/client-go/tools/watch"
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/svcbridge/svcbridge/kube"
@@ -24,7 +26,7 @@ const relayCommand = "relay"
 // floor starts the relay as a process of its own, as the daemon is.
 func (b *bench) floor(local, remote *lab.TestCluster, names []string) {
 	args := append([]string{relayCommand, local.Kubeconfig, remote.Kubeconfig}, names...)
-	b.Cleanup(lab.Must(lab.StartProcess(lab.Command{Path: lab.Must(os.Executable())(b), Args: args}))(b).Stop)
+	b.supervise(lab.Must(lab.StartProcess(lab.Command{Path: lab.Must(os.Executable())(b), Args: args}))(b), nil)
 }
 
 // relay is the floor. It writes the objects that the mirror would, with as many
@@ -80,7 +82,8 @@ func relayRemote(ctx context.Context, local, remote kubernetes.Interface, name s
 		*copyOf[source.Name] = *slice
 	})
 
-	changes, err := remote.DiscoveryV1().EndpointSlices("").Watch(ctx, metav1.ListOptions{ResourceVersion: sources.ResourceVersion})
+	changes, err := watchtools.NewRetryWatcherWithContext(ctx, sources.ResourceVersion,
+		&cache.ListWatch{WatchFuncWithContext: remote.DiscoveryV1().EndpointSlices("").Watch})
 	if err != nil {
 		return err
 	}

@@ -23,11 +23,11 @@ type lookup struct {
 	registryFlags
 	tags   []string
 	watch  bool
-	output string
+	output format
 }
 
 func newLookupCommand() *cobra.Command {
-	l := &lookup{}
+	l := &lookup{output: "text"}
 	cmd := &cobra.Command{
 		Use:   "lookup NAME",
 		Short: "List the live instances of a name in the Lease registry",
@@ -43,14 +43,11 @@ func newLookupCommand() *cobra.Command {
 	l.bind(flags)
 	flags.StringArrayVar(&l.tags, "tag", nil, "list only instances with this `tag`; give the flag once for each")
 	flags.BoolVarP(&l.watch, "watch", "w", false, "print the whole set again on each change, until a signal comes")
-	flags.StringVarP(&l.output, "output", "o", "text", "`format` of the output: text or json")
+	flags.VarP(&l.output, "output", "o", "`format` of the output: text or json")
 	return cmd
 }
 
 func (l *lookup) run(ctx context.Context, out io.Writer, name string) error {
-	if l.output != "text" && l.output != "json" {
-		return usagef("--output: %q is not a format; use text or json", l.output)
-	}
 	// A name and tags that can't be registered can't be found.
 	if err := registry.Validate(registry.Instance{Name: name, Tags: l.tags, Address: "any", Port: 1}); err != nil {
 		return usageError{err}

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/hashicorp/consul/api"
+
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/test/lab"
 	"github.com/svcbridge/svcbridge/test/rig"
@@ -77,19 +79,26 @@ func TestATokenLosesItsRights(t *testing.T) {
 		daemon := s.startWithEnv([]string{"CONSUL_ACL_TOKEN=" + token.Secret}, mode)
 		checkKept := s.keepsAll(mode)
 
+		// A change of rights wakes no query, so a node is added until one has noticed.
+		awake := func(condition func() error) func() error {
+			return func() error {
+				lab.Must(s.consul.Client.Catalog().Register(&api.CatalogRegistration{
+					Node: lab.UniqueName("node"), Address: "10.0.0.4", Service: &api.AgentService{Service: "waker", Tags: []string{"k8s"}},
+				}, nil))(t)
+				return condition()
+			}
+		}
 		for i, loss := range []struct{ rules, cure string }{{readNodes, "service_prefix"}, {readServices, "node_prefix"}} {
 			s.consul.SetRules(token, loss.rules)
-			// A new node wakes the queries, which a change of rights doesn't.
-			name := fmt.Sprint("new-", i)
-			s.consul.Register(lab.ConsulInstance{Service: name, Node: name, Address: "10.0.0.3", Port: 80})
 			if mode == endpoints || loss.rules == readNodes {
-				lab.Eventually(t, s.isUnhealthy(daemon, loss.cure))
+				lab.Eventually(t, awake(s.isUnhealthy(daemon, loss.cure)))
 			}
+			name := fmt.Sprint("new-", i)
+			s.register(name, "10.0.0.3")
 			checkKept()
 			s.consul.SetRules(token, readServices+readNodes)
-			s.consul.Register(lab.ConsulInstance{Service: "wake-" + name, Node: "wake-" + name, Address: "10.0.0.4", Port: 80})
+			lab.Eventually(t, awake(rig.HasState(daemon, "consul/"+name, controller.StateSynced)))
 			s.expectSynced(mode, name, "10.0.0.3")
-			lab.Eventually(t, rig.HasState(daemon, "consul/web", controller.StateSynced))
 		}
 		checkKept()
 	})

@@ -50,6 +50,10 @@ func TestManifests(t *testing.T) {
 	}
 	install(t, c, withEveryComponent(t, root), append(mirror, "--create-namespaces"))
 	checkRights(t, c, "svcbridge", map[right]bool{{"create", "namespaces", "", ""}: true})
+	checkRights(t, c, "svcbridge", map[right]bool{
+		{"delete", "leases.coordination.k8s.io", "discovery", ""}:       true,
+		{"delete", "leases.coordination.k8s.io", "kube-node-lease", ""}: false,
+	})
 
 	// What the binary embeds must be all that the kustomization has.
 	for _, file := range lab.Must(fs.Glob(manifests.Remote, "remote/*"))(t) {

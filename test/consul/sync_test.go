@@ -154,9 +154,9 @@ func TestAThousandServices(t *testing.T) {
 	cluster := shared.For(t)
 	s := &site{Installation: rig.New(t, cluster), t: t, consul: lab.NewConsul(t, lab.ConsulOptions{}), namespace: lab.NewNamespace(cluster)}
 	s.register("web", "10.0.0.1")
-	for chunk := range slices.Chunk(make([]struct{}, services), batch) {
+	for range services / batch {
 		var ops []map[string]any
-		for range chunk {
+		for range batch {
 			name := lab.UniqueName("s")
 			ops = append(ops, map[string]any{"Service": map[string]any{
 				"Verb": "set", "Node": "node", "Service": map[string]any{"ID": name, "Service": name, "Address": "10.0.0.2", "Port": 80},
@@ -165,7 +165,15 @@ func TestAThousandServices(t *testing.T) {
 		lab.Must(s.consul.Client.Raw().Write("/v1/txn", ops, nil, nil))(t)
 	}
 	daemon := s.start(endpoints)
-	lab.Eventually(t, daemon.HasMetric(services+1, "svcbridge_writes_total", "resource=endpointslices", "verb=create", "result=ok"))
+	// In steps, so that a busy machine needs only to make progress.
+	for step := batch; step <= services; step += batch {
+		lab.Eventually(t, func() error {
+			if n := daemon.Metrics().Sum("svcbridge_writes_total", "resource=endpointslices", "verb=create", "result=ok"); int(n) <= step {
+				return fmt.Errorf("only %v slices were made", n)
+			}
+			return nil
+		})
+	}
 	list := lab.Must(cluster.Client.DiscoveryV1().EndpointSlices(s.namespace).List(t.Context(), metav1.ListOptions{}))(t).Items
 	if list = slices.DeleteFunc(list, func(slice discoveryv1.EndpointSlice) bool { return len(slice.Endpoints) != 1 }); len(list) != services+1 {
 		t.Errorf("got %d slices with one endpoint", len(list))

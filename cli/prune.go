@@ -46,6 +46,7 @@ It exits with 1 if something could not be deleted.`,
 	fs.BoolVar(&f.Held, "held", false, "the Services whose removal is held")
 	fs.StringVar(&f.Source, "source", "", "all that came from the source of this `name`")
 	fs.BoolVar(&f.All, "all", false, "all Services, EndpointSlices and ServiceImports of the installation, for uninstalling")
+	fs.StringVar(&f.Controller, "controller", "", "of those, only what the controller of this `name` made")
 	fs.BoolVarP(&f.yes, "yes", "y", false, "delete, and don't only list")
 	f.kube.bind(fs)
 	fs.StringVarP(&f.Namespace, "namespace", "n", "", "the only `namespace` to look for Services in; default: all")

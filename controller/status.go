@@ -180,7 +180,11 @@ func (m *Manager) eachService(sources map[string]SourceStatus, visit func(row)) 
 func (m *Manager) sourceState(loop *Loop, source SourceStatus, producer kube.Producer) (State, string) {
 	switch {
 	case loop == nil && (source.Name == "" || source.Healthy):
-		return StateOrphaned, "no " + producer.Controller + " controller reads " + producer.Source + " any more; configure it again, or run `svcbridge prune --source " + producer.Source + "`"
+		prune := "svcbridge prune --source " + producer.Source
+		if source.Name != "" { // other controllers may still read it
+			prune += " --controller " + producer.Controller
+		}
+		return StateOrphaned, "no " + producer.Controller + " controller reads " + producer.Source + " any more; configure it again, or run `" + prune + "`"
 	case source.Healthy:
 		return "", ""
 	}

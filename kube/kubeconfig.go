@@ -103,6 +103,8 @@ func unreadable(path string, err error) error {
 	where := ""
 	if line := lineNumber.FindString(err.Error()); line != "" {
 		where = " near " + line
+	} else if strings.Contains(err.Error(), "base64") {
+		where = ", as a field that ends in -data is not base64"
 	}
 	return fmt.Errorf("%s is not a valid kubeconfig%s; write it again with `kubectl config view --minify --flatten`", path, where)
 }

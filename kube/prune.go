@@ -39,9 +39,11 @@ type PruneScope struct {
 	Instance string
 	// Namespace is "" for all.
 	Namespace string
-	Held      bool
-	Source    string
-	All       bool
+	// Controller is "" for all.
+	Controller string
+	Held       bool
+	Source     string
+	All        bool
 }
 
 // Leftover is an object that a PruneScope has picked.
@@ -77,7 +79,7 @@ func (p Pruner) Find(ctx context.Context, scope PruneScope) ([]*Leftover, error)
 	found := []*Leftover{}
 	services := map[types.UID]*Leftover{}
 	ours := labels.SelectorFromSet(labels.Set{LabelManagedBy: ManagedBy, LabelInstance: scope.Instance})
-	err := p.each(ctx, serviceKind, scope.Namespace, ours, func(svc metav1.Object, leftover *Leftover) {
+	err := p.each(ctx, serviceKind, scope, ours, func(svc metav1.Object, leftover *Leftover) {
 		if scope.picks(svc) {
 			services[svc.GetUID()] = leftover
 			found = append(found, leftover)
@@ -86,7 +88,7 @@ func (p Pruner) Find(ctx context.Context, scope PruneScope) ([]*Leftover, error)
 	if err != nil {
 		return nil, err
 	}
-	err = p.each(ctx, sliceKind, scope.Namespace, ownSliceSelector(scope.Instance), func(slice metav1.Object, leftover *Leftover) {
+	err = p.each(ctx, sliceKind, scope, ownSliceSelector(scope.Instance), func(slice metav1.Object, leftover *Leftover) {
 		if ref := metav1.GetControllerOfNoCopy(slice); ref != nil && services[ref.UID] != nil {
 			services[ref.UID].Slices = append(services[ref.UID].Slices, leftover)
 		} else if scope.picks(slice) || scope.isSource(slice, mcsv1alpha1.LabelSourceCluster) {
@@ -94,7 +96,7 @@ func (p Pruner) Find(ctx context.Context, scope PruneScope) ([]*Leftover, error)
 		}
 	})
 	if err == nil && (scope.All || scope.Source == LocalName) && p.mayServe(ctx, importKind) {
-		err = ignoreNotFound(p.each(ctx, importKind, scope.Namespace, ours, func(_ metav1.Object, leftover *Leftover) {
+		err = ignoreNotFound(p.each(ctx, importKind, scope, ours, func(_ metav1.Object, leftover *Leftover) {
 			found = append(found, leftover)
 		}))
 	}
@@ -119,12 +121,15 @@ func (s PruneScope) isSource(obj metav1.Object, label string) bool {
 	return s.Source != "" && obj.GetLabels()[label] == s.Source
 }
 
-func (p Pruner) each(ctx context.Context, k kind, namespace string, selector labels.Selector, visit func(metav1.Object, *Leftover)) error {
+func (p Pruner) each(ctx context.Context, k kind, scope PruneScope, selector labels.Selector, visit func(metav1.Object, *Leftover)) error {
 	pages := pager.New(func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
-		return p.client.Resource(k.resource).Namespace(namespace).List(ctx, opts)
+		return p.client.Resource(k.resource).Namespace(scope.Namespace).List(ctx, opts)
 	})
 	err := pages.EachListItem(ctx, metav1.ListOptions{LabelSelector: selector.String()}, func(item runtime.Object) error {
 		obj := item.(metav1.Object)
+		if scope.Controller != "" && obj.GetLabels()[LabelController] != scope.Controller {
+			return nil
+		}
 		visit(obj, &Leftover{
 			Kind: k.name, Namespace: obj.GetNamespace(), Name: obj.GetName(), Origin: obj.GetAnnotations()[AnnotationOrigin],
 			resource: k.resource, listed: metav1.Preconditions{UID: new(obj.GetUID()), ResourceVersion: new(obj.GetResourceVersion())},

@@ -87,7 +87,7 @@ func summarize(s controller.Status) string {
 	for _, state := range slices.Sorted(maps.Keys(counts)) {
 		parts = append(parts, fmt.Sprintf("%d %s", counts[state], state))
 	}
-	return "Services: " + cmp.Or(strings.Join(parts, ", "), "none. One that is missing here is not selected at its source") + "."
+	return "Services: " + cmp.Or(strings.Join(parts, ", "), "none. A Service is listed once its source has loaded and it is selected there") + "."
 }
 
 // Filter keeps the Services whose origin or name contains text.

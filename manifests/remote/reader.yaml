@@ -43,7 +43,8 @@ subjects:
     name: svcbridge-reader
     namespace: svcbridge
 ---
-# Kubernetes fills in a token that doesn't expire. Delete the Secret to revoke it.
+# Kubernetes fills in a token that doesn't expire. To revoke it for good, delete
+# the ServiceAccount too: for the same account the same token may be made again.
 apiVersion: v1
 kind: Secret
 metadata:

@@ -3,7 +3,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 # Prints the path of each program, and installs the missing ones under .cache.
 FETCH := CGO_ENABLED=0 go run ./test/lab/programs/fetch
 
-.PHONY: help build test conformance lint demo docs bench bench-docs
+.PHONY: help build test soak conformance lint demo docs bench bench-docs
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -23,6 +23,10 @@ conformance: ## Run the official MCS suite, and real traffic to clusterset.local
 	CGO_ENABLED=0 go -C test/conformance/suite test -c -o $(CURDIR)/.cache/conformance/suite .
 	CGO_ENABLED=0 go -C test/conformance/coredns build -o $(CURDIR)/.cache/conformance/coredns .
 	CGO_ENABLED=0 go test -count=1 -timeout=20m -v ./test/conformance -tools $(CURDIR)/.cache/conformance
+
+soak: ## Run the chaos test with FAULTS=1020 faults; SEED=N repeats a run
+	@$(FETCH) etcd kube-apiserver kubectl >/dev/null
+	CGO_ENABLED=0 go test -count=1 -timeout=0 -v ./test/chaos -chaos.faults=$(or $(FAULTS),1020) -chaos.seed=$(or $(SEED),0)
 
 lint: ## Run go vet and golangci-lint
 	CGO_ENABLED=0 go vet ./...

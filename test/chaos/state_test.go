@@ -1,0 +1,151 @@
+package chaos
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/svcbridge/svcbridge/kube"
+)
+
+// service is what a generated Service must look like.
+type service struct {
+	Origin       string
+	Headless     bool
+	ExternalName string
+	Selector     map[string]string
+	// Labels are those besides the writer's marks.
+	Labels map[string]string
+	// Ports are written by port, and Endpoints by endpoint.
+	Ports, Endpoints []string
+	// life changes when the source is made anew, and only then may the ClusterIP.
+	life int
+}
+
+func port(name string, number int32, protocol corev1.Protocol) string {
+	return fmt.Sprintf("%s:%d/%s", name, number, protocol)
+}
+
+func endpoint(address string, ready bool, port string) string {
+	return fmt.Sprintf("%s %s ready=%t", address, port, ready)
+}
+
+type identity struct {
+	uid       types.UID
+	clusterIP string
+	life      int
+}
+
+// snapshot is the test's namespace in west.
+type snapshot struct {
+	services []corev1.Service
+	slices   []discoveryv1.EndpointSlice
+	// foreign has the present resourceVersion of each foreign object.
+	foreign map[types.UID]string
+}
+
+// look takes for generated all that the test has not declared foreign.
+func (w *world) look() (snapshot, error) {
+	client := w.west.up().Client
+	services, err := client.CoreV1().Services(w.ns).List(w.t.Context(), metav1.ListOptions{})
+	if err != nil {
+		return snapshot{}, err
+	}
+	sliceList, err := client.DiscoveryV1().EndpointSlices(w.ns).List(w.t.Context(), metav1.ListOptions{})
+	if err != nil {
+		return snapshot{}, err
+	}
+	s := snapshot{foreign: map[types.UID]string{}}
+	isForeign := func(meta metav1.ObjectMeta) bool {
+		_, foreign := w.foreign[meta.UID]
+		if foreign {
+			s.foreign[meta.UID] = meta.ResourceVersion
+		}
+		return foreign
+	}
+	s.services = slices.DeleteFunc(services.Items, func(svc corev1.Service) bool { return isForeign(svc.ObjectMeta) })
+	s.slices = slices.DeleteFunc(sliceList.Items, func(slice discoveryv1.EndpointSlice) bool { return isForeign(slice.ObjectMeta) })
+	return s, nil
+}
+
+func (s snapshot) matches(want map[cache.ObjectName]service) error {
+	got, uids := map[cache.ObjectName]service{}, map[cache.ObjectName]types.UID{}
+	for _, svc := range s.services {
+		name := cache.MetaObjectToName(&svc)
+		got[name], uids[name] = describe(&svc), svc.UID
+	}
+	for _, slice := range s.slices {
+		name := kube.ServiceOf(&slice)
+		if owner := metav1.GetControllerOf(&slice); owner == nil || owner.UID != uids[name] {
+			return fmt.Errorf("the slice %s feeds %s, which is not its owner", slice.Name, name)
+		}
+		svc := got[name]
+		svc.Endpoints = append(svc.Endpoints, endpointsOf(&slice)...)
+		got[name] = svc
+	}
+	anyOrder := cmpopts.SortSlices(func(a, b string) bool { return a < b })
+	if diff := cmp.Diff(want, got, anyOrder, cmpopts.EquateEmpty(), cmpopts.IgnoreUnexported(service{})); diff != "" {
+		return fmt.Errorf("-want +got:\n%s", diff)
+	}
+	return nil
+}
+
+func describe(svc *corev1.Service) service {
+	s := service{
+		Origin: svc.Annotations[kube.AnnotationOrigin], Headless: kube.IsHeadless(svc),
+		ExternalName: svc.Spec.ExternalName, Selector: svc.Spec.Selector, Labels: labels.Merge(svc.Labels, nil),
+	}
+	for _, mark := range []string{kube.LabelManagedBy, kube.LabelInstance, kube.LabelController, kube.LabelSource} {
+		delete(s.Labels, mark)
+	}
+	for _, p := range svc.Spec.Ports {
+		s.Ports = append(s.Ports, port(p.Name, p.Port, p.Protocol))
+	}
+	return s
+}
+
+func endpointsOf(slice *discoveryv1.EndpointSlice) []string {
+	var all []string
+	for _, e := range slice.Endpoints {
+		for _, p := range slice.Ports {
+			all = append(all, endpoint(e.Addresses[0], kube.IsReady(e), port(*p.Name, *p.Port, *p.Protocol)))
+		}
+	}
+	return all
+}
+
+// addForeign declares that the daemon must never write an object.
+func (w *world) addForeign(obj metav1.Object) { w.foreign[obj.GetUID()] = obj.GetResourceVersion() }
+
+func (w *world) checkForeign(found snapshot) error {
+	if diff := cmp.Diff(w.foreign, found.foreign); diff != "" {
+		return fmt.Errorf("a foreign object was written (-before +after):\n%s", diff)
+	}
+	return nil
+}
+
+func (w *world) checkIdentities(found snapshot, want map[cache.ObjectName]service) error {
+	now := map[cache.ObjectName]identity{}
+	for _, svc := range found.services {
+		name := cache.MetaObjectToName(&svc)
+		now[name] = identity{svc.UID, svc.Spec.ClusterIP, want[name].life}
+		if before, lived := w.settled[name]; lived && before.life == now[name].life {
+			if before != now[name] {
+				return fmt.Errorf("%s went from %+v to %+v", name, before, now[name])
+			}
+			if svc.Spec.ClusterIP != "" && !kube.IsHeadless(&svc) {
+				w.compared++
+			}
+		}
+	}
+	w.settled = now
+	return nil
+}

@@ -1,0 +1,155 @@
+package chaos
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net/netip"
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/svcbridge/svcbridge/test/lab"
+	"github.com/svcbridge/svcbridge/test/rig"
+)
+
+var clusters []*lab.Cluster
+
+func TestMain(m *testing.M) {
+	rig.Main(m, func(started []*lab.Cluster) { clusters = started }, lab.ClusterOptions{Name: "west"}, lab.ClusterOptions{Name: "east"})
+}
+
+// source is the input of one controller, with a model of its output.
+type source interface {
+	// args are the daemon's flags for it.
+	args() []string
+	// change makes one random change to the input, and to the model.
+	change()
+	// want returns the Services that the input now calls for.
+	want() map[cache.ObjectName]service
+}
+
+// cluster is a control plane whose API server may be down.
+type cluster struct {
+	c    *lab.TestCluster
+	down bool
+}
+
+// up ends an outage, which thus lasts until the test next needs the cluster.
+func (c *cluster) up() *lab.TestCluster {
+	if c.down {
+		c.c.StartAPIServer()
+		c.down = false
+	}
+	return c.c
+}
+
+// world is the daemon in west, its sources, and what the test knows of them.
+type world struct {
+	t          *testing.T
+	random     *rand.Rand
+	west, east *cluster
+	// ns exists in both clusters.
+	ns      string
+	sources []source
+	// links carry all of the daemon's connections. Sources add theirs.
+	links []*lab.TestLink
+
+	installation *rig.Installation
+	args         []string
+	daemon       *lab.TestDaemon
+
+	// foreign has the resourceVersion of each object that must never be written.
+	foreign map[types.UID]string
+	// settled is what the last round ended with, less the Services that the
+	// test has deleted since.
+	settled  map[cache.ObjectName]identity
+	compared int
+	address  netip.Addr
+	history  []string
+}
+
+func newWorld(t *testing.T, random *rand.Rand) *world {
+	west, east := clusters[0].For(t), clusters[1].For(t)
+	w := &world{
+		t: t, random: random, west: &cluster{c: west}, east: &cluster{c: east}, ns: lab.NewNamespace(west, east),
+		installation: rig.New(t, west), foreign: map[types.UID]string{}, address: netip.MustParseAddr("10.1.0.0"),
+	}
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("the last round:\n%s", strings.Join(w.history, "\n"))
+		}
+		w.west.up()
+		w.east.up()
+	})
+	// There is no election, in which each kill would cost a Lease's duration. A
+	// storm can look like a mass absence, so that hold is short.
+	w.args = []string{"--kubeconfig", w.addLink(west.NewLink(w.installation.Account)).Kubeconfig, "--leader-elect=false", "--removal-hold=1s"}
+	// Two remotes that are one cluster cost no more, and fail separately.
+	for _, name := range remotes {
+		w.args = append(w.args, "--remote-kubeconfig", name+"="+w.addLink(east.NewLink(rig.Reader(east))).Kubeconfig)
+	}
+	w.sources = []source{newMirrorSource(w)}
+	for _, s := range w.sources {
+		w.args = append(w.args, s.args()...)
+	}
+	w.startDaemon()
+	return w
+}
+
+var remotes = []string{"east", "north"}
+
+func (w *world) addLink(link *lab.TestLink) *lab.TestLink {
+	w.links = append(w.links, link)
+	return link
+}
+
+func (w *world) startDaemon() {
+	w.daemon = lab.LaunchDaemon(w.t, lab.DaemonOptions{Args: w.installation.Args(w.args...)})
+}
+
+// newAddress never repeats, so that an old state can't pass for the latest.
+func (w *world) newAddress() string {
+	w.address = w.address.Next()
+	return w.address.String()
+}
+
+func (w *world) note(format string, args ...any) {
+	w.history = append(w.history, time.Now().Format("15:04:05.000 ")+fmt.Sprintf(format, args...))
+}
+
+// converge heals every fault, and returns how long the daemon then took.
+func (w *world) converge() time.Duration {
+	w.t.Helper()
+	w.east.up()
+	w.west.up()
+	for _, link := range w.links {
+		link.Heal()
+	}
+	w.note("all is healed")
+	start := time.Now()
+	want := map[cache.ObjectName]service{}
+	for _, s := range w.sources {
+		for name, svc := range s.want() {
+			if _, taken := want[name]; taken {
+				w.t.Fatalf("two sources want %s", name)
+			}
+			want[name] = svc
+		}
+	}
+	var found snapshot
+	lab.Eventually(w.t, func() (err error) {
+		if found, err = w.look(); err != nil {
+			return err
+		}
+		return found.matches(want)
+	})
+	took := time.Since(start)
+	lab.Check(w.t, w.checkForeign(found))
+	lab.Check(w.t, w.checkIdentities(found, want))
+	w.daemon.WaitReady() // so that a crash can't hide behind the next kill
+	w.history = nil
+	return took
+}

@@ -1,0 +1,108 @@
+package ops
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/test/lab"
+	"github.com/svcbridge/svcbridge/test/rig"
+)
+
+var metricName = regexp.MustCompile(`\b(?:svcbridge|process|go)_[a-z_]+`)
+
+// A daemon in all sorts of trouble has every metric, and sets off the alerts.
+func TestPrometheusSeesEveryMetricAndAlerts(t *testing.T) {
+	t.Parallel()
+	program := lab.NeedProgram(t, "prometheus")
+	d := troubledDaemon(t)
+	_, rules, _ := strings.Cut(read(t, lab.RepoPath(t, "manifests/components/alerts/prometheusrule.yaml")), "\nspec:\n")
+	query := startPrometheus(t, program, strings.TrimPrefix(d.URL, "http://"), rules)
+
+	used := sets.New(metricName.FindAllString(rules+read(t, lab.RepoPath(t, "manifests/dashboard/svcbridge.json")), -1)...)
+	if used.Len() < 10 {
+		t.Fatalf("found only the metrics %v", sets.List(used))
+	}
+	for name := range used {
+		lab.Eventually(t, query(name))
+	}
+	for _, alert := range []string{"SourceUnhealthy", "RemovalsHeld", "ServicesMissing", "ServicesOrphaned", "RemoteConfigInvalid", "WritesFailing"} {
+		lab.Eventually(t, query(`ALERTS{alertname="Svcbridge`+alert+`"}`))
+	}
+	lab.Check(t, query(`absent(ALERTS{alertname=~"Svcbridge(Absent|NoLeader)"})`)())
+
+	manual := read(t, lab.RepoPath(t, "docs/operations.md"))
+	for _, match := range regexp.MustCompile(`# TYPE (svcbridge_\w+)`).FindAllStringSubmatch(d.Get("/metrics"), -1) {
+		if !strings.Contains(manual, "`"+match[1]+"`") {
+			t.Errorf("docs/operations.md doesn't list %s", match[1])
+		}
+	}
+}
+
+func troubledDaemon(t *testing.T) *lab.TestDaemon {
+	s := newSite(t)
+	s.export("web", "10.1.0.1")
+	reader := rig.Reader(s.east)
+	kubeconfig := read(t, reader.Kubeconfig)
+	s.mount(files{"east": kubeconfig, "gone": kubeconfig})
+	d := s.start()
+	lab.Eventually(t, d.HasMetric(2, "svcbridge_objects", "state=synced"))
+	s.mirrors("web", "10.1.0.1")
+	d.Terminate()
+
+	s.east.EditService(s.ns, "web", lab.WithoutLabel("test"))
+	s.export("denied", "10.1.0.2")
+	down := s.east.NewLink(reader)
+	down.Refuse()
+	s.mount(files{"east": kubeconfig, "down": read(t, down.Kubeconfig), "garbled": "{"})
+	local := s.west.NewLink(s.Account)
+	local.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
+		denied := r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/services")
+		if denied {
+			w.WriteHeader(http.StatusForbidden)
+		}
+		return denied
+	})
+	d = s.start("--kubeconfig", local.Kubeconfig)
+	lab.Eventually(t, rig.HasState(d, s.origin("web"), controller.StateHeld))
+	s.export("late", "10.1.0.3") // which takes the live lane
+	return d
+}
+
+// startPrometheus returns a maker of the condition that a query has a result.
+func startPrometheus(t *testing.T, program, target, rules string) func(query string) func() error {
+	port := lab.Must(lab.ReservePort())(t)
+	t.Cleanup(port.Release)
+	config := fmt.Sprintf(`
+global: {scrape_interval: 1s, evaluation_interval: 1s}
+rule_files: [%s]
+scrape_configs: [{job_name: svcbridge, static_configs: [{targets: [%q]}]}]`, write(t, rules), target)
+	process := lab.Must(lab.StartProcess(lab.Command{Path: program, Args: []string{
+		"--config.file=" + write(t, config), "--storage.tsdb.path=" + t.TempDir(), "--web.listen-address=" + port.Address(),
+	}}))(t)
+	t.Cleanup(process.Stop)
+
+	return func(query string) func() error {
+		return func() error {
+			response, err := http.Get("http://" + port.Address() + "/api/v1/query?query=" + url.QueryEscape(query))
+			if err != nil {
+				return fmt.Errorf("%w\n%s", err, process.Logs())
+			}
+			defer response.Body.Close()
+			var answer struct {
+				Data struct{ Result []json.RawMessage }
+			}
+			if err := json.NewDecoder(response.Body).Decode(&answer); err != nil || len(answer.Data.Result) > 0 {
+				return err
+			}
+			return fmt.Errorf("no result for %s", query)
+		}
+	}
+}

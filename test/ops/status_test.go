@@ -1,0 +1,66 @@
+package ops
+
+import (
+	"encoding/json"
+	"regexp"
+	"testing"
+
+	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/test/lab"
+	"github.com/svcbridge/svcbridge/test/rig"
+)
+
+// Finding the leader's pod needs a network, so TestTraffic covers that.
+func TestStatusSaysWhyAServiceIsNotHere(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.export("web", "10.1.0.1", "10.1.0.2")
+	s.export("taken", "10.1.0.3")
+	s.west.CreateService(s.ns, "taken-east")
+	s.east.CreateService(s.ns, "odd", lab.WithLabel("test", s.ns), lab.WithAnnotation(kube.AnnotationExportAs, "<script>alert(1)</script>"))
+	s.connect()
+	d := s.start()
+	s.mirrors("web", "10.1.0.1", "10.1.0.2")
+	lab.Eventually(t, rig.HasState(d, s.origin("taken"), controller.StateBlocked))
+	lab.Eventually(t, rig.HasState(d, s.origin("odd"), controller.StateBlocked))
+	lab.Eventually(t, isHealthy(d, "east"))
+	status := func(args ...string) lab.Result {
+		return lab.Svcbridge(t, append([]string{"status", "--url", d.URL}, args...)...)
+	}
+
+	text := expect(t, status(), 0, "2 blocked, 1 synced").Stdout
+	for _, line := range []string{
+		`east +healthy`,
+		s.ns + `/web-east +mirror +` + s.origin("web") + ` +2 +synced`,
+		`- +mirror +` + s.origin("taken") + ` +0 +blocked +NameConflict: .*delete or rename`,
+	} {
+		if !regexp.MustCompile(`(?m)^` + line).MatchString(text) {
+			t.Errorf("no line like %q in:\n%s", line, text)
+		}
+	}
+	expect(t, status("--exit-code"), 3)
+	var filtered controller.Status
+	lab.Check(t, json.Unmarshal([]byte(expect(t, status("web-east", "--exit-code", "-o", "json"), 0).Stdout), &filtered))
+	if len(filtered.Services) != 1 || filtered.Services[0].ReadyEndpoints != 2 || filtered.Instance != s.Name {
+		t.Errorf("got %+v", filtered)
+	}
+
+	page := d.Get("/status?format=html")
+	lab.Check(t, contains(page, "<td>"+s.origin("taken"), "&lt;script&gt;alert(1)"))
+	lacks(t, page, "<script")
+
+	expect(t, status("-o", "xml"), 2, "json")
+	expect(t, status("--url", d.URL+"/elsewhere"), 1, "did not answer with the status")
+	expect(t, lab.Svcbridge(t, "status", "--kubeconfig", s.west.Kubeconfig, "--instance", s.Name), 1, "no Lease svcbridge-"+s.Name, "--url")
+}
+
+func TestProfilingIsOffByDefault(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	const path = "/debug/pprof/goroutine?debug=1"
+	if _, err := s.start().Daemon.Get(t.Context(), path); err == nil {
+		t.Error("profiles are served without --pprof")
+	}
+	lab.Check(t, contains(s.start("--pprof").Get(path), "goroutine profile"))
+}

@@ -29,7 +29,7 @@ type SliceCache struct {
 	services map[cache.ObjectName]*sliceSet
 	// serviceOf finds a slice again after its Service label has changed.
 	serviceOf map[cache.ObjectName]string
-	version   string // of the last event or listing; "" before the first
+	version   string // of the last event; "" if there was none since the last listing
 	listings  int    // how many have begun
 	replaced  int    // how many have ended
 }
@@ -118,7 +118,7 @@ func (f *SliceFollower) Follow(service cache.ObjectName, follow bool) {
 	switch set := s.services[service]; {
 	case follow && set == nil:
 		s.services[service] = &sliceSet{followers: f.bit, since: s.listings}
-		if s.version != "" {
+		if s.replaced > 0 {
 			s.unfetched.Add(service.Namespace)
 		}
 	case follow:

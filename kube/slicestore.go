@@ -44,7 +44,7 @@ func (s *sliceStore) observe(slice *discoveryv1.EndpointSlice, deleted bool) err
 	return nil
 }
 
-func (s *sliceStore) Replace(items []any, version string) error {
+func (s *sliceStore) Replace(items []any, _ string) error {
 	c := (*SliceCache)(s)
 	listed := map[cache.ObjectName][]*discoveryv1.EndpointSlice{}
 	for _, item := range items {
@@ -53,8 +53,8 @@ func (s *sliceStore) Replace(items []any, version string) error {
 		c.mutations.AddObject(slice)
 	}
 	c.change(func() (changed []cache.ObjectName) {
-		first := c.version == ""
-		c.version = version
+		first := c.replaced == 0
+		c.version = ""
 		c.replaced++
 		for service, set := range c.services {
 			unchanged := set.loaded && sameVersions(set.slices, listed[service])
@@ -134,13 +134,14 @@ func (s *SliceCache) fetch(ctx context.Context, namespace string) error {
 
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
+	opts := metav1.ListOptions{LabelSelector: s.feed.Selector.String() + "," + discoveryv1.LabelServiceName + " in (" + strings.Join(names, ",") + ")"}
 	// The answer only has to cover the events that the watch has dropped, so
-	// the server can give it from its cache.
-	answer, err := s.cluster.Client.DiscoveryV1().EndpointSlices(namespace).List(ctx, metav1.ListOptions{
-		LabelSelector:        s.feed.Selector.String() + "," + discoveryv1.LabelServiceName + " in (" + strings.Join(names, ",") + ")",
-		ResourceVersion:      version,
-		ResourceVersionMatch: metav1.ResourceVersionMatchNotOlderThan,
-	})
+	// the server can give it from its cache. A listing's version won't do for
+	// that: it is etcd's, which the cache may not reach until a slice changes.
+	if version != "" {
+		opts.ResourceVersion, opts.ResourceVersionMatch = version, metav1.ResourceVersionMatchNotOlderThan
+	}
+	answer, err := s.cluster.Client.DiscoveryV1().EndpointSlices(namespace).List(ctx, opts)
 	if err != nil {
 		return err
 	}

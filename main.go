@@ -14,6 +14,7 @@ import (
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/controller/clusterset"
 	"github.com/svcbridge/svcbridge/controller/consul"
+	"github.com/svcbridge/svcbridge/controller/expose"
 	"github.com/svcbridge/svcbridge/controller/lease"
 	"github.com/svcbridge/svcbridge/controller/mirror"
 	"github.com/svcbridge/svcbridge/controller/surrogate"
@@ -27,6 +28,7 @@ func controllers() []controller.Definition {
 		consul.New(),
 		lease.New(),
 		surrogate.New(),
+		expose.New(),
 	}
 }
 

@@ -32,6 +32,7 @@ var tour = []stop{
 	consulStop(),
 	leaseStop,
 	surrogateStop,
+	exposeStop,
 }
 
 // namespace exists in both clusters.

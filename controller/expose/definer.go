@@ -1,0 +1,209 @@
+package expose
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/queue"
+)
+
+// batchWindow is the least time between two writes of one ConfigMap. A lone
+// change doesn't wait, and a burst doesn't send the whole object for each.
+const batchWindow = 100 * time.Millisecond
+
+// definer is the first step: it keeps each namespace's ConfigMap in line with
+// the annotations. Its keys name the ConfigMaps.
+type definer struct {
+	*caches
+	pool  *controller.Pool
+	board *controller.Board
+
+	mu sync.Mutex
+	// namespaces has those that were just written to, or have problems.
+	namespaces map[string]namespaceState
+}
+
+type namespaceState struct {
+	nextWrite time.Time
+	reported  sets.Set[controller.Key]
+}
+
+func newDefiner(c *caches) *definer {
+	m := c.manager
+	d := &definer{caches: c, board: m.NewBoard(producer), namespaces: map[string]namespaceState{}}
+	d.pool = m.NewPool(m.Local, controller.Job{Name: name + "/definitions", Keys: d.keys, Sync: d.sync})
+	m.Local.Health.OnChange(d.pool.AddAll)
+	c.configMaps.OnChange(func(change kube.Change[*corev1.ConfigMap]) { d.add(change.Name.Namespace) })
+
+	// An annotated Service may take its ports from its target.
+	aimedAt := c.services.Index(func(svc *corev1.Service) []string {
+		if dialect := c.objects.dialectOf(svc.Annotations); dialect != nil {
+			if target, err := parseServiceName(strings.TrimSpace(svc.Annotations[dialect.target]), svc.Namespace); err == nil {
+				return []string{target.String()}
+			}
+		}
+		return nil
+	})
+	c.services.OnChange(func(change kube.Change[*corev1.Service]) {
+		for _, svc := range aimedAt(change.Name.String()) {
+			d.add(svc.Namespace)
+		}
+	})
+	return d
+}
+
+func (d *definer) add(namespace string) { d.pool.Add(d.configMapIn(namespace), queue.Live) }
+
+func (d *definer) objectChanged(o *object) {
+	// A hand-written entry may follow any StatefulSet's size.
+	if o.isAnnotated() || o.ref.Kind == kindStatefulSet && d.configMaps.Get(d.configMapIn(o.ref.Namespace)) != nil {
+		d.add(o.ref.Namespace)
+	}
+}
+
+func (d *definer) keys() []controller.Key {
+	keys := sets.New(d.configMaps.Names()...)
+	for _, o := range d.objects.annotated(everywhere) {
+		keys.Insert(d.configMapIn(o.ref.Namespace))
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for namespace := range d.namespaces {
+		keys.Insert(d.configMapIn(namespace))
+	}
+	return keys.UnsortedList()
+}
+
+func (d *definer) sync(ctx context.Context, key controller.Key) (time.Time, error) {
+	if !d.manager.Local.Health.State().Healthy {
+		return time.Time{}, nil // every key runs again on recovery
+	}
+	d.mu.Lock()
+	state := d.namespaces[key.Namespace]
+	d.mu.Unlock()
+	if time.Now().Before(state.nextWrite) {
+		return state.nextWrite, nil
+	}
+
+	next, err := d.confirmedDraft(ctx, key)
+	state.nextWrite = time.Time{}
+	if current := next.in.configMap; !maps.Equal(next.data, current.Data) {
+		if saveErr := d.save(ctx, current, next.data); saveErr == nil {
+			state.nextWrite = time.Now().Add(batchWindow)
+		} else {
+			err = saveErr
+			next.problems = append(next.problems, refusal(current, saveErr)...)
+		}
+	}
+	state.reported = d.post(next.problems, state.reported)
+
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.namespaces[key.Namespace] = state; state.nextWrite.IsZero() && len(state.reported) == 0 {
+		delete(d.namespaces, key.Namespace)
+	}
+	return time.Time{}, err
+}
+
+// confirmedDraft removes an entry only after a consistent read of its objects:
+// a new leader's cache may lack one that the old leader has just exposed. The
+// draft is good even with an error, which is about an entry that stays.
+func (d *definer) confirmedDraft(ctx context.Context, key controller.Key) (*draft, error) {
+	first := d.draft(key, nil)
+	if len(first.unconfirmed) == 0 {
+		return first, nil
+	}
+	confirmed := sets.New[string]()
+	var failure error
+	for address, def := range first.unconfirmed {
+		err := d.objects.confirm(ctx, key.Namespace, def)
+		if err == nil {
+			confirmed.Insert(address)
+		} else if failure = err; !errors.Is(err, kube.ErrCacheBehind) {
+			break
+		}
+	}
+	return d.draft(key, confirmed), failure
+}
+
+func (d *definer) draft(key controller.Key, confirmed sets.Set[string]) *draft {
+	return newDraft(draftInput{
+		configMap: d.configMapOrStub(key.Namespace),
+		annotated: d.objects.annotated(key.Namespace),
+		object:    d.objects.get,
+		service:   d.services.Get,
+		confirmed: confirmed,
+		served: func(o *object) (definitions []definition) {
+			for _, svc := range d.servedTo(o) {
+				definitions = append(definitions, servedBy(svc))
+			}
+			return definitions
+		},
+	})
+}
+
+// save is conditional on the version that was read, so no hand edit is lost. A
+// ConfigMap that we made goes with its last entry.
+func (d *definer) save(ctx context.Context, current *corev1.ConfigMap, data map[string]string) error {
+	client := d.manager.Local.Client.CoreV1().ConfigMaps(current.Namespace)
+	do := func(verb string, request func(context.Context) error) error {
+		return d.manager.Writer.Do(ctx, kube.Write{Controller: name, Verb: verb, Resource: "configmaps", Name: cache.MetaObjectToName(current)}, request)
+	}
+	next := *current
+	next.Data = data
+	switch {
+	case current.ResourceVersion == "":
+		next.Labels = map[string]string{kube.LabelManagedBy: kube.ManagedBy, kube.LabelInstance: d.manager.Instance}
+		return do("create", func(ctx context.Context) error {
+			_, err := client.Create(ctx, &next, metav1.CreateOptions{})
+			return err
+		})
+	case len(data)+len(current.BinaryData) == 0 && kube.IsGenerated(current):
+		return do("delete", func(ctx context.Context) error {
+			return client.Delete(ctx, current.Name, *metav1.NewRVDeletionPrecondition(current.ResourceVersion))
+		})
+	}
+	return do("update", func(ctx context.Context) error {
+		_, err := client.Update(ctx, &next, metav1.UpdateOptions{})
+		return err
+	})
+}
+
+// refusal returns the problem behind a failed write, if trying again won't help.
+func refusal(configMap *corev1.ConfigMap, err error) []kube.Problem {
+	about := controller.Reference("v1", "ConfigMap", configMap)
+	switch {
+	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
+	case apierrors.IsForbidden(err):
+		return []kube.Problem{kube.Problemf(controller.ReasonForbidden, "%s; `svcbridge check` tests the permissions", kube.Redact(err)).On(about)}
+	case apierrors.IsInvalid(err):
+		return []kube.Problem{kube.Problemf(kube.ReasonRejected, "%s; correct the ConfigMap, which must not be immutable", kube.Redact(err)).On(about)}
+	}
+	return nil
+}
+
+// post gives each object with problems a line in the status, and clears the
+// earlier lines of the others. It returns the lines that there are now.
+func (d *definer) post(problems []kube.Problem, earlier sets.Set[controller.Key]) sets.Set[controller.Key] {
+	lines := map[controller.Key][]kube.Problem{}
+	for _, problem := range problems {
+		key := controller.Key{Namespace: problem.About.Namespace, Name: problem.About.Kind + ":" + problem.About.Name}
+		lines[key] = append(lines[key], problem)
+	}
+	for key := range earlier.Union(sets.KeySet(lines)) {
+		d.board.Post(key, controller.Report{Problems: lines[key]})
+	}
+	return sets.KeySet(lines)
+}

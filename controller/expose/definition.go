@@ -1,0 +1,252 @@
+package expose
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	strictjson "k8s.io/apimachinery/pkg/util/json"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/svcbridge/svcbridge/controller"
+)
+
+// This file has the format of the ConfigMap's entries, which is Skupper v1's.
+// Its old form has one port and its new form a list. Each form's readers ignore
+// unknown fields, so we write both, and can add fields of our own.
+
+// The origins of a local definition. Any other belongs to another site.
+const (
+	originHand       = ""
+	originAnnotation = "annotation"
+)
+
+// definition is one entry.
+type definition struct {
+	Address  string   `json:"address"`
+	Protocol protocol `json:"protocol"`
+	// Port is the old form's. After decoding, Ports has it too.
+	Port     int32     `json:"port,omitempty"`
+	Ports    []int32   `json:"ports"`
+	Headless *headless `json:"headless,omitempty"`
+	Targets  []target  `json:"targets"`
+	Origin   string    `json:"origin,omitempty"`
+}
+
+// headless asks for per-Pod names for a StatefulSet.
+type headless struct {
+	Name string `json:"name"`
+	Size int32  `json:"size"`
+	portMap
+}
+
+// target is some Pods, or the endpoints of a Service.
+type target struct {
+	Name string `json:"name,omitempty"`
+	// Kind is our addition. With Name, it is the object that has the annotation.
+	Kind      string `json:"kind,omitempty"`
+	Selector  string `json:"selector,omitempty"`
+	Service   string `json:"service,omitempty"`
+	Namespace string `json:"namespace,omitempty"`
+	portMap
+}
+
+// portMap says where a definition's ports lead. A missing one leads to itself.
+type portMap struct {
+	// TargetPort is the old form's. After decoding, TargetPorts has it too.
+	TargetPort  int32           `json:"targetPort,omitempty"`
+	TargetPorts map[int32]int32 `json:"targetPorts,omitempty"`
+	// TargetPortNames is our addition, as other readers fail on a name among
+	// the numbers. It goes before TargetPorts.
+	TargetPortNames map[int32]string `json:"targetPortNames,omitempty"`
+}
+
+func (m portMap) number(port int32) int32 { return cmp.Or(m.TargetPorts[port], port) }
+
+func (m portMap) lookup(port int32) intstr.IntOrString {
+	if name := m.TargetPortNames[port]; name != "" {
+		return intstr.FromString(name)
+	}
+	return intstr.FromInt32(m.number(port))
+}
+
+func (m *portMap) set(port int32, to intstr.IntOrString) {
+	switch {
+	case to.StrVal != "":
+		m.TargetPortNames = put(m.TargetPortNames, port, to.StrVal)
+	case to.IntVal != 0:
+		m.TargetPorts = put(m.TargetPorts, port, to.IntVal)
+	}
+}
+
+func put[K comparable, V any](m map[K]V, key K, value V) map[K]V {
+	if m == nil {
+		m = map[K]V{}
+	}
+	m[key] = value
+	return m
+}
+
+type protocol string
+
+// appProtocols has every protocol. Skupper's http2 is without TLS.
+var appProtocols = map[protocol]string{"tcp": "tcp", "udp": "udp", "http": "http", "http2": "kubernetes.io/h2c"}
+
+func (p protocol) transport() corev1.Protocol {
+	if p == "udp" {
+		return corev1.ProtocolUDP
+	}
+	return corev1.ProtocolTCP
+}
+
+func (p protocol) check() error {
+	if appProtocols[p] == "" {
+		return fmt.Errorf("%.80q is not a protocol; use tcp, udp, http or http2", p)
+	}
+	return nil
+}
+
+// decode reads an entry of either form. The result may still fail check.
+func decode(text string) (definition, error) {
+	var d definition
+	if err := strictjson.Unmarshal([]byte(text), &d); err != nil {
+		return definition{}, fmt.Errorf(`%.200s; write JSON such as {"address":"web","protocol":"tcp","ports":[80],"targets":[{"selector":"app=web"}]}`, err.Error())
+	}
+	if len(d.Ports) == 0 && d.Port != 0 {
+		d.Ports = []int32{d.Port}
+	}
+	d.eachPortMap(func(m *portMap) {
+		if len(m.TargetPorts) == 0 && len(d.Ports) > 0 {
+			m.set(d.Ports[0], intstr.FromInt32(m.TargetPort))
+		}
+	})
+	return d, nil
+}
+
+// encode writes a definition that has a port, in both forms at once.
+func (d definition) encode() string {
+	d.Port, d.Targets = d.Ports[0], slices.Clone(d.Targets)
+	if d.Headless != nil {
+		d.Headless = new(*d.Headless)
+	}
+	d.eachPortMap(func(m *portMap) { m.TargetPort = m.TargetPorts[d.Port] })
+	return toJSON(d)
+}
+
+func (d *definition) eachPortMap(visit func(*portMap)) {
+	if d.Headless != nil {
+		visit(&d.Headless.portMap)
+	}
+	for i := range d.Targets {
+		visit(&d.Targets[i].portMap)
+	}
+}
+
+// resize changes the size in a headless entry that decodes, and keeps all other
+// fields, known or not.
+func resize(text string, size int32) string {
+	var entry, inner map[string]json.RawMessage
+	utilruntime.Must(json.Unmarshal([]byte(text), &entry))
+	utilruntime.Must(json.Unmarshal(entry["headless"], &inner))
+	inner["size"] = json.RawMessage(toJSON(size))
+	entry["headless"] = json.RawMessage(toJSON(inner))
+	return toJSON(entry)
+}
+
+func toJSON[T definition | int32 | map[string]json.RawMessage](value T) string {
+	text, err := json.Marshal(value)
+	utilruntime.Must(err) // these types always encode
+	return string(text)
+}
+
+func (d definition) isLocal() bool { return d.Origin == originHand || d.Origin == originAnnotation }
+
+// check returns an error unless the definition, found under key, can be served.
+func (d definition) check(key controller.Key) error {
+	if d.Address != key.Name {
+		return fmt.Errorf("its address is %.80q; make it the same as its key", d.Address)
+	}
+	errs := []error{checkAddress(d.Address), d.Protocol.check(), checkPorts(d.Ports)}
+	if d.Headless != nil && !isObjectName(d.Headless.Name) {
+		errs = append(errs, errors.New("headless has no valid name; give the StatefulSet's"))
+	}
+	for _, t := range d.Targets {
+		errs = append(errs, t.check(key.Namespace))
+	}
+	d.eachPortMap(func(m *portMap) {
+		for _, port := range d.Ports {
+			errs = append(errs, checkPort(m.lookup(port)), checkPort(intstr.FromInt32(m.number(port))))
+		}
+	})
+	return cmp.Or(errs...)
+}
+
+func isObjectName(name string) bool { return len(validation.IsDNS1123Subdomain(name)) == 0 }
+
+func checkAddress(address string) error {
+	if len(validation.IsDNS1035Label(address)) > 0 {
+		return fmt.Errorf("the address %.80q can't name a Service; use at most 63 of a-z, 0-9 and inner dashes, with a letter first", address)
+	}
+	return nil
+}
+
+func (t target) check(namespace string) (err error) {
+	switch {
+	case (t.Selector == "") == (t.Service == ""):
+		err = fmt.Errorf("the target %.80q needs either a selector or a service; give exactly one", t.Name)
+	case t.Service != "":
+		_, err = parseServiceName(t.Service, cmp.Or(t.Namespace, namespace))
+	case t.Namespace != "" && t.Namespace != namespace:
+		err = fmt.Errorf("the target %.80q selects Pods in another namespace; name an exported Service there instead", t.Name)
+	default:
+		_, err = parseSelector(t.Selector)
+	}
+	return err
+}
+
+// service returns the Service that a checked target names.
+func (t target) service(namespace string) controller.Key {
+	name, _ := parseServiceName(t.Service, cmp.Or(t.Namespace, namespace))
+	return name
+}
+
+// pods returns the selector of a checked target.
+func (t target) pods() labels.Set {
+	set, _ := parseSelector(t.Selector)
+	return set
+}
+
+// parseServiceName reads "name" or "name.namespace".
+func parseServiceName(text, namespace string) (controller.Key, error) {
+	name, other, qualified := strings.Cut(text, ".")
+	if qualified {
+		namespace = other
+	}
+	if len(validation.IsDNS1123Label(name))+len(validation.IsDNS1123Label(namespace)) > 0 {
+		return controller.Key{}, fmt.Errorf("%.80q doesn't name a Service; write NAME or NAME.NAMESPACE", text)
+	}
+	return controller.Key{Namespace: namespace, Name: name}, nil
+}
+
+// parseSelector returns the Service selector that matches exactly the same Pods.
+func parseSelector(text string) (labels.Set, error) {
+	requirements, err := labels.ParseToRequirements(text)
+	exact := err == nil && len(requirements) > 0
+	set := labels.Set{}
+	for _, r := range requirements {
+		value, single := labels.NewSelector().Add(r).RequiresExactMatch(r.Key())
+		exact = exact && single && (!set.Has(r.Key()) || set[r.Key()] == value)
+		set[r.Key()] = value
+	}
+	if !exact {
+		return nil, fmt.Errorf("no Service can select exactly the Pods of %.200q; use only KEY=VALUE terms, or expose a Service that has such a selector", text)
+	}
+	return set, nil
+}

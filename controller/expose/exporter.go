@@ -1,0 +1,203 @@
+package expose
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/queue"
+)
+
+// exporter is the second step: it turns entries into exported Services. Its
+// keys are namespace/address. It keeps the entries parsed, so that a change of
+// one costs no work on the ConfigMap's others.
+type exporter struct {
+	*caches
+	loop   *controller.Loop
+	slices *kube.SliceFollower
+
+	mu      sync.RWMutex
+	entries map[controller.Key]*entry
+	// sources and statefulSets link each address to what its plan reads.
+	sources, statefulSets links
+}
+
+func newExporter(c *caches) *exporter {
+	m := c.manager
+	e := &exporter{caches: c, entries: map[controller.Key]*entry{}}
+	e.slices = m.Local.Slices().NewFollower(e.sourceChanged)
+	e.loop = m.NewLoop(m.Local, controller.Source{
+		Producer: producer,
+		Health:   m.Local.Health,
+		Keys:     e.keys,
+		Plan:     e.plan,
+		Confirm:  e.confirm,
+		ReadyEndpoints: func(svc *corev1.Service) int {
+			list, _ := e.slices.Of(cache.MetaObjectToName(svc))
+			return kube.CountReady(list)
+		},
+	})
+	c.configMaps.OnChange(e.configMapChanged)
+	c.services.OnChange(func(change kube.Change[*corev1.Service]) { e.sourceChanged(change.Name) })
+	return e
+}
+
+func (e *exporter) keys() []controller.Key {
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	return slices.Collect(maps.Keys(e.entries))
+}
+
+func (e *exporter) entry(key controller.Key) *entry {
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	return e.entries[key]
+}
+
+func (e *exporter) plan(key controller.Key, _ time.Time) controller.Plan {
+	origin := e.loop.Origin(key)
+	return planner{
+		key:         key,
+		entry:       e.entry(key),
+		configMap:   controller.Reference("v1", "ConfigMap", e.configMapOrStub(key.Namespace)),
+		owned:       e.manager.Writer.Services(origin),
+		ownedSlices: e.manager.Writer.Slices(origin),
+		claimants:   func() []*object { return e.objects.annotated(key.String()) },
+		object:      e.objects.get,
+		service:     e.services.Get,
+		slices:      e.slices.Of,
+	}.plan()
+}
+
+func (e *exporter) confirm(ctx context.Context, key controller.Key) (notFound bool, _ error) {
+	if _, err := e.configMaps.Confirm(ctx, e.configMapIn(key.Namespace)); err != nil {
+		return false, err
+	}
+	text, exists := e.configMapOrStub(key.Namespace).Data[key.Name]
+	if parsed := e.entry(key); exists != (parsed != nil) || exists && parsed.text != text {
+		return false, kube.ErrCacheBehind
+	}
+	return !exists, nil
+}
+
+func (e *exporter) configMapChanged(change kube.Change[*corev1.ConfigMap]) {
+	var before, after map[string]string
+	if change.Old != nil {
+		before = change.Old.Data
+	}
+	if change.New != nil {
+		after = change.New.Data
+	}
+	for address := range sets.KeySet(before).Union(sets.KeySet(after)) {
+		old, existed := before[address]
+		if text, exists := after[address]; exists != existed || text != old {
+			key := controller.Key{Namespace: change.Name.Namespace, Name: address}
+			// Deleting the ConfigMap takes all hand-written entries in one stroke,
+			// which the guard should judge like a listing.
+			swept := change.New == nil && newEntry(key, old).Origin == originHand
+			e.store(key, text, exists)
+			e.loop.Changed(key, change.Listed || swept)
+		}
+	}
+}
+
+func (e *exporter) store(key controller.Key, text string, exists bool) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	delete(e.entries, key)
+	if exists {
+		e.entries[key] = newEntry(key, text)
+	}
+	e.relink(key)
+}
+
+// relink follows what an address reads now. It needs the lock.
+func (e *exporter) relink(key controller.Key) {
+	var sources, statefulSets []controller.Key
+	if entry := e.entries[key]; entry != nil && entry.err == nil && entry.isLocal() {
+		sources = slices.DeleteFunc(entry.sources(key, e.objects.get), e.isOutOfReach)
+		for _, t := range entry.statefulSets() {
+			statefulSets = append(statefulSets, controller.Key{Namespace: key.Namespace, Name: t.Name})
+		}
+	}
+	e.statefulSets.set(key, statefulSets)
+	for _, service := range append(e.sources.set(key, sources), sources...) {
+		e.slices.Follow(service, e.sources.readers[service].Len() > 0)
+	}
+}
+
+// isOutOfReach reports whether asking for a Service's slices could only fail.
+func (e *exporter) isOutOfReach(service controller.Key) bool {
+	confinedTo := e.manager.WatchNamespace
+	return confinedTo != "" && service.Namespace != confinedTo || len(validation.IsDNS1123Label(service.Name)) > 0
+}
+
+func (e *exporter) readersOf(l *links, name controller.Key) []controller.Key {
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	return l.readers[name].UnsortedList()
+}
+
+func (e *exporter) sourceChanged(service controller.Key) {
+	for _, key := range e.readersOf(&e.sources, service) {
+		e.loop.Add(key, queue.Live)
+	}
+}
+
+func (e *exporter) objectChanged(o *object) {
+	// The Service of a missing entry may have been kept for this object.
+	if o.isAnnotated() {
+		key := controller.Key{Namespace: o.ref.Namespace, Name: o.address()}
+		if e.entry(key) == nil && len(e.manager.Writer.Services(e.loop.Origin(key))) > 0 {
+			e.loop.Changed(key, false)
+		}
+		for _, svc := range e.servedTo(o) {
+			if origin, ok := kube.OriginOf(svc); ok && e.entry(origin.Key) == nil {
+				e.loop.Changed(origin.Key, false)
+			}
+		}
+	}
+	if o.ref.Kind != kindStatefulSet {
+		return
+	}
+	for _, key := range e.readersOf(&e.statefulSets, controller.Key{Namespace: o.ref.Namespace, Name: o.ref.Name}) {
+		e.mu.Lock()
+		e.relink(key)
+		e.mu.Unlock()
+		e.loop.Add(key, queue.Live)
+	}
+}
+
+// links records which addresses read which objects. The zero value is empty.
+type links struct {
+	reads   map[controller.Key][]controller.Key
+	readers map[controller.Key]sets.Set[controller.Key]
+}
+
+// set replaces what an address reads, and returns what it read before.
+func (l *links) set(address controller.Key, names []controller.Key) []controller.Key {
+	before := l.reads[address]
+	delete(l.reads, address)
+	for _, name := range before {
+		if l.readers[name].Delete(address).Len() == 0 {
+			delete(l.readers, name)
+		}
+	}
+	for _, name := range names {
+		if l.readers[name] == nil {
+			l.readers = put(l.readers, name, sets.New[controller.Key]())
+		}
+		l.readers[name].Insert(address)
+		l.reads = put(l.reads, address, names)
+	}
+	return before
+}

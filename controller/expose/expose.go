@@ -1,0 +1,112 @@
+// Package expose exports workloads and Services that have an annotation. The
+// definer turns annotations into service definitions in a ConfigMap, where
+// people may write more. The exporter turns definitions into exported Services,
+// which other clusters mirror.
+package expose
+
+import (
+	"github.com/spf13/pflag"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/kube"
+)
+
+const name = "expose"
+
+var producer = kube.Producer{Controller: name, Source: kube.LocalName}
+
+type options struct{ skupper bool }
+
+func (o *options) configMap() string {
+	if o.skupper {
+		return "skupper-services"
+	}
+	return "svcbridge-services"
+}
+
+// dialects are in order of precedence.
+func (o *options) dialects() []*dialect {
+	if o.skupper {
+		return []*dialect{native, skupper}
+	}
+	return []*dialect{native}
+}
+
+// New returns the expose controller.
+func New() controller.Definition {
+	opts := &options{}
+	flags := pflag.NewFlagSet(name, pflag.ContinueOnError)
+	flags.BoolVar(&opts.skupper, "expose-skupper", false, "also read the skupper.io annotations, and keep the definitions in skupper-services")
+	return controller.Definition{
+		Name:     name,
+		Flags:    flags,
+		Validate: func(*controller.Settings) error { return nil },
+		Setup: func(m *controller.Manager) error {
+			follow(m, opts)
+			return nil
+		},
+		Permissions: func(*controller.Settings) []controller.Permission {
+			read := []string{"get", "list", "watch"}
+			return []controller.Permission{
+				{Group: appsv1.GroupName, Resource: "deployments", Verbs: read},
+				{Group: appsv1.GroupName, Resource: "statefulsets", Verbs: read},
+				{Group: appsv1.GroupName, Resource: "daemonsets", Verbs: read},
+				{Resource: "configmaps", Name: opts.configMap(), Verbs: []string{"get", "list", "watch", "update", "delete"}},
+				{Resource: "configmaps", Verbs: []string{"create"}},
+			}
+		},
+	}
+}
+
+// caches is what both steps read.
+type caches struct {
+	manager       *controller.Manager
+	configMapName string
+	configMaps    *kube.Informer[*corev1.ConfigMap]
+	services      *kube.Informer[*corev1.Service]
+	objects       *objects
+	byTarget      func(string) []*corev1.Service
+}
+
+func follow(m *controller.Manager, opts *options) {
+	c := &caches{
+		manager:       m,
+		configMapName: opts.configMap(),
+		configMaps:    kube.Inform(m.Local, "configmaps", m.Local.Client.CoreV1().ConfigMaps, kube.Options[*corev1.ConfigMap]{Name: opts.configMap()}),
+		services:      m.Local.Services(labels.Everything()),
+	}
+	c.byTarget = c.services.Index(func(svc *corev1.Service) (targets []string) {
+		if m.IsOutputOf(name, svc) {
+			for _, t := range servedBy(svc).Targets {
+				targets = append(targets, svc.Namespace+"/"+t.Name)
+			}
+		}
+		return targets
+	})
+	definer, exporter := newDefiner(c), newExporter(c)
+	c.objects = newObjects(m.Local, opts.dialects(), func(o *object) {
+		definer.objectChanged(o)
+		exporter.objectChanged(o)
+	})
+}
+
+func (c *caches) configMapIn(namespace string) controller.Key {
+	return controller.Key{Namespace: namespace, Name: c.configMapName}
+}
+
+// configMapOrStub returns a namespace's ConfigMap, or one with only a name.
+func (c *caches) configMapOrStub(namespace string) *corev1.ConfigMap {
+	if configMap := c.configMaps.Get(c.configMapIn(namespace)); configMap != nil {
+		return configMap
+	}
+	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: c.configMapName}}
+}
+
+// servedTo returns the generated Services with a target of the object's name.
+func (c *caches) servedTo(o *object) []*corev1.Service {
+	return c.byTarget(o.ref.Namespace + "/" + o.ref.Name)
+}

@@ -1,0 +1,211 @@
+package expose
+
+import (
+	"context"
+	"reflect"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
+
+	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/kube"
+)
+
+const (
+	kindDeployment  = "Deployment"
+	kindStatefulSet = "StatefulSet"
+	kindDaemonSet   = "DaemonSet"
+	kindService     = "Service"
+)
+
+// everywhere is the scope of all annotated objects.
+const everywhere = metav1.NamespaceAll
+
+// object is what we read of a workload or a Service.
+type object struct {
+	ref     corev1.ObjectReference
+	created time.Time
+	// dialect is nil unless the object opts in.
+	dialect     *dialect
+	annotations map[string]string
+	selector    metav1.LabelSelector
+	// ports are a Service's own, or the containers'.
+	ports []corev1.ServicePort
+	// replicas and governing, the name of its Service, are a StatefulSet's.
+	replicas  int32
+	governing string
+}
+
+func (o *object) isAnnotated() bool { return o != nil && o.dialect != nil }
+
+// objectLookup returns a cached object, or nil.
+type objectLookup func(kind string, name controller.Key) *object
+
+// objects caches every kind that can be annotated.
+type objects struct {
+	dialects []*dialect
+	kinds    map[string]kindCache
+	// changed is given an object as it was and as it is, when what we read differs.
+	changed func(*object)
+}
+
+type kindCache struct {
+	get func(controller.Key) *object
+	// annotated takes a scope.
+	annotated func(string) []*object
+	confirm   func(context.Context, controller.Key) (bool, error)
+}
+
+func newObjects(local *kube.Cluster, dialects []*dialect, changed func(*object)) *objects {
+	c := &objects{dialects: dialects, kinds: map[string]kindCache{}, changed: changed}
+	apps := local.Client.AppsV1()
+	addKind(c, kindDeployment, kube.Inform(local, "deployments", apps.Deployments, kube.Options[*appsv1.Deployment]{
+		Trim: func(d *appsv1.Deployment) {
+			*d = appsv1.Deployment{ObjectMeta: c.trimMeta(d.ObjectMeta), Spec: appsv1.DeploymentSpec{Selector: d.Spec.Selector, Template: onlyPorts(d.Spec.Template)}}
+		},
+	}), func(d *appsv1.Deployment, o *object) { o.setPods(d.Spec.Selector, d.Spec.Template) })
+
+	addKind(c, kindDaemonSet, kube.Inform(local, "daemonsets", apps.DaemonSets, kube.Options[*appsv1.DaemonSet]{
+		Trim: func(d *appsv1.DaemonSet) {
+			*d = appsv1.DaemonSet{ObjectMeta: c.trimMeta(d.ObjectMeta), Spec: appsv1.DaemonSetSpec{Selector: d.Spec.Selector, Template: onlyPorts(d.Spec.Template)}}
+		},
+	}), func(d *appsv1.DaemonSet, o *object) { o.setPods(d.Spec.Selector, d.Spec.Template) })
+
+	addKind(c, kindStatefulSet, kube.Inform(local, "statefulsets", apps.StatefulSets, kube.Options[*appsv1.StatefulSet]{
+		Trim: func(s *appsv1.StatefulSet) {
+			*s = appsv1.StatefulSet{ObjectMeta: c.trimMeta(s.ObjectMeta), Spec: appsv1.StatefulSetSpec{
+				Selector: s.Spec.Selector, Template: onlyPorts(s.Spec.Template), Replicas: s.Spec.Replicas, ServiceName: s.Spec.ServiceName,
+			}}
+		},
+	}), func(s *appsv1.StatefulSet, o *object) {
+		o.setPods(s.Spec.Selector, s.Spec.Template)
+		o.replicas, o.governing = ptr.Deref(s.Spec.Replicas, 1), s.Spec.ServiceName
+	})
+
+	addKind(c, kindService, local.Services(labels.Everything()), func(svc *corev1.Service, o *object) {
+		o.ref.APIVersion, o.selector.MatchLabels, o.ports = "v1", svc.Spec.Selector, svc.Spec.Ports
+		if kube.IsGenerated(svc) {
+			o.dialect = nil // its annotations are copies of another Service's
+		}
+	})
+	return c
+}
+
+// addKind adds an informer. fill sets the fields that differ between kinds.
+func addKind[T kube.Object](c *objects, kind string, informer *kube.Informer[T], fill func(T, *object)) {
+	read := func(item T) *object {
+		var none T
+		if item == none || item.GetDeletionTimestamp() != nil {
+			return nil
+		}
+		o := &object{
+			ref: controller.Reference("apps/v1", kind, item), created: item.GetCreationTimestamp().Time,
+			dialect: c.dialectOf(item.GetAnnotations()), annotations: item.GetAnnotations(),
+		}
+		fill(item, o)
+		return o
+	}
+	index := informer.Index(func(item T) []string {
+		if o := read(item); o.isAnnotated() {
+			return []string{everywhere, o.ref.Namespace, o.ref.Namespace + "/" + o.address()}
+		}
+		return nil
+	})
+	c.kinds[kind] = kindCache{
+		get: func(name controller.Key) *object { return read(informer.Get(name)) },
+		annotated: func(value string) (found []*object) {
+			for _, item := range index(value) {
+				found = append(found, read(item))
+			}
+			return found
+		},
+		confirm: informer.Confirm,
+	}
+	informer.OnChange(func(change kube.Change[T]) {
+		// Most changes of a workload are of its status.
+		if before, after := read(change.Old), read(change.New); !reflect.DeepEqual(before, after) {
+			for _, o := range []*object{before, after} {
+				if o != nil {
+					c.changed(o)
+				}
+			}
+		}
+	})
+}
+
+func (c *objects) dialectOf(annotations map[string]string) *dialect {
+	for _, d := range c.dialects {
+		if _, set := annotations[d.protocol]; set {
+			return d
+		}
+	}
+	return nil
+}
+
+func (c *objects) get(kind string, name controller.Key) *object {
+	if cache, known := c.kinds[kind]; known {
+		return cache.get(name)
+	}
+	return nil
+}
+
+// annotated returns the objects that opt in. The scope is everywhere, a namespace or
+// namespace/address.
+func (c *objects) annotated(scope string) (found []*object) {
+	for _, cache := range c.kinds {
+		found = append(found, cache.annotated(scope)...)
+	}
+	return found
+}
+
+// confirm checks the cache against the server, for the objects that a
+// definition was derived from.
+func (c *objects) confirm(ctx context.Context, namespace string, d definition) error {
+	for _, t := range d.Targets {
+		if cache, known := c.kinds[t.Kind]; known && isObjectName(t.Name) {
+			if _, err := cache.confirm(ctx, controller.Key{Namespace: namespace, Name: t.Name}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// trimMeta matters because every workload is cached: no selector finds an
+// annotation.
+func (c *objects) trimMeta(meta metav1.ObjectMeta) metav1.ObjectMeta {
+	trimmed := metav1.ObjectMeta{
+		Namespace: meta.Namespace, Name: meta.Name, UID: meta.UID, ResourceVersion: meta.ResourceVersion,
+		CreationTimestamp: meta.CreationTimestamp, DeletionTimestamp: meta.DeletionTimestamp,
+	}
+	if d := c.dialectOf(meta.Annotations); d != nil {
+		for _, key := range []string{d.protocol, d.address, d.port, d.target, d.headless} {
+			if value, set := meta.Annotations[key]; set {
+				metav1.SetMetaDataAnnotation(&trimmed, key, value)
+			}
+		}
+	}
+	return trimmed
+}
+
+func onlyPorts(template corev1.PodTemplateSpec) corev1.PodTemplateSpec {
+	var ports []corev1.ContainerPort
+	for _, container := range template.Spec.Containers {
+		ports = slices.Concat(ports, container.Ports)
+	}
+	return corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{{Ports: ports}}}}
+}
+
+func (o *object) setPods(selector *metav1.LabelSelector, template corev1.PodTemplateSpec) {
+	o.selector = ptr.Deref(selector, metav1.LabelSelector{})
+	for _, container := range template.Spec.Containers {
+		for _, port := range container.Ports {
+			o.ports = append(o.ports, corev1.ServicePort{Name: port.Name, Protocol: port.Protocol, Port: port.ContainerPort})
+		}
+	}
+}

@@ -1,0 +1,11 @@
+# The expose controller. It belongs in the cluster that has the workloads.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+resources:
+  - rbac.yaml
+patches:
+  - target: {kind: Deployment, name: svcbridge}
+    patch: |
+      - op: add
+        path: /spec/template/spec/containers/0/args/-
+        value: --controllers=expose

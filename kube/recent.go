@@ -12,12 +12,13 @@ const echoPatience = 10 * time.Second
 
 // Recent is an informer plus our own latest writes, for the kinds that a
 // controller writes itself. Acting on the cache alone would repeat each write
-// whose echo is still on its way.
+// whose echo is still on its way. It needs a handler, added with its OnChange.
 type Recent[T Object] struct {
 	*Informer[T]
 
 	mu      sync.Mutex
 	written map[cache.ObjectName]recentWrite[T]
+	seen    string // the version of the latest event
 }
 
 type recentWrite[T Object] struct {
@@ -25,28 +26,43 @@ type recentWrite[T Object] struct {
 	at  time.Time
 }
 
-// NewRecent wraps an informer that has no other handlers yet.
+// NewRecent wraps an informer.
 func NewRecent[T Object](informer *Informer[T]) *Recent[T] {
-	r := &Recent[T]{Informer: informer, written: map[cache.ObjectName]recentWrite[T]{}}
-	informer.OnChange(func(change Change[T]) {
-		var none T
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		if write, ok := r.written[change.Name]; ok && (change.New == none || !isAhead(write.obj, change.New)) {
-			delete(r.written, change.Name)
-		}
+	return &Recent[T]{Informer: informer, written: map[cache.ObjectName]recentWrite[T]{}}
+}
+
+// OnChange adds a handler, which finds Get up to date with the change.
+func (r *Recent[T]) OnChange(handle func(Change[T])) {
+	r.Informer.OnChange(func(change Change[T]) {
+		r.observe(change)
+		handle(change)
 	})
-	return r
+}
+
+func (r *Recent[T]) observe(change Change[T]) {
+	var none T
+	latest := change.New
+	if latest == none {
+		latest = change.Old
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if latest != none && !change.Listed {
+		r.seen = latest.GetResourceVersion()
+	}
+	if write, ok := r.written[change.Name]; ok && (change.New == none || !isAhead(write.obj, change.New)) {
+		delete(r.written, change.Name)
+	}
 }
 
 // Wrote remembers the server's answer to a write.
 func (r *Recent[T]) Wrote(obj T) {
-	name := cache.MetaObjectToName(obj)
 	r.feed.accept(obj, false)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if isAhead(obj, r.Informer.Get(name)) {
-		r.written[name] = recentWrite[T]{obj, time.Now()}
+	// The echo, and even a deletion after it, can be faster than the answer.
+	if isNewer(obj.GetResourceVersion(), r.seen) {
+		r.written[cache.MetaObjectToName(obj)] = recentWrite[T]{obj, time.Now()}
 	}
 }
 

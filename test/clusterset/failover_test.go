@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -243,4 +244,30 @@ func TestRemovedRemoteStaysUntilPruned(t *testing.T) {
 	daemon.Terminate()
 	w.prune(home, "--all")
 	lab.Check(t, errors.Join(w.hasNoImport(w.west, "web")(), w.west.HasNoService(w.ns, "web-global")()))
+}
+
+// The slices' watch may be the first to show that a cluster has lost everything.
+func TestSlicesThatVanishFirstWaitForTheirService(t *testing.T) {
+	w := newWorld(t)
+	w.serve(w.west, "web", "10.1.0.1", global)
+	w.serve(w.east, "web", "10.2.0.1", global)
+	home := w.install(w.west, w.east)
+	home.start()
+	lab.Eventually(t, w.leadsTo("web", "10.1.0.1", "10.2.0.1"))
+
+	var asked atomic.Int32
+	home.links["east"].Intercept(func(rw http.ResponseWriter, r *http.Request) bool {
+		confirming := strings.HasSuffix(r.URL.Path, "/services/web")
+		if confirming {
+			asked.Add(1)
+			http.Error(rw, "not now", http.StatusInternalServerError)
+		}
+		return confirming
+	})
+	w.east.DeleteSlice(w.ns, "web")
+	lab.Eventually(t, func() error { return equal(asked.Load() > 1, true) })
+	w.west.SetAddresses(lab.Service(w.ns, "web"), "10.1.0.2")
+	lab.Eventually(t, w.leadsTo("web", "10.1.0.2", "10.2.0.1"))
+	home.links["east"].Heal()
+	lab.Eventually(t, w.leadsTo("web", "10.1.0.2"))
 }

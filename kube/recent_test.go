@@ -1,0 +1,33 @@
+package kube
+
+import (
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+)
+
+func TestRecentForgetsWhatWasDeleted(t *testing.T) {
+	client, err := NewClient("never-started", &rest.Config{Host: "127.0.0.1:1"}, DefaultLimits)
+	if err != nil {
+		t.Fatal(err)
+	}
+	recent := NewRecent(NewCluster("never-started", client, "").Services(labels.Everything()))
+	name := cache.NewObjectName("shop", "web")
+	at := func(version string) *corev1.Service {
+		return &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name, ResourceVersion: version}}
+	}
+
+	if recent.Wrote(at("5")); recent.Get(name) == nil {
+		t.Error("a write is unknown before its echo")
+	}
+	if recent.observe(Change[*corev1.Service]{Name: name, Old: at("7")}); recent.Get(name) != nil {
+		t.Error("a write has outlived the deletion")
+	}
+	if recent.Wrote(at("6")); recent.Get(name) != nil {
+		t.Error("a late answer has brought a deleted object back")
+	}
+}

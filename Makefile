@@ -24,9 +24,9 @@ conformance: ## Run the official MCS suite, and real traffic to clusterset.local
 	CGO_ENABLED=0 go -C test/conformance/coredns build -o $(CURDIR)/.cache/conformance/coredns .
 	CGO_ENABLED=0 go test -count=1 -timeout=20m -v ./test/conformance -tools $(CURDIR)/.cache/conformance
 
-soak: ## Run the chaos test with FAULTS=1020 faults; SEED=N repeats a run
+soak: ## Run the chaos test with at least FAULTS=1000 faults; SEED=N repeats a run
 	@$(FETCH) etcd kube-apiserver kubectl >/dev/null
-	CGO_ENABLED=0 go test -count=1 -timeout=0 -v ./test/chaos -chaos.faults=$(or $(FAULTS),1020) -chaos.seed=$(or $(SEED),0)
+	CGO_ENABLED=0 go test -count=1 -timeout=0 -v ./test/chaos -chaos.faults=$(or $(FAULTS),1000) -chaos.seed=$(or $(SEED),0)
 
 lint: ## Run go vet and golangci-lint
 	CGO_ENABLED=0 go vet ./...

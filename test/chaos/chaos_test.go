@@ -16,7 +16,7 @@ import (
 
 var (
 	seed       = flag.Uint64("chaos.seed", 1, "decides the faults and the changes, though not their timing; 0 picks one")
-	faultCount = flag.Int("chaos.faults", 60, "how many faults to inject")
+	faultCount = flag.Int("chaos.faults", 60, "the least number of faults to inject")
 )
 
 const (
@@ -34,13 +34,15 @@ func TestChaos(t *testing.T) {
 	w := newWorld(t, rand.New(rand.NewPCG(*seed, 0)))
 	w.converge()
 
-	start, injected, changes, rounds := time.Now(), map[string]int{}, 0, 0
+	start, injected := time.Now(), map[string]int{}
+	var faults, changes, rounds int
 	var slowest time.Duration
-	for round := range slices.Chunk(w.schedule(*faultCount), faultsPerRound) {
+	play := func(round []fault) {
 		for _, f := range round {
 			w.note("%s", f.name)
 			f.inject()
 			injected[f.name]++
+			faults++
 			for range 1 + w.random.IntN(2) {
 				pick(w.random, w.sources).change()
 				changes++
@@ -50,8 +52,14 @@ func TestChaos(t *testing.T) {
 		slowest = max(slowest, w.converge())
 		rounds++
 	}
+	for round := range slices.Chunk(w.schedule(*faultCount), faultsPerRound) {
+		play(round)
+		// Recovery from an outage rechecks every key, which hides a missed event.
+		// In a round without one, only events can put things right.
+		play(w.tampering())
+	}
 
-	summary := fmt.Sprintf("seed %d: %d faults and %d source changes in %v\n", *seed, *faultCount, changes, time.Since(start).Round(time.Second))
+	summary := fmt.Sprintf("seed %d: %d faults and %d source changes in %v\n", *seed, faults, changes, time.Since(start).Round(time.Second))
 	for _, name := range slices.Sorted(maps.Keys(injected)) {
 		summary += fmt.Sprintf("%6d  %s\n", injected[name], name)
 	}

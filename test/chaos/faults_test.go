@@ -26,7 +26,9 @@ type fault struct {
 }
 
 // faults returns a deck of 60.
-func (w *world) faults() []fault {
+func (w *world) faults() []fault { return slices.Concat(w.outages(), w.tampering()) }
+
+func (w *world) outages() []fault {
 	return []fault{
 		{"daemon killed", 3, w.kill},
 		{"local API server killed", 1, w.west.kill},
@@ -40,7 +42,11 @@ func (w *world) faults() []fault {
 		{"link slow", 3, w.onLink(func(l *lab.TestLink) { l.Slow(200 * time.Millisecond) })},
 		{"watches delayed", 4, w.onLink(func(l *lab.TestLink) { l.HoldWatches() })},
 		{"watches expired", 5, w.onLink(func(l *lab.TestLink) { l.ExpireWatches() })},
+	}
+}
 
+func (w *world) tampering() []fault {
+	return []fault{
 		{"local Service deleted", 3, w.onService(w.deleteService)},
 		{"local Service edited", 8, w.onService(w.editService)},
 		{"local slice deleted", 6, w.onSlice(w.deleteSlice)},

@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net/netip"
@@ -144,12 +145,21 @@ func (w *world) converge() time.Duration {
 		if found, err = w.look(); err != nil {
 			return err
 		}
-		return found.matches(want)
+		return errors.Join(found.matches(want), w.checkHealth())
 	})
 	took := time.Since(start)
 	lab.Check(w.t, w.checkForeign(found))
 	lab.Check(w.t, w.checkIdentities(found, want))
-	w.daemon.WaitReady() // so that a crash can't hide behind the next kill
 	w.history = nil
 	return took
+}
+
+func (w *world) checkHealth() error {
+	status, err := rig.Status(w.t.Context(), w.daemon.Daemon)
+	for _, source := range status.Sources {
+		if !source.Healthy {
+			return fmt.Errorf("%s is not healthy: %s", source.Name, source.Reason)
+		}
+	}
+	return err
 }

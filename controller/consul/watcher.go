@@ -213,7 +213,8 @@ func (w *watcher) readNext(ctx context.Context) bool {
 
 // confirm checks what is cached of a service against a consistent read.
 func (w *watcher) confirm(ctx context.Context, service string) error {
-	cached, agrees := w.catalog.get(service), false
+	cached := w.catalog.get(service)
+	var agrees bool
 	if cached != nil && w.reads != nil {
 		svc, err := w.client.instances(ctx, service, query{consistent: true})
 		if err != nil {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"runtime/debug"
 	"time"
 
 	"k8s.io/klog/v2"
@@ -44,6 +45,11 @@ const informerGrace = 2 * time.Second
 // elected one also runs the workers. When ctx ends the workers stop first, and
 // only then is the Lease released.
 func run(ctx context.Context, config *cli.Config) error {
+	// The heap is mostly caches, which live long, so letting it double between
+	// collections would buy little.
+	if _, set := os.LookupEnv("GOGC"); !set {
+		debug.SetGCPercent(50)
+	}
 	manager, err := controller.NewManager(config.Local, &config.Settings, config.Controllers)
 	if err != nil {
 		return err

@@ -3,6 +3,8 @@ package main
 import (
 	"flag"
 	"os"
+	"os/exec"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -26,5 +28,18 @@ func TestFlagReferenceIsCurrent(t *testing.T) {
 	}
 	if diff := cmp.Diff(string(got), want); diff != "" {
 		t.Errorf("%s is out of date; run `make docs`:\n%s", path, diff)
+	}
+}
+
+// Templates call methods by name, so the linker would have to keep them all.
+func TestDaemonUsesNoTemplates(t *testing.T) {
+	imports, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "-f", "{{if and .Module .Module.Main}}{{.ImportPath}}: {{.Imports}}{{end}}", ".").Output()
+	if err != nil || !strings.Contains(string(imports), "svcbridge/kube: ") {
+		t.Fatalf("can't list the imports: %v", err)
+	}
+	for line := range strings.Lines(string(imports)) {
+		if pkg, _, _ := strings.Cut(line, ":"); strings.Contains(line, "text/template") || strings.Contains(line, "html/template") {
+			t.Errorf("%s imports a template package", pkg)
+		}
 	}
 }

@@ -1,6 +1,9 @@
 package kube
 
 import (
+	"slices"
+	"unique"
+
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,6 +16,7 @@ func trimService(svc *corev1.Service) {
 	if !IsGenerated(svc) {
 		delete(svc.Annotations, corev1.LastAppliedConfigAnnotation)
 	}
+	compactMeta(&svc.ObjectMeta)
 }
 
 // trimSourceSlice leaves what a copy may have. Node names and hints would make
@@ -29,13 +33,39 @@ func trimSourceSlice(slice *discoveryv1.EndpointSlice) {
 		e := &slice.Endpoints[i]
 		e.NodeName, e.Hints, e.TargetRef, e.DeprecatedTopology = nil, nil, nil, nil
 	}
-	shareConditions(slice)
+	compactSlice(slice)
 }
+
+// compactMeta lets objects share the keys and values that most of them have.
+func compactMeta(meta *metav1.ObjectMeta) {
+	meta.Namespace = intern(meta.Namespace)
+	meta.Labels, meta.Annotations = internAll(meta.Labels), internAll(meta.Annotations)
+}
+
+func internAll(from map[string]string) map[string]string {
+	if len(from) == 0 {
+		return nil
+	}
+	to := make(map[string]string, len(from))
+	for key, value := range from {
+		// These two differ on nearly every object.
+		if key != AnnotationOrigin && key != discoveryv1.LabelServiceName {
+			value = intern(value)
+		}
+		to[intern(key)] = value
+	}
+	return to
+}
+
+func intern(s string) string { return unique.Make(s).Value() }
 
 var sharedTrue, sharedFalse = true, false
 
-// shareConditions saves three allocations for each cached endpoint.
-func shareConditions(slice *discoveryv1.EndpointSlice) {
+// compactSlice changes no value. It drops the spare capacity that decoding
+// leaves, and saves three allocations for each endpoint.
+func compactSlice(slice *discoveryv1.EndpointSlice) {
+	compactMeta(&slice.ObjectMeta)
+	slice.Endpoints = slices.Clone(slice.Endpoints)
 	share := func(b *bool) *bool {
 		switch {
 		case b == nil:

@@ -53,7 +53,7 @@ func NewWriter(local *Cluster, opts WriterOptions, changed func(origin Origin, e
 	services := local.Services(labels.Everything())
 	ownSlices := Inform(local, "endpointslices", local.Client.DiscoveryV1().EndpointSlices, Options[*discoveryv1.EndpointSlice]{
 		Selector: ownSliceSelector(opts.Instance),
-		Trim:     shareConditions,
+		Trim:     compactSlice,
 	})
 	waiting := newWaitlist(changed)
 	w := &Writer{

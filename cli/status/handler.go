@@ -1,9 +1,8 @@
 package status
 
 import (
-	_ "embed" // for the page
 	"encoding/json"
-	"html/template"
+	"io"
 	"net/http"
 	"strings"
 	"time"
@@ -12,11 +11,6 @@ import (
 
 	"github.com/svcbridge/svcbridge/controller"
 )
-
-//go:embed page.html
-var pageText string
-
-var page = template.Must(template.New("page").Parse(pageText))
 
 // Handler serves a status as a page to a browser and as JSON to all others.
 // ?format=html or ?format=json overrides the choice.
@@ -29,7 +23,7 @@ func Handler(read func() controller.Status) http.Handler {
 		if format := r.URL.Query().Get("format"); format == "html" || format != "json" && strings.Contains(r.Header.Get("Accept"), "text/html") {
 			header.Set("Content-Type", "text/html; charset=utf-8")
 			header.Set("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'")
-			err = page.Execute(w, newView(read(), time.Now()))
+			_, err = io.WriteString(w, renderPage(newView(read(), time.Now())))
 		} else {
 			header.Set("Content-Type", "application/json")
 			err = json.NewEncoder(w).Encode(read())

@@ -19,36 +19,36 @@ var clustersetStop = stop{
 			steps(func() error { return rig.InstallMCS(ctx, d.west) }, func() error { return rig.InstallMCS(ctx, d.east) })
 	},
 	show: func(ctx context.Context, d *demo) error {
-		d.hints = append(d.hints, "west annotate service cart --overwrite svcbridge.io/failover=east,west   # cart-global moves to east")
+		d.hints = append(d.hints, "west annotate service search --overwrite svcbridge.io/failover=east,west   # search-global moves to east")
 		const westPod, eastPod = "10.2.1.1", "10.1.1.1"
 		export := func(cluster *lab.Cluster, ip string) func() error {
 			return func() error {
-				fmt.Printf("%s: the pod cart-1 starts at %s, with a Service and a ServiceExport\n", cluster.Name, ip)
-				pod := lab.Pod{Namespace: namespace, Name: "cart-1", IP: ip, Labels: map[string]string{"app": "cart"}}
+				fmt.Printf("%s: the pod search-1 starts at %s, with a Service and a ServiceExport\n", cluster.Name, ip)
+				pod := lab.Pod{Namespace: namespace, Name: "search-1", IP: ip, Labels: map[string]string{"app": "search"}}
 				return steps(
 					func() error { return cluster.CreatePod(ctx, pod) },
 					func() error {
-						return d.kubectl(ctx, cluster, "-n", namespace, "create", "service", "clusterip", "cart", "--tcp=80:8080")
+						return d.kubectl(ctx, cluster, "-n", namespace, "create", "service", "clusterip", "search", "--tcp=80:8080")
 					},
-					func() error { return rig.Export(ctx, cluster, namespace, "cart", mcs.ServiceExportSpec{}) },
+					func() error { return rig.Export(ctx, cluster, namespace, "search", mcs.ServiceExportSpec{}) },
 				)
 			}
 		}
 		setReady := func(ready bool) func() error {
 			return func() error {
-				fmt.Printf("west: the pod cart-1 turns ready=%t\n", ready)
-				return d.west.SetPodReady(ctx, namespace, "cart-1", ready)
+				fmt.Printf("west: the pod search-1 turns ready=%t\n", ready)
+				return d.west.SetPodReady(ctx, namespace, "search-1", ready)
 			}
 		}
 		leadsTo := func(cluster *lab.Cluster, addresses ...string) func() error {
-			return func() error { return d.expect(ctx, cluster, namespace, "cart-global", addresses...) }
+			return func() error { return d.expect(ctx, cluster, namespace, "search-global", addresses...) }
 		}
 		return steps(
 			export(d.west, westPod),
 			export(d.east, eastPod),
 			leadsTo(d.west, westPod, eastPod),
 			func() error {
-				return d.kubectl(ctx, d.west, "-n", namespace, "annotate", "service", "cart", "svcbridge.io/failover=local-first")
+				return d.kubectl(ctx, d.west, "-n", namespace, "annotate", "service", "search", "svcbridge.io/failover=local-first")
 			},
 			leadsTo(d.west, westPod),
 			leadsTo(d.east, eastPod),

@@ -37,7 +37,7 @@ func benchChurn(b *bench) {
 	if b.quick {
 		length = 10 * time.Second
 	}
-	var memory, goroutines []float64
+	var memory, heap, goroutines []float64
 	var metrics lab.Metrics
 	began := time.Now()
 	for n := 0; time.Since(began) < length; n++ {
@@ -47,7 +47,10 @@ func benchChurn(b *bench) {
 		}
 		if b.quick || n%10 == 0 {
 			metrics = lab.Must(daemon.Metrics(b.ctx))(b)
-			memory, goroutines = append(memory, mebibytes(b.usage(daemon.Process).RSS)), append(goroutines, metrics.Sum("go_goroutines"))
+			memory = append(memory, mebibytes(b.usage(daemon.Process).RSS))
+			// The kernel may drop pages of the binary, which would hide a leak.
+			heap = append(heap, mebibytes(uint64(metrics.Sum("go_memstats_heap_inuse_bytes"))))
+			goroutines = append(goroutines, metrics.Sum("go_goroutines"))
 		}
 		b.idle(time.Until(began.Add(time.Duration(n+1) * churnPace)))
 	}
@@ -62,6 +65,7 @@ func benchChurn(b *bench) {
 		return paired{base: []float64{median(samples[sixth : 2*sixth])}, ours: []float64{median(samples[5*sixth:])}}
 	}
 	b.compare("Memory in the last 5 of 30 minutes of churn, against the second 5", trend(memory), "MiB", "×", 1.05)
+	b.compare("Go heap in the last 5 of 30 minutes of churn, against the second 5", trend(heap), "MiB", "×", 1.05)
 	b.compare("Goroutines in the last 5 of 30 minutes of churn, against the second 5", trend(goroutines), "", "×", 1.05)
 	b.record("Writes during the churn", []float64{metrics.Sum("svcbridge_writes_total", "result=ok")}, "")
 }

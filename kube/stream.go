@@ -91,15 +91,10 @@ func (f *feed[T]) relay(ctx context.Context, in <-chan watch.Event, out chan<- w
 		switch event.Type {
 		case watch.Error:
 			settled = nil
-			err := apierrors.FromObject(event.Object)
-			if apierrors.HasStatusCause(err, "ClientWatchDecoding") && !listing {
-				// The connection broke. Resuming is cheaper than the relist that
-				// this event would cause, and keeps deletions apart.
-				f.fail("watch", err)
+			if !listing && f.noteWatchError(apierrors.FromObject(event.Object)) {
+				// Resuming is cheaper than the relist that this event would cause,
+				// and keeps deletions apart.
 				return
-			}
-			if !listing && !isExpired(err) {
-				f.fail("watch", err)
 			}
 		case watch.Bookmark:
 			if obj, ok := event.Object.(T); ok && listing && obj.GetAnnotations()[metav1.InitialEventsAnnotationKey] == "true" {
@@ -116,4 +111,14 @@ func (f *feed[T]) relay(ctx context.Context, in <-chan watch.Event, out chan<- w
 			return
 		}
 	}
+}
+
+// noteWatchError tells the probe of an error event, and reports whether it only
+// says that the connection broke.
+func (f *feed[T]) noteWatchError(err error) (broke bool) {
+	broke = apierrors.HasStatusCause(err, "ClientWatchDecoding")
+	if broke || !isExpired(err) {
+		f.fail("watch", err)
+	}
+	return broke
 }

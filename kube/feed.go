@@ -24,9 +24,9 @@ const (
 	absentPoll = 3 * time.Second
 )
 
-// reconnect paces the attempts to reach a server. The reflector's own backoff
+// Reconnect paces the attempts to reach a server. The reflector's own backoff
 // grows to a minute, which would leave endpoints stale long after an outage.
-var reconnect = wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Jitter: 0.25, Steps: 5, Cap: 3 * time.Second}
+var Reconnect = wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Jitter: 0.25, Steps: 5, Cap: 3 * time.Second}
 
 // feed lists and watches one resource for a reflector. A reflector hides most
 // failures, so the feed retries them itself and tells its probe.
@@ -175,7 +175,7 @@ func (f *feed[T]) awaitInstall(ctx context.Context) error {
 
 // retry calls attempt until it succeeds or fails with a final error.
 func (f *feed[T]) retry(ctx context.Context, verb string, final func(error) bool, attempt func() error) error {
-	for backoff := reconnect; ; {
+	for backoff := Reconnect; ; {
 		err := attempt()
 		if err == nil || final(err) || ctx.Err() != nil {
 			return err

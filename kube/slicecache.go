@@ -60,7 +60,7 @@ func newSliceCache(c *Cluster) *SliceCache {
 		services:  map[cache.ObjectName]*sliceSet{},
 		serviceOf: map[cache.ObjectName]string{},
 		unfetched: workqueue.NewTypedRateLimitingQueue(
-			workqueue.NewTypedItemExponentialFailureRateLimiter[string](reconnect.Duration, reconnect.Cap)),
+			workqueue.NewTypedItemExponentialFailureRateLimiter[string](Reconnect.Duration, Reconnect.Cap)),
 	}
 	s.feed = newFeed(c, "endpointslices", c.Client.DiscoveryV1().EndpointSlices, Options[*discoveryv1.EndpointSlice]{
 		Selector: NotImported(labels.Everything()),

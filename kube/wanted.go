@@ -18,8 +18,6 @@ type Wanted struct {
 	// keeps what it has.
 	Service *corev1.Service
 	Slices  []Slice
-	// KeepSlices names slices of ours that stay as they are.
-	KeepSlices []string
 	// ShareLabel, if set, is the label that tells which source a slice came from.
 	// Each source's last ready endpoints are then guarded like a Service's.
 	ShareLabel string

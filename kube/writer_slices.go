@@ -24,17 +24,8 @@ type sliceWrite struct {
 func (p *pass) ensureSlices(ctx context.Context, svc *corev1.Service, want Wanted) error {
 	surplus := map[string]*discoveryv1.EndpointSlice{}
 	serving := map[string]bool{} // the shares that have a ready endpoint without the surplus
-	note := func(labels map[string]string, endpoints []discoveryv1.Endpoint) {
-		if slices.ContainsFunc(endpoints, IsReady) {
-			serving[labels[want.ShareLabel]] = true
-		}
-	}
 	for _, slice := range p.slices.of(p.origin) {
-		switch {
-		case parentOf(slice) != cache.MetaObjectToName(svc):
-		case slices.Contains(want.KeepSlices, slice.Name):
-			note(slice.Labels, slice.Endpoints)
-		default:
+		if parentOf(slice) == cache.MetaObjectToName(svc) {
 			surplus[slice.Name] = slice
 		}
 	}
@@ -44,7 +35,9 @@ func (p *pass) ensureSlices(ctx context.Context, svc *corev1.Service, want Wante
 		name := sliceName(svc.Name, wanted)
 		current := surplus[name]
 		delete(surplus, name)
-		note(wanted.Labels, wanted.Endpoints)
+		if slices.ContainsFunc(wanted.Endpoints, IsReady) {
+			serving[wanted.Labels[want.ShareLabel]] = true
+		}
 		write := sliceWrite{current, p.mergeSlice(current, svc, name, wanted), wanted}
 		switch {
 		case current == nil:

@@ -20,7 +20,7 @@ func New() controller.Definition {
 	return controller.Definition{
 		Name:     name,
 		Flags:    opts.flags(),
-		Shares:   []string{"adopt", "create-namespaces"},
+		Shares:   []string{"adopt", "create-namespaces", "stale-after"},
 		Validate: opts.validate,
 		Setup:    func(m *controller.Manager) error { return setup(m, opts) },
 		Check:    func(ctx context.Context) error { return check(ctx, opts) },
@@ -44,6 +44,7 @@ func setup(m *controller.Manager, opts *options) error {
 		},
 		Confirm:    func(ctx context.Context, key controller.Key) (bool, error) { return false, w.confirm(ctx, key.Name) },
 		Incidental: func(key controller.Key) bool { return key.Name == name },
+		GoesStale:  opts.mode == modeEndpoints,
 	})
 	m.Local.Go(w.run)
 	return nil

@@ -4,8 +4,6 @@ import (
 	"context"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
-
 	"github.com/svcbridge/svcbridge/kube"
 )
 
@@ -13,14 +11,12 @@ import (
 // request. The changes in between arrive together.
 const coalesce = 100 * time.Millisecond
 
-var reconnect = wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Jitter: 0.25, Steps: 5, Cap: 3 * time.Second}
-
 // follow repeats a blocking query until ctx ends. apply gets every answer, since
 // rights can change an answer under the same index. moved is true if the index
 // is another, or can't be compared with the last.
 func follow[T any](ctx context.Context, probe *kube.Probe, get func(context.Context, query) (T, uint64, error), apply func(answer T, moved bool)) {
 	var last uint64
-	for backoff := reconnect; ; {
+	for backoff := kube.Reconnect; ; {
 		answer, index, err := get(ctx, query{after: last})
 		if ctx.Err() != nil {
 			return
@@ -35,7 +31,7 @@ func follow[T any](ctx context.Context, probe *kube.Probe, get func(context.Cont
 			last = 0
 		default:
 			apply(answer, index != last)
-			last, backoff = index, reconnect
+			last, backoff = index, kube.Reconnect
 			probe.OK()
 			probe.Loaded()
 		}

@@ -150,3 +150,15 @@ func TestCheckNamesTheMissingRight(t *testing.T) {
 		}
 	}
 }
+
+func TestStaleAfterTakesTrafficOffAnUnreachableConsul(t *testing.T) {
+	s := newSite(t, lab.ConsulOptions{})
+	s.register("web", "10.0.0.1")
+	link := s.consul.NewLink()
+	s.start(endpoints, "--consul-address="+link.URL, "--stale-after=1s")
+	s.expect("web", "10.0.0.1")
+	link.Refuse()
+	s.expect("web")
+	link.Heal()
+	s.expect("web", "10.0.0.1")
+}

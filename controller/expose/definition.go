@@ -137,7 +137,9 @@ func (d definition) encode() string {
 		d.Headless = new(*d.Headless)
 	}
 	d.eachPortMap(func(m *portMap) { m.TargetPort = m.TargetPorts[d.Port] })
-	return toJSON(d)
+	text, err := json.Marshal(d)
+	utilruntime.Must(err) // strings and numbers always encode
+	return string(text)
 }
 
 func (d *definition) eachPortMap(visit func(*portMap)) {
@@ -149,21 +151,34 @@ func (d *definition) eachPortMap(visit func(*portMap)) {
 	}
 }
 
-// resize changes the size in a headless entry that decodes, and keeps all other
-// fields, known or not.
+// resize changes the size in a headless entry that decodes, and no other byte.
 func resize(text string, size int32) string {
-	var entry, inner map[string]json.RawMessage
-	utilruntime.Must(json.Unmarshal([]byte(text), &entry))
-	utilruntime.Must(json.Unmarshal(entry["headless"], &inner))
-	inner["size"] = json.RawMessage(toJSON(size))
-	entry["headless"] = json.RawMessage(toJSON(inner))
-	return toJSON(entry)
+	return editField(text, "headless", func(inner string) string {
+		return editField(inner, "size", func(string) string { return fmt.Sprint(size) })
+	})
 }
 
-func toJSON[T definition | int32 | map[string]json.RawMessage](value T) string {
-	text, err := json.Marshal(value)
-	utilruntime.Must(err) // these types always encode
-	return string(text)
+// editField replaces or adds a field's value in a valid JSON object. Of several
+// fields with that name it takes the last, which is the one that counts.
+func editField(object, field string, edit func(old string) string) string {
+	decoder := json.NewDecoder(strings.NewReader(object))
+	_, _ = decoder.Token() // the opening brace
+	var start, end int
+	separator := ""
+	for ; decoder.More(); separator = "," {
+		var value json.RawMessage
+		name, err := decoder.Token()
+		utilruntime.Must(cmp.Or(err, decoder.Decode(&value)))
+		if name == field {
+			end = int(decoder.InputOffset())
+			start = end - len(value)
+		}
+	}
+	if end == 0 {
+		brace := strings.LastIndex(object, "}")
+		return fmt.Sprintf("%s%s%q:%s%s", object[:brace], separator, field, edit(""), object[brace:])
+	}
+	return object[:start] + edit(object[start:end]) + object[end:]
 }
 
 func (d definition) isLocal() bool { return d.Origin == originHand || d.Origin == originAnnotation }

@@ -101,7 +101,7 @@ func TestHandWrittenSizeFollows(t *testing.T) {
 	if got := newDraft(inputOf(map[string]string{"db": text}, set)).data["db"]; got != text {
 		t.Errorf("the size was right, yet the entry became %s", got)
 	}
-	const want = `{"address":"db","big":12345678901234567890,"headless":{"cpu":"1","name":"pg","size":0},"port":5432,"protocol":"tcp"}`
+	want := strings.Replace(text, `"size":2`, `"size":0`, 1)
 	if got := newDraft(inputOf(map[string]string{"db": text})).data["db"]; got != want {
 		t.Errorf("without the StatefulSet:\ngot  %s\nwant %s", got, want)
 	}

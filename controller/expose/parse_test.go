@@ -167,6 +167,8 @@ func FuzzDefinition(f *testing.F) {
 	for _, seed := range []string{oldForm, newForm, headlessForm, "null", "{", `{"address":"web","protocol":"tcp","port":1,"targets":[{"selector":"a in (b),c=d"},{"service":"api"}]}`} {
 		f.Add(seed)
 	}
+	f.Add(`{"address":"a","protocol":"tcp","port":1,"headless":{"name":"a"},"address":null}`)
+	f.Add(`{"address":"a","protocol":"tcp","port":1,"headless":{"name":"a","size" : 1 }, "headless": { } } `)
 	f.Fuzz(func(t *testing.T, text string) {
 		def, _ := decode(text)
 		e := newEntry(key(def.Address), text)

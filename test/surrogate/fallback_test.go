@@ -1,6 +1,7 @@
 package surrogate
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -51,6 +52,34 @@ func TestFlappingPodDoesNotFlapTheTwin(t *testing.T) {
 	s.await(daemon.HasMetric(1, switches))
 	if writes := requests().On("services").Writes(); len(writes) != 1 {
 		t.Errorf("the twin should switch once:\n%s", writes)
+	}
+}
+
+func TestDipRestartsTheClock(t *testing.T) {
+	const recoverAfter = 2 * time.Second
+	s := newSite(t)
+	s.origin("web")
+	daemon := s.start("--surrogate-suffixes=canary=c", "--surrogate-recover-after="+recoverAfter.String())
+	daemonSees := func(ready int) func() error {
+		return func() error {
+			status, err := rig.Status(t.Context(), daemon.Daemon)
+			if err == nil && (len(status.Services) == 0 || status.Services[0].ReadyEndpoints != ready) {
+				return fmt.Errorf("web-c doesn't have %d ready: %+v", ready, status.Services)
+			}
+			return err
+		}
+	}
+	s.await(daemonSees(1))
+	lab.Consistently(t, recoverAfter/2, daemonSees(1))
+	s.SetPodReady(s.ns, "canary", false)
+	s.await(daemonSees(0), s.selects("web-c-fb", "app=web"))
+
+	// Load can only make the return later.
+	readyAgain := time.Now()
+	s.SetPodReady(s.ns, "canary", true)
+	s.await(s.selects("web-c-fb", "app=web,track=canary"))
+	if waited := time.Since(readyAgain); waited < recoverAfter {
+		t.Errorf("the twin returned after %s", waited)
 	}
 }
 

@@ -3,6 +3,7 @@ package expose
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -203,4 +204,17 @@ func TestSkupperAnnotations(t *testing.T) {
 	s.pod("web", 0, "10.1.0.1")
 	s.start("--expose-skupper")
 	s.await(s.routes(s.east, "web", "8080>10.1.0.1:8080"), s.hasEntry("api", `"ports":[8080,9090]`))
+}
+
+func TestCheckKnowsTheRole(t *testing.T) {
+	s := newSite(t)
+	check := func(install *rig.Installation) lab.Result {
+		return lab.Svcbridge(t, append([]string{"check"}, install.Args("--controllers=expose", "--expose-skupper")...)...)
+	}
+	if result := check(s.install); result.Code != 0 {
+		t.Errorf("with the shipped role: %+v", result)
+	}
+	if result := check(rig.New(t, s.east)); result.Code == 0 || !strings.Contains(result.Stdout, "statefulsets") || !strings.Contains(result.Stdout, "configmaps") {
+		t.Errorf("without it: %+v", result)
+	}
 }

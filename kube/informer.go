@@ -183,6 +183,8 @@ var ErrCacheBehind = errors.New("the cache is behind the server")
 // object at all, as opposed to one that the selector leaves out.
 func (i *Informer[T]) Confirm(ctx context.Context, name cache.ObjectName) (notFound bool, err error) {
 	var none T
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
 	live, err := i.get(ctx, name)
 	if notFound = apierrors.IsNotFound(err); err != nil && !notFound {
 		return false, fmt.Errorf("read %s %s: %w", i.feed.resource, name, err)

@@ -25,6 +25,10 @@ import (
 // swapped Secret folder, an edit in place and a network mount alike.
 const reloadPeriod = time.Second
 
+// haltLimit bounds the wait for a remote to stop. A credential plugin that hangs
+// ignores contexts, and must not keep the kubeconfig that cures it from loading.
+const haltLimit = 3 * time.Second
+
 // Remotes keeps one running Cluster for each configured remote. A remote whose
 // kubeconfig changes is stopped and made anew: it may be another cluster now,
 // and until its caches have loaded nothing that came from it is touched.
@@ -157,9 +161,18 @@ func (r *Remotes) start(ctx context.Context, file RemoteFile, client *Client) re
 		setup(cluster)
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	var running sync.WaitGroup
-	running.Go(func() { cluster.Run(ctx) })
-	return remote{cluster: cluster, kubeconfig: file.Kubeconfig, stop: func() { cancel(); running.Wait() }}
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		cluster.Run(ctx)
+	}()
+	return remote{cluster: cluster, kubeconfig: file.Kubeconfig, stop: func() {
+		cancel()
+		select {
+		case <-stopped:
+		case <-time.After(haltLimit):
+		}
+	}}
 }
 
 func (rm remote) halt() {

@@ -254,3 +254,26 @@ func TestRemotesLeakNothing(t *testing.T) {
 		return nil
 	})
 }
+
+func TestAHangingPluginDoesNotBlockItsReplacement(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.export("web", "10.1.0.1")
+	hanging := write(t, "the plugin runs while this file exists")
+	defer func() { lab.Check(t, os.Remove(hanging)) }()
+	s.mount(files{"east": fmt.Sprintf(`
+clusters: [{name: east, cluster: {server: %q, insecure-skip-tls-verify: true}}]
+contexts: [{name: east, context: {cluster: east, user: east}}]
+users:
+- name: east
+  user:
+    exec:
+      apiVersion: client.authentication.k8s.io/v1
+      interactiveMode: Never
+      command: sh
+      args: [-c, 'echo "plugin hangs" >&2; while [ -e "$0" ]; do sleep 0.2; done', %q]
+`, s.east.Config.Host, hanging)})
+	lab.Eventually(t, s.start().HasLogged("plugin hangs"))
+	s.connect()
+	s.mirrors("web", "10.1.0.1")
+}

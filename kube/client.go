@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/connrotation"
 	"k8s.io/client-go/util/flowcontrol"
@@ -32,7 +31,7 @@ var DefaultLimits = Limits{QPS: 5000, Burst: 5000}
 
 // Client talks protobuf to one API server, over connections of its own.
 type Client struct {
-	kubernetes.Interface
+	Clientset
 	// Config and HTTP build clients for custom resources that share this one's
 	// connections, rate limit and metrics. Config asks for JSON.
 	Config *rest.Config
@@ -60,11 +59,11 @@ func NewClient(cluster string, base *rest.Config, limits Limits) (*Client, error
 	protobuf := rest.CopyConfig(config)
 	protobuf.ContentType = runtime.ContentTypeProtobuf
 	protobuf.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
-	clientset, err := kubernetes.NewForConfigAndClient(protobuf, httpClient)
+	clientset, err := newClientset(protobuf, httpClient)
 	if err != nil {
 		return nil, fmt.Errorf("set up the client for %s: %w", cluster, err)
 	}
-	return &Client{Interface: clientset, Config: config, HTTP: httpClient, dialer: dialer}, nil
+	return &Client{Clientset: clientset, Config: config, HTTP: httpClient, dialer: dialer}, nil
 }
 
 // Close ends the client's connections.

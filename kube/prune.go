@@ -109,7 +109,7 @@ func (p Pruner) Find(ctx context.Context, scope PruneScope) ([]*Leftover, error)
 // mayServe is false if a kind's API is not installed. A listing can't tell, as
 // it is forbidden before it is not found.
 func (p Pruner) mayServe(ctx context.Context, k kind) bool {
-	return !apierrors.IsNotFound(p.cluster.Discovery().RESTClient().Get().AbsPath("/apis", k.resource.Group).Do(ctx).Error())
+	return !apierrors.IsNotFound(p.cluster.CoreV1().RESTClient().Get().AbsPath("/apis", k.resource.Group).Do(ctx).Error())
 }
 
 func (s PruneScope) picks(obj metav1.Object) bool {

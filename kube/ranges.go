@@ -14,7 +14,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/pager"
 )
 
@@ -30,7 +29,7 @@ type Ranges struct {
 // ReadRanges returns a cluster's ranges as far as they can be read. Rights may
 // be lacking, ServiceCIDRs came with Kubernetes 1.33, and some network plugins
 // record no range on their Nodes: none of that is an error.
-func ReadRanges(ctx context.Context, client kubernetes.Interface) (Ranges, error) {
+func ReadRanges(ctx context.Context, client Clientset) (Ranges, error) {
 	var r Ranges
 	errs := []error{
 		EachListed(ctx, client.CoreV1().Nodes().List, func(node *corev1.Node) { r.add("pod", node.Spec.PodCIDRs) }),

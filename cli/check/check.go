@@ -117,7 +117,7 @@ func (c Check) testLocal(ctx context.Context, f *findings, client *kube.Client) 
 func (c Check) testAPIs(ctx context.Context, f *findings, client *kube.Client) {
 	for _, definition := range c.Controllers {
 		for _, api := range definition.OptionalAPIs {
-			if apierrors.IsNotFound(client.Discovery().RESTClient().Get().AbsPath("/apis", api.GroupVersion).Do(ctx).Error()) {
+			if apierrors.IsNotFound(client.CoreV1().RESTClient().Get().AbsPath("/apis", api.GroupVersion).Do(ctx).Error()) {
 				f.add(Warning, api.GroupVersion+" is not served", api.Without)
 			}
 		}

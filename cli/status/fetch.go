@@ -15,7 +15,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
 
@@ -62,7 +61,7 @@ func FromURL(ctx context.Context, u *url.URL) (controller.Status, error) {
 
 // FromLeader asks the holder of an installation's Lease, through the API
 // server's proxy. It takes the first of the namespaces that has the Lease.
-func FromLeader(ctx context.Context, client kubernetes.Interface, instance string, namespaces []string) (controller.Status, error) {
+func FromLeader(ctx context.Context, client kube.Clientset, instance string, namespaces []string) (controller.Status, error) {
 	leader, err := findLeader(ctx, client, instance, namespaces)
 	if err != nil {
 		return controller.Status{}, err
@@ -86,7 +85,7 @@ func FromLeader(ctx context.Context, client kubernetes.Interface, instance strin
 	return decode(body, "the pod "+leader.String())
 }
 
-func findLeader(ctx context.Context, client kubernetes.Interface, instance string, namespaces []string) (pod cache.ObjectName, failure error) {
+func findLeader(ctx context.Context, client kube.Clientset, instance string, namespaces []string) (pod cache.ObjectName, failure error) {
 	for _, namespace := range namespaces {
 		name := kube.ElectionLease(namespace, instance)
 		lease, err := client.CoordinationV1().Leases(namespace).Get(ctx, name.Name, metav1.GetOptions{})

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"net/url"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -106,10 +107,24 @@ func isDefaced(obj metav1.Object, instance string) bool {
 // NotImported narrows a selector to what did not itself come from another
 // cluster, so that links in both directions don't loop.
 func NotImported(selector labels.Selector) labels.Selector {
-	notIn := func(key string, values ...string) labels.Requirement {
-		requirement, err := labels.NewRequirement(key, selection.NotIn, values)
-		utilruntime.Must(err)
-		return *requirement
-	}
 	return selector.Add(notIn(LabelController, "mirror", "clusterset"), notIn(LabelMirrored, "true"), notIn(LabelGlobal, "true"))
+}
+
+// OptedIn narrows a user's selector to the Services that were meant by it. It
+// leaves out imports, and surrogates that may only have inherited a match. No
+// key of ours is inherited, so a selector that needs one takes surrogates too.
+func OptedIn(selector labels.Selector) labels.Selector {
+	requirements, _ := selector.Requirements()
+	if !slices.ContainsFunc(requirements, func(r labels.Requirement) bool {
+		return strings.HasPrefix(r.Key(), Prefix) && !r.Matches(labels.Set{})
+	}) {
+		selector = selector.Add(notIn(LabelController, "surrogate"))
+	}
+	return NotImported(selector)
+}
+
+func notIn(key string, values ...string) labels.Requirement {
+	requirement, err := labels.NewRequirement(key, selection.NotIn, values)
+	utilruntime.Must(err)
+	return *requirement
 }

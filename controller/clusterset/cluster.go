@@ -53,7 +53,7 @@ func (s *set) watch(name string, from *kube.Cluster, services labels.Selector) (
 		name:     name,
 		health:   from.Health,
 		client:   client,
-		labelled: from.Services(kube.NotImported(s.selector)),
+		labelled: from.Services(kube.OptedIn(s.selector)),
 		services: from.Services(services),
 		exports: kube.NewRecent(kube.Inform(from, mcs.ServiceExportPluralName, client.ServiceExports,
 			kube.Options[*mcs.ServiceExport]{Optional: true})),

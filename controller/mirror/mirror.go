@@ -40,7 +40,7 @@ func New() controller.Definition {
 // follow gives one remote its informers and its loop.
 func follow(m *controller.Manager, remote *kube.Cluster, opts *options) {
 	planner := opts.planner(remote.Name, m.Settings)
-	services := remote.Services(kube.NotImported(opts.selector.Selector))
+	services := remote.Services(kube.OptedIn(opts.selector.Selector))
 	var loop *controller.Loop
 	endpoints := remote.Slices().NewFollower(func(key controller.Key) { loop.Add(key, queue.Live) })
 

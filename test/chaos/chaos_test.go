@@ -1,5 +1,6 @@
-// Package chaos runs the daemon through a seeded storm of faults and source
-// changes, and checks that it always ends at exactly the expected state.
+// Package chaos runs one daemon with every controller through a seeded storm of
+// faults and source changes, and checks that it always ends at exactly the
+// expected state.
 //
 // To add a controller, implement source and list it in newWorld.
 package chaos
@@ -43,8 +44,8 @@ func TestChaos(t *testing.T) {
 			f.inject()
 			injected[f.name]++
 			faults++
-			for range 1 + w.random.IntN(2) {
-				pick(w.random, w.sources).change()
+			for range 2 + w.random.IntN(3) {
+				w.change()
 				changes++
 			}
 			time.Sleep(time.Duration(w.random.Int64N(int64(maxPause))))
@@ -58,6 +59,7 @@ func TestChaos(t *testing.T) {
 		// In a round without one, only events can put things right.
 		play(w.tampering())
 	}
+	w.expectRest()
 
 	summary := fmt.Sprintf("seed %d: %d faults and %d source changes in %v\n", *seed, faults, changes, time.Since(start).Round(time.Second))
 	for _, name := range slices.Sorted(maps.Keys(injected)) {

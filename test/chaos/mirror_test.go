@@ -135,7 +135,7 @@ func (m *mirrorSource) want() map[cache.ObjectName]service {
 				continue
 			}
 			svc := describe(e.service)
-			svc.Origin, svc.life = remote+"/"+m.ns+"/"+e.name, e.life
+			svc.Controller, svc.Origin, svc.life = "mirror", remote+"/"+m.ns+"/"+e.name, e.life
 			svc.Labels = map[string]string{kube.LabelMirrored: "true", kube.LabelMirrorPrefix: remote}
 			for _, slice := range e.slices {
 				if slice != nil {

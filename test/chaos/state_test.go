@@ -18,10 +18,10 @@ import (
 
 // service is what a generated Service must look like.
 type service struct {
-	Origin       string
-	Headless     bool
-	ExternalName string
-	Selector     map[string]string
+	Controller, Origin string
+	Headless           bool
+	ExternalName       string
+	Selector           map[string]string
 	// Labels are those besides the writer's marks.
 	Labels map[string]string
 	// Ports are written by port, and Endpoints by endpoint.
@@ -41,7 +41,7 @@ func endpoint(address string, ready bool, port string) string {
 type identity struct {
 	uid       types.UID
 	clusterIP string
-	life      int
+	claimant  claimant
 }
 
 // snapshot is the test's namespace in west.
@@ -100,10 +100,10 @@ func (s snapshot) matches(want map[cache.ObjectName]service) error {
 
 func describe(svc *corev1.Service) service {
 	s := service{
-		Origin: svc.Annotations[kube.AnnotationOrigin], Headless: kube.IsHeadless(svc),
+		Controller: svc.Labels[kube.LabelController], Origin: svc.Annotations[kube.AnnotationOrigin], Headless: kube.IsHeadless(svc),
 		ExternalName: svc.Spec.ExternalName, Selector: svc.Spec.Selector, Labels: labels.Merge(svc.Labels, nil),
 	}
-	for _, mark := range []string{kube.LabelManagedBy, kube.LabelInstance, kube.LabelController, kube.LabelSource} {
+	for _, mark := range []string{kube.LabelManagedBy, kube.LabelInstance, kube.LabelController, kube.LabelSource, surrogatePrefix + "origin-resource-version"} {
 		delete(s.Labels, mark)
 	}
 	for _, p := range svc.Spec.Ports {
@@ -136,8 +136,8 @@ func (w *world) checkIdentities(found snapshot, want map[cache.ObjectName]servic
 	now := map[cache.ObjectName]identity{}
 	for _, svc := range found.services {
 		name := cache.MetaObjectToName(&svc)
-		now[name] = identity{svc.UID, svc.Spec.ClusterIP, want[name].life}
-		if before, lived := w.settled[name]; lived && before.life == now[name].life {
+		now[name] = identity{svc.UID, svc.Spec.ClusterIP, want[name].claimant()}
+		if before, lived := w.settled[name]; lived && before.claimant == now[name].claimant {
 			if before != now[name] {
 				return fmt.Errorf("%s went from %+v to %+v", name, before, now[name])
 			}

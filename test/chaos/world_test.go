@@ -53,8 +53,9 @@ type world struct {
 	random     *rand.Rand
 	west, east *cluster
 	// ns exists in both clusters.
-	ns      string
-	sources []source
+	ns string
+	// outside are those of the sources that change without west.
+	sources, outside []source
 	// links carry all of the daemon's connections. Sources add theirs.
 	links []*lab.TestLink
 
@@ -76,7 +77,7 @@ func newWorld(t *testing.T, random *rand.Rand) *world {
 	west, east := clusters[0].For(t), clusters[1].For(t)
 	w := &world{
 		t: t, random: random, west: &cluster{c: west}, east: &cluster{c: east}, ns: lab.NewNamespace(west, east),
-		installation: rig.New(t, west), foreign: map[types.UID]string{}, address: netip.MustParseAddr("10.1.0.0"),
+		installation: rig.New(t, west, "clusterset", "expose"), foreign: map[types.UID]string{}, address: netip.MustParseAddr("10.1.0.0"),
 	}
 	t.Cleanup(func() {
 		if t.Failed() {
@@ -92,7 +93,11 @@ func newWorld(t *testing.T, random *rand.Rand) *world {
 	for _, name := range remotes {
 		w.args = append(w.args, "--remote-kubeconfig", name+"="+w.addLink(east.NewLink(rig.Reader(east))).Kubeconfig)
 	}
-	w.sources = []source{newMirrorSource(w)}
+	for _, c := range clusters {
+		lab.Check(t, rig.InstallMCS(t.Context(), c))
+	}
+	w.outside = []source{newMirrorSource(w), newConsulSource(w), newBaitSource(w)}
+	w.sources = append([]source{newClustersetSource(w), newLeaseSource(w), newSurrogateSource(w), newExposeSource(w)}, w.outside...)
 	for _, s := range w.sources {
 		w.args = append(w.args, s.args()...)
 	}
@@ -101,6 +106,15 @@ func newWorld(t *testing.T, random *rand.Rand) *world {
 }
 
 var remotes = []string{"east", "north"}
+
+// change leaves an outage of west to last, so that the daemon has to catch up.
+func (w *world) change() {
+	if w.west.down {
+		pick(w.random, w.outside).change()
+	} else {
+		pick(w.random, w.sources).change()
+	}
+}
 
 func (w *world) addLink(link *lab.TestLink) *lab.TestLink {
 	w.links = append(w.links, link)
@@ -131,21 +145,16 @@ func (w *world) converge() time.Duration {
 	}
 	w.note("all is healed")
 	start := time.Now()
-	want := map[cache.ObjectName]service{}
-	for _, s := range w.sources {
-		for name, svc := range s.want() {
-			if _, taken := want[name]; taken {
-				w.t.Fatalf("two sources want %s", name)
-			}
-			want[name] = svc
-		}
-	}
+	all := w.claims()
+	var want map[cache.ObjectName]service
 	var found snapshot
 	lab.Eventually(w.t, func() (err error) {
 		if found, err = w.look(); err != nil {
 			return err
 		}
-		return errors.Join(found.matches(want), w.checkHealth())
+		var losers []service
+		want, losers = w.award(all, found)
+		return errors.Join(found.matches(want), w.checkStatus(losers))
 	})
 	took := time.Since(start)
 	lab.Check(w.t, w.checkForeign(found))
@@ -154,12 +163,12 @@ func (w *world) converge() time.Duration {
 	return took
 }
 
-func (w *world) checkHealth() error {
+func (w *world) checkStatus(losers []service) error {
 	status, err := rig.Status(w.t.Context(), w.daemon.Daemon)
 	for _, source := range status.Sources {
 		if !source.Healthy {
 			return fmt.Errorf("%s is not healthy: %s", source.Name, source.Reason)
 		}
 	}
-	return err
+	return errors.Join(err, checkLosers(status, losers))
 }

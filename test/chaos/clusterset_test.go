@@ -1,0 +1,120 @@
+package chaos
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/cache"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+
+	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/test/lab"
+	"github.com/svcbridge/svcbridge/test/rig"
+)
+
+// joinLabel is not one of svcbridge's own keys, which are never copied.
+const joinLabel = "global"
+
+// clustersetSource is Services in both clusters that join and leave their sets.
+type clustersetSource struct {
+	*world
+	sets []*set
+}
+
+type set struct {
+	name                 string
+	byExport, localFirst bool
+	home, away           member
+	life                 int
+}
+
+type member struct {
+	cluster *cluster
+	service *corev1.Service
+	slice   *discoveryv1.EndpointSlice
+	joined  bool
+}
+
+func newClustersetSource(w *world) *clustersetSource {
+	c := &clustersetSource{world: w}
+	for i := range 4 {
+		s := &set{name: fmt.Sprint("set", i), byExport: i%2 == 1, localFirst: i >= 2, home: member{cluster: w.west}, away: member{cluster: w.east}}
+		c.sets = append(c.sets, s)
+		for _, m := range []*member{&s.home, &s.away} {
+			svc := lab.Service(w.ns, s.name)
+			if s.localFirst {
+				lab.WithAnnotation(kube.Prefix+"failover", "local-first")(svc)
+			}
+			m.service = w.saveService(m.cluster, svc)
+			m.slice = w.refill(m.cluster, m.service, nil, true)
+			c.toggle(s, m)
+		}
+	}
+	return c
+}
+
+func (*clustersetSource) args() []string {
+	return []string{"--controllers=clusterset", "--cluster-name=west", "--global-selector=" + joinLabel + "=true", "--failback-after=200ms"}
+}
+
+func (c *clustersetSource) change() {
+	s := pick(c.random, c.sets)
+	m := pick(c.random, []*member{&s.home, &s.away})
+	if !m.joined || c.random.IntN(3) == 0 {
+		c.note("  %s of %s joins: %t", s.name, m.cluster.c.Name, !m.joined)
+		c.toggle(s, m)
+		return
+	}
+	c.note("  scale %s of %s", s.name, m.cluster.c.Name)
+	m.slice = c.refill(m.cluster, m.service, m.slice, c.random.IntN(3) > 0)
+}
+
+func (c *clustersetSource) toggle(s *set, m *member) {
+	switch m.joined = !m.joined; {
+	case !s.byExport:
+		m.service = c.saveService(m.cluster, m.service, lab.WithLabel(joinLabel, fmt.Sprint(m.joined)))
+	case m.joined:
+		lab.Check(c.t, rig.Export(c.t.Context(), m.cluster.up().Cluster, c.ns, s.name, mcs.ServiceExportSpec{}))
+	default:
+		lab.Check(c.t, rig.MCS(m.cluster.up().Cluster).ServiceExports(c.ns).Delete(c.t.Context(), s.name, metav1.DeleteOptions{}))
+	}
+	if !s.home.joined && !s.away.joined {
+		s.life++
+	}
+}
+
+func (c *clustersetSource) want() map[cache.ObjectName]service {
+	want := map[cache.ObjectName]service{}
+	for _, s := range c.sets {
+		if serving := s.serving(); len(serving) > 0 {
+			want[cache.NewObjectName(c.ns, s.name+"-global")] = c.merged(s.home.service, s.life, serving...)
+		}
+	}
+	return want
+}
+
+// serving has east's slice once for each remote that leads there.
+func (s *set) serving() (serving []*discoveryv1.EndpointSlice) {
+	if s.home.joined {
+		serving = append(serving, s.home.slice)
+		if s.localFirst && kube.CountReady(serving) > 0 {
+			return serving
+		}
+	}
+	if s.away.joined {
+		serving = append(serving, slices.Repeat([]*discoveryv1.EndpointSlice{s.away.slice}, len(remotes))...)
+	}
+	return serving
+}
+
+func (w *world) merged(member *corev1.Service, life int, serving ...*discoveryv1.EndpointSlice) service {
+	svc := w.local("clusterset", member.Name, life)
+	svc.Ports = describe(member).Ports
+	for _, slice := range serving {
+		svc.Endpoints = append(svc.Endpoints, endpointsOf(slice)...)
+	}
+	return svc
+}

@@ -120,17 +120,28 @@ func (p *pass) updateService(ctx context.Context, current *corev1.Service, want 
 		return current, nil
 	}
 	// A working Service is not given up for one that the server would refuse.
-	if !p.DryRun {
-		_, err := p.local.Client.CoreV1().Services(current.Namespace).Create(ctx, p.mergeService(nil, want),
-			metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-		if apierrors.IsInvalid(err) {
-			return current, p.unlessRejected(err)
-		}
+	if err := p.tryCreate(ctx, p.mergeService(nil, want)); err != nil {
+		return current, p.unlessRejected(err)
 	}
 	if err := p.deleteService(ctx, current); err != nil {
 		return current, err
 	}
 	return p.writeService(ctx, nil, want)
+}
+
+// tryCreate asks the server whether it would take a Service, were its name free.
+func (p *pass) tryCreate(ctx context.Context, svc *corev1.Service) error {
+	if p.DryRun {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	_, err := p.local.Client.CoreV1().Services(svc.Namespace).Create(ctx, svc, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	// The name is looked at last, after validation and admission.
+	if err == nil || apierrors.IsAlreadyExists(err) {
+		return nil
+	}
+	return fmt.Errorf("try the replacement of Service %s: %w", cache.MetaObjectToName(svc), err)
 }
 
 // writeService creates the wanted Service, or updates current if it differs.

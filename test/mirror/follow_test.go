@@ -2,6 +2,7 @@ package mirror_test
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -177,6 +178,34 @@ func TestHeadlessFlip(t *testing.T) {
 			return equal("the slice's headless label", marked, headless)
 		}, s.mirrors("web", "10.1.0.1"))
 	}
+}
+
+func TestServiceStaysWhileItsReplacementIsRefused(t *testing.T) {
+	s := newScene(t)
+	s.export("web", "10.1.0.1")
+	daemon := s.start()
+	s.await(s.mirrors("web", "10.1.0.1"))
+	daemon.Terminate()
+	before := s.west.Service(s.ns, "web-east")
+	s.east.DeleteService(s.ns, "web")
+	s.east.PutSlice(lab.Slice(s.east.CreateService(s.ns, "web", s.exported, lab.Headless), "new", "10.1.0.1"))
+
+	link := s.west.NewLink(s.Account)
+	link.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
+		refuse := r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/services")
+		if refuse {
+			w.WriteHeader(http.StatusForbidden)
+		}
+		return refuse
+	})
+	daemon = s.start("--kubeconfig", link.Kubeconfig)
+	s.await(rig.HasState(daemon, s.origin("web"), controller.StateDegraded, "Forbidden"),
+		s.west.HasService(s.ns, "web-east", isSame(before)), s.mirrors("web", "10.1.0.1"))
+
+	lab.Check(t, link.Heal())
+	s.await(s.west.HasService(s.ns, "web-east", func(svc *corev1.Service) error {
+		return equal("ClusterIP", svc.Spec.ClusterIP, corev1.ClusterIPNone)
+	}))
 }
 
 func TestLargeServiceCostsOneWritePerChange(t *testing.T) {

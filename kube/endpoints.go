@@ -144,8 +144,14 @@ func sameSlice(a, b *discoveryv1.EndpointSlice) bool {
 		})
 }
 
-// losesEndpoints reports whether a ready address of current is not ready in next.
+// losesEndpoints reports whether a ready address of current is not ready in
+// next, or has lost a port.
 func losesEndpoints(current, next *discoveryv1.EndpointSlice) bool {
+	losesPort := slices.ContainsFunc(current.Ports, func(old discoveryv1.EndpointPort) bool {
+		return !slices.ContainsFunc(next.Ports, func(port discoveryv1.EndpointPort) bool {
+			return ptr.Equal(port.Name, old.Name) && ptr.Equal(port.Protocol, old.Protocol)
+		})
+	})
 	ready := make(sets.Set[string], len(next.Endpoints))
 	for _, e := range next.Endpoints {
 		if IsReady(e) {
@@ -153,6 +159,6 @@ func losesEndpoints(current, next *discoveryv1.EndpointSlice) bool {
 		}
 	}
 	return slices.ContainsFunc(current.Endpoints, func(e discoveryv1.Endpoint) bool {
-		return IsReady(e) && !ready.HasAll(e.Addresses...)
+		return IsReady(e) && (losesPort || !ready.HasAll(e.Addresses...))
 	})
 }

@@ -164,14 +164,15 @@ func sameMeta(a, b *metav1.ObjectMeta) bool {
 		slices.EqualFunc(a.OwnerReferences, b.OwnerReferences, func(x, y metav1.OwnerReference) bool { return x.UID == y.UID })
 }
 
-// losesPorts reports whether an update would end traffic that current carries.
-func losesPorts(current, next *corev1.Service) bool {
+// losesTraffic reports whether an update could end traffic that current carries.
+// A port's name counts, as it is what ties the port to its endpoints.
+func losesTraffic(current, next *corev1.Service) bool {
 	if next.Spec.Type == corev1.ServiceTypeExternalName {
 		return current.Spec.Type != corev1.ServiceTypeExternalName
 	}
-	return slices.ContainsFunc(current.Spec.Ports, func(old corev1.ServicePort) bool {
+	return len(next.Spec.ClusterIPs) < len(current.Spec.ClusterIPs) || slices.ContainsFunc(current.Spec.Ports, func(old corev1.ServicePort) bool {
 		return !slices.ContainsFunc(next.Spec.Ports, func(port corev1.ServicePort) bool {
-			return port.Port == old.Port && port.Protocol == old.Protocol
+			return port.Name == old.Name && port.Port == old.Port && port.Protocol == old.Protocol
 		})
 	})
 }

@@ -147,7 +147,7 @@ func (p *pass) tryCreate(ctx context.Context, svc *corev1.Service) error {
 // writeService creates the wanted Service, or updates current if it differs.
 func (p *pass) writeService(ctx context.Context, current *corev1.Service, want Wanted) (*corev1.Service, error) {
 	next := p.mergeService(current, want)
-	if current != nil && (sameService(current, next) || losesPorts(current, next) && !p.may(Routine)) {
+	if current != nil && (sameService(current, next) || losesTraffic(current, next) && !p.may(Routine)) {
 		return current, nil
 	}
 	subject := subject{"services", cache.MetaObjectToName(next)}

@@ -25,7 +25,8 @@ const sweepAgain = time.Second
 // its selector. The mark that asks for this goes only when nothing is left, so
 // that a crash in between loses nothing.
 func (p *pass) sweep(ctx context.Context, svc *corev1.Service) error {
-	if svc.Annotations[annotationSweep] == "" || !p.may(Routine) {
+	// While a selector stays, Kubernetes would put back whatever we delete.
+	if svc.Annotations[annotationSweep] == "" || len(svc.Spec.Selector) > 0 || !p.may(Routine) {
 		return nil
 	}
 	name := cache.MetaObjectToName(svc)

@@ -121,13 +121,6 @@ func (c *Consul) ClientFor(token string) (*api.Client, error) {
 	return api.NewClient(&api.Config{Address: c.URL, Token: token, TLSConfig: api.TLSConfig{CAFile: c.CAFile}, Transport: &http.Transport{}})
 }
 
-// StopAgent kills the agent. Its port stays.
-func (c *Consul) StopAgent() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.agent.Stop()
-}
-
 // StartAgent starts the agent, killing it first if it runs. It comes back empty,
 // with a low index and no token but the management one.
 func (c *Consul) StartAgent(ctx context.Context) error {

@@ -202,7 +202,7 @@ func TestServiceStaysWhileItsReplacementIsRefused(t *testing.T) {
 	s.await(rig.HasState(daemon, s.origin("web"), controller.StateDegraded, "Forbidden"),
 		s.west.HasService(s.ns, "web-east", isSame(before)), s.mirrors("web", "10.1.0.1"))
 
-	lab.Check(t, link.Heal())
+	link.Heal()
 	s.await(s.west.HasService(s.ns, "web-east", func(svc *corev1.Service) error {
 		return equal("ClusterIP", svc.Spec.ClusterIP, corev1.ClusterIPNone)
 	}))

@@ -116,7 +116,8 @@ func (c *Cluster) ApplyKustomization(ctx context.Context, dir string) error {
 
 // ApplyYAML applies the objects in a YAML text.
 func (c *Cluster) ApplyYAML(ctx context.Context, yaml string) error {
-	return c.apply(ctx, yaml, "--filename", "-")
+	// An older kubectl takes what starts with a brace for JSON.
+	return c.apply(ctx, "---\n"+yaml, "--filename", "-")
 }
 
 // Applying on the server's side also takes CRDs too large for an annotation.

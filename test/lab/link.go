@@ -12,6 +12,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -43,6 +44,17 @@ type Link struct {
 
 // An Interceptor sees each request first, and returns true if it has answered it.
 type Interceptor func(http.ResponseWriter, *http.Request) bool
+
+// Stall never answers the requests that have a method and end in a path.
+func Stall(method, path string) Interceptor {
+	return func(_ http.ResponseWriter, r *http.Request) bool {
+		if r.Method != method || !strings.HasSuffix(r.URL.Path, path) {
+			return false
+		}
+		<-r.Context().Done()
+		return true
+	}
+}
 
 // StartLink puts a link in front of the API server. Its kubeconfig is the
 // account's or, given nil, the administrator's.

@@ -27,7 +27,10 @@ func trimSourceSlice(slice *discoveryv1.EndpointSlice) {
 		Namespace:       slice.Namespace,
 		Name:            slice.Name,
 		ResourceVersion: slice.ResourceVersion,
-		Labels:          map[string]string{discoveryv1.LabelServiceName: slice.Labels[discoveryv1.LabelServiceName]},
+		Labels: map[string]string{
+			discoveryv1.LabelServiceName: slice.Labels[discoveryv1.LabelServiceName],
+			discoveryv1.LabelManagedBy:   slice.Labels[discoveryv1.LabelManagedBy],
+		},
 	}
 	for i := range slice.Endpoints {
 		e := &slice.Endpoints[i]

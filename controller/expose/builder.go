@@ -52,7 +52,7 @@ func (b *builder) selectPods(t target) {
 		return
 	}
 	takenOver := slices.ContainsFunc(b.slicesOf(b.named(b.main.Name)), func(slice *discoveryv1.EndpointSlice) bool {
-		return !slices.ContainsFunc(b.ownedSlices, func(own *discoveryv1.EndpointSlice) bool { return own.Name == slice.Name })
+		return slice.Labels[discoveryv1.LabelManagedBy] != kube.SliceManager
 	})
 	if !takenOver || !sameSelector(b.ownedService(b.main.Name), t) {
 		b.copyPods(t)

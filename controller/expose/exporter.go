@@ -66,15 +66,14 @@ func (e *exporter) entry(key controller.Key) *entry {
 func (e *exporter) plan(key controller.Key, _ time.Time) controller.Plan {
 	origin := e.loop.Origin(key)
 	return planner{
-		key:         key,
-		entry:       e.entry(key),
-		configMap:   controller.Reference("v1", "ConfigMap", e.configMapOrStub(key.Namespace)),
-		owned:       e.manager.Writer.Services(origin),
-		ownedSlices: e.manager.Writer.Slices(origin),
-		claimants:   func() []*object { return e.objects.annotated(key.String()) },
-		object:      e.objects.get,
-		service:     e.services.Get,
-		slices:      e.slices.Of,
+		key:       key,
+		entry:     e.entry(key),
+		configMap: controller.Reference("v1", "ConfigMap", e.configMapOrStub(key.Namespace)),
+		owned:     e.manager.Writer.Services(origin),
+		claimants: func() []*object { return e.objects.annotated(key.String()) },
+		object:    e.objects.get,
+		service:   e.services.Get,
+		slices:    e.slices.Of,
 	}.plan()
 }
 

@@ -46,9 +46,8 @@ type planner struct {
 	// entry is nil if the ConfigMap has none for the address.
 	entry     *entry
 	configMap corev1.ObjectReference
-	// owned and ownedSlices are the address's output, as of our latest write.
-	owned       []*corev1.Service
-	ownedSlices []*discoveryv1.EndpointSlice
+	// owned are the address's Services, as of our latest write.
+	owned []*corev1.Service
 	// claimants returns the annotated objects that name the address.
 	claimants func() []*object
 	object    objectLookup
@@ -154,7 +153,10 @@ func (p planner) stepsAside() bool {
 		return t.Kind == kindService && t.Name == p.key.Name || t.Service != "" && t.service(p.key.Namespace) == p.key
 	}) || slices.ContainsFunc(p.entry.statefulSets(), func(t target) bool {
 		set := p.object(kindStatefulSet, p.named(t.Name))
-		return set != nil && set.governing == p.key.Name
+		if set == nil { // it may come with a governing Service of this name, which must be free then
+			return p.entry.Headless != nil && p.ownedService(p.key.Name) == nil
+		}
+		return set.governing == p.key.Name
 	})
 }
 

@@ -144,6 +144,17 @@ func TestPlan(t *testing.T) {
 			w.apply()
 			w.objects = nil
 		}, "web-exposed[None web] TargetUnusable"},
+		{"StatefulSet and governing Service deleted", perPod, func(w *world) {
+			statefulSet("web")(w)
+			w.apply()
+			w.objects, w.services = nil, nil
+		}, "web-exposed[None web] TargetUnusable"},
+		{"StatefulSet of another Service deleted", perPod, func(w *world) {
+			statefulSet("pg")(w)
+			w.apply()
+			w.objects = nil
+		}, "web[None] TargetUnusable"},
+		{"StatefulSet yet to come", perPod, nil, "web-exposed[None web] TargetUnusable"},
 
 		{"another site's", `{"address":"web","origin":"f00"}`, nil, "gone"},
 		{"unparsable", "{", nil, "hold Invalid"},
@@ -184,9 +195,9 @@ func TestHandOver(t *testing.T) {
 		{func() { w.entry = newEntry(w.key, one) }, "web[app=a port-80>a:80]" + helperA},
 		{func() {
 			w.setSlice("web", "port-80", 80, "a")
-			w.ownedSlices = w.endpoints["web"]
+			w.endpoints["web"][0].Labels = map[string]string{discoveryv1.LabelManagedBy: kube.SliceManager}
 		}, "web[app=a port-80>a:80]" + helperA},
-		{func() { w.ownedSlices = nil }, "web[app=a]"},
+		{func() { w.setSlice("web", "port-80", 80, "a") }, "web[app=a]"},
 	} {
 		step.do()
 		if got := w.apply(); got != step.want {

@@ -81,16 +81,26 @@ func (p planner) subsets(origin *corev1.Service, owned []*corev1.Service) (subse
 	for _, s := range suffixes {
 		subsets = append(subsets, subset{s.value, kube.FitName(origin.Name + "-" + s.text)})
 	}
-	selected, pinned := origin.Spec.Selector[p.label]
 	return slices.DeleteFunc(subsets, func(s subset) bool {
-		contradicts := pinned && s.value != selected
-		if contradicts {
-			problems = append(problems, problem(origin, reasonContradiction,
-				"%s is not made, as the Service selects %s=%s and so has no Pod with %[2]s=%[4]s; widen the selector, or leave the value out with the annotation %[5]s",
-				s.strict, p.label, selected, s.value, annotationSuffixes))
+		if !p.contradicts(origin, s) {
+			return false
 		}
-		return contradicts
+		// A pair that exists has clients, whom a change of selector must not cut off.
+		exists := slices.ContainsFunc(owned, func(svc *corev1.Service) bool { return svc.Name == s.strict || svc.Name == s.twin() })
+		outcome := s.strict + " is not made"
+		if exists {
+			outcome = s.twin() + " stays in fallback"
+		}
+		problems = append(problems, problem(origin, reasonContradiction,
+			"%s, as the Service selects %s=%s and so has no Pod with %[2]s=%[4]s; widen the selector, or leave the value out with the annotation %[5]s",
+			outcome, p.label, origin.Spec.Selector[p.label], s.value, annotationSuffixes))
+		return !exists
 	}), problems
+}
+
+func (p planner) contradicts(origin *corev1.Service, s subset) bool {
+	selected, pinned := origin.Spec.Selector[p.label]
+	return pinned && selected != s.value
 }
 
 // subsetsOf returns the subsets that some surrogates stand for.

@@ -76,7 +76,7 @@ func (p planner) plan(in input, now time.Time) controller.Plan {
 		next, returnAt := p.decide(in, s, minReady, now)
 		plan.Services = append(plan.Services, p.surrogate(in.origin, s, s.strict), p.twin(in.origin, s, next))
 		plan.WakeAt = kube.Earliest(plan.WakeAt, returnAt)
-		if next == stateFallback {
+		if next == stateFallback && !p.contradicts(in.origin, s) {
 			notes = append(notes, fmt.Sprintf("%s selects all Pods until %s has had %d ready for %s", s.twin(), s.strict, minReady, p.recoverAfter))
 		}
 	}
@@ -100,6 +100,9 @@ func (p planner) gone(in input) controller.Plan {
 
 // decide returns a twin's next state and, if it is about to return, when.
 func (p planner) decide(in input, s subset, minReady int, now time.Time) (_ state, returnAt time.Time) {
+	if p.contradicts(in.origin, s) {
+		return stateFallback, time.Time{}
+	}
 	if _, taken := p.incumbent(in, s.strict); taken {
 		return stateFallback, time.Time{} // nothing will ever tell when the subset fails
 	}

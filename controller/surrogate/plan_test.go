@@ -104,6 +104,9 @@ func TestPlan(t *testing.T) {
 		{"bad suffixes still fall back", stateSubset, annotate(annotationSuffixes, "blue=", readyFor()), wide + " Invalid"},
 		{"contradiction", stateSubset, func(p *planner, in *input) {
 			p.suffixes, in.origin.Spec.Selector["track"] = []suffix{{"canary", "c"}, {"stable", "s"}}, "stable"
+		}, "web-c:canary web-c-fb:stable web-s:stable web-s-fb:stable SelectorContradicted"},
+		{"contradiction from the start", stateSubset, func(p *planner, in *input) {
+			p.suffixes, in.origin.Spec.Selector["track"], in.owned = []suffix{{"canary", "c"}, {"stable", "s"}}, "stable", nil
 		}, "web-s:stable web-s-fb:stable SelectorContradicted"},
 
 		{"tag as annotation", stateSubset, func(_ *planner, in *input) { in.origin.Labels, in.origin.Annotations["split"] = nil, "" }, narrow},

@@ -66,7 +66,8 @@ func PlanInstances(meta metav1.ObjectMeta, instances []Instance, existing []*cor
 	}
 	targets, problems := usableTargets(instances)
 	port := choosePort(instances, targets, current)
-	if port == 0 {
+	// An alias can serve host names, which endpoints can't.
+	if port == 0 || len(targets) == 0 && current.Type == corev1.ServiceTypeExternalName {
 		return Plan{Verdict: Hold, Problems: problems}
 	}
 	svc := &corev1.Service{ObjectMeta: meta, Spec: corev1.ServiceSpec{

@@ -57,25 +57,28 @@ func placement(plan Plan) (slice map[string]string, ready map[string]bool) {
 func TestPlanInstances(t *testing.T) {
 	const v4, v6, single, dual = corev1.IPv4Protocol, corev1.IPv6Protocol, corev1.IPFamilyPolicySingleStack, corev1.IPFamilyPolicyPreferDualStack
 	mixedPorts := []Instance{{"10.0.0.1", 80, true}, {"10.0.0.2", 90, true}, {"10.0.0.3", 90, false}}
+	alias := []*corev1.Service{{ObjectMeta: instanceMeta, Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName}}}
 	const mixed = "map[10.0.0.1:80:true 10.0.0.2:90:true 10.0.0.3:90:false]"
 	for name, test := range map[string]struct {
 		instances     []Instance
 		existing      []*corev1.Service
 		want, problem string
 	}{
-		"most common port":         {mixedPorts, nil, "90 [IPv4] " + mixed, ""},
-		"port stays while used":    {mixedPorts, presentService(80, single, v4), "80 [IPv4] " + mixed, ""},
-		"unused port moves":        {mixedPorts, presentService(70, single, v4), "90 [IPv4] " + mixed, ""},
-		"a tie takes the lowest":   {mixedPorts[:2], nil, "80 [IPv4] map[10.0.0.1:80:true 10.0.0.2:90:true]", ""},
-		"no instance":              {nil, presentService(80, single, v4), "80 [IPv4] map[]", ""},
-		"one target twice":         {[]Instance{{"10.0.0.1", 80, true}, {"::ffff:10.0.0.1", 80, false}}, nil, "80 [IPv4] map[10.0.0.1:80:true]", ""},
-		"IPv6 alone":               {[]Instance{{"FD00:0::1", 80, true}}, nil, "80 [IPv6] map[[fd00::1]:80:true]", ""},
-		"family is kept":           {[]Instance{{"fd00::1", 80, true}}, presentService(80, single, v4), "80 [IPv4 IPv6] map[[fd00::1]:80:true]", ""},
-		"second family is kept":    {mixedPorts[:1], presentService(80, dual, v4, v6), "80 [IPv4 IPv6] map[10.0.0.1:80:true]", ""},
-		"family the cluster lacks": {[]Instance{{"fd00::1", 80, true}}, presentService(80, dual, v4), "80 [IPv4 IPv6] map[[fd00::1]:80:true]", "only IPv4"},
-		"host name":                {[]Instance{{"db.example", 80, true}}, nil, "80 [] map[]", "db.example"},
-		"no port on one":           {[]Instance{{"10.0.0.1", 80, true}, {"10.0.0.2", 0, true}}, nil, "80 [IPv4] map[10.0.0.1:80:true]", "10.0.0.2"},
-		"no port at all":           {[]Instance{{"10.0.0.1", 65536, true}}, nil, "hold", "port"},
+		"most common port":             {mixedPorts, nil, "90 [IPv4] " + mixed, ""},
+		"port stays while used":        {mixedPorts, presentService(80, single, v4), "80 [IPv4] " + mixed, ""},
+		"unused port moves":            {mixedPorts, presentService(70, single, v4), "90 [IPv4] " + mixed, ""},
+		"a tie takes the lowest":       {mixedPorts[:2], nil, "80 [IPv4] map[10.0.0.1:80:true 10.0.0.2:90:true]", ""},
+		"no instance":                  {nil, presentService(80, single, v4), "80 [IPv4] map[]", ""},
+		"one target twice":             {[]Instance{{"10.0.0.1", 80, true}, {"::ffff:10.0.0.1", 80, false}}, nil, "80 [IPv4] map[10.0.0.1:80:true]", ""},
+		"IPv6 alone":                   {[]Instance{{"FD00:0::1", 80, true}}, nil, "80 [IPv6] map[[fd00::1]:80:true]", ""},
+		"family is kept":               {[]Instance{{"fd00::1", 80, true}}, presentService(80, single, v4), "80 [IPv4 IPv6] map[[fd00::1]:80:true]", ""},
+		"second family is kept":        {mixedPorts[:1], presentService(80, dual, v4, v6), "80 [IPv4 IPv6] map[10.0.0.1:80:true]", ""},
+		"family the cluster lacks":     {[]Instance{{"fd00::1", 80, true}}, presentService(80, dual, v4), "80 [IPv4 IPv6] map[[fd00::1]:80:true]", "only IPv4"},
+		"host name":                    {[]Instance{{"db.example", 80, true}}, nil, "80 [] map[]", "db.example"},
+		"an alias to host names stays": {[]Instance{{"db.example", 80, true}}, alias, "hold", "db.example"},
+		"an alias to addresses goes":   {mixedPorts[:1], alias, "80 [IPv4] map[10.0.0.1:80:true]", ""},
+		"no port on one":               {[]Instance{{"10.0.0.1", 80, true}, {"10.0.0.2", 0, true}}, nil, "80 [IPv4] map[10.0.0.1:80:true]", "10.0.0.2"},
+		"no port at all":               {[]Instance{{"10.0.0.1", 65536, true}}, nil, "hold", "port"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			plan, got := PlanInstances(instanceMeta, test.instances, test.existing), "hold"

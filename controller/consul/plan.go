@@ -36,7 +36,9 @@ func (o *options) plan(registered string, svc *service, existing []*corev1.Servi
 	case controller.ServiceName(registered) == "":
 		return controller.Unnameable(registered)
 	case o.mode == modeExternalName:
-		plan = o.planAlias(meta, registered)
+		if plan = o.planAlias(meta, registered); plan.Verdict == controller.Hold && len(existing) > 0 {
+			plan.Note = "its Service from endpoints mode stays, but no longer follows Consul; delete it, or switch back"
+		}
 	default:
 		plan = planEndpoints(meta, svc, existing)
 	}

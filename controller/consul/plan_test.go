@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/hashicorp/consul/api"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"pgregory.net/rapid"
 
@@ -116,5 +117,13 @@ func TestValidate(t *testing.T) {
 		if err := parseOptions(t, "--consul-address="+address).validate(&controller.Settings{}); err != nil {
 			t.Errorf("%s: %v", address, err)
 		}
+	}
+}
+
+func TestAServiceThatCannotBecomeAnAliasIsSaidToBeFrozen(t *testing.T) {
+	existing := parseOptions(t, "--consul-mode=endpoints").plan("pay_ments", oneInstance, nil).Services[0].Service
+	got := describe(parseOptions(t).plan("pay_ments", &service{}, []*corev1.Service{existing}))
+	if !strings.HasPrefix(got, "hold") || !strings.Contains(got, "no longer follows Consul") {
+		t.Error(got)
 	}
 }

@@ -48,10 +48,17 @@ type watcher struct {
 	// The last answers, each for its own query's goroutine.
 	tags      map[string]string
 	addresses map[string]string
-	statuses  map[checkID]string
+	checks    map[checkID]checkState
 }
 
 type checkID struct{ node, id, service string }
+
+// checkState has the index because a status can change and change back between
+// two answers, and a read of its service fall in between.
+type checkState struct {
+	status   string
+	modified uint64
+}
 
 func newWatcher(client *client, opts *options, changed func(string, queue.Lane)) *watcher {
 	w := &watcher{client: client, opts: opts, health: kube.NewHealth(name), changed: changed}
@@ -127,21 +134,25 @@ func (w *watcher) applyNodes(answer []*api.Node, _ bool) {
 	}
 }
 
-func (w *watcher) applyChecks(answer api.HealthChecks, _ bool) {
-	statuses := make(map[checkID]string, len(answer))
+func (w *watcher) applyChecks(answer api.HealthChecks, moved bool) {
+	checks := make(map[checkID]checkState, len(answer))
 	for _, check := range answer {
-		statuses[checkID{check.Node, check.CheckID, check.ServiceName}] = check.Status
+		checks[checkID{check.Node, check.CheckID, check.ServiceName}] = checkState{check.Status, check.ModifyIndex}
 	}
 	services, nodes := sets.New[string](), sets.New[string]()
-	for _, check := range differing(w.statuses, statuses) {
+	changed := differing(w.checks, checks)
+	for _, check := range changed {
 		if check.service == "" {
 			nodes.Insert(check.node)
 		} else {
 			services.Insert(strings.ToLower(check.service))
 		}
 	}
-	w.readAgain(services, nodes, w.statuses == nil)
-	w.statuses = statuses
+	w.readAgain(services, nodes, w.checks == nil)
+	w.checks = checks
+	if moved && len(changed) == 0 {
+		w.sweep() // a check has come and gone, as for a moment of maintenance
+	}
 }
 
 // readAgain has some services read, and those on some nodes. Consul ignores
@@ -202,9 +213,10 @@ func (w *watcher) readNext(ctx context.Context) bool {
 	if w.nodeChanges.Load() != nodeChanges && !slices.Equal(old.nodes, svc.nodes) {
 		w.reads.Add(item.Key, item.Lane)
 	}
-	// Nothing announces that a token has its rights back.
+	// Nothing announces that a token has its rights back. All services may be
+	// waiting for that, so they are paced like a sweep.
 	if len(svc.instances) == 0 && !svc.proxies {
-		w.reads.Retry(item, 0)
+		w.reads.Retry(queue.Item[string]{Key: item.Key, Lane: queue.Bulk}, 0)
 	} else {
 		w.reads.Forget(item.Key)
 	}

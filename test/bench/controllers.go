@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -54,21 +55,31 @@ func benchConsul(b *bench) {
 	b.idle(2 * time.Second)
 
 	idle := rate(func() { b.idle(time.Duration(b.size(30000)) * time.Millisecond) })
-	var p99, churn []float64
-	b.repeat(func(run int) {
-		var sent marks
-		count := b.size(200)
-		churn = append(churn, rate(func() {
-			b.paced(count, 20, nil, func(i int) error {
-				sent.mark(nameOf(run*count + i))
-				return consul.Consul.Register(b.ctx, consulInstance(run*count+i, "critical"))
-			})
-		}))
-		p99 = append(p99, percentile(delays(b, &sent, &unready), 99))
-	})
-	b.atMost("Consul health change to slice, 1,000 services, p99", p99, "ms", 250)
 	b.record("Requests to Consul when idle", []float64{idle}, "a second")
-	b.record("Requests to Consul at 20 changes a second", churn, "a second")
+	failed := 0
+	failChecks := func(label string, count int, beside func(n int) error) {
+		var p99, churn []float64
+		b.repeat(func(int) {
+			var sent marks
+			churn = append(churn, rate(func() {
+				b.paced(count, 20, nil, func(i int) error {
+					sent.mark(nameOf(failed + i))
+					return errors.Join(consul.Consul.Register(b.ctx, consulInstance(failed+i, "critical")), beside(failed+i))
+				})
+			}))
+			failed += count
+			p99 = append(p99, percentile(delays(b, &sent, &unready), 99))
+		})
+		b.atMost("Consul health change to slice, 1,000 services"+label+", p99", p99, "ms", 250)
+		b.record("Requests to Consul at 20 health changes a second"+label, churn, "a second")
+	}
+	failChecks("", b.size(200), func(int) error { return nil })
+	// Consul doesn't say whose address has changed, so this has every service read.
+	failChecks(", with as many changes of address", b.size(100), func(n int) error {
+		moved := consulInstance(services-1-n%(services/10), "passing")
+		moved.Address = addressOf(services + n)
+		return consul.Consul.Register(b.ctx, moved)
+	})
 }
 
 // deadRegistration is the Lease of an instance that dies as soon as it has

@@ -147,8 +147,9 @@ func (c *claim) standBy(ctx context.Context) error {
 	v := &view{
 		client:   c.client,
 		selector: metav1.ListOptions{FieldSelector: "metadata.name=" + c.meta.Name},
-		wanted:   func(*coordinationv1.Lease, Instance) bool { return true },
-		linger:   true,
+		// A take-over of ours whose answer was lost is no rival to wait for.
+		wanted: func(lease *coordinationv1.Lease, _ Instance) bool { return !c.owns(lease) },
+		linger: true,
 	}
 	defer v.stop()
 	for {

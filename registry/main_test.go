@@ -177,6 +177,8 @@ type link struct {
 	cut atomic.Bool
 	// frozen holds new requests for as long as it is locked.
 	frozen sync.RWMutex
+	// lose lets the next write through, and drops its answer.
+	lose atomic.Bool
 	// expire answers the next watch as the server does after a compaction.
 	expire atomic.Bool
 	// brief makes the server close each watch after a second.
@@ -197,6 +199,12 @@ func (l *link) RoundTrip(req *http.Request) (*http.Response, error) {
 	defer l.frozen.RUnlock()
 	if l.cut.Load() {
 		return nil, errors.New("link is cut")
+	}
+	if req.Method != http.MethodGet && l.lose.Swap(false) {
+		if answer, err := l.next.RoundTrip(req); err == nil {
+			_ = answer.Body.Close()
+		}
+		return nil, errors.New("the answer was lost")
 	}
 	if !req.URL.Query().Has("watch") {
 		return l.next.RoundTrip(req)

@@ -182,6 +182,21 @@ func TestExclusivePassesOnAtRelease(t *testing.T) {
 	}
 }
 
+func TestTakeOverWhoseAnswerWasLostIsNotWaitedOut(t *testing.T) {
+	t.Parallel()
+	s, turns := newSite(t), make(chan turn, 1)
+	holder := s.register(web("a"), registry.Exclusive())
+	linked, l := s.linked()
+	go func() {
+		r, err := linked.Register(t.Context(), web("b"), registry.Exclusive(), registry.TTL(time.Hour))
+		turns <- turn{r, err}
+	}()
+	l.awaitWatches(t, 1)
+	l.lose.Store(true)
+	lab.Check(t, holder.DeRegister())
+	nextHolder(t, turns)
+}
+
 func TestExclusiveHolderThatIsCutOffLearnsFirst(t *testing.T) {
 	t.Parallel()
 	for name, deleted := range map[string]bool{"expiry": false, "Lease deleted behind its back": true} {

@@ -138,6 +138,12 @@ func TestPlan(t *testing.T) {
 			w.unverified(leaseKey(1), errors.New("refused"), w.now)
 			w.read(1, 0)
 		}, "want 1"},
+		"but not for ever": {func(w *world) {
+			w.renew(1)
+			w.unverified(leaseKey(1), errors.New("refused"), w.now)
+			w.pass(time.Minute)
+			expire(w)
+		}, "want"},
 		"a slow read excuses":          {func(w *world) { w.renew(1); w.pass(ttl); w.read(1, 2*slowAnswer) }, "want 1"},
 		"but only once":                {func(w *world) { w.renew(1); w.pass(ttl); w.read(1, 2*slowAnswer); w.pass(ttl); w.read(1, 2*slowAnswer) }, "want"},
 		"a start keeps what is served": {func(w *world) { startLate(w); w.read(1, 0) }, "want 1"},

@@ -21,6 +21,9 @@ const (
 	labelName = "serviceName"
 	// slowAnswer is how long a read may take before it counts as an outage.
 	slowAnswer = time.Second
+	// failureMemory is how long a failed read counts as an outage that goes on.
+	// Reads stop altogether once the Lease in question is seen to be renewed.
+	failureMemory = readTimeout + recheck
 )
 
 type state int
@@ -71,9 +74,10 @@ type roster struct {
 	// left is when each service last lost an instance, for as long as that matters.
 	left map[controller.Key]time.Time
 
-	// watching is true while the watches are healthy, and readFailed from a failed
-	// read until one works.
-	watching, readFailed bool
+	// watching is true while the watches are healthy.
+	watching bool
+	// failed is when a read last failed, if none has worked since.
+	failed time.Time
 	// back is when the latest outage ended. The time before the start is one.
 	back time.Time
 	// excused is when a read last showed an outage.
@@ -151,14 +155,14 @@ func (r *roster) inContact() bool {
 // outage is noticed late; those who expired before it stay so by their state.
 func (r *roster) endOutage(now time.Time) {
 	r.tracker.Outage(time.Time{}, now)
-	r.back, r.readFailed = now, false
+	r.back, r.failed = now, time.Time{}
 }
 
 // unverified records a read of a Lease that failed.
 func (r *roster) unverified(name controller.Key, err error, now time.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.readFailed = true
+	r.failed = now
 	if e, ok := r.entries[name]; ok && e.present() {
 		e.trouble = kube.Redact(err)
 		r.put(name, e, now)
@@ -172,7 +176,7 @@ func (r *roster) verified(name controller.Key, stored *coordinationv1.Lease, beg
 	defer r.mu.Unlock()
 	// A slow answer excuses an instance once, or a server that is always slow
 	// would keep the dead alive.
-	if r.readFailed || now.Sub(began) > slowAnswer && r.entries[name].renewed.After(r.excused) {
+	if began.Before(r.failed.Add(failureMemory)) || now.Sub(began) > slowAnswer && r.entries[name].renewed.After(r.excused) {
 		r.endOutage(now)
 		r.excused = now
 	}

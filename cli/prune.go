@@ -70,8 +70,7 @@ func (f *pruneFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	config.Timeout = f.client.timeout
-	client, err := kube.NewClient(kube.LocalName, config, kube.DefaultLimits)
+	client, err := kube.Connect(kube.LocalName, config, f.client.timeout)
 	if err != nil {
 		return err
 	}

@@ -66,6 +66,14 @@ func NewClient(cluster string, base *rest.Config, limits Limits) (*Client, error
 	return &Client{Clientset: clientset, Config: config, HTTP: httpClient, dialer: dialer}, nil
 }
 
+// Connect returns a client for work that waits for each answer, and for no
+// longer than timeout.
+func Connect(cluster string, base *rest.Config, timeout time.Duration) (*Client, error) {
+	config := rest.CopyConfig(base)
+	config.Timeout = timeout
+	return NewClient(cluster, config, DefaultLimits)
+}
+
 // Close ends the client's connections.
 func (c *Client) Close() { c.dialer.CloseAll() }
 

@@ -48,9 +48,7 @@ func HolderPod(identity string) string {
 func Elect(ctx context.Context, config *rest.Config, lease cache.ObjectName, lead func(context.Context)) error {
 	// With its own client, a renewal never waits behind the workers' requests,
 	// and one that hangs leaves time for another.
-	config = rest.CopyConfig(config)
-	config.Timeout = renewDeadline / 2
-	client, err := NewClient(LocalName, config, DefaultLimits)
+	client, err := Connect(LocalName, config, renewDeadline/2)
 	if err != nil {
 		return err
 	}

@@ -45,6 +45,8 @@ func LoadLocal(kubeconfig, context string) (*rest.Config, string, error) {
 // Kubeconfig is a remote's kubeconfig file, loaded.
 type Kubeconfig struct {
 	Config *rest.Config
+	// Files are the certificates, keys and tokens that it refers to by path.
+	Files []string
 	// digest covers the file and the certificates that it refers to.
 	digest [sha256.Size]byte
 }
@@ -60,7 +62,9 @@ func LoadRemote(path, context string) (*Kubeconfig, error) {
 		return nil, fmt.Errorf("%s %w", path, err)
 	}
 	config, err := clientcmd.NewNonInteractiveClientConfig(*raw, context, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
+	var files []string
 	if err == nil {
+		files = slices.DeleteFunc([]string{config.CAFile, config.CertFile, config.KeyFile, config.BearerTokenFile}, func(path string) bool { return path == "" })
 		// Inlined, a rotated certificate counts as a change of the kubeconfig.
 		err = rest.LoadTLSFiles(config)
 		config.CAFile, config.CertFile, config.KeyFile = "", "", ""
@@ -71,7 +75,7 @@ func LoadRemote(path, context string) (*Kubeconfig, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s can't be used: %s", path, Redact(err))
 	}
-	return &Kubeconfig{config, sha256.Sum256(slices.Concat(data, config.CAData, config.CertData, config.KeyData))}, nil
+	return &Kubeconfig{config, files, sha256.Sum256(slices.Concat(data, config.CAData, config.CertData, config.KeyData))}, nil
 }
 
 func parseKubeconfig(path string) ([]byte, *clientcmdapi.Config, error) {

@@ -14,7 +14,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
@@ -46,8 +48,8 @@ type Remotes struct {
 }
 
 type remote struct {
-	cluster    *Cluster // nil until the file has been usable once
-	kubeconfig *Kubeconfig
+	cluster    *Cluster    // nil if no remote can have the file's name
+	kubeconfig *Kubeconfig // nil until the file has been usable once
 	stop       func()
 	fileError  string
 }
@@ -77,9 +79,12 @@ func (r *Remotes) OnAdd(setup func(*Cluster)) { r.setups = append(r.setups, setu
 func (r *Remotes) States() map[string]RemoteState {
 	states := map[string]RemoteState{}
 	for name, rm := range r.snapshot() {
-		state := RemoteState{HealthState{Reason: rm.fileError}, rm.fileError}
+		state := RemoteState{FileError: rm.fileError}
 		if rm.cluster != nil {
 			state.HealthState = rm.cluster.Health.State()
+		}
+		if rm.kubeconfig == nil {
+			state.Reason = rm.fileError
 		}
 		states[name] = state
 	}
@@ -130,23 +135,38 @@ func (r *Remotes) refresh(ctx context.Context, rm remote, file RemoteFile) remot
 		var client *Client
 		if client, err = NewClient(file.Name, file.Kubeconfig.Config, r.limits); err == nil {
 			rm.halt()
-			klog.InfoS("Connecting to a remote", "source", file.Name, "kubeconfigChanged", rm.cluster != nil)
-			return r.start(ctx, file, client)
+			klog.InfoS("Connecting to a remote", "source", file.Name, "kubeconfigChanged", rm.kubeconfig != nil)
+			rm = r.start(ctx, NewCluster(file.Name, client, r.namespace), r.isDistinct(client))
+			rm.kubeconfig = file.Kubeconfig
+			return rm
 		}
+	}
+	if rm.cluster == nil && r.files.CheckName(file.Name) == nil {
+		rm = r.standIn(ctx, file.Name)
 	}
 	if err == nil {
 		rm.fileError = ""
 	} else if message := Redact(err); message != rm.fileError {
 		rm.fileError = message
-		klog.ErrorS(nil, "Can't use a remote's kubeconfig", "source", file.Name, "reason", message, "lastGoodInUse", rm.cluster != nil)
+		klog.ErrorS(nil, "Can't use a remote's kubeconfig", "source", file.Name, "reason", message, "lastGoodInUse", rm.kubeconfig != nil)
 	}
 	return rm
 }
 
-func (r *Remotes) start(ctx context.Context, file RemoteFile, client *Client) remote {
-	cluster := NewCluster(file.Name, client, r.namespace)
+// standIn returns a remote that never gets to make a request. Controllers then
+// treat one without a usable kubeconfig as unreachable, and not as removed.
+func (r *Remotes) standIn(ctx context.Context, name string) remote {
+	client, err := NewClient(name, &rest.Config{}, r.limits)
+	utilruntime.Must(err) // an empty configuration has nothing to get wrong
+	return r.start(ctx, NewCluster(name, client, r.namespace), func(context.Context) error { return errNoKubeconfig })
+}
+
+var errNoKubeconfig = errors.New("there is no usable kubeconfig")
+
+// isDistinct returns the test that a remote must pass once before it is listed.
+func (r *Remotes) isDistinct(client *Client) func(context.Context) error {
 	var distinct atomic.Bool
-	cluster.admit = func(ctx context.Context) error {
+	return func(ctx context.Context) error {
 		if distinct.Load() {
 			return nil
 		}
@@ -157,6 +177,10 @@ func (r *Remotes) start(ctx context.Context, file RemoteFile, client *Client) re
 		}
 		return err
 	}
+}
+
+func (r *Remotes) start(ctx context.Context, cluster *Cluster, admit func(context.Context) error) remote {
+	cluster.admit = admit
 	for _, setup := range r.setups {
 		setup(cluster)
 	}
@@ -166,7 +190,7 @@ func (r *Remotes) start(ctx context.Context, file RemoteFile, client *Client) re
 		defer close(stopped)
 		cluster.Run(ctx)
 	}()
-	return remote{cluster: cluster, kubeconfig: file.Kubeconfig, stop: func() {
+	return remote{cluster: cluster, stop: func() {
 		cancel()
 		select {
 		case <-stopped:

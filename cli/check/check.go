@@ -42,7 +42,7 @@ type home struct {
 
 // Run makes every test. It changes nothing in any cluster.
 func (c Check) Run(ctx context.Context) (Report, error) {
-	client, err := c.connect(kube.LocalName, c.Local)
+	client, err := kube.Connect(kube.LocalName, c.Local, c.Timeout)
 	if err != nil {
 		return Report{}, err
 	}
@@ -81,12 +81,6 @@ func (c Check) Run(ctx context.Context) (Report, error) {
 		}
 	}
 	return report, nil
-}
-
-func (c Check) connect(name string, config *rest.Config) (*kube.Client, error) {
-	config = rest.CopyConfig(config)
-	config.Timeout = c.Timeout
-	return kube.NewClient(name, config, kube.DefaultLimits)
 }
 
 // needs returns the permissions that are needed in each remote, or at home.
@@ -141,7 +135,7 @@ func (c Check) testRemote(ctx context.Context, f *findings, file kube.RemoteFile
 		}
 		f.add(Warning, fmt.Sprintf("the kubeconfig needs the exec plugin %q, which the svcbridge image lacks", plugin.Command), link+" for a kubeconfig that needs no plugin")
 	}
-	client, err := c.connect(file.Name, file.Kubeconfig.Config)
+	client, err := kube.Connect(file.Name, file.Kubeconfig.Config, c.Timeout)
 	if err != nil {
 		f.add(Failed, kube.Redact(err), link)
 		return

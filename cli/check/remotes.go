@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -65,14 +66,15 @@ func (c Check) loadSecret(ctx context.Context, client *kube.Client) ([]kube.Remo
 }
 
 // confine keeps a kubeconfig that came from a cluster from running a program of
-// the person who checks it, and from sending one of their files as its token.
+// the person who checks it, and from using their files as its credentials.
 func (c Check) confine(file *kube.RemoteFile, dir string) {
 	if file.Err != nil {
 		file.Err = errors.New(strings.ReplaceAll(file.Err.Error(), dir, c.RemotesSecret+"/"))
 		return
 	}
 	config := file.Kubeconfig.Config
-	if config.ExecProvider != nil || config.BearerTokenFile != "" && !strings.HasPrefix(filepath.Clean(config.BearerTokenFile), dir) {
+	isOutside := func(path string) bool { return !strings.HasPrefix(filepath.Clean(path), dir) }
+	if config.ExecProvider != nil || slices.ContainsFunc(file.Kubeconfig.Files, isOutside) {
 		file.Err = errNeedsPod
 	}
 	config.BearerTokenFile = "" // it has been read, and the folder goes

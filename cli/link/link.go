@@ -4,6 +4,7 @@ package link
 import (
 	"bytes"
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -51,12 +52,12 @@ type Result struct {
 // Make creates what is missing in both clusters. The Secret is written last,
 // so a failure leaves a working link as it was.
 func (l Link) Make(ctx context.Context) (Result, error) {
-	to, err := l.connect(l.To)
+	to, err := kube.Connect(l.Name, l.To, l.Timeout)
 	if err != nil {
 		return Result{}, err
 	}
 	defer to.Close()
-	from, err := l.connect(l.From)
+	from, err := kube.Connect(l.Name, l.From, l.Timeout)
 	if err != nil {
 		return Result{}, err
 	}
@@ -69,24 +70,25 @@ func (l Link) Make(ctx context.Context) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	kubeconfig, err := l.kubeconfig(string(token.Data[corev1.ServiceAccountTokenKey]), token.Data[corev1.ServiceAccountRootCAKey])
-	if err != nil {
-		return Result{}, err
-	}
 	result := Result{Name: l.Name, Secret: l.Secret.String()}
-	if err := l.try(ctx, kubeconfig, &result); err != nil {
+	var kubeconfig []byte
+	// Naming an authority turns the system's off, which may be the ones that
+	// know the server.
+	for _, ownCA := range [][]byte{token.Data[corev1.ServiceAccountRootCAKey], nil} {
+		if kubeconfig, err = l.kubeconfig(string(token.Data[corev1.ServiceAccountTokenKey]), ownCA); err == nil {
+			err = l.try(ctx, kubeconfig, &result)
+		}
+		if _, unknown := errors.AsType[x509.UnknownAuthorityError](err); !unknown {
+			break
+		}
+	}
+	if err != nil {
 		return Result{}, err
 	}
 	if result.Change, err = l.store(ctx, to, kubeconfig); err != nil {
 		return Result{}, fmt.Errorf("write the Secret %s: %w", l.Secret, err)
 	}
 	return result, nil
-}
-
-func (l Link) connect(config *rest.Config) (*kube.Client, error) {
-	config = rest.CopyConfig(config)
-	config.Timeout = l.Timeout
-	return kube.NewClient(l.Name, config, kube.DefaultLimits)
 }
 
 // checkClusters finds the likely mistakes before anything is written.
@@ -143,7 +145,7 @@ func (l Link) try(ctx context.Context, kubeconfig []byte, result *Result) error 
 		return err
 	}
 	result.Server = kube.RedactText(config.Host)
-	client, err := l.connect(config)
+	client, err := kube.Connect(l.Name, config, l.Timeout)
 	if err != nil {
 		return err
 	}

@@ -16,7 +16,8 @@ type Manifest struct {
 	From []*unstructured.Unstructured `json:"from"`
 	To   []*unstructured.Unstructured `json:"to"`
 
-	tokenCommand string
+	// toDo is the comment on what must be filled in by hand.
+	toDo string
 }
 
 // Manifest makes no request.
@@ -34,10 +35,12 @@ func (l Link) Manifest() (Manifest, error) {
 	secret.SetKind("Secret")
 	secret.SetNamespace(l.Secret.Namespace)
 	secret.SetName(l.Secret.Name)
-	return Manifest{
-		From: a.objects, To: []*unstructured.Unstructured{secret},
-		tokenCommand: fmt.Sprintf("kubectl -n %s get secret %s -o jsonpath='{.data.token}' | base64 -d", a.token.Namespace, a.token.Name),
-	}, unstructured.SetNestedField(secret.Object, string(kubeconfig), "stringData", l.Name)
+	get := fmt.Sprintf("#   kubectl -n %s get secret %s -o jsonpath=", a.token.Namespace, a.token.Name)
+	toDo := "# replace " + placeholder + " with what this prints in the cluster of --from-context:\n" + get + "'{.data.token}' | base64 -d\n"
+	if l.From.Insecure {
+		toDo += "# That context doesn't verify its server, and the daemon does. Add this beside\n# `server`, as certificate-authority-data:\n" + get + `'{.data.ca\.crt}'` + "\n"
+	}
+	return Manifest{From: a.objects, To: []*unstructured.Unstructured{secret}, toDo: toDo}, unstructured.SetNestedField(secret.Object, string(kubeconfig), "stringData", l.Name)
 }
 
 // Print writes YAML, with comments that say what goes where.
@@ -45,8 +48,7 @@ func (m Manifest) Print(out io.Writer) error {
 	if err := printObjects(out, "# For the cluster of --from-context.\n", m.From); err != nil {
 		return err
 	}
-	return printObjects(out, "# For the cluster of --to-context. Keep the keys of any other remotes, and\n"+
-		"# replace "+placeholder+" with what this prints in the cluster of --from-context:\n#   "+m.tokenCommand+"\n", m.To)
+	return printObjects(out, "# For the cluster of --to-context. Keep the keys of any other remotes, and\n"+m.toDo, m.To)
 }
 
 func printObjects(out io.Writer, comment string, objects []*unstructured.Unstructured) error {

@@ -12,8 +12,7 @@ import (
 var style string
 
 // page is written without html/template, whose use of reflection makes the
-// linker keep every method of client-go. That would cost each replica about a
-// fifth of its memory.
+// linker keep every method of client-go. That would cost each replica memory.
 type page struct{ strings.Builder }
 
 // markup is HTML from this file. Only constants convert to it by themselves.

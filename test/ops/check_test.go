@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -109,7 +110,9 @@ func TestCheckFromALaptop(t *testing.T) {
 	result := expect(t, laptop("--remotes-secret", secret(files{
 		"plugin": withUser(t, reader, execUser("touch", mark)),
 		"file":   withUser(t, reader, "tokenFile: "+write(t, reader.Config.BearerToken)),
-	})), 1, "svcbridge link --name plugin", "svcbridge link --name file")
+		"ca": regexp.MustCompile(`certificate-authority-data: .*`).
+			ReplaceAllLiteralString(read(t, reader.Kubeconfig), "certificate-authority: "+write(t, string(reader.Config.CAData))),
+	})), 1, "svcbridge link --name ca", "svcbridge link --name plugin", "svcbridge link --name file")
 	if _, err := os.Stat(mark); err == nil || len(reads()) > 0 {
 		t.Errorf("the plugin ran, or the token was sent:\n%s%s", result.Stdout, reads())
 	}

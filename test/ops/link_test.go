@@ -3,6 +3,9 @@ package ops
 import (
 	"encoding/base64"
 	"encoding/json"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"strings"
 	"testing"
@@ -11,7 +14,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/util/cert"
 
 	"github.com/svcbridge/svcbridge/test/lab"
 	"github.com/svcbridge/svcbridge/test/rig"
@@ -73,6 +78,20 @@ func TestLink(t *testing.T) {
 	}
 	expect(t, link("--name", "far", "--server", to.Config.Host), 1, "doesn't work", "--server")
 	lab.Check(t, contains(string(stored().Data["far"]), detour.URL))
+
+	t.Log("a context that relies on the system's authorities still does with --server")
+	public := httptest.NewTLSServer(&httputil.ReverseProxy{
+		Rewrite:   func(r *httputil.ProxyRequest) { r.SetURL(lab.Must(url.Parse(from.Config.Host))(t)) },
+		Transport: lab.Must(rest.TransportFor(rest.AnonymousClientConfig(from.Config)))(t),
+	})
+	defer public.Close()
+	trusting := write(t, "")
+	lab.Check(t, lab.WriteKubeconfig(trusting, "west", "", &rest.Config{Host: public.URL, BearerToken: from.Config.BearerToken}))
+	authorities := write(t, string(lab.Must(cert.EncodeCertificates(public.Certificate()))(t)))
+	expect(t, lab.RunSvcbridge(t, lab.Command{
+		Args: []string{"link", "--to-context=east", "--from-context=west", "--name=public", "--server=" + public.URL},
+		Env:  []string{"KUBECONFIG=" + to.Kubeconfig + string(os.PathListSeparator) + trusting, "SSL_CERT_FILE=" + authorities},
+	}), 0, "added")
 
 	t.Log("a daemon mirrors with the Secret")
 	s.export("web", "10.1.0.1")

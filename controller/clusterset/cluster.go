@@ -57,7 +57,7 @@ func (s *set) watch(name string, from *kube.Cluster, services labels.Selector) (
 		services: from.Services(services),
 		exports: kube.NewRecent(kube.Inform(from, mcs.ServiceExportPluralName, client.ServiceExports,
 			kube.Options[*mcs.ServiceExport]{Optional: true})),
-		endpoints: from.Slices().NewFollower(func(key controller.Key) { s.loop.Add(key, queue.Live) }),
+		endpoints: from.Slices().NewFollower(s.changed),
 	}
 	c.guard = s.manager.NewShareGuard(producer, from.Health, mcs.LabelSourceCluster, name, c.joins)
 
@@ -68,7 +68,7 @@ func (s *set) watch(name string, from *kube.Cluster, services labels.Selector) (
 			return
 		}
 		c.guard.Witness(key)
-		s.loop.Add(key, queue.Live)
+		s.changed(key)
 	}
 	c.labelled.OnChange(func(change kube.Change[*corev1.Service]) { changed(change.Name, change.Listed) })
 	c.exports.OnChange(func(change kube.Change[*mcs.ServiceExport]) { changed(change.Name, change.Listed) })

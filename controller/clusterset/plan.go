@@ -51,7 +51,7 @@ func (p planner) plan(in input, now time.Time) controller.Plan {
 		return controller.Plan{Verdict: controller.Hold, WakeAt: due}
 	}
 	d.merge = mergeTerms(d.members)
-	policy, policyErr := choosePolicy(p.home, in.localWishes, d.members)
+	policy, policyErr := choosePolicy(p.home, in, d.members)
 	if policyErr != nil {
 		policy = last.Policy
 	}
@@ -162,7 +162,7 @@ func (d decision) share(m *member, service controller.Key) []kube.Slice {
 		return m.slices
 	}
 	var placeholders []kube.Slice
-	for _, family := range d.merge.winner.Families {
+	for _, family := range d.families() {
 		placeholders = append(placeholders, kube.Slice{ID: m.name, AddressType: discoveryv1.AddressType(family)})
 	}
 	return placeholders
@@ -184,15 +184,19 @@ func (d decision) importSlice(m *member, slice kube.Slice) kube.Slice {
 
 // carries reports whether the merged Service has a slice's address family.
 func (d decision) carries(slice kube.Slice) bool {
-	family := corev1.IPFamily(slice.AddressType)
 	if d.merge.winner.Headless {
 		return slice.AddressType != discoveryv1.AddressTypeFQDN
 	}
-	// Of the winner's two families, the local cluster may have only one.
-	if len(d.services) > 0 && len(d.merge.winner.Families) > 1 {
-		return slices.Contains(d.firstService().Spec.IPFamilies, family)
+	return slices.Contains(d.families(), corev1.IPFamily(slice.AddressType))
+}
+
+// families returns those that the merged Service really has, since the local
+// cluster may lack the winner's. If they change, the write's echo plans again.
+func (d decision) families() []corev1.IPFamily {
+	if len(d.services) > 0 && !d.merge.winner.Headless {
+		return d.firstService().Spec.IPFamilies
 	}
-	return slices.Contains(d.merge.winner.Families, family)
+	return d.merge.winner.Families
 }
 
 // countReady leaves out endpoints that no traffic could reach, so that failover

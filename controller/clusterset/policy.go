@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/svcbridge/svcbridge/kube"
@@ -50,12 +51,19 @@ type policy struct {
 
 // choosePolicy takes each annotation from the local Service, or else from the
 // first member that has it.
-func choosePolicy(home string, local wishes, members []*member) (policy, error) {
-	chosen := local
+func choosePolicy(home string, in input, members []*member) (policy, error) {
+	chosen, known := in.localWishes, sets.KeySet(in.views)
 	for _, m := range members {
 		chosen = wishes{cmp.Or(chosen.Failover, m.Wishes.Failover), cmp.Or(chosen.MinReady, m.Wishes.MinReady)}
+		known.Insert(m.name)
 	}
-	return chosen.parse(home)
+	p, err := chosen.parse(home)
+	// Any mistyped word reads as an order of one cluster, which would end all traffic.
+	if len(p.Order) > 0 && !slices.Contains(p.Order, others) && !known.HasAny(p.Order...) {
+		return policy{}, fmt.Errorf("the annotation %s is %.80q, which names none of the clusters %s; write %s, or clusters in order",
+			annotationFailover, chosen.Failover, strings.Join(sets.List(known), ", "), localFirst)
+	}
+	return p, err
 }
 
 func (w wishes) parse(home string) (policy, error) {

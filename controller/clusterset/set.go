@@ -88,6 +88,16 @@ func (s *set) addRemote(remote *kube.Cluster) {
 	})
 }
 
+// changed takes a live change. All clusters share one queue, so new Services
+// are bulk work: a flood of them must not stand before a failover.
+func (s *set) changed(key controller.Key) {
+	lane := queue.Live
+	if len(s.manager.Writer.Services(s.loop.Origin(key))) == 0 {
+		lane = queue.Bulk
+	}
+	s.loop.Add(key, lane)
+}
+
 func (s *set) snapshot() []*cluster {
 	s.mu.RLock()
 	defer s.mu.RUnlock()

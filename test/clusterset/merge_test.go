@@ -1,6 +1,8 @@
 package clusterset
 
 import (
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -210,4 +212,35 @@ func TestDryRunAndRestartWriteNothing(t *testing.T) {
 	lab.Eventually(t, w.hasState(daemon, "web", controller.StateSynced, "east serves", "west stands by"))
 	daemon.Terminate()
 	quietly()
+}
+
+func TestAdoptionWaitsForAnUnusableKubeconfig(t *testing.T) {
+	w := newWorld(t)
+	joined := lab.WithLabel("joins", w.ns)
+	w.west.CreateService(w.ns, "gl-"+w.ns+"-73736d-web", lab.WithLabel("global-svc", "true"))
+	w.serve(w.east, "web", "10.2.0.1", joined)
+	north := filepath.Join(t.TempDir(), "north")
+	lab.Check(t, os.WriteFile(north, []byte("{"), 0o600))
+
+	daemon := w.install(w.west, w.east).start("--remote-kubeconfig-dir="+filepath.Dir(north),
+		"--mirror-namespace="+w.ns, "--global-selector=joins="+w.ns, "--adopt")
+	lab.Eventually(t, daemon.HasMetric(1, "svcbridge_source_healthy", "source=east"))
+	lab.Eventually(t, w.hasState(daemon, "web", controller.StateWaiting, "waits until north"))
+	lab.Check(t, os.Remove(north))
+	lab.Eventually(t, w.hasState(daemon, "web", controller.StateSynced))
+}
+
+func TestWinnerOfAMissingFamilyTakesNoEndpointAway(t *testing.T) {
+	w := newWorld(t)
+	south := lab.NewCluster(t, lab.ClusterOptions{Name: "south", IPv4Only: true})
+	lab.Check(t, rig.Install(t.Context(), south.Cluster))
+	lab.Check(t, south.Cluster.CreateNamespace(t.Context(), w.ns))
+	w.serve(south, "web", "10.4.0.1", global)
+	daemon := w.install(south, w.east).start()
+	lab.Eventually(t, south.HasAddresses(w.ns, "web-global", "10.4.0.1"))
+
+	w.serve(w.east, "web", "fd00:2::1", func(svc *corev1.Service) { svc.Spec.IPFamilies = []corev1.IPFamily{corev1.IPv6Protocol} })
+	w.export(w.east, "web", mcs.ServiceExportSpec{})
+	lab.Eventually(t, w.hasState(daemon, "web", controller.StateDegraded, "Rejected"))
+	lab.Check(t, south.HasAddresses(w.ns, "web-global", "10.4.0.1")())
 }

@@ -188,3 +188,18 @@ func TestRetryAfterIsObeyed(t *testing.T) {
 		t.Errorf("the write was repeated after %v, although the server asked for 2s", second.Sub(first))
 	}
 }
+
+func TestAFloodFromOneRemoteDoesNotDelayAnother(t *testing.T) {
+	s := newScene(t)
+	web := s.north.CreateService(s.ns, "web", s.exported)
+	s.north.SetAddresses(web, "10.3.0.1")
+	link := s.west.NewLink(s.Account)
+	daemon := s.start("--kubeconfig", link.Kubeconfig, "--remote-kubeconfig=north="+rig.Reader(s.north).Kubeconfig, "--workers=1")
+	s.await(s.west.HasAddresses(s.ns, "web-north", "10.3.0.1"), daemon.HasMetric(1, "svcbridge_source_healthy", "source=east"))
+
+	link.Intercept(lab.Stall(http.MethodPost, "/services"))
+	s.exportMany(10)
+	s.await(daemon.HasMetric(8, "svcbridge_queue_depth", "queue=mirror/east")) // and one with each of its two workers
+	s.north.SetAddresses(web, "10.3.0.2")
+	s.await(s.west.HasAddresses(s.ns, "web-north", "10.3.0.2"))
+}

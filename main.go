@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"time"
 
@@ -45,11 +46,7 @@ const informerGrace = 2 * time.Second
 // elected one also runs the workers. When ctx ends the workers stop first, and
 // only then is the Lease released.
 func run(ctx context.Context, config *cli.Config) error {
-	// The heap is mostly caches, which live long, so letting it double between
-	// collections would buy little.
-	if _, set := os.LookupEnv("GOGC"); !set {
-		debug.SetGCPercent(50)
-	}
+	tuneRuntime(config)
 	manager, err := controller.NewManager(config.Local, &config.Settings, config.Controllers)
 	if err != nil {
 		return err
@@ -87,4 +84,15 @@ func run(ctx context.Context, config *cli.Config) error {
 		klog.InfoS("Leaving informers behind that have not stopped")
 	}
 	return err
+}
+
+func tuneRuntime(config *cli.Config) {
+	// The heap is mostly caches, which live long, so letting it double between
+	// collections would buy little.
+	if _, set := os.LookupEnv("GOGC"); !set {
+		debug.SetGCPercent(40)
+	}
+	if !config.Pprof {
+		runtime.MemProfileRate = 0 // nobody could read the samples
+	}
 }

@@ -21,7 +21,6 @@ type SliceCache struct {
 	feed      *feed[*discoveryv1.EndpointSlice]
 	cluster   *Cluster
 	followers []*SliceFollower
-	mutations cache.MutationDetector
 	// unfetched holds the namespaces in which a Service waits for its slices.
 	unfetched workqueue.TypedRateLimitingInterface[string]
 
@@ -37,8 +36,8 @@ type SliceCache struct {
 // sliceSet is the slices of one followed Service.
 type sliceSet struct {
 	followers uint // a bit for each
-	// slices is replaced and never changed, as callers keep it.
-	slices []*discoveryv1.EndpointSlice
+	// slices is replaced and never changed, as it is read outside the lock.
+	slices []packedSlice
 	loaded bool
 	// since is the number of listings that began without this Service.
 	since int
@@ -56,7 +55,6 @@ type sliceEvent struct {
 func newSliceCache(c *Cluster) *SliceCache {
 	s := &SliceCache{
 		cluster:   c,
-		mutations: cache.NewCacheMutationDetector("source slices"),
 		services:  map[cache.ObjectName]*sliceSet{},
 		serviceOf: map[cache.ObjectName]string{},
 		unfetched: workqueue.NewTypedRateLimitingQueue(
@@ -76,7 +74,6 @@ func newSliceCache(c *Cluster) *SliceCache {
 		defer s.mu.Unlock()
 		s.listings++
 	}
-	c.Go(func(ctx context.Context) { s.mutations.Run(ctx.Done()) })
 	c.Go(s.fetchLoop)
 	c.Go(func(ctx context.Context) {
 		// By then the informers' handlers have said what to follow, and one
@@ -133,24 +130,28 @@ func (f *SliceFollower) Follow(service cache.ObjectName, follow bool) {
 
 // Of returns the slices of a followed Service, without node names, hints and
 // Pod references. While loaded is false they are unknown, which is not empty.
-func (f *SliceFollower) Of(service cache.ObjectName) (_ []*discoveryv1.EndpointSlice, loaded bool) {
+func (f *SliceFollower) Of(service cache.ObjectName) (list []*discoveryv1.EndpointSlice, loaded bool) {
+	var packed []packedSlice
 	f.cache.mu.Lock()
-	defer f.cache.mu.Unlock()
 	if set := f.cache.services[service]; set != nil && set.loaded {
-		return set.slices, true
+		packed, loaded = set.slices, true
 	}
-	return nil, false
+	f.cache.mu.Unlock()
+	for _, slice := range packed {
+		list = append(list, slice.unpack())
+	}
+	return list, loaded
 }
 
 // assign gives a set its new slices.
-func (s *SliceCache) assign(service cache.ObjectName, set *sliceSet, list []*discoveryv1.EndpointSlice) {
+func (s *SliceCache) assign(service cache.ObjectName, set *sliceSet, list []packedSlice) {
 	for _, slice := range set.slices {
-		if name := cache.MetaObjectToName(slice); s.serviceOf[name] == service.Name {
+		if name := cache.NewObjectName(service.Namespace, slice.name); s.serviceOf[name] == service.Name {
 			delete(s.serviceOf, name)
 		}
 	}
 	for _, slice := range list {
-		s.serviceOf[cache.MetaObjectToName(slice)] = service.Name
+		s.serviceOf[cache.NewObjectName(service.Namespace, slice.name)] = service.Name
 	}
 	set.slices = list
 }
@@ -166,12 +167,9 @@ func (s *SliceCache) apply(service cache.ObjectName, set *sliceSet, event sliceE
 	case !isNewer(event.slice.ResourceVersion, set.fetchedAt):
 		return false
 	}
-	list := slices.DeleteFunc(slices.Clone(set.slices), func(old *discoveryv1.EndpointSlice) bool {
-		return old.Name == event.slice.Name
-	})
+	list := slices.DeleteFunc(slices.Clone(set.slices), func(old packedSlice) bool { return old.name == event.slice.Name })
 	if !event.deleted {
-		list = append(list, event.slice)
-		s.mutations.AddObject(event.slice)
+		list = append(list, pack(event.slice))
 	}
 	s.assign(service, set, list)
 	return true

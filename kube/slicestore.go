@@ -46,11 +46,10 @@ func (s *sliceStore) observe(slice *discoveryv1.EndpointSlice, deleted bool) err
 
 func (s *sliceStore) Replace(items []any, _ string) error {
 	c := (*SliceCache)(s)
-	listed := map[cache.ObjectName][]*discoveryv1.EndpointSlice{}
+	listed := map[cache.ObjectName][]packedSlice{}
 	for _, item := range items {
 		slice := item.(*discoveryv1.EndpointSlice)
-		listed[ServiceOf(slice)] = append(listed[ServiceOf(slice)], slice)
-		c.mutations.AddObject(slice)
+		listed[ServiceOf(slice)] = append(listed[ServiceOf(slice)], pack(slice))
 	}
 	c.change(func() (changed []cache.ObjectName) {
 		first := c.replaced == 0
@@ -75,11 +74,9 @@ func (s *sliceStore) Replace(items []any, _ string) error {
 	return nil
 }
 
-func sameVersions(a, b []*discoveryv1.EndpointSlice) bool {
-	return len(a) == len(b) && !slices.ContainsFunc(a, func(x *discoveryv1.EndpointSlice) bool {
-		return !slices.ContainsFunc(b, func(y *discoveryv1.EndpointSlice) bool {
-			return x.Name == y.Name && x.ResourceVersion == y.ResourceVersion
-		})
+func sameVersions(a, b []packedSlice) bool {
+	return len(a) == len(b) && !slices.ContainsFunc(a, func(x packedSlice) bool {
+		return !slices.ContainsFunc(b, func(y packedSlice) bool { return x.name == y.name && x.version == y.version })
 	})
 }
 
@@ -145,10 +142,10 @@ func (s *SliceCache) fetch(ctx context.Context, namespace string) error {
 	if err != nil {
 		return err
 	}
-	fetched := map[cache.ObjectName][]*discoveryv1.EndpointSlice{}
-	for _, slice := range answer.Items { // a copy, so that one slice doesn't keep all alive
+	fetched := map[cache.ObjectName][]packedSlice{}
+	for _, slice := range answer.Items {
 		trimSourceSlice(&slice)
-		fetched[ServiceOf(&slice)] = append(fetched[ServiceOf(&slice)], &slice)
+		fetched[ServiceOf(&slice)] = append(fetched[ServiceOf(&slice)], pack(&slice))
 	}
 	s.change(func() (changed []cache.ObjectName) {
 		for service, set := range batch {

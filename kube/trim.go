@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 )
 
 // trimService leaves all that an Update sends back, except on Services that
@@ -83,4 +84,23 @@ func compactSlice(slice *discoveryv1.EndpointSlice) {
 		c := &slice.Endpoints[i].Conditions
 		c.Ready, c.Serving, c.Terminating = share(c.Ready), share(c.Serving), share(c.Terminating)
 	}
+}
+
+// packedSlice is a source's slice in its protobuf form, which takes a fraction
+// of the memory and has no pointers for the collector to follow.
+type packedSlice struct {
+	name, version string
+	data          []byte
+}
+
+func pack(slice *discoveryv1.EndpointSlice) packedSlice {
+	data, err := slice.Marshal()
+	utilruntime.Must(err) // generated marshalling fails only on types that a slice lacks
+	return packedSlice{slice.Name, slice.ResourceVersion, data}
+}
+
+func (p packedSlice) unpack() *discoveryv1.EndpointSlice {
+	slice := &discoveryv1.EndpointSlice{}
+	utilruntime.Must(slice.Unmarshal(p.data)) // pack wrote it
+	return slice
 }

@@ -151,7 +151,11 @@ func (p *pass) writeService(ctx context.Context, current *corev1.Service, want W
 		return current, nil
 	}
 	subject := subject{"services", cache.MetaObjectToName(next)}
-	content := fingerprint(p.mergeService(nil, want))
+	fresh := next
+	if current != nil {
+		fresh = p.mergeService(nil, want)
+	}
+	content := fingerprint(fresh)
 	if !p.mayWrite(subject, content) {
 		return current, nil
 	}

@@ -93,7 +93,11 @@ func (p *pass) staysReady(svc *corev1.Service, shrinks []sliceWrite, surplus map
 func (p *pass) writeSlice(ctx context.Context, svc *corev1.Service, write sliceWrite) error {
 	name := write.next.Name
 	subject := subject{"endpointslices", cache.MetaObjectToName(write.next)}
-	content := fingerprint(p.mergeSlice(nil, svc, name, write.want))
+	fresh := write.next
+	if fresh.ResourceVersion != "" {
+		fresh = p.mergeSlice(nil, svc, name, write.want)
+	}
+	content := fingerprint(fresh)
 	if !p.mayWrite(subject, content) {
 		return nil
 	}

@@ -22,27 +22,21 @@ type bench struct {
 	scope
 	scenario string
 	quick    bool
+	runs     int
 	rows     []row
 }
 
 // size scales a count down for a quick run.
 func (b *bench) size(full int) int {
 	if b.quick {
-		return max(full/10, 10)
+		return max(full/20, 10)
 	}
 	return full
 }
 
-func (b *bench) runs() int {
-	if b.quick {
-		return 1
-	}
-	return 3
-}
-
 // repeat makes the runs, and stops what each has started before the next.
 func (b *bench) repeat(run func(n int)) {
-	for n := range b.runs() {
+	for n := range b.runs {
 		b.nested(func() { run(n) })
 	}
 }

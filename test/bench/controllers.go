@@ -221,7 +221,7 @@ func benchExpose(b *bench) {
 
 func benchFailover(b *bench) {
 	west, east, count := b.cluster("west"), b.cluster("east"), b.size(100)
-	total := count * b.runs()
+	total := count * b.runs
 	for _, cluster := range []*lab.TestCluster{west, east} {
 		b.seed(cluster, 0, total, lab.WithLabel(kube.Prefix+"global", "true"), lab.WithAnnotation(kube.Prefix+"failover", "local-first"))
 	}

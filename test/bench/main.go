@@ -20,21 +20,23 @@ import (
 type scenario struct {
 	name string
 	run  func(*bench)
+	// runs is higher where a run is short, and so at the mercy of noise.
+	runs int
 }
 
 var scenarios = []scenario{
-	{"sync", benchSync},
-	{"requests", benchRequests},
-	{"busy", benchBusy},
-	{"scale", benchScale},
-	{"unexported", benchUnexported},
-	{"handover", benchHandover},
-	{"consul", benchConsul},
-	{"lease", benchLease},
-	{"surrogate", benchSurrogate},
-	{"expose", benchExpose},
-	{"failover", benchFailover},
-	{"churn", benchChurn},
+	{"sync", benchSync, 9},
+	{"requests", benchRequests, 3},
+	{"busy", benchBusy, 3},
+	{"scale", benchScale, 3},
+	{"unexported", benchUnexported, 3},
+	{"handover", benchHandover, 3},
+	{"consul", benchConsul, 3},
+	{"lease", benchLease, 3},
+	{"surrogate", benchSurrogate, 3},
+	{"expose", benchExpose, 3},
+	{"failover", benchFailover, 3},
+	{"churn", benchChurn, 1},
 }
 
 func main() {
@@ -42,7 +44,7 @@ func main() {
 		exitOn(relay(os.Args[2], os.Args[3], os.Args[4:]))
 		return
 	}
-	quick := flag.Bool("quick", false, "one run at a tenth of the size, which only shows that the benchmark works")
+	quick := flag.Bool("quick", false, "one run at a twentieth of the size, which only shows that the benchmark works")
 	only := flag.String("only", "", "the `scenarios` to run, with commas; the other rows of the JSON file stay")
 	out := flag.String("out", "bin/benchmark.json", "the JSON `file` to write")
 	publish := flag.Bool("publish", false, "measure nothing, and rewrite the docs from the JSON file")
@@ -78,7 +80,10 @@ func measure(quick bool, only []string, out string) error {
 			continue
 		}
 		began := time.Now()
-		b := &bench{scope: scope{ctx: ctx}, scenario: s.name, quick: quick}
+		b := &bench{scope: scope{ctx: ctx}, scenario: s.name, quick: quick, runs: s.runs}
+		if quick {
+			b.runs = 1
+		}
 		if err := b.within(func() { s.run(b) }); err != nil {
 			return fmt.Errorf("%s: %w", s.name, err)
 		}

@@ -173,7 +173,7 @@ func benchHandover(b *bench) {
 	m := b.mirroring(east, services, 1)
 	_, leader := m.coldSync(false)
 	handOver := func(signal syscall.Signal) (seconds []float64) {
-		for range b.runs() {
+		for range b.runs {
 			standby := m.startDaemon()
 			lab.Eventually(b, func() error {
 				metrics, err := standby.Metrics(b.ctx)

@@ -91,7 +91,7 @@ func table(rows []row) string {
 		}
 		switch {
 		case r.Quick:
-			target = "not judged at a tenth of the size"
+			target = "not judged at a twentieth of the size"
 		case r.missed():
 			target = fmt.Sprintf("≤ %v: **missed**", *r.Limit)
 		case r.Limit != nil:

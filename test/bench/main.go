@@ -26,6 +26,7 @@ type scenario struct {
 
 var scenarios = []scenario{
 	{"sync", benchSync, 9},
+	{"latency", benchLatency, 3},
 	{"requests", benchRequests, 3},
 	{"busy", benchBusy, 3},
 	{"scale", benchScale, 3},

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"syscall"
 	"time"
 
@@ -12,22 +13,44 @@ import (
 func benchSync(b *bench) {
 	east, services := b.cluster("east"), b.size(1000)
 	b.seed(east, 0, services, exported)
-	var cold, p50, p99 paired
-	var memory []float64
+	var cold paired
 	b.repeat(func(run int) {
 		b.versus(run, func(floor bool) {
-			m := b.mirroring(east, services, 1)
-			seconds, daemon := m.coldSync(floor)
-			latencies := m.stream(b.size(600), 50, nil)
+			seconds, _ := b.mirroring(east, services, 1).coldSync(floor)
 			cold.add(floor, seconds)
-			p50.add(floor, percentile(latencies, 50))
-			p99.add(floor, percentile(latencies, 99))
-			if !floor {
-				memory = append(memory, mebibytes(b.usage(daemon.Process).PeakRSS))
-			}
 		})
 	})
 	b.ratio("Cold sync, 1,000 Services of 10 endpoints", cold, "s", 1.15)
+}
+
+// benchLatency gives the floor and the daemon two clusters each, and a second of
+// changes in turn. A machine's speed drifts by more than they differ.
+func benchLatency(b *bench) {
+	const perSecond = 50
+	var p50, p99 paired
+	var memory []float64
+	b.repeat(func(int) {
+		start := func(floor bool) (*mirroring, *lab.Daemon) {
+			east, services := b.cluster("east"), b.size(1000)
+			b.seed(east, 0, services, exported)
+			m := b.mirroring(east, services, 1)
+			_, daemon := m.coldSync(floor)
+			return m, daemon
+		}
+		floor, _ := start(true)
+		ours, daemon := start(false)
+		var latencies paired
+		for range b.size(1000) / perSecond {
+			latencies.base = append(latencies.base, floor.stream(perSecond, perSecond, nil)...)
+			latencies.ours = append(latencies.ours, ours.stream(perSecond, perSecond, nil)...)
+		}
+		for isFloor, all := range map[bool][]float64{true: latencies.base, false: latencies.ours} {
+			slices.Sort(all)
+			p50.add(isFloor, percentile(all, 50))
+			p99.add(isFloor, percentile(all, 99))
+		}
+		memory = append(memory, mebibytes(b.usage(daemon.Process).PeakRSS))
+	})
 	b.ratio("Remote write to local slice at 50 changes a second, p50", p50, "ms", 1.1)
 	b.ratio("Remote write to local slice at 50 changes a second, p99", p99, "ms", 1.5)
 	b.atMost("Peak memory, 1,000 Services", memory, "MiB", 50)

@@ -69,6 +69,8 @@ type mirroring struct {
 	// remotes are names for east, each with a connection of its own.
 	remotes  []string
 	services int
+	// streamed counts the changes of earlier streams.
+	streamed int
 	// written has each local slice, and arrived each changed address.
 	written, arrived marks
 }
@@ -125,7 +127,7 @@ func (m *mirroring) change(slice *discoveryv1.EndpointSlice, sent *marks) error 
 func (m *mirroring) stream(count, perSecond int, stop func() bool) []float64 {
 	var sent marks
 	// A stride that shares no factor with the sizes visits every Service once.
-	m.paced(count, perSecond, stop, func(n int) error { return m.change(sliceOf(n*7919%m.services), &sent) })
+	m.streamed += m.paced(count, perSecond, stop, func(n int) error { return m.change(sliceOf((m.streamed+n)*7919%m.services), &sent) })
 	return delays(m.bench, &sent, &m.arrived)
 }
 

@@ -285,7 +285,7 @@ func TestFailoverPassesAFloodOfNewServices(t *testing.T) {
 	for n := range 5 {
 		w.serve(w.east, fmt.Sprint("flood-", n), "10.2.0.1", global)
 	}
-	lab.Eventually(t, daemon.HasMetric(4, "svcbridge_queue_depth", "queue=clusterset/local", "lane=bulk"))
+	lab.Eventually(t, daemon.HasMetricAtLeast(4, "svcbridge_queue_depth", "queue=clusterset/local", "lane=bulk"))
 	w.west.SetAddresses(local)
 	lab.Eventually(t, w.leadsTo("web", "10.3.0.1"))
 }

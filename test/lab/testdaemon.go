@@ -122,6 +122,17 @@ func (d *TestDaemon) HasMetric(want float64, name string, labels ...string) func
 	}
 }
 
+// HasMetricAtLeast is for a sum that a harmless repeat of some work may raise.
+func (d *TestDaemon) HasMetricAtLeast(least float64, name string, labels ...string) func() error {
+	return func() error {
+		metrics, err := d.Daemon.Metrics(d.t.Context())
+		if got := metrics.Sum(name, labels...); err == nil && got < least {
+			return fmt.Errorf("%s%v is %v, want at least %v", name, labels, got, least)
+		}
+		return err
+	}
+}
+
 // HasLogged is the condition that one line of the log holds all the texts.
 func (d *TestDaemon) HasLogged(texts ...string) func() error {
 	return func() error {

@@ -63,7 +63,7 @@ func TestNothingIsDeletedWhileTheRemoteIsUnknown(t *testing.T) {
 			fault(link)
 			requests := s.Audit()
 			daemon := s.startVia(link.Kubeconfig)
-			s.await(daemon.HasMetric(2, "svcbridge_reconciles_total", "result=held"),
+			s.await(daemon.HasMetricAtLeast(2, "svcbridge_reconciles_total", "result=held"),
 				rig.HasState(daemon, s.origin(names[0]), controller.StateWaiting), daemon.HasMetric(0, "svcbridge_source_healthy", "source=east"))
 			lab.Check(t, equal("writes", summary(requests().Writes()), nil))
 

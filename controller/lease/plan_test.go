@@ -116,18 +116,26 @@ func TestPlan(t *testing.T) {
 		story func(*world)
 		want  string
 	}{
-		"live":                         {func(w *world) { w.renew(1); w.renew(2) }, "want 1 2"},
-		"time alone expires nothing":   {func(w *world) { w.renew(1); w.pass(keep) }, "want 1"},
-		"expired":                      {expire, "want"},
-		"back after expiry":            {func(w *world) { expire(w); w.renew(1) }, "want 1"},
-		"kept":                         {func(w *world) { expire(w); w.pass(keep - 1) }, "want"},
-		"kept no longer":               {func(w *world) { expire(w); w.pass(keep) }, "gone"},
-		"an outage revives nobody":     {func(w *world) { expire(w); w.contact(true); w.deliver(1) }, "want"},
-		"an outage extends the keep":   {func(w *world) { expire(w); w.pass(keep); w.contact(true) }, "want"},
-		"deleted":                      {func(w *world) { w.renew(1); delete(w.stored, 1); w.deliver(1) }, "want"},
-		"released":                     {func(w *world) { w.renew(1); w.write(1).Spec.HolderIdentity = nil; w.deliver(1) }, "want"},
-		"missing from a listing":       {relist, "want 1"},
-		"missing and not made again":   {func(w *world) { relist(w); w.pass(ttl); w.read(1, 0) }, "want"},
+		"live":                       {func(w *world) { w.renew(1); w.renew(2) }, "want 1 2"},
+		"time alone expires nothing": {func(w *world) { w.renew(1); w.pass(keep) }, "want 1"},
+		"expired":                    {expire, "want"},
+		"back after expiry":          {func(w *world) { expire(w); w.renew(1) }, "want 1"},
+		"kept":                       {func(w *world) { expire(w); w.pass(keep - 1) }, "want"},
+		"kept no longer":             {func(w *world) { expire(w); w.pass(keep) }, "gone"},
+		"an outage revives nobody":   {func(w *world) { expire(w); w.contact(true); w.deliver(1) }, "want"},
+		"an outage extends the keep": {func(w *world) { expire(w); w.pass(keep); w.contact(true) }, "want"},
+		"deleted":                    {func(w *world) { w.renew(1); delete(w.stored, 1); w.deliver(1) }, "want"},
+		"released":                   {func(w *world) { w.renew(1); w.write(1).Spec.HolderIdentity = nil; w.deliver(1) }, "want"},
+		"missing from a listing":     {relist, "want 1"},
+		"missing and not made again": {func(w *world) { relist(w); w.pass(ttl); w.read(1, 0) }, "want"},
+		"missing, with a long TTL": {func(w *world) {
+			w.write(1).Spec.LeaseDurationSeconds = ptr.To[int32](3600)
+			w.deliver(1)
+			delete(w.stored, 1)
+			w.observe(kube.Change[*coordinationv1.Lease]{Name: leaseKey(1), Listed: true}, w.now)
+			w.pass(ttl)
+			w.read(1, 0)
+		}, "want"},
 		"the watch is behind":          {func(w *world) { w.renew(1); w.pass(ttl); w.write(1); w.read(1, 0) }, "want 1"},
 		"out of contact":               {func(w *world) { w.contact(false); expire(w) }, "want 1"},
 		"one more TTL after an outage": {func(w *world) { w.renew(1); w.pass(keep); w.contact(true); w.pass(ttl - 1); w.read(1, 0) }, "want 1"},

@@ -48,6 +48,8 @@ type entry struct {
 	expiry time.Time
 	// renewed is when the Lease was first seen, or last seen renewed.
 	renewed time.Time
+	// missing is when a listing lacked it, if one has.
+	missing time.Time
 	// trouble says why it is malformed, or why its expiry can't be verified.
 	trouble string
 }
@@ -100,9 +102,12 @@ func (r *roster) observe(change kube.Change[*coordinationv1.Lease], now time.Tim
 	old, known := r.current(change.Name, now)
 	lease := change.New
 	if lease == nil {
-		// One that is only missing from a listing, as after a restore, has the rest
-		// of its time for its owner to make it again.
-		if !change.Listed || !old.present() {
+		// One that is only missing from a listing, as after a restore, stays a
+		// little for its owner to make it again.
+		if change.Listed && known && old.present() {
+			old.missing = now
+			r.entries[change.Name] = old
+		} else {
 			r.remove(change.Name, now)
 		}
 		return
@@ -220,6 +225,9 @@ func (r *roster) current(name controller.Key, now time.Time) (entry, bool) {
 	e, ok := r.entries[name]
 	if ok && e.present() {
 		e.expiry = r.tracker.Observe(e.lease, now)
+		if !e.missing.IsZero() { // it may as well have been released, so a long TTL is not waited out
+			e.expiry = kube.Earliest(e.expiry, slices.MaxFunc([]time.Time{e.missing, r.back}, time.Time.Compare).Add(registry.DefaultTTL))
+		}
 	}
 	return e, ok
 }

@@ -105,6 +105,9 @@ func (s *set) serving() (serving []*discoveryv1.EndpointSlice) {
 		}
 	}
 	if s.away.joined {
+		if s.localFirst && kube.IsReady(s.away.slice.Endpoints[0]) {
+			serving = nil // home stands by, with an empty slice
+		}
 		serving = append(serving, slices.Repeat([]*discoveryv1.EndpointSlice{s.away.slice}, len(remotes))...)
 	}
 	return serving

@@ -15,8 +15,9 @@ import (
 	"github.com/svcbridge/svcbridge/kube"
 )
 
-// loadGrace is how long a new merged Service waits for a remote that was just
-// added, so as to start with the right winner and the preferred cluster.
+// loadGrace is how long a remote that was just added is waited for, before a
+// merged Service is made or deleted. It may have the winner, the preferred
+// cluster or the last member.
 const loadGrace = 2 * time.Second
 
 // planner decides what the merged Services look like.
@@ -41,7 +42,7 @@ func (p planner) plan(in input, now time.Time) controller.Plan {
 	last := in.record()
 	d := decision{input: in, members: p.members(in, last)}
 	if len(d.members) == 0 {
-		return p.planWithoutMembers(in)
+		return p.planWithoutMembers(in, now)
 	}
 	if unknown := in.unknownClusters(); in.adopting && len(unknown) > 0 {
 		// Adoption removes the other tool's slices, theirs among them.
@@ -67,7 +68,10 @@ func (p planner) plan(in input, now time.Time) controller.Plan {
 	return plan
 }
 
-func (p planner) planWithoutMembers(in input) controller.Plan {
+func (p planner) planWithoutMembers(in input, now time.Time) controller.Plan {
+	if due := in.loadDeadline(); len(in.services) > 0 && now.Before(due) {
+		return controller.Plan{Verdict: controller.Hold, WakeAt: due}
+	}
 	// Each cluster's own guard has let its share go.
 	plan := controller.Plan{Verdict: controller.Gone, Certain: true, Problems: p.refusals(in)}
 	for _, v := range in.views {

@@ -131,6 +131,20 @@ func TestNewServiceWaitsBrieflyForALoadingRemote(t *testing.T) {
 	}
 }
 
+func TestLastMemberLeavesWhileARemoteLoads(t *testing.T) {
+	b := newBench("west", map[string]site{"west": {ready: 1}})
+	b.run()
+	b.in.views["west"] = absent()
+	b.cut("east", true)
+	if plan := b.run(); plan.Verdict != controller.Hold || !plan.WakeAt.Equal(epoch.Add(loadGrace)) {
+		t.Errorf("east may have taken over, but the plan is %+v", plan)
+	}
+	b.now = epoch.Add(loadGrace)
+	if plan := b.run(); plan.Verdict != controller.Gone {
+		t.Errorf("a dead remote holds up the deletion: %+v", plan)
+	}
+}
+
 func TestNames(t *testing.T) {
 	label, export := site{byLabel: true}, site{}
 	for _, test := range []struct {

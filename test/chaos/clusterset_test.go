@@ -36,6 +36,8 @@ type member struct {
 	service *corev1.Service
 	slice   *discoveryv1.EndpointSlice
 	joined  bool
+	// toggled is the round in which it last joined or left.
+	toggled int
 }
 
 func newClustersetSource(w *world) *clustersetSource {
@@ -81,7 +83,10 @@ func (c *clustersetSource) toggle(s *set, m *member) {
 	default:
 		lab.Check(c.t, rig.MCS(m.cluster.up().Cluster).ServiceExports(c.ns).Delete(c.t.Context(), s.name, metav1.DeleteOptions{}))
 	}
-	if !s.home.joined && !s.away.joined {
+	m.toggled = c.round
+	// The daemon may see one cluster leave before it sees that the other has joined.
+	anchors := func(m member) bool { return m.joined && m.toggled < c.round }
+	if !m.joined && !anchors(s.home) && !anchors(s.away) {
 		s.life++
 	}
 }

@@ -68,6 +68,7 @@ type world struct {
 	// settled is what the last round ended with, less the Services that the
 	// test has deleted since.
 	settled  map[cache.ObjectName]identity
+	round    int
 	compared int
 	address  netip.Addr
 	history  []string
@@ -160,6 +161,7 @@ func (w *world) converge() time.Duration {
 	lab.Check(w.t, w.checkForeign(found))
 	lab.Check(w.t, w.checkIdentities(found, want))
 	w.history = nil
+	w.round++
 	return took
 }
 

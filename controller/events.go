@@ -34,6 +34,8 @@ func (e *events) start(ctx context.Context) (stop func()) {
 		},
 		BurstSize: 200,
 		QPS:       1,
+		// The default of 4,096 fills for a long while, and then holds megabytes.
+		LRUCacheSize: 256,
 	}))
 	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: e.manager.Local.Client.CoreV1().Events("")})
 	e.recorder = broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: kube.ManagedBy})

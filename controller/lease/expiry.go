@@ -14,7 +14,8 @@ import (
 )
 
 const (
-	verifiers   = 4
+	// verifiers are many, so that expiries don't queue up on a busy server.
+	verifiers   = 16
 	readTimeout = 10 * time.Second
 	// recheck is how soon an expiry that could not be verified is tried again.
 	recheck = time.Second

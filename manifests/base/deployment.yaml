@@ -60,9 +60,10 @@ spec:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 5
             timeoutSeconds: 5
+          # The requests fit 1,000 Services, and the limit 20,000: see docs/performance.md.
           # No CPU limit: throttling would delay endpoint changes and Lease renewals.
           resources:
-            requests: {cpu: 100m, memory: 128Mi}
+            requests: {cpu: 100m, memory: 64Mi}
             limits: {memory: 512Mi}
           securityContext:
             allowPrivilegeEscalation: false

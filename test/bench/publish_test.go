@@ -1,0 +1,35 @@
+package main
+
+import (
+	"os"
+	"slices"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/svcbridge/svcbridge/test/lab"
+)
+
+func TestDocsMatchThePublishedFigures(t *testing.T) {
+	rows := lab.Must(loadRows(lab.RepoPath(t, publishedRows)))(t)
+	for _, s := range scenarios {
+		if !slices.ContainsFunc(rows, func(r row) bool { return r.Scenario == s.name }) {
+			t.Errorf("%s has no row of the scenario %s", publishedRows, s.name)
+		}
+	}
+	page := lab.Must(os.ReadFile(lab.RepoPath(t, publishedPage)))(t)
+	drawn := lab.Must(os.ReadFile(lab.RepoPath(t, publishedChart)))(t)
+	if diff := cmp.Diff([]string{table(rows), chart(rows)}, []string{string(tableInPage.Find(page)), string(drawn)}); diff != "" {
+		t.Errorf("the docs differ from %s; run `make bench-docs`:\n%s", publishedRows, diff)
+	}
+}
+
+func TestTableJudgesTheMedianOfTheRatios(t *testing.T) {
+	b := &bench{}
+	b.ratio("slow", paired{ours: []float64{2.4, 1, 2.6}, base: []float64{2, 1, 2}}, "s", 1.15)
+	want := "| Measure | Median | Spread | Target |\n| --- | --- | --- | --- |\n" +
+		"| slow | 1.20 × floor (2.40 s against 2 s) | 1 to 1.30 | ≤ 1.15: **missed** |\n"
+	if diff := cmp.Diff(want, table(b.rows)); diff != "" {
+		t.Error(diff)
+	}
+}

@@ -16,8 +16,8 @@ type Manifest struct {
 	From []*unstructured.Unstructured `json:"from"`
 	To   []*unstructured.Unstructured `json:"to"`
 
-	// toDo is the comment on what must be filled in by hand.
-	toDo string
+	// advice is the comment on what must be filled in by hand.
+	advice string
 }
 
 // Manifest makes no request.
@@ -36,11 +36,11 @@ func (l Link) Manifest() (Manifest, error) {
 	secret.SetNamespace(l.Secret.Namespace)
 	secret.SetName(l.Secret.Name)
 	get := fmt.Sprintf("#   kubectl -n %s get secret %s -o jsonpath=", a.token.Namespace, a.token.Name)
-	toDo := "# replace " + placeholder + " with what this prints in the cluster of --from-context:\n" + get + "'{.data.token}' | base64 -d\n"
+	advice := "# replace " + placeholder + " with what this prints in the cluster of --from-context:\n" + get + "'{.data.token}' | base64 -d\n"
 	if l.From.Insecure {
-		toDo += "# That context doesn't verify its server, and the daemon does. Add this beside\n# `server`, as certificate-authority-data:\n" + get + `'{.data.ca\.crt}'` + "\n"
+		advice += "# That context doesn't verify its server, and the daemon does. Add this beside\n# `server`, as certificate-authority-data:\n" + get + `'{.data.ca\.crt}'` + "\n"
 	}
-	return Manifest{From: a.objects, To: []*unstructured.Unstructured{secret}, toDo: toDo}, unstructured.SetNestedField(secret.Object, string(kubeconfig), "stringData", l.Name)
+	return Manifest{From: a.objects, To: []*unstructured.Unstructured{secret}, advice: advice}, unstructured.SetNestedField(secret.Object, string(kubeconfig), "stringData", l.Name)
 }
 
 // Print writes YAML, with comments that say what goes where.
@@ -48,7 +48,7 @@ func (m Manifest) Print(out io.Writer) error {
 	if err := printObjects(out, "# For the cluster of --from-context.\n", m.From); err != nil {
 		return err
 	}
-	return printObjects(out, "# For the cluster of --to-context. Keep the keys of any other remotes, and\n"+m.toDo, m.To)
+	return printObjects(out, "# For the cluster of --to-context. Keep the keys of any other remotes, and\n"+m.advice, m.To)
 }
 
 func printObjects(out io.Writer, comment string, objects []*unstructured.Unstructured) error {

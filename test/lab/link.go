@@ -47,11 +47,20 @@ type Interceptor func(http.ResponseWriter, *http.Request) bool
 
 // Stall never answers the requests that have a method and end in a path.
 func Stall(method, path string) Interceptor {
-	return func(_ http.ResponseWriter, r *http.Request) bool {
+	return matching(method, path, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
+}
+
+// Deny answers 403 to the requests that have a method and end in a path.
+func Deny(method, path string) Interceptor {
+	return matching(method, path, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) })
+}
+
+func matching(method, path string, answer http.HandlerFunc) Interceptor {
+	return func(w http.ResponseWriter, r *http.Request) bool {
 		if r.Method != method || !strings.HasSuffix(r.URL.Path, path) {
 			return false
 		}
-		<-r.Context().Done()
+		answer(w, r)
 		return true
 	}
 }

@@ -191,13 +191,7 @@ func TestServiceStaysWhileItsReplacementIsRefused(t *testing.T) {
 	s.east.PutSlice(lab.Slice(s.east.CreateService(s.ns, "web", s.exported, lab.Headless), "new", "10.1.0.1"))
 
 	link := s.west.NewLink(s.Account)
-	link.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
-		refuse := r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/services")
-		if refuse {
-			w.WriteHeader(http.StatusForbidden)
-		}
-		return refuse
-	})
+	link.Intercept(lab.Deny(http.MethodPost, "/services"))
 	daemon = s.start("--kubeconfig", link.Kubeconfig)
 	s.await(rig.HasState(daemon, s.origin("web"), controller.StateDegraded, "Forbidden"),
 		s.west.HasService(s.ns, "web-east", isSame(before)), s.mirrors("web", "10.1.0.1"))

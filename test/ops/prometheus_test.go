@@ -63,13 +63,7 @@ func troubledDaemon(t *testing.T) *lab.TestDaemon {
 	down.Refuse()
 	s.mount(files{"east": kubeconfig, "down": read(t, down.Kubeconfig), "garbled": "{"})
 	local := s.west.NewLink(s.Account)
-	local.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
-		denied := r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/services")
-		if denied {
-			w.WriteHeader(http.StatusForbidden)
-		}
-		return denied
-	})
+	local.Intercept(lab.Deny(http.MethodPost, "/services"))
 	d = s.start("--kubeconfig", local.Kubeconfig)
 	lab.Eventually(t, rig.HasState(d, s.origin("web"), controller.StateHeld))
 	s.export("late", "10.1.0.3") // which takes the live lane

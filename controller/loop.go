@@ -160,8 +160,8 @@ func (l *Loop) apply(ctx context.Context, key Key, plan Plan, trust kube.Trust) 
 		l.quota.withdraw(key)
 	case Want:
 		l.guard.present(key)
-		if !l.quota.admit(key, len(plan.Services)) {
-			out.State, out.Note = StateRefused, fmt.Sprintf("%s has reached --max-services-per-source=%d; export less or raise the limit", l.source.Source, l.quota.limit)
+		if culprit := l.overQuota(key, plan); culprit != "" {
+			out.State, out.Note = StateRefused, fmt.Sprintf("%s has reached --max-services-per-source=%d; export less or raise the limit", culprit, l.quota.limit)
 			return out, false, nil
 		}
 	}
@@ -177,6 +177,21 @@ func (l *Loop) apply(ctx context.Context, key Key, plan Plan, trust kube.Trust) 
 		err = l.source.After(ctx, key, result)
 	}
 	return out, result.Withheld, err
+}
+
+// overQuota names the source that has no room for a plan's Services, if any.
+func (l *Loop) overQuota(key Key, plan Plan) string {
+	if l.quota.admit(key, len(plan.Services)) {
+		return ""
+	}
+	if l.source.Runaway == nil {
+		return l.source.Source
+	}
+	cluster := l.source.Runaway(key)
+	if cluster == "" {
+		l.quota.withdraw(key)
+	}
+	return cluster
 }
 
 // remove finishes a plan that deletes a Service or its last endpoints.

@@ -51,7 +51,7 @@ func NewManager(local *rest.Config, settings *Settings, controllers []Definition
 		loops:    map[kube.Producer]*Loop{},
 	}
 	m.events = newEvents(m)
-	m.Writer = kube.NewWriter(m.Local, settings.WriterOptions, m.outputChanged)
+	m.Writer = kube.NewWriter(m.Local, settings.WriterOptions, m.fewWorkers(), m.outputChanged)
 	m.Remotes = kube.NewRemotes(m.Local, settings.Remotes, settings.Limits, settings.RemoteNamespace())
 	for _, c := range controllers {
 		if err := c.Setup(m); err != nil {
@@ -60,6 +60,10 @@ func NewManager(local *rest.Config, settings *Settings, controllers []Definition
 	}
 	return m, nil
 }
+
+// fewWorkers is how many stand by for live keys, and how many bulk writes are
+// under way while live ones are slow.
+func (m *Manager) fewWorkers() int { return max(1, m.Workers/4) }
 
 // Run runs the informers of all clusters until ctx ends.
 func (m *Manager) Run(ctx context.Context) {

@@ -74,6 +74,9 @@ type Source struct {
 	// Incidental marks keys that are always there, and so don't count when the
 	// guard asks whether a listing removes everything.
 	Incidental func(Key) bool
+	// Runaway is for a source that several clusters feed. It names the one whose
+	// excess a key is, and --max-services-per-source refuses no key without one.
+	Runaway func(Key) (cluster string)
 	// GoesStale makes --stale-after apply.
 	GoesStale bool
 }

@@ -44,9 +44,12 @@ func (m *Manager) NewPool(cluster *kube.Cluster, job Job) *Pool {
 }
 
 // Add has a key worked on.
-func (p *Pool) Add(key Key, lane queue.Lane) {
+func (p *Pool) Add(key Key, lane queue.Lane) { p.AddFrom("", key, lane) }
+
+// AddFrom is Add for a pool that several senders feed. They take turns.
+func (p *Pool) AddFrom(sender string, key Key, lane queue.Lane) {
 	if p.active.Load() {
-		p.queue.Add(key, lane)
+		p.queue.AddFrom(sender, key, lane)
 	}
 }
 
@@ -66,7 +69,7 @@ func (p *Pool) run(ctx context.Context) {
 
 	var workers sync.WaitGroup
 	// The queue keeps bulk keys to --workers, so the rest are free for live ones.
-	for range p.manager.Workers + max(1, p.manager.Workers/4) {
+	for range p.manager.Workers + p.manager.fewWorkers() {
 		workers.Go(func() {
 			for p.processNextItem(ctx) {
 			}

@@ -69,7 +69,7 @@ func (q *quota) release(key Key) []Key {
 	return retry
 }
 
-// withdraw forgets a refused key that is no longer wanted.
+// withdraw forgets a refused key that no longer waits for room.
 func (q *quota) withdraw(key Key) {
 	q.mu.Lock()
 	defer q.mu.Unlock()

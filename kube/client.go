@@ -106,6 +106,8 @@ func AsBulk(ctx context.Context) context.Context {
 	return context.WithValue(ctx, bulkKey{}, true)
 }
 
+func isBulk(ctx context.Context) bool { return ctx.Value(bulkKey{}) != nil }
+
 // limiter is a token bucket in which only one bulk request at a time may hold
 // a place in line. A live request thus waits behind one at most, and bulk work
 // still gets its turn.
@@ -119,7 +121,7 @@ func newLimiter(limits Limits) limiter {
 }
 
 func (l limiter) Wait(ctx context.Context) error {
-	if ctx.Value(bulkKey{}) != nil {
+	if isBulk(ctx) {
 		select {
 		case l.bulkPlace <- struct{}{}:
 			defer func() { <-l.bulkPlace }()

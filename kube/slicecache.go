@@ -96,6 +96,7 @@ type SliceFollower struct {
 	cache   *SliceCache
 	bit     uint
 	changed func(service cache.ObjectName)
+	count   int // guarded by the cache's lock
 }
 
 // NewFollower returns a follower whose callback is told when the slices of a
@@ -112,20 +113,32 @@ func (f *SliceFollower) Follow(service cache.ObjectName, follow bool) {
 	s := f.cache
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch set := s.services[service]; {
-	case follow && set == nil:
-		s.services[service] = &sliceSet{followers: f.bit, since: s.listings}
-		if s.replaced > 0 {
-			s.unfetched.Add(service.Namespace)
+	set := s.services[service]
+	switch follows := set != nil && set.followers&f.bit != 0; {
+	case follow && !follows:
+		f.count++
+		if set == nil {
+			set = &sliceSet{since: s.listings}
+			s.services[service] = set
+			if s.replaced > 0 {
+				s.unfetched.Add(service.Namespace)
+			}
 		}
-	case follow:
 		set.followers |= f.bit
-	case set != nil:
+	case follows && !follow:
+		f.count--
 		if set.followers &^= f.bit; set.followers == 0 {
 			s.assign(service, set, nil)
 			delete(s.services, service)
 		}
 	}
+}
+
+// Count returns how many Services are followed.
+func (f *SliceFollower) Count() int {
+	f.cache.mu.Lock()
+	defer f.cache.mu.Unlock()
+	return f.count
 }
 
 // Of returns the slices of a followed Service, without node names, hints and

@@ -43,12 +43,14 @@ type Writer struct {
 	namespaces *Informer[*corev1.Namespace]
 	waiting    *waitlist
 	disputes   *disputes
+	pace       *pace
 }
 
-// NewWriter adds the writer's informers to the local cluster. changed is told
-// of each origin that should be planned again; echo is true if the cause is our
-// own write or a listing.
-func NewWriter(local *Cluster, opts WriterOptions, changed func(origin Origin, echo bool)) *Writer {
+// NewWriter adds the writer's informers to the local cluster. While live writes
+// are slow, at most bulkSlots others are under way. changed is told of each
+// origin that should be planned again; echo is true if the cause is our own
+// write or a listing.
+func NewWriter(local *Cluster, opts WriterOptions, bulkSlots int, changed func(origin Origin, echo bool)) *Writer {
 	// All Services are cached, or name conflicts would be invisible.
 	services := local.Services(labels.Everything())
 	ownSlices := Inform(local, "endpointslices", local.Client.DiscoveryV1().EndpointSlices, Options[*discoveryv1.EndpointSlice]{
@@ -63,6 +65,7 @@ func NewWriter(local *Cluster, opts WriterOptions, changed func(origin Origin, e
 		slices:        newLedger(ownSlices, opts.Instance, changed, func(cache.ObjectName) {}),
 		waiting:       waiting,
 		disputes:      newDisputes(),
+		pace:          newPace(bulkSlots),
 	}
 	if local.Namespace == "" {
 		client := func(string) typedcorev1.NamespaceInterface { return local.Client.CoreV1().Namespaces() }
@@ -236,9 +239,12 @@ func (w *Writer) Do(ctx context.Context, write Write, request func(context.Conte
 	var err error
 	if !w.DryRun {
 		result, message = "ok", "Wrote"
-		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-		defer cancel()
-		if err = request(ctx); IsRace(err) {
+		err = w.pace.do(ctx, func() error {
+			ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+			defer cancel()
+			return request(ctx)
+		})
+		if IsRace(err) {
 			result = "conflict"
 		} else if err != nil {
 			result = "error"

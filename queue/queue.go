@@ -35,8 +35,10 @@ const (
 //
 //   - A key waits at most once, and is never with two workers. Added while a
 //     worker has it, it waits again after Done.
-//   - Each lane is first in, first out. Adding a waiting bulk key as live moves
-//     it to the end of the live lane; nothing moves a key the other way.
+//   - In a lane, each sender's keys are first in, first out, and the senders take
+//     turns. A key that two have added waits in the line that is shorter for it.
+//   - Adding a waiting bulk key as live moves it to the live lane; nothing moves
+//     a key the other way.
 //   - Live keys go first, but every fifth turn is bulk's, so that bulk finishes.
 //   - Bulk keys never occupy more than bulkWorkers workers. Any further workers
 //     are therefore free for live keys, however slow bulk work is.
@@ -63,6 +65,8 @@ type Queue[K comparable] struct {
 type entry[K comparable] struct {
 	key        K
 	lane       Lane
+	sender     string
+	ticket     int // rises along a line
 	since      time.Time
 	waiting    bool
 	working    bool
@@ -102,13 +106,17 @@ func New[K comparable](name string, bulkWorkers int) *Queue[K] {
 }
 
 // Add makes key wait in the given lane.
-func (q *Queue[K]) Add(key K, lane Lane) {
+func (q *Queue[K]) Add(key K, lane Lane) { q.AddFrom("", key, lane) }
+
+// AddFrom is Add for a queue that several senders feed, so that a flood from
+// one doesn't stand before the others' keys.
+func (q *Queue[K]) AddFrom(sender string, key K, lane Lane) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.add(key, lane)
+	q.add(sender, key, lane)
 }
 
-func (q *Queue[K]) add(key K, lane Lane) {
+func (q *Queue[K]) add(sender string, key K, lane Lane) {
 	e := q.entries[key]
 	switch {
 	case q.closed:
@@ -116,12 +124,16 @@ func (q *Queue[K]) add(key K, lane Lane) {
 	case e == nil:
 		e = &entry[K]{key: key}
 		q.entries[key] = e
-	case e.waiting && lane <= e.lane:
+	case e.waiting && lane < e.lane,
+		e.waiting && lane == e.lane && q.lanes[lane].ahead(e) <= q.lanes[lane].length(sender):
 		return
 	case e.waiting && !e.working:
 		q.lanes[e.lane].remove(e)
 	}
-	e.waiting, e.lane, e.since = true, lane, time.Now()
+	if !e.waiting || lane != e.lane {
+		e.since = time.Now()
+	}
+	e.waiting, e.lane, e.sender = true, lane, sender
 	if !e.working {
 		q.lanes[lane].push(e)
 		q.wake.Signal()
@@ -151,7 +163,7 @@ func (q *Queue[K]) AddAfter(key K, lane Lane, delay time.Duration) {
 		defer q.mu.Unlock()
 		if q.timers[key] == t {
 			delete(q.timers, key)
-			q.add(key, t.lane)
+			q.add("", key, t.lane)
 		}
 	})
 }
@@ -184,7 +196,7 @@ func (q *Queue[K]) Get() (Item[K], bool) {
 }
 
 func (q *Queue[K]) next() *entry[K] {
-	live, bulk := q.lanes[Live].head, q.lanes[Bulk].head
+	live, bulk := q.lanes[Live].first(), q.lanes[Bulk].first()
 	if bulk != nil && q.bulkBusy < q.bulkWorkers && (live == nil || q.passed >= liveRun) {
 		return bulk
 	}
@@ -193,7 +205,7 @@ func (q *Queue[K]) next() *entry[K] {
 
 func (q *Queue[K]) take(e *entry[K]) Item[K] {
 	now := time.Now()
-	q.lanes[e.lane].remove(e)
+	q.lanes[e.lane].pop()
 	q.lanes[e.lane].wait.Observe(now.Sub(e.since).Seconds())
 	e.waiting, e.working = false, true
 	q.passed++

@@ -54,6 +54,41 @@ func TestOrder(t *testing.T) {
 	}
 }
 
+func TestSendersTakeTurns(t *testing.T) {
+	// Each word has the keys of one sender, and the senders alternate.
+	for name, test := range map[string]struct{ adds, want string }{
+		"a flood doesn't go first":           {"abcde xy", "axbycde"},
+		"a key leaves a flood":               {"abcde d", "adbce"},
+		"a key doesn't join a flood":         {"a vwxyz z a", "avzwxy"},
+		"a key near the front stays":         {"abc xyza", "axbycz"},
+		"a sender's second add is no change": {"abc x ca", "axbc"},
+	} {
+		q := New[string](name, 1)
+		for i, word := range strings.Fields(test.adds) {
+			for _, key := range strings.Split(word, "") {
+				q.AddFrom([]string{"east", "north"}[i%2], key, Live)
+			}
+		}
+		if got := drain(q); got != test.want {
+			t.Errorf("%s: got %s, want %s", name, got, test.want)
+		}
+	}
+}
+
+func TestAKeyWithAWorkerLeavesAFlood(t *testing.T) {
+	q := New[string](t.Name(), 1)
+	q.AddFrom("east", "a", Live)
+	item, _ := q.Get()
+	for _, key := range []string{"b", "c", "d", "a"} {
+		q.AddFrom("east", key, Live)
+	}
+	q.AddFrom("north", "a", Live)
+	q.Done(item)
+	if got := drain(q); got != "bacd" {
+		t.Errorf("got %s, want bacd", got)
+	}
+}
+
 func TestBulkLeavesWorkersForLive(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		q := New[string](t.Name(), 1)
@@ -142,7 +177,7 @@ func TestNoKeyIsLostOrShared(t *testing.T) {
 		t.Repeat(map[string]func(*rapid.T){"get": get, "done": done, "add": func(t *rapid.T) {
 			key := rapid.IntRange(0, 5).Draw(t, "key")
 			owed[key] = true
-			q.Add(key, rapid.SampledFrom([]Lane{Bulk, Live}).Draw(t, "lane"))
+			q.AddFrom(rapid.SampledFrom([]string{"", "east", "north"}).Draw(t, "sender"), key, rapid.SampledFrom([]Lane{Bulk, Live}).Draw(t, "lane"))
 		}})
 		for range 20 {
 			done(t)

@@ -57,18 +57,18 @@ func (s *set) watch(name string, from *kube.Cluster, services labels.Selector) (
 		services: from.Services(services),
 		exports: kube.NewRecent(kube.Inform(from, mcs.ServiceExportPluralName, client.ServiceExports,
 			kube.Options[*mcs.ServiceExport]{Optional: true})),
-		endpoints: from.Slices().NewFollower(s.changed),
+		endpoints: from.Slices().NewFollower(func(key controller.Key) { s.changed(name, key) }),
 	}
 	c.guard = s.manager.NewShareGuard(producer, from.Health, mcs.LabelSourceCluster, name, c.joins)
 
 	changed := func(key controller.Key, listed bool) {
-		c.follow(key)
+		s.follow(c, key)
 		if listed {
-			s.loop.Add(key, queue.Bulk)
+			s.loop.AddFrom(name, key, queue.Bulk)
 			return
 		}
 		c.guard.Witness(key)
-		s.changed(key)
+		s.changed(name, key)
 	}
 	c.labelled.OnChange(func(change kube.Change[*corev1.Service]) { changed(change.Name, change.Listed) })
 	c.exports.OnChange(func(change kube.Change[*mcs.ServiceExport]) { changed(change.Name, change.Listed) })
@@ -80,10 +80,14 @@ func (s *set) watch(name string, from *kube.Cluster, services labels.Selector) (
 	return c, nil
 }
 
-func (c *cluster) follow(key controller.Key) {
+func (s *set) follow(c *cluster, key controller.Key) {
 	c.following.Lock()
 	defer c.following.Unlock()
+	wasOver := s.overLimit(c)
 	c.endpoints.Follow(key, c.joins(key))
+	if wasOver && !s.overLimit(c) {
+		s.loop.AddAll() // its refused keys may have their Services now
+	}
 }
 
 func (c *cluster) joins(key controller.Key) bool { return c.offer(key).joins() }

@@ -44,6 +44,7 @@ func setup(m *controller.Manager, opts *options) (err error) {
 		Plan:     func(key controller.Key, now time.Time) controller.Plan { return s.planner.plan(s.input(key, now), now) },
 		Confirm:  s.confirm,
 		After:    s.after,
+		Runaway:  s.runaway,
 	})
 	if s.local, err = s.watch(m.ClusterName, m.Local, labels.Everything()); err != nil {
 		return err
@@ -52,7 +53,7 @@ func setup(m *controller.Manager, opts *options) (err error) {
 	// A local Service sets the failover even if it has not joined.
 	s.local.services.OnChange(func(change kube.Change[*corev1.Service]) {
 		if wishesOf(change.Old) != wishesOf(change.New) {
-			s.loop.Add(change.Name, queue.Live)
+			s.loop.AddFrom(s.local.name, change.Name, queue.Live)
 		}
 	})
 	s.imports = kube.NewRecent(kube.Inform(m.Local, mcs.ServiceImportPluralName, s.local.client.ServiceImports,
@@ -88,15 +89,30 @@ func (s *set) addRemote(remote *kube.Cluster) {
 	})
 }
 
-// changed takes a live change. All clusters share one queue, so new Services
-// are bulk work: a flood of them must not stand before a failover.
-func (s *set) changed(key controller.Key) {
+// changed takes a live change. All clusters share the workers, so they take
+// turns, and new Services are bulk work: they must not hold up a failover.
+func (s *set) changed(from string, key controller.Key) {
 	lane := queue.Live
 	if len(s.manager.Writer.Services(s.loop.Origin(key))) == 0 {
 		lane = queue.Bulk
 	}
-	s.loop.Add(key, lane)
+	s.loop.AddFrom(from, key, lane)
 }
+
+// runaway names a member of a key, if all of them offer too many Services.
+func (s *set) runaway(key controller.Key) (name string) {
+	for _, c := range s.snapshot() {
+		if c.joins(key) {
+			if !s.overLimit(c) {
+				return ""
+			}
+			name = max(name, c.name) // the same one each time
+		}
+	}
+	return name
+}
+
+func (s *set) overLimit(c *cluster) bool { return c.endpoints.Count() > s.manager.MaxServicesPerSource }
 
 func (s *set) snapshot() []*cluster {
 	s.mu.RLock()

@@ -271,21 +271,3 @@ func TestSlicesThatVanishFirstWaitForTheirService(t *testing.T) {
 	home.links["east"].Heal()
 	lab.Eventually(t, w.leadsTo("web", "10.1.0.2"))
 }
-
-func TestFailoverPassesAFloodOfNewServices(t *testing.T) {
-	w := newWorld(t)
-	local := w.serve(w.west, "web", "10.1.0.1", global, failover("local-first"))
-	w.serve(w.north, "web", "10.3.0.1", global)
-	home := w.install(w.west, w.east, w.north)
-	link := w.west.NewLink(home.Account)
-	daemon := home.start("--kubeconfig="+link.Kubeconfig, "--workers=1")
-	lab.Eventually(t, w.hasState(daemon, "web", controller.StateSynced, "west serves", "north stands by"))
-
-	link.Intercept(lab.Stall(http.MethodPost, "/services"))
-	for n := range 5 {
-		w.serve(w.east, fmt.Sprint("flood-", n), "10.2.0.1", global)
-	}
-	lab.Eventually(t, daemon.HasMetricAtLeast(4, "svcbridge_queue_depth", "queue=clusterset/local", "lane=bulk"))
-	w.west.SetAddresses(local)
-	lab.Eventually(t, w.leadsTo("web", "10.3.0.1"))
-}

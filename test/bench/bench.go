@@ -79,12 +79,12 @@ func (b *bench) parallel(count int, work func(n int) error) {
 }
 
 // paced starts count pieces of work at a steady rate, however long each takes,
-// or fewer if stop, which may be nil, says so.
+// or fewer, though at least one, if stop, which may be nil, says so.
 func (b *bench) paced(count, perSecond int, stop func() bool, work func(n int) error) (started int) {
 	errs := make([]error, count)
 	var running sync.WaitGroup
 	began := time.Now()
-	for n := 0; n < count && b.ctx.Err() == nil && (stop == nil || !stop()); n++ {
+	for n := 0; n < count && b.ctx.Err() == nil && (stop == nil || n == 0 || !stop()); n++ {
 		b.idle(time.Until(began.Add(time.Duration(n) * time.Second / time.Duration(perSecond))))
 		running.Go(func() { errs[n] = work(n) })
 		started++

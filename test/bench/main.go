@@ -29,6 +29,7 @@ var scenarios = []scenario{
 	{"latency", benchLatency, 3},
 	{"requests", benchRequests, 3},
 	{"busy", benchBusy, 3},
+	{"flood", benchFlood, 3},
 	{"scale", benchScale, 3},
 	{"unexported", benchUnexported, 3},
 	{"handover", benchHandover, 3},

@@ -90,7 +90,7 @@ func benchRequests(b *bench) {
 		perChange = append(perChange, requests/float64(b.size(100)))
 		_, writes := count(func() {
 			var sent marks
-			lab.Check(b, m.change(sourceSlice(0, "part-7", 1<<20+700, 100), &sent))
+			lab.Check(b, m.change(m.east, sourceSlice(0, "part-7", 1<<20+700, 100), &sent))
 			delays(b, &sent, &m.arrived)
 		})
 		big = append(big, writes)

@@ -54,6 +54,16 @@ func (m *marks) get(key string) (time.Time, bool) {
 	return at, ok
 }
 
+// hasAll reports whether all has happened that others, which are complete, name.
+func (m *marks) hasAll(others *marks) bool {
+	for key := range others.at {
+		if _, ok := m.get(key); !ok {
+			return false
+		}
+	}
+	return true
+}
+
 func (m *marks) count() int {
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -113,12 +113,12 @@ func (m *mirroring) coldSync(floor bool) (seconds float64, daemon *lab.Daemon) {
 var changes atomic.Int32
 
 // change gives one endpoint of a slice an address that was never used before.
-func (m *mirroring) change(slice *discoveryv1.EndpointSlice, sent *marks) error {
+func (b *bench) change(cluster *lab.TestCluster, slice *discoveryv1.EndpointSlice, sent *marks) error {
 	n := changes.Add(1)
 	address := fmt.Sprintf("%s%d.%d.%d", changedNet, 16+n>>16, n>>8&255, n&255)
 	slice.Endpoints[0].Addresses = []string{address}
 	sent.mark(address)
-	_, err := m.east.Client.DiscoveryV1().EndpointSlices(slice.Namespace).Update(m.ctx, slice, metav1.UpdateOptions{})
+	_, err := cluster.Client.DiscoveryV1().EndpointSlices(slice.Namespace).Update(b.ctx, slice, metav1.UpdateOptions{})
 	return err
 }
 
@@ -127,14 +127,14 @@ func (m *mirroring) change(slice *discoveryv1.EndpointSlice, sent *marks) error 
 func (m *mirroring) stream(count, perSecond int, stop func() bool) []float64 {
 	var sent marks
 	// A stride that shares no factor with the sizes visits every Service once.
-	m.streamed += m.paced(count, perSecond, stop, func(n int) error { return m.change(sliceOf((m.streamed+n)*7919%m.services), &sent) })
+	m.streamed += m.paced(count, perSecond, stop, func(n int) error { return m.change(m.east, sliceOf((m.streamed+n)*7919%m.services), &sent) })
 	return delays(m.bench, &sent, &m.arrived)
 }
 
 // untilChanged returns the seconds from since until a change made now arrives.
 func (m *mirroring) untilChanged(since time.Time) float64 {
 	var sent marks
-	lab.Check(m, m.change(sliceOf(m.services/2), &sent))
+	lab.Check(m, m.change(m.east, sliceOf(m.services/2), &sent))
 	delays(m.bench, &sent, &m.arrived)
 	return m.arrived.await(m.bench, 1).Sub(since).Seconds()
 }

@@ -31,6 +31,8 @@ type guard struct {
 	source Source
 	output inventory
 	hold   time.Duration
+	// working reports whether a worker may be creating a key's output just now.
+	working func(Key) bool
 
 	mu      sync.Mutex
 	started bool
@@ -54,8 +56,8 @@ func (r ruling) holds(now time.Time, notFound bool) bool {
 	return !r.since.IsZero() && (r.until.IsZero() || now.Before(r.until)) && (!r.unlessNotFound || !notFound)
 }
 
-func newGuard(source Source, output inventory, hold time.Duration) *guard {
-	return &guard{source: source, output: output, hold: hold, witnessed: sets.New[Key](), rulings: map[Key]ruling{}}
+func newGuard(source Source, output inventory, hold time.Duration, working func(Key) bool) *guard {
+	return &guard{source: source, output: output, hold: hold, working: working, witnessed: sets.New[Key](), rulings: map[Key]ruling{}}
 }
 
 // begin is called before any work. To a new leader, all is one listing.
@@ -98,7 +100,8 @@ func (g *guard) witness(key Key) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.forget(key)
-	if len(g.services(key)) > 0 && g.isGone(key) {
+	// In this order, as a worker that is done has left its output.
+	if (g.working(key) || len(g.services(key)) > 0) && g.isGone(key) {
 		g.witnessed.Insert(key)
 	}
 }
@@ -113,7 +116,7 @@ func (g *guard) present(key Key) {
 	}
 }
 
-// settle is told that a key's output has changed.
+// settle forgets a key that has no output, and is not about to get any.
 func (g *guard) settle(key Key) {
 	g.mu.Lock()
 	defer g.mu.Unlock()

@@ -38,7 +38,7 @@ func newWorld(services int) *world {
 			return Plan{Verdict: Want}
 		}
 		return Plan{Verdict: Gone}
-	}}, w, time.Hour)
+	}}, w, time.Hour, func(Key) bool { return false })
 	w.add(0, services)
 	return w
 }

@@ -59,10 +59,8 @@ func Unnameable(registered string) Plan {
 // existing holds the key's present Services, whose port and ClusterIPs stay.
 func PlanInstances(meta metav1.ObjectMeta, instances []Instance, existing []*corev1.Service) Plan {
 	var current corev1.ServiceSpec
-	for _, svc := range existing {
-		if svc.Namespace == meta.Namespace && svc.Name == meta.Name {
-			current = svc.Spec
-		}
+	if svc := kube.FindService(existing, Key{Namespace: meta.Namespace, Name: meta.Name}); svc != nil {
+		current = svc.Spec
 	}
 	targets, problems := usableTargets(instances)
 	port := choosePort(instances, targets, current)

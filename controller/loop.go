@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/metrics"
@@ -22,16 +24,19 @@ type Loop struct {
 	guard  *guard
 	quota  *quota
 	board  *Board
+
+	mu sync.RWMutex
+	// guards has the loop's own guard, and those of the clusters' shares.
+	guards sets.Set[*guard]
 }
 
 // NewLoop returns a loop that lasts as long as a cluster does. A source that
 // is not a cluster passes m.Local.
 func (m *Manager) NewLoop(cluster *kube.Cluster, source Source) *Loop {
-	l := &Loop{source: source, writer: m.Writer, board: m.newBoard(source.Producer)}
-	l.guard = newGuard(source, m.Writer, m.RemovalHold)
+	l := &Loop{source: source, writer: m.Writer, board: m.newBoard(source.Producer), guards: sets.New[*guard]()}
 	l.quota = newQuota(source.Producer, m.Writer, m.MaxServicesPerSource)
 	l.Pool = m.NewPool(cluster, Job{Name: source.Controller + "/" + source.Source, Keys: l.keys, Sync: l.reconcile})
-	source.Health.OnListing(l.guard.beforeListing)
+	l.guard = l.addGuard(cluster, source, m.Writer)
 	source.Health.OnChange(l.AddAll)
 
 	m.mu.Lock()
@@ -45,6 +50,30 @@ func (m *Manager) NewLoop(cluster *kube.Cluster, source Source) *Loop {
 		delete(m.loops, source.Producer)
 	})
 	return l
+}
+
+// addGuard returns a guard that lasts as long as a cluster does.
+func (l *Loop) addGuard(cluster *kube.Cluster, source Source, output inventory) *guard {
+	g := newGuard(source, output, l.manager.RemovalHold, l.queue.Working)
+	source.Health.OnListing(g.beforeListing)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.guards.Insert(g)
+	cluster.Go(func(ctx context.Context) {
+		<-ctx.Done()
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.guards.Delete(g)
+	})
+	return g
+}
+
+func (l *Loop) settle(key Key) {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	for g := range l.guards {
+		g.settle(key)
+	}
 }
 
 // Changed is for a change of the thing that a key names, as opposed to its
@@ -85,11 +114,12 @@ func (l *Loop) reconcile(ctx context.Context, key Key) (time.Time, error) {
 	if ctx.Err() != nil {
 		return time.Time{}, err
 	}
+	l.settle(key)
 	result := "ok"
 	switch {
 	case err != nil:
 		result = "error"
-		if apierrors.IsForbidden(err) { // a quota, a policy or our own role: it won't pass by itself
+		if slices.ContainsFunc(kube.Causes(err), apierrors.IsForbidden) { // a quota, a policy or our own role: it won't pass by itself
 			out.Problems = append(out.Problems, kube.Problemf(ReasonForbidden, "%s; `svcbridge check` tests the permissions", kube.Redact(err)))
 		}
 		if !kube.IsRace(err) {

@@ -130,7 +130,9 @@ func (m *Manager) outputChanged(origin kube.Origin, echo bool) {
 	if loop == nil {
 		return
 	}
-	loop.guard.settle(origin.Key)
+	if !loop.queue.Working(origin.Key) { // or else its worker does this
+		loop.settle(origin.Key)
+	}
 	if echo {
 		loop.Add(origin.Key, queue.Bulk)
 	} else {

@@ -25,18 +25,16 @@ type ShareHold struct {
 	Tentative bool
 }
 
-// NewShareGuard guards what a cluster, which has not started yet, gives to a
-// producer's Services. gives reports whether the cluster's cache has a key.
-func (m *Manager) NewShareGuard(producer kube.Producer, health *kube.Health, label, cluster string, gives func(Key) bool) *ShareGuard {
-	source := Source{Producer: producer, Health: health, Plan: func(key Key, _ time.Time) Plan {
+// NewShareGuard guards what a cluster, which has not started yet, gives to the
+// loop's Services. gives reports whether the cluster's cache has a key.
+func (l *Loop) NewShareGuard(cluster *kube.Cluster, label, name string, gives func(Key) bool) *ShareGuard {
+	source := Source{Producer: l.source.Producer, Health: cluster.Health, Plan: func(key Key, _ time.Time) Plan {
 		if gives(key) {
 			return Plan{Verdict: Want}
 		}
 		return Plan{Verdict: Gone}
 	}}
-	g := newGuard(source, shares{m.Writer, label, cluster}, m.RemovalHold)
-	health.OnListing(g.beforeListing)
-	return &ShareGuard{g}
+	return &ShareGuard{l.addGuard(cluster, source, shares{l.writer, label, name})}
 }
 
 // Witness is told of each change of a key that was seen to happen.
@@ -72,7 +70,6 @@ func (s *ShareGuard) Resolve(key Key, notFound bool) {
 func (s *ShareGuard) Applied(key Key) {
 	s.guard.begin()
 	s.guard.present(key)
-	s.guard.settle(key)
 }
 
 // shares shows the guard each share as if it were a Service of its own.

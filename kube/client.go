@@ -1,6 +1,6 @@
 // Package kube is svcbridge's side of the Kubernetes API: clients, informers,
 // remotes and their health, leader election, and the writer, which is the only
-// code that changes Services and EndpointSlices.
+// code in the daemon that changes Services and EndpointSlices.
 package kube
 
 import (
@@ -50,7 +50,7 @@ func NewClient(cluster string, base *rest.Config, limits Limits) (*Client, error
 	config.UserAgent = "svcbridge"
 	config.RateLimiter = newLimiter(limits)
 	config.WarningHandlerWithContext = rest.NoWarnings{}
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return countRequests{cluster, next} })
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return reportBusy{countRequests{cluster, next}} })
 
 	httpClient, err := rest.HTTPClientFor(config)
 	if err != nil {

@@ -2,7 +2,6 @@ package kube
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
@@ -164,13 +163,23 @@ func (f *feed[T]) open(ctx context.Context, opts metav1.ListOptions) (w watch.In
 func (f *feed[T]) awaitInstall(ctx context.Context) error {
 	f.probe.OK()
 	err := wait.PollUntilContextCancel(ctx, absentPoll, false, func(ctx context.Context) (bool, error) {
-		_, err := f.listOnce(ctx, metav1.ListOptions{Limit: 1})
-		return !apierrors.IsNotFound(err), nil
+		err := f.retry(ctx, "list", apierrors.IsNotFound, func() error {
+			_, err := f.listOnce(ctx, metav1.ListOptions{Limit: 1})
+			return err
+		})
+		if apierrors.IsNotFound(err) {
+			f.probe.OK()
+			return false, nil
+		}
+		return true, err
 	})
-	if f.missing.Store(false); err == nil && f.onInstall != nil {
+	if err != nil {
+		return err
+	}
+	if f.missing.Store(false); f.onInstall != nil {
 		f.onInstall()
 	}
-	return errors.Join(err, apierrors.NewResourceExpired(f.resource+" may be served now"))
+	return apierrors.NewResourceExpired(f.resource + " is served now")
 }
 
 // retry calls attempt until it succeeds or fails with a final error.
@@ -181,22 +190,14 @@ func (f *feed[T]) retry(ctx context.Context, verb string, final func(error) bool
 			return err
 		}
 		f.fail(verb, err)
-		select {
-		case <-time.After(max(backoff.Step(), RetryAfter(err))):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := pause(ctx, max(backoff.Step(), RetryAfter(err))); err != nil {
+			return err
 		}
 	}
 }
 
 func (f *feed[T]) fail(verb string, err error) {
 	f.probe.Fail(fmt.Errorf("%s %s: %w", verb, f.resource, err))
-}
-
-// RetryAfter returns how long the API server asked us to stay away, if it did.
-func RetryAfter(err error) time.Duration {
-	seconds, _ := apierrors.SuggestsClientDelay(err)
-	return time.Duration(seconds) * time.Second
 }
 
 // isExpired reports whether the server can't resume from our version.

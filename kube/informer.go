@@ -62,6 +62,8 @@ func Inform[T Object, List runtime.Object, R Reader[T, List]](c *Cluster, resour
 		shared: cache.NewTypedSharedIndexInformer[T](cache.NewSharedIndexInformer(f.listWatch(), example, 0, cache.Indexers{})),
 		feed:   f,
 		get: func(ctx context.Context, name cache.ObjectName) (T, error) {
+			ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+			defer cancel()
 			return client(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
 		},
 	}
@@ -183,8 +185,6 @@ var ErrCacheBehind = errors.New("the cache is behind the server")
 // object at all, as opposed to one that the selector leaves out.
 func (i *Informer[T]) Confirm(ctx context.Context, name cache.ObjectName) (notFound bool, err error) {
 	var none T
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
 	live, err := i.get(ctx, name)
 	if notFound = apierrors.IsNotFound(err); err != nil && !notFound {
 		return false, fmt.Errorf("read %s %s: %w", i.feed.resource, name, err)

@@ -17,6 +17,9 @@ type ledger[T Object] struct {
 	instance string
 	// changed is told of every origin whose objects changed.
 	changed func(origin Origin, echo bool)
+	// observed is told of each name once the ledger has taken in its change. A
+	// second handler on the informer could run before that.
+	observed func(cache.ObjectName)
 
 	mu       sync.RWMutex
 	byName   map[cache.ObjectName]*record[T]
@@ -37,11 +40,9 @@ type holdings[T Object] struct {
 	count int
 }
 
-// newLedger calls observed for each event once the ledger has taken it in. A
-// second handler on the informer could run before that.
 func newLedger[T Object](informer *Informer[T], instance string, changed func(Origin, bool), observed func(cache.ObjectName)) *ledger[T] {
 	l := &ledger[T]{
-		informer: informer, instance: instance, changed: changed,
+		informer: informer, instance: instance, changed: changed, observed: observed,
 		byName: map[cache.ObjectName]*record[T]{}, byOrigin: map[Producer]*holdings[T]{},
 	}
 	informer.OnChange(func(change Change[T]) {
@@ -165,18 +166,19 @@ func (l *ledger[T]) deleted(obj T) {
 // dropWrites goes back to what the cache has, before a relist. An object that
 // was created and deleted while the watch was down will never have an echo.
 func (l *ledger[T]) dropWrites() {
-	var origins []Origin
+	dropped := map[cache.ObjectName]Origin{}
 	l.mu.Lock()
 	l.seen = ""
 	for _, name := range slices.Collect(maps.Keys(l.byName)) {
 		if r := l.byName[name]; r.ahead {
 			l.put(name, l.classify(l.informer.Get(name), r))
-			origins = append(origins, r.origin)
+			dropped[name] = r.origin
 		}
 	}
 	l.mu.Unlock()
-	for _, origin := range origins {
+	for name, origin := range dropped {
 		l.changed(origin, true)
+		l.observed(name)
 	}
 }
 

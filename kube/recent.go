@@ -2,41 +2,43 @@ package kube
 
 import (
 	"sync"
-	"time"
 
 	"k8s.io/client-go/tools/cache"
 )
 
-// echoPatience bounds the wait for an echo, since a relist can swallow one.
-const echoPatience = 10 * time.Second
-
 // Recent is an informer plus our own latest writes, for the kinds that a
 // controller writes itself. Acting on the cache alone would repeat each write
-// whose echo is still on its way. It needs a handler, added with its OnChange.
+// whose echo is still on its way. It needs one handler, set with its OnChange.
 type Recent[T Object] struct {
 	*Informer[T]
 
 	mu      sync.Mutex
-	written map[cache.ObjectName]recentWrite[T]
+	written map[cache.ObjectName]T
 	seen    string // the version of the latest event
-}
-
-type recentWrite[T Object] struct {
-	obj T
-	at  time.Time
 }
 
 // NewRecent wraps an informer.
 func NewRecent[T Object](informer *Informer[T]) *Recent[T] {
-	return &Recent[T]{Informer: informer, written: map[cache.ObjectName]recentWrite[T]{}}
+	return &Recent[T]{Informer: informer, written: map[cache.ObjectName]T{}}
 }
 
-// OnChange adds a handler, which finds Get up to date with the change.
+// OnChange sets the handler, which finds Get up to date with the change. Before
+// a relist, which can swallow echoes, it gets a change without objects for each
+// write that had none yet.
 func (r *Recent[T]) OnChange(handle func(Change[T])) {
 	r.Informer.OnChange(func(change Change[T]) {
 		r.observe(change)
 		handle(change)
 	})
+	r.feed.onListing = func() {
+		r.mu.Lock()
+		dropped := r.written
+		r.written = map[cache.ObjectName]T{}
+		r.mu.Unlock()
+		for name := range dropped {
+			handle(Change[T]{Name: name, Listed: true})
+		}
+	}
 }
 
 func (r *Recent[T]) observe(change Change[T]) {
@@ -50,7 +52,7 @@ func (r *Recent[T]) observe(change Change[T]) {
 	if latest != none && !change.Listed {
 		r.seen = latest.GetResourceVersion()
 	}
-	if write, ok := r.written[change.Name]; ok && (change.New == none || !isAhead(write.obj, change.New)) {
+	if write, ok := r.written[change.Name]; ok && (change.New == none || !isAhead(write, change.New)) {
 		delete(r.written, change.Name)
 	}
 }
@@ -62,7 +64,7 @@ func (r *Recent[T]) Wrote(obj T) {
 	defer r.mu.Unlock()
 	// The echo, and even a deletion after it, can be faster than the answer.
 	if isNewer(obj.GetResourceVersion(), r.seen) {
-		r.written[cache.MetaObjectToName(obj)] = recentWrite[T]{obj, time.Now()}
+		r.written[cache.MetaObjectToName(obj)] = obj
 	}
 }
 
@@ -71,8 +73,8 @@ func (r *Recent[T]) Get(name cache.ObjectName) T {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	cached := r.Informer.Get(name)
-	if write, ok := r.written[name]; ok && time.Since(write.at) < echoPatience && isAhead(write.obj, cached) {
-		return write.obj
+	if write, ok := r.written[name]; ok && isAhead(write, cached) {
+		return write
 	}
 	return cached
 }

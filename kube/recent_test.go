@@ -30,4 +30,11 @@ func TestRecentForgetsWhatWasDeleted(t *testing.T) {
 	if recent.Wrote(at("6")); recent.Get(name) != nil {
 		t.Error("a late answer has brought a deleted object back")
 	}
+
+	var woken []cache.ObjectName
+	recent.OnChange(func(change Change[*corev1.Service]) { woken = append(woken, change.Name) })
+	recent.Wrote(at("8"))
+	if recent.feed.onListing(); recent.Get(name) != nil || len(woken) != 1 || woken[0] != name {
+		t.Errorf("after a relist that may have swallowed its echo, a write is %v, and %v were woken", recent.Get(name), woken)
+	}
 }

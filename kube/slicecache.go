@@ -146,7 +146,7 @@ func (f *SliceFollower) Count() int {
 func (f *SliceFollower) Of(service cache.ObjectName) (list []*discoveryv1.EndpointSlice, loaded bool) {
 	var packed []packedSlice
 	f.cache.mu.Lock()
-	if set := f.cache.services[service]; set != nil && set.loaded {
+	if set := f.cache.services[service]; set != nil && set.loaded && set.followers&f.bit != 0 {
 		packed, loaded = set.slices, true
 	}
 	f.cache.mu.Unlock()

@@ -102,6 +102,7 @@ func (s *SliceCache) fetchLoop(ctx context.Context) {
 			if s.unfetched.NumRequeues(namespace) == 0 && ctx.Err() == nil {
 				klog.ErrorS(nil, "Can't fetch EndpointSlices, trying again", "source", s.cluster.Name, "namespace", namespace, "reason", Redact(err))
 			}
+			_ = pause(ctx, RetryAfter(err)) // the other namespaces are on the same server
 			s.unfetched.AddRateLimited(namespace)
 		}
 		s.unfetched.Done(namespace)
@@ -122,6 +123,7 @@ func (s *SliceCache) fetch(ctx context.Context, namespace string) error {
 			break
 		}
 		batch[service], names = set, append(names, service.Name)
+		set.missed = nil // the answer covers them
 	}
 	version, replaced := s.version, s.replaced
 	s.mu.Unlock()

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/client-go/tools/cache"
 )
 
 // Wanted is a Service with its endpoints, as a planner wants it. The writer
@@ -71,12 +72,12 @@ type Result struct {
 // Problem is something that a person has to put right. Trying again won't help.
 type Problem struct {
 	// Reason is a CamelCase word from a fixed set, as it is a metric label.
-	Reason string `json:"reason"`
+	Reason string
 	// Message names the cause and the cure.
-	Message string `json:"message"`
+	Message string
 	// About is the local object that gets the Event. By default it is the
 	// generated Service, or the daemon's Lease if there is none.
-	About corev1.ObjectReference `json:"-"`
+	About corev1.ObjectReference
 }
 
 // The reasons that the writer reports.
@@ -98,4 +99,14 @@ func (p Problem) On(about corev1.ObjectReference) Problem {
 // Problemf returns a Problem with a formatted message.
 func Problemf(reason, format string, args ...any) Problem {
 	return Problem{Reason: reason, Message: fmt.Sprintf(format, args...)}
+}
+
+// FindService returns the Service of a name, or nil.
+func FindService(list []*corev1.Service, name cache.ObjectName) *corev1.Service {
+	for _, svc := range list {
+		if cache.MetaObjectToName(svc) == name {
+			return svc
+		}
+	}
+	return nil
 }

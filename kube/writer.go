@@ -128,7 +128,7 @@ func (w *Writer) Apply(ctx context.Context, origin Origin, wanted []Wanted, trus
 		w.waiting.clear(origin)
 	}
 	// After a rename, the old name stays until the new one works.
-	if err := errors.Join(errs...); err != nil || len(wanted) > 0 && len(p.result.Services) == 0 {
+	if err := errors.Join(errs...); err != nil || p.unserved || len(wanted) > 0 && len(p.result.Services) == 0 {
 		return p.result, err
 	}
 	err := p.removeUnwanted(ctx, wanted)
@@ -141,11 +141,14 @@ type pass struct {
 	origin Origin
 	trust  Trust
 	result Result
+	// unserved is true if a problem has left a Service without a ready endpoint.
+	unserved bool
 }
 
 func (p *pass) apply(ctx context.Context, want Wanted) error {
 	name := cache.MetaObjectToName(want.Service)
-	if want.Beside != "" && !hasName(p.result.Services, want.Beside) && !hasName(p.Services(p.origin), name.Name) {
+	if want.Beside != "" && FindService(p.result.Services, cache.NewObjectName(name.Namespace, want.Beside)) == nil &&
+		FindService(p.Services(p.origin), name) == nil {
 		return nil
 	}
 	if ready, err := p.ensureNamespace(ctx, name); !ready {
@@ -163,13 +166,10 @@ func (p *pass) apply(ctx context.Context, want Wanted) error {
 	}
 	// The predecessor's endpoints go only once all of ours are in place.
 	if slices.ContainsFunc(p.result.Problems[problems:], func(p Problem) bool { return p.Reason != ReasonAddressDropped }) {
+		p.unserved = p.unserved || !p.staysReady(svc, nil, nil)
 		return nil
 	}
 	return p.sweep(ctx, svc)
-}
-
-func hasName(services []*corev1.Service, name string) bool {
-	return slices.ContainsFunc(services, func(svc *corev1.Service) bool { return svc.Name == name })
 }
 
 func (p *pass) removeUnwanted(ctx context.Context, wanted []Wanted) error {
@@ -252,13 +252,10 @@ func (w *Writer) Do(ctx context.Context, write Write, request func(context.Conte
 	}
 	metrics.Writes.WithLabelValues(write.Controller, write.Resource, write.Verb, result).Inc()
 	if err != nil {
+		// The worker waits too, or it would bring a busy server the next key.
+		_ = pause(ctx, min(busyFor(err), requestTimeout))
 		return fmt.Errorf("%s %s %s: %w", write.Verb, write.Resource, write.Name, err)
 	}
 	klog.FromContext(ctx).Info(message, "verb", write.Verb, "resource", write.Resource, "object", write.Name.String())
 	return nil
-}
-
-// IsRace reports whether an error only means that we acted on an old view.
-func IsRace(err error) bool {
-	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) || errors.Is(err, ErrCacheBehind)
 }

@@ -93,7 +93,7 @@ func (p *pass) adopt(ctx context.Context, want Wanted) (*corev1.Service, error) 
 		return nil, nil
 	}
 	// The cache has only part of a foreign Service.
-	svc, err := p.local.Client.CoreV1().Services(want.Service.Namespace).Get(ctx, want.Service.Name, metav1.GetOptions{})
+	svc, err := p.services.informer.get(ctx, cache.MetaObjectToName(want.Service))
 	if err == nil && !isPredecessor(svc, want) {
 		err = ErrCacheBehind
 	}

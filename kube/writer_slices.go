@@ -116,7 +116,7 @@ func (p *pass) writeSlice(ctx context.Context, svc *corev1.Service, write sliceW
 // a label that the informer selects on.
 func (p *pass) reclaimSlice(ctx context.Context, svc *corev1.Service, write sliceWrite, taken error) error {
 	name := write.next.Name
-	current, err := p.local.Client.DiscoveryV1().EndpointSlices(svc.Namespace).Get(ctx, name, metav1.GetOptions{})
+	current, err := p.slices.informer.get(ctx, cache.MetaObjectToName(write.next))
 	if err != nil {
 		return errors.Join(taken, err)
 	}

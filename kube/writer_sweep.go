@@ -31,7 +31,9 @@ func (p *pass) sweep(ctx context.Context, svc *corev1.Service) error {
 	}
 	name := cache.MetaObjectToName(svc)
 	sliceClient := p.local.Client.DiscoveryV1().EndpointSlices(svc.Namespace)
-	leftovers, err := sliceClient.List(ctx, metav1.ListOptions{LabelSelector: leftoverSlices + "," + discoveryv1.LabelServiceName + "=" + svc.Name})
+	read, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	leftovers, err := sliceClient.List(read, metav1.ListOptions{LabelSelector: leftoverSlices + "," + discoveryv1.LabelServiceName + "=" + svc.Name})
 	if err != nil {
 		return fmt.Errorf("list the earlier slices of %s: %w", name, err)
 	}

@@ -219,6 +219,14 @@ func (q *Queue[K]) take(e *entry[K]) Item[K] {
 	return Item[K]{Key: e.key, Lane: e.lane, taken: now}
 }
 
+// Working reports whether a key is with a worker.
+func (q *Queue[K]) Working(key K) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	e := q.entries[key]
+	return e != nil && e.working
+}
+
 // Done ends the work on an item.
 func (q *Queue[K]) Done(item Item[K]) {
 	q.work.Observe(time.Since(item.taken).Seconds())

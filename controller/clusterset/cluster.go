@@ -59,7 +59,7 @@ func (s *set) watch(name string, from *kube.Cluster, services labels.Selector) (
 			kube.Options[*mcs.ServiceExport]{Optional: true})),
 		endpoints: from.Slices().NewFollower(func(key controller.Key) { s.changed(name, key) }),
 	}
-	c.guard = s.manager.NewShareGuard(producer, from.Health, mcs.LabelSourceCluster, name, c.joins)
+	c.guard = s.loop.NewShareGuard(from, mcs.LabelSourceCluster, name, c.joins)
 
 	changed := func(key controller.Key, listed bool) {
 		s.follow(c, key)

@@ -71,13 +71,6 @@ func (in input) shareOf(cluster string) []*discoveryv1.EndpointSlice {
 }
 
 // written returns the merged Service of a name, or nil if it doesn't exist yet.
-func (in input) written(name controller.Key) *corev1.Service { return findService(in.services, name) }
-
-func findService(list []*corev1.Service, name controller.Key) *corev1.Service {
-	for _, svc := range list {
-		if svc.Namespace == name.Namespace && svc.Name == name.Name {
-			return svc
-		}
-	}
-	return nil
+func (in input) written(name controller.Key) *corev1.Service {
+	return kube.FindService(in.services, name)
 }

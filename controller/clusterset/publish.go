@@ -30,7 +30,7 @@ func (s *set) publish(ctx context.Context, in input, result kube.Result) error {
 		return errors.Join(s.deleteImport(ctx, in), s.updateExport(ctx, local, nil, ""))
 	}
 
-	merged, svc := mergeTerms(members), findService(result.Services, globalName(in.key))
+	merged, svc := mergeTerms(members), kube.FindService(result.Services, globalName(in.key))
 	obstacle := ""
 	if svc == nil {
 		if len(result.Problems) == 0 {

@@ -45,6 +45,8 @@ func newDefiner(c *caches) *definer {
 	d := &definer{caches: c, board: m.NewBoard(producer), namespaces: map[string]namespaceState{}}
 	d.pool = m.NewPool(m.Local, controller.Job{Name: name + "/definitions", Keys: d.keys, Sync: d.sync})
 	m.Local.Health.OnChange(d.pool.AddAll)
+	// A relist shows nothing of a ConfigMap that was made and deleted before it.
+	m.Local.Health.OnListing(d.pool.AddAll)
 	c.configMaps.OnChange(func(change kube.Change[*corev1.ConfigMap]) { d.add(change.Name.Namespace) })
 
 	// An annotated Service may take its ports from its target.

@@ -115,10 +115,7 @@ func (p planner) named(name string) controller.Key {
 }
 
 func (p planner) ownedService(name string) *corev1.Service {
-	if i := slices.IndexFunc(p.owned, func(svc *corev1.Service) bool { return svc.Name == name }); i >= 0 {
-		return p.owned[i]
-	}
-	return nil
+	return kube.FindService(p.owned, p.named(name))
 }
 
 // exported returns the definition's Service, as yet without endpoints.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/kube"
@@ -37,18 +38,13 @@ func (s subset) twin() string { return kube.FitName(s.strict + twinSuffix) }
 // chooses reports whether the flags pick a Service, which may be nil. It can
 // still be ineligible.
 func (p planner) chooses(svc *corev1.Service) bool {
-	if svc == nil || kube.IsGenerated(svc) || hasKey(svc.Labels, labelOrigin) {
+	if svc == nil || kube.IsGenerated(svc) || metav1.HasLabel(svc.ObjectMeta, labelOrigin) {
 		return false
 	}
 	if p.tag == "" {
 		return !strings.HasPrefix(svc.Namespace, "kube-")
 	}
-	return hasKey(svc.Labels, p.tag) || hasKey(svc.Annotations, p.tag)
-}
-
-func hasKey(m map[string]string, key string) bool {
-	_, has := m[key]
-	return has
+	return metav1.HasLabel(svc.ObjectMeta, p.tag) || metav1.HasAnnotation(svc.ObjectMeta, p.tag)
 }
 
 // obstacle says why a Service can't be an origin, or is "" if it can.

@@ -124,8 +124,8 @@ func (p planner) decide(in input, s subset, minReady int, now time.Time) (_ stat
 // incumbent returns the origin's surrogate of a name, be it ours or one to
 // adopt. taken is true if some other Service has the name.
 func (p planner) incumbent(in input, name string) (_ *corev1.Service, taken bool) {
-	if i := slices.IndexFunc(in.owned, func(svc *corev1.Service) bool { return svc.Name == name }); i >= 0 {
-		return in.owned[i], false
+	if svc := kube.FindService(in.owned, controller.Key{Namespace: in.origin.Namespace, Name: name}); svc != nil {
+		return svc, false
 	}
 	svc := in.service(name)
 	if svc != nil && labels.SelectorFromValidatedSet(p.marks(in.origin)).Matches(labels.Set(svc.Labels)) {
@@ -143,7 +143,7 @@ func (p planner) stateOf(twin *corev1.Service) state {
 	if recorded := state(twin.Annotations[annotationState]); recorded == stateSubset || recorded == stateFallback {
 		return recorded
 	}
-	if hasKey(twin.Spec.Selector, p.label) {
+	if labels.Set(twin.Spec.Selector).Has(p.label) {
 		return stateSubset
 	}
 	return stateFallback

@@ -117,7 +117,9 @@ func TestPlan(t *testing.T) {
 		{"NodePort", stateSubset, func(_ *planner, in *input) { in.origin.Spec.Type = corev1.ServiceTypeNodePort }, gone + " Ineligible"},
 		{"no selector", stateSubset, func(_ *planner, in *input) { in.origin.Spec.Selector = nil }, gone + " Ineligible"},
 		{"untagged is not reported", stateSubset, func(p *planner, in *input) { p.tag, in.origin.Spec.Selector = "", nil }, gone},
-		{"tagged in kube-system", stateSubset, func(_ *planner, in *input) { in.origin.Namespace = "kube-system" }, narrow},
+		{"tagged in kube-system", stateSubset, func(_ *planner, in *input) {
+			in.origin.Namespace, in.owned[0].Namespace, in.owned[1].Namespace = "kube-system", "kube-system", "kube-system"
+		}, narrow},
 		{"untagged in kube-system", stateSubset, func(p *planner, in *input) { p.tag, in.origin.Namespace, in.owned = "", "kube-system", nil }, gone},
 		{"a surrogate", stateSubset, func(_ *planner, in *input) { in.origin.Labels[labelOrigin] = "x" }, gone},
 		{"generated", stateSubset, func(_ *planner, in *input) { in.origin.Labels[kube.LabelManagedBy] = kube.ManagedBy }, gone},

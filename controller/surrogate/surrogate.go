@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/tools/cache"
 
@@ -87,7 +88,7 @@ func (s *surrogates) serviceChanged(change kube.Change[*corev1.Service]) {
 // slicesChanged ignores the twins, which are followed only for the status.
 func (s *surrogates) slicesChanged(service controller.Key) {
 	svc := s.services.Get(service)
-	if svc == nil || hasKey(svc.Labels, labelFallbackFor) {
+	if svc == nil || metav1.HasLabel(svc.ObjectMeta, labelFallbackFor) {
 		return
 	}
 	s.tracker.look(service)

@@ -52,7 +52,7 @@ func newExposeSource(w *world) *exposeSource {
 func (*exposeSource) args() []string { return []string{"--controllers=expose", "--expose-skupper"} }
 
 func (e *exposeSource) annotate(load *workload, number int32) {
-	e.note("  expose %s on port %d", load.Name, number)
+	e.note("  expose %s on port %d, where 0 ends that", load.Name, number)
 	load.port, load.Annotations = number, map[string]string{kube.Prefix + "expose": "tcp", kube.Prefix + "port": fmt.Sprint(number)}
 	if number == 0 {
 		load.Annotations = nil

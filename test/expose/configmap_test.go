@@ -100,6 +100,24 @@ func TestDeletedConfigMapComesBack(t *testing.T) {
 	}
 }
 
+func TestConfigMapThatWasMadeAndDeletedUnseenComesBack(t *testing.T) {
+	s := newSite(t)
+	link := s.east.NewLink(s.install.Account)
+	s.deployment("web", "expose=tcp")
+	link.Intercept(func(_ http.ResponseWriter, r *http.Request) bool {
+		if r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/configmaps") {
+			link.Intercept(nil)
+			link.HoldWatches()
+		}
+		return false
+	})
+	s.start("--kubeconfig=" + link.Kubeconfig)
+	s.await(s.hasEntry("web", "annotation"))
+	s.deleteConfigMap()
+	link.ExpireWatches()
+	s.await(s.hasEntry("web", "annotation"), s.hasServices(s.east, "web"))
+}
+
 func TestHandWrittenHeadlessOutlivesItsStatefulSet(t *testing.T) {
 	s := newSite(t)
 	s.writeEntry("db", `{"address":"db","protocol":"tcp","port":5432,"headless":{"name":"db","size":3},"targets":null,"note":"mine"}`)

@@ -55,6 +55,14 @@ func Deny(method, path string) Interceptor {
 	return matching(method, path, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) })
 }
 
+// Reject answers 422, as for an invalid object, to the requests that have a
+// method and end in a path.
+func Reject(method, path string) Interceptor {
+	return matching(method, path, func(w http.ResponseWriter, _ *http.Request) {
+		writeStatus(w, failure(http.StatusUnprocessableEntity, metav1.StatusReasonInvalid))
+	})
+}
+
 func matching(method, path string, answer http.HandlerFunc) Interceptor {
 	return func(w http.ResponseWriter, r *http.Request) bool {
 		if r.Method != method || !strings.HasSuffix(r.URL.Path, path) {

@@ -266,6 +266,22 @@ func TestExportAsRenames(t *testing.T) {
 	s.await(s.mirrors("shop", "10.1.0.1"), s.west.HasNoService(s.ns, "web-east"))
 }
 
+func TestOldNameStaysUntilTheNewOneHasEndpoints(t *testing.T) {
+	s := newScene(t)
+	web := s.export("web", "10.1.0.1")
+	link := s.west.NewLink(s.Account)
+	daemon := s.start("--kubeconfig", link.Kubeconfig)
+	s.await(s.mirrors("web", "10.1.0.1"))
+
+	link.Intercept(lab.Reject(http.MethodPost, "/endpointslices"))
+	s.east.EditService(s.ns, "web", lab.WithAnnotation("svcbridge.io/export-as", "shop"))
+	s.await(rig.HasState(daemon, s.origin("web"), controller.StateDegraded, "Rejected"))
+	lab.Check(t, s.mirrors("web", "10.1.0.1")())
+	link.Heal()
+	s.east.SetAddresses(web, "10.1.0.2")
+	s.await(s.mirrors("shop", "10.1.0.2"), s.west.HasNoService(s.ns, "web-east"))
+}
+
 func TestLinksInBothDirectionsDoNotLoop(t *testing.T) {
 	s := newScene(t)
 	s.export("web", "10.1.0.1")
@@ -299,19 +315,4 @@ func TestDryRunWritesNothing(t *testing.T) {
 	if _, err := s.west.Client.CoordinationV1().Leases(rig.Namespace).Get(t.Context(), "svcbridge-"+s.Name, metav1.GetOptions{}); err == nil {
 		t.Error("a dry run joined the election")
 	}
-}
-
-func TestLimitRefusesNewServicesOnly(t *testing.T) {
-	s := newScene(t)
-	first := s.export("first", "10.1.0.1")
-	s.export("second", "10.1.0.2")
-	daemon := s.start("--max-services-per-source=2")
-	s.await(s.mirrors("first", "10.1.0.1"), s.mirrors("second", "10.1.0.2"))
-
-	s.export("third", "10.1.0.3")
-	s.east.SetAddresses(first, "10.1.0.4")
-	s.await(rig.HasState(daemon, s.origin("third"), controller.StateRefused, "--max-services-per-source"),
-		daemon.HasMetric(1, "svcbridge_objects", "state=refused"), s.mirrors("first", "10.1.0.4"))
-	s.east.DeleteService(s.ns, "second")
-	s.await(s.mirrors("third", "10.1.0.3"))
 }

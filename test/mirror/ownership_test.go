@@ -139,6 +139,25 @@ func TestWriteThatNeverEchoesIsForgotten(t *testing.T) {
 	s.await(s.mirrors("web", "10.1.0.1"))
 }
 
+func TestNameThatWasFreedUnseenGoesToTheRival(t *testing.T) {
+	s := newScene(t)
+	link := s.west.NewLink(s.Account)
+	daemon := s.start("--kubeconfig", link.Kubeconfig)
+	s.export("marker", "10.1.0.9")
+	s.await(s.mirrors("marker", "10.1.0.9"))
+
+	link.HoldWatches()
+	s.export("web", "10.1.0.1")
+	s.await(s.mirrors("web", "10.1.0.1"))
+	s.east.SetAddresses(lab.Service(s.ns, "rival"), "10.1.0.2")
+	s.east.CreateService(s.ns, "rival", s.exported, lab.WithAnnotation("svcbridge.io/export-as", "web"))
+	s.await(rig.HasState(daemon, s.origin("rival"), controller.StateBlocked))
+	s.east.DeleteService(s.ns, "web")
+	s.await(s.west.HasNoService(s.ns, "web-east"))
+	link.ExpireWatches()
+	s.await(s.mirrors("web", "10.1.0.2"))
+}
+
 func TestWaitsForItsNamespace(t *testing.T) {
 	s := newScene(t)
 	s.export("web", "10.1.0.1")

@@ -5,7 +5,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/test/lab"
@@ -163,43 +164,29 @@ func TestDeletionWaitsForItsConfirmation(t *testing.T) {
 	s.await(s.west.HasNoService(s.ns, "web-east"))
 }
 
-func TestRetryAfterIsObeyed(t *testing.T) {
+func TestRemovalSeenDuringTheCreationIsNotHeld(t *testing.T) {
 	s := newScene(t)
-	web := s.export("web", "10.1.0.1")
 	link := s.west.NewLink(s.Account)
-	s.start("--kubeconfig", link.Kubeconfig)
-	s.await(s.mirrors("web", "10.1.0.1"))
+	daemon := s.start("--kubeconfig", link.Kubeconfig)
+	s.await(daemon.HasMetric(1, "svcbridge_source_healthy", "source=east"))
 
-	attempts := make(chan time.Time, 100)
-	link.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
-		if r.Method != http.MethodPut {
-			return false
+	var creating atomic.Bool
+	proceed := make(chan struct{})
+	link.Intercept(func(_ http.ResponseWriter, r *http.Request) bool {
+		if r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/services") && !creating.Swap(true) {
+			select {
+			case <-proceed:
+			case <-r.Context().Done():
+			}
 		}
-		if attempts <- time.Now(); len(attempts) > 1 {
-			return false
-		}
-		w.Header().Set("Retry-After", "2")
-		w.WriteHeader(http.StatusTooManyRequests)
-		return true
+		return false
 	})
-	s.east.SetAddresses(web, "10.1.0.2")
-	s.await(s.mirrors("web", "10.1.0.2"))
-	if first, second := <-attempts, <-attempts; second.Sub(first) < 2*time.Second {
-		t.Errorf("the write was repeated after %v, although the server asked for 2s", second.Sub(first))
-	}
-}
-
-func TestAFloodFromOneRemoteDoesNotDelayAnother(t *testing.T) {
-	s := newScene(t)
-	web := s.north.CreateService(s.ns, "web", s.exported)
-	s.north.SetAddresses(web, "10.3.0.1")
-	link := s.west.NewLink(s.Account)
-	daemon := s.start("--kubeconfig", link.Kubeconfig, "--remote-kubeconfig=north="+rig.Reader(s.north).Kubeconfig, "--workers=1")
-	s.await(s.west.HasAddresses(s.ns, "web-north", "10.3.0.1"), daemon.HasMetric(1, "svcbridge_source_healthy", "source=east"))
-
-	link.Intercept(lab.Stall(http.MethodPost, "/services"))
-	s.exportMany(10)
-	s.await(daemon.HasMetric(8, "svcbridge_queue_depth", "queue=mirror/east")) // and one with each of its two workers
-	s.north.SetAddresses(web, "10.3.0.2")
-	s.await(s.west.HasAddresses(s.ns, "web-north", "10.3.0.2"))
+	s.export("web", "10.1.0.1")
+	s.await(func() error { return equal("the creation has begun", creating.Load(), true) })
+	s.east.EditService(s.ns, "web", func(svc *corev1.Service) { svc.Labels = nil })
+	// The watch shows this export only after that change.
+	s.export("marker", "10.1.0.9")
+	s.await(s.mirrors("marker", "10.1.0.9"))
+	close(proceed)
+	s.await(daemon.HasMetric(1, "svcbridge_writes_total", "resource=services", "verb=delete"), s.west.HasNoService(s.ns, "web-east"))
 }

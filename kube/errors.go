@@ -1,0 +1,94 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+)
+
+// Causes takes joined errors apart. apimachinery's tests, such as IsForbidden,
+// would look only at the first.
+func Causes(err error) (causes []error) {
+	var joined interface{ Unwrap() []error }
+	if !errors.As(err, &joined) {
+		return []error{err}
+	}
+	for _, part := range joined.Unwrap() {
+		causes = append(causes, Causes(part)...)
+	}
+	return causes
+}
+
+// IsRace reports whether an error only means that we acted on an old view.
+func IsRace(err error) bool {
+	return !slices.ContainsFunc(Causes(err), func(err error) bool {
+		return !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) && !apierrors.IsNotFound(err) && !errors.Is(err, ErrCacheBehind)
+	})
+}
+
+// RetryAfter returns how much longer the API server wants us to stay away.
+func RetryAfter(err error) (longest time.Duration) {
+	for _, cause := range Causes(err) {
+		seconds, _ := apierrors.SuggestsClientDelay(cause)
+		longest = max(longest, time.Duration(seconds)*time.Second, busyFor(cause))
+	}
+	return longest
+}
+
+// briefDelay is the longest Retry-After that is left to client-go. It repeats
+// the request ten times within one call, so a longer one would run into our
+// timeouts, which hide the delay, and would keep sending an outdated write.
+const briefDelay = 2
+
+// busyError is an answer whose Retry-After is not brief.
+type busyError struct {
+	status  string
+	seconds int
+	until   time.Time
+}
+
+func (e *busyError) Error() string {
+	return fmt.Sprintf("the server is busy (%s) and asks us to wait %d s; if this lasts, look at its load and its priority and fairness settings", e.status, e.seconds)
+}
+
+func busyFor(err error) time.Duration {
+	if busy, ok := errors.AsType[*busyError](err); ok {
+		return time.Until(busy.until)
+	}
+	return 0
+}
+
+// reportBusy turns such answers into errors, which client-go doesn't repeat.
+type reportBusy struct{ next http.RoundTripper }
+
+func (r reportBusy) RoundTrip(req *http.Request) (*http.Response, error) {
+	resp, err := r.next.RoundTrip(req)
+	if err != nil || resp.StatusCode != http.StatusTooManyRequests && resp.StatusCode != http.StatusServiceUnavailable {
+		return resp, err
+	}
+	seconds, _ := strconv.Atoi(resp.Header.Get("Retry-After")) // 0 if there is none
+	if seconds <= briefDelay {
+		return resp, nil
+	}
+	_ = resp.Body.Close()
+	return nil, &busyError{resp.Status, seconds, time.Now().Add(time.Duration(seconds) * time.Second)}
+}
+
+// pause waits, and fails only if ctx ends first.
+func pause(ctx context.Context, delay time.Duration) error {
+	if delay <= 0 {
+		return nil
+	}
+	select {
+	case <-time.After(delay):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

@@ -1,0 +1,35 @@
+package kube
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+func TestEachPartOfAJoinedErrorCounts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		conflict := apierrors.NewConflict(schema.GroupResource{}, "web", nil)
+		busy := fmt.Errorf("update: %w", &busyError{seconds: 8, until: time.Now().Add(5 * time.Second)})
+		for name, test := range map[string]struct {
+			err  error
+			race bool
+			wait time.Duration
+		}{
+			"none":                {err: nil},
+			"a conflict":          {err: conflict, race: true},
+			"two races":           {err: errors.Join(conflict, fmt.Errorf("confirm: %w", ErrCacheBehind)), race: true},
+			"a refusal behind it": {err: errors.Join(conflict, apierrors.NewForbidden(schema.GroupResource{}, "web", nil))},
+			"a delay behind it":   {err: errors.Join(conflict, errors.Join(apierrors.NewTooManyRequests("", 2))), wait: 2 * time.Second},
+			"what is left of one": {err: errors.Join(apierrors.NewTooManyRequests("", 1), busy), wait: 5 * time.Second},
+		} {
+			if race, wait := IsRace(test.err), RetryAfter(test.err); race != test.race || wait != test.wait {
+				t.Errorf("%s: got race %v and a wait of %v", name, race, wait)
+			}
+		}
+	})
+}

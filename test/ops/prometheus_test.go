@@ -64,7 +64,10 @@ func troubledDaemon(t *testing.T) *lab.TestDaemon {
 	s.mount(files{"east": kubeconfig, "down": read(t, down.Kubeconfig), "garbled": "{"})
 	local := s.west.NewLink(s.Account)
 	local.Intercept(lab.Deny(http.MethodPost, "/services"))
-	d = s.start("--kubeconfig", local.Kubeconfig)
+	// Two more controllers have metrics of their own.
+	d = s.start("--kubeconfig", local.Kubeconfig, "--controllers=mirror,consul,surrogate",
+		"--consul-address="+lab.NewConsul(t, lab.ConsulOptions{}).URL, "--consul-write-namespace="+s.ns,
+		"--surrogate-label=track", "--surrogate-suffixes=canary", "--surrogate-tag="+s.ns)
 	lab.Eventually(t, rig.HasState(d, s.origin("web"), controller.StateHeld))
 	s.export("late", "10.1.0.3") // which takes the live lane
 	return d

@@ -10,8 +10,11 @@ import (
 	"os/signal"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
+
+	"k8s.io/client-go/util/workqueue"
 
 	"github.com/svcbridge/svcbridge/test/lab"
 )
@@ -76,25 +79,45 @@ func measure(quick bool, only []string, out string) error {
 	if _, err := lab.Binary(ctx); err != nil {
 		return err
 	}
-	var measured []row
-	for _, s := range scenarios {
-		if len(only) > 0 && !slices.Contains(only, s.name) {
-			continue
-		}
-		began := time.Now()
-		b := &bench{scope: scope{ctx: ctx}, scenario: s.name, quick: quick, runs: s.runs}
-		if quick {
-			b.runs = 1
-		}
-		if err := b.within(func() { s.run(b) }); err != nil {
-			return fmt.Errorf("%s: %w", s.name, err)
-		}
-		fmt.Fprintf(os.Stderr, "%s took %v\n", s.name, time.Since(began).Round(time.Second))
-		measured = append(measured, b.rows...)
-		if err := saveRows(out, b.rows); err != nil {
-			return err
-		}
+	chosen := slices.DeleteFunc(slices.Clone(scenarios), func(s scenario) bool {
+		return len(only) > 0 && !slices.Contains(only, s.name)
+	})
+	// A quick run mostly waits for servers to start, and its figures don't count.
+	atOnce := 1
+	if quick {
+		atOnce = 2
 	}
-	fmt.Printf("\n%s\nWrote %s.\n", table(measured), out)
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	measured := make([][]row, len(chosen))
+	var saving sync.Mutex
+	workqueue.ParallelizeUntil(ctx, atOnce, len(chosen), func(n int) {
+		var err error
+		if measured[n], err = chosen[n].measure(ctx, quick); err == nil {
+			saving.Lock()
+			defer saving.Unlock()
+			err = saveRows(out, measured[n])
+		}
+		if err != nil {
+			fail(fmt.Errorf("%s: %w", chosen[n].name, err))
+		}
+	})
+	if err := context.Cause(ctx); err != nil {
+		return err
+	}
+	fmt.Printf("\n%s\nWrote %s.\n", table(slices.Concat(measured...)), out)
 	return nil
+}
+
+func (s scenario) measure(ctx context.Context, quick bool) ([]row, error) {
+	began := time.Now()
+	b := &bench{scope: scope{ctx: ctx}, scenario: s.name, quick: quick, runs: s.runs}
+	if quick {
+		b.runs = 1
+	}
+	if err := b.within(func() { s.run(b) }); err != nil {
+		return nil, err
+	}
+	fmt.Fprintf(os.Stderr, "%s took %v\n", s.name, time.Since(began).Round(time.Second))
+	return b.rows, nil
 }

@@ -103,33 +103,13 @@ func (p *pass) writeSlice(ctx context.Context, svc *corev1.Service, write sliceW
 	}
 	saved, err := p.saveSlice(ctx, write.next)
 	if apierrors.IsAlreadyExists(err) {
-		return p.reclaimSlice(ctx, svc, write, err)
+		return p.reclaimSlice(ctx, svc, write)
 	}
 	if err != nil {
 		return p.unlessRejected(err)
 	}
 	p.noteWrite(subject, content, sameSlice(saved, p.mergeSlice(saved, svc, name, write.want)))
 	return nil
-}
-
-// reclaimSlice repairs a slice that the cache doesn't show because it has lost
-// a label that the informer selects on.
-func (p *pass) reclaimSlice(ctx context.Context, svc *corev1.Service, write sliceWrite, taken error) error {
-	name := write.next.Name
-	current, err := p.slices.informer.get(ctx, cache.MetaObjectToName(write.next))
-	if err != nil {
-		return errors.Join(taken, err)
-	}
-	if !metav1.IsControlledBy(current, svc) && current.Annotations[AnnotationOrigin] != p.origin.String() {
-		p.report(ReasonNameConflict, "EndpointSlice %s/%s already exists and was not made by this installation; delete it", svc.Namespace, name)
-		p.retryAt(p.disputes.now().Add(maxDisputeWait)) // no informer sees it go
-		return nil
-	}
-	if write.next = p.mergeSlice(current, svc, name, write.want); sameSlice(current, write.next) {
-		p.slices.wrote(p.origin, current)
-		return nil
-	}
-	return p.writeSlice(ctx, svc, write)
 }
 
 // mergeSlice returns current, which may be nil, as it is wanted.

@@ -74,6 +74,7 @@ func (m *Manager) Run(ctx context.Context) {
 			markCached()
 		}
 	})
+	m.Local.Health.OnChange(m.resumeWrites)
 	m.Local.Go(func(ctx context.Context) {
 		// A remote is told from the local cluster by a cached Service.
 		if await(ctx, cached) {
@@ -137,6 +138,19 @@ func (m *Manager) outputChanged(origin kube.Origin, echo bool) {
 		loop.Add(origin.Key, queue.Bulk)
 	} else {
 		loop.Add(origin.Key, queue.Live)
+	}
+}
+
+// resumeWrites ends the backoff of the keys that failed while the local cluster
+// was away. A loop whose source is that cluster does so by itself.
+func (m *Manager) resumeWrites() {
+	if !m.Local.Health.State().Healthy {
+		return
+	}
+	for _, loop := range m.runningLoops() {
+		if loop.source.Health != m.Local.Health {
+			loop.AddAll()
+		}
 	}
 }
 

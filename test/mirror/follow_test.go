@@ -316,3 +316,23 @@ func TestDryRunWritesNothing(t *testing.T) {
 		t.Error("a dry run joined the election")
 	}
 }
+
+// A key that failed during the outage would otherwise sit out its backoff.
+func TestEveryKeyIsTriedOnceTheLocalServerIsBack(t *testing.T) {
+	s := newScene(t)
+	web := s.export("web", "10.1.0.1")
+	names := append(s.exportMany(9), "web")
+	link := s.west.NewLink(s.Account)
+	daemon := s.start("--kubeconfig", link.Kubeconfig, "--leader-elect=false")
+	s.awaitAll(names)
+	s.await(rig.IsIdle(daemon, len(names)))
+
+	link.Refuse()
+	s.east.SetAddresses(web, "10.1.0.2")
+	s.await(daemon.HasMetric(0, "svcbridge_source_healthy", "source=local"), daemon.HasMetricAtLeast(1, "svcbridge_reconciles_total", "result=error"))
+	before := daemon.Metrics().Sum("svcbridge_reconciles_total", "result=ok")
+	requests := s.Audit()
+	link.Heal()
+	s.await(s.mirrors("web", "10.1.0.2"), rig.IsIdle(daemon, int(before)+len(names)))
+	s.await(func() error { return equal("writes", len(requests().On("endpointslices").Writes()), 1) })
+}

@@ -3,7 +3,10 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 # Prints the path of each program, and installs the missing ones under .cache.
 FETCH := CGO_ENABLED=0 go run ./test/lab/programs/fetch
 
-.PHONY: help build test soak conformance lint demo docs bench bench-docs
+# The commit that `make upgrade` starts from.
+RELEASE := 90c1b34
+
+.PHONY: help build test upgrade soak conformance lint demo docs bench bench-docs
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -17,6 +20,16 @@ test: ## Run the unit and end-to-end tests, with the race detector
 	@$(FETCH) etcd kube-apiserver kube-controller-manager kubectl >/dev/null
 	@$(FETCH) consul prometheus promtool >/dev/null || echo "The tests that need a missing program will be skipped."
 	KUBE_CACHE_MUTATION_DETECTOR=true go test -race -count=1 -timeout=20m $(TESTFLAGS) ./...
+
+upgrade: .cache/release/$(RELEASE)/svcbridge ## Upgrade from the released binary and go back to it; RECORD=1 rewrites the fixtures
+	@$(FETCH) etcd kube-apiserver kube-controller-manager kubectl consul >/dev/null
+	CGO_ENABLED=0 go test -count=1 -v ./test/e2e/upgrade -release $(CURDIR)/$< $(if $(filter-out 0,$(RECORD)),-record)
+
+.cache/release/%/svcbridge:
+	mkdir -p $(@D)
+	git archive --output $(@D).tar $*
+	tar -xf $(@D).tar -C $(@D)
+	CGO_ENABLED=0 go -C $(@D) build -buildvcs=false -o svcbridge .
 
 conformance: ## Run the official MCS suite, and real traffic to clusterset.local
 	@$(FETCH) etcd kube-apiserver kube-controller-manager kubectl >/dev/null

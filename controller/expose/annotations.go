@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -149,6 +150,9 @@ func (o *object) podPorts(d definition, asked portMap) (portMap, error) {
 		case asked.TargetPorts[port] != 0: // a number after the colon is always the Pods'
 		case own != nil && o.ref.Kind == kindService:
 			to = own.TargetPort
+		case own != nil && slices.Contains(o.sidecarPorts, own.Port):
+			// Older EndpointSlice controllers don't look for a port's name in sidecars.
+			to = intstr.FromInt32(own.Port)
 		case own != nil:
 			leads.set(port, intstr.FromInt32(own.Port)) // for readers that know no names
 		case to.Type == intstr.String && (o.ref.Kind != kindService || len(validation.IsValidPortName(to.StrVal)) > 0):

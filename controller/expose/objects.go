@@ -36,6 +36,8 @@ type object struct {
 	selector    metav1.LabelSelector
 	// ports are a Service's own, or the containers'.
 	ports []corev1.ServicePort
+	// sidecarPorts are the numbers of those that a native sidecar declares.
+	sidecarPorts []int32
 	// replicas and governing, the name of its Service, are a StatefulSet's.
 	replicas  int32
 	governing string
@@ -193,19 +195,31 @@ func (c *objects) trimMeta(meta metav1.ObjectMeta) metav1.ObjectMeta {
 	return trimmed
 }
 
+// onlyPorts keeps the ports of the containers and of the native sidecars. Other
+// init containers have ended before a Pod is ready.
 func onlyPorts(template corev1.PodTemplateSpec) corev1.PodTemplateSpec {
-	var ports []corev1.ContainerPort
+	var main corev1.Container
 	for _, container := range template.Spec.Containers {
-		ports = slices.Concat(ports, container.Ports)
+		main.Ports = slices.Concat(main.Ports, container.Ports)
 	}
-	return corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{{Ports: ports}}}}
+	spec := corev1.PodSpec{Containers: []corev1.Container{main}}
+	for _, container := range template.Spec.InitContainers {
+		if ptr.Deref(container.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways && len(container.Ports) > 0 {
+			spec.InitContainers = append(spec.InitContainers, corev1.Container{RestartPolicy: container.RestartPolicy, Ports: container.Ports})
+		}
+	}
+	return corev1.PodTemplateSpec{Spec: spec}
 }
 
+// setPods takes a template that onlyPorts has trimmed.
 func (o *object) setPods(selector *metav1.LabelSelector, template corev1.PodTemplateSpec) {
 	o.selector = ptr.Deref(selector, metav1.LabelSelector{})
-	for _, container := range template.Spec.Containers {
+	for i, container := range slices.Concat(template.Spec.Containers, template.Spec.InitContainers) {
 		for _, port := range container.Ports {
 			o.ports = append(o.ports, corev1.ServicePort{Name: port.Name, Protocol: port.Protocol, Port: port.ContainerPort})
+			if i >= len(template.Spec.Containers) {
+				o.sidecarPorts = append(o.sidecarPorts, port.ContainerPort)
+			}
 		}
 	}
 }

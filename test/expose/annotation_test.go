@@ -218,3 +218,25 @@ func TestCheckKnowsTheRole(t *testing.T) {
 		t.Errorf("without it: %+v", result)
 	}
 }
+
+func TestPortOfANativeSidecar(t *testing.T) {
+	s := newSite(t)
+	s.deployment("web", "expose=http")
+	s.daemonSet("agent", "expose=http")
+	s.statefulSet("db", "expose=http", "address=data")
+	for _, workload := range []string{"deployments/web", "daemonsets/agent", "statefulsets/db"} {
+		s.patch(workload, `{"spec":{"template":{"spec":{
+			"containers":[{"name":"app","image":"app.invalid/app"}],
+			"initContainers":[
+				{"name":"setup","image":"app.invalid/setup","ports":[{"containerPort":7000}]},
+				{"name":"proxy","image":"app.invalid/proxy","restartPolicy":"Always","ports":[{"name":"proxy","containerPort":4180}]}]}}}}`)
+	}
+	s.pod("web", 0, "10.1.0.1")
+	s.pod("agent", 0, "10.1.0.2")
+	s.pod("db", 0, "10.1.0.3")
+	s.start()
+	s.await(s.routes(s.east, "web", "4180>10.1.0.1:4180"), s.routes(s.east, "agent", "4180>10.1.0.2:4180"), s.routes(s.east, "data", "4180>10.1.0.3:4180"))
+
+	s.annotate("deployments/web", "port", "80:proxy")
+	s.await(s.routes(s.east, "web", "80>10.1.0.1:4180"))
+}

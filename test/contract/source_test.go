@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -142,7 +143,9 @@ func typeAPI(name string, named types.Type) (facts []string) {
 	return append(facts, "type "+name+" "+kind)
 }
 
-// describe leaves out the names of parameters, on which no caller depends.
+var unexportedType = regexp.MustCompile(`registry\.[a-z]\w*`)
+
+// describe leaves out the names of parameters and of unexported types, on which no caller depends.
 func describe(t types.Type) string {
 	if signature, ok := t.(*types.Signature); ok {
 		unnamed := func(tuple *types.Tuple) *types.Tuple {
@@ -154,7 +157,8 @@ func describe(t types.Type) string {
 		}
 		t = types.NewSignatureType(nil, nil, nil, unnamed(signature.Params()), unnamed(signature.Results()), signature.Variadic())
 	}
-	return types.TypeString(t, func(pkg *types.Package) string {
+	text := types.TypeString(t, func(pkg *types.Package) string {
 		return strings.TrimPrefix(pkg.Path(), "github.com/svcbridge/svcbridge/")
 	})
+	return unexportedType.ReplaceAllString(text, "unexported")
 }

@@ -1,4 +1,5 @@
-# The mirror, confined to its own namespace, with Roles only.
+# The mirror, confined to its own namespace, with Roles only. Each folder here is
+# a component that adds another controller on the same terms.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

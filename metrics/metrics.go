@@ -5,6 +5,7 @@ package metrics
 
 import (
 	"net/http"
+	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -75,6 +76,8 @@ func gauge(name, help string, labels ...string) *prometheus.GaugeVec {
 }
 
 func seconds(name, help string, labels ...string) *prometheus.HistogramVec {
-	buckets := prometheus.ExponentialBuckets(0.00025, 4, 10)
+	// The alert SvcbridgeFallingBehind is exact only with a bucket at its limit of 5 s.
+	buckets := append(prometheus.ExponentialBuckets(0.00025, 4, 10), 5)
+	slices.Sort(buckets)
 	return factory.NewHistogramVec(prometheus.HistogramOpts{Name: prefix + name, Help: help, Buckets: buckets}, labels)
 }

@@ -78,20 +78,27 @@ func TestEveryAlertHasATestAndARunbookEntry(t *testing.T) {
 	}
 }
 
-func TestDashboardQueriesParse(t *testing.T) {
-	t.Parallel()
+func dashboardQueries(t *testing.T) (queries []string) {
 	var dashboard struct {
 		Panels []struct{ Targets []struct{ Expr string } }
 	}
 	lab.Check(t, json.Unmarshal([]byte(readFile(t, "manifests/dashboard/svcbridge.json")), &dashboard))
-	var rules []string
-	for i, panel := range dashboard.Panels {
-		for j, target := range panel.Targets {
-			rules = append(rules, fmt.Sprintf("{record: panel_%d_%d, expr: %q}", i, j, strings.ReplaceAll(target.Expr, "$__rate_interval", "5m")))
+	for _, panel := range dashboard.Panels {
+		for _, target := range panel.Targets {
+			queries = append(queries, strings.ReplaceAll(target.Expr, "$__rate_interval", "5m"))
 		}
 	}
-	if len(rules) == 0 {
+	if len(queries) == 0 {
 		t.Fatal("the dashboard has no queries")
+	}
+	return queries
+}
+
+func TestDashboardQueriesParse(t *testing.T) {
+	t.Parallel()
+	var rules []string
+	for i, query := range dashboardQueries(t) {
+		rules = append(rules, fmt.Sprintf("{record: query_%d, expr: %q}", i, query))
 	}
 	file := "groups: [{name: dashboard, rules: [" + strings.Join(rules, ", ") + "]}]"
 	promtool(t, map[string]string{"rules.yaml": file}, "check", "rules", "rules.yaml")

@@ -9,8 +9,9 @@ metadata:
   labels:
     app.kubernetes.io/name: svcbridge
 spec:
-  # Replicas are told apart by the labels instance and pod. All other target
-  # labels are kept, so that one Prometheus can watch several installations.
+  # Installations are told apart by whichever of the labels cluster, namespace and
+  # job exist. Any other target label may differ between replicas, and is dropped.
+  # If your installations differ only in another label, add it to each "by".
   groups:
     - name: svcbridge
       rules:
@@ -23,7 +24,7 @@ spec:
             summary: "No svcbridge replica is being scraped."
             runbook_url: https://github.com/svcbridge/svcbridge/blob/main/docs/runbook.md#svcbridgeabsent
         - alert: SvcbridgeNoLeader
-          expr: max without (instance, pod) (svcbridge_leader) == 0
+          expr: max by (cluster, namespace, job) (svcbridge_leader) == 0
           for: 5m
           labels:
             severity: critical
@@ -31,7 +32,7 @@ spec:
             summary: "No svcbridge replica leads, so endpoints are not being updated."
             runbook_url: https://github.com/svcbridge/svcbridge/blob/main/docs/runbook.md#svcbridgenoleader
         - alert: SvcbridgeSourceUnhealthy
-          expr: min without (instance, pod) (svcbridge_source_healthy) == 0
+          expr: min by (cluster, namespace, job, source) (svcbridge_source_healthy) == 0
           for: 5m
           labels:
             severity: warning
@@ -39,7 +40,7 @@ spec:
             summary: "svcbridge cannot read source {{ $labels.source }}."
             runbook_url: https://github.com/svcbridge/svcbridge/blob/main/docs/runbook.md#svcbridgesourceunhealthy
         - alert: SvcbridgeRemovalsHeld
-          expr: max without (instance, pod, state) (svcbridge_objects{state="held"}) > 0
+          expr: max by (cluster, namespace, job, controller, source) (svcbridge_objects{state="held"}) > 0
           for: 5m
           labels:
             severity: warning
@@ -47,7 +48,7 @@ spec:
             summary: "svcbridge is holding the removal of {{ $value }} Services of source {{ $labels.source }}."
             runbook_url: https://github.com/svcbridge/svcbridge/blob/main/docs/runbook.md#svcbridgeremovalsheld
         - alert: SvcbridgeServicesMissing
-          expr: max without (instance, pod) (svcbridge_objects{state=~"blocked|refused"}) > 0
+          expr: max by (cluster, namespace, job, controller, source, state) (svcbridge_objects{state=~"blocked|refused"}) > 0
           for: 15m
           labels:
             severity: warning
@@ -55,7 +56,7 @@ spec:
             summary: "{{ $value }} Services of source {{ $labels.source }} are {{ $labels.state }}."
             runbook_url: https://github.com/svcbridge/svcbridge/blob/main/docs/runbook.md#svcbridgeservicesmissing
         - alert: SvcbridgeServicesOrphaned
-          expr: max without (instance, pod, state) (svcbridge_objects{state="orphaned"}) > 0
+          expr: max by (cluster, namespace, job, controller, source) (svcbridge_objects{state="orphaned"}) > 0
           for: 30m
           labels:
             severity: warning
@@ -63,7 +64,7 @@ spec:
             summary: "{{ $value }} Services belong to source {{ $labels.source }}, which is no longer configured."
             runbook_url: https://github.com/svcbridge/svcbridge/blob/main/docs/runbook.md#svcbridgeservicesorphaned
         - alert: SvcbridgeRemoteConfigInvalid
-          expr: max without (instance, pod) (svcbridge_remote_config_errors) > 0
+          expr: max by (cluster, namespace, job) (svcbridge_remote_config_errors) > 0
           for: 10m
           labels:
             severity: warning
@@ -71,7 +72,7 @@ spec:
             summary: "svcbridge cannot use {{ $value }} of its remote kubeconfigs."
             runbook_url: https://github.com/svcbridge/svcbridge/blob/main/docs/runbook.md#svcbridgeremoteconfiginvalid
         - alert: SvcbridgeWritesFailing
-          expr: sum without (instance, pod, resource, verb, result) (rate(svcbridge_writes_total{result="error"}[5m])) > 0
+          expr: sum by (cluster, namespace, job, controller) (rate(svcbridge_writes_total{result="error"}[5m])) > 0
           for: 15m
           labels:
             severity: warning
@@ -79,7 +80,7 @@ spec:
             summary: "Writes of the {{ $labels.controller }} controller keep failing."
             runbook_url: https://github.com/svcbridge/svcbridge/blob/main/docs/runbook.md#svcbridgewritesfailing
         - alert: SvcbridgeFallingBehind
-          expr: histogram_quantile(0.99, sum without (instance, pod, lane) (rate(svcbridge_queue_wait_seconds_bucket{lane="live"}[5m]))) > 5
+          expr: histogram_quantile(0.99, sum by (cluster, namespace, job, queue, le) (rate(svcbridge_queue_wait_seconds_bucket{lane="live"}[5m]))) > 5
           for: 10m
           labels:
             severity: warning

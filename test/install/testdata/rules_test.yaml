@@ -20,15 +20,19 @@ tests:
       - {series: 'svcbridge_leader{job="a",pod="2"}', values: 0+0x40}
       - {series: 'svcbridge_leader{job="b",pod="1"}', values: 0+0x40}
       - {series: 'svcbridge_leader{job="b",pod="2"}', values: 1+0x40}
+      - {series: 'svcbridge_leader{job="b",namespace="n",pod="1"}', values: 0+0x40}
+      - {series: 'svcbridge_leader{job="b",cluster="c",pod="1"}', values: 0+0x40}
     alert_rule_test:
       - {alertname: SvcbridgeNoLeader, eval_time: 4m, exp_alerts: []}
       - alertname: SvcbridgeNoLeader
         eval_time: 8m
         exp_alerts:
           - exp_labels: {job: a, severity: critical}
-            exp_annotations:
+            exp_annotations: &noLeader
               summary: "No svcbridge replica leads, so endpoints are not being updated."
               runbook_url: https://github.com/svcbridge/svcbridge/blob/main/docs/runbook.md#svcbridgenoleader
+          - {exp_labels: {job: b, namespace: "n", severity: critical}, exp_annotations: *noLeader}
+          - {exp_labels: {job: b, cluster: c, severity: critical}, exp_annotations: *noLeader}
   - interval: 1m
     input_series:
       - {series: 'svcbridge_source_healthy{source="east",pod="1"}', values: 0+0x40}

@@ -6,7 +6,13 @@ FETCH := CGO_ENABLED=0 go run ./test/lab/programs/fetch
 # The commit that `make upgrade` starts from.
 RELEASE := 90c1b34
 
-.PHONY: help build test upgrade soak conformance lint demo docs bench bench-docs
+# The oldest Kubernetes that is tested, and the tests that run on it: a few for each controller.
+OLDEST_KUBERNETES := 1.29.4
+OLDEST_TESTS := TestCarriesEveryKindOfService TestSourceDeletedWhileDownIsCleanedUp \
+	TestJoiningAndLeaving TestOrderedFailover TestEndpointsFollowTheCatalog TestInstancesComeAndGo \
+	TestFallbackAndReturn TestDeploymentReachesWest TestUpgrade TestManifests
+
+.PHONY: help build test test-oldest upgrade soak conformance lint demo docs bench bench-docs
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -20,6 +26,14 @@ test: ## Run the unit and end-to-end tests, with the race detector
 	@$(FETCH) etcd kube-apiserver kube-controller-manager kubectl >/dev/null
 	@$(FETCH) consul prometheus promtool >/dev/null || echo "The tests that need a missing program will be skipped."
 	KUBE_CACHE_MUTATION_DETECTOR=true go test -race -count=1 -timeout=20m $(TESTFLAGS) ./...
+
+# Only the packages that have one of the tests are run, since each starts its own servers.
+test-oldest: export LAB_KUBERNETES ?= $(OLDEST_KUBERNETES)
+test-oldest: ## Run a short end-to-end suite on Kubernetes 1.29; LAB_KUBERNETES=1.31.4 picks another
+	@$(FETCH) etcd kube-apiserver kube-controller-manager kubectl consul >/dev/null
+	@for name in $(OLDEST_TESTS); do grep -rqs "^func $$name(" test || { echo "OLDEST_TESTS: there is no $$name"; exit 1; }; done
+	@names=$$(echo $(OLDEST_TESTS) | tr ' ' '|'); CGO_ENABLED=0 go test -count=1 -run "^($$names)$$" \
+		$$(grep -rlE "^func ($$names)\(" ./test | xargs -n 1 dirname | sort -u)
 
 upgrade: .cache/release/$(RELEASE)/svcbridge ## Upgrade from the released binary and go back to it; RECORD=1 rewrites the fixtures
 	@$(FETCH) etcd kube-apiserver kube-controller-manager kubectl consul >/dev/null

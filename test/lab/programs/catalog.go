@@ -1,6 +1,9 @@
 package programs
 
-import "fmt"
+import (
+	"cmp"
+	"fmt"
+)
 
 const (
 	kubernetesVersion = "1.34.3"
@@ -24,11 +27,14 @@ type release struct {
 	url, checksumsURL string
 }
 
-func catalog(goos, arch string) map[string]program {
+// catalog describes every program. serverVersion, if set, replaces the default
+// version of Kubernetes' servers.
+func catalog(goos, arch, serverVersion string) map[string]program {
+	serverVersion = cmp.Or(serverVersion, kubernetesVersion)
 	server := func(name string) program {
-		p := program{[]string{"--version"}, version{1, 31}, "kubernetes-server=" + kubernetesVersion, release{}}
+		p := program{[]string{"--version"}, version{1, 31}, "kubernetes-server=" + serverVersion, release{}}
 		if goos == "linux" {
-			p.release = kubernetesRelease(name, goos, arch)
+			p.release = kubernetesRelease(name, serverVersion, goos, arch)
 		}
 		return p
 	}
@@ -43,7 +49,7 @@ func catalog(goos, arch string) map[string]program {
 		"kube-proxy":              server("kube-proxy"),
 		"kubectl": {
 			[]string{"version", "--client"}, version{1, 27}, "kubernetes-client=" + kubernetesVersion,
-			kubernetesRelease("kubectl", goos, arch),
+			kubernetesRelease("kubectl", kubernetesVersion, goos, arch),
 		},
 		"etcd":       {[]string{"--version"}, version{3, 4}, "etcd=3.4.16", etcdRelease(goos, arch)},
 		"consul":     {[]string{"version"}, version{1, 7}, "consul=" + consulVersion, consulRelease(goos, arch)},
@@ -65,8 +71,8 @@ func githubRelease(repo, version, file, checksums string) release {
 	return release{base + file, base + checksums}
 }
 
-func kubernetesRelease(name, goos, arch string) release {
-	url := fmt.Sprintf("https://dl.k8s.io/release/v%s/bin/%s/%s/%s", kubernetesVersion, goos, arch, name)
+func kubernetesRelease(name, version, goos, arch string) release {
+	url := fmt.Sprintf("https://dl.k8s.io/release/v%s/bin/%s/%s/%s", version, goos, arch, name)
 	return release{url, url + ".sha256"}
 }
 

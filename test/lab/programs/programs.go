@@ -25,11 +25,18 @@ var found sync.Map // name → path
 // Find returns a program's path: from PATH, unless that copy is too old; else
 // from conda-forge; else from its makers' release, checked against their
 // checksum. LAB_DOWNLOADS=off rules out the last. Progress goes to stderr.
+//
+// LAB_KUBERNETES=1.29.4 chooses the version of Kubernetes' servers. A copy on
+// PATH is then not used for them, so that a test runs on the version it claims.
 func Find(ctx context.Context, name string) (string, error) {
 	if path, ok := found.Load(name); ok {
 		return path.(string), nil
 	}
-	known := catalog(runtime.GOOS, runtime.GOARCH)
+	chosen := strings.TrimPrefix(strings.TrimSpace(os.Getenv("LAB_KUBERNETES")), "v")
+	if versionPattern.FindString(chosen) != chosen {
+		return "", fmt.Errorf("LAB_KUBERNETES: %q is not a whole version; write it like 1.29.4", chosen)
+	}
+	known := catalog(runtime.GOOS, runtime.GOARCH, chosen)
 	p, ok := known[name]
 	if !ok {
 		return "", fmt.Errorf("unknown program %q: choose from %s", name, strings.Join(slices.Sorted(maps.Keys(known)), ", "))
@@ -39,6 +46,7 @@ func Find(ctx context.Context, name string) (string, error) {
 		return "", err
 	}
 	f := finder{cache: cache, progress: os.Stderr, downloads: os.Getenv("LAB_DOWNLOADS") != "off"}
+	f.skipPath = chosen != "" && strings.HasPrefix(p.conda, "kubernetes-server=")
 	path, err := f.find(ctx, name, p)
 	if err == nil {
 		found.Store(name, path)
@@ -50,11 +58,15 @@ type finder struct {
 	cache     string
 	progress  io.Writer
 	downloads bool
+	// skipPath rules out a copy on PATH.
+	skipPath bool
 }
 
 func (f finder) find(ctx context.Context, name string, p program) (string, error) {
 	path, pathErr := onPath(ctx, name, p)
-	if pathErr == nil {
+	if f.skipPath {
+		pathErr = errors.New("not used while LAB_KUBERNETES is set")
+	} else if pathErr == nil {
 		return path, nil
 	}
 	unlock, err := Lock(ctx, filepath.Join(f.cache, "programs.lock"))

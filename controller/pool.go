@@ -20,7 +20,8 @@ type Job struct {
 	// Keys lists every key, for the start and for each resync.
 	Keys func() []Key
 	// Sync works on one key. An error has it tried again for ever, with backoff;
-	// wakeAt, if set, has it run again at that time.
+	// wakeAt, if set, has it run again at that time. A Sync that succeeds without
+	// a wakeAt withdraws that of an earlier one.
 	Sync func(ctx context.Context, key Key) (wakeAt time.Time, err error)
 }
 
@@ -98,6 +99,9 @@ func (p *Pool) processNextItem(ctx context.Context) bool {
 	wakeAt, err := p.job.Sync(work, item.Key)
 	if !wakeAt.IsZero() {
 		p.queue.AddAfter(item.Key, queue.Live, time.Until(wakeAt))
+	} else if err == nil {
+		// An earlier Sync's timer would keep a pruned key in memory until its hold ends.
+		p.queue.CancelTimer(item.Key)
 	}
 	switch {
 	case ctx.Err() != nil:

@@ -168,6 +168,16 @@ func (q *Queue[K]) AddAfter(key K, lane Lane, delay time.Duration) {
 	})
 }
 
+// CancelTimer undoes AddAfter and Retry for a key whose delay has not passed.
+func (q *Queue[K]) CancelTimer(key K) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if t := q.timers[key]; t != nil {
+		t.Stop()
+		delete(q.timers, key)
+	}
+}
+
 // Retry adds a failed item again after its backoff, which doubles with each
 // failure up to 30 s, and no sooner than atLeast. It reports whether this is
 // the key's first failure since Forget.

@@ -1,22 +1,48 @@
 package controller
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync/atomic"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/apimachinery/pkg/types"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/record"
+	recordutil "k8s.io/client-go/tools/record/util"
+	"k8s.io/client-go/util/flowcontrol"
+	"k8s.io/klog/v2"
 
 	"github.com/svcbridge/svcbridge/kube"
 )
 
-// events writes Kubernetes Events while this replica leads.
+// docs/operations.md states these limits.
+const (
+	maxWaitingEvents = 5000
+	eventBurst       = 200
+	eventsPerSecond  = 10
+
+	// eventAttempts bounds the tries of an Event that the server answers with 429 or 5xx.
+	eventAttempts   = 5
+	eventRetryPause = 2 * time.Second
+	eventTimeout    = 30 * time.Second
+)
+
+// events writes Kubernetes Events while this replica leads. client-go's recorder
+// drops the Events that exceed its rate, and many problems share one subject,
+// so here they wait in a bounded queue instead.
 type events struct {
 	manager *Manager
-	// recorder is set before the first worker starts, and stays nil in a dry run.
-	recorder record.EventRecorder
+	// waiting is set before the first worker starts, and stays nil in a dry run.
+	waiting chan *corev1.Event
+	// dropped counts the Events that found the queue full and are not yet logged.
+	dropped atomic.Int64
 }
 
 func newEvents(m *Manager) *events { return &events{manager: m} }
@@ -25,21 +51,87 @@ func (e *events) start(ctx context.Context) (stop func()) {
 	if e.manager.DryRun {
 		return func() {}
 	}
-	broadcaster := record.NewBroadcaster(record.WithContext(ctx), record.WithCorrelatorOptions(record.CorrelatorOptions{
-		// Many origins share the Lease as their subject, and each is reported only
-		// once. By default they would be merged after 10 and dropped after 25.
-		KeyFunc: func(event *corev1.Event) (string, string) {
-			group, message := record.EventAggregatorByReasonFunc(event)
-			return group + message, message
-		},
-		BurstSize: 200,
-		QPS:       1,
+	ctx, stop = context.WithCancel(ctx)
+	e.waiting = make(chan *corev1.Event, maxWaitingEvents)
+	client := e.manager.Local.Client.CoreV1()
+	go e.send(ctx, func(event *corev1.Event, patch []byte) (*corev1.Event, error) {
+		return writeEvent(ctx, client.Events(event.Namespace), event, patch)
+	})
+	return stop
+}
+
+// An eventWriter creates an Event or, given a patch, counts a repeat of it.
+type eventWriter func(event *corev1.Event, patch []byte) (*corev1.Event, error)
+
+func writeEvent(ctx context.Context, client typedcorev1.EventInterface, event *corev1.Event, patch []byte) (*corev1.Event, error) {
+	ctx, cancel := context.WithTimeout(ctx, eventTimeout)
+	defer cancel()
+	if event.Count > 1 {
+		if stored, err := client.Patch(ctx, event.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}); !apierrors.IsNotFound(err) {
+			return stored, err
+		}
+	}
+	event.ResourceVersion = "" // that of a first occurrence, which has expired
+	return client.Create(ctx, event, metav1.CreateOptions{})
+}
+
+// send writes the waiting Events in order, until ctx ends.
+func (e *events) send(ctx context.Context, write eventWriter) {
+	// Only exact repeats are merged, and only they meet the spam filter.
+	identity := func(event *corev1.Event) string {
+		group, message := record.EventAggregatorByReasonFunc(event)
+		return group + message
+	}
+	correlator := record.NewEventCorrelatorWithOptions(record.CorrelatorOptions{
+		KeyFunc:     func(event *corev1.Event) (string, string) { return identity(event), event.Message },
+		SpamKeyFunc: identity,
 		// The default of 4,096 fills for a long while, and then holds megabytes.
 		LRUCacheSize: 256,
-	}))
-	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: e.manager.Local.Client.CoreV1().Events("")})
-	e.recorder = broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: kube.ManagedBy})
-	return broadcaster.Shutdown
+	})
+	limiter := flowcontrol.NewTokenBucketRateLimiter(eventsPerSecond, eventBurst)
+	var stamp int64
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case event := <-e.waiting:
+			// Events of one subject need different names, however coarse the clock is.
+			stamp = max(stamp+1, event.FirstTimestamp.UnixNano())
+			event.Name = recordutil.GenerateEventName(event.InvolvedObject.Name, stamp)
+			if next, err := correlator.EventCorrelate(event); err == nil && !next.Skip && limiter.Wait(ctx) == nil {
+				if stored, err := writeWithRetries(ctx, write, next); err == nil {
+					correlator.UpdateState(stored)
+				} else if ctx.Err() == nil && !apierrors.IsAlreadyExists(err) {
+					klog.ErrorS(nil, "Can't record an Event", "event", event.Reason, "reason", kube.Redact(err))
+				}
+			}
+		}
+		if len(e.waiting) == 0 && e.dropped.Load() > 0 {
+			klog.InfoS("Dropped Events because too many waited; `svcbridge status` has every problem", "dropped", e.dropped.Swap(0))
+		}
+	}
+}
+
+// writeWithRetries waits for as long as the server doesn't answer, since no other
+// Event could be written either. It gives up on an Event that the server refuses.
+func writeWithRetries(ctx context.Context, write eventWriter, next *record.EventCorrelateResult) (*corev1.Event, error) {
+	for failures := 0; ; {
+		stored, err := write(next.Event, next.Patch)
+		if err == nil {
+			return stored, nil
+		}
+		if answer, answered := errors.AsType[*apierrors.StatusError](err); answered {
+			code := answer.Status().Code
+			if failures++; failures == eventAttempts || code != http.StatusTooManyRequests && code < http.StatusInternalServerError {
+				return nil, err
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return nil, fmt.Errorf("%w: %w", ctx.Err(), err)
+		case <-time.After(max(eventRetryPause, kube.RetryAfter(err))):
+		}
+	}
 }
 
 // subjectFor returns an origin's Service or, failing that, the daemon's Lease.
@@ -60,7 +152,22 @@ func Reference(apiVersion, kind string, obj metav1.Object) corev1.ObjectReferenc
 
 // Event records an Event, without waiting. Only workers may call it.
 func (m *Manager) Event(about corev1.ObjectReference, eventType, reason, message string) {
-	if m.events.recorder != nil {
-		m.events.recorder.Event(&about, eventType, reason, message)
+	m.events.add(about, eventType, reason, message)
+}
+
+func (e *events) add(about corev1.ObjectReference, eventType, reason, message string) {
+	if e.waiting == nil {
+		return
+	}
+	now := metav1.Now()
+	select {
+	case e.waiting <- &corev1.Event{
+		ObjectMeta:     metav1.ObjectMeta{Namespace: cmp.Or(about.Namespace, metav1.NamespaceDefault)},
+		InvolvedObject: about, Type: eventType, Reason: reason, Message: message,
+		FirstTimestamp: now, LastTimestamp: now, Count: 1,
+		Source: corev1.EventSource{Component: kube.ManagedBy}, ReportingController: kube.ManagedBy,
+	}:
+	default:
+		e.dropped.Add(1)
 	}
 }

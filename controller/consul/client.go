@@ -26,6 +26,10 @@ const (
 	// maxConnections covers the blocking queries, the readers and a few
 	// confirmations. An agent allows 200 for each client address.
 	maxConnections = 12
+	// Over HTTPS all requests share one HTTP/2 connection, which a request that
+	// times out doesn't close. One that is silent for pingAfter is pinged, and
+	// replaced unless it answers within pingTimeout.
+	pingAfter, pingTimeout = 10 * time.Second, 5 * time.Second
 
 	// legacyTokenVariable is where consul-k8s looks for the token.
 	legacyTokenVariable = "CONSUL_ACL_TOKEN"
@@ -73,6 +77,19 @@ func checkAddress(address string) error {
 	return nil
 }
 
+// checkSwitches refuses what Consul's library would read as false, which turns
+// off TLS or the check of the server's certificate.
+func checkSwitches() error {
+	for _, variable := range []string{api.HTTPSSLEnvName, api.HTTPSSLVerifyEnvName} {
+		if text := os.Getenv(variable); text != "" {
+			if _, err := strconv.ParseBool(text); err != nil {
+				return fmt.Errorf("$%s: %.40q is not a boolean; write true or false, with no space or line break around it", variable, text)
+			}
+		}
+	}
+	return nil
+}
+
 func newClient(opts *options) (*client, error) {
 	config := api.DefaultConfig()
 	config.Address = strings.TrimSuffix(cmp.Or(opts.address, config.Address), "/")
@@ -82,6 +99,7 @@ func newClient(opts *options) (*client, error) {
 	config.Datacenter = opts.datacenter
 	config.Token = strings.TrimSpace(cmp.Or(config.Token, os.Getenv(legacyTokenVariable)))
 	config.Transport.MaxConnsPerHost, config.Transport.MaxIdleConnsPerHost = maxConnections, maxConnections
+	config.Transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: pingTimeout}
 	official, err := api.NewClient(config)
 	if err != nil {
 		return nil, fmt.Errorf("%w; correct the CONSUL_* variables", err)

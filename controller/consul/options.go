@@ -55,6 +55,9 @@ func (o *options) validate(s *controller.Settings) error {
 	if err := checkAddress(o.address); err != nil {
 		return fmt.Errorf("--consul-address: %w", err)
 	}
+	if err := checkSwitches(); err != nil {
+		return err
+	}
 	return s.CheckWritable("consul-write-namespace", o.namespace)
 }
 

@@ -53,6 +53,7 @@ func NewManager(local *rest.Config, settings *Settings, controllers []Definition
 	m.events = newEvents(m)
 	m.Writer = kube.NewWriter(m.Local, settings.WriterOptions, m.fewWorkers(), m.outputChanged)
 	m.Remotes = kube.NewRemotes(m.Local, settings.Remotes, settings.Limits, settings.RemoteNamespace())
+	m.reportMissingNamespace(controllers)
 	for _, c := range controllers {
 		if err := c.Setup(m); err != nil {
 			return nil, fmt.Errorf("set up the %s controller: %w", c.Name, err)

@@ -18,9 +18,21 @@ import (
 // means that it does.
 func IsReady(e discoveryv1.Endpoint) bool { return ptr.Deref(e.Conditions.Ready, true) }
 
-// CountReady counts the ready endpoints of a Service's slices. A dual-stack pod
-// is in one slice of each family, so the larger family stands for both.
-func CountReady(list []*discoveryv1.EndpointSlice) int {
+// IsServing reports whether an endpoint takes traffic and can answer it. With
+// publishNotReadyAddresses, a failing or terminating Pod is still called ready.
+func IsServing(e discoveryv1.Endpoint) bool {
+	return IsReady(e) && ptr.Deref(e.Conditions.Serving, true) && !ptr.Deref(e.Conditions.Terminating, false)
+}
+
+// CountReady counts the ready endpoints of a Service's slices.
+func CountReady(list []*discoveryv1.EndpointSlice) int { return countEndpoints(list, IsReady) }
+
+// CountServing counts the endpoints that IsServing accepts. Failover goes by it.
+func CountServing(list []*discoveryv1.EndpointSlice) int { return countEndpoints(list, IsServing) }
+
+// countEndpoints lets the larger family stand for both, since a dual-stack pod
+// is in one slice of each.
+func countEndpoints(list []*discoveryv1.EndpointSlice, counts func(discoveryv1.Endpoint) bool) int {
 	ready := map[discoveryv1.AddressType]sets.Set[string]{}
 	most := 0
 	for _, slice := range list {
@@ -28,13 +40,33 @@ func CountReady(list []*discoveryv1.EndpointSlice) int {
 			ready[slice.AddressType] = sets.New[string]()
 		}
 		for _, e := range slice.Endpoints {
-			if IsReady(e) && len(e.Addresses) > 0 {
+			if counts(e) && len(e.Addresses) > 0 {
 				ready[slice.AddressType].Insert(e.Addresses[0])
 			}
 		}
 		most = max(most, ready[slice.AddressType].Len())
 	}
 	return most
+}
+
+// LabelSourceCluster names the cluster that a slice's endpoints are in (KEP-1645).
+const LabelSourceCluster = "multicluster.kubernetes.io/source-cluster"
+
+// sliceController manages the slices that Kubernetes makes from a selector.
+const sliceController = "endpointslice-controller.k8s.io"
+
+// OwnSlices leaves out the slices that some tool has imported into a cluster
+// from others, and names those others. A slice that Kubernetes made from a
+// selector has local Pods, whatever labels it inherited from its Service.
+func OwnSlices(cluster string, list []*discoveryv1.EndpointSlice) (own []*discoveryv1.EndpointSlice, others []string) {
+	for _, slice := range list {
+		if from := slice.Labels[LabelSourceCluster]; from == "" || from == cluster || slice.Labels[discoveryv1.LabelManagedBy] == sliceController {
+			own = append(own, slice)
+		} else {
+			others = append(others, from)
+		}
+	}
+	return own, others
 }
 
 // ParseAddress returns an address if an EndpointSlice may hold it.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"net/http"
 	"slices"
 	"strconv"
@@ -72,12 +73,32 @@ func (r reportBusy) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err != nil || resp.StatusCode != http.StatusTooManyRequests && resp.StatusCode != http.StatusServiceUnavailable {
 		return resp, err
 	}
-	seconds, _ := strconv.Atoi(resp.Header.Get("Retry-After")) // 0 if there is none
+	seconds, given := retryAfterSeconds(resp.Header, time.Now())
 	if seconds <= briefDelay {
+		if given {
+			resp.Header.Set("Retry-After", strconv.Itoa(seconds)) // client-go reads no dates
+		}
 		return resp, nil
 	}
 	_ = resp.Body.Close()
 	return nil, &busyError{resp.Status, seconds, time.Now().Add(time.Duration(seconds) * time.Second)}
+}
+
+// retryAfterSeconds reads both forms of Retry-After. A date is measured against
+// the answer's own Date, as the server's clock may differ from ours.
+func retryAfterSeconds(header http.Header, now time.Time) (seconds int, given bool) {
+	text := header.Get("Retry-After")
+	if seconds, err := strconv.Atoi(text); err == nil {
+		return seconds, true
+	}
+	until, err := http.ParseTime(text)
+	if err != nil {
+		return 0, false
+	}
+	if sent, err := http.ParseTime(header.Get("Date")); err == nil {
+		now = sent
+	}
+	return max(0, int(math.Ceil(until.Sub(now).Seconds()))), true
 }
 
 // pause waits, and fails only if ctx ends first.

@@ -3,6 +3,7 @@ package kube
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -32,4 +33,26 @@ func TestEachPartOfAJoinedErrorCounts(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestBothFormsOfRetryAfter(t *testing.T) {
+	now := time.Date(2026, 1, 1, 12, 0, 0, 5e8, time.UTC)
+	for _, test := range []struct {
+		retryAfter, date string
+		seconds          int
+		given            bool
+	}{
+		{"", "", 0, false},
+		{"soon", "", 0, false},
+		{"7", "", 7, true},
+		{"Thu, 01 Jan 2026 12:00:09 GMT", "", 9, true},
+		{"Thursday, 01-Jan-26 12:00:09 GMT", "", 9, true},
+		{"Thu, 01 Jan 2026 11:00:09 GMT", "", 0, true},
+		{"Thu, 01 Jan 2026 11:00:09 GMT", "Thu, 01 Jan 2026 11:00:05 GMT", 4, true},
+	} {
+		seconds, given := retryAfterSeconds(http.Header{"Retry-After": {test.retryAfter}, "Date": {test.date}}, now)
+		if seconds != test.seconds || given != test.given {
+			t.Errorf("%+v: got %d, %v", test, seconds, given)
+		}
+	}
 }

@@ -24,6 +24,7 @@ func trimService(svc *corev1.Service) {
 // kube-proxy take a remote endpoint for a near one, and the Pod that a
 // reference names is not in the cluster of the copy.
 func trimSourceSlice(slice *discoveryv1.EndpointSlice) {
+	sourceCluster := slice.Labels[LabelSourceCluster]
 	slice.ObjectMeta = metav1.ObjectMeta{
 		Namespace:       slice.Namespace,
 		Name:            slice.Name,
@@ -32,6 +33,9 @@ func trimSourceSlice(slice *discoveryv1.EndpointSlice) {
 			discoveryv1.LabelServiceName: slice.Labels[discoveryv1.LabelServiceName],
 			discoveryv1.LabelManagedBy:   slice.Labels[discoveryv1.LabelManagedBy],
 		},
+	}
+	if sourceCluster != "" {
+		slice.Labels[LabelSourceCluster] = sourceCluster
 	}
 	for i := range slice.Endpoints {
 		e := &slice.Endpoints[i]

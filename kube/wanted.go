@@ -30,6 +30,9 @@ type Wanted struct {
 	// Beside names a Service earlier in the same plan. This one is made only
 	// once that one is ours, so two origins can't each win half of a pair.
 	Beside string
+	// Replaces holds Services of the origin that are no longer wanted, as they
+	// should be for as long as they stay because the wanted ones can't be made.
+	Replaces []Wanted
 }
 
 // Slice is a wanted EndpointSlice.
@@ -69,7 +72,7 @@ type Result struct {
 	RetryAt time.Time
 }
 
-// Problem is something that a person has to put right. Trying again won't help.
+// Problem is something that a person has to put right.
 type Problem struct {
 	// Reason is a CamelCase word from a fixed set, as it is a metric label.
 	Reason string

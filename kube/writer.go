@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
@@ -129,6 +130,7 @@ func (w *Writer) Apply(ctx context.Context, origin Origin, wanted []Wanted, trus
 	}
 	// After a rename, the old name stays until the new one works.
 	if err := errors.Join(errs...); err != nil || p.unserved || len(wanted) > 0 && len(p.result.Services) == 0 {
+		err = errors.Join(err, p.updateReplaced(ctx, wanted))
 		return p.result, err
 	}
 	err := p.removeUnwanted(ctx, wanted)
@@ -170,6 +172,22 @@ func (p *pass) apply(ctx context.Context, want Wanted) error {
 		return nil
 	}
 	return p.sweep(ctx, svc)
+}
+
+// updateReplaced keeps the Services current that stay only because their
+// replacements can't be made. It never creates one.
+func (p *pass) updateReplaced(ctx context.Context, wanted []Wanted) error {
+	var errs []error
+	for _, want := range wanted {
+		for _, old := range want.Replaces {
+			current := FindService(p.Services(p.origin), cache.MetaObjectToName(old.Service))
+			if current != nil && current.DeletionTimestamp == nil && !needsRecreation(current, old.Service) {
+				_, err := p.writeService(ctx, current, old)
+				errs = append(errs, err)
+			}
+		}
+	}
+	return errors.Join(errs...)
 }
 
 func (p *pass) removeUnwanted(ctx context.Context, wanted []Wanted) error {
@@ -214,11 +232,17 @@ func Earliest(a, b time.Time) time.Time {
 	return a
 }
 
+// rejectedRetry is the least time after which a rejected write is tried again.
+// Jitter makes it up to twice as long.
+const rejectedRetry = 15 * time.Second
+
 // unlessRejected turns the server's verdict that an object is invalid into a
-// problem, which waits for a change instead of being retried.
+// problem. The write is repeated at a slow pace, because an admission policy
+// denies with the same code, and no event tells us when the policy goes.
 func (p *pass) unlessRejected(err error) error {
 	if apierrors.IsInvalid(err) {
-		p.report(ReasonRejected, "%v; correct this at the source", err)
+		p.report(ReasonRejected, "%v; correct this at the source, or in the admission policy that denies it", err)
+		p.retryAt(time.Now().Add(wait.Jitter(rejectedRetry, 1)))
 		return nil
 	}
 	return err

@@ -5,45 +5,9 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/tools/cache"
 )
-
-// ensureNamespace reports whether a Service's namespace can take writes.
-func (p *pass) ensureNamespace(ctx context.Context, service cache.ObjectName) (bool, error) {
-	if p.namespaces == nil {
-		if service.Namespace != p.local.Namespace {
-			p.report(ReasonNamespaceMissing, "Service %s would be outside --watch-namespace=%s; write to that namespace instead", service, p.local.Namespace)
-		}
-		return service.Namespace == p.local.Namespace, nil
-	}
-	name := cache.ObjectName{Name: service.Namespace}
-	if ns := p.namespaces.Get(name); ns != nil && ns.DeletionTimestamp == nil {
-		return true, nil
-	}
-	// Wait first and look again, or the awaited event could fall in between.
-	p.waiting.add(p.origin, name)
-	ns := p.namespaces.Get(name)
-	switch {
-	case ns != nil && ns.DeletionTimestamp == nil:
-		return true, nil
-	case ns == nil && p.CreateNamespaces:
-		err := p.Do(ctx, Write{p.origin.Controller, "create", "namespaces", name}, func(ctx context.Context) error {
-			marks := map[string]string{LabelManagedBy: ManagedBy, LabelInstance: p.Instance}
-			ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name.Name, Labels: marks}}
-			_, err := p.local.Client.CoreV1().Namespaces().Create(ctx, ns, metav1.CreateOptions{})
-			return err
-		})
-		if apierrors.IsAlreadyExists(err) {
-			err = nil
-		}
-		return err == nil, err
-	}
-	p.report(ReasonNamespaceMissing, "Service %s waits for the namespace %q, which is missing or being deleted; create it, or run with --create-namespaces", service, name.Name)
-	return false, nil
-}
 
 // ensureService returns the wanted Service as it stands afterwards, or nil if
 // there is none of ours. It may return a Service and an error.
@@ -119,29 +83,7 @@ func (p *pass) updateService(ctx context.Context, current *corev1.Service, want 
 	if !p.may(Confirmed) {
 		return current, nil
 	}
-	// A working Service is not given up for one that the server would refuse.
-	if err := p.tryCreate(ctx, p.mergeService(nil, want)); err != nil {
-		return current, p.unlessRejected(err)
-	}
-	if err := p.deleteService(ctx, current); err != nil {
-		return current, err
-	}
-	return p.writeService(ctx, nil, want)
-}
-
-// tryCreate asks the server whether it would take a Service, were its name free.
-func (p *pass) tryCreate(ctx context.Context, svc *corev1.Service) error {
-	if p.DryRun {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	_, err := p.local.Client.CoreV1().Services(svc.Namespace).Create(ctx, svc, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-	// The name is looked at last, after validation and admission.
-	if err == nil || apierrors.IsAlreadyExists(err) {
-		return nil
-	}
-	return fmt.Errorf("try the replacement of Service %s: %w", cache.MetaObjectToName(svc), err)
+	return p.recreate(ctx, current, want)
 }
 
 // writeService creates the wanted Service, or updates current if it differs.
@@ -161,6 +103,9 @@ func (p *pass) writeService(ctx context.Context, current *corev1.Service, want W
 	}
 	next.Labels = labels.Merge(next.Labels, want.Stamps)
 	saved, err := p.saveService(ctx, next)
+	if lacksNamespace(err) {
+		return current, p.awaitNamespace(ctx, subject.name, err)
+	}
 	if err != nil {
 		return current, p.unlessRejected(err)
 	}

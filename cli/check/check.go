@@ -104,8 +104,27 @@ func (c Check) testLocal(ctx context.Context, f *findings, client *kube.Client) 
 		rights.account = &metav1.ObjectMeta{Namespace: c.Namespace, Name: c.ServiceAccount}
 	}
 	rights.test(ctx, f, c.needs(false))
+	c.testWatchNamespace(ctx, f, client)
 	c.testAPIs(ctx, f, client)
 	return true
+}
+
+// testWatchNamespace reads the namespace if the caller may, and otherwise asks
+// with the dry run of a write, as the daemon does.
+func (c Check) testWatchNamespace(ctx context.Context, f *findings, client *kube.Client) {
+	if c.WatchNamespace == "" || c.CreateNamespaces {
+		return
+	}
+	ns, err := client.CoreV1().Namespaces().Get(ctx, c.WatchNamespace, metav1.GetOptions{})
+	missing := apierrors.IsNotFound(err) || err == nil && ns.DeletionTimestamp != nil
+	if apierrors.IsForbidden(err) {
+		missing, err = kube.NamespaceMissing(ctx, client, c.WatchNamespace)
+	}
+	if missing {
+		f.add(Failed, fmt.Sprintf("the namespace %q of --watch-namespace is missing or being deleted", c.WatchNamespace), "create it, or correct the flag")
+	} else if err != nil {
+		f.add(Warning, fmt.Sprintf("can't tell whether the namespace %q exists: %s", c.WatchNamespace, kube.Redact(err)), "run the check as an administrator")
+	}
 }
 
 func (c Check) testAPIs(ctx context.Context, f *findings, client *kube.Client) {

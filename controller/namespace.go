@@ -1,0 +1,44 @@
+package controller
+
+import (
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/svcbridge/svcbridge/kube"
+)
+
+// reportMissingNamespace gives the status a row while --watch-namespace names a
+// namespace that doesn't exist. Listing such a namespace succeeds and shows
+// nothing, so a controller that has nothing to write there would never notice.
+func (m *Manager) reportMissingNamespace(controllers []Definition) {
+	// A dry run sends no write of any kind, and --create-namespaces makes the
+	// namespace when it is needed.
+	if m.WatchNamespace == "" || m.DryRun || m.CreateNamespaces || len(controllers) == 0 {
+		return
+	}
+	services := m.Local.Services(labels.Everything())
+	board, key := m.NewBoard(kube.Producer{Controller: controllers[0].Name, Source: kube.LocalName}), Key{Name: m.WatchNamespace}
+	problem := kube.Problemf(kube.ReasonNamespaceMissing,
+		"the namespace %q of --watch-namespace is missing or being deleted; create it, or correct the flag", m.WatchNamespace)
+
+	look := func(ctx context.Context) {
+		// A cached Service shows without a request that its namespace exists.
+		if slices.ContainsFunc(services.List(), func(svc *corev1.Service) bool { return svc.DeletionTimestamp == nil }) {
+			board.Post(key, Report{})
+			return
+		}
+		switch missing, err := kube.NamespaceMissing(ctx, m.Local.Client, m.WatchNamespace); {
+		case missing:
+			board.Post(key, Report{Problems: []kube.Problem{problem}})
+		case err == nil:
+			board.Post(key, Report{})
+		}
+	}
+	m.Local.Go(func(ctx context.Context) {
+		m.whileLeading(ctx, func(ctx context.Context) { wait.UntilWithContext(ctx, look, 3*kube.NamespaceRetry) })
+	})
+}

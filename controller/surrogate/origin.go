@@ -99,6 +99,16 @@ func (p planner) contradicts(origin *corev1.Service, s subset) bool {
 	return pinned && selected != s.value
 }
 
+// replaced returns the subsets that still have surrogates and are no longer
+// wanted. Those of an earlier --surrogate-label can't be planned, and are left out.
+func (p planner) replaced(in input, wanted []subset) []subset {
+	label := p.marks(in.origin)[labelLabel]
+	owned := slices.DeleteFunc(slices.Clone(in.owned), func(svc *corev1.Service) bool { return svc.Labels[labelLabel] != label })
+	return slices.DeleteFunc(subsetsOf(owned), func(old subset) bool {
+		return slices.ContainsFunc(wanted, func(s subset) bool { return s.strict == old.strict })
+	})
+}
+
 // subsetsOf returns the subsets that some surrogates stand for.
 func subsetsOf(surrogates []*corev1.Service) []subset {
 	var subsets []subset

@@ -80,6 +80,14 @@ func (p planner) plan(in input, now time.Time) controller.Plan {
 			notes = append(notes, fmt.Sprintf("%s selects all Pods until %s has had %d ready for %s", s.twin(), s.strict, minReady, p.recoverAfter))
 		}
 	}
+	if len(plan.Services) > 0 {
+		first := &plan.Services[0]
+		for _, s := range p.replaced(in, subsets) {
+			next, returnAt := p.decide(in, s, minReady, now)
+			first.Replaces = append(first.Replaces, p.surrogate(in.origin, s, s.strict), p.twin(in.origin, s, next))
+			plan.WakeAt = kube.Earliest(plan.WakeAt, returnAt)
+		}
+	}
 	plan.Note = strings.Join(notes, ". ")
 	return plan
 }

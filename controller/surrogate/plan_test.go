@@ -245,3 +245,22 @@ func TestNamesAreValidAndDistinct(t *testing.T) {
 		}
 	})
 }
+
+func TestReplacedPairIsStillPlanned(t *testing.T) {
+	for name, test := range map[string]struct {
+		suffixes, label string
+		ready           func(string) readiness
+		want            string
+	}{
+		"ready":               {"canary=next", "track", readyFor(time.Hour), "web-c:canary web-c-fb:canary"},
+		"not ready":           {"canary=next", "track", readyFor(), "web-c:canary web-c-fb:"},
+		"only the value":      {"blue=c", "track", readyFor(), ""},
+		"of an earlier label": {"canary=next", "zone", readyFor(), ""},
+	} {
+		p, in := canary, settled(stateSubset)
+		p.label, in.origin.Annotations[annotationSuffixes], in.readiness = test.label, test.suffixes, test.ready
+		if got := summary(controller.Plan{Services: p.plan(in, epoch).Services[0].Replaces}); got != test.want {
+			t.Errorf("%s: got %q, want %q", name, got, test.want)
+		}
+	}
+}

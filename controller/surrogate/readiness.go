@@ -13,7 +13,7 @@ import (
 // readiness is what is known of a strict Service's endpoints.
 type readiness struct {
 	known bool
-	// since[i] is when the Service last came to have more than i ready endpoints.
+	// since[i] is when the Service last came to have more than i serving endpoints.
 	// That answers "steady for how long?" for any minimum, which each origin
 	// may set and change.
 	since []time.Time
@@ -22,7 +22,9 @@ type readiness struct {
 // observe returns the readiness after a look at the Service's slices. Kubernetes
 // keeps a slice even for a Service without Pods, so none means not yet known.
 func (r readiness) observe(slices []*discoveryv1.EndpointSlice, now time.Time) readiness {
-	next := readiness{known: len(slices) > 0, since: make([]time.Time, kube.CountReady(slices))}
+	// A twin selects local Pods, so endpoints imported from elsewhere don't count.
+	slices, _ = kube.OwnSlices("", slices)
+	next := readiness{known: len(slices) > 0, since: make([]time.Time, kube.CountServing(slices))}
 	for i := copy(next.since, r.since); i < len(next.since); i++ {
 		next.since[i] = now
 	}

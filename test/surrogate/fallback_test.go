@@ -1,9 +1,12 @@
 package surrogate
 
 import (
+	"errors"
 	"fmt"
 	"testing"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/test/lab"
@@ -118,4 +121,38 @@ func TestRestartWritesNothing(t *testing.T) {
 	if writes := requests().Writes(); len(writes) > 0 {
 		t.Errorf("the restart wrote:\n%s", writes)
 	}
+}
+
+func TestFallbackWithPublishNotReadyAddresses(t *testing.T) {
+	s := newSite(t)
+	s.origin("web", func(svc *corev1.Service) { svc.Spec.PublishNotReadyAddresses = true })
+	s.start()
+	s.await(s.selects("web-c-fb", "app=web,track=canary"))
+	s.SetPodReady(s.ns, "canary", false)
+	s.await(s.selects("web-c-fb", "app=web"))
+	s.SetPodReady(s.ns, "canary", true)
+	s.await(s.selects("web-c-fb", "app=web,track=canary"))
+}
+
+func TestTwinOfAReplacedSuffixKeepsSwitching(t *testing.T) {
+	s := newSite(t)
+	s.origin("web")
+	s.CreateService(s.ns, "web-next")
+	daemon := s.start("--surrogate-suffixes=canary=c")
+	s.await(s.selects("web-c-fb", "app=web,track=canary"))
+	s.EditService(s.ns, "web", lab.WithAnnotation("svcbridge.io/surrogate-suffixes", "canary=next"))
+	s.await(rig.HasState(daemon, "local/"+s.ns+"/web", controller.StateDegraded, "NameConflict"))
+
+	s.SetPodReady(s.ns, "canary", false)
+	s.await(s.leadsTo("web-c-fb", stableIP))
+	s.SetPodReady(s.ns, "canary", true)
+	s.await(s.leadsTo("web-c-fb", canaryIP))
+
+	s.DeleteService(s.ns, "web-next")
+	s.await(s.leadsTo("web-next-fb", canaryIP), func() error {
+		if s.HasService(s.ns, "web-c")() == nil || s.HasService(s.ns, "web-c-fb")() == nil {
+			return errors.New("the old pair is still there")
+		}
+		return nil
+	})
 }

@@ -191,7 +191,7 @@ func refusal(configMap *corev1.ConfigMap, err error) []kube.Problem {
 	case apierrors.IsForbidden(err):
 		return []kube.Problem{kube.Problemf(controller.ReasonForbidden, "%s; `svcbridge check` tests the permissions", kube.Redact(err)).On(about)}
 	case apierrors.IsInvalid(err):
-		return []kube.Problem{kube.Problemf(kube.ReasonRejected, "%s; correct the ConfigMap, which must not be immutable", kube.Redact(err)).On(about)}
+		return []kube.Problem{kube.Problemf(kube.ReasonRejected, "%s; correct the ConfigMap, which must not be immutable, or the admission policy that denies it", kube.Redact(err)).On(about)}
 	}
 	return nil
 }

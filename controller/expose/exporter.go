@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/tools/cache"
@@ -73,7 +74,11 @@ func (e *exporter) plan(key controller.Key, _ time.Time) controller.Plan {
 		claimants: func() []*object { return e.objects.annotated(key.String()) },
 		object:    e.objects.get,
 		service:   e.services.Get,
-		slices:    e.slices.Of,
+		slices: func(service controller.Key) ([]*discoveryv1.EndpointSlice, bool) {
+			list, loaded := e.slices.Of(service)
+			own, _ := kube.OwnSlices(e.manager.ClusterName, list)
+			return own, loaded
+		},
 	}.plan()
 }
 

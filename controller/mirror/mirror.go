@@ -3,6 +3,7 @@
 package mirror
 
 import (
+	"context"
 	"slices"
 	"time"
 
@@ -41,6 +42,7 @@ func New() controller.Definition {
 func follow(m *controller.Manager, remote *kube.Cluster, opts *options) {
 	planner := opts.planner(remote.Name, m.Settings)
 	services := remote.Services(kube.OptedIn(opts.selector.Selector))
+	targets := newTargets(&planner, m.Writer, services)
 	var loop *controller.Loop
 	endpoints := remote.Slices().NewFollower(func(key controller.Key) { loop.Add(key, queue.Live) })
 
@@ -54,6 +56,10 @@ func follow(m *controller.Manager, remote *kube.Cluster, opts *options) {
 		},
 		Confirm:   services.Confirm,
 		GoesStale: true,
+		After: func(_ context.Context, key controller.Key, _ kube.Result) error {
+			targets.requeueAliases(loop, key)
+			return nil
+		},
 	})
 	services.OnChange(func(change kube.Change[*corev1.Service]) {
 		endpoints.Follow(change.Name, planner.takes(change.New))

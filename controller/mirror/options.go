@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -19,10 +20,12 @@ type options struct {
 	selector                                       *controller.Selector
 	prefixes                                       controller.ByRemote
 	excludeNamespaces, copyLabels, copyAnnotations []string
+	clusterDomain                                  string
+	remoteDomains                                  controller.ByRemote
 }
 
 func newOptions() *options {
-	return &options{selector: controller.NewSelector(kube.LabelExport), prefixes: controller.ByRemote{}}
+	return &options{selector: controller.NewSelector(kube.LabelExport), prefixes: controller.ByRemote{}, remoteDomains: controller.ByRemote{}}
 }
 
 func (o *options) flags() *pflag.FlagSet {
@@ -32,6 +35,8 @@ func (o *options) flags() *pflag.FlagSet {
 	fs.StringSliceVar(&o.excludeNamespaces, "mirror-exclude-namespaces", []string{"kube-*"}, "`globs` for remote namespaces that are never mirrored")
 	fs.StringSliceVar(&o.copyLabels, "mirror-copy-labels", nil, "`globs` for the label keys to copy to mirrors")
 	fs.StringSliceVar(&o.copyAnnotations, "mirror-copy-annotations", nil, "`globs` for the annotation keys to copy to mirrors")
+	fs.StringVar(&o.clusterDomain, "mirror-cluster-domain", "", "this cluster's DNS `domain`, for ExternalName mirrors that point at other mirrors; default: that in /etc/resolv.conf, then "+defaultClusterDomain)
+	fs.Var(o.remoteDomains, "mirror-remote-domain", "`NAME=DOMAIN`: a remote's cluster domain, if it is neither this cluster's nor "+defaultClusterDomain+"; repeatable")
 	return fs
 }
 
@@ -43,6 +48,9 @@ func (o *options) validate(s *controller.Settings) error {
 		if prefix := o.prefixes[remote]; len(validation.IsDNS1035Label(prefix)) > 0 {
 			return fmt.Errorf("--mirror-prefix: %q can't start a Service's name; use a-z, 0-9 and inner dashes, with a letter first", prefix)
 		}
+	}
+	if err := o.validateDomains(s); err != nil {
+		return err
 	}
 	users := map[string]string{}
 	for _, remote := range slices.Sorted(maps.Keys(s.Remotes.Paths)) {
@@ -64,10 +72,42 @@ func (o *options) validate(s *controller.Settings) error {
 	return nil
 }
 
+func (o *options) validateDomains(s *controller.Settings) error {
+	check := func(flag, domain string) error {
+		if len(validation.IsDNS1123Subdomain(normalDomain(domain))) > 0 {
+			return fmt.Errorf("--%s: %q is not a DNS name; give a domain such as %s", flag, domain, defaultClusterDomain)
+		}
+		return nil
+	}
+	for _, remote := range slices.Sorted(maps.Keys(o.remoteDomains)) {
+		if err := cmp.Or(s.CheckRemote("mirror-remote-domain", remote), check("mirror-remote-domain", o.remoteDomains[remote])); err != nil {
+			return err
+		}
+	}
+	return check("mirror-cluster-domain", cmp.Or(o.clusterDomain, defaultClusterDomain))
+}
+
+func (o *options) localDomain() string {
+	if o.clusterDomain != "" {
+		return normalDomain(o.clusterDomain)
+	}
+	text, _ := os.ReadFile("/etc/resolv.conf") // without the file, the default holds
+	return clusterDomainIn(string(text))
+}
+
 func (o *options) prefix(remote string) string { return cmp.Or(o.prefixes[remote], remote) }
 
 func (o *options) planner(remote string, s *controller.Settings) planner {
+	localDomain := o.localDomain()
+	remoteDomains := []string{localDomain, defaultClusterDomain}
+	declared, domainDeclared := o.remoteDomains[remote]
+	if domainDeclared {
+		remoteDomains = []string{normalDomain(declared)}
+	}
 	return planner{
+		localDomain:     localDomain,
+		remoteDomains:   remoteDomains,
+		domainDeclared:  domainDeclared,
 		remote:          remote,
 		prefix:          o.prefix(remote),
 		namespace:       s.MirrorNamespace,

@@ -2,7 +2,9 @@ package mirror
 
 import (
 	"cmp"
+	"fmt"
 	"net/netip"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -23,11 +25,30 @@ type planner struct {
 	allowed   []netip.Prefix
 
 	excluded, copyLabels, copyAnnotations func(string) bool
+
+	// remoteDomains are the cluster domains under which the remote's Services may
+	// be named. There is one if domainDeclared, and otherwise they are a guess.
+	remoteDomains  []string
+	domainDeclared bool
+	localDomain    string
+	// mirrorOf returns the name of a remote Service's mirror, if it has one.
+	mirrorOf func(controller.Key) (controller.Key, bool)
 }
 
 // takes reports whether a selected Service, which may be nil, is mirrored.
 func (p planner) takes(source *corev1.Service) bool {
 	return source != nil && !p.excluded(source.Namespace)
+}
+
+func exportedName(source *corev1.Service) string {
+	return cmp.Or(source.Annotations[kube.AnnotationExportAs], source.Name)
+}
+
+func (p planner) mirrorName(source *corev1.Service) controller.Key {
+	if p.namespace != "" {
+		return controller.Key{Namespace: p.namespace, Name: kube.FlatName(p.prefix, source.Namespace, exportedName(source))}
+	}
+	return controller.Key{Namespace: source.Namespace, Name: kube.FitName(exportedName(source) + "-" + p.remote)}
 }
 
 func (p planner) plan(source *corev1.Service, sourceSlices []*discoveryv1.EndpointSlice, loaded bool) controller.Plan {
@@ -41,29 +62,46 @@ func (p planner) plan(source *corev1.Service, sourceSlices []*discoveryv1.Endpoi
 	if !loaded {
 		return controller.Plan{Verdict: controller.Hold}
 	}
-	name := cmp.Or(source.Annotations[kube.AnnotationExportAs], source.Name)
-	if len(validation.IsDNS1123Label(name)) > 0 {
+	spec, possible := controller.ImportSpec(source), true
+	if spec.Type == corev1.ServiceTypeExternalName {
+		spec.ExternalName, possible = p.externalName(source)
+	}
+	if !possible {
+		return p.planWithoutTarget(source)
+	}
+	if name := exportedName(source); len(validation.IsDNS1123Label(name)) > 0 {
 		return controller.Plan{Verdict: controller.Hold, Problems: []kube.Problem{kube.Problemf(controller.ReasonInvalid,
 			"the annotation %s is %.80q, which can't name a Service; use at most 63 of a-z, 0-9 and inner dashes", kube.AnnotationExportAs, name)}}
 	}
 
 	marks := map[string]string{kube.LabelMirrored: "true", kube.LabelMirrorPrefix: p.prefix}
+	name := p.mirrorName(source)
 	mirror := &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace:   source.Namespace,
-			Name:        kube.FitName(name + "-" + p.remote),
+			Namespace:   name.Namespace,
+			Name:        name.Name,
 			Labels:      labels.Merge(controller.CopyKeys(source.Labels, p.copyLabels), marks),
 			Annotations: controller.CopyKeys(source.Annotations, p.copyAnnotations),
 		},
-		Spec: controller.ImportSpec(source),
+		Spec: spec,
 	}
-	if p.namespace != "" {
-		mirror.Namespace, mirror.Name = p.namespace, kube.FlatName(p.prefix, source.Namespace, name)
-	}
-	copies, problems := controller.CopySlices(p.remote, sourceSlices, p.allowed)
-	return controller.Plan{
+	own, others := kube.OwnSlices(p.remote, sourceSlices)
+	copies, problems := controller.CopySlices(p.remote, own, p.allowed)
+	plan := controller.Plan{
 		Verdict:  controller.Want,
 		Services: []kube.Wanted{{Service: mirror, Slices: copies, Predecessor: marks}},
 		Problems: problems,
+		Note:     p.domainNote(source),
 	}
+	if len(others) > 0 {
+		// We can't know what a remote calls itself, so these may be its own after all.
+		message := fmt.Sprintf("left out the slices whose label %s is %s; if that is the own name of %s, call the remote so",
+			kube.LabelSourceCluster, kube.Sample(others), p.remote)
+		if slices.ContainsFunc(own, func(slice *discoveryv1.EndpointSlice) bool { return len(slice.Endpoints) > 0 }) {
+			plan.Note = message
+		} else {
+			plan.Problems = append(plan.Problems, kube.Problem{Reason: kube.ReasonAddressDropped, Message: message})
+		}
+	}
+	return plan
 }

@@ -1,0 +1,71 @@
+package mirror
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/queue"
+)
+
+// targets ties the ExternalName Services of one remote to the mirrors of the
+// Services that they point at.
+type targets struct {
+	planner  planner
+	writer   *kube.Writer
+	services *kube.Informer[*corev1.Service]
+	// aliasesOf takes a target's namespace/name.
+	aliasesOf func(string) []*corev1.Service
+}
+
+// newTargets gives the planner its view of the mirrors.
+func newTargets(p *planner, writer *kube.Writer, services *kube.Informer[*corev1.Service]) *targets {
+	t := &targets{writer: writer, services: services}
+	p.mirrorOf = t.mirrorOf
+	t.planner = *p
+	t.aliasesOf = services.Index(func(svc *corev1.Service) []string {
+		if target, internal := t.planner.target(svc); internal {
+			return []string{target.service.String()}
+		}
+		return nil
+	})
+	return t
+}
+
+func (t *targets) mirrors(key controller.Key) []*corev1.Service {
+	return t.writer.Services(kube.Origin{Producer: kube.Producer{Controller: name, Source: t.planner.remote}, Key: key})
+}
+
+// mirrorOf goes by the Services that exist and are ours, since a stranger may
+// hold the wanted name. During a rename there are two, and the new one counts.
+func (t *targets) mirrorOf(key controller.Key) (controller.Key, bool) {
+	mirrors := t.mirrors(key)
+	if source := t.services.Get(key); t.planner.takes(source) {
+		if wanted := t.planner.mirrorName(source); t.writer.DryRun || kube.FindService(mirrors, wanted) != nil {
+			return wanted, true
+		}
+	}
+	if len(mirrors) == 0 {
+		return controller.Key{}, false
+	}
+	return cache.MetaObjectToName(mirrors[0]), true
+}
+
+// requeueAliases is called after the work on a key. It queues only the aliases
+// that are out of date, or two that point at each other would never come to rest.
+func (t *targets) requeueAliases(loop *controller.Loop, target controller.Key) {
+	if t.writer.DryRun {
+		return // no alias is ever written, so all would look out of date
+	}
+	for _, alias := range t.aliasesOf(target.String()) {
+		key := cache.MetaObjectToName(alias)
+		wanted, possible := t.planner.externalName(alias)
+		mirrors := t.mirrors(key)
+		if possible != (len(mirrors) > 0) || slices.ContainsFunc(mirrors, func(svc *corev1.Service) bool { return svc.Spec.ExternalName != wanted }) {
+			loop.Add(key, queue.Live)
+		}
+	}
+}

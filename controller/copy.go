@@ -85,7 +85,8 @@ var (
 )
 
 func isCopyable(key string) bool {
-	domain, _, qualified := strings.Cut(key, "/")
+	// The prefix of an annotation's key may have upper case.
+	domain, _, qualified := strings.Cut(strings.ToLower(key), "/")
 	return !slices.Contains(uncopyableKeys, key) && (!qualified || !slices.ContainsFunc(uncopyableDomains, func(banned string) bool {
 		return domain == banned || strings.HasSuffix(domain, "."+banned)
 	}))

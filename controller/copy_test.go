@@ -9,6 +9,7 @@ func TestCopyKeysNeverCopiesUnsafeOnes(t *testing.T) {
 		"helm.sh/chart": false, "meta.helm.sh/release-name": false, "app.kubernetes.io/managed-by": false,
 		"kubectl.kubernetes.io/last-applied-configuration": false, "service.kubernetes.io/service-proxy-name": false,
 		"external-dns.alpha.kubernetes.io/hostname": false, "svcbridge.io/export": false,
+		"Example.com/Owner": true, "ArgoCD.argoproj.io/tracking-id": false,
 	} {
 		if got := len(CopyKeys(map[string]string{key: "x"}, func(string) bool { return true })) == 1; got != want {
 			t.Errorf("%s: copied is %v", key, got)

@@ -92,7 +92,7 @@ func (r routing) preferred(candidates sets.Set[string]) sets.Set[string] {
 func (r routing) current(in input, candidates sets.Set[string]) sets.Set[string] {
 	current := sets.New[string]()
 	for name := range candidates {
-		if kube.CountReady(in.shareOf(name)) > 0 {
+		if kube.CountServing(slices.DeleteFunc(in.shareOf(name), isStandby)) > 0 {
 			maps.Copy(current, r.readyAt(r.policy.rank(name), candidates))
 		}
 	}

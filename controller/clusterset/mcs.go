@@ -99,14 +99,14 @@ func withConditions(current []metav1.Condition, generation int64, wanted ...meta
 // exportedKeys returns the labels and annotations that an export asks for. The
 // CRD takes any text for them, so invalid ones are left out and named.
 func exportedKeys(export *mcs.ServiceExport) (labels, annotations map[string]string, invalid []string) {
-	validKey := func(key string) bool {
-		valid := len(validation.IsQualifiedName(key)) == 0
+	validAs := func(key, checked string) bool {
+		valid := len(validation.IsQualifiedName(checked)) == 0
 		if !valid {
 			invalid = append(invalid, key)
 		}
 		return valid
 	}
-	labels = controller.CopyKeys(export.Spec.ExportedLabels, validKey)
+	labels = controller.CopyKeys(export.Spec.ExportedLabels, func(key string) bool { return validAs(key, key) })
 	maps.DeleteFunc(labels, func(key, value string) bool {
 		valid := len(validation.IsValidLabelValue(value)) == 0
 		if !valid {
@@ -114,6 +114,7 @@ func exportedKeys(export *mcs.ServiceExport) (labels, annotations map[string]str
 		}
 		return !valid
 	})
-	annotations = controller.CopyKeys(export.Spec.ExportedAnnotations, validKey)
+	// Unlike a label's key, the API server checks an annotation's in lower case.
+	annotations = controller.CopyKeys(export.Spec.ExportedAnnotations, func(key string) bool { return validAs(key, strings.ToLower(key)) })
 	return labels, annotations, invalid
 }

@@ -36,7 +36,9 @@ type member struct {
 	slices []kube.Slice
 	// restored is true if slices come from our output and not from the cluster.
 	restored bool
-	problems []kube.Problem
+	// importedFrom names the other clusters whose slices were found in this one, and left out.
+	importedFrom []string
+	problems     []kube.Problem
 }
 
 // members returns those who take part, in order of precedence. The order rests
@@ -72,7 +74,9 @@ func (p planner) member(in input, last record, name string) *member {
 	cached := v.joins() && v.slicesLoaded
 	if cached {
 		m.terms = termsOf(v.offer)
-		m.slices, m.problems = controller.CopySlices(name, v.slices, p.allowed[name])
+		var own []*discoveryv1.EndpointSlice
+		own, m.importedFrom = kube.OwnSlices(name, v.slices)
+		m.slices, m.problems = controller.CopySlices(name, own, p.allowed[name])
 	}
 	switch {
 	case !connected:

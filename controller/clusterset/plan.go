@@ -9,6 +9,7 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"github.com/svcbridge/svcbridge/controller"
@@ -36,6 +37,8 @@ type decision struct {
 	members []*member
 	merge   merge
 	routing routing
+	// standby has the ports that clusters serve while they stand by.
+	standby map[string]sets.Set[string]
 }
 
 func (p planner) plan(in input, now time.Time) controller.Plan {
@@ -56,7 +59,10 @@ func (p planner) plan(in input, now time.Time) controller.Plan {
 	if policyErr != nil {
 		policy = last.Policy
 	}
-	d.routing = p.route(in, last, d.members, routing{policy: policy, ready: d.countReady()}, now)
+	// A member that has lost on every port can take no traffic, so failover never picks it.
+	ready := d.countServing(func(routed []discoveryv1.EndpointPort) bool { return d.merge.winner.Headless || len(routed) > 0 })
+	d.routing = p.route(in, last, d.members, routing{policy: policy, ready: ready}, now)
+	d.standby = d.standbyPorts()
 
 	plan := controller.Plan{Verdict: controller.Want, Services: p.services(d), WakeAt: d.routing.wakeAt}
 	for _, m := range d.members {
@@ -173,15 +179,21 @@ func (d decision) share(m *member, service controller.Key) []kube.Slice {
 }
 
 func (d decision) importSlice(m *member, slice kube.Slice) kube.Slice {
-	slice.Annotations = labels.Merge(slice.Annotations, labels.Set{annotationSource: encode(sourceSlice{slice.ID, slice.Ports})})
+	source := sourceSlice{ID: slice.ID, Ports: slice.Ports}
+	slice.Ports = d.merge.route(m, slice.Ports)
+	if !d.routing.serving.Has(m.name) {
+		served := slices.DeleteFunc(slices.Clone(slice.Ports), func(port discoveryv1.EndpointPort) bool { return !d.standby[m.name].Has(*port.Name) })
+		if source.Standby = len(served) > 0; source.Standby {
+			slice.Ports = served
+		} else {
+			// A standby's slices stay, empty: a failover is then one update to fill and
+			// one to empty, and its pods come and go without any write.
+			slice.Endpoints = nil
+		}
+	}
+	slice.Annotations = labels.Merge(slice.Annotations, labels.Set{annotationSource: encode(source)})
 	if m.standing == held {
 		slice.Annotations[kube.AnnotationHeldSince] = m.view.hold.Since.UTC().Format(time.RFC3339)
-	}
-	slice.Ports = d.merge.route(m, slice.Ports)
-	// A standby's slices stay, empty: a failover is then one update to fill and
-	// one to empty, and its pods come and go without any write.
-	if !d.routing.serving.Has(m.name) {
-		slice.Endpoints = nil
 	}
 	return slice
 }
@@ -203,18 +215,18 @@ func (d decision) families() []corev1.IPFamily {
 	return d.merge.winner.Families
 }
 
-// countReady leaves out endpoints that no traffic could reach, so that failover
-// never picks a member that has lost on every port.
-func (d decision) countReady() map[string]int {
+// countServing counts each member's serving endpoints, in the slices whose merged
+// ports counts accepts.
+func (d decision) countServing(counts func(routed []discoveryv1.EndpointPort) bool) map[string]int {
 	ready := map[string]int{}
 	for _, m := range d.members {
 		var usable []*discoveryv1.EndpointSlice
 		for _, slice := range m.slices {
-			if d.carries(slice) && (d.merge.winner.Headless || len(d.merge.route(m, slice.Ports)) > 0) {
+			if d.carries(slice) && counts(d.merge.route(m, slice.Ports)) {
 				usable = append(usable, &discoveryv1.EndpointSlice{AddressType: slice.AddressType, Endpoints: slice.Endpoints})
 			}
 		}
-		ready[m.name] = kube.CountReady(usable)
+		ready[m.name] = kube.CountServing(usable)
 	}
 	return ready
 }

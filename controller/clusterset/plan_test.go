@@ -34,6 +34,8 @@ func TestWhoServes(t *testing.T) {
 		{"the unlisted never serve", site{failover: "west,east"}, site{}, one, "", ""},
 		{"no member is listed", site{ready: 1, failover: "east"}, site{edit: externalName}, one, "", "Invalid,Invalid"},
 		{"a typo", site{ready: 1, failover: "localfirst"}, one, one, "east,north,west", "Invalid"},
+		{"a typo beside a known name", site{ready: 1, failover: "west,esat"}, one, one, "west", "Invalid"},
+		{"a typo before a star", site{failover: "west,esat,*"}, one, one, "east,north", "Invalid"},
 		{"the local annotation wins", site{created: 9, failover: "north"}, site{ready: 1, failover: "east"}, one, "north", ""},
 		{"else the oldest", one, site{created: 2, ready: 1, failover: "east"}, site{created: 1, ready: 1, failover: "north"}, "north", ""},
 		{"a remote's local-first means us", one, site{ready: 1, failover: "local-first"}, one, "west", ""},

@@ -52,10 +52,9 @@ type policy struct {
 // choosePolicy takes each annotation from the local Service, or else from the
 // first member that has it.
 func choosePolicy(home string, in input, members []*member) (policy, error) {
-	chosen, known := in.localWishes, sets.KeySet(in.views)
+	chosen, known := in.localWishes, knownClusters(in, members)
 	for _, m := range members {
 		chosen = wishes{cmp.Or(chosen.Failover, m.Wishes.Failover), cmp.Or(chosen.MinReady, m.Wishes.MinReady)}
-		known.Insert(m.name)
 	}
 	p, err := chosen.parse(home)
 	// Any mistyped word reads as an order of one cluster, which would end all traffic.
@@ -64,6 +63,12 @@ func choosePolicy(home string, in input, members []*member) (policy, error) {
 			annotationFailover, chosen.Failover, strings.Join(sets.List(known), ", "), localFirst)
 	}
 	return p, err
+}
+
+// knownClusters are this one, the configured remotes whether they can be reached
+// or not, and those that still have a share.
+func knownClusters(in input, members []*member) sets.Set[string] {
+	return sets.KeySet(in.views).Insert(namesOf(members)...)
 }
 
 func (w wishes) parse(home string) (policy, error) {

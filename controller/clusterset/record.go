@@ -36,6 +36,14 @@ type sourceSlice struct {
 	ID string `json:"id"`
 	// Ports are the member's own, before the merge renamed or dropped any.
 	Ports []discoveryv1.EndpointPort `json:"ports,omitempty"`
+	// Standby is true if the slice has endpoints only for ports that the serving
+	// clusters lack.
+	Standby bool `json:"standby,omitempty"`
+}
+
+func isStandby(slice *discoveryv1.EndpointSlice) bool {
+	var source sourceSlice
+	return json.Unmarshal([]byte(slice.Annotations[annotationSource]), &source) == nil && source.Standby
 }
 
 // terms are what a member brings to the merge, apart from endpoints.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"github.com/svcbridge/svcbridge/controller"
@@ -39,6 +40,11 @@ func (d decision) problems(policyErr error) []kube.Problem {
 	}
 	if policyErr != nil {
 		add(controller.ReasonInvalid, "%v; until then the failover stays as it was", policyErr)
+	}
+	known := knownClusters(d.input, d.members)
+	if unknown := sets.New(d.routing.policy.Order...).Delete(others).Difference(known); unknown.Len() > 0 {
+		add(controller.ReasonInvalid, "the annotation %s names %s, but the clusters are %s; correct the name, or link that cluster; the rest of the order holds",
+			annotationFailover, strings.Join(sets.List(unknown), ", "), strings.Join(sets.List(known), ", "))
 	}
 	if d.routing.serving.Len() == 0 {
 		add(controller.ReasonInvalid, "the annotation %s names none of the members (%s), so none serves; name one, or end the order with *",
@@ -91,7 +97,14 @@ func (d decision) note() string {
 		parts = append(parts, d.routing.policy.String())
 	}
 	for _, m := range d.members {
-		part := fmt.Sprintf("%s %s (%d ready", m.name, d.routing.role(m.name), d.routing.ready[m.name])
+		role := d.routing.role(m.name)
+		if ports := d.standby[m.name]; ports.Len() > 0 {
+			role += ", but serves the port " + strings.Join(sets.List(ports), " and ")
+		}
+		part := fmt.Sprintf("%s %s (%d ready", m.name, role, d.routing.ready[m.name])
+		if len(m.importedFrom) > 0 {
+			part += ", without its slices from " + kube.Sample(m.importedFrom)
+		}
 		switch m.standing {
 		case unreachable:
 			part += ", unreachable"

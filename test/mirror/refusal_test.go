@@ -88,6 +88,7 @@ func TestServiceStaysWhileTheClusterIPRangeIsFull(t *testing.T) {
 	lab.Check(t, rig.Install(t.Context(), s.west.Cluster))
 	s.west.CreateNamespace(s.ns)
 	s.Installation = rig.New(t, s.west)
+	s.exported = lab.WithLabel("export", s.Name)
 	before := s.prepareRecreation()
 	s.west.Service(metav1.NamespaceDefault, "kubernetes")
 	for i := range 5 { // of the range's six addresses, the API server's Service has one

@@ -38,7 +38,8 @@ components:
 		}
 	}
 	deployment := lab.Must(c.Client.AppsV1().Deployments(namespace).Get(t.Context(), "svcbridge", metav1.GetOptions{}))(t)
-	flags := append(deployment.Spec.Template.Spec.Containers[0].Args[1:],
+	flags := deployment.Spec.Template.Spec.Containers[0].Args[1:]
+	flags = append(flags,
 		"--kubeconfig="+c.Account(namespace, "svcbridge").Kubeconfig, "--remote-kubeconfig-dir="+t.TempDir(),
 		"--cluster-name=west", "--consul-address="+consul.URL)
 

@@ -41,7 +41,8 @@ func (w *world) checkContract(d *lab.TestDaemon) {
 		"/healthz", "/readyz", "/metrics", "/status", "/status?format=json", "/status?format=html",
 		"/debug/pprof/", "/debug/pprof/heap", "/debug/pprof/symbol", "/debug/pprof/profile?seconds=1", "/debug/pprof/trace?seconds=0.01",
 	} {
-		response := lab.Must(http.Get(profiled.URL + route))(t)
+		response, err := http.Get(profiled.URL + route)
+		lab.Check(t, err)
 		lab.Check(t, response.Body.Close())
 		mediaType, _, _ := strings.Cut(response.Header.Get("Content-Type"), ";")
 		facts = append(facts, fmt.Sprint("route ", route, " ", response.StatusCode, " ", mediaType))

@@ -30,6 +30,11 @@ type Daemon func(context.Context, *Config) error
 // and makes the exit code 2.
 type usageError struct{ error }
 
+// notWellError is the finding of a command that has worked, and makes the exit code 3.
+type notWellError struct{ finding string }
+
+func (e notWellError) Error() string { return e.finding }
+
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
 // Main runs a command line and returns the exit code.
@@ -59,7 +64,7 @@ func Main(args []string, controllers Controllers, daemon Daemon) int {
 		fmt.Fprintf(os.Stderr, "See '%s --help'.\n", cmd.CommandPath())
 		return 2
 	}
-	if errors.Is(err, errNotWell) {
+	if _, notWell := errors.AsType[notWellError](err); notWell {
 		return 3
 	}
 	return 1
@@ -85,6 +90,7 @@ SVCBRIDGE_CLUSTER_NAME. The command line wins.`,
 		newLinkCommand(),
 		newCheckCommand(controllers()),
 		newStatusCommand(),
+		newVerifyCommand(controllers()),
 		newPruneCommand(),
 		newRegisterCommand(),
 		newLookupCommand(),

@@ -22,7 +22,7 @@ import (
 // their names, which are in labels and metrics.
 var builtInSources = []string{"consul"}
 
-// runFlags are the flags of `run`, which `check` takes too.
+// runFlags are the flags of `run`, which `check` and `verify` take too.
 type runFlags struct {
 	Config
 	kube    kubeFlags
@@ -56,6 +56,7 @@ func (f *runFlags) bind(cmd *cobra.Command) {
 	fs.Float32Var(&f.Limits.QPS, "kube-api-qps", kube.DefaultLimits.QPS, "requests a second to each API server")
 	fs.IntVar(&f.Limits.Burst, "kube-api-burst", kube.DefaultLimits.Burst, "requests that may exceed that rate at once")
 	fs.DurationVar(&f.ResyncPeriod, "resync-period", 0, "how often to recheck every key from the cache; 0 is never")
+	fs.DurationVar(&f.AuditPeriod, "audit-period", 10*time.Minute, "how often to compare each cache with a consistent read, and repair it; 0 is only after a watch was interrupted")
 
 	fs.Var((*durationOrNever)(&f.RemovalHold), "removal-hold", "how long Services stay after most of a source's went missing at once, or never")
 	fs.IntVar(&f.MaxServicesPerSource, "max-services-per-source", 20000, "Services that a controller makes for one source before it refuses more")
@@ -145,6 +146,7 @@ func (f *runFlags) checkValues() error {
 	require(f.Limits.Burst > 0, "kube-api-burst", "use 1 or more")
 	require(f.MaxServicesPerSource > 0, "max-services-per-source", "use 1 or more")
 	require(f.ResyncPeriod >= 0, "resync-period", "use 0 or a duration such as 10m")
+	require(f.AuditPeriod >= 0, "audit-period", "use 0 or a duration such as 10m")
 	require(f.StaleAfter >= 0, "stale-after", "use 0 or a duration such as 10m")
 	_, port, err := net.SplitHostPort(f.Listen)
 	if err == nil {

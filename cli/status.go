@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -11,9 +10,6 @@ import (
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/kube"
 )
-
-// errNotWell makes the exit code 3.
-var errNotWell = errors.New("a source is not healthy, or a Service is not synced")
 
 type statusFlags struct {
 	kube                     kubeFlags
@@ -48,7 +44,7 @@ It asks the leader through the API server, and exits with 1 if that fails.`,
 			}
 			err = show(cmd, f.client.output, report, status.Print)
 			if err == nil && f.exitCode && !status.AllWell(report) {
-				err = errNotWell
+				err = notWellError{"a source is not healthy, or a Service is not synced"}
 			}
 			return err
 		},
@@ -78,7 +74,7 @@ func (f *statusFlags) fetch(ctx context.Context) (controller.Status, error) {
 	if err != nil {
 		return controller.Status{}, err
 	}
-	client, err := kube.NewClient(kube.LocalName, config, kube.DefaultLimits)
+	client, err := kube.Connect(kube.LocalName, config, f.client.timeout)
 	if err != nil {
 		return controller.Status{}, err
 	}

@@ -70,6 +70,8 @@ type Settings struct {
 	Workers        int
 	Limits         kube.Limits
 	ResyncPeriod   time.Duration
+	// AuditPeriod is 0 for no periodic audit.
+	AuditPeriod time.Duration
 	// RemovalHold is how long a mass absence is held, or Never.
 	RemovalHold time.Duration
 	// StaleAfter is 0 for never.

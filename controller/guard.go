@@ -50,6 +50,8 @@ type ruling struct {
 	until time.Time
 	// unlessNotFound lets them go if the source has no such object at all.
 	unlessNotFound bool
+	// replaced is true if they came from another cluster than the source is now.
+	replaced bool
 }
 
 func (r ruling) holds(now time.Time, notFound bool) bool {
@@ -178,13 +180,18 @@ func (g *guard) census(now time.Time) {
 		verdict.unlessNotFound = lost <= fewServices
 	}
 	for _, key := range missing {
-		g.rulings[key] = verdict
-		// An earlier leader's ruling stands, with its clock.
+		r := verdict
 		for _, svc := range g.services(key) {
+			was, is := svc.Annotations[kube.AnnotationClusterID], g.source.clusterID()
+			replaced := was != "" && is != "" && was != is
 			if since, held := kube.HeldSince(svc); held {
-				g.rulings[key] = g.heldSince(since)
+				r = g.heldSince(since) // An earlier leader's ruling stands, with its clock.
+			} else if replaced {
+				r = g.heldSince(now)
 			}
+			r.replaced = replaced
 		}
+		g.rulings[key] = r
 	}
 }
 

@@ -32,7 +32,7 @@ func (w *world) Services(origin kube.Origin) []*corev1.Service {
 func newWorld(services int) *world {
 	w := &world{listed: sets.New[Key](), output: map[Key]*corev1.Service{}}
 	health := kube.NewHealth("test")
-	health.NewProbe().Loaded()
+	health.NewStream("services").Loaded()
 	w.guard = newGuard(Source{Health: health, Plan: func(key Key, _ time.Time) Plan {
 		if w.listed.Has(key) {
 			return Plan{Verdict: Want}

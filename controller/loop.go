@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -9,11 +10,16 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/metrics"
 	"github.com/svcbridge/svcbridge/queue"
 )
+
+// lastingRace is how many attempts in a row, over some five seconds, may fail on
+// an old view before the status shows it.
+const lastingRace = 8
 
 // Loop plans the keys of one source and hands the plans to the writer. It
 // decides how far each plan is trusted, so no planner has to.
@@ -35,7 +41,7 @@ type Loop struct {
 func (m *Manager) NewLoop(cluster *kube.Cluster, source Source) *Loop {
 	l := &Loop{source: source, writer: m.Writer, board: m.newBoard(source.Producer), guards: sets.New[*guard]()}
 	l.quota = newQuota(source.Producer, m.Writer, m.MaxServicesPerSource)
-	l.Pool = m.NewPool(cluster, Job{Name: source.Controller + "/" + source.Source, Keys: l.keys, Sync: l.reconcile})
+	l.Pool = m.newPool(cluster, Job{Name: source.Controller + "/" + source.Source, Keys: l.keys, Sync: l.reconcile})
 	l.guard = l.addGuard(cluster, source, m.Writer)
 	source.Health.OnChange(l.AddAll)
 
@@ -105,7 +111,11 @@ type outcome struct {
 	Report
 	wakeAt time.Time
 	// unknown is true if nothing could be learned, so the last report stands.
-	unknown bool
+	unknown     bool
+	verdict     Verdict
+	provisional string
+	// unmade names the wanted Services that don't exist as ours.
+	unmade []Key
 }
 
 func (l *Loop) reconcile(ctx context.Context, key Key) (time.Time, error) {
@@ -122,7 +132,7 @@ func (l *Loop) reconcile(ctx context.Context, key Key) (time.Time, error) {
 		if slices.ContainsFunc(kube.Causes(err), apierrors.IsForbidden) { // a quota, a policy or our own role: it won't pass by itself
 			out.Problems = append(out.Problems, kube.Problemf(ReasonForbidden, "%s; `svcbridge check` tests the permissions", kube.Redact(err)))
 		}
-		if !kube.IsRace(err) {
+		if !kube.IsRace(err) || l.queue.Failures(key) >= lastingRace {
 			l.board.fail(key, out.Report, err)
 		}
 	case out.unknown:
@@ -177,14 +187,14 @@ func (l *Loop) staleAt(health kube.HealthState) time.Time {
 
 // apply reports whether the writer withheld part of the plan for want of trust.
 func (l *Loop) apply(ctx context.Context, key Key, plan Plan, trust kube.Trust) (_ outcome, withheld bool, _ error) {
-	out := outcome{Report: Report{State: plan.State, Problems: plan.Problems, Note: plan.Note}, wakeAt: plan.WakeAt}
+	out := outcome{Report: Report{State: plan.State, Problems: plan.Problems, Note: plan.Note}, wakeAt: plan.WakeAt, verdict: plan.Verdict, provisional: plan.Provisional}
 	switch plan.Verdict {
 	case Hold:
 		out.unknown = len(plan.Problems) == 0 && plan.Note == ""
 		if len(plan.Problems) == 0 {
 			out.State = StateWaiting
 		}
-		return out, false, nil
+		return out, false, plan.afterWrite(ctx, kube.Result{}, nil)
 	case Gone:
 		plan.Services = nil
 		l.quota.withdraw(key)
@@ -192,21 +202,21 @@ func (l *Loop) apply(ctx context.Context, key Key, plan Plan, trust kube.Trust) 
 		l.guard.present(key)
 		if culprit := l.overQuota(key, plan); culprit != "" {
 			out.State, out.Note = StateRefused, fmt.Sprintf("%s has reached --max-services-per-source=%d; export less or raise the limit", culprit, l.quota.limit)
-			return out, false, nil
+			return out, false, plan.afterWrite(ctx, kube.Result{}, errors.New(out.Note))
 		}
+	}
+	for i := range plan.Services {
+		plan.Services[i].ClusterID = l.source.clusterID()
 	}
 	result, err := l.writer.Apply(ctx, l.Origin(key), plan.Services, trust)
 	out.Problems = slices.Concat(plan.Problems, result.Problems)
 	out.wakeAt = kube.Earliest(out.wakeAt, result.RetryAt)
-	if l.source.Updated != nil {
-		for _, update := range result.Updates {
-			l.source.Updated(update)
+	for _, want := range plan.Services {
+		if name := cache.MetaObjectToName(want.Service); kube.FindService(result.Services, name) == nil {
+			out.unmade = append(out.unmade, name)
 		}
 	}
-	if err == nil && !result.Withheld && l.source.After != nil {
-		err = l.source.After(ctx, key, result)
-	}
-	return out, result.Withheld, err
+	return out, result.Withheld, errors.Join(err, plan.afterWrite(ctx, result, err))
 }
 
 // overQuota names the source that has no room for a plan's Services, if any.
@@ -250,15 +260,20 @@ func (l *Loop) remove(ctx context.Context, key Key, plan Plan, now time.Time) (o
 }
 
 func (l *Loop) hold(ctx context.Context, key Key, plan Plan, ruling ruling) (outcome, error) {
-	problem := kube.Problemf(ReasonRemovalHeld, "most or all Services of %s went missing at once, so this one is kept %s; check the source and the selector", l.source.Source, HeldUntil(ruling.until))
+	problem := HeldProblem(l.source.Source, "this Service", ruling.replaced, ruling.until)
 	out := outcome{Report: Report{State: StateHeld, Problems: append([]kube.Problem{problem}, plan.Problems...)}, wakeAt: ruling.until}
 	return out, l.writer.MarkHeld(ctx, l.Origin(key), ruling.since)
 }
 
-// HeldUntil says what ends a hold. A zero time never comes.
-func HeldUntil(until time.Time) string {
-	if until.IsZero() {
-		return "until `svcbridge prune --held`"
+// HeldProblem says why something that a source no longer has is kept, and what
+// ends that. A zero until never comes.
+func HeldProblem(source, kept string, replaced bool, until time.Time) kube.Problem {
+	ends := "until `svcbridge prune --held`"
+	if !until.IsZero() {
+		ends = "until " + until.UTC().Format(time.RFC3339) + " or `svcbridge prune --held`"
 	}
-	return "until " + until.UTC().Format(time.RFC3339) + " or `svcbridge prune --held`"
+	if replaced {
+		return kube.Problemf(ReasonRemovalHeld, "the identity of %s has changed: it is now another cluster, which lacks the source, so %s is kept %s; point its kubeconfig back, or accept the new cluster with `svcbridge prune --held --yes`", source, kept, ends)
+	}
+	return kube.Problemf(ReasonRemovalHeld, "most or all Services of %s went missing at once, so %s is kept %s; check the source and the selector", source, kept, ends)
 }

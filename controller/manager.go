@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"maps"
 	"sync"
+	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
@@ -16,18 +18,31 @@ import (
 // Manager holds what the controllers of one daemon share. Run keeps the caches
 // warm on every replica; Lead adds the workers on one.
 type Manager struct {
+	*daemon
+	// Local has a Health of its own for each controller, which covers the writer's
+	// caches and those that the controller requests.
+	Local *kube.Cluster
+	// controller names the one that was given this Manager for its setup.
+	controller string
+}
+
+// daemon is the part of a Manager that is the same for all controllers.
+type daemon struct {
 	*Settings
-	Local   *kube.Cluster
 	Remotes *kube.Remotes
 	Writer  *kube.Writer
 
+	enabled sets.Set[string]
+	// jobs holds the work that has no loop.
+	jobs   []ownedJob
 	events *events
 	ranges localRanges
 	// loaded is closed once the local caches are, and the remotes are known.
 	loaded chan struct{}
-	// elected is closed once term is set.
-	elected chan struct{}
-	term    context.Context
+	// elected is closed once term and electedAt are set.
+	elected   chan struct{}
+	term      context.Context
+	electedAt time.Time
 	// pools is read-locked by each pool whose workers run.
 	pools sync.RWMutex
 
@@ -44,18 +59,22 @@ func NewManager(local *rest.Config, settings *Settings, controllers []Definition
 		return nil, err
 	}
 	m := &Manager{
-		Settings: settings,
-		Local:    kube.NewCluster(kube.LocalName, client, settings.WatchNamespace),
-		loaded:   make(chan struct{}),
-		elected:  make(chan struct{}),
-		loops:    map[kube.Producer]*Loop{},
+		Local: kube.NewCluster(kube.LocalName, client, kube.ClusterOptions{Namespace: settings.WatchNamespace, AuditPeriod: settings.AuditPeriod}),
+		daemon: &daemon{
+			Settings: settings,
+			enabled:  sets.New[string](),
+			loaded:   make(chan struct{}),
+			elected:  make(chan struct{}),
+			loops:    map[kube.Producer]*Loop{},
+		},
 	}
 	m.events = newEvents(m)
 	m.Writer = kube.NewWriter(m.Local, settings.WriterOptions, m.fewWorkers(), m.outputChanged)
-	m.Remotes = kube.NewRemotes(m.Local, settings.Remotes, settings.Limits, settings.RemoteNamespace())
+	m.Remotes = kube.NewRemotes(m.Local, settings.Remotes, settings.Limits, kube.ClusterOptions{Namespace: settings.RemoteNamespace(), AuditPeriod: settings.AuditPeriod})
 	m.reportMissingNamespace(controllers)
 	for _, c := range controllers {
-		if err := c.Setup(m); err != nil {
+		m.enabled.Insert(c.Name)
+		if err := c.Setup(&Manager{m.daemon, m.Local.For(c.Name), c.Name}); err != nil {
 			return nil, fmt.Errorf("set up the %s controller: %w", c.Name, err)
 		}
 	}
@@ -90,8 +109,8 @@ func (m *Manager) Run(ctx context.Context) {
 // AwaitReady reports whether the daemon became ready before ctx ended.
 func (m *Manager) AwaitReady(ctx context.Context) bool { return await(ctx, m.loaded) }
 
-// Ready reports whether the local caches have loaded. It depends neither on
-// leadership nor on any remote.
+// Ready reports whether the writer's caches have loaded. It depends neither on
+// leadership, nor on any remote, nor on what a single controller reads.
 func (m *Manager) Ready() bool { return isClosed(m.loaded) }
 
 // Lead runs the workers of a ready manager until ctx ends, and returns once
@@ -99,7 +118,7 @@ func (m *Manager) Ready() bool { return isClosed(m.loaded) }
 func (m *Manager) Lead(ctx context.Context) {
 	klog.InfoS("Starting the workers", "dryRun", m.DryRun)
 	defer m.events.start(ctx)()
-	m.term = ctx
+	m.term, m.electedAt = ctx, time.Now()
 	close(m.elected)
 	<-ctx.Done()
 	m.pools.Lock()
@@ -143,15 +162,13 @@ func (m *Manager) outputChanged(origin kube.Origin, echo bool) {
 }
 
 // resumeWrites ends the backoff of the keys that failed while the local cluster
-// was away. A loop whose source is that cluster does so by itself.
+// was away.
 func (m *Manager) resumeWrites() {
 	if !m.Local.Health.State().Healthy {
 		return
 	}
 	for _, loop := range m.runningLoops() {
-		if loop.source.Health != m.Local.Health {
-			loop.AddAll()
-		}
+		loop.AddAll()
 	}
 }
 

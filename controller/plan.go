@@ -44,6 +44,11 @@ type Plan struct {
 	// Certain marks a Gone that rests on something seen, such as an expired
 	// timer, and not on something missing. The guard lets it through.
 	Certain bool
+	// Provisional, if set, says which wait must end before `verify` can judge by the plan.
+	Provisional string
+	// AfterWrite, if set, is called each time that the loop has acted on the
+	// plan, whatever came of it. It makes the controller's further writes.
+	AfterWrite func(ctx context.Context, result kube.Result, err error) error
 }
 
 // Source connects a planner and its inputs to a Loop. The functions are called
@@ -63,12 +68,8 @@ type Source struct {
 
 	// The rest is optional.
 
-	// After makes a controller's further writes, once a Want or Gone plan has
-	// been applied in full. result holds the Services that exist.
-	After func(ctx context.Context, key Key, result kube.Result) error
-	// Updated is told once of each change that was made to a Service in place,
-	// even if the rest of the plan failed.
-	Updated func(kube.Change[*corev1.Service])
+	// ClusterID returns the ID of the remote cluster that the source is, or "".
+	ClusterID func() string
 	// ReadyEndpoints counts the endpoints of a Service whose slices are not ours.
 	ReadyEndpoints func(*corev1.Service) int
 	// Incidental marks keys that are always there, and so don't count when the
@@ -79,4 +80,18 @@ type Source struct {
 	Runaway func(Key) (cluster string)
 	// GoesStale makes --stale-after apply.
 	GoesStale bool
+}
+
+func (p Plan) afterWrite(ctx context.Context, result kube.Result, err error) error {
+	if p.AfterWrite == nil {
+		return nil
+	}
+	return p.AfterWrite(ctx, result, err)
+}
+
+func (s Source) clusterID() string {
+	if s.ClusterID == nil {
+		return ""
+	}
+	return s.ClusterID()
 }

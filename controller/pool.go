@@ -36,6 +36,11 @@ type Pool struct {
 
 // NewPool returns a pool that lasts as long as a cluster does.
 func (m *Manager) NewPool(cluster *kube.Cluster, job Job) *Pool {
+	m.jobs = append(m.jobs, ownedJob{job, kube.Producer{Controller: m.controller, Source: cluster.Name}})
+	return m.newPool(cluster, job)
+}
+
+func (m *Manager) newPool(cluster *kube.Cluster, job Job) *Pool {
 	p := &Pool{job: job, manager: m, queue: queue.New[Key](job.Name, m.Workers)}
 	cluster.Go(func(ctx context.Context) {
 		m.whileLeading(ctx, p.run)

@@ -23,12 +23,14 @@ type ShareHold struct {
 	Until time.Time
 	// Tentative is true until Resolve is told what the cluster says.
 	Tentative bool
+	// Replaced is true if the share came from another cluster of the same name.
+	Replaced bool
 }
 
 // NewShareGuard guards what a cluster, which has not started yet, gives to the
 // loop's Services. gives reports whether the cluster's cache has a key.
 func (l *Loop) NewShareGuard(cluster *kube.Cluster, label, name string, gives func(Key) bool) *ShareGuard {
-	source := Source{Producer: l.source.Producer, Health: cluster.Health, Plan: func(key Key, _ time.Time) Plan {
+	source := Source{Producer: l.source.Producer, Health: cluster.Health, ClusterID: cluster.ID, Plan: func(key Key, _ time.Time) Plan {
 		if gives(key) {
 			return Plan{Verdict: Want}
 		}
@@ -45,7 +47,7 @@ func (s *ShareGuard) Witness(key Key) { s.guard.witness(key) }
 func (s *ShareGuard) Hold(key Key, now time.Time) *ShareHold {
 	s.guard.begin()
 	if r := s.guard.rule(key, now); r.holds(now, false) {
-		return &ShareHold{Since: r.since, Until: r.until, Tentative: r.unlessNotFound}
+		return &ShareHold{Since: r.since, Until: r.until, Tentative: r.unlessNotFound, Replaced: r.replaced}
 	}
 	return nil
 }

@@ -119,12 +119,16 @@ func (m *Manager) sources() map[string]SourceStatus {
 	for producer, loop := range m.runningLoops() {
 		add(producer.Source, loop.source.Health.State())
 	}
-	add(kube.LocalName, m.Local.Health.State())
+	add(kube.LocalName, m.Local.OverallState())
 	for name, remote := range m.Remotes.States() {
-		add(name, remote.HealthState)
+		var warnings []string
 		if remote.FileError != "" && remote.FileError != remote.Reason {
-			add(name, remote.HealthState, "the last good kubeconfig is in use: "+remote.FileError)
+			warnings = append(warnings, "the last good kubeconfig is in use: "+remote.FileError)
 		}
+		if remote.Healthy && remote.ID == "" {
+			warnings = append(warnings, kube.NoClusterID)
+		}
+		add(name, remote.HealthState, warnings...)
 	}
 	return sources
 }
@@ -147,8 +151,9 @@ func (m *Manager) eachService(sources map[string]SourceStatus, visit func(row)) 
 		loop := loops[producer]
 		override, why := m.sourceState(loop, sources[producer.Source], producer)
 		var reports map[Key]Report
+		var unchecked sets.Set[Key]
 		if loop != nil {
-			reports = loop.board.snapshot()
+			reports, unchecked = loop.board.snapshot(), loop.unchecked()
 		}
 		for key := range m.Writer.Keys(producer).Union(sets.KeySet(reports)) {
 			r := row{origin: kube.Origin{Producer: producer, Key: key}, loop: loop}
@@ -157,6 +162,9 @@ func (m *Manager) eachService(sources map[string]SourceStatus, visit func(row)) 
 			r.state, r.reason = report.describe(len(services) > 0)
 			if override != "" && len(services) > 0 && r.state != StateHeld {
 				r.state, r.reason = override, why
+			}
+			if r.state == StateSynced && unchecked.Has(key) {
+				r.state, r.reason = StateWaiting, "it waits in the queue to be compared with its source"
 			}
 			if len(services) == 0 && reported {
 				visit(r)
@@ -180,20 +188,47 @@ func (m *Manager) eachService(sources map[string]SourceStatus, visit func(row)) 
 func (m *Manager) sourceState(loop *Loop, source SourceStatus, producer kube.Producer) (State, string) {
 	switch {
 	case loop == nil && (source.Name == "" || source.Healthy):
-		prune := "svcbridge prune --source " + producer.Source
-		if source.Name != "" { // other controllers may still read it
-			prune += " --controller " + producer.Controller
-		}
-		return StateOrphaned, "no " + producer.Controller + " controller reads " + producer.Source + " any more; configure it again, or run `" + prune + "`"
-	case source.Healthy:
-		return "", ""
+		return StateOrphaned, orphanReason(producer, source)
+	case loop == nil:
+		return StateWaiting, source.Name + ": " + source.Reason
 	}
-	if loop != nil {
-		if staleAt := loop.staleAt(loop.source.Health.State()); !staleAt.IsZero() && time.Now().After(staleAt) {
-			return StateStale, source.Name + ": " + source.Reason
+	if health := loop.source.Health.State(); !health.Healthy {
+		// A remote's own reason is the better one if it has no usable kubeconfig.
+		reason := source.Name + ": " + health.Reason
+		if producer.Source != kube.LocalName {
+			reason = source.Name + ": " + cmp.Or(source.Reason, health.Reason)
 		}
+		if staleAt := loop.staleAt(health); !staleAt.IsZero() && time.Now().After(staleAt) {
+			return StateStale, reason
+		}
+		return StateWaiting, reason
 	}
-	return StateWaiting, source.Name + ": " + source.Reason
+	// Without the writer's caches, nothing shows what the Services look like.
+	if local := m.Local.Health.State(); !local.Healthy {
+		return StateWaiting, kube.LocalName + ": " + local.Reason
+	}
+	return "", ""
+}
+
+// orphanReason takes the zero source if that has left the configuration.
+func orphanReason(producer kube.Producer, source SourceStatus) string {
+	prune := "svcbridge prune --source " + producer.Source
+	if source.Name != "" { // other controllers may still read it
+		prune += " --controller " + producer.Controller
+	}
+	return "no " + producer.Controller + " controller reads " + producer.Source + " any more; configure it again, or run `" + prune + "`"
+}
+
+// overdue is how long a key may be in the queue and still count as synced.
+const overdue = 30 * time.Second
+
+// unchecked returns the keys for which nothing recent shows that they are synced:
+// those that are overdue, and those that were queued because the replica became
+// leader or a cluster became healthy. Queueing them all takes under a second.
+func (l *Loop) unchecked() sets.Set[Key] {
+	recheck := slices.MaxFunc([]time.Time{l.manager.electedAt, l.source.Health.State().Since, l.manager.Local.Health.State().Since}, time.Time.Compare)
+	cutoff := slices.MaxFunc([]time.Time{recheck.Add(time.Second), time.Now().Add(-overdue)}, time.Time.Compare)
+	return sets.New(l.queue.PendingBefore(cutoff)...)
 }
 
 func (r Report) describe(exists bool) (State, string) {

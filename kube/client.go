@@ -8,16 +8,13 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"strconv"
-	"strings"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/connrotation"
 	"k8s.io/client-go/util/flowcontrol"
-
-	"github.com/svcbridge/svcbridge/metrics"
 )
 
 // Limits bound the request rate of one client.
@@ -38,19 +35,30 @@ type Client struct {
 	HTTP   *http.Client
 
 	dialer *connrotation.Dialer
+	// term, once set, must be valid for any write to start.
+	term atomic.Pointer[term]
 }
 
 // NewClient returns a client whose requests are counted under the name cluster.
+// A credential plugin that hangs fails its requests.
 func NewClient(cluster string, base *rest.Config, limits Limits) (*Client, error) {
+	client, err := newClient(cluster, base, limits)
+	if err == nil && base.ExecProvider != nil {
+		client.HTTP.Transport = &pluginTransport{command: base.ExecProvider.Command, next: client.HTTP.Transport}
+	}
+	return client, err
+}
+
+func newClient(cluster string, base *rest.Config, limits Limits) (*Client, error) {
 	// With a dialer of its own, client-go doesn't share the connection with
 	// other clients of the same server.
-	dialer := connrotation.NewDialer((&net.Dialer{Timeout: 10 * time.Second, KeepAlive: 15 * time.Second}).DialContext)
-	config := rest.CopyConfig(base)
-	config.Dial = dialer.DialContext
+	c := &Client{Config: rest.CopyConfig(base), dialer: connrotation.NewDialer((&net.Dialer{Timeout: 10 * time.Second, KeepAlive: 15 * time.Second}).DialContext)}
+	config := c.Config
+	config.Dial = c.dialer.DialContext
 	config.UserAgent = "svcbridge"
 	config.RateLimiter = newLimiter(limits)
 	config.WarningHandlerWithContext = rest.NoWarnings{}
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return reportBusy{countRequests{cluster, next}} })
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return reportBusy{wireTransport{c, cluster, next}} })
 
 	httpClient, err := rest.HTTPClientFor(config)
 	if err != nil {
@@ -63,41 +71,21 @@ func NewClient(cluster string, base *rest.Config, limits Limits) (*Client, error
 	if err != nil {
 		return nil, fmt.Errorf("set up the client for %s: %w", cluster, err)
 	}
-	return &Client{Clientset: clientset, Config: config, HTTP: httpClient, dialer: dialer}, nil
+	c.Clientset, c.HTTP = clientset, httpClient
+	return c, nil
 }
 
-// Connect returns a client for work that waits for each answer, and for no
-// longer than timeout.
+// Connect returns a client for a command that a person runs. It waits at most
+// timeout for each answer, but for as long as it takes for a credential plugin,
+// which may be asking that person to log in.
 func Connect(cluster string, base *rest.Config, timeout time.Duration) (*Client, error) {
 	config := rest.CopyConfig(base)
 	config.Timeout = timeout
-	return NewClient(cluster, config, DefaultLimits)
+	return newClient(cluster, config, DefaultLimits)
 }
 
 // Close ends the client's connections.
 func (c *Client) Close() { c.dialer.CloseAll() }
-
-type countRequests struct {
-	cluster string
-	next    http.RoundTripper
-}
-
-func (c countRequests) RoundTrip(req *http.Request) (*http.Response, error) {
-	resp, err := c.next.RoundTrip(req)
-	verb, code := req.Method, "error"
-	if strings.Contains(req.URL.RawQuery, "watch=true") {
-		verb = "WATCH"
-	}
-	if err == nil {
-		code = strconv.Itoa(resp.StatusCode)
-	}
-	// A request that we abandoned says nothing about the server, and counting
-	// it could bring back the series of a remote that was just removed.
-	if req.Context().Err() != context.Canceled {
-		metrics.APIRequests.WithLabelValues(c.cluster, verb, code).Inc()
-	}
-	return resp, err
-}
 
 type bulkKey struct{}
 

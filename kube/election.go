@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,10 +19,11 @@ import (
 	"k8s.io/klog/v2"
 )
 
-// A leader that is cut off stops within retryPeriod + renewDeadline, which is
-// four seconds before anyone else may start. A standby looks at most every
-// 2.2 × retryPeriod, and so takes a released Lease within two seconds.
+// A leader starts no write later than termLength after its last renewal began,
+// which is four seconds before anyone else may start. A standby looks at most
+// every 2.2 × retryPeriod, and so takes a released Lease within two seconds.
 const (
+	termLength    = 11 * time.Second
 	leaseDuration = 15 * time.Second
 	renewDeadline = 10 * time.Second
 	retryPeriod   = 700 * time.Millisecond
@@ -42,13 +44,51 @@ func HolderPod(identity string) string {
 	return pod
 }
 
+// term is a lock that knows until when its holder may write. The elector alone
+// can't tell: after the process was paused, it tries to renew for another
+// renewDeadline, whoever holds the Lease by then.
+type term struct {
+	*resourcelock.LeaseLock
+	// ends is nil until the Lease was first taken.
+	ends atomic.Pointer[time.Time]
+}
+
+func (t *term) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	return t.renew(ctx, record, t.LeaseLock.Create)
+}
+
+func (t *term) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	return t.renew(ctx, record, t.LeaseLock.Update)
+}
+
+func (t *term) renew(ctx context.Context, record resourcelock.LeaderElectionRecord, write func(context.Context, resourcelock.LeaderElectionRecord) error) error {
+	// A term that has ended stays so, since another leader may have come and gone.
+	if t.ends.Load() != nil && !t.valid() {
+		return ErrLostLeadership
+	}
+	ends := time.Now().Add(termLength)
+	err := write(ctx, record)
+	if err == nil {
+		t.ends.Store(&ends)
+	}
+	return err
+}
+
+// remaining may be called once the Lease was taken.
+func (t *term) remaining() time.Duration { return time.Until(*t.ends.Load()) }
+
+func (t *term) valid() bool { return t.remaining() > 0 }
+
 // Elect waits for the Lease and then calls lead, whose context ends with ctx
 // or with the leadership. It returns once lead has. The Lease is released only
-// after that, so that two leaders never write at once.
-func Elect(ctx context.Context, config *rest.Config, lease cache.ObjectName, lead func(context.Context)) error {
+// after that, and writes refuses every write once the Lease may have run out,
+// so two leaders never write at once.
+func Elect(ctx context.Context, config *rest.Config, lease cache.ObjectName, writes *Client, lead func(context.Context)) error {
 	// With its own client, a renewal never waits behind the workers' requests,
 	// and one that hangs leaves time for another.
-	client, err := Connect(LocalName, config, renewDeadline/2)
+	config = rest.CopyConfig(config)
+	config.Timeout = renewDeadline / 2
+	client, err := NewClient(LocalName, config, DefaultLimits)
 	if err != nil {
 		return err
 	}
@@ -57,32 +97,40 @@ func Elect(ctx context.Context, config *rest.Config, lease cache.ObjectName, lea
 	if err != nil {
 		return fmt.Errorf("name this replica: %w", err)
 	}
-	lock := &resourcelock.LeaseLock{
+	lock := &term{LeaseLock: &resourcelock.LeaseLock{
 		LeaseMeta:  metav1.ObjectMeta{Namespace: lease.Namespace, Name: lease.Name},
 		Client:     client.CoordinationV1(),
 		LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + rand.String(8)},
-	}
+	}}
 	// The elector's ReleaseOnCancel is not used: a leader that is cut off would
 	// try to release first, and write on for as long as that hangs.
-	terms := make(chan context.Context, 1)
+	elected := make(chan context.Context, 1)
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
 		Lock: lock, LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod,
 		Callbacks: leaderelection.LeaderCallbacks{
-			OnStartedLeading: func(term context.Context) { terms <- term },
+			OnStartedLeading: func(leading context.Context) { elected <- leading },
 			OnStoppedLeading: func() {},
 		},
 	})
 	if err != nil {
 		return fmt.Errorf("set up the election: %w", err)
 	}
+	electing, resign := context.WithCancel(ctx)
+	defer resign()
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
-		elector.Run(ctx)
+		elector.Run(electing)
 	}()
 	select {
-	case term := <-terms:
-		lead(term)
+	case leading := <-elected:
+		writes.term.Store(lock)
+		go func() {
+			defer resign()
+			for lock.valid() && Pause(leading, lock.remaining()) == nil {
+			}
+		}()
+		lead(leading)
 		<-ended
 	case <-ended:
 	}
@@ -90,7 +138,7 @@ func Elect(ctx context.Context, config *rest.Config, lease cache.ObjectName, lea
 		return ErrLostLeadership
 	}
 	if elector.IsLeader() {
-		release(context.WithoutCancel(ctx), lock)
+		release(context.WithoutCancel(ctx), lock.LeaseLock)
 	}
 	return nil
 }

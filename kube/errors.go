@@ -101,8 +101,8 @@ func retryAfterSeconds(header http.Header, now time.Time) (seconds int, given bo
 	return max(0, int(math.Ceil(until.Sub(now).Seconds()))), true
 }
 
-// pause waits, and fails only if ctx ends first.
-func pause(ctx context.Context, delay time.Duration) error {
+// Pause waits, and fails only if ctx ends first.
+func Pause(ctx context.Context, delay time.Duration) error {
 	if delay <= 0 {
 		return nil
 	}

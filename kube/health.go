@@ -1,24 +1,29 @@
 package kube
 
 import (
-	"regexp"
+	"fmt"
+	"slices"
 	"sync"
 	"time"
 
 	"k8s.io/klog/v2"
 )
 
-// Health says whether what is cached of a source can be trusted. It sums up
-// probes, one for each stream of changes. Add probes and callbacks before the
-// streams start.
+// EvidenceLifetime is how long a stream stays healthy after its cache was last
+// known to match the server.
+const EvidenceLifetime = 45 * time.Second
+
+// Health says whether a set of caches can be trusted. It is healthy while every
+// one of its streams is. Add streams and callbacks before the streams start.
 type Health struct {
-	source    string
 	onChange  []func()
 	onListing []func()
+	// source is the name under which changes are logged, or "" for no log.
+	source string
 
-	mu     sync.Mutex
-	probes []*Probe
-	state  HealthState
+	mu      sync.Mutex
+	streams []*StreamStatus
+	state   HealthState
 }
 
 // HealthState is the health of a source at one moment.
@@ -35,6 +40,10 @@ type HealthState struct {
 
 const notLoaded = "not loaded yet"
 
+// Failing reports whether something has gone wrong, as opposed to a first list
+// that is still under way.
+func (s HealthState) Failing() bool { return !s.Healthy && s.Reason != notLoaded }
+
 // NewHealth returns the health of a source that is not loaded yet.
 func NewHealth(source string) *Health {
 	return &Health{source: source, state: HealthState{Reason: notLoaded, Since: time.Now()}}
@@ -50,54 +59,54 @@ func (h *Health) State() HealthState {
 // OnChange calls f whenever Loaded or Healthy has changed.
 func (h *Health) OnChange(f func()) { h.onChange = append(h.onChange, f) }
 
-// OnListing calls f before a full listing replaces what is cached.
+// OnListing calls f before a full list replaces what is cached.
 func (h *Health) OnListing(f func()) { h.onListing = append(h.onListing, f) }
 
-// Probe is the evidence from one stream of changes.
-type Probe struct {
-	health  *Health
-	loaded  bool
-	failure string
+// NewStream adds a stream that is not loaded yet. what names its content in
+// messages, as in "services".
+func (h *Health) NewStream(what string) *StreamStatus {
+	s := &StreamStatus{what: what, answered: make(chan struct{})}
+	h.include(s)
+	return s
 }
 
-// NewProbe adds a probe that is not loaded yet.
-func (h *Health) NewProbe() *Probe {
+// include makes the health depend on streams that it may share with others.
+func (h *Health) include(streams ...*StreamStatus) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	p := &Probe{health: h}
-	h.probes = append(h.probes, p)
-	return p
-}
-
-// Listing announces that a full listing is about to replace what is cached.
-func (p *Probe) Listing() {
-	for _, f := range p.health.onListing {
-		f()
+	for _, s := range streams {
+		if !slices.Contains(h.streams, s) {
+			h.streams, s.healths = append(h.streams, s), append(s.healths, h)
+		}
 	}
 }
 
-// Loaded records that the first listing is in the cache.
-func (p *Probe) Loaded() { p.health.update(func() { p.loaded = true }) }
-
-// Fail records that changes don't arrive.
-func (p *Probe) Fail(err error) { p.health.update(func() { p.failure = Redact(err) }) }
-
-// OK records that changes arrive.
-func (p *Probe) OK() { p.health.update(func() { p.failure = "" }) }
-
-func (h *Health) update(change func()) {
+// refresh is where a source turns healthy or unhealthy.
+func (h *Health) refresh() {
 	h.mu.Lock()
 	before := h.state
-	change()
-	h.state = h.sum()
-	after := h.state
+	after := HealthState{Loaded: true, Since: before.Since}
+	for _, s := range h.streams {
+		state := s.get()
+		after.Loaded = after.Loaded && state.loaded
+		if after.Reason == "" {
+			after.Reason = state.failure
+		}
+	}
+	if after.Reason == "" && !after.Loaded {
+		after.Reason = notLoaded
+	}
+	if after.Healthy = after.Reason == ""; after.Healthy != before.Healthy {
+		after.Since = time.Now()
+	}
+	h.state = after
 	h.mu.Unlock()
 
-	wasFailing := !before.Healthy && before.Reason != notLoaded
 	switch {
+	case h.source == "":
 	case after.Healthy && !before.Healthy:
 		klog.InfoS("Source is healthy", "source", h.source)
-	case !after.Healthy && after.Reason != notLoaded && !wasFailing:
+	case after.Failing() && !before.Failing():
 		klog.ErrorS(nil, "Source is unhealthy, so nothing that came from it is removed", "source", h.source, "reason", after.Reason)
 	}
 	if after.Loaded != before.Loaded || after.Healthy != before.Healthy {
@@ -107,28 +116,99 @@ func (h *Health) update(change func()) {
 	}
 }
 
-func (h *Health) sum() HealthState {
-	state := HealthState{Loaded: true, Since: h.state.Since}
-	for _, p := range h.probes {
-		state.Loaded = state.Loaded && p.loaded
-		if state.Reason == "" {
-			state.Reason = p.failure
-		}
-	}
-	if state.Reason == "" && !state.Loaded {
-		state.Reason = notLoaded
-	}
-	if state.Healthy = state.Reason == ""; state.Healthy != h.state.Healthy {
-		state.Since = time.Now()
-	}
-	return state
+// StreamStatus is what is known about one stream of changes, such as a watch.
+// Its evidence expires on a timer, so a stream whose goroutine hangs turns
+// unhealthy without having to say so.
+type StreamStatus struct {
+	what    string
+	healths []*Health
+	// answered is closed once the stream has loaded or failed for the first time.
+	answered chan struct{}
+
+	mu      sync.Mutex
+	state   streamState
+	expiry  *time.Timer
+	stopped bool
 }
 
-var urlSecrets = regexp.MustCompile(`(://)(?:[^/@\s"]*@)?([^?\s"]*)(?:\?[^\s"]*)?`)
+type streamState struct {
+	loaded  bool
+	failure string
+}
 
-// Redact returns an error's text without the credentials and the query of any
-// URL in it.
-func Redact(err error) string { return RedactText(err.Error()) }
+// Listing announces that a full list is about to replace what is cached.
+func (s *StreamStatus) Listing() {
+	for _, h := range s.healths {
+		for _, f := range h.onListing {
+			f()
+		}
+	}
+}
 
-// RedactText is Redact for any text.
-func RedactText(text string) string { return urlSecrets.ReplaceAllString(text, "$1$2") }
+// Loaded records that the first list is in the cache.
+func (s *StreamStatus) Loaded() { s.update(func() { s.state.loaded = true }) }
+
+// Fail records that changes don't arrive.
+func (s *StreamStatus) Fail(err error) { s.update(func() { s.state.failure = Redact(err) }) }
+
+// Recover ends a failure, for a stream that works on demand and so has no
+// evidence to renew.
+func (s *StreamStatus) Recover() { s.update(func() { s.state.failure = "" }) }
+
+// Current records that the cache matches the server now. Unless it is called
+// again within EvidenceLifetime, the stream fails.
+func (s *StreamStatus) Current() {
+	s.update(func() {
+		s.state.failure = ""
+		if s.expiry == nil {
+			s.expiry = time.AfterFunc(EvidenceLifetime, s.expire)
+		} else {
+			s.expiry.Reset(EvidenceLifetime)
+		}
+	})
+}
+
+func (s *StreamStatus) expire() {
+	s.update(func() {
+		if s.state.failure == "" {
+			s.state.failure = fmt.Sprintf("for %s nothing has shown that the cached %s are current; check the server and the route to it", EvidenceLifetime, s.what)
+		}
+	})
+}
+
+// Stop freezes the status of a stream that has ended.
+func (s *StreamStatus) Stop() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.stopped = true; s.expiry != nil {
+		s.expiry.Stop()
+	}
+}
+
+func (s *StreamStatus) get() streamState {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.state
+}
+
+func (s *StreamStatus) update(change func()) {
+	s.mu.Lock()
+	before := s.state
+	if !s.stopped {
+		change()
+	}
+	changed := s.state != before
+	if changed {
+		select {
+		case <-s.answered:
+		default:
+			close(s.answered)
+		}
+	}
+	s.mu.Unlock()
+	if changed {
+		for _, h := range s.healths {
+			h.refresh()
+		}
+	}
+}

@@ -48,7 +48,7 @@ type Options[T Object] struct {
 // of its cluster. Its objects must not be changed.
 type Informer[T Object] struct {
 	shared   cache.TypedSharedIndexInformer[T]
-	feed     *feed[T]
+	lw       *listWatcher[T]
 	get      func(context.Context, cache.ObjectName) (T, error)
 	handlers []cache.DoneChecker
 }
@@ -56,11 +56,11 @@ type Informer[T Object] struct {
 // Inform adds an informer to a cluster that has not started yet. client is a
 // generated accessor, such as c.Client.AppsV1().Deployments.
 func Inform[T Object, List runtime.Object, R Reader[T, List]](c *Cluster, resource string, client func(namespace string) R, opts Options[T]) *Informer[T] {
-	f := newFeed(c, resource, client, opts)
+	lw := newListWatcher(c, resource, client, opts)
 	example := reflect.New(reflect.TypeFor[T]().Elem()).Interface().(T)
 	i := &Informer[T]{
-		shared: cache.NewTypedSharedIndexInformer[T](cache.NewSharedIndexInformer(f.listWatch(), example, 0, cache.Indexers{})),
-		feed:   f,
+		shared: cache.NewTypedSharedIndexInformer[T](cache.NewSharedIndexInformer(lw.forReflector(), example, 0, cache.Indexers{})),
+		lw:     lw,
 		get: func(ctx context.Context, name cache.ObjectName) (T, error) {
 			ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 			defer cancel()
@@ -70,35 +70,15 @@ func Inform[T Object, List runtime.Object, R Reader[T, List]](c *Cluster, resour
 	utilruntime.Must(i.shared.SetWatchErrorHandlerWithContext(func(ctx context.Context, _ *cache.Reflector, err error) {
 		klog.FromContext(ctx).V(2).Info("Listing again", "resource", resource, "reason", Redact(err))
 	}))
-	c.informers.Add(1)
+	lw.cache = i
+	c.informers = append(c.informers, lw.status)
+	c.Go(i.shared.RunWithContext)
 	c.Go(func(ctx context.Context) {
-		f.lifetime = ctx
-		i.shared.RunWithContext(ctx)
-	})
-	c.Go(func(ctx context.Context) {
-		defer c.informers.Done()
 		if cache.WaitFor(ctx, "", append(i.handlers, i.shared.HasSyncedChecker())...) {
-			f.probe.Loaded()
+			lw.status.Loaded()
 		}
 	})
 	return i
-}
-
-func newFeed[T Object, List runtime.Object, R Reader[T, List]](c *Cluster, resource string, client func(string) R, opts Options[T]) *feed[T] {
-	if opts.Namespace == "" {
-		opts.Namespace = c.Namespace
-	}
-	reader := client(opts.Namespace)
-	return &feed[T]{
-		Options:  opts,
-		resource: resource,
-		probe:    c.Health.NewProbe(),
-		admit:    c.admit,
-		watch:    reader.Watch,
-		list: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
-			return reader.List(ctx, opts)
-		},
-	}
 }
 
 // Change is one change of a cached object. Old is nil for a new object, and
@@ -119,7 +99,7 @@ func (i *Informer[T]) OnChange(handle func(Change[T])) {
 			handle(Change[T]{Name: cache.MetaObjectToName(obj), New: obj, Listed: initial})
 		},
 		UpdateFunc: func(old, obj T) {
-			if old.GetResourceVersion() != obj.GetResourceVersion() || old.GetUID() != obj.GetUID() {
+			if !sameObject(old, obj) {
 				handle(Change[T]{Name: cache.MetaObjectToName(obj), Old: old, New: obj})
 			}
 		},
@@ -132,10 +112,10 @@ func (i *Informer[T]) OnChange(handle func(Change[T])) {
 }
 
 // Installed is false while the CRD of an optional resource is known to be missing.
-func (i *Informer[T]) Installed() bool { return !i.feed.missing.Load() }
+func (i *Informer[T]) Installed() bool { return !i.lw.missing.Load() }
 
 // OnInstall sets the one function that is called when a missing CRD has come.
-func (i *Informer[T]) OnInstall(f func()) { i.feed.onInstall = f }
+func (i *Informer[T]) OnInstall(f func()) { i.lw.onInstall = f }
 
 // Get returns a cached object, or nil.
 func (i *Informer[T]) Get(name cache.ObjectName) T {
@@ -164,6 +144,18 @@ func (i *Informer[T]) Names() []cache.ObjectName {
 	return names
 }
 
+func (i *Informer[T]) matches(name cache.ObjectName, obj T) bool {
+	var none T
+	cached := i.Get(name)
+	return cached == obj || cached != none && obj != none && sameObject(cached, obj)
+}
+
+// sameObject looks at the content too, since a restored server gives out the
+// same resource versions again, for other changes.
+func sameObject[T Object](a, b T) bool {
+	return a.GetResourceVersion() == b.GetResourceVersion() && reflect.DeepEqual(a, b)
+}
+
 // Index adds an index, and returns the function that looks objects up in it.
 func (i *Informer[T]) Index(values func(T) []string) func(value string) []T {
 	name := fmt.Sprint(len(i.shared.GetIndexer().GetIndexers()))
@@ -187,15 +179,15 @@ func (i *Informer[T]) Confirm(ctx context.Context, name cache.ObjectName) (notFo
 	var none T
 	live, err := i.get(ctx, name)
 	if notFound = apierrors.IsNotFound(err); err != nil && !notFound {
-		return false, fmt.Errorf("read %s %s: %w", i.feed.resource, name, err)
+		return false, fmt.Errorf("read %s %s: %w", i.lw.resource, name, err)
 	}
 	cached := i.Get(name)
 	agrees := cached == none
-	if !notFound && (i.feed.Selector == nil || i.feed.Selector.Matches(labels.Set(live.GetLabels()))) {
+	if !notFound && (i.lw.Selector == nil || i.lw.Selector.Matches(labels.Set(live.GetLabels()))) {
 		agrees = cached != none && cached.GetResourceVersion() == live.GetResourceVersion()
 	}
 	if !agrees {
-		return false, fmt.Errorf("confirm %s %s: %w", i.feed.resource, name, ErrCacheBehind)
+		return false, fmt.Errorf("confirm %s %s: %w", i.lw.resource, name, ErrCacheBehind)
 	}
 	return notFound, nil
 }

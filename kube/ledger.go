@@ -49,7 +49,7 @@ func newLedger[T Object](informer *Informer[T], instance string, changed func(Or
 		l.observe(change)
 		observed(change.Name)
 	})
-	informer.feed.onListing = l.dropWrites
+	informer.lw.onInterrupt = append(informer.lw.onInterrupt, l.dropWrites)
 	return l
 }
 
@@ -62,7 +62,8 @@ func (l *ledger[T]) observe(change Change[T]) {
 	}
 
 	l.mu.Lock()
-	if latest != none && isNewer(latest.GetResourceVersion(), l.seen) {
+	// An object that a list lacks may have its version from before a restore.
+	if latest != none && (!gone || !change.Listed) && isNewer(latest.GetResourceVersion(), l.seen) {
 		l.seen = latest.GetResourceVersion()
 	}
 	before := l.byName[change.Name]
@@ -144,7 +145,7 @@ func (l *ledger[T]) put(name cache.ObjectName, r *record[T]) {
 
 // wrote remembers the server's answer to a create or an update.
 func (l *ledger[T]) wrote(origin Origin, obj T) {
-	l.informer.feed.accept(obj, false)
+	l.informer.lw.trim(obj)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	// The echo can be faster than the answer.
@@ -163,7 +164,7 @@ func (l *ledger[T]) deleted(obj T) {
 	}
 }
 
-// dropWrites goes back to what the cache has, before a relist. An object that
+// dropWrites goes back to what the cache has, after an interruption. An object that
 // was created and deleted while the watch was down will never have an echo.
 func (l *ledger[T]) dropWrites() {
 	dropped := map[cache.ObjectName]Origin{}

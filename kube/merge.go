@@ -24,6 +24,7 @@ func (p *pass) mergeService(current *corev1.Service, want Wanted) *corev1.Servic
 	inherits := current != nil && (!isDefaced(current, p.Instance) || len(current.Spec.Selector) > 0)
 
 	p.mergeMeta(&next.ObjectMeta, want.Service.Labels, want.Service.Annotations)
+	setClusterID(&next.ObjectMeta, want.ClusterID)
 	next.OwnerReferences = mergeOwners(next.OwnerReferences, want.Service.OwnerReferences...)
 	next.Spec = mergeSpec(next.Spec, want.Service.Spec)
 	delete(next.Annotations, AnnotationHeldSince)
@@ -48,6 +49,12 @@ func (p *pass) mergeMeta(meta *metav1.ObjectMeta, labels, annotations map[string
 	meta.Labels[LabelController] = p.origin.Controller
 	meta.Labels[LabelSource] = p.origin.Source
 	meta.Annotations[AnnotationOrigin] = p.origin.String()
+}
+
+func setClusterID(meta *metav1.ObjectMeta, id string) {
+	if id != "" {
+		meta.Annotations[AnnotationClusterID] = id
+	}
 }
 
 func mergeKeys(current map[string]string, owned string, wanted map[string]string) map[string]string {

@@ -33,6 +33,9 @@ const (
 const (
 	// AnnotationHeldSince is when the Service's removal was first held back.
 	AnnotationHeldSince = Prefix + "held-since"
+	// AnnotationClusterID is the ID of the remote cluster that last had the
+	// object's source. If another cluster lacks that source, its removal is held.
+	AnnotationClusterID = Prefix + "cluster-id"
 	// These list the other keys that we set, to tell them from other people's.
 	annotationOwnedLabels      = Prefix + "owned-labels"
 	annotationOwnedAnnotations = Prefix + "owned-annotations"

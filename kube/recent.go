@@ -30,15 +30,15 @@ func (r *Recent[T]) OnChange(handle func(Change[T])) {
 		r.observe(change)
 		handle(change)
 	})
-	r.feed.onListing = func() {
+	r.lw.onInterrupt = append(r.lw.onInterrupt, func() {
 		r.mu.Lock()
 		dropped := r.written
-		r.written = map[cache.ObjectName]T{}
+		r.written, r.seen = map[cache.ObjectName]T{}, ""
 		r.mu.Unlock()
 		for name := range dropped {
 			handle(Change[T]{Name: name, Listed: true})
 		}
-	}
+	})
 }
 
 func (r *Recent[T]) observe(change Change[T]) {
@@ -59,7 +59,7 @@ func (r *Recent[T]) observe(change Change[T]) {
 
 // Wrote remembers the server's answer to a write.
 func (r *Recent[T]) Wrote(obj T) {
-	r.feed.accept(obj, false)
+	r.lw.trim(obj)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	// The echo, and even a deletion after it, can be faster than the answer.

@@ -15,7 +15,7 @@ func TestRecentForgetsWhatWasDeleted(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	recent := NewRecent(NewCluster("never-started", client, "").Services(labels.Everything()))
+	recent := NewRecent(NewCluster("never-started", client, ClusterOptions{}).Services(labels.Everything()))
 	name := cache.NewObjectName("shop", "web")
 	at := func(version string) *corev1.Service {
 		return &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name, ResourceVersion: version}}
@@ -34,7 +34,7 @@ func TestRecentForgetsWhatWasDeleted(t *testing.T) {
 	var woken []cache.ObjectName
 	recent.OnChange(func(change Change[*corev1.Service]) { woken = append(woken, change.Name) })
 	recent.Wrote(at("8"))
-	if recent.feed.onListing(); recent.Get(name) != nil || len(woken) != 1 || woken[0] != name {
+	if recent.lw.interrupted(); recent.Get(name) != nil || len(woken) != 1 || woken[0] != name {
 		t.Errorf("after a relist that may have swallowed its echo, a write is %v, and %v were woken", recent.Get(name), woken)
 	}
 }

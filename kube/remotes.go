@@ -1,10 +1,8 @@
 package kube
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"sync"
 	"sync/atomic"
@@ -12,12 +10,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
 	"github.com/svcbridge/svcbridge/metrics"
@@ -27,24 +23,24 @@ import (
 // swapped Secret folder, an edit in place and a network mount alike.
 const reloadPeriod = time.Second
 
-// haltLimit bounds the wait for a remote to stop. A credential plugin that hangs
-// ignores contexts, and must not keep the kubeconfig that cures it from loading.
+// haltLimit bounds the wait for a remote to stop, so that one which hangs can't
+// keep the other remotes' kubeconfigs from loading.
 const haltLimit = 3 * time.Second
 
 // Remotes keeps one running Cluster for each configured remote. A remote whose
 // kubeconfig changes is stopped and made anew: it may be another cluster now,
 // and until its caches have loaded nothing that came from it is touched.
 type Remotes struct {
-	files  RemoteFiles
-	limits Limits
-	// namespace is the only one read from the remotes, or "" for all.
-	namespace     string
+	files         RemoteFiles
+	limits        Limits
+	opts          ClusterOptions
 	local         *Cluster
 	localServices *Informer[*corev1.Service]
 	setups        []func(*Cluster)
 
-	mu      sync.Mutex
-	remotes map[string]remote
+	mu        sync.Mutex
+	remotes   map[string]remote
+	folderErr error
 }
 
 type remote struct {
@@ -60,12 +56,14 @@ type RemoteState struct {
 	// FileError says why the present kubeconfig can't be used. An earlier one
 	// may still be at work.
 	FileError string
+	// ID is that of the cluster, or "" if it is not known.
+	ID string
 }
 
 // NewRemotes returns remotes that Reload and Run bring to life.
-func NewRemotes(local *Cluster, files RemoteFiles, limits Limits, namespace string) *Remotes {
+func NewRemotes(local *Cluster, files RemoteFiles, limits Limits, opts ClusterOptions) *Remotes {
 	return &Remotes{
-		files: files, limits: limits, namespace: namespace,
+		files: files, limits: limits, opts: opts,
 		local: local, localServices: local.Services(labels.Everything()),
 		remotes: map[string]remote{},
 	}
@@ -73,7 +71,9 @@ func NewRemotes(local *Cluster, files RemoteFiles, limits Limits, namespace stri
 
 // OnAdd has setup called for each new Cluster before it starts. Whatever must
 // end with the remote belongs in a task given to Cluster.Go.
-func (r *Remotes) OnAdd(setup func(*Cluster)) { r.setups = append(r.setups, setup) }
+func (r *Remotes) OnAdd(controller string, setup func(*Cluster)) {
+	r.setups = append(r.setups, func(c *Cluster) { setup(c.For(controller)) })
+}
 
 // States returns the configured remotes by name.
 func (r *Remotes) States() map[string]RemoteState {
@@ -81,7 +81,7 @@ func (r *Remotes) States() map[string]RemoteState {
 	for name, rm := range r.snapshot() {
 		state := RemoteState{FileError: rm.fileError}
 		if rm.cluster != nil {
-			state.HealthState = rm.cluster.Health.State()
+			state.HealthState, state.ID = rm.cluster.OverallState(), rm.cluster.ID()
 		}
 		if rm.kubeconfig == nil {
 			state.Reason = rm.fileError
@@ -126,17 +126,24 @@ func (r *Remotes) Reload(ctx context.Context) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.remotes = next
+	r.remotes, r.folderErr = next, err
+}
+
+// FolderError says why the folder of kubeconfigs can't be listed, or is nil.
+func (r *Remotes) FolderError() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.folderErr
 }
 
 func (r *Remotes) refresh(ctx context.Context, rm remote, file RemoteFile) remote {
 	err := file.Err
-	if err == nil && (rm.kubeconfig == nil || rm.kubeconfig.digest != file.Kubeconfig.digest) {
+	if err == nil && (rm.kubeconfig == nil || rm.kubeconfig.digest != file.Kubeconfig.digest || rm.cluster.identity.replaced.Load()) {
 		var client *Client
 		if client, err = NewClient(file.Name, file.Kubeconfig.Config, r.limits); err == nil {
 			rm.halt()
-			klog.InfoS("Connecting to a remote", "source", file.Name, "kubeconfigChanged", rm.kubeconfig != nil)
-			rm = r.start(ctx, NewCluster(file.Name, client, r.namespace), r.isDistinct(client))
+			klog.InfoS("Connecting to a remote", "source", file.Name, "kubeconfigChanged", rm.kubeconfig != nil && rm.kubeconfig.digest != file.Kubeconfig.digest)
+			rm = r.start(ctx, NewCluster(file.Name, client, r.opts), r.identify(client))
 			rm.kubeconfig = file.Kubeconfig
 			return rm
 		}
@@ -158,29 +165,29 @@ func (r *Remotes) refresh(ctx context.Context, rm remote, file RemoteFile) remot
 func (r *Remotes) standIn(ctx context.Context, name string) remote {
 	client, err := NewClient(name, &rest.Config{}, r.limits)
 	utilruntime.Must(err) // an empty configuration has nothing to get wrong
-	return r.start(ctx, NewCluster(name, client, r.namespace), func(context.Context) error { return errNoKubeconfig })
+	return r.start(ctx, NewCluster(name, client, r.opts), func(context.Context) (string, error) { return "", errNoKubeconfig })
 }
 
 var errNoKubeconfig = errors.New("there is no usable kubeconfig")
 
-// isDistinct returns the test that a remote must pass once before it is listed.
-func (r *Remotes) isDistinct(client *Client) func(context.Context) error {
+// identify returns the function that reads a remote's ID. That function fails
+// if the remote is the local cluster.
+func (r *Remotes) identify(client *Client) func(context.Context) (string, error) {
 	var distinct atomic.Bool
-	return func(ctx context.Context) error {
-		if distinct.Load() {
-			return nil
+	return func(ctx context.Context) (string, error) {
+		if !distinct.Load() {
+			err := CheckDistinct(ctx, r.local.Client, client, r.landmark())
+			// If the read is forbidden it can't be known, and the list may still be allowed.
+			if distinct.Store(err == nil); err != nil && !apierrors.IsForbidden(err) {
+				return "", err
+			}
 		}
-		err := CheckDistinct(ctx, r.local.Client, client, r.landmark())
-		distinct.Store(err == nil)
-		if apierrors.IsForbidden(err) {
-			return nil // it can't be known, and the listing may still be allowed
-		}
-		return err
+		return ReadClusterID(ctx, client)
 	}
 }
 
-func (r *Remotes) start(ctx context.Context, cluster *Cluster, admit func(context.Context) error) remote {
-	cluster.admit = admit
+func (r *Remotes) start(ctx context.Context, cluster *Cluster, readID func(context.Context) (string, error)) remote {
+	cluster.identity = &identity{read: readID}
 	for _, setup := range r.setups {
 		setup(cluster)
 	}
@@ -207,45 +214,11 @@ func (rm remote) halt() {
 
 // landmark returns a local Service to look for in a remote, or nil.
 func (r *Remotes) landmark() *corev1.Service {
-	if svc := r.localServices.Get(cache.NewObjectName(metav1.NamespaceDefault, "kubernetes")); svc != nil {
+	if svc := r.localServices.Get(apiService); svc != nil {
 		return svc
 	}
 	if all := r.localServices.List(); len(all) > 0 {
 		return all[0]
-	}
-	return nil
-}
-
-// FindLandmark reads a Service for CheckDistinct from a namespace, or from the
-// default one. It returns nil if it finds none.
-func FindLandmark(ctx context.Context, local *Client, namespace string) *corev1.Service {
-	list, err := local.CoreV1().Services(cmp.Or(namespace, metav1.NamespaceDefault)).List(ctx, metav1.ListOptions{Limit: 1})
-	if err != nil || len(list.Items) == 0 {
-		return nil
-	}
-	return &list.Items[0]
-}
-
-// ErrSameCluster means that a remote is the local cluster under another name.
-var ErrSameCluster = errors.New("this remote is the local cluster itself; point its kubeconfig at the other cluster")
-
-// CheckDistinct returns ErrSameCluster if a remote has the local cluster's
-// address, or has the very object that landmark is. landmark may be nil.
-func CheckDistinct(ctx context.Context, local, remote *Client, landmark *corev1.Service) error {
-	if local.Config.Host == remote.Config.Host && local.Config.ServerName == remote.Config.ServerName {
-		return ErrSameCluster
-	}
-	if landmark == nil {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	twin, err := remote.CoreV1().Services(landmark.Namespace).Get(ctx, landmark.Name, metav1.GetOptions{})
-	if err == nil && twin.UID == landmark.UID {
-		return ErrSameCluster
-	}
-	if err = ignoreNotFound(err); err != nil {
-		return fmt.Errorf("identify the cluster: %w", err)
 	}
 	return nil
 }

@@ -18,7 +18,9 @@ import (
 // they arrive: memory follows what is exported, not the size of the cluster.
 // The slices of a Service that is followed later are fetched then.
 type SliceCache struct {
-	feed      *feed[*discoveryv1.EndpointSlice]
+	lw *listWatcher[*discoveryv1.EndpointSlice]
+	// fetches fails while the slices of a followed Service can't be fetched.
+	fetches   *StreamStatus
 	cluster   *Cluster
 	followers []*SliceFollower
 	// unfetched holds the namespaces in which a Service waits for its slices.
@@ -60,30 +62,49 @@ func newSliceCache(c *Cluster) *SliceCache {
 		unfetched: workqueue.NewTypedRateLimitingQueue(
 			workqueue.NewTypedItemExponentialFailureRateLimiter[string](Reconnect.Duration, Reconnect.Cap)),
 	}
-	s.feed = newFeed(c, "endpointslices", c.Client.DiscoveryV1().EndpointSlices, Options[*discoveryv1.EndpointSlice]{
+	s.lw = newListWatcher(c, "endpointslices", c.Client.DiscoveryV1().EndpointSlices, Options[*discoveryv1.EndpointSlice]{
 		Selector: NotImported(labels.Everything()),
 		Trim:     trimSourceSlice,
 	})
-	s.feed.keep = func(slice *discoveryv1.EndpointSlice) bool {
+	s.lw.keep = func(slice *discoveryv1.EndpointSlice) bool {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		return s.services[ServiceOf(slice)] != nil
 	}
-	s.feed.onListing = func() {
+	s.lw.onListing = func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.listings++
 	}
+	s.lw.onInterrupt = append(s.lw.onInterrupt, s.forgetVersions)
+	s.lw.cache = (*sliceStore)(s)
+	s.fetches = c.newStream("endpointslices")
 	c.Go(s.fetchLoop)
 	c.Go(func(ctx context.Context) {
-		// By then the informers' handlers have said what to follow, and one
-		// listing serves them all.
-		c.informers.Wait()
-		s.feed.lifetime = ctx
-		cache.NewReflectorWithOptions(s.feed.listWatch(), &discoveryv1.EndpointSlice{}, (*sliceStore)(s),
+		// Once the informers have loaded, their handlers have said what to follow,
+		// and one list serves them all. One that fails must not hold up the others.
+		for _, informer := range c.informers {
+			select {
+			case <-informer.answered:
+			case <-ctx.Done():
+				return
+			}
+		}
+		cache.NewReflectorWithOptions(s.lw.forReflector(), &discoveryv1.EndpointSlice{}, (*sliceStore)(s),
 			cache.ReflectorOptions{Name: c.Name}).RunWithContext(ctx)
 	})
 	return s
+}
+
+// forgetVersions makes every later event count, as a restored server may give
+// it a lower version than a fetch had.
+func (s *SliceCache) forgetVersions() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.version = ""
+	for _, set := range s.services {
+		set.fetchedAt = ""
+	}
 }
 
 // ServiceOf returns the Service that a slice belongs to.

@@ -1,15 +1,18 @@
 package kube
 
 import (
+	"bytes"
 	"context"
+	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
-	"k8s.io/klog/v2"
 )
 
 // This file has the two ways into a SliceCache: its reflector, and fetches.
@@ -56,7 +59,7 @@ func (s *sliceStore) Replace(items []any, _ string) error {
 		c.version = ""
 		c.replaced++
 		for service, set := range c.services {
-			unchanged := set.loaded && sameVersions(set.slices, listed[service])
+			unchanged := set.loaded && sameSlices(set.slices, listed[service])
 			// A Service that was followed midway may have lost slices to the filter.
 			set.loaded, set.fetchedAt, set.missed = set.since < c.listings, "", nil
 			if !set.loaded {
@@ -70,14 +73,38 @@ func (s *sliceStore) Replace(items []any, _ string) error {
 		}
 		return changed
 	})
-	c.feed.probe.Loaded()
+	c.fetches.Loaded()
+	c.lw.status.Loaded()
 	return nil
 }
 
-func sameVersions(a, b []packedSlice) bool {
-	return len(a) == len(b) && !slices.ContainsFunc(a, func(x packedSlice) bool {
-		return !slices.ContainsFunc(b, func(y packedSlice) bool { return x.name == y.name && x.version == y.version })
-	})
+func sameSlices(a, b []packedSlice) bool {
+	return len(a) == len(b) && !slices.ContainsFunc(a, func(slice packedSlice) bool { return !slices.ContainsFunc(b, slice.equal) })
+}
+
+func (p packedSlice) equal(other packedSlice) bool {
+	return p.name == other.name && bytes.Equal(p.data, other.data)
+}
+
+// Names returns the name of every cached slice.
+func (s *sliceStore) Names() []cache.ObjectName {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Keys(s.serviceOf))
+}
+
+func (s *sliceStore) matches(name cache.ObjectName, slice *discoveryv1.EndpointSlice) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if slice != nil {
+		if set := s.services[ServiceOf(slice)]; set != nil && set.loaded {
+			return slices.ContainsFunc(set.slices, pack(slice).equal)
+		}
+	}
+	// A slice that is gone or not followed must not be cached, unless it is left
+	// from before a fetch that is under way.
+	service, cached := s.serviceOf[name]
+	return !cached || !s.services[cache.NewObjectName(name.Namespace, service)].loaded
 }
 
 // isNewer reports whether version a comes after b. Any version comes after "".
@@ -91,6 +118,7 @@ func isNewer(a, b string) bool {
 
 func (s *SliceCache) fetchLoop(ctx context.Context) {
 	context.AfterFunc(ctx, s.unfetched.ShutDown)
+	failing := sets.New[string]()
 	for {
 		namespace, done := s.unfetched.Get()
 		if done || ctx.Err() != nil {
@@ -98,11 +126,13 @@ func (s *SliceCache) fetchLoop(ctx context.Context) {
 		}
 		if err := s.fetch(ctx, namespace); err == nil {
 			s.unfetched.Forget(namespace)
-		} else {
-			if s.unfetched.NumRequeues(namespace) == 0 && ctx.Err() == nil {
-				klog.ErrorS(nil, "Can't fetch EndpointSlices, trying again", "source", s.cluster.Name, "namespace", namespace, "reason", Redact(err))
+			if failing.Delete(namespace).Len() == 0 {
+				s.fetches.Recover()
 			}
-			_ = pause(ctx, RetryAfter(err)) // the other namespaces are on the same server
+		} else if ctx.Err() == nil {
+			failing.Insert(namespace)
+			s.fetches.Fail(fmt.Errorf("list endpointslices in %s: %w", namespace, err))
+			_ = Pause(ctx, RetryAfter(err)) // the other namespaces are on the same server
 			s.unfetched.AddRateLimited(namespace)
 		}
 		s.unfetched.Done(namespace)
@@ -133,7 +163,7 @@ func (s *SliceCache) fetch(ctx context.Context, namespace string) error {
 
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	opts := metav1.ListOptions{LabelSelector: s.feed.Selector.String() + "," + discoveryv1.LabelServiceName + " in (" + strings.Join(names, ",") + ")"}
+	opts := metav1.ListOptions{LabelSelector: s.lw.Selector.String() + "," + discoveryv1.LabelServiceName + " in (" + strings.Join(names, ",") + ")"}
 	// The answer only has to cover the events that the watch has dropped, so
 	// the server can give it from its cache. A listing's version won't do for
 	// that: it is etcd's, which the cache may not reach until a slice changes.
@@ -146,7 +176,7 @@ func (s *SliceCache) fetch(ctx context.Context, namespace string) error {
 	}
 	fetched := map[cache.ObjectName][]packedSlice{}
 	for _, slice := range answer.Items {
-		trimSourceSlice(&slice)
+		s.lw.trim(&slice)
 		fetched[ServiceOf(&slice)] = append(fetched[ServiceOf(&slice)], pack(&slice))
 	}
 	s.change(func() (changed []cache.ObjectName) {

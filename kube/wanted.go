@@ -22,6 +22,8 @@ type Wanted struct {
 	// ShareLabel, if set, is the label that tells which source a slice came from.
 	// Each source's last ready endpoints are then guarded like a Service's.
 	ShareLabel string
+	// ClusterID is that of the remote which has the source. "" keeps the last one.
+	ClusterID string
 	// Stamps are labels that go along with a write but never cause one.
 	Stamps map[string]string
 	// Predecessor is the labels of the Service that another tool made for the
@@ -41,6 +43,8 @@ type Slice struct {
 	ID          string
 	Labels      map[string]string
 	Annotations map[string]string
+	// ClusterID is as in Wanted, for a Service that several remotes feed.
+	ClusterID   string
 	AddressType discoveryv1.AddressType
 	Ports       []discoveryv1.EndpointPort
 	Endpoints   []discoveryv1.Endpoint

@@ -254,11 +254,20 @@ type Write struct {
 	Verb       string
 	Resource   string
 	Name       cache.ObjectName
+	// Describe, if set, tells `verify` what the write would put right.
+	Describe func() []Difference
+}
+
+func (p *pass) write(verb, resource string, name cache.ObjectName) Write {
+	return Write{Controller: p.origin.Controller, Verb: verb, Resource: resource, Name: name}
 }
 
 // Do makes a write, counts it and logs it. In a dry run request is not called.
 // Controllers use it for their writes of other kinds.
 func (w *Writer) Do(ctx context.Context, write Write, request func(context.Context) error) error {
+	if w.DryRun && Record(ctx, write.describe) {
+		return nil
+	}
 	result, message := "dry_run", "Would write"
 	var err error
 	if !w.DryRun {
@@ -277,7 +286,7 @@ func (w *Writer) Do(ctx context.Context, write Write, request func(context.Conte
 	metrics.Writes.WithLabelValues(write.Controller, write.Resource, write.Verb, result).Inc()
 	if err != nil {
 		// The worker waits too, or it would bring a busy server the next key.
-		_ = pause(ctx, min(busyFor(err), requestTimeout))
+		_ = Pause(ctx, min(busyFor(err), requestTimeout))
 		return fmt.Errorf("%s %s %s: %w", write.Verb, write.Resource, write.Name, err)
 	}
 	klog.FromContext(ctx).Info(message, "verb", write.Verb, "resource", write.Resource, "object", write.Name.String())

@@ -43,7 +43,7 @@ func (p *pass) ensureNamespace(ctx context.Context, service cache.ObjectName) (b
 }
 
 func (p *pass) createNamespace(ctx context.Context, name string) error {
-	err := p.Do(ctx, Write{p.origin.Controller, "create", "namespaces", cache.ObjectName{Name: name}}, func(ctx context.Context) error {
+	err := p.Do(ctx, Write{Controller: p.origin.Controller, Verb: "create", Resource: "namespaces", Name: cache.ObjectName{Name: name}}, func(ctx context.Context) error {
 		marks := map[string]string{LabelManagedBy: ManagedBy, LabelInstance: p.Instance}
 		ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: marks}}
 		_, err := p.local.Client.CoreV1().Namespaces().Create(ctx, ns, metav1.CreateOptions{})

@@ -35,9 +35,16 @@ func (p *pass) deleteSlice(ctx context.Context, slice *discoveryv1.EndpointSlice
 
 // save updates an object that was read from the server, and creates any other.
 func save[T Object](ctx context.Context, p *pass, l *ledger[T], client editor[T], obj T) (T, error) {
-	write := Write{p.origin.Controller, "update", l.informer.feed.resource, cache.MetaObjectToName(obj)}
+	write := p.write("update", l.informer.lw.resource, cache.MetaObjectToName(obj))
 	if obj.GetResourceVersion() == "" {
 		write.Verb = "create"
+	}
+	write.Describe = func() []Difference {
+		var current T
+		if write.Verb == "update" {
+			current, _ = l.get(write.Name)
+		}
+		return describeChange(current, obj)
 	}
 	err := p.Do(ctx, write, func(ctx context.Context) (err error) {
 		if write.Verb == "create" {
@@ -55,7 +62,9 @@ func save[T Object](ctx context.Context, p *pass, l *ledger[T], client editor[T]
 
 // remove deletes an object, but never a successor of the same name.
 func remove[T Object](ctx context.Context, p *pass, l *ledger[T], client editor[T], obj T) error {
-	write := Write{p.origin.Controller, "delete", l.informer.feed.resource, cache.MetaObjectToName(obj)}
+	write := p.write("delete", l.informer.lw.resource, cache.MetaObjectToName(obj))
+	var none T
+	write.Describe = func() []Difference { return describeChange(obj, none) }
 	return p.Do(ctx, write, func(ctx context.Context) error {
 		err := ignoreNotFound(client.Delete(ctx, obj.GetName(), *metav1.NewPreconditionDeleteOptions(string(obj.GetUID()))))
 		if err == nil {

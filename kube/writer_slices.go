@@ -124,6 +124,7 @@ func (p *pass) mergeSlice(current *discoveryv1.EndpointSlice, svc *corev1.Servic
 		next.ObjectMeta = current.ObjectMeta
 	}
 	p.mergeMeta(&next.ObjectMeta, want.Labels, want.Annotations)
+	setClusterID(&next.ObjectMeta, want.ClusterID)
 	next.Labels[discoveryv1.LabelServiceName] = svc.Name
 	next.Labels[discoveryv1.LabelManagedBy] = SliceManager
 	if IsHeadless(svc) {

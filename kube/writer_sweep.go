@@ -42,7 +42,7 @@ func (p *pass) sweep(ctx context.Context, svc *corev1.Service) error {
 			return err
 		}
 	}
-	err = p.Do(ctx, Write{p.origin.Controller, "delete", "endpoints", name}, func(ctx context.Context) error {
+	err = p.Do(ctx, p.write("delete", "endpoints", name), func(ctx context.Context) error {
 		return p.local.Client.CoreV1().Endpoints(svc.Namespace).Delete(ctx, svc.Name, metav1.DeleteOptions{})
 	})
 	switch {

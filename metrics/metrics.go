@@ -27,10 +27,11 @@ var (
 	QueueWork    = seconds("queue_work_seconds", "Time that a worker spent on a key.", "queue")
 	QueueRetries = counter("queue_retries_total", "Keys scheduled again after a failure.", "queue")
 
-	Reconciles  = counter("reconciles_total", "Keys worked on, by result: ok, held or error.", "controller", "source", "result")
-	Problems    = counter("problems_total", "Problems found, each counted when it first appears.", "controller", "source", "reason")
-	Writes      = counter("writes_total", "Writes to the local cluster, by result: ok, conflict, error or dry_run.", "controller", "resource", "verb", "result")
-	APIRequests = counter("api_requests_total", "Requests to Kubernetes API servers.", "cluster", "verb", "code")
+	Reconciles   = counter("reconciles_total", "Keys worked on, by result: ok, held or error.", "controller", "source", "result")
+	Problems     = counter("problems_total", "Problems found, each counted when it first appears.", "controller", "source", "reason")
+	Writes       = counter("writes_total", "Writes to the local cluster, by result: ok, conflict, error or dry_run.", "controller", "resource", "verb", "result")
+	APIRequests  = counter("api_requests_total", "Requests to Kubernetes API servers.", "cluster", "verb", "code")
+	AuditRepairs = counter("audit_repairs_total", "Cached objects that an audit found to differ from their source; each means a missed event.", "source", "resource")
 
 	ConsulRequests    = counter("consul_requests_total", "Requests to Consul, by endpoint: services, nodes, checks or instances.", "endpoint", "code")
 	SurrogateSwitches = counter("surrogate_switches_total", "Switches of fallback twins, by new state: fallback or subset.", "to")
@@ -64,6 +65,7 @@ func ForgetQueue(name string) {
 func ForgetRemote(name string) {
 	Reconciles.DeletePartialMatch(prometheus.Labels{"source": name})
 	Problems.DeletePartialMatch(prometheus.Labels{"source": name})
+	AuditRepairs.DeletePartialMatch(prometheus.Labels{"source": name})
 	APIRequests.DeletePartialMatch(prometheus.Labels{"cluster": name})
 }
 

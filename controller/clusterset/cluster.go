@@ -29,6 +29,7 @@ var original = kube.NotImported(labels.Everything())
 type cluster struct {
 	name   string
 	health *kube.Health
+	id     func() string
 	client *mcsclient.MulticlusterV1beta1Client
 	guard  *controller.ShareGuard
 	// labelled is a watch of its own, so that labels that went while we were not
@@ -52,6 +53,7 @@ func (s *set) watch(name string, from *kube.Cluster, services labels.Selector) (
 	c := &cluster{
 		name:     name,
 		health:   from.Health,
+		id:       from.ID,
 		client:   client,
 		labelled: from.Services(kube.OptedIn(s.selector)),
 		services: from.Services(services),

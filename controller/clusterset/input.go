@@ -30,6 +30,8 @@ type input struct {
 // view is what the caches of one cluster say about a key.
 type view struct {
 	health kube.HealthState
+	// clusterID is "" for the local cluster, and if it is not known.
+	clusterID string
 	offer
 	slices       []*discoveryv1.EndpointSlice
 	slicesLoaded bool

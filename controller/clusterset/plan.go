@@ -192,6 +192,9 @@ func (d decision) importSlice(m *member, slice kube.Slice) kube.Slice {
 		}
 	}
 	slice.Annotations = labels.Merge(slice.Annotations, labels.Set{annotationSource: encode(source)})
+	if m.standing == live {
+		slice.ClusterID = m.view.clusterID
+	}
 	if m.standing == held {
 		slice.Annotations[kube.AnnotationHeldSince] = m.view.hold.Since.UTC().Format(time.RFC3339)
 	}

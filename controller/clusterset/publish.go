@@ -1,6 +1,7 @@
 package clusterset
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -20,7 +21,7 @@ import (
 // publish brings the ServiceImport and the local ServiceExport's conditions in
 // line with a plan that was applied. The input may be newer than that plan; the
 // key is then queued already.
-func (s *set) publish(ctx context.Context, in input, result kube.Result) error {
+func (s *set) publish(ctx context.Context, in input, result kube.Result, writeErr error) error {
 	members := s.planner.members(in, in.record())
 	local := in.views[s.local.name].offer
 	if !anyExported(members) {
@@ -32,11 +33,14 @@ func (s *set) publish(ctx context.Context, in input, result kube.Result) error {
 
 	merged, svc := mergeTerms(members), kube.FindService(result.Services, globalName(in.key))
 	obstacle := ""
-	if svc == nil {
-		if len(result.Problems) == 0 {
-			return nil // the plan did not ask for it yet
-		}
+	switch {
+	case svc != nil:
+	case writeErr != nil:
+		obstacle = kube.Redact(writeErr)
+	case len(result.Problems) > 0:
 		obstacle = result.Problems[0].Message // that Service is the plan's first
+	default:
+		return nil // the plan did not ask for it yet
 	}
 	var err error
 	switch {
@@ -44,14 +48,28 @@ func (s *set) publish(ctx context.Context, in input, result kube.Result) error {
 		obstacle = "the ServiceImport CRD is not installed"
 	case in.importTaken:
 		obstacle = "the ServiceImport of this name was made by something else"
-	case svc == nil && result.Problems[0].Reason == kube.ReasonNamespaceMissing:
+	case svc == nil && writeErr == nil && result.Problems[0].Reason == kube.ReasonNamespaceMissing:
+	case svc == nil && writeErr != nil && s.imports.Get(in.key) == nil:
+		// What refused the Service, such as a limit, is not meant to let an import through.
 	default:
 		err = s.ensureImport(ctx, in.key, members, importSpec(merged, svc), obstacle)
 	}
 	if err != nil && !kube.IsRace(err) {
 		obstacle = kube.Redact(err)
 	}
-	return errors.Join(err, s.updateExport(ctx, local, merged.conflicts, obstacle))
+	return errors.Join(err, s.updateExport(ctx, local, merged.conflicts, cmp.Or(obstacle, refusal(result, writeErr))))
+}
+
+// refusal returns the server's message if it has refused a change of the merged
+// Service or one of its slices, and "" otherwise.
+func refusal(result kube.Result, writeErr error) string {
+	if writeErr != nil {
+		return kube.Redact(writeErr)
+	}
+	if i := slices.IndexFunc(result.Problems, func(p kube.Problem) bool { return p.Reason == kube.ReasonRejected }); i >= 0 {
+		return result.Problems[i].Message
+	}
+	return ""
 }
 
 func (s *set) ensureImport(ctx context.Context, key controller.Key, members []*member, spec mcs.ServiceImportSpec, obstacle string) (err error) {

@@ -56,8 +56,7 @@ func (d decision) problems(policyErr error) []kube.Problem {
 	for _, m := range d.members {
 		problems = append(problems, m.problems...)
 		if m.standing == held {
-			add(controller.ReasonRemovalHeld, "most or all Services of %s went missing at once, so its share is kept %s; check that cluster and the selector",
-				m.name, controller.HeldUntil(m.view.hold.Until))
+			problems = append(problems, controller.HeldProblem(m.name, "its share", m.view.hold.Replaced, m.view.hold.Until))
 		}
 	}
 	if export := d.merge.winner.view.export; export != nil {

@@ -41,9 +41,8 @@ func setup(m *controller.Manager, opts *options) (err error) {
 		Producer: producer,
 		Health:   m.Local.Health,
 		Keys:     s.keys,
-		Plan:     func(key controller.Key, now time.Time) controller.Plan { return s.planner.plan(s.input(key, now), now) },
+		Plan:     s.plan,
 		Confirm:  s.confirm,
-		After:    s.after,
 		Runaway:  s.runaway,
 	})
 	if s.local, err = s.watch(m.ClusterName, m.Local, labels.Everything()); err != nil {
@@ -60,7 +59,7 @@ func setup(m *controller.Manager, opts *options) (err error) {
 		kube.Options[*mcs.ServiceImport]{Optional: true}))
 	s.imports.OnChange(func(change kube.Change[*mcs.ServiceImport]) { s.loop.Add(change.Name, queue.Bulk) })
 	s.imports.OnInstall(s.loop.AddAll)
-	m.Remotes.OnAdd(s.addRemote)
+	m.Remotes.OnAdd(name, s.addRemote)
 	return nil
 }
 
@@ -71,7 +70,7 @@ func (s *set) addRemote(remote *kube.Cluster) {
 	}
 	c, err := s.watch(remote.Name, remote, original)
 	if err != nil {
-		remote.Health.NewProbe().Fail(err)
+		remote.Health.NewStream(mcs.ServiceExportPluralName).Fail(err)
 		return
 	}
 	remote.Health.OnChange(s.loop.AddAll)
@@ -139,7 +138,7 @@ func (s *set) input(key controller.Key, now time.Time) input {
 	for _, c := range s.snapshot() {
 		v := view{health: c.health.State()}
 		if v.health.Loaded {
-			v.offer = c.offer(key)
+			v.offer, v.clusterID = c.offer(key), c.id()
 			v.slices, v.slicesLoaded = c.endpoints.Of(key)
 		}
 		if v.health.Healthy && !v.joins() {
@@ -183,9 +182,22 @@ func (s *set) confirm(ctx context.Context, key controller.Key) (bool, error) {
 	return false, nil
 }
 
-func (s *set) after(ctx context.Context, key controller.Key, result kube.Result) error {
+func (s *set) plan(key controller.Key, now time.Time) controller.Plan {
+	plan := s.planner.plan(s.input(key, now), now)
+	if plan.Verdict != controller.Hold {
+		plan.AfterWrite = func(ctx context.Context, result kube.Result, err error) error {
+			return s.afterWrite(ctx, key, result, err)
+		}
+	}
+	return plan
+}
+
+func (s *set) afterWrite(ctx context.Context, key controller.Key, result kube.Result, writeErr error) error {
+	if writeErr == nil && result.Withheld || writeErr != nil && kube.IsRace(writeErr) {
+		return nil // The plan is about to be applied again.
+	}
 	in := s.input(key, time.Now())
-	if err := s.publish(ctx, in, result); err != nil {
+	if err := s.publish(ctx, in, result, writeErr); err != nil || writeErr != nil {
 		return err
 	}
 	for _, c := range s.snapshot() {

@@ -47,6 +47,10 @@ func setup(m *controller.Manager, opts *options) error {
 		GoesStale:  opts.mode == modeEndpoints,
 	})
 	m.Local.Go(w.run)
+	// An alias needs only the list of services, which every answer replaces whole.
+	if m.AuditPeriod > 0 && opts.mode == modeEndpoints {
+		m.Local.Go(func(ctx context.Context) { w.audit(ctx, m.AuditPeriod) })
+	}
 	return nil
 }
 

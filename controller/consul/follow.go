@@ -14,7 +14,8 @@ const coalesce = 100 * time.Millisecond
 // follow repeats a blocking query until ctx ends. apply gets every answer, since
 // rights can change an answer under the same index. moved is true if the index
 // is another, or can't be compared with the last.
-func follow[T any](ctx context.Context, probe *kube.Probe, get func(context.Context, query) (T, uint64, error), apply func(answer T, moved bool)) {
+func follow[T any](ctx context.Context, status *kube.StreamStatus, get func(context.Context, query) (T, uint64, error), apply func(answer T, moved bool)) {
+	defer status.Stop()
 	var last uint64
 	for backoff := kube.Reconnect; ; {
 		answer, index, err := get(ctx, query{after: last})
@@ -26,14 +27,14 @@ func follow[T any](ctx context.Context, probe *kube.Probe, get func(context.Cont
 		case err != nil:
 			// The server may come back with a lower index, and would block on ours.
 			last, pause = 0, time.After(backoff.Step())
-			probe.Fail(err)
+			status.Fail(err)
 		case index < last:
 			last = 0
 		default:
 			apply(answer, index != last)
 			last, backoff = index, kube.Reconnect
-			probe.OK()
-			probe.Loaded()
+			status.Current()
+			status.Loaded()
 		}
 		select {
 		case <-pause:

@@ -24,7 +24,7 @@ func TestFollowPacesAndResetsItsIndex(t *testing.T) {
 		health := kube.NewHealth(name)
 		var got []string
 		var last time.Time
-		follow(ctx, health.NewProbe(), func(_ context.Context, q query) (string, uint64, error) {
+		follow(ctx, health.NewStream("services"), func(_ context.Context, q query) (string, uint64, error) {
 			if time.Since(last) < coalesce {
 				t.Errorf("asked again after %s", time.Since(last))
 			}

@@ -38,7 +38,7 @@ type watcher struct {
 	health  *kube.Health
 	changed func(service string, lane queue.Lane)
 
-	listProbe, nodeProbe, checkProbe *kube.Probe
+	listStatus, nodeStatus, checkStatus *kube.StreamStatus
 	// reads is nil in externalname mode.
 	reads *queue.Queue[string]
 	pace  flowcontrol.RateLimiter
@@ -62,9 +62,9 @@ type checkState struct {
 
 func newWatcher(client *client, opts *options, changed func(string, queue.Lane)) *watcher {
 	w := &watcher{client: client, opts: opts, health: kube.NewHealth(name), changed: changed}
-	w.listProbe = w.health.NewProbe()
+	w.listStatus = w.health.NewStream("services")
 	if opts.mode == modeEndpoints {
-		w.nodeProbe, w.checkProbe = w.health.NewProbe(), w.health.NewProbe()
+		w.nodeStatus, w.checkStatus = w.health.NewStream("nodes"), w.health.NewStream("checks")
 		w.reads = queue.New[string](name+"/reads", sweepReaders)
 		w.pace = flowcontrol.NewTokenBucketRateLimiter(sweepRate, sweepBurst)
 	}
@@ -75,13 +75,13 @@ func (w *watcher) run(ctx context.Context) {
 	defer w.client.close()
 	var running sync.WaitGroup
 	defer running.Wait()
-	running.Go(func() { follow(ctx, w.listProbe, w.client.services, w.applyList) })
+	running.Go(func() { follow(ctx, w.listStatus, w.client.services, w.applyList) })
 	if w.reads == nil {
 		return
 	}
 	context.AfterFunc(ctx, w.reads.ShutDown)
-	running.Go(func() { follow(ctx, w.nodeProbe, w.client.nodes, w.applyNodes) })
-	running.Go(func() { follow(ctx, w.checkProbe, w.client.checks, w.applyChecks) })
+	running.Go(func() { follow(ctx, w.nodeStatus, w.client.nodes, w.applyNodes) })
+	running.Go(func() { follow(ctx, w.checkStatus, w.client.checks, w.applyChecks) })
 	for range readers {
 		running.Go(func() {
 			for w.readNext(ctx) {
@@ -103,7 +103,7 @@ func (w *watcher) applyList(answer map[string][]string, moved bool) {
 		lane = queue.Bulk
 	}
 	if w.tags == nil || slices.ContainsFunc(changed, func(service string) bool { _, listed := tags[service]; return !listed }) {
-		w.listProbe.Listing()
+		w.listStatus.Listing()
 	}
 	w.catalog.list(tags)
 	w.tags = tags

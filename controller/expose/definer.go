@@ -1,8 +1,10 @@
 package expose
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"strings"
 	"sync"
@@ -161,7 +163,10 @@ func (d *definer) draft(key controller.Key, confirmed sets.Set[string]) *draft {
 func (d *definer) save(ctx context.Context, current *corev1.ConfigMap, data map[string]string) error {
 	client := d.manager.Local.Client.CoreV1().ConfigMaps(current.Namespace)
 	do := func(verb string, request func(context.Context) error) error {
-		return d.manager.Writer.Do(ctx, kube.Write{Controller: name, Verb: verb, Resource: "configmaps", Name: cache.MetaObjectToName(current)}, request)
+		return d.manager.Writer.Do(ctx, kube.Write{
+			Controller: name, Verb: verb, Resource: "configmaps", Name: cache.MetaObjectToName(current),
+			Describe: func() []kube.Difference { return describeEntries(current, data) },
+		}, request)
 	}
 	next := *current
 	next.Data = data
@@ -181,6 +186,19 @@ func (d *definer) save(ctx context.Context, current *corev1.ConfigMap, data map[
 		_, err := client.Update(ctx, &next, metav1.UpdateOptions{})
 		return err
 	})
+}
+
+// describeEntries names each address whose entry differs from the wanted data.
+func describeEntries(current *corev1.ConfigMap, data map[string]string) (differences []kube.Difference) {
+	for address := range sets.KeySet(current.Data).Union(sets.KeySet(data)) {
+		if is, want := current.Data[address], data[address]; is != want {
+			differences = append(differences, kube.Difference{
+				Service: controller.Key{Namespace: current.Namespace, Name: address},
+				Text:    fmt.Sprintf("its entry in the ConfigMap %s is %s, and should be %s", current.Name, cmp.Or(is, "missing"), cmp.Or(want, "removed")),
+			})
+		}
+	}
+	return differences
 }
 
 // refusal returns the problem behind a failed write, if trying again won't help.

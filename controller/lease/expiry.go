@@ -26,6 +26,7 @@ const (
 func (b *bridge) schedule(lease controller.Key) {
 	switch e, ok := b.roster.get(lease, time.Now()); {
 	case !ok:
+		b.expiries.CancelTimer(lease)
 	case e.state == expired:
 		b.cleanup.Add(lease, queue.Bulk)
 	default:

@@ -34,6 +34,10 @@ func (o *options) plan(key controller.Key, svc registered, services []*corev1.Se
 	default:
 		plan = o.planEmpty(meta, svc, services, now)
 	}
+	// `verify` starts afresh, and must not take an instance that is in doubt for a live one.
+	if slices.ContainsFunc(svc.entries, func(e entry) bool { return e.state == doubtful }) {
+		plan.Provisional = "a Lease looks expired, and is given one more TTL to be renewed"
+	}
 	if problems := svc.troubles(malformed); len(problems) > 0 {
 		plan.Problems = append(plan.Problems, kube.Problemf(controller.ReasonInvalid, "%s; correct or delete the Lease", kube.Sample(problems)))
 	}

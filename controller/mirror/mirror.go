@@ -26,7 +26,7 @@ func New() controller.Definition {
 		Shares:   slices.Concat(controller.RemoteFlags, []string{"stale-after", "adopt", "create-namespaces"}),
 		Validate: opts.validate,
 		Setup: func(m *controller.Manager) error {
-			m.Remotes.OnAdd(func(remote *kube.Cluster) { follow(m, remote, opts) })
+			m.Remotes.OnAdd(name, func(remote *kube.Cluster) { follow(m, remote, opts) })
 			return nil
 		},
 		Permissions: func(*controller.Settings) []controller.Permission {
@@ -52,14 +52,16 @@ func follow(m *controller.Manager, remote *kube.Cluster, opts *options) {
 		Keys:     services.Names,
 		Plan: func(key controller.Key, _ time.Time) controller.Plan {
 			sliceList, loaded := endpoints.Of(key)
-			return planner.plan(services.Get(key), sliceList, loaded)
+			plan := planner.plan(services.Get(key), sliceList, loaded)
+			plan.AfterWrite = func(context.Context, kube.Result, error) error {
+				targets.requeueAliases(loop, key)
+				return nil
+			}
+			return plan
 		},
 		Confirm:   services.Confirm,
+		ClusterID: remote.ID,
 		GoesStale: true,
-		After: func(_ context.Context, key controller.Key, _ kube.Result) error {
-			targets.requeueAliases(loop, key)
-			return nil
-		},
 	})
 	services.OnChange(func(change kube.Change[*corev1.Service]) {
 		endpoints.Follow(change.Name, planner.takes(change.New))

@@ -3,6 +3,7 @@
 package surrogate
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"time"
@@ -56,7 +57,6 @@ func follow(m *controller.Manager, planner planner) {
 		Keys:           s.keys,
 		Plan:           s.plan,
 		Confirm:        s.services.Confirm,
-		Updated:        s.announce,
 		ReadyEndpoints: func(svc *corev1.Service) int { return s.tracker.count(cache.MetaObjectToName(svc)) },
 	})
 	s.services.OnChange(s.serviceChanged)
@@ -70,12 +70,19 @@ func (s *surrogates) keys() []controller.Key {
 }
 
 func (s *surrogates) plan(key controller.Key, now time.Time) controller.Plan {
-	return s.planner.plan(input{
+	plan := s.planner.plan(input{
 		origin:    s.services.Get(key),
 		owned:     s.manager.Writer.Services(s.loop.Origin(key)),
 		service:   func(name string) *corev1.Service { return s.services.Get(cache.NewObjectName(key.Namespace, name)) },
 		readiness: func(name string) readiness { return s.tracker.look(cache.NewObjectName(key.Namespace, name)) },
 	}, now)
+	plan.AfterWrite = func(_ context.Context, result kube.Result, _ error) error {
+		for _, update := range result.Updates {
+			s.announce(update)
+		}
+		return nil
+	}
+	return plan
 }
 
 func (s *surrogates) serviceChanged(change kube.Change[*corev1.Service]) {

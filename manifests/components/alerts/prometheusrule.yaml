@@ -87,3 +87,15 @@ spec:
           annotations:
             summary: "Changes wait more than 5 s in queue {{ $labels.queue }}."
             runbook_url: https://github.com/svcbridge/svcbridge/blob/main/docs/runbook.md#svcbridgefallingbehind
+        # increase() misses a series whose first sample is above 0, hence the "or".
+        - alert: SvcbridgeAuditRepairs
+          expr: |
+            max by (cluster, namespace, job, source, resource) (
+              increase(svcbridge_audit_repairs_total[1h]) > 0
+              or (svcbridge_audit_repairs_total > 0 unless last_over_time(svcbridge_audit_repairs_total[1h] offset 1h))
+            )
+          labels:
+            severity: warning
+          annotations:
+            summary: "svcbridge missed changes to {{ $labels.resource }} of source {{ $labels.source }}, and its audit repaired them."
+            runbook_url: https://github.com/svcbridge/svcbridge/blob/main/docs/runbook.md#svcbridgeauditrepairs

@@ -135,3 +135,23 @@ tests:
             exp_annotations:
               summary: "Changes wait more than 5 s in queue a."
               runbook_url: https://github.com/svcbridge/svcbridge/blob/main/docs/runbook.md#svcbridgefallingbehind
+  - interval: 1m
+    input_series:
+      - {series: 'svcbridge_audit_repairs_total{source="east",resource="services",pod="1"}', values: 0+0x9 1+0x80}
+      - {series: 'svcbridge_audit_repairs_total{source="east",resource="services",pod="2"}', values: 0+0x9 1+0x80}
+      - {series: 'svcbridge_audit_repairs_total{source="west",resource="services",pod="1"}', values: _x10 3+0x80}
+      - {series: 'svcbridge_audit_repairs_total{source="local",resource="services",pod="1"}', values: 0+0x90}
+    alert_rule_test:
+      - {alertname: SvcbridgeAuditRepairs, eval_time: 8m, exp_alerts: []}
+      - alertname: SvcbridgeAuditRepairs
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {source: east, resource: services, severity: warning}
+            exp_annotations:
+              summary: "svcbridge missed changes to services of source east, and its audit repaired them."
+              runbook_url: https://github.com/svcbridge/svcbridge/blob/main/docs/runbook.md#svcbridgeauditrepairs
+          - exp_labels: {source: west, resource: services, severity: warning}
+            exp_annotations:
+              summary: "svcbridge missed changes to services of source west, and its audit repaired them."
+              runbook_url: https://github.com/svcbridge/svcbridge/blob/main/docs/runbook.md#svcbridgeauditrepairs
+      - {alertname: SvcbridgeAuditRepairs, eval_time: 75m, exp_alerts: []}

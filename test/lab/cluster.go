@@ -48,6 +48,7 @@ type Cluster struct {
 	port, etcdPort, peerPort *Port
 	keyPair                  keyPair
 	audit                    *auditLog
+	etcd                     *Process
 
 	mu        sync.Mutex
 	apiServer *Process
@@ -150,6 +151,7 @@ func (c *Cluster) startEtcd(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	c.etcd = etcd
 	return etcd.Await(ctx, func(ctx context.Context) error {
 		conn, err := c.options.Netns.DialContext(ctx, "tcp", c.etcdPort.Address())
 		if err != nil {

@@ -63,6 +63,15 @@ func Reject(method, path string) Interceptor {
 	})
 }
 
+// ExpirePages answers 410 to the request for any page of a list but the first.
+func ExpirePages(w http.ResponseWriter, r *http.Request) bool {
+	later := r.URL.Query().Get("continue") != ""
+	if later {
+		writeStatus(w, failure(http.StatusGone, metav1.StatusReasonExpired))
+	}
+	return later
+}
+
 func matching(method, path string, answer http.HandlerFunc) Interceptor {
 	return func(w http.ResponseWriter, r *http.Request) bool {
 		if r.Method != method || !strings.HasSuffix(r.URL.Path, path) {
@@ -144,6 +153,7 @@ func (l *Link) Heal() error {
 	l.delay, l.intercept = 0, nil
 	l.silence.open()
 	l.ReleaseWatches()
+	l.watches.lossy.Store(false)
 	if l.cut != nil {
 		return nil
 	}

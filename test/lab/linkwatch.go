@@ -2,6 +2,7 @@ package lab
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"encoding/binary"
 	"encoding/json"
@@ -11,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -33,10 +35,15 @@ func (l *Link) ExpireWatches() {
 	l.ReleaseWatches()
 }
 
+// LoseEvents drops watch events until Heal, while the watches seem to work.
+// Bookmarks and errors pass.
+func (l *Link) LoseEvents() { l.watches.lossy.Store(true) }
+
 var errExpired = errors.New("the watch has expired")
 
 type watchFaults struct {
-	hold gate
+	hold  gate
+	lossy atomic.Bool
 
 	mu   sync.Mutex
 	open map[*http.Request]context.CancelCauseFunc
@@ -108,11 +115,19 @@ func (f *watchFaults) relay(ctx context.Context, format eventFormat, from *bufio
 			return err
 		case readErr != nil:
 			return readErr
+		case f.lossy.Load() && !isControl(event):
+			continue
 		}
 		if _, err := to.Write(event); err != nil {
 			return err
 		}
 	}
+}
+
+// isControl looks at the type, which both formats have at the start of an event.
+func isControl(event []byte) bool {
+	start := event[:min(len(event), 20)]
+	return bytes.Contains(start, []byte(watch.Bookmark)) || bytes.Contains(start, []byte(watch.Error))
 }
 
 type eventFormat struct {

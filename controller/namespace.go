@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -39,6 +40,13 @@ func (m *Manager) reportMissingNamespace(controllers []Definition) {
 		}
 	}
 	m.Local.Go(func(ctx context.Context) {
-		m.whileLeading(ctx, func(ctx context.Context) { wait.UntilWithContext(ctx, look, 3*kube.NamespaceRetry) })
+		m.whileLeading(ctx, func(ctx context.Context) {
+			// After the first wait, most namespaces have a Service and need no request.
+			select {
+			case <-time.After(kube.NamespaceRetry):
+				wait.UntilWithContext(ctx, look, 3*kube.NamespaceRetry)
+			case <-ctx.Done():
+			}
+		})
 	})
 }

@@ -87,12 +87,13 @@ func lacksNamespace(err error) bool {
 func NamespaceMissing(ctx context.Context, client *Client, namespace string) (bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	svc := &corev1.Service{ObjectMeta: metav1.ObjectMeta{GenerateName: ManagedBy + "-"}, Spec: corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone}}
+	// Without ports the Service is invalid, so it reaches no quota or validating policy.
+	svc := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: ManagedBy}}
 	_, err := client.CoreV1().Services(namespace).Create(ctx, svc, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 	switch {
 	case lacksNamespace(err):
 		return true, nil
-	case apierrors.IsInvalid(err), exceedsQuota(err): // both come after the look at the namespace
+	case apierrors.IsInvalid(err): // validation comes after the look at the namespace
 		return false, nil
 	}
 	return false, err

@@ -40,6 +40,8 @@ type Link struct {
 	cut       func() // ends the server; nil while refusing
 	delay     time.Duration
 	intercept Interceptor
+	// redirected, if set, is used in place of proxy.
+	redirected *httputil.ReverseProxy
 }
 
 // An Interceptor sees each request first, and returns true if it has answered it.
@@ -71,6 +73,24 @@ func ExpirePages(w http.ResponseWriter, r *http.Request) bool {
 	}
 	return later
 }
+
+// RejectWrites answers 422, as an admission policy does, to each create and update
+// of a Service or an EndpointSlice.
+func RejectWrites(w http.ResponseWriter, r *http.Request) bool {
+	rejected := r.Method != http.MethodGet && r.Method != http.MethodDelete &&
+		(strings.Contains(r.URL.Path, "/services") || strings.Contains(r.URL.Path, "/endpointslices"))
+	if rejected {
+		writeStatus(w, failure(http.StatusUnprocessableEntity, metav1.StatusReasonInvalid))
+	}
+	return rejected
+}
+
+// ExceedQuota answers 403, as a full ResourceQuota does, to each create of a Service.
+var ExceedQuota = matching(http.MethodPost, "/services", func(w http.ResponseWriter, _ *http.Request) {
+	status := failure(http.StatusForbidden, metav1.StatusReasonForbidden)
+	status.Message = "services is forbidden: exceeded quota: lab, requested: services=1, used: services=1, limited: services=1"
+	writeStatus(w, status)
+})
 
 func matching(method, path string, answer http.HandlerFunc) Interceptor {
 	return func(w http.ResponseWriter, r *http.Request) bool {
@@ -154,6 +174,15 @@ func (l *Link) Heal() error {
 	l.silence.open()
 	l.ReleaseWatches()
 	l.watches.lossy.Store(false)
+	if l.redirected != nil {
+		l.redirected = nil
+		l.cutConnections()
+	}
+	return l.listen()
+}
+
+// listen accepts connections again. The caller holds the lock.
+func (l *Link) listen() error {
 	if l.cut != nil {
 		return nil
 	}
@@ -179,10 +208,46 @@ func (l *Link) Heal() error {
 func (l *Link) Refuse() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.cutConnections()
+}
+
+// cutConnections also stops listening. The caller holds the lock.
+func (l *Link) cutConnections() {
 	if l.cut != nil {
 		l.cut()
 		l.cut = nil
 	}
+}
+
+// Redirect makes another API server answer at the link's address, with the
+// credentials of to. It cuts the open connections, as Heal does when it ends this.
+func (l *Link) Redirect(to *rest.Config) error {
+	target, err := url.Parse(to.Host)
+	if err != nil {
+		return err
+	}
+	transport, err := rest.TransportFor(to)
+	if err != nil {
+		return err
+	}
+	proxy := *l.proxy
+	proxy.Transport = l.watches.wrap(transport)
+	proxy.Rewrite = func(r *httputil.ProxyRequest) {
+		r.SetURL(target)
+		r.Out.Header.Del("Authorization")
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.redirected = &proxy
+	l.cutConnections()
+	return l.listen()
+}
+
+// Redirected reports whether Redirect is in force.
+func (l *Link) Redirected() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.redirected != nil
 }
 
 // Silence lets no byte pass, not even a ping. Sockets stay open, and new
@@ -210,7 +275,7 @@ func (l *Link) Forbid() {
 		writeStatus(w, failure(http.StatusForbidden, metav1.StatusReasonForbidden))
 		return true
 	})
-	l.watches.end(io.EOF)
+	l.EndWatches()
 }
 
 // Throttle answers new requests with 429 and a Retry-After header.
@@ -226,7 +291,7 @@ func (l *Link) Throttle(retryAfterSeconds int32) {
 
 func (l *Link) serve(w http.ResponseWriter, r *http.Request) {
 	l.mu.Lock()
-	delay, intercept := l.delay, l.intercept
+	delay, intercept, proxy := l.delay, l.intercept, cmp.Or(l.redirected, l.proxy)
 	l.mu.Unlock()
 	select {
 	case <-time.After(delay):
@@ -234,7 +299,7 @@ func (l *Link) serve(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	if intercept == nil || !intercept(w, r) {
-		l.proxy.ServeHTTP(w, r)
+		proxy.ServeHTTP(w, r)
 	}
 }
 

@@ -35,6 +35,9 @@ func (l *Link) ExpireWatches() {
 	l.ReleaseWatches()
 }
 
+// EndWatches ends the open watches without an error, so that they are made again.
+func (l *Link) EndWatches() { l.watches.end(io.EOF) }
+
 // LoseEvents drops watch events until Heal, while the watches seem to work.
 // Bookmarks and errors pass.
 func (l *Link) LoseEvents() { l.watches.lossy.Store(true) }

@@ -55,16 +55,20 @@ func (b *baitSource) change() {
 	b.away.slice = b.refill(b.east, b.away.service, b.away.slice, true)
 }
 
+func (b *baitSource) remember(c *cluster) func() {
+	return undoIf(c == b.east, &b.away, b.away.clone())
+}
+
 func (b *baitSource) want() map[cache.ObjectName]service {
 	both := set{home: b.home, away: b.away}
 	both.home.joined, both.away.joined = true, true
 	want := map[cache.ObjectName]service{
-		cache.NewObjectName(b.ns, "bait-global"):   b.merged(b.home.service, 0, both.serving()...),
+		cache.NewObjectName(b.ns, "bait-global"):   b.merged(b.home.service, 0, both.serving(len(b.remotesToEast()))...),
 		cache.NewObjectName(b.ns, "bait-exposed"):  b.exposed("bait", 0, 80, b.home.service.Spec.Selector),
 		cache.NewObjectName(b.ns, "relay-exposed"): b.exposed("relay", 0, 80, nil),
 	}
 	b.addSurrogates(want, b.home.service, 0, false)
-	for _, remote := range remotes {
+	for _, remote := range b.remotesToEast() {
 		want[cache.NewObjectName(b.ns, "bait-"+remote)] = service{
 			Controller: "mirror", Origin: remote + "/" + b.ns + "/bait",
 			Labels: map[string]string{kube.LabelMirrored: "true", kube.LabelMirrorPrefix: remote, joinLabel: "true", splitTag: "true"},

@@ -40,6 +40,11 @@ type member struct {
 	toggled int
 }
 
+func (m member) clone() member {
+	m.service = m.service.DeepCopy()
+	return m
+}
+
 func newClustersetSource(w *world) *clustersetSource {
 	c := &clustersetSource{world: w}
 	for i := range 4 {
@@ -91,10 +96,27 @@ func (c *clustersetSource) toggle(s *set, m *member) {
 	}
 }
 
+func (c *clustersetSource) remember(restored *cluster) func() {
+	was := map[*member]member{}
+	for _, s := range c.sets {
+		for _, m := range []*member{&s.home, &s.away} {
+			if m.cluster == restored {
+				was[m] = m.clone()
+			}
+		}
+	}
+	return func() {
+		for m, old := range was {
+			old.toggled = m.toggled // The daemon may have seen it leave.
+			*m = old
+		}
+	}
+}
+
 func (c *clustersetSource) want() map[cache.ObjectName]service {
 	want := map[cache.ObjectName]service{}
 	for _, s := range c.sets {
-		if serving := s.serving(); len(serving) > 0 {
+		if serving := s.serving(len(c.remotesToEast())); len(serving) > 0 {
 			want[cache.NewObjectName(c.ns, s.name+"-global")] = c.merged(s.home.service, s.life, serving...)
 		}
 	}
@@ -102,18 +124,18 @@ func (c *clustersetSource) want() map[cache.ObjectName]service {
 }
 
 // serving has east's slice once for each remote that leads there.
-func (s *set) serving() (serving []*discoveryv1.EndpointSlice) {
+func (s *set) serving(remotesToEast int) (serving []*discoveryv1.EndpointSlice) {
 	if s.home.joined {
 		serving = append(serving, s.home.slice)
 		if s.localFirst && kube.CountReady(serving) > 0 {
 			return serving
 		}
 	}
-	if s.away.joined {
+	if s.away.joined && remotesToEast > 0 {
 		if s.localFirst && kube.IsReady(s.away.slice.Endpoints[0]) {
 			serving = nil // home stands by, with an empty slice
 		}
-		serving = append(serving, slices.Repeat([]*discoveryv1.EndpointSlice{s.away.slice}, len(remotes))...)
+		serving = append(serving, slices.Repeat([]*discoveryv1.EndpointSlice{s.away.slice}, remotesToEast)...)
 	}
 	return serving
 }

@@ -76,6 +76,12 @@ func (e *exposeSource) change() {
 	}
 }
 
+func (e *exposeSource) remember(c *cluster) func() {
+	was := *e
+	was.workloads = cloneEach(e.workloads, func(load *workload) { load.Deployment = load.DeepCopy() })
+	return undoIf(c == e.west, e, was)
+}
+
 func (e *exposeSource) want() map[cache.ObjectName]service {
 	copied, from := e.exposed(e.legacy.Name, 0, 80, nil), e.slice.Endpoints[0]
 	copied.Endpoints = []string{endpoint(from.Addresses[0], kube.IsReady(from), port("port-80", lab.TargetPort, corev1.ProtocolTCP))}

@@ -2,8 +2,11 @@ package chaos
 
 import (
 	"maps"
+	"net/http"
+	"os"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -22,41 +25,153 @@ type fault struct {
 	name string
 	// weight is how often it is in a deck.
 	weight int
-	inject func()
+	// slow faults take many seconds, so most decks leave them out.
+	slow bool
+	// takesEffect is how long it must last to make a difference, in a round of its own.
+	takesEffect time.Duration
+	inject      func()
 }
 
-// faults returns a deck of 60.
-func (w *world) faults() []fault { return slices.Concat(w.outages(), w.tampering()) }
+// deckSize is the sum of all weights.
+const deckSize = 60
+
+func (w *world) faults() []fault { return slices.Concat(w.outages(), w.hardToNotice(), w.tampering()) }
 
 func (w *world) outages() []fault {
 	return []fault{
-		{"daemon killed", 3, w.kill},
-		{"local API server killed", 1, w.west.kill},
-		{"remote API server killed", 1, w.east.kill},
+		{name: "daemon killed", weight: 3, inject: w.kill},
+		{name: "local API server killed", weight: 1, inject: w.west.kill},
+		{name: "remote API server killed", weight: 1, inject: w.east.kill},
 
-		{"link refused", 4, w.onLink(func(l *lab.TestLink) { l.Refuse() })},
-		{"link silent", 3, w.onLink(func(l *lab.TestLink) { l.Silence() })},
-		{"link forbidden", 2, w.onLink(func(l *lab.TestLink) { l.Forbid() })},
-		{"link throttled", 2, w.onLink(func(l *lab.TestLink) { l.Throttle(1) })},
-		{"link reset", 6, w.onLink(func(l *lab.TestLink) { l.Refuse(); l.Heal() })},
-		{"link slow", 3, w.onLink(func(l *lab.TestLink) { l.Slow(200 * time.Millisecond) })},
-		{"watches delayed", 4, w.onLink(func(l *lab.TestLink) { l.HoldWatches() })},
-		{"watches expired", 5, w.onLink(func(l *lab.TestLink) { l.ExpireWatches() })},
+		{name: "link refused", weight: 3, inject: w.onLink(func(l *lab.TestLink) { l.Refuse() })},
+		{name: "link silent", weight: 3, inject: w.onLink(func(l *lab.TestLink) { l.Silence() })},
+		{name: "link forbidden", weight: 2, inject: w.onLink(func(l *lab.TestLink) { l.Forbid() })},
+		{name: "link throttled", weight: 2, inject: w.onLink(func(l *lab.TestLink) { l.Throttle(1) })},
+		{name: "link reset", weight: 5, inject: w.onLink(func(l *lab.TestLink) { l.Refuse(); l.Heal() })},
+		{name: "link slow", weight: 2, inject: w.onLink(func(l *lab.TestLink) { l.Slow(200 * time.Millisecond) })},
+		{name: "watches delayed", weight: 4, inject: w.onLink(func(l *lab.TestLink) { l.HoldWatches() })},
+		{name: "watches expired", weight: 4, inject: w.onLink(func(l *lab.TestLink) { l.ExpireWatches() })},
+	}
+}
+
+// hardToNotice are the faults under which a daemon's connections may look fine.
+func (w *world) hardToNotice() []fault {
+	return []fault{
+		{name: "remote etcd restored", weight: 1, slow: true, inject: func() { w.restore(w.east) }},
+		{name: "local etcd restored", weight: 1, slow: true, inject: func() { w.restore(w.west) }},
+		// The daemon runs the plugin again when it renews a watch, which is within 25 s.
+		{name: "credential plugin hangs", weight: 1, slow: true, takesEffect: 25 * time.Second, inject: w.plugin.Hang},
+		// The daemon audits its caches after a gap of over 3 s between two watches.
+		{name: "daemon paused", weight: 1, takesEffect: 4 * time.Second, inject: w.pause},
+		{name: "later page expired", weight: 1, takesEffect: 2 * time.Second, inject: w.expirePages},
+		{name: "events lost", weight: 1, takesEffect: time.Second, inject: w.loseEvents},
+		{name: "remote is another cluster", weight: 1, takesEffect: 3 * time.Second, inject: w.redirect},
+		{name: "DaemonSets forbidden", weight: 1, takesEffect: time.Second, inject: w.forbidDaemonSets},
+		{name: "writes denied", weight: 1, inject: func() { w.localLink.Intercept(lab.RejectWrites) }},
+		{name: "quota exceeded", weight: 1, inject: w.exceedQuota},
 	}
 }
 
 func (w *world) tampering() []fault {
 	return []fault{
-		{"local Service deleted", 3, w.onService(w.deleteService)},
-		{"local Service edited", 8, w.onService(w.editService)},
-		{"local slice deleted", 6, w.onSlice(w.deleteSlice)},
-		{"local slice edited", 9, w.onSlice(w.editSlice)},
+		{name: "local Service deleted", weight: 3, inject: w.onService(w.deleteService)},
+		{name: "local Service edited", weight: 6, inject: w.onService(w.editService)},
+		{name: "local slice deleted", weight: 4, inject: w.onSlice(w.deleteSlice)},
+		{name: "local slice edited", weight: 7, inject: w.onSlice(w.editSlice)},
 	}
 }
 
+// kill mostly leaves the next daemon its default audit period, since a frequent
+// audit would cover up what the daemon fails to notice by itself.
 func (w *world) kill() {
 	w.daemon.Stop()
-	w.startDaemon()
+	w.startDaemon(w.random.IntN(4) == 0 || w.losingEvents)
+}
+
+func (w *world) pause() {
+	w.paused = true
+	w.daemon.Signal(syscall.SIGSTOP)
+}
+
+// restore takes a cluster and the model of its sources back past some changes.
+func (w *world) restore(c *cluster) {
+	snapshot := c.up().Backup()
+	var undo []func()
+	for _, s := range w.sources {
+		undo = append(undo, s.remember(c))
+	}
+	foreign := maps.Clone(w.foreign)
+	for _, s := range slices.Repeat(w.sources, 3) {
+		w.changeIn(s)
+		// A Service that goes now and returns with the restore may be made anew.
+		all := w.claims()
+		maps.DeleteFunc(w.settled, func(name cache.ObjectName, was identity) bool {
+			return !slices.ContainsFunc(all[name], func(s service) bool { return s.claimant() == was.claimant })
+		})
+	}
+	// The daemon gets to see none, some or all of the last changes.
+	time.Sleep(time.Duration(w.random.Int64N(int64(5 * maxPause))))
+
+	w.note("  back to the snapshot")
+	c.c.Restore(snapshot)
+	lab.Check(w.t, os.Remove(snapshot))
+	for _, f := range undo {
+		f()
+	}
+	if c == w.west {
+		w.foreign = foreign
+	}
+}
+
+// expirePages makes the daemon list again, in pages that are small enough for
+// the test's few objects to need several.
+func (w *world) expirePages() {
+	link := w.clusterLink()
+	link.Intercept(func(response http.ResponseWriter, r *http.Request) bool {
+		if query := r.URL.Query(); query.Has("limit") {
+			query.Set("limit", "5")
+			r.URL.RawQuery = query.Encode()
+		}
+		return lab.ExpirePages(response, r)
+	})
+	link.ExpireWatches()
+}
+
+// loseEvents needs a short audit period, because nothing else can notice it.
+func (w *world) loseEvents() {
+	if w.losingEvents = true; !w.auditsOften {
+		w.kill()
+	}
+	w.clusterLink().LoseEvents()
+}
+
+// redirect points a remote at south. The hold is short here, so what came from
+// that remote is removed, and gets new ClusterIPs when the remote is back.
+func (w *world) redirect() {
+	remote := pick(w.random, remotes)
+	w.note("  %s", remote)
+	maps.DeleteFunc(w.settled, func(_ cache.ObjectName, was identity) bool {
+		return was.claimant.controller == "clusterset" || sourceOf(was.claimant.origin) == remote
+	})
+	lab.Check(w.t, w.remoteLinks[remote].Redirect(w.southReader.Config))
+}
+
+func (w *world) forbidDaemonSets() {
+	w.localLink.Intercept(lab.Deny(http.MethodGet, "/daemonsets"))
+	w.localLink.EndWatches()
+}
+
+// exceedQuota also deletes a Service, so that the daemon has one to create.
+func (w *world) exceedQuota() {
+	w.localLink.Intercept(lab.ExceedQuota)
+	w.onService(w.deleteService)()
+}
+
+// clusterLink picks a link to an API server.
+func (w *world) clusterLink() *lab.TestLink {
+	i := w.random.IntN(1 + len(remotes))
+	w.note("  link %d", i)
+	return w.links[i]
 }
 
 func (c *cluster) kill() {

@@ -62,3 +62,23 @@ func (w *world) refill(c *cluster, svc *corev1.Service, old *discoveryv1.Endpoin
 func (w *world) local(controller, name string, life int) service {
 	return service{Controller: controller, Origin: kube.LocalName + "/" + w.ns + "/" + name, life: life}
 }
+
+// undoIf returns a function that sets a part of the model to what it was, if
+// that part is in the cluster that gets restored.
+func undoIf[T any](restored bool, part *T, was T) func() {
+	return func() {
+		if restored {
+			*part = was
+		}
+	}
+}
+
+// cloneEach copies the items, and has deepen replace what a copy would share.
+func cloneEach[T any](items []*T, deepen func(*T)) (clones []*T) {
+	for _, item := range items {
+		clone := *item
+		deepen(&clone)
+		clones = append(clones, &clone)
+	}
+	return clones
+}

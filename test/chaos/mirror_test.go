@@ -22,6 +22,8 @@ const (
 type mirrorSource struct {
 	*world
 	exports []*export
+	// inSouth is what a remote has instead, while it leads there.
+	inSouth []*export
 	// taken are the names that foreign Services have.
 	taken map[string]bool
 }
@@ -51,6 +53,13 @@ func newMirrorSource(w *world) *mirrorSource {
 		e := &export{name: fmt.Sprint("web", i), lasting: i < lastingExports}
 		m.exports = append(m.exports, e)
 		m.create(e)
+	}
+	// East has the first name too.
+	for _, name := range []string{"web2", "visitor"} {
+		e := &export{name: name, exported: true, service: w.south.CreateService(w.ns, name, lab.WithLabel(kube.LabelExport, "true"))}
+		e.slices[0] = lab.Slice(e.service, name, w.newAddress())
+		w.south.PutSlice(e.slices[0].DeepCopy())
+		m.inSouth = append(m.inSouth, e)
 	}
 	return m
 }
@@ -126,10 +135,18 @@ func (m *mirrorSource) dropSlice(e *export, i int) {
 	}
 }
 
+func (m *mirrorSource) remember(c *cluster) func() {
+	return undoIf(c == m.east, &m.exports, cloneEach(m.exports, func(e *export) { e.service = e.service.DeepCopy() }))
+}
+
 func (m *mirrorSource) want() map[cache.ObjectName]service {
 	want := map[cache.ObjectName]service{}
 	for _, remote := range remotes {
-		for _, e := range m.exports {
+		exports := m.exports
+		if m.remoteLinks[remote].Redirected() {
+			exports = m.inSouth
+		}
+		for _, e := range exports {
 			name := e.name + "-" + remote
 			if !e.exported || m.taken[name] {
 				continue

@@ -109,6 +109,8 @@ func (c *consulSource) args() []string {
 	return []string{"--controllers=consul", "--consul-mode=endpoints", "--consul-address=" + c.link.URL, "--consul-write-namespace=" + c.ns, "--consul-tag=chaos"}
 }
 
+func (*consulSource) remember(*cluster) func() { return func() {} }
+
 func (c *consulSource) want() map[cache.ObjectName]service {
 	return c.services(func(entry *registered) service {
 		return service{Controller: "consul", Origin: "consul/" + entry.name, Labels: map[string]string{"consul": "true"}, life: entry.life}
@@ -154,6 +156,10 @@ func (l *leaseSource) change() {
 		l.note("  an instance of %s registers and dies", l.names[i].name)
 		l.register(l.names[i].name, l.newAddress(), 1)
 	}
+}
+
+func (l *leaseSource) remember(c *cluster) func() {
+	return undoIf(c == l.west, &l.names, cloneEach(l.names, func(entry *registered) { entry.instances = slices.Clone(entry.instances) }))
 }
 
 func (l *leaseSource) want() map[cache.ObjectName]service {

@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
@@ -11,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/svcbridge/svcbridge/kube"
@@ -26,9 +28,14 @@ type service struct {
 	Labels map[string]string
 	// Ports are written by port, and Endpoints by endpoint.
 	Ports, Endpoints []string
+	// Strays are the slices that feed it, though it is not their owner.
+	Strays []string
 	// life changes when the source is made anew, and only then may the ClusterIP.
 	life int
 }
+
+// sameService compares two values of service, or two maps of them.
+var sameService = cmp.Options{cmpopts.SortSlices(func(a, b string) bool { return a < b }), cmpopts.EquateEmpty(), cmpopts.IgnoreUnexported(service{})}
 
 func port(name string, number int32, protocol corev1.Protocol) string {
 	return fmt.Sprintf("%s:%d/%s", name, number, protocol)
@@ -52,20 +59,23 @@ type snapshot struct {
 	foreign map[types.UID]string
 }
 
-// look takes for generated all that the test has not declared foreign.
 func (w *world) look() (snapshot, error) {
-	client := w.west.up().Client
-	services, err := client.CoreV1().Services(w.ns).List(w.t.Context(), metav1.ListOptions{})
+	return look(w.t.Context(), w.west.up().Client, w.ns, w.foreign)
+}
+
+// look takes for generated all that the test has not declared foreign.
+func look(ctx context.Context, client kubernetes.Interface, ns string, declared map[types.UID]string) (snapshot, error) {
+	services, err := client.CoreV1().Services(ns).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return snapshot{}, err
 	}
-	sliceList, err := client.DiscoveryV1().EndpointSlices(w.ns).List(w.t.Context(), metav1.ListOptions{})
+	sliceList, err := client.DiscoveryV1().EndpointSlices(ns).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return snapshot{}, err
 	}
 	s := snapshot{foreign: map[types.UID]string{}}
 	isForeign := func(meta metav1.ObjectMeta) bool {
-		_, foreign := w.foreign[meta.UID]
+		_, foreign := declared[meta.UID]
 		if foreign {
 			s.foreign[meta.UID] = meta.ResourceVersion
 		}
@@ -77,6 +87,14 @@ func (w *world) look() (snapshot, error) {
 }
 
 func (s snapshot) matches(want map[cache.ObjectName]service) error {
+	if diff := cmp.Diff(want, s.describe(), sameService); diff != "" {
+		return fmt.Errorf("-want +got:\n%s", diff)
+	}
+	return nil
+}
+
+// describe also has an entry for a name that has slices and no Service.
+func (s snapshot) describe() map[cache.ObjectName]service {
 	got, uids := map[cache.ObjectName]service{}, map[cache.ObjectName]types.UID{}
 	for _, svc := range s.services {
 		name := cache.MetaObjectToName(&svc)
@@ -84,18 +102,17 @@ func (s snapshot) matches(want map[cache.ObjectName]service) error {
 	}
 	for _, slice := range s.slices {
 		name := kube.ServiceOf(&slice)
-		if owner := metav1.GetControllerOf(&slice); owner == nil || owner.UID != uids[name] {
-			return fmt.Errorf("the slice %s feeds %s, which is not its owner", slice.Name, name)
+		svc, exists := got[name]
+		if !exists {
+			svc = service{Controller: slice.Labels[kube.LabelController], Origin: slice.Annotations[kube.AnnotationOrigin]}
 		}
-		svc := got[name]
+		if owner := metav1.GetControllerOf(&slice); owner == nil || owner.UID != uids[name] {
+			svc.Strays = append(svc.Strays, slice.Name)
+		}
 		svc.Endpoints = append(svc.Endpoints, endpointsOf(&slice)...)
 		got[name] = svc
 	}
-	anyOrder := cmpopts.SortSlices(func(a, b string) bool { return a < b })
-	if diff := cmp.Diff(want, got, anyOrder, cmpopts.EquateEmpty(), cmpopts.IgnoreUnexported(service{})); diff != "" {
-		return fmt.Errorf("-want +got:\n%s", diff)
-	}
-	return nil
+	return got
 }
 
 func describe(svc *corev1.Service) service {

@@ -76,6 +76,10 @@ func (s *surrogateSource) change() {
 	}
 }
 
+func (s *surrogateSource) remember(c *cluster) func() {
+	return undoIf(c == s.west, &s.origins, cloneEach(s.origins, func(o *origin) { o.service = o.service.DeepCopy() }))
+}
+
 func (s *surrogateSource) want() map[cache.ObjectName]service {
 	want := map[cache.ObjectName]service{}
 	for _, o := range s.origins {

@@ -3,9 +3,12 @@ package chaos
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"net/netip"
+	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -19,7 +22,8 @@ import (
 var clusters []*lab.Cluster
 
 func TestMain(m *testing.M) {
-	rig.Main(m, func(started []*lab.Cluster) { clusters = started }, lab.ClusterOptions{Name: "west"}, lab.ClusterOptions{Name: "east"})
+	rig.Main(m, func(started []*lab.Cluster) { clusters = started },
+		lab.ClusterOptions{Name: "west"}, lab.ClusterOptions{Name: "east"}, lab.ClusterOptions{Name: "south"})
 }
 
 // source is the input of one controller, with a model of its output.
@@ -30,6 +34,9 @@ type source interface {
 	change()
 	// want returns the Services that the input now calls for.
 	want() map[cache.ObjectName]service
+	// remember returns a function that takes the model of the input in one cluster
+	// back to what it is now.
+	remember(*cluster) (undo func())
 }
 
 // cluster is a control plane whose API server may be down.
@@ -52,16 +59,31 @@ type world struct {
 	t          *testing.T
 	random     *rand.Rand
 	west, east *cluster
-	// ns exists in both clusters.
+	// south never changes. A remote leads there only by a fault.
+	south       *lab.TestCluster
+	southReader *lab.Account
+	// ns exists in all clusters.
 	ns string
 	// outside are those of the sources that change without west.
 	sources, outside []source
-	// links carry all of the daemon's connections. Sources add theirs.
-	links []*lab.TestLink
+	// links carry all of the daemon's connections. Sources add theirs to those of
+	// the clusters, which come first.
+	links       []*lab.TestLink
+	localLink   *lab.TestLink
+	remoteLinks map[string]*lab.TestLink
+	// plugin has the credentials of the last remote.
+	plugin *lab.Plugin
 
 	installation *rig.Installation
 	args         []string
 	daemon       *lab.TestDaemon
+	monitor      *monitor
+	// canAudit is false if LAB_BINARY names a release without --audit-period.
+	canAudit bool
+	// auditsOften and paused describe the present daemon.
+	auditsOften, paused bool
+	// losingEvents lasts until the round ends.
+	losingEvents bool
 
 	// foreign has the resourceVersion of each object that must never be written.
 	foreign map[types.UID]string
@@ -70,14 +92,17 @@ type world struct {
 	settled  map[cache.ObjectName]identity
 	round    int
 	compared int
+	changes  int
 	address  netip.Addr
 	history  []string
 }
 
 func newWorld(t *testing.T, random *rand.Rand) *world {
-	west, east := clusters[0].For(t), clusters[1].For(t)
+	west, east, south := clusters[0].For(t), clusters[1].For(t), clusters[2].For(t)
 	w := &world{
-		t: t, random: random, west: &cluster{c: west}, east: &cluster{c: east}, ns: lab.NewNamespace(west, east),
+		t: t, random: random, west: &cluster{c: west}, east: &cluster{c: east}, ns: lab.NewNamespace(west, east, south),
+		south: south, southReader: rig.Reader(south), remoteLinks: map[string]*lab.TestLink{},
+		canAudit:     strings.Contains(lab.Svcbridge(t, "run", "--help").Stdout, "--audit-period"),
 		installation: rig.New(t, west, "clusterset", "expose"), foreign: map[types.UID]string{}, address: netip.MustParseAddr("10.1.0.0"),
 	}
 	t.Cleanup(func() {
@@ -87,14 +112,22 @@ func newWorld(t *testing.T, random *rand.Rand) *world {
 		w.west.up()
 		w.east.up()
 	})
+	w.localLink = w.addLink(west.NewLink(w.installation.Account))
 	// There is no election, in which each kill would cost a Lease's duration. A
 	// storm can look like a mass absence, so that hold is short.
-	w.args = []string{"--kubeconfig", w.addLink(west.NewLink(w.installation.Account)).Kubeconfig, "--leader-elect=false", "--removal-hold=1s"}
+	w.args = []string{"--kubeconfig", w.localLink.Kubeconfig, "--leader-elect=false", "--removal-hold=1s"}
 	// Two remotes that are one cluster cost no more, and fail separately.
-	for _, name := range remotes {
-		w.args = append(w.args, "--remote-kubeconfig", name+"="+w.addLink(east.NewLink(rig.Reader(east))).Kubeconfig)
+	for i, name := range remotes {
+		link := w.addLink(east.NewLink(rig.Reader(east)))
+		kubeconfig := link.Kubeconfig
+		if i == len(remotes)-1 {
+			w.plugin = lab.NewPlugin(t, link.Config)
+			kubeconfig = w.plugin.Kubeconfig
+		}
+		w.remoteLinks[name], w.args = link, append(w.args, "--remote-kubeconfig", name+"="+kubeconfig)
 	}
-	for _, c := range clusters {
+	// South has no CRDs, so a remote that leads there loses them too.
+	for _, c := range clusters[:2] {
 		lab.Check(t, rig.InstallMCS(t.Context(), c))
 	}
 	w.outside = []source{newMirrorSource(w), newConsulSource(w), newBaitSource(w)}
@@ -102,19 +135,47 @@ func newWorld(t *testing.T, random *rand.Rand) *world {
 	for _, s := range w.sources {
 		w.args = append(w.args, s.args()...)
 	}
-	w.startDaemon()
+	w.monitor = startMonitor(t, west.Client, w.ns)
+	w.startDaemon(false)
 	return w
 }
 
 var remotes = []string{"east", "north"}
 
+// remotesToEast returns the remotes that no fault has pointed at south.
+func (w *world) remotesToEast() []string {
+	return slices.DeleteFunc(slices.Clone(remotes), func(name string) bool { return w.remoteLinks[name].Redirected() })
+}
+
 // change leaves an outage of west to last, so that the daemon has to catch up.
 func (w *world) change() {
 	if w.west.down {
-		pick(w.random, w.outside).change()
+		w.changeIn(pick(w.random, w.outside))
 	} else {
-		pick(w.random, w.sources).change()
+		w.changeIn(pick(w.random, w.sources))
 	}
+}
+
+func (w *world) changeIn(s source) {
+	s.change()
+	w.changes++
+	w.publish()
+}
+
+// publish gives the monitor a copy of the model.
+func (w *world) publish() {
+	w.monitor.model.Store(&model{claims: w.claims(), foreign: maps.Clone(w.foreign), daemon: w.daemon.Daemon, paused: w.paused})
+}
+
+// eventually is lab.Eventually, but ends the test as soon as the monitor has failed.
+func (w *world) eventually(check func() error) {
+	w.t.Helper()
+	lab.Eventually(w.t, func() error {
+		if w.t.Failed() {
+			w.t.FailNow()
+		}
+		return check()
+	})
 }
 
 func (w *world) addLink(link *lab.TestLink) *lab.TestLink {
@@ -122,8 +183,14 @@ func (w *world) addLink(link *lab.TestLink) *lab.TestLink {
 	return link
 }
 
-func (w *world) startDaemon() {
-	w.daemon = lab.LaunchDaemon(w.t, lab.DaemonOptions{Args: w.installation.Args(w.args...)})
+func (w *world) startDaemon(auditsOften bool) {
+	args := w.installation.Args(w.args...)
+	if auditsOften && w.canAudit {
+		w.note("  with a short audit period")
+		args = append(args, "--audit-period=2s")
+	}
+	w.daemon, w.auditsOften, w.paused = lab.LaunchDaemon(w.t, lab.DaemonOptions{Args: args}), auditsOften, false
+	w.publish()
 }
 
 // newAddress never repeats, so that an old state can't pass for the latest.
@@ -144,12 +211,16 @@ func (w *world) converge() time.Duration {
 	for _, link := range w.links {
 		link.Heal()
 	}
+	w.plugin.Heal()
+	w.daemon.Signal(syscall.SIGCONT)
+	w.paused, w.losingEvents = false, false
+	w.publish()
 	w.note("all is healed")
 	start := time.Now()
 	all := w.claims()
 	var want map[cache.ObjectName]service
 	var found snapshot
-	lab.Eventually(w.t, func() (err error) {
+	w.eventually(func() (err error) {
 		if found, err = w.look(); err != nil {
 			return err
 		}
@@ -160,6 +231,9 @@ func (w *world) converge() time.Duration {
 	took := time.Since(start)
 	lab.Check(w.t, w.checkForeign(found))
 	lab.Check(w.t, w.checkIdentities(found, want))
+	if took > 10*time.Second {
+		w.t.Logf("round %d took %v to converge", w.round, took.Round(time.Second))
+	}
 	w.history = nil
 	w.round++
 	return took

@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/client-go/rest"
 
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/remotes"
 )
 
 // kubeFlags choose a cluster as kubectl's do.
@@ -17,7 +17,7 @@ func (k *kubeFlags) bind(flags *pflag.FlagSet) {
 
 // load returns the cluster, and the context's or the pod's namespace.
 func (k *kubeFlags) load() (*rest.Config, string, error) {
-	config, namespace, err := kube.LoadLocal(k.kubeconfig, k.context)
+	config, namespace, err := remotes.LoadLocal(k.kubeconfig, k.context)
 	if err != nil {
 		return nil, "", usagef("--kubeconfig, --context: %w", err)
 	}

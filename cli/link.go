@@ -10,7 +10,7 @@ import (
 
 	"github.com/svcbridge/svcbridge/cli/link"
 	"github.com/svcbridge/svcbridge/controller"
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/remotes"
 )
 
 type linkFlags struct {
@@ -84,14 +84,14 @@ func (f *linkFlags) resolve() (err error) {
 	if f.to == "" || f.from == "" {
 		return fmt.Errorf("name both clusters, as in --to-context %s --from-context %s", cmp.Or(f.to, "west"), cmp.Or(f.from, "east"))
 	}
-	if f.To, _, err = kube.LoadLocal(f.kubeconfig, f.to); err != nil {
+	if f.To, _, err = remotes.LoadLocal(f.kubeconfig, f.to); err != nil {
 		return fmt.Errorf("--to-context: %w", err)
 	}
-	if f.From, _, err = kube.LoadLocal(f.kubeconfig, f.from); err != nil {
+	if f.From, _, err = remotes.LoadLocal(f.kubeconfig, f.from); err != nil {
 		return fmt.Errorf("--from-context: %w", err)
 	}
 	f.Name, f.Timeout = cmp.Or(f.Name, f.from), f.client.timeout
-	if err := (kube.RemoteFiles{Reserved: builtInSources}).CheckName(f.Name); err != nil {
+	if err := (remotes.RemoteFiles{Reserved: builtInSources}).CheckName(f.Name); err != nil {
 		return fmt.Errorf("--name: %w", err)
 	}
 	server := cmp.Or(f.Server, f.From.Host)

@@ -10,13 +10,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/svcbridge/svcbridge/cli/prune"
 	"github.com/svcbridge/svcbridge/cli/status"
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/kube"
 )
 
 type pruneFlags struct {
-	kube.PruneScope
+	prune.PruneScope
 	kube   kubeFlags
 	client clientFlags
 	yes    bool
@@ -75,7 +76,7 @@ func (f *pruneFlags) run(cmd *cobra.Command) error {
 		return err
 	}
 	defer client.Close()
-	pruner, err := kube.NewPruner(client)
+	pruner, err := prune.NewPruner(client)
 	if err != nil {
 		return err
 	}
@@ -89,13 +90,13 @@ func (f *pruneFlags) run(cmd *cobra.Command) error {
 	if err := show(cmd, f.client.output, leftovers, f.print); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(leftovers, func(l *kube.Leftover) bool { return l.Error != "" }) {
+	if slices.ContainsFunc(leftovers, func(l *prune.Leftover) bool { return l.Error != "" }) {
 		return errors.New("not all could be deleted; look at the list, and run the command again")
 	}
 	return nil
 }
 
-func (f *pruneFlags) print(leftovers []*kube.Leftover, out io.Writer) error {
+func (f *pruneFlags) print(leftovers []*prune.Leftover, out io.Writer) error {
 	if len(leftovers) == 0 {
 		_, err := fmt.Fprintf(out, "Nothing to prune for the instance %s in %s.\n", f.Instance, cmp.Or(f.Namespace, "any namespace"))
 		return err

@@ -16,6 +16,7 @@ import (
 
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/remotes"
 )
 
 // builtInSources are the sources that are not clusters. No remote may have
@@ -171,7 +172,7 @@ func (f *runFlags) checkRemotes() error {
 	for _, name := range slices.Sorted(maps.Keys(f.Remotes.Paths)) {
 		err := f.Remotes.CheckName(name)
 		if err == nil {
-			_, err = kube.LoadRemote(f.Remotes.Paths[name], f.Remotes.Contexts[name])
+			_, err = remotes.LoadRemote(f.Remotes.Paths[name], f.Remotes.Contexts[name])
 		}
 		if err != nil {
 			errs = append(errs, fmt.Errorf("--remote-kubeconfig %s: %w", name, err))

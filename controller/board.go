@@ -9,6 +9,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/metrics"
 )
 
@@ -24,7 +25,7 @@ const (
 type Report struct {
 	// State is set only where it doesn't follow from the problems.
 	State    State
-	Problems []kube.Problem
+	Problems []meta.Problem
 	Note     string
 	// failure is the error that the key is being retried for.
 	failure string
@@ -33,20 +34,20 @@ type Report struct {
 // Board keeps the latest report on each key, for the status. A problem gives a
 // log line, an Event and a count when it first appears, and not on each retry.
 type Board struct {
-	producer kube.Producer
+	producer meta.Producer
 	manager  *Manager
 
 	mu      sync.Mutex
 	reports map[Key]Report
 }
 
-func (m *Manager) newBoard(producer kube.Producer) *Board {
+func (m *Manager) newBoard(producer meta.Producer) *Board {
 	return &Board{producer: producer, manager: m, reports: map[Key]Report{}}
 }
 
 // NewBoard returns a board for the work of a Pool, which the status includes.
 // A Loop has its own.
-func (m *Manager) NewBoard(producer kube.Producer) *Board {
+func (m *Manager) NewBoard(producer meta.Producer) *Board {
 	b := m.newBoard(producer)
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -67,7 +68,7 @@ func (b *Board) Post(key Key, report Report) {
 
 	for _, problem := range report.Problems {
 		if !slices.Contains(known, problem) {
-			b.announce(kube.Origin{Producer: b.producer, Key: key}, problem)
+			b.announce(meta.Origin{Producer: b.producer, Key: key}, problem)
 		}
 	}
 }
@@ -79,7 +80,7 @@ func (b *Board) fail(key Key, partial Report, err error) {
 	report := b.reports[key]
 	b.mu.Unlock()
 	for _, problem := range partial.Problems {
-		if !slices.ContainsFunc(report.Problems, func(known kube.Problem) bool { return known.Reason == problem.Reason }) {
+		if !slices.ContainsFunc(report.Problems, func(known meta.Problem) bool { return known.Reason == problem.Reason }) {
 			report.Problems = append(slices.Clip(report.Problems), problem)
 		}
 	}
@@ -87,7 +88,7 @@ func (b *Board) fail(key Key, partial Report, err error) {
 	b.Post(key, report)
 }
 
-func (b *Board) announce(origin kube.Origin, problem kube.Problem) {
+func (b *Board) announce(origin meta.Origin, problem meta.Problem) {
 	metrics.Problems.WithLabelValues(origin.Controller, origin.Source, problem.Reason).Inc()
 	klog.InfoS("Found a problem", "controller", origin.Controller, "origin", origin.String(), "reason", problem.Reason, "message", problem.Message)
 	about := problem.About

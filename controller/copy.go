@@ -9,6 +9,7 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
 // This file has what planners share to copy a Service and its endpoints.
@@ -25,7 +26,7 @@ func ImportSpec(source *corev1.Service) corev1.ServiceSpec {
 	}
 	if source.Spec.Type == corev1.ServiceTypeExternalName {
 		spec.Type, spec.ExternalName = corev1.ServiceTypeExternalName, source.Spec.ExternalName
-	} else if kube.IsHeadless(source) {
+	} else if meta.IsHeadless(source) {
 		spec.ClusterIP = corev1.ClusterIPNone
 	}
 	return spec
@@ -33,27 +34,27 @@ func ImportSpec(source *corev1.Service) corev1.ServiceSpec {
 
 // CopySlices returns one wanted slice for each of a cluster's. If allowed is not
 // empty, addresses outside it are dropped and reported.
-func CopySlices(cluster string, from []*discoveryv1.EndpointSlice, allowed []netip.Prefix) ([]kube.Slice, []kube.Problem) {
-	copies := make([]kube.Slice, 0, len(from))
+func CopySlices(cluster string, from []*discoveryv1.EndpointSlice, allowed []netip.Prefix) ([]meta.Slice, []meta.Problem) {
+	copies := make([]meta.Slice, 0, len(from))
 	var outside []string
 	for _, slice := range from {
 		endpoints := slice.Endpoints
 		if len(allowed) > 0 {
 			var dropped []string
-			endpoints, dropped = kube.FilterAddresses(endpoints, func(text string) (string, bool) {
-				addr, _ := kube.ParseAddress(text)
+			endpoints, dropped = meta.FilterAddresses(endpoints, func(text string) (string, bool) {
+				addr, _ := meta.ParseAddress(text)
 				return text, slices.ContainsFunc(allowed, func(cidr netip.Prefix) bool { return cidr.Contains(addr) })
 			})
 			outside = append(outside, dropped...)
 		}
-		copies = append(copies, kube.Slice{
+		copies = append(copies, meta.Slice{
 			ID: cluster + "/" + slice.Namespace + "/" + slice.Name, AddressType: slice.AddressType, Ports: slice.Ports, Endpoints: endpoints,
 		})
 	}
 	if len(outside) == 0 {
 		return copies, nil
 	}
-	return copies, []kube.Problem{kube.Problemf(kube.ReasonAddressDropped,
+	return copies, []meta.Problem{meta.Problemf(meta.ReasonAddressDropped,
 		"left out %s, outside the --allowed-cidrs of %s; add the range if it belongs to that cluster", kube.Sample(outside), cluster)}
 }
 
@@ -74,9 +75,9 @@ func CopyKeys(from map[string]string, wanted func(key string) bool) map[string]s
 // controller, or make it look like the output of some controller.
 var (
 	uncopyableKeys = []string{
-		kube.LabelManagedBy, "app.kubernetes.io/instance", "heritage",
+		meta.LabelManagedBy, "app.kubernetes.io/instance", "heritage",
 		"service.kubernetes.io/service-proxy-name", corev1.IsHeadlessService,
-		kube.LabelMirrored, kube.LabelMirrorPrefix, kube.LabelGlobal,
+		meta.LabelMirrored, meta.LabelMirrorPrefix, meta.LabelGlobal,
 	}
 	uncopyableDomains = []string{
 		"svcbridge.io", "argoproj.io", "fluxcd.io", "helm.sh", "kapp.k14s.io", "kubectl.kubernetes.io",

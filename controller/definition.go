@@ -8,6 +8,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/remotes"
+	"github.com/svcbridge/svcbridge/kube/writer"
 )
 
 // Definition is all that the command line and the daemon know of a controller.
@@ -61,7 +63,7 @@ type Permission struct {
 
 // Settings are the flags that are not one controller's own.
 type Settings struct {
-	kube.WriterOptions
+	writer.WriterOptions
 	ClusterName string
 	// Namespace is the daemon's own.
 	Namespace string
@@ -78,7 +80,7 @@ type Settings struct {
 	StaleAfter           time.Duration
 	MaxServicesPerSource int
 
-	Remotes         kube.RemoteFiles
+	Remotes         remotes.RemoteFiles
 	AllowedCIDRs    map[string][]netip.Prefix
 	MirrorNamespace string
 }

@@ -20,6 +20,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
 // docs/operations.md states these limits.
@@ -135,7 +136,7 @@ func writeWithRetries(ctx context.Context, write eventWriter, next *record.Event
 }
 
 // subjectFor returns an origin's Service or, failing that, the daemon's Lease.
-func (e *events) subjectFor(origin kube.Origin) corev1.ObjectReference {
+func (e *events) subjectFor(origin meta.Origin) corev1.ObjectReference {
 	for _, svc := range e.manager.Writer.Services(origin) {
 		if svc.DeletionTimestamp == nil {
 			return Reference("v1", "Service", svc)
@@ -165,7 +166,7 @@ func (e *events) add(about corev1.ObjectReference, eventType, reason, message st
 		ObjectMeta:     metav1.ObjectMeta{Namespace: cmp.Or(about.Namespace, metav1.NamespaceDefault)},
 		InvolvedObject: about, Type: eventType, Reason: reason, Message: message,
 		FirstTimestamp: now, LastTimestamp: now, Count: 1,
-		Source: corev1.EventSource{Component: kube.ManagedBy}, ReportingController: kube.ManagedBy,
+		Source: corev1.EventSource{Component: meta.ManagedBy}, ReportingController: meta.ManagedBy,
 	}:
 	default:
 		e.dropped.Add(1)

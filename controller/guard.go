@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
 // fewServices is how many Services a listing may remove unquestioned, unless
@@ -16,9 +16,9 @@ const fewServices = 5
 
 // inventory is what the guard and the quota need to know of the writer.
 type inventory interface {
-	Services(kube.Origin) []*corev1.Service
-	Keys(kube.Producer) sets.Set[Key]
-	Count(kube.Producer) int
+	Services(meta.Origin) []*corev1.Service
+	Keys(meta.Producer) sets.Set[Key]
+	Count(meta.Producer) int
 }
 
 // guard holds back a sudden mass absence. A wrong selector, a restore from an
@@ -90,7 +90,7 @@ func (g *guard) count() {
 }
 
 func (g *guard) services(key Key) []*corev1.Service {
-	return g.output.Services(kube.Origin{Producer: g.source.Producer, Key: key})
+	return g.output.Services(meta.Origin{Producer: g.source.Producer, Key: key})
 }
 
 func (g *guard) isGone(key Key) bool {
@@ -182,9 +182,9 @@ func (g *guard) census(now time.Time) {
 	for _, key := range missing {
 		r := verdict
 		for _, svc := range g.services(key) {
-			was, is := svc.Annotations[kube.AnnotationClusterID], g.source.clusterID()
+			was, is := svc.Annotations[meta.AnnotationClusterID], g.source.clusterID()
 			replaced := was != "" && is != "" && was != is
-			if since, held := kube.HeldSince(svc); held {
+			if since, held := meta.HeldSince(svc); held {
 				r = g.heldSince(since) // An earlier leader's ruling stands, with its clock.
 			} else if replaced {
 				r = g.heldSince(now)

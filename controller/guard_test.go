@@ -8,7 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/informers"
+	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
 // world is a source and its output, with keys that are numbers.
@@ -20,9 +21,9 @@ type world struct {
 
 func key(n int) Key { return Key{Name: strconv.Itoa(n)} }
 
-func (w *world) Keys(kube.Producer) sets.Set[Key] { return sets.KeySet(w.output) }
-func (w *world) Count(kube.Producer) int          { return len(w.output) }
-func (w *world) Services(origin kube.Origin) []*corev1.Service {
+func (w *world) Keys(meta.Producer) sets.Set[Key] { return sets.KeySet(w.output) }
+func (w *world) Count(meta.Producer) int          { return len(w.output) }
+func (w *world) Services(origin meta.Origin) []*corev1.Service {
 	if svc := w.output[origin.Key]; svc != nil {
 		return []*corev1.Service{svc}
 	}
@@ -31,7 +32,7 @@ func (w *world) Services(origin kube.Origin) []*corev1.Service {
 
 func newWorld(services int) *world {
 	w := &world{listed: sets.New[Key](), output: map[Key]*corev1.Service{}}
-	health := kube.NewHealth("test")
+	health := informers.NewHealth("test")
 	health.NewStream("services").Loaded()
 	w.guard = newGuard(Source{Health: health, Plan: func(key Key, _ time.Time) Plan {
 		if w.listed.Has(key) {
@@ -124,7 +125,7 @@ func TestGuardRulesOnEachListingByItself(t *testing.T) {
 func TestGuardKeepsTheClockOfAnEarlierLeader(t *testing.T) {
 	w := newWorld(20)
 	since := time.Now().Add(-time.Minute).Truncate(time.Second)
-	w.output[key(0)].Annotations = map[string]string{kube.AnnotationHeldSince: since.Format(time.RFC3339)}
+	w.output[key(0)].Annotations = map[string]string{meta.AnnotationHeldSince: since.Format(time.RFC3339)}
 	w.listWithout(0, 1)
 	if got := w.rule(key(0), time.Now()); !got.until.Equal(since.Add(time.Hour)) {
 		t.Errorf("got %+v", got)

@@ -19,6 +19,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
 // This file makes a Service of what a registry outside Kubernetes knows: a
@@ -46,20 +47,20 @@ func ServiceName(registered string) string {
 	if name != "" && name[0] <= '9' {
 		name = "svc-" + name
 	}
-	return kube.FitName(name)
+	return meta.FitName(name)
 }
 
 // Unnameable is the plan for a name of which ServiceName leaves nothing.
 func Unnameable(registered string) Plan {
-	return Plan{Verdict: Hold, Problems: []kube.Problem{kube.Problemf(ReasonInvalid,
+	return Plan{Verdict: Hold, Problems: []meta.Problem{meta.Problemf(ReasonInvalid,
 		"%.80q can't name a Service; register it under a name with one of a-z or 0-9", registered)}}
 }
 
 // PlanInstances plans a ClusterIP Service with the instances as its endpoints.
 // existing holds the key's present Services, whose port and ClusterIPs stay.
-func PlanInstances(meta metav1.ObjectMeta, instances []Instance, existing []*corev1.Service) Plan {
+func PlanInstances(objectMeta metav1.ObjectMeta, instances []Instance, existing []*corev1.Service) Plan {
 	var current corev1.ServiceSpec
-	if svc := kube.FindService(existing, Key{Namespace: meta.Namespace, Name: meta.Name}); svc != nil {
+	if svc := meta.FindService(existing, Key{Namespace: objectMeta.Namespace, Name: objectMeta.Name}); svc != nil {
 		current = svc.Spec
 	}
 	targets, problems := usableTargets(instances)
@@ -68,13 +69,13 @@ func PlanInstances(meta metav1.ObjectMeta, instances []Instance, existing []*cor
 	if port == 0 || len(targets) == 0 && current.Type == corev1.ServiceTypeExternalName {
 		return Plan{Verdict: Hold, Problems: problems}
 	}
-	svc := &corev1.Service{ObjectMeta: meta, Spec: corev1.ServiceSpec{
+	svc := &corev1.Service{ObjectMeta: objectMeta, Spec: corev1.ServiceSpec{
 		Ports:      []corev1.ServicePort{{Name: instancePortName, Port: port}},
 		IPFamilies: chooseFamilies(targets, current),
 	}}
 	return Plan{
 		Verdict:  Want,
-		Services: []kube.Wanted{{Service: svc, Slices: targets.slices()}},
+		Services: []meta.Wanted{{Service: svc, Slices: targets.slices()}},
 		Problems: append(problems, targets.outsideCluster(current)...),
 	}
 }
@@ -82,11 +83,11 @@ func PlanInstances(meta metav1.ObjectMeta, instances []Instance, existing []*cor
 // targets says of each address and port whether it is ready.
 type targets map[netip.AddrPort]bool
 
-func usableTargets(instances []Instance) (targets, []kube.Problem) {
+func usableTargets(instances []Instance) (targets, []meta.Problem) {
 	usable := targets{}
 	var badAddresses, badPorts []string
 	for _, instance := range instances {
-		switch addr, ok := kube.ParseAddress(instance.Address); {
+		switch addr, ok := meta.ParseAddress(instance.Address); {
 		case !ok:
 			badAddresses = append(badAddresses, fmt.Sprintf("%.80q", instance.Address))
 		case !instance.hasPort():
@@ -96,13 +97,13 @@ func usableTargets(instances []Instance) (targets, []kube.Problem) {
 			usable[target] = usable[target] || instance.Ready
 		}
 	}
-	var problems []kube.Problem
+	var problems []meta.Problem
 	if len(badAddresses) > 0 {
-		problems = append(problems, kube.Problemf(kube.ReasonAddressDropped,
+		problems = append(problems, meta.Problemf(meta.ReasonAddressDropped,
 			"left out %s; register an IP address that is not loopback, link-local or unspecified, and no host name", kube.Sample(badAddresses)))
 	}
 	if len(badPorts) > 0 {
-		problems = append(problems, kube.Problemf(kube.ReasonAddressDropped,
+		problems = append(problems, meta.Problemf(meta.ReasonAddressDropped,
 			"left out %s for want of a port; register one from 1 to 65535", kube.Sample(badPorts)))
 	}
 	return usable, problems
@@ -141,7 +142,7 @@ func chooseFamilies(usable targets, current corev1.ServiceSpec) []corev1.IPFamil
 		families.Insert(corev1.IPv4Protocol, corev1.IPv6Protocol)
 	}
 	for target := range usable {
-		families.Insert(corev1.IPFamily(kube.AddressTypeOf(target.Addr())))
+		families.Insert(corev1.IPFamily(meta.AddressTypeOf(target.Addr())))
 	}
 	return sets.List(families)
 }
@@ -152,48 +153,48 @@ func prefersDualStack(spec corev1.ServiceSpec) bool {
 
 // outsideCluster reports the targets of a family that the Service has asked
 // for and not got.
-func (t targets) outsideCluster(current corev1.ServiceSpec) []kube.Problem {
+func (t targets) outsideCluster(current corev1.ServiceSpec) []meta.Problem {
 	if !prefersDualStack(current) || len(current.IPFamilies) != 1 {
 		return nil
 	}
 	var outside []string
 	for target := range t {
-		if corev1.IPFamily(kube.AddressTypeOf(target.Addr())) != current.IPFamilies[0] {
+		if corev1.IPFamily(meta.AddressTypeOf(target.Addr())) != current.IPFamilies[0] {
 			outside = append(outside, target.Addr().String())
 		}
 	}
 	if len(outside) == 0 {
 		return nil
 	}
-	return []kube.Problem{kube.Problemf(kube.ReasonAddressDropped,
+	return []meta.Problem{meta.Problemf(meta.ReasonAddressDropped,
 		"left out %s, as this cluster has only %s Services; register an address of that family", kube.Sample(outside), current.IPFamilies[0])}
 }
 
 // slices returns at least one slice for each family and port, since a slice can
 // have only one of each.
-func (t targets) slices() []kube.Slice {
+func (t targets) slices() []meta.Slice {
 	type kind struct {
 		family discoveryv1.AddressType
 		port   uint16
 	}
 	groups := map[kind][]discoveryv1.Endpoint{}
 	for _, target := range slices.SortedFunc(maps.Keys(t), netip.AddrPort.Compare) {
-		k, ready := kind{kube.AddressTypeOf(target.Addr()), target.Port()}, t[target]
+		k, ready := kind{meta.AddressTypeOf(target.Addr()), target.Port()}, t[target]
 		groups[k] = append(groups[k], discoveryv1.Endpoint{
 			Addresses:  []string{target.Addr().String()},
 			Conditions: discoveryv1.EndpointConditions{Ready: &ready, Serving: &ready},
 		})
 	}
-	var all []kube.Slice
+	var all []meta.Slice
 	for k, endpoints := range groups {
-		all = append(all, split(kube.Slice{
+		all = append(all, split(meta.Slice{
 			ID:          strconv.Itoa(int(k.port)) + "/",
 			AddressType: k.family,
 			Ports:       []discoveryv1.EndpointPort{{Name: ptr.To(instancePortName), Port: ptr.To(int32(k.port))}},
 			Endpoints:   endpoints,
 		}, 0)...)
 	}
-	slices.SortFunc(all, func(a, b kube.Slice) int {
+	slices.SortFunc(all, func(a, b meta.Slice) int {
 		return cmp.Or(cmp.Compare(a.AddressType, b.AddressType), cmp.Compare(a.ID, b.ID))
 	})
 	return all
@@ -202,11 +203,11 @@ func (t targets) slices() []kube.Slice {
 // split halves a slice that is too large by one bit of each address's hash.
 // Cutting a sorted list instead would move an endpoint across every boundary
 // for each that comes or goes, and leave it in no slice between two writes.
-func split(slice kube.Slice, bit int) []kube.Slice {
+func split(slice meta.Slice, bit int) []meta.Slice {
 	if len(slice.Endpoints) <= maxSliceEndpoints {
-		return []kube.Slice{slice}
+		return []meta.Slice{slice}
 	}
-	halves := [2]kube.Slice{slice, slice}
+	halves := [2]meta.Slice{slice, slice}
 	for i := range halves {
 		halves[i].ID, halves[i].Endpoints = slice.ID+strconv.Itoa(i), nil
 	}

@@ -15,7 +15,7 @@ import (
 	"k8s.io/utils/ptr"
 	"pgregory.net/rapid"
 
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
 func TestServiceName(t *testing.T) {
@@ -48,7 +48,7 @@ func placement(plan Plan) (slice map[string]string, ready map[string]bool) {
 	for _, s := range plan.Services[0].Slices {
 		for _, e := range s.Endpoints {
 			target := netip.AddrPortFrom(netip.MustParseAddr(e.Addresses[0]), uint16(*s.Ports[0].Port)).String()
-			slice[target], ready[target] = s.ID, kube.IsReady(e)
+			slice[target], ready[target] = s.ID, meta.IsReady(e)
 		}
 	}
 	return slice, ready

@@ -13,6 +13,9 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/informers"
+	"github.com/svcbridge/svcbridge/kube/meta"
+	"github.com/svcbridge/svcbridge/kube/writer"
 	"github.com/svcbridge/svcbridge/metrics"
 	"github.com/svcbridge/svcbridge/queue"
 )
@@ -26,7 +29,7 @@ const lastingRace = 8
 type Loop struct {
 	*Pool
 	source Source
-	writer *kube.Writer
+	writer *writer.Writer
 	guard  *guard
 	quota  *quota
 	board  *Board
@@ -38,7 +41,7 @@ type Loop struct {
 
 // NewLoop returns a loop that lasts as long as a cluster does. A source that
 // is not a cluster passes m.Local.
-func (m *Manager) NewLoop(cluster *kube.Cluster, source Source) *Loop {
+func (m *Manager) NewLoop(cluster *informers.Cluster, source Source) *Loop {
 	l := &Loop{source: source, writer: m.Writer, board: m.newBoard(source.Producer), guards: sets.New[*guard]()}
 	l.quota = newQuota(source.Producer, m.Writer, m.MaxServicesPerSource)
 	l.Pool = m.newPool(cluster, Job{Name: source.Controller + "/" + source.Source, Keys: l.keys, Sync: l.reconcile})
@@ -59,7 +62,7 @@ func (m *Manager) NewLoop(cluster *kube.Cluster, source Source) *Loop {
 }
 
 // addGuard returns a guard that lasts as long as a cluster does.
-func (l *Loop) addGuard(cluster *kube.Cluster, source Source, output inventory) *guard {
+func (l *Loop) addGuard(cluster *informers.Cluster, source Source, output inventory) *guard {
 	g := newGuard(source, output, l.manager.RemovalHold, l.queue.Working)
 	source.Health.OnListing(g.beforeListing)
 	l.mu.Lock()
@@ -95,7 +98,7 @@ func (l *Loop) Changed(key Key, listed bool) {
 }
 
 // Origin returns the origin of a key's output.
-func (l *Loop) Origin(key Key) kube.Origin { return kube.Origin{Producer: l.source.Producer, Key: key} }
+func (l *Loop) Origin(key Key) meta.Origin { return meta.Origin{Producer: l.source.Producer, Key: key} }
 
 // keys includes those with only output left, which is how orphans are found.
 func (l *Loop) keys() []Key {
@@ -130,7 +133,7 @@ func (l *Loop) reconcile(ctx context.Context, key Key) (time.Time, error) {
 	case err != nil:
 		result = "error"
 		if slices.ContainsFunc(kube.Causes(err), apierrors.IsForbidden) { // a quota, a policy or our own role: it won't pass by itself
-			out.Problems = append(out.Problems, kube.Problemf(ReasonForbidden, "%s; `svcbridge check` tests the permissions", kube.Redact(err)))
+			out.Problems = append(out.Problems, meta.Problemf(ReasonForbidden, "%s; `svcbridge check` tests the permissions", kube.Redact(err)))
 		}
 		if !kube.IsRace(err) || l.queue.Failures(key) >= lastingRace {
 			l.board.fail(key, out.Report, err)
@@ -159,9 +162,9 @@ func (l *Loop) sync(ctx context.Context, key Key, now time.Time) (outcome, error
 	if !health.Loaded {
 		return outcome{unknown: true, wakeAt: staleAt}, nil
 	}
-	trust := kube.AddOnly
+	trust := writer.AddOnly
 	if health.Healthy {
-		trust = kube.Routine
+		trust = writer.Routine
 	}
 
 	plan := l.source.Plan(key, now)
@@ -178,7 +181,7 @@ func (l *Loop) sync(ctx context.Context, key Key, now time.Time) (outcome, error
 }
 
 // staleAt returns when the source's endpoints stop being ready, if ever.
-func (l *Loop) staleAt(health kube.HealthState) time.Time {
+func (l *Loop) staleAt(health informers.HealthState) time.Time {
 	if health.Healthy || !l.source.GoesStale || l.manager.StaleAfter == 0 {
 		return time.Time{}
 	}
@@ -186,7 +189,7 @@ func (l *Loop) staleAt(health kube.HealthState) time.Time {
 }
 
 // apply reports whether the writer withheld part of the plan for want of trust.
-func (l *Loop) apply(ctx context.Context, key Key, plan Plan, trust kube.Trust) (_ outcome, withheld bool, _ error) {
+func (l *Loop) apply(ctx context.Context, key Key, plan Plan, trust writer.Trust) (_ outcome, withheld bool, _ error) {
 	out := outcome{Report: Report{State: plan.State, Problems: plan.Problems, Note: plan.Note}, wakeAt: plan.WakeAt, verdict: plan.Verdict, provisional: plan.Provisional}
 	switch plan.Verdict {
 	case Hold:
@@ -194,7 +197,7 @@ func (l *Loop) apply(ctx context.Context, key Key, plan Plan, trust kube.Trust) 
 		if len(plan.Problems) == 0 {
 			out.State = StateWaiting
 		}
-		return out, false, plan.afterWrite(ctx, kube.Result{}, nil)
+		return out, false, plan.afterWrite(ctx, writer.Result{}, nil)
 	case Gone:
 		plan.Services = nil
 		l.quota.withdraw(key)
@@ -202,7 +205,7 @@ func (l *Loop) apply(ctx context.Context, key Key, plan Plan, trust kube.Trust) 
 		l.guard.present(key)
 		if culprit := l.overQuota(key, plan); culprit != "" {
 			out.State, out.Note = StateRefused, fmt.Sprintf("%s has reached --max-services-per-source=%d; export less or raise the limit", culprit, l.quota.limit)
-			return out, false, plan.afterWrite(ctx, kube.Result{}, errors.New(out.Note))
+			return out, false, plan.afterWrite(ctx, writer.Result{}, errors.New(out.Note))
 		}
 	}
 	for i := range plan.Services {
@@ -212,7 +215,7 @@ func (l *Loop) apply(ctx context.Context, key Key, plan Plan, trust kube.Trust) 
 	out.Problems = slices.Concat(plan.Problems, result.Problems)
 	out.wakeAt = kube.Earliest(out.wakeAt, result.RetryAt)
 	for _, want := range plan.Services {
-		if name := cache.MetaObjectToName(want.Service); kube.FindService(result.Services, name) == nil {
+		if name := cache.MetaObjectToName(want.Service); meta.FindService(result.Services, name) == nil {
 			out.unmade = append(out.unmade, name)
 		}
 	}
@@ -255,25 +258,25 @@ func (l *Loop) remove(ctx context.Context, key Key, plan Plan, now time.Time) (o
 	if ruling.holds(now, notFound) {
 		return l.hold(ctx, key, plan, ruling)
 	}
-	out, _, err := l.apply(ctx, key, confirmed, kube.Confirmed)
+	out, _, err := l.apply(ctx, key, confirmed, writer.Confirmed)
 	return out, err
 }
 
 func (l *Loop) hold(ctx context.Context, key Key, plan Plan, ruling ruling) (outcome, error) {
 	problem := HeldProblem(l.source.Source, "this Service", ruling.replaced, ruling.until)
-	out := outcome{Report: Report{State: StateHeld, Problems: append([]kube.Problem{problem}, plan.Problems...)}, wakeAt: ruling.until}
+	out := outcome{Report: Report{State: StateHeld, Problems: append([]meta.Problem{problem}, plan.Problems...)}, wakeAt: ruling.until}
 	return out, l.writer.MarkHeld(ctx, l.Origin(key), ruling.since)
 }
 
 // HeldProblem says why something that a source no longer has is kept, and what
 // ends that. A zero until never comes.
-func HeldProblem(source, kept string, replaced bool, until time.Time) kube.Problem {
+func HeldProblem(source, kept string, replaced bool, until time.Time) meta.Problem {
 	ends := "until `svcbridge prune --held`"
 	if !until.IsZero() {
 		ends = "until " + until.UTC().Format(time.RFC3339) + " or `svcbridge prune --held`"
 	}
 	if replaced {
-		return kube.Problemf(ReasonRemovalHeld, "the identity of %s has changed: it is now another cluster, which lacks the source, so %s is kept %s; point its kubeconfig back, or accept the new cluster with `svcbridge prune --held --yes`", source, kept, ends)
+		return meta.Problemf(ReasonRemovalHeld, "the identity of %s has changed: it is now another cluster, which lacks the source, so %s is kept %s; point its kubeconfig back, or accept the new cluster with `svcbridge prune --held --yes`", source, kept, ends)
 	}
-	return kube.Problemf(ReasonRemovalHeld, "most or all Services of %s went missing at once, so %s is kept %s; check the source and the selector", source, kept, ends)
+	return meta.Problemf(ReasonRemovalHeld, "most or all Services of %s went missing at once, so %s is kept %s; check the source and the selector", source, kept, ends)
 }

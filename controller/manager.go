@@ -12,6 +12,10 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/informers"
+	"github.com/svcbridge/svcbridge/kube/meta"
+	"github.com/svcbridge/svcbridge/kube/remotes"
+	"github.com/svcbridge/svcbridge/kube/writer"
 	"github.com/svcbridge/svcbridge/queue"
 )
 
@@ -21,7 +25,7 @@ type Manager struct {
 	*daemon
 	// Local has a Health of its own for each controller, which covers the writer's
 	// caches and those that the controller requests.
-	Local *kube.Cluster
+	Local *informers.Cluster
 	// controller names the one that was given this Manager for its setup.
 	controller string
 }
@@ -29,8 +33,8 @@ type Manager struct {
 // daemon is the part of a Manager that is the same for all controllers.
 type daemon struct {
 	*Settings
-	Remotes *kube.Remotes
-	Writer  *kube.Writer
+	Remotes *remotes.Remotes
+	Writer  *writer.Writer
 
 	enabled sets.Set[string]
 	// jobs holds the work that has no loop.
@@ -47,7 +51,7 @@ type daemon struct {
 	pools sync.RWMutex
 
 	mu    sync.RWMutex
-	loops map[kube.Producer]*Loop
+	loops map[meta.Producer]*Loop
 	// boards holds the reports of work that has no loop.
 	boards []*Board
 }
@@ -59,18 +63,18 @@ func NewManager(local *rest.Config, settings *Settings, controllers []Definition
 		return nil, err
 	}
 	m := &Manager{
-		Local: kube.NewCluster(kube.LocalName, client, kube.ClusterOptions{Namespace: settings.WatchNamespace, AuditPeriod: settings.AuditPeriod}),
+		Local: informers.NewCluster(kube.LocalName, client, informers.ClusterOptions{Namespace: settings.WatchNamespace, AuditPeriod: settings.AuditPeriod}),
 		daemon: &daemon{
 			Settings: settings,
 			enabled:  sets.New[string](),
 			loaded:   make(chan struct{}),
 			elected:  make(chan struct{}),
-			loops:    map[kube.Producer]*Loop{},
+			loops:    map[meta.Producer]*Loop{},
 		},
 	}
 	m.events = newEvents(m)
-	m.Writer = kube.NewWriter(m.Local, settings.WriterOptions, m.fewWorkers(), m.outputChanged)
-	m.Remotes = kube.NewRemotes(m.Local, settings.Remotes, settings.Limits, kube.ClusterOptions{Namespace: settings.RemoteNamespace(), AuditPeriod: settings.AuditPeriod})
+	m.Writer = writer.NewWriter(m.Local, settings.WriterOptions, m.fewWorkers(), m.outputChanged)
+	m.Remotes = remotes.NewRemotes(m.Local, settings.Remotes, settings.Limits, informers.ClusterOptions{Namespace: settings.RemoteNamespace(), AuditPeriod: settings.AuditPeriod})
 	m.reportMissingNamespace(controllers)
 	for _, c := range controllers {
 		m.enabled.Insert(c.Name)
@@ -144,7 +148,7 @@ func (m *Manager) whileLeading(ctx context.Context, work func(context.Context)) 
 }
 
 // outputChanged sends an event on a generated object to its origin's loop.
-func (m *Manager) outputChanged(origin kube.Origin, echo bool) {
+func (m *Manager) outputChanged(origin meta.Origin, echo bool) {
 	m.mu.RLock()
 	loop := m.loops[origin.Producer]
 	m.mu.RUnlock()
@@ -172,7 +176,7 @@ func (m *Manager) resumeWrites() {
 	}
 }
 
-func (m *Manager) runningLoops() map[kube.Producer]*Loop {
+func (m *Manager) runningLoops() map[meta.Producer]*Loop {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	return maps.Clone(m.loops)

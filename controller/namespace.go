@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
+	"github.com/svcbridge/svcbridge/kube/writer"
 )
 
 // reportMissingNamespace gives the status a row while --watch-namespace names a
@@ -22,8 +24,8 @@ func (m *Manager) reportMissingNamespace(controllers []Definition) {
 		return
 	}
 	services := m.Local.Services(labels.Everything())
-	board, key := m.NewBoard(kube.Producer{Controller: controllers[0].Name, Source: kube.LocalName}), Key{Name: m.WatchNamespace}
-	problem := kube.Problemf(kube.ReasonNamespaceMissing,
+	board, key := m.NewBoard(meta.Producer{Controller: controllers[0].Name, Source: kube.LocalName}), Key{Name: m.WatchNamespace}
+	problem := meta.Problemf(meta.ReasonNamespaceMissing,
 		"the namespace %q of --watch-namespace is missing or being deleted; create it, or correct the flag", m.WatchNamespace)
 
 	look := func(ctx context.Context) {
@@ -32,9 +34,9 @@ func (m *Manager) reportMissingNamespace(controllers []Definition) {
 			board.Post(key, Report{})
 			return
 		}
-		switch missing, err := kube.NamespaceMissing(ctx, m.Local.Client, m.WatchNamespace); {
+		switch missing, err := writer.NamespaceMissing(ctx, m.Local.Client, m.WatchNamespace); {
 		case missing:
-			board.Post(key, Report{Problems: []kube.Problem{problem}})
+			board.Post(key, Report{Problems: []meta.Problem{problem}})
 		case err == nil:
 			board.Post(key, Report{})
 		}
@@ -43,8 +45,8 @@ func (m *Manager) reportMissingNamespace(controllers []Definition) {
 		m.whileLeading(ctx, func(ctx context.Context) {
 			// After the first wait, most namespaces have a Service and need no request.
 			select {
-			case <-time.After(kube.NamespaceRetry):
-				wait.UntilWithContext(ctx, look, 3*kube.NamespaceRetry)
+			case <-time.After(writer.NamespaceRetry):
+				wait.UntilWithContext(ctx, look, 3*writer.NamespaceRetry)
 			case <-ctx.Done():
 			}
 		})

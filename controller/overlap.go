@@ -10,6 +10,9 @@ import (
 	mcsv1alpha1 "sigs.k8s.io/mcs-api/pkg/apis/v1alpha1"
 
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/informers"
+	"github.com/svcbridge/svcbridge/kube/meta"
+	"github.com/svcbridge/svcbridge/kube/remotes"
 )
 
 const (
@@ -22,11 +25,11 @@ const (
 // A watch of all Nodes would be a high price for a warning.
 type localRanges struct {
 	mu      sync.Mutex
-	ranges  kube.Ranges
+	ranges  remotes.Ranges
 	expires time.Time
 }
 
-func (l *localRanges) get(local *kube.Cluster) kube.Ranges {
+func (l *localRanges) get(local *informers.Cluster) remotes.Ranges {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if time.Now().Before(l.expires) || !local.Health.State().Healthy {
@@ -34,7 +37,7 @@ func (l *localRanges) get(local *kube.Cluster) kube.Ranges {
 	}
 	ctx, cancel := context.WithTimeout(kube.AsBulk(context.Background()), rangesTimeout)
 	defer cancel()
-	ranges, err := kube.ReadRanges(ctx, local.Client)
+	ranges, err := remotes.ReadRanges(ctx, local.Client)
 	if err != nil {
 		klog.V(2).InfoS("Can't read the local address ranges", "reason", kube.Redact(err))
 		l.expires = time.Now().Add(rangesRetry)
@@ -47,11 +50,11 @@ func (l *localRanges) get(local *kube.Cluster) kube.Ranges {
 // warnOfOverlaps adds a warning to each source that has published addresses
 // which the local cluster takes for its own.
 func (m *Manager) warnOfOverlaps(sources map[string]SourceStatus) {
-	ranges := sync.OnceValue(func() kube.Ranges { return m.ranges.get(m.Local) })
-	overlaps := map[string]kube.Overlap{}
+	ranges := sync.OnceValue(func() remotes.Ranges { return m.ranges.get(m.Local) })
+	overlaps := map[string]remotes.Overlap{}
 	for _, producer := range m.Writer.Producers() {
 		for key := range m.Writer.Keys(producer) {
-			for _, slice := range m.Writer.Slices(kube.Origin{Producer: producer, Key: key}) {
+			for _, slice := range m.Writer.Slices(meta.Origin{Producer: producer, Key: key}) {
 				name := cmp.Or(slice.Labels[mcsv1alpha1.LabelSourceCluster], producer.Source)
 				if _, known := sources[name]; !known || name == kube.LocalName {
 					continue

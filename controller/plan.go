@@ -10,7 +10,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/informers"
+	"github.com/svcbridge/svcbridge/kube/meta"
+	"github.com/svcbridge/svcbridge/kube/writer"
 )
 
 // Key names the thing that owns some output, such as a remote Service. It never
@@ -32,9 +34,9 @@ const (
 // Plan is a planner's answer for one key.
 type Plan struct {
 	Verdict  Verdict
-	Services []kube.Wanted
+	Services []meta.Wanted
 	// Problems are reported once each, whatever the verdict.
-	Problems []kube.Problem
+	Problems []meta.Problem
 	// WakeAt, if set, is when the key must be planned again without any event.
 	WakeAt time.Time
 	// Note is shown in the status, for what is worth knowing and not a problem.
@@ -48,15 +50,15 @@ type Plan struct {
 	Provisional string
 	// AfterWrite, if set, is called each time that the loop has acted on the
 	// plan, whatever came of it. It makes the controller's further writes.
-	AfterWrite func(ctx context.Context, result kube.Result, err error) error
+	AfterWrite func(ctx context.Context, result writer.Result, err error) error
 }
 
 // Source connects a planner and its inputs to a Loop. The functions are called
 // concurrently. Keys and Plan do no I/O, change nothing, and are called only
 // once Health is loaded. Plan may be called any number of times for a key.
 type Source struct {
-	kube.Producer
-	Health *kube.Health
+	meta.Producer
+	Health *informers.Health
 
 	// Keys lists what the source has now.
 	Keys func() []Key
@@ -82,7 +84,7 @@ type Source struct {
 	GoesStale bool
 }
 
-func (p Plan) afterWrite(ctx context.Context, result kube.Result, err error) error {
+func (p Plan) afterWrite(ctx context.Context, result writer.Result, err error) error {
 	if p.AfterWrite == nil {
 		return nil
 	}

@@ -10,6 +10,8 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/informers"
+	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/queue"
 )
 
@@ -35,12 +37,12 @@ type Pool struct {
 }
 
 // NewPool returns a pool that lasts as long as a cluster does.
-func (m *Manager) NewPool(cluster *kube.Cluster, job Job) *Pool {
-	m.jobs = append(m.jobs, ownedJob{job, kube.Producer{Controller: m.controller, Source: cluster.Name}})
+func (m *Manager) NewPool(cluster *informers.Cluster, job Job) *Pool {
+	m.jobs = append(m.jobs, ownedJob{job, meta.Producer{Controller: m.controller, Source: cluster.Name}})
 	return m.newPool(cluster, job)
 }
 
-func (m *Manager) newPool(cluster *kube.Cluster, job Job) *Pool {
+func (m *Manager) newPool(cluster *informers.Cluster, job Job) *Pool {
 	p := &Pool{job: job, manager: m, queue: queue.New[Key](job.Name, m.Workers)}
 	cluster.Go(func(ctx context.Context) {
 		m.whileLeading(ctx, p.run)

@@ -5,13 +5,13 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
 // quota bounds the Services of a runaway source. It refuses only keys that have
 // no Service yet, so the others keep updating.
 type quota struct {
-	producer kube.Producer
+	producer meta.Producer
 	output   inventory
 	limit    int
 
@@ -21,14 +21,14 @@ type quota struct {
 	refused  sets.Set[Key]
 }
 
-func newQuota(producer kube.Producer, output inventory, limit int) *quota {
+func newQuota(producer meta.Producer, output inventory, limit int) *quota {
 	return &quota{producer: producer, output: output, limit: limit, admitted: map[Key]int{}, refused: sets.New[Key]()}
 }
 
 // admit reports whether a key may have its Services. Each call is followed by
 // release.
 func (q *quota) admit(key Key, services int) bool {
-	if len(q.output.Services(kube.Origin{Producer: q.producer, Key: key})) > 0 {
+	if len(q.output.Services(meta.Origin{Producer: q.producer, Key: key})) > 0 {
 		return true
 	}
 	q.mu.Lock()

@@ -8,7 +8,9 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/informers"
+	"github.com/svcbridge/svcbridge/kube/meta"
+	"github.com/svcbridge/svcbridge/kube/writer"
 )
 
 // ShareGuard is the removal guard for one cluster's share in Services that
@@ -29,7 +31,7 @@ type ShareHold struct {
 
 // NewShareGuard guards what a cluster, which has not started yet, gives to the
 // loop's Services. gives reports whether the cluster's cache has a key.
-func (l *Loop) NewShareGuard(cluster *kube.Cluster, label, name string, gives func(Key) bool) *ShareGuard {
+func (l *Loop) NewShareGuard(cluster *informers.Cluster, label, name string, gives func(Key) bool) *ShareGuard {
 	source := Source{Producer: l.source.Producer, Health: cluster.Health, ClusterID: cluster.ID, Plan: func(key Key, _ time.Time) Plan {
 		if gives(key) {
 			return Plan{Verdict: Want}
@@ -76,11 +78,11 @@ func (s *ShareGuard) Applied(key Key) {
 
 // shares shows the guard each share as if it were a Service of its own.
 type shares struct {
-	writer         *kube.Writer
+	writer         *writer.Writer
 	label, cluster string
 }
 
-func (s shares) Services(origin kube.Origin) []*corev1.Service {
+func (s shares) Services(origin meta.Origin) []*corev1.Service {
 	all := s.writer.Slices(origin)
 	i := slices.IndexFunc(all, func(slice *discoveryv1.EndpointSlice) bool { return slice.Labels[s.label] == s.cluster })
 	if i < 0 {
@@ -89,12 +91,12 @@ func (s shares) Services(origin kube.Origin) []*corev1.Service {
 	return []*corev1.Service{{ObjectMeta: all[i].ObjectMeta}}
 }
 
-func (s shares) Keys(producer kube.Producer) sets.Set[Key] { return s.writer.Keys(producer) }
+func (s shares) Keys(producer meta.Producer) sets.Set[Key] { return s.writer.Keys(producer) }
 
-func (s shares) Count(producer kube.Producer) int {
+func (s shares) Count(producer meta.Producer) int {
 	count := 0
 	for key := range s.Keys(producer) {
-		count += len(s.Services(kube.Origin{Producer: producer, Key: key}))
+		count += len(s.Services(meta.Origin{Producer: producer, Key: key}))
 	}
 	return count
 }

@@ -12,6 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/informers"
+	"github.com/svcbridge/svcbridge/kube/meta"
+	"github.com/svcbridge/svcbridge/kube/remotes"
 	"github.com/svcbridge/svcbridge/metrics"
 )
 
@@ -113,7 +116,7 @@ func (m *Manager) Metrics() metrics.State {
 
 func (m *Manager) sources() map[string]SourceStatus {
 	sources := map[string]SourceStatus{}
-	add := func(name string, health kube.HealthState, warnings ...string) {
+	add := func(name string, health informers.HealthState, warnings ...string) {
 		sources[name] = SourceStatus{Name: name, Healthy: health.Healthy, Since: health.Since, Reason: health.Reason, Warnings: warnings}
 	}
 	for producer, loop := range m.runningLoops() {
@@ -126,7 +129,7 @@ func (m *Manager) sources() map[string]SourceStatus {
 			warnings = append(warnings, "the last good kubeconfig is in use: "+remote.FileError)
 		}
 		if remote.Healthy && remote.ID == "" {
-			warnings = append(warnings, kube.NoClusterID)
+			warnings = append(warnings, remotes.NoClusterID)
 		}
 		add(name, remote.HealthState, warnings...)
 	}
@@ -135,7 +138,7 @@ func (m *Manager) sources() map[string]SourceStatus {
 
 // row is a Service, or an origin with something to report and no Service.
 type row struct {
-	origin  kube.Origin
+	origin  meta.Origin
 	service *corev1.Service
 	loop    *Loop
 	state   State
@@ -156,7 +159,7 @@ func (m *Manager) eachService(sources map[string]SourceStatus, visit func(row)) 
 			reports, unchecked = loop.board.snapshot(), loop.unchecked()
 		}
 		for key := range m.Writer.Keys(producer).Union(sets.KeySet(reports)) {
-			r := row{origin: kube.Origin{Producer: producer, Key: key}, loop: loop}
+			r := row{origin: meta.Origin{Producer: producer, Key: key}, loop: loop}
 			services := m.Writer.Services(r.origin)
 			report, reported := reports[key]
 			r.state, r.reason = report.describe(len(services) > 0)
@@ -179,13 +182,13 @@ func (m *Manager) eachService(sources map[string]SourceStatus, visit func(row)) 
 	for _, board := range m.boards {
 		for key, report := range board.snapshot() {
 			state, reason := report.describe(false)
-			visit(row{origin: kube.Origin{Producer: board.producer, Key: key}, state: state, reason: reason})
+			visit(row{origin: meta.Origin{Producer: board.producer, Key: key}, state: state, reason: reason})
 		}
 	}
 }
 
 // sourceState returns the state that all of a producer's Services share, if any.
-func (m *Manager) sourceState(loop *Loop, source SourceStatus, producer kube.Producer) (State, string) {
+func (m *Manager) sourceState(loop *Loop, source SourceStatus, producer meta.Producer) (State, string) {
 	switch {
 	case loop == nil && (source.Name == "" || source.Healthy):
 		return StateOrphaned, orphanReason(producer, source)
@@ -211,7 +214,7 @@ func (m *Manager) sourceState(loop *Loop, source SourceStatus, producer kube.Pro
 }
 
 // orphanReason takes the zero source if that has left the configuration.
-func orphanReason(producer kube.Producer, source SourceStatus) string {
+func orphanReason(producer meta.Producer, source SourceStatus) string {
 	prune := "svcbridge prune --source " + producer.Source
 	if source.Name != "" { // other controllers may still read it
 		prune += " --controller " + producer.Controller
@@ -255,7 +258,7 @@ func (m *Manager) readyEndpoints(r row) int {
 	if len(r.service.Spec.Selector) > 0 && r.loop != nil && r.loop.source.ReadyEndpoints != nil {
 		return r.loop.source.ReadyEndpoints(r.service)
 	}
-	return kube.CountReady(slices.DeleteFunc(m.Writer.Slices(r.origin), func(slice *discoveryv1.EndpointSlice) bool {
-		return kube.ServiceOf(slice).Name != r.service.Name
+	return meta.CountReady(slices.DeleteFunc(m.Writer.Slices(r.origin), func(slice *discoveryv1.EndpointSlice) bool {
+		return meta.ServiceOf(slice).Name != r.service.Name
 	}))
 }

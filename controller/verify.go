@@ -15,6 +15,9 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/informers"
+	"github.com/svcbridge/svcbridge/kube/meta"
+	"github.com/svcbridge/svcbridge/kube/writer"
 )
 
 const (
@@ -43,7 +46,7 @@ type Difference struct {
 
 // finding is the result of a dry run on one key.
 type finding struct {
-	differences []kube.Difference
+	differences []writer.Difference
 	// undecided says why the key can't be judged yet, or is "".
 	undecided string
 }
@@ -51,12 +54,12 @@ type finding struct {
 // ownedJob is a Job with the producer that its differences are reported for.
 type ownedJob struct {
 	Job
-	kube.Producer
+	meta.Producer
 }
 
 // verifiedKey is a key that has not yet been seen to agree.
 type verifiedKey struct {
-	origin kube.Origin
+	origin meta.Origin
 	check  func(ctx context.Context, key Key, deadline time.Time) finding
 	finding
 	differsSince time.Time
@@ -87,7 +90,7 @@ func (m *Manager) Verify(ctx context.Context, timeout time.Duration) (Verificati
 	for _, board := range m.boards {
 		for key, report := range board.snapshot() {
 			_, reason := report.describe(false)
-			result.add(kube.Origin{Producer: board.producer, Key: key}, kube.Difference{Service: key, Text: reason})
+			result.add(meta.Origin{Producer: board.producer, Key: key}, writer.Difference{Service: key, Text: reason})
 		}
 	}
 	slices.SortStableFunc(result.Differences, func(a, b Difference) int {
@@ -112,7 +115,7 @@ func (k *verifiedKey) settle(result *Verification) bool {
 	return true
 }
 
-func (v *Verification) add(origin kube.Origin, differences ...kube.Difference) {
+func (v *Verification) add(origin meta.Origin, differences ...writer.Difference) {
 	for _, d := range differences {
 		v.Differences = append(v.Differences, Difference{origin.Controller, origin.String(), d.Service.Namespace, d.Service.Name, d.Text})
 	}
@@ -140,7 +143,7 @@ func (m *Manager) sourcesHealthy() (bool, error) {
 	for _, name := range slices.Sorted(maps.Keys(sources)) {
 		source := sources[name]
 		healthy = healthy && source.Healthy
-		if (kube.HealthState{Healthy: source.Healthy, Reason: source.Reason}).Failing() {
+		if (informers.HealthState{Healthy: source.Healthy, Reason: source.Reason}).Failing() {
 			errs = append(errs, fmt.Errorf("can't read %s: %s", name, source.Reason))
 		}
 	}
@@ -149,9 +152,9 @@ func (m *Manager) sourcesHealthy() (bool, error) {
 
 // keysToVerify also counts the Services, and records those that no loop looks after.
 func (m *Manager) keysToVerify(result *Verification) (keys []*verifiedKey) {
-	add := func(producer kube.Producer, names []Key, check func(context.Context, Key, time.Time) finding) {
+	add := func(producer meta.Producer, names []Key, check func(context.Context, Key, time.Time) finding) {
 		for _, key := range names {
-			keys = append(keys, &verifiedKey{origin: kube.Origin{Producer: producer, Key: key}, check: check})
+			keys = append(keys, &verifiedKey{origin: meta.Origin{Producer: producer, Key: key}, check: check})
 		}
 	}
 	loops := m.runningLoops()
@@ -168,7 +171,7 @@ func (m *Manager) keysToVerify(result *Verification) (keys []*verifiedKey) {
 		result.Services += m.Writer.Count(producer)
 		if loops[producer] == nil {
 			for key := range m.Writer.Keys(producer) {
-				origin := kube.Origin{Producer: producer, Key: key}
+				origin := meta.Origin{Producer: producer, Key: key}
 				result.add(origin, m.about(origin, nil, orphanReason(producer, m.sources()[producer.Source]))...)
 			}
 		}
@@ -177,7 +180,7 @@ func (m *Manager) keysToVerify(result *Verification) (keys []*verifiedKey) {
 }
 
 // about says the same of each Service that an origin has or should have.
-func (m *Manager) about(origin kube.Origin, planned []Key, text string) (differences []kube.Difference) {
+func (m *Manager) about(origin meta.Origin, planned []Key, text string) (differences []writer.Difference) {
 	names := sets.New(planned...)
 	if len(names) == 0 {
 		for _, svc := range m.Writer.Services(origin) {
@@ -188,7 +191,7 @@ func (m *Manager) about(origin kube.Origin, planned []Key, text string) (differe
 		names.Insert(origin.Key)
 	}
 	for name := range names {
-		differences = append(differences, kube.Difference{Service: name, Text: text})
+		differences = append(differences, writer.Difference{Service: name, Text: text})
 	}
 	return differences
 }
@@ -196,7 +199,7 @@ func (m *Manager) about(origin kube.Origin, planned []Key, text string) (differe
 // record returns a context in which a dry run adds its writes to the finding.
 func (f *finding) record(ctx context.Context) context.Context {
 	var mu sync.Mutex
-	return kube.WithRecorder(ctx, func(differences ...kube.Difference) {
+	return writer.WithRecorder(ctx, func(differences ...writer.Difference) {
 		mu.Lock()
 		defer mu.Unlock()
 		f.differences = append(f.differences, differences...)

@@ -1,6 +1,3 @@
-// Package kube is svcbridge's side of the Kubernetes API: clients, informers,
-// remotes and their health, leader election, and the writer, which is the only
-// code in the daemon that changes Services and EndpointSlices.
 package kube
 
 import (
@@ -11,7 +8,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/connrotation"
 	"k8s.io/client-go/util/flowcontrol"
@@ -94,7 +93,7 @@ func AsBulk(ctx context.Context) context.Context {
 	return context.WithValue(ctx, bulkKey{}, true)
 }
 
-func isBulk(ctx context.Context) bool { return ctx.Value(bulkKey{}) != nil }
+func IsBulk(ctx context.Context) bool { return ctx.Value(bulkKey{}) != nil }
 
 // limiter is a token bucket in which only one bulk request at a time may hold
 // a place in line. A live request thus waits behind one at most, and bulk work
@@ -109,7 +108,7 @@ func newLimiter(limits Limits) limiter {
 }
 
 func (l limiter) Wait(ctx context.Context) error {
-	if isBulk(ctx) {
+	if IsBulk(ctx) {
 		select {
 		case l.bulkPlace <- struct{}{}:
 			defer func() { <-l.bulkPlace }()
@@ -119,3 +118,20 @@ func (l limiter) Wait(ctx context.Context) error {
 	}
 	return l.RateLimiter.Wait(ctx)
 }
+
+// LocalName is the source name of the cluster that svcbridge writes to.
+const LocalName = "local"
+
+// Object is a pointer to an API type.
+type Object interface {
+	comparable
+	metav1.Object
+	runtime.Object
+}
+
+// RequestTimeout bounds any request but a watch.
+const RequestTimeout = 45 * time.Second
+
+// Reconnect paces the attempts to reach a server. The reflector's own backoff
+// grows to a minute, which would leave endpoints stale long after an outage.
+var Reconnect = wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Jitter: 0.25, Steps: 5, Cap: 3 * time.Second}

@@ -8,9 +8,11 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // Causes takes joined errors apart. apimachinery's tests, such as IsForbidden,
@@ -37,7 +39,7 @@ func IsRace(err error) bool {
 func RetryAfter(err error) (longest time.Duration) {
 	for _, cause := range Causes(err) {
 		seconds, _ := apierrors.SuggestsClientDelay(cause)
-		longest = max(longest, time.Duration(seconds)*time.Second, busyFor(cause))
+		longest = max(longest, time.Duration(seconds)*time.Second, BusyFor(cause))
 	}
 	return longest
 }
@@ -58,7 +60,7 @@ func (e *busyError) Error() string {
 	return fmt.Sprintf("the server is busy (%s) and asks us to wait %d s; if this lasts, look at its load and its priority and fairness settings", e.status, e.seconds)
 }
 
-func busyFor(err error) time.Duration {
+func BusyFor(err error) time.Duration {
 	if busy, ok := errors.AsType[*busyError](err); ok {
 		return time.Until(busy.until)
 	}
@@ -112,4 +114,33 @@ func Pause(ctx context.Context, delay time.Duration) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+// Sample lists the first few of some values, for a message.
+func Sample(values []string) string {
+	const shown = 3
+	values = sets.List(sets.New(values...))
+	if len(values) <= shown {
+		return strings.Join(values, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(values[:shown], ", "), len(values)-shown)
+}
+
+// ErrCacheBehind means that a cache has not caught up with its server yet.
+// Trying again is the cure.
+var ErrCacheBehind = errors.New("the cache is behind the server")
+
+// Earliest returns the earlier of two times, of which a zero one means never.
+func Earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+func IgnoreNotFound(err error) error {
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
 }

@@ -56,3 +56,10 @@ func TestBothFormsOfRetryAfter(t *testing.T) {
 		}
 	}
 }
+
+func TestRedact(t *testing.T) {
+	got := Redact(errors.New(`Get "https://user:secret@host:6443/api?token=secret": refused; is it up?`))
+	if want := `Get "https://host:6443/api": refused; is it up?`; got != want {
+		t.Errorf("got %s", got)
+	}
+}

@@ -17,6 +17,8 @@ import (
 
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/remotes"
+	"github.com/svcbridge/svcbridge/kube/writer"
 )
 
 // Check describes the daemon to test for.
@@ -37,7 +39,7 @@ type Check struct {
 type home struct {
 	client   *kube.Client
 	landmark *corev1.Service
-	ranges   kube.Ranges
+	ranges   remotes.Ranges
 }
 
 // Run makes every test. It changes nothing in any cluster.
@@ -49,8 +51,8 @@ func (c Check) Run(ctx context.Context) (Report, error) {
 	defer client.Close()
 	local, here := &findings{source: kube.LocalName}, home{client: client}
 	if c.testLocal(ctx, local, client) {
-		here.landmark = kube.FindLandmark(ctx, client, c.WatchNamespace)
-		here.ranges, _ = kube.ReadRanges(ctx, client) // the warning is best effort
+		here.landmark = remotes.FindLandmark(ctx, client, c.WatchNamespace)
+		here.ranges, _ = remotes.ReadRanges(ctx, client) // the warning is best effort
 	}
 	files := c.loadRemotes(ctx, local, client)
 
@@ -118,7 +120,7 @@ func (c Check) testWatchNamespace(ctx context.Context, f *findings, client *kube
 	ns, err := client.CoreV1().Namespaces().Get(ctx, c.WatchNamespace, metav1.GetOptions{})
 	missing := apierrors.IsNotFound(err) || err == nil && ns.DeletionTimestamp != nil
 	if apierrors.IsForbidden(err) {
-		missing, err = kube.NamespaceMissing(ctx, client, c.WatchNamespace)
+		missing, err = writer.NamespaceMissing(ctx, client, c.WatchNamespace)
 	}
 	if missing {
 		f.add(Failed, fmt.Sprintf("the namespace %q of --watch-namespace is missing or being deleted", c.WatchNamespace), "create it, or correct the flag")
@@ -137,7 +139,7 @@ func (c Check) testAPIs(ctx context.Context, f *findings, client *kube.Client) {
 	}
 }
 
-func (c Check) testRemote(ctx context.Context, f *findings, file kube.RemoteFile, here home) {
+func (c Check) testRemote(ctx context.Context, f *findings, file remotes.RemoteFile, here home) {
 	link := "run `svcbridge link --name " + file.Name + " --to-context HERE --from-context THERE`"
 	switch {
 	case errors.Is(file.Err, errNeedsPod):
@@ -163,7 +165,7 @@ func (c Check) testRemote(ctx context.Context, f *findings, file kube.RemoteFile
 	if !testConnection(ctx, f, client, link) {
 		return
 	}
-	if err := kube.CheckDistinct(ctx, here.client, client, here.landmark); errors.Is(err, kube.ErrSameCluster) {
+	if err := remotes.CheckDistinct(ctx, here.client, client, here.landmark); errors.Is(err, remotes.ErrSameCluster) {
 		f.add(Failed, err.Error(), "")
 		return
 	}
@@ -171,7 +173,7 @@ func (c Check) testRemote(ctx context.Context, f *findings, file kube.RemoteFile
 	c.testAPIs(ctx, f, client)
 
 	overlap := here.ranges.NewOverlap()
-	if !here.ranges.Empty() && kube.EachListed(ctx, client.DiscoveryV1().EndpointSlices(c.RemoteNamespace()).List, overlap.Add) == nil {
+	if !here.ranges.Empty() && remotes.EachListed(ctx, client.DiscoveryV1().EndpointSlices(c.RemoteNamespace()).List, overlap.Add) == nil {
 		for _, warning := range overlap.Warnings() {
 			f.add(Warning, warning, "")
 		}

@@ -13,17 +13,18 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/remotes"
 )
 
 var errNeedsPod = errors.New("the kubeconfig needs an exec plugin or a file outside the Secret, which the svcbridge image lacks")
 
 // loadRemotes returns the remotes to test, which is none if no controller
 // would read them.
-func (c Check) loadRemotes(ctx context.Context, local *findings, client *kube.Client) []kube.RemoteFile {
+func (c Check) loadRemotes(ctx context.Context, local *findings, client *kube.Client) []remotes.RemoteFile {
 	if len(c.needs(true)) == 0 {
 		return nil
 	}
-	var files []kube.RemoteFile
+	var files []remotes.RemoteFile
 	var err error
 	if c.RemotesSecret == "" {
 		files, err = c.Remotes.Load()
@@ -41,7 +42,7 @@ func (c Check) loadRemotes(ctx context.Context, local *findings, client *kube.Cl
 
 // loadSecret unpacks the Secret as a kubelet would, so that the daemon's own
 // code reads it.
-func (c Check) loadSecret(ctx context.Context, client *kube.Client) ([]kube.RemoteFile, error) {
+func (c Check) loadSecret(ctx context.Context, client *kube.Client) ([]remotes.RemoteFile, error) {
 	secret, err := client.CoreV1().Secrets(c.Namespace).Get(ctx, c.RemotesSecret, metav1.GetOptions{})
 	if err != nil && !apierrors.IsNotFound(err) {
 		return nil, fmt.Errorf("read the Secret %s/%s: %w", c.Namespace, c.RemotesSecret, err)
@@ -67,7 +68,7 @@ func (c Check) loadSecret(ctx context.Context, client *kube.Client) ([]kube.Remo
 
 // confine keeps a kubeconfig that came from a cluster from running a program of
 // the person who checks it, and from using their files as its credentials.
-func (c Check) confine(file *kube.RemoteFile, dir string) {
+func (c Check) confine(file *remotes.RemoteFile, dir string) {
 	if file.Err != nil {
 		file.Err = errors.New(strings.ReplaceAll(file.Err.Error(), dir, c.RemotesSecret+"/"))
 		return

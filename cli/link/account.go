@@ -11,7 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
+	apimeta "k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -83,7 +83,7 @@ func makeAccount(ctx context.Context, client *kube.Client, timeout time.Duration
 }
 
 func apply(ctx context.Context, client dynamic.Interface, obj *unstructured.Unstructured) error {
-	resource, _ := meta.UnsafeGuessKindToResource(obj.GroupVersionKind())
+	resource, _ := apimeta.UnsafeGuessKindToResource(obj.GroupVersionKind())
 	objects := client.Resource(resource).Namespace(obj.GetNamespace())
 	if obj.GetKind() != "Namespace" {
 		_, err := objects.Apply(ctx, obj.GetName(), obj, metav1.ApplyOptions{FieldManager: "svcbridge-link", Force: true})

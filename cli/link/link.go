@@ -23,6 +23,7 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/remotes"
 )
 
 // Link is one direction between two clusters.
@@ -62,7 +63,7 @@ func (l Link) Make(ctx context.Context) (Result, error) {
 		return Result{}, err
 	}
 	defer from.Close()
-	landmark := kube.FindLandmark(ctx, to, "")
+	landmark := remotes.FindLandmark(ctx, to, "")
 	if err := l.checkClusters(ctx, to, from, landmark); err != nil {
 		return Result{}, err
 	}
@@ -100,8 +101,8 @@ func (l Link) checkClusters(ctx context.Context, to, from *kube.Client, landmark
 	if err != nil && !apierrors.IsForbidden(err) {
 		return fmt.Errorf("--to-context: %w; %s", err, kube.Cure(err, "log in again"))
 	}
-	err = kube.CheckDistinct(ctx, to, from, landmark)
-	if errors.Is(err, kube.ErrSameCluster) {
+	err = remotes.CheckDistinct(ctx, to, from, landmark)
+	if errors.Is(err, remotes.ErrSameCluster) {
 		return errors.New("--to-context and --from-context are the same cluster; name two different ones")
 	}
 	if err != nil {
@@ -195,7 +196,7 @@ func (l Link) store(ctx context.Context, to *kube.Client, kubeconfig []byte) (ch
 		}
 		key := l.Name
 		for existing := range secret.Data {
-			if kube.RemoteName(existing) == l.Name { // as in east.yaml
+			if remotes.RemoteName(existing) == l.Name { // as in east.yaml
 				key, change = existing, "updated"
 			}
 		}

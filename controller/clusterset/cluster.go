@@ -14,7 +14,8 @@ import (
 	mcsclient "sigs.k8s.io/mcs-api/pkg/client/clientset/versioned/typed/apis/v1beta1"
 
 	"github.com/svcbridge/svcbridge/controller"
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/informers"
+	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/queue"
 )
 
@@ -23,29 +24,29 @@ import (
 const confirmTimeout = 5 * time.Second
 
 // original matches the Services that may join: those that are not copies.
-var original = kube.NotImported(labels.Everything())
+var original = meta.NotImported(labels.Everything())
 
 // cluster is the caches of one cluster in the set, the local one included.
 type cluster struct {
 	name   string
-	health *kube.Health
+	health *informers.Health
 	id     func() string
 	client *mcsclient.MulticlusterV1beta1Client
 	guard  *controller.ShareGuard
 	// labelled is a watch of its own, so that labels that went while we were not
 	// looking show as missing from a listing. That is what the guard holds.
-	labelled *kube.Informer[*corev1.Service]
+	labelled *informers.Informer[*corev1.Service]
 	// services has them all, as nothing marks the Service of a ServiceExport.
-	services *kube.Informer[*corev1.Service]
-	exports  *kube.Recent[*mcs.ServiceExport]
+	services *informers.Informer[*corev1.Service]
+	exports  *informers.Recent[*mcs.ServiceExport]
 
 	// following keeps one handler from overtaking another with an older answer.
 	following sync.Mutex
-	endpoints *kube.SliceFollower
+	endpoints *informers.SliceFollower
 }
 
 // watch adds informers to a cluster that has not started yet.
-func (s *set) watch(name string, from *kube.Cluster, services labels.Selector) (*cluster, error) {
+func (s *set) watch(name string, from *informers.Cluster, services labels.Selector) (*cluster, error) {
 	client, err := mcsclient.NewForConfigAndClient(from.Client.Config, from.Client.HTTP)
 	if err != nil {
 		return nil, fmt.Errorf("set up the client for the ServiceExports of %s: %w", name, err)
@@ -55,10 +56,10 @@ func (s *set) watch(name string, from *kube.Cluster, services labels.Selector) (
 		health:   from.Health,
 		id:       from.ID,
 		client:   client,
-		labelled: from.Services(kube.OptedIn(s.selector)),
+		labelled: from.Services(meta.OptedIn(s.selector)),
 		services: from.Services(services),
-		exports: kube.NewRecent(kube.Inform(from, mcs.ServiceExportPluralName, client.ServiceExports,
-			kube.Options[*mcs.ServiceExport]{Optional: true})),
+		exports: informers.NewRecent(informers.Inform(from, mcs.ServiceExportPluralName, client.ServiceExports,
+			informers.Options[*mcs.ServiceExport]{Optional: true})),
 		endpoints: from.Slices().NewFollower(func(key controller.Key) { s.changed(name, key) }),
 	}
 	c.guard = s.loop.NewShareGuard(from, mcs.LabelSourceCluster, name, c.joins)
@@ -72,9 +73,9 @@ func (s *set) watch(name string, from *kube.Cluster, services labels.Selector) (
 		c.guard.Witness(key)
 		s.changed(name, key)
 	}
-	c.labelled.OnChange(func(change kube.Change[*corev1.Service]) { changed(change.Name, change.Listed) })
-	c.exports.OnChange(func(change kube.Change[*mcs.ServiceExport]) { changed(change.Name, change.Listed) })
-	c.services.OnChange(func(change kube.Change[*corev1.Service]) {
+	c.labelled.OnChange(func(change informers.Change[*corev1.Service]) { changed(change.Name, change.Listed) })
+	c.exports.OnChange(func(change informers.Change[*mcs.ServiceExport]) { changed(change.Name, change.Listed) })
+	c.services.OnChange(func(change informers.Change[*corev1.Service]) {
 		if c.exports.Get(change.Name) != nil {
 			changed(change.Name, change.Listed)
 		}

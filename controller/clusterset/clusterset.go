@@ -15,19 +15,20 @@ import (
 
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
 const name = "clusterset"
 
 // What users put on a Service.
 const (
-	labelJoin          = kube.Prefix + "global"
-	annotationFailover = kube.Prefix + "failover"
-	annotationMinReady = kube.Prefix + "min-ready"
+	labelJoin          = meta.Prefix + "global"
+	annotationFailover = meta.Prefix + "failover"
+	annotationMinReady = meta.Prefix + "min-ready"
 )
 
 // producer is the local cluster, since a merged Service has no single remote.
-var producer = kube.Producer{Controller: name, Source: kube.LocalName}
+var producer = meta.Producer{Controller: name, Source: kube.LocalName}
 
 type options struct {
 	selector                     *controller.Selector

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
 // failback is a return to preferred clusters that is being waited for.
@@ -92,7 +93,7 @@ func (r routing) preferred(candidates sets.Set[string]) sets.Set[string] {
 func (r routing) current(in input, candidates sets.Set[string]) sets.Set[string] {
 	current := sets.New[string]()
 	for name := range candidates {
-		if kube.CountServing(slices.DeleteFunc(in.shareOf(name), isStandby)) > 0 {
+		if meta.CountServing(slices.DeleteFunc(in.shareOf(name), isStandby)) > 0 {
 			maps.Copy(current, r.readyAt(r.policy.rank(name), candidates))
 		}
 	}

@@ -15,7 +15,8 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"github.com/svcbridge/svcbridge/controller"
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/informers"
+	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
 var (
@@ -64,7 +65,7 @@ func (s site) view(cluster string) view {
 	return v
 }
 
-func absent() view { return view{health: kube.HealthState{Loaded: true, Healthy: true}} }
+func absent() view { return view{health: informers.HealthState{Loaded: true, Healthy: true}} }
 
 // bench feeds a planner's output back to it, as the writer does.
 type bench struct {
@@ -123,7 +124,7 @@ func (b *bench) store() {
 func (b *bench) serving() string {
 	found := map[string]bool{}
 	for _, slice := range b.in.slices {
-		if slices.ContainsFunc(slice.Endpoints, kube.IsReady) {
+		if slices.ContainsFunc(slice.Endpoints, meta.IsReady) {
 			found[slice.Labels[mcs.LabelSourceCluster]] = true
 		}
 	}

@@ -9,7 +9,8 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"github.com/svcbridge/svcbridge/controller"
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/informers"
+	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
 // input is all that a plan depends on, apart from the time.
@@ -29,7 +30,7 @@ type input struct {
 
 // view is what the caches of one cluster say about a key.
 type view struct {
-	health kube.HealthState
+	health informers.HealthState
 	// clusterID is "" for the local cluster, and if it is not known.
 	clusterID string
 	offer
@@ -74,5 +75,5 @@ func (in input) shareOf(cluster string) []*discoveryv1.EndpointSlice {
 
 // written returns the merged Service of a name, or nil if it doesn't exist yet.
 func (in input) written(name controller.Key) *corev1.Service {
-	return kube.FindService(in.services, name)
+	return meta.FindService(in.services, name)
 }

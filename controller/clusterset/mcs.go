@@ -6,13 +6,13 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
+	apimeta "k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"github.com/svcbridge/svcbridge/controller"
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
 // This file shows a merge in the objects of the Multi-Cluster Services API.
@@ -28,7 +28,7 @@ func importSpec(merged merge, svc *corev1.Service) mcs.ServiceImportSpec {
 	switch {
 	case winner.Headless:
 		spec.Type, spec.IPFamilies = mcs.Headless, winner.Families
-	case svc != nil && !kube.IsHeadless(svc):
+	case svc != nil && !meta.IsHeadless(svc):
 		spec.IPs, spec.IPFamilies = svc.Spec.ClusterIPs, svc.Spec.IPFamilies
 	}
 	return spec
@@ -91,7 +91,7 @@ func withConditions(current []metav1.Condition, generation int64, wanted ...meta
 	next := slices.Clone(current)
 	for _, c := range wanted {
 		c.ObservedGeneration = generation
-		changed = meta.SetStatusCondition(&next, c) || changed
+		changed = apimeta.SetStatusCondition(&next, c) || changed
 	}
 	return next, changed
 }

@@ -10,7 +10,7 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"github.com/svcbridge/svcbridge/controller"
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
 // standing says how far a member's caches can be believed. For any but a live
@@ -33,12 +33,12 @@ type member struct {
 	standing standing
 	view     view
 	// slices have the member's own ports.
-	slices []kube.Slice
+	slices []meta.Slice
 	// restored is true if slices come from our output and not from the cluster.
 	restored bool
 	// importedFrom names the other clusters whose slices were found in this one, and left out.
 	importedFrom []string
-	problems     []kube.Problem
+	problems     []meta.Problem
 }
 
 // members returns those who take part, in order of precedence. The order rests
@@ -75,7 +75,7 @@ func (p planner) member(in input, last record, name string) *member {
 	if cached {
 		m.terms = termsOf(v.offer)
 		var own []*discoveryv1.EndpointSlice
-		own, m.importedFrom = kube.OwnSlices(name, v.slices)
+		own, m.importedFrom = meta.OwnSlices(name, v.slices)
 		m.slices, m.problems = controller.CopySlices(name, own, p.allowed[name])
 	}
 	switch {
@@ -113,15 +113,15 @@ func (p planner) member(in input, last record, name string) *member {
 }
 
 // restoreAll returns each copy once, though two Services may carry it.
-func restoreAll(share []*discoveryv1.EndpointSlice) []kube.Slice {
-	restored := make([]kube.Slice, len(share))
+func restoreAll(share []*discoveryv1.EndpointSlice) []meta.Slice {
+	restored := make([]meta.Slice, len(share))
 	for i, slice := range share {
 		restored[i] = restore(slice)
 	}
-	slices.SortFunc(restored, func(a, b kube.Slice) int {
+	slices.SortFunc(restored, func(a, b meta.Slice) int {
 		return cmp.Or(strings.Compare(a.ID, b.ID), cmp.Compare(a.AddressType, b.AddressType), len(b.Endpoints)-len(a.Endpoints))
 	})
-	return slices.CompactFunc(restored, func(a, b kube.Slice) bool { return a.ID == b.ID && a.AddressType == b.AddressType })
+	return slices.CompactFunc(restored, func(a, b meta.Slice) bool { return a.ID == b.ID && a.AddressType == b.AddressType })
 }
 
 func anyExported(members []*member) bool { return len(members) > 0 && members[0].Exported }

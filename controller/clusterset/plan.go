@@ -14,6 +14,7 @@ import (
 
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
 // loadGrace is how long a remote that was just added is waited for, before a
@@ -114,33 +115,33 @@ func (in input) loadDeadline() time.Time {
 }
 
 func globalName(key controller.Key) controller.Key {
-	return controller.Key{Namespace: key.Namespace, Name: kube.FitName(key.Name + "-global")}
+	return controller.Key{Namespace: key.Namespace, Name: meta.FitName(key.Name + "-global")}
 }
 
 func (p planner) flatName(key controller.Key) controller.Key {
-	return controller.Key{Namespace: p.flatNamespace, Name: kube.FlatName("gl", key.Namespace, key.Name)}
+	return controller.Key{Namespace: p.flatNamespace, Name: meta.FlatName("gl", key.Namespace, key.Name)}
 }
 
 // services returns the merged Service. With a flat namespace and members of
 // both kinds there are two alike, since a ServiceImport's must be beside it.
-func (p planner) services(d decision) []kube.Wanted {
-	var wanted []kube.Wanted
+func (p planner) services(d decision) []meta.Wanted {
+	var wanted []meta.Wanted
 	exported := anyExported(d.members)
 	if exported || p.flatNamespace == "" {
 		wanted = append(wanted, d.service(globalName(d.key), exported))
 	}
 	if p.flatNamespace != "" && slices.ContainsFunc(d.members, func(m *member) bool { return m.Labelled }) {
 		flat := d.service(p.flatName(d.key), false)
-		flat.Predecessor = map[string]string{kube.LabelGlobal: "true"}
+		flat.Predecessor = map[string]string{meta.LabelGlobal: "true"}
 		flat.Service.Labels = flat.Predecessor
 		wanted = append(wanted, flat)
 	}
 	return wanted
 }
 
-func (d decision) service(name controller.Key, imported bool) kube.Wanted {
+func (d decision) service(name controller.Key, imported bool) meta.Wanted {
 	remembered := record{Members: map[string]terms{}, Policy: d.routing.policy, Failback: d.routing.failback}
-	want := kube.Wanted{ShareLabel: mcs.LabelSourceCluster}
+	want := meta.Wanted{ShareLabel: mcs.LabelSourceCluster}
 	for _, m := range d.members {
 		remembered.Members[m.name] = m.terms
 		marks := map[string]string{mcs.LabelSourceCluster: m.name}
@@ -161,24 +162,24 @@ func (d decision) service(name controller.Key, imported bool) kube.Wanted {
 
 // share returns the slices that a member has in one Service. It has at least an
 // empty one, which is what the guard and prune know it by.
-func (d decision) share(m *member, service controller.Key) []kube.Slice {
+func (d decision) share(m *member, service controller.Key) []meta.Slice {
 	if m.restored && d.written(service) != nil {
 		// The twin Service must not refill this one while prune empties both.
 		return restoreAll(slices.DeleteFunc(d.shareOf(m.name), func(slice *discoveryv1.EndpointSlice) bool {
-			return kube.ServiceOf(slice) != service
+			return meta.ServiceOf(slice) != service
 		}))
 	}
 	if slices.ContainsFunc(m.slices, d.carries) {
 		return m.slices
 	}
-	var placeholders []kube.Slice
+	var placeholders []meta.Slice
 	for _, family := range d.families() {
-		placeholders = append(placeholders, kube.Slice{ID: m.name, AddressType: discoveryv1.AddressType(family)})
+		placeholders = append(placeholders, meta.Slice{ID: m.name, AddressType: discoveryv1.AddressType(family)})
 	}
 	return placeholders
 }
 
-func (d decision) importSlice(m *member, slice kube.Slice) kube.Slice {
+func (d decision) importSlice(m *member, slice meta.Slice) meta.Slice {
 	source := sourceSlice{ID: slice.ID, Ports: slice.Ports}
 	slice.Ports = d.merge.route(m, slice.Ports)
 	if !d.routing.serving.Has(m.name) {
@@ -196,13 +197,13 @@ func (d decision) importSlice(m *member, slice kube.Slice) kube.Slice {
 		slice.ClusterID = m.view.clusterID
 	}
 	if m.standing == held {
-		slice.Annotations[kube.AnnotationHeldSince] = m.view.hold.Since.UTC().Format(time.RFC3339)
+		slice.Annotations[meta.AnnotationHeldSince] = m.view.hold.Since.UTC().Format(time.RFC3339)
 	}
 	return slice
 }
 
 // carries reports whether the merged Service has a slice's address family.
-func (d decision) carries(slice kube.Slice) bool {
+func (d decision) carries(slice meta.Slice) bool {
 	if d.merge.winner.Headless {
 		return slice.AddressType != discoveryv1.AddressTypeFQDN
 	}
@@ -229,7 +230,7 @@ func (d decision) countServing(counts func(routed []discoveryv1.EndpointPort) bo
 				usable = append(usable, &discoveryv1.EndpointSlice{AddressType: slice.AddressType, Endpoints: slice.Endpoints})
 			}
 		}
-		ready[m.name] = kube.CountServing(usable)
+		ready[m.name] = meta.CountServing(usable)
 	}
 	return ready
 }

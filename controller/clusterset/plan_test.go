@@ -10,13 +10,14 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"github.com/svcbridge/svcbridge/controller"
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
+	"github.com/svcbridge/svcbridge/kube/remotes"
 )
 
 func TestWhoServes(t *testing.T) {
 	externalName := func(s *corev1.Service, _ *mcs.ServiceExport) { s.Spec.Type = corev1.ServiceTypeExternalName }
 	imported := func(s *corev1.Service, _ *mcs.ServiceExport) {
-		s.Labels = map[string]string{kube.LabelController: "mirror"}
+		s.Labels = map[string]string{meta.LabelController: "mirror"}
 	}
 	one := site{created: 5, ready: 1}
 	for _, test := range []struct {
@@ -182,7 +183,7 @@ func TestValidate(t *testing.T) {
 		if err := definition.Flags.Parse(args[1:]); err != nil {
 			t.Fatal(err)
 		}
-		err := definition.Validate(&controller.Settings{ClusterName: args[0], Remotes: kube.RemoteFiles{Paths: map[string]string{"east": "file"}}})
+		err := definition.Validate(&controller.Settings{ClusterName: args[0], Remotes: remotes.RemoteFiles{Paths: map[string]string{"east": "file"}}})
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%v gives %v, want %q", args, err, want)
 		}

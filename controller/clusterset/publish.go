@@ -16,12 +16,15 @@ import (
 
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/informers"
+	"github.com/svcbridge/svcbridge/kube/meta"
+	"github.com/svcbridge/svcbridge/kube/writer"
 )
 
 // publish brings the ServiceImport and the local ServiceExport's conditions in
 // line with a plan that was applied. The input may be newer than that plan; the
 // key is then queued already.
-func (s *set) publish(ctx context.Context, in input, result kube.Result, writeErr error) error {
+func (s *set) publish(ctx context.Context, in input, result writer.Result, writeErr error) error {
 	members := s.planner.members(in, in.record())
 	local := in.views[s.local.name].offer
 	if !anyExported(members) {
@@ -31,7 +34,7 @@ func (s *set) publish(ctx context.Context, in input, result kube.Result, writeEr
 		return errors.Join(s.deleteImport(ctx, in), s.updateExport(ctx, local, nil, ""))
 	}
 
-	merged, svc := mergeTerms(members), kube.FindService(result.Services, globalName(in.key))
+	merged, svc := mergeTerms(members), meta.FindService(result.Services, globalName(in.key))
 	obstacle := ""
 	switch {
 	case svc != nil:
@@ -48,7 +51,7 @@ func (s *set) publish(ctx context.Context, in input, result kube.Result, writeEr
 		obstacle = "the ServiceImport CRD is not installed"
 	case in.importTaken:
 		obstacle = "the ServiceImport of this name was made by something else"
-	case svc == nil && writeErr == nil && result.Problems[0].Reason == kube.ReasonNamespaceMissing:
+	case svc == nil && writeErr == nil && result.Problems[0].Reason == meta.ReasonNamespaceMissing:
 	case svc == nil && writeErr != nil && s.imports.Get(in.key) == nil:
 		// What refused the Service, such as a limit, is not meant to let an import through.
 	default:
@@ -62,11 +65,11 @@ func (s *set) publish(ctx context.Context, in input, result kube.Result, writeEr
 
 // refusal returns the server's message if it has refused a change of the merged
 // Service or one of its slices, and "" otherwise.
-func refusal(result kube.Result, writeErr error) string {
+func refusal(result writer.Result, writeErr error) string {
 	if writeErr != nil {
 		return kube.Redact(writeErr)
 	}
-	if i := slices.IndexFunc(result.Problems, func(p kube.Problem) bool { return p.Reason == kube.ReasonRejected }); i >= 0 {
+	if i := slices.IndexFunc(result.Problems, func(p meta.Problem) bool { return p.Reason == meta.ReasonRejected }); i >= 0 {
 		return result.Problems[i].Message
 	}
 	return ""
@@ -116,7 +119,7 @@ func (s *set) deleteImport(ctx context.Context, in input) error {
 		slices.ContainsFunc(in.services, recordsExport) {
 		return nil
 	}
-	write := kube.Write{Controller: name, Verb: "delete", Resource: mcs.ServiceImportPluralName, Name: in.key}
+	write := writer.Write{Controller: name, Verb: "delete", Resource: mcs.ServiceImportPluralName, Name: in.key}
 	err := s.manager.Writer.Do(ctx, write, func(ctx context.Context) error {
 		return s.local.client.ServiceImports(in.key.Namespace).Delete(ctx, in.key.Name, *metav1.NewPreconditionDeleteOptions(string(current.UID)))
 	})
@@ -146,10 +149,10 @@ func (s *set) updateExport(ctx context.Context, local offer, conflicts []conflic
 }
 
 // save makes a write and remembers its result. A dry run gets obj back.
-func save[T kube.Object, Options metav1.CreateOptions | metav1.UpdateOptions](ctx context.Context, s *set, recent *kube.Recent[T],
+func save[T kube.Object, Options metav1.CreateOptions | metav1.UpdateOptions](ctx context.Context, s *set, recent *informers.Recent[T],
 	verb, resource string, obj T, request func(context.Context, T, Options) (T, error),
 ) (T, error) {
-	write := kube.Write{Controller: name, Verb: verb, Resource: resource, Name: cache.MetaObjectToName(obj)}
+	write := writer.Write{Controller: name, Verb: verb, Resource: resource, Name: cache.MetaObjectToName(obj)}
 	err := s.manager.Writer.Do(ctx, write, func(ctx context.Context) (err error) {
 		var defaults Options
 		if obj, err = request(ctx, obj, defaults); err == nil {

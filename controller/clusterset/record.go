@@ -14,14 +14,14 @@ import (
 	"k8s.io/utils/ptr"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
 // The output remembers what it was made from. So a daemon that starts while a
 // cluster is away merges as its predecessor did, and the planner needs no state.
 const (
-	annotationRecord = kube.Prefix + "clusterset"
-	annotationSource = kube.Prefix + "source-slice"
+	annotationRecord = meta.Prefix + "clusterset"
+	annotationSource = meta.Prefix + "source-slice"
 )
 
 // record is the value of annotationRecord, on a merged Service.
@@ -72,7 +72,7 @@ func termsOf(o offer) terms {
 		Created:             o.service.CreationTimestamp.UTC(),
 		Labelled:            o.labelled,
 		Wishes:              wishesOf(o.service),
-		Headless:            kube.IsHeadless(o.service),
+		Headless:            meta.IsHeadless(o.service),
 		Families:            spec.IPFamilies,
 		TrafficPolicy:       ptr.Deref(spec.InternalTrafficPolicy, corev1.ServiceInternalTrafficPolicyCluster),
 		TrafficDistribution: ptr.Deref(spec.TrafficDistribution, ""),
@@ -139,7 +139,7 @@ func (in input) firstService() *corev1.Service {
 func (in input) guessTerms() terms {
 	t := termsOf(offer{service: in.firstService()})
 	for _, svc := range in.services {
-		t.Labelled = t.Labelled || svc.Labels[kube.LabelGlobal] == "true"
+		t.Labelled = t.Labelled || svc.Labels[meta.LabelGlobal] == "true"
 	}
 	for _, slice := range in.slices {
 		t.Exported = t.Exported || slice.Labels[mcs.LabelServiceName] != ""
@@ -149,15 +149,15 @@ func (in input) guessTerms() terms {
 }
 
 // restore turns an imported slice back into the copy that it was made from.
-func restore(slice *discoveryv1.EndpointSlice) kube.Slice {
+func restore(slice *discoveryv1.EndpointSlice) meta.Slice {
 	var source sourceSlice
 	if json.Unmarshal([]byte(slice.Annotations[annotationSource]), &source) != nil || source.ID == "" {
 		source = sourceSlice{ID: slice.Name, Ports: slice.Ports}
 	}
-	restored := kube.Slice{ID: source.ID, AddressType: slice.AddressType, Ports: source.Ports, Endpoints: slice.Endpoints}
+	restored := meta.Slice{ID: source.ID, AddressType: slice.AddressType, Ports: source.Ports, Endpoints: slice.Endpoints}
 	// A hold keeps its clock while its cluster can't be read, as at each start.
-	if since, ok := slice.Annotations[kube.AnnotationHeldSince]; ok {
-		restored.Annotations = map[string]string{kube.AnnotationHeldSince: since}
+	if since, ok := slice.Annotations[meta.AnnotationHeldSince]; ok {
+		restored.Annotations = map[string]string{meta.AnnotationHeldSince: since}
 	}
 	return restored
 }

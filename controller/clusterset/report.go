@@ -11,6 +11,7 @@ import (
 
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
 // This file has what the status says about a merged Service.
@@ -18,12 +19,12 @@ import (
 const reasonConflict = "Conflict"
 
 // refusals reports the Services that were offered and can't join.
-func (p planner) refusals(in input) []kube.Problem {
-	var problems []kube.Problem
+func (p planner) refusals(in input) []meta.Problem {
+	var problems []meta.Problem
 	for _, name := range slices.Sorted(maps.Keys(in.views)) {
 		v := in.views[name]
 		if reason, message := v.validity(); reason == mcs.ServiceExportReasonInvalidServiceType {
-			problem := kube.Problemf(controller.ReasonInvalid, "%s can't join: %s", name, message)
+			problem := meta.Problemf(controller.ReasonInvalid, "%s can't join: %s", name, message)
 			if name == p.home {
 				problem.About = controller.Reference("v1", "Service", v.service)
 			}
@@ -33,10 +34,10 @@ func (p planner) refusals(in input) []kube.Problem {
 	return problems
 }
 
-func (d decision) problems(policyErr error) []kube.Problem {
-	var problems []kube.Problem
+func (d decision) problems(policyErr error) []meta.Problem {
+	var problems []meta.Problem
 	add := func(reason, format string, args ...any) {
-		problems = append(problems, kube.Problemf(reason, format, args...))
+		problems = append(problems, meta.Problemf(reason, format, args...))
 	}
 	if policyErr != nil {
 		add(controller.ReasonInvalid, "%v; until then the failover stays as it was", policyErr)
@@ -66,7 +67,7 @@ func (d decision) problems(policyErr error) []kube.Problem {
 		}
 	}
 	if d.importTaken && anyExported(d.members) {
-		add(kube.ReasonNameConflict, "ServiceImport %s already exists and was not made by this installation; stop the tool that made it, and delete it", d.key)
+		add(meta.ReasonNameConflict, "ServiceImport %s already exists and was not made by this installation; stop the tool that made it, and delete it", d.key)
 	}
 	return problems
 }

@@ -14,6 +14,9 @@ import (
 
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/informers"
+	"github.com/svcbridge/svcbridge/kube/meta"
+	"github.com/svcbridge/svcbridge/kube/writer"
 	"github.com/svcbridge/svcbridge/queue"
 )
 
@@ -26,7 +29,7 @@ type set struct {
 	selector labels.Selector
 	loop     *controller.Loop
 	local    *cluster
-	imports  *kube.Recent[*mcs.ServiceImport]
+	imports  *informers.Recent[*mcs.ServiceImport]
 
 	mu       sync.RWMutex
 	clusters map[string]*cluster
@@ -50,20 +53,20 @@ func setup(m *controller.Manager, opts *options) (err error) {
 	}
 	s.clusters = map[string]*cluster{m.ClusterName: s.local}
 	// A local Service sets the failover even if it has not joined.
-	s.local.services.OnChange(func(change kube.Change[*corev1.Service]) {
+	s.local.services.OnChange(func(change informers.Change[*corev1.Service]) {
 		if wishesOf(change.Old) != wishesOf(change.New) {
 			s.loop.AddFrom(s.local.name, change.Name, queue.Live)
 		}
 	})
-	s.imports = kube.NewRecent(kube.Inform(m.Local, mcs.ServiceImportPluralName, s.local.client.ServiceImports,
-		kube.Options[*mcs.ServiceImport]{Optional: true}))
-	s.imports.OnChange(func(change kube.Change[*mcs.ServiceImport]) { s.loop.Add(change.Name, queue.Bulk) })
+	s.imports = informers.NewRecent(informers.Inform(m.Local, mcs.ServiceImportPluralName, s.local.client.ServiceImports,
+		informers.Options[*mcs.ServiceImport]{Optional: true}))
+	s.imports.OnChange(func(change informers.Change[*mcs.ServiceImport]) { s.loop.Add(change.Name, queue.Bulk) })
 	s.imports.OnInstall(s.loop.AddAll)
 	m.Remotes.OnAdd(name, s.addRemote)
 	return nil
 }
 
-func (s *set) addRemote(remote *kube.Cluster) {
+func (s *set) addRemote(remote *informers.Cluster) {
 	if remote.Name == s.local.name {
 		klog.ErrorS(nil, "A remote with this cluster's own name is left out of the clusterset; rename it, or correct --cluster-name", "source", remote.Name)
 		return
@@ -151,7 +154,7 @@ func (s *set) input(key controller.Key, now time.Time) input {
 	}
 	if s.manager.Adopt && s.planner.flatNamespace != "" {
 		incumbent := s.local.services.Get(s.planner.flatName(key))
-		in.adopting = incumbent != nil && !kube.IsGenerated(incumbent)
+		in.adopting = incumbent != nil && !meta.IsGenerated(incumbent)
 	}
 	return in
 }
@@ -167,7 +170,7 @@ func (s *set) confirm(ctx context.Context, key controller.Key) (bool, error) {
 			continue
 		}
 		members = append(members, c)
-		if !v.joins() || kube.CountReady(share) > 0 && kube.CountReady(v.slices) == 0 {
+		if !v.joins() || meta.CountReady(share) > 0 && meta.CountReady(v.slices) == 0 {
 			losing = append(losing, c)
 		}
 	}
@@ -185,14 +188,14 @@ func (s *set) confirm(ctx context.Context, key controller.Key) (bool, error) {
 func (s *set) plan(key controller.Key, now time.Time) controller.Plan {
 	plan := s.planner.plan(s.input(key, now), now)
 	if plan.Verdict != controller.Hold {
-		plan.AfterWrite = func(ctx context.Context, result kube.Result, err error) error {
+		plan.AfterWrite = func(ctx context.Context, result writer.Result, err error) error {
 			return s.afterWrite(ctx, key, result, err)
 		}
 	}
 	return plan
 }
 
-func (s *set) afterWrite(ctx context.Context, key controller.Key, result kube.Result, writeErr error) error {
+func (s *set) afterWrite(ctx context.Context, key controller.Key, result writer.Result, writeErr error) error {
 	if writeErr == nil && result.Withheld || writeErr != nil && kube.IsRace(writeErr) {
 		return nil // The plan is about to be applied again.
 	}

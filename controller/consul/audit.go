@@ -8,6 +8,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/metrics"
 	"github.com/svcbridge/svcbridge/queue"
 )
@@ -19,7 +20,7 @@ const auditGrace = 3 * time.Second
 // read. The list of services needs no audit, as every answer has all of it.
 func (w *watcher) audit(ctx context.Context, period time.Duration) {
 	repairs := metrics.AuditRepairs.WithLabelValues(name, "instances")
-	for kube.Pause(ctx, kube.NextAudit(period)) == nil {
+	for kube.Pause(ctx, informers.NextAudit(period)) == nil {
 		differing, err := w.compare(ctx)
 		if err != nil && ctx.Err() == nil {
 			klog.ErrorS(nil, "Can't audit a cache, trying again in the next period", "source", name, "resource", "instances", "reason", kube.Redact(err))

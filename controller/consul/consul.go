@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/svcbridge/svcbridge/controller"
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/queue"
 )
 
@@ -36,7 +36,7 @@ func setup(m *controller.Manager, opts *options) error {
 	// Every answer of Consul is a listing, so the guard is told of no removal.
 	w := newWatcher(client, opts, func(service string, lane queue.Lane) { loop.Add(controller.Key{Name: service}, lane) })
 	loop = m.NewLoop(m.Local, controller.Source{
-		Producer: kube.Producer{Controller: name, Source: name},
+		Producer: meta.Producer{Controller: name, Source: name},
 		Health:   w.health,
 		Keys:     w.catalog.keys,
 		Plan: func(key controller.Key, _ time.Time) controller.Plan {

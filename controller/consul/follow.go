@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/informers"
 )
 
 // coalesce is the least time from one answer of a blocking query to the next
@@ -14,7 +15,7 @@ const coalesce = 100 * time.Millisecond
 // follow repeats a blocking query until ctx ends. apply gets every answer, since
 // rights can change an answer under the same index. moved is true if the index
 // is another, or can't be compared with the last.
-func follow[T any](ctx context.Context, status *kube.StreamStatus, get func(context.Context, query) (T, uint64, error), apply func(answer T, moved bool)) {
+func follow[T any](ctx context.Context, status *informers.StreamStatus, get func(context.Context, query) (T, uint64, error), apply func(answer T, moved bool)) {
 	defer status.Stop()
 	var last uint64
 	for backoff := kube.Reconnect; ; {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/informers"
 )
 
 func TestFollowPacesAndResetsItsIndex(t *testing.T) {
@@ -21,7 +21,7 @@ func TestFollowPacesAndResetsItsIndex(t *testing.T) {
 		const failure = 0
 		indexes := []uint64{10, 10, 12, 3, 3, failure, 3}
 		ctx, cancel := context.WithCancel(t.Context())
-		health := kube.NewHealth(name)
+		health := informers.NewHealth(name)
 		var got []string
 		var last time.Time
 		follow(ctx, health.NewStream("services"), func(_ context.Context, q query) (string, uint64, error) {

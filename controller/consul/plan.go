@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/svcbridge/svcbridge/controller"
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
 // The marks of consul-k8s. The annotation keeps its other direction from
@@ -50,15 +50,15 @@ func (o *options) plan(registered string, svc *service, existing []*corev1.Servi
 	return plan
 }
 
-func (o *options) planAlias(meta metav1.ObjectMeta, registered string) controller.Plan {
+func (o *options) planAlias(objectMeta metav1.ObjectMeta, registered string) controller.Plan {
 	// A dot would pass Kubernetes, but Consul's DNS reads it as tag.service.
 	label := strings.ToLower(registered)
 	if len(validation.IsDNS1123Label(label)) > 0 {
-		return controller.Plan{Verdict: controller.Hold, Problems: []kube.Problem{kube.Problemf(controller.ReasonInvalid,
+		return controller.Plan{Verdict: controller.Hold, Problems: []meta.Problem{meta.Problemf(controller.ReasonInvalid,
 			"%.80q is not a DNS label, so no externalName can point to it; use --consul-mode=%s", registered, modeEndpoints)}}
 	}
-	return controller.Plan{Verdict: controller.Want, Services: []kube.Wanted{{Service: &corev1.Service{
-		ObjectMeta: meta,
+	return controller.Plan{Verdict: controller.Want, Services: []meta.Wanted{{Service: &corev1.Service{
+		ObjectMeta: objectMeta,
 		Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: label + ".service." + strings.ToLower(o.domain)},
 	}}}}
 }

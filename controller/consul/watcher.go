@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/util/flowcontrol"
 
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/queue"
 )
 
@@ -35,10 +36,10 @@ type watcher struct {
 	client  *client
 	opts    *options
 	catalog catalog
-	health  *kube.Health
+	health  *informers.Health
 	changed func(service string, lane queue.Lane)
 
-	listStatus, nodeStatus, checkStatus *kube.StreamStatus
+	listStatus, nodeStatus, checkStatus *informers.StreamStatus
 	// reads is nil in externalname mode.
 	reads *queue.Queue[string]
 	pace  flowcontrol.RateLimiter
@@ -61,7 +62,7 @@ type checkState struct {
 }
 
 func newWatcher(client *client, opts *options, changed func(string, queue.Lane)) *watcher {
-	w := &watcher{client: client, opts: opts, health: kube.NewHealth(name), changed: changed}
+	w := &watcher{client: client, opts: opts, health: informers.NewHealth(name), changed: changed}
 	w.listStatus = w.health.NewStream("services")
 	if opts.mode == modeEndpoints {
 		w.nodeStatus, w.checkStatus = w.health.NewStream("nodes"), w.health.NewStream("checks")

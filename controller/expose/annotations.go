@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/svcbridge/svcbridge/controller"
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
 // dialect is one set of annotations.
@@ -26,7 +26,7 @@ type dialect struct {
 }
 
 var (
-	native  = &dialect{kube.Prefix + "expose", kube.Prefix + "address", kube.Prefix + "port", kube.Prefix + "target", kube.Prefix + "headless", false}
+	native  = &dialect{meta.Prefix + "expose", meta.Prefix + "address", meta.Prefix + "port", meta.Prefix + "target", meta.Prefix + "headless", false}
 	skupper = &dialect{"skupper.io/proxy", "skupper.io/address", "skupper.io/port", "skupper.io/target", "skupper.io/headless", true}
 )
 
@@ -168,12 +168,12 @@ func (o *object) podPorts(d definition, asked portMap) (portMap, error) {
 func targetService(name controller.Key, namespace string, services serviceLookup) (*corev1.Service, error) {
 	svc := services(name)
 	switch {
-	case name.Namespace != namespace && (svc == nil || svc.Labels[kube.LabelExport] != "true"):
-		return nil, fmt.Errorf("the target %s is in another namespace, and is missing or not exported; label it %s=true", name, kube.LabelExport)
+	case name.Namespace != namespace && (svc == nil || svc.Labels[meta.LabelExport] != "true"):
+		return nil, fmt.Errorf("the target %s is in another namespace, and is missing or not exported; label it %s=true", name, meta.LabelExport)
 	case svc == nil:
 		return nil, fmt.Errorf("the target %s doesn't exist; create that Service, or name another", name)
 	case svc.Spec.Type == corev1.ServiceTypeExternalName:
-		return nil, fmt.Errorf("the target %s is an ExternalName Service and has no endpoints; label it %s=true instead", name, kube.LabelExport)
+		return nil, fmt.Errorf("the target %s is an ExternalName Service and has no endpoints; label it %s=true instead", name, meta.LabelExport)
 	}
 	return svc, nil
 }

@@ -14,16 +14,16 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/svcbridge/svcbridge/controller"
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
 // builder gathers the endpoints of a definition's Service, target by target.
 type builder struct {
 	planner
 	main     *corev1.Service
-	copies   []kube.Slice
-	helpers  []kube.Wanted
-	problems []kube.Problem
+	copies   []meta.Slice
+	helpers  []meta.Wanted
+	problems []meta.Problem
 	// unknown is true if some slices have not been fetched yet.
 	unknown bool
 	done    []string
@@ -35,7 +35,7 @@ func (b *builder) finish() controller.Plan {
 	}
 	plan := controller.Plan{
 		Verdict:  controller.Want,
-		Services: append([]kube.Wanted{{Service: b.main, Slices: b.copies}}, b.helpers...),
+		Services: append([]meta.Wanted{{Service: b.main, Slices: b.copies}}, b.helpers...),
 		Problems: b.problems,
 	}
 	if b.main.Name == b.key.Name && b.isNameTaken() {
@@ -52,7 +52,7 @@ func (b *builder) selectPods(t target) {
 		return
 	}
 	takenOver := slices.ContainsFunc(b.slicesOf(b.named(b.main.Name)), func(slice *discoveryv1.EndpointSlice) bool {
-		return slice.Labels[discoveryv1.LabelManagedBy] != kube.SliceManager
+		return slice.Labels[discoveryv1.LabelManagedBy] != meta.SliceManager
 	})
 	if !takenOver || !sameSelector(b.ownedService(b.main.Name), t) {
 		b.copyPods(t)
@@ -84,11 +84,11 @@ func (b *builder) copyPods(t target) bool {
 		ObjectMeta: metav1.ObjectMeta{Namespace: b.key.Namespace, Name: b.entry.helperName(t)},
 		Spec:       corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone, Selector: t.pods(), Ports: b.entry.servicePorts(t.portMap)},
 	}
-	if main := b.ownedService(b.main.Name); main != nil && !kube.IsHeadless(main) {
+	if main := b.ownedService(b.main.Name); main != nil && !meta.IsHeadless(main) {
 		helper.Spec.IPFamilies = main.Spec.IPFamilies
 	}
-	b.helpers = append(b.helpers, kube.Wanted{Service: helper, Beside: b.main.Name})
-	if svc := b.service(b.named(helper.Name)); svc != nil && !kube.IsGenerated(svc) {
+	b.helpers = append(b.helpers, meta.Wanted{Service: helper, Beside: b.main.Name})
+	if svc := b.service(b.named(helper.Name)); svc != nil && !meta.IsGenerated(svc) {
 		return false // the writer reports that the name is taken
 	}
 	copies := b.copiesOf(t, b.named(helper.Name))
@@ -123,8 +123,8 @@ func (b *builder) copyService(t target) {
 // checkNoLoop refuses a Service whose endpoints are copies. They could come
 // back to where they were copied from, and would then never go away.
 func (b *builder) checkNoLoop(svc *corev1.Service) error {
-	imported := !kube.NotImported(labels.Everything()).Matches(labels.Set(svc.Labels))
-	origin, _ := kube.OriginOf(svc)
+	imported := !meta.NotImported(labels.Everything()).Matches(labels.Set(svc.Labels))
+	origin, _ := meta.OriginOf(svc)
 	if imported || origin.Controller == name && (len(svc.Spec.Selector) == 0 || origin.Key == b.key) {
 		return fmt.Errorf("the target %s/%s only has copies of other endpoints; name the Service that they come from", svc.Namespace, svc.Name)
 	}
@@ -193,7 +193,7 @@ func (b *builder) slicesOf(service controller.Key) []*discoveryv1.EndpointSlice 
 	return list
 }
 
-func (b *builder) copiesOf(t target, service controller.Key) []kube.Slice {
+func (b *builder) copiesOf(t target, service controller.Key) []meta.Slice {
 	copies, _ := controller.CopySlices(t.id(), b.slicesOf(service), nil)
 	return copies
 }
@@ -204,5 +204,5 @@ func (b *builder) report(t target, format string, args ...any) {
 	if o := b.object(t.Kind, b.named(t.Name)); o.isAnnotated() {
 		about = o.ref
 	}
-	b.problems = append(b.problems, kube.Problemf(reasonTarget, "%q lacks endpoints: %s", b.key.Name, fmt.Sprintf(format, args...)).On(about))
+	b.problems = append(b.problems, meta.Problemf(reasonTarget, "%q lacks endpoints: %s", b.key.Name, fmt.Sprintf(format, args...)).On(about))
 }

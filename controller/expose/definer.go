@@ -18,6 +18,9 @@ import (
 
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/informers"
+	"github.com/svcbridge/svcbridge/kube/meta"
+	"github.com/svcbridge/svcbridge/kube/writer"
 	"github.com/svcbridge/svcbridge/queue"
 )
 
@@ -49,7 +52,7 @@ func newDefiner(c *caches) *definer {
 	m.Local.Health.OnChange(d.pool.AddAll)
 	// A relist shows nothing of a ConfigMap that was made and deleted before it.
 	m.Local.Health.OnListing(d.pool.AddAll)
-	c.configMaps.OnChange(func(change kube.Change[*corev1.ConfigMap]) { d.add(change.Name.Namespace) })
+	c.configMaps.OnChange(func(change informers.Change[*corev1.ConfigMap]) { d.add(change.Name.Namespace) })
 
 	// An annotated Service may take its ports from its target.
 	aimedAt := c.services.Index(func(svc *corev1.Service) []string {
@@ -60,7 +63,7 @@ func newDefiner(c *caches) *definer {
 		}
 		return nil
 	})
-	c.services.OnChange(func(change kube.Change[*corev1.Service]) {
+	c.services.OnChange(func(change informers.Change[*corev1.Service]) {
 		for _, svc := range aimedAt(change.Name.String()) {
 			d.add(svc.Namespace)
 		}
@@ -163,21 +166,21 @@ func (d *definer) draft(key controller.Key, confirmed sets.Set[string]) *draft {
 func (d *definer) save(ctx context.Context, current *corev1.ConfigMap, data map[string]string) error {
 	client := d.manager.Local.Client.CoreV1().ConfigMaps(current.Namespace)
 	do := func(verb string, request func(context.Context) error) error {
-		return d.manager.Writer.Do(ctx, kube.Write{
+		return d.manager.Writer.Do(ctx, writer.Write{
 			Controller: name, Verb: verb, Resource: "configmaps", Name: cache.MetaObjectToName(current),
-			Describe: func() []kube.Difference { return describeEntries(current, data) },
+			Describe: func() []writer.Difference { return describeEntries(current, data) },
 		}, request)
 	}
 	next := *current
 	next.Data = data
 	switch {
 	case current.ResourceVersion == "":
-		next.Labels = map[string]string{kube.LabelManagedBy: kube.ManagedBy, kube.LabelInstance: d.manager.Instance}
+		next.Labels = map[string]string{meta.LabelManagedBy: meta.ManagedBy, meta.LabelInstance: d.manager.Instance}
 		return do("create", func(ctx context.Context) error {
 			_, err := client.Create(ctx, &next, metav1.CreateOptions{})
 			return err
 		})
-	case len(data)+len(current.BinaryData) == 0 && kube.IsGenerated(current):
+	case len(data)+len(current.BinaryData) == 0 && meta.IsGenerated(current):
 		return do("delete", func(ctx context.Context) error {
 			return client.Delete(ctx, current.Name, *metav1.NewRVDeletionPrecondition(current.ResourceVersion))
 		})
@@ -189,10 +192,10 @@ func (d *definer) save(ctx context.Context, current *corev1.ConfigMap, data map[
 }
 
 // describeEntries names each address whose entry differs from the wanted data.
-func describeEntries(current *corev1.ConfigMap, data map[string]string) (differences []kube.Difference) {
+func describeEntries(current *corev1.ConfigMap, data map[string]string) (differences []writer.Difference) {
 	for address := range sets.KeySet(current.Data).Union(sets.KeySet(data)) {
 		if is, want := current.Data[address], data[address]; is != want {
-			differences = append(differences, kube.Difference{
+			differences = append(differences, writer.Difference{
 				Service: controller.Key{Namespace: current.Namespace, Name: address},
 				Text:    fmt.Sprintf("its entry in the ConfigMap %s is %s, and should be %s", current.Name, cmp.Or(is, "missing"), cmp.Or(want, "removed")),
 			})
@@ -202,22 +205,22 @@ func describeEntries(current *corev1.ConfigMap, data map[string]string) (differe
 }
 
 // refusal returns the problem behind a failed write, if trying again won't help.
-func refusal(configMap *corev1.ConfigMap, err error) []kube.Problem {
+func refusal(configMap *corev1.ConfigMap, err error) []meta.Problem {
 	about := controller.Reference("v1", "ConfigMap", configMap)
 	switch {
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 	case apierrors.IsForbidden(err):
-		return []kube.Problem{kube.Problemf(controller.ReasonForbidden, "%s; `svcbridge check` tests the permissions", kube.Redact(err)).On(about)}
+		return []meta.Problem{meta.Problemf(controller.ReasonForbidden, "%s; `svcbridge check` tests the permissions", kube.Redact(err)).On(about)}
 	case apierrors.IsInvalid(err):
-		return []kube.Problem{kube.Problemf(kube.ReasonRejected, "%s; correct the ConfigMap, which must not be immutable, or the admission policy that denies it", kube.Redact(err)).On(about)}
+		return []meta.Problem{meta.Problemf(meta.ReasonRejected, "%s; correct the ConfigMap, which must not be immutable, or the admission policy that denies it", kube.Redact(err)).On(about)}
 	}
 	return nil
 }
 
 // post gives each object with problems a line in the status, and clears the
 // earlier lines of the others. It returns the lines that there are now.
-func (d *definer) post(problems []kube.Problem, earlier sets.Set[controller.Key]) sets.Set[controller.Key] {
-	lines := map[controller.Key][]kube.Problem{}
+func (d *definer) post(problems []meta.Problem, earlier sets.Set[controller.Key]) sets.Set[controller.Key] {
+	lines := map[controller.Key][]meta.Problem{}
 	for _, problem := range problems {
 		key := controller.Key{Namespace: problem.About.Namespace, Name: problem.About.Kind + ":" + problem.About.Name}
 		lines[key] = append(lines[key], problem)

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/svcbridge/svcbridge/controller"
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
 // This file plans the first step: from a namespace's annotations to its ConfigMap.
@@ -42,7 +42,7 @@ type draft struct {
 	data map[string]string
 	// unconfirmed are the entries that nothing asks for, and are still in data.
 	unconfirmed map[string]definition
-	problems    []kube.Problem
+	problems    []meta.Problem
 
 	in   draftInput
 	size int
@@ -111,7 +111,7 @@ func (d *draft) merge() []*group {
 		switch g := byAddress[claim.Address]; {
 		case !ok:
 		case d.isTaken(claim.Address):
-			d.report(o, kube.ReasonNameConflict, "the ConfigMap %s has an entry %q that doesn't come from an annotation; remove it, or set %s to another address",
+			d.report(o, meta.ReasonNameConflict, "the ConfigMap %s has an entry %q that doesn't come from an annotation; remove it, or set %s to another address",
 				d.in.configMap.Name, claim.Address, o.dialect.address)
 		case g == nil:
 			byAddress[claim.Address] = &group{claim, []*object{o}}
@@ -236,5 +236,5 @@ func (d *draft) put(key, text string, limit int) bool {
 }
 
 func (d *draft) report(o *object, reason, format string, args ...any) {
-	d.problems = append(d.problems, kube.Problemf(reason, format, args...).On(o.ref))
+	d.problems = append(d.problems, meta.Problemf(reason, format, args...).On(o.ref))
 }

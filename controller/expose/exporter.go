@@ -15,6 +15,8 @@ import (
 
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/informers"
+	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/queue"
 )
 
@@ -24,7 +26,7 @@ import (
 type exporter struct {
 	*caches
 	loop   *controller.Loop
-	slices *kube.SliceFollower
+	slices *informers.SliceFollower
 
 	mu      sync.RWMutex
 	entries map[controller.Key]*entry
@@ -44,11 +46,11 @@ func newExporter(c *caches) *exporter {
 		Confirm:  e.confirm,
 		ReadyEndpoints: func(svc *corev1.Service) int {
 			list, _ := e.slices.Of(cache.MetaObjectToName(svc))
-			return kube.CountReady(list)
+			return meta.CountReady(list)
 		},
 	})
 	c.configMaps.OnChange(e.configMapChanged)
-	c.services.OnChange(func(change kube.Change[*corev1.Service]) { e.sourceChanged(change.Name) })
+	c.services.OnChange(func(change informers.Change[*corev1.Service]) { e.sourceChanged(change.Name) })
 	return e
 }
 
@@ -76,7 +78,7 @@ func (e *exporter) plan(key controller.Key, _ time.Time) controller.Plan {
 		service:   e.services.Get,
 		slices: func(service controller.Key) ([]*discoveryv1.EndpointSlice, bool) {
 			list, loaded := e.slices.Of(service)
-			own, _ := kube.OwnSlices(e.manager.ClusterName, list)
+			own, _ := meta.OwnSlices(e.manager.ClusterName, list)
 			return own, loaded
 		},
 	}.plan()
@@ -93,7 +95,7 @@ func (e *exporter) confirm(ctx context.Context, key controller.Key) (notFound bo
 	return !exists, nil
 }
 
-func (e *exporter) configMapChanged(change kube.Change[*corev1.ConfigMap]) {
+func (e *exporter) configMapChanged(change informers.Change[*corev1.ConfigMap]) {
 	var before, after map[string]string
 	if change.Old != nil {
 		before = change.Old.Data
@@ -165,7 +167,7 @@ func (e *exporter) objectChanged(o *object) {
 			e.loop.Changed(key, false)
 		}
 		for _, svc := range e.servedTo(o) {
-			if origin, ok := kube.OriginOf(svc); ok && e.entry(origin.Key) == nil {
+			if origin, ok := meta.OriginOf(svc); ok && e.entry(origin.Key) == nil {
 				e.loop.Changed(origin.Key, false)
 			}
 		}

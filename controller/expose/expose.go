@@ -13,11 +13,13 @@ import (
 
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/informers"
+	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
 const name = "expose"
 
-var producer = kube.Producer{Controller: name, Source: kube.LocalName}
+var producer = meta.Producer{Controller: name, Source: kube.LocalName}
 
 type options struct{ skupper bool }
 
@@ -66,8 +68,8 @@ func New() controller.Definition {
 type caches struct {
 	manager       *controller.Manager
 	configMapName string
-	configMaps    *kube.Informer[*corev1.ConfigMap]
-	services      *kube.Informer[*corev1.Service]
+	configMaps    *informers.Informer[*corev1.ConfigMap]
+	services      *informers.Informer[*corev1.Service]
 	objects       *objects
 	byTarget      func(string) []*corev1.Service
 }
@@ -76,7 +78,7 @@ func follow(m *controller.Manager, opts *options) {
 	c := &caches{
 		manager:       m,
 		configMapName: opts.configMap(),
-		configMaps:    kube.Inform(m.Local, "configmaps", m.Local.Client.CoreV1().ConfigMaps, kube.Options[*corev1.ConfigMap]{Name: opts.configMap()}),
+		configMaps:    informers.Inform(m.Local, "configmaps", m.Local.Client.CoreV1().ConfigMaps, informers.Options[*corev1.ConfigMap]{Name: opts.configMap()}),
 		services:      m.Local.Services(labels.Everything()),
 	}
 	c.byTarget = c.services.Index(func(svc *corev1.Service) (targets []string) {

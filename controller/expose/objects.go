@@ -14,6 +14,8 @@ import (
 
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/informers"
+	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
 const (
@@ -63,22 +65,22 @@ type kindCache struct {
 	confirm   func(context.Context, controller.Key) (bool, error)
 }
 
-func newObjects(local *kube.Cluster, dialects []*dialect, changed func(*object)) *objects {
+func newObjects(local *informers.Cluster, dialects []*dialect, changed func(*object)) *objects {
 	c := &objects{dialects: dialects, kinds: map[string]kindCache{}, changed: changed}
 	apps := local.Client.AppsV1()
-	addKind(c, kindDeployment, kube.Inform(local, "deployments", apps.Deployments, kube.Options[*appsv1.Deployment]{
+	addKind(c, kindDeployment, informers.Inform(local, "deployments", apps.Deployments, informers.Options[*appsv1.Deployment]{
 		Trim: func(d *appsv1.Deployment) {
 			*d = appsv1.Deployment{ObjectMeta: c.trimMeta(d.ObjectMeta), Spec: appsv1.DeploymentSpec{Selector: d.Spec.Selector, Template: onlyPorts(d.Spec.Template)}}
 		},
 	}), func(d *appsv1.Deployment, o *object) { o.setPods(d.Spec.Selector, d.Spec.Template) })
 
-	addKind(c, kindDaemonSet, kube.Inform(local, "daemonsets", apps.DaemonSets, kube.Options[*appsv1.DaemonSet]{
+	addKind(c, kindDaemonSet, informers.Inform(local, "daemonsets", apps.DaemonSets, informers.Options[*appsv1.DaemonSet]{
 		Trim: func(d *appsv1.DaemonSet) {
 			*d = appsv1.DaemonSet{ObjectMeta: c.trimMeta(d.ObjectMeta), Spec: appsv1.DaemonSetSpec{Selector: d.Spec.Selector, Template: onlyPorts(d.Spec.Template)}}
 		},
 	}), func(d *appsv1.DaemonSet, o *object) { o.setPods(d.Spec.Selector, d.Spec.Template) })
 
-	addKind(c, kindStatefulSet, kube.Inform(local, "statefulsets", apps.StatefulSets, kube.Options[*appsv1.StatefulSet]{
+	addKind(c, kindStatefulSet, informers.Inform(local, "statefulsets", apps.StatefulSets, informers.Options[*appsv1.StatefulSet]{
 		Trim: func(s *appsv1.StatefulSet) {
 			*s = appsv1.StatefulSet{ObjectMeta: c.trimMeta(s.ObjectMeta), Spec: appsv1.StatefulSetSpec{
 				Selector: s.Spec.Selector, Template: onlyPorts(s.Spec.Template), Replicas: s.Spec.Replicas, ServiceName: s.Spec.ServiceName,
@@ -91,7 +93,7 @@ func newObjects(local *kube.Cluster, dialects []*dialect, changed func(*object))
 
 	addKind(c, kindService, local.Services(labels.Everything()), func(svc *corev1.Service, o *object) {
 		o.ref.APIVersion, o.selector.MatchLabels, o.ports = "v1", svc.Spec.Selector, svc.Spec.Ports
-		if kube.IsGenerated(svc) {
+		if meta.IsGenerated(svc) {
 			o.dialect = nil // its annotations are copies of another Service's
 		}
 	})
@@ -99,7 +101,7 @@ func newObjects(local *kube.Cluster, dialects []*dialect, changed func(*object))
 }
 
 // addKind adds an informer. fill sets the fields that differ between kinds.
-func addKind[T kube.Object](c *objects, kind string, informer *kube.Informer[T], fill func(T, *object)) {
+func addKind[T kube.Object](c *objects, kind string, informer *informers.Informer[T], fill func(T, *object)) {
 	read := func(item T) *object {
 		var none T
 		if item == none || item.GetDeletionTimestamp() != nil {
@@ -128,7 +130,7 @@ func addKind[T kube.Object](c *objects, kind string, informer *kube.Informer[T],
 		},
 		confirm: informer.Confirm,
 	}
-	informer.OnChange(func(change kube.Change[T]) {
+	informer.OnChange(func(change informers.Change[T]) {
 		// Most changes of a workload are of its status.
 		if before, after := read(change.Old), read(change.New); !reflect.DeepEqual(before, after) {
 			for _, o := range []*object{before, after} {

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/svcbridge/svcbridge/controller"
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
 const (
@@ -37,7 +37,7 @@ func annotated(kind, name, annotations string) *object {
 	}
 	for pair := range strings.SplitSeq(annotations, ";") {
 		k, v, _ := strings.Cut(pair, "=")
-		o.annotations[kube.Prefix+k] = v
+		o.annotations[meta.Prefix+k] = v
 	}
 	return o
 }
@@ -52,7 +52,7 @@ func someServices(name controller.Key) *corev1.Service {
 		Spec:       corev1.ServiceSpec{Ports: []corev1.ServicePort{{Name: "grpc", Protocol: corev1.ProtocolTCP, Port: 7000, TargetPort: intstr.FromInt32(7070)}}},
 	}
 	if name.Namespace == "open" {
-		svc.Labels = map[string]string{kube.LabelExport: "true"}
+		svc.Labels = map[string]string{meta.LabelExport: "true"}
 	}
 	return svc
 }

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/svcbridge/svcbridge/controller"
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
 // This file plans the second step: from one entry to its Services.
@@ -20,7 +20,7 @@ const (
 	exposedSuffix = "-exposed"
 	// annotationDefinition holds the derived definition that a Service was made
 	// from. It is the last good one if the ConfigMap is lost.
-	annotationDefinition = kube.Prefix + "definition"
+	annotationDefinition = meta.Prefix + "definition"
 	reasonTarget         = "TargetUnusable"
 )
 
@@ -62,8 +62,8 @@ func (p planner) plan() controller.Plan {
 	case p.entry == nil || !p.entry.isLocal():
 		return controller.Plan{Verdict: controller.Gone}
 	case p.entry.err != nil:
-		problem := kube.Problemf(controller.ReasonInvalid, "the entry %q can't be used: %v", p.key.Name, p.entry.err)
-		return controller.Plan{Verdict: controller.Hold, Problems: []kube.Problem{problem.On(p.configMap)}}
+		problem := meta.Problemf(controller.ReasonInvalid, "the entry %q can't be used: %v", p.key.Name, p.entry.err)
+		return controller.Plan{Verdict: controller.Hold, Problems: []meta.Problem{problem.On(p.configMap)}}
 	}
 
 	b := &builder{planner: p, main: p.exported()}
@@ -115,18 +115,18 @@ func (p planner) named(name string) controller.Key {
 }
 
 func (p planner) ownedService(name string) *corev1.Service {
-	return kube.FindService(p.owned, p.named(name))
+	return meta.FindService(p.owned, p.named(name))
 }
 
 // exported returns the definition's Service, as yet without endpoints.
 func (p planner) exported() *corev1.Service {
 	svc := &corev1.Service{
-		ObjectMeta: metav1.ObjectMeta{Namespace: p.key.Namespace, Name: p.key.Name, Labels: map[string]string{kube.LabelExport: "true"}},
+		ObjectMeta: metav1.ObjectMeta{Namespace: p.key.Namespace, Name: p.key.Name, Labels: map[string]string{meta.LabelExport: "true"}},
 		Spec:       corev1.ServiceSpec{Ports: p.entry.servicePorts(portMap{}), IPFamilies: p.families()},
 	}
 	if p.stepsAside() {
 		svc.Name = asideName(p.key.Name)
-		metav1.SetMetaDataAnnotation(&svc.ObjectMeta, kube.AnnotationExportAs, p.key.Name)
+		metav1.SetMetaDataAnnotation(&svc.ObjectMeta, meta.AnnotationExportAs, p.key.Name)
 	}
 	if def := p.entry.definition; def.Origin == originAnnotation {
 		if def.Headless != nil {
@@ -137,7 +137,7 @@ func (p planner) exported() *corev1.Service {
 	return svc
 }
 
-func asideName(address string) string { return kube.FitName(address + exposedSuffix) }
+func asideName(address string) string { return meta.FitName(address + exposedSuffix) }
 
 // stepsAside reports whether the address is the name of a user's Service that
 // the definition stands for.
@@ -159,7 +159,7 @@ func (p planner) stepsAside() bool {
 
 func (p planner) isNameTaken() bool {
 	svc := p.service(p.key)
-	return svc != nil && !kube.IsGenerated(svc)
+	return svc != nil && !meta.IsGenerated(svc)
 }
 
 // families returns those of the one Service that a definition stands for. For
@@ -175,7 +175,7 @@ func (p planner) families() []corev1.IPFamily {
 		svc = p.service(p.named(t.Name))
 	}
 	// One that is headless and has no selector claims both, whatever it has.
-	if svc == nil || kube.IsHeadless(svc) && len(svc.Spec.Selector) == 0 {
+	if svc == nil || meta.IsHeadless(svc) && len(svc.Spec.Selector) == 0 {
 		return nil
 	}
 	return svc.Spec.IPFamilies
@@ -206,7 +206,7 @@ func (t target) id() string {
 	return fmt.Sprintf("%08x", crc32.ChecksumIEEE(fmt.Append(nil, t.Kind, "/", t.Name, "/", t.Selector, "/", t.Service, "/", t.Namespace)))
 }
 
-func (d definition) helperName(t target) string { return kube.FitName(d.Address + "-pods-" + t.id()) }
+func (d definition) helperName(t target) string { return meta.FitName(d.Address + "-pods-" + t.id()) }
 
 // sources returns the Services that the plan for a usable entry may look at.
 func (e *entry) sources(key controller.Key, object objectLookup) []controller.Key {

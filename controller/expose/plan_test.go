@@ -14,7 +14,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/svcbridge/svcbridge/controller"
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
 // world is a planner over maps. Like the real cache, it has slices only for the
@@ -73,8 +73,8 @@ func (w *world) apply() string {
 		svc := want.Service
 		w.owned = append(w.owned, svc)
 		facts := []string{
-			labels.Set(svc.Spec.Selector).String(), svc.Spec.ClusterIP, svc.Annotations[kube.AnnotationExportAs],
-			map[bool]string{false: "private"}[svc.Labels[kube.LabelExport] == "true"],
+			labels.Set(svc.Spec.Selector).String(), svc.Spec.ClusterIP, svc.Annotations[meta.AnnotationExportAs],
+			map[bool]string{false: "private"}[svc.Labels[meta.LabelExport] == "true"],
 		}
 		for _, slice := range want.Slices {
 			for _, e := range slice.Endpoints {
@@ -131,8 +131,8 @@ func TestPlan(t *testing.T) {
 		{"no such port", withTargets(`{"service":"api","targetPort":1}`), nil, "web[] TargetUnusable"},
 		{"not exported", withTargets(`{"service":"api.private"},{"service":"api","namespace":"private"}`), nil, "web[] TargetUnusable TargetUnusable"},
 		{"one bad target of two", withTargets(`{"service":"nope"},{"service":"api"}`), nil, "web[port-80>api-0:7070] TargetUnusable"},
-		{"an import", withTargets(`{"service":"api"}`), relabelAPI(kube.LabelController, "mirror"), "web[] TargetUnusable"},
-		{"a copy of ours", withTargets(`{"service":"api"}`), relabelAPI(kube.LabelController, name), "web[] TargetUnusable"},
+		{"an import", withTargets(`{"service":"api"}`), relabelAPI(meta.LabelController, "mirror"), "web[] TargetUnusable"},
+		{"a copy of ours", withTargets(`{"service":"api"}`), relabelAPI(meta.LabelController, name), "web[] TargetUnusable"},
 		{"slices not fetched", withTargets(`{"service":"api"}`), func(w *world) {
 			w.slices = func(controller.Key) ([]*discoveryv1.EndpointSlice, bool) { return nil, false }
 		}, "hold"},
@@ -195,7 +195,7 @@ func TestHandOver(t *testing.T) {
 		{func() { w.entry = newEntry(w.key, one) }, "web[app=a port-80>a:80]" + helperA},
 		{func() {
 			w.setSlice("web", "port-80", 80, "a")
-			w.endpoints["web"][0].Labels = map[string]string{discoveryv1.LabelManagedBy: kube.SliceManager}
+			w.endpoints["web"][0].Labels = map[string]string{discoveryv1.LabelManagedBy: meta.SliceManager}
 		}, "web[app=a port-80>a:80]" + helperA},
 		{func() { w.setSlice("web", "port-80", 80, "a") }, "web[app=a]"},
 	} {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/writer"
 	"github.com/svcbridge/svcbridge/queue"
 )
 
@@ -86,7 +87,7 @@ func (b *bridge) deleteIfAbandoned(ctx context.Context, lease controller.Key) (w
 	if due := e.expiry.Add(b.keep); due.After(now) {
 		return due, nil
 	}
-	write := kube.Write{Controller: name, Verb: "delete", Resource: "leases", Name: lease}
+	write := writer.Write{Controller: name, Verb: "delete", Resource: "leases", Name: lease}
 	err := b.writer.Do(ctx, write, func(ctx context.Context) error {
 		// Its owner may renew it at any moment.
 		unchanged := &metav1.Preconditions{UID: &e.lease.UID, ResourceVersion: &e.lease.ResourceVersion}

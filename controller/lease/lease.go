@@ -15,6 +15,9 @@ import (
 
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/informers"
+	"github.com/svcbridge/svcbridge/kube/meta"
+	"github.com/svcbridge/svcbridge/kube/writer"
 	"github.com/svcbridge/svcbridge/queue"
 	"github.com/svcbridge/svcbridge/registry"
 )
@@ -56,9 +59,9 @@ func (o *options) validate(s *controller.Settings) error {
 // bridge joins the roster to the API server and to the loop.
 type bridge struct {
 	*options
-	writer  *kube.Writer
+	writer  *writer.Writer
 	client  coordinationclient.LeaseInterface
-	leases  *kube.Informer[*coordinationv1.Lease]
+	leases  *informers.Informer[*coordinationv1.Lease]
 	roster  *roster
 	loop    *controller.Loop
 	cleanup *controller.Pool
@@ -74,14 +77,14 @@ func setup(m *controller.Manager, opts *options) error {
 	}
 	client := m.Local.Client.CoordinationV1().Leases
 	b := &bridge{options: opts, writer: m.Writer, client: client(opts.namespace), expiries: queue.New[controller.Key](name+"/expiries", verifiers)}
-	b.leases = kube.Inform(m.Local, "leases", client, kube.Options[*coordinationv1.Lease]{
+	b.leases = informers.Inform(m.Local, "leases", client, informers.Options[*coordinationv1.Lease]{
 		Namespace: opts.namespace, Selector: selector, KeepManagedFields: true,
 	})
 	b.roster = newRoster(opts.keep, func(key controller.Key) { b.loop.Add(key, queue.Live) })
 	// Ahead of the loop's own callback, which plans every key.
 	m.Local.Health.OnChange(func() { b.roster.setContact(m.Local.Health.State, time.Now()) })
 	b.loop = m.NewLoop(m.Local, controller.Source{
-		Producer: kube.Producer{Controller: name, Source: kube.LocalName},
+		Producer: meta.Producer{Controller: name, Source: kube.LocalName},
 		Health:   m.Local.Health,
 		Keys:     b.roster.keys,
 		Plan: func(key controller.Key, now time.Time) controller.Plan {
@@ -91,7 +94,7 @@ func setup(m *controller.Manager, opts *options) error {
 		Confirm: b.confirm,
 	})
 	b.cleanup = m.NewPool(m.Local, controller.Job{Name: name + "/cleanup", Keys: b.leases.Names, Sync: b.deleteIfAbandoned})
-	b.leases.OnChange(func(change kube.Change[*coordinationv1.Lease]) {
+	b.leases.OnChange(func(change informers.Change[*coordinationv1.Lease]) {
 		b.roster.observe(change, time.Now())
 		b.schedule(change.Name)
 	})

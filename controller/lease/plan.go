@@ -13,6 +13,7 @@ import (
 
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/registry"
 )
 
@@ -21,25 +22,25 @@ func (o *options) plan(key controller.Key, svc registered, services []*corev1.Se
 	if key.Namespace != o.namespace {
 		return controller.Plan{Verdict: controller.Gone} // left from another --registry-namespace
 	}
-	meta := metav1.ObjectMeta{Namespace: key.Namespace, Name: controller.ServiceName(key.Name)}
+	objectMeta := metav1.ObjectMeta{Namespace: key.Namespace, Name: controller.ServiceName(key.Name)}
 	instances := svc.instances(published)
 	var plan controller.Plan
 	switch {
 	case len(instances) == 0 && len(services) == 0:
 		plan = controller.Plan{Verdict: controller.Gone, Certain: true}
-	case meta.Name == "":
+	case objectMeta.Name == "":
 		plan = controller.Unnameable(key.Name)
 	case len(instances) > 0:
-		plan = controller.PlanInstances(meta, instances, services)
+		plan = controller.PlanInstances(objectMeta, instances, services)
 	default:
-		plan = o.planEmpty(meta, svc, services, now)
+		plan = o.planEmpty(objectMeta, svc, services, now)
 	}
 	// `verify` starts afresh, and must not take an instance that is in doubt for a live one.
 	if slices.ContainsFunc(svc.entries, func(e entry) bool { return e.state == doubtful }) {
 		plan.Provisional = "a Lease looks expired, and is given one more TTL to be renewed"
 	}
 	if problems := svc.troubles(malformed); len(problems) > 0 {
-		plan.Problems = append(plan.Problems, kube.Problemf(controller.ReasonInvalid, "%s; correct or delete the Lease", kube.Sample(problems)))
+		plan.Problems = append(plan.Problems, meta.Problemf(controller.ReasonInvalid, "%s; correct or delete the Lease", kube.Sample(problems)))
 	}
 	if failures := svc.troubles(live, doubtful); len(failures) > 0 {
 		plan.Note = "an instance that is overdue stays until its Lease can be read: " + slices.Min(failures)
@@ -78,7 +79,7 @@ func (r registered) instances(published []*discoveryv1.EndpointSlice) (instances
 			if serving == nil {
 				serving = targetsOf(published)
 			}
-			addr, _ := kube.ParseAddress(e.instance.Address)
+			addr, _ := meta.ParseAddress(e.instance.Address)
 			takes = serving.Has(netip.AddrPortFrom(addr, uint16(e.instance.Port)))
 		}
 		if takes {
@@ -92,7 +93,7 @@ func targetsOf(published []*discoveryv1.EndpointSlice) sets.Set[netip.AddrPort] 
 	targets := sets.New[netip.AddrPort]()
 	for _, slice := range published {
 		for _, endpoint := range slice.Endpoints {
-			addr, ok := kube.ParseAddress(endpoint.Addresses[0])
+			addr, ok := meta.ParseAddress(endpoint.Addresses[0])
 			if ok && len(slice.Ports) > 0 {
 				targets.Insert(netip.AddrPortFrom(addr, uint16(ptr.Deref(slice.Ports[0].Port, 0))))
 			}

@@ -19,7 +19,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/svcbridge/svcbridge/controller"
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/informers"
 )
 
 const ttl, keep = 10 * time.Second, time.Hour
@@ -45,7 +45,7 @@ func newWorld() *world {
 func (w *world) pass(d time.Duration) { w.now = w.now.Add(d) }
 
 func (w *world) contact(healthy bool) {
-	w.setContact(func() kube.HealthState { return kube.HealthState{Healthy: healthy} }, w.now)
+	w.setContact(func() informers.HealthState { return informers.HealthState{Healthy: healthy} }, w.now)
 }
 
 func leaseKey(n int) controller.Key { return cache.NewObjectName(web.Namespace, strconv.Itoa(n)) }
@@ -66,7 +66,7 @@ func (w *world) write(n int) *coordinationv1.Lease {
 }
 
 func (w *world) deliver(n int) {
-	w.observe(kube.Change[*coordinationv1.Lease]{Name: leaseKey(n), New: w.stored[n]}, w.now)
+	w.observe(informers.Change[*coordinationv1.Lease]{Name: leaseKey(n), New: w.stored[n]}, w.now)
 }
 
 func (w *world) renew(n int) { w.write(n); w.deliver(n) }
@@ -102,7 +102,7 @@ func TestPlan(t *testing.T) {
 	relist := func(w *world) {
 		w.renew(1)
 		delete(w.stored, 1)
-		w.observe(kube.Change[*coordinationv1.Lease]{Name: leaseKey(1), Listed: true}, w.now)
+		w.observe(informers.Change[*coordinationv1.Lease]{Name: leaseKey(1), Listed: true}, w.now)
 	}
 	startLate := func(w *world) {
 		w.write(1)
@@ -132,7 +132,7 @@ func TestPlan(t *testing.T) {
 			w.write(1).Spec.LeaseDurationSeconds = ptr.To[int32](3600)
 			w.deliver(1)
 			delete(w.stored, 1)
-			w.observe(kube.Change[*coordinationv1.Lease]{Name: leaseKey(1), Listed: true}, w.now)
+			w.observe(informers.Change[*coordinationv1.Lease]{Name: leaseKey(1), Listed: true}, w.now)
 			w.pass(ttl)
 			w.read(1, 0)
 		}, "want"},

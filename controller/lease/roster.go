@@ -14,6 +14,7 @@ import (
 
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/registry"
 )
 
@@ -96,7 +97,7 @@ func newRoster(keep time.Duration, changed func(controller.Key)) *roster {
 }
 
 // observe takes in an event. A renewal costs the same however many Leases there are.
-func (r *roster) observe(change kube.Change[*coordinationv1.Lease], now time.Time) {
+func (r *roster) observe(change informers.Change[*coordinationv1.Lease], now time.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	old, known := r.current(change.Name, now)
@@ -142,7 +143,7 @@ func (r *roster) observe(change kube.Change[*coordinationv1.Lease], now time.Tim
 
 // setContact follows the health of the watches. It reads that under the lock,
 // as two changes may be reported out of order.
-func (r *roster) setContact(health func() kube.HealthState, now time.Time) {
+func (r *roster) setContact(health func() informers.HealthState, now time.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.watching = health().Healthy; r.watching {

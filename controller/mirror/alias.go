@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/svcbridge/svcbridge/controller"
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
 // This file deals with an ExternalName Service that points at another Service of
@@ -78,7 +78,7 @@ func (p planner) externalName(source *corev1.Service) (string, bool) {
 // has no reason to keep an alias that leads to the wrong Service.
 func (p planner) planWithoutTarget(source *corev1.Service) controller.Plan {
 	target, _ := p.target(source)
-	return controller.Plan{Verdict: controller.Gone, Certain: true, Problems: []kube.Problem{kube.Problemf(reasonTargetMissing,
+	return controller.Plan{Verdict: controller.Gone, Certain: true, Problems: []meta.Problem{meta.Problemf(reasonTargetMissing,
 		"the ExternalName %s is the Service %s of %s, which has no mirror here; export that Service too, or see its own line in the status",
 		source.Spec.ExternalName, target.service, p.remote)}}
 }

@@ -11,7 +11,9 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 
 	"github.com/svcbridge/svcbridge/controller"
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/informers"
+	"github.com/svcbridge/svcbridge/kube/meta"
+	"github.com/svcbridge/svcbridge/kube/writer"
 	"github.com/svcbridge/svcbridge/queue"
 )
 
@@ -26,7 +28,7 @@ func New() controller.Definition {
 		Shares:   slices.Concat(controller.RemoteFlags, []string{"stale-after", "adopt", "create-namespaces"}),
 		Validate: opts.validate,
 		Setup: func(m *controller.Manager) error {
-			m.Remotes.OnAdd(name, func(remote *kube.Cluster) { follow(m, remote, opts) })
+			m.Remotes.OnAdd(name, func(remote *informers.Cluster) { follow(m, remote, opts) })
 			return nil
 		},
 		Permissions: func(*controller.Settings) []controller.Permission {
@@ -39,21 +41,21 @@ func New() controller.Definition {
 }
 
 // follow gives one remote its informers and its loop.
-func follow(m *controller.Manager, remote *kube.Cluster, opts *options) {
+func follow(m *controller.Manager, remote *informers.Cluster, opts *options) {
 	planner := opts.planner(remote.Name, m.Settings)
-	services := remote.Services(kube.OptedIn(opts.selector.Selector))
+	services := remote.Services(meta.OptedIn(opts.selector.Selector))
 	targets := newTargets(&planner, m.Writer, services)
 	var loop *controller.Loop
 	endpoints := remote.Slices().NewFollower(func(key controller.Key) { loop.Add(key, queue.Live) })
 
 	loop = m.NewLoop(remote, controller.Source{
-		Producer: kube.Producer{Controller: name, Source: remote.Name},
+		Producer: meta.Producer{Controller: name, Source: remote.Name},
 		Health:   remote.Health,
 		Keys:     services.Names,
 		Plan: func(key controller.Key, _ time.Time) controller.Plan {
 			sliceList, loaded := endpoints.Of(key)
 			plan := planner.plan(services.Get(key), sliceList, loaded)
-			plan.AfterWrite = func(context.Context, kube.Result, error) error {
+			plan.AfterWrite = func(context.Context, writer.Result, error) error {
 				targets.requeueAliases(loop, key)
 				return nil
 			}
@@ -63,7 +65,7 @@ func follow(m *controller.Manager, remote *kube.Cluster, opts *options) {
 		ClusterID: remote.ID,
 		GoesStale: true,
 	})
-	services.OnChange(func(change kube.Change[*corev1.Service]) {
+	services.OnChange(func(change informers.Change[*corev1.Service]) {
 		endpoints.Follow(change.Name, planner.takes(change.New))
 		loop.Changed(change.Name, change.Listed)
 	})

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/svcbridge/svcbridge/controller"
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
 type options struct {
@@ -25,7 +25,7 @@ type options struct {
 }
 
 func newOptions() *options {
-	return &options{selector: controller.NewSelector(kube.LabelExport), prefixes: controller.ByRemote{}, remoteDomains: controller.ByRemote{}}
+	return &options{selector: controller.NewSelector(meta.LabelExport), prefixes: controller.ByRemote{}, remoteDomains: controller.ByRemote{}}
 }
 
 func (o *options) flags() *pflag.FlagSet {

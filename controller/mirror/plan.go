@@ -14,6 +14,7 @@ import (
 
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
 // planner decides what the mirrors of one remote look like.
@@ -41,14 +42,14 @@ func (p planner) takes(source *corev1.Service) bool {
 }
 
 func exportedName(source *corev1.Service) string {
-	return cmp.Or(source.Annotations[kube.AnnotationExportAs], source.Name)
+	return cmp.Or(source.Annotations[meta.AnnotationExportAs], source.Name)
 }
 
 func (p planner) mirrorName(source *corev1.Service) controller.Key {
 	if p.namespace != "" {
-		return controller.Key{Namespace: p.namespace, Name: kube.FlatName(p.prefix, source.Namespace, exportedName(source))}
+		return controller.Key{Namespace: p.namespace, Name: meta.FlatName(p.prefix, source.Namespace, exportedName(source))}
 	}
-	return controller.Key{Namespace: source.Namespace, Name: kube.FitName(exportedName(source) + "-" + p.remote)}
+	return controller.Key{Namespace: source.Namespace, Name: meta.FitName(exportedName(source) + "-" + p.remote)}
 }
 
 func (p planner) plan(source *corev1.Service, sourceSlices []*discoveryv1.EndpointSlice, loaded bool) controller.Plan {
@@ -56,7 +57,7 @@ func (p planner) plan(source *corev1.Service, sourceSlices []*discoveryv1.Endpoi
 		return controller.Plan{Verdict: controller.Gone}
 	}
 	if !p.takes(source) {
-		return controller.Plan{Verdict: controller.Gone, Problems: []kube.Problem{kube.Problemf("NamespaceExcluded",
+		return controller.Plan{Verdict: controller.Gone, Problems: []meta.Problem{meta.Problemf("NamespaceExcluded",
 			"the namespace %q is never mirrored; take it out of --mirror-exclude-namespaces, or stop exporting the Service", source.Namespace)}}
 	}
 	if !loaded {
@@ -70,11 +71,11 @@ func (p planner) plan(source *corev1.Service, sourceSlices []*discoveryv1.Endpoi
 		return p.planWithoutTarget(source)
 	}
 	if name := exportedName(source); len(validation.IsDNS1123Label(name)) > 0 {
-		return controller.Plan{Verdict: controller.Hold, Problems: []kube.Problem{kube.Problemf(controller.ReasonInvalid,
-			"the annotation %s is %.80q, which can't name a Service; use at most 63 of a-z, 0-9 and inner dashes", kube.AnnotationExportAs, name)}}
+		return controller.Plan{Verdict: controller.Hold, Problems: []meta.Problem{meta.Problemf(controller.ReasonInvalid,
+			"the annotation %s is %.80q, which can't name a Service; use at most 63 of a-z, 0-9 and inner dashes", meta.AnnotationExportAs, name)}}
 	}
 
-	marks := map[string]string{kube.LabelMirrored: "true", kube.LabelMirrorPrefix: p.prefix}
+	marks := map[string]string{meta.LabelMirrored: "true", meta.LabelMirrorPrefix: p.prefix}
 	name := p.mirrorName(source)
 	mirror := &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{
@@ -85,22 +86,22 @@ func (p planner) plan(source *corev1.Service, sourceSlices []*discoveryv1.Endpoi
 		},
 		Spec: spec,
 	}
-	own, others := kube.OwnSlices(p.remote, sourceSlices)
+	own, others := meta.OwnSlices(p.remote, sourceSlices)
 	copies, problems := controller.CopySlices(p.remote, own, p.allowed)
 	plan := controller.Plan{
 		Verdict:  controller.Want,
-		Services: []kube.Wanted{{Service: mirror, Slices: copies, Predecessor: marks}},
+		Services: []meta.Wanted{{Service: mirror, Slices: copies, Predecessor: marks}},
 		Problems: problems,
 		Note:     p.domainNote(source),
 	}
 	if len(others) > 0 {
 		// We can't know what a remote calls itself, so these may be its own after all.
 		message := fmt.Sprintf("left out the slices whose label %s is %s; if that is the own name of %s, call the remote so",
-			kube.LabelSourceCluster, kube.Sample(others), p.remote)
+			meta.LabelSourceCluster, kube.Sample(others), p.remote)
 		if slices.ContainsFunc(own, func(slice *discoveryv1.EndpointSlice) bool { return len(slice.Endpoints) > 0 }) {
 			plan.Note = message
 		} else {
-			plan.Problems = append(plan.Problems, kube.Problem{Reason: kube.ReasonAddressDropped, Message: message})
+			plan.Problems = append(plan.Problems, meta.Problem{Reason: meta.ReasonAddressDropped, Message: message})
 		}
 	}
 	return plan

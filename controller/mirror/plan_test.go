@@ -15,7 +15,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/svcbridge/svcbridge/controller"
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
 func newPlanner(settings controller.Settings, flags ...string) planner {
@@ -28,7 +28,7 @@ func newPlanner(settings controller.Settings, flags ...string) planner {
 
 func service(namespace, name, exportAs string) *corev1.Service {
 	return &corev1.Service{ObjectMeta: metav1.ObjectMeta{
-		Namespace: namespace, Name: name, Annotations: map[string]string{kube.AnnotationExportAs: exportAs},
+		Namespace: namespace, Name: name, Annotations: map[string]string{meta.AnnotationExportAs: exportAs},
 	}}
 }
 
@@ -103,7 +103,7 @@ func TestCopiesExactlyTheAllowedAddresses(t *testing.T) {
 			source = append(source, slice)
 		}
 		web := service("shop", "web", "")
-		web.Labels = map[string]string{kube.LabelExport: "true", "team": "shop"}
+		web.Labels = map[string]string{meta.LabelExport: "true", "team": "shop"}
 		plan := p.plan(web, source, true)
 
 		for _, slice := range plan.Services[0].Slices {
@@ -114,7 +114,7 @@ func TestCopiesExactlyTheAllowedAddresses(t *testing.T) {
 		if diff := cmp.Diff(want, got); diff != "" || len(plan.Services[0].Slices) != len(source) || (len(plan.Problems) == 1) != outside {
 			t.Fatalf("problems %v, addresses:\n%s", plan.Problems, diff)
 		}
-		if kube.NotImported(labels.Everything()).Matches(labels.Set(plan.Services[0].Service.Labels)) || len(web.Labels) != 2 {
+		if meta.NotImported(labels.Everything()).Matches(labels.Set(plan.Services[0].Service.Labels)) || len(web.Labels) != 2 {
 			t.Fatal("the mirror could be mirrored again, or the source was changed")
 		}
 	})

@@ -7,7 +7,9 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/svcbridge/svcbridge/controller"
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/informers"
+	"github.com/svcbridge/svcbridge/kube/meta"
+	"github.com/svcbridge/svcbridge/kube/writer"
 	"github.com/svcbridge/svcbridge/queue"
 )
 
@@ -15,14 +17,14 @@ import (
 // Services that they point at.
 type targets struct {
 	planner  planner
-	writer   *kube.Writer
-	services *kube.Informer[*corev1.Service]
+	writer   *writer.Writer
+	services *informers.Informer[*corev1.Service]
 	// aliasesOf takes a target's namespace/name.
 	aliasesOf func(string) []*corev1.Service
 }
 
 // newTargets gives the planner its view of the mirrors.
-func newTargets(p *planner, writer *kube.Writer, services *kube.Informer[*corev1.Service]) *targets {
+func newTargets(p *planner, writer *writer.Writer, services *informers.Informer[*corev1.Service]) *targets {
 	t := &targets{writer: writer, services: services}
 	p.mirrorOf = t.mirrorOf
 	t.planner = *p
@@ -36,7 +38,7 @@ func newTargets(p *planner, writer *kube.Writer, services *kube.Informer[*corev1
 }
 
 func (t *targets) mirrors(key controller.Key) []*corev1.Service {
-	return t.writer.Services(kube.Origin{Producer: kube.Producer{Controller: name, Source: t.planner.remote}, Key: key})
+	return t.writer.Services(meta.Origin{Producer: meta.Producer{Controller: name, Source: t.planner.remote}, Key: key})
 }
 
 // mirrorOf goes by the Services that exist and are ours, since a stranger may
@@ -44,7 +46,7 @@ func (t *targets) mirrors(key controller.Key) []*corev1.Service {
 func (t *targets) mirrorOf(key controller.Key) (controller.Key, bool) {
 	mirrors := t.mirrors(key)
 	if source := t.services.Get(key); t.planner.takes(source) {
-		if wanted := t.planner.mirrorName(source); t.writer.DryRun || kube.FindService(mirrors, wanted) != nil {
+		if wanted := t.planner.mirrorName(source); t.writer.DryRun || meta.FindService(mirrors, wanted) != nil {
 			return wanted, true
 		}
 	}

@@ -10,15 +10,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/svcbridge/svcbridge/controller"
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
 // This file decides which Services are origins, and what each one asks for.
 
 // What users put on an origin.
 const (
-	annotationSuffixes = kube.Prefix + "surrogate-suffixes"
-	annotationMinReady = kube.Prefix + "surrogate-min-ready"
+	annotationSuffixes = meta.Prefix + "surrogate-suffixes"
+	annotationMinReady = meta.Prefix + "surrogate-min-ready"
 )
 
 const (
@@ -33,12 +33,12 @@ type subset struct {
 	strict string
 }
 
-func (s subset) twin() string { return kube.FitName(s.strict + twinSuffix) }
+func (s subset) twin() string { return meta.FitName(s.strict + twinSuffix) }
 
 // chooses reports whether the flags pick a Service, which may be nil. It can
 // still be ineligible.
 func (p planner) chooses(svc *corev1.Service) bool {
-	if svc == nil || kube.IsGenerated(svc) || metav1.HasLabel(svc.ObjectMeta, labelOrigin) {
+	if svc == nil || meta.IsGenerated(svc) || metav1.HasLabel(svc.ObjectMeta, labelOrigin) {
 		return false
 	}
 	if p.tag == "" {
@@ -58,12 +58,12 @@ func obstacle(svc *corev1.Service) string {
 	return ""
 }
 
-func problem(origin *corev1.Service, reason, format string, args ...any) kube.Problem {
-	return kube.Problemf(reason, format, args...).On(controller.Reference("v1", "Service", origin))
+func problem(origin *corev1.Service, reason, format string, args ...any) meta.Problem {
+	return meta.Problemf(reason, format, args...).On(controller.Reference("v1", "Service", origin))
 }
 
 // subsets returns the subsets that an origin asks for and can have.
-func (p planner) subsets(origin *corev1.Service, owned []*corev1.Service) (subsets []subset, problems []kube.Problem) {
+func (p planner) subsets(origin *corev1.Service, owned []*corev1.Service) (subsets []subset, problems []meta.Problem) {
 	suffixes := p.suffixes
 	if text, set := origin.Annotations[annotationSuffixes]; set {
 		var err error
@@ -75,7 +75,7 @@ func (p planner) subsets(origin *corev1.Service, owned []*corev1.Service) (subse
 		}
 	}
 	for _, s := range suffixes {
-		subsets = append(subsets, subset{s.value, kube.FitName(origin.Name + "-" + s.text)})
+		subsets = append(subsets, subset{s.value, meta.FitName(origin.Name + "-" + s.text)})
 	}
 	return slices.DeleteFunc(subsets, func(s subset) bool {
 		if !p.contradicts(origin, s) {
@@ -125,7 +125,7 @@ func subsetsOf(surrogates []*corev1.Service) []subset {
 	return slices.CompactFunc(subsets, func(a, b subset) bool { return a.strict == b.strict })
 }
 
-func (p planner) minReadyOf(origin *corev1.Service) (int, []kube.Problem) {
+func (p planner) minReadyOf(origin *corev1.Service) (int, []meta.Problem) {
 	text, set := origin.Annotations[annotationMinReady]
 	if !set {
 		return p.minReady, nil
@@ -133,6 +133,6 @@ func (p planner) minReadyOf(origin *corev1.Service) (int, []kube.Problem) {
 	if n, err := strconv.Atoi(strings.TrimSpace(text)); err == nil && n > 0 {
 		return n, nil
 	}
-	return p.minReady, []kube.Problem{problem(origin, controller.ReasonInvalid,
+	return p.minReady, []meta.Problem{problem(origin, controller.ReasonInvalid,
 		"the annotation %s is %.80q, so %d is used; write a whole number from 1", annotationMinReady, text, p.minReady)}
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
 const twinSuffix = "-fb"
@@ -31,9 +32,9 @@ const (
 const (
 	// annotationState is a twin's state. Its selector would say the same, until
 	// someone tampers with it.
-	annotationState = kube.Prefix + "surrogate-state"
+	annotationState = meta.Prefix + "surrogate-state"
 	// annotationTag is the --surrogate-tag under which the origin was chosen.
-	annotationTag = kube.Prefix + "surrogate-tag"
+	annotationTag = meta.Prefix + "surrogate-tag"
 )
 
 // state is which Pods a twin selects.
@@ -101,7 +102,7 @@ func (p planner) gone(in input) controller.Plan {
 	case !p.chooses(in.origin):
 		plan.Certain = !slices.ContainsFunc(in.owned, func(svc *corev1.Service) bool { return svc.Annotations[annotationTag] != p.tag })
 	case p.tag != "":
-		plan.Problems = []kube.Problem{problem(in.origin, reasonIneligible, "the Service has the tag %s but gets no surrogates: %s", p.tag, obstacle(in.origin))}
+		plan.Problems = []meta.Problem{problem(in.origin, reasonIneligible, "the Service has the tag %s but gets no surrogates: %s", p.tag, obstacle(in.origin))}
 	}
 	return plan
 }
@@ -132,7 +133,7 @@ func (p planner) decide(in input, s subset, minReady int, now time.Time) (_ stat
 // incumbent returns the origin's surrogate of a name, be it ours or one to
 // adopt. taken is true if some other Service has the name.
 func (p planner) incumbent(in input, name string) (_ *corev1.Service, taken bool) {
-	if svc := kube.FindService(in.owned, controller.Key{Namespace: in.origin.Namespace, Name: name}); svc != nil {
+	if svc := meta.FindService(in.owned, controller.Key{Namespace: in.origin.Namespace, Name: name}); svc != nil {
 		return svc, false
 	}
 	svc := in.service(name)
@@ -161,11 +162,11 @@ var notAlphanumeric = regexp.MustCompile(`[^a-zA-Z0-9]+`)
 
 // marks are the labels that say whose surrogate a Service is.
 func (p planner) marks(origin *corev1.Service) labels.Set {
-	return labels.Set{labelOrigin: origin.Name, labelLabel: kube.FitName(notAlphanumeric.ReplaceAllString(p.label, "_"))}
+	return labels.Set{labelOrigin: origin.Name, labelLabel: meta.FitName(notAlphanumeric.ReplaceAllString(p.label, "_"))}
 }
 
 // surrogate returns a copy of the origin that selects only a subset.
-func (p planner) surrogate(origin *corev1.Service, s subset, name string) kube.Wanted {
+func (p planner) surrogate(origin *corev1.Service, s subset, name string) meta.Wanted {
 	copyable := func(key string) bool { return !strings.HasPrefix(key, labelPrefix) }
 	marks := p.marks(origin)
 	svc := &corev1.Service{
@@ -174,7 +175,7 @@ func (p planner) surrogate(origin *corev1.Service, s subset, name string) kube.W
 			Name:            name,
 			Labels:          labels.Merge(controller.CopyKeys(origin.Labels, copyable), marks),
 			Annotations:     controller.CopyKeys(origin.Annotations, copyable),
-			OwnerReferences: []metav1.OwnerReference{kube.OwnerReference(origin)},
+			OwnerReferences: []metav1.OwnerReference{meta.OwnerReference(origin)},
 		},
 		Spec: controller.ImportSpec(origin),
 	}
@@ -188,10 +189,10 @@ func (p planner) surrogate(origin *corev1.Service, s subset, name string) kube.W
 	svc.Spec.InternalTrafficPolicy = origin.Spec.InternalTrafficPolicy
 	svc.Spec.TrafficDistribution = origin.Spec.TrafficDistribution
 	svc.Spec.PublishNotReadyAddresses = origin.Spec.PublishNotReadyAddresses
-	return kube.Wanted{Service: svc, Predecessor: marks, Stamps: map[string]string{labelOriginVersion: origin.ResourceVersion}}
+	return meta.Wanted{Service: svc, Predecessor: marks, Stamps: map[string]string{labelOriginVersion: origin.ResourceVersion}}
 }
 
-func (p planner) twin(origin *corev1.Service, s subset, next state) kube.Wanted {
+func (p planner) twin(origin *corev1.Service, s subset, next state) meta.Wanted {
 	twin := p.surrogate(origin, s, s.twin())
 	twin.Beside = s.strict
 	twin.Service.Labels[labelFallbackFor] = s.strict

@@ -16,7 +16,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/svcbridge/svcbridge/controller"
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
 var (
@@ -122,7 +122,7 @@ func TestPlan(t *testing.T) {
 		}, narrow},
 		{"untagged in kube-system", stateSubset, func(p *planner, in *input) { p.tag, in.origin.Namespace, in.owned = "", "kube-system", nil }, gone},
 		{"a surrogate", stateSubset, func(_ *planner, in *input) { in.origin.Labels[labelOrigin] = "x" }, gone},
-		{"generated", stateSubset, func(_ *planner, in *input) { in.origin.Labels[kube.LabelManagedBy] = kube.ManagedBy }, gone},
+		{"generated", stateSubset, func(_ *planner, in *input) { in.origin.Labels[meta.LabelManagedBy] = meta.ManagedBy }, gone},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			p, in := canary, settled(test.twin)
@@ -137,17 +137,17 @@ func TestPlan(t *testing.T) {
 func TestWhatIsCopied(t *testing.T) {
 	p, in := canary, settled(stateSubset)
 	p.label = "example.com/-x--zone"
-	in.origin.Labels = map[string]string{"split": "", "team": "a", kube.LabelExport: "true", labelFallbackFor: "x"}
+	in.origin.Labels = map[string]string{"split": "", "team": "a", meta.LabelExport: "true", labelFallbackFor: "x"}
 	in.origin.Annotations = map[string]string{"note": "n", annotationMinReady: "1", "argocd.argoproj.io/tracking-id": "x"}
 	in.origin.Finalizers = []string{"example.com/keep"}
 	in.origin.Spec.ClusterIP, in.origin.Spec.ExternalIPs = corev1.ClusterIPNone, []string{"192.0.2.1"}
 	in.origin.Spec.PublishNotReadyAddresses = true
 	before := in.origin.DeepCopy()
 
-	want := kube.Wanted{
+	want := meta.Wanted{
 		Service: &corev1.Service{
 			ObjectMeta: metav1.ObjectMeta{
-				Namespace: "shop", Name: "web-c", OwnerReferences: []metav1.OwnerReference{kube.OwnerReference(in.origin)},
+				Namespace: "shop", Name: "web-c", OwnerReferences: []metav1.OwnerReference{meta.OwnerReference(in.origin)},
 				Labels:      map[string]string{"split": "", "team": "a", labelOrigin: "web", labelLabel: "example_com_x_zone", labelValue: "canary"},
 				Annotations: map[string]string{"note": "n", annotationTag: "split"},
 			},

@@ -7,7 +7,8 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 
 	"github.com/svcbridge/svcbridge/controller"
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/informers"
+	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
 // readiness is what is known of a strict Service's endpoints.
@@ -23,8 +24,8 @@ type readiness struct {
 // keeps a slice even for a Service without Pods, so none means not yet known.
 func (r readiness) observe(slices []*discoveryv1.EndpointSlice, now time.Time) readiness {
 	// A twin selects local Pods, so endpoints imported from elsewhere don't count.
-	slices, _ = kube.OwnSlices("", slices)
-	next := readiness{known: len(slices) > 0, since: make([]time.Time, kube.CountServing(slices))}
+	slices, _ = meta.OwnSlices("", slices)
+	next := readiness{known: len(slices) > 0, since: make([]time.Time, meta.CountServing(slices))}
 	for i := copy(next.since, r.since); i < len(next.since); i++ {
 		next.since[i] = now
 	}
@@ -34,8 +35,8 @@ func (r readiness) observe(slices []*discoveryv1.EndpointSlice, now time.Time) r
 // tracker follows the slices of our Services. It is told of every change, as
 // the queue merges events and a planner would miss a short dip.
 type tracker struct {
-	slices *kube.SliceFollower
-	health *kube.Health
+	slices *informers.SliceFollower
+	health *informers.Health
 
 	mu       sync.Mutex
 	services map[controller.Key]readiness
@@ -69,5 +70,5 @@ func (t *tracker) look(service controller.Key) readiness {
 
 func (t *tracker) count(service controller.Key) int {
 	slices, _ := t.slices.Of(service)
-	return kube.CountReady(slices)
+	return meta.CountReady(slices)
 }

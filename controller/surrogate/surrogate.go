@@ -15,6 +15,9 @@ import (
 
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/informers"
+	"github.com/svcbridge/svcbridge/kube/meta"
+	"github.com/svcbridge/svcbridge/kube/writer"
 	"github.com/svcbridge/svcbridge/metrics"
 	"github.com/svcbridge/svcbridge/queue"
 )
@@ -43,7 +46,7 @@ func New() controller.Definition {
 type surrogates struct {
 	manager  *controller.Manager
 	planner  planner
-	services *kube.Informer[*corev1.Service]
+	services *informers.Informer[*corev1.Service]
 	tracker  *tracker
 	loop     *controller.Loop
 }
@@ -52,7 +55,7 @@ func follow(m *controller.Manager, planner planner) {
 	s := &surrogates{manager: m, planner: planner, services: m.Local.Services(labels.Everything())}
 	s.tracker = &tracker{slices: m.Local.Slices().NewFollower(s.slicesChanged), health: m.Local.Health, services: map[controller.Key]readiness{}}
 	s.loop = m.NewLoop(m.Local, controller.Source{
-		Producer:       kube.Producer{Controller: name, Source: kube.LocalName},
+		Producer:       meta.Producer{Controller: name, Source: kube.LocalName},
 		Health:         m.Local.Health,
 		Keys:           s.keys,
 		Plan:           s.plan,
@@ -76,7 +79,7 @@ func (s *surrogates) plan(key controller.Key, now time.Time) controller.Plan {
 		service:   func(name string) *corev1.Service { return s.services.Get(cache.NewObjectName(key.Namespace, name)) },
 		readiness: func(name string) readiness { return s.tracker.look(cache.NewObjectName(key.Namespace, name)) },
 	}, now)
-	plan.AfterWrite = func(_ context.Context, result kube.Result, _ error) error {
+	plan.AfterWrite = func(_ context.Context, result writer.Result, _ error) error {
 		for _, update := range result.Updates {
 			s.announce(update)
 		}
@@ -85,7 +88,7 @@ func (s *surrogates) plan(key controller.Key, now time.Time) controller.Plan {
 	return plan
 }
 
-func (s *surrogates) serviceChanged(change kube.Change[*corev1.Service]) {
+func (s *surrogates) serviceChanged(change informers.Change[*corev1.Service]) {
 	s.tracker.follow(change.Name, s.manager.IsOutputOf(name, change.New))
 	if s.planner.chooses(change.Old) || s.planner.chooses(change.New) {
 		s.loop.Changed(change.Name, change.Listed)
@@ -99,13 +102,13 @@ func (s *surrogates) slicesChanged(service controller.Key) {
 		return
 	}
 	s.tracker.look(service)
-	if origin, ok := kube.OriginOf(svc); ok {
+	if origin, ok := meta.OriginOf(svc); ok {
 		s.loop.Add(origin.Key, queue.Live)
 	}
 }
 
 // announce gives an Event and a count for an update that switched a twin.
-func (s *surrogates) announce(update kube.Change[*corev1.Service]) {
+func (s *surrogates) announce(update informers.Change[*corev1.Service]) {
 	twin := update.New
 	strict, isTwin := twin.Labels[labelFallbackFor]
 	next := s.planner.stateOf(twin)

@@ -7,7 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/test/lab"
 )
 
@@ -73,7 +73,7 @@ func benchChurn(b *bench) {
 func churnName(kind string, n int) string { return fmt.Sprint(kind, "-", n) }
 
 func (c churn) add(n int) {
-	remote := c.east.CreateService(churnSpace, churnName("remote", n), exported, lab.WithLabel(kube.Prefix+"global", "true"))
+	remote := c.east.CreateService(churnSpace, churnName("remote", n), exported, lab.WithLabel(meta.Prefix+"global", "true"))
 	c.east.SetAddresses(remote, addressOf(n))
 	c.east.SetAddresses(remote, addressOf(n), addressOf(n+1))
 	c.consul.Register(consulInstance(n, "passing"))

@@ -17,7 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/registry"
 	"github.com/svcbridge/svcbridge/test/lab"
 )
@@ -25,7 +25,7 @@ import (
 // markByReadiness marks each slice's Service in one of two lists.
 func markByReadiness(ready, unready *marks) func(*discoveryv1.EndpointSlice) {
 	return func(slice *discoveryv1.EndpointSlice) {
-		if slices.ContainsFunc(slice.Endpoints, kube.IsReady) {
+		if slices.ContainsFunc(slice.Endpoints, meta.IsReady) {
 			ready.mark(serviceOf(slice))
 		} else if _, was := ready.get(serviceOf(slice)); was {
 			unready.mark(serviceOf(slice))
@@ -90,7 +90,7 @@ func deadRegistration(service string, n int, ttl time.Duration) *coordinationv1.
 		ObjectMeta: metav1.ObjectMeta{
 			Name:        service + "-" + id,
 			Labels:      map[string]string{"serviceName": service, "serviceId": id, "serviceAddress": addressOf(n), "servicePort": "80"},
-			Annotations: map[string]string{kube.Prefix + "registry-format": "1"},
+			Annotations: map[string]string{meta.Prefix + "registry-format": "1"},
 		},
 		Spec: coordinationv1.LeaseSpec{HolderIdentity: &id, LeaseDurationSeconds: ptr.To(int32(ttl.Seconds())), RenewTime: ptr.To(metav1.NowMicro())},
 	}
@@ -180,7 +180,7 @@ func benchSurrogate(b *bench) {
 func exposedDeployment(name string) *appsv1.Deployment {
 	labels := map[string]string{"app": name}
 	return &appsv1.Deployment{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{kube.Prefix + "expose": "http"}},
+		ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{meta.Prefix + "expose": "http"}},
 		Spec: appsv1.DeploymentSpec{
 			Selector: &metav1.LabelSelector{MatchLabels: labels},
 			Template: corev1.PodTemplateSpec{
@@ -223,11 +223,11 @@ func benchFailover(b *bench) {
 	west, east, count := b.cluster("west"), b.cluster("east"), b.size(100)
 	total := count * b.runs
 	for _, cluster := range []*lab.TestCluster{west, east} {
-		b.seed(cluster, 0, total, lab.WithLabel(kube.Prefix+"global", "true"), lab.WithAnnotation(kube.Prefix+"failover", "local-first"))
+		b.seed(cluster, 0, total, lab.WithLabel(meta.Prefix+"global", "true"), lab.WithAnnotation(meta.Prefix+"failover", "local-first"))
 	}
 	var serving, failedOver marks
 	followSlices(b, west, func(slice *discoveryv1.EndpointSlice) {
-		if !slices.ContainsFunc(slice.Endpoints, kube.IsReady) {
+		if !slices.ContainsFunc(slice.Endpoints, meta.IsReady) {
 			return
 		}
 		switch slice.Labels["multicluster.kubernetes.io/source-cluster"] {

@@ -1,7 +1,7 @@
 package main
 
 import (
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/test/lab"
 )
 
@@ -9,7 +9,7 @@ import (
 // east's Services. Those are made behind a silent link, and so come at once.
 func benchFlood(b *bench) {
 	east, north, services := b.cluster("east"), b.cluster("north"), b.size(2000)
-	global := lab.WithLabel(kube.Prefix+"global", "true")
+	global := lab.WithLabel(meta.Prefix+"global", "true")
 	b.seed(east, 0, services, exported, global)
 	b.seed(north, 0, services/10, exported, global)
 	for _, controller := range []string{"mirror", "clusterset"} {

@@ -17,7 +17,7 @@ import (
 	watchtools "k8s.io/client-go/tools/watch"
 	"k8s.io/client-go/util/workqueue"
 
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/test/lab"
 )
 
@@ -59,7 +59,7 @@ func protobufClient(kubeconfig string) (kubernetes.Interface, error) {
 }
 
 func relayRemote(ctx context.Context, local, remote kubernetes.Interface, name string) error {
-	services, err := remote.CoreV1().Services("").List(ctx, metav1.ListOptions{LabelSelector: kube.LabelExport})
+	services, err := remote.CoreV1().Services("").List(ctx, metav1.ListOptions{LabelSelector: meta.LabelExport})
 	if err != nil {
 		return err
 	}
@@ -108,12 +108,12 @@ func relayedService(remote string, source *corev1.Service) *corev1.Service {
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: source.Namespace, Name: source.Name + "-" + remote,
 			Labels: map[string]string{
-				kube.LabelManagedBy: kube.ManagedBy, kube.LabelInstance: "default", kube.LabelController: "mirror", kube.LabelSource: remote,
-				kube.LabelMirrored: "true", kube.LabelMirrorPrefix: remote,
+				meta.LabelManagedBy: meta.ManagedBy, meta.LabelInstance: "default", meta.LabelController: "mirror", meta.LabelSource: remote,
+				meta.LabelMirrored: "true", meta.LabelMirrorPrefix: remote,
 			},
 			Annotations: map[string]string{
-				kube.AnnotationOrigin:        remote + "/" + source.Namespace + "/" + source.Name,
-				kube.Prefix + "owned-labels": kube.LabelMirrorPrefix + "," + kube.LabelMirrored,
+				meta.AnnotationOrigin:        remote + "/" + source.Namespace + "/" + source.Name,
+				meta.Prefix + "owned-labels": meta.LabelMirrorPrefix + "," + meta.LabelMirrored,
 			},
 		},
 		Spec: corev1.ServiceSpec{Ports: source.Spec.Ports, IPFamilies: source.Spec.IPFamilies},
@@ -122,14 +122,14 @@ func relayedService(remote string, source *corev1.Service) *corev1.Service {
 
 func relayedSlice(svc *corev1.Service, source *discoveryv1.EndpointSlice) *discoveryv1.EndpointSlice {
 	labels := maps.Clone(svc.Labels)
-	delete(labels, kube.LabelMirrored)
-	delete(labels, kube.LabelMirrorPrefix)
-	labels[discoveryv1.LabelServiceName], labels[discoveryv1.LabelManagedBy] = svc.Name, kube.SliceManager
+	delete(labels, meta.LabelMirrored)
+	delete(labels, meta.LabelMirrorPrefix)
+	labels[discoveryv1.LabelServiceName], labels[discoveryv1.LabelManagedBy] = svc.Name, meta.SliceManager
 	return &discoveryv1.EndpointSlice{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: svc.Namespace, Name: svc.Name + "-0123456789", Labels: labels,
-			Annotations:     map[string]string{kube.AnnotationOrigin: svc.Annotations[kube.AnnotationOrigin]},
-			OwnerReferences: []metav1.OwnerReference{kube.OwnerReference(svc)},
+			Annotations:     map[string]string{meta.AnnotationOrigin: svc.Annotations[meta.AnnotationOrigin]},
+			OwnerReferences: []metav1.OwnerReference{meta.OwnerReference(svc)},
 		},
 		AddressType: source.AddressType, Ports: source.Ports, Endpoints: relayedEndpoints(source),
 	}

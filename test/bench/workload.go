@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/test/lab"
 )
 
@@ -23,7 +23,7 @@ const (
 	changedNet = "172."
 )
 
-var exported = lab.WithLabel(kube.LabelExport, "true")
+var exported = lab.WithLabel(meta.LabelExport, "true")
 
 func namespaceOf(n int) string { return fmt.Sprint("ns-", n%namespaces) }
 func nameOf(n int) string      { return fmt.Sprint("svc-", n) }

@@ -6,7 +6,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/test/lab"
 	"github.com/svcbridge/svcbridge/test/rig"
 )
@@ -21,7 +21,7 @@ type baitSource struct {
 
 func newBaitSource(w *world) *baitSource {
 	everything := []lab.ServiceEdit{
-		lab.WithSelector("app", "bait"), lab.WithLabel(kube.LabelExport, "true"), lab.WithLabel(joinLabel, "true"),
+		lab.WithSelector("app", "bait"), lab.WithLabel(meta.LabelExport, "true"), lab.WithLabel(joinLabel, "true"),
 		lab.WithLabel(splitTag, "true"), lab.WithAnnotation("skupper.io/proxy", "tcp"),
 	}
 	b := &baitSource{world: w, home: member{cluster: w.west}, away: member{cluster: w.east}}
@@ -32,17 +32,17 @@ func newBaitSource(w *world) *baitSource {
 	// East has the output of a daemon of its own.
 	for _, controller := range []string{"mirror", "clusterset"} {
 		w.east.up().CreateService(w.ns, "made-by-"+controller, slices.Concat(everything, []lab.ServiceEdit{
-			lab.WithLabel(kube.LabelManagedBy, kube.ManagedBy), lab.WithLabel(kube.LabelController, controller),
+			lab.WithLabel(meta.LabelManagedBy, meta.ManagedBy), lab.WithLabel(meta.LabelController, controller),
 		})...)
 	}
 	w.east.up().CreateService(w.ns, "made-by-surrogate", lab.WithLabel(joinLabel, "true"),
-		lab.WithLabel(kube.LabelManagedBy, kube.ManagedBy), lab.WithLabel(kube.LabelController, "surrogate"))
+		lab.WithLabel(meta.LabelManagedBy, meta.ManagedBy), lab.WithLabel(meta.LabelController, "surrogate"))
 	// Not even when asked by name may an import be exported again.
 	for _, name := range []string{"bait-east", "bait-global"} {
 		lab.Check(w.t, rig.Export(w.t.Context(), w.west.up().Cluster, w.ns, name, mcs.ServiceExportSpec{}))
 	}
-	w.saveService(w.west, lab.Service(w.ns, "relay", lab.WithAnnotation(kube.Prefix+"expose", "tcp"),
-		lab.WithAnnotation(kube.Prefix+"port", "80"), lab.WithAnnotation(kube.Prefix+"target", "bait-east")))
+	w.saveService(w.west, lab.Service(w.ns, "relay", lab.WithAnnotation(meta.Prefix+"expose", "tcp"),
+		lab.WithAnnotation(meta.Prefix+"port", "80"), lab.WithAnnotation(meta.Prefix+"target", "bait-east")))
 	return b
 }
 
@@ -71,7 +71,7 @@ func (b *baitSource) want() map[cache.ObjectName]service {
 	for _, remote := range b.remotesToEast() {
 		want[cache.NewObjectName(b.ns, "bait-"+remote)] = service{
 			Controller: "mirror", Origin: remote + "/" + b.ns + "/bait",
-			Labels: map[string]string{kube.LabelMirrored: "true", kube.LabelMirrorPrefix: remote, joinLabel: "true", splitTag: "true"},
+			Labels: map[string]string{meta.LabelMirrored: "true", meta.LabelMirrorPrefix: remote, joinLabel: "true", splitTag: "true"},
 			Ports:  describe(b.away.service).Ports, Endpoints: endpointsOf(b.away.slice),
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/test/lab"
 	"github.com/svcbridge/svcbridge/test/rig"
 )
@@ -53,7 +53,7 @@ func newClustersetSource(w *world) *clustersetSource {
 		for _, m := range []*member{&s.home, &s.away} {
 			svc := lab.Service(w.ns, s.name)
 			if s.localFirst {
-				lab.WithAnnotation(kube.Prefix+"failover", "local-first")(svc)
+				lab.WithAnnotation(meta.Prefix+"failover", "local-first")(svc)
 			}
 			m.service = w.saveService(m.cluster, svc)
 			m.slice = w.refill(m.cluster, m.service, nil, true)
@@ -127,7 +127,7 @@ func (c *clustersetSource) want() map[cache.ObjectName]service {
 func (s *set) serving(remotesToEast int) (serving []*discoveryv1.EndpointSlice) {
 	if s.home.joined {
 		serving = append(serving, s.home.slice)
-		if s.localFirst && kube.CountReady(serving) > 0 {
+		if s.localFirst && meta.CountReady(serving) > 0 {
 			return serving
 		}
 	}

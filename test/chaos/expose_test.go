@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/test/lab"
 )
 
@@ -43,7 +43,7 @@ func newExposeSource(w *world) *exposeSource {
 		e.workloads = append(e.workloads, load)
 		e.annotate(load, 80)
 	}
-	e.legacy = w.saveService(w.west, lab.Service(w.ns, "legacy", lab.WithAnnotation(kube.Prefix+"expose", "tcp")))
+	e.legacy = w.saveService(w.west, lab.Service(w.ns, "legacy", lab.WithAnnotation(meta.Prefix+"expose", "tcp")))
 	e.slice = w.refill(w.west, e.legacy, nil, true)
 	return e
 }
@@ -53,7 +53,7 @@ func (*exposeSource) args() []string { return []string{"--controllers=expose", "
 
 func (e *exposeSource) annotate(load *workload, number int32) {
 	e.note("  expose %s on port %d, where 0 ends that", load.Name, number)
-	load.port, load.Annotations = number, map[string]string{kube.Prefix + "expose": "tcp", kube.Prefix + "port": fmt.Sprint(number)}
+	load.port, load.Annotations = number, map[string]string{meta.Prefix + "expose": "tcp", meta.Prefix + "port": fmt.Sprint(number)}
 	if number == 0 {
 		load.Annotations = nil
 		load.life++
@@ -84,7 +84,7 @@ func (e *exposeSource) remember(c *cluster) func() {
 
 func (e *exposeSource) want() map[cache.ObjectName]service {
 	copied, from := e.exposed(e.legacy.Name, 0, 80, nil), e.slice.Endpoints[0]
-	copied.Endpoints = []string{endpoint(from.Addresses[0], kube.IsReady(from), port("port-80", lab.TargetPort, corev1.ProtocolTCP))}
+	copied.Endpoints = []string{endpoint(from.Addresses[0], meta.IsReady(from), port("port-80", lab.TargetPort, corev1.ProtocolTCP))}
 	want := map[cache.ObjectName]service{cache.NewObjectName(e.ns, e.legacy.Name+"-exposed"): copied}
 	for _, load := range e.workloads {
 		if load.port != 0 {
@@ -96,7 +96,7 @@ func (e *exposeSource) want() map[cache.ObjectName]service {
 
 func (w *world) exposed(address string, life int, number int32, selector map[string]string) service {
 	svc := w.local("expose", address, life)
-	svc.Labels, svc.Selector = map[string]string{kube.LabelExport: "true"}, selector
+	svc.Labels, svc.Selector = map[string]string{meta.LabelExport: "true"}, selector
 	svc.Ports = []string{port(fmt.Sprint("port-", number), number, corev1.ProtocolTCP)}
 	return svc
 }

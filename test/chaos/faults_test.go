@@ -15,7 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/test/lab"
 )
 
@@ -232,7 +232,7 @@ func (w *world) editService(svc *corev1.Service, how int) error {
 		lab.WithSelector("tampered", "yes"),
 		// Without its marks a Service is no longer ours, by design.
 		func(svc *corev1.Service) {
-			maps.DeleteFunc(svc.Labels, func(key, _ string) bool { return key != kube.LabelManagedBy && !strings.HasPrefix(key, kube.Prefix) })
+			maps.DeleteFunc(svc.Labels, func(key, _ string) bool { return key != meta.LabelManagedBy && !strings.HasPrefix(key, meta.Prefix) })
 		},
 	}
 	return w.west.up().Cluster.EditService(w.t.Context(), svc.Namespace, svc.Name, edits[how%len(edits)])

@@ -7,7 +7,7 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/test/lab"
 )
 
@@ -45,9 +45,9 @@ func newMirrorSource(w *world) *mirrorSource {
 	w.addForeign(plain)
 	w.addForeign(&west.Slices(w.ns, plain.Name)[0])
 	w.addForeign(west.CreateService(w.ns, "web1-north", // as another installation would make it
-		lab.WithLabel(kube.LabelManagedBy, kube.ManagedBy), lab.WithLabel(kube.LabelInstance, "other"),
-		lab.WithLabel(kube.LabelController, "mirror"), lab.WithLabel(kube.LabelSource, "north"),
-		lab.WithAnnotation(kube.AnnotationOrigin, "north/"+w.ns+"/web1")))
+		lab.WithLabel(meta.LabelManagedBy, meta.ManagedBy), lab.WithLabel(meta.LabelInstance, "other"),
+		lab.WithLabel(meta.LabelController, "mirror"), lab.WithLabel(meta.LabelSource, "north"),
+		lab.WithAnnotation(meta.AnnotationOrigin, "north/"+w.ns+"/web1")))
 
 	for i := range exportCount {
 		e := &export{name: fmt.Sprint("web", i), lasting: i < lastingExports}
@@ -75,11 +75,11 @@ func (m *mirrorSource) change() {
 	case !e.exported:
 		m.note("  export %s", e.name)
 		m.putSlice(e, 0)
-		east.EditService(m.ns, e.name, lab.WithLabel(kube.LabelExport, "true"))
+		east.EditService(m.ns, e.name, lab.WithLabel(meta.LabelExport, "true"))
 		e.exported, e.life = true, e.life+1
 	case roll == 0 && !e.lasting:
 		m.note("  unexport %s", e.name)
-		east.EditService(m.ns, e.name, lab.WithoutLabel(kube.LabelExport))
+		east.EditService(m.ns, e.name, lab.WithoutLabel(meta.LabelExport))
 		e.exported = false
 	case roll == 1 && !e.lasting:
 		m.note("  delete %s", e.name)
@@ -104,7 +104,7 @@ func (m *mirrorSource) change() {
 }
 
 func (m *mirrorSource) create(e *export) {
-	edits := []lab.ServiceEdit{lab.WithLabel(kube.LabelExport, "true"), m.newPorts()}
+	edits := []lab.ServiceEdit{lab.WithLabel(meta.LabelExport, "true"), m.newPorts()}
 	if m.random.IntN(4) == 0 {
 		edits = append(edits, lab.Headless)
 	}
@@ -153,7 +153,7 @@ func (m *mirrorSource) want() map[cache.ObjectName]service {
 			}
 			svc := describe(e.service)
 			svc.Controller, svc.Origin, svc.life = "mirror", remote+"/"+m.ns+"/"+e.name, e.life
-			svc.Labels = map[string]string{kube.LabelMirrored: "true", kube.LabelMirrorPrefix: remote}
+			svc.Labels = map[string]string{meta.LabelMirrored: "true", meta.LabelMirrorPrefix: remote}
 			for _, slice := range e.slices {
 				if slice != nil {
 					svc.Endpoints = append(svc.Endpoints, endpointsOf(slice)...)

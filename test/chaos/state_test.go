@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
 // service is what a generated Service must look like.
@@ -117,10 +117,10 @@ func (s snapshot) describe() map[cache.ObjectName]service {
 
 func describe(svc *corev1.Service) service {
 	s := service{
-		Controller: svc.Labels[kube.LabelController], Origin: svc.Annotations[kube.AnnotationOrigin], Headless: kube.IsHeadless(svc),
+		Controller: svc.Labels[meta.LabelController], Origin: svc.Annotations[meta.AnnotationOrigin], Headless: meta.IsHeadless(svc),
 		ExternalName: svc.Spec.ExternalName, Selector: svc.Spec.Selector, Labels: labels.Merge(svc.Labels, nil),
 	}
-	for _, mark := range []string{kube.LabelManagedBy, kube.LabelInstance, kube.LabelController, kube.LabelSource, surrogatePrefix + "origin-resource-version"} {
+	for _, mark := range []string{meta.LabelManagedBy, meta.LabelInstance, meta.LabelController, meta.LabelSource, surrogatePrefix + "origin-resource-version"} {
 		delete(s.Labels, mark)
 	}
 	for _, p := range svc.Spec.Ports {
@@ -133,7 +133,7 @@ func endpointsOf(slice *discoveryv1.EndpointSlice) []string {
 	var all []string
 	for _, e := range slice.Endpoints {
 		for _, p := range slice.Ports {
-			all = append(all, endpoint(e.Addresses[0], kube.IsReady(e), port(*p.Name, *p.Port, *p.Protocol)))
+			all = append(all, endpoint(e.Addresses[0], meta.IsReady(e), port(*p.Name, *p.Port, *p.Protocol)))
 		}
 	}
 	return all
@@ -158,7 +158,7 @@ func (w *world) checkIdentities(found snapshot, want map[cache.ObjectName]servic
 			if before != now[name] {
 				return fmt.Errorf("%s went from %+v to %+v", name, before, now[name])
 			}
-			if svc.Spec.ClusterIP != "" && !kube.IsHeadless(&svc) {
+			if svc.Spec.ClusterIP != "" && !meta.IsHeadless(&svc) {
 				w.compared++
 			}
 		}

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/test/lab"
 )
 
@@ -72,7 +72,7 @@ func (s *surrogateSource) change() {
 		s.note("  change the port of %s", o.name)
 		o.service = s.saveService(s.west, o.service, lab.WithPorts(lab.TCP("http", 1+s.random.Int32N(1000), 8080)))
 	default:
-		s.setReady(o, !kube.IsReady(o.canaries.Endpoints[0]))
+		s.setReady(o, !meta.IsReady(o.canaries.Endpoints[0]))
 	}
 }
 
@@ -84,7 +84,7 @@ func (s *surrogateSource) want() map[cache.ObjectName]service {
 	want := map[cache.ObjectName]service{}
 	for _, o := range s.origins {
 		if o.service != nil {
-			s.addSurrogates(want, o.service, o.life, kube.IsReady(o.canaries.Endpoints[0]))
+			s.addSurrogates(want, o.service, o.life, meta.IsReady(o.canaries.Endpoints[0]))
 		}
 	}
 	return want
@@ -98,7 +98,7 @@ func (w *world) addSurrogates(want map[cache.ObjectName]service, origin *corev1.
 	strict.Labels = labels.Merge(origin.Labels, labels.Set{
 		surrogatePrefix + "origin": origin.Name, surrogatePrefix + "label": "track", surrogatePrefix + "value": "canary",
 	})
-	delete(strict.Labels, kube.LabelExport)
+	delete(strict.Labels, meta.LabelExport)
 	twin := strict
 	twin.Labels = labels.Merge(strict.Labels, labels.Set{surrogatePrefix + "fallback-for": name})
 	if !ready {

@@ -15,7 +15,7 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"github.com/svcbridge/svcbridge/controller"
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/test/lab"
 )
 
@@ -31,7 +31,7 @@ func (w *world) watchForGap(name string) (stop func()) {
 	list := lab.Must(client.List(w.t.Context(), options))(w.t)
 	ready := map[string]bool{}
 	note := func(slice *discoveryv1.EndpointSlice, exists bool) {
-		if delete(ready, slice.Name); exists && kube.CountReady([]*discoveryv1.EndpointSlice{slice}) > 0 {
+		if delete(ready, slice.Name); exists && meta.CountReady([]*discoveryv1.EndpointSlice{slice}) > 0 {
 			ready[slice.Name] = true
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
+	apimeta "k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
@@ -159,7 +159,7 @@ func (w *world) hasCondition(cluster *lab.TestCluster, name, kind, want string) 
 		if err != nil {
 			return err
 		}
-		condition := meta.FindStatusCondition(export.Status.Conditions, kind)
+		condition := apimeta.FindStatusCondition(export.Status.Conditions, kind)
 		if condition == nil {
 			return fmt.Errorf("the export in %s has no condition %s", cluster.Name, kind)
 		}

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"k8s.io/apimachinery/pkg/api/meta"
+	apimeta "k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
@@ -27,7 +27,7 @@ func TestAnExportSaysThatAQuotaRefusesItsMergedService(t *testing.T) {
 
 	lab.Eventually(t, w.hasCondition(w.west, "web", "Ready", "False Failed"))
 	export := lab.Must(rig.MCS(w.west.Cluster).ServiceExports(w.ns).Get(t.Context(), "web", metav1.GetOptions{}))(t)
-	if message := meta.FindStatusCondition(export.Status.Conditions, "Ready").Message; !strings.Contains(message, "exceeded quota: few") {
+	if message := apimeta.FindStatusCondition(export.Status.Conditions, "Ready").Message; !strings.Contains(message, "exceeded quota: few") {
 		t.Errorf("the condition says %q", message)
 	}
 	w.west.Kubectl("-n", w.ns, "delete", "quota", "few")

@@ -12,7 +12,7 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"github.com/svcbridge/svcbridge/controller"
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/test/lab"
 	"github.com/svcbridge/svcbridge/test/rig"
 )
@@ -29,7 +29,7 @@ func (w *world) routes(name string, want ...string) func() error {
 		for _, slice := range list {
 			for _, port := range slice.Ports {
 				for _, e := range slice.Endpoints {
-					if kube.IsReady(e) {
+					if meta.IsReady(e) {
 						got = append(got, fmt.Sprint(*port.Name, ">", e.Addresses[0]))
 					}
 				}

@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/test/lab"
 	"github.com/svcbridge/svcbridge/test/rig"
 )
@@ -29,7 +29,7 @@ func TestSlicesImportedIntoATargetAreLeftOut(t *testing.T) {
 	legacy := s.east.CreateService(s.ns, "legacy", lab.WithAnnotation("svcbridge.io/expose", "tcp"), lab.WithAnnotation("svcbridge.io/address", "front"))
 	for cluster, address := range map[string]string{"east": "10.1.0.1", "north": "10.3.0.1"} {
 		slice := lab.Slice(legacy, "from-"+cluster, address)
-		slice.Labels[kube.LabelSourceCluster] = cluster
+		slice.Labels[meta.LabelSourceCluster] = cluster
 		s.east.PutSlice(slice)
 	}
 	daemon := s.start("--cluster-name=east")

@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/svcbridge/svcbridge/controller"
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/test/lab"
 	"github.com/svcbridge/svcbridge/test/rig"
 )
@@ -41,7 +41,7 @@ func TestAliasFollowsItsTargetsMirror(t *testing.T) {
 	s.await(s.pointsAt("db-east", "pg-east"+zone), s.pointsAt("primary-east", "pg-0.pg-east"+zone+"."),
 		rig.HasState(daemon, s.origin("db"), controller.StateSynced))
 
-	s.east.EditService(s.ns, "pg", lab.WithAnnotation(kube.AnnotationExportAs, "sql"))
+	s.east.EditService(s.ns, "pg", lab.WithAnnotation(meta.AnnotationExportAs, "sql"))
 	s.await(s.pointsAt("db-east", "sql-east"+zone))
 	s.east.DeleteService(s.ns, "pg")
 	s.await(noAlias...)
@@ -50,7 +50,7 @@ func TestAliasFollowsItsTargetsMirror(t *testing.T) {
 func TestAliasThatWasCopiedUnchangedIsCorrected(t *testing.T) {
 	s := newScene(t)
 	zone := "." + s.ns + ".svc.cluster.local"
-	flat := func(name string) string { return kube.FlatName("east", s.ns, name) }
+	flat := func(name string) string { return meta.FlatName("east", s.ns, name) }
 	s.export("pg", "10.1.0.1")
 	s.east.CreateService(s.ns, "db", s.exported, aliasOf("example.com"))
 	s.east.CreateService(s.ns, "cache", s.exported, aliasOf("example.com"))
@@ -75,7 +75,7 @@ func TestSlicesImportedIntoTheRemoteAreLeftOut(t *testing.T) {
 	web := s.export("web", "10.1.0.1")
 	for cluster, address := range map[string]string{"east": "10.1.0.2", "north": "10.3.0.1"} {
 		slice := lab.Slice(web, "from-"+cluster, address)
-		slice.Labels[kube.LabelSourceCluster] = cluster
+		slice.Labels[meta.LabelSourceCluster] = cluster
 		s.east.PutSlice(slice)
 	}
 	daemon := s.start()

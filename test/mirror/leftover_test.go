@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/svcbridge/svcbridge/controller"
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/test/lab"
 	"github.com/svcbridge/svcbridge/test/rig"
 )
@@ -33,8 +33,8 @@ func (s *scene) leaveSlice(edit func(*discoveryv1.EndpointSlice)) (name string) 
 
 // fromConsul gives a slice an origin whose controller doesn't run.
 func fromConsul(slice *discoveryv1.EndpointSlice) {
-	slice.Labels[kube.LabelController], slice.Labels[kube.LabelSource] = "consul", "consul"
-	slice.Annotations[kube.AnnotationOrigin] = "consul/web-east"
+	slice.Labels[meta.LabelController], slice.Labels[meta.LabelSource] = "consul", "consul"
+	slice.Annotations[meta.AnnotationOrigin] = "consul/web-east"
 }
 
 func TestSliceOfTheNamesLastOwnerIsReplaced(t *testing.T) {
@@ -60,7 +60,7 @@ func TestLeftoverSliceWaitsForItsFinalizer(t *testing.T) {
 
 func TestSliceOfAnotherInstallationIsLeftAlone(t *testing.T) {
 	s := newScene(t)
-	name := s.leaveSlice(func(slice *discoveryv1.EndpointSlice) { slice.Labels[kube.LabelInstance] = "another" })
+	name := s.leaveSlice(func(slice *discoveryv1.EndpointSlice) { slice.Labels[meta.LabelInstance] = "another" })
 	daemon := s.start()
 	s.await(rig.HasState(daemon, s.origin("web"), controller.StateDegraded, "NameConflict", name), s.mirrors("web", "10.1.0.1"))
 	s.west.DeleteSlice(s.ns, name)

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/svcbridge/svcbridge/controller"
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/test/lab"
 	"github.com/svcbridge/svcbridge/test/rig"
 )
@@ -22,7 +22,7 @@ func TestTheNamespacedOverlaysRolesSuffice(t *testing.T) {
 	expect(t, s.check(confined...), 0)
 
 	d := s.start(confined...)
-	mirror := kube.FlatName("east", s.ns, "web")
+	mirror := meta.FlatName("east", s.ns, "web")
 	lab.Eventually(t, s.west.HasAddresses(rig.Namespace, mirror, "10.1.0.1"))
 	lab.Eventually(t, rig.HasState(d, s.origin("web"), controller.StateSynced))
 	d.Terminate()

@@ -10,8 +10,9 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"sigs.k8s.io/mcs-api/config/crd"
 
+	"github.com/svcbridge/svcbridge/cli/prune"
 	"github.com/svcbridge/svcbridge/controller"
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/test/lab"
 	"github.com/svcbridge/svcbridge/test/rig"
 )
@@ -81,8 +82,8 @@ func TestPruneTakesOnlyItsOwn(t *testing.T) {
 	lab.Eventually(t, s.west.HasAddresses(s.ns, "web-north", "10.1.0.1"))
 	d.Terminate()
 
-	s.west.CreateService(s.ns, "foreign", lab.WithLabel(kube.LabelSource, "east"))
-	other := s.west.CreateService(s.ns, "other", lab.WithLabel(kube.LabelManagedBy, kube.ManagedBy), lab.WithLabel(kube.LabelInstance, "other"), lab.WithLabel(kube.LabelSource, "east"))
+	s.west.CreateService(s.ns, "foreign", lab.WithLabel(meta.LabelSource, "east"))
+	other := s.west.CreateService(s.ns, "other", lab.WithLabel(meta.LabelManagedBy, meta.ManagedBy), lab.WithLabel(meta.LabelInstance, "other"), lab.WithLabel(meta.LabelSource, "east"))
 	// Kubernetes' own slices inherit their Service's labels.
 	inherited := lab.Slice(other, "inherited", "10.1.0.3")
 	for key, value := range s.west.Service(s.ns, "web-east").Labels {
@@ -103,7 +104,7 @@ func TestPruneTakesOnlyItsOwn(t *testing.T) {
 	expect(t, s.prune("--source", "east", "--controller", "clusterset", "--yes"), 0, "Nothing")
 	expect(t, s.prune("--all", "--yes", "-n", "default"), 0, "Nothing")
 
-	var pruned []kube.Leftover
+	var pruned []prune.Leftover
 	lab.Check(t, json.Unmarshal([]byte(expect(t, s.prune("--source", "east", "--yes", "-o", "json"), 0).Stdout), &pruned))
 	if len(pruned) != 2 || pruned[0].Name != "share" || pruned[1].Name != "web-east" || !pruned[1].Deleted {
 		t.Errorf("pruned %+v", pruned)
@@ -126,7 +127,7 @@ func TestPruneAllTakesServiceImports(t *testing.T) {
 	c.Kubectl("wait", "--for=condition=Established", "crd/serviceimports.multicluster.x-k8s.io")
 	for _, instance := range []string{"default", "other"} {
 		c.ApplyYAML(fmt.Sprintf(`{apiVersion: multicluster.x-k8s.io/v1beta1, kind: ServiceImport, spec: {type: Headless, ports: []},
-			metadata: {namespace: %s, name: of-%s, labels: {%s: %s, %s: %[2]s}}}`, ns, instance, kube.LabelManagedBy, kube.ManagedBy, kube.LabelInstance))
+			metadata: {namespace: %s, name: of-%s, labels: {%s: %s, %s: %[2]s}}}`, ns, instance, meta.LabelManagedBy, meta.ManagedBy, meta.LabelInstance))
 	}
 	expect(t, lab.Svcbridge(t, "prune", "--all", "--yes", "--kubeconfig", c.Kubeconfig), 0, "ServiceImport", "of-default")
 	if left := c.Kubectl("get", "serviceimports", "-n", ns, "-o", "jsonpath={..metadata.name}"); left != "of-other" {
@@ -137,8 +138,8 @@ func TestPruneAllTakesServiceImports(t *testing.T) {
 func TestADisabledControllersServicesArePrunedAlone(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	s.west.CreateService(s.ns, "left", lab.WithLabel(kube.LabelManagedBy, kube.ManagedBy), lab.WithLabel(kube.LabelInstance, s.Name),
-		lab.WithLabel(kube.LabelController, "surrogate"), lab.WithLabel(kube.LabelSource, "local"), lab.WithAnnotation(kube.AnnotationOrigin, "local/"+s.ns+"/web"))
+	s.west.CreateService(s.ns, "left", lab.WithLabel(meta.LabelManagedBy, meta.ManagedBy), lab.WithLabel(meta.LabelInstance, s.Name),
+		lab.WithLabel(meta.LabelController, "surrogate"), lab.WithLabel(meta.LabelSource, "local"), lab.WithAnnotation(meta.AnnotationOrigin, "local/"+s.ns+"/web"))
 	lab.Eventually(t, rig.HasState(s.start(), "local/"+s.ns+"/web", controller.StateOrphaned, "`svcbridge prune --source local --controller surrogate`"))
 	expect(t, s.prune("--source", "local", "--controller", "surrogate", "--yes"), 0, s.ns+"/left")
 	lab.Check(t, s.west.HasNoService(s.ns, "left")())

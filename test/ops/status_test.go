@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/svcbridge/svcbridge/controller"
-	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/test/lab"
 	"github.com/svcbridge/svcbridge/test/rig"
 )
@@ -18,7 +18,7 @@ func TestStatusSaysWhyAServiceIsNotHere(t *testing.T) {
 	s.export("web", "10.1.0.1", "10.1.0.2")
 	s.export("taken", "10.1.0.3")
 	s.west.CreateService(s.ns, "taken-east")
-	s.east.CreateService(s.ns, "odd", lab.WithLabel("test", s.ns), lab.WithAnnotation(kube.AnnotationExportAs, "<script>alert(1)</script>"))
+	s.east.CreateService(s.ns, "odd", lab.WithLabel("test", s.ns), lab.WithAnnotation(meta.AnnotationExportAs, "<script>alert(1)</script>"))
 	s.connect()
 	d := s.start()
 	s.mirrors("web", "10.1.0.1", "10.1.0.2")

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/test/lab"
 	"github.com/svcbridge/svcbridge/test/rig"
 )
@@ -36,12 +37,12 @@ func TestTraffic(t *testing.T) {
 	web := s.export("web", lab.ServerA)
 	db := s.east.CreateService(s.ns, "db", lab.WithLabel("test", s.ns), lab.Headless)
 	s.east.SetAddresses(db, "db-0="+lab.ServerC, "db-1="+lab.ServerB)
-	webName, dbName := kube.FlatName("east", s.ns, "web"), kube.FlatName("east", s.ns, "db")
+	webName, dbName := meta.FlatName("east", s.ns, "web"), meta.FlatName("east", s.ns, "db")
 	webHost := webName + "." + s.ns + ".svc.cluster.local"
 	podHost := fmt.Sprintf("db-0.%s.%s.svc.cluster.local:%d", dbName, s.ns, lab.TargetPort)
 
 	// What semaphore-service-mirror leaves behind.
-	predecessor := west.CreateService(s.ns, webName, lab.WithLabel(kube.LabelMirrored, "true"), lab.WithLabel(kube.LabelMirrorPrefix, "east"))
+	predecessor := west.CreateService(s.ns, webName, lab.WithLabel(meta.LabelMirrored, "true"), lab.WithLabel(meta.LabelMirrorPrefix, "east"))
 	west.ApplyYAML(fmt.Sprintf(`{apiVersion: v1, kind: Endpoints, metadata: {namespace: %s, name: %s},
 		subsets: [{addresses: [{ip: %s}], ports: [{name: http, port: %d}]}]}`, s.ns, webName, lab.ServerA, lab.TargetPort))
 	lab.Eventually(t, network.IsAnsweredBy(webHost, lab.ServerA))

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/meta"
+	apimeta "k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -88,7 +88,7 @@ func (w *world) restore(cluster *lab.TestCluster, placeholders map[string]string
 		lab.Check(t, yaml.Unmarshal([]byte(document), object))
 		recorded := object.GetUID()
 		object.SetUID("")
-		resource, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind())
+		resource, _ := apimeta.UnsafeGuessKindToResource(object.GroupVersionKind())
 		objects := client.Resource(resource).Namespace(object.GetNamespace())
 		created := lab.Must(objects.Create(t.Context(), object, metav1.CreateOptions{}))(t)
 		uids[recorded] = created.GetUID()

@@ -5,7 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
+	apimeta "k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/watch"
@@ -39,7 +39,7 @@ func (w *world) watchForGaps() (check func()) {
 		replay := func(watcher watch.Interface, inspect func(watch.Event)) {
 			defer watcher.Stop()
 			for event := range watcher.ResultChan() {
-				if lab.Must(meta.Accessor(event.Object))(t).GetName() == marker.Name {
+				if lab.Must(apimeta.Accessor(event.Object))(t).GetName() == marker.Name {
 					return
 				}
 				inspect(event)

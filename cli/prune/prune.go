@@ -1,0 +1,170 @@
+package prune
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/tools/pager"
+	"k8s.io/client-go/util/workqueue"
+	mcsv1alpha1 "sigs.k8s.io/mcs-api/pkg/apis/v1alpha1"
+
+	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
+)
+
+const pruneWorkers = 16
+
+type kind struct {
+	name     string
+	resource schema.GroupVersionResource
+}
+
+var (
+	serviceKind = kind{"Service", corev1.SchemeGroupVersion.WithResource("services")}
+	sliceKind   = kind{"EndpointSlice", discoveryv1.SchemeGroupVersion.WithResource("endpointslices")}
+	importKind  = kind{"ServiceImport", schema.GroupVersion(mcsv1alpha1.GroupVersion).WithResource(mcsv1alpha1.ServiceImportPluralName)}
+)
+
+// PruneScope picks among the objects of one installation. Exactly one of Held,
+// Source and All is set.
+type PruneScope struct {
+	Instance string
+	// Namespace is "" for all.
+	Namespace string
+	// Controller is "" for all.
+	Controller string
+	Held       bool
+	Source     string
+	All        bool
+}
+
+// Leftover is an object that a PruneScope has picked.
+type Leftover struct {
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	Origin    string `json:"origin"`
+	// Slices are a Service's own, and go with it.
+	Slices  []*Leftover `json:"slices,omitempty"`
+	Deleted bool        `json:"deleted"`
+	// Error says why it was not deleted.
+	Error string `json:"error,omitempty"`
+
+	resource schema.GroupVersionResource
+	listed   metav1.Preconditions
+}
+
+// Pruner deletes generated objects at a person's request. It needs no daemon.
+type Pruner struct {
+	cluster *kube.Client
+	client  metadata.Interface
+}
+
+// NewPruner returns a Pruner for the client's cluster.
+func NewPruner(client *kube.Client) (Pruner, error) {
+	objects, err := metadata.NewForConfigAndClient(client.Config, client.HTTP)
+	return Pruner{client, objects}, err
+}
+
+// Find lists what a scope picks, in order of namespace and name.
+func (p Pruner) Find(ctx context.Context, scope PruneScope) ([]*Leftover, error) {
+	found := []*Leftover{}
+	services := map[types.UID]*Leftover{}
+	ours := labels.SelectorFromSet(labels.Set{meta.LabelManagedBy: meta.ManagedBy, meta.LabelInstance: scope.Instance})
+	err := p.each(ctx, serviceKind, scope, ours, func(svc metav1.Object, leftover *Leftover) {
+		if scope.picks(svc) {
+			services[svc.GetUID()] = leftover
+			found = append(found, leftover)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	err = p.each(ctx, sliceKind, scope, meta.OwnSliceSelector(scope.Instance), func(slice metav1.Object, leftover *Leftover) {
+		if ref := metav1.GetControllerOfNoCopy(slice); ref != nil && services[ref.UID] != nil {
+			services[ref.UID].Slices = append(services[ref.UID].Slices, leftover)
+		} else if scope.picks(slice) || scope.isSource(slice, mcsv1alpha1.LabelSourceCluster) {
+			found = append(found, leftover) // a merged Service outlives one of its clusters
+		}
+	})
+	if err == nil && (scope.All || scope.Source == kube.LocalName) && p.mayServe(ctx, importKind) {
+		err = kube.IgnoreNotFound(p.each(ctx, importKind, scope, ours, func(_ metav1.Object, leftover *Leftover) {
+			found = append(found, leftover)
+		}))
+	}
+	slices.SortStableFunc(found, func(a, b *Leftover) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+	return found, err
+}
+
+// mayServe is false if a kind's API is not installed. A listing can't tell, as
+// it is forbidden before it is not found.
+func (p Pruner) mayServe(ctx context.Context, k kind) bool {
+	return !apierrors.IsNotFound(p.cluster.CoreV1().RESTClient().Get().AbsPath("/apis", k.resource.Group).Do(ctx).Error())
+}
+
+func (s PruneScope) picks(obj metav1.Object) bool {
+	_, held := meta.HeldSince(obj)
+	return s.All || s.Held && held || s.isSource(obj, meta.LabelSource)
+}
+
+func (s PruneScope) isSource(obj metav1.Object, label string) bool {
+	return s.Source != "" && obj.GetLabels()[label] == s.Source
+}
+
+func (p Pruner) each(ctx context.Context, k kind, scope PruneScope, selector labels.Selector, visit func(metav1.Object, *Leftover)) error {
+	pages := pager.New(func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+		return p.client.Resource(k.resource).Namespace(scope.Namespace).List(ctx, opts)
+	})
+	err := pages.EachListItem(ctx, metav1.ListOptions{LabelSelector: selector.String()}, func(item runtime.Object) error {
+		obj := item.(metav1.Object)
+		if scope.Controller != "" && obj.GetLabels()[meta.LabelController] != scope.Controller {
+			return nil
+		}
+		visit(obj, &Leftover{
+			Kind: k.name, Namespace: obj.GetNamespace(), Name: obj.GetName(), Origin: obj.GetAnnotations()[meta.AnnotationOrigin],
+			resource: k.resource, listed: metav1.Preconditions{UID: new(obj.GetUID()), ResourceVersion: new(obj.GetResourceVersion())},
+		})
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("list %s: %w", k.resource.Resource, err)
+	}
+	return nil
+}
+
+// Delete deletes what Find returned, and records each outcome in place. An
+// object that has changed since stays: its source may be back.
+func (p Pruner) Delete(ctx context.Context, leftovers []*Leftover) {
+	// Once ctx has ended each request fails at once, and so is accounted for.
+	workqueue.ParallelizeUntil(context.WithoutCancel(ctx), pruneWorkers, len(leftovers), func(i int) { p.delete(ctx, leftovers[i]) })
+}
+
+func (p Pruner) delete(ctx context.Context, l *Leftover) {
+	err := kube.IgnoreNotFound(p.client.Resource(l.resource).Namespace(l.Namespace).Delete(ctx, l.Name, metav1.DeleteOptions{Preconditions: &l.listed}))
+	switch {
+	case apierrors.IsConflict(err):
+		l.Error = "it has changed since it was listed"
+	case err != nil:
+		l.Error = kube.Redact(err)
+	default:
+		l.Deleted = true
+		for _, slice := range l.Slices {
+			if p.delete(ctx, slice); slice.Error != "" {
+				l.Error = "its slice " + slice.Name + " stays: " + slice.Error
+			}
+		}
+	}
+}

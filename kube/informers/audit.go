@@ -1,0 +1,170 @@
+package informers
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
+
+	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
+	"github.com/svcbridge/svcbridge/metrics"
+)
+
+const (
+	// auditPoll is how often an audit looks whether changes in flight have arrived.
+	auditPoll = 100 * time.Millisecond
+	// auditPatience is how long it does so before it cuts the open watch short.
+	auditPatience = time.Second
+)
+
+// auditedCache is what an audit needs of the cache that it checks.
+type auditedCache[T kube.Object] interface {
+	Names() []cache.ObjectName
+	// matches reports whether the cache agrees with the server's object, which
+	// is nil if the server has none of that name.
+	matches(name cache.ObjectName, obj T) bool
+}
+
+// audit is what a watcher records for the audit that is under way. The watcher's
+// lock guards it.
+type audit struct {
+	// changed has the version of each object's latest event since the audit began.
+	changed map[cache.ObjectName]string
+	// version is that of the audit's list. It is set only if the cache differs.
+	version string
+	// caughtUp is true once the watch has delivered all that it will up to version.
+	caughtUp bool
+}
+
+// ifWaiting returns the audit if it waits for changes in flight, or else nil.
+func (a *audit) ifWaiting() *audit {
+	if a == nil || a.version == "" {
+		return nil
+	}
+	return a
+}
+
+// NextAudit returns the time until the next periodic audit. The jitter keeps
+// replicas and resources from listing at the same moment.
+func NextAudit(period time.Duration) time.Duration { return wait.Jitter(period*3/4, 2.0/3) }
+
+// auditUntilStale audits the cache once after an interruption and then
+// periodically. It returns when ctx ends or the cache needs a new list.
+func (w *watcher[T]) auditUntilStale(ctx context.Context, resumed bool) error {
+	repairs := metrics.AuditRepairs.WithLabelValues(w.cluster.Name, w.resource) // A series that starts at 1 shows no increase.
+	if err := kube.Pause(ctx, settle); err != nil {
+		return err
+	}
+	for backoff := kube.Reconnect; resumed; {
+		err := w.auditOnce(ctx, repairs.Add)
+		if err == nil {
+			break
+		}
+		if isExpired(err) || w.isAbsent(err) || w.backOff(ctx, &backoff, "list", err) != nil {
+			return err
+		}
+	}
+	w.mu.Lock()
+	w.verified = true
+	w.mu.Unlock()
+	w.status.Current()
+
+	for err := error(nil); w.cluster.AuditPeriod > 0; {
+		if err := kube.Pause(ctx, max(NextAudit(w.cluster.AuditPeriod), kube.RetryAfter(err))); err != nil {
+			return err
+		}
+		if err = w.auditOnce(kube.AsBulk(ctx), repairs.Add); isExpired(err) || ctx.Err() != nil {
+			return err
+		}
+		if err != nil {
+			// The watch still works, so the source stays healthy.
+			klog.ErrorS(nil, "Can't audit a cache, trying again in the next period", "source", w.cluster.Name, "resource", w.resource, "reason", kube.Redact(err))
+		}
+	}
+	<-ctx.Done()
+	return ctx.Err()
+}
+
+// auditOnce compares the cache with a consistent list. If the watch has missed
+// something, it returns an Expired error, which makes the reflector list again.
+func (w *watcher[T]) auditOnce(ctx context.Context, countRepairs func(float64)) error {
+	a := &audit{changed: map[cache.ObjectName]string{}}
+	w.mu.Lock()
+	seen := w.version
+	w.audit = a
+	w.mu.Unlock()
+	defer func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.audit = nil
+	}()
+
+	differing, version, err := w.compare(ctx)
+	if err != nil {
+		return err
+	}
+	why := fmt.Sprintf("the server has gone back from version %s to %s, as after a restore", seen, version)
+	if !meta.IsNewer(seen, version) {
+		if err := w.dropInFlight(ctx, a, differing, version); err != nil || len(differing) == 0 {
+			return err
+		}
+		why = fmt.Sprintf("the watch has missed changes of %d objects", len(differing))
+	}
+	countRepairs(float64(len(differing)))
+	klog.InfoS("The audit found a cache to be wrong", "source", w.cluster.Name, "resource", w.resource, "objects", len(differing), "reason", why)
+	return apierrors.NewResourceExpired(why)
+}
+
+// compare returns the server's objects that the cache doesn't match, with nil
+// for those that the server lacks, and the version of its list.
+func (w *watcher[T]) compare(ctx context.Context) (differing map[cache.ObjectName]T, version string, err error) {
+	differing, listed := map[cache.ObjectName]T{}, sets.New[cache.ObjectName]()
+	version, err = w.scan(ctx, func() { clear(differing); clear(listed) }, func(obj T) {
+		name := cache.MetaObjectToName(obj)
+		listed.Insert(name)
+		if w.trim(obj); !w.cache.matches(name, obj) {
+			differing[name] = obj
+		}
+	})
+	var none T
+	for _, name := range w.cache.Names() {
+		if !listed.Has(name) {
+			differing[name] = none
+		}
+	}
+	return differing, version, err
+}
+
+// dropInFlight removes the differences that were only changes on their way. It
+// returns when none is left, or when the watch has caught up with the list.
+func (w *watcher[T]) dropInFlight(ctx context.Context, a *audit, differing map[cache.ObjectName]T, version string) error {
+	shortenAt := time.Now().Add(auditPatience)
+	for caughtUp := false; len(differing) > 0 && !caughtUp; {
+		w.mu.Lock()
+		caughtUp = a.caughtUp
+		if a.version == "" && time.Now().After(shortenAt) && w.endRequest != nil {
+			a.version = version
+			w.endRequest(errShorten)
+		}
+		w.mu.Unlock()
+		// This also gives the informer time to store the watch's last events.
+		if err := kube.Pause(ctx, auditPoll); err != nil {
+			return err
+		}
+		maps.DeleteFunc(differing, w.cache.matches)
+		w.mu.Lock()
+		maps.DeleteFunc(differing, func(name cache.ObjectName, _ T) bool {
+			latest, changed := a.changed[name]
+			return changed && meta.IsNewer(latest, version)
+		})
+		w.mu.Unlock()
+	}
+	return nil
+}

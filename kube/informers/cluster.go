@@ -1,0 +1,135 @@
+package informers
+
+import (
+	"context"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/klog/v2"
+
+	"github.com/svcbridge/svcbridge/kube"
+)
+
+// ClusterOptions apply to all informers of a cluster.
+type ClusterOptions struct {
+	// Namespace is the only namespace that informers see, or "" for all.
+	Namespace string
+	// AuditPeriod is how often each cache is compared with the server, or 0 for
+	// only after a watch was interrupted.
+	AuditPeriod time.Duration
+}
+
+// Cluster is one API server with the informers and goroutines that depend on
+// it. It is set up first, by one goroutine, and then started.
+type Cluster struct {
+	*sharedCluster
+	// Health covers the informers that were requested through this value. See For.
+	Health *Health
+}
+
+// sharedCluster is the part of a Cluster that all controllers have in common.
+type sharedCluster struct {
+	ClusterOptions
+	Name   string
+	Client *kube.Client
+
+	// identity is nil for the local cluster.
+	identity *identity
+	// overall covers the informers of all controllers.
+	overall     *Health
+	controllers []controllerHealth
+	services    map[string]*Informer[*corev1.Service]
+	slices      *SliceCache
+	// informers holds the status of each Informer.
+	informers []*StreamStatus
+	tasks     []func(context.Context)
+}
+
+type controllerHealth struct {
+	name   string
+	health *Health
+}
+
+// NewCluster returns a cluster with no informers.
+func NewCluster(name string, client *kube.Client, opts ClusterOptions) *Cluster {
+	return &Cluster{Health: NewHealth(""), sharedCluster: &sharedCluster{
+		ClusterOptions: opts, Name: name, Client: client,
+		overall: NewHealth(name), services: map[string]*Informer[*corev1.Service]{},
+	}}
+}
+
+// For returns the cluster as one controller sees it. Informers are still shared,
+// but its Health covers only those that c has so far and those that the
+// controller requests. A failing watch thus stops only the controllers that need it.
+func (c *Cluster) For(controller string) *Cluster {
+	health := NewHealth("")
+	health.include(c.Health.streams...)
+	c.controllers = append(c.controllers, controllerHealth{controller, health})
+	return &Cluster{c.sharedCluster, health}
+}
+
+// OverallState returns the health of all informers together. If some
+// controllers are not affected by a failure, the reason names those that are.
+func (c *Cluster) OverallState() HealthState {
+	state := c.overall.State()
+	var affected []string
+	for _, controller := range c.controllers {
+		if !controller.health.State().Healthy {
+			affected = append(affected, controller.name)
+		}
+	}
+	if state.Failing() && len(affected) > 0 && len(affected) < len(c.controllers) {
+		state.Reason += "; this stops only " + strings.Join(affected, " and ")
+	}
+	return state
+}
+
+// newStream adds a stream that lasts as long as the cluster does.
+func (c *Cluster) newStream(what string) *StreamStatus {
+	// The controller's health comes first, so it is ready when the overall one is.
+	status := c.Health.NewStream(what)
+	c.overall.include(status)
+	return status
+}
+
+// Go adds a task that runs for as long as the cluster does, on every replica.
+func (c *Cluster) Go(task func(context.Context)) { c.tasks = append(c.tasks, task) }
+
+// Run runs the informers and tasks until ctx ends, and waits for them.
+func (c *Cluster) Run(ctx context.Context) {
+	defer c.Client.Close()
+	var running sync.WaitGroup
+	for _, task := range c.tasks {
+		running.Go(func() { task(ctx) })
+	}
+	<-ctx.Done()
+	for _, status := range c.overall.streams {
+		status.Stop()
+	}
+	running.Wait()
+	klog.V(2).InfoS("Stopped watching", "cluster", c.Name)
+}
+
+// Services returns the informer for the Services that selector matches. All
+// who ask with the same selector share one.
+func (c *Cluster) Services(selector labels.Selector) *Informer[*corev1.Service] {
+	key := selector.String()
+	if c.services[key] == nil {
+		c.services[key] = Inform(c, "services", c.Client.CoreV1().Services,
+			Options[*corev1.Service]{Selector: selector, Trim: trimService})
+	}
+	c.Health.include(c.services[key].lw.status)
+	return c.services[key]
+}
+
+// Slices returns the cluster's shared cache of source EndpointSlices.
+func (c *Cluster) Slices() *SliceCache {
+	if c.slices == nil {
+		c.slices = newSliceCache(c)
+	}
+	c.Health.include(c.slices.lw.status, c.slices.fetches)
+	return c.slices
+}

@@ -1,0 +1,56 @@
+package informers
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+)
+
+var errReplaced = errors.New("another cluster now answers at this address")
+
+// identity makes sure that all caches of a remote hold objects of one cluster,
+// and that this is not the local one.
+type identity struct {
+	// read returns the cluster's ID, or "" if that can't be known.
+	read func(context.Context) (string, error)
+
+	id atomic.Pointer[string]
+	// replaced asks for a new Cluster, since this one's caches are of another.
+	replaced atomic.Bool
+}
+
+// check comes before every list and every resumed watch. A nil identity passes.
+func (i *identity) check(ctx context.Context) error {
+	if i == nil {
+		return nil
+	}
+	id, err := i.read(ctx)
+	if err != nil {
+		return err
+	}
+	if id != "" && !i.id.CompareAndSwap(nil, &id) && *i.id.Load() != id {
+		i.replaced.Store(true)
+	}
+	if i.replaced.Load() {
+		return errReplaced
+	}
+	return nil
+}
+
+// Identify has read asked for the cluster's ID before every list and every
+// resumed watch. An error from read fails that request.
+func (c *Cluster) Identify(read func(context.Context) (string, error)) {
+	c.identity = &identity{read: read}
+}
+
+// Replaced reports whether another cluster now answers in place of the one that was cached.
+func (c *Cluster) Replaced() bool { return c.identity != nil && c.identity.replaced.Load() }
+
+// ID tells a remote cluster from any other that has had its name. It is "" for
+// the local cluster, and if the account may not read the Service default/kubernetes.
+func (c *Cluster) ID() string {
+	if c.identity == nil || c.identity.id.Load() == nil {
+		return ""
+	}
+	return *c.identity.id.Load()
+}

@@ -1,0 +1,198 @@
+package informers
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
+
+	"github.com/svcbridge/svcbridge/kube"
+)
+
+// Reader is the reading part of a generated client.
+type Reader[T kube.Object, List runtime.Object] interface {
+	Get(context.Context, string, metav1.GetOptions) (T, error)
+	List(context.Context, metav1.ListOptions) (List, error)
+	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
+}
+
+// Options narrow what an informer caches. The zero value takes everything in
+// the cluster's scope.
+type Options[T kube.Object] struct {
+	Namespace string
+	Name      string
+	Selector  labels.Selector
+	// Optional treats a resource whose CRD is missing as empty until it comes.
+	Optional bool
+	// Trim drops what nobody reads.
+	Trim func(T)
+	// KeepManagedFields caches what is otherwise dropped for its size.
+	KeepManagedFields bool
+}
+
+// Informer is a typed shared informer whose failures count towards the health
+// of its cluster. Its objects must not be changed.
+type Informer[T kube.Object] struct {
+	shared   cache.TypedSharedIndexInformer[T]
+	lw       *listWatcher[T]
+	get      func(context.Context, cache.ObjectName) (T, error)
+	handlers []cache.DoneChecker
+}
+
+// Inform adds an informer to a cluster that has not started yet. client is a
+// generated accessor, such as c.Client.AppsV1().Deployments.
+func Inform[T kube.Object, List runtime.Object, R Reader[T, List]](c *Cluster, resource string, client func(namespace string) R, opts Options[T]) *Informer[T] {
+	lw := newListWatcher(c, resource, client, opts)
+	example := reflect.New(reflect.TypeFor[T]().Elem()).Interface().(T)
+	i := &Informer[T]{
+		shared: cache.NewTypedSharedIndexInformer[T](cache.NewSharedIndexInformer(lw.forReflector(), example, 0, cache.Indexers{})),
+		lw:     lw,
+		get: func(ctx context.Context, name cache.ObjectName) (T, error) {
+			return client(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
+		},
+	}
+	utilruntime.Must(i.shared.SetWatchErrorHandlerWithContext(func(ctx context.Context, _ *cache.Reflector, err error) {
+		klog.FromContext(ctx).V(2).Info("Listing again", "resource", resource, "reason", kube.Redact(err))
+	}))
+	lw.cache = i
+	c.informers = append(c.informers, lw.status)
+	c.Go(i.shared.RunWithContext)
+	c.Go(func(ctx context.Context) {
+		if cache.WaitFor(ctx, "", append(i.handlers, i.shared.HasSyncedChecker())...) {
+			lw.status.Loaded()
+		}
+	})
+	return i
+}
+
+// Change is one change of a cached object. Old is nil for a new object, and
+// New for a deleted one.
+type Change[T kube.Object] struct {
+	Name     cache.ObjectName
+	Old, New T
+	// Listed marks what was learned from a listing and not seen to happen: the
+	// objects that were there at the start, and those missing from a relist.
+	Listed bool
+}
+
+// OnChange adds a handler, which must not block. The informer counts as loaded
+// only once each handler has seen the first listing.
+func (i *Informer[T]) OnChange(handle func(Change[T])) {
+	registration, err := i.shared.AddTypedEventHandler(cache.TypedResourceEventHandlerDetailedFuncs[T]{
+		AddFunc: func(obj T, initial bool) {
+			handle(Change[T]{Name: cache.MetaObjectToName(obj), New: obj, Listed: initial})
+		},
+		UpdateFunc: func(old, obj T) {
+			if !sameObject(old, obj) {
+				handle(Change[T]{Name: cache.MetaObjectToName(obj), Old: old, New: obj})
+			}
+		},
+		DeleteFunc: func(gone cache.DeletedObject[T]) {
+			handle(Change[T]{Name: gone.GetObjectName(), Old: gone.OptionalObj, Listed: gone.FinalStateUnknown != nil})
+		},
+	})
+	utilruntime.Must(err) // fails only after the informer has stopped
+	i.handlers = append(i.handlers, registration.HasSyncedChecker())
+}
+
+// Installed is false while the CRD of an optional resource is known to be missing.
+func (i *Informer[T]) Installed() bool { return !i.lw.missing.Load() }
+
+// OnInstall sets the one function that is called when a missing CRD has come.
+func (i *Informer[T]) OnInstall(f func()) { i.lw.onInstall = f }
+
+// OnInterrupt calls f when events may have been lost, and the resource versions
+// that were seen so far may mean nothing any more.
+func (i *Informer[T]) OnInterrupt(f func()) { i.lw.onInterrupt = append(i.lw.onInterrupt, f) }
+
+// Resource returns the resource's plural name.
+func (i *Informer[T]) Resource() string { return i.lw.resource }
+
+// Trim drops from an object what the cache would.
+func (i *Informer[T]) Trim(obj T) { i.lw.trim(obj) }
+
+// Read asks the server for an object, whole and up to date.
+func (i *Informer[T]) Read(ctx context.Context, name cache.ObjectName) (T, error) {
+	ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
+	defer cancel()
+	return i.get(ctx, name)
+}
+
+// Get returns a cached object, or nil.
+func (i *Informer[T]) Get(name cache.ObjectName) T {
+	item, _, _ := i.shared.GetStore().GetByKey(name.String())
+	obj, _ := item.(T)
+	return obj
+}
+
+// List returns every cached object, in no order.
+func (i *Informer[T]) List() []T {
+	items := i.shared.GetStore().List()
+	objects := make([]T, len(items))
+	for n, item := range items {
+		objects[n] = item.(T)
+	}
+	return objects
+}
+
+// Names returns the name of every cached object, in no order.
+func (i *Informer[T]) Names() []cache.ObjectName {
+	objects := i.List()
+	names := make([]cache.ObjectName, len(objects))
+	for n, obj := range objects {
+		names[n] = cache.MetaObjectToName(obj)
+	}
+	return names
+}
+
+func (i *Informer[T]) matches(name cache.ObjectName, obj T) bool {
+	var none T
+	cached := i.Get(name)
+	return cached == obj || cached != none && obj != none && sameObject(cached, obj)
+}
+
+// sameObject looks at the content too, since a restored server gives out the
+// same resource versions again, for other changes.
+func sameObject[T kube.Object](a, b T) bool {
+	return a.GetResourceVersion() == b.GetResourceVersion() && reflect.DeepEqual(a, b)
+}
+
+// Index adds an index, and returns the function that looks objects up in it.
+func (i *Informer[T]) Index(values func(T) []string) func(value string) []T {
+	name := fmt.Sprint(len(i.shared.GetIndexer().GetIndexers()))
+	utilruntime.Must(i.shared.AddTypedIndexers(cache.TypedIndexers[T]{
+		name: func(obj T) ([]string, error) { return values(obj), nil },
+	}))
+	return func(value string) []T {
+		objects, _ := i.shared.GetTypedIndexer().ByTypedIndex(name, value) // the index exists
+		return objects
+	}
+}
+
+// Confirm checks the cache against one consistent read, and returns
+// ErrCacheBehind if they differ. notFound is true if the server has no such
+// object at all, as opposed to one that the selector leaves out.
+func (i *Informer[T]) Confirm(ctx context.Context, name cache.ObjectName) (notFound bool, err error) {
+	var none T
+	live, err := i.Read(ctx, name)
+	if notFound = apierrors.IsNotFound(err); err != nil && !notFound {
+		return false, fmt.Errorf("read %s %s: %w", i.lw.resource, name, err)
+	}
+	cached := i.Get(name)
+	agrees := cached == none
+	if !notFound && (i.lw.Selector == nil || i.lw.Selector.Matches(labels.Set(live.GetLabels()))) {
+		agrees = cached != none && cached.GetResourceVersion() == live.GetResourceVersion()
+	}
+	if !agrees {
+		return false, fmt.Errorf("confirm %s %s: %w", i.lw.resource, name, kube.ErrCacheBehind)
+	}
+	return notFound, nil
+}

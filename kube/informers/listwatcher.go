@@ -1,0 +1,227 @@
+package informers
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	apimeta "k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/svcbridge/svcbridge/kube"
+)
+
+const (
+	pageSize = 500
+	// absentPoll is how often a resource whose CRD is missing is looked for.
+	absentPoll = 3 * time.Second
+)
+
+// listWatcher lists and watches one resource for a reflector. A reflector hides
+// most failures, so the listWatcher retries them itself and reports them to its
+// status. The reflector sees one complete list, and then one watch that lasts
+// until the cache needs a new list.
+type listWatcher[T kube.Object] struct {
+	Options[T]
+	cluster  *Cluster
+	resource string
+	status   *StreamStatus
+	list     func(context.Context, metav1.ListOptions) (runtime.Object, error)
+	watch    func(context.Context, metav1.ListOptions) (watch.Interface, error)
+	// cache is what the reflector fills, for the audit to compare with the server.
+	cache auditedCache[T]
+
+	// keep, if set, drops objects from a list as they arrive.
+	keep func(T) bool
+	// onListing, if set, is called before each attempt at a list.
+	onListing func()
+	// onInterrupt is called when events may have been lost, and resource versions
+	// that were seen so far may mean nothing any more.
+	onInterrupt []func()
+	// onInstall, if set, is called when missing ends.
+	onInstall func()
+
+	// listedAt is when the latest list ended.
+	listedAt time.Time
+	// missing lasts from a list that found no CRD until the resource is served.
+	missing atomic.Bool
+}
+
+func newListWatcher[T kube.Object, List runtime.Object, R Reader[T, List]](c *Cluster, resource string, client func(string) R, opts Options[T]) *listWatcher[T] {
+	if opts.Namespace == "" {
+		opts.Namespace = c.Namespace
+	}
+	reader := client(opts.Namespace)
+	return &listWatcher[T]{
+		Options: opts, cluster: c, resource: resource, status: c.newStream(resource), watch: reader.Watch,
+		list: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+			ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
+			defer cancel()
+			return reader.List(ctx, opts)
+		},
+	}
+}
+
+// forReflector turns streamed lists off. They start from the last version that
+// was seen, which a restored server doesn't have.
+func (lw *listWatcher[T]) forReflector() cache.ListerWatcher {
+	return cache.ToListWatcherWithWatchListSemantics(&cache.ListWatch{ListWithContextFunc: lw.listAll, WatchFuncWithContext: lw.startWatch}, lw)
+}
+
+// IsWatchListSemanticsUnSupported is how client-go asks about streamed lists.
+func (*listWatcher[T]) IsWatchListSemanticsUnSupported() bool { return true }
+
+// listAll returns all pages as one list, and fails only if ctx ends. It ignores
+// the reflector's options: version "0" would let a lagging server answer.
+func (lw *listWatcher[T]) listAll(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+	for backoff := kube.Reconnect; ; {
+		list, err := lw.tryList(ctx)
+		if err == nil {
+			if lw.listedAt = time.Now(); !lw.status.get().loaded {
+				lw.status.Current() // After a relist, the watch says when the cache has taken it in.
+			}
+			return list, nil
+		}
+		if err := lw.backOff(ctx, &backoff, "list", err); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (lw *listWatcher[T]) tryList(ctx context.Context) (_ *metav1.List, err error) {
+	if err := lw.cluster.identity.check(ctx); err != nil {
+		return nil, err
+	}
+	lw.status.Listing()
+	lw.interrupted()
+	if lw.onListing != nil {
+		lw.onListing()
+	}
+	list := &metav1.List{}
+	list.ResourceVersion, err = lw.scan(ctx, func() { list.Items = nil }, func(obj T) {
+		if lw.keep == nil || lw.keep(obj) {
+			lw.trim(obj)
+			list.Items = append(list.Items, runtime.RawExtension{Object: obj})
+		}
+	})
+	if lw.isAbsent(err) {
+		lw.missing.Store(true)
+		return &metav1.List{}, nil
+	}
+	if err == nil {
+		lw.installed()
+	}
+	return list, err
+}
+
+// scan visits every object of one consistent list, and returns its version. If
+// a continue token expires, it calls restart and lists again without pages.
+func (lw *listWatcher[T]) scan(ctx context.Context, restart func(), visit func(T)) (version string, _ error) {
+	opts := lw.narrow(metav1.ListOptions{Limit: pageSize})
+	for {
+		page, err := lw.list(ctx, opts)
+		if isExpired(err) && opts.Continue != "" && opts.Limit > 0 {
+			restart()
+			opts.Continue, opts.Limit = "", 0
+			continue
+		}
+		if err != nil {
+			return "", err
+		}
+		// Each item is copied out of the page, or one cached object would keep it all in memory.
+		if err := apimeta.EachListItemWithAlloc(page, func(item runtime.Object) error {
+			visit(item.(T))
+			return nil
+		}); err != nil {
+			return "", err
+		}
+		position := page.(metav1.ListInterface)
+		if opts.Continue = position.GetContinue(); opts.Continue == "" {
+			return position.GetResourceVersion(), nil
+		}
+	}
+}
+
+func (lw *listWatcher[T]) narrow(opts metav1.ListOptions) metav1.ListOptions {
+	if lw.Selector != nil {
+		opts.LabelSelector = lw.Selector.String()
+	}
+	if lw.Name != "" {
+		opts.FieldSelector = "metadata.name=" + lw.Name
+	}
+	return opts
+}
+
+// trim drops what nobody reads from an object that is not in the cache yet.
+func (lw *listWatcher[T]) trim(obj T) {
+	// A custom resource has its kind in a list and not in a watch, which the
+	// audit would take for a difference.
+	obj.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{})
+	if !lw.KeepManagedFields {
+		obj.SetManagedFields(nil)
+	}
+	if lw.Trim != nil {
+		lw.Trim(obj)
+	}
+}
+
+func (lw *listWatcher[T]) interrupted() {
+	for _, f := range lw.onInterrupt {
+		f()
+	}
+}
+
+// isAbsent reports whether an error means that an optional CRD is not installed.
+func (lw *listWatcher[T]) isAbsent(err error) bool { return lw.Optional && apierrors.IsNotFound(err) }
+
+func (lw *listWatcher[T]) installed() {
+	if lw.missing.Swap(false) && lw.onInstall != nil {
+		lw.onInstall()
+	}
+}
+
+// awaitInstall returns an error that makes the reflector list again, once the
+// resource is served.
+func (lw *listWatcher[T]) awaitInstall(ctx context.Context) error {
+	lw.status.Current()
+	for {
+		if err := kube.Pause(ctx, absentPoll); err != nil {
+			return err
+		}
+		switch _, err := lw.list(ctx, lw.narrow(metav1.ListOptions{Limit: 1})); {
+		case err == nil:
+			return apierrors.NewResourceExpired(lw.resource + " is served now")
+		case lw.isAbsent(err):
+			lw.status.Current()
+		default:
+			_ = lw.backOff(ctx, &wait.Backoff{}, "list", err) // The next pause sees the end of ctx.
+		}
+	}
+}
+
+// backOff reports a failure and waits before the next attempt. It fails only if
+// ctx ends.
+func (lw *listWatcher[T]) backOff(ctx context.Context, backoff *wait.Backoff, verb string, err error) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	lw.fail(verb, err)
+	return kube.Pause(ctx, max(backoff.Step(), kube.RetryAfter(err)))
+}
+
+func (lw *listWatcher[T]) fail(verb string, err error) {
+	lw.status.Fail(fmt.Errorf("%s %s: %w", verb, lw.resource, err))
+}
+
+// isExpired reports whether the server can't continue from our version.
+func isExpired(err error) bool {
+	return apierrors.IsResourceExpired(err) || apierrors.IsGone(err) ||
+		apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge)
+}

@@ -1,0 +1,227 @@
+package informers
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
+)
+
+// SliceCache holds the EndpointSlices of the Services that someone follows.
+//
+// No label selector finds just those, since a hand-written slice carries only
+// its Service's name. So one watch sees all slices, and the rest are dropped as
+// they arrive: memory follows what is exported, not the size of the cluster.
+// The slices of a Service that is followed later are fetched then.
+type SliceCache struct {
+	lw *listWatcher[*discoveryv1.EndpointSlice]
+	// fetches fails while the slices of a followed Service can't be fetched.
+	fetches   *StreamStatus
+	cluster   *Cluster
+	followers []*SliceFollower
+	// unfetched holds the namespaces in which a Service waits for its slices.
+	unfetched workqueue.TypedRateLimitingInterface[string]
+
+	mu       sync.Mutex
+	services map[cache.ObjectName]*sliceSet
+	// serviceOf finds a slice again after its Service label has changed.
+	serviceOf map[cache.ObjectName]string
+	version   string // of the last event; "" if there was none since the last listing
+	listings  int    // how many have begun
+	replaced  int    // how many have ended
+}
+
+// sliceSet is the slices of one followed Service.
+type sliceSet struct {
+	followers uint // a bit for each
+	// slices is replaced and never changed, as it is read outside the lock.
+	slices []packedSlice
+	loaded bool
+	// since is the number of listings that began without this Service.
+	since int
+	// fetchedAt is the version of the fetch, which the watch may be behind.
+	fetchedAt string
+	// missed holds the events that came before the fetch's answer.
+	missed []sliceEvent
+}
+
+type sliceEvent struct {
+	slice   *discoveryv1.EndpointSlice
+	deleted bool
+}
+
+func newSliceCache(c *Cluster) *SliceCache {
+	s := &SliceCache{
+		cluster:   c,
+		services:  map[cache.ObjectName]*sliceSet{},
+		serviceOf: map[cache.ObjectName]string{},
+		unfetched: workqueue.NewTypedRateLimitingQueue(
+			workqueue.NewTypedItemExponentialFailureRateLimiter[string](kube.Reconnect.Duration, kube.Reconnect.Cap)),
+	}
+	s.lw = newListWatcher(c, "endpointslices", c.Client.DiscoveryV1().EndpointSlices, Options[*discoveryv1.EndpointSlice]{
+		Selector: meta.NotImported(labels.Everything()),
+		Trim:     trimSourceSlice,
+	})
+	s.lw.keep = func(slice *discoveryv1.EndpointSlice) bool {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		return s.services[meta.ServiceOf(slice)] != nil
+	}
+	s.lw.onListing = func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.listings++
+	}
+	s.lw.onInterrupt = append(s.lw.onInterrupt, s.forgetVersions)
+	s.lw.cache = (*sliceStore)(s)
+	s.fetches = c.newStream("endpointslices")
+	c.Go(s.fetchLoop)
+	c.Go(func(ctx context.Context) {
+		// Once the informers have loaded, their handlers have said what to follow,
+		// and one list serves them all. One that fails must not hold up the others.
+		for _, informer := range c.informers {
+			select {
+			case <-informer.answered:
+			case <-ctx.Done():
+				return
+			}
+		}
+		cache.NewReflectorWithOptions(s.lw.forReflector(), &discoveryv1.EndpointSlice{}, (*sliceStore)(s),
+			cache.ReflectorOptions{Name: c.Name}).RunWithContext(ctx)
+	})
+	return s
+}
+
+// forgetVersions makes every later event count, as a restored server may give
+// it a lower version than a fetch had.
+func (s *SliceCache) forgetVersions() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.version = ""
+	for _, set := range s.services {
+		set.fetchedAt = ""
+	}
+}
+
+// SliceFollower is one controller's view of a SliceCache.
+type SliceFollower struct {
+	cache   *SliceCache
+	bit     uint
+	changed func(service cache.ObjectName)
+	count   int // guarded by the cache's lock
+}
+
+// NewFollower returns a follower whose callback is told when the slices of a
+// Service that it follows have changed or were fetched. The first listing is
+// not announced: the cluster's health turns loaded instead.
+func (s *SliceCache) NewFollower(changed func(service cache.ObjectName)) *SliceFollower {
+	f := &SliceFollower{cache: s, bit: 1 << len(s.followers), changed: changed}
+	s.followers = append(s.followers, f)
+	return f
+}
+
+// Follow starts or stops following a Service. Repeating it does nothing.
+func (f *SliceFollower) Follow(service cache.ObjectName, follow bool) {
+	s := f.cache
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	set := s.services[service]
+	switch follows := set != nil && set.followers&f.bit != 0; {
+	case follow && !follows:
+		f.count++
+		if set == nil {
+			set = &sliceSet{since: s.listings}
+			s.services[service] = set
+			if s.replaced > 0 {
+				s.unfetched.Add(service.Namespace)
+			}
+		}
+		set.followers |= f.bit
+	case follows && !follow:
+		f.count--
+		if set.followers &^= f.bit; set.followers == 0 {
+			s.assign(service, set, nil)
+			delete(s.services, service)
+		}
+	}
+}
+
+// Count returns how many Services are followed.
+func (f *SliceFollower) Count() int {
+	f.cache.mu.Lock()
+	defer f.cache.mu.Unlock()
+	return f.count
+}
+
+// Of returns the slices of a followed Service, without node names, hints and
+// Pod references. While loaded is false they are unknown, which is not empty.
+func (f *SliceFollower) Of(service cache.ObjectName) (list []*discoveryv1.EndpointSlice, loaded bool) {
+	var packed []packedSlice
+	f.cache.mu.Lock()
+	if set := f.cache.services[service]; set != nil && set.loaded && set.followers&f.bit != 0 {
+		packed, loaded = set.slices, true
+	}
+	f.cache.mu.Unlock()
+	for _, slice := range packed {
+		list = append(list, slice.unpack())
+	}
+	return list, loaded
+}
+
+// assign gives a set its new slices.
+func (s *SliceCache) assign(service cache.ObjectName, set *sliceSet, list []packedSlice) {
+	for _, slice := range set.slices {
+		if name := cache.NewObjectName(service.Namespace, slice.name); s.serviceOf[name] == service.Name {
+			delete(s.serviceOf, name)
+		}
+	}
+	for _, slice := range list {
+		s.serviceOf[cache.NewObjectName(service.Namespace, slice.name)] = service.Name
+	}
+	set.slices = list
+}
+
+// apply brings a set up to an event, and reports whether it changed.
+func (s *SliceCache) apply(service cache.ObjectName, set *sliceSet, event sliceEvent) bool {
+	switch {
+	case set == nil:
+		return false
+	case !set.loaded:
+		set.missed = append(set.missed, event)
+		return false
+	case !meta.IsNewer(event.slice.ResourceVersion, set.fetchedAt):
+		return false
+	}
+	list := slices.DeleteFunc(slices.Clone(set.slices), func(old packedSlice) bool { return old.name == event.slice.Name })
+	if !event.deleted {
+		list = append(list, pack(event.slice))
+	}
+	s.assign(service, set, list)
+	return true
+}
+
+// change runs edit under the lock, and then tells the followers of the
+// Services that it returns.
+func (s *SliceCache) change(edit func() []cache.ObjectName) {
+	s.mu.Lock()
+	changed := edit()
+	followers := make([]uint, len(changed))
+	for i, service := range changed {
+		followers[i] = s.services[service].followers
+	}
+	s.mu.Unlock()
+	for i, service := range changed {
+		for _, f := range s.followers {
+			if followers[i]&f.bit != 0 {
+				f.changed(service)
+			}
+		}
+	}
+}

@@ -1,0 +1,112 @@
+package informers
+
+import (
+	"slices"
+	"unique"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+
+	"github.com/svcbridge/svcbridge/kube/meta"
+)
+
+// trimService leaves all that an Update sends back, except on Services that
+// are not ours: those are read anew before they are adopted.
+func trimService(svc *corev1.Service) {
+	svc.Status = corev1.ServiceStatus{}
+	if !meta.IsGenerated(svc) {
+		delete(svc.Annotations, corev1.LastAppliedConfigAnnotation)
+	}
+	compactMeta(&svc.ObjectMeta)
+}
+
+// trimSourceSlice leaves what a copy may have. Node names and hints would make
+// kube-proxy take a remote endpoint for a near one, and the Pod that a
+// reference names is not in the cluster of the copy.
+func trimSourceSlice(slice *discoveryv1.EndpointSlice) {
+	sourceCluster := slice.Labels[meta.LabelSourceCluster]
+	slice.ObjectMeta = metav1.ObjectMeta{
+		Namespace:       slice.Namespace,
+		Name:            slice.Name,
+		ResourceVersion: slice.ResourceVersion,
+		Labels: map[string]string{
+			discoveryv1.LabelServiceName: slice.Labels[discoveryv1.LabelServiceName],
+			discoveryv1.LabelManagedBy:   slice.Labels[discoveryv1.LabelManagedBy],
+		},
+	}
+	if sourceCluster != "" {
+		slice.Labels[meta.LabelSourceCluster] = sourceCluster
+	}
+	for i := range slice.Endpoints {
+		e := &slice.Endpoints[i]
+		e.NodeName, e.Hints, e.TargetRef, e.DeprecatedTopology = nil, nil, nil, nil
+	}
+	CompactSlice(slice)
+}
+
+// compactMeta lets objects share the keys and values that most of them have.
+func compactMeta(meta *metav1.ObjectMeta) {
+	meta.Namespace = intern(meta.Namespace)
+	meta.Labels, meta.Annotations = internAll(meta.Labels), internAll(meta.Annotations)
+}
+
+func internAll(from map[string]string) map[string]string {
+	if len(from) == 0 {
+		return nil
+	}
+	to := make(map[string]string, len(from))
+	for key, value := range from {
+		// These two differ on nearly every object.
+		if key != meta.AnnotationOrigin && key != discoveryv1.LabelServiceName {
+			value = intern(value)
+		}
+		to[intern(key)] = value
+	}
+	return to
+}
+
+func intern(s string) string { return unique.Make(s).Value() }
+
+var sharedTrue, sharedFalse = true, false
+
+// CompactSlice changes no value. It drops the spare capacity that decoding
+// leaves, and saves three allocations for each endpoint.
+func CompactSlice(slice *discoveryv1.EndpointSlice) {
+	compactMeta(&slice.ObjectMeta)
+	slice.Endpoints = slices.Clone(slice.Endpoints)
+	share := func(b *bool) *bool {
+		switch {
+		case b == nil:
+			return nil
+		case *b:
+			return &sharedTrue
+		default:
+			return &sharedFalse
+		}
+	}
+	for i := range slice.Endpoints {
+		c := &slice.Endpoints[i].Conditions
+		c.Ready, c.Serving, c.Terminating = share(c.Ready), share(c.Serving), share(c.Terminating)
+	}
+}
+
+// packedSlice is a source's slice in its protobuf form, which takes a fraction
+// of the memory and has no pointers for the collector to follow.
+type packedSlice struct {
+	name, version string
+	data          []byte
+}
+
+func pack(slice *discoveryv1.EndpointSlice) packedSlice {
+	data, err := slice.Marshal()
+	utilruntime.Must(err) // generated marshalling fails only on types that a slice lacks
+	return packedSlice{slice.Name, slice.ResourceVersion, data}
+}
+
+func (p packedSlice) unpack() *discoveryv1.EndpointSlice {
+	slice := &discoveryv1.EndpointSlice{}
+	utilruntime.Must(slice.Unmarshal(p.data)) // pack wrote it
+	return slice
+}

@@ -1,0 +1,101 @@
+package meta
+
+import (
+	"net/netip"
+
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
+)
+
+// IsReady reports whether an endpoint takes traffic. A missing condition
+// means that it does.
+func IsReady(e discoveryv1.Endpoint) bool { return ptr.Deref(e.Conditions.Ready, true) }
+
+// IsServing reports whether an endpoint takes traffic and can answer it. With
+// publishNotReadyAddresses, a failing or terminating Pod is still called ready.
+func IsServing(e discoveryv1.Endpoint) bool {
+	return IsReady(e) && ptr.Deref(e.Conditions.Serving, true) && !ptr.Deref(e.Conditions.Terminating, false)
+}
+
+// CountReady counts the ready endpoints of a Service's slices.
+func CountReady(list []*discoveryv1.EndpointSlice) int { return countEndpoints(list, IsReady) }
+
+// CountServing counts the endpoints that IsServing accepts. Failover goes by it.
+func CountServing(list []*discoveryv1.EndpointSlice) int { return countEndpoints(list, IsServing) }
+
+// countEndpoints lets the larger family stand for both, since a dual-stack pod
+// is in one slice of each.
+func countEndpoints(list []*discoveryv1.EndpointSlice, counts func(discoveryv1.Endpoint) bool) int {
+	ready := map[discoveryv1.AddressType]sets.Set[string]{}
+	most := 0
+	for _, slice := range list {
+		if ready[slice.AddressType] == nil {
+			ready[slice.AddressType] = sets.New[string]()
+		}
+		for _, e := range slice.Endpoints {
+			if counts(e) && len(e.Addresses) > 0 {
+				ready[slice.AddressType].Insert(e.Addresses[0])
+			}
+		}
+		most = max(most, ready[slice.AddressType].Len())
+	}
+	return most
+}
+
+// LabelSourceCluster names the cluster that a slice's endpoints are in (KEP-1645).
+const LabelSourceCluster = "multicluster.kubernetes.io/source-cluster"
+
+// sliceController manages the slices that Kubernetes makes from a selector.
+const sliceController = "endpointslice-controller.k8s.io"
+
+// OwnSlices leaves out the slices that some tool has imported into a cluster
+// from others, and names those others. A slice that Kubernetes made from a
+// selector has local Pods, whatever labels it inherited from its Service.
+func OwnSlices(cluster string, list []*discoveryv1.EndpointSlice) (own []*discoveryv1.EndpointSlice, others []string) {
+	for _, slice := range list {
+		if from := slice.Labels[LabelSourceCluster]; from == "" || from == cluster || slice.Labels[discoveryv1.LabelManagedBy] == sliceController {
+			own = append(own, slice)
+		} else {
+			others = append(others, from)
+		}
+	}
+	return own, others
+}
+
+// ParseAddress returns an address if an EndpointSlice may hold it.
+func ParseAddress(text string) (netip.Addr, bool) {
+	addr, err := netip.ParseAddr(text)
+	addr = addr.Unmap()
+	return addr, err == nil && addr.Zone() == "" &&
+		!addr.IsUnspecified() && !addr.IsLoopback() && !addr.IsLinkLocalUnicast() && !addr.IsLinkLocalMulticast()
+}
+
+// AddressTypeOf returns the kind of slice that an address belongs in.
+func AddressTypeOf(addr netip.Addr) discoveryv1.AddressType {
+	if addr.Is4() {
+		return discoveryv1.AddressTypeIPv4
+	}
+	return discoveryv1.AddressTypeIPv6
+}
+
+// FilterAddresses returns a copy of endpoints in which each address is replaced
+// by what keep returns for it. The addresses that it refuses are returned too,
+// and an endpoint with none left goes.
+func FilterAddresses(endpoints []discoveryv1.Endpoint, keep func(string) (string, bool)) (kept []discoveryv1.Endpoint, dropped []string) {
+	kept = make([]discoveryv1.Endpoint, 0, len(endpoints))
+	for _, e := range endpoints {
+		var addresses []string
+		for _, text := range e.Addresses {
+			if address, ok := keep(text); ok {
+				addresses = append(addresses, address)
+			} else {
+				dropped = append(dropped, text)
+			}
+		}
+		if e.Addresses = addresses; len(addresses) > 0 {
+			kept = append(kept, e)
+		}
+	}
+	return kept, dropped
+}

@@ -1,0 +1,133 @@
+package meta
+
+import (
+	"net/url"
+	"slices"
+	"strings"
+
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/client-go/tools/cache"
+)
+
+// The marks on everything that the writer makes.
+const (
+	LabelManagedBy   = "app.kubernetes.io/managed-by"
+	LabelInstance    = Prefix + "instance"
+	LabelController  = Prefix + "controller"
+	LabelSource      = Prefix + "source"
+	AnnotationOrigin = Prefix + "origin"
+
+	// ManagedBy is the value of LabelManagedBy.
+	ManagedBy = "svcbridge"
+	// SliceManager is the value of Kubernetes' own managed-by label on slices.
+	SliceManager = "svcbridge.io"
+	// Prefix starts every label and annotation that svcbridge defines.
+	Prefix = "svcbridge.io/"
+)
+
+// What the writer remembers on a Service, so that it outlives the process.
+const (
+	// AnnotationHeldSince is when the Service's removal was first held back.
+	AnnotationHeldSince = Prefix + "held-since"
+	// AnnotationClusterID is the ID of the remote cluster that last had the
+	// object's source. If another cluster lacks that source, its removal is held.
+	AnnotationClusterID = Prefix + "cluster-id"
+	// These list the other keys that we set, to tell them from other people's.
+	AnnotationOwnedLabels      = Prefix + "owned-labels"
+	AnnotationOwnedAnnotations = Prefix + "owned-annotations"
+	// AnnotationSweep marks a Service that may still have the endpoints of an
+	// earlier manager.
+	AnnotationSweep = Prefix + "sweep"
+)
+
+// What users put on a source Service.
+const (
+	LabelExport        = Prefix + "export"
+	AnnotationExportAs = Prefix + "export-as"
+)
+
+// The labels of semaphore-service-mirror, which our Services carry as well.
+const (
+	LabelMirrored     = "mirrored-svc"
+	LabelMirrorPrefix = "mirror-svc-prefix-sync"
+	LabelGlobal       = "global-svc"
+)
+
+// Producer is a controller's work for one source.
+type Producer struct{ Controller, Source string }
+
+// Origin names the thing that owns some of the writer's output.
+type Origin struct {
+	Producer
+	Key cache.ObjectName
+}
+
+// String returns the value of AnnotationOrigin, source/[namespace/]name. The
+// name is escaped, since names from outside Kubernetes may hold a slash.
+func (o Origin) String() string {
+	return o.Source + "/" + cache.NewObjectName(o.Key.Namespace, url.PathEscape(o.Key.Name)).String()
+}
+
+// OriginOf reads an object's origin from its marks.
+func OriginOf(obj metav1.Object) (Origin, bool) {
+	source, rest, _ := strings.Cut(obj.GetAnnotations()[AnnotationOrigin], "/")
+	key, err := cache.ParseObjectName(rest)
+	if err == nil {
+		key.Name, err = url.PathUnescape(key.Name)
+	}
+	origin := Origin{Producer{obj.GetLabels()[LabelController], source}, key}
+	return origin, err == nil && key.Name != "" && origin.Controller != "" && source == obj.GetLabels()[LabelSource]
+}
+
+// IsGenerated reports whether any installation of svcbridge made an object.
+func IsGenerated(obj metav1.Object) bool { return obj.GetLabels()[LabelManagedBy] == ManagedBy }
+
+func IsOurs(obj metav1.Object, instance string) bool {
+	return IsGenerated(obj) && obj.GetLabels()[LabelInstance] == instance
+}
+
+// IsPartlyLabelled reports whether an object that was ours has only lost some of its
+// marks. One with no mark left, or with another owner's, was taken from us.
+func IsPartlyLabelled(obj metav1.Object, instance string) bool {
+	manager, managed := obj.GetLabels()[LabelManagedBy]
+	owner, owned := obj.GetLabels()[LabelInstance]
+	if managed && manager != ManagedBy || owned && owner != instance {
+		return false
+	}
+	return managed || owned || obj.GetAnnotations()[AnnotationOrigin] != ""
+}
+
+// NotImported narrows a selector to what did not itself come from another
+// cluster, so that links in both directions don't loop.
+func NotImported(selector labels.Selector) labels.Selector {
+	return selector.Add(notIn(LabelController, "mirror", "clusterset"), notIn(LabelMirrored, "true"), notIn(LabelGlobal, "true"))
+}
+
+// OptedIn narrows a user's selector to the Services that were meant by it. It
+// leaves out imports, and surrogates that may only have inherited a match. No
+// key of ours is inherited, so a selector that needs one takes surrogates too.
+func OptedIn(selector labels.Selector) labels.Selector {
+	requirements, _ := selector.Requirements()
+	if !slices.ContainsFunc(requirements, func(r labels.Requirement) bool {
+		return strings.HasPrefix(r.Key(), Prefix) && !r.Matches(labels.Set{})
+	}) {
+		selector = selector.Add(notIn(LabelController, "surrogate"))
+	}
+	return NotImported(selector)
+}
+
+func notIn(key string, values ...string) labels.Requirement {
+	requirement, err := labels.NewRequirement(key, selection.NotIn, values)
+	utilruntime.Must(err)
+	return *requirement
+}
+
+// OwnSliceSelector needs the slices' own managed-by label, since those that
+// Kubernetes makes inherit all our other marks from their Service.
+func OwnSliceSelector(instance string) labels.Selector {
+	return labels.SelectorFromSet(labels.Set{discoveryv1.LabelManagedBy: SliceManager, LabelInstance: instance})
+}

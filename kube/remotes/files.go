@@ -1,0 +1,123 @@
+package remotes
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/svcbridge/svcbridge/kube"
+)
+
+// RemoteFiles says where the remotes' kubeconfigs are.
+type RemoteFiles struct {
+	// Paths and Contexts are keyed by the remote's name.
+	Paths    map[string]string
+	Contexts map[string]string
+	// Dir, if set, holds one file for each further remote.
+	Dir string
+	// Reserved are the names that other sources have.
+	Reserved []string
+}
+
+// RemoteFile is the outcome of loading one remote's file.
+type RemoteFile struct {
+	Name       string
+	Kubeconfig *Kubeconfig
+	Err        error
+}
+
+// CheckName returns why a remote can't have a name, or nil.
+func (f RemoteFiles) CheckName(name string) error {
+	if len(validation.IsDNS1123Label(name)) > 0 {
+		return fmt.Errorf("%q can't name a remote; use at most 63 of a-z, 0-9 and inner dashes", name)
+	}
+	if name == kube.LocalName || slices.Contains(f.Reserved, name) {
+		return fmt.Errorf("%q is the name of this cluster or of a built-in source; call the remote something else", name)
+	}
+	return nil
+}
+
+// RemoteName returns the name of the remote that a file in Dir defines.
+func RemoteName(file string) string {
+	if ext := filepath.Ext(file); slices.Contains([]string{".yaml", ".yml", ".json", ".conf", ".config", ".kubeconfig"}, ext) {
+		return strings.TrimSuffix(file, ext)
+	}
+	return file
+}
+
+// Load reads every file, and returns the remotes sorted by name. If the folder
+// can't be listed, the error says so and only the others are returned.
+func (f RemoteFiles) Load() ([]RemoteFile, error) {
+	paths := map[string][]string{}
+	for name, path := range f.Paths {
+		paths[name] = []string{path}
+	}
+	inDir, err := f.listDir()
+	for _, path := range inDir {
+		name := RemoteName(filepath.Base(path))
+		paths[name] = append(paths[name], path)
+	}
+
+	var remotes []RemoteFile
+	for _, name := range sets.List(sets.KeySet(paths)) {
+		remote := RemoteFile{Name: name}
+		if err := f.CheckName(name); err != nil {
+			remote.Err = fmt.Errorf("%s: %w", paths[name][0], err)
+		} else if len(paths[name]) > 1 {
+			remote.Err = fmt.Errorf("%s both define the remote %q; remove one", strings.Join(paths[name], " and "), name)
+		} else {
+			remote.Kubeconfig, remote.Err = LoadRemote(paths[name][0], f.Contexts[name])
+		}
+		remotes = append(remotes, remote)
+	}
+	return remotes, err
+}
+
+// listDir returns the files of Dir, less the certificates and tokens that lie
+// beside the kubeconfigs.
+func (f RemoteFiles) listDir() ([]string, error) {
+	if f.Dir == "" {
+		return nil, nil
+	}
+	dir, err := filepath.Abs(f.Dir)
+	var entries []fs.DirEntry
+	if err == nil {
+		entries, err = os.ReadDir(dir)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("list the remotes: %w", err)
+	}
+	var paths []string
+	referenced := sets.New[string]()
+	for _, entry := range entries {
+		path := filepath.Join(dir, entry.Name())
+		// Stat follows links: a mounted Secret consists of them and of ..data.
+		if info, err := os.Stat(path); strings.HasPrefix(entry.Name(), ".") || err == nil && info.IsDir() || isCompanion(path) {
+			continue
+		}
+		paths = append(paths, path)
+		if _, raw, err := parseKubeconfig(path); err == nil {
+			for _, ref := range clientcmd.GetConfigFileReferences(raw) {
+				referenced.Insert(*ref)
+			}
+		}
+	}
+	return slices.DeleteFunc(paths, referenced.Has), nil
+}
+
+func isCompanion(path string) bool {
+	if strings.HasSuffix(path, "~") || slices.Contains([]string{".crt", ".key", ".pem", ".token"}, filepath.Ext(path)) {
+		return true
+	}
+	data, _ := os.ReadFile(path) // loading it reports the error
+	return bytes.HasPrefix(data, []byte("-----BEGIN "))
+}

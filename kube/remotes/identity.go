@@ -1,0 +1,97 @@
+package remotes
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/svcbridge/svcbridge/kube"
+)
+
+// apiService is the Service whose UID identifies a cluster. Every cluster has
+// it, and the role of a link may read it.
+var apiService = cache.NewObjectName(metav1.NamespaceDefault, "kubernetes")
+
+// ReadClusterID returns the ID of a client's cluster, or "" if it can't be known.
+func ReadClusterID(ctx context.Context, client *kube.Client) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
+	defer cancel()
+	svc, err := client.CoreV1().Services(apiService.Namespace).Get(ctx, apiService.Name, metav1.GetOptions{})
+	if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
+		return "", nil
+	} else if err != nil {
+		return "", fmt.Errorf("identify the cluster: %w", err)
+	}
+	return string(svc.UID), nil
+}
+
+// NoClusterID is the warning for a remote whose ID can't be known.
+const NoClusterID = "its account may not get the Service default/kubernetes, so it goes unnoticed if this name comes to point at another cluster; grant that right"
+
+// FindLandmark reads a Service for CheckDistinct from a namespace, or from the
+// default one. It returns nil if it finds none.
+func FindLandmark(ctx context.Context, local *kube.Client, namespace string) *corev1.Service {
+	list, err := local.CoreV1().Services(cmp.Or(namespace, metav1.NamespaceDefault)).List(ctx, metav1.ListOptions{Limit: 1})
+	if err != nil || len(list.Items) == 0 {
+		return nil
+	}
+	return &list.Items[0]
+}
+
+// ErrSameCluster means that a remote is the local cluster under another name.
+var ErrSameCluster = errors.New("this remote is the local cluster itself; point its kubeconfig at the other cluster")
+
+// CheckDistinct returns ErrSameCluster if a remote has the local cluster's
+// address, or has the very object that landmark is. landmark may be nil.
+func CheckDistinct(ctx context.Context, local, remote *kube.Client, landmark *corev1.Service) error {
+	if local.Config.Host == remote.Config.Host && local.Config.ServerName == remote.Config.ServerName {
+		return ErrSameCluster
+	}
+	if landmark == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
+	defer cancel()
+	twin, err := remote.CoreV1().Services(landmark.Namespace).Get(ctx, landmark.Name, metav1.GetOptions{})
+	if err == nil && twin.UID == landmark.UID {
+		return ErrSameCluster
+	}
+	if err = kube.IgnoreNotFound(err); err != nil {
+		return fmt.Errorf("identify the cluster: %w", err)
+	}
+	return nil
+}
+
+// identify returns the function that reads a remote's ID. That function fails
+// if the remote is the local cluster.
+func (r *Remotes) identify(client *kube.Client) func(context.Context) (string, error) {
+	var distinct atomic.Bool
+	return func(ctx context.Context) (string, error) {
+		if !distinct.Load() {
+			err := CheckDistinct(ctx, r.local.Client, client, r.landmark())
+			// If the read is forbidden it can't be known, and the list may still be allowed.
+			if distinct.Store(err == nil); err != nil && !apierrors.IsForbidden(err) {
+				return "", err
+			}
+		}
+		return ReadClusterID(ctx, client)
+	}
+}
+
+// landmark returns a local Service to look for in a remote, or nil.
+func (r *Remotes) landmark() *corev1.Service {
+	if svc := r.localServices.Get(apiService); svc != nil {
+		return svc
+	}
+	if all := r.localServices.List(); len(all) > 0 {
+		return all[0]
+	}
+	return nil
+}

@@ -1,0 +1,117 @@
+package remotes
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/pager"
+
+	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
+)
+
+// Ranges are the addresses that a cluster keeps for its own pods and Services.
+// The zero value has none.
+type Ranges struct {
+	// uses says "pod" or "Service". There is a pod range for each node, so an
+	// address is looked up once for each of the few prefix lengths.
+	uses    map[netip.Prefix]string
+	lengths []int
+}
+
+// ReadRanges returns a cluster's ranges as far as they can be read. Rights may
+// be lacking, ServiceCIDRs came with Kubernetes 1.33, and some network plugins
+// record no range on their Nodes: none of that is an error.
+func ReadRanges(ctx context.Context, client kube.Clientset) (Ranges, error) {
+	var r Ranges
+	errs := []error{
+		EachListed(ctx, client.CoreV1().Nodes().List, func(node *corev1.Node) { r.add("pod", node.Spec.PodCIDRs) }),
+		EachListed(ctx, client.NetworkingV1().ServiceCIDRs().List, func(c *networkingv1.ServiceCIDR) { r.add("Service", c.Spec.CIDRs) }),
+	}
+	return r, errors.Join(slices.DeleteFunc(errs, func(err error) bool { return apierrors.IsForbidden(err) || apierrors.IsNotFound(err) })...)
+}
+
+// EachListed visits the items of a listing, and holds only a page or two of it.
+func EachListed[T kube.Object, List runtime.Object](ctx context.Context, list func(context.Context, metav1.ListOptions) (List, error), visit func(T)) error {
+	pages := pager.New(func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) { return list(ctx, opts) })
+	pages.PageBufferSize = 0
+	return pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
+		visit(item.(T))
+		return nil
+	})
+}
+
+func (r *Ranges) add(use string, cidrs []string) {
+	for _, cidr := range cidrs {
+		prefix, err := netip.ParsePrefix(cidr)
+		if err != nil {
+			continue
+		}
+		if r.uses == nil {
+			r.uses = map[netip.Prefix]string{}
+		}
+		r.uses[prefix.Masked()] = use
+		if !slices.Contains(r.lengths, prefix.Bits()) {
+			r.lengths = append(r.lengths, prefix.Bits())
+		}
+	}
+}
+
+// Empty reports whether no range is known.
+func (r Ranges) Empty() bool { return len(r.uses) == 0 }
+
+// Overlap collects the addresses of one source that fall in local ranges.
+type Overlap struct {
+	ranges Ranges
+	byUse  map[string]*overlapping
+}
+
+type overlapping struct{ addresses, prefixes []string }
+
+// NewOverlap returns an empty Overlap with these ranges.
+func (r Ranges) NewOverlap() Overlap { return Overlap{r, map[string]*overlapping{}} }
+
+// Add looks at the addresses of a slice.
+func (o Overlap) Add(slice *discoveryv1.EndpointSlice) {
+	for _, endpoint := range slice.Endpoints {
+		for _, address := range endpoint.Addresses {
+			o.add(address)
+		}
+	}
+}
+
+func (o Overlap) add(address string) {
+	addr, _ := meta.ParseAddress(address) // the zero address is in no range
+	for _, bits := range o.ranges.lengths {
+		prefix, _ := addr.Prefix(bits) // nor is one that is too short
+		if use, local := o.ranges.uses[prefix]; local {
+			if o.byUse[use] == nil {
+				o.byUse[use] = &overlapping{}
+			}
+			found := o.byUse[use]
+			found.addresses, found.prefixes = append(found.addresses, address), append(found.prefixes, prefix.String())
+			return
+		}
+	}
+}
+
+// Warnings describes what was found, if anything.
+func (o Overlap) Warnings() []string {
+	var warnings []string
+	for _, use := range slices.Sorted(maps.Keys(o.byUse)) {
+		found := o.byUse[use]
+		warnings = append(warnings, fmt.Sprintf("it has addresses (%s) in this cluster's own %s range (%s), so traffic for them stays here; give the two networks separate ranges",
+			kube.Sample(found.addresses), use, kube.Sample(found.prefixes)))
+	}
+	return warnings
+}

@@ -1,0 +1,197 @@
+package remotes
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+
+	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/informers"
+	"github.com/svcbridge/svcbridge/metrics"
+)
+
+// reloadPeriod is how often the kubeconfig files are read. Polling sees a
+// swapped Secret folder, an edit in place and a network mount alike.
+const reloadPeriod = time.Second
+
+// haltLimit bounds the wait for a remote to stop, so that one which hangs can't
+// keep the other remotes' kubeconfigs from loading.
+const haltLimit = 3 * time.Second
+
+// Remotes keeps one running Cluster for each configured remote. A remote whose
+// kubeconfig changes is stopped and made anew: it may be another cluster now,
+// and until its caches have loaded nothing that came from it is touched.
+type Remotes struct {
+	files         RemoteFiles
+	limits        kube.Limits
+	opts          informers.ClusterOptions
+	local         *informers.Cluster
+	localServices *informers.Informer[*corev1.Service]
+	setups        []func(*informers.Cluster)
+
+	mu        sync.Mutex
+	remotes   map[string]remote
+	folderErr error
+}
+
+type remote struct {
+	cluster    *informers.Cluster // nil if no remote can have the file's name
+	kubeconfig *Kubeconfig        // nil until the file has been usable once
+	stop       func()
+	fileError  string
+}
+
+// RemoteState is how one configured remote is doing.
+type RemoteState struct {
+	informers.HealthState
+	// FileError says why the present kubeconfig can't be used. An earlier one
+	// may still be at work.
+	FileError string
+	// ID is that of the cluster, or "" if it is not known.
+	ID string
+}
+
+// NewRemotes returns remotes that Reload and Run bring to life.
+func NewRemotes(local *informers.Cluster, files RemoteFiles, limits kube.Limits, opts informers.ClusterOptions) *Remotes {
+	return &Remotes{
+		files: files, limits: limits, opts: opts,
+		local: local, localServices: local.Services(labels.Everything()),
+		remotes: map[string]remote{},
+	}
+}
+
+// OnAdd has setup called for each new Cluster before it starts. Whatever must
+// end with the remote belongs in a task given to Cluster.Go.
+func (r *Remotes) OnAdd(controller string, setup func(*informers.Cluster)) {
+	r.setups = append(r.setups, func(c *informers.Cluster) { setup(c.For(controller)) })
+}
+
+// States returns the configured remotes by name.
+func (r *Remotes) States() map[string]RemoteState {
+	states := map[string]RemoteState{}
+	for name, rm := range r.snapshot() {
+		state := RemoteState{FileError: rm.fileError}
+		if rm.cluster != nil {
+			state.HealthState, state.ID = rm.cluster.OverallState(), rm.cluster.ID()
+		}
+		if rm.kubeconfig == nil {
+			state.Reason = rm.fileError
+		}
+		states[name] = state
+	}
+	return states
+}
+
+func (r *Remotes) snapshot() map[string]remote {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return maps.Clone(r.remotes)
+}
+
+// Run follows the files until ctx ends, and then waits for the remotes to stop.
+func (r *Remotes) Run(ctx context.Context) {
+	wait.UntilWithContext(ctx, r.Reload, reloadPeriod)
+	for _, rm := range r.snapshot() {
+		rm.halt()
+	}
+}
+
+// Reload brings the remotes in line with the files, once. They run until ctx
+// ends. It must not be called concurrently, nor after Run has begun.
+func (r *Remotes) Reload(ctx context.Context) {
+	files, err := r.files.Load()
+	left := r.snapshot()
+	next := map[string]remote{}
+	for _, file := range files {
+		next[file.Name] = r.refresh(ctx, left[file.Name], file)
+		delete(left, file.Name)
+	}
+	for name, rm := range left {
+		if err != nil { // unknown is not empty
+			next[name] = r.refresh(ctx, rm, RemoteFile{Name: name, Err: err})
+			continue
+		}
+		rm.halt()
+		metrics.ForgetRemote(name)
+		klog.InfoS("Remote left the configuration; its Services stay until `svcbridge prune`", "source", name)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.remotes, r.folderErr = next, err
+}
+
+// FolderError says why the folder of kubeconfigs can't be listed, or is nil.
+func (r *Remotes) FolderError() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.folderErr
+}
+
+func (r *Remotes) refresh(ctx context.Context, rm remote, file RemoteFile) remote {
+	err := file.Err
+	if err == nil && (rm.kubeconfig == nil || rm.kubeconfig.digest != file.Kubeconfig.digest || rm.cluster.Replaced()) {
+		var client *kube.Client
+		if client, err = kube.NewClient(file.Name, file.Kubeconfig.Config, r.limits); err == nil {
+			rm.halt()
+			klog.InfoS("Connecting to a remote", "source", file.Name, "kubeconfigChanged", rm.kubeconfig != nil && rm.kubeconfig.digest != file.Kubeconfig.digest)
+			rm = r.start(ctx, informers.NewCluster(file.Name, client, r.opts), r.identify(client))
+			rm.kubeconfig = file.Kubeconfig
+			return rm
+		}
+	}
+	if rm.cluster == nil && r.files.CheckName(file.Name) == nil {
+		rm = r.standIn(ctx, file.Name)
+	}
+	if err == nil {
+		rm.fileError = ""
+	} else if message := kube.Redact(err); message != rm.fileError {
+		rm.fileError = message
+		klog.ErrorS(nil, "Can't use a remote's kubeconfig", "source", file.Name, "reason", message, "lastGoodInUse", rm.kubeconfig != nil)
+	}
+	return rm
+}
+
+// standIn returns a remote that never gets to make a request. Controllers then
+// treat one without a usable kubeconfig as unreachable, and not as removed.
+func (r *Remotes) standIn(ctx context.Context, name string) remote {
+	client, err := kube.NewClient(name, &rest.Config{}, r.limits)
+	utilruntime.Must(err) // an empty configuration has nothing to get wrong
+	return r.start(ctx, informers.NewCluster(name, client, r.opts), func(context.Context) (string, error) { return "", errNoKubeconfig })
+}
+
+var errNoKubeconfig = errors.New("there is no usable kubeconfig")
+
+func (r *Remotes) start(ctx context.Context, cluster *informers.Cluster, readID func(context.Context) (string, error)) remote {
+	cluster.Identify(readID)
+	for _, setup := range r.setups {
+		setup(cluster)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		cluster.Run(ctx)
+	}()
+	return remote{cluster: cluster, stop: func() {
+		cancel()
+		select {
+		case <-stopped:
+		case <-time.After(haltLimit):
+		}
+	}}
+}
+
+func (rm remote) halt() {
+	if rm.stop != nil {
+		rm.stop()
+	}
+}

@@ -1,0 +1,51 @@
+package writer
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/ptr"
+
+	"github.com/svcbridge/svcbridge/kube/meta"
+)
+
+// MarkHeld records on an origin's Services that their removal is held back.
+// That keeps the clock running across restarts, and shows prune what to take.
+// The next plan that wants a Service clears its mark.
+func (w *Writer) MarkHeld(ctx context.Context, origin meta.Origin, since time.Time) error {
+	p := &pass{Writer: w, origin: origin}
+	var errs []error
+	for _, svc := range w.Services(origin) {
+		if _, held := meta.HeldSince(svc); !held {
+			svc = svc.DeepCopy()
+			metav1.SetMetaDataAnnotation(&svc.ObjectMeta, meta.AnnotationHeldSince, since.UTC().Format(time.RFC3339))
+			w.disputes.forget(subject{"services", cache.MetaObjectToName(svc)})
+			_, err := p.saveService(ctx, svc)
+			errs = append(errs, err)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// MarkUnready takes the traffic off an origin's endpoints, and leaves them
+// listed. It works from our own slices, as the source may never have loaded.
+func (w *Writer) MarkUnready(ctx context.Context, origin meta.Origin) error {
+	p := &pass{Writer: w, origin: origin}
+	var errs []error
+	for _, slice := range w.Slices(origin) {
+		next := slice.DeepCopy()
+		for i := range next.Endpoints {
+			// kube-proxy falls back on endpoints that are still serving.
+			next.Endpoints[i].Conditions.Ready, next.Endpoints[i].Conditions.Serving = ptr.To(false), ptr.To(false)
+		}
+		if !sameSlice(slice, next) {
+			w.disputes.forget(subject{"endpointslices", cache.MetaObjectToName(next)})
+			_, err := p.saveSlice(ctx, next)
+			errs = append(errs, err)
+		}
+	}
+	return errors.Join(errs...)
+}

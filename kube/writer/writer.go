@@ -1,0 +1,289 @@
+package writer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
+
+	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/informers"
+	"github.com/svcbridge/svcbridge/kube/meta"
+	"github.com/svcbridge/svcbridge/metrics"
+)
+
+// WriterOptions are the flags that the writer obeys.
+type WriterOptions struct {
+	Instance         string
+	DryRun           bool
+	Adopt            bool
+	CreateNamespaces bool
+}
+
+// Writer makes the local cluster's Services and EndpointSlices match plans.
+// docs/architecture.md lists its promises. Every write is conditional on the
+// version or the UID that it was decided on, so a stale cache costs a retry and
+// never a foreign object.
+//
+// Calls for different origins may run concurrently; those for one must not.
+type Writer struct {
+	WriterOptions
+	local    *informers.Cluster
+	services *ledger[*corev1.Service]
+	slices   *ledger[*discoveryv1.EndpointSlice]
+	// namespaces is nil when the daemon is confined to one.
+	namespaces *informers.Informer[*corev1.Namespace]
+	waiting    *waitlist
+	disputes   *disputes
+	pace       *pace
+}
+
+// NewWriter adds the writer's informers to the local cluster. While live writes
+// are slow, at most bulkSlots others are under way. changed is told of each
+// origin that should be planned again; echo is true if the cause is our own
+// write or a listing.
+func NewWriter(local *informers.Cluster, opts WriterOptions, bulkSlots int, changed func(origin meta.Origin, echo bool)) *Writer {
+	// All Services are cached, or name conflicts would be invisible.
+	services := local.Services(labels.Everything())
+	ownSlices := informers.Inform(local, "endpointslices", local.Client.DiscoveryV1().EndpointSlices, informers.Options[*discoveryv1.EndpointSlice]{
+		Selector: meta.OwnSliceSelector(opts.Instance),
+		Trim:     informers.CompactSlice,
+	})
+	waiting := newWaitlist(changed)
+	w := &Writer{
+		WriterOptions: opts,
+		local:         local,
+		services:      newLedger(services, opts.Instance, changed, waiting.wake),
+		slices:        newLedger(ownSlices, opts.Instance, changed, func(cache.ObjectName) {}),
+		waiting:       waiting,
+		disputes:      newDisputes(),
+		pace:          newPace(bulkSlots),
+	}
+	if local.Namespace == "" {
+		client := func(string) typedcorev1.NamespaceInterface { return local.Client.CoreV1().Namespaces() }
+		w.namespaces = informers.Inform(local, "namespaces", client, informers.Options[*corev1.Namespace]{
+			Trim: func(ns *corev1.Namespace) { ns.Labels, ns.Annotations = nil, nil },
+		})
+		w.namespaces.OnChange(func(c informers.Change[*corev1.Namespace]) { w.waiting.wake(c.Name) })
+	}
+	return w
+}
+
+// Services returns the Services of an origin, as of our latest write.
+func (w *Writer) Services(origin meta.Origin) []*corev1.Service { return w.services.of(origin) }
+
+// Slices returns the EndpointSlices of an origin, as of our latest write.
+func (w *Writer) Slices(origin meta.Origin) []*discoveryv1.EndpointSlice { return w.slices.of(origin) }
+
+// Owns reports whether an object of any kind bears the marks of an origin.
+func (w *Writer) Owns(origin meta.Origin, obj metav1.Object) bool {
+	marked, ok := meta.OriginOf(obj)
+	return ok && marked == origin && meta.IsOurs(obj, w.Instance)
+}
+
+// Mark gives an object of another kind the marks of an origin and the wanted
+// keys, as on a Service. It replaces meta's maps and doesn't change them.
+func (w *Writer) Mark(origin meta.Origin, meta *metav1.ObjectMeta, labels, annotations map[string]string) {
+	(&pass{Writer: w, origin: origin}).mergeMeta(meta, labels, annotations)
+}
+
+// Keys returns the keys for which a producer has a Service or a slice.
+func (w *Writer) Keys(producer meta.Producer) sets.Set[cache.ObjectName] {
+	return sets.New(w.services.keys(producer)...).Insert(w.slices.keys(producer)...)
+}
+
+// Count returns how many Services a producer has.
+func (w *Writer) Count(producer meta.Producer) int { return w.services.count(producer) }
+
+// Producers returns all that have a Service, whether they still run or not.
+func (w *Writer) Producers() []meta.Producer { return w.services.producers() }
+
+// Forget ends the waits of a producer that has stopped.
+func (w *Writer) Forget(producer meta.Producer) { w.waiting.forget(producer) }
+
+// Apply makes wanted the whole output of an origin, as far as trust allows. A
+// failure with one Service doesn't stop the work on the others.
+func (w *Writer) Apply(ctx context.Context, origin meta.Origin, wanted []meta.Wanted, trust Trust) (Result, error) {
+	p := &pass{Writer: w, origin: origin, trust: trust}
+	w.waiting.clear(origin)
+	var errs []error
+	for _, want := range wanted {
+		errs = append(errs, p.apply(ctx, want))
+	}
+	if len(p.result.Services) == len(wanted) {
+		w.waiting.clear(origin)
+	}
+	// After a rename, the old name stays until the new one works.
+	if err := errors.Join(errs...); err != nil || p.unserved || len(wanted) > 0 && len(p.result.Services) == 0 {
+		err = errors.Join(err, p.updateReplaced(ctx, wanted))
+		return p.result, err
+	}
+	err := p.removeUnwanted(ctx, wanted)
+	return p.result, err
+}
+
+// pass is one call of Apply.
+type pass struct {
+	*Writer
+	origin meta.Origin
+	trust  Trust
+	result Result
+	// unserved is true if a problem has left a Service without a ready endpoint.
+	unserved bool
+}
+
+func (p *pass) apply(ctx context.Context, want meta.Wanted) error {
+	name := cache.MetaObjectToName(want.Service)
+	if want.Beside != "" && meta.FindService(p.result.Services, cache.NewObjectName(name.Namespace, want.Beside)) == nil &&
+		meta.FindService(p.Services(p.origin), name) == nil {
+		return nil
+	}
+	if ready, err := p.ensureNamespace(ctx, name); !ready {
+		return err
+	}
+	svc, err := p.ensureService(ctx, want)
+	if svc == nil {
+		return err
+	}
+	p.result.Services = append(p.result.Services, svc)
+	// Endpoints must keep moving also while a change of the Service fails.
+	problems := len(p.result.Problems)
+	if err := errors.Join(err, p.ensureSlices(ctx, svc, want)); err != nil {
+		return err
+	}
+	// The predecessor's endpoints go only once all of ours are in place.
+	if slices.ContainsFunc(p.result.Problems[problems:], func(p meta.Problem) bool { return p.Reason != meta.ReasonAddressDropped }) {
+		p.unserved = p.unserved || !p.staysReady(svc, nil, nil)
+		return nil
+	}
+	return p.sweep(ctx, svc)
+}
+
+// updateReplaced keeps the Services current that stay only because their
+// replacements can't be made. It never creates one.
+func (p *pass) updateReplaced(ctx context.Context, wanted []meta.Wanted) error {
+	var errs []error
+	for _, want := range wanted {
+		for _, old := range want.Replaces {
+			current := meta.FindService(p.Services(p.origin), cache.MetaObjectToName(old.Service))
+			if current != nil && current.DeletionTimestamp == nil && !needsRecreation(current, old.Service) {
+				_, err := p.writeService(ctx, current, old)
+				errs = append(errs, err)
+			}
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (p *pass) removeUnwanted(ctx context.Context, wanted []meta.Wanted) error {
+	isWanted := func(name cache.ObjectName) bool {
+		return slices.ContainsFunc(wanted, func(want meta.Wanted) bool { return cache.MetaObjectToName(want.Service) == name })
+	}
+	for _, svc := range p.services.of(p.origin) {
+		if !isWanted(cache.MetaObjectToName(svc)) && svc.DeletionTimestamp == nil && p.may(Confirmed) {
+			if err := p.deleteService(ctx, svc); err != nil {
+				return err
+			}
+		}
+	}
+	for _, slice := range p.slices.of(p.origin) {
+		if !isWanted(parentOf(slice)) && p.may(Confirmed) {
+			if err := p.deleteSlice(ctx, slice); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// may reports whether the pass has the trust that a step needs, and notes it in
+// the result if not.
+func (p *pass) may(needed Trust) bool {
+	p.result.Withheld = p.result.Withheld || p.trust < needed
+	return p.trust >= needed
+}
+
+func (p *pass) report(reason, format string, args ...any) {
+	p.result.Problems = append(p.result.Problems, meta.Problemf(reason, format, args...))
+}
+
+func (p *pass) retryAt(t time.Time) { p.result.RetryAt = kube.Earliest(p.result.RetryAt, t) }
+
+// rejectedRetry is the least time after which a rejected write is tried again.
+// Jitter makes it up to twice as long.
+const rejectedRetry = 15 * time.Second
+
+// unlessRejected turns the server's verdict that an object is invalid into a
+// problem. The write is repeated at a slow pace, because an admission policy
+// denies with the same code, and no event tells us when the policy goes.
+func (p *pass) unlessRejected(err error) error {
+	if apierrors.IsInvalid(err) {
+		p.report(meta.ReasonRejected, "%v; correct this at the source, or in the admission policy that denies it", err)
+		p.retryAt(time.Now().Add(wait.Jitter(rejectedRetry, 1)))
+		return nil
+	}
+	return err
+}
+
+// Write describes one write to the local cluster.
+type Write struct {
+	Controller string
+	Verb       string
+	Resource   string
+	Name       cache.ObjectName
+	// Describe, if set, tells `verify` what the write would put right.
+	Describe func() []Difference
+}
+
+func (p *pass) write(verb, resource string, name cache.ObjectName) Write {
+	return Write{Controller: p.origin.Controller, Verb: verb, Resource: resource, Name: name}
+}
+
+// Do makes a write, counts it and logs it. In a dry run request is not called.
+// Controllers use it for their writes of other kinds.
+func (w *Writer) Do(ctx context.Context, write Write, request func(context.Context) error) error {
+	if w.DryRun && Record(ctx, write.describe) {
+		return nil
+	}
+	result, message := "dry_run", "Would write"
+	var err error
+	if !w.DryRun {
+		result, message = "ok", "Wrote"
+		err = w.pace.do(ctx, func() error {
+			ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
+			defer cancel()
+			return request(ctx)
+		})
+		if kube.IsRace(err) {
+			result = "conflict"
+		} else if err != nil {
+			result = "error"
+		}
+	}
+	metrics.Writes.WithLabelValues(write.Controller, write.Resource, write.Verb, result).Inc()
+	if err != nil {
+		// The worker waits too, or it would bring a busy server the next key.
+		_ = kube.Pause(ctx, min(kube.BusyFor(err), kube.RequestTimeout))
+		return fmt.Errorf("%s %s %s: %w", write.Verb, write.Resource, write.Name, err)
+	}
+	klog.FromContext(ctx).Info(message, "verb", write.Verb, "resource", write.Resource, "object", write.Name.String())
+	return nil
+}
+
+// IsOutputOf reports whether a Service, which may be nil, bears the marks of
+// one controller of this installation.
+func (o WriterOptions) IsOutputOf(controller string, svc *corev1.Service) bool {
+	return svc != nil && meta.IsOurs(svc, o.Instance) && svc.Labels[meta.LabelController] == controller
+}

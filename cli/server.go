@@ -14,6 +14,7 @@ import (
 
 	"github.com/svcbridge/svcbridge/cli/status"
 	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/report"
 	"github.com/svcbridge/svcbridge/metrics"
 )
 
@@ -41,7 +42,7 @@ func routes(config *Config, manager *controller.Manager) http.Handler {
 	mux.Handle("GET /metrics", metrics.Handler(manager.Metrics))
 	mux.Handle("GET /healthz", probe(func() bool { return true }))
 	mux.Handle("GET /readyz", probe(manager.Ready))
-	mux.Handle("GET /status", status.Handler(func() controller.Status {
+	mux.Handle("GET /status", status.Handler(func() report.Status {
 		current := manager.Status()
 		current.Version = build().version
 		return current

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/svcbridge/svcbridge/cli/status"
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/report"
 	"github.com/svcbridge/svcbridge/kube"
 )
 
@@ -60,23 +60,23 @@ It asks the leader through the API server, and exits with 1 if that fails.`,
 	return cmd
 }
 
-func (f *statusFlags) fetch(ctx context.Context) (controller.Status, error) {
+func (f *statusFlags) fetch(ctx context.Context) (report.Status, error) {
 	ctx, cancel := context.WithTimeout(ctx, f.client.timeout)
 	defer cancel()
 	if f.url != "" {
 		u, err := status.ParseURL(f.url)
 		if err != nil {
-			return controller.Status{}, usagef("--url: %w", err)
+			return report.Status{}, usagef("--url: %w", err)
 		}
 		return status.FromURL(ctx, u)
 	}
 	config, own, err := f.kube.load()
 	if err != nil {
-		return controller.Status{}, err
+		return report.Status{}, err
 	}
 	client, err := kube.Connect(kube.LocalName, config, f.client.timeout)
 	if err != nil {
-		return controller.Status{}, err
+		return report.Status{}, err
 	}
 	defer client.Close()
 	namespaces := slices.Compact([]string{own, installNamespace})

@@ -12,6 +12,7 @@ import (
 
 	"github.com/svcbridge/svcbridge/cli/status"
 	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 )
 
 func newVerifyCommand(controllers []controller.Definition) *cobra.Command {
@@ -72,7 +73,7 @@ func printVerification(result controller.Verification, out io.Writer) error {
 	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	fmt.Fprintln(table, "SERVICE\tCONTROLLER\tORIGIN\tDIFFERENCE")
 	for _, d := range result.Differences {
-		service := controller.Key{Namespace: d.Namespace, Name: d.Name}
+		service := plan.Key{Namespace: d.Namespace, Name: d.Name}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", status.Printable(service.String()), d.Controller, status.Printable(d.Origin), status.Printable(d.Difference))
 	}
 	return table.Flush()

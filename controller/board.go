@@ -8,23 +8,16 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
 
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/metrics"
 )
 
-// The reasons that the loop reports.
-const (
-	ReasonRemovalHeld = "RemovalHeld"
-	ReasonForbidden   = "Forbidden"
-	// ReasonInvalid is for input that a planner can't use.
-	ReasonInvalid = "Invalid"
-)
-
 // Report is what there is to say about a key. The zero value says that all is well.
 type Report struct {
 	// State is set only where it doesn't follow from the problems.
-	State    State
+	State    plan.State
 	Problems []meta.Problem
 	Note     string
 	// failure is the error that the key is being retried for.
@@ -38,11 +31,11 @@ type Board struct {
 	manager  *Manager
 
 	mu      sync.Mutex
-	reports map[Key]Report
+	reports map[plan.Key]Report
 }
 
 func (m *Manager) newBoard(producer meta.Producer) *Board {
-	return &Board{producer: producer, manager: m, reports: map[Key]Report{}}
+	return &Board{producer: producer, manager: m, reports: map[plan.Key]Report{}}
 }
 
 // NewBoard returns a board for the work of a Pool, which the status includes.
@@ -56,7 +49,7 @@ func (m *Manager) NewBoard(producer meta.Producer) *Board {
 }
 
 // Post replaces the report on a key.
-func (b *Board) Post(key Key, report Report) {
+func (b *Board) Post(key plan.Key, report Report) {
 	b.mu.Lock()
 	known := b.reports[key].Problems
 	if report.State == "" && len(report.Problems) == 0 && report.Note == "" && report.failure == "" {
@@ -75,7 +68,7 @@ func (b *Board) Post(key Key, report Report) {
 
 // fail adds to the report on a key. A reconcile that broke off can't tell which
 // of the known problems are over.
-func (b *Board) fail(key Key, partial Report, err error) {
+func (b *Board) fail(key plan.Key, partial Report, err error) {
 	b.mu.Lock()
 	report := b.reports[key]
 	b.mu.Unlock()
@@ -99,9 +92,9 @@ func (b *Board) announce(origin meta.Origin, problem meta.Problem) {
 	b.manager.Event(about, corev1.EventTypeWarning, problem.Reason, problem.Message)
 }
 
-func (b *Board) keys() []Key { return slices.Collect(maps.Keys(b.snapshot())) }
+func (b *Board) keys() []plan.Key { return slices.Collect(maps.Keys(b.snapshot())) }
 
-func (b *Board) snapshot() map[Key]Report {
+func (b *Board) snapshot() map[plan.Key]Report {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return maps.Clone(b.reports)

@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/util/flowcontrol"
 	"k8s.io/klog/v2"
 
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
@@ -139,16 +140,11 @@ func writeWithRetries(ctx context.Context, write eventWriter, next *record.Event
 func (e *events) subjectFor(origin meta.Origin) corev1.ObjectReference {
 	for _, svc := range e.manager.Writer.Services(origin) {
 		if svc.DeletionTimestamp == nil {
-			return Reference("v1", "Service", svc)
+			return plan.Reference("v1", "Service", svc)
 		}
 	}
 	lease := kube.ElectionLease(e.manager.Namespace, e.manager.Instance)
 	return corev1.ObjectReference{APIVersion: "coordination.k8s.io/v1", Kind: "Lease", Namespace: lease.Namespace, Name: lease.Name}
-}
-
-// Reference names a local object as the subject of an Event.
-func Reference(apiVersion, kind string, obj metav1.Object) corev1.ObjectReference {
-	return corev1.ObjectReference{APIVersion: apiVersion, Kind: kind, Namespace: obj.GetNamespace(), Name: obj.GetName(), UID: obj.GetUID()}
 }
 
 // Event records an Event, without waiting. Only workers may call it.

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
@@ -17,7 +18,7 @@ const fewServices = 5
 // inventory is what the guard and the quota need to know of the writer.
 type inventory interface {
 	Services(meta.Origin) []*corev1.Service
-	Keys(meta.Producer) sets.Set[Key]
+	Keys(meta.Producer) sets.Set[plan.Key]
 	Count(meta.Producer) int
 }
 
@@ -32,15 +33,15 @@ type guard struct {
 	output inventory
 	hold   time.Duration
 	// working reports whether a worker may be creating a key's output just now.
-	working func(Key) bool
+	working func(plan.Key) bool
 
 	mu      sync.Mutex
 	started bool
 	// before is how many Services there were ahead of the latest listing. Those
 	// added since must not make the loss look smaller.
 	before    int
-	witnessed sets.Set[Key]
-	rulings   map[Key]ruling
+	witnessed sets.Set[plan.Key]
+	rulings   map[plan.Key]ruling
 }
 
 // ruling says whether a missing key's Services stay. The zero value lets them go.
@@ -58,8 +59,8 @@ func (r ruling) holds(now time.Time, notFound bool) bool {
 	return !r.since.IsZero() && (r.until.IsZero() || now.Before(r.until)) && (!r.unlessNotFound || !notFound)
 }
 
-func newGuard(source Source, output inventory, hold time.Duration, working func(Key) bool) *guard {
-	return &guard{source: source, output: output, hold: hold, working: working, witnessed: sets.New[Key](), rulings: map[Key]ruling{}}
+func newGuard(source Source, output inventory, hold time.Duration, working func(plan.Key) bool) *guard {
+	return &guard{source: source, output: output, hold: hold, working: working, witnessed: sets.New[plan.Key](), rulings: map[plan.Key]ruling{}}
 }
 
 // begin is called before any work. To a new leader, all is one listing.
@@ -89,16 +90,16 @@ func (g *guard) count() {
 	}
 }
 
-func (g *guard) services(key Key) []*corev1.Service {
+func (g *guard) services(key plan.Key) []*corev1.Service {
 	return g.output.Services(meta.Origin{Producer: g.source.Producer, Key: key})
 }
 
-func (g *guard) isGone(key Key) bool {
-	return g.source.Health.State().Loaded && g.source.Plan(key, time.Now()).Verdict == Gone
+func (g *guard) isGone(key plan.Key) bool {
+	return g.source.Health.State().Loaded && g.source.Plan(key, time.Now()).Verdict == plan.Gone
 }
 
 // witness is told of each change of a key that was seen to happen.
-func (g *guard) witness(key Key) {
+func (g *guard) witness(key plan.Key) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.forget(key)
@@ -109,7 +110,7 @@ func (g *guard) witness(key Key) {
 }
 
 // present is told that a key was planned as wanted.
-func (g *guard) present(key Key) {
+func (g *guard) present(key plan.Key) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	// That plan may be older than the latest event, so look again.
@@ -119,7 +120,7 @@ func (g *guard) present(key Key) {
 }
 
 // settle forgets a key that has no output, and is not about to get any.
-func (g *guard) settle(key Key) {
+func (g *guard) settle(key plan.Key) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.knows(key) && len(g.services(key)) == 0 {
@@ -127,18 +128,18 @@ func (g *guard) settle(key Key) {
 	}
 }
 
-func (g *guard) knows(key Key) bool {
+func (g *guard) knows(key plan.Key) bool {
 	_, ruled := g.rulings[key]
 	return ruled || g.witnessed.Has(key)
 }
 
-func (g *guard) forget(key Key) {
+func (g *guard) forget(key plan.Key) {
 	g.witnessed.Delete(key)
 	delete(g.rulings, key)
 }
 
 // rule decides on a key whose plan is Gone.
-func (g *guard) rule(key Key, now time.Time) ruling {
+func (g *guard) rule(key plan.Key, now time.Time) ruling {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if len(g.services(key)) == 0 || g.witnessed.Has(key) {
@@ -151,15 +152,15 @@ func (g *guard) rule(key Key, now time.Time) ruling {
 }
 
 func (g *guard) census(now time.Time) {
-	var missing []Key
+	var missing []plan.Key
 	lost, had, kept := 0, g.before, 0
 	for key := range g.output.Keys(g.source.Producer) {
 		n := len(g.services(key))
 		if n == 0 || g.knows(key) {
 			continue
 		}
-		plan := g.source.Plan(key, now)
-		absent := plan.Verdict == Gone && !plan.Certain
+		planned := g.source.Plan(key, now)
+		absent := planned.Verdict == plan.Gone && !planned.Certain
 		if absent {
 			missing = append(missing, key)
 		}

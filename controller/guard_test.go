@@ -8,21 +8,22 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
 // world is a source and its output, with keys that are numbers.
 type world struct {
-	listed sets.Set[Key]
-	output map[Key]*corev1.Service
+	listed sets.Set[plan.Key]
+	output map[plan.Key]*corev1.Service
 	*guard
 }
 
-func key(n int) Key { return Key{Name: strconv.Itoa(n)} }
+func key(n int) plan.Key { return plan.Key{Name: strconv.Itoa(n)} }
 
-func (w *world) Keys(meta.Producer) sets.Set[Key] { return sets.KeySet(w.output) }
-func (w *world) Count(meta.Producer) int          { return len(w.output) }
+func (w *world) Keys(meta.Producer) sets.Set[plan.Key] { return sets.KeySet(w.output) }
+func (w *world) Count(meta.Producer) int               { return len(w.output) }
 func (w *world) Services(origin meta.Origin) []*corev1.Service {
 	if svc := w.output[origin.Key]; svc != nil {
 		return []*corev1.Service{svc}
@@ -31,15 +32,15 @@ func (w *world) Services(origin meta.Origin) []*corev1.Service {
 }
 
 func newWorld(services int) *world {
-	w := &world{listed: sets.New[Key](), output: map[Key]*corev1.Service{}}
+	w := &world{listed: sets.New[plan.Key](), output: map[plan.Key]*corev1.Service{}}
 	health := informers.NewHealth("test")
 	health.NewStream("services").Loaded()
-	w.guard = newGuard(Source{Health: health, Plan: func(key Key, _ time.Time) Plan {
+	w.guard = newGuard(Source{Health: health, Plan: func(key plan.Key, _ time.Time) plan.Plan {
 		if w.listed.Has(key) {
-			return Plan{Verdict: Want}
+			return plan.Plan{Verdict: plan.Want}
 		}
-		return Plan{Verdict: Gone}
-	}}, w, time.Hour, func(Key) bool { return false })
+		return plan.Plan{Verdict: plan.Gone}
+	}}, w, time.Hour, func(plan.Key) bool { return false })
 	w.add(0, services)
 	return w
 }
@@ -134,7 +135,7 @@ func TestGuardKeepsTheClockOfAnEarlierLeader(t *testing.T) {
 
 func TestGuardDoesNotCountIncidentalKeys(t *testing.T) {
 	w := newWorld(3)
-	w.source.Incidental = func(k Key) bool { return k == key(2) }
+	w.source.Incidental = func(k plan.Key) bool { return k == key(2) }
 	w.listWithout(0, 2)
 	if !w.held(0) {
 		t.Error("the incidental key hid a total loss")

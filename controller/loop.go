@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
@@ -77,7 +78,7 @@ func (l *Loop) addGuard(cluster *informers.Cluster, source Source, output invent
 	return g
 }
 
-func (l *Loop) settle(key Key) {
+func (l *Loop) settle(key plan.Key) {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
 	for g := range l.guards {
@@ -88,7 +89,7 @@ func (l *Loop) settle(key Key) {
 // Changed is for a change of the thing that a key names, as opposed to its
 // endpoints. listed is true if it was learned from a listing. A removal that
 // was seen to happen instead is not held by the guard.
-func (l *Loop) Changed(key Key, listed bool) {
+func (l *Loop) Changed(key plan.Key, listed bool) {
 	if listed {
 		l.Add(key, queue.Bulk)
 		return
@@ -98,10 +99,12 @@ func (l *Loop) Changed(key Key, listed bool) {
 }
 
 // Origin returns the origin of a key's output.
-func (l *Loop) Origin(key Key) meta.Origin { return meta.Origin{Producer: l.source.Producer, Key: key} }
+func (l *Loop) Origin(key plan.Key) meta.Origin {
+	return meta.Origin{Producer: l.source.Producer, Key: key}
+}
 
 // keys includes those with only output left, which is how orphans are found.
-func (l *Loop) keys() []Key {
+func (l *Loop) keys() []plan.Key {
 	keys := l.writer.Keys(l.source.Producer).Insert(l.board.keys()...)
 	if l.source.Health.State().Loaded {
 		keys.Insert(l.source.Keys()...)
@@ -115,13 +118,13 @@ type outcome struct {
 	wakeAt time.Time
 	// unknown is true if nothing could be learned, so the last report stands.
 	unknown     bool
-	verdict     Verdict
+	verdict     plan.Verdict
 	provisional string
 	// unmade names the wanted Services that don't exist as ours.
-	unmade []Key
+	unmade []plan.Key
 }
 
-func (l *Loop) reconcile(ctx context.Context, key Key) (time.Time, error) {
+func (l *Loop) reconcile(ctx context.Context, key plan.Key) (time.Time, error) {
 	l.guard.begin()
 	out, err := l.sync(ctx, key, time.Now())
 	if ctx.Err() != nil {
@@ -133,7 +136,7 @@ func (l *Loop) reconcile(ctx context.Context, key Key) (time.Time, error) {
 	case err != nil:
 		result = "error"
 		if slices.ContainsFunc(kube.Causes(err), apierrors.IsForbidden) { // a quota, a policy or our own role: it won't pass by itself
-			out.Problems = append(out.Problems, meta.Problemf(ReasonForbidden, "%s; `svcbridge check` tests the permissions", kube.Redact(err)))
+			out.Problems = append(out.Problems, meta.Problemf(plan.ReasonForbidden, "%s; `svcbridge check` tests the permissions", kube.Redact(err)))
 		}
 		if !kube.IsRace(err) || l.queue.Failures(key) >= lastingRace {
 			l.board.fail(key, out.Report, err)
@@ -141,7 +144,7 @@ func (l *Loop) reconcile(ctx context.Context, key Key) (time.Time, error) {
 	case out.unknown:
 		result = "held"
 	default:
-		if out.State == StateHeld || out.State == StateWaiting {
+		if out.State == plan.StateHeld || out.State == plan.StateWaiting {
 			result = "held"
 		}
 		l.board.Post(key, out.Report)
@@ -153,7 +156,7 @@ func (l *Loop) reconcile(ctx context.Context, key Key) (time.Time, error) {
 	return out.wakeAt, err
 }
 
-func (l *Loop) sync(ctx context.Context, key Key, now time.Time) (outcome, error) {
+func (l *Loop) sync(ctx context.Context, key plan.Key, now time.Time) (outcome, error) {
 	health := l.source.Health.State()
 	staleAt := l.staleAt(health)
 	if !staleAt.IsZero() && !now.Before(staleAt) {
@@ -189,41 +192,41 @@ func (l *Loop) staleAt(health informers.HealthState) time.Time {
 }
 
 // apply reports whether the writer withheld part of the plan for want of trust.
-func (l *Loop) apply(ctx context.Context, key Key, plan Plan, trust writer.Trust) (_ outcome, withheld bool, _ error) {
-	out := outcome{Report: Report{State: plan.State, Problems: plan.Problems, Note: plan.Note}, wakeAt: plan.WakeAt, verdict: plan.Verdict, provisional: plan.Provisional}
-	switch plan.Verdict {
-	case Hold:
-		out.unknown = len(plan.Problems) == 0 && plan.Note == ""
-		if len(plan.Problems) == 0 {
-			out.State = StateWaiting
+func (l *Loop) apply(ctx context.Context, key plan.Key, planned plan.Plan, trust writer.Trust) (_ outcome, withheld bool, _ error) {
+	out := outcome{Report: Report{State: planned.State, Problems: planned.Problems, Note: planned.Note}, wakeAt: planned.WakeAt, verdict: planned.Verdict, provisional: planned.Provisional}
+	switch planned.Verdict {
+	case plan.Hold:
+		out.unknown = len(planned.Problems) == 0 && planned.Note == ""
+		if len(planned.Problems) == 0 {
+			out.State = plan.StateWaiting
 		}
-		return out, false, plan.afterWrite(ctx, writer.Result{}, nil)
-	case Gone:
-		plan.Services = nil
+		return out, false, afterWrite(ctx, planned, writer.Result{}, nil)
+	case plan.Gone:
+		planned.Services = nil
 		l.quota.withdraw(key)
-	case Want:
+	case plan.Want:
 		l.guard.present(key)
-		if culprit := l.overQuota(key, plan); culprit != "" {
-			out.State, out.Note = StateRefused, fmt.Sprintf("%s has reached --max-services-per-source=%d; export less or raise the limit", culprit, l.quota.limit)
-			return out, false, plan.afterWrite(ctx, writer.Result{}, errors.New(out.Note))
+		if culprit := l.overQuota(key, planned); culprit != "" {
+			out.State, out.Note = plan.StateRefused, fmt.Sprintf("%s has reached --max-services-per-source=%d; export less or raise the limit", culprit, l.quota.limit)
+			return out, false, afterWrite(ctx, planned, writer.Result{}, errors.New(out.Note))
 		}
 	}
-	for i := range plan.Services {
-		plan.Services[i].ClusterID = l.source.clusterID()
+	for i := range planned.Services {
+		planned.Services[i].ClusterID = l.source.clusterID()
 	}
-	result, err := l.writer.Apply(ctx, l.Origin(key), plan.Services, trust)
-	out.Problems = slices.Concat(plan.Problems, result.Problems)
+	result, err := l.writer.Apply(ctx, l.Origin(key), planned.Services, trust)
+	out.Problems = slices.Concat(planned.Problems, result.Problems)
 	out.wakeAt = kube.Earliest(out.wakeAt, result.RetryAt)
-	for _, want := range plan.Services {
+	for _, want := range planned.Services {
 		if name := cache.MetaObjectToName(want.Service); meta.FindService(result.Services, name) == nil {
 			out.unmade = append(out.unmade, name)
 		}
 	}
-	return out, result.Withheld, errors.Join(err, plan.afterWrite(ctx, result, err))
+	return out, result.Withheld, errors.Join(err, afterWrite(ctx, planned, result, err))
 }
 
 // overQuota names the source that has no room for a plan's Services, if any.
-func (l *Loop) overQuota(key Key, plan Plan) string {
+func (l *Loop) overQuota(key plan.Key, plan plan.Plan) string {
 	if l.quota.admit(key, len(plan.Services)) {
 		return ""
 	}
@@ -238,13 +241,13 @@ func (l *Loop) overQuota(key Key, plan Plan) string {
 }
 
 // remove finishes a plan that deletes a Service or its last endpoints.
-func (l *Loop) remove(ctx context.Context, key Key, plan Plan, now time.Time) (outcome, error) {
+func (l *Loop) remove(ctx context.Context, key plan.Key, planned plan.Plan, now time.Time) (outcome, error) {
 	ruling := ruling{}
-	if plan.Verdict == Gone && !plan.Certain {
+	if planned.Verdict == plan.Gone && !planned.Certain {
 		ruling = l.guard.rule(key, now)
 	}
 	if ruling.holds(now, false) && !ruling.unlessNotFound {
-		return l.hold(ctx, key, plan, ruling)
+		return l.hold(ctx, key, planned, ruling)
 	}
 	notFound, err := l.source.Confirm(ctx, key)
 	if err != nil {
@@ -252,31 +255,25 @@ func (l *Loop) remove(ctx context.Context, key Key, plan Plan, now time.Time) (o
 	}
 	// The cache that was confirmed may be newer than the one that was planned on.
 	confirmed := l.source.Plan(key, time.Now())
-	if confirmed.Verdict != plan.Verdict || !l.source.Health.State().Healthy {
+	if confirmed.Verdict != planned.Verdict || !l.source.Health.State().Healthy {
 		return outcome{}, kube.ErrCacheBehind
 	}
 	if ruling.holds(now, notFound) {
-		return l.hold(ctx, key, plan, ruling)
+		return l.hold(ctx, key, planned, ruling)
 	}
 	out, _, err := l.apply(ctx, key, confirmed, writer.Confirmed)
 	return out, err
 }
 
-func (l *Loop) hold(ctx context.Context, key Key, plan Plan, ruling ruling) (outcome, error) {
-	problem := HeldProblem(l.source.Source, "this Service", ruling.replaced, ruling.until)
-	out := outcome{Report: Report{State: StateHeld, Problems: append([]meta.Problem{problem}, plan.Problems...)}, wakeAt: ruling.until}
+func (l *Loop) hold(ctx context.Context, key plan.Key, planned plan.Plan, ruling ruling) (outcome, error) {
+	problem := plan.HeldProblem(l.source.Source, "this Service", ruling.replaced, ruling.until)
+	out := outcome{Report: Report{State: plan.StateHeld, Problems: append([]meta.Problem{problem}, planned.Problems...)}, wakeAt: ruling.until}
 	return out, l.writer.MarkHeld(ctx, l.Origin(key), ruling.since)
 }
 
-// HeldProblem says why something that a source no longer has is kept, and what
-// ends that. A zero until never comes.
-func HeldProblem(source, kept string, replaced bool, until time.Time) meta.Problem {
-	ends := "until `svcbridge prune --held`"
-	if !until.IsZero() {
-		ends = "until " + until.UTC().Format(time.RFC3339) + " or `svcbridge prune --held`"
+func afterWrite(ctx context.Context, p plan.Plan, result writer.Result, err error) error {
+	if p.AfterWrite == nil {
+		return nil
 	}
-	if replaced {
-		return meta.Problemf(ReasonRemovalHeld, "the identity of %s has changed: it is now another cluster, which lacks the source, so %s is kept %s; point its kubeconfig back, or accept the new cluster with `svcbridge prune --held --yes`", source, kept, ends)
-	}
-	return meta.Problemf(ReasonRemovalHeld, "most or all Services of %s went missing at once, so %s is kept %s; check the source and the selector", source, kept, ends)
+	return p.AfterWrite(ctx, result, err)
 }

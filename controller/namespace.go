@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/kube/writer"
@@ -24,7 +25,7 @@ func (m *Manager) reportMissingNamespace(controllers []Definition) {
 		return
 	}
 	services := m.Local.Services(labels.Everything())
-	board, key := m.NewBoard(meta.Producer{Controller: controllers[0].Name, Source: kube.LocalName}), Key{Name: m.WatchNamespace}
+	board, key := m.NewBoard(meta.Producer{Controller: controllers[0].Name, Source: kube.LocalName}), plan.Key{Name: m.WatchNamespace}
 	problem := meta.Problemf(meta.ReasonNamespaceMissing,
 		"the namespace %q of --watch-namespace is missing or being deleted; create it, or correct the flag", m.WatchNamespace)
 

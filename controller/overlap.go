@@ -9,6 +9,7 @@ import (
 	"k8s.io/klog/v2"
 	mcsv1alpha1 "sigs.k8s.io/mcs-api/pkg/apis/v1alpha1"
 
+	"github.com/svcbridge/svcbridge/controller/core/report"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
@@ -49,7 +50,7 @@ func (l *localRanges) get(local *informers.Cluster) remotes.Ranges {
 
 // warnOfOverlaps adds a warning to each source that has published addresses
 // which the local cluster takes for its own.
-func (m *Manager) warnOfOverlaps(sources map[string]SourceStatus) {
+func (m *Manager) warnOfOverlaps(sources map[string]report.SourceStatus) {
 	ranges := sync.OnceValue(func() remotes.Ranges { return m.ranges.get(m.Local) })
 	overlaps := map[string]remotes.Overlap{}
 	for _, producer := range m.Writer.Producers() {

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/klog/v2"
 
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
@@ -20,18 +21,18 @@ type Job struct {
 	// Name names the queue in metrics and logs.
 	Name string
 	// Keys lists every key, for the start and for each resync.
-	Keys func() []Key
+	Keys func() []plan.Key
 	// Sync works on one key. An error has it tried again for ever, with backoff;
 	// wakeAt, if set, has it run again at that time. A Sync that succeeds without
 	// a wakeAt withdraws that of an earlier one.
-	Sync func(ctx context.Context, key Key) (wakeAt time.Time, err error)
+	Sync func(ctx context.Context, key plan.Key) (wakeAt time.Time, err error)
 }
 
 // Pool is a queue and its workers, which run only on the leader.
 type Pool struct {
 	job     Job
 	manager *Manager
-	queue   *queue.Queue[Key]
+	queue   *queue.Queue[plan.Key]
 	// active is false on a standby, whose queue would only ever grow.
 	active atomic.Bool
 }
@@ -43,7 +44,7 @@ func (m *Manager) NewPool(cluster *informers.Cluster, job Job) *Pool {
 }
 
 func (m *Manager) newPool(cluster *informers.Cluster, job Job) *Pool {
-	p := &Pool{job: job, manager: m, queue: queue.New[Key](job.Name, m.Workers)}
+	p := &Pool{job: job, manager: m, queue: queue.New[plan.Key](job.Name, m.Workers)}
 	cluster.Go(func(ctx context.Context) {
 		m.whileLeading(ctx, p.run)
 		p.queue.ShutDown()
@@ -52,10 +53,10 @@ func (m *Manager) newPool(cluster *informers.Cluster, job Job) *Pool {
 }
 
 // Add has a key worked on.
-func (p *Pool) Add(key Key, lane queue.Lane) { p.AddFrom("", key, lane) }
+func (p *Pool) Add(key plan.Key, lane queue.Lane) { p.AddFrom("", key, lane) }
 
 // AddFrom is Add for a pool that several senders feed. They take turns.
-func (p *Pool) AddFrom(sender string, key Key, lane queue.Lane) {
+func (p *Pool) AddFrom(sender string, key plan.Key, lane queue.Lane) {
 	if p.active.Load() {
 		p.queue.AddFrom(sender, key, lane)
 	}

@@ -6,6 +6,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/queue"
 )
 
@@ -18,8 +19,8 @@ func TestAKeyIsWokenOnlyIfItsLastSyncAsked(t *testing.T) {
 	}{"pruned": {false, 2}, "still held": {true, 3}} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				syncs, due, key := 0, time.Now().Add(24*time.Hour), Key{Name: "web"}
-				p := &Pool{queue: queue.New[Key](name, 1), job: Job{Sync: func(context.Context, Key) (time.Time, error) {
+				syncs, due, key := 0, time.Now().Add(24*time.Hour), plan.Key{Name: "web"}
+				p := &Pool{queue: queue.New[plan.Key](name, 1), job: Job{Sync: func(context.Context, plan.Key) (time.Time, error) {
 					if syncs++; syncs == 1 || syncs == 2 && test.asksAgain {
 						return due, nil
 					}

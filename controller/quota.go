@@ -5,6 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
@@ -17,17 +18,17 @@ type quota struct {
 
 	mu sync.Mutex
 	// admitted holds the Services that workers are about to create.
-	admitted map[Key]int
-	refused  sets.Set[Key]
+	admitted map[plan.Key]int
+	refused  sets.Set[plan.Key]
 }
 
 func newQuota(producer meta.Producer, output inventory, limit int) *quota {
-	return &quota{producer: producer, output: output, limit: limit, admitted: map[Key]int{}, refused: sets.New[Key]()}
+	return &quota{producer: producer, output: output, limit: limit, admitted: map[plan.Key]int{}, refused: sets.New[plan.Key]()}
 }
 
 // admit reports whether a key may have its Services. Each call is followed by
 // release.
-func (q *quota) admit(key Key, services int) bool {
+func (q *quota) admit(key plan.Key, services int) bool {
 	if len(q.output.Services(meta.Origin{Producer: q.producer, Key: key})) > 0 {
 		return true
 	}
@@ -54,14 +55,14 @@ func (q *quota) room() int {
 }
 
 // release ends the work on a key, and returns refused keys that may fit now.
-func (q *quota) release(key Key) []Key {
+func (q *quota) release(key plan.Key) []plan.Key {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	delete(q.admitted, key)
 	if q.refused.Len() == 0 || q.refused.Has(key) {
 		return nil
 	}
-	var retry []Key
+	var retry []plan.Key
 	for room := q.room(); room > 0 && q.refused.Len() > 0; room-- {
 		next, _ := q.refused.PopAny()
 		retry = append(retry, next)
@@ -70,7 +71,7 @@ func (q *quota) release(key Key) []Key {
 }
 
 // withdraw forgets a refused key that no longer waits for room.
-func (q *quota) withdraw(key Key) {
+func (q *quota) withdraw(key plan.Key) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.refused.Delete(key)

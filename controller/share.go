@@ -8,6 +8,7 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/kube/writer"
@@ -31,22 +32,22 @@ type ShareHold struct {
 
 // NewShareGuard guards what a cluster, which has not started yet, gives to the
 // loop's Services. gives reports whether the cluster's cache has a key.
-func (l *Loop) NewShareGuard(cluster *informers.Cluster, label, name string, gives func(Key) bool) *ShareGuard {
-	source := Source{Producer: l.source.Producer, Health: cluster.Health, ClusterID: cluster.ID, Plan: func(key Key, _ time.Time) Plan {
+func (l *Loop) NewShareGuard(cluster *informers.Cluster, label, name string, gives func(plan.Key) bool) *ShareGuard {
+	source := Source{Producer: l.source.Producer, Health: cluster.Health, ClusterID: cluster.ID, Plan: func(key plan.Key, _ time.Time) plan.Plan {
 		if gives(key) {
-			return Plan{Verdict: Want}
+			return plan.Plan{Verdict: plan.Want}
 		}
-		return Plan{Verdict: Gone}
+		return plan.Plan{Verdict: plan.Gone}
 	}}
 	return &ShareGuard{l.addGuard(cluster, source, shares{l.writer, label, name})}
 }
 
 // Witness is told of each change of a key that was seen to happen.
-func (s *ShareGuard) Witness(key Key) { s.guard.witness(key) }
+func (s *ShareGuard) Witness(key plan.Key) { s.guard.witness(key) }
 
 // Hold decides on a key that the cluster's cache lacks. It returns nil if the
 // share may go. A planner may call it: asking again changes nothing.
-func (s *ShareGuard) Hold(key Key, now time.Time) *ShareHold {
+func (s *ShareGuard) Hold(key plan.Key, now time.Time) *ShareHold {
 	s.guard.begin()
 	if r := s.guard.rule(key, now); r.holds(now, false) {
 		return &ShareHold{Since: r.since, Until: r.until, Tentative: r.unlessNotFound, Replaced: r.replaced}
@@ -56,7 +57,7 @@ func (s *ShareGuard) Hold(key Key, now time.Time) *ShareHold {
 
 // Resolve ends a tentative hold if the cluster has no such object at all, and
 // otherwise makes it firm.
-func (s *ShareGuard) Resolve(key Key, notFound bool) {
+func (s *ShareGuard) Resolve(key plan.Key, notFound bool) {
 	g := s.guard
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -71,7 +72,7 @@ func (s *ShareGuard) Resolve(key Key, notFound bool) {
 }
 
 // Applied is told that a key's plan was written.
-func (s *ShareGuard) Applied(key Key) {
+func (s *ShareGuard) Applied(key plan.Key) {
 	s.guard.begin()
 	s.guard.present(key)
 }
@@ -91,7 +92,7 @@ func (s shares) Services(origin meta.Origin) []*corev1.Service {
 	return []*corev1.Service{{ObjectMeta: all[i].ObjectMeta}}
 }
 
-func (s shares) Keys(producer meta.Producer) sets.Set[Key] { return s.writer.Keys(producer) }
+func (s shares) Keys(producer meta.Producer) sets.Set[plan.Key] { return s.writer.Keys(producer) }
 
 func (s shares) Count(producer meta.Producer) int {
 	count := 0

@@ -11,6 +11,8 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/controller/core/report"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
@@ -18,62 +20,12 @@ import (
 	"github.com/svcbridge/svcbridge/metrics"
 )
 
-// State sums up how a Service is doing.
-type State string
-
-// The states of a Service.
-const (
-	StateSynced   State = "synced"   // it matches its source
-	StateDegraded State = "degraded" // it exists, but has a problem
-	StateBlocked  State = "blocked"  // it could not be made
-	StateWaiting  State = "waiting"  // its source is not loaded or not reachable
-	StateStale    State = "stale"    // as waiting, and --stale-after has passed
-	StateHeld     State = "held"     // its removal is held by the guard
-	StateOrphaned State = "orphaned" // its source or controller is no longer configured
-	StateRefused  State = "refused"  // its source has too many Services
-)
-
-// Status is what /status serves.
-type Status struct {
-	Version  string `json:"version"`
-	Instance string `json:"instance"`
-	Cluster  string `json:"cluster,omitempty"`
-	// Leader is false on a standby, which knows the sources but not the Services.
-	Leader   bool            `json:"leader"`
-	DryRun   bool            `json:"dryRun,omitempty"`
-	Sources  []SourceStatus  `json:"sources"`
-	Services []ServiceStatus `json:"services"`
-}
-
-// SourceStatus is the health of one source.
-type SourceStatus struct {
-	Name    string    `json:"name"`
-	Healthy bool      `json:"healthy"`
-	Since   time.Time `json:"since,omitzero"`
-	Reason  string    `json:"reason,omitempty"`
-	// Orphaned is true if the source has left the configuration.
-	Orphaned bool     `json:"orphaned,omitempty"`
-	Warnings []string `json:"warnings,omitempty"`
-}
-
-// ServiceStatus describes one Service, or an origin that has none.
-type ServiceStatus struct {
-	Controller     string `json:"controller"`
-	Source         string `json:"source"`
-	Origin         string `json:"origin"`
-	Namespace      string `json:"namespace,omitempty"`
-	Name           string `json:"name,omitempty"`
-	ReadyEndpoints int    `json:"readyEndpoints"`
-	State          State  `json:"state"`
-	Reason         string `json:"reason,omitempty"`
-}
-
 // Status describes the daemon from its caches.
-func (m *Manager) Status() Status {
-	status := Status{Instance: m.Instance, Cluster: m.ClusterName, Leader: m.leading(), DryRun: m.DryRun, Services: []ServiceStatus{}}
+func (m *Manager) Status() report.Status {
+	status := report.Status{Instance: m.Instance, Cluster: m.ClusterName, Leader: m.leading(), DryRun: m.DryRun, Services: []report.ServiceStatus{}}
 	sources := m.sources()
 	m.eachService(sources, func(row row) {
-		service := ServiceStatus{
+		service := report.ServiceStatus{
 			Controller: row.origin.Controller, Source: row.origin.Source, Origin: row.origin.String(),
 			State: row.state, Reason: row.reason,
 		}
@@ -85,14 +37,14 @@ func (m *Manager) Status() Status {
 	})
 	for _, service := range status.Services {
 		if _, known := sources[service.Source]; !known {
-			sources[service.Source] = SourceStatus{Name: service.Source, Orphaned: true, Reason: "no longer configured"}
+			sources[service.Source] = report.SourceStatus{Name: service.Source, Orphaned: true, Reason: "no longer configured"}
 		}
 	}
 	m.warnOfOverlaps(sources)
-	slices.SortFunc(status.Services, func(a, b ServiceStatus) int {
+	slices.SortFunc(status.Services, func(a, b report.ServiceStatus) int {
 		return cmp.Or(cmp.Compare(a.Controller, b.Controller), cmp.Compare(a.Origin, b.Origin), cmp.Compare(a.Name, b.Name))
 	})
-	status.Sources = slices.SortedFunc(maps.Values(sources), func(a, b SourceStatus) int { return cmp.Compare(a.Name, b.Name) })
+	status.Sources = slices.SortedFunc(maps.Values(sources), func(a, b report.SourceStatus) int { return cmp.Compare(a.Name, b.Name) })
 	return status
 }
 
@@ -114,10 +66,10 @@ func (m *Manager) Metrics() metrics.State {
 	return state
 }
 
-func (m *Manager) sources() map[string]SourceStatus {
-	sources := map[string]SourceStatus{}
+func (m *Manager) sources() map[string]report.SourceStatus {
+	sources := map[string]report.SourceStatus{}
 	add := func(name string, health informers.HealthState, warnings ...string) {
-		sources[name] = SourceStatus{Name: name, Healthy: health.Healthy, Since: health.Since, Reason: health.Reason, Warnings: warnings}
+		sources[name] = report.SourceStatus{Name: name, Healthy: health.Healthy, Since: health.Since, Reason: health.Reason, Warnings: warnings}
 	}
 	for producer, loop := range m.runningLoops() {
 		add(producer.Source, loop.source.Health.State())
@@ -141,11 +93,11 @@ type row struct {
 	origin  meta.Origin
 	service *corev1.Service
 	loop    *Loop
-	state   State
+	state   plan.State
 	reason  string
 }
 
-func (m *Manager) eachService(sources map[string]SourceStatus, visit func(row)) {
+func (m *Manager) eachService(sources map[string]report.SourceStatus, visit func(row)) {
 	if !m.leading() {
 		return
 	}
@@ -153,8 +105,8 @@ func (m *Manager) eachService(sources map[string]SourceStatus, visit func(row)) 
 	for producer := range sets.KeySet(loops).Insert(m.Writer.Producers()...) {
 		loop := loops[producer]
 		override, why := m.sourceState(loop, sources[producer.Source], producer)
-		var reports map[Key]Report
-		var unchecked sets.Set[Key]
+		var reports map[plan.Key]Report
+		var unchecked sets.Set[plan.Key]
 		if loop != nil {
 			reports, unchecked = loop.board.snapshot(), loop.unchecked()
 		}
@@ -163,11 +115,11 @@ func (m *Manager) eachService(sources map[string]SourceStatus, visit func(row)) 
 			services := m.Writer.Services(r.origin)
 			report, reported := reports[key]
 			r.state, r.reason = report.describe(len(services) > 0)
-			if override != "" && len(services) > 0 && r.state != StateHeld {
+			if override != "" && len(services) > 0 && r.state != plan.StateHeld {
 				r.state, r.reason = override, why
 			}
-			if r.state == StateSynced && unchecked.Has(key) {
-				r.state, r.reason = StateWaiting, "it waits in the queue to be compared with its source"
+			if r.state == plan.StateSynced && unchecked.Has(key) {
+				r.state, r.reason = plan.StateWaiting, "it waits in the queue to be compared with its source"
 			}
 			if len(services) == 0 && reported {
 				visit(r)
@@ -188,12 +140,12 @@ func (m *Manager) eachService(sources map[string]SourceStatus, visit func(row)) 
 }
 
 // sourceState returns the state that all of a producer's Services share, if any.
-func (m *Manager) sourceState(loop *Loop, source SourceStatus, producer meta.Producer) (State, string) {
+func (m *Manager) sourceState(loop *Loop, source report.SourceStatus, producer meta.Producer) (plan.State, string) {
 	switch {
 	case loop == nil && (source.Name == "" || source.Healthy):
-		return StateOrphaned, orphanReason(producer, source)
+		return plan.StateOrphaned, orphanReason(producer, source)
 	case loop == nil:
-		return StateWaiting, source.Name + ": " + source.Reason
+		return plan.StateWaiting, source.Name + ": " + source.Reason
 	}
 	if health := loop.source.Health.State(); !health.Healthy {
 		// A remote's own reason is the better one if it has no usable kubeconfig.
@@ -202,19 +154,19 @@ func (m *Manager) sourceState(loop *Loop, source SourceStatus, producer meta.Pro
 			reason = source.Name + ": " + cmp.Or(source.Reason, health.Reason)
 		}
 		if staleAt := loop.staleAt(health); !staleAt.IsZero() && time.Now().After(staleAt) {
-			return StateStale, reason
+			return plan.StateStale, reason
 		}
-		return StateWaiting, reason
+		return plan.StateWaiting, reason
 	}
 	// Without the writer's caches, nothing shows what the Services look like.
 	if local := m.Local.Health.State(); !local.Healthy {
-		return StateWaiting, kube.LocalName + ": " + local.Reason
+		return plan.StateWaiting, kube.LocalName + ": " + local.Reason
 	}
 	return "", ""
 }
 
 // orphanReason takes the zero source if that has left the configuration.
-func orphanReason(producer meta.Producer, source SourceStatus) string {
+func orphanReason(producer meta.Producer, source report.SourceStatus) string {
 	prune := "svcbridge prune --source " + producer.Source
 	if source.Name != "" { // other controllers may still read it
 		prune += " --controller " + producer.Controller
@@ -228,13 +180,13 @@ const overdue = 30 * time.Second
 // unchecked returns the keys for which nothing recent shows that they are synced:
 // those that are overdue, and those that were queued because the replica became
 // leader or a cluster became healthy. Queueing them all takes under a second.
-func (l *Loop) unchecked() sets.Set[Key] {
+func (l *Loop) unchecked() sets.Set[plan.Key] {
 	recheck := slices.MaxFunc([]time.Time{l.manager.electedAt, l.source.Health.State().Since, l.manager.Local.Health.State().Since}, time.Time.Compare)
 	cutoff := slices.MaxFunc([]time.Time{recheck.Add(time.Second), time.Now().Add(-overdue)}, time.Time.Compare)
 	return sets.New(l.queue.PendingBefore(cutoff)...)
 }
 
-func (r Report) describe(exists bool) (State, string) {
+func (r Report) describe(exists bool) (plan.State, string) {
 	var reasons []string
 	for _, problem := range r.Problems {
 		reasons = append(reasons, problem.Reason+": "+problem.Message)
@@ -242,11 +194,11 @@ func (r Report) describe(exists bool) (State, string) {
 	if r.failure != "" && !slices.ContainsFunc(reasons, func(reason string) bool { return strings.Contains(reason, r.failure) }) {
 		reasons = append(reasons, "retrying: "+r.failure)
 	}
-	state := StateSynced
+	state := plan.StateSynced
 	if len(reasons) > 0 && exists {
-		state = StateDegraded
+		state = plan.StateDegraded
 	} else if len(reasons) > 0 {
-		state = StateBlocked
+		state = plan.StateBlocked
 	}
 	if r.Note != "" {
 		reasons = append(reasons, r.Note)

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/workqueue"
 
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
@@ -60,7 +61,7 @@ type ownedJob struct {
 // verifiedKey is a key that has not yet been seen to agree.
 type verifiedKey struct {
 	origin meta.Origin
-	check  func(ctx context.Context, key Key, deadline time.Time) finding
+	check  func(ctx context.Context, key plan.Key, deadline time.Time) finding
 	finding
 	differsSince time.Time
 }
@@ -152,7 +153,7 @@ func (m *Manager) sourcesHealthy() (bool, error) {
 
 // keysToVerify also counts the Services, and records those that no loop looks after.
 func (m *Manager) keysToVerify(result *Verification) (keys []*verifiedKey) {
-	add := func(producer meta.Producer, names []Key, check func(context.Context, Key, time.Time) finding) {
+	add := func(producer meta.Producer, names []plan.Key, check func(context.Context, plan.Key, time.Time) finding) {
 		for _, key := range names {
 			keys = append(keys, &verifiedKey{origin: meta.Origin{Producer: producer, Key: key}, check: check})
 		}
@@ -180,11 +181,11 @@ func (m *Manager) keysToVerify(result *Verification) (keys []*verifiedKey) {
 }
 
 // about says the same of each Service that an origin has or should have.
-func (m *Manager) about(origin meta.Origin, planned []Key, text string) (differences []writer.Difference) {
+func (m *Manager) about(origin meta.Origin, planned []plan.Key, text string) (differences []writer.Difference) {
 	names := sets.New(planned...)
 	if len(names) == 0 {
 		for _, svc := range m.Writer.Services(origin) {
-			names.Insert(Key{Namespace: svc.Namespace, Name: svc.Name})
+			names.Insert(plan.Key{Namespace: svc.Namespace, Name: svc.Name})
 		}
 	}
 	if len(names) == 0 {
@@ -206,7 +207,7 @@ func (f *finding) record(ctx context.Context) context.Context {
 	})
 }
 
-func (l *Loop) verify(ctx context.Context, key Key, deadline time.Time) (f finding) {
+func (l *Loop) verify(ctx context.Context, key plan.Key, deadline time.Time) (f finding) {
 	l.guard.begin()
 	out, err := l.sync(f.record(ctx), key, time.Now())
 	l.quota.release(key)
@@ -214,9 +215,9 @@ func (l *Loop) verify(ctx context.Context, key Key, deadline time.Time) (f findi
 	switch {
 	case err != nil:
 		f.undecided = kube.Redact(err)
-	case out.unknown || state == StateWaiting && out.verdict != Gone:
+	case out.unknown || state == plan.StateWaiting && out.verdict != plan.Gone:
 		f.undecided = cmp.Or(reason, "its endpoints have not been read yet")
-	case out.verdict == Hold || len(out.unmade) > 0 || slices.Contains([]State{StateHeld, StateOrphaned, StateRefused}, state):
+	case out.verdict == plan.Hold || len(out.unmade) > 0 || slices.Contains([]plan.State{plan.StateHeld, plan.StateOrphaned, plan.StateRefused}, state):
 		f.differences = append(f.differences, l.manager.about(l.Origin(key), out.unmade, reason)...)
 	case !out.wakeAt.IsZero() && out.wakeAt.Before(deadline):
 		// A new process starts each wait afresh, which a daemon may have long behind it.
@@ -227,7 +228,7 @@ func (l *Loop) verify(ctx context.Context, key Key, deadline time.Time) (f findi
 	return f
 }
 
-func (j Job) verify(ctx context.Context, key Key, _ time.Time) (f finding) {
+func (j Job) verify(ctx context.Context, key plan.Key, _ time.Time) (f finding) {
 	if _, err := j.Sync(f.record(ctx), key); err != nil {
 		f.undecided = kube.Redact(err)
 	}

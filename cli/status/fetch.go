@@ -18,7 +18,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/report"
 	"github.com/svcbridge/svcbridge/kube"
 )
 
@@ -42,45 +42,45 @@ func ParseURL(text string) (*url.URL, error) {
 }
 
 // FromURL asks one replica.
-func FromURL(ctx context.Context, u *url.URL) (controller.Status, error) {
+func FromURL(ctx context.Context, u *url.URL) (report.Status, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, u.String(), nil)
 	if err != nil {
-		return controller.Status{}, err
+		return report.Status{}, err
 	}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		return controller.Status{}, fmt.Errorf("%w; --url must be the address of the daemon's --listen", err)
+		return report.Status{}, fmt.Errorf("%w; --url must be the address of the daemon's --listen", err)
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
 	if err != nil {
-		return controller.Status{}, fmt.Errorf("read %s: %w", u, err)
+		return report.Status{}, fmt.Errorf("read %s: %w", u, err)
 	}
 	return decode(body, fmt.Sprintf("%s (%s)", u, response.Status))
 }
 
 // FromLeader asks the holder of an installation's Lease, through the API
 // server's proxy. It takes the first of the namespaces that has the Lease.
-func FromLeader(ctx context.Context, client kube.Clientset, instance string, namespaces []string) (controller.Status, error) {
+func FromLeader(ctx context.Context, client kube.Clientset, instance string, namespaces []string) (report.Status, error) {
 	leader, err := findLeader(ctx, client, instance, namespaces)
 	if err != nil {
-		return controller.Status{}, err
+		return report.Status{}, err
 	}
 	pods := client.CoreV1().Pods(leader.Namespace)
 	pod, err := pods.Get(ctx, leader.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		return controller.Status{}, fmt.Errorf("the leader %s is not a pod, or has just ended; try again, or %s", leader, byURL)
+		return report.Status{}, fmt.Errorf("the leader %s is not a pod, or has just ended; try again, or %s", leader, byURL)
 	}
 	if err != nil {
-		return controller.Status{}, fmt.Errorf("read the leader's pod: %w; get that right, or %s", err, byURL)
+		return report.Status{}, fmt.Errorf("read the leader's pod: %w; get that right, or %s", err, byURL)
 	}
 	port := portOf(pod)
 	if port == "" {
-		return controller.Status{}, fmt.Errorf("the pod %s has no port named %q; give its --listen port that name, or %s", leader, portName, byURL)
+		return report.Status{}, fmt.Errorf("the pod %s has no port named %q; give its --listen port that name, or %s", leader, portName, byURL)
 	}
 	body, err := pods.ProxyGet("http", pod.Name, port, path, nil).DoRaw(ctx)
 	if err != nil {
-		return controller.Status{}, fmt.Errorf("ask the pod %s: %w; this needs `get` on pods/proxy and a route from the API server to the pod, or else %s", leader, err, byURL)
+		return report.Status{}, fmt.Errorf("ask the pod %s: %w; this needs `get` on pods/proxy and a route from the API server to the pod, or else %s", leader, err, byURL)
 	}
 	return decode(body, "the pod "+leader.String())
 }
@@ -115,7 +115,7 @@ func portOf(pod *corev1.Pod) string {
 	return ""
 }
 
-func decode(body []byte, from string) (status controller.Status, err error) {
+func decode(body []byte, from string) (status report.Status, err error) {
 	if json.Unmarshal(body, &status) != nil || status.Instance == "" {
 		return status, fmt.Errorf("%s did not answer with the status of svcbridge; check the address and the port", from)
 	}

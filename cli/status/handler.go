@@ -9,12 +9,12 @@ import (
 
 	"k8s.io/klog/v2"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/report"
 )
 
 // Handler serves a status as a page to a browser and as JSON to all others.
 // ?format=html or ?format=json overrides the choice.
-func Handler(read func() controller.Status) http.Handler {
+func Handler(read func() report.Status) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		header := w.Header()
 		header.Set("Cache-Control", "no-store")

@@ -6,21 +6,22 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/controller/core/report"
 )
 
-func everywhere(text string) controller.Status {
-	return controller.Status{
+func everywhere(text string) report.Status {
+	return report.Status{
 		Version: text, Instance: text, Cluster: text, Leader: true,
-		Sources: []controller.SourceStatus{{Name: text, Reason: text, Warnings: []string{text}}},
-		Services: []controller.ServiceStatus{{
-			Controller: text, Source: text, Origin: text, Namespace: text, Name: text, State: controller.State(text), Reason: text,
+		Sources: []report.SourceStatus{{Name: text, Reason: text, Warnings: []string{text}}},
+		Services: []report.ServiceStatus{{
+			Controller: text, Source: text, Origin: text, Namespace: text, Name: text, State: plan.State(text), Reason: text,
 		}},
 	}
 }
 
 func TestBrowsersGetAnEscapedPage(t *testing.T) {
-	handler := Handler(func() controller.Status { return everywhere(`"><img src=x>`) })
+	handler := Handler(func() report.Status { return everywhere(`"><img src=x>`) })
 	for _, c := range []struct{ target, accept, want string }{
 		{"/status", "text/html,application/xhtml+xml,*/*;q=0.8", "text/html"},
 		{"/status", "*/*", "application/json"},

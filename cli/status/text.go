@@ -8,11 +8,11 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/report"
 )
 
 // Print writes a status for a terminal.
-func Print(s controller.Status, out io.Writer) error {
+func Print(s report.Status, out io.Writer) error {
 	v := newView(s, time.Now())
 	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	line := func(cells ...string) {

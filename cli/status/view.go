@@ -10,7 +10,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/controller/core/report"
 )
 
 // view is a status in the words that the terminal and the page share.
@@ -23,12 +24,12 @@ type view struct {
 }
 
 type sourceRow struct {
-	controller.SourceStatus
+	report.SourceStatus
 	State, Age string
 }
 
 type serviceRow struct {
-	controller.ServiceStatus
+	report.ServiceStatus
 	Service string
 	Synced  bool
 }
@@ -38,7 +39,7 @@ const (
 	standby = "This replica is a standby. Only the leader knows the Services."
 )
 
-func newView(s controller.Status, now time.Time) view {
+func newView(s report.Status, now time.Time) view {
 	v := view{Title: fmt.Sprintf("svcbridge %s, instance %s", s.Version, s.Instance), Summary: summarize(s), Leader: s.Leader}
 	if s.Cluster != "" {
 		v.Title += ", cluster " + s.Cluster
@@ -61,7 +62,7 @@ func newView(s controller.Status, now time.Time) view {
 	// What needs attention comes first.
 	var synced []serviceRow
 	for _, service := range s.Services {
-		row := serviceRow{service, none, service.State == controller.StateSynced}
+		row := serviceRow{service, none, service.State == plan.StateSynced}
 		if service.Name != "" {
 			row.Service = service.Namespace + "/" + service.Name
 		}
@@ -75,11 +76,11 @@ func newView(s controller.Status, now time.Time) view {
 	return v
 }
 
-func summarize(s controller.Status) string {
+func summarize(s report.Status) string {
 	if !s.Leader {
 		return standby
 	}
-	counts := map[controller.State]int{}
+	counts := map[plan.State]int{}
 	for _, service := range s.Services {
 		counts[service.State]++
 	}
@@ -91,15 +92,15 @@ func summarize(s controller.Status) string {
 }
 
 // Filter keeps the Services whose origin or name contains text.
-func Filter(s controller.Status, text string) controller.Status {
-	s.Services = slices.DeleteFunc(slices.Clone(s.Services), func(service controller.ServiceStatus) bool {
+func Filter(s report.Status, text string) report.Status {
+	s.Services = slices.DeleteFunc(slices.Clone(s.Services), func(service report.ServiceStatus) bool {
 		return !strings.Contains(service.Origin, text) && !strings.Contains(service.Namespace+"/"+service.Name, text)
 	})
 	return s
 }
 
 // AllWell reports whether every source is healthy and every Service synced.
-func AllWell(s controller.Status) bool {
-	return !slices.ContainsFunc(s.Sources, func(source controller.SourceStatus) bool { return !source.Healthy }) &&
-		!slices.ContainsFunc(s.Services, func(service controller.ServiceStatus) bool { return service.State != controller.StateSynced })
+func AllWell(s report.Status) bool {
+	return !slices.ContainsFunc(s.Sources, func(source report.SourceStatus) bool { return !source.Healthy }) &&
+		!slices.ContainsFunc(s.Services, func(service report.ServiceStatus) bool { return service.State != plan.StateSynced })
 }

@@ -14,6 +14,7 @@ import (
 	mcsclient "sigs.k8s.io/mcs-api/pkg/client/clientset/versioned/typed/apis/v1beta1"
 
 	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/queue"
@@ -60,11 +61,11 @@ func (s *set) watch(name string, from *informers.Cluster, services labels.Select
 		services: from.Services(services),
 		exports: informers.NewRecent(informers.Inform(from, mcs.ServiceExportPluralName, client.ServiceExports,
 			informers.Options[*mcs.ServiceExport]{Optional: true})),
-		endpoints: from.Slices().NewFollower(func(key controller.Key) { s.changed(name, key) }),
+		endpoints: from.Slices().NewFollower(func(key plan.Key) { s.changed(name, key) }),
 	}
 	c.guard = s.loop.NewShareGuard(from, mcs.LabelSourceCluster, name, c.joins)
 
-	changed := func(key controller.Key, listed bool) {
+	changed := func(key plan.Key, listed bool) {
 		s.follow(c, key)
 		if listed {
 			s.loop.AddFrom(name, key, queue.Bulk)
@@ -83,7 +84,7 @@ func (s *set) watch(name string, from *informers.Cluster, services labels.Select
 	return c, nil
 }
 
-func (s *set) follow(c *cluster, key controller.Key) {
+func (s *set) follow(c *cluster, key plan.Key) {
 	c.following.Lock()
 	defer c.following.Unlock()
 	wasOver := s.overLimit(c)
@@ -93,9 +94,9 @@ func (s *set) follow(c *cluster, key controller.Key) {
 	}
 }
 
-func (c *cluster) joins(key controller.Key) bool { return c.offer(key).joins() }
+func (c *cluster) joins(key plan.Key) bool { return c.offer(key).joins() }
 
-func (c *cluster) offer(key controller.Key) offer {
+func (c *cluster) offer(key plan.Key) offer {
 	o := offer{service: c.labelled.Get(key)}
 	o.labelled = o.service != nil
 	if export := c.exports.Get(key); export != nil && export.DeletionTimestamp == nil {
@@ -107,13 +108,13 @@ func (c *cluster) offer(key controller.Key) offer {
 	return o
 }
 
-func (c *cluster) keys() []controller.Key {
+func (c *cluster) keys() []plan.Key {
 	return slices.Concat(c.labelled.Names(), c.exports.Names())
 }
 
 // confirm checks the cached offer for a key against the cluster. notFound is
 // true if the Service, or the export that it had joined by, doesn't exist.
-func (c *cluster) confirm(ctx context.Context, key controller.Key, hadExport bool) (notFound bool, _ error) {
+func (c *cluster) confirm(ctx context.Context, key plan.Key, hadExport bool) (notFound bool, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, confirmTimeout)
 	defer cancel()
 	noService, serviceErr := c.labelled.Confirm(ctx, key)

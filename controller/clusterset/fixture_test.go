@@ -14,14 +14,14 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
 var (
 	epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
-	web   = controller.Key{Namespace: "shop", Name: "web"}
+	web   = plan.Key{Namespace: "shop", Name: "web"}
 )
 
 // site is the short form of a healthy cluster that has joined.
@@ -72,7 +72,7 @@ type bench struct {
 	planner
 	in   input
 	now  time.Time
-	last controller.Plan
+	last plan.Plan
 }
 
 func newBench(home string, sites map[string]site) *bench {
@@ -94,10 +94,10 @@ func (b *bench) cut(cluster string, restart bool) {
 }
 
 // run plans twice, for an event and for the echo of its writes.
-func (b *bench) run() controller.Plan {
+func (b *bench) run() plan.Plan {
 	b.in.localWishes = wishesOf(b.in.views[b.home].service)
 	for range 2 {
-		if b.last = b.plan(b.in, b.now); b.last.Verdict != controller.Hold {
+		if b.last = b.plan(b.in, b.now); b.last.Verdict != plan.Hold {
 			b.store()
 		}
 	}
@@ -131,7 +131,7 @@ func (b *bench) serving() string {
 	return strings.Join(slices.Sorted(maps.Keys(found)), ",")
 }
 
-func reasons(plan controller.Plan) string {
+func reasons(plan plan.Plan) string {
 	var list []string
 	for _, problem := range plan.Problems {
 		list = append(list, problem.Reason)

@@ -9,13 +9,14 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
 // input is all that a plan depends on, apart from the time.
 type input struct {
-	key controller.Key
+	key plan.Key
 	// views has the connected clusters, by name.
 	views       map[string]view
 	localWishes wishes
@@ -74,6 +75,6 @@ func (in input) shareOf(cluster string) []*discoveryv1.EndpointSlice {
 }
 
 // written returns the merged Service of a name, or nil if it doesn't exist yet.
-func (in input) written(name controller.Key) *corev1.Service {
+func (in input) written(name plan.Key) *corev1.Service {
 	return meta.FindService(in.services, name)
 }

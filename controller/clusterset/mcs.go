@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
@@ -106,7 +106,7 @@ func exportedKeys(export *mcs.ServiceExport) (labels, annotations map[string]str
 		}
 		return valid
 	}
-	labels = controller.CopyKeys(export.Spec.ExportedLabels, func(key string) bool { return validAs(key, key) })
+	labels = plan.CopyKeys(export.Spec.ExportedLabels, func(key string) bool { return validAs(key, key) })
 	maps.DeleteFunc(labels, func(key, value string) bool {
 		valid := len(validation.IsValidLabelValue(value)) == 0
 		if !valid {
@@ -115,6 +115,6 @@ func exportedKeys(export *mcs.ServiceExport) (labels, annotations map[string]str
 		return !valid
 	})
 	// Unlike a label's key, the API server checks an annotation's in lower case.
-	annotations = controller.CopyKeys(export.Spec.ExportedAnnotations, func(key string) bool { return validAs(key, strings.ToLower(key)) })
+	annotations = plan.CopyKeys(export.Spec.ExportedAnnotations, func(key string) bool { return validAs(key, strings.ToLower(key)) })
 	return labels, annotations, invalid
 }

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
@@ -76,7 +76,7 @@ func (p planner) member(in input, last record, name string) *member {
 		m.terms = termsOf(v.offer)
 		var own []*discoveryv1.EndpointSlice
 		own, m.importedFrom = meta.OwnSlices(name, v.slices)
-		m.slices, m.problems = controller.CopySlices(name, own, p.allowed[name])
+		m.slices, m.problems = plan.CopySlices(name, own, p.allowed[name])
 	}
 	switch {
 	case !connected:

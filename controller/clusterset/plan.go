@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
@@ -42,7 +42,7 @@ type decision struct {
 	standby map[string]sets.Set[string]
 }
 
-func (p planner) plan(in input, now time.Time) controller.Plan {
+func (p planner) plan(in input, now time.Time) plan.Plan {
 	last := in.record()
 	d := decision{input: in, members: p.members(in, last)}
 	if len(d.members) == 0 {
@@ -50,10 +50,10 @@ func (p planner) plan(in input, now time.Time) controller.Plan {
 	}
 	if unknown := in.unknownClusters(); in.adopting && len(unknown) > 0 {
 		// Adoption removes the other tool's slices, theirs among them.
-		return controller.Plan{Verdict: controller.Hold, Note: "the takeover waits until " + kube.Sample(unknown) + " can be read"}
+		return plan.Plan{Verdict: plan.Hold, Note: "the takeover waits until " + kube.Sample(unknown) + " can be read"}
 	}
 	if due := in.loadDeadline(); len(in.services) == 0 && now.Before(due) {
-		return controller.Plan{Verdict: controller.Hold, WakeAt: due}
+		return plan.Plan{Verdict: plan.Hold, WakeAt: due}
 	}
 	d.merge = mergeTerms(d.members)
 	policy, policyErr := choosePolicy(p.home, in, d.members)
@@ -65,7 +65,7 @@ func (p planner) plan(in input, now time.Time) controller.Plan {
 	d.routing = p.route(in, last, d.members, routing{policy: policy, ready: ready}, now)
 	d.standby = d.standbyPorts()
 
-	plan := controller.Plan{Verdict: controller.Want, Services: p.services(d), WakeAt: d.routing.wakeAt}
+	plan := plan.Plan{Verdict: plan.Want, Services: p.services(d), WakeAt: d.routing.wakeAt}
 	for _, m := range d.members {
 		if m.standing == held {
 			plan.WakeAt = kube.Earliest(plan.WakeAt, m.view.hold.Until)
@@ -75,21 +75,21 @@ func (p planner) plan(in input, now time.Time) controller.Plan {
 	return plan
 }
 
-func (p planner) planWithoutMembers(in input, now time.Time) controller.Plan {
+func (p planner) planWithoutMembers(in input, now time.Time) plan.Plan {
 	if due := in.loadDeadline(); len(in.services) > 0 && now.Before(due) {
-		return controller.Plan{Verdict: controller.Hold, WakeAt: due}
+		return plan.Plan{Verdict: plan.Hold, WakeAt: due}
 	}
 	// Each cluster's own guard has let its share go.
-	plan := controller.Plan{Verdict: controller.Gone, Certain: true, Problems: p.refusals(in)}
+	planned := plan.Plan{Verdict: plan.Gone, Certain: true, Problems: p.refusals(in)}
 	for _, v := range in.views {
 		if v.joins() { // its slices are on their way
-			return controller.Plan{Verdict: controller.Hold}
+			return plan.Plan{Verdict: plan.Hold}
 		}
 	}
 	if local := in.views[p.home]; local.made() && local.service == nil {
-		plan.State, plan.Note = controller.StateWaiting, "the ServiceExport has no Service yet"
+		planned.State, planned.Note = plan.StateWaiting, "the ServiceExport has no Service yet"
 	}
-	return plan
+	return planned
 }
 
 // unknownClusters names those of which it can't be said what they bring.
@@ -114,12 +114,12 @@ func (in input) loadDeadline() time.Time {
 	return deadline
 }
 
-func globalName(key controller.Key) controller.Key {
-	return controller.Key{Namespace: key.Namespace, Name: meta.FitName(key.Name + "-global")}
+func globalName(key plan.Key) plan.Key {
+	return plan.Key{Namespace: key.Namespace, Name: meta.FitName(key.Name + "-global")}
 }
 
-func (p planner) flatName(key controller.Key) controller.Key {
-	return controller.Key{Namespace: p.flatNamespace, Name: meta.FlatName("gl", key.Namespace, key.Name)}
+func (p planner) flatName(key plan.Key) plan.Key {
+	return plan.Key{Namespace: p.flatNamespace, Name: meta.FlatName("gl", key.Namespace, key.Name)}
 }
 
 // services returns the merged Service. With a flat namespace and members of
@@ -139,7 +139,7 @@ func (p planner) services(d decision) []meta.Wanted {
 	return wanted
 }
 
-func (d decision) service(name controller.Key, imported bool) meta.Wanted {
+func (d decision) service(name plan.Key, imported bool) meta.Wanted {
 	remembered := record{Members: map[string]terms{}, Policy: d.routing.policy, Failback: d.routing.failback}
 	want := meta.Wanted{ShareLabel: mcs.LabelSourceCluster}
 	for _, m := range d.members {
@@ -162,7 +162,7 @@ func (d decision) service(name controller.Key, imported bool) meta.Wanted {
 
 // share returns the slices that a member has in one Service. It has at least an
 // empty one, which is what the guard and prune know it by.
-func (d decision) share(m *member, service controller.Key) []meta.Slice {
+func (d decision) share(m *member, service plan.Key) []meta.Slice {
 	if m.restored && d.written(service) != nil {
 		// The twin Service must not refill this one while prune empties both.
 		return restoreAll(slices.DeleteFunc(d.shareOf(m.name), func(slice *discoveryv1.EndpointSlice) bool {

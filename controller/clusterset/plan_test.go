@@ -10,6 +10,7 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/kube/remotes"
 )
@@ -91,22 +92,22 @@ func TestMissingClusters(t *testing.T) {
 		name   string
 		change func(*bench)
 		want   string
-		state  controller.State
+		state  plan.State
 	}{
 		{"left", func(b *bench) { b.in.views["east"] = absent() }, "west", ""},
-		{"unreachable", func(b *bench) { b.cut("east", false) }, "east,west", controller.StateWaiting},
-		{"half up to date", func(b *bench) { b.in.views["east"] = site{}.view("east"); b.cut("east", false) }, "east,west", controller.StateWaiting},
-		{"never loaded", func(b *bench) { b.cut("east", true) }, "east,west", controller.StateWaiting},
-		{"never loaded, no record", func(b *bench) { b.cut("east", true); b.in.services[0].Annotations = nil }, "east,west", controller.StateWaiting},
-		{"withdrawn", func(b *bench) { b.cut("east", true); b.now = b.now.Add(time.Minute) }, "west", controller.StateWaiting},
+		{"unreachable", func(b *bench) { b.cut("east", false) }, "east,west", plan.StateWaiting},
+		{"half up to date", func(b *bench) { b.in.views["east"] = site{}.view("east"); b.cut("east", false) }, "east,west", plan.StateWaiting},
+		{"never loaded", func(b *bench) { b.cut("east", true) }, "east,west", plan.StateWaiting},
+		{"never loaded, no record", func(b *bench) { b.cut("east", true); b.in.services[0].Annotations = nil }, "east,west", plan.StateWaiting},
+		{"withdrawn", func(b *bench) { b.cut("east", true); b.now = b.now.Add(time.Minute) }, "west", plan.StateWaiting},
 		{"too needed to withdraw", func(b *bench) {
 			b.cut("east", true)
 			b.now, b.in.views["west"] = b.now.Add(time.Minute), site{}.view("west")
-		}, "east", controller.StateWaiting},
-		{"removed", func(b *bench) { delete(b.in.views, "east") }, "east,west", controller.StateOrphaned},
+		}, "east", plan.StateWaiting},
+		{"removed", func(b *bench) { delete(b.in.views, "east") }, "east,west", plan.StateOrphaned},
 		{"removed and pruned", func(b *bench) { delete(b.in.views, "east"); b.in.slices = b.in.shareOf("west") }, "west", ""},
-		{"held", hold(controller.ShareHold{Since: epoch}), "east,west", controller.StateHeld},
-		{"about to be confirmed", hold(controller.ShareHold{Since: epoch, Tentative: true}), "east,west", controller.StateWaiting},
+		{"held", hold(controller.ShareHold{Since: epoch}), "east,west", plan.StateHeld},
+		{"about to be confirmed", hold(controller.ShareHold{Since: epoch, Tentative: true}), "east,west", plan.StateWaiting},
 		{"outside --allowed-cidrs", func(b *bench) {
 			b.allowed = map[string][]netip.Prefix{"east": {netip.MustParsePrefix("192.0.2.0/24")}}
 		}, "west", ""},
@@ -124,11 +125,11 @@ func TestMissingClusters(t *testing.T) {
 func TestNewServiceWaitsBrieflyForALoadingRemote(t *testing.T) {
 	b := newBench("west", map[string]site{"west": {ready: 1}})
 	b.cut("east", true)
-	plan := b.run()
-	if plan.Verdict != controller.Hold {
-		t.Fatalf("the plan is %+v, want a hold", plan)
+	planned := b.run()
+	if planned.Verdict != plan.Hold {
+		t.Fatalf("the plan is %+v, want a hold", planned)
 	}
-	b.now = plan.WakeAt
+	b.now = planned.WakeAt
 	if b.run(); b.serving() != "west" {
 		t.Errorf("after the grace %q serve, want west", b.serving())
 	}
@@ -139,12 +140,12 @@ func TestLastMemberLeavesWhileARemoteLoads(t *testing.T) {
 	b.run()
 	b.in.views["west"] = absent()
 	b.cut("east", true)
-	if plan := b.run(); plan.Verdict != controller.Hold || !plan.WakeAt.Equal(epoch.Add(loadGrace)) {
-		t.Errorf("east may have taken over, but the plan is %+v", plan)
+	if planned := b.run(); planned.Verdict != plan.Hold || !planned.WakeAt.Equal(epoch.Add(loadGrace)) {
+		t.Errorf("east may have taken over, but the plan is %+v", planned)
 	}
 	b.now = epoch.Add(loadGrace)
-	if plan := b.run(); plan.Verdict != controller.Gone {
-		t.Errorf("a dead remote holds up the deletion: %+v", plan)
+	if planned := b.run(); planned.Verdict != plan.Gone {
+		t.Errorf("a dead remote holds up the deletion: %+v", planned)
 	}
 }
 

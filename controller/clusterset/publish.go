@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
@@ -75,7 +75,7 @@ func refusal(result writer.Result, writeErr error) string {
 	return ""
 }
 
-func (s *set) ensureImport(ctx context.Context, key controller.Key, members []*member, spec mcs.ServiceImportSpec, obstacle string) (err error) {
+func (s *set) ensureImport(ctx context.Context, key plan.Key, members []*member, spec mcs.ServiceImportSpec, obstacle string) (err error) {
 	client, origin := s.local.client.ServiceImports(key.Namespace), s.loop.Origin(key)
 	current := s.imports.Get(key)
 	next := &mcs.ServiceImport{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
@@ -24,9 +24,9 @@ func (p planner) refusals(in input) []meta.Problem {
 	for _, name := range slices.Sorted(maps.Keys(in.views)) {
 		v := in.views[name]
 		if reason, message := v.validity(); reason == mcs.ServiceExportReasonInvalidServiceType {
-			problem := meta.Problemf(controller.ReasonInvalid, "%s can't join: %s", name, message)
+			problem := meta.Problemf(plan.ReasonInvalid, "%s can't join: %s", name, message)
 			if name == p.home {
-				problem.About = controller.Reference("v1", "Service", v.service)
+				problem.About = plan.Reference("v1", "Service", v.service)
 			}
 			problems = append(problems, problem)
 		}
@@ -40,15 +40,15 @@ func (d decision) problems(policyErr error) []meta.Problem {
 		problems = append(problems, meta.Problemf(reason, format, args...))
 	}
 	if policyErr != nil {
-		add(controller.ReasonInvalid, "%v; until then the failover stays as it was", policyErr)
+		add(plan.ReasonInvalid, "%v; until then the failover stays as it was", policyErr)
 	}
 	known := knownClusters(d.input, d.members)
 	if unknown := sets.New(d.routing.policy.Order...).Delete(others).Difference(known); unknown.Len() > 0 {
-		add(controller.ReasonInvalid, "the annotation %s names %s, but the clusters are %s; correct the name, or link that cluster; the rest of the order holds",
+		add(plan.ReasonInvalid, "the annotation %s names %s, but the clusters are %s; correct the name, or link that cluster; the rest of the order holds",
 			annotationFailover, strings.Join(sets.List(unknown), ", "), strings.Join(sets.List(known), ", "))
 	}
 	if d.routing.serving.Len() == 0 {
-		add(controller.ReasonInvalid, "the annotation %s names none of the members (%s), so none serves; name one, or end the order with *",
+		add(plan.ReasonInvalid, "the annotation %s names none of the members (%s), so none serves; name one, or end the order with *",
 			annotationFailover, strings.Join(namesOf(d.members), ", "))
 	}
 	for _, c := range d.merge.conflicts {
@@ -57,12 +57,12 @@ func (d decision) problems(policyErr error) []meta.Problem {
 	for _, m := range d.members {
 		problems = append(problems, m.problems...)
 		if m.standing == held {
-			problems = append(problems, controller.HeldProblem(m.name, "its share", m.view.hold.Replaced, m.view.hold.Until))
+			problems = append(problems, plan.HeldProblem(m.name, "its share", m.view.hold.Replaced, m.view.hold.Until))
 		}
 	}
 	if export := d.merge.winner.view.export; export != nil {
 		if _, _, invalid := exportedKeys(export); len(invalid) > 0 {
-			add(controller.ReasonInvalid, "the ServiceExport in %s exports %s, which no object can carry; correct those labels or annotations",
+			add(plan.ReasonInvalid, "the ServiceExport in %s exports %s, which no object can carry; correct those labels or annotations",
 				d.merge.winner.name, kube.Sample(invalid))
 		}
 	}
@@ -73,18 +73,18 @@ func (d decision) problems(policyErr error) []meta.Problem {
 }
 
 // state is that of the member that is worst off.
-func (d decision) state() controller.State {
+func (d decision) state() plan.State {
 	worst := live
 	for _, m := range d.members {
 		worst = max(worst, m.standing)
 	}
 	switch worst {
 	case held:
-		return controller.StateHeld
+		return plan.StateHeld
 	case removed:
-		return controller.StateOrphaned
+		return plan.StateOrphaned
 	case unreachable, settling:
-		return controller.StateWaiting
+		return plan.StateWaiting
 	default:
 		return ""
 	}

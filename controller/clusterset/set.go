@@ -13,6 +13,7 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
@@ -93,7 +94,7 @@ func (s *set) addRemote(remote *informers.Cluster) {
 
 // changed takes a live change. All clusters share the workers, so they take
 // turns, and new Services are bulk work: they must not hold up a failover.
-func (s *set) changed(from string, key controller.Key) {
+func (s *set) changed(from string, key plan.Key) {
 	lane := queue.Live
 	if len(s.manager.Writer.Services(s.loop.Origin(key))) == 0 {
 		lane = queue.Bulk
@@ -102,7 +103,7 @@ func (s *set) changed(from string, key controller.Key) {
 }
 
 // runaway names a member of a key, if all of them offer too many Services.
-func (s *set) runaway(key controller.Key) (name string) {
+func (s *set) runaway(key plan.Key) (name string) {
 	for _, c := range s.snapshot() {
 		if c.joins(key) {
 			if !s.overLimit(c) {
@@ -122,7 +123,7 @@ func (s *set) snapshot() []*cluster {
 	return slices.Collect(maps.Values(s.clusters))
 }
 
-func (s *set) keys() []controller.Key {
+func (s *set) keys() []plan.Key {
 	keys := s.imports.Names()
 	for _, c := range s.snapshot() {
 		keys = append(keys, c.keys()...)
@@ -131,7 +132,7 @@ func (s *set) keys() []controller.Key {
 }
 
 // input reads all that the planner needs for a key from the caches.
-func (s *set) input(key controller.Key, now time.Time) input {
+func (s *set) input(key plan.Key, now time.Time) input {
 	origin, writer := s.loop.Origin(key), s.manager.Writer
 	in := input{
 		key: key, views: map[string]view{},
@@ -161,7 +162,7 @@ func (s *set) input(key controller.Key, now time.Time) input {
 
 // confirm asks the clusters whose share has lost its source. If there are none,
 // the Service is to be recreated, on which every member has a say.
-func (s *set) confirm(ctx context.Context, key controller.Key) (bool, error) {
+func (s *set) confirm(ctx context.Context, key plan.Key) (bool, error) {
 	in := s.input(key, time.Now())
 	var members, losing []*cluster
 	for _, c := range s.snapshot() {
@@ -185,17 +186,17 @@ func (s *set) confirm(ctx context.Context, key controller.Key) (bool, error) {
 	return false, nil
 }
 
-func (s *set) plan(key controller.Key, now time.Time) controller.Plan {
-	plan := s.planner.plan(s.input(key, now), now)
-	if plan.Verdict != controller.Hold {
-		plan.AfterWrite = func(ctx context.Context, result writer.Result, err error) error {
+func (s *set) plan(key plan.Key, now time.Time) plan.Plan {
+	planned := s.planner.plan(s.input(key, now), now)
+	if planned.Verdict != plan.Hold {
+		planned.AfterWrite = func(ctx context.Context, result writer.Result, err error) error {
 			return s.afterWrite(ctx, key, result, err)
 		}
 	}
-	return plan
+	return planned
 }
 
-func (s *set) afterWrite(ctx context.Context, key controller.Key, result writer.Result, writeErr error) error {
+func (s *set) afterWrite(ctx context.Context, key plan.Key, result writer.Result, writeErr error) error {
 	if writeErr == nil && result.Withheld || writeErr != nil && kube.IsRace(writeErr) {
 		return nil // The plan is about to be applied again.
 	}

@@ -8,14 +8,14 @@ import (
 
 	"github.com/hashicorp/consul/api"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 )
 
 // service is what is known of one listed service. It is replaced, never changed.
 type service struct {
 	// read is false until the instances have been read, as in externalname mode.
 	read      bool
-	instances []controller.Instance
+	instances []plan.Instance
 	// proxies is true if sidecar proxies were left out of instances.
 	proxies bool
 	// nodes are those that the instances run on, sorted.
@@ -35,14 +35,14 @@ func newService(entries []*api.ServiceEntry) *service {
 			// The checks include the node's.
 			status := entry.Checks.AggregatedStatus()
 			svc.nodes = append(svc.nodes, entry.Node.Node)
-			svc.instances = append(svc.instances, controller.Instance{
+			svc.instances = append(svc.instances, plan.Instance{
 				Address: cmp.Or(entry.Service.Address, entry.Node.Address),
 				Port:    entry.Service.Port,
 				Ready:   status == api.HealthPassing || status == api.HealthWarning,
 			})
 		}
 	}
-	slices.SortStableFunc(svc.instances, func(a, b controller.Instance) int {
+	slices.SortStableFunc(svc.instances, func(a, b plan.Instance) int {
 		return cmp.Or(cmp.Compare(a.Address, b.Address), cmp.Compare(a.Port, b.Port))
 	})
 	slices.Sort(svc.nodes)
@@ -74,9 +74,9 @@ func (c *catalog) snapshot() map[string]*service {
 	return maps.Clone(c.services)
 }
 
-func (c *catalog) keys() (keys []controller.Key) {
+func (c *catalog) keys() (keys []plan.Key) {
 	for name := range c.snapshot() {
-		keys = append(keys, controller.Key{Name: name})
+		keys = append(keys, plan.Key{Name: name})
 	}
 	return keys
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/queue"
 )
@@ -34,16 +35,16 @@ func setup(m *controller.Manager, opts *options) error {
 	}
 	var loop *controller.Loop
 	// Every answer of Consul is a listing, so the guard is told of no removal.
-	w := newWatcher(client, opts, func(service string, lane queue.Lane) { loop.Add(controller.Key{Name: service}, lane) })
+	w := newWatcher(client, opts, func(service string, lane queue.Lane) { loop.Add(plan.Key{Name: service}, lane) })
 	loop = m.NewLoop(m.Local, controller.Source{
 		Producer: meta.Producer{Controller: name, Source: name},
 		Health:   w.health,
 		Keys:     w.catalog.keys,
-		Plan: func(key controller.Key, _ time.Time) controller.Plan {
+		Plan: func(key plan.Key, _ time.Time) plan.Plan {
 			return opts.plan(key.Name, w.catalog.get(key.Name), m.Writer.Services(loop.Origin(key)))
 		},
-		Confirm:    func(ctx context.Context, key controller.Key) (bool, error) { return false, w.confirm(ctx, key.Name) },
-		Incidental: func(key controller.Key) bool { return key.Name == name },
+		Confirm:    func(ctx context.Context, key plan.Key) (bool, error) { return false, w.confirm(ctx, key.Name) },
+		Incidental: func(key plan.Key) bool { return key.Name == name },
 		GoesStale:  opts.mode == modeEndpoints,
 	})
 	m.Local.Go(w.run)

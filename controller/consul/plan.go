@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
@@ -21,59 +21,59 @@ var (
 const noInstances = "Consul lists the service but shows no instance, so nothing is changed; " + cureNodeRights
 
 // plan decides on one service, which is nil if the catalog doesn't have it.
-func (o *options) plan(registered string, svc *service, existing []*corev1.Service) controller.Plan {
+func (o *options) plan(registered string, svc *service, existing []*corev1.Service) plan.Plan {
 	if svc == nil {
-		return controller.Plan{Verdict: controller.Gone}
+		return plan.Plan{Verdict: plan.Gone}
 	}
 	meta := metav1.ObjectMeta{
 		Namespace:   o.namespace,
-		Name:        controller.ServiceName(o.prefix + registered),
+		Name:        plan.ServiceName(o.prefix + registered),
 		Labels:      serviceLabels,
 		Annotations: serviceAnnotations,
 	}
-	var plan controller.Plan
+	var planned plan.Plan
 	switch {
-	case controller.ServiceName(registered) == "":
-		return controller.Unnameable(registered)
+	case plan.ServiceName(registered) == "":
+		return plan.Unnameable(registered)
 	case o.mode == modeExternalName:
-		if plan = o.planAlias(meta, registered); plan.Verdict == controller.Hold && len(existing) > 0 {
-			plan.Note = "its Service from endpoints mode stays, but no longer follows Consul; delete it, or switch back"
+		if planned = o.planAlias(meta, registered); planned.Verdict == plan.Hold && len(existing) > 0 {
+			planned.Note = "its Service from endpoints mode stays, but no longer follows Consul; delete it, or switch back"
 		}
 	default:
-		plan = planEndpoints(meta, svc, existing)
+		planned = planEndpoints(meta, svc, existing)
 	}
 	// consul-k8s only lower-cases. Under any other name, its Service is that of
 	// another Consul service.
-	if plan.Verdict == controller.Want && meta.Name == strings.ToLower(o.prefix+registered) {
-		plan.Services[0].Predecessor = serviceLabels
+	if planned.Verdict == plan.Want && meta.Name == strings.ToLower(o.prefix+registered) {
+		planned.Services[0].Predecessor = serviceLabels
 	}
-	return plan
+	return planned
 }
 
-func (o *options) planAlias(objectMeta metav1.ObjectMeta, registered string) controller.Plan {
+func (o *options) planAlias(objectMeta metav1.ObjectMeta, registered string) plan.Plan {
 	// A dot would pass Kubernetes, but Consul's DNS reads it as tag.service.
 	label := strings.ToLower(registered)
 	if len(validation.IsDNS1123Label(label)) > 0 {
-		return controller.Plan{Verdict: controller.Hold, Problems: []meta.Problem{meta.Problemf(controller.ReasonInvalid,
+		return plan.Plan{Verdict: plan.Hold, Problems: []meta.Problem{meta.Problemf(plan.ReasonInvalid,
 			"%.80q is not a DNS label, so no externalName can point to it; use --consul-mode=%s", registered, modeEndpoints)}}
 	}
-	return controller.Plan{Verdict: controller.Want, Services: []meta.Wanted{{Service: &corev1.Service{
+	return plan.Plan{Verdict: plan.Want, Services: []meta.Wanted{{Service: &corev1.Service{
 		ObjectMeta: objectMeta,
 		Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: label + ".service." + strings.ToLower(o.domain)},
 	}}}}
 }
 
-func planEndpoints(meta metav1.ObjectMeta, svc *service, existing []*corev1.Service) controller.Plan {
+func planEndpoints(meta metav1.ObjectMeta, svc *service, existing []*corev1.Service) plan.Plan {
 	switch {
 	case svc.failure != "":
-		return controller.Plan{Verdict: controller.Hold, Note: "retrying: " + svc.failure}
+		return plan.Plan{Verdict: plan.Hold, Note: "retrying: " + svc.failure}
 	case !svc.read:
-		return controller.Plan{Verdict: controller.Hold}
+		return plan.Plan{Verdict: plan.Hold}
 	case len(svc.instances) > 0:
-		return controller.PlanInstances(meta, svc.instances, existing)
+		return plan.PlanInstances(meta, svc.instances, existing)
 	case svc.proxies:
-		return controller.Plan{Verdict: controller.Gone, Certain: true}
+		return plan.Plan{Verdict: plan.Gone, Certain: true}
 	}
 	// Not a problem: it also happens for a moment as a last instance leaves.
-	return controller.Plan{Verdict: controller.Hold, Note: noInstances}
+	return plan.Plan{Verdict: plan.Hold, Note: noInstances}
 }

@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 )
 
 func parseOptions(t *testing.T, args ...string) *options {
@@ -22,15 +23,15 @@ func parseOptions(t *testing.T, args ...string) *options {
 	return opts
 }
 
-var oneInstance = &service{read: true, instances: []controller.Instance{{Address: "10.0.0.1", Port: 80, Ready: true}}}
+var oneInstance = &service{read: true, instances: []plan.Instance{{Address: "10.0.0.1", Port: 80, Ready: true}}}
 
-func describe(plan controller.Plan) string {
-	text := map[controller.Verdict]string{controller.Hold: "hold", controller.Gone: "gone"}[plan.Verdict]
-	for _, want := range plan.Services {
+func describe(planned plan.Plan) string {
+	text := map[plan.Verdict]string{plan.Hold: "hold", plan.Gone: "gone"}[planned.Verdict]
+	for _, want := range planned.Services {
 		text = fmt.Sprintf("%s/%s>%s slices=%d adopts=%t", want.Service.Namespace, want.Service.Name,
 			want.Service.Spec.ExternalName, len(want.Slices), want.Predecessor != nil)
 	}
-	return fmt.Sprintf("%s certain=%t %s%v", text, plan.Certain, plan.Note, plan.Problems)
+	return fmt.Sprintf("%s certain=%t %s%v", text, planned.Certain, planned.Note, planned.Problems)
 }
 
 func TestPlan(t *testing.T) {
@@ -64,16 +65,16 @@ func TestAListedServiceIsValidOrReported(t *testing.T) {
 	modes := []*options{parseOptions(t), parseOptions(t, "--consul-mode=endpoints", "--consul-service-prefix=c-")}
 	rapid.Check(t, func(t *rapid.T) {
 		name := rapid.StringMatching(`[-a-cA-C0-2_./é]{1,80}`).Draw(t, "name")
-		plan := modes[rapid.IntRange(0, 1).Draw(t, "mode")].plan(name, oneInstance, nil)
-		if plan.Verdict != controller.Want {
-			if plan.Verdict == controller.Gone || len(plan.Problems) == 0 {
-				t.Fatal(describe(plan))
+		planned := modes[rapid.IntRange(0, 1).Draw(t, "mode")].plan(name, oneInstance, nil)
+		if planned.Verdict != plan.Want {
+			if planned.Verdict == plan.Gone || len(planned.Problems) == 0 {
+				t.Fatal(describe(planned))
 			}
 			return
 		}
-		svc := plan.Services[0].Service
+		svc := planned.Services[0].Service
 		if len(validation.IsDNS1035Label(svc.Name)) > 0 || svc.Spec.ExternalName != "" && len(validation.IsDNS1123Subdomain(svc.Spec.ExternalName)) > 0 {
-			t.Fatal(describe(plan))
+			t.Fatal(describe(planned))
 		}
 	})
 }
@@ -94,7 +95,7 @@ func TestInstancesFromEntries(t *testing.T) {
 		entry("10.0.0.3", "", passing, &api.HealthCheck{CheckID: api.NodeMaint, Status: api.HealthCritical}),
 		entry("10.0.0.4", api.ServiceKindConnectProxy, passing),
 	})
-	want := []controller.Instance{
+	want := []plan.Instance{
 		{Address: "10.0.0.1", Port: 80, Ready: true}, {Address: "10.0.0.2", Port: 80}, {Address: "10.0.0.3", Port: 80}, {Address: "10.0.0.9", Port: 80, Ready: true},
 	}
 	if diff := cmp.Diff(want, got.instances); diff != "" || !got.proxies {

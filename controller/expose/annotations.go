@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
@@ -31,7 +31,7 @@ var (
 )
 
 // serviceLookup returns a cached Service, or nil.
-type serviceLookup func(controller.Key) *corev1.Service
+type serviceLookup func(plan.Key) *corev1.Service
 
 func (o *object) annotation(key string) (string, bool) {
 	text, set := o.annotations[key]
@@ -165,7 +165,7 @@ func (o *object) podPorts(d definition, asked portMap) (portMap, error) {
 
 // targetService returns a Service that definitions in a namespace may use. The
 // error doesn't tell a private Service of another namespace from a missing one.
-func targetService(name controller.Key, namespace string, services serviceLookup) (*corev1.Service, error) {
+func targetService(name plan.Key, namespace string, services serviceLookup) (*corev1.Service, error) {
 	svc := services(name)
 	switch {
 	case name.Namespace != namespace && (svc == nil || svc.Labels[meta.LabelExport] != "true"):

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
@@ -29,12 +29,12 @@ type builder struct {
 	done    []string
 }
 
-func (b *builder) finish() controller.Plan {
+func (b *builder) finish() plan.Plan {
 	if b.unknown {
-		return controller.Plan{Verdict: controller.Hold}
+		return plan.Plan{Verdict: plan.Hold}
 	}
-	plan := controller.Plan{
-		Verdict:  controller.Want,
+	plan := plan.Plan{
+		Verdict:  plan.Want,
 		Services: append([]meta.Wanted{{Service: b.main, Slices: b.copies}}, b.helpers...),
 		Problems: b.problems,
 	}
@@ -187,14 +187,14 @@ func (b *builder) slicePorts(number func(port int32) *int32) []discoveryv1.Endpo
 	return ports
 }
 
-func (b *builder) slicesOf(service controller.Key) []*discoveryv1.EndpointSlice {
+func (b *builder) slicesOf(service plan.Key) []*discoveryv1.EndpointSlice {
 	list, loaded := b.slices(service)
 	b.unknown = b.unknown || !loaded
 	return list
 }
 
-func (b *builder) copiesOf(t target, service controller.Key) []meta.Slice {
-	copies, _ := controller.CopySlices(t.id(), b.slicesOf(service), nil)
+func (b *builder) copiesOf(t target, service plan.Key) []meta.Slice {
+	copies, _ := plan.CopySlices(t.id(), b.slicesOf(service), nil)
 	return copies
 }
 

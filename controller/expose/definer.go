@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
@@ -42,7 +43,7 @@ type definer struct {
 
 type namespaceState struct {
 	nextWrite time.Time
-	reported  sets.Set[controller.Key]
+	reported  sets.Set[plan.Key]
 }
 
 func newDefiner(c *caches) *definer {
@@ -80,7 +81,7 @@ func (d *definer) objectChanged(o *object) {
 	}
 }
 
-func (d *definer) keys() []controller.Key {
+func (d *definer) keys() []plan.Key {
 	keys := sets.New(d.configMaps.Names()...)
 	for _, o := range d.objects.annotated(everywhere) {
 		keys.Insert(d.configMapIn(o.ref.Namespace))
@@ -93,7 +94,7 @@ func (d *definer) keys() []controller.Key {
 	return keys.UnsortedList()
 }
 
-func (d *definer) sync(ctx context.Context, key controller.Key) (time.Time, error) {
+func (d *definer) sync(ctx context.Context, key plan.Key) (time.Time, error) {
 	if !d.manager.Local.Health.State().Healthy {
 		return time.Time{}, nil // every key runs again on recovery
 	}
@@ -127,7 +128,7 @@ func (d *definer) sync(ctx context.Context, key controller.Key) (time.Time, erro
 // confirmedDraft removes an entry only after a consistent read of its objects:
 // a new leader's cache may lack one that the old leader has just exposed. The
 // draft is good even with an error, which is about an entry that stays.
-func (d *definer) confirmedDraft(ctx context.Context, key controller.Key) (*draft, error) {
+func (d *definer) confirmedDraft(ctx context.Context, key plan.Key) (*draft, error) {
 	first := d.draft(key, nil)
 	if len(first.unconfirmed) == 0 {
 		return first, nil
@@ -145,7 +146,7 @@ func (d *definer) confirmedDraft(ctx context.Context, key controller.Key) (*draf
 	return d.draft(key, confirmed), failure
 }
 
-func (d *definer) draft(key controller.Key, confirmed sets.Set[string]) *draft {
+func (d *definer) draft(key plan.Key, confirmed sets.Set[string]) *draft {
 	return newDraft(draftInput{
 		configMap: d.configMapOrStub(key.Namespace),
 		annotated: d.objects.annotated(key.Namespace),
@@ -196,7 +197,7 @@ func describeEntries(current *corev1.ConfigMap, data map[string]string) (differe
 	for address := range sets.KeySet(current.Data).Union(sets.KeySet(data)) {
 		if is, want := current.Data[address], data[address]; is != want {
 			differences = append(differences, writer.Difference{
-				Service: controller.Key{Namespace: current.Namespace, Name: address},
+				Service: plan.Key{Namespace: current.Namespace, Name: address},
 				Text:    fmt.Sprintf("its entry in the ConfigMap %s is %s, and should be %s", current.Name, cmp.Or(is, "missing"), cmp.Or(want, "removed")),
 			})
 		}
@@ -206,11 +207,11 @@ func describeEntries(current *corev1.ConfigMap, data map[string]string) (differe
 
 // refusal returns the problem behind a failed write, if trying again won't help.
 func refusal(configMap *corev1.ConfigMap, err error) []meta.Problem {
-	about := controller.Reference("v1", "ConfigMap", configMap)
+	about := plan.Reference("v1", "ConfigMap", configMap)
 	switch {
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 	case apierrors.IsForbidden(err):
-		return []meta.Problem{meta.Problemf(controller.ReasonForbidden, "%s; `svcbridge check` tests the permissions", kube.Redact(err)).On(about)}
+		return []meta.Problem{meta.Problemf(plan.ReasonForbidden, "%s; `svcbridge check` tests the permissions", kube.Redact(err)).On(about)}
 	case apierrors.IsInvalid(err):
 		return []meta.Problem{meta.Problemf(meta.ReasonRejected, "%s; correct the ConfigMap, which must not be immutable, or the admission policy that denies it", kube.Redact(err)).On(about)}
 	}
@@ -219,10 +220,10 @@ func refusal(configMap *corev1.ConfigMap, err error) []meta.Problem {
 
 // post gives each object with problems a line in the status, and clears the
 // earlier lines of the others. It returns the lines that there are now.
-func (d *definer) post(problems []meta.Problem, earlier sets.Set[controller.Key]) sets.Set[controller.Key] {
-	lines := map[controller.Key][]meta.Problem{}
+func (d *definer) post(problems []meta.Problem, earlier sets.Set[plan.Key]) sets.Set[plan.Key] {
+	lines := map[plan.Key][]meta.Problem{}
 	for _, problem := range problems {
-		key := controller.Key{Namespace: problem.About.Namespace, Name: problem.About.Kind + ":" + problem.About.Name}
+		key := plan.Key{Namespace: problem.About.Namespace, Name: problem.About.Kind + ":" + problem.About.Name}
 		lines[key] = append(lines[key], problem)
 	}
 	for key := range earlier.Union(sets.KeySet(lines)) {

@@ -15,7 +15,7 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 )
 
 // This file has the format of the ConfigMap's entries, which is Skupper v1's.
@@ -184,7 +184,7 @@ func editField(object, field string, edit func(old string) string) string {
 func (d definition) isLocal() bool { return d.Origin == originHand || d.Origin == originAnnotation }
 
 // check returns an error unless the definition, found under key, can be served.
-func (d definition) check(key controller.Key) error {
+func (d definition) check(key plan.Key) error {
 	if d.Address != key.Name {
 		return fmt.Errorf("its address is %.80q; make it the same as its key", d.Address)
 	}
@@ -227,7 +227,7 @@ func (t target) check(namespace string) (err error) {
 }
 
 // service returns the Service that a checked target names.
-func (t target) service(namespace string) controller.Key {
+func (t target) service(namespace string) plan.Key {
 	name, _ := parseServiceName(t.Service, cmp.Or(t.Namespace, namespace))
 	return name
 }
@@ -239,15 +239,15 @@ func (t target) pods() labels.Set {
 }
 
 // parseServiceName reads "name" or "name.namespace".
-func parseServiceName(text, namespace string) (controller.Key, error) {
+func parseServiceName(text, namespace string) (plan.Key, error) {
 	name, other, qualified := strings.Cut(text, ".")
 	if qualified {
 		namespace = other
 	}
 	if len(validation.IsDNS1123Label(name))+len(validation.IsDNS1123Label(namespace)) > 0 {
-		return controller.Key{}, fmt.Errorf("%.80q doesn't name a Service; write NAME or NAME.NAMESPACE", text)
+		return plan.Key{}, fmt.Errorf("%.80q doesn't name a Service; write NAME or NAME.NAMESPACE", text)
 	}
-	return controller.Key{Namespace: namespace, Name: name}, nil
+	return plan.Key{Namespace: namespace, Name: name}, nil
 }
 
 // parseSelector returns the Service selector that matches exactly the same Pods.

@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
@@ -81,8 +81,8 @@ func newDraft(in draftInput) *draft {
 	return d
 }
 
-func (d *draft) key(name string) controller.Key {
-	return controller.Key{Namespace: d.in.configMap.Namespace, Name: name}
+func (d *draft) key(name string) plan.Key {
+	return plan.Key{Namespace: d.in.configMap.Namespace, Name: name}
 }
 
 // read notes a derived entry, and keeps a hand-written one's size up to date.
@@ -157,7 +157,7 @@ func (d *draft) claimOf(o *object) (definition, bool) {
 	if found {
 		outcome = "the last good definition stays"
 	}
-	d.report(o, controller.ReasonInvalid, "%s: %v", outcome, err)
+	d.report(o, plan.ReasonInvalid, "%s: %v", outcome, err)
 	return claim, found
 }
 

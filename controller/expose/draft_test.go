@@ -14,11 +14,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"pgregory.net/rapid"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 )
 
 func lookupIn(objects []*object) objectLookup {
-	return func(kind string, name controller.Key) *object {
+	return func(kind string, name plan.Key) *object {
 		if i := slices.IndexFunc(objects, func(o *object) bool { return o.ref.Kind == kind && o.ref.Name == name.Name }); i >= 0 {
 			return objects[i]
 		}

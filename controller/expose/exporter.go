@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
@@ -29,14 +30,14 @@ type exporter struct {
 	slices *informers.SliceFollower
 
 	mu      sync.RWMutex
-	entries map[controller.Key]*entry
+	entries map[plan.Key]*entry
 	// sources and statefulSets link each address to what its plan reads.
 	sources, statefulSets links
 }
 
 func newExporter(c *caches) *exporter {
 	m := c.manager
-	e := &exporter{caches: c, entries: map[controller.Key]*entry{}}
+	e := &exporter{caches: c, entries: map[plan.Key]*entry{}}
 	e.slices = m.Local.Slices().NewFollower(e.sourceChanged)
 	e.loop = m.NewLoop(m.Local, controller.Source{
 		Producer: producer,
@@ -54,29 +55,29 @@ func newExporter(c *caches) *exporter {
 	return e
 }
 
-func (e *exporter) keys() []controller.Key {
+func (e *exporter) keys() []plan.Key {
 	e.mu.RLock()
 	defer e.mu.RUnlock()
 	return slices.Collect(maps.Keys(e.entries))
 }
 
-func (e *exporter) entry(key controller.Key) *entry {
+func (e *exporter) entry(key plan.Key) *entry {
 	e.mu.RLock()
 	defer e.mu.RUnlock()
 	return e.entries[key]
 }
 
-func (e *exporter) plan(key controller.Key, _ time.Time) controller.Plan {
+func (e *exporter) plan(key plan.Key, _ time.Time) plan.Plan {
 	origin := e.loop.Origin(key)
 	return planner{
 		key:       key,
 		entry:     e.entry(key),
-		configMap: controller.Reference("v1", "ConfigMap", e.configMapOrStub(key.Namespace)),
+		configMap: plan.Reference("v1", "ConfigMap", e.configMapOrStub(key.Namespace)),
 		owned:     e.manager.Writer.Services(origin),
 		claimants: func() []*object { return e.objects.annotated(key.String()) },
 		object:    e.objects.get,
 		service:   e.services.Get,
-		slices: func(service controller.Key) ([]*discoveryv1.EndpointSlice, bool) {
+		slices: func(service plan.Key) ([]*discoveryv1.EndpointSlice, bool) {
 			list, loaded := e.slices.Of(service)
 			own, _ := meta.OwnSlices(e.manager.ClusterName, list)
 			return own, loaded
@@ -84,7 +85,7 @@ func (e *exporter) plan(key controller.Key, _ time.Time) controller.Plan {
 	}.plan()
 }
 
-func (e *exporter) confirm(ctx context.Context, key controller.Key) (notFound bool, _ error) {
+func (e *exporter) confirm(ctx context.Context, key plan.Key) (notFound bool, _ error) {
 	if _, err := e.configMaps.Confirm(ctx, e.configMapIn(key.Namespace)); err != nil {
 		return false, err
 	}
@@ -106,7 +107,7 @@ func (e *exporter) configMapChanged(change informers.Change[*corev1.ConfigMap]) 
 	for address := range sets.KeySet(before).Union(sets.KeySet(after)) {
 		old, existed := before[address]
 		if text, exists := after[address]; exists != existed || text != old {
-			key := controller.Key{Namespace: change.Name.Namespace, Name: address}
+			key := plan.Key{Namespace: change.Name.Namespace, Name: address}
 			// Deleting the ConfigMap takes all hand-written entries in one stroke,
 			// which the guard should judge like a listing.
 			swept := change.New == nil && newEntry(key, old).Origin == originHand
@@ -116,7 +117,7 @@ func (e *exporter) configMapChanged(change informers.Change[*corev1.ConfigMap]) 
 	}
 }
 
-func (e *exporter) store(key controller.Key, text string, exists bool) {
+func (e *exporter) store(key plan.Key, text string, exists bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	delete(e.entries, key)
@@ -127,12 +128,12 @@ func (e *exporter) store(key controller.Key, text string, exists bool) {
 }
 
 // relink follows what an address reads now. It needs the lock.
-func (e *exporter) relink(key controller.Key) {
-	var sources, statefulSets []controller.Key
+func (e *exporter) relink(key plan.Key) {
+	var sources, statefulSets []plan.Key
 	if entry := e.entries[key]; entry != nil && entry.err == nil && entry.isLocal() {
 		sources = slices.DeleteFunc(entry.sources(key, e.objects.get), e.isOutOfReach)
 		for _, t := range entry.statefulSets() {
-			statefulSets = append(statefulSets, controller.Key{Namespace: key.Namespace, Name: t.Name})
+			statefulSets = append(statefulSets, plan.Key{Namespace: key.Namespace, Name: t.Name})
 		}
 	}
 	e.statefulSets.set(key, statefulSets)
@@ -142,18 +143,18 @@ func (e *exporter) relink(key controller.Key) {
 }
 
 // isOutOfReach reports whether asking for a Service's slices could only fail.
-func (e *exporter) isOutOfReach(service controller.Key) bool {
+func (e *exporter) isOutOfReach(service plan.Key) bool {
 	confinedTo := e.manager.WatchNamespace
 	return confinedTo != "" && service.Namespace != confinedTo || len(validation.IsDNS1123Label(service.Name)) > 0
 }
 
-func (e *exporter) readersOf(l *links, name controller.Key) []controller.Key {
+func (e *exporter) readersOf(l *links, name plan.Key) []plan.Key {
 	e.mu.RLock()
 	defer e.mu.RUnlock()
 	return l.readers[name].UnsortedList()
 }
 
-func (e *exporter) sourceChanged(service controller.Key) {
+func (e *exporter) sourceChanged(service plan.Key) {
 	for _, key := range e.readersOf(&e.sources, service) {
 		e.loop.Add(key, queue.Live)
 	}
@@ -162,7 +163,7 @@ func (e *exporter) sourceChanged(service controller.Key) {
 func (e *exporter) objectChanged(o *object) {
 	// The Service of a missing entry may have been kept for this object.
 	if o.isAnnotated() {
-		key := controller.Key{Namespace: o.ref.Namespace, Name: o.address()}
+		key := plan.Key{Namespace: o.ref.Namespace, Name: o.address()}
 		if e.entry(key) == nil && len(e.manager.Writer.Services(e.loop.Origin(key))) > 0 {
 			e.loop.Changed(key, false)
 		}
@@ -175,7 +176,7 @@ func (e *exporter) objectChanged(o *object) {
 	if o.ref.Kind != kindStatefulSet {
 		return
 	}
-	for _, key := range e.readersOf(&e.statefulSets, controller.Key{Namespace: o.ref.Namespace, Name: o.ref.Name}) {
+	for _, key := range e.readersOf(&e.statefulSets, plan.Key{Namespace: o.ref.Namespace, Name: o.ref.Name}) {
 		e.mu.Lock()
 		e.relink(key)
 		e.mu.Unlock()
@@ -185,12 +186,12 @@ func (e *exporter) objectChanged(o *object) {
 
 // links records which addresses read which objects. The zero value is empty.
 type links struct {
-	reads   map[controller.Key][]controller.Key
-	readers map[controller.Key]sets.Set[controller.Key]
+	reads   map[plan.Key][]plan.Key
+	readers map[plan.Key]sets.Set[plan.Key]
 }
 
 // set replaces what an address reads, and returns what it read before.
-func (l *links) set(address controller.Key, names []controller.Key) []controller.Key {
+func (l *links) set(address plan.Key, names []plan.Key) []plan.Key {
 	before := l.reads[address]
 	delete(l.reads, address)
 	for _, name := range before {
@@ -200,7 +201,7 @@ func (l *links) set(address controller.Key, names []controller.Key) []controller
 	}
 	for _, name := range names {
 		if l.readers[name] == nil {
-			l.readers = put(l.readers, name, sets.New[controller.Key]())
+			l.readers = put(l.readers, name, sets.New[plan.Key]())
 		}
 		l.readers[name].Insert(address)
 		l.reads = put(l.reads, address, names)

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
@@ -96,8 +97,8 @@ func follow(m *controller.Manager, opts *options) {
 	})
 }
 
-func (c *caches) configMapIn(namespace string) controller.Key {
-	return controller.Key{Namespace: namespace, Name: c.configMapName}
+func (c *caches) configMapIn(namespace string) plan.Key {
+	return plan.Key{Namespace: namespace, Name: c.configMapName}
 }
 
 // configMapOrStub returns a namespace's ConfigMap, or one with only a name.

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
@@ -48,7 +48,7 @@ type object struct {
 func (o *object) isAnnotated() bool { return o != nil && o.dialect != nil }
 
 // objectLookup returns a cached object, or nil.
-type objectLookup func(kind string, name controller.Key) *object
+type objectLookup func(kind string, name plan.Key) *object
 
 // objects caches every kind that can be annotated.
 type objects struct {
@@ -59,10 +59,10 @@ type objects struct {
 }
 
 type kindCache struct {
-	get func(controller.Key) *object
+	get func(plan.Key) *object
 	// annotated takes a scope.
 	annotated func(string) []*object
-	confirm   func(context.Context, controller.Key) (bool, error)
+	confirm   func(context.Context, plan.Key) (bool, error)
 }
 
 func newObjects(local *informers.Cluster, dialects []*dialect, changed func(*object)) *objects {
@@ -108,7 +108,7 @@ func addKind[T kube.Object](c *objects, kind string, informer *informers.Informe
 			return nil
 		}
 		o := &object{
-			ref: controller.Reference("apps/v1", kind, item), created: item.GetCreationTimestamp().Time,
+			ref: plan.Reference("apps/v1", kind, item), created: item.GetCreationTimestamp().Time,
 			dialect: c.dialectOf(item.GetAnnotations()), annotations: item.GetAnnotations(),
 		}
 		fill(item, o)
@@ -121,7 +121,7 @@ func addKind[T kube.Object](c *objects, kind string, informer *informers.Informe
 		return nil
 	})
 	c.kinds[kind] = kindCache{
-		get: func(name controller.Key) *object { return read(informer.Get(name)) },
+		get: func(name plan.Key) *object { return read(informer.Get(name)) },
 		annotated: func(value string) (found []*object) {
 			for _, item := range index(value) {
 				found = append(found, read(item))
@@ -151,7 +151,7 @@ func (c *objects) dialectOf(annotations map[string]string) *dialect {
 	return nil
 }
 
-func (c *objects) get(kind string, name controller.Key) *object {
+func (c *objects) get(kind string, name plan.Key) *object {
 	if cache, known := c.kinds[kind]; known {
 		return cache.get(name)
 	}
@@ -172,7 +172,7 @@ func (c *objects) annotated(scope string) (found []*object) {
 func (c *objects) confirm(ctx context.Context, namespace string, d definition) error {
 	for _, t := range d.Targets {
 		if cache, known := c.kinds[t.Kind]; known && isObjectName(t.Name) {
-			if _, err := cache.confirm(ctx, controller.Key{Namespace: namespace, Name: t.Name}); err != nil {
+			if _, err := cache.confirm(ctx, plan.Key{Namespace: namespace, Name: t.Name}); err != nil {
 				return err
 			}
 		}

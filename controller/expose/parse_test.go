@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
@@ -22,7 +22,7 @@ const (
 	headlessForm = `{"address":"db","protocol":"tcp","port":5432,"headless":{"name":"pg","size":3},"targets":null}`
 )
 
-func key(name string) controller.Key { return controller.Key{Namespace: "shop", Name: name} }
+func key(name string) plan.Key { return plan.Key{Namespace: "shop", Name: name} }
 
 // annotated returns an object that selects app=<name>. Its annotations are
 // given as in "expose=tcp;port=80".
@@ -43,7 +43,7 @@ func annotated(kind, name, annotations string) *object {
 }
 
 // someServices has api in every namespace, exported only in "open".
-func someServices(name controller.Key) *corev1.Service {
+func someServices(name plan.Key) *corev1.Service {
 	if name.Name != "api" {
 		return nil
 	}
@@ -173,9 +173,9 @@ func FuzzDefinition(f *testing.F) {
 		def, _ := decode(text)
 		e := newEntry(key(def.Address), text)
 		w := newWorld(def.Address, text)
-		if plan := w.plan(); (plan.Verdict == controller.Want) != (e.err == nil && e.isLocal()) {
-			t.Fatalf("verdict %v for an entry with the error %v", plan.Verdict, e.err)
-		} else if plan.Verdict != controller.Want {
+		if planned := w.plan(); (planned.Verdict == plan.Want) != (e.err == nil && e.isLocal()) {
+			t.Fatalf("verdict %v for an entry with the error %v", planned.Verdict, e.err)
+		} else if planned.Verdict != plan.Want {
 			return
 		}
 		for _, target := range e.Targets {

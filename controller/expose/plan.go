@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
@@ -32,7 +32,7 @@ type entry struct {
 	err error
 }
 
-func newEntry(key controller.Key, text string) *entry {
+func newEntry(key plan.Key, text string) *entry {
 	def, err := decode(text)
 	if err == nil && def.isLocal() {
 		err = def.check(key)
@@ -42,7 +42,7 @@ func newEntry(key controller.Key, text string) *entry {
 
 // planner holds what is cached about one address.
 type planner struct {
-	key controller.Key
+	key plan.Key
 	// entry is nil if the ConfigMap has none for the address.
 	entry     *entry
 	configMap corev1.ObjectReference
@@ -52,18 +52,18 @@ type planner struct {
 	claimants func() []*object
 	object    objectLookup
 	service   serviceLookup
-	slices    func(service controller.Key) (_ []*discoveryv1.EndpointSlice, loaded bool)
+	slices    func(service plan.Key) (_ []*discoveryv1.EndpointSlice, loaded bool)
 }
 
-func (p planner) plan() controller.Plan {
+func (p planner) plan() plan.Plan {
 	switch {
 	case p.entry == nil && p.isAwaited():
-		return controller.Plan{Verdict: controller.Hold, Note: "waiting for its entry in the ConfigMap " + p.configMap.Name}
+		return plan.Plan{Verdict: plan.Hold, Note: "waiting for its entry in the ConfigMap " + p.configMap.Name}
 	case p.entry == nil || !p.entry.isLocal():
-		return controller.Plan{Verdict: controller.Gone}
+		return plan.Plan{Verdict: plan.Gone}
 	case p.entry.err != nil:
-		problem := meta.Problemf(controller.ReasonInvalid, "the entry %q can't be used: %v", p.key.Name, p.entry.err)
-		return controller.Plan{Verdict: controller.Hold, Problems: []meta.Problem{problem.On(p.configMap)}}
+		problem := meta.Problemf(plan.ReasonInvalid, "the entry %q can't be used: %v", p.key.Name, p.entry.err)
+		return plan.Plan{Verdict: plan.Hold, Problems: []meta.Problem{problem.On(p.configMap)}}
 	}
 
 	b := &builder{planner: p, main: p.exported()}
@@ -110,8 +110,8 @@ func servedBy(svc *corev1.Service) definition {
 	return definition{}
 }
 
-func (p planner) named(name string) controller.Key {
-	return controller.Key{Namespace: p.key.Namespace, Name: name}
+func (p planner) named(name string) plan.Key {
+	return plan.Key{Namespace: p.key.Namespace, Name: name}
 }
 
 func (p planner) ownedService(name string) *corev1.Service {
@@ -209,9 +209,9 @@ func (t target) id() string {
 func (d definition) helperName(t target) string { return meta.FitName(d.Address + "-pods-" + t.id()) }
 
 // sources returns the Services that the plan for a usable entry may look at.
-func (e *entry) sources(key controller.Key, object objectLookup) []controller.Key {
-	named := func(name string) controller.Key { return controller.Key{Namespace: key.Namespace, Name: name} }
-	sources := []controller.Key{key, named(asideName(key.Name))}
+func (e *entry) sources(key plan.Key, object objectLookup) []plan.Key {
+	named := func(name string) plan.Key { return plan.Key{Namespace: key.Namespace, Name: name} }
+	sources := []plan.Key{key, named(asideName(key.Name))}
 	for _, t := range e.statefulSets() {
 		if set := object(kindStatefulSet, named(t.Name)); set != nil && e.Headless != nil {
 			sources = append(sources, named(set.governing))

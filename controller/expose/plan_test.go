@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
@@ -34,14 +34,14 @@ func newWorld(address, text string) *world {
 		claimants: func() []*object {
 			return slices.DeleteFunc(slices.Clone(w.objects), func(o *object) bool { return o.address() != address })
 		},
-		object: func(kind string, name controller.Key) *object { return lookupIn(w.objects)(kind, name) },
-		service: func(name controller.Key) *corev1.Service {
+		object: func(kind string, name plan.Key) *object { return lookupIn(w.objects)(kind, name) },
+		service: func(name plan.Key) *corev1.Service {
 			if svc := w.services[name.Name]; svc != nil {
 				return svc
 			}
 			return someServices(name)
 		},
-		slices: func(name controller.Key) ([]*discoveryv1.EndpointSlice, bool) {
+		slices: func(name plan.Key) ([]*discoveryv1.EndpointSlice, bool) {
 			return w.endpoints[name.Name], slices.Contains(w.entry.sources(w.key, w.object), name)
 		},
 	}
@@ -64,12 +64,12 @@ func (w *world) addUserService(name string) {
 
 // apply makes the plan's Services the owned ones, and describes the plan.
 func (w *world) apply() string {
-	plan := w.plan()
-	words := map[controller.Verdict][]string{controller.Hold: {"hold"}, controller.Gone: {"gone"}}[plan.Verdict]
-	if plan.Verdict != controller.Hold {
+	planned := w.plan()
+	words := map[plan.Verdict][]string{plan.Hold: {"hold"}, plan.Gone: {"gone"}}[planned.Verdict]
+	if planned.Verdict != plan.Hold {
 		w.owned = nil
 	}
-	for _, want := range plan.Services {
+	for _, want := range planned.Services {
 		svc := want.Service
 		w.owned = append(w.owned, svc)
 		facts := []string{
@@ -85,7 +85,7 @@ func (w *world) apply() string {
 		}
 		words = append(words, fmt.Sprint(regexp.MustCompile(`[0-9a-f]{8}$`).ReplaceAllString(svc.Name, "#"), strings.Fields(strings.Join(facts, " "))))
 	}
-	for _, problem := range plan.Problems {
+	for _, problem := range planned.Problems {
 		words = append(words, problem.Reason)
 	}
 	return strings.Join(words, " ")
@@ -134,7 +134,7 @@ func TestPlan(t *testing.T) {
 		{"an import", withTargets(`{"service":"api"}`), relabelAPI(meta.LabelController, "mirror"), "web[] TargetUnusable"},
 		{"a copy of ours", withTargets(`{"service":"api"}`), relabelAPI(meta.LabelController, name), "web[] TargetUnusable"},
 		{"slices not fetched", withTargets(`{"service":"api"}`), func(w *world) {
-			w.slices = func(controller.Key) ([]*discoveryv1.EndpointSlice, bool) { return nil, false }
+			w.slices = func(plan.Key) ([]*discoveryv1.EndpointSlice, bool) { return nil, false }
 		}, "hold"},
 
 		{"headless", perPod, statefulSet("pg"), "web[None port-80>pg-0:5432]"},

@@ -8,7 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/writer"
 	"github.com/svcbridge/svcbridge/queue"
@@ -24,7 +24,7 @@ const (
 
 // schedule sets the timer for whatever comes next for a Lease. A renewal leaves
 // an earlier timer running, which then finds nothing due and comes back here.
-func (b *bridge) schedule(lease controller.Key) {
+func (b *bridge) schedule(lease plan.Key) {
 	switch e, ok := b.roster.get(lease, time.Now()); {
 	case !ok:
 		b.expiries.CancelTimer(lease)
@@ -55,7 +55,7 @@ func (b *bridge) verifyExpiries(ctx context.Context) {
 
 // verify asks the server about a Lease that is due, since a watch that has gone
 // silent looks just like registrants that have. It returns false to be called again.
-func (b *bridge) verify(ctx context.Context, lease controller.Key) bool {
+func (b *bridge) verify(ctx context.Context, lease plan.Key) bool {
 	began := time.Now()
 	e, ok := b.roster.get(lease, began)
 	if !ok || e.state == expired || e.expiry.After(began) {
@@ -78,7 +78,7 @@ func (b *bridge) verify(ctx context.Context, lease controller.Key) bool {
 }
 
 // deleteIfAbandoned deletes a Lease that has been expired for --registry-keep.
-func (b *bridge) deleteIfAbandoned(ctx context.Context, lease controller.Key) (wakeAt time.Time, _ error) {
+func (b *bridge) deleteIfAbandoned(ctx context.Context, lease plan.Key) (wakeAt time.Time, _ error) {
 	now := time.Now()
 	e, ok := b.roster.get(lease, now)
 	if !ok || e.state != expired {

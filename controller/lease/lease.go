@@ -14,6 +14,7 @@ import (
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 
 	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
@@ -67,7 +68,7 @@ type bridge struct {
 	cleanup *controller.Pool
 	// expiries holds each Lease until it is due. It runs on every replica, so
 	// that a new leader knows who is live.
-	expiries *queue.Queue[controller.Key]
+	expiries *queue.Queue[plan.Key]
 }
 
 func setup(m *controller.Manager, opts *options) error {
@@ -76,18 +77,18 @@ func setup(m *controller.Manager, opts *options) error {
 		return err
 	}
 	client := m.Local.Client.CoordinationV1().Leases
-	b := &bridge{options: opts, writer: m.Writer, client: client(opts.namespace), expiries: queue.New[controller.Key](name+"/expiries", verifiers)}
+	b := &bridge{options: opts, writer: m.Writer, client: client(opts.namespace), expiries: queue.New[plan.Key](name+"/expiries", verifiers)}
 	b.leases = informers.Inform(m.Local, "leases", client, informers.Options[*coordinationv1.Lease]{
 		Namespace: opts.namespace, Selector: selector, KeepManagedFields: true,
 	})
-	b.roster = newRoster(opts.keep, func(key controller.Key) { b.loop.Add(key, queue.Live) })
+	b.roster = newRoster(opts.keep, func(key plan.Key) { b.loop.Add(key, queue.Live) })
 	// Ahead of the loop's own callback, which plans every key.
 	m.Local.Health.OnChange(func() { b.roster.setContact(m.Local.Health.State, time.Now()) })
 	b.loop = m.NewLoop(m.Local, controller.Source{
 		Producer: meta.Producer{Controller: name, Source: kube.LocalName},
 		Health:   m.Local.Health,
 		Keys:     b.roster.keys,
-		Plan: func(key controller.Key, now time.Time) controller.Plan {
+		Plan: func(key plan.Key, now time.Time) plan.Plan {
 			origin := b.loop.Origin(key)
 			return opts.plan(key, b.roster.service(key), m.Writer.Services(origin), m.Writer.Slices(origin), now)
 		},
@@ -104,7 +105,7 @@ func setup(m *controller.Manager, opts *options) error {
 
 // confirm checks that the server has no registration of a name that the roster
 // has yet to hear of.
-func (b *bridge) confirm(ctx context.Context, key controller.Key) (notFound bool, _ error) {
+func (b *bridge) confirm(ctx context.Context, key plan.Key) (notFound bool, _ error) {
 	selector := registry.Selector
 	if len(validation.IsValidLabelValue(key.Name)) == 0 {
 		selector += "," + labelName + "=" + key.Name

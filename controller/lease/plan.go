@@ -11,67 +11,67 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/registry"
 )
 
 // plan decides on one registered name. services and published are its present output.
-func (o *options) plan(key controller.Key, svc registered, services []*corev1.Service, published []*discoveryv1.EndpointSlice, now time.Time) controller.Plan {
+func (o *options) plan(key plan.Key, svc registered, services []*corev1.Service, published []*discoveryv1.EndpointSlice, now time.Time) plan.Plan {
 	if key.Namespace != o.namespace {
-		return controller.Plan{Verdict: controller.Gone} // left from another --registry-namespace
+		return plan.Plan{Verdict: plan.Gone} // left from another --registry-namespace
 	}
-	objectMeta := metav1.ObjectMeta{Namespace: key.Namespace, Name: controller.ServiceName(key.Name)}
+	objectMeta := metav1.ObjectMeta{Namespace: key.Namespace, Name: plan.ServiceName(key.Name)}
 	instances := svc.instances(published)
-	var plan controller.Plan
+	var planned plan.Plan
 	switch {
 	case len(instances) == 0 && len(services) == 0:
-		plan = controller.Plan{Verdict: controller.Gone, Certain: true}
+		planned = plan.Plan{Verdict: plan.Gone, Certain: true}
 	case objectMeta.Name == "":
-		plan = controller.Unnameable(key.Name)
+		planned = plan.Unnameable(key.Name)
 	case len(instances) > 0:
-		plan = controller.PlanInstances(objectMeta, instances, services)
+		planned = plan.PlanInstances(objectMeta, instances, services)
 	default:
-		plan = o.planEmpty(objectMeta, svc, services, now)
+		planned = o.planEmpty(objectMeta, svc, services, now)
 	}
 	// `verify` starts afresh, and must not take an instance that is in doubt for a live one.
 	if slices.ContainsFunc(svc.entries, func(e entry) bool { return e.state == doubtful }) {
-		plan.Provisional = "a Lease looks expired, and is given one more TTL to be renewed"
+		planned.Provisional = "a Lease looks expired, and is given one more TTL to be renewed"
 	}
 	if problems := svc.troubles(malformed); len(problems) > 0 {
-		plan.Problems = append(plan.Problems, meta.Problemf(controller.ReasonInvalid, "%s; correct or delete the Lease", kube.Sample(problems)))
+		planned.Problems = append(planned.Problems, meta.Problemf(plan.ReasonInvalid, "%s; correct or delete the Lease", kube.Sample(problems)))
 	}
 	if failures := svc.troubles(live, doubtful); len(failures) > 0 {
-		plan.Note = "an instance that is overdue stays until its Lease can be read: " + slices.Min(failures)
+		planned.Note = "an instance that is overdue stays until its Lease can be read: " + slices.Min(failures)
 	}
-	return plan
+	return planned
 }
 
 // planEmpty keeps a Service, and so its ClusterIP, for an instance to come back.
-func (o *options) planEmpty(meta metav1.ObjectMeta, svc registered, services []*corev1.Service, now time.Time) controller.Plan {
+func (o *options) planEmpty(meta metav1.ObjectMeta, svc registered, services []*corev1.Service, now time.Time) plan.Plan {
 	if !svc.watching {
-		return controller.Plan{Verdict: controller.Hold}
+		return plan.Plan{Verdict: plan.Hold}
 	}
 	// Leases may have been lost while we were away. Their owners make them again.
 	if grace := svc.back.Add(registry.DefaultTTL); len(svc.entries) == 0 && svc.left.IsZero() && now.Before(grace) {
-		return controller.Plan{Verdict: controller.Hold, WakeAt: grace}
+		return plan.Plan{Verdict: plan.Hold, WakeAt: grace}
 	}
-	plan := controller.PlanInstances(meta, nil, services)
+	planned := plan.PlanInstances(meta, nil, services)
 	if slices.ContainsFunc(svc.entries, entry.present) {
-		return plan // the end of the doubt plans it again
+		return planned // the end of the doubt plans it again
 	}
 	until := slices.MaxFunc([]time.Time{svc.left, svc.back}, time.Time.Compare).Add(o.keep)
 	if !now.Before(until) {
-		return controller.Plan{Verdict: controller.Gone, Certain: true}
+		return plan.Plan{Verdict: plan.Gone, Certain: true}
 	}
-	plan.WakeAt, plan.Note = until, "no instance is live; the Service is kept until "+until.UTC().Format(time.RFC3339)
-	return plan
+	planned.WakeAt, planned.Note = until, "no instance is live; the Service is kept until "+until.UTC().Format(time.RFC3339)
+	return planned
 }
 
 // instances returns those that get traffic. A doubtful one keeps what it has,
 // but is not brought back from the dead.
-func (r registered) instances(published []*discoveryv1.EndpointSlice) (instances []controller.Instance) {
+func (r registered) instances(published []*discoveryv1.EndpointSlice) (instances []plan.Instance) {
 	var serving sets.Set[netip.AddrPort]
 	for _, e := range r.entries {
 		takes := e.state == live
@@ -83,7 +83,7 @@ func (r registered) instances(published []*discoveryv1.EndpointSlice) (instances
 			takes = serving.Has(netip.AddrPortFrom(addr, uint16(e.instance.Port)))
 		}
 		if takes {
-			instances = append(instances, controller.Instance{Address: e.instance.Address, Port: e.instance.Port, Ready: true})
+			instances = append(instances, plan.Instance{Address: e.instance.Address, Port: e.instance.Port, Ready: true})
 		}
 	}
 	return instances

@@ -18,7 +18,7 @@ import (
 	"k8s.io/utils/ptr"
 	"pgregory.net/rapid"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube/informers"
 )
 
@@ -37,7 +37,7 @@ type world struct {
 
 func newWorld() *world {
 	w := &world{now: time.Unix(1e9, 0), stored: map[int]*coordinationv1.Lease{}}
-	w.roster = newRoster(keep, func(controller.Key) { w.changes++ })
+	w.roster = newRoster(keep, func(plan.Key) { w.changes++ })
 	w.contact(true)
 	return w
 }
@@ -48,7 +48,7 @@ func (w *world) contact(healthy bool) {
 	w.setContact(func() informers.HealthState { return informers.HealthState{Healthy: healthy} }, w.now)
 }
 
-func leaseKey(n int) controller.Key { return cache.NewObjectName(web.Namespace, strconv.Itoa(n)) }
+func leaseKey(n int) plan.Key { return cache.NewObjectName(web.Namespace, strconv.Itoa(n)) }
 
 // write stores a renewal of the instance at 10.0.0.n, which no watch has seen yet.
 func (w *world) write(n int) *coordinationv1.Lease {
@@ -81,17 +81,17 @@ func (w *world) read(n int, takes time.Duration) {
 func (w *world) outcome() string {
 	svc := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: web.Namespace, Name: web.Name}, Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 80}}}}
 	slice := &discoveryv1.EndpointSlice{Ports: []discoveryv1.EndpointPort{{Port: ptr.To[int32](80)}}, Endpoints: []discoveryv1.Endpoint{{Addresses: []string{"10.0.0.1"}}}}
-	plan := (&options{web.Namespace, keep}).plan(web, w.service(web), []*corev1.Service{svc}, []*discoveryv1.EndpointSlice{slice}, w.now)
-	if plan.Verdict != controller.Want {
-		return map[controller.Verdict]string{controller.Hold: "hold", controller.Gone: "gone"}[plan.Verdict]
+	planned := (&options{web.Namespace, keep}).plan(web, w.service(web), []*corev1.Service{svc}, []*discoveryv1.EndpointSlice{slice}, w.now)
+	if planned.Verdict != plan.Want {
+		return map[plan.Verdict]string{plan.Hold: "hold", plan.Gone: "gone"}[planned.Verdict]
 	}
 	words := []string{"want"}
-	for _, s := range plan.Services[0].Slices {
+	for _, s := range planned.Services[0].Slices {
 		for _, e := range s.Endpoints {
 			words = append(words, strings.TrimPrefix(e.Addresses[0], "10.0.0."))
 		}
 	}
-	for _, problem := range plan.Problems {
+	for _, problem := range planned.Problems {
 		words = append(words, problem.Reason)
 	}
 	return strings.Join(words, " ")

@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/registry"
@@ -42,7 +42,7 @@ const (
 // entry is what is known of one Lease.
 type entry struct {
 	lease    *coordinationv1.Lease
-	service  controller.Key
+	service  plan.Key
 	instance registry.Instance
 	state    state
 	// expiry stands still once the state is expired.
@@ -67,15 +67,15 @@ func (e entry) plansAs(other entry) bool {
 type roster struct {
 	keep time.Duration
 	// changed is called, with mu held, for each service whose plan may differ.
-	changed func(controller.Key)
+	changed func(plan.Key)
 	tracker registry.Tracker
 
 	mu      sync.Mutex
-	entries map[controller.Key]entry
+	entries map[plan.Key]entry
 	// members holds the Leases of each service.
-	members map[controller.Key]map[controller.Key]bool
+	members map[plan.Key]map[plan.Key]bool
 	// left is when each service last lost an instance, for as long as that matters.
-	left map[controller.Key]time.Time
+	left map[plan.Key]time.Time
 
 	// watching is true while the watches are healthy.
 	watching bool
@@ -87,12 +87,12 @@ type roster struct {
 	excused time.Time
 }
 
-func newRoster(keep time.Duration, changed func(controller.Key)) *roster {
+func newRoster(keep time.Duration, changed func(plan.Key)) *roster {
 	return &roster{
 		keep: keep, changed: changed,
-		entries: map[controller.Key]entry{},
-		members: map[controller.Key]map[controller.Key]bool{},
-		left:    map[controller.Key]time.Time{},
+		entries: map[plan.Key]entry{},
+		members: map[plan.Key]map[plan.Key]bool{},
+		left:    map[plan.Key]time.Time{},
 	}
 }
 
@@ -165,7 +165,7 @@ func (r *roster) endOutage(now time.Time) {
 }
 
 // unverified records a read of a Lease that failed.
-func (r *roster) unverified(name controller.Key, err error, now time.Time) {
+func (r *roster) unverified(name plan.Key, err error, now time.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.failed = now
@@ -177,7 +177,7 @@ func (r *roster) unverified(name controller.Key, err error, now time.Time) {
 
 // verified records a read of a Lease; stored is nil if there was none. It
 // returns false if that has settled nothing.
-func (r *roster) verified(name controller.Key, stored *coordinationv1.Lease, began, now time.Time) bool {
+func (r *roster) verified(name plan.Key, stored *coordinationv1.Lease, began, now time.Time) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	// A slow answer excuses an instance once, or a server that is always slow
@@ -214,7 +214,7 @@ func isRegistration(lease *coordinationv1.Lease) bool {
 }
 
 // get returns the entry of a well-formed registration.
-func (r *roster) get(name controller.Key, now time.Time) (entry, bool) {
+func (r *roster) get(name plan.Key, now time.Time) (entry, bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	e, ok := r.current(name, now)
@@ -222,7 +222,7 @@ func (r *roster) get(name controller.Key, now time.Time) (entry, bool) {
 }
 
 // current returns an entry with the time that outages have added.
-func (r *roster) current(name controller.Key, now time.Time) (entry, bool) {
+func (r *roster) current(name plan.Key, now time.Time) (entry, bool) {
 	e, ok := r.entries[name]
 	if ok && e.present() {
 		e.expiry = r.tracker.Observe(e.lease, now)
@@ -241,7 +241,7 @@ func (r *roster) accountsFor(stored *coordinationv1.Lease) bool {
 	return ok && e.lease.UID == stored.UID && (e.state == live || e.lease.ResourceVersion == stored.ResourceVersion)
 }
 
-func (r *roster) put(name controller.Key, e entry, now time.Time) {
+func (r *roster) put(name plan.Key, e entry, now time.Time) {
 	old, known := r.entries[name]
 	r.entries[name] = e
 	if known && old.plansAs(e) {
@@ -251,13 +251,13 @@ func (r *roster) put(name controller.Key, e entry, now time.Time) {
 		r.unlink(name, old, now)
 	}
 	if r.members[e.service] == nil {
-		r.members[e.service] = map[controller.Key]bool{}
+		r.members[e.service] = map[plan.Key]bool{}
 	}
 	r.members[e.service][name] = true
 	r.changed(e.service)
 }
 
-func (r *roster) remove(name controller.Key, now time.Time) {
+func (r *roster) remove(name plan.Key, now time.Time) {
 	if old, known := r.entries[name]; known {
 		delete(r.entries, name)
 		r.tracker.Forget(old.lease)
@@ -265,7 +265,7 @@ func (r *roster) remove(name controller.Key, now time.Time) {
 	}
 }
 
-func (r *roster) unlink(name controller.Key, old entry, now time.Time) {
+func (r *roster) unlink(name plan.Key, old entry, now time.Time) {
 	if delete(r.members[old.service], name); len(r.members[old.service]) == 0 {
 		delete(r.members, old.service)
 	}
@@ -275,7 +275,7 @@ func (r *roster) unlink(name controller.Key, old entry, now time.Time) {
 	r.changed(old.service)
 }
 
-func (r *roster) noteLeaving(service controller.Key, now time.Time) {
+func (r *roster) noteLeaving(service plan.Key, now time.Time) {
 	r.left[service] = now
 	time.AfterFunc(max(r.keep, registry.DefaultTTL), func() {
 		r.mu.Lock()
@@ -286,7 +286,7 @@ func (r *roster) noteLeaving(service controller.Key, now time.Time) {
 	})
 }
 
-func (r *roster) keys() []controller.Key {
+func (r *roster) keys() []plan.Key {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.Collect(maps.Keys(r.members))
@@ -300,7 +300,7 @@ type registered struct {
 	watching   bool
 }
 
-func (r *roster) service(key controller.Key) registered {
+func (r *roster) service(key plan.Key) registered {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	svc := registered{left: r.left[key], back: r.back, watching: r.watching}

@@ -7,7 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
@@ -23,7 +23,7 @@ const (
 type serviceName struct {
 	// pod is empty, or ends in a dot.
 	pod     string
-	service controller.Key
+	service plan.Key
 	domain  string
 	// dot is the trailing one, if there is one.
 	dot string
@@ -41,7 +41,7 @@ func serviceNames(source *corev1.Service) (names []serviceName) {
 		if parts[i] == "svc" {
 			names = append(names, serviceName{
 				pod:     strings.Join(slices.Concat(parts[:i-2], []string{""}), "."),
-				service: controller.Key{Namespace: parts[i-1], Name: parts[i-2]},
+				service: plan.Key{Namespace: parts[i-1], Name: parts[i-2]},
 				domain:  strings.Join(parts[i+1:], "."),
 				dot:     source.Spec.ExternalName[len(host):],
 			})
@@ -76,9 +76,9 @@ func (p planner) externalName(source *corev1.Service) (string, bool) {
 
 // planWithoutTarget is certain because the source is there to see, so the guard
 // has no reason to keep an alias that leads to the wrong Service.
-func (p planner) planWithoutTarget(source *corev1.Service) controller.Plan {
+func (p planner) planWithoutTarget(source *corev1.Service) plan.Plan {
 	target, _ := p.target(source)
-	return controller.Plan{Verdict: controller.Gone, Certain: true, Problems: []meta.Problem{meta.Problemf(reasonTargetMissing,
+	return plan.Plan{Verdict: plan.Gone, Certain: true, Problems: []meta.Problem{meta.Problemf(reasonTargetMissing,
 		"the ExternalName %s is the Service %s of %s, which has no mirror here; export that Service too, or see its own line in the status",
 		source.Spec.ExternalName, target.service, p.remote)}}
 }

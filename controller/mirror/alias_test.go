@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 )
 
 func TestAliases(t *testing.T) {
@@ -34,18 +35,18 @@ func TestAliases(t *testing.T) {
 		{host: "pg.shop.svc.west.example", flags: local + " " + declared, want: "pg.shop.svc.west.example"},
 	} {
 		p := newPlanner(controller.Settings{}, strings.Fields("--mirror-cluster-domain=cluster.local "+test.flags)...)
-		p.mirrorOf = func(key controller.Key) (controller.Key, bool) {
+		p.mirrorOf = func(key plan.Key) (plan.Key, bool) {
 			return p.mirrorName(service(key.Namespace, key.Name, "")), key.Name == "pg"
 		}
 		source := service("shop", "db", "")
 		source.Spec = corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: test.host}
-		plan := p.plan(source, nil, true)
-		got := describe(plan)
-		if plan.Verdict == controller.Want {
-			got = plan.Services[0].Service.Spec.ExternalName
+		planned := p.plan(source, nil, true)
+		got := describe(planned)
+		if planned.Verdict == plan.Want {
+			got = planned.Services[0].Service.Spec.ExternalName
 		}
-		if got != test.want || !strings.Contains(plan.Note, test.note) || (plan.Note == "") != (test.note == "") {
-			t.Errorf("%+v: got %q with the note %q", test, got, plan.Note)
+		if got != test.want || !strings.Contains(planned.Note, test.note) || (planned.Note == "") != (test.note == "") {
+			t.Errorf("%+v: got %q with the note %q", test, got, planned.Note)
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 
 	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/kube/writer"
@@ -46,13 +47,13 @@ func follow(m *controller.Manager, remote *informers.Cluster, opts *options) {
 	services := remote.Services(meta.OptedIn(opts.selector.Selector))
 	targets := newTargets(&planner, m.Writer, services)
 	var loop *controller.Loop
-	endpoints := remote.Slices().NewFollower(func(key controller.Key) { loop.Add(key, queue.Live) })
+	endpoints := remote.Slices().NewFollower(func(key plan.Key) { loop.Add(key, queue.Live) })
 
 	loop = m.NewLoop(remote, controller.Source{
 		Producer: meta.Producer{Controller: name, Source: remote.Name},
 		Health:   remote.Health,
 		Keys:     services.Names,
-		Plan: func(key controller.Key, _ time.Time) controller.Plan {
+		Plan: func(key plan.Key, _ time.Time) plan.Plan {
 			sliceList, loaded := endpoints.Of(key)
 			plan := planner.plan(services.Get(key), sliceList, loaded)
 			plan.AfterWrite = func(context.Context, writer.Result, error) error {

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
@@ -33,7 +33,7 @@ type planner struct {
 	domainDeclared bool
 	localDomain    string
 	// mirrorOf returns the name of a remote Service's mirror, if it has one.
-	mirrorOf func(controller.Key) (controller.Key, bool)
+	mirrorOf func(plan.Key) (plan.Key, bool)
 }
 
 // takes reports whether a selected Service, which may be nil, is mirrored.
@@ -45,25 +45,25 @@ func exportedName(source *corev1.Service) string {
 	return cmp.Or(source.Annotations[meta.AnnotationExportAs], source.Name)
 }
 
-func (p planner) mirrorName(source *corev1.Service) controller.Key {
+func (p planner) mirrorName(source *corev1.Service) plan.Key {
 	if p.namespace != "" {
-		return controller.Key{Namespace: p.namespace, Name: meta.FlatName(p.prefix, source.Namespace, exportedName(source))}
+		return plan.Key{Namespace: p.namespace, Name: meta.FlatName(p.prefix, source.Namespace, exportedName(source))}
 	}
-	return controller.Key{Namespace: source.Namespace, Name: meta.FitName(exportedName(source) + "-" + p.remote)}
+	return plan.Key{Namespace: source.Namespace, Name: meta.FitName(exportedName(source) + "-" + p.remote)}
 }
 
-func (p planner) plan(source *corev1.Service, sourceSlices []*discoveryv1.EndpointSlice, loaded bool) controller.Plan {
+func (p planner) plan(source *corev1.Service, sourceSlices []*discoveryv1.EndpointSlice, loaded bool) plan.Plan {
 	if source == nil {
-		return controller.Plan{Verdict: controller.Gone}
+		return plan.Plan{Verdict: plan.Gone}
 	}
 	if !p.takes(source) {
-		return controller.Plan{Verdict: controller.Gone, Problems: []meta.Problem{meta.Problemf("NamespaceExcluded",
+		return plan.Plan{Verdict: plan.Gone, Problems: []meta.Problem{meta.Problemf("NamespaceExcluded",
 			"the namespace %q is never mirrored; take it out of --mirror-exclude-namespaces, or stop exporting the Service", source.Namespace)}}
 	}
 	if !loaded {
-		return controller.Plan{Verdict: controller.Hold}
+		return plan.Plan{Verdict: plan.Hold}
 	}
-	spec, possible := controller.ImportSpec(source), true
+	spec, possible := plan.ImportSpec(source), true
 	if spec.Type == corev1.ServiceTypeExternalName {
 		spec.ExternalName, possible = p.externalName(source)
 	}
@@ -71,7 +71,7 @@ func (p planner) plan(source *corev1.Service, sourceSlices []*discoveryv1.Endpoi
 		return p.planWithoutTarget(source)
 	}
 	if name := exportedName(source); len(validation.IsDNS1123Label(name)) > 0 {
-		return controller.Plan{Verdict: controller.Hold, Problems: []meta.Problem{meta.Problemf(controller.ReasonInvalid,
+		return plan.Plan{Verdict: plan.Hold, Problems: []meta.Problem{meta.Problemf(plan.ReasonInvalid,
 			"the annotation %s is %.80q, which can't name a Service; use at most 63 of a-z, 0-9 and inner dashes", meta.AnnotationExportAs, name)}}
 	}
 
@@ -81,15 +81,15 @@ func (p planner) plan(source *corev1.Service, sourceSlices []*discoveryv1.Endpoi
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace:   name.Namespace,
 			Name:        name.Name,
-			Labels:      labels.Merge(controller.CopyKeys(source.Labels, p.copyLabels), marks),
-			Annotations: controller.CopyKeys(source.Annotations, p.copyAnnotations),
+			Labels:      labels.Merge(plan.CopyKeys(source.Labels, p.copyLabels), marks),
+			Annotations: plan.CopyKeys(source.Annotations, p.copyAnnotations),
 		},
 		Spec: spec,
 	}
 	own, others := meta.OwnSlices(p.remote, sourceSlices)
-	copies, problems := controller.CopySlices(p.remote, own, p.allowed)
-	plan := controller.Plan{
-		Verdict:  controller.Want,
+	copies, problems := plan.CopySlices(p.remote, own, p.allowed)
+	plan := plan.Plan{
+		Verdict:  plan.Want,
 		Services: []meta.Wanted{{Service: mirror, Slices: copies, Predecessor: marks}},
 		Problems: problems,
 		Note:     p.domainNote(source),

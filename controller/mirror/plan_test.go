@@ -15,6 +15,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
@@ -32,7 +33,7 @@ func service(namespace, name, exportAs string) *corev1.Service {
 	}}
 }
 
-func describe(plan controller.Plan) string {
+func describe(plan plan.Plan) string {
 	words := []string{[]string{"hold", "want", "gone"}[plan.Verdict]}
 	for _, wanted := range plan.Services {
 		words = append(words, wanted.Service.Namespace+"/"+wanted.Service.Name)

@@ -7,6 +7,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/kube/writer"
@@ -37,13 +38,13 @@ func newTargets(p *planner, writer *writer.Writer, services *informers.Informer[
 	return t
 }
 
-func (t *targets) mirrors(key controller.Key) []*corev1.Service {
+func (t *targets) mirrors(key plan.Key) []*corev1.Service {
 	return t.writer.Services(meta.Origin{Producer: meta.Producer{Controller: name, Source: t.planner.remote}, Key: key})
 }
 
 // mirrorOf goes by the Services that exist and are ours, since a stranger may
 // hold the wanted name. During a rename there are two, and the new one counts.
-func (t *targets) mirrorOf(key controller.Key) (controller.Key, bool) {
+func (t *targets) mirrorOf(key plan.Key) (plan.Key, bool) {
 	mirrors := t.mirrors(key)
 	if source := t.services.Get(key); t.planner.takes(source) {
 		if wanted := t.planner.mirrorName(source); t.writer.DryRun || meta.FindService(mirrors, wanted) != nil {
@@ -51,14 +52,14 @@ func (t *targets) mirrorOf(key controller.Key) (controller.Key, bool) {
 		}
 	}
 	if len(mirrors) == 0 {
-		return controller.Key{}, false
+		return plan.Key{}, false
 	}
 	return cache.MetaObjectToName(mirrors[0]), true
 }
 
 // requeueAliases is called after the work on a key. It queues only the aliases
 // that are out of date, or two that point at each other would never come to rest.
-func (t *targets) requeueAliases(loop *controller.Loop, target controller.Key) {
+func (t *targets) requeueAliases(loop *controller.Loop, target plan.Key) {
 	if t.writer.DryRun {
 		return // no alias is ever written, so all would look out of date
 	}

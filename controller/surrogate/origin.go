@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
@@ -59,7 +59,7 @@ func obstacle(svc *corev1.Service) string {
 }
 
 func problem(origin *corev1.Service, reason, format string, args ...any) meta.Problem {
-	return meta.Problemf(reason, format, args...).On(controller.Reference("v1", "Service", origin))
+	return meta.Problemf(reason, format, args...).On(plan.Reference("v1", "Service", origin))
 }
 
 // subsets returns the subsets that an origin asks for and can have.
@@ -70,7 +70,7 @@ func (p planner) subsets(origin *corev1.Service, owned []*corev1.Service) (subse
 		if suffixes, err = parseSuffixes(text); err != nil {
 			// Holding the plan instead would stop the twins from falling back.
 			subsets = subsetsOf(owned)
-			problems = append(problems, problem(origin, controller.ReasonInvalid,
+			problems = append(problems, problem(origin, plan.ReasonInvalid,
 				"the annotation %s is ignored, and the present surrogates stay: %v", annotationSuffixes, err))
 		}
 	}
@@ -133,6 +133,6 @@ func (p planner) minReadyOf(origin *corev1.Service) (int, []meta.Problem) {
 	if n, err := strconv.Atoi(strings.TrimSpace(text)); err == nil && n > 0 {
 		return n, nil
 	}
-	return p.minReady, []meta.Problem{problem(origin, controller.ReasonInvalid,
+	return p.minReady, []meta.Problem{problem(origin, plan.ReasonInvalid,
 		"the annotation %s is %.80q, so %d is used; write a whole number from 1", annotationMinReady, text, p.minReady)}
 }

@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
@@ -65,13 +65,13 @@ type input struct {
 	readiness func(name string) readiness
 }
 
-func (p planner) plan(in input, now time.Time) controller.Plan {
+func (p planner) plan(in input, now time.Time) plan.Plan {
 	if !p.chooses(in.origin) || in.origin.DeletionTimestamp != nil || obstacle(in.origin) != "" {
 		return p.gone(in)
 	}
 	subsets, problems := p.subsets(in.origin, in.owned)
 	minReady, invalid := p.minReadyOf(in.origin)
-	plan := controller.Plan{Verdict: controller.Want, Problems: append(problems, invalid...)}
+	plan := plan.Plan{Verdict: plan.Want, Problems: append(problems, invalid...)}
 	var notes []string
 	for _, s := range subsets {
 		next, returnAt := p.decide(in, s, minReady, now)
@@ -95,8 +95,8 @@ func (p planner) plan(in input, now time.Time) controller.Plan {
 
 // gone leaves it to the guard only when a mistyped --surrogate-tag may be the
 // cause. For a deleted origin, the garbage collector would not wait either.
-func (p planner) gone(in input) controller.Plan {
-	plan := controller.Plan{Verdict: controller.Gone, Certain: true}
+func (p planner) gone(in input) plan.Plan {
+	plan := plan.Plan{Verdict: plan.Gone, Certain: true}
 	switch {
 	case in.origin == nil || in.origin.DeletionTimestamp != nil:
 	case !p.chooses(in.origin):
@@ -133,7 +133,7 @@ func (p planner) decide(in input, s subset, minReady int, now time.Time) (_ stat
 // incumbent returns the origin's surrogate of a name, be it ours or one to
 // adopt. taken is true if some other Service has the name.
 func (p planner) incumbent(in input, name string) (_ *corev1.Service, taken bool) {
-	if svc := meta.FindService(in.owned, controller.Key{Namespace: in.origin.Namespace, Name: name}); svc != nil {
+	if svc := meta.FindService(in.owned, plan.Key{Namespace: in.origin.Namespace, Name: name}); svc != nil {
 		return svc, false
 	}
 	svc := in.service(name)
@@ -173,11 +173,11 @@ func (p planner) surrogate(origin *corev1.Service, s subset, name string) meta.W
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace:       origin.Namespace,
 			Name:            name,
-			Labels:          labels.Merge(controller.CopyKeys(origin.Labels, copyable), marks),
-			Annotations:     controller.CopyKeys(origin.Annotations, copyable),
+			Labels:          labels.Merge(plan.CopyKeys(origin.Labels, copyable), marks),
+			Annotations:     plan.CopyKeys(origin.Annotations, copyable),
 			OwnerReferences: []metav1.OwnerReference{meta.OwnerReference(origin)},
 		},
-		Spec: controller.ImportSpec(origin),
+		Spec: plan.ImportSpec(origin),
 	}
 	svc.Labels[labelValue] = s.value
 	if p.tag != "" {

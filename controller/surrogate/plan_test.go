@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"pgregory.net/rapid"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
@@ -50,19 +50,19 @@ func readyFor(ages ...time.Duration) func(string) readiness {
 	return func(string) readiness { return r }
 }
 
-func summary(plan controller.Plan) string {
+func summary(planned plan.Plan) string {
 	var words []string
-	if plan.Verdict == controller.Gone {
-		words = append(words, fmt.Sprintf("gone(certain=%t)", plan.Certain))
+	if planned.Verdict == plan.Gone {
+		words = append(words, fmt.Sprintf("gone(certain=%t)", planned.Certain))
 	}
-	for _, want := range plan.Services {
+	for _, want := range planned.Services {
 		words = append(words, want.Service.Name+":"+want.Service.Spec.Selector["track"])
 	}
-	for _, problem := range plan.Problems {
+	for _, problem := range planned.Problems {
 		words = append(words, problem.Reason)
 	}
-	if !plan.WakeAt.IsZero() {
-		words = append(words, "wake+"+plan.WakeAt.Sub(epoch).String())
+	if !planned.WakeAt.IsZero() {
+		words = append(words, "wake+"+planned.WakeAt.Sub(epoch).String())
 	}
 	return strings.Join(words, " ")
 }
@@ -259,7 +259,7 @@ func TestReplacedPairIsStillPlanned(t *testing.T) {
 	} {
 		p, in := canary, settled(stateSubset)
 		p.label, in.origin.Annotations[annotationSuffixes], in.readiness = test.label, test.suffixes, test.ready
-		if got := summary(controller.Plan{Services: p.plan(in, epoch).Services[0].Replaces}); got != test.want {
+		if got := summary(plan.Plan{Services: p.plan(in, epoch).Services[0].Replaces}); got != test.want {
 			t.Errorf("%s: got %q, want %q", name, got, test.want)
 		}
 	}

@@ -6,7 +6,7 @@ import (
 
 	discoveryv1 "k8s.io/api/discovery/v1"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
@@ -39,10 +39,10 @@ type tracker struct {
 	health *informers.Health
 
 	mu       sync.Mutex
-	services map[controller.Key]readiness
+	services map[plan.Key]readiness
 }
 
-func (t *tracker) follow(service controller.Key, follow bool) {
+func (t *tracker) follow(service plan.Key, follow bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.slices.Follow(service, follow)
@@ -52,7 +52,7 @@ func (t *tracker) follow(service controller.Key, follow bool) {
 }
 
 // look brings a Service's readiness up to date, and returns it.
-func (t *tracker) look(service controller.Key) readiness {
+func (t *tracker) look(service plan.Key) readiness {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	slices, loaded := t.slices.Of(service)
@@ -68,7 +68,7 @@ func (t *tracker) look(service controller.Key) readiness {
 	return t.services[service]
 }
 
-func (t *tracker) count(service controller.Key) int {
+func (t *tracker) count(service plan.Key) int {
 	slices, _ := t.slices.Of(service)
 	return meta.CountReady(slices)
 }

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
@@ -53,7 +54,7 @@ type surrogates struct {
 
 func follow(m *controller.Manager, planner planner) {
 	s := &surrogates{manager: m, planner: planner, services: m.Local.Services(labels.Everything())}
-	s.tracker = &tracker{slices: m.Local.Slices().NewFollower(s.slicesChanged), health: m.Local.Health, services: map[controller.Key]readiness{}}
+	s.tracker = &tracker{slices: m.Local.Slices().NewFollower(s.slicesChanged), health: m.Local.Health, services: map[plan.Key]readiness{}}
 	s.loop = m.NewLoop(m.Local, controller.Source{
 		Producer:       meta.Producer{Controller: name, Source: kube.LocalName},
 		Health:         m.Local.Health,
@@ -68,11 +69,11 @@ func follow(m *controller.Manager, planner planner) {
 	metrics.SurrogateSwitches.WithLabelValues(string(stateFallback))
 }
 
-func (s *surrogates) keys() []controller.Key {
-	return slices.DeleteFunc(s.services.Names(), func(key controller.Key) bool { return !s.planner.chooses(s.services.Get(key)) })
+func (s *surrogates) keys() []plan.Key {
+	return slices.DeleteFunc(s.services.Names(), func(key plan.Key) bool { return !s.planner.chooses(s.services.Get(key)) })
 }
 
-func (s *surrogates) plan(key controller.Key, now time.Time) controller.Plan {
+func (s *surrogates) plan(key plan.Key, now time.Time) plan.Plan {
 	plan := s.planner.plan(input{
 		origin:    s.services.Get(key),
 		owned:     s.manager.Writer.Services(s.loop.Origin(key)),
@@ -96,7 +97,7 @@ func (s *surrogates) serviceChanged(change informers.Change[*corev1.Service]) {
 }
 
 // slicesChanged ignores the twins, which are followed only for the status.
-func (s *surrogates) slicesChanged(service controller.Key) {
+func (s *surrogates) slicesChanged(service plan.Key) {
 	svc := s.services.Get(service)
 	if svc == nil || metav1.HasLabel(svc.ObjectMeta, labelFallbackFor) {
 		return
@@ -116,7 +117,7 @@ func (s *surrogates) announce(update informers.Change[*corev1.Service]) {
 		return
 	}
 	metrics.SurrogateSwitches.WithLabelValues(string(next)).Inc()
-	about := controller.Reference("v1", "Service", twin)
+	about := plan.Reference("v1", "Service", twin)
 	if next == stateFallback {
 		s.manager.Event(about, corev1.EventTypeWarning, "FellBack",
 			fmt.Sprintf("%s has too few ready endpoints, so all Pods of %s are selected", strict, twin.Labels[labelOrigin]))

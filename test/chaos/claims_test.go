@@ -8,7 +8,8 @@ import (
 
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/controller/core/report"
 	"github.com/svcbridge/svcbridge/test/lab"
 )
 
@@ -55,11 +56,11 @@ func (w *world) award(all claims, found snapshot) (want map[cache.ObjectName]ser
 }
 
 // checkLosers wants each claim that lost to be reported.
-func checkLosers(status controller.Status, losers []service) error {
+func checkLosers(status report.Status, losers []service) error {
 	for _, loser := range losers {
-		if !slices.ContainsFunc(status.Services, func(s controller.ServiceStatus) bool {
+		if !slices.ContainsFunc(status.Services, func(s report.ServiceStatus) bool {
 			return s.Controller == loser.Controller && s.Origin == loser.Origin &&
-				s.State == controller.StateBlocked && strings.Contains(s.Reason, "already exists")
+				s.State == plan.StateBlocked && strings.Contains(s.Reason, "already exists")
 		}) {
 			return fmt.Errorf("%s reports no name conflict for %s", loser.Controller, loser.Origin)
 		}

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/test/lab"
 )
@@ -64,7 +64,7 @@ func TestOrderedFailover(t *testing.T) {
 	// With this wait, whatever happens below happens without it.
 	daemon := home.start("--failback-after=1h")
 	lab.Eventually(t, w.leadsTo("web", "10.3.0.1"))
-	lab.Eventually(t, w.hasState(daemon, "web", controller.StateSynced, "north serves", "east stands by", "west stands by"))
+	lab.Eventually(t, w.hasState(daemon, "web", plan.StateSynced, "north serves", "east stands by", "west stands by"))
 	defer w.watchForGap("web")()
 
 	w.setReady(w.north, "web", false)
@@ -73,7 +73,7 @@ func TestOrderedFailover(t *testing.T) {
 	lab.Eventually(t, w.leadsTo("web", "10.1.0.1"))
 
 	w.setReady(w.north, "web", true)
-	lab.Eventually(t, w.hasState(daemon, "web", controller.StateSynced, "north returns after --failback-after"))
+	lab.Eventually(t, w.hasState(daemon, "web", plan.StateSynced, "north returns after --failback-after"))
 	lab.Check(t, w.leadsTo("web", "10.1.0.1")())
 	daemon.Terminate()
 	daemon = home.start("--failback-after=1s")
@@ -82,7 +82,7 @@ func TestOrderedFailover(t *testing.T) {
 	w.west.EditService(w.ns, "web", lab.WithAnnotation("svcbridge.io/min-ready", "2"))
 	lab.Eventually(t, w.leadsTo("web", "10.1.0.1", "10.3.0.1"))
 	w.west.EditService(w.ns, "web", failover("north;east"))
-	lab.Eventually(t, w.hasState(daemon, "web", controller.StateDegraded, `"north;east"`, "stays as it was"))
+	lab.Eventually(t, w.hasState(daemon, "web", plan.StateDegraded, `"north;east"`, "stays as it was"))
 	lab.Check(t, w.leadsTo("web", "10.1.0.1", "10.3.0.1")())
 }
 
@@ -103,7 +103,7 @@ func TestOldEndpointsStayWhileNewOnesCannotBeWritten(t *testing.T) {
 		return refused
 	})
 	w.serve(w.east, "web", "10.2.0.1", global)
-	lab.Eventually(t, w.hasState(daemon, "web", controller.StateDegraded, "retrying"))
+	lab.Eventually(t, w.hasState(daemon, "web", plan.StateDegraded, "retrying"))
 	link.Heal()
 	lab.Eventually(t, w.leadsTo("web", "10.2.0.1"))
 }
@@ -122,7 +122,7 @@ func TestPartitionAndHealing(t *testing.T) {
 	eastStays := func(northAddress string) {
 		w.north.SetAddresses(north, northAddress)
 		lab.Eventually(t, w.leadsTo("web", "10.2.0.1", northAddress))
-		lab.Eventually(t, w.hasState(daemon, "web", controller.StateWaiting, "east serves (1 ready, unreachable)"))
+		lab.Eventually(t, w.hasState(daemon, "web", plan.StateWaiting, "east serves (1 ready, unreachable)"))
 		lab.Check(t, errors.Join(w.imports(w.west, "web", imported)(), w.leadsTo("db", "10.2.0.2")()))
 		lab.Check(t, equal(lab.Must(w.getImport(w.west, "web"))(t).Labels["team"], "shop"))
 	}
@@ -154,7 +154,7 @@ func TestUnreachableClusterIsWithdrawn(t *testing.T) {
 
 	home.links["east"].Refuse()
 	lab.Eventually(t, w.leadsTo("web", "10.3.0.1"))
-	lab.Eventually(t, w.hasState(daemon, "web", controller.StateWaiting, "east is withdrawn"))
+	lab.Eventually(t, w.hasState(daemon, "web", plan.StateWaiting, "east is withdrawn"))
 	w.setReady(w.north, "web", false)
 	lab.Eventually(t, w.leadsTo("web", "10.2.0.1"))
 	w.setReady(w.north, "web", true)
@@ -174,7 +174,7 @@ func (w *world) loseShares(home *site, args ...string) (daemon *lab.TestDaemon, 
 	}
 	daemon = home.start(args...)
 	for _, name := range names {
-		lab.Eventually(w.t, w.hasState(daemon, name, controller.StateSynced, "east serves (1 ready)"))
+		lab.Eventually(w.t, w.hasState(daemon, name, plan.StateSynced, "east serves (1 ready)"))
 	}
 	home.links["east"].HoldWatches()
 	for _, name := range names {
@@ -182,7 +182,7 @@ func (w *world) loseShares(home *site, args ...string) (daemon *lab.TestDaemon, 
 	}
 	home.links["east"].ExpireWatches()
 	for _, name := range names {
-		lab.Eventually(w.t, w.hasState(daemon, name, controller.StateHeld, "most or all Services of east"))
+		lab.Eventually(w.t, w.hasState(daemon, name, plan.StateHeld, "most or all Services of east"))
 	}
 	return daemon, names
 }
@@ -196,13 +196,13 @@ func TestMassAbsenceOfOneClusterIsHeld(t *testing.T) {
 	lab.Eventually(t, w.leadsTo(names[1], "10.1.0.2", "10.2.0.1"))
 
 	w.east.EditService(w.ns, names[2], global)
-	lab.Eventually(t, w.hasState(daemon, names[2], controller.StateSynced, "east serves"))
+	lab.Eventually(t, w.hasState(daemon, names[2], plan.StateSynced, "east serves"))
 
 	// The hold outlives the daemon, though too few are left to start a new one.
 	daemon.Terminate()
 	requests := home.Audit()
 	daemon = home.start()
-	lab.Eventually(t, w.hasState(daemon, names[1], controller.StateHeld))
+	lab.Eventually(t, w.hasState(daemon, names[1], plan.StateHeld))
 	lab.Consistently(t, 300*time.Millisecond, w.leadsTo(names[1], "10.1.0.2", "10.2.0.1"))
 	lab.Check(t, equal(len(requests().Writes().On("services", "endpointslices")), 0))
 
@@ -235,7 +235,7 @@ func TestRemovedRemoteStaysUntilPruned(t *testing.T) {
 
 	delete(home.links, "east")
 	daemon = home.start()
-	lab.Eventually(t, w.hasState(daemon, "web", controller.StateOrphaned, "prune --source east", "north stands by (1 ready)"))
+	lab.Eventually(t, w.hasState(daemon, "web", plan.StateOrphaned, "prune --source east", "north stands by (1 ready)"))
 	lab.Check(t, w.leadsTo("web", "10.2.0.1")())
 	w.prune(home, "--source=east")
 	lab.Eventually(t, w.leadsTo("web", "10.3.0.1"))

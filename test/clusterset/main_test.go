@@ -16,7 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/test/lab"
 	"github.com/svcbridge/svcbridge/test/rig"
 )
@@ -116,7 +116,7 @@ func (w *world) leadsTo(name string, addresses ...string) func() error {
 	return w.west.HasAddresses(w.ns, name+"-global", addresses...)
 }
 
-func (w *world) hasState(daemon *lab.TestDaemon, name string, state controller.State, texts ...string) func() error {
+func (w *world) hasState(daemon *lab.TestDaemon, name string, state plan.State, texts ...string) func() error {
 	return rig.HasState(daemon, "local/"+w.ns+"/"+name, state, texts...)
 }
 

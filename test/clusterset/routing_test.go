@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/test/lab"
 	"github.com/svcbridge/svcbridge/test/rig"
@@ -47,13 +47,13 @@ func TestUnknownClusterInAnOrderIsNamed(t *testing.T) {
 	home := w.install(w.west, w.east, w.north)
 	home.links["north"].Refuse()
 	daemon := home.start()
-	lab.Eventually(t, w.hasState(daemon, "web", controller.StateDegraded, "names esat,"))
+	lab.Eventually(t, w.hasState(daemon, "web", plan.StateDegraded, "names esat,"))
 	lab.Eventually(t, w.leadsTo("web", "10.1.0.1"))
 	w.setReady(w.west, "web", false)
 	lab.Eventually(t, w.leadsTo("web", "10.2.0.1"))
 
 	w.west.EditService(w.ns, "web", failover("west,north,east"))
-	lab.Eventually(t, w.hasState(daemon, "web", controller.StateSynced, "west,north,east"))
+	lab.Eventually(t, w.hasState(daemon, "web", plan.StateSynced, "west,north,east"))
 }
 
 func TestFailoverWithPublishNotReadyAddresses(t *testing.T) {
@@ -87,7 +87,7 @@ func TestAClusterContributesOnlyItsOwnEndpoints(t *testing.T) {
 	lab.Eventually(t, w.leadsTo("web", "10.1.0.1"))
 	w.setReady(w.west, "web", false)
 	lab.Eventually(t, w.leadsTo("web", "10.2.0.1", "10.2.0.2"))
-	lab.Eventually(t, w.hasState(daemon, "web", controller.StateSynced, "without its slices from east"))
+	lab.Eventually(t, w.hasState(daemon, "web", plan.StateSynced, "without its slices from east"))
 }
 
 func TestPortThatOnlyTheStandbyHas(t *testing.T) {
@@ -107,7 +107,7 @@ func TestPortThatOnlyTheStandbyHas(t *testing.T) {
 	daemon.Terminate()
 	home.links["east"].Refuse()
 	daemon = home.start("--failback-after=1h")
-	lab.Eventually(t, w.hasState(daemon, "web", controller.StateWaiting, "west serves", "east stands by, but serves the port admin"))
+	lab.Eventually(t, w.hasState(daemon, "web", plan.StateWaiting, "west serves", "east stands by, but serves the port admin"))
 	lab.Check(t, split())
 }
 
@@ -123,7 +123,7 @@ func TestExportedAnnotationWithUpperCase(t *testing.T) {
 		}
 		return equal(imported.Annotations["Example.com/Owner"], "shop")
 	})
-	lab.Eventually(t, w.hasState(daemon, "web", controller.StateSynced))
+	lab.Eventually(t, w.hasState(daemon, "web", plan.StateSynced))
 }
 
 func TestImportIsWrittenWhenAPolicyGoes(t *testing.T) {
@@ -136,8 +136,8 @@ func TestImportIsWrittenWhenAPolicyGoes(t *testing.T) {
 	w.serve(w.west, "web", "10.1.0.1")
 	w.export(w.west, "web", mcs.ServiceExportSpec{})
 	daemon := w.install(w.west).start()
-	lab.Eventually(t, w.hasState(daemon, "web", controller.StateDegraded, rig.Denial))
+	lab.Eventually(t, w.hasState(daemon, "web", plan.StateDegraded, rig.Denial))
 	lift()
 	lab.EventuallyWithin(t, time.Minute, w.imports(w.west, "web", "ClusterSetIP http:80 from west"))
-	lab.Eventually(t, w.hasState(daemon, "web", controller.StateSynced))
+	lab.Eventually(t, w.hasState(daemon, "web", plan.StateSynced))
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/hashicorp/consul/api"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/test/lab"
 	"github.com/svcbridge/svcbridge/test/rig"
 )
@@ -54,18 +54,18 @@ func TestConsulDownAtStartAndRestartedEmpty(t *testing.T) {
 		lab.Eventually(t, s.isUnhealthy(daemon, "--consul-address"))
 		checkKept()
 		link.Heal()
-		lab.Eventually(t, rig.HasState(daemon, "consul/web", controller.StateSynced))
+		lab.Eventually(t, rig.HasState(daemon, "consul/web", plan.StateSynced))
 
 		s.consul.StartAgent()
-		lab.Eventually(t, rig.HasState(daemon, "consul/web", controller.StateHeld))
-		lab.Eventually(t, rig.HasState(daemon, "consul/db", controller.StateHeld))
+		lab.Eventually(t, rig.HasState(daemon, "consul/web", plan.StateHeld))
+		lab.Eventually(t, rig.HasState(daemon, "consul/db", plan.StateHeld))
 		checkKept()
 
 		s.register("web", "10.0.0.3")
 		s.register("new", "10.0.0.4")
 		s.expectSynced(mode, "web", "10.0.0.3")
 		s.expectSynced(mode, "new", "10.0.0.4")
-		lab.Eventually(t, rig.HasState(daemon, "consul/web", controller.StateSynced))
+		lab.Eventually(t, rig.HasState(daemon, "consul/web", plan.StateSynced))
 		s.expectSynced(mode, "db", "10.0.0.2")
 	})
 }
@@ -97,7 +97,7 @@ func TestATokenLosesItsRights(t *testing.T) {
 			s.register(name, "10.0.0.3")
 			checkKept()
 			s.consul.SetRules(token, readServices+readNodes)
-			lab.Eventually(t, awake(rig.HasState(daemon, "consul/"+name, controller.StateSynced)))
+			lab.Eventually(t, awake(rig.HasState(daemon, "consul/"+name, plan.StateSynced)))
 			s.expectSynced(mode, name, "10.0.0.3")
 		}
 		checkKept()
@@ -114,7 +114,7 @@ func TestAServiceWithHiddenInstancesIsHeld(t *testing.T) {
 
 	s.consul.SetRules(token, readServices+`node "agent" { policy = "read" }`)
 	s.register("web", "10.0.0.3")
-	lab.Eventually(t, rig.HasState(daemon, "consul/web", controller.StateWaiting, "no instance", "node_prefix"))
+	lab.Eventually(t, rig.HasState(daemon, "consul/web", plan.StateWaiting, "no instance", "node_prefix"))
 	checkKept()
 	s.consul.SetRules(token, readServices+readNodes)
 	s.expect("web", "10.0.0.1", "10.0.0.3")

@@ -10,7 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/report"
 	"github.com/svcbridge/svcbridge/test/lab"
 	"github.com/svcbridge/svcbridge/test/rig"
 )
@@ -93,7 +93,7 @@ func (s *site) expectNone(service string) {
 func (s *site) isUnhealthy(daemon *lab.TestDaemon, reason string) func() error {
 	return func() error {
 		status, err := rig.Status(s.t.Context(), daemon.Daemon)
-		if err == nil && !slices.ContainsFunc(status.Sources, func(source controller.SourceStatus) bool {
+		if err == nil && !slices.ContainsFunc(status.Sources, func(source report.SourceStatus) bool {
 			return source.Name == "consul" && !source.Healthy && strings.Contains(source.Reason, reason)
 		}) {
 			err = fmt.Errorf("no %q in %+v", reason, status.Sources)

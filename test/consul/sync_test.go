@@ -10,7 +10,7 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/test/lab"
 	"github.com/svcbridge/svcbridge/test/rig"
 )
@@ -23,7 +23,7 @@ func TestAliasesFollowTheCatalog(t *testing.T) {
 	daemon := s.start("--consul-service-prefix=vm-", "--consul-domain=corp")
 	s.expectAlias("vm-db", "db.service.corp")
 	s.expectAlias("vm-consul", "consul.service.corp")
-	lab.Eventually(t, rig.HasState(daemon, "consul/pay_ments", controller.StateBlocked, endpoints))
+	lab.Eventually(t, rig.HasState(daemon, "consul/pay_ments", plan.StateBlocked, endpoints))
 
 	web := s.register("Web", "10.0.0.1")
 	s.expectAlias("vm-web", "web.service.corp")
@@ -88,10 +88,10 @@ func TestEndpointsFollowTheCatalog(t *testing.T) {
 		"Service": "db-sidecar-proxy", "Kind": api.ServiceKindConnectProxy, "Port": 21000, "Proxy": map[string]string{"DestinationServiceName": "db"},
 	}})
 	s.register("db", "db.example")
-	lab.Eventually(t, rig.HasState(daemon, "consul/db", controller.StateDegraded, "db.example"))
+	lab.Eventually(t, rig.HasState(daemon, "consul/db", plan.StateDegraded, "db.example"))
 	s.expect("db", "10.0.0.9")
 	s.register("pay-ments", "10.0.0.5")
-	lab.Eventually(t, rig.HasState(daemon, "consul/pay-ments", controller.StateBlocked, "consul/Pay_ments"))
+	lab.Eventually(t, rig.HasState(daemon, "consul/pay-ments", plan.StateBlocked, "consul/Pay_ments"))
 
 	// The name passes to the service that has waited for it.
 	s.consul.Deregister(first)
@@ -115,8 +115,8 @@ func TestInstallationsShareANamespace(t *testing.T) {
 	requests := other.Audit()
 	green := other.Start(s.flags("--consul-tag=green", "--adopt")...)
 	s.expectAlias("lawn", "lawn.service.consul")
-	lab.Eventually(t, rig.HasState(green, "consul/both", controller.StateBlocked, "NameConflict"))
-	lab.Eventually(t, rig.HasState(blue, "consul/taken", controller.StateBlocked, "NameConflict"))
+	lab.Eventually(t, rig.HasState(green, "consul/both", plan.StateBlocked, "NameConflict"))
+	lab.Eventually(t, rig.HasState(blue, "consul/taken", plan.StateBlocked, "NameConflict"))
 	s.consul.Deregister(sea)
 	s.expectNone("sea")
 

@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/test/lab"
 	"github.com/svcbridge/svcbridge/test/rig"
 )
@@ -168,14 +168,14 @@ func TestInvalidAnnotationKeepsTheLastGoodDefinition(t *testing.T) {
 	before := s.east.Service(s.ns, "web")
 
 	s.annotate("daemonsets/web", "port", "eighty")
-	s.await(s.east.HasEvent(s.ns, "web", "Invalid"), rig.HasState(daemon, "local/"+s.ns+"/DaemonSet:web", controller.StateBlocked, "write 80, 80:8080"))
+	s.await(s.east.HasEvent(s.ns, "web", "Invalid"), rig.HasState(daemon, "local/"+s.ns+"/DaemonSet:web", plan.StateBlocked, "write 80, 80:8080"))
 	s.deleteConfigMap()
 	s.await(s.hasEntry("web", `"ports":[80]`), s.routes(s.east, "web", "80>10.1.0.1:8080"))
 
 	s.annotate("daemonsets/web", "port", "81:8080")
 	s.await(s.routes(s.east, "web", "81>10.1.0.1:8080"), func() error {
 		status, err := rig.Status(t.Context(), daemon.Daemon)
-		if err == nil && (len(status.Services) != 1 || status.Services[0].State != controller.StateSynced || status.Services[0].ReadyEndpoints != 1) {
+		if err == nil && (len(status.Services) != 1 || status.Services[0].State != plan.StateSynced || status.Services[0].ReadyEndpoints != 1) {
 			return fmt.Errorf("the status has %+v", status.Services)
 		}
 		return err
@@ -189,7 +189,7 @@ func TestUsersServiceKeepsItsName(t *testing.T) {
 	s := newSite(t)
 	own := s.east.CreateService(s.ns, "web")
 	s.deployment("web", "expose=tcp")
-	s.await(rig.HasState(s.start(), "local/"+s.ns+"/web", controller.StateBlocked, "NameConflict", "another address"))
+	s.await(rig.HasState(s.start(), "local/"+s.ns+"/web", plan.StateBlocked, "NameConflict", "another address"))
 	if s.east.Service(s.ns, "web").ResourceVersion != own.ResourceVersion {
 		t.Error("the user's Service was written")
 	}

@@ -9,7 +9,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/test/lab"
 	"github.com/svcbridge/svcbridge/test/rig"
 )
@@ -43,7 +43,7 @@ func TestHandEditsAreNeverLost(t *testing.T) {
 	edits["late"] = handWritten("late")
 	s.beforeNextWrite(link, func() { s.deployment("junk", "expose=tcp", "address=last") }, func() { s.writeEntry("late", edits["late"]) })
 	s.await(s.hasEntry("last", "annotation"), s.routes(s.east, "late", "80>10.1.0.1:8080"), s.east.HasNoService(s.ns, "far"),
-		rig.HasState(daemon, "local/"+s.ns+"/junk", controller.StateBlocked, "write JSON"))
+		rig.HasState(daemon, "local/"+s.ns+"/junk", plan.StateBlocked, "write JSON"))
 	for address, text := range edits {
 		lab.Check(t, s.hasEntry(address, text)())
 	}
@@ -138,7 +138,7 @@ func TestNearlyFullConfigMap(t *testing.T) {
 	daemon := s.start()
 	s.east.Service(s.ns, "old")
 	s.writeEntry("pad", strings.Repeat("x", 1<<20-2000))
-	s.await(rig.HasState(daemon, "local/"+s.ns+"/pad", controller.StateBlocked))
+	s.await(rig.HasState(daemon, "local/"+s.ns+"/pad", plan.StateBlocked))
 
 	s.deployment("new", "expose=tcp")
 	s.annotate("deployments/old", "port", "1:8080,2:8080,3:8080")

@@ -10,7 +10,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/test/lab"
 	"github.com/svcbridge/svcbridge/test/rig"
 )
@@ -41,12 +41,12 @@ func TestInstancesComeAndGo(t *testing.T) {
 	killed.Stop()
 	s.expect("pay-ments")
 	origin := "local/" + s.namespace + "/Pay_ments"
-	lab.Eventually(t, rig.HasState(daemon, origin, controller.StateSynced, "kept until"))
+	lab.Eventually(t, rig.HasState(daemon, origin, plan.StateSynced, "kept until"))
 
 	s.register("Pay_ments", "10.0.0.3")
 	s.register("Pay_ments", "host.example")
 	s.expect("pay-ments", "10.0.0.3")
-	lab.Eventually(t, rig.HasState(daemon, origin, controller.StateDegraded, "host.example"))
+	lab.Eventually(t, rig.HasState(daemon, origin, plan.StateDegraded, "host.example"))
 	if svc := s.Cluster.Service(s.namespace, "pay-ments"); svc.UID != created.UID || svc.Spec.ClusterIP != created.Spec.ClusterIP {
 		t.Errorf("was %v, is %v", created, svc)
 	}
@@ -66,7 +66,7 @@ func TestWhatIsAbandonedGoes(t *testing.T) {
 	for _, name := range []string{"election", "malformed"} {
 		lab.Must(s.leases.Get(t.Context(), name, metav1.GetOptions{}))(t)
 	}
-	lab.Eventually(t, rig.HasState(daemon, "local/"+s.namespace+"/malformed", controller.StateBlocked, "invalid port"))
+	lab.Eventually(t, rig.HasState(daemon, "local/"+s.namespace+"/malformed", plan.StateBlocked, "invalid port"))
 }
 
 func TestAnExclusiveNameHasOneEndpoint(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/test/lab"
 	"github.com/svcbridge/svcbridge/test/rig"
@@ -41,7 +41,7 @@ func TestSliceOfTheNamesLastOwnerIsReplaced(t *testing.T) {
 	s := newScene(t)
 	s.leaveSlice(fromConsul)
 	daemon := s.start()
-	s.await(s.mirrors("web", "10.1.0.2"), rig.HasState(daemon, s.origin("web"), controller.StateSynced))
+	s.await(s.mirrors("web", "10.1.0.2"), rig.HasState(daemon, s.origin("web"), plan.StateSynced))
 }
 
 func TestLeftoverSliceWaitsForItsFinalizer(t *testing.T) {
@@ -52,7 +52,7 @@ func TestLeftoverSliceWaitsForItsFinalizer(t *testing.T) {
 	})
 	requests := s.Audit()
 	daemon := s.start()
-	s.await(rig.HasState(daemon, s.origin("web"), controller.StateDegraded, "example.com/keep"))
+	s.await(rig.HasState(daemon, s.origin("web"), plan.StateDegraded, "example.com/keep"))
 	s.west.EditSlice(s.ns, name, func(slice *discoveryv1.EndpointSlice) { slice.Finalizers = nil })
 	s.await(s.mirrors("web", "10.1.0.2"))
 	lab.Check(t, equal("deletions", summary(requests().Verbs("delete")), []string{"delete endpointslices " + name}))
@@ -62,9 +62,9 @@ func TestSliceOfAnotherInstallationIsLeftAlone(t *testing.T) {
 	s := newScene(t)
 	name := s.leaveSlice(func(slice *discoveryv1.EndpointSlice) { slice.Labels[meta.LabelInstance] = "another" })
 	daemon := s.start()
-	s.await(rig.HasState(daemon, s.origin("web"), controller.StateDegraded, "NameConflict", name), s.mirrors("web", "10.1.0.1"))
+	s.await(rig.HasState(daemon, s.origin("web"), plan.StateDegraded, "NameConflict", name), s.mirrors("web", "10.1.0.1"))
 	s.west.DeleteSlice(s.ns, name)
-	s.await(s.mirrors("web", "10.1.0.2"), rig.HasState(daemon, s.origin("web"), controller.StateSynced))
+	s.await(s.mirrors("web", "10.1.0.2"), rig.HasState(daemon, s.origin("web"), plan.StateSynced))
 }
 
 func TestOldViewTakesNoSliceFromTheNamesNewOwner(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/test/lab"
 	"github.com/svcbridge/svcbridge/test/rig"
 )
@@ -95,7 +95,7 @@ func TestLimitRefusesNewServicesOnly(t *testing.T) {
 
 	s.export("third", "10.1.0.3")
 	s.east.SetAddresses(first, "10.1.0.4")
-	s.await(rig.HasState(daemon, s.origin("third"), controller.StateRefused, "--max-services-per-source"),
+	s.await(rig.HasState(daemon, s.origin("third"), plan.StateRefused, "--max-services-per-source"),
 		daemon.HasMetric(1, "svcbridge_objects", "state=refused"), s.mirrors("first", "10.1.0.4"))
 	s.east.DeleteService(s.ns, "second")
 	s.await(s.mirrors("third", "10.1.0.3"))

@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/test/lab"
 	"github.com/svcbridge/svcbridge/test/rig"
 )
@@ -22,14 +22,14 @@ func TestForeignServiceKeepsItsName(t *testing.T) {
 	web := s.export("web", "10.1.0.1")
 	requests := s.Audit()
 	daemon := s.start("--adopt")
-	s.await(rig.HasState(daemon, s.origin("web"), controller.StateBlocked, "NameConflict"))
+	s.await(rig.HasState(daemon, s.origin("web"), plan.StateBlocked, "NameConflict"))
 	s.east.SetAddresses(web, "10.1.0.2")
 	s.await(rig.IsIdle(daemon, 2), s.hasEvents(rig.Namespace, "NameConflict", s.origin("web"), 1),
 		daemon.HasMetric(1, "svcbridge_problems_total", "reason=NameConflict"))
 	lab.Check(t, equal("writes", summary(requests().Writes().In(s.ns)), nil))
 
 	s.west.DeleteService(s.ns, "web-east")
-	s.await(s.mirrors("web", "10.1.0.2"), rig.HasState(daemon, s.origin("web"), controller.StateSynced))
+	s.await(s.mirrors("web", "10.1.0.2"), rig.HasState(daemon, s.origin("web"), plan.StateSynced))
 }
 
 func TestTwoOriginsWantOneName(t *testing.T) {
@@ -38,7 +38,7 @@ func TestTwoOriginsWantOneName(t *testing.T) {
 	daemon := s.start()
 	s.await(s.mirrors("web", "10.1.0.1"))
 	s.east.SetAddresses(s.east.CreateService(s.ns, "rival", s.exported, lab.WithAnnotation("svcbridge.io/export-as", "web")), "10.1.0.2")
-	s.await(rig.HasState(daemon, s.origin("rival"), controller.StateBlocked, "belongs to "+s.origin("web")), s.mirrors("web", "10.1.0.1"))
+	s.await(rig.HasState(daemon, s.origin("rival"), plan.StateBlocked, "belongs to "+s.origin("web")), s.mirrors("web", "10.1.0.1"))
 	s.east.DeleteService(s.ns, "web")
 	s.await(s.mirrors("web", "10.1.0.2"))
 }
@@ -97,7 +97,7 @@ func TestBacksOffFromAFight(t *testing.T) {
 
 	s.await(func() error {
 		s.west.EditService(s.ns, "web-east", lab.WithLabel("mirrored-svc", "no"))
-		return rig.HasState(daemon, s.origin("web"), controller.StateDegraded, "Overridden")()
+		return rig.HasState(daemon, s.origin("web"), plan.StateDegraded, "Overridden")()
 	})
 	s.east.SetAddresses(web, "10.1.0.2")
 	s.await(s.mirrors("web", "10.1.0.2"), s.west.HasService(s.ns, "web-east", func(svc *corev1.Service) error {
@@ -151,7 +151,7 @@ func TestNameThatWasFreedUnseenGoesToTheRival(t *testing.T) {
 	s.await(s.mirrors("web", "10.1.0.1"))
 	s.east.SetAddresses(lab.Service(s.ns, "rival"), "10.1.0.2")
 	s.east.CreateService(s.ns, "rival", s.exported, lab.WithAnnotation("svcbridge.io/export-as", "web"))
-	s.await(rig.HasState(daemon, s.origin("rival"), controller.StateBlocked))
+	s.await(rig.HasState(daemon, s.origin("rival"), plan.StateBlocked))
 	s.east.DeleteService(s.ns, "web")
 	s.await(s.west.HasNoService(s.ns, "web-east"))
 	link.ExpireWatches()
@@ -165,7 +165,7 @@ func TestWaitsForItsNamespace(t *testing.T) {
 	s.await(s.mirrors("web", "10.1.0.1"))
 
 	s.west.DeleteNamespace(s.ns)
-	s.await(rig.HasState(daemon, s.origin("web"), controller.StateBlocked, "NamespaceMissing"),
+	s.await(rig.HasState(daemon, s.origin("web"), plan.StateBlocked, "NamespaceMissing"),
 		daemon.HasMetric(1, "svcbridge_problems_total", "reason=NamespaceMissing"))
 	s.west.CreateNamespace(s.ns)
 	s.await(s.mirrors("web", "10.1.0.1"))
@@ -194,7 +194,7 @@ func TestAdoptsWithoutAGap(t *testing.T) {
 	defer changes.Stop()
 
 	daemon := s.start("--mirror-namespace", s.ns)
-	s.await(rig.HasState(daemon, s.origin("web"), controller.StateBlocked, "--adopt"))
+	s.await(rig.HasState(daemon, s.origin("web"), plan.StateBlocked, "--adopt"))
 	daemon.Terminate()
 	s.start("--mirror-namespace", s.ns, "--adopt")
 	s.await(func() error {

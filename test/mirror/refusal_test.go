@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/test/lab"
 	"github.com/svcbridge/svcbridge/test/rig"
 )
@@ -31,13 +31,13 @@ func TestWritesResumeWhenAPolicyGoes(t *testing.T) {
 	})
 	s.export("db", "10.1.0.3")
 	s.east.SetAddresses(web, "10.1.0.2")
-	s.await(rig.HasState(daemon, s.origin("db"), controller.StateBlocked, "Rejected", rig.Denial),
-		rig.HasState(daemon, s.origin("web"), controller.StateDegraded, "Rejected", rig.Denial))
+	s.await(rig.HasState(daemon, s.origin("db"), plan.StateBlocked, "Rejected", rig.Denial),
+		rig.HasState(daemon, s.origin("web"), plan.StateDegraded, "Rejected", rig.Denial))
 
 	liftSlices()
 	liftServices()
 	lab.EventuallyWithin(t, time.Minute, s.mirrors("web", "10.1.0.2"))
-	s.await(s.mirrors("db", "10.1.0.3"), rig.HasState(daemon, s.origin("db"), controller.StateSynced), rig.HasState(daemon, s.origin("web"), controller.StateSynced))
+	s.await(s.mirrors("db", "10.1.0.3"), rig.HasState(daemon, s.origin("db"), plan.StateSynced), rig.HasState(daemon, s.origin("web"), plan.StateSynced))
 }
 
 // prepareRecreation leaves a headless mirror of web whose source now has a
@@ -75,7 +75,7 @@ func TestServiceIsReplacedAtAFullQuota(t *testing.T) {
 	s.prepareRecreation()
 	s.fillQuota(1)
 	daemon := s.start()
-	s.await(s.west.HasService(s.ns, "web-east", hasClusterIP), s.mirrors("web", "10.1.0.1"), rig.HasState(daemon, s.origin("web"), controller.StateSynced))
+	s.await(s.west.HasService(s.ns, "web-east", hasClusterIP), s.mirrors("web", "10.1.0.1"), rig.HasState(daemon, s.origin("web"), plan.StateSynced))
 	s.await(func() error {
 		_, marked := s.west.Slices(s.ns, "web-east")[0].Labels[corev1.IsHeadlessService]
 		return equal("the slice's headless label", marked, false)
@@ -98,7 +98,7 @@ func TestServiceStaysWhileTheClusterIPRangeIsFull(t *testing.T) {
 	daemon := s.start()
 	stays := func() {
 		t.Helper()
-		s.await(rig.HasState(daemon, s.origin("web"), controller.StateDegraded, "range is full"))
+		s.await(rig.HasState(daemon, s.origin("web"), plan.StateDegraded, "range is full"))
 		lab.Check(t, s.west.HasService(s.ns, "web-east", isSame(before))())
 		lab.Check(t, s.mirrors("web", "10.1.0.1")())
 	}

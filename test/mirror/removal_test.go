@@ -8,7 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/test/lab"
 	"github.com/svcbridge/svcbridge/test/rig"
 )
@@ -65,7 +65,7 @@ func TestNothingIsDeletedWhileTheRemoteIsUnknown(t *testing.T) {
 			requests := s.Audit()
 			daemon := s.startVia(link.Kubeconfig)
 			s.await(daemon.HasMetricAtLeast(2, "svcbridge_reconciles_total", "result=held"),
-				rig.HasState(daemon, s.origin(names[0]), controller.StateWaiting), daemon.HasMetric(0, "svcbridge_source_healthy", "source=east"))
+				rig.HasState(daemon, s.origin(names[0]), plan.StateWaiting), daemon.HasMetric(0, "svcbridge_source_healthy", "source=east"))
 			lab.Check(t, equal("writes", summary(requests().Writes()), nil))
 
 			link.Heal()
@@ -93,7 +93,7 @@ func TestMistypedSelectorIsHeld(t *testing.T) {
 			s.awaitAll(names)
 
 			daemon := s.start()
-			s.await(rig.HasState(daemon, s.origin(names[0]), controller.StateSynced), func() error {
+			s.await(rig.HasState(daemon, s.origin(names[0]), plan.StateSynced), func() error {
 				return equal("mark", s.west.Service(s.ns, names[0]+"-east").Annotations["svcbridge.io/held-since"], "")
 			})
 		})

@@ -15,7 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/test/lab"
 	"github.com/svcbridge/svcbridge/test/rig"
 )
@@ -62,7 +62,7 @@ webhooks:
 	web := s.export("web", "10.1.0.1")
 	requests, began := s.Audit(), time.Now()
 	daemon := s.start()
-	s.await(rig.HasState(daemon, s.origin("web"), controller.StateDegraded, "Overridden"))
+	s.await(rig.HasState(daemon, s.origin("web"), plan.StateDegraded, "Overridden"))
 	for i := range 20 {
 		address := fmt.Sprint("10.1.1.", i+1)
 		s.east.SetAddresses(web, address)

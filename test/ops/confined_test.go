@@ -3,7 +3,7 @@ package ops
 import (
 	"testing"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/test/lab"
 	"github.com/svcbridge/svcbridge/test/rig"
@@ -24,7 +24,7 @@ func TestTheNamespacedOverlaysRolesSuffice(t *testing.T) {
 	d := s.start(confined...)
 	mirror := meta.FlatName("east", s.ns, "web")
 	lab.Eventually(t, s.west.HasAddresses(rig.Namespace, mirror, "10.1.0.1"))
-	lab.Eventually(t, rig.HasState(d, s.origin("web"), controller.StateSynced))
+	lab.Eventually(t, rig.HasState(d, s.origin("web"), plan.StateSynced))
 	d.Terminate()
 
 	expect(t, s.prune("--all"), 1, "forbidden", "-n")

@@ -14,7 +14,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/report"
 	"github.com/svcbridge/svcbridge/test/lab"
 	"github.com/svcbridge/svcbridge/test/rig"
 )
@@ -120,7 +120,7 @@ func sourceSays(d *lab.TestDaemon, name string, texts ...string) func() error {
 		if err != nil {
 			return err
 		}
-		i := slices.IndexFunc(status.Sources, func(s controller.SourceStatus) bool { return s.Name == name })
+		i := slices.IndexFunc(status.Sources, func(s report.SourceStatus) bool { return s.Name == name })
 		if i < 0 {
 			return fmt.Errorf("no source %s in %+v", name, status.Sources)
 		}

@@ -11,7 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/test/lab"
 	"github.com/svcbridge/svcbridge/test/rig"
 )
@@ -68,7 +68,7 @@ func troubledDaemon(t *testing.T) *lab.TestDaemon {
 	d = s.start("--kubeconfig", local.Kubeconfig, "--controllers=mirror,consul,surrogate",
 		"--consul-address="+lab.NewConsul(t, lab.ConsulOptions{}).URL, "--consul-write-namespace="+s.ns,
 		"--surrogate-label=track", "--surrogate-suffixes=canary", "--surrogate-tag="+s.ns)
-	lab.Eventually(t, rig.HasState(d, s.origin("web"), controller.StateHeld))
+	lab.Eventually(t, rig.HasState(d, s.origin("web"), plan.StateHeld))
 	s.export("late", "10.1.0.3") // which takes the live lane
 	return d
 }

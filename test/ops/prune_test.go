@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/mcs-api/config/crd"
 
 	"github.com/svcbridge/svcbridge/cli/prune"
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/test/lab"
 	"github.com/svcbridge/svcbridge/test/rig"
@@ -41,7 +41,7 @@ func TestPruneHeld(t *testing.T) {
 	}
 	d = s.start()
 	for _, name := range lost {
-		lab.Eventually(t, rig.HasState(d, s.origin(name), controller.StateHeld, "svcbridge prune --held"))
+		lab.Eventually(t, rig.HasState(d, s.origin(name), plan.StateHeld, "svcbridge prune --held"))
 	}
 
 	requests := s.Audit()
@@ -140,7 +140,7 @@ func TestADisabledControllersServicesArePrunedAlone(t *testing.T) {
 	s := newSite(t)
 	s.west.CreateService(s.ns, "left", lab.WithLabel(meta.LabelManagedBy, meta.ManagedBy), lab.WithLabel(meta.LabelInstance, s.Name),
 		lab.WithLabel(meta.LabelController, "surrogate"), lab.WithLabel(meta.LabelSource, "local"), lab.WithAnnotation(meta.AnnotationOrigin, "local/"+s.ns+"/web"))
-	lab.Eventually(t, rig.HasState(s.start(), "local/"+s.ns+"/web", controller.StateOrphaned, "`svcbridge prune --source local --controller surrogate`"))
+	lab.Eventually(t, rig.HasState(s.start(), "local/"+s.ns+"/web", plan.StateOrphaned, "`svcbridge prune --source local --controller surrogate`"))
 	expect(t, s.prune("--source", "local", "--controller", "surrogate", "--yes"), 0, s.ns+"/left")
 	lab.Check(t, s.west.HasNoService(s.ns, "left")())
 }

@@ -12,7 +12,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/test/lab"
 	"github.com/svcbridge/svcbridge/test/rig"
 )
@@ -34,7 +34,7 @@ func TestRemoteIsAddedRotatedBrokenAndRemoved(t *testing.T) {
 	lab.Eventually(t, func() error { return contains(reads().String(), "services", "endpointslices") })
 	lab.Eventually(t, isHealthy(d, "east"))
 	s.east.Kubectl("delete", "serviceaccount", "-n", first.Namespace, first.Name)
-	lab.Eventually(t, rig.HasState(d, s.origin("web"), controller.StateSynced))
+	lab.Eventually(t, rig.HasState(d, s.origin("web"), plan.StateSynced))
 	noWrites(t, requests())
 	s.east.SetAddresses(web, "10.1.0.2")
 	s.mirrors("web", "10.1.0.2")
@@ -51,7 +51,7 @@ func TestRemoteIsAddedRotatedBrokenAndRemoved(t *testing.T) {
 	t.Log("a remote that leaves keeps its mirrors, also across a restart")
 	requests = s.Audit()
 	s.mount(nil)
-	lab.Eventually(t, rig.HasState(d, s.origin("web"), controller.StateOrphaned, "svcbridge prune --source east"))
+	lab.Eventually(t, rig.HasState(d, s.origin("web"), plan.StateOrphaned, "svcbridge prune --source east"))
 	lab.Eventually(t, d.HasMetric(0, "svcbridge_remote_config_errors"))
 	d.Terminate()
 	d = s.start()
@@ -150,7 +150,7 @@ func TestHealthFollowsEachLink(t *testing.T) {
 		}
 		return errors.Join(errs...)
 	})
-	lab.Check(t, rig.HasState(d, "forbidden/"+s.ns+"/web", controller.StateWaiting, "forbidden")())
+	lab.Check(t, rig.HasState(d, "forbidden/"+s.ns+"/web", plan.StateWaiting, "forbidden")())
 	lab.Check(t, d.Daemon.WaitReady(t.Context()))
 
 	links["refused"].Heal()
@@ -184,7 +184,7 @@ func TestStaleEndpointsStopBeingReady(t *testing.T) {
 			d = s.start("--stale-after=1s") // and so never loads the source
 		}
 		s.mirrors("web")
-		lab.Eventually(t, rig.HasState(d, s.origin("web"), controller.StateStale))
+		lab.Eventually(t, rig.HasState(d, s.origin("web"), plan.StateStale))
 		if slices := s.west.Slices(s.ns, "web-east"); len(slices) != 1 || len(slices[0].Endpoints) != 1 {
 			t.Errorf("the endpoint should stay listed: %+v", slices)
 		}

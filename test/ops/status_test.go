@@ -5,7 +5,8 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/controller/core/report"
 	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/test/lab"
 	"github.com/svcbridge/svcbridge/test/rig"
@@ -22,8 +23,8 @@ func TestStatusSaysWhyAServiceIsNotHere(t *testing.T) {
 	s.connect()
 	d := s.start()
 	s.mirrors("web", "10.1.0.1", "10.1.0.2")
-	lab.Eventually(t, rig.HasState(d, s.origin("taken"), controller.StateBlocked))
-	lab.Eventually(t, rig.HasState(d, s.origin("odd"), controller.StateBlocked))
+	lab.Eventually(t, rig.HasState(d, s.origin("taken"), plan.StateBlocked))
+	lab.Eventually(t, rig.HasState(d, s.origin("odd"), plan.StateBlocked))
 	lab.Eventually(t, isHealthy(d, "east"))
 	status := func(args ...string) lab.Result {
 		return lab.Svcbridge(t, append([]string{"status", "--url", d.URL}, args...)...)
@@ -40,7 +41,7 @@ func TestStatusSaysWhyAServiceIsNotHere(t *testing.T) {
 		}
 	}
 	expect(t, status("--exit-code"), 3)
-	var filtered controller.Status
+	var filtered report.Status
 	lab.Check(t, json.Unmarshal([]byte(expect(t, status("web-east", "--exit-code", "-o", "json"), 0).Stdout), &filtered))
 	if len(filtered.Services) != 1 || filtered.Services[0].ReadyEndpoints != 2 || filtered.Instance != s.Name {
 		t.Errorf("got %+v", filtered)

@@ -12,7 +12,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/controller/core/report"
 	"github.com/svcbridge/svcbridge/test/lab"
 )
 
@@ -84,17 +85,17 @@ func Reader(remote *lab.TestCluster) *lab.Account {
 }
 
 // Status fetches /status.
-func Status(ctx context.Context, daemon *lab.Daemon) (status controller.Status, err error) {
+func Status(ctx context.Context, daemon *lab.Daemon) (status report.Status, err error) {
 	return status, daemon.Status(ctx, &status)
 }
 
 // HasState is the condition that the status lists an origin, such as
 // "east/shop/web", in a state, with a reason that holds all the texts.
-func HasState(daemon *lab.TestDaemon, origin string, state controller.State, texts ...string) func() error {
+func HasState(daemon *lab.TestDaemon, origin string, state plan.State, texts ...string) func() error {
 	return func() error {
 		status, err := Status(context.Background(), daemon.Daemon)
-		found := slices.DeleteFunc(status.Services, func(s controller.ServiceStatus) bool { return s.Origin != origin })
-		if err != nil || slices.ContainsFunc(found, func(s controller.ServiceStatus) bool {
+		found := slices.DeleteFunc(status.Services, func(s report.ServiceStatus) bool { return s.Origin != origin })
+		if err != nil || slices.ContainsFunc(found, func(s report.ServiceStatus) bool {
 			return s.State == state && !slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(s.Reason, text) })
 		}) {
 			return err

@@ -8,7 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/test/lab"
 	"github.com/svcbridge/svcbridge/test/rig"
 )
@@ -23,7 +23,7 @@ func TestFallbackAndReturn(t *testing.T) {
 	s.SetPodReady(s.ns, "canary", false)
 	s.await(s.leadsTo("web-c"), s.leadsTo("web-c-fb", stableIP), s.selects("web-c-fb", "app=web"),
 		daemon.HasMetric(1, switches, "to=fallback"), s.HasEvent(s.ns, "web-c-fb", "FellBack"),
-		rig.HasState(daemon, "local/"+s.ns+"/web", controller.StateSynced, "web-c-fb selects all Pods"))
+		rig.HasState(daemon, "local/"+s.ns+"/web", plan.StateSynced, "web-c-fb selects all Pods"))
 
 	s.SetPodReady(s.ns, "canary", true)
 	s.await(s.leadsTo("web-c", canaryIP), s.leadsTo("web-c-fb", canaryIP),
@@ -141,7 +141,7 @@ func TestTwinOfAReplacedSuffixKeepsSwitching(t *testing.T) {
 	daemon := s.start("--surrogate-suffixes=canary=c")
 	s.await(s.selects("web-c-fb", "app=web,track=canary"))
 	s.EditService(s.ns, "web", lab.WithAnnotation("svcbridge.io/surrogate-suffixes", "canary=next"))
-	s.await(rig.HasState(daemon, "local/"+s.ns+"/web", controller.StateDegraded, "NameConflict"))
+	s.await(rig.HasState(daemon, "local/"+s.ns+"/web", plan.StateDegraded, "NameConflict"))
 
 	s.SetPodReady(s.ns, "canary", false)
 	s.await(s.leadsTo("web-c-fb", stableIP))

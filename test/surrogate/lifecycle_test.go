@@ -8,7 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/test/lab"
 	"github.com/svcbridge/svcbridge/test/rig"
 )
@@ -64,7 +64,7 @@ func TestRemoval(t *testing.T) {
 					s.await(s.lacks(origin+"-stable"), s.lacks(origin+"-stable-fb"))
 				}
 			}
-			s.await(rig.HasState(daemon, "local/"+s.ns+"/retyped", controller.StateBlocked, "NodePort"), s.HasEvent(s.ns, "retyped", "Ineligible"))
+			s.await(rig.HasState(daemon, "local/"+s.ns+"/retyped", plan.StateBlocked, "NodePort"), s.HasEvent(s.ns, "retyped", "Ineligible"))
 			if s.Service(s.ns, "narrowed-stable").UID != kept.UID {
 				t.Error("the remaining suffix was made anew")
 			}
@@ -81,7 +81,7 @@ func TestChangedFlags(t *testing.T) {
 	daemon.Stop()
 
 	daemon = s.start("--surrogate-tag=spilt")
-	s.await(rig.HasState(daemon, "local/"+s.ns+"/web", controller.StateHeld), s.leadsTo("web-c", canaryIP))
+	s.await(rig.HasState(daemon, "local/"+s.ns+"/web", plan.StateHeld), s.leadsTo("web-c", canaryIP))
 	daemon.Stop()
 
 	s.start("--surrogate-suffixes=stable")
@@ -129,8 +129,8 @@ func TestNameClashes(t *testing.T) {
 	if got := s.Service(s.ns, "a-b-c-fb").Labels[labelPrefix+"origin"]; got != winner {
 		t.Errorf("the pair was split between %s and %s", winner, got)
 	}
-	s.await(rig.HasState(daemon, "local/"+s.ns+"/"+loser, controller.StateDegraded, "NameConflict"),
-		rig.HasState(daemon, "local/"+s.ns+"/web", controller.StateDegraded, "NameConflict"), s.lacks("web-c-fb"))
+	s.await(rig.HasState(daemon, "local/"+s.ns+"/"+loser, plan.StateDegraded, "NameConflict"),
+		rig.HasState(daemon, "local/"+s.ns+"/web", plan.StateDegraded, "NameConflict"), s.lacks("web-c-fb"))
 	if s.Service(s.ns, "web-c").ResourceVersion != foreign.ResourceVersion {
 		t.Error("the incumbent was written")
 	}
@@ -164,7 +164,7 @@ func TestAdoption(t *testing.T) {
 			return nil
 		}), s.selects(before.Name, "app=web,track=canary"))
 	}
-	s.await(rig.HasState(daemon, "local/"+s.ns+"/web", controller.StateDegraded, "web-stable already exists"), s.lacks("web-c-c"))
+	s.await(rig.HasState(daemon, "local/"+s.ns+"/web", plan.StateDegraded, "web-stable already exists"), s.lacks("web-c-c"))
 	if s.Service(s.ns, other.Name).ResourceVersion != other.ResourceVersion {
 		t.Error("a surrogate for another label was written")
 	}

@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/workqueue"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/test/lab"
 	"github.com/svcbridge/svcbridge/test/rig"
 )
@@ -85,14 +85,14 @@ func TestAMissingRightStopsOnlyTheControllerThatNeedsIt(t *testing.T) {
 	daemon := s.start(remote.Kubeconfig, "--kubeconfig="+local.Kubeconfig, "--controllers=mirror,clusterset,expose", "--cluster-name=west")
 	s.await(s.isUnhealthy(daemon, "local", "daemonsets", "stops only expose"),
 		s.leadsTo("web-east", "10.1.0.1"), s.leadsTo("web-global", "10.1.0.1"),
-		s.hasState(daemon, "east", "web", controller.StateSynced), s.hasState(daemon, "local", "web", controller.StateSynced))
+		s.hasState(daemon, "east", "web", plan.StateSynced), s.hasState(daemon, "local", "web", plan.StateSynced))
 	lab.Check(t, s.west.HasNoService(s.ns, "api-exposed")())
 	local.Heal()
 	s.await(isHealthy(daemon, "local"), s.leadsTo("api-exposed", "10.2.0.1"))
 
 	// The same holds in a remote, where only clusterset reads ServiceExports.
 	remote.Intercept(lab.Deny(http.MethodGet, "/serviceexports"))
-	s.await(s.isUnhealthy(daemon, "east", "serviceexports", "stops only clusterset"), s.hasState(daemon, "local", "web", controller.StateWaiting))
+	s.await(s.isUnhealthy(daemon, "east", "serviceexports", "stops only clusterset"), s.hasState(daemon, "local", "web", plan.StateWaiting))
 	s.east.DeleteService(s.ns, "web")
 	s.await(s.west.HasNoService(s.ns, "web-east"))
 	lab.Check(t, s.leadsTo("web-global", "10.1.0.1")())
@@ -103,7 +103,7 @@ func TestServicesAreNotSyncedWhileTheLocalClusterIsAway(t *testing.T) {
 	s.serve(s.east, "web", "10.1.0.1", exported)
 	local := s.west.NewLink(s.Account)
 	daemon := s.start(s.reader.Kubeconfig, "--kubeconfig="+local.Kubeconfig)
-	s.await(s.hasState(daemon, "east", "web", controller.StateSynced))
+	s.await(s.hasState(daemon, "east", "web", plan.StateSynced))
 	local.Refuse()
-	s.await(rig.HasState(daemon, "east/"+s.ns+"/web", controller.StateWaiting, "local: "))
+	s.await(rig.HasState(daemon, "east/"+s.ns+"/web", plan.StateWaiting, "local: "))
 }

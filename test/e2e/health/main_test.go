@@ -11,7 +11,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/controller/core/report"
 	"github.com/svcbridge/svcbridge/test/lab"
 	"github.com/svcbridge/svcbridge/test/rig"
 )
@@ -81,7 +82,7 @@ func (s *site) leadsTo(name string, addresses ...string) func() error {
 	return s.west.HasAddresses(s.ns, name, addresses...)
 }
 
-func (s *site) hasState(d *lab.TestDaemon, source, name string, state controller.State, texts ...string) func() error {
+func (s *site) hasState(d *lab.TestDaemon, source, name string, state plan.State, texts ...string) func() error {
 	return rig.HasState(d, source+"/"+s.ns+"/"+name, state, texts...)
 }
 
@@ -93,7 +94,7 @@ func isHealthy(d *lab.TestDaemon, source string) func() error {
 func (s *site) isUnhealthy(d *lab.TestDaemon, source string, texts ...string) func() error {
 	return func() error {
 		status, err := rig.Status(s.t.Context(), d.Daemon)
-		if err == nil && !slices.ContainsFunc(status.Sources, func(found controller.SourceStatus) bool {
+		if err == nil && !slices.ContainsFunc(status.Sources, func(found report.SourceStatus) bool {
 			return found.Name == source && !found.Healthy && contains(found.Reason, texts...) == nil
 		}) {
 			err = fmt.Errorf("%s is not unhealthy with %q: %+v", source, texts, status.Sources)

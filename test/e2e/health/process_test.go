@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/test/lab"
 )
 
@@ -21,7 +21,7 @@ func TestACredentialPluginThatHangsIsNamed(t *testing.T) {
 	s.await(s.leadsTo("web-east", "10.1.0.1"))
 	plugin.Hang()
 	lab.EventuallyWithin(t, time.Minute, s.isUnhealthy(daemon, "east", "credential plugin", plugin.Command))
-	s.await(s.hasState(daemon, "east", "web", controller.StateWaiting, "credential plugin"))
+	s.await(s.hasState(daemon, "east", "web", plan.StateWaiting, "credential plugin"))
 	s.east.SetAddresses(web, "10.1.0.2")
 	plugin.Heal()
 	s.await(isHealthy(daemon, "east"), s.leadsTo("web-east", "10.1.0.2"))
@@ -32,7 +32,7 @@ func TestALeaderThatWasPausedPastItsLeaseWritesNothing(t *testing.T) {
 	web := s.serve(s.east, "web", "10.1.0.1", exported)
 	link := s.west.NewLink(s.Account)
 	leader := s.start(s.reader.Kubeconfig, "--leader-elect", "--kubeconfig="+link.Kubeconfig)
-	s.await(s.leadsTo("web-east", "10.1.0.1"), s.hasState(leader, "east", "web", controller.StateSynced))
+	s.await(s.leadsTo("web-east", "10.1.0.1"), s.hasState(leader, "east", "web", plan.StateSynced))
 	standby := s.start(s.reader.Kubeconfig, "--leader-elect")
 
 	leader.Signal(syscall.SIGSTOP)

@@ -8,7 +8,7 @@ import (
 
 	discoveryv1 "k8s.io/api/discovery/v1"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/test/lab"
 )
 
@@ -57,7 +57,7 @@ func TestARestoredRemoteIsReadAgain(t *testing.T) {
 	s.east.Restore(snapshot)
 	s.advance(s.east, 50)
 	link.Heal()
-	s.recovers(s.leadsTo("web-east", "10.1.0.1"), s.leadsTo("web-global", "10.1.0.1"), s.hasState(daemon, "east", "web", controller.StateSynced))
+	s.recovers(s.leadsTo("web-east", "10.1.0.1"), s.leadsTo("web-global", "10.1.0.1"), s.hasState(daemon, "east", "web", plan.StateSynced))
 }
 
 func TestARestoredLocalClusterIsWrittenAgain(t *testing.T) {

@@ -1,4 +1,4 @@
-package controller
+package plan
 
 import (
 	"net/netip"

@@ -1,0 +1,56 @@
+package plan
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/svcbridge/svcbridge/kube/meta"
+	"github.com/svcbridge/svcbridge/kube/writer"
+)
+
+// Key names the thing that owns some output, such as a remote Service. It never
+// names a single slice.
+type Key = cache.ObjectName
+
+// Verdict is what a planner has concluded about a key.
+type Verdict int
+
+const (
+	// Hold changes nothing: the input is not loaded, not reachable or not valid.
+	Hold Verdict = iota
+	// Want makes Plan.Services the key's whole output.
+	Want
+	// Gone removes the key's output, once the guard and the source agree.
+	Gone
+)
+
+// Plan is a planner's answer for one key.
+type Plan struct {
+	Verdict  Verdict
+	Services []meta.Wanted
+	// Problems are reported once each, whatever the verdict.
+	Problems []meta.Problem
+	// WakeAt, if set, is when the key must be planned again without any event.
+	WakeAt time.Time
+	// Note is shown in the status, for what is worth knowing and not a problem.
+	Note string
+	// State, if set, replaces the state that follows from the problems.
+	State State
+	// Certain marks a Gone that rests on something seen, such as an expired
+	// timer, and not on something missing. The guard lets it through.
+	Certain bool
+	// Provisional, if set, says which wait must end before `verify` can judge by the plan.
+	Provisional string
+	// AfterWrite, if set, is called each time that the loop has acted on the
+	// plan, whatever came of it. It makes the controller's further writes.
+	AfterWrite func(ctx context.Context, result writer.Result, err error) error
+}
+
+// Reference names a local object as the subject of an Event.
+func Reference(apiVersion, kind string, obj metav1.Object) corev1.ObjectReference {
+	return corev1.ObjectReference{APIVersion: apiVersion, Kind: kind, Namespace: obj.GetNamespace(), Name: obj.GetName(), UID: obj.GetUID()}
+}

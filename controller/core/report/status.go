@@ -1,0 +1,42 @@
+package report
+
+import (
+	"time"
+
+	"github.com/svcbridge/svcbridge/controller/core/plan"
+)
+
+// Status is what /status serves.
+type Status struct {
+	Version  string `json:"version"`
+	Instance string `json:"instance"`
+	Cluster  string `json:"cluster,omitempty"`
+	// Leader is false on a standby, which knows the sources but not the Services.
+	Leader   bool            `json:"leader"`
+	DryRun   bool            `json:"dryRun,omitempty"`
+	Sources  []SourceStatus  `json:"sources"`
+	Services []ServiceStatus `json:"services"`
+}
+
+// SourceStatus is the health of one source.
+type SourceStatus struct {
+	Name    string    `json:"name"`
+	Healthy bool      `json:"healthy"`
+	Since   time.Time `json:"since,omitzero"`
+	Reason  string    `json:"reason,omitempty"`
+	// Orphaned is true if the source has left the configuration.
+	Orphaned bool     `json:"orphaned,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// ServiceStatus describes one Service, or an origin that has none.
+type ServiceStatus struct {
+	Controller     string     `json:"controller"`
+	Source         string     `json:"source"`
+	Origin         string     `json:"origin"`
+	Namespace      string     `json:"namespace,omitempty"`
+	Name           string     `json:"name,omitempty"`
+	ReadyEndpoints int        `json:"readyEndpoints"`
+	State          plan.State `json:"state"`
+	Reason         string     `json:"reason,omitempty"`
+}

@@ -1,0 +1,50 @@
+package controller
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/kube/informers"
+	"github.com/svcbridge/svcbridge/kube/meta"
+)
+
+// Source connects a planner and its inputs to a Loop. The functions are called
+// concurrently. Keys and Plan do no I/O, change nothing, and are called only
+// once Health is loaded. Plan may be called any number of times for a key.
+type Source struct {
+	meta.Producer
+	Health *informers.Health
+
+	// Keys lists what the source has now.
+	Keys func() []plan.Key
+	Plan func(key plan.Key, now time.Time) plan.Plan
+	// Confirm checks the cached inputs of a key against one consistent read,
+	// before a Service is deleted. It returns kube.ErrCacheBehind if they differ.
+	// notFound is true only if a Kubernetes source has no such object at all.
+	Confirm func(ctx context.Context, key plan.Key) (notFound bool, err error)
+
+	// The rest is optional.
+
+	// ClusterID returns the ID of the remote cluster that the source is, or "".
+	ClusterID func() string
+	// ReadyEndpoints counts the endpoints of a Service whose slices are not ours.
+	ReadyEndpoints func(*corev1.Service) int
+	// Incidental marks keys that are always there, and so don't count when the
+	// guard asks whether a listing removes everything.
+	Incidental func(plan.Key) bool
+	// Runaway is for a source that several clusters feed. It names the one whose
+	// excess a key is, and --max-services-per-source refuses no key without one.
+	Runaway func(plan.Key) (cluster string)
+	// GoesStale makes --stale-after apply.
+	GoesStale bool
+}
+
+func (s Source) clusterID() string {
+	if s.ClusterID == nil {
+		return ""
+	}
+	return s.ClusterID()
+}

@@ -47,13 +47,13 @@ upgrade: .cache/release/$(RELEASE)/svcbridge ## Upgrade from the released binary
 
 conformance: ## Run the official MCS suite, and real traffic to clusterset.local
 	@$(FETCH) etcd kube-apiserver kube-controller-manager kubectl >/dev/null
-	CGO_ENABLED=0 go -C test/conformance/suite test -c -o $(CURDIR)/.cache/conformance/suite .
-	CGO_ENABLED=0 go -C test/conformance/coredns build -o $(CURDIR)/.cache/conformance/coredns .
-	CGO_ENABLED=0 go test -count=1 -timeout=20m -v ./test/conformance -tools $(CURDIR)/.cache/conformance
+	CGO_ENABLED=0 go -C test/e2e/conformance/suite test -c -o $(CURDIR)/.cache/conformance/suite .
+	CGO_ENABLED=0 go -C test/e2e/conformance/coredns build -o $(CURDIR)/.cache/conformance/coredns .
+	CGO_ENABLED=0 go test -count=1 -timeout=20m -v ./test/e2e/conformance -tools $(CURDIR)/.cache/conformance
 
 soak: ## Run the chaos test with at least FAULTS=1000 faults; SEED=N repeats a run
 	@$(FETCH) etcd kube-apiserver kubectl >/dev/null
-	CGO_ENABLED=0 go test -count=1 -timeout=0 -v ./test/chaos -chaos.faults=$(or $(FAULTS),1000) -chaos.seed=$(or $(SEED),0)
+	CGO_ENABLED=0 go test -count=1 -timeout=0 -v ./test/e2e/chaos -chaos.faults=$(or $(FAULTS),1000) -chaos.seed=$(or $(SEED),0)
 
 lint: ## Run go vet and golangci-lint
 	CGO_ENABLED=0 go vet ./...

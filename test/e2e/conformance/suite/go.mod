@@ -1,4 +1,4 @@
-module github.com/svcbridge/svcbridge/test/conformance/suite
+module github.com/svcbridge/svcbridge/test/e2e/conformance/suite
 
 go 1.26.7
 

@@ -1,4 +1,4 @@
-module github.com/svcbridge/svcbridge/test/conformance/coredns
+module github.com/svcbridge/svcbridge/test/e2e/conformance/coredns
 
 go 1.26.7
 

@@ -42,7 +42,7 @@ func promtool(t *testing.T, files map[string]string, args ...string) {
 	}
 }
 
-const ruleTests = "test/install/testdata/rules_test.yaml"
+const ruleTests = "test/e2e/install/testdata/rules_test.yaml"
 
 func TestAlertsFire(t *testing.T) {
 	t.Parallel()

@@ -14,7 +14,7 @@ import (
 )
 
 // The daemon runs with the Deployment's own arguments and account. The mirror,
-// which needs a second cluster, has its test in test/ops.
+// which needs a second cluster, has its test in test/e2e/ops.
 func TestEveryControllerWorksInTheNamespacedOverlay(t *testing.T) {
 	if testing.Short() {
 		t.Skip("needs servers")

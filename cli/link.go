@@ -91,7 +91,7 @@ func (f *linkFlags) resolve() (err error) {
 		return fmt.Errorf("--from-context: %w", err)
 	}
 	f.Name, f.Timeout = cmp.Or(f.Name, f.from), f.client.timeout
-	if err := (remotes.RemoteFiles{Reserved: builtInSources}).CheckName(f.Name); err != nil {
+	if err := (remotes.Files{Reserved: builtInSources}).CheckName(f.Name); err != nil {
 		return fmt.Errorf("--name: %w", err)
 	}
 	server := cmp.Or(f.Server, f.From.Host)

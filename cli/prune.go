@@ -17,7 +17,7 @@ import (
 )
 
 type pruneFlags struct {
-	prune.PruneScope
+	prune.Scope
 	kube   kubeFlags
 	client clientFlags
 	yes    bool
@@ -76,11 +76,11 @@ func (f *pruneFlags) run(cmd *cobra.Command) error {
 		return err
 	}
 	defer client.Close()
-	pruner, err := prune.NewPruner(client)
+	pruner, err := prune.New(client)
 	if err != nil {
 		return err
 	}
-	leftovers, err := pruner.Find(cmd.Context(), f.PruneScope)
+	leftovers, err := pruner.Find(cmd.Context(), f.Scope)
 	if err != nil {
 		return fmt.Errorf("%w; %s", err, kube.Cure(err, "log in as another user, or look in one namespace with -n"))
 	}

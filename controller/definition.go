@@ -63,7 +63,7 @@ type Permission struct {
 
 // Settings are the flags that are not one controller's own.
 type Settings struct {
-	writer.WriterOptions
+	writer.Options
 	ClusterName string
 	// Namespace is the daemon's own.
 	Namespace string
@@ -80,7 +80,7 @@ type Settings struct {
 	StaleAfter           time.Duration
 	MaxServicesPerSource int
 
-	Remotes         remotes.RemoteFiles
+	Remotes         remotes.Files
 	AllowedCIDRs    map[string][]netip.Prefix
 	MirrorNamespace string
 }

@@ -165,7 +165,7 @@ func (g *guard) census(now time.Time) {
 			missing = append(missing, key)
 		}
 		switch {
-		case g.source.Incidental != nil && g.source.Incidental(key):
+		case g.source.AlwaysPresent != nil && g.source.AlwaysPresent(key):
 			had -= n
 		case absent:
 			lost += n

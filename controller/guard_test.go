@@ -135,7 +135,7 @@ func TestGuardKeepsTheClockOfAnEarlierLeader(t *testing.T) {
 
 func TestGuardDoesNotCountIncidentalKeys(t *testing.T) {
 	w := newWorld(3)
-	w.source.Incidental = func(k plan.Key) bool { return k == key(2) }
+	w.source.AlwaysPresent = func(k plan.Key) bool { return k == key(2) }
 	w.listWithout(0, 2)
 	if !w.held(0) {
 		t.Error("the incidental key hid a total loss")

@@ -195,7 +195,7 @@ func (l *Loop) staleAt(health informers.HealthState) time.Time {
 func (l *Loop) apply(ctx context.Context, key plan.Key, planned plan.Plan, trust writer.Trust) (_ outcome, withheld bool, _ error) {
 	out := outcome{Report: Report{State: planned.State, Problems: planned.Problems, Note: planned.Note}, wakeAt: planned.WakeAt, verdict: planned.Verdict, provisional: planned.Provisional}
 	switch planned.Verdict {
-	case plan.Hold:
+	case plan.Skip:
 		out.unknown = len(planned.Problems) == 0 && planned.Note == ""
 		if len(planned.Problems) == 0 {
 			out.State = plan.StateWaiting
@@ -230,10 +230,10 @@ func (l *Loop) overQuota(key plan.Key, plan plan.Plan) string {
 	if l.quota.admit(key, len(plan.Services)) {
 		return ""
 	}
-	if l.source.Runaway == nil {
+	if l.source.ClusterOverLimit == nil {
 		return l.source.Source
 	}
-	cluster := l.source.Runaway(key)
+	cluster := l.source.ClusterOverLimit(key)
 	if cluster == "" {
 		l.quota.withdraw(key)
 	}

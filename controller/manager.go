@@ -73,8 +73,8 @@ func NewManager(local *rest.Config, settings *Settings, controllers []Definition
 		},
 	}
 	m.events = newEvents(m)
-	m.Writer = writer.NewWriter(m.Local, settings.WriterOptions, m.fewWorkers(), m.outputChanged)
-	m.Remotes = remotes.NewRemotes(m.Local, settings.Remotes, settings.Limits, informers.ClusterOptions{Namespace: settings.RemoteNamespace(), AuditPeriod: settings.AuditPeriod})
+	m.Writer = writer.New(m.Local, settings.Options, m.fewWorkers(), m.outputChanged)
+	m.Remotes = remotes.New(m.Local, settings.Remotes, settings.Limits, informers.ClusterOptions{Namespace: settings.RemoteNamespace(), AuditPeriod: settings.AuditPeriod})
 	m.reportMissingNamespace(controllers)
 	for _, c := range controllers {
 		m.enabled.Insert(c.Name)

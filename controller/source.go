@@ -32,12 +32,12 @@ type Source struct {
 	ClusterID func() string
 	// ReadyEndpoints counts the endpoints of a Service whose slices are not ours.
 	ReadyEndpoints func(*corev1.Service) int
-	// Incidental marks keys that are always there, and so don't count when the
+	// AlwaysPresent marks keys that are always there, and so don't count when the
 	// guard asks whether a listing removes everything.
-	Incidental func(plan.Key) bool
-	// Runaway is for a source that several clusters feed. It names the one whose
+	AlwaysPresent func(plan.Key) bool
+	// ClusterOverLimit is for a source that several clusters feed. It names the one whose
 	// excess a key is, and --max-services-per-source refuses no key without one.
-	Runaway func(plan.Key) (cluster string)
+	ClusterOverLimit func(plan.Key) (cluster string)
 	// GoesStale makes --stale-after apply.
 	GoesStale bool
 }

@@ -217,7 +217,7 @@ func (l *Loop) verify(ctx context.Context, key plan.Key, deadline time.Time) (f 
 		f.undecided = kube.Redact(err)
 	case out.unknown || state == plan.StateWaiting && out.verdict != plan.Gone:
 		f.undecided = cmp.Or(reason, "its endpoints have not been read yet")
-	case out.verdict == plan.Hold || len(out.unmade) > 0 || slices.Contains([]plan.State{plan.StateHeld, plan.StateOrphaned, plan.StateRefused}, state):
+	case out.verdict == plan.Skip || len(out.unmade) > 0 || slices.Contains([]plan.State{plan.StateHeld, plan.StateOrphaned, plan.StateRefused}, state):
 		f.differences = append(f.differences, l.manager.about(l.Origin(key), out.unmade, reason)...)
 	case !out.wakeAt.IsZero() && out.wakeAt.Before(deadline):
 		// A new process starts each wait afresh, which a daemon may have long behind it.

@@ -35,11 +35,11 @@ type Check struct {
 	Timeout time.Duration
 }
 
-// home is what the tests of a remote need to know of the local cluster.
-type home struct {
-	client   *kube.Client
-	landmark *corev1.Service
-	ranges   remotes.Ranges
+// localCluster is what the tests of a remote need to know of the local cluster.
+type localCluster struct {
+	client          *kube.Client
+	identityService *corev1.Service
+	ranges          remotes.Ranges
 }
 
 // Run makes every test. It changes nothing in any cluster.
@@ -49,9 +49,9 @@ func (c Check) Run(ctx context.Context) (Report, error) {
 		return Report{}, err
 	}
 	defer client.Close()
-	local, here := &findings{source: kube.LocalName}, home{client: client}
+	local, here := &findings{source: kube.LocalName}, localCluster{client: client}
 	if c.testLocal(ctx, local, client) {
-		here.landmark = remotes.FindLandmark(ctx, client, c.WatchNamespace)
+		here.identityService = remotes.FindIdentityService(ctx, client, c.WatchNamespace)
 		here.ranges, _ = remotes.ReadRanges(ctx, client) // the warning is best effort
 	}
 	files := c.loadRemotes(ctx, local, client)
@@ -139,7 +139,7 @@ func (c Check) testAPIs(ctx context.Context, f *findings, client *kube.Client) {
 	}
 }
 
-func (c Check) testRemote(ctx context.Context, f *findings, file remotes.RemoteFile, here home) {
+func (c Check) testRemote(ctx context.Context, f *findings, file remotes.File, here localCluster) {
 	link := "run `svcbridge link --name " + file.Name + " --to-context HERE --from-context THERE`"
 	switch {
 	case errors.Is(file.Err, errNeedsPod):
@@ -165,7 +165,7 @@ func (c Check) testRemote(ctx context.Context, f *findings, file remotes.RemoteF
 	if !testConnection(ctx, f, client, link) {
 		return
 	}
-	if err := remotes.CheckDistinct(ctx, here.client, client, here.landmark); errors.Is(err, remotes.ErrSameCluster) {
+	if err := remotes.CheckDistinct(ctx, here.client, client, here.identityService); errors.Is(err, remotes.ErrSameCluster) {
 		f.add(Failed, err.Error(), "")
 		return
 	}

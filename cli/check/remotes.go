@@ -20,11 +20,11 @@ var errNeedsPod = errors.New("the kubeconfig needs an exec plugin or a file outs
 
 // loadRemotes returns the remotes to test, which is none if no controller
 // would read them.
-func (c Check) loadRemotes(ctx context.Context, local *findings, client *kube.Client) []remotes.RemoteFile {
+func (c Check) loadRemotes(ctx context.Context, local *findings, client *kube.Client) []remotes.File {
 	if len(c.needs(true)) == 0 {
 		return nil
 	}
-	var files []remotes.RemoteFile
+	var files []remotes.File
 	var err error
 	if c.RemotesSecret == "" {
 		files, err = c.Remotes.Load()
@@ -42,7 +42,7 @@ func (c Check) loadRemotes(ctx context.Context, local *findings, client *kube.Cl
 
 // loadSecret unpacks the Secret as a kubelet would, so that the daemon's own
 // code reads it.
-func (c Check) loadSecret(ctx context.Context, client *kube.Client) ([]remotes.RemoteFile, error) {
+func (c Check) loadSecret(ctx context.Context, client *kube.Client) ([]remotes.File, error) {
 	secret, err := client.CoreV1().Secrets(c.Namespace).Get(ctx, c.RemotesSecret, metav1.GetOptions{})
 	if err != nil && !apierrors.IsNotFound(err) {
 		return nil, fmt.Errorf("read the Secret %s/%s: %w", c.Namespace, c.RemotesSecret, err)
@@ -68,7 +68,7 @@ func (c Check) loadSecret(ctx context.Context, client *kube.Client) ([]remotes.R
 
 // confine keeps a kubeconfig that came from a cluster from running a program of
 // the person who checks it, and from using their files as its credentials.
-func (c Check) confine(file *remotes.RemoteFile, dir string) {
+func (c Check) confine(file *remotes.File, dir string) {
 	if file.Err != nil {
 		file.Err = errors.New(strings.ReplaceAll(file.Err.Error(), dir, c.RemotesSecret+"/"))
 		return

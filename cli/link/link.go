@@ -63,7 +63,7 @@ func (l Link) Make(ctx context.Context) (Result, error) {
 		return Result{}, err
 	}
 	defer from.Close()
-	landmark := remotes.FindLandmark(ctx, to, "")
+	landmark := remotes.FindIdentityService(ctx, to, "")
 	if err := l.checkClusters(ctx, to, from, landmark); err != nil {
 		return Result{}, err
 	}
@@ -196,7 +196,7 @@ func (l Link) store(ctx context.Context, to *kube.Client, kubeconfig []byte) (ch
 		}
 		key := l.Name
 		for existing := range secret.Data {
-			if remotes.RemoteName(existing) == l.Name { // as in east.yaml
+			if remotes.NameOf(existing) == l.Name { // as in east.yaml
 				key, change = existing, "updated"
 			}
 		}

@@ -23,7 +23,7 @@ import (
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
-const pruneWorkers = 16
+const workers = 16
 
 type kind struct {
 	name     string
@@ -36,9 +36,9 @@ var (
 	importKind  = kind{"ServiceImport", schema.GroupVersion(mcsv1alpha1.GroupVersion).WithResource(mcsv1alpha1.ServiceImportPluralName)}
 )
 
-// PruneScope picks among the objects of one installation. Exactly one of Held,
+// Scope picks among the objects of one installation. Exactly one of Held,
 // Source and All is set.
-type PruneScope struct {
+type Scope struct {
 	Instance string
 	// Namespace is "" for all.
 	Namespace string
@@ -71,14 +71,14 @@ type Pruner struct {
 	client  metadata.Interface
 }
 
-// NewPruner returns a Pruner for the client's cluster.
-func NewPruner(client *kube.Client) (Pruner, error) {
+// New returns a Pruner for the client's cluster.
+func New(client *kube.Client) (Pruner, error) {
 	objects, err := metadata.NewForConfigAndClient(client.Config, client.HTTP)
 	return Pruner{client, objects}, err
 }
 
 // Find lists what a scope picks, in order of namespace and name.
-func (p Pruner) Find(ctx context.Context, scope PruneScope) ([]*Leftover, error) {
+func (p Pruner) Find(ctx context.Context, scope Scope) ([]*Leftover, error) {
 	found := []*Leftover{}
 	services := map[types.UID]*Leftover{}
 	ours := labels.SelectorFromSet(labels.Set{meta.LabelManagedBy: meta.ManagedBy, meta.LabelInstance: scope.Instance})
@@ -115,16 +115,16 @@ func (p Pruner) mayServe(ctx context.Context, k kind) bool {
 	return !apierrors.IsNotFound(p.cluster.CoreV1().RESTClient().Get().AbsPath("/apis", k.resource.Group).Do(ctx).Error())
 }
 
-func (s PruneScope) picks(obj metav1.Object) bool {
+func (s Scope) picks(obj metav1.Object) bool {
 	_, held := meta.HeldSince(obj)
 	return s.All || s.Held && held || s.isSource(obj, meta.LabelSource)
 }
 
-func (s PruneScope) isSource(obj metav1.Object, label string) bool {
+func (s Scope) isSource(obj metav1.Object, label string) bool {
 	return s.Source != "" && obj.GetLabels()[label] == s.Source
 }
 
-func (p Pruner) each(ctx context.Context, k kind, scope PruneScope, selector labels.Selector, visit func(metav1.Object, *Leftover)) error {
+func (p Pruner) each(ctx context.Context, k kind, scope Scope, selector labels.Selector, visit func(metav1.Object, *Leftover)) error {
 	pages := pager.New(func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
 		return p.client.Resource(k.resource).Namespace(scope.Namespace).List(ctx, opts)
 	})
@@ -149,7 +149,7 @@ func (p Pruner) each(ctx context.Context, k kind, scope PruneScope, selector lab
 // object that has changed since stays: its source may be back.
 func (p Pruner) Delete(ctx context.Context, leftovers []*Leftover) {
 	// Once ctx has ended each request fails at once, and so is accounted for.
-	workqueue.ParallelizeUntil(context.WithoutCancel(ctx), pruneWorkers, len(leftovers), func(i int) { p.delete(ctx, leftovers[i]) })
+	workqueue.ParallelizeUntil(context.WithoutCancel(ctx), workers, len(leftovers), func(i int) { p.delete(ctx, leftovers[i]) })
 }
 
 func (p Pruner) delete(ctx context.Context, l *Leftover) {

@@ -94,10 +94,10 @@ func (s *set) follow(c *cluster, key plan.Key) {
 	}
 }
 
-func (c *cluster) joins(key plan.Key) bool { return c.offer(key).joins() }
+func (c *cluster) joins(key plan.Key) bool { return c.candidate(key).joins() }
 
-func (c *cluster) offer(key plan.Key) offer {
-	o := offer{service: c.labelled.Get(key)}
+func (c *cluster) candidate(key plan.Key) candidate {
+	o := candidate{service: c.labelled.Get(key)}
 	o.labelled = o.service != nil
 	if export := c.exports.Get(key); export != nil && export.DeletionTimestamp == nil {
 		o.export = export

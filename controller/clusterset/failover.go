@@ -61,7 +61,7 @@ func (p planner) withdraw(r *routing, members []*member, now time.Time) sets.Set
 			continue
 		}
 		candidates.Insert(m.name)
-		if p.failoverAfter == 0 || m.standing != unreachable || m.name == p.home {
+		if p.failoverAfter == 0 || m.state != unreachable || m.name == p.home {
 			continue
 		}
 		if due := m.view.health.Since.Add(p.failoverAfter); now.Before(due) {
@@ -93,7 +93,7 @@ func (r routing) preferred(candidates sets.Set[string]) sets.Set[string] {
 func (r routing) current(in input, candidates sets.Set[string]) sets.Set[string] {
 	current := sets.New[string]()
 	for name := range candidates {
-		if meta.CountServing(slices.DeleteFunc(in.shareOf(name), isStandby)) > 0 {
+		if meta.CountServing(slices.DeleteFunc(in.slicesOf(name), isStandby)) > 0 {
 			maps.Copy(current, r.readyAt(r.policy.rank(name), candidates))
 		}
 	}

@@ -58,7 +58,7 @@ func (s site) view(cluster string) view {
 		s.edit(svc, export)
 	}
 	v := absent()
-	v.offer, v.slices, v.slicesLoaded = offer{service: svc, export: export}, []*discoveryv1.EndpointSlice{slice}, true
+	v.candidate, v.slices, v.slicesLoaded = candidate{service: svc, export: export}, []*discoveryv1.EndpointSlice{slice}, true
 	if s.byLabel {
 		v.labelled, v.export = true, nil
 	}
@@ -95,9 +95,9 @@ func (b *bench) cut(cluster string, restart bool) {
 
 // run plans twice, for an event and for the echo of its writes.
 func (b *bench) run() plan.Plan {
-	b.in.localWishes = wishesOf(b.in.views[b.home].service)
+	b.in.localFailover = failoverAnnotationsOf(b.in.views[b.home].service)
 	for range 2 {
-		if b.last = b.plan(b.in, b.now); b.last.Verdict != plan.Hold {
+		if b.last = b.plan(b.in, b.now); b.last.Verdict != plan.Skip {
 			b.store()
 		}
 	}

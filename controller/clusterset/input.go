@@ -18,8 +18,8 @@ import (
 type input struct {
 	key plan.Key
 	// views has the connected clusters, by name.
-	views       map[string]view
-	localWishes wishes
+	views         map[string]view
+	localFailover failoverAnnotations
 	// services and slices are what was written for the key so far.
 	services []*corev1.Service
 	slices   []*discoveryv1.EndpointSlice
@@ -34,28 +34,28 @@ type view struct {
 	health informers.HealthState
 	// clusterID is "" for the local cluster, and if it is not known.
 	clusterID string
-	offer
+	candidate
 	slices       []*discoveryv1.EndpointSlice
 	slicesLoaded bool
 	// hold is set if the cluster no longer joins, and its share must stay.
 	hold *controller.ShareHold
 }
 
-// offer is a cluster's attempt to join. The zero value is none.
-type offer struct {
+// candidate is a cluster's attempt to join. The zero value is none.
+type candidate struct {
 	service  *corev1.Service
 	labelled bool
 	export   *mcs.ServiceExport
 }
 
-func (o offer) made() bool { return o.labelled || o.export != nil }
+func (o candidate) exists() bool { return o.labelled || o.export != nil }
 
-func (o offer) joins() bool {
+func (o candidate) joins() bool {
 	reason, _ := o.validity()
 	return reason == mcs.ServiceExportReasonValid
 }
 
-func (o offer) validity() (_ mcs.ServiceExportConditionReason, message string) {
+func (o candidate) validity() (_ mcs.ServiceExportConditionReason, message string) {
 	switch {
 	case o.service == nil:
 		return mcs.ServiceExportReasonNoService, "there is no Service of this name yet"
@@ -67,8 +67,8 @@ func (o offer) validity() (_ mcs.ServiceExportConditionReason, message string) {
 	return mcs.ServiceExportReasonValid, "the Service can be exported"
 }
 
-// shareOf returns the slices that were written for one cluster.
-func (in input) shareOf(cluster string) []*discoveryv1.EndpointSlice {
+// slicesOf returns the slices that were written for one cluster.
+func (in input) slicesOf(cluster string) []*discoveryv1.EndpointSlice {
 	return slices.DeleteFunc(slices.Clone(in.slices), func(slice *discoveryv1.EndpointSlice) bool {
 		return slice.Labels[mcs.LabelSourceCluster] != cluster
 	})

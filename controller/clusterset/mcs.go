@@ -19,7 +19,7 @@ import (
 
 // importSpec takes the merged Service, or nil if that could not be made.
 func importSpec(merged merge, svc *corev1.Service) mcs.ServiceImportSpec {
-	winner := merged.winner.terms
+	winner := merged.winner.exportSpec
 	spec := mcs.ServiceImportSpec{Type: mcs.ClusterSetIP, Ports: merged.ports, InternalTrafficPolicy: &winner.TrafficPolicy}
 	spec.SessionAffinity, spec.SessionAffinityConfig = winner.affinity()
 	if winner.TrafficDistribution != "" {
@@ -55,7 +55,7 @@ func importStatus(current *mcs.ServiceImport, members []*member, obstacle string
 
 // exportConditions describes the local export. obstacle says why it is not
 // imported at home, and is "" if it is.
-func exportConditions(local offer, conflicts []conflict, obstacle string) []metav1.Condition {
+func exportConditions(local candidate, conflicts []conflict, obstacle string) []metav1.Condition {
 	reason, message := local.validity()
 	valid := condition(mcs.ServiceExportConditionValid, local.joins(), reason, message)
 	ready := condition(mcs.ServiceExportConditionReady, true, mcs.ServiceExportReasonReady, "other clusters can import the Service")

@@ -13,12 +13,12 @@ import (
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
-// standing says how far a member's caches can be believed. For any but a live
+// memberState says how far a member's caches can be believed. For any but a live
 // member, what was last written for it stands in.
-type standing int
+type memberState int
 
 const (
-	live standing = iota
+	live memberState = iota
 	// settling lasts a moment, until slices are fetched or an absence confirmed.
 	settling
 	unreachable
@@ -29,11 +29,11 @@ const (
 // member is one cluster's part in a merged Service.
 type member struct {
 	name string
-	terms
-	standing standing
-	view     view
+	exportSpec
+	state memberState
+	view  view
 	// slices have the member's own ports.
-	slices []meta.Slice
+	slices []meta.DesiredSlice
 	// restored is true if slices come from our output and not from the cluster.
 	restored bool
 	// importedFrom names the other clusters whose slices were found in this one, and left out.
@@ -73,34 +73,34 @@ func (p planner) member(in input, last record, name string) *member {
 	m := &member{name: name, view: v}
 	cached := v.joins() && v.slicesLoaded
 	if cached {
-		m.terms = termsOf(v.offer)
+		m.exportSpec = exportSpecOf(v.candidate)
 		var own []*discoveryv1.EndpointSlice
 		own, m.importedFrom = meta.OwnSlices(name, v.slices)
 		m.slices, m.problems = plan.CopySlices(name, own, p.allowed[name])
 	}
 	switch {
 	case !connected:
-		m.standing = removed
+		m.state = removed
 	case !v.health.Healthy:
-		m.standing = unreachable
+		m.state = unreachable
 	case cached:
 		return m
 	case v.joins(), v.hold != nil && v.hold.Tentative:
-		m.standing = settling
+		m.state = settling
 	case v.hold != nil:
-		m.standing = held
+		m.state = held
 	default:
 		return nil
 	}
 
-	share := in.shareOf(name)
+	share := in.slicesOf(name)
 	recorded, known := last.Members[name]
 	switch {
 	case known:
-		m.terms = recorded
+		m.exportSpec = recorded
 	case cached:
 	case len(share) > 0 && len(in.services) > 0:
-		m.terms = in.guessTerms()
+		m.exportSpec = in.guessSpec()
 	default:
 		return nil
 	}
@@ -113,15 +113,15 @@ func (p planner) member(in input, last record, name string) *member {
 }
 
 // restoreAll returns each copy once, though two Services may carry it.
-func restoreAll(share []*discoveryv1.EndpointSlice) []meta.Slice {
-	restored := make([]meta.Slice, len(share))
+func restoreAll(share []*discoveryv1.EndpointSlice) []meta.DesiredSlice {
+	restored := make([]meta.DesiredSlice, len(share))
 	for i, slice := range share {
 		restored[i] = restore(slice)
 	}
-	slices.SortFunc(restored, func(a, b meta.Slice) int {
+	slices.SortFunc(restored, func(a, b meta.DesiredSlice) int {
 		return cmp.Or(strings.Compare(a.ID, b.ID), cmp.Compare(a.AddressType, b.AddressType), len(b.Endpoints)-len(a.Endpoints))
 	})
-	return slices.CompactFunc(restored, func(a, b meta.Slice) bool { return a.ID == b.ID && a.AddressType == b.AddressType })
+	return slices.CompactFunc(restored, func(a, b meta.DesiredSlice) bool { return a.ID == b.ID && a.AddressType == b.AddressType })
 }
 
 func anyExported(members []*member) bool { return len(members) > 0 && members[0].Exported }

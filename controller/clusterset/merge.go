@@ -29,28 +29,28 @@ type conflict struct {
 var properties = []struct {
 	reason mcs.ServiceExportConditionReason
 	what   string
-	differ func(a, b terms) bool
+	differ func(a, b exportSpec) bool
 }{
-	{mcs.ServiceExportReasonPortConflict, "ports", func(a, b terms) bool { return !samePorts(a.Ports, b.Ports) }},
-	{mcs.ServiceExportReasonTypeConflict, "headlessness", func(a, b terms) bool { return a.Headless != b.Headless }},
-	{mcs.ServiceExportReasonSessionAffinityConflict, "session affinity", func(a, b terms) bool {
+	{mcs.ServiceExportReasonPortConflict, "ports", func(a, b exportSpec) bool { return !samePorts(a.Ports, b.Ports) }},
+	{mcs.ServiceExportReasonTypeConflict, "headlessness", func(a, b exportSpec) bool { return a.Headless != b.Headless }},
+	{mcs.ServiceExportReasonSessionAffinityConflict, "session affinity", func(a, b exportSpec) bool {
 		return (a.AffinitySeconds == 0) != (b.AffinitySeconds == 0)
 	}},
-	{mcs.ServiceExportReasonSessionAffinityConfigConflict, "session affinity timeout", func(a, b terms) bool {
+	{mcs.ServiceExportReasonSessionAffinityConfigConflict, "session affinity timeout", func(a, b exportSpec) bool {
 		return a.AffinitySeconds != 0 && b.AffinitySeconds != 0 && a.AffinitySeconds != b.AffinitySeconds
 	}},
-	{mcs.ServiceExportReasonInternalTrafficPolicyConflict, "internal traffic policy", func(a, b terms) bool { return a.TrafficPolicy != b.TrafficPolicy }},
-	{mcs.ServiceExportReasonTrafficDistributionConflict, "traffic distribution", func(a, b terms) bool { return a.TrafficDistribution != b.TrafficDistribution }},
-	{mcs.ServiceExportReasonIPFamilyConflict, "IP families", func(a, b terms) bool { return !sets.New(a.Families...).Equal(sets.New(b.Families...)) }},
-	{mcs.ServiceExportReasonLabelsConflict, "exported labels", func(a, b terms) bool { return b.Exported && a.Labels != b.Labels }},
-	{mcs.ServiceExportReasonAnnotationsConflict, "exported annotations", func(a, b terms) bool { return b.Exported && a.Annotations != b.Annotations }},
+	{mcs.ServiceExportReasonInternalTrafficPolicyConflict, "internal traffic policy", func(a, b exportSpec) bool { return a.TrafficPolicy != b.TrafficPolicy }},
+	{mcs.ServiceExportReasonTrafficDistributionConflict, "traffic distribution", func(a, b exportSpec) bool { return a.TrafficDistribution != b.TrafficDistribution }},
+	{mcs.ServiceExportReasonIPFamilyConflict, "IP families", func(a, b exportSpec) bool { return !sets.New(a.Families...).Equal(sets.New(b.Families...)) }},
+	{mcs.ServiceExportReasonLabelsConflict, "exported labels", func(a, b exportSpec) bool { return b.Exported && a.Labels != b.Labels }},
+	{mcs.ServiceExportReasonAnnotationsConflict, "exported annotations", func(a, b exportSpec) bool { return b.Exported && a.Annotations != b.Annotations }},
 }
 
-// mergeTerms takes at least one member, in order of precedence.
-func mergeTerms(members []*member) merge {
+// mergeSpecs takes at least one member, in order of precedence.
+func mergeSpecs(members []*member) merge {
 	merged := merge{winner: members[0], ports: mergePorts(members)}
 	for _, property := range properties {
-		dissenters := slices.DeleteFunc(slices.Clone(members[1:]), func(m *member) bool { return !property.differ(merged.winner.terms, m.terms) })
+		dissenters := slices.DeleteFunc(slices.Clone(members[1:]), func(m *member) bool { return !property.differ(merged.winner.exportSpec, m.exportSpec) })
 		if len(dissenters) > 0 {
 			merged.conflicts = append(merged.conflicts, conflict{property.reason, fmt.Sprintf("conflicting %s in %s; %s takes precedence",
 				property.what, strings.Join(namesOf(dissenters), ", "), merged.winner.name)})

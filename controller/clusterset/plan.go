@@ -50,12 +50,12 @@ func (p planner) plan(in input, now time.Time) plan.Plan {
 	}
 	if unknown := in.unknownClusters(); in.adopting && len(unknown) > 0 {
 		// Adoption removes the other tool's slices, theirs among them.
-		return plan.Plan{Verdict: plan.Hold, Note: "the takeover waits until " + kube.Sample(unknown) + " can be read"}
+		return plan.Plan{Verdict: plan.Skip, Note: "the takeover waits until " + kube.Sample(unknown) + " can be read"}
 	}
 	if due := in.loadDeadline(); len(in.services) == 0 && now.Before(due) {
-		return plan.Plan{Verdict: plan.Hold, WakeAt: due}
+		return plan.Plan{Verdict: plan.Skip, WakeAt: due}
 	}
-	d.merge = mergeTerms(d.members)
+	d.merge = mergeSpecs(d.members)
 	policy, policyErr := choosePolicy(p.home, in, d.members)
 	if policyErr != nil {
 		policy = last.Policy
@@ -67,7 +67,7 @@ func (p planner) plan(in input, now time.Time) plan.Plan {
 
 	plan := plan.Plan{Verdict: plan.Want, Services: p.services(d), WakeAt: d.routing.wakeAt}
 	for _, m := range d.members {
-		if m.standing == held {
+		if m.state == held {
 			plan.WakeAt = kube.Earliest(plan.WakeAt, m.view.hold.Until)
 		}
 	}
@@ -77,16 +77,16 @@ func (p planner) plan(in input, now time.Time) plan.Plan {
 
 func (p planner) planWithoutMembers(in input, now time.Time) plan.Plan {
 	if due := in.loadDeadline(); len(in.services) > 0 && now.Before(due) {
-		return plan.Plan{Verdict: plan.Hold, WakeAt: due}
+		return plan.Plan{Verdict: plan.Skip, WakeAt: due}
 	}
 	// Each cluster's own guard has let its share go.
 	planned := plan.Plan{Verdict: plan.Gone, Certain: true, Problems: p.refusals(in)}
 	for _, v := range in.views {
 		if v.joins() { // its slices are on their way
-			return plan.Plan{Verdict: plan.Hold}
+			return plan.Plan{Verdict: plan.Skip}
 		}
 	}
-	if local := in.views[p.home]; local.made() && local.service == nil {
+	if local := in.views[p.home]; local.exists() && local.service == nil {
 		planned.State, planned.Note = plan.StateWaiting, "the ServiceExport has no Service yet"
 	}
 	return planned
@@ -124,31 +124,31 @@ func (p planner) flatName(key plan.Key) plan.Key {
 
 // services returns the merged Service. With a flat namespace and members of
 // both kinds there are two alike, since a ServiceImport's must be beside it.
-func (p planner) services(d decision) []meta.Wanted {
-	var wanted []meta.Wanted
+func (p planner) services(d decision) []meta.DesiredService {
+	var wanted []meta.DesiredService
 	exported := anyExported(d.members)
 	if exported || p.flatNamespace == "" {
 		wanted = append(wanted, d.service(globalName(d.key), exported))
 	}
 	if p.flatNamespace != "" && slices.ContainsFunc(d.members, func(m *member) bool { return m.Labelled }) {
 		flat := d.service(p.flatName(d.key), false)
-		flat.Predecessor = map[string]string{meta.LabelGlobal: "true"}
-		flat.Service.Labels = flat.Predecessor
+		flat.AdoptLabels = map[string]string{meta.LabelGlobal: "true"}
+		flat.Service.Labels = flat.AdoptLabels
 		wanted = append(wanted, flat)
 	}
 	return wanted
 }
 
-func (d decision) service(name plan.Key, imported bool) meta.Wanted {
-	remembered := record{Members: map[string]terms{}, Policy: d.routing.policy, Failback: d.routing.failback}
-	want := meta.Wanted{ShareLabel: mcs.LabelSourceCluster}
+func (d decision) service(name plan.Key, imported bool) meta.DesiredService {
+	remembered := record{Members: map[string]exportSpec{}, Policy: d.routing.policy, Failback: d.routing.failback}
+	want := meta.DesiredService{ClusterLabel: mcs.LabelSourceCluster}
 	for _, m := range d.members {
-		remembered.Members[m.name] = m.terms
+		remembered.Members[m.name] = m.exportSpec
 		marks := map[string]string{mcs.LabelSourceCluster: m.name}
 		if imported {
 			marks[mcs.LabelServiceName] = d.key.Name
 		}
-		for _, slice := range d.share(m, name) {
+		for _, slice := range d.memberSlices(m, name) {
 			slice.Labels = marks
 			want.Slices = append(want.Slices, d.importSlice(m, slice))
 		}
@@ -160,26 +160,26 @@ func (d decision) service(name plan.Key, imported bool) meta.Wanted {
 	return want
 }
 
-// share returns the slices that a member has in one Service. It has at least an
+// memberSlices returns the slices that a member has in one Service. It has at least an
 // empty one, which is what the guard and prune know it by.
-func (d decision) share(m *member, service plan.Key) []meta.Slice {
+func (d decision) memberSlices(m *member, service plan.Key) []meta.DesiredSlice {
 	if m.restored && d.written(service) != nil {
 		// The twin Service must not refill this one while prune empties both.
-		return restoreAll(slices.DeleteFunc(d.shareOf(m.name), func(slice *discoveryv1.EndpointSlice) bool {
+		return restoreAll(slices.DeleteFunc(d.slicesOf(m.name), func(slice *discoveryv1.EndpointSlice) bool {
 			return meta.ServiceOf(slice) != service
 		}))
 	}
 	if slices.ContainsFunc(m.slices, d.carries) {
 		return m.slices
 	}
-	var placeholders []meta.Slice
+	var placeholders []meta.DesiredSlice
 	for _, family := range d.families() {
-		placeholders = append(placeholders, meta.Slice{ID: m.name, AddressType: discoveryv1.AddressType(family)})
+		placeholders = append(placeholders, meta.DesiredSlice{ID: m.name, AddressType: discoveryv1.AddressType(family)})
 	}
 	return placeholders
 }
 
-func (d decision) importSlice(m *member, slice meta.Slice) meta.Slice {
+func (d decision) importSlice(m *member, slice meta.DesiredSlice) meta.DesiredSlice {
 	source := sourceSlice{ID: slice.ID, Ports: slice.Ports}
 	slice.Ports = d.merge.route(m, slice.Ports)
 	if !d.routing.serving.Has(m.name) {
@@ -193,17 +193,17 @@ func (d decision) importSlice(m *member, slice meta.Slice) meta.Slice {
 		}
 	}
 	slice.Annotations = labels.Merge(slice.Annotations, labels.Set{annotationSource: encode(source)})
-	if m.standing == live {
+	if m.state == live {
 		slice.ClusterID = m.view.clusterID
 	}
-	if m.standing == held {
+	if m.state == held {
 		slice.Annotations[meta.AnnotationHeldSince] = m.view.hold.Since.UTC().Format(time.RFC3339)
 	}
 	return slice
 }
 
 // carries reports whether the merged Service has a slice's address family.
-func (d decision) carries(slice meta.Slice) bool {
+func (d decision) carries(slice meta.DesiredSlice) bool {
 	if d.merge.winner.Headless {
 		return slice.AddressType != discoveryv1.AddressTypeFQDN
 	}

@@ -105,7 +105,7 @@ func TestMissingClusters(t *testing.T) {
 			b.now, b.in.views["west"] = b.now.Add(time.Minute), site{}.view("west")
 		}, "east", plan.StateWaiting},
 		{"removed", func(b *bench) { delete(b.in.views, "east") }, "east,west", plan.StateOrphaned},
-		{"removed and pruned", func(b *bench) { delete(b.in.views, "east"); b.in.slices = b.in.shareOf("west") }, "west", ""},
+		{"removed and pruned", func(b *bench) { delete(b.in.views, "east"); b.in.slices = b.in.slicesOf("west") }, "west", ""},
 		{"held", hold(controller.ShareHold{Since: epoch}), "east,west", plan.StateHeld},
 		{"about to be confirmed", hold(controller.ShareHold{Since: epoch, Tentative: true}), "east,west", plan.StateWaiting},
 		{"outside --allowed-cidrs", func(b *bench) {
@@ -126,7 +126,7 @@ func TestNewServiceWaitsBrieflyForALoadingRemote(t *testing.T) {
 	b := newBench("west", map[string]site{"west": {ready: 1}})
 	b.cut("east", true)
 	planned := b.run()
-	if planned.Verdict != plan.Hold {
+	if planned.Verdict != plan.Skip {
 		t.Fatalf("the plan is %+v, want a hold", planned)
 	}
 	b.now = planned.WakeAt
@@ -140,7 +140,7 @@ func TestLastMemberLeavesWhileARemoteLoads(t *testing.T) {
 	b.run()
 	b.in.views["west"] = absent()
 	b.cut("east", true)
-	if planned := b.run(); planned.Verdict != plan.Hold || !planned.WakeAt.Equal(epoch.Add(loadGrace)) {
+	if planned := b.run(); planned.Verdict != plan.Skip || !planned.WakeAt.Equal(epoch.Add(loadGrace)) {
 		t.Errorf("east may have taken over, but the plan is %+v", planned)
 	}
 	b.now = epoch.Add(loadGrace)
@@ -184,7 +184,7 @@ func TestValidate(t *testing.T) {
 		if err := definition.Flags.Parse(args[1:]); err != nil {
 			t.Fatal(err)
 		}
-		err := definition.Validate(&controller.Settings{ClusterName: args[0], Remotes: remotes.RemoteFiles{Paths: map[string]string{"east": "file"}}})
+		err := definition.Validate(&controller.Settings{ClusterName: args[0], Remotes: remotes.Files{Paths: map[string]string{"east": "file"}}})
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%v gives %v, want %q", args, err, want)
 		}

@@ -18,29 +18,29 @@ const (
 	localFirst = "local-first"
 	// others stands for all clusters that an order doesn't name, as one group.
 	others = "*"
-	// maxWish keeps a runaway annotation out of the record.
-	maxWish = 1024
+	// maxAnnotationLength keeps a runaway annotation out of the record.
+	maxAnnotationLength = 1024
 )
 
-// wishes are the failover annotations of one Service, as they were written.
-type wishes struct {
+// failoverAnnotations are the failover annotations of one Service, as they were written.
+type failoverAnnotations struct {
 	Failover string `json:"failover,omitempty"`
 	MinReady string `json:"minReady,omitempty"`
 }
 
-// wishesOf accepts nil.
-func wishesOf(svc *corev1.Service) wishes {
+// failoverAnnotationsOf accepts nil.
+func failoverAnnotationsOf(svc *corev1.Service) failoverAnnotations {
 	if svc == nil {
-		return wishes{}
+		return failoverAnnotations{}
 	}
 	read := func(key string) string {
 		text := strings.TrimSpace(svc.Annotations[key])
-		if len(text) > maxWish {
+		if len(text) > maxAnnotationLength {
 			return "(too long)"
 		}
 		return text
 	}
-	return wishes{Failover: read(annotationFailover), MinReady: read(annotationMinReady)}
+	return failoverAnnotations{Failover: read(annotationFailover), MinReady: read(annotationMinReady)}
 }
 
 // policy is the failover in force. With the zero value, all clusters serve.
@@ -52,9 +52,9 @@ type policy struct {
 // choosePolicy takes each annotation from the local Service, or else from the
 // first member that has it.
 func choosePolicy(home string, in input, members []*member) (policy, error) {
-	chosen, known := in.localWishes, knownClusters(in, members)
+	chosen, known := in.localFailover, knownClusters(in, members)
 	for _, m := range members {
-		chosen = wishes{cmp.Or(chosen.Failover, m.Wishes.Failover), cmp.Or(chosen.MinReady, m.Wishes.MinReady)}
+		chosen = failoverAnnotations{cmp.Or(chosen.Failover, m.Failover.Failover), cmp.Or(chosen.MinReady, m.Failover.MinReady)}
 	}
 	p, err := chosen.parse(home)
 	// Any mistyped word reads as an order of one cluster, which would end all traffic.
@@ -71,7 +71,7 @@ func knownClusters(in input, members []*member) sets.Set[string] {
 	return sets.KeySet(in.views).Insert(namesOf(members)...)
 }
 
-func (w wishes) parse(home string) (policy, error) {
+func (w failoverAnnotations) parse(home string) (policy, error) {
 	if w.Failover == "" {
 		return policy{}, nil
 	}

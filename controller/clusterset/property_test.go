@@ -82,7 +82,7 @@ func TestEveryClusterReachesTheSameImport(t *testing.T) {
 		describe := func(home string) (spec mcs.ServiceImportSpec, conflicts []conflict) {
 			b := benchWith(home, views)
 			if members := b.members(b.in, b.in.record()); len(members) > 0 {
-				merged := mergeTerms(members)
+				merged := mergeSpecs(members)
 				return importSpec(merged, nil), merged.conflicts
 			}
 			return spec, nil

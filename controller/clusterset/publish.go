@@ -26,7 +26,7 @@ import (
 // key is then queued already.
 func (s *set) publish(ctx context.Context, in input, result writer.Result, writeErr error) error {
 	members := s.planner.members(in, in.record())
-	local := in.views[s.local.name].offer
+	local := in.views[s.local.name].candidate
 	if !anyExported(members) {
 		if local.export != nil && local.joins() {
 			return nil // its slices are on their way
@@ -34,7 +34,7 @@ func (s *set) publish(ctx context.Context, in input, result writer.Result, write
 		return errors.Join(s.deleteImport(ctx, in), s.updateExport(ctx, local, nil, ""))
 	}
 
-	merged, svc := mergeTerms(members), meta.FindService(result.Services, globalName(in.key))
+	merged, svc := mergeSpecs(members), meta.FindService(result.Services, globalName(in.key))
 	obstacle := ""
 	switch {
 	case svc != nil:
@@ -89,9 +89,9 @@ func (s *set) ensureImport(ctx context.Context, key plan.Key, members []*member,
 	// While the winner can't be read, what it exported stays on the import.
 	if export := members[0].view.export; export != nil {
 		labels, annotations, _ := exportedKeys(export)
-		s.manager.Writer.Mark(origin, &next.ObjectMeta, labels, annotations)
+		s.manager.Writer.SetOwnership(origin, &next.ObjectMeta, labels, annotations)
 	} else if current == nil {
-		s.manager.Writer.Mark(origin, &next.ObjectMeta, nil, nil)
+		s.manager.Writer.SetOwnership(origin, &next.ObjectMeta, nil, nil)
 	}
 
 	switch {
@@ -131,10 +131,10 @@ func (s *set) deleteImport(ctx context.Context, in input) error {
 
 func recordsExport(svc *corev1.Service) bool {
 	return svc.DeletionTimestamp == nil &&
-		slices.ContainsFunc(slices.Collect(maps.Values(recordOn(svc).Members)), func(t terms) bool { return t.Exported })
+		slices.ContainsFunc(slices.Collect(maps.Values(recordOn(svc).Members)), func(t exportSpec) bool { return t.Exported })
 }
 
-func (s *set) updateExport(ctx context.Context, local offer, conflicts []conflict, obstacle string) error {
+func (s *set) updateExport(ctx context.Context, local candidate, conflicts []conflict, obstacle string) error {
 	if local.export == nil {
 		return nil
 	}

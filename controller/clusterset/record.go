@@ -26,9 +26,9 @@ const (
 
 // record is the value of annotationRecord, on a merged Service.
 type record struct {
-	Members  map[string]terms `json:"members"`
-	Policy   policy           `json:"policy,omitzero"`
-	Failback failback         `json:"failback,omitzero"`
+	Members  map[string]exportSpec `json:"members"`
+	Policy   policy                `json:"policy,omitzero"`
+	Failback failback              `json:"failback,omitzero"`
 }
 
 // sourceSlice is the value of annotationSource, on an imported slice.
@@ -46,13 +46,13 @@ func isStandby(slice *discoveryv1.EndpointSlice) bool {
 	return json.Unmarshal([]byte(slice.Annotations[annotationSource]), &source) == nil && source.Standby
 }
 
-// terms are what a member brings to the merge, apart from endpoints.
-type terms struct {
+// exportSpec are what a member brings to the merge, apart from endpoints.
+type exportSpec struct {
 	// Created is the age of the export, or without one that of the Service.
-	Created  time.Time `json:"created"`
-	Labelled bool      `json:"labelled,omitempty"`
-	Exported bool      `json:"exported,omitempty"`
-	Wishes   wishes    `json:"wishes,omitzero"`
+	Created  time.Time           `json:"created"`
+	Labelled bool                `json:"labelled,omitempty"`
+	Exported bool                `json:"exported,omitempty"`
+	Failover failoverAnnotations `json:"wishes,omitzero"`
 
 	Headless bool              `json:"headless,omitempty"`
 	Ports    []mcs.ServicePort `json:"ports,omitempty"`
@@ -66,12 +66,12 @@ type terms struct {
 	Annotations string `json:"annotations,omitempty"`
 }
 
-func termsOf(o offer) terms {
+func exportSpecOf(o candidate) exportSpec {
 	spec := o.service.Spec
-	t := terms{
+	t := exportSpec{
 		Created:             o.service.CreationTimestamp.UTC(),
 		Labelled:            o.labelled,
-		Wishes:              wishesOf(o.service),
+		Failover:            failoverAnnotationsOf(o.service),
 		Headless:            meta.IsHeadless(o.service),
 		Families:            spec.IPFamilies,
 		TrafficPolicy:       ptr.Deref(spec.InternalTrafficPolicy, corev1.ServiceInternalTrafficPolicyCluster),
@@ -93,7 +93,7 @@ func termsOf(o offer) terms {
 	return t
 }
 
-func (t terms) affinity() (corev1.ServiceAffinity, *corev1.SessionAffinityConfig) {
+func (t exportSpec) affinity() (corev1.ServiceAffinity, *corev1.SessionAffinityConfig) {
 	if t.AffinitySeconds == 0 {
 		return corev1.ServiceAffinityNone, nil
 	}
@@ -134,10 +134,10 @@ func (in input) firstService() *corev1.Service {
 	return slices.MinFunc(in.services, func(a, b *corev1.Service) int { return strings.Compare(a.Name, b.Name) })
 }
 
-// guessTerms stands in for a record that someone has removed: a member that
+// guessSpec stands in for a record that someone has removed: a member that
 // has a share is taken to agree with the merged Service.
-func (in input) guessTerms() terms {
-	t := termsOf(offer{service: in.firstService()})
+func (in input) guessSpec() exportSpec {
+	t := exportSpecOf(candidate{service: in.firstService()})
 	for _, svc := range in.services {
 		t.Labelled = t.Labelled || svc.Labels[meta.LabelGlobal] == "true"
 	}
@@ -149,12 +149,12 @@ func (in input) guessTerms() terms {
 }
 
 // restore turns an imported slice back into the copy that it was made from.
-func restore(slice *discoveryv1.EndpointSlice) meta.Slice {
+func restore(slice *discoveryv1.EndpointSlice) meta.DesiredSlice {
 	var source sourceSlice
 	if json.Unmarshal([]byte(slice.Annotations[annotationSource]), &source) != nil || source.ID == "" {
 		source = sourceSlice{ID: slice.Name, Ports: slice.Ports}
 	}
-	restored := meta.Slice{ID: source.ID, AddressType: slice.AddressType, Ports: source.Ports, Endpoints: slice.Endpoints}
+	restored := meta.DesiredSlice{ID: source.ID, AddressType: slice.AddressType, Ports: source.Ports, Endpoints: slice.Endpoints}
 	// A hold keeps its clock while its cluster can't be read, as at each start.
 	if since, ok := slice.Annotations[meta.AnnotationHeldSince]; ok {
 		restored.Annotations = map[string]string{meta.AnnotationHeldSince: since}

@@ -56,7 +56,7 @@ func (d decision) problems(policyErr error) []meta.Problem {
 	}
 	for _, m := range d.members {
 		problems = append(problems, m.problems...)
-		if m.standing == held {
+		if m.state == held {
 			problems = append(problems, plan.HeldProblem(m.name, "its share", m.view.hold.Replaced, m.view.hold.Until))
 		}
 	}
@@ -76,7 +76,7 @@ func (d decision) problems(policyErr error) []meta.Problem {
 func (d decision) state() plan.State {
 	worst := live
 	for _, m := range d.members {
-		worst = max(worst, m.standing)
+		worst = max(worst, m.state)
 	}
 	switch worst {
 	case held:
@@ -105,7 +105,7 @@ func (d decision) note() string {
 		if len(m.importedFrom) > 0 {
 			part += ", without its slices from " + kube.Sample(m.importedFrom)
 		}
-		switch m.standing {
+		switch m.state {
 		case unreachable:
 			part += ", unreachable"
 		case removed:

@@ -42,12 +42,12 @@ func setup(m *controller.Manager, opts *options) (err error) {
 		failbackAfter: opts.failbackAfter, failoverAfter: opts.failoverAfter,
 	}}
 	s.loop = m.NewLoop(m.Local, controller.Source{
-		Producer: producer,
-		Health:   m.Local.Health,
-		Keys:     s.keys,
-		Plan:     s.plan,
-		Confirm:  s.confirm,
-		Runaway:  s.runaway,
+		Producer:         producer,
+		Health:           m.Local.Health,
+		Keys:             s.keys,
+		Plan:             s.plan,
+		Confirm:          s.confirm,
+		ClusterOverLimit: s.clusterOverLimit,
 	})
 	if s.local, err = s.watch(m.ClusterName, m.Local, labels.Everything()); err != nil {
 		return err
@@ -55,7 +55,7 @@ func setup(m *controller.Manager, opts *options) (err error) {
 	s.clusters = map[string]*cluster{m.ClusterName: s.local}
 	// A local Service sets the failover even if it has not joined.
 	s.local.services.OnChange(func(change informers.Change[*corev1.Service]) {
-		if wishesOf(change.Old) != wishesOf(change.New) {
+		if failoverAnnotationsOf(change.Old) != failoverAnnotationsOf(change.New) {
 			s.loop.AddFrom(s.local.name, change.Name, queue.Live)
 		}
 	})
@@ -102,8 +102,8 @@ func (s *set) changed(from string, key plan.Key) {
 	s.loop.AddFrom(from, key, lane)
 }
 
-// runaway names a member of a key, if all of them offer too many Services.
-func (s *set) runaway(key plan.Key) (name string) {
+// clusterOverLimit names a member of a key, if all of them offer too many Services.
+func (s *set) clusterOverLimit(key plan.Key) (name string) {
 	for _, c := range s.snapshot() {
 		if c.joins(key) {
 			if !s.overLimit(c) {
@@ -136,13 +136,13 @@ func (s *set) input(key plan.Key, now time.Time) input {
 	origin, writer := s.loop.Origin(key), s.manager.Writer
 	in := input{
 		key: key, views: map[string]view{},
-		localWishes: wishesOf(s.local.services.Get(key)),
-		services:    writer.Services(origin), slices: writer.Slices(origin),
+		localFailover: failoverAnnotationsOf(s.local.services.Get(key)),
+		services:      writer.Services(origin), slices: writer.Slices(origin),
 	}
 	for _, c := range s.snapshot() {
 		v := view{health: c.health.State()}
 		if v.health.Loaded {
-			v.offer, v.clusterID = c.offer(key), c.id()
+			v.candidate, v.clusterID = c.candidate(key), c.id()
 			v.slices, v.slicesLoaded = c.endpoints.Of(key)
 		}
 		if v.health.Healthy && !v.joins() {
@@ -166,7 +166,7 @@ func (s *set) confirm(ctx context.Context, key plan.Key) (bool, error) {
 	in := s.input(key, time.Now())
 	var members, losing []*cluster
 	for _, c := range s.snapshot() {
-		v, share := in.views[c.name], in.shareOf(c.name)
+		v, share := in.views[c.name], in.slicesOf(c.name)
 		if !v.health.Healthy || len(share) == 0 {
 			continue
 		}
@@ -188,7 +188,7 @@ func (s *set) confirm(ctx context.Context, key plan.Key) (bool, error) {
 
 func (s *set) plan(key plan.Key, now time.Time) plan.Plan {
 	planned := s.planner.plan(s.input(key, now), now)
-	if planned.Verdict != plan.Hold {
+	if planned.Verdict != plan.Skip {
 		planned.AfterWrite = func(ctx context.Context, result writer.Result, err error) error {
 			return s.afterWrite(ctx, key, result, err)
 		}

@@ -48,7 +48,7 @@ func (w *watcher) compare(ctx context.Context) (differing map[string]*service, _
 		if cached == nil || !cached.read || cached.failure != "" {
 			continue // It is being read anyway.
 		}
-		if err := w.pace.Wait(ctx); err != nil || !w.health.State().Healthy {
+		if err := w.bulkLimiter.Wait(ctx); err != nil || !w.health.State().Healthy {
 			return nil, err
 		}
 		live, err := w.client.instances(ctx, registered, query{consistent: true})

@@ -43,9 +43,9 @@ func setup(m *controller.Manager, opts *options) error {
 		Plan: func(key plan.Key, _ time.Time) plan.Plan {
 			return opts.plan(key.Name, w.catalog.get(key.Name), m.Writer.Services(loop.Origin(key)))
 		},
-		Confirm:    func(ctx context.Context, key plan.Key) (bool, error) { return false, w.confirm(ctx, key.Name) },
-		Incidental: func(key plan.Key) bool { return key.Name == name },
-		GoesStale:  opts.mode == modeEndpoints,
+		Confirm:       func(ctx context.Context, key plan.Key) (bool, error) { return false, w.confirm(ctx, key.Name) },
+		AlwaysPresent: func(key plan.Key) bool { return key.Name == name },
+		GoesStale:     opts.mode == modeEndpoints,
 	})
 	m.Local.Go(w.run)
 	// An alias needs only the list of services, which every answer replaces whole.

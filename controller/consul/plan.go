@@ -36,7 +36,7 @@ func (o *options) plan(registered string, svc *service, existing []*corev1.Servi
 	case plan.ServiceName(registered) == "":
 		return plan.Unnameable(registered)
 	case o.mode == modeExternalName:
-		if planned = o.planAlias(meta, registered); planned.Verdict == plan.Hold && len(existing) > 0 {
+		if planned = o.planAlias(meta, registered); planned.Verdict == plan.Skip && len(existing) > 0 {
 			planned.Note = "its Service from endpoints mode stays, but no longer follows Consul; delete it, or switch back"
 		}
 	default:
@@ -45,7 +45,7 @@ func (o *options) plan(registered string, svc *service, existing []*corev1.Servi
 	// consul-k8s only lower-cases. Under any other name, its Service is that of
 	// another Consul service.
 	if planned.Verdict == plan.Want && meta.Name == strings.ToLower(o.prefix+registered) {
-		planned.Services[0].Predecessor = serviceLabels
+		planned.Services[0].AdoptLabels = serviceLabels
 	}
 	return planned
 }
@@ -54,10 +54,10 @@ func (o *options) planAlias(objectMeta metav1.ObjectMeta, registered string) pla
 	// A dot would pass Kubernetes, but Consul's DNS reads it as tag.service.
 	label := strings.ToLower(registered)
 	if len(validation.IsDNS1123Label(label)) > 0 {
-		return plan.Plan{Verdict: plan.Hold, Problems: []meta.Problem{meta.Problemf(plan.ReasonInvalid,
+		return plan.Plan{Verdict: plan.Skip, Problems: []meta.Problem{meta.Problemf(plan.ReasonInvalid,
 			"%.80q is not a DNS label, so no externalName can point to it; use --consul-mode=%s", registered, modeEndpoints)}}
 	}
-	return plan.Plan{Verdict: plan.Want, Services: []meta.Wanted{{Service: &corev1.Service{
+	return plan.Plan{Verdict: plan.Want, Services: []meta.DesiredService{{Service: &corev1.Service{
 		ObjectMeta: objectMeta,
 		Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: label + ".service." + strings.ToLower(o.domain)},
 	}}}}
@@ -66,14 +66,14 @@ func (o *options) planAlias(objectMeta metav1.ObjectMeta, registered string) pla
 func planEndpoints(meta metav1.ObjectMeta, svc *service, existing []*corev1.Service) plan.Plan {
 	switch {
 	case svc.failure != "":
-		return plan.Plan{Verdict: plan.Hold, Note: "retrying: " + svc.failure}
+		return plan.Plan{Verdict: plan.Skip, Note: "retrying: " + svc.failure}
 	case !svc.read:
-		return plan.Plan{Verdict: plan.Hold}
+		return plan.Plan{Verdict: plan.Skip}
 	case len(svc.instances) > 0:
 		return plan.PlanInstances(meta, svc.instances, existing)
 	case svc.proxies:
 		return plan.Plan{Verdict: plan.Gone, Certain: true}
 	}
 	// Not a problem: it also happens for a moment as a last instance leaves.
-	return plan.Plan{Verdict: plan.Hold, Note: noInstances}
+	return plan.Plan{Verdict: plan.Skip, Note: noInstances}
 }

@@ -26,10 +26,10 @@ func parseOptions(t *testing.T, args ...string) *options {
 var oneInstance = &service{read: true, instances: []plan.Instance{{Address: "10.0.0.1", Port: 80, Ready: true}}}
 
 func describe(planned plan.Plan) string {
-	text := map[plan.Verdict]string{plan.Hold: "hold", plan.Gone: "gone"}[planned.Verdict]
+	text := map[plan.Verdict]string{plan.Skip: "hold", plan.Gone: "gone"}[planned.Verdict]
 	for _, want := range planned.Services {
 		text = fmt.Sprintf("%s/%s>%s slices=%d adopts=%t", want.Service.Namespace, want.Service.Name,
-			want.Service.Spec.ExternalName, len(want.Slices), want.Predecessor != nil)
+			want.Service.Spec.ExternalName, len(want.Slices), want.AdoptLabels != nil)
 	}
 	return fmt.Sprintf("%s certain=%t %s%v", text, planned.Certain, planned.Note, planned.Problems)
 }

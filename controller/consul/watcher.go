@@ -21,9 +21,9 @@ const (
 	readers = 6
 	// A sweep reads every service. It gets few of the readers, and under constant
 	// churn no more than sweepRate requests a second.
-	sweepReaders = 2
-	sweepRate    = 200
-	sweepBurst   = 1000
+	bulkReaders = 2
+	bulkRate    = 200
+	bulkBurst   = 1000
 )
 
 // watcher keeps a catalog up to date over a fixed number of connections.
@@ -41,8 +41,8 @@ type watcher struct {
 
 	listStatus, nodeStatus, checkStatus *informers.StreamStatus
 	// reads is nil in externalname mode.
-	reads *queue.Queue[string]
-	pace  flowcontrol.RateLimiter
+	reads       *queue.Queue[string]
+	bulkLimiter flowcontrol.RateLimiter
 	// nodeChanges counts the answers in which a node or its checks changed.
 	nodeChanges atomic.Uint64
 
@@ -66,8 +66,8 @@ func newWatcher(client *client, opts *options, changed func(string, queue.Lane))
 	w.listStatus = w.health.NewStream("services")
 	if opts.mode == modeEndpoints {
 		w.nodeStatus, w.checkStatus = w.health.NewStream("nodes"), w.health.NewStream("checks")
-		w.reads = queue.New[string](name+"/reads", sweepReaders)
-		w.pace = flowcontrol.NewTokenBucketRateLimiter(sweepRate, sweepBurst)
+		w.reads = queue.New[string](name+"/reads", bulkReaders)
+		w.bulkLimiter = flowcontrol.NewTokenBucketRateLimiter(bulkRate, bulkBurst)
 	}
 	return w
 }
@@ -117,7 +117,7 @@ func (w *watcher) applyList(answer map[string][]string, moved bool) {
 		}
 	}
 	if moved {
-		w.sweep()
+		w.readAll()
 	}
 }
 
@@ -131,7 +131,7 @@ func (w *watcher) applyNodes(answer []*api.Node, _ bool) {
 	w.addresses = addresses
 	// A node that the token may newly see has instances that we don't know of.
 	if len(changed) > 0 {
-		w.sweep()
+		w.readAll()
 	}
 }
 
@@ -152,7 +152,7 @@ func (w *watcher) applyChecks(answer api.HealthChecks, moved bool) {
 	w.readAgain(services, nodes, w.checks == nil)
 	w.checks = checks
 	if moved && len(changed) == 0 {
-		w.sweep() // a check has come and gone, as for a moment of maintenance
+		w.readAll() // a check has come and gone, as for a moment of maintenance
 	}
 }
 
@@ -160,7 +160,7 @@ func (w *watcher) applyChecks(answer api.HealthChecks, moved bool) {
 // case when it looks a service up, so services holds lower-case names.
 func (w *watcher) readAgain(services, nodes sets.Set[string], first bool) {
 	if first {
-		w.sweep() // what was read before this answer may be older than it
+		w.readAll() // what was read before this answer may be older than it
 		return
 	}
 	if len(nodes) > 0 {
@@ -175,7 +175,7 @@ func (w *watcher) readAgain(services, nodes sets.Set[string], first bool) {
 	}
 }
 
-func (w *watcher) sweep() {
+func (w *watcher) readAll() {
 	if w.reads == nil {
 		return
 	}
@@ -190,7 +190,7 @@ func (w *watcher) readNext(ctx context.Context) bool {
 		return false
 	}
 	defer w.reads.Done(item)
-	if item.Lane == queue.Bulk && w.pace.Wait(ctx) != nil {
+	if item.Lane == queue.Bulk && w.bulkLimiter.Wait(ctx) != nil {
 		return false
 	}
 	old := w.catalog.get(item.Key)

@@ -21,8 +21,8 @@ import (
 type builder struct {
 	planner
 	main     *corev1.Service
-	copies   []meta.Slice
-	helpers  []meta.Wanted
+	copies   []meta.DesiredSlice
+	helpers  []meta.DesiredService
 	problems []meta.Problem
 	// unknown is true if some slices have not been fetched yet.
 	unknown bool
@@ -31,11 +31,11 @@ type builder struct {
 
 func (b *builder) finish() plan.Plan {
 	if b.unknown {
-		return plan.Plan{Verdict: plan.Hold}
+		return plan.Plan{Verdict: plan.Skip}
 	}
 	plan := plan.Plan{
 		Verdict:  plan.Want,
-		Services: append([]meta.Wanted{{Service: b.main, Slices: b.copies}}, b.helpers...),
+		Services: append([]meta.DesiredService{{Service: b.main, Slices: b.copies}}, b.helpers...),
 		Problems: b.problems,
 	}
 	if b.main.Name == b.key.Name && b.isNameTaken() {
@@ -87,7 +87,7 @@ func (b *builder) copyPods(t target) bool {
 	if main := b.ownedService(b.main.Name); main != nil && !meta.IsHeadless(main) {
 		helper.Spec.IPFamilies = main.Spec.IPFamilies
 	}
-	b.helpers = append(b.helpers, meta.Wanted{Service: helper, Beside: b.main.Name})
+	b.helpers = append(b.helpers, meta.DesiredService{Service: helper, Requires: b.main.Name})
 	if svc := b.service(b.named(helper.Name)); svc != nil && !meta.IsGenerated(svc) {
 		return false // the writer reports that the name is taken
 	}
@@ -193,7 +193,7 @@ func (b *builder) slicesOf(service plan.Key) []*discoveryv1.EndpointSlice {
 	return list
 }
 
-func (b *builder) copiesOf(t target, service plan.Key) []meta.Slice {
+func (b *builder) copiesOf(t target, service plan.Key) []meta.DesiredSlice {
 	copies, _ := plan.CopySlices(t.id(), b.slicesOf(service), nil)
 	return copies
 }

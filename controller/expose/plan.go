@@ -58,12 +58,12 @@ type planner struct {
 func (p planner) plan() plan.Plan {
 	switch {
 	case p.entry == nil && p.isAwaited():
-		return plan.Plan{Verdict: plan.Hold, Note: "waiting for its entry in the ConfigMap " + p.configMap.Name}
+		return plan.Plan{Verdict: plan.Skip, Note: "waiting for its entry in the ConfigMap " + p.configMap.Name}
 	case p.entry == nil || !p.entry.isLocal():
 		return plan.Plan{Verdict: plan.Gone}
 	case p.entry.err != nil:
 		problem := meta.Problemf(plan.ReasonInvalid, "the entry %q can't be used: %v", p.key.Name, p.entry.err)
-		return plan.Plan{Verdict: plan.Hold, Problems: []meta.Problem{problem.On(p.configMap)}}
+		return plan.Plan{Verdict: plan.Skip, Problems: []meta.Problem{problem.On(p.configMap)}}
 	}
 
 	b := &builder{planner: p, main: p.exported()}

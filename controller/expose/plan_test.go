@@ -65,8 +65,8 @@ func (w *world) addUserService(name string) {
 // apply makes the plan's Services the owned ones, and describes the plan.
 func (w *world) apply() string {
 	planned := w.plan()
-	words := map[plan.Verdict][]string{plan.Hold: {"hold"}, plan.Gone: {"gone"}}[planned.Verdict]
-	if planned.Verdict != plan.Hold {
+	words := map[plan.Verdict][]string{plan.Skip: {"hold"}, plan.Gone: {"gone"}}[planned.Verdict]
+	if planned.Verdict != plan.Skip {
 		w.owned = nil
 	}
 	for _, want := range planned.Services {

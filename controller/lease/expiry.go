@@ -24,8 +24,8 @@ const (
 
 // schedule sets the timer for whatever comes next for a Lease. A renewal leaves
 // an earlier timer running, which then finds nothing due and comes back here.
-func (b *bridge) schedule(lease plan.Key) {
-	switch e, ok := b.roster.get(lease, time.Now()); {
+func (b *leaseController) schedule(lease plan.Key) {
+	switch e, ok := b.tracker.get(lease, time.Now()); {
 	case !ok:
 		b.expiries.CancelTimer(lease)
 	case e.state == expired:
@@ -35,7 +35,7 @@ func (b *bridge) schedule(lease plan.Key) {
 	}
 }
 
-func (b *bridge) verifyExpiries(ctx context.Context) {
+func (b *leaseController) verifyExpiries(ctx context.Context) {
 	context.AfterFunc(ctx, b.expiries.ShutDown)
 	var running sync.WaitGroup
 	for range verifiers {
@@ -55,13 +55,13 @@ func (b *bridge) verifyExpiries(ctx context.Context) {
 
 // verify asks the server about a Lease that is due, since a watch that has gone
 // silent looks just like registrants that have. It returns false to be called again.
-func (b *bridge) verify(ctx context.Context, lease plan.Key) bool {
+func (b *leaseController) verify(ctx context.Context, lease plan.Key) bool {
 	began := time.Now()
-	e, ok := b.roster.get(lease, began)
+	e, ok := b.tracker.get(lease, began)
 	if !ok || e.state == expired || e.expiry.After(began) {
 		return true
 	}
-	if !b.roster.inContact() {
+	if !b.tracker.isWatching() {
 		return false
 	}
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
@@ -71,16 +71,16 @@ func (b *bridge) verify(ctx context.Context, lease plan.Key) bool {
 		stored, err = nil, nil
 	}
 	if err != nil {
-		b.roster.unverified(lease, err, time.Now())
+		b.tracker.unverified(lease, err, time.Now())
 		return false
 	}
-	return b.roster.verified(lease, stored, began, time.Now())
+	return b.tracker.verified(lease, stored, began, time.Now())
 }
 
 // deleteIfAbandoned deletes a Lease that has been expired for --registry-keep.
-func (b *bridge) deleteIfAbandoned(ctx context.Context, lease plan.Key) (wakeAt time.Time, _ error) {
+func (b *leaseController) deleteIfAbandoned(ctx context.Context, lease plan.Key) (wakeAt time.Time, _ error) {
 	now := time.Now()
-	e, ok := b.roster.get(lease, now)
+	e, ok := b.tracker.get(lease, now)
 	if !ok || e.state != expired {
 		return time.Time{}, nil
 	}

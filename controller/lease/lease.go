@@ -57,13 +57,13 @@ func (o *options) validate(s *controller.Settings) error {
 	return s.CheckWritable("registry-namespace", o.namespace)
 }
 
-// bridge joins the roster to the API server and to the loop.
-type bridge struct {
+// leaseController joins the roster to the API server and to the loop.
+type leaseController struct {
 	*options
 	writer  *writer.Writer
 	client  coordinationclient.LeaseInterface
 	leases  *informers.Informer[*coordinationv1.Lease]
-	roster  *roster
+	tracker *tracker
 	loop    *controller.Loop
 	cleanup *controller.Pool
 	// expiries holds each Lease until it is due. It runs on every replica, so
@@ -77,26 +77,26 @@ func setup(m *controller.Manager, opts *options) error {
 		return err
 	}
 	client := m.Local.Client.CoordinationV1().Leases
-	b := &bridge{options: opts, writer: m.Writer, client: client(opts.namespace), expiries: queue.New[plan.Key](name+"/expiries", verifiers)}
+	b := &leaseController{options: opts, writer: m.Writer, client: client(opts.namespace), expiries: queue.New[plan.Key](name+"/expiries", verifiers)}
 	b.leases = informers.Inform(m.Local, "leases", client, informers.Options[*coordinationv1.Lease]{
 		Namespace: opts.namespace, Selector: selector, KeepManagedFields: true,
 	})
-	b.roster = newRoster(opts.keep, func(key plan.Key) { b.loop.Add(key, queue.Live) })
+	b.tracker = newTracker(opts.keep, func(key plan.Key) { b.loop.Add(key, queue.Live) })
 	// Ahead of the loop's own callback, which plans every key.
-	m.Local.Health.OnChange(func() { b.roster.setContact(m.Local.Health.State, time.Now()) })
+	m.Local.Health.OnChange(func() { b.tracker.setWatching(m.Local.Health.State, time.Now()) })
 	b.loop = m.NewLoop(m.Local, controller.Source{
 		Producer: meta.Producer{Controller: name, Source: kube.LocalName},
 		Health:   m.Local.Health,
-		Keys:     b.roster.keys,
+		Keys:     b.tracker.keys,
 		Plan: func(key plan.Key, now time.Time) plan.Plan {
 			origin := b.loop.Origin(key)
-			return opts.plan(key, b.roster.service(key), m.Writer.Services(origin), m.Writer.Slices(origin), now)
+			return opts.plan(key, b.tracker.service(key), m.Writer.Services(origin), m.Writer.Slices(origin), now)
 		},
 		Confirm: b.confirm,
 	})
 	b.cleanup = m.NewPool(m.Local, controller.Job{Name: name + "/cleanup", Keys: b.leases.Names, Sync: b.deleteIfAbandoned})
 	b.leases.OnChange(func(change informers.Change[*coordinationv1.Lease]) {
-		b.roster.observe(change, time.Now())
+		b.tracker.observe(change, time.Now())
 		b.schedule(change.Name)
 	})
 	m.Local.Go(b.verifyExpiries)
@@ -105,7 +105,7 @@ func setup(m *controller.Manager, opts *options) error {
 
 // confirm checks that the server has no registration of a name that the roster
 // has yet to hear of.
-func (b *bridge) confirm(ctx context.Context, key plan.Key) (notFound bool, _ error) {
+func (b *leaseController) confirm(ctx context.Context, key plan.Key) (notFound bool, _ error) {
 	selector := registry.Selector
 	if len(validation.IsValidLabelValue(key.Name)) == 0 {
 		selector += "," + labelName + "=" + key.Name
@@ -118,7 +118,7 @@ func (b *bridge) confirm(ctx context.Context, key plan.Key) (notFound bool, _ er
 	}
 	for i := range list.Items {
 		lease := &list.Items[i]
-		if instance, err := registry.Decode(lease); err == nil && instance.Name == key.Name && !b.roster.accountsFor(lease) {
+		if instance, err := registry.Decode(lease); err == nil && instance.Name == key.Name && !b.tracker.accountsFor(lease) {
 			return false, fmt.Errorf("confirm Lease %s: %w", lease.Name, kube.ErrCacheBehind)
 		}
 	}

@@ -36,13 +36,13 @@ func (o *options) plan(key plan.Key, svc registered, services []*corev1.Service,
 		planned = o.planEmpty(objectMeta, svc, services, now)
 	}
 	// `verify` starts afresh, and must not take an instance that is in doubt for a live one.
-	if slices.ContainsFunc(svc.entries, func(e entry) bool { return e.state == doubtful }) {
+	if slices.ContainsFunc(svc.entries, func(e entry) bool { return e.state == unconfirmed }) {
 		planned.Provisional = "a Lease looks expired, and is given one more TTL to be renewed"
 	}
-	if problems := svc.troubles(malformed); len(problems) > 0 {
+	if problems := svc.failures(malformed); len(problems) > 0 {
 		planned.Problems = append(planned.Problems, meta.Problemf(plan.ReasonInvalid, "%s; correct or delete the Lease", kube.Sample(problems)))
 	}
-	if failures := svc.troubles(live, doubtful); len(failures) > 0 {
+	if failures := svc.failures(live, unconfirmed); len(failures) > 0 {
 		planned.Note = "an instance that is overdue stays until its Lease can be read: " + slices.Min(failures)
 	}
 	return planned
@@ -51,17 +51,17 @@ func (o *options) plan(key plan.Key, svc registered, services []*corev1.Service,
 // planEmpty keeps a Service, and so its ClusterIP, for an instance to come back.
 func (o *options) planEmpty(meta metav1.ObjectMeta, svc registered, services []*corev1.Service, now time.Time) plan.Plan {
 	if !svc.watching {
-		return plan.Plan{Verdict: plan.Hold}
+		return plan.Plan{Verdict: plan.Skip}
 	}
 	// Leases may have been lost while we were away. Their owners make them again.
-	if grace := svc.back.Add(registry.DefaultTTL); len(svc.entries) == 0 && svc.left.IsZero() && now.Before(grace) {
-		return plan.Plan{Verdict: plan.Hold, WakeAt: grace}
+	if grace := svc.outageEnded.Add(registry.DefaultTTL); len(svc.entries) == 0 && svc.left.IsZero() && now.Before(grace) {
+		return plan.Plan{Verdict: plan.Skip, WakeAt: grace}
 	}
 	planned := plan.PlanInstances(meta, nil, services)
 	if slices.ContainsFunc(svc.entries, entry.present) {
 		return planned // the end of the doubt plans it again
 	}
-	until := slices.MaxFunc([]time.Time{svc.left, svc.back}, time.Time.Compare).Add(o.keep)
+	until := slices.MaxFunc([]time.Time{svc.left, svc.outageEnded}, time.Time.Compare).Add(o.keep)
 	if !now.Before(until) {
 		return plan.Plan{Verdict: plan.Gone, Certain: true}
 	}
@@ -75,7 +75,7 @@ func (r registered) instances(published []*discoveryv1.EndpointSlice) (instances
 	var serving sets.Set[netip.AddrPort]
 	for _, e := range r.entries {
 		takes := e.state == live
-		if e.state == doubtful {
+		if e.state == unconfirmed {
 			if serving == nil {
 				serving = targetsOf(published)
 			}
@@ -102,11 +102,11 @@ func targetsOf(published []*discoveryv1.EndpointSlice) sets.Set[netip.AddrPort] 
 	return targets
 }
 
-func (r registered) troubles(states ...state) (troubles []string) {
+func (r registered) failures(states ...state) (failures []string) {
 	for _, e := range r.entries {
-		if e.trouble != "" && slices.Contains(states, e.state) {
-			troubles = append(troubles, e.trouble)
+		if e.failure != "" && slices.Contains(states, e.state) {
+			failures = append(failures, e.failure)
 		}
 	}
-	return troubles
+	return failures
 }

@@ -28,7 +28,7 @@ var web = cache.NewObjectName("discovery", "web")
 
 // world drives a roster and the planner by a clock of its own.
 type world struct {
-	*roster
+	*tracker
 	now     time.Time
 	stored  map[int]*coordinationv1.Lease
 	version int
@@ -37,7 +37,7 @@ type world struct {
 
 func newWorld() *world {
 	w := &world{now: time.Unix(1e9, 0), stored: map[int]*coordinationv1.Lease{}}
-	w.roster = newRoster(keep, func(plan.Key) { w.changes++ })
+	w.tracker = newTracker(keep, func(plan.Key) { w.changes++ })
 	w.contact(true)
 	return w
 }
@@ -45,7 +45,7 @@ func newWorld() *world {
 func (w *world) pass(d time.Duration) { w.now = w.now.Add(d) }
 
 func (w *world) contact(healthy bool) {
-	w.setContact(func() informers.HealthState { return informers.HealthState{Healthy: healthy} }, w.now)
+	w.setWatching(func() informers.HealthState { return informers.HealthState{Healthy: healthy} }, w.now)
 }
 
 func leaseKey(n int) plan.Key { return cache.NewObjectName(web.Namespace, strconv.Itoa(n)) }
@@ -83,7 +83,7 @@ func (w *world) outcome() string {
 	slice := &discoveryv1.EndpointSlice{Ports: []discoveryv1.EndpointPort{{Port: ptr.To[int32](80)}}, Endpoints: []discoveryv1.Endpoint{{Addresses: []string{"10.0.0.1"}}}}
 	planned := (&options{web.Namespace, keep}).plan(web, w.service(web), []*corev1.Service{svc}, []*discoveryv1.EndpointSlice{slice}, w.now)
 	if planned.Verdict != plan.Want {
-		return map[plan.Verdict]string{plan.Hold: "hold", plan.Gone: "gone"}[planned.Verdict]
+		return map[plan.Verdict]string{plan.Skip: "hold", plan.Gone: "gone"}[planned.Verdict]
 	}
 	words := []string{"want"}
 	for _, s := range planned.Services[0].Slices {

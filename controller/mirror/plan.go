@@ -61,7 +61,7 @@ func (p planner) plan(source *corev1.Service, sourceSlices []*discoveryv1.Endpoi
 			"the namespace %q is never mirrored; take it out of --mirror-exclude-namespaces, or stop exporting the Service", source.Namespace)}}
 	}
 	if !loaded {
-		return plan.Plan{Verdict: plan.Hold}
+		return plan.Plan{Verdict: plan.Skip}
 	}
 	spec, possible := plan.ImportSpec(source), true
 	if spec.Type == corev1.ServiceTypeExternalName {
@@ -71,7 +71,7 @@ func (p planner) plan(source *corev1.Service, sourceSlices []*discoveryv1.Endpoi
 		return p.planWithoutTarget(source)
 	}
 	if name := exportedName(source); len(validation.IsDNS1123Label(name)) > 0 {
-		return plan.Plan{Verdict: plan.Hold, Problems: []meta.Problem{meta.Problemf(plan.ReasonInvalid,
+		return plan.Plan{Verdict: plan.Skip, Problems: []meta.Problem{meta.Problemf(plan.ReasonInvalid,
 			"the annotation %s is %.80q, which can't name a Service; use at most 63 of a-z, 0-9 and inner dashes", meta.AnnotationExportAs, name)}}
 	}
 
@@ -90,7 +90,7 @@ func (p planner) plan(source *corev1.Service, sourceSlices []*discoveryv1.Endpoi
 	copies, problems := plan.CopySlices(p.remote, own, p.allowed)
 	plan := plan.Plan{
 		Verdict:  plan.Want,
-		Services: []meta.Wanted{{Service: mirror, Slices: copies, Predecessor: marks}},
+		Services: []meta.DesiredService{{Service: mirror, Slices: copies, AdoptLabels: marks}},
 		Problems: problems,
 		Note:     p.domainNote(source),
 	}

@@ -47,8 +47,8 @@ func (p planner) chooses(svc *corev1.Service) bool {
 	return metav1.HasLabel(svc.ObjectMeta, p.tag) || metav1.HasAnnotation(svc.ObjectMeta, p.tag)
 }
 
-// obstacle says why a Service can't be an origin, or is "" if it can.
-func obstacle(svc *corev1.Service) string {
+// whyIneligible says why a Service can't be an origin, or is "" if it can.
+func whyIneligible(svc *corev1.Service) string {
 	switch {
 	case svc.Spec.Type != corev1.ServiceTypeClusterIP:
 		return fmt.Sprintf("its type is %s; tag a ClusterIP Service with the same selector instead", svc.Spec.Type)
@@ -102,7 +102,7 @@ func (p planner) contradicts(origin *corev1.Service, s subset) bool {
 // replaced returns the subsets that still have surrogates and are no longer
 // wanted. Those of an earlier --surrogate-label can't be planned, and are left out.
 func (p planner) replaced(in input, wanted []subset) []subset {
-	label := p.marks(in.origin)[labelLabel]
+	label := p.ownerLabels(in.origin)[labelLabel]
 	owned := slices.DeleteFunc(slices.Clone(in.owned), func(svc *corev1.Service) bool { return svc.Labels[labelLabel] != label })
 	return slices.DeleteFunc(subsetsOf(owned), func(old subset) bool {
 		return slices.ContainsFunc(wanted, func(s subset) bool { return s.strict == old.strict })

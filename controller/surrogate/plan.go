@@ -66,7 +66,7 @@ type input struct {
 }
 
 func (p planner) plan(in input, now time.Time) plan.Plan {
-	if !p.chooses(in.origin) || in.origin.DeletionTimestamp != nil || obstacle(in.origin) != "" {
+	if !p.chooses(in.origin) || in.origin.DeletionTimestamp != nil || whyIneligible(in.origin) != "" {
 		return p.gone(in)
 	}
 	subsets, problems := p.subsets(in.origin, in.owned)
@@ -102,7 +102,7 @@ func (p planner) gone(in input) plan.Plan {
 	case !p.chooses(in.origin):
 		plan.Certain = !slices.ContainsFunc(in.owned, func(svc *corev1.Service) bool { return svc.Annotations[annotationTag] != p.tag })
 	case p.tag != "":
-		plan.Problems = []meta.Problem{problem(in.origin, reasonIneligible, "the Service has the tag %s but gets no surrogates: %s", p.tag, obstacle(in.origin))}
+		plan.Problems = []meta.Problem{problem(in.origin, reasonIneligible, "the Service has the tag %s but gets no surrogates: %s", p.tag, whyIneligible(in.origin))}
 	}
 	return plan
 }
@@ -112,10 +112,10 @@ func (p planner) decide(in input, s subset, minReady int, now time.Time) (_ stat
 	if p.contradicts(in.origin, s) {
 		return stateFallback, time.Time{}
 	}
-	if _, taken := p.incumbent(in, s.strict); taken {
+	if _, taken := p.existingSurrogate(in, s.strict); taken {
 		return stateFallback, time.Time{} // nothing will ever tell when the subset fails
 	}
-	twin, _ := p.incumbent(in, s.twin())
+	twin, _ := p.existingSurrogate(in, s.twin())
 	present := p.stateOf(twin)
 	switch ready := in.readiness(s.strict); {
 	case !ready.known:
@@ -130,14 +130,14 @@ func (p planner) decide(in input, s subset, minReady int, now time.Time) (_ stat
 	return stateSubset, time.Time{}
 }
 
-// incumbent returns the origin's surrogate of a name, be it ours or one to
+// existingSurrogate returns the origin's surrogate of a name, be it ours or one to
 // adopt. taken is true if some other Service has the name.
-func (p planner) incumbent(in input, name string) (_ *corev1.Service, taken bool) {
+func (p planner) existingSurrogate(in input, name string) (_ *corev1.Service, taken bool) {
 	if svc := meta.FindService(in.owned, plan.Key{Namespace: in.origin.Namespace, Name: name}); svc != nil {
 		return svc, false
 	}
 	svc := in.service(name)
-	if svc != nil && labels.SelectorFromValidatedSet(p.marks(in.origin)).Matches(labels.Set(svc.Labels)) {
+	if svc != nil && labels.SelectorFromValidatedSet(p.ownerLabels(in.origin)).Matches(labels.Set(svc.Labels)) {
 		return svc, false
 	}
 	return nil, svc != nil
@@ -160,15 +160,15 @@ func (p planner) stateOf(twin *corev1.Service) state {
 
 var notAlphanumeric = regexp.MustCompile(`[^a-zA-Z0-9]+`)
 
-// marks are the labels that say whose surrogate a Service is.
-func (p planner) marks(origin *corev1.Service) labels.Set {
+// ownerLabels are the labels that say whose surrogate a Service is.
+func (p planner) ownerLabels(origin *corev1.Service) labels.Set {
 	return labels.Set{labelOrigin: origin.Name, labelLabel: meta.FitName(notAlphanumeric.ReplaceAllString(p.label, "_"))}
 }
 
 // surrogate returns a copy of the origin that selects only a subset.
-func (p planner) surrogate(origin *corev1.Service, s subset, name string) meta.Wanted {
+func (p planner) surrogate(origin *corev1.Service, s subset, name string) meta.DesiredService {
 	copyable := func(key string) bool { return !strings.HasPrefix(key, labelPrefix) }
-	marks := p.marks(origin)
+	marks := p.ownerLabels(origin)
 	svc := &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace:       origin.Namespace,
@@ -189,12 +189,12 @@ func (p planner) surrogate(origin *corev1.Service, s subset, name string) meta.W
 	svc.Spec.InternalTrafficPolicy = origin.Spec.InternalTrafficPolicy
 	svc.Spec.TrafficDistribution = origin.Spec.TrafficDistribution
 	svc.Spec.PublishNotReadyAddresses = origin.Spec.PublishNotReadyAddresses
-	return meta.Wanted{Service: svc, Predecessor: marks, Stamps: map[string]string{labelOriginVersion: origin.ResourceVersion}}
+	return meta.DesiredService{Service: svc, AdoptLabels: marks, PassiveLabels: map[string]string{labelOriginVersion: origin.ResourceVersion}}
 }
 
-func (p planner) twin(origin *corev1.Service, s subset, next state) meta.Wanted {
+func (p planner) twin(origin *corev1.Service, s subset, next state) meta.DesiredService {
 	twin := p.surrogate(origin, s, s.twin())
-	twin.Beside = s.strict
+	twin.Requires = s.strict
 	twin.Service.Labels[labelFallbackFor] = s.strict
 	twin.Service.Annotations[annotationState] = string(next)
 	if next == stateFallback {

@@ -144,7 +144,7 @@ func TestWhatIsCopied(t *testing.T) {
 	in.origin.Spec.PublishNotReadyAddresses = true
 	before := in.origin.DeepCopy()
 
-	want := meta.Wanted{
+	want := meta.DesiredService{
 		Service: &corev1.Service{
 			ObjectMeta: metav1.ObjectMeta{
 				Namespace: "shop", Name: "web-c", OwnerReferences: []metav1.OwnerReference{meta.OwnerReference(in.origin)},
@@ -156,8 +156,8 @@ func TestWhatIsCopied(t *testing.T) {
 				Selector: map[string]string{"app": "web", p.label: "canary"},
 			},
 		},
-		Stamps:      map[string]string{labelOriginVersion: "7"},
-		Predecessor: map[string]string{labelOrigin: "web", labelLabel: "example_com_x_zone"},
+		PassiveLabels: map[string]string{labelOriginVersion: "7"},
+		AdoptLabels:   map[string]string{labelOrigin: "web", labelLabel: "example_com_x_zone"},
 	}
 	if diff := cmp.Diff(want, p.plan(in, epoch).Services[0]); diff != "" {
 		t.Error(diff)

@@ -17,8 +17,8 @@ import (
 	"github.com/svcbridge/svcbridge/kube"
 )
 
-// RemoteFiles says where the remotes' kubeconfigs are.
-type RemoteFiles struct {
+// Files says where the remotes' kubeconfigs are.
+type Files struct {
 	// Paths and Contexts are keyed by the remote's name.
 	Paths    map[string]string
 	Contexts map[string]string
@@ -28,15 +28,15 @@ type RemoteFiles struct {
 	Reserved []string
 }
 
-// RemoteFile is the outcome of loading one remote's file.
-type RemoteFile struct {
+// File is the outcome of loading one remote's file.
+type File struct {
 	Name       string
 	Kubeconfig *Kubeconfig
 	Err        error
 }
 
 // CheckName returns why a remote can't have a name, or nil.
-func (f RemoteFiles) CheckName(name string) error {
+func (f Files) CheckName(name string) error {
 	if len(validation.IsDNS1123Label(name)) > 0 {
 		return fmt.Errorf("%q can't name a remote; use at most 63 of a-z, 0-9 and inner dashes", name)
 	}
@@ -46,8 +46,8 @@ func (f RemoteFiles) CheckName(name string) error {
 	return nil
 }
 
-// RemoteName returns the name of the remote that a file in Dir defines.
-func RemoteName(file string) string {
+// NameOf returns the name of the remote that a file in Dir defines.
+func NameOf(file string) string {
 	if ext := filepath.Ext(file); slices.Contains([]string{".yaml", ".yml", ".json", ".conf", ".config", ".kubeconfig"}, ext) {
 		return strings.TrimSuffix(file, ext)
 	}
@@ -56,20 +56,20 @@ func RemoteName(file string) string {
 
 // Load reads every file, and returns the remotes sorted by name. If the folder
 // can't be listed, the error says so and only the others are returned.
-func (f RemoteFiles) Load() ([]RemoteFile, error) {
+func (f Files) Load() ([]File, error) {
 	paths := map[string][]string{}
 	for name, path := range f.Paths {
 		paths[name] = []string{path}
 	}
 	inDir, err := f.listDir()
 	for _, path := range inDir {
-		name := RemoteName(filepath.Base(path))
+		name := NameOf(filepath.Base(path))
 		paths[name] = append(paths[name], path)
 	}
 
-	var remotes []RemoteFile
+	var remotes []File
 	for _, name := range sets.List(sets.KeySet(paths)) {
-		remote := RemoteFile{Name: name}
+		remote := File{Name: name}
 		if err := f.CheckName(name); err != nil {
 			remote.Err = fmt.Errorf("%s: %w", paths[name][0], err)
 		} else if len(paths[name]) > 1 {
@@ -84,7 +84,7 @@ func (f RemoteFiles) Load() ([]RemoteFile, error) {
 
 // listDir returns the files of Dir, less the certificates and tokens that lie
 // beside the kubeconfigs.
-func (f RemoteFiles) listDir() ([]string, error) {
+func (f Files) listDir() ([]string, error) {
 	if f.Dir == "" {
 		return nil, nil
 	}

@@ -35,9 +35,9 @@ func ReadClusterID(ctx context.Context, client *kube.Client) (string, error) {
 // NoClusterID is the warning for a remote whose ID can't be known.
 const NoClusterID = "its account may not get the Service default/kubernetes, so it goes unnoticed if this name comes to point at another cluster; grant that right"
 
-// FindLandmark reads a Service for CheckDistinct from a namespace, or from the
+// FindIdentityService reads a Service for CheckDistinct from a namespace, or from the
 // default one. It returns nil if it finds none.
-func FindLandmark(ctx context.Context, local *kube.Client, namespace string) *corev1.Service {
+func FindIdentityService(ctx context.Context, local *kube.Client, namespace string) *corev1.Service {
 	list, err := local.CoreV1().Services(cmp.Or(namespace, metav1.NamespaceDefault)).List(ctx, metav1.ListOptions{Limit: 1})
 	if err != nil || len(list.Items) == 0 {
 		return nil
@@ -75,7 +75,7 @@ func (r *Remotes) identify(client *kube.Client) func(context.Context) (string, e
 	var distinct atomic.Bool
 	return func(ctx context.Context) (string, error) {
 		if !distinct.Load() {
-			err := CheckDistinct(ctx, r.local.Client, client, r.landmark())
+			err := CheckDistinct(ctx, r.local.Client, client, r.identityService())
 			// If the read is forbidden it can't be known, and the list may still be allowed.
 			if distinct.Store(err == nil); err != nil && !apierrors.IsForbidden(err) {
 				return "", err
@@ -85,8 +85,8 @@ func (r *Remotes) identify(client *kube.Client) func(context.Context) (string, e
 	}
 }
 
-// landmark returns a local Service to look for in a remote, or nil.
-func (r *Remotes) landmark() *corev1.Service {
+// identityService returns a local Service to look for in a remote, or nil.
+func (r *Remotes) identityService() *corev1.Service {
 	if svc := r.localServices.Get(apiService); svc != nil {
 		return svc
 	}

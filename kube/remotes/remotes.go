@@ -23,15 +23,15 @@ import (
 // swapped Secret folder, an edit in place and a network mount alike.
 const reloadPeriod = time.Second
 
-// haltLimit bounds the wait for a remote to stop, so that one which hangs can't
+// stopTimeout bounds the wait for a remote to stop, so that one which hangs can't
 // keep the other remotes' kubeconfigs from loading.
-const haltLimit = 3 * time.Second
+const stopTimeout = 3 * time.Second
 
 // Remotes keeps one running Cluster for each configured remote. A remote whose
 // kubeconfig changes is stopped and made anew: it may be another cluster now,
 // and until its caches have loaded nothing that came from it is touched.
 type Remotes struct {
-	files         RemoteFiles
+	files         Files
 	limits        kube.Limits
 	opts          informers.ClusterOptions
 	local         *informers.Cluster
@@ -50,8 +50,8 @@ type remote struct {
 	fileError  string
 }
 
-// RemoteState is how one configured remote is doing.
-type RemoteState struct {
+// State is how one configured remote is doing.
+type State struct {
 	informers.HealthState
 	// FileError says why the present kubeconfig can't be used. An earlier one
 	// may still be at work.
@@ -60,8 +60,8 @@ type RemoteState struct {
 	ID string
 }
 
-// NewRemotes returns remotes that Reload and Run bring to life.
-func NewRemotes(local *informers.Cluster, files RemoteFiles, limits kube.Limits, opts informers.ClusterOptions) *Remotes {
+// New returns remotes that Reload and Run bring to life.
+func New(local *informers.Cluster, files Files, limits kube.Limits, opts informers.ClusterOptions) *Remotes {
 	return &Remotes{
 		files: files, limits: limits, opts: opts,
 		local: local, localServices: local.Services(labels.Everything()),
@@ -76,10 +76,10 @@ func (r *Remotes) OnAdd(controller string, setup func(*informers.Cluster)) {
 }
 
 // States returns the configured remotes by name.
-func (r *Remotes) States() map[string]RemoteState {
-	states := map[string]RemoteState{}
+func (r *Remotes) States() map[string]State {
+	states := map[string]State{}
 	for name, rm := range r.snapshot() {
-		state := RemoteState{FileError: rm.fileError}
+		state := State{FileError: rm.fileError}
 		if rm.cluster != nil {
 			state.HealthState, state.ID = rm.cluster.OverallState(), rm.cluster.ID()
 		}
@@ -101,7 +101,7 @@ func (r *Remotes) snapshot() map[string]remote {
 func (r *Remotes) Run(ctx context.Context) {
 	wait.UntilWithContext(ctx, r.Reload, reloadPeriod)
 	for _, rm := range r.snapshot() {
-		rm.halt()
+		rm.stopAndWait()
 	}
 }
 
@@ -117,10 +117,10 @@ func (r *Remotes) Reload(ctx context.Context) {
 	}
 	for name, rm := range left {
 		if err != nil { // unknown is not empty
-			next[name] = r.refresh(ctx, rm, RemoteFile{Name: name, Err: err})
+			next[name] = r.refresh(ctx, rm, File{Name: name, Err: err})
 			continue
 		}
-		rm.halt()
+		rm.stopAndWait()
 		metrics.ForgetRemote(name)
 		klog.InfoS("Remote left the configuration; its Services stay until `svcbridge prune`", "source", name)
 	}
@@ -136,12 +136,12 @@ func (r *Remotes) FolderError() error {
 	return r.folderErr
 }
 
-func (r *Remotes) refresh(ctx context.Context, rm remote, file RemoteFile) remote {
+func (r *Remotes) refresh(ctx context.Context, rm remote, file File) remote {
 	err := file.Err
 	if err == nil && (rm.kubeconfig == nil || rm.kubeconfig.digest != file.Kubeconfig.digest || rm.cluster.Replaced()) {
 		var client *kube.Client
 		if client, err = kube.NewClient(file.Name, file.Kubeconfig.Config, r.limits); err == nil {
-			rm.halt()
+			rm.stopAndWait()
 			klog.InfoS("Connecting to a remote", "source", file.Name, "kubeconfigChanged", rm.kubeconfig != nil && rm.kubeconfig.digest != file.Kubeconfig.digest)
 			rm = r.start(ctx, informers.NewCluster(file.Name, client, r.opts), r.identify(client))
 			rm.kubeconfig = file.Kubeconfig
@@ -149,7 +149,7 @@ func (r *Remotes) refresh(ctx context.Context, rm remote, file RemoteFile) remot
 		}
 	}
 	if rm.cluster == nil && r.files.CheckName(file.Name) == nil {
-		rm = r.standIn(ctx, file.Name)
+		rm = r.placeholder(ctx, file.Name)
 	}
 	if err == nil {
 		rm.fileError = ""
@@ -160,9 +160,9 @@ func (r *Remotes) refresh(ctx context.Context, rm remote, file RemoteFile) remot
 	return rm
 }
 
-// standIn returns a remote that never gets to make a request. Controllers then
+// placeholder returns a remote that never gets to make a request. Controllers then
 // treat one without a usable kubeconfig as unreachable, and not as removed.
-func (r *Remotes) standIn(ctx context.Context, name string) remote {
+func (r *Remotes) placeholder(ctx context.Context, name string) remote {
 	client, err := kube.NewClient(name, &rest.Config{}, r.limits)
 	utilruntime.Must(err) // an empty configuration has nothing to get wrong
 	return r.start(ctx, informers.NewCluster(name, client, r.opts), func(context.Context) (string, error) { return "", errNoKubeconfig })
@@ -185,12 +185,12 @@ func (r *Remotes) start(ctx context.Context, cluster *informers.Cluster, readID 
 		cancel()
 		select {
 		case <-stopped:
-		case <-time.After(haltLimit):
+		case <-time.After(stopTimeout):
 		}
 	}}
 }
 
-func (rm remote) halt() {
+func (rm remote) stopAndWait() {
 	if rm.stop != nil {
 		rm.stop()
 	}

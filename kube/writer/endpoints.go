@@ -17,8 +17,8 @@ import (
 
 // usableSlices returns the wanted slices as the API server would store them,
 // less the addresses for which it would refuse a whole slice.
-func (p *pass) usableSlices(svc *corev1.Service, wanted []meta.Slice) []meta.Slice {
-	var usable []meta.Slice
+func (p *reconciliation) usableSlices(svc *corev1.Service, wanted []meta.DesiredSlice) []meta.DesiredSlice {
+	var usable []meta.DesiredSlice
 	var invalid []string
 	for _, slice := range wanted {
 		var dropped []string

@@ -22,13 +22,13 @@ func TestInvalidAddressesDoNotFailTheirSlice(t *testing.T) {
 		{discoveryv1.AddressTypeIPv4, "::ffff:10.0.0.1 010.0.0.2", "10.0.0.1", "010.0.0.2"},
 		{discoveryv1.AddressTypeIPv6, "FD00:0::1 ::1 fe80::1 fd00::2%eth0", "fd00::1", "::1, fd00::2%eth0, fe80::1"},
 	} {
-		slice := meta.Slice{AddressType: test.family}
+		slice := meta.DesiredSlice{AddressType: test.family}
 		for address := range strings.FieldsSeq(test.given) {
 			slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{Addresses: []string{address}})
 		}
-		p := &pass{}
+		p := &reconciliation{}
 		var got []string
-		for _, e := range p.usableSlices(&corev1.Service{}, []meta.Slice{slice})[0].Endpoints {
+		for _, e := range p.usableSlices(&corev1.Service{}, []meta.DesiredSlice{slice})[0].Endpoints {
 			got = append(got, e.Addresses...)
 		}
 		reported := slices.ContainsFunc(p.result.Problems, func(p meta.Problem) bool { return strings.Contains(p.Message, test.wantInMessage) })

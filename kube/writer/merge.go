@@ -17,7 +17,7 @@ import (
 
 // mergeService returns current, which may be nil, with every field that we own
 // set as wanted and defaulted as the API server would. It changes neither.
-func (p *pass) mergeService(current *corev1.Service, want meta.Wanted) *corev1.Service {
+func (p *reconciliation) mergeService(current *corev1.Service, want meta.DesiredService) *corev1.Service {
 	next := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: want.Service.Namespace, Name: want.Service.Name}}
 	if current != nil {
 		next.ObjectMeta, next.Spec = current.ObjectMeta, current.Spec
@@ -31,16 +31,16 @@ func (p *pass) mergeService(current *corev1.Service, want meta.Wanted) *corev1.S
 	next.Spec = mergeSpec(next.Spec, want.Service.Spec)
 	delete(next.Annotations, meta.AnnotationHeldSince)
 	if len(next.Spec.Selector) > 0 {
-		delete(next.Annotations, meta.AnnotationSweep)
+		delete(next.Annotations, meta.AnnotationCleanup)
 	} else if inherits {
-		next.Annotations[meta.AnnotationSweep] = "true"
+		next.Annotations[meta.AnnotationCleanup] = "true"
 	}
 	return next
 }
 
 // mergeMeta gives meta new maps with the wanted keys and our marks. Keys that
 // we set earlier go; those that others added stay.
-func (p *pass) mergeMeta(objectMeta *metav1.ObjectMeta, labels, annotations map[string]string) {
+func (p *reconciliation) mergeMeta(objectMeta *metav1.ObjectMeta, labels, annotations map[string]string) {
 	objectMeta.Labels = mergeKeys(objectMeta.Labels, objectMeta.Annotations[meta.AnnotationOwnedLabels], labels)
 	objectMeta.Annotations = mergeKeys(objectMeta.Annotations, objectMeta.Annotations[meta.AnnotationOwnedAnnotations], annotations)
 	listKeys(objectMeta.Annotations, meta.AnnotationOwnedLabels, labels)

@@ -20,7 +20,7 @@ const NamespaceRetry = 5 * time.Second
 
 // ensureNamespace reports whether a Service's namespace may take writes. A
 // confined daemon learns only from the write that its namespace is missing.
-func (p *pass) ensureNamespace(ctx context.Context, service cache.ObjectName) (bool, error) {
+func (p *reconciliation) ensureNamespace(ctx context.Context, service cache.ObjectName) (bool, error) {
 	if p.namespaces == nil {
 		if service.Namespace != p.local.Namespace {
 			p.report(meta.ReasonNamespaceMissing, "Service %s would be outside --watch-namespace=%s; write to that namespace instead", service, p.local.Namespace)
@@ -45,7 +45,7 @@ func (p *pass) ensureNamespace(ctx context.Context, service cache.ObjectName) (b
 	return false, nil
 }
 
-func (p *pass) createNamespace(ctx context.Context, name string) error {
+func (p *reconciliation) createNamespace(ctx context.Context, name string) error {
 	err := p.Do(ctx, Write{Controller: p.origin.Controller, Verb: "create", Resource: "namespaces", Name: cache.ObjectName{Name: name}}, func(ctx context.Context) error {
 		marks := map[string]string{meta.LabelManagedBy: meta.ManagedBy, meta.LabelInstance: p.Instance}
 		ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: marks}}
@@ -58,12 +58,12 @@ func (p *pass) createNamespace(ctx context.Context, name string) error {
 	return err
 }
 
-func (p *pass) reportNamespace(service cache.ObjectName) {
+func (p *reconciliation) reportNamespace(service cache.ObjectName) {
 	p.report(meta.ReasonNamespaceMissing, "Service %s waits for the namespace %q, which is missing or being deleted; create it, or run with --create-namespaces", service, service.Namespace)
 }
 
 // awaitNamespace handles the server's answer that a Service has no namespace to go in.
-func (p *pass) awaitNamespace(ctx context.Context, service cache.ObjectName, answer error) error {
+func (p *reconciliation) awaitNamespace(ctx context.Context, service cache.ObjectName, answer error) error {
 	if p.CreateNamespaces && apierrors.IsNotFound(answer) {
 		if err := p.createNamespace(ctx, service.Namespace); err != nil {
 			return err

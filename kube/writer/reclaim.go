@@ -17,7 +17,7 @@ import (
 // reclaimSlice deals with a slice whose name the server says is taken. The
 // holder may be this very slice, hidden from the informer by a lost label. Or
 // the Service's name has changed hands, and the last owner's slice is still there.
-func (p *pass) reclaimSlice(ctx context.Context, svc *corev1.Service, write sliceWrite) error {
+func (p *reconciliation) reclaimSlice(ctx context.Context, svc *corev1.Service, write sliceWrite) error {
 	name := cache.MetaObjectToName(write.next)
 	holder, err := p.slices.informer.Read(ctx, name)
 	if err != nil {
@@ -27,19 +27,19 @@ func (p *pass) reclaimSlice(ctx context.Context, svc *corev1.Service, write slic
 	switch {
 	case metav1.IsControlledBy(holder, svc):
 		return p.repairSlice(ctx, svc, holder, write)
-	case marked && origin != p.origin && meta.IsOurs(holder, p.Instance):
+	case marked && origin != p.origin && meta.IsOwnedBy(holder, p.Instance):
 		return p.replaceLeftover(ctx, svc, holder, write)
 	case holder.Annotations[meta.AnnotationOrigin] == p.origin.String() && meta.IsPartlyLabelled(holder, p.Instance):
 		return p.repairSlice(ctx, svc, holder, write)
 	}
 	p.report(meta.ReasonNameConflict, "EndpointSlice %s already exists and was not made by this installation; delete it", name)
-	p.lookAgain(svc)
+	p.retrySoon(svc)
 	return nil
 }
 
-func (p *pass) repairSlice(ctx context.Context, svc *corev1.Service, holder *discoveryv1.EndpointSlice, write sliceWrite) error {
+func (p *reconciliation) repairSlice(ctx context.Context, svc *corev1.Service, holder *discoveryv1.EndpointSlice, write sliceWrite) error {
 	if write.next = p.mergeSlice(holder, svc, holder.Name, write.want); sameSlice(holder, write.next) {
-		p.slices.wrote(p.origin, holder)
+		p.slices.Wrote(p.origin, holder)
 		return nil
 	}
 	return p.writeSlice(ctx, svc, write)
@@ -47,14 +47,14 @@ func (p *pass) repairSlice(ctx context.Context, svc *corev1.Service, holder *dis
 
 // replaceLeftover doesn't wait for the slice's origin, whose source may be down
 // or gone. Nor does it update the slice, which that origin would then delete.
-func (p *pass) replaceLeftover(ctx context.Context, svc *corev1.Service, leftover *discoveryv1.EndpointSlice, write sliceWrite) error {
+func (p *reconciliation) replaceLeftover(ctx context.Context, svc *corev1.Service, leftover *discoveryv1.EndpointSlice, write sliceWrite) error {
 	if leftover.DeletionTimestamp != nil {
 		p.report(meta.ReasonTerminating, "EndpointSlice %s is being deleted and waits for the finalizers %v; it is made again once they let it go",
 			cache.MetaObjectToName(leftover), leftover.Finalizers)
-		p.lookAgain(svc)
+		p.retrySoon(svc)
 		return nil
 	}
-	if !p.may(Routine) {
+	if !p.isTrusted(Routine) {
 		return nil
 	}
 	// With an old view, it may be we who have lost the name.
@@ -71,10 +71,10 @@ func (p *pass) replaceLeftover(ctx context.Context, svc *corev1.Service, leftove
 	return p.writeSlice(ctx, svc, write)
 }
 
-// lookAgain polls for the end of a slice that no event of this origin will
+// retrySoon polls for the end of a slice that no event of this origin will
 // announce. That is likely soon while the Service is new, as the garbage
 // collector is then at work on its forerunner's, so the wait is the Service's age.
-func (p *pass) lookAgain(svc *corev1.Service) {
+func (p *reconciliation) retrySoon(svc *corev1.Service) {
 	age := time.Since(svc.CreationTimestamp.Time)
-	p.retryAt(time.Now().Add(min(max(age, time.Second), maxDisputeWait)))
+	p.retryAt(time.Now().Add(min(max(age, time.Second), maxOverwriteWait)))
 }

@@ -22,7 +22,7 @@ const interimAlias = "svcbridge.invalid"
 
 // recreate makes a change that no single update can. A working Service is not
 // given up for one that the server would refuse.
-func (p *pass) recreate(ctx context.Context, current *corev1.Service, want meta.Wanted) (*corev1.Service, error) {
+func (p *reconciliation) recreate(ctx context.Context, current *corev1.Service, want meta.DesiredService) (*corev1.Service, error) {
 	next := p.mergeService(nil, want)
 	err := p.tryCreate(ctx, next)
 	quotaFull := exceedsQuota(err)
@@ -48,7 +48,7 @@ func exceedsQuota(err error) bool {
 }
 
 // tryCreate asks the server whether it would take a Service, were its name free.
-func (p *pass) tryCreate(ctx context.Context, svc *corev1.Service) error {
+func (p *reconciliation) tryCreate(ctx context.Context, svc *corev1.Service) error {
 	if p.DryRun {
 		return nil
 	}
@@ -66,7 +66,7 @@ func (p *pass) tryCreate(ctx context.Context, svc *corev1.Service) error {
 // dry run allocates nothing, and so passes when the range is full. A real create
 // allocates before it validates, so this sends one that is invalid for lack of
 // ports: it is never stored or charged to a quota, and its addresses are released.
-func (p *pass) tryAllocate(ctx context.Context, current, next *corev1.Service) error {
+func (p *reconciliation) tryAllocate(ctx context.Context, current, next *corev1.Service) error {
 	freedByCurrent := !meta.IsHeadless(current) && len(next.Spec.IPFamilies) == 1 && slices.Contains(current.Spec.IPFamilies, next.Spec.IPFamilies[0])
 	if p.DryRun || meta.IsHeadless(next) || freedByCurrent {
 		return nil
@@ -88,7 +88,7 @@ func (p *pass) tryAllocate(ctx context.Context, current, next *corev1.Service) e
 // convert replaces a Service's spec by way of the type ExternalName, which has
 // no ClusterIP and can change to and from any other. It is for a full quota,
 // under which a deleted Service might not be admitted again.
-func (p *pass) convert(ctx context.Context, current *corev1.Service, want meta.Wanted) (*corev1.Service, error) {
+func (p *reconciliation) convert(ctx context.Context, current *corev1.Service, want meta.DesiredService) (*corev1.Service, error) {
 	interim := current.DeepCopy()
 	interim.Spec = corev1.ServiceSpec{
 		Type: corev1.ServiceTypeExternalName, ExternalName: interimAlias, Selector: current.Spec.Selector, Ports: current.Spec.Ports,

@@ -11,31 +11,31 @@ import (
 	"github.com/svcbridge/svcbridge/kube"
 )
 
-// editor is the writing part of a generated client.
-type editor[T kube.Object] interface {
+// objectClient is the writing part of a generated client.
+type objectClient[T kube.Object] interface {
 	Create(context.Context, T, metav1.CreateOptions) (T, error)
 	Update(context.Context, T, metav1.UpdateOptions) (T, error)
 	Delete(context.Context, string, metav1.DeleteOptions) error
 }
 
-func (p *pass) saveService(ctx context.Context, svc *corev1.Service) (*corev1.Service, error) {
+func (p *reconciliation) saveService(ctx context.Context, svc *corev1.Service) (*corev1.Service, error) {
 	return save(ctx, p, p.services, p.local.Client.CoreV1().Services(svc.Namespace), svc)
 }
 
-func (p *pass) deleteService(ctx context.Context, svc *corev1.Service) error {
+func (p *reconciliation) deleteService(ctx context.Context, svc *corev1.Service) error {
 	return remove(ctx, p, p.services, p.local.Client.CoreV1().Services(svc.Namespace), svc)
 }
 
-func (p *pass) saveSlice(ctx context.Context, slice *discoveryv1.EndpointSlice) (*discoveryv1.EndpointSlice, error) {
+func (p *reconciliation) saveSlice(ctx context.Context, slice *discoveryv1.EndpointSlice) (*discoveryv1.EndpointSlice, error) {
 	return save(ctx, p, p.slices, p.local.Client.DiscoveryV1().EndpointSlices(slice.Namespace), slice)
 }
 
-func (p *pass) deleteSlice(ctx context.Context, slice *discoveryv1.EndpointSlice) error {
+func (p *reconciliation) deleteSlice(ctx context.Context, slice *discoveryv1.EndpointSlice) error {
 	return remove(ctx, p, p.slices, p.local.Client.DiscoveryV1().EndpointSlices(slice.Namespace), slice)
 }
 
 // save updates an object that was read from the server, and creates any other.
-func save[T kube.Object](ctx context.Context, p *pass, l *ledger[T], client editor[T], obj T) (T, error) {
+func save[T kube.Object](ctx context.Context, p *reconciliation, l *MutationCache[T], client objectClient[T], obj T) (T, error) {
 	write := p.write("update", l.informer.Resource(), cache.MetaObjectToName(obj))
 	if obj.GetResourceVersion() == "" {
 		write.Verb = "create"
@@ -43,7 +43,7 @@ func save[T kube.Object](ctx context.Context, p *pass, l *ledger[T], client edit
 	write.Describe = func() []Difference {
 		var current T
 		if write.Verb == "update" {
-			current, _ = l.get(write.Name)
+			current, _ = l.Get(write.Name)
 		}
 		return describeChange(current, obj)
 	}
@@ -54,7 +54,7 @@ func save[T kube.Object](ctx context.Context, p *pass, l *ledger[T], client edit
 			obj, err = client.Update(ctx, obj, metav1.UpdateOptions{})
 		}
 		if err == nil {
-			l.wrote(p.origin, obj)
+			l.Wrote(p.origin, obj)
 		}
 		return err
 	})
@@ -62,15 +62,15 @@ func save[T kube.Object](ctx context.Context, p *pass, l *ledger[T], client edit
 }
 
 // remove deletes an object, but never a successor of the same name.
-func remove[T kube.Object](ctx context.Context, p *pass, l *ledger[T], client editor[T], obj T) error {
+func remove[T kube.Object](ctx context.Context, p *reconciliation, l *MutationCache[T], client objectClient[T], obj T) error {
 	write := p.write("delete", l.informer.Resource(), cache.MetaObjectToName(obj))
 	var none T
 	write.Describe = func() []Difference { return describeChange(obj, none) }
 	return p.Do(ctx, write, func(ctx context.Context) error {
 		err := kube.IgnoreNotFound(client.Delete(ctx, obj.GetName(), *metav1.NewPreconditionDeleteOptions(string(obj.GetUID()))))
 		if err == nil {
-			l.deleted(obj)
-			p.disputes.forget(subject{write.Resource, write.Name})
+			l.Deleted(obj)
+			p.backoff.forget(objectKey{write.Resource, write.Name})
 		}
 		return err
 	})

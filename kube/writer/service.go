@@ -15,24 +15,24 @@ import (
 
 // ensureService returns the wanted Service as it stands afterwards, or nil if
 // there is none of ours. It may return a Service and an error.
-func (p *pass) ensureService(ctx context.Context, want meta.Wanted) (*corev1.Service, error) {
+func (p *reconciliation) ensureService(ctx context.Context, want meta.DesiredService) (*corev1.Service, error) {
 	name := cache.MetaObjectToName(want.Service)
-	current, owner := p.services.get(name)
+	current, owner := p.services.Get(name)
 	if owner == nil || *owner != p.origin {
 		p.waiting.add(p.origin, name)
-		current, owner = p.services.get(name)
+		current, owner = p.services.Get(name)
 	}
 	switch {
 	case current == nil:
 		return p.writeService(ctx, nil, want)
-	case owner != nil && *owner == p.origin, owner == nil && meta.IsOurs(current, p.Instance):
+	case owner != nil && *owner == p.origin, owner == nil && meta.IsOwnedBy(current, p.Instance):
 		return p.updateService(ctx, current, want)
-	case p.Adopt && isPredecessor(current, want):
+	case p.Adopt && isAdoptable(current, want):
 		return p.adopt(ctx, want)
 	}
 
 	cure := "delete or rename one of them"
-	if isPredecessor(current, want) {
+	if isAdoptable(current, want) {
 		cure = "stop the tool that made it, and run with --adopt"
 	}
 	holder := "was not made by this installation"
@@ -42,7 +42,7 @@ func (p *pass) ensureService(ctx context.Context, want meta.Wanted) (*corev1.Ser
 	p.report(meta.ReasonNameConflict, "Service %s already exists and %s; %s", name, holder, cure)
 	// Slices left from when the name was ours would feed the incumbent.
 	for _, slice := range p.slices.of(p.origin) {
-		if parentOf(slice) == name && p.may(Routine) {
+		if parentOf(slice) == name && p.isTrusted(Routine) {
 			if err := p.deleteSlice(ctx, slice); err != nil {
 				return nil, err
 			}
@@ -51,18 +51,18 @@ func (p *pass) ensureService(ctx context.Context, want meta.Wanted) (*corev1.Ser
 	return nil, nil
 }
 
-func isPredecessor(svc *corev1.Service, want meta.Wanted) bool {
-	return len(want.Predecessor) > 0 && !meta.IsGenerated(svc) &&
-		labels.SelectorFromValidatedSet(want.Predecessor).Matches(labels.Set(svc.Labels))
+func isAdoptable(svc *corev1.Service, want meta.DesiredService) bool {
+	return len(want.AdoptLabels) > 0 && !meta.IsGenerated(svc) &&
+		labels.SelectorFromValidatedSet(want.AdoptLabels).Matches(labels.Set(svc.Labels))
 }
 
-func (p *pass) adopt(ctx context.Context, want meta.Wanted) (*corev1.Service, error) {
-	if !p.may(Routine) {
+func (p *reconciliation) adopt(ctx context.Context, want meta.DesiredService) (*corev1.Service, error) {
+	if !p.isTrusted(Routine) {
 		return nil, nil
 	}
 	// The cache has only part of a foreign Service.
 	svc, err := p.services.informer.Read(ctx, cache.MetaObjectToName(want.Service))
-	if err == nil && !isPredecessor(svc, want) {
+	if err == nil && !isAdoptable(svc, want) {
 		err = kube.ErrCacheBehind
 	}
 	if err != nil {
@@ -75,7 +75,7 @@ func (p *pass) adopt(ctx context.Context, want meta.Wanted) (*corev1.Service, er
 	return adopted, err
 }
 
-func (p *pass) updateService(ctx context.Context, current *corev1.Service, want meta.Wanted) (*corev1.Service, error) {
+func (p *reconciliation) updateService(ctx context.Context, current *corev1.Service, want meta.DesiredService) (*corev1.Service, error) {
 	if current.DeletionTimestamp != nil {
 		p.report(meta.ReasonTerminating, "Service %s is being deleted and waits for the finalizers %v; it is made again once they let it go",
 			cache.MetaObjectToName(current), current.Finalizers)
@@ -84,19 +84,19 @@ func (p *pass) updateService(ctx context.Context, current *corev1.Service, want 
 	if !needsRecreation(current, want.Service) {
 		return p.writeService(ctx, current, want)
 	}
-	if !p.may(Confirmed) {
+	if !p.isTrusted(Confirmed) {
 		return current, nil
 	}
 	return p.recreate(ctx, current, want)
 }
 
 // writeService creates the wanted Service, or updates current if it differs.
-func (p *pass) writeService(ctx context.Context, current *corev1.Service, want meta.Wanted) (*corev1.Service, error) {
+func (p *reconciliation) writeService(ctx context.Context, current *corev1.Service, want meta.DesiredService) (*corev1.Service, error) {
 	next := p.mergeService(current, want)
-	if current != nil && (sameService(current, next) || losesTraffic(current, next) && !p.may(Routine)) {
+	if current != nil && (sameService(current, next) || losesTraffic(current, next) && !p.isTrusted(Routine)) {
 		return current, nil
 	}
-	subject := subject{"services", cache.MetaObjectToName(next)}
+	subject := objectKey{"services", cache.MetaObjectToName(next)}
 	fresh := next
 	if current != nil {
 		fresh = p.mergeService(nil, want)
@@ -105,7 +105,7 @@ func (p *pass) writeService(ctx context.Context, current *corev1.Service, want m
 	if !p.mayWrite(subject, content) {
 		return current, nil
 	}
-	next.Labels = labels.Merge(next.Labels, want.Stamps)
+	next.Labels = labels.Merge(next.Labels, want.PassiveLabels)
 	saved, err := p.saveService(ctx, next)
 	if lacksNamespace(err) {
 		return current, p.awaitNamespace(ctx, subject.name, err)

@@ -17,12 +17,12 @@ import (
 // sliceWrite is a slice to create, if current is nil, or to update.
 type sliceWrite struct {
 	current, next *discoveryv1.EndpointSlice
-	want          meta.Slice
+	want          meta.DesiredSlice
 }
 
 // ensureSlices writes in an order that never leaves a gap: first what adds
 // endpoints, then what removes some, and deletions last.
-func (p *pass) ensureSlices(ctx context.Context, svc *corev1.Service, want meta.Wanted) error {
+func (p *reconciliation) ensureSlices(ctx context.Context, svc *corev1.Service, want meta.DesiredService) error {
 	surplus := map[string]*discoveryv1.EndpointSlice{}
 	serving := map[string]bool{} // the shares that have a ready endpoint without the surplus
 	for _, slice := range p.slices.of(p.origin) {
@@ -37,7 +37,7 @@ func (p *pass) ensureSlices(ctx context.Context, svc *corev1.Service, want meta.
 		current := surplus[name]
 		delete(surplus, name)
 		if slices.ContainsFunc(wanted.Endpoints, meta.IsReady) {
-			serving[wanted.Labels[want.ShareLabel]] = true
+			serving[wanted.Labels[want.ClusterLabel]] = true
 		}
 		write := sliceWrite{current, p.mergeSlice(current, svc, name, wanted), wanted}
 		switch {
@@ -46,7 +46,7 @@ func (p *pass) ensureSlices(ctx context.Context, svc *corev1.Service, want meta.
 		case sameSlice(current, write.next):
 		case !losesEndpoints(current, write.next):
 			grows = append(grows, write)
-		case p.may(Routine):
+		case p.isTrusted(Routine):
 			shrinks = append(shrinks, write)
 		}
 	}
@@ -70,10 +70,10 @@ func (p *pass) ensureSlices(ctx context.Context, svc *corev1.Service, want meta.
 		// A source's last slices vanish with their Service, and their watch may
 		// be the first to show it. The Service's fate then decides theirs.
 		needed := Routine
-		if !serving[slice.Labels[want.ShareLabel]] && slices.ContainsFunc(slice.Endpoints, meta.IsReady) {
+		if !serving[slice.Labels[want.ClusterLabel]] && slices.ContainsFunc(slice.Endpoints, meta.IsReady) {
 			needed = Confirmed
 		}
-		if p.may(needed) {
+		if p.isTrusted(needed) {
 			errs = append(errs, p.deleteSlice(ctx, slice))
 		}
 	}
@@ -82,7 +82,7 @@ func (p *pass) ensureSlices(ctx context.Context, svc *corev1.Service, want meta.
 
 // staysReady reports whether a Service, as it is stored now, would have a ready
 // endpoint after the given removals.
-func (p *pass) staysReady(svc *corev1.Service, shrinks []sliceWrite, surplus map[string]*discoveryv1.EndpointSlice) bool {
+func (p *reconciliation) staysReady(svc *corev1.Service, shrinks []sliceWrite, surplus map[string]*discoveryv1.EndpointSlice) bool {
 	return slices.ContainsFunc(p.slices.of(p.origin), func(slice *discoveryv1.EndpointSlice) bool {
 		if i := slices.IndexFunc(shrinks, func(write sliceWrite) bool { return write.next.Name == slice.Name }); i >= 0 {
 			slice = shrinks[i].next
@@ -91,9 +91,9 @@ func (p *pass) staysReady(svc *corev1.Service, shrinks []sliceWrite, surplus map
 	})
 }
 
-func (p *pass) writeSlice(ctx context.Context, svc *corev1.Service, write sliceWrite) error {
+func (p *reconciliation) writeSlice(ctx context.Context, svc *corev1.Service, write sliceWrite) error {
 	name := write.next.Name
-	subject := subject{"endpointslices", cache.MetaObjectToName(write.next)}
+	subject := objectKey{"endpointslices", cache.MetaObjectToName(write.next)}
 	fresh := write.next
 	if fresh.ResourceVersion != "" {
 		fresh = p.mergeSlice(nil, svc, name, write.want)
@@ -114,7 +114,7 @@ func (p *pass) writeSlice(ctx context.Context, svc *corev1.Service, write sliceW
 }
 
 // mergeSlice returns current, which may be nil, as it is wanted.
-func (p *pass) mergeSlice(current *discoveryv1.EndpointSlice, svc *corev1.Service, name string, want meta.Slice) *discoveryv1.EndpointSlice {
+func (p *reconciliation) mergeSlice(current *discoveryv1.EndpointSlice, svc *corev1.Service, name string, want meta.DesiredSlice) *discoveryv1.EndpointSlice {
 	next := &discoveryv1.EndpointSlice{
 		ObjectMeta:  metav1.ObjectMeta{Namespace: svc.Namespace, Name: name},
 		AddressType: want.AddressType,
@@ -148,6 +148,6 @@ func parentOf(slice *discoveryv1.EndpointSlice) cache.ObjectName {
 
 // sliceName includes the family, which can't change, so that a source slice
 // that comes back with another gets a new copy.
-func sliceName(service string, slice meta.Slice) string {
+func sliceName(service string, slice meta.DesiredSlice) string {
 	return meta.WithHash(service, service+"/"+string(slice.AddressType)+"/"+slice.ID)
 }

@@ -24,8 +24,8 @@ import (
 	"github.com/svcbridge/svcbridge/metrics"
 )
 
-// WriterOptions are the flags that the writer obeys.
-type WriterOptions struct {
+// Options are the flags that the writer obeys.
+type Options struct {
 	Instance         string
 	DryRun           bool
 	Adopt            bool
@@ -39,22 +39,22 @@ type WriterOptions struct {
 //
 // Calls for different origins may run concurrently; those for one must not.
 type Writer struct {
-	WriterOptions
+	Options
 	local    *informers.Cluster
-	services *ledger[*corev1.Service]
-	slices   *ledger[*discoveryv1.EndpointSlice]
+	services *MutationCache[*corev1.Service]
+	slices   *MutationCache[*discoveryv1.EndpointSlice]
 	// namespaces is nil when the daemon is confined to one.
 	namespaces *informers.Informer[*corev1.Namespace]
 	waiting    *waitlist
-	disputes   *disputes
-	pace       *pace
+	backoff    *overwriteBackoff
+	throttle   *writeThrottle
 }
 
-// NewWriter adds the writer's informers to the local cluster. While live writes
+// New adds the writer's informers to the local cluster. While live writes
 // are slow, at most bulkSlots others are under way. changed is told of each
 // origin that should be planned again; echo is true if the cause is our own
 // write or a listing.
-func NewWriter(local *informers.Cluster, opts WriterOptions, bulkSlots int, changed func(origin meta.Origin, echo bool)) *Writer {
+func New(local *informers.Cluster, opts Options, bulkSlots int, changed func(origin meta.Origin, echo bool)) *Writer {
 	// All Services are cached, or name conflicts would be invisible.
 	services := local.Services(labels.Everything())
 	ownSlices := informers.Inform(local, "endpointslices", local.Client.DiscoveryV1().EndpointSlices, informers.Options[*discoveryv1.EndpointSlice]{
@@ -63,13 +63,13 @@ func NewWriter(local *informers.Cluster, opts WriterOptions, bulkSlots int, chan
 	})
 	waiting := newWaitlist(changed)
 	w := &Writer{
-		WriterOptions: opts,
-		local:         local,
-		services:      newLedger(services, opts.Instance, changed, waiting.wake),
-		slices:        newLedger(ownSlices, opts.Instance, changed, func(cache.ObjectName) {}),
-		waiting:       waiting,
-		disputes:      newDisputes(),
-		pace:          newPace(bulkSlots),
+		Options:  opts,
+		local:    local,
+		services: NewMutationCache(services, opts.Instance, changed, waiting.wake),
+		slices:   NewMutationCache(ownSlices, opts.Instance, changed, func(cache.ObjectName) {}),
+		waiting:  waiting,
+		backoff:  newOverwriteBackoff(),
+		throttle: newWriteThrottle(bulkSlots),
 	}
 	if local.Namespace == "" {
 		client := func(string) typedcorev1.NamespaceInterface { return local.Client.CoreV1().Namespaces() }
@@ -90,13 +90,13 @@ func (w *Writer) Slices(origin meta.Origin) []*discoveryv1.EndpointSlice { retur
 // Owns reports whether an object of any kind bears the marks of an origin.
 func (w *Writer) Owns(origin meta.Origin, obj metav1.Object) bool {
 	marked, ok := meta.OriginOf(obj)
-	return ok && marked == origin && meta.IsOurs(obj, w.Instance)
+	return ok && marked == origin && meta.IsOwnedBy(obj, w.Instance)
 }
 
-// Mark gives an object of another kind the marks of an origin and the wanted
+// SetOwnership gives an object of another kind the marks of an origin and the wanted
 // keys, as on a Service. It replaces meta's maps and doesn't change them.
-func (w *Writer) Mark(origin meta.Origin, meta *metav1.ObjectMeta, labels, annotations map[string]string) {
-	(&pass{Writer: w, origin: origin}).mergeMeta(meta, labels, annotations)
+func (w *Writer) SetOwnership(origin meta.Origin, meta *metav1.ObjectMeta, labels, annotations map[string]string) {
+	(&reconciliation{Writer: w, origin: origin}).mergeMeta(meta, labels, annotations)
 }
 
 // Keys returns the keys for which a producer has a Service or a slice.
@@ -115,8 +115,8 @@ func (w *Writer) Forget(producer meta.Producer) { w.waiting.forget(producer) }
 
 // Apply makes wanted the whole output of an origin, as far as trust allows. A
 // failure with one Service doesn't stop the work on the others.
-func (w *Writer) Apply(ctx context.Context, origin meta.Origin, wanted []meta.Wanted, trust Trust) (Result, error) {
-	p := &pass{Writer: w, origin: origin, trust: trust}
+func (w *Writer) Apply(ctx context.Context, origin meta.Origin, wanted []meta.DesiredService, trust Trust) (Result, error) {
+	p := &reconciliation{Writer: w, origin: origin, trust: trust}
 	w.waiting.clear(origin)
 	var errs []error
 	for _, want := range wanted {
@@ -126,7 +126,7 @@ func (w *Writer) Apply(ctx context.Context, origin meta.Origin, wanted []meta.Wa
 		w.waiting.clear(origin)
 	}
 	// After a rename, the old name stays until the new one works.
-	if err := errors.Join(errs...); err != nil || p.unserved || len(wanted) > 0 && len(p.result.Services) == 0 {
+	if err := errors.Join(errs...); err != nil || p.lacksEndpoints || len(wanted) > 0 && len(p.result.Services) == 0 {
 		err = errors.Join(err, p.updateReplaced(ctx, wanted))
 		return p.result, err
 	}
@@ -134,19 +134,19 @@ func (w *Writer) Apply(ctx context.Context, origin meta.Origin, wanted []meta.Wa
 	return p.result, err
 }
 
-// pass is one call of Apply.
-type pass struct {
+// reconciliation is one call of Apply.
+type reconciliation struct {
 	*Writer
 	origin meta.Origin
 	trust  Trust
 	result Result
-	// unserved is true if a problem has left a Service without a ready endpoint.
-	unserved bool
+	// lacksEndpoints is true if a problem has left a Service without a ready endpoint.
+	lacksEndpoints bool
 }
 
-func (p *pass) apply(ctx context.Context, want meta.Wanted) error {
+func (p *reconciliation) apply(ctx context.Context, want meta.DesiredService) error {
 	name := cache.MetaObjectToName(want.Service)
-	if want.Beside != "" && meta.FindService(p.result.Services, cache.NewObjectName(name.Namespace, want.Beside)) == nil &&
+	if want.Requires != "" && meta.FindService(p.result.Services, cache.NewObjectName(name.Namespace, want.Requires)) == nil &&
 		meta.FindService(p.Services(p.origin), name) == nil {
 		return nil
 	}
@@ -165,15 +165,15 @@ func (p *pass) apply(ctx context.Context, want meta.Wanted) error {
 	}
 	// The predecessor's endpoints go only once all of ours are in place.
 	if slices.ContainsFunc(p.result.Problems[problems:], func(p meta.Problem) bool { return p.Reason != meta.ReasonAddressDropped }) {
-		p.unserved = p.unserved || !p.staysReady(svc, nil, nil)
+		p.lacksEndpoints = p.lacksEndpoints || !p.staysReady(svc, nil, nil)
 		return nil
 	}
-	return p.sweep(ctx, svc)
+	return p.removeOldEndpoints(ctx, svc)
 }
 
 // updateReplaced keeps the Services current that stay only because their
 // replacements can't be made. It never creates one.
-func (p *pass) updateReplaced(ctx context.Context, wanted []meta.Wanted) error {
+func (p *reconciliation) updateReplaced(ctx context.Context, wanted []meta.DesiredService) error {
 	var errs []error
 	for _, want := range wanted {
 		for _, old := range want.Replaces {
@@ -187,19 +187,19 @@ func (p *pass) updateReplaced(ctx context.Context, wanted []meta.Wanted) error {
 	return errors.Join(errs...)
 }
 
-func (p *pass) removeUnwanted(ctx context.Context, wanted []meta.Wanted) error {
+func (p *reconciliation) removeUnwanted(ctx context.Context, wanted []meta.DesiredService) error {
 	isWanted := func(name cache.ObjectName) bool {
-		return slices.ContainsFunc(wanted, func(want meta.Wanted) bool { return cache.MetaObjectToName(want.Service) == name })
+		return slices.ContainsFunc(wanted, func(want meta.DesiredService) bool { return cache.MetaObjectToName(want.Service) == name })
 	}
 	for _, svc := range p.services.of(p.origin) {
-		if !isWanted(cache.MetaObjectToName(svc)) && svc.DeletionTimestamp == nil && p.may(Confirmed) {
+		if !isWanted(cache.MetaObjectToName(svc)) && svc.DeletionTimestamp == nil && p.isTrusted(Confirmed) {
 			if err := p.deleteService(ctx, svc); err != nil {
 				return err
 			}
 		}
 	}
 	for _, slice := range p.slices.of(p.origin) {
-		if !isWanted(parentOf(slice)) && p.may(Confirmed) {
+		if !isWanted(parentOf(slice)) && p.isTrusted(Confirmed) {
 			if err := p.deleteSlice(ctx, slice); err != nil {
 				return err
 			}
@@ -208,18 +208,18 @@ func (p *pass) removeUnwanted(ctx context.Context, wanted []meta.Wanted) error {
 	return nil
 }
 
-// may reports whether the pass has the trust that a step needs, and notes it in
+// isTrusted reports whether the pass has the trust that a step needs, and notes it in
 // the result if not.
-func (p *pass) may(needed Trust) bool {
+func (p *reconciliation) isTrusted(needed Trust) bool {
 	p.result.Withheld = p.result.Withheld || p.trust < needed
 	return p.trust >= needed
 }
 
-func (p *pass) report(reason, format string, args ...any) {
+func (p *reconciliation) report(reason, format string, args ...any) {
 	p.result.Problems = append(p.result.Problems, meta.Problemf(reason, format, args...))
 }
 
-func (p *pass) retryAt(t time.Time) { p.result.RetryAt = kube.Earliest(p.result.RetryAt, t) }
+func (p *reconciliation) retryAt(t time.Time) { p.result.RetryAt = kube.Earliest(p.result.RetryAt, t) }
 
 // rejectedRetry is the least time after which a rejected write is tried again.
 // Jitter makes it up to twice as long.
@@ -228,7 +228,7 @@ const rejectedRetry = 15 * time.Second
 // unlessRejected turns the server's verdict that an object is invalid into a
 // problem. The write is repeated at a slow pace, because an admission policy
 // denies with the same code, and no event tells us when the policy goes.
-func (p *pass) unlessRejected(err error) error {
+func (p *reconciliation) unlessRejected(err error) error {
 	if apierrors.IsInvalid(err) {
 		p.report(meta.ReasonRejected, "%v; correct this at the source, or in the admission policy that denies it", err)
 		p.retryAt(time.Now().Add(wait.Jitter(rejectedRetry, 1)))
@@ -247,7 +247,7 @@ type Write struct {
 	Describe func() []Difference
 }
 
-func (p *pass) write(verb, resource string, name cache.ObjectName) Write {
+func (p *reconciliation) write(verb, resource string, name cache.ObjectName) Write {
 	return Write{Controller: p.origin.Controller, Verb: verb, Resource: resource, Name: name}
 }
 
@@ -261,7 +261,7 @@ func (w *Writer) Do(ctx context.Context, write Write, request func(context.Conte
 	var err error
 	if !w.DryRun {
 		result, message = "ok", "Wrote"
-		err = w.pace.do(ctx, func() error {
+		err = w.throttle.do(ctx, func() error {
 			ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
 			defer cancel()
 			return request(ctx)
@@ -284,6 +284,6 @@ func (w *Writer) Do(ctx context.Context, write Write, request func(context.Conte
 
 // IsOutputOf reports whether a Service, which may be nil, bears the marks of
 // one controller of this installation.
-func (o WriterOptions) IsOutputOf(controller string, svc *corev1.Service) bool {
-	return svc != nil && meta.IsOurs(svc, o.Instance) && svc.Labels[meta.LabelController] == controller
+func (o Options) IsOutputOf(controller string, svc *corev1.Service) bool {
+	return svc != nil && meta.IsOwnedBy(svc, o.Instance) && svc.Labels[meta.LabelController] == controller
 }

@@ -34,8 +34,8 @@ func ImportSpec(source *corev1.Service) corev1.ServiceSpec {
 
 // CopySlices returns one wanted slice for each of a cluster's. If allowed is not
 // empty, addresses outside it are dropped and reported.
-func CopySlices(cluster string, from []*discoveryv1.EndpointSlice, allowed []netip.Prefix) ([]meta.Slice, []meta.Problem) {
-	copies := make([]meta.Slice, 0, len(from))
+func CopySlices(cluster string, from []*discoveryv1.EndpointSlice, allowed []netip.Prefix) ([]meta.DesiredSlice, []meta.Problem) {
+	copies := make([]meta.DesiredSlice, 0, len(from))
 	var outside []string
 	for _, slice := range from {
 		endpoints := slice.Endpoints
@@ -47,7 +47,7 @@ func CopySlices(cluster string, from []*discoveryv1.EndpointSlice, allowed []net
 			})
 			outside = append(outside, dropped...)
 		}
-		copies = append(copies, meta.Slice{
+		copies = append(copies, meta.DesiredSlice{
 			ID: cluster + "/" + slice.Namespace + "/" + slice.Name, AddressType: slice.AddressType, Ports: slice.Ports, Endpoints: endpoints,
 		})
 	}

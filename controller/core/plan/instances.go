@@ -52,7 +52,7 @@ func ServiceName(registered string) string {
 
 // Unnameable is the plan for a name of which ServiceName leaves nothing.
 func Unnameable(registered string) Plan {
-	return Plan{Verdict: Hold, Problems: []meta.Problem{meta.Problemf(ReasonInvalid,
+	return Plan{Verdict: Skip, Problems: []meta.Problem{meta.Problemf(ReasonInvalid,
 		"%.80q can't name a Service; register it under a name with one of a-z or 0-9", registered)}}
 }
 
@@ -67,7 +67,7 @@ func PlanInstances(objectMeta metav1.ObjectMeta, instances []Instance, existing 
 	port := choosePort(instances, targets, current)
 	// An alias can serve host names, which endpoints can't.
 	if port == 0 || len(targets) == 0 && current.Type == corev1.ServiceTypeExternalName {
-		return Plan{Verdict: Hold, Problems: problems}
+		return Plan{Verdict: Skip, Problems: problems}
 	}
 	svc := &corev1.Service{ObjectMeta: objectMeta, Spec: corev1.ServiceSpec{
 		Ports:      []corev1.ServicePort{{Name: instancePortName, Port: port}},
@@ -75,7 +75,7 @@ func PlanInstances(objectMeta metav1.ObjectMeta, instances []Instance, existing 
 	}}
 	return Plan{
 		Verdict:  Want,
-		Services: []meta.Wanted{{Service: svc, Slices: targets.slices()}},
+		Services: []meta.DesiredService{{Service: svc, Slices: targets.slices()}},
 		Problems: append(problems, targets.outsideCluster(current)...),
 	}
 }
@@ -172,7 +172,7 @@ func (t targets) outsideCluster(current corev1.ServiceSpec) []meta.Problem {
 
 // slices returns at least one slice for each family and port, since a slice can
 // have only one of each.
-func (t targets) slices() []meta.Slice {
+func (t targets) slices() []meta.DesiredSlice {
 	type kind struct {
 		family discoveryv1.AddressType
 		port   uint16
@@ -185,16 +185,16 @@ func (t targets) slices() []meta.Slice {
 			Conditions: discoveryv1.EndpointConditions{Ready: &ready, Serving: &ready},
 		})
 	}
-	var all []meta.Slice
+	var all []meta.DesiredSlice
 	for k, endpoints := range groups {
-		all = append(all, split(meta.Slice{
+		all = append(all, split(meta.DesiredSlice{
 			ID:          strconv.Itoa(int(k.port)) + "/",
 			AddressType: k.family,
 			Ports:       []discoveryv1.EndpointPort{{Name: ptr.To(instancePortName), Port: ptr.To(int32(k.port))}},
 			Endpoints:   endpoints,
 		}, 0)...)
 	}
-	slices.SortFunc(all, func(a, b meta.Slice) int {
+	slices.SortFunc(all, func(a, b meta.DesiredSlice) int {
 		return cmp.Or(cmp.Compare(a.AddressType, b.AddressType), cmp.Compare(a.ID, b.ID))
 	})
 	return all
@@ -203,11 +203,11 @@ func (t targets) slices() []meta.Slice {
 // split halves a slice that is too large by one bit of each address's hash.
 // Cutting a sorted list instead would move an endpoint across every boundary
 // for each that comes or goes, and leave it in no slice between two writes.
-func split(slice meta.Slice, bit int) []meta.Slice {
+func split(slice meta.DesiredSlice, bit int) []meta.DesiredSlice {
 	if len(slice.Endpoints) <= maxSliceEndpoints {
-		return []meta.Slice{slice}
+		return []meta.DesiredSlice{slice}
 	}
-	halves := [2]meta.Slice{slice, slice}
+	halves := [2]meta.DesiredSlice{slice, slice}
 	for i := range halves {
 		halves[i].ID, halves[i].Endpoints = slice.ID+strconv.Itoa(i), nil
 	}

@@ -20,8 +20,8 @@ type Key = cache.ObjectName
 type Verdict int
 
 const (
-	// Hold changes nothing: the input is not loaded, not reachable or not valid.
-	Hold Verdict = iota
+	// Skip changes nothing: the input is not loaded, not reachable or not valid.
+	Skip Verdict = iota
 	// Want makes Plan.Services the key's whole output.
 	Want
 	// Gone removes the key's output, once the guard and the source agree.
@@ -31,7 +31,7 @@ const (
 // Plan is a planner's answer for one key.
 type Plan struct {
 	Verdict  Verdict
-	Services []meta.Wanted
+	Services []meta.DesiredService
 	// Problems are reported once each, whatever the verdict.
 	Problems []meta.Problem
 	// WakeAt, if set, is when the key must be planned again without any event.

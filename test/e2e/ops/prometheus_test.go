@@ -26,7 +26,7 @@ func TestPrometheusSeesEveryMetricAndAlerts(t *testing.T) {
 	_, rules, _ := strings.Cut(read(t, lab.RepoPath(t, "manifests/components/alerts/prometheusrule.yaml")), "\nspec:\n")
 	query := startPrometheus(t, program, strings.TrimPrefix(d.URL, "http://"), rules)
 
-	used := sets.New(metricName.FindAllString(rules+read(t, lab.RepoPath(t, "manifests/dashboard/svcbridge.json")), -1)...)
+	used := sets.New(metricName.FindAllString(rules+read(t, lab.RepoPath(t, "manifests/dashboard/svcbridge.json")), -1)...).Delete("go_version") // That one is a label.
 	if used.Len() < 10 {
 		t.Fatalf("found only the metrics %v", sets.List(used))
 	}

@@ -31,9 +31,9 @@ type state int
 
 const (
 	live state = iota
-	// doubtful looked expired at first sight. So does every Lease after an outage
+	// unconfirmed looked expired at first sight. So does every Lease after an outage
 	// that this process didn't see, which is usual: a leader exits in one.
-	doubtful
+	unconfirmed
 	// expired was released, or the server has confirmed that it ran out.
 	expired
 	malformed
@@ -51,24 +51,24 @@ type entry struct {
 	renewed time.Time
 	// missing is when a listing lacked it, if one has.
 	missing time.Time
-	// trouble says why it is malformed, or why its expiry can't be verified.
-	trouble string
+	// failure says why it is malformed, or why its expiry can't be verified.
+	failure string
 }
 
-func (e entry) present() bool { return e.state == live || e.state == doubtful }
+func (e entry) present() bool { return e.state == live || e.state == unconfirmed }
 
 func (e entry) plansAs(other entry) bool {
-	return e.service == other.service && e.state == other.state && e.trouble == other.trouble &&
+	return e.service == other.service && e.state == other.state && e.failure == other.failure &&
 		e.instance.Address == other.instance.Address && e.instance.Port == other.instance.Port
 }
 
-// roster knows which instances are live. The mere passing of time changes
+// tracker knows which instances are live. The mere passing of time changes
 // nothing in it: an instance leaves on an event, or when a read is verified.
-type roster struct {
+type tracker struct {
 	keep time.Duration
 	// changed is called, with mu held, for each service whose plan may differ.
-	changed func(plan.Key)
-	tracker registry.Tracker
+	changed  func(plan.Key)
+	expiries registry.Tracker
 
 	mu      sync.Mutex
 	entries map[plan.Key]entry
@@ -81,14 +81,14 @@ type roster struct {
 	watching bool
 	// failed is when a read last failed, if none has worked since.
 	failed time.Time
-	// back is when the latest outage ended. The time before the start is one.
-	back time.Time
-	// excused is when a read last showed an outage.
-	excused time.Time
+	// outageEnded is when the latest outage ended. The time before the start is one.
+	outageEnded time.Time
+	// lastOutage is when a read last showed an outage.
+	lastOutage time.Time
 }
 
-func newRoster(keep time.Duration, changed func(plan.Key)) *roster {
-	return &roster{
+func newTracker(keep time.Duration, changed func(plan.Key)) *tracker {
+	return &tracker{
 		keep: keep, changed: changed,
 		entries: map[plan.Key]entry{},
 		members: map[plan.Key]map[plan.Key]bool{},
@@ -97,7 +97,7 @@ func newRoster(keep time.Duration, changed func(plan.Key)) *roster {
 }
 
 // observe takes in an event. A renewal costs the same however many Leases there are.
-func (r *roster) observe(change informers.Change[*coordinationv1.Lease], now time.Time) {
+func (r *tracker) observe(change informers.Change[*coordinationv1.Lease], now time.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	old, known := r.current(change.Name, now)
@@ -119,31 +119,31 @@ func (r *roster) observe(change informers.Change[*coordinationv1.Lease], now tim
 		return
 	}
 	if known && old.lease.UID != lease.UID {
-		r.tracker.Forget(old.lease)
+		r.expiries.Forget(old.lease)
 		known = false
 	}
 	var before time.Time
 	if known {
-		before = r.tracker.Observe(old.lease, now)
+		before = r.expiries.Observe(old.lease, now)
 	}
-	e := entry{lease: lease, instance: instance, expiry: r.tracker.Observe(lease, now), renewed: now}
+	e := entry{lease: lease, instance: instance, expiry: r.expiries.Observe(lease, now), renewed: now}
 	e.service = cache.NewObjectName(lease.Namespace, cmp.Or(instance.Name, lease.Labels[labelName], lease.Name))
 	switch {
 	case err != nil:
-		e.state, e.trouble = malformed, err.Error()
+		e.state, e.failure = malformed, err.Error()
 	case known && old.state != malformed && e.expiry.Equal(before): // an edit, and no renewal
-		e.state, e.expiry, e.renewed, e.trouble = old.state, old.expiry, old.renewed, old.trouble
+		e.state, e.expiry, e.renewed, e.failure = old.state, old.expiry, old.renewed, old.failure
 	case ptr.Deref(lease.Spec.HolderIdentity, "") == "":
 		e.state = expired
 	case !e.expiry.After(now):
-		e.state = doubtful
+		e.state = unconfirmed
 	}
 	r.put(change.Name, e, now)
 }
 
-// setContact follows the health of the watches. It reads that under the lock,
+// setWatching follows the health of the watches. It reads that under the lock,
 // as two changes may be reported out of order.
-func (r *roster) setContact(health func() informers.HealthState, now time.Time) {
+func (r *tracker) setWatching(health func() informers.HealthState, now time.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.watching = health().Healthy; r.watching {
@@ -151,7 +151,7 @@ func (r *roster) setContact(health func() informers.HealthState, now time.Time) 
 	}
 }
 
-func (r *roster) inContact() bool {
+func (r *tracker) isWatching() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.watching
@@ -159,38 +159,38 @@ func (r *roster) inContact() bool {
 
 // endOutage gives each instance one more TTL. The start is left open because an
 // outage is noticed late; those who expired before it stay so by their state.
-func (r *roster) endOutage(now time.Time) {
-	r.tracker.Outage(time.Time{}, now)
-	r.back, r.failed = now, time.Time{}
+func (r *tracker) endOutage(now time.Time) {
+	r.expiries.Outage(time.Time{}, now)
+	r.outageEnded, r.failed = now, time.Time{}
 }
 
 // unverified records a read of a Lease that failed.
-func (r *roster) unverified(name plan.Key, err error, now time.Time) {
+func (r *tracker) unverified(name plan.Key, err error, now time.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.failed = now
 	if e, ok := r.entries[name]; ok && e.present() {
-		e.trouble = kube.Redact(err)
+		e.failure = kube.Redact(err)
 		r.put(name, e, now)
 	}
 }
 
 // verified records a read of a Lease; stored is nil if there was none. It
 // returns false if that has settled nothing.
-func (r *roster) verified(name plan.Key, stored *coordinationv1.Lease, began, now time.Time) bool {
+func (r *tracker) verified(name plan.Key, stored *coordinationv1.Lease, began, now time.Time) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	// A slow answer excuses an instance once, or a server that is always slow
 	// would keep the dead alive.
-	if began.Before(r.failed.Add(failureMemory)) || now.Sub(began) > slowAnswer && r.entries[name].renewed.After(r.excused) {
+	if began.Before(r.failed.Add(failureMemory)) || now.Sub(began) > slowAnswer && r.entries[name].renewed.After(r.lastOutage) {
 		r.endOutage(now)
-		r.excused = now
+		r.lastOutage = now
 	}
 	e, ok := r.current(name, now)
 	if !ok || !e.present() {
 		return true
 	}
-	e.trouble = ""
+	e.failure = ""
 	settled := true
 	switch {
 	case e.expiry.After(began):
@@ -214,7 +214,7 @@ func isRegistration(lease *coordinationv1.Lease) bool {
 }
 
 // get returns the entry of a well-formed registration.
-func (r *roster) get(name plan.Key, now time.Time) (entry, bool) {
+func (r *tracker) get(name plan.Key, now time.Time) (entry, bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	e, ok := r.current(name, now)
@@ -222,26 +222,26 @@ func (r *roster) get(name plan.Key, now time.Time) (entry, bool) {
 }
 
 // current returns an entry with the time that outages have added.
-func (r *roster) current(name plan.Key, now time.Time) (entry, bool) {
+func (r *tracker) current(name plan.Key, now time.Time) (entry, bool) {
 	e, ok := r.entries[name]
 	if ok && e.present() {
-		e.expiry = r.tracker.Observe(e.lease, now)
+		e.expiry = r.expiries.Observe(e.lease, now)
 		if !e.missing.IsZero() { // it may as well have been released, so a long TTL is not waited out
-			e.expiry = kube.Earliest(e.expiry, slices.MaxFunc([]time.Time{e.missing, r.back}, time.Time.Compare).Add(registry.DefaultTTL))
+			e.expiry = kube.Earliest(e.expiry, slices.MaxFunc([]time.Time{e.missing, r.outageEnded}, time.Time.Compare).Add(registry.DefaultTTL))
 		}
 	}
 	return e, ok
 }
 
 // accountsFor reports whether a stored Lease would add no instance.
-func (r *roster) accountsFor(stored *coordinationv1.Lease) bool {
+func (r *tracker) accountsFor(stored *coordinationv1.Lease) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	e, ok := r.entries[cache.MetaObjectToName(stored)]
 	return ok && e.lease.UID == stored.UID && (e.state == live || e.lease.ResourceVersion == stored.ResourceVersion)
 }
 
-func (r *roster) put(name plan.Key, e entry, now time.Time) {
+func (r *tracker) put(name plan.Key, e entry, now time.Time) {
 	old, known := r.entries[name]
 	r.entries[name] = e
 	if known && old.plansAs(e) {
@@ -257,15 +257,15 @@ func (r *roster) put(name plan.Key, e entry, now time.Time) {
 	r.changed(e.service)
 }
 
-func (r *roster) remove(name plan.Key, now time.Time) {
+func (r *tracker) remove(name plan.Key, now time.Time) {
 	if old, known := r.entries[name]; known {
 		delete(r.entries, name)
-		r.tracker.Forget(old.lease)
+		r.expiries.Forget(old.lease)
 		r.unlink(name, old, now)
 	}
 }
 
-func (r *roster) unlink(name plan.Key, old entry, now time.Time) {
+func (r *tracker) unlink(name plan.Key, old entry, now time.Time) {
 	if delete(r.members[old.service], name); len(r.members[old.service]) == 0 {
 		delete(r.members, old.service)
 	}
@@ -275,7 +275,7 @@ func (r *roster) unlink(name plan.Key, old entry, now time.Time) {
 	r.changed(old.service)
 }
 
-func (r *roster) noteLeaving(service plan.Key, now time.Time) {
+func (r *tracker) noteLeaving(service plan.Key, now time.Time) {
 	r.left[service] = now
 	time.AfterFunc(max(r.keep, registry.DefaultTTL), func() {
 		r.mu.Lock()
@@ -286,7 +286,7 @@ func (r *roster) noteLeaving(service plan.Key, now time.Time) {
 	})
 }
 
-func (r *roster) keys() []plan.Key {
+func (r *tracker) keys() []plan.Key {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.Collect(maps.Keys(r.members))
@@ -296,14 +296,14 @@ func (r *roster) keys() []plan.Key {
 type registered struct {
 	entries []entry
 	// left is when an instance last left, and back when the latest outage ended.
-	left, back time.Time
-	watching   bool
+	left, outageEnded time.Time
+	watching          bool
 }
 
-func (r *roster) service(key plan.Key) registered {
+func (r *tracker) service(key plan.Key) registered {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	svc := registered{left: r.left[key], back: r.back, watching: r.watching}
+	svc := registered{left: r.left[key], outageEnded: r.outageEnded, watching: r.watching}
 	for name := range r.members[key] {
 		svc.entries = append(svc.entries, r.entries[name])
 	}

@@ -20,16 +20,16 @@ import (
 // object go with that object.
 const leftoverSlices = discoveryv1.LabelManagedBy + " in (endpointslice-controller.k8s.io,semaphore-service-mirror)"
 
-// sweepAgain gives Kubernetes' controllers the time to notice that a selector
+// cleanupRetry gives Kubernetes' controllers the time to notice that a selector
 // is gone. Until then they put back what we delete.
-const sweepAgain = time.Second
+const cleanupRetry = time.Second
 
-// sweep removes the endpoints that a Service had before it was adopted or lost
+// removeOldEndpoints removes the endpoints that a Service had before it was adopted or lost
 // its selector. The mark that asks for this goes only when nothing is left, so
 // that a crash in between loses nothing.
-func (p *pass) sweep(ctx context.Context, svc *corev1.Service) error {
+func (p *reconciliation) removeOldEndpoints(ctx context.Context, svc *corev1.Service) error {
 	// While a selector stays, Kubernetes would put back whatever we delete.
-	if svc.Annotations[meta.AnnotationSweep] == "" || len(svc.Spec.Selector) > 0 || !p.may(Routine) {
+	if svc.Annotations[meta.AnnotationCleanup] == "" || len(svc.Spec.Selector) > 0 || !p.isTrusted(Routine) {
 		return nil
 	}
 	name := cache.MetaObjectToName(svc)
@@ -54,11 +54,11 @@ func (p *pass) sweep(ctx context.Context, svc *corev1.Service) error {
 	case err != nil && !apierrors.IsNotFound(err):
 		return err
 	case err == nil || len(leftovers.Items) > 0:
-		p.retryAt(time.Now().Add(sweepAgain))
+		p.retryAt(time.Now().Add(cleanupRetry))
 		return nil
 	}
 	swept := svc.DeepCopy()
-	delete(swept.Annotations, meta.AnnotationSweep)
+	delete(swept.Annotations, meta.AnnotationCleanup)
 	_, err = p.saveService(ctx, swept)
 	return err
 }

@@ -12,11 +12,11 @@ import (
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
-// ledger knows the objects of one kind that are ours, by name and by origin. It
+// MutationCache knows the objects of one kind that are ours, by name and by origin. It
 // is an informer's cache plus our own writes, which it remembers until the
 // cache shows them. Without that, a source that goes A→B→A before the echo of
 // B would be compared with the cached A, and the copy would stay at B.
-type ledger[T kube.Object] struct {
+type MutationCache[T kube.Object] struct {
 	informer *informers.Informer[T]
 	instance string
 	// changed is told of every origin whose objects changed.
@@ -26,12 +26,12 @@ type ledger[T kube.Object] struct {
 	observed func(cache.ObjectName)
 
 	mu       sync.RWMutex
-	byName   map[cache.ObjectName]*record[T]
-	byOrigin map[meta.Producer]*holdings[T]
+	byName   map[cache.ObjectName]*cacheEntry[T]
+	byOrigin map[meta.Producer]*producerEntries[T]
 	seen     string // the newest version that the informer has delivered
 }
 
-type record[T kube.Object] struct {
+type cacheEntry[T kube.Object] struct {
 	obj    T
 	origin meta.Origin
 	// ahead marks a write of ours that the informer has not delivered yet.
@@ -39,15 +39,15 @@ type record[T kube.Object] struct {
 	deleted bool
 }
 
-type holdings[T kube.Object] struct {
-	byKey map[cache.ObjectName][]*record[T]
+type producerEntries[T kube.Object] struct {
+	byKey map[cache.ObjectName][]*cacheEntry[T]
 	count int
 }
 
-func newLedger[T kube.Object](informer *informers.Informer[T], instance string, changed func(meta.Origin, bool), observed func(cache.ObjectName)) *ledger[T] {
-	l := &ledger[T]{
+func NewMutationCache[T kube.Object](informer *informers.Informer[T], instance string, changed func(meta.Origin, bool), observed func(cache.ObjectName)) *MutationCache[T] {
+	l := &MutationCache[T]{
 		informer: informer, instance: instance, changed: changed, observed: observed,
-		byName: map[cache.ObjectName]*record[T]{}, byOrigin: map[meta.Producer]*holdings[T]{},
+		byName: map[cache.ObjectName]*cacheEntry[T]{}, byOrigin: map[meta.Producer]*producerEntries[T]{},
 	}
 	informer.OnChange(func(change informers.Change[T]) {
 		l.observe(change)
@@ -57,7 +57,7 @@ func newLedger[T kube.Object](informer *informers.Informer[T], instance string, 
 	return l
 }
 
-func (l *ledger[T]) observe(change informers.Change[T]) {
+func (l *MutationCache[T]) observe(change informers.Change[T]) {
 	var none T
 	gone := change.New == none
 	latest := change.New
@@ -89,7 +89,7 @@ func (l *ledger[T]) observe(change informers.Change[T]) {
 
 // compare places an event relative to a write of ours: as its echo, or as
 // something that the write has already replaced.
-func (r *record[T]) compare(obj T, gone bool) (echo, superseded bool) {
+func (r *cacheEntry[T]) compare(obj T, gone bool) (echo, superseded bool) {
 	var none T
 	switch {
 	case r == nil || !r.ahead || obj == none:
@@ -105,25 +105,25 @@ func (r *record[T]) compare(obj T, gone bool) (echo, superseded bool) {
 
 // classify returns the record for an object, or nil if it is not ours. An
 // object keeps the origin that we know it by, so damaged marks are repaired.
-func (l *ledger[T]) classify(obj T, before *record[T]) *record[T] {
+func (l *MutationCache[T]) classify(obj T, before *cacheEntry[T]) *cacheEntry[T] {
 	var none T
 	if obj == none {
 		return nil
 	}
 	if before != nil && before.obj.GetUID() == obj.GetUID() && meta.IsPartlyLabelled(obj, l.instance) {
-		return &record[T]{obj: obj, origin: before.origin}
+		return &cacheEntry[T]{obj: obj, origin: before.origin}
 	}
-	if origin, ok := meta.OriginOf(obj); ok && meta.IsOurs(obj, l.instance) {
-		return &record[T]{obj: obj, origin: origin}
+	if origin, ok := meta.OriginOf(obj); ok && meta.IsOwnedBy(obj, l.instance) {
+		return &cacheEntry[T]{obj: obj, origin: origin}
 	}
 	return nil
 }
 
 // put replaces the record for a name, or removes it if r is nil.
-func (l *ledger[T]) put(name cache.ObjectName, r *record[T]) {
+func (l *MutationCache[T]) put(name cache.ObjectName, r *cacheEntry[T]) {
 	if old := l.byName[name]; old != nil && !old.deleted {
 		h, key := l.byOrigin[old.origin.Producer], old.origin.Key
-		if h.byKey[key] = slices.DeleteFunc(h.byKey[key], func(x *record[T]) bool { return x == old }); len(h.byKey[key]) == 0 {
+		if h.byKey[key] = slices.DeleteFunc(h.byKey[key], func(x *cacheEntry[T]) bool { return x == old }); len(h.byKey[key]) == 0 {
 			delete(h.byKey, key)
 		}
 		if h.count--; h.count == 0 {
@@ -140,37 +140,37 @@ func (l *ledger[T]) put(name cache.ObjectName, r *record[T]) {
 	}
 	h := l.byOrigin[r.origin.Producer]
 	if h == nil {
-		h = &holdings[T]{byKey: map[cache.ObjectName][]*record[T]{}}
+		h = &producerEntries[T]{byKey: map[cache.ObjectName][]*cacheEntry[T]{}}
 		l.byOrigin[r.origin.Producer] = h
 	}
 	h.byKey[r.origin.Key] = append(h.byKey[r.origin.Key], r)
 	h.count++
 }
 
-// wrote remembers the server's answer to a create or an update.
-func (l *ledger[T]) wrote(origin meta.Origin, obj T) {
+// Wrote remembers the server's answer to a create or an update.
+func (l *MutationCache[T]) Wrote(origin meta.Origin, obj T) {
 	l.informer.Trim(obj)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	// The echo can be faster than the answer.
 	if meta.IsNewer(obj.GetResourceVersion(), l.seen) {
-		l.put(cache.MetaObjectToName(obj), &record[T]{obj: obj, origin: origin, ahead: true})
+		l.put(cache.MetaObjectToName(obj), &cacheEntry[T]{obj: obj, origin: origin, ahead: true})
 	}
 }
 
-// deleted remembers that an object is gone.
-func (l *ledger[T]) deleted(obj T) {
+// Deleted remembers that an object is gone.
+func (l *MutationCache[T]) Deleted(obj T) {
 	name := cache.MetaObjectToName(obj)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if r := l.byName[name]; r != nil && r.obj.GetUID() == obj.GetUID() && r.obj.GetDeletionTimestamp() == nil {
-		l.put(name, &record[T]{obj: r.obj, origin: r.origin, ahead: true, deleted: true})
+		l.put(name, &cacheEntry[T]{obj: r.obj, origin: r.origin, ahead: true, deleted: true})
 	}
 }
 
 // dropWrites goes back to what the cache has, after an interruption. An object that
 // was created and deleted while the watch was down will never have an echo.
-func (l *ledger[T]) dropWrites() {
+func (l *MutationCache[T]) dropWrites() {
 	dropped := map[cache.ObjectName]meta.Origin{}
 	l.mu.Lock()
 	l.seen = ""
@@ -187,9 +187,9 @@ func (l *ledger[T]) dropWrites() {
 	}
 }
 
-// get returns the newest known object of a name, ours or not, and its origin
+// Get returns the newest known object of a name, ours or not, and its origin
 // if that is known.
-func (l *ledger[T]) get(name cache.ObjectName) (obj T, origin *meta.Origin) {
+func (l *MutationCache[T]) Get(name cache.ObjectName) (obj T, origin *meta.Origin) {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
 	r := l.byName[name]
@@ -207,7 +207,7 @@ func (l *ledger[T]) get(name cache.ObjectName) (obj T, origin *meta.Origin) {
 }
 
 // of returns the objects of one origin.
-func (l *ledger[T]) of(origin meta.Origin) []T {
+func (l *MutationCache[T]) of(origin meta.Origin) []T {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
 	var objects []T
@@ -219,7 +219,7 @@ func (l *ledger[T]) of(origin meta.Origin) []T {
 	return objects
 }
 
-func (l *ledger[T]) keys(producer meta.Producer) []cache.ObjectName {
+func (l *MutationCache[T]) keys(producer meta.Producer) []cache.ObjectName {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
 	if h := l.byOrigin[producer]; h != nil {
@@ -228,7 +228,7 @@ func (l *ledger[T]) keys(producer meta.Producer) []cache.ObjectName {
 	return nil
 }
 
-func (l *ledger[T]) count(producer meta.Producer) int {
+func (l *MutationCache[T]) count(producer meta.Producer) int {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
 	if h := l.byOrigin[producer]; h != nil {
@@ -237,7 +237,7 @@ func (l *ledger[T]) count(producer meta.Producer) int {
 	return 0
 }
 
-func (l *ledger[T]) producers() []meta.Producer {
+func (l *MutationCache[T]) producers() []meta.Producer {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
 	return slices.Collect(maps.Keys(l.byOrigin))

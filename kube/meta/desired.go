@@ -7,36 +7,36 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 )
 
-// Wanted is a Service with its endpoints, as a planner wants it. The writer
+// DesiredService is a Service with its endpoints, as a planner wants it. The writer
 // changes none of it, so it may share memory with a cache.
-type Wanted struct {
+type DesiredService struct {
 	// Service gives the name, labels, annotations, owner references and spec.
 	// The writer adds its marks and the API's defaults. ClusterIP is "" or
 	// "None". With two IPFamilies and no IPFamilyPolicy, the Service gets those
 	// that the local cluster has; with none, it gets the cluster's default and
 	// keeps what it has.
 	Service *corev1.Service
-	Slices  []Slice
+	Slices  []DesiredSlice
 	// ShareLabel, if set, is the label that tells which source a slice came from.
 	// Each source's last ready endpoints are then guarded like a Service's.
-	ShareLabel string
+	ClusterLabel string
 	// ClusterID is that of the remote which has the source. "" keeps the last one.
 	ClusterID string
-	// Stamps are labels that go along with a write but never cause one.
-	Stamps map[string]string
-	// Predecessor is the labels of the Service that another tool made for the
+	// PassiveLabels are labels that go along with a write but never cause one.
+	PassiveLabels map[string]string
+	// AdoptLabels is the labels of the Service that another tool made for the
 	// same origin. With --adopt, such a Service is taken over in place.
-	Predecessor map[string]string
-	// Beside names a Service earlier in the same plan. This one is made only
+	AdoptLabels map[string]string
+	// Requires names a Service earlier in the same plan. This one is made only
 	// once that one is ours, so two origins can't each win half of a pair.
-	Beside string
+	Requires string
 	// Replaces holds Services of the origin that are no longer wanted, as they
 	// should be for as long as they stay because the wanted ones can't be made.
-	Replaces []Wanted
+	Replaces []DesiredService
 }
 
-// Slice is a wanted EndpointSlice.
-type Slice struct {
+// DesiredSlice is a wanted EndpointSlice.
+type DesiredSlice struct {
 	// ID tells it from the Service's other slices, and decides its name.
 	ID          string
 	Labels      map[string]string

@@ -39,9 +39,9 @@ const (
 	// These list the other keys that we set, to tell them from other people's.
 	AnnotationOwnedLabels      = Prefix + "owned-labels"
 	AnnotationOwnedAnnotations = Prefix + "owned-annotations"
-	// AnnotationSweep marks a Service that may still have the endpoints of an
+	// AnnotationCleanup marks a Service that may still have the endpoints of an
 	// earlier manager.
-	AnnotationSweep = Prefix + "sweep"
+	AnnotationCleanup = Prefix + "sweep"
 )
 
 // What users put on a source Service.
@@ -86,7 +86,7 @@ func OriginOf(obj metav1.Object) (Origin, bool) {
 // IsGenerated reports whether any installation of svcbridge made an object.
 func IsGenerated(obj metav1.Object) bool { return obj.GetLabels()[LabelManagedBy] == ManagedBy }
 
-func IsOurs(obj metav1.Object, instance string) bool {
+func IsOwnedBy(obj metav1.Object, instance string) bool {
 	return IsGenerated(obj) && obj.GetLabels()[LabelInstance] == instance
 }
 

@@ -132,7 +132,7 @@ func (s *set) serving(remotesToEast int) (serving []*discoveryv1.EndpointSlice) 
 		}
 	}
 	if s.away.joined && remotesToEast > 0 {
-		if s.localFirst && kube.IsReady(s.away.slice.Endpoints[0]) {
+		if s.localFirst && meta.IsReady(s.away.slice.Endpoints[0]) {
 			serving = nil // home stands by, with an empty slice
 		}
 		serving = append(serving, slices.Repeat([]*discoveryv1.EndpointSlice{s.away.slice}, remotesToEast)...)

@@ -56,7 +56,7 @@ func newMirrorSource(w *world) *mirrorSource {
 	}
 	// East has the first name too.
 	for _, name := range []string{"web2", "visitor"} {
-		e := &export{name: name, exported: true, service: w.south.CreateService(w.ns, name, lab.WithLabel(kube.LabelExport, "true"))}
+		e := &export{name: name, exported: true, service: w.south.CreateService(w.ns, name, lab.WithLabel(meta.LabelExport, "true"))}
 		e.slices[0] = lab.Slice(e.service, name, w.newAddress())
 		w.south.PutSlice(e.slices[0].DeepCopy())
 		m.inSouth = append(m.inSouth, e)

@@ -18,7 +18,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/controller/core/report"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/test/lab"
 	"github.com/svcbridge/svcbridge/test/rig"
@@ -132,7 +133,7 @@ func (m *monitor) String() string {
 // misreported returns the difference for each Service that is wrong, missing or
 // left over, while the status gives no reason to doubt it. Under a contested name
 // any claim is right.
-func misreported(all claims, got map[cache.ObjectName]service, status controller.Status) map[cache.ObjectName]string {
+func misreported(all claims, got map[cache.ObjectName]service, status report.Status) map[cache.ObjectName]string {
 	differences := map[cache.ObjectName]string{}
 	for name := range sets.KeySet(all).Union(sets.KeySet(got)) {
 		present, exists := got[name]
@@ -156,16 +157,16 @@ func misreported(all claims, got map[cache.ObjectName]service, status controller
 
 // looksFine reports whether all that the status says of a Service and of its
 // sources is healthy and synced. A Service that it doesn't list looks fine too.
-func looksFine(status controller.Status, svc service) bool {
+func looksFine(status report.Status, svc service) bool {
 	sources := sets.New(kube.LocalName, sourceOf(svc.Origin))
 	if svc.Controller == "clusterset" {
 		sources.Insert(remotes...)
 	}
-	return status.Leader && !slices.ContainsFunc(status.Sources, func(s controller.SourceStatus) bool {
+	return status.Leader && !slices.ContainsFunc(status.Sources, func(s report.SourceStatus) bool {
 		_, stopped, partly := strings.Cut(s.Reason, "this stops only ")
 		return sources.Has(s.Name) && !s.Healthy && (!partly || strings.Contains(stopped, svc.Controller))
-	}) && !slices.ContainsFunc(status.Services, func(s controller.ServiceStatus) bool {
-		return s.Controller == svc.Controller && s.Origin == svc.Origin && s.State != controller.StateSynced
+	}) && !slices.ContainsFunc(status.Services, func(s report.ServiceStatus) bool {
+		return s.Controller == svc.Controller && s.Origin == svc.Origin && s.State != plan.StateSynced
 	})
 }
 

@@ -101,10 +101,10 @@ func (s snapshot) describe() map[cache.ObjectName]service {
 		got[name], uids[name] = describe(&svc), svc.UID
 	}
 	for _, slice := range s.slices {
-		name := kube.ServiceOf(&slice)
+		name := meta.ServiceOf(&slice)
 		svc, exists := got[name]
 		if !exists {
-			svc = service{Controller: slice.Labels[kube.LabelController], Origin: slice.Annotations[kube.AnnotationOrigin]}
+			svc = service{Controller: slice.Labels[meta.LabelController], Origin: slice.Annotations[meta.AnnotationOrigin]}
 		}
 		if owner := metav1.GetControllerOf(&slice); owner == nil || owner.UID != uids[name] {
 			svc.Strays = append(svc.Strays, slice.Name)

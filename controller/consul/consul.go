@@ -1,4 +1,3 @@
-// Package consul makes one local Service for each service in a Consul catalog.
 package consul
 
 import (

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/controller/expose/definition"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
@@ -47,28 +48,28 @@ func (o *object) address() string {
 }
 
 // claim returns the definition that an annotated object would have on its own.
-func (o *object) claim(services serviceLookup) (definition, error) {
+func (o *object) claim(services serviceLookup) (definition.Definition, error) {
 	text, _ := o.annotation(o.dialect.protocol)
-	d := definition{Address: o.address(), Protocol: protocol(text), Origin: originAnnotation}
+	d := definition.Definition{Address: o.address(), Protocol: definition.Protocol(text), Origin: definition.OriginAnnotation}
 	t, err := o.target()
 	perPod, headlessErr := o.isHeadless()
-	if err := cmp.Or(blame(o.dialect.protocol, d.Protocol.check()), blame(o.dialect.address, checkAddress(d.Address)), err, headlessErr); err != nil {
-		return definition{}, err
+	if err := cmp.Or(blame(o.dialect.protocol, d.Protocol.Check()), blame(o.dialect.address, definition.CheckAddress(d.Address)), err, headlessErr); err != nil {
+		return definition.Definition{}, err
 	}
 	if text, set := o.annotation(o.dialect.port); set {
-		d.Ports, t.portMap, err = parsePorts(text)
+		d.Ports, t.PortMap, err = definition.ParsePorts(text)
 	} else {
 		d.Ports, err = o.defaultPorts(d.Protocol, t, services)
 	}
 	if err == nil && t.Selector != "" {
-		t.portMap, err = o.podPorts(d, t.portMap)
+		t.PortMap, err = o.podPorts(d, t.PortMap)
 	}
 	if err != nil {
-		return definition{}, blame(o.dialect.port, err)
+		return definition.Definition{}, blame(o.dialect.port, err)
 	}
-	d.Targets = []target{t}
+	d.Targets = []definition.Target{t}
 	if perPod {
-		d.Headless = &headless{Name: o.ref.Name, Size: o.replicas, portMap: t.portMap}
+		d.Headless = &definition.Headless{Name: o.ref.Name, Size: o.replicas, PortMap: t.PortMap}
 	}
 	return d, nil
 }
@@ -81,14 +82,14 @@ func blame(annotation string, err error) error {
 }
 
 // target returns the object's target, as yet without ports.
-func (o *object) target() (target, error) {
-	t := target{Name: o.ref.Name, Kind: o.ref.Kind}
+func (o *object) target() (definition.Target, error) {
+	t := definition.Target{Name: o.ref.Name, Kind: o.ref.Kind}
 	if other, set := o.annotation(o.dialect.target); set {
 		if o.ref.Kind != kindService {
 			return t, blame(o.dialect.target, errors.New("only a Service can have a target; remove it"))
 		}
 		t.Service = other
-		_, err := parseServiceName(other, o.ref.Namespace)
+		_, err := definition.ParseServiceName(other, o.ref.Namespace)
 		return t, blame(o.dialect.target, err)
 	}
 	if o.ref.Kind == kindService && len(o.selector.MatchLabels) == 0 {
@@ -99,7 +100,7 @@ func (o *object) target() (target, error) {
 	if err != nil {
 		return t, err
 	}
-	set, err := parseSelector(selector.String())
+	set, err := definition.ParseSelector(selector.String())
 	t.Selector = labels.FormatLabels(set)
 	return t, err
 }
@@ -119,10 +120,10 @@ func (o *object) isHeadless() (bool, error) {
 	return perPod, blame(o.dialect.headless, err)
 }
 
-func (o *object) defaultPorts(p protocol, t target, services serviceLookup) ([]int32, error) {
+func (o *object) defaultPorts(p definition.Protocol, t definition.Target, services serviceLookup) ([]int32, error) {
 	ports := numbersOf(portsFor(p, o.ports))
 	if len(ports) == 0 && t.Service != "" {
-		svc, err := targetService(t.service(o.ref.Namespace), o.ref.Namespace, services)
+		svc, err := targetService(t.ServiceKey(o.ref.Namespace), o.ref.Namespace, services)
 		if err != nil {
 			return nil, fmt.Errorf("it is not set, and %w", err)
 		}
@@ -132,7 +133,7 @@ func (o *object) defaultPorts(p protocol, t target, services serviceLookup) ([]i
 	case len(ports) == 0 && p == "http":
 		return []int32{80}, nil
 	case len(ports) == 0:
-		return nil, fmt.Errorf("it is not set, and no %s port is declared; set it, as in 80 or 80:8080", p.transport())
+		return nil, fmt.Errorf("it is not set, and no %s port is declared; set it, as in 80 or 80:8080", p.Transport())
 	case o.dialect.firstPortOnly:
 		return ports[:1], nil
 	}
@@ -141,11 +142,11 @@ func (o *object) defaultPorts(p protocol, t target, services serviceLookup) ([]i
 
 // podPorts returns the Pods' port for each of a definition's. asked is what
 // the annotation has after its colons.
-func (o *object) podPorts(d definition, asked portMap) (portMap, error) {
-	var leads portMap
+func (o *object) podPorts(d definition.Definition, asked definition.PortMap) (definition.PortMap, error) {
+	var leads definition.PortMap
 	declared := portsFor(d.Protocol, o.ports)
 	for _, port := range d.Ports {
-		to := asked.lookup(port)
+		to := asked.Lookup(port)
 		switch own := findPort(declared, to); {
 		case asked.TargetPorts[port] != 0: // a number after the colon is always the Pods'
 		case own != nil && o.ref.Kind == kindService:
@@ -154,11 +155,11 @@ func (o *object) podPorts(d definition, asked portMap) (portMap, error) {
 			// Older EndpointSlice controllers don't look for a port's name in sidecars.
 			to = intstr.FromInt32(own.Port)
 		case own != nil:
-			leads.set(port, intstr.FromInt32(own.Port)) // for readers that know no names
+			leads.Set(port, intstr.FromInt32(own.Port)) // for readers that know no names
 		case to.Type == intstr.String && (o.ref.Kind != kindService || len(validation.IsValidPortName(to.StrVal)) > 0):
-			return portMap{}, fmt.Errorf("no %s port is named %q; declare it, or give its number", d.Protocol.transport(), to.StrVal)
+			return definition.PortMap{}, fmt.Errorf("no %s port is named %q; declare it, or give its number", d.Protocol.Transport(), to.StrVal)
 		}
-		leads.set(port, to)
+		leads.Set(port, to)
 	}
 	return leads, nil
 }

@@ -14,6 +14,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/controller/expose/definition"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
@@ -46,7 +47,7 @@ func (b *builder) finish() plan.Plan {
 
 // selectPods leaves the endpoints to Kubernetes. A helper from when there were
 // more targets serves on until Kubernetes has made a slice, so there is no gap.
-func (b *builder) selectPods(t target) {
+func (b *builder) selectPods(t definition.Target) {
 	b.useSelector(t)
 	if b.ownedService(b.entry.helperName(t)) == nil {
 		return
@@ -59,16 +60,16 @@ func (b *builder) selectPods(t target) {
 	}
 }
 
-func (b *builder) useSelector(t target) {
-	b.main.Spec.Selector, b.main.Spec.Ports = t.pods(), b.entry.servicePorts(t.portMap)
+func (b *builder) useSelector(t definition.Target) {
+	b.main.Spec.Selector, b.main.Spec.Ports = t.Pods(), b.entry.ServicePorts(t.PortMap)
 }
 
 // copyTarget adds a target for which the Service's own selector can't serve.
-func (b *builder) copyTarget(t target) {
-	if slices.Contains(b.done, t.id()) {
+func (b *builder) copyTarget(t definition.Target) {
+	if slices.Contains(b.done, targetID(t)) {
 		return
 	}
-	b.done = append(b.done, t.id())
+	b.done = append(b.done, targetID(t))
 	if t.Service != "" {
 		b.copyService(t)
 	} else if !b.copyPods(t) && sameSelector(b.ownedService(b.main.Name), t) {
@@ -79,10 +80,10 @@ func (b *builder) copyTarget(t target) {
 
 // copyPods has Kubernetes follow a target's Pods for a helper Service. It
 // reports whether that has begun.
-func (b *builder) copyPods(t target) bool {
+func (b *builder) copyPods(t definition.Target) bool {
 	helper := &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{Namespace: b.key.Namespace, Name: b.entry.helperName(t)},
-		Spec:       corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone, Selector: t.pods(), Ports: b.entry.servicePorts(t.portMap)},
+		Spec:       corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone, Selector: t.Pods(), Ports: b.entry.ServicePorts(t.PortMap)},
 	}
 	if main := b.ownedService(b.main.Name); main != nil && !meta.IsHeadless(main) {
 		helper.Spec.IPFamilies = main.Spec.IPFamilies
@@ -96,8 +97,8 @@ func (b *builder) copyPods(t target) bool {
 	return len(copies) > 0
 }
 
-func (b *builder) copyService(t target) {
-	name := t.service(b.key.Namespace)
+func (b *builder) copyService(t definition.Target) {
+	name := t.ServiceKey(b.key.Namespace)
 	svc, err := targetService(name, b.key.Namespace, b.service)
 	if err == nil {
 		err = b.checkNoLoop(svc)
@@ -132,11 +133,11 @@ func (b *builder) checkNoLoop(svc *corev1.Service) error {
 }
 
 // matchPorts returns the name of the target Service's port for each of ours.
-func (b *builder) matchPorts(t target, svc *corev1.Service) map[int32]string {
+func (b *builder) matchPorts(t definition.Target, svc *corev1.Service) map[int32]string {
 	offered := portsFor(b.entry.Protocol, svc.Spec.Ports)
 	names := map[int32]string{}
 	for _, port := range b.entry.Ports {
-		to := t.lookup(port)
+		to := t.Lookup(port)
 		match := findPort(offered, to)
 		if i := slices.IndexFunc(offered, func(p corev1.ServicePort) bool { return p.TargetPort == to }); match == nil && i >= 0 {
 			match = &offered[i]
@@ -145,7 +146,7 @@ func (b *builder) matchPorts(t target, svc *corev1.Service) map[int32]string {
 			match = &offered[0] // nothing else can be meant
 		}
 		if match == nil {
-			b.report(t, "the target %s/%s has no %s port %s; write %d:PORT with one that it has", svc.Namespace, svc.Name, b.entry.Protocol.transport(), to.String(), port)
+			b.report(t, "the target %s/%s has no %s port %s; write %d:PORT with one that it has", svc.Namespace, svc.Name, b.entry.Protocol.Transport(), to.String(), port)
 			continue
 		}
 		names[port] = match.Name
@@ -155,7 +156,7 @@ func (b *builder) matchPorts(t target, svc *corev1.Service) map[int32]string {
 
 // copyStatefulSet copies from the governing Service, as only its slices have
 // hostnames. It may select other Pods as well, and need not list the ports.
-func (b *builder) copyStatefulSet(t target) {
+func (b *builder) copyStatefulSet(t definition.Target) {
 	set := b.object(kindStatefulSet, b.named(t.Name))
 	if set == nil {
 		b.report(t, "the StatefulSet %s doesn't exist; create it, or remove the entry", t.Name)
@@ -166,7 +167,7 @@ func (b *builder) copyStatefulSet(t target) {
 		return
 	}
 	for _, slice := range b.copiesOf(t, b.named(set.governing)) {
-		slice.Ports = b.slicePorts(func(port int32) *int32 { return new(t.number(port)) })
+		slice.Ports = b.slicePorts(func(port int32) *int32 { return new(t.Number(port)) })
 		slice.Endpoints = slices.DeleteFunc(slices.Clone(slice.Endpoints), func(e discoveryv1.Endpoint) bool {
 			ordinal, ok := strings.CutPrefix(ptr.Deref(e.Hostname, ""), t.Name+"-")
 			_, err := strconv.ParseUint(ordinal, 10, 32)
@@ -179,7 +180,7 @@ func (b *builder) copyStatefulSet(t target) {
 // slicePorts returns the definition's ports for which number has an answer.
 func (b *builder) slicePorts(number func(port int32) *int32) []discoveryv1.EndpointPort {
 	var ports []discoveryv1.EndpointPort
-	for _, port := range b.entry.servicePorts(portMap{}) {
+	for _, port := range b.entry.ServicePorts(definition.PortMap{}) {
 		if n := number(port.Port); n != nil {
 			ports = append(ports, discoveryv1.EndpointPort{Name: &port.Name, Protocol: &port.Protocol, AppProtocol: port.AppProtocol, Port: n})
 		}
@@ -193,13 +194,13 @@ func (b *builder) slicesOf(service plan.Key) []*discoveryv1.EndpointSlice {
 	return list
 }
 
-func (b *builder) copiesOf(t target, service plan.Key) []meta.DesiredSlice {
-	copies, _ := plan.CopySlices(t.id(), b.slicesOf(service), nil)
+func (b *builder) copiesOf(t definition.Target, service plan.Key) []meta.DesiredSlice {
+	copies, _ := plan.CopySlices(targetID(t), b.slicesOf(service), nil)
 	return copies
 }
 
 // report addresses a problem to whoever wrote the target.
-func (b *builder) report(t target, format string, args ...any) {
+func (b *builder) report(t definition.Target, format string, args ...any) {
 	about := b.configMap
 	if o := b.object(t.Kind, b.named(t.Name)); o.isAnnotated() {
 		about = o.ref

@@ -18,6 +18,7 @@ import (
 
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/controller/expose/definition"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
@@ -58,7 +59,7 @@ func newDefiner(c *caches) *definer {
 	// An annotated Service may take its ports from its target.
 	aimedAt := c.services.Index(func(svc *corev1.Service) []string {
 		if dialect := c.objects.dialectOf(svc.Annotations); dialect != nil {
-			if target, err := parseServiceName(strings.TrimSpace(svc.Annotations[dialect.target]), svc.Namespace); err == nil {
+			if target, err := definition.ParseServiceName(strings.TrimSpace(svc.Annotations[dialect.target]), svc.Namespace); err == nil {
 				return []string{target.String()}
 			}
 		}
@@ -153,7 +154,7 @@ func (d *definer) draft(key plan.Key, confirmed sets.Set[string]) *draft {
 		object:    d.objects.get,
 		service:   d.services.Get,
 		confirmed: confirmed,
-		served: func(o *object) (definitions []definition) {
+		served: func(o *object) (definitions []definition.Definition) {
 			for _, svc := range d.servedTo(o) {
 				definitions = append(definitions, servedBy(svc))
 			}

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/controller/expose/definition"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
@@ -32,7 +33,7 @@ type draftInput struct {
 	object    objectLookup
 	service   serviceLookup
 	// served returns the definitions that an object's Services were made from.
-	served func(*object) []definition
+	served func(*object) []definition.Definition
 	// confirmed holds the addresses whose derived entries may be removed.
 	confirmed sets.Set[string]
 }
@@ -41,23 +42,23 @@ type draftInput struct {
 type draft struct {
 	data map[string]string
 	// unconfirmed are the entries that nothing asks for, and are still in data.
-	unconfirmed map[string]definition
+	unconfirmed map[string]definition.Definition
 	problems    []meta.Problem
 
 	in   draftInput
 	size int
 	// derived are the present entries that are ours to write.
-	derived map[string]definition
+	derived map[string]definition.Definition
 }
 
 // group is the objects that share an address, oldest first, and their definition.
 type group struct {
-	definition
+	definition.Definition
 	members []*object
 }
 
 func newDraft(in draftInput) *draft {
-	d := &draft{in: in, data: map[string]string{}, unconfirmed: map[string]definition{}, derived: map[string]definition{}}
+	d := &draft{in: in, data: map[string]string{}, unconfirmed: map[string]definition.Definition{}, derived: map[string]definition.Definition{}}
 	maps.Copy(d.data, in.configMap.Data)
 	for key, value := range in.configMap.BinaryData {
 		d.size += len(key) + len(value)
@@ -87,17 +88,17 @@ func (d *draft) key(name string) plan.Key {
 
 // read notes a derived entry, and keeps a hand-written one's size up to date.
 func (d *draft) read(key string) {
-	switch def, err := decode(d.data[key]); {
+	switch def, err := definition.Decode(d.data[key]); {
 	case err != nil:
-	case def.Origin == originAnnotation:
+	case def.Origin == definition.OriginAnnotation:
 		d.derived[key] = def
-	case def.Origin == originHand && def.Headless != nil && def.check(d.key(key)) == nil:
+	case def.Origin == definition.OriginHand && def.Headless != nil && def.Check(d.key(key)) == nil:
 		var size int32
 		if set := d.in.object(kindStatefulSet, d.key(def.Headless.Name)); set != nil {
 			size = set.replicas
 		}
 		if size != def.Headless.Size {
-			d.put(key, resize(d.data[key], size), maxSize)
+			d.put(key, definition.Resize(d.data[key], size), maxSize)
 		}
 	}
 }
@@ -116,9 +117,9 @@ func (d *draft) merge() []*group {
 		case g == nil:
 			byAddress[claim.Address] = &group{claim, []*object{o}}
 			groups = append(groups, byAddress[claim.Address])
-		case g.terms() != claim.terms():
+		case terms(g.Definition) != terms(claim):
 			d.report(o, reasonDisagreement, "left out of %q, as it asks for %s and the older %s %s for %s; make them agree, or set %s to another address",
-				claim.Address, claim.terms(), g.members[0].ref.Kind, g.members[0].ref.Name, g.terms(), o.dialect.address)
+				claim.Address, terms(claim), g.members[0].ref.Kind, g.members[0].ref.Name, terms(g.Definition), o.dialect.address)
 		default:
 			g.Targets, g.members = append(g.Targets, claim.Targets...), append(g.members, o)
 		}
@@ -131,12 +132,12 @@ func byAge(a, b *object) int {
 }
 
 // terms is what the objects on one address must agree on.
-func (d definition) terms() string {
-	terms := fmt.Sprint(d.Protocol, " ", slices.Sorted(slices.Values(d.Ports)))
+func terms(d definition.Definition) string {
+	text := fmt.Sprint(d.Protocol, " ", slices.Sorted(slices.Values(d.Ports)))
 	if d.Headless != nil {
-		return "headless " + terms
+		return "headless " + text
 	}
-	return terms
+	return text
 }
 
 func (d *draft) isTaken(address string) bool {
@@ -147,7 +148,7 @@ func (d *draft) isTaken(address string) bool {
 }
 
 // claimOf returns what an object asks for or, if that is invalid, what it had.
-func (d *draft) claimOf(o *object) (definition, bool) {
+func (d *draft) claimOf(o *object) (definition.Definition, bool) {
 	claim, err := o.claim(d.in.service)
 	if err == nil {
 		return claim, true
@@ -162,36 +163,36 @@ func (d *draft) claimOf(o *object) (definition, bool) {
 }
 
 // lastGood finds an object's part of an entry, also of one that was deleted.
-func (d *draft) lastGood(o *object) (definition, bool) {
-	var known []definition
+func (d *draft) lastGood(o *object) (definition.Definition, bool) {
+	var known []definition.Definition
 	for _, def := range d.derived {
-		if def.targetOf(o) >= 0 {
+		if targetOf(def, o) >= 0 {
 			known = append(known, def)
 		}
 	}
-	slices.SortFunc(known, func(a, b definition) int { return cmp.Compare(a.Address, b.Address) })
+	slices.SortFunc(known, func(a, b definition.Definition) int { return cmp.Compare(a.Address, b.Address) })
 	for _, def := range d.in.served(o) {
 		if _, exists := d.data[def.Address]; !exists {
 			known = append(known, def)
 		}
 	}
 	for _, def := range known {
-		if i := def.targetOf(o); i >= 0 && def.check(d.key(def.Address)) == nil {
+		if i := targetOf(def, o); i >= 0 && def.Check(d.key(def.Address)) == nil {
 			t := def.Targets[i]
 			t.Kind = o.ref.Kind
-			def.Targets = []target{t}
+			def.Targets = []definition.Target{t}
 			if def.Headless != nil {
-				def.Headless = &headless{Name: o.ref.Name, Size: o.replicas, portMap: t.portMap}
+				def.Headless = &definition.Headless{Name: o.ref.Name, Size: o.replicas, PortMap: t.PortMap}
 			}
 			return def, true
 		}
 	}
-	return definition{}, false
+	return definition.Definition{}, false
 }
 
 // targetOf returns the index of an object's target, or -1. Skupper wrote no kinds.
-func (d definition) targetOf(o *object) int {
-	return slices.IndexFunc(d.Targets, func(t target) bool { return t.Name == o.ref.Name && (t.Kind == o.ref.Kind || t.Kind == "") })
+func targetOf(d definition.Definition, o *object) int {
+	return slices.IndexFunc(d.Targets, func(t definition.Target) bool { return t.Name == o.ref.Name && (t.Kind == o.ref.Kind || t.Kind == "") })
 }
 
 func (d *draft) removeUnwanted(groups []*group) {
@@ -213,7 +214,7 @@ func (d *draft) write(g *group, exists bool) {
 	if exists {
 		limit, outcome = maxSize, "stays as it was"
 	}
-	if !d.put(g.Address, g.encode(), limit) {
+	if !d.put(g.Address, g.Encode(), limit) {
 		for _, o := range g.members {
 			d.report(o, reasonFull, "the entry %q %s, as the ConfigMap %s is near its limit of 1 MiB; remove entries, or use another namespace",
 				g.Address, outcome, d.in.configMap.Name)

@@ -15,6 +15,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/controller/expose/definition"
 )
 
 func lookupIn(objects []*object) objectLookup {
@@ -33,7 +34,7 @@ func inputOf(data map[string]string, objects ...*object) draftInput {
 		annotated: slices.DeleteFunc(slices.Clone(objects), func(o *object) bool { return !o.isAnnotated() }),
 		object:    lookupIn(objects),
 		service:   someServices,
-		served:    func(*object) []definition { return nil },
+		served:    func(*object) []definition.Definition { return nil },
 		confirmed: sets.KeySet(data),
 	}
 }
@@ -42,7 +43,7 @@ func (d *draft) summary() string {
 	var words []string
 	for _, address := range slices.Sorted(maps.Keys(d.data)) {
 		word := address + "=kept"
-		if def, _ := decode(d.data[address]); def.Origin == originAnnotation {
+		if def, _ := definition.Decode(d.data[address]); def.Origin == definition.OriginAnnotation {
 			word = fmt.Sprint(address, "=", def.Ports)
 			for _, t := range def.Targets {
 				word += "+" + t.Name
@@ -66,7 +67,9 @@ func TestDraft(t *testing.T) {
 	unconfirmed := inputOf(data{"web": newForm})
 	unconfirmed.confirmed = nil
 	lost := inputOf(nil, deployment("web", "expose=oops"))
-	lost.served = func(*object) []definition { return []definition{newEntry(key("web"), newForm).definition} }
+	lost.served = func(*object) []definition.Definition {
+		return []definition.Definition{newEntry(key("web"), newForm).Definition}
+	}
 	padded := func(room int) data { return data{"web": newForm, "pad": strings.Repeat("x", maxSize-room)} }
 
 	for name, test := range map[string]struct {

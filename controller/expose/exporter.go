@@ -15,6 +15,7 @@ import (
 
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/controller/expose/definition"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
@@ -110,7 +111,7 @@ func (e *exporter) configMapChanged(change informers.Change[*corev1.ConfigMap]) 
 			key := plan.Key{Namespace: change.Name.Namespace, Name: address}
 			// Deleting the ConfigMap takes all hand-written entries in one stroke,
 			// which the guard should judge like a listing.
-			swept := change.New == nil && newEntry(key, old).Origin == originHand
+			swept := change.New == nil && newEntry(key, old).Origin == definition.OriginHand
 			e.store(key, text, exists)
 			e.loop.Changed(key, change.Listed || swept)
 		}
@@ -130,7 +131,7 @@ func (e *exporter) store(key plan.Key, text string, exists bool) {
 // relink follows what an address reads now. It needs the lock.
 func (e *exporter) relink(key plan.Key) {
 	var sources, statefulSets []plan.Key
-	if entry := e.entries[key]; entry != nil && entry.err == nil && entry.isLocal() {
+	if entry := e.entries[key]; entry != nil && entry.err == nil && entry.IsLocal() {
 		sources = slices.DeleteFunc(entry.sources(key, e.objects.get), e.isOutOfReach)
 		for _, t := range entry.statefulSets() {
 			statefulSets = append(statefulSets, plan.Key{Namespace: key.Namespace, Name: t.Name})
@@ -207,4 +208,12 @@ func (l *links) set(address plan.Key, names []plan.Key) []plan.Key {
 		l.reads = put(l.reads, address, names)
 	}
 	return before
+}
+
+func put[K comparable, V any](m map[K]V, key K, value V) map[K]V {
+	if m == nil {
+		m = map[K]V{}
+	}
+	m[key] = value
+	return m
 }

@@ -1,7 +1,3 @@
-// Package expose exports workloads and Services that have an annotation. The
-// definer turns annotations into service definitions in a ConfigMap, where
-// people may write more. The exporter turns definitions into exported Services,
-// which other clusters mirror.
 package expose
 
 import (

@@ -13,6 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/controller/expose/definition"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
@@ -169,9 +170,9 @@ func (c *objects) annotated(scope string) (found []*object) {
 
 // confirm checks the cache against the server, for the objects that a
 // definition was derived from.
-func (c *objects) confirm(ctx context.Context, namespace string, d definition) error {
+func (c *objects) confirm(ctx context.Context, namespace string, d definition.Definition) error {
 	for _, t := range d.Targets {
-		if cache, known := c.kinds[t.Kind]; known && isObjectName(t.Name) {
+		if cache, known := c.kinds[t.Kind]; known && definition.IsObjectName(t.Name) {
 			if _, err := cache.confirm(ctx, plan.Key{Namespace: namespace, Name: t.Name}); err != nil {
 				return err
 			}

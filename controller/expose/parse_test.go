@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/controller/expose/definition"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
@@ -109,7 +110,7 @@ func TestClaim(t *testing.T) {
 		if def, err := o.claim(someServices); err != nil {
 			got = err.Error()
 		} else {
-			got = def.encode()
+			got = def.Encode()
 		}
 		if !strings.Contains(got, test.want) {
 			t.Errorf("%s %s:\ngot  %s\nwant %s", test.kind, test.annotations, got, test.want)
@@ -119,7 +120,7 @@ func TestClaim(t *testing.T) {
 
 func TestBothFormsMeanTheSame(t *testing.T) {
 	a, b := newEntry(key("web"), oldForm), newEntry(key("web"), newForm)
-	if a.err != nil || b.err != nil || a.encode() != b.encode() || a.Targets[0].number(80) != 8080 {
+	if a.err != nil || b.err != nil || a.Encode() != b.Encode() || a.Targets[0].Number(80) != 8080 {
 		t.Errorf("old: %+v\nnew: %+v", a, b)
 	}
 }
@@ -142,8 +143,8 @@ func FuzzAnnotations(f *testing.F) {
 		if err != nil {
 			return
 		}
-		text := def.encode()
-		if e := newEntry(key(def.Address), text); e.err != nil || e.encode() != text {
+		text := def.Encode()
+		if e := newEntry(key(def.Address), text); e.err != nil || e.Encode() != text {
 			t.Fatalf("%s doesn't read back: %v", text, e.err)
 		}
 		var theirs struct {
@@ -170,23 +171,23 @@ func FuzzDefinition(f *testing.F) {
 	f.Add(`{"address":"a","protocol":"tcp","port":1,"headless":{"name":"a"},"address":null}`)
 	f.Add(`{"address":"a","protocol":"tcp","port":1,"headless":{"name":"a","size" : 1 }, "headless": { } } `)
 	f.Fuzz(func(t *testing.T, text string) {
-		def, _ := decode(text)
+		def, _ := definition.Decode(text)
 		e := newEntry(key(def.Address), text)
 		w := newWorld(def.Address, text)
-		if planned := w.plan(); (planned.Verdict == plan.Want) != (e.err == nil && e.isLocal()) {
+		if planned := w.plan(); (planned.Verdict == plan.Want) != (e.err == nil && e.IsLocal()) {
 			t.Fatalf("verdict %v for an entry with the error %v", planned.Verdict, e.err)
 		} else if planned.Verdict != plan.Want {
 			return
 		}
 		for _, target := range e.Targets {
-			if selector, _ := labels.Parse(target.Selector); target.Selector != "" && (len(target.pods()) == 0 || !selector.Matches(target.pods())) {
-				t.Fatalf("%q became %v", target.Selector, target.pods())
+			if selector, _ := labels.Parse(target.Selector); target.Selector != "" && (len(target.Pods()) == 0 || !selector.Matches(target.Pods())) {
+				t.Fatalf("%q became %v", target.Selector, target.Pods())
 			}
 		}
 		if e.Headless != nil {
-			resized, err := decode(resize(text, 7))
+			resized, err := definition.Decode(definition.Resize(text, 7))
 			def.Headless.Size = 7
-			if diff := cmp.Diff(def, resized, cmp.AllowUnexported(headless{}, target{}), cmpopts.EquateEmpty()); err != nil || diff != "" {
+			if diff := cmp.Diff(def, resized, cmpopts.EquateEmpty()); err != nil || diff != "" {
 				t.Fatalf("%v\n%s", err, diff)
 			}
 		}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/controller/expose/definition"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
@@ -27,15 +28,15 @@ const (
 // entry is one value in a ConfigMap.
 type entry struct {
 	text string
-	definition
+	definition.Definition
 	// err says why the entry can't be served.
 	err error
 }
 
 func newEntry(key plan.Key, text string) *entry {
-	def, err := decode(text)
-	if err == nil && def.isLocal() {
-		err = def.check(key)
+	def, err := definition.Decode(text)
+	if err == nil && def.IsLocal() {
+		err = def.Check(key)
 	}
 	return &entry{text, def, err}
 }
@@ -59,7 +60,7 @@ func (p planner) plan() plan.Plan {
 	switch {
 	case p.entry == nil && p.isAwaited():
 		return plan.Plan{Verdict: plan.Skip, Note: "waiting for its entry in the ConfigMap " + p.configMap.Name}
-	case p.entry == nil || !p.entry.isLocal():
+	case p.entry == nil || !p.entry.IsLocal():
 		return plan.Plan{Verdict: plan.Gone}
 	case p.entry.err != nil:
 		problem := meta.Problemf(plan.ReasonInvalid, "the entry %q can't be used: %v", p.key.Name, p.entry.err)
@@ -101,13 +102,13 @@ func (p planner) isAwaited() bool {
 }
 
 // servedBy returns the derived definition of a generated Service, or an empty one.
-func servedBy(svc *corev1.Service) definition {
+func servedBy(svc *corev1.Service) definition.Definition {
 	if text := svc.Annotations[annotationDefinition]; text != "" {
-		if def, err := decode(text); err == nil && def.Origin == originAnnotation {
+		if def, err := definition.Decode(text); err == nil && def.Origin == definition.OriginAnnotation {
 			return def
 		}
 	}
-	return definition{}
+	return definition.Definition{}
 }
 
 func (p planner) named(name string) plan.Key {
@@ -122,17 +123,17 @@ func (p planner) ownedService(name string) *corev1.Service {
 func (p planner) exported() *corev1.Service {
 	svc := &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{Namespace: p.key.Namespace, Name: p.key.Name, Labels: map[string]string{meta.LabelExport: "true"}},
-		Spec:       corev1.ServiceSpec{Ports: p.entry.servicePorts(portMap{}), IPFamilies: p.families()},
+		Spec:       corev1.ServiceSpec{Ports: p.entry.ServicePorts(definition.PortMap{}), IPFamilies: p.families()},
 	}
 	if p.stepsAside() {
 		svc.Name = asideName(p.key.Name)
 		metav1.SetMetaDataAnnotation(&svc.ObjectMeta, meta.AnnotationExportAs, p.key.Name)
 	}
-	if def := p.entry.definition; def.Origin == originAnnotation {
+	if def := p.entry.Definition; def.Origin == definition.OriginAnnotation {
 		if def.Headless != nil {
-			def.Headless = &headless{Name: def.Headless.Name} // or scaling would write the Service
+			def.Headless = &definition.Headless{Name: def.Headless.Name} // or scaling would write the Service
 		}
-		metav1.SetMetaDataAnnotation(&svc.ObjectMeta, annotationDefinition, def.encode())
+		metav1.SetMetaDataAnnotation(&svc.ObjectMeta, annotationDefinition, def.Encode())
 	}
 	return svc
 }
@@ -146,9 +147,9 @@ func (p planner) stepsAside() bool {
 	if p.ownedService(asideName(p.key.Name)) != nil && p.isNameTaken() {
 		return true
 	}
-	return slices.ContainsFunc(p.entry.Targets, func(t target) bool {
-		return t.Kind == kindService && t.Name == p.key.Name || t.Service != "" && t.service(p.key.Namespace) == p.key
-	}) || slices.ContainsFunc(p.entry.statefulSets(), func(t target) bool {
+	return slices.ContainsFunc(p.entry.Targets, func(t definition.Target) bool {
+		return t.Kind == kindService && t.Name == p.key.Name || t.Service != "" && t.ServiceKey(p.key.Namespace) == p.key
+	}) || slices.ContainsFunc(p.entry.statefulSets(), func(t definition.Target) bool {
 		set := p.object(kindStatefulSet, p.named(t.Name))
 		if set == nil { // it may come with a governing Service of this name, which must be free then
 			return p.entry.Headless != nil && p.ownedService(p.key.Name) == nil
@@ -170,7 +171,7 @@ func (p planner) families() []corev1.IPFamily {
 	}
 	var svc *corev1.Service
 	if t := p.entry.Targets[0]; t.Service != "" {
-		svc, _ = targetService(t.service(p.key.Namespace), p.key.Namespace, p.service)
+		svc, _ = targetService(t.ServiceKey(p.key.Namespace), p.key.Namespace, p.service)
 	} else if t.Kind == kindService {
 		svc = p.service(p.named(t.Name))
 	}
@@ -181,32 +182,23 @@ func (p planner) families() []corev1.IPFamily {
 	return svc.Spec.IPFamilies
 }
 
-func (d definition) servicePorts(leads portMap) []corev1.ServicePort {
-	ports := make([]corev1.ServicePort, len(d.Ports))
-	for i, port := range d.Ports {
-		ports[i] = corev1.ServicePort{
-			Name: portName(port), Port: port, TargetPort: leads.lookup(port),
-			Protocol: d.Protocol.transport(), AppProtocol: new(appProtocols[d.Protocol]),
-		}
-	}
-	return ports
-}
-
 // statefulSets returns a target for each StatefulSet behind a definition.
-func (d definition) statefulSets() []target {
-	targets := slices.DeleteFunc(slices.Clone(d.Targets), func(t target) bool { return t.Kind != kindStatefulSet })
-	if h := d.Headless; h != nil && !slices.ContainsFunc(targets, func(t target) bool { return t.Name == h.Name }) {
-		targets = append(targets, target{Name: h.Name, Kind: kindStatefulSet, portMap: h.portMap})
+func (e *entry) statefulSets() []definition.Target {
+	targets := slices.DeleteFunc(slices.Clone(e.Targets), func(t definition.Target) bool { return t.Kind != kindStatefulSet })
+	if h := e.Headless; h != nil && !slices.ContainsFunc(targets, func(t definition.Target) bool { return t.Name == h.Name }) {
+		targets = append(targets, definition.Target{Name: h.Name, Kind: kindStatefulSet, PortMap: h.PortMap})
 	}
 	return targets
 }
 
 // id tells a target from the definition's others, whatever their order.
-func (t target) id() string {
+func targetID(t definition.Target) string {
 	return fmt.Sprintf("%08x", crc32.ChecksumIEEE(fmt.Append(nil, t.Kind, "/", t.Name, "/", t.Selector, "/", t.Service, "/", t.Namespace)))
 }
 
-func (d definition) helperName(t target) string { return meta.FitName(d.Address + "-pods-" + t.id()) }
+func (e *entry) helperName(t definition.Target) string {
+	return meta.FitName(e.Address + "-pods-" + targetID(t))
+}
 
 // sources returns the Services that the plan for a usable entry may look at.
 func (e *entry) sources(key plan.Key, object objectLookup) []plan.Key {
@@ -219,7 +211,7 @@ func (e *entry) sources(key plan.Key, object objectLookup) []plan.Key {
 	}
 	for _, t := range e.Targets {
 		if t.Service != "" {
-			sources = append(sources, t.service(key.Namespace))
+			sources = append(sources, t.ServiceKey(key.Namespace))
 			continue
 		}
 		sources = append(sources, named(e.helperName(t)))
@@ -230,6 +222,6 @@ func (e *entry) sources(key plan.Key, object objectLookup) []plan.Key {
 	return sources
 }
 
-func sameSelector(svc *corev1.Service, t target) bool {
-	return svc != nil && labels.Equals(svc.Spec.Selector, t.pods())
+func sameSelector(svc *corev1.Service, t definition.Target) bool {
+	return svc != nil && labels.Equals(svc.Spec.Selector, t.Pods())
 }

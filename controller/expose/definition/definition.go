@@ -1,4 +1,4 @@
-package expose
+package definition
 
 import (
 	"cmp"
@@ -18,48 +18,44 @@ import (
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 )
 
-// This file has the format of the ConfigMap's entries, which is Skupper v1's.
-// Its old form has one port and its new form a list. Each form's readers ignore
-// unknown fields, so we write both, and can add fields of our own.
-
 // The origins of a local definition. Any other belongs to another site.
 const (
-	originHand       = ""
-	originAnnotation = "annotation"
+	OriginHand       = ""
+	OriginAnnotation = "annotation"
 )
 
-// definition is one entry.
-type definition struct {
+// Definition is one entry.
+type Definition struct {
 	Address  string   `json:"address"`
-	Protocol protocol `json:"protocol"`
+	Protocol Protocol `json:"protocol"`
 	// Port is the old form's. After decoding, Ports has it too.
 	Port     int32     `json:"port,omitempty"`
 	Ports    []int32   `json:"ports"`
-	Headless *headless `json:"headless,omitempty"`
-	Targets  []target  `json:"targets"`
+	Headless *Headless `json:"headless,omitempty"`
+	Targets  []Target  `json:"targets"`
 	Origin   string    `json:"origin,omitempty"`
 }
 
-// headless asks for per-Pod names for a StatefulSet.
-type headless struct {
+// Headless asks for per-Pod names for a StatefulSet.
+type Headless struct {
 	Name string `json:"name"`
 	Size int32  `json:"size"`
-	portMap
+	PortMap
 }
 
-// target is some Pods, or the endpoints of a Service.
-type target struct {
+// Target is some Pods, or the endpoints of a Service.
+type Target struct {
 	Name string `json:"name,omitempty"`
 	// Kind is our addition. With Name, it is the object that has the annotation.
 	Kind      string `json:"kind,omitempty"`
 	Selector  string `json:"selector,omitempty"`
 	Service   string `json:"service,omitempty"`
 	Namespace string `json:"namespace,omitempty"`
-	portMap
+	PortMap
 }
 
-// portMap says where a definition's ports lead. A missing one leads to itself.
-type portMap struct {
+// PortMap says where a definition's ports lead. A missing one leads to itself.
+type PortMap struct {
 	// TargetPort is the old form's. After decoding, TargetPorts has it too.
 	TargetPort  int32           `json:"targetPort,omitempty"`
 	TargetPorts map[int32]int32 `json:"targetPorts,omitempty"`
@@ -68,16 +64,16 @@ type portMap struct {
 	TargetPortNames map[int32]string `json:"targetPortNames,omitempty"`
 }
 
-func (m portMap) number(port int32) int32 { return cmp.Or(m.TargetPorts[port], port) }
+func (m PortMap) Number(port int32) int32 { return cmp.Or(m.TargetPorts[port], port) }
 
-func (m portMap) lookup(port int32) intstr.IntOrString {
+func (m PortMap) Lookup(port int32) intstr.IntOrString {
 	if name := m.TargetPortNames[port]; name != "" {
 		return intstr.FromString(name)
 	}
-	return intstr.FromInt32(m.number(port))
+	return intstr.FromInt32(m.Number(port))
 }
 
-func (m *portMap) set(port int32, to intstr.IntOrString) {
+func (m *PortMap) Set(port int32, to intstr.IntOrString) {
 	switch {
 	case to.StrVal != "":
 		m.TargetPortNames = put(m.TargetPortNames, port, to.StrVal)
@@ -94,65 +90,65 @@ func put[K comparable, V any](m map[K]V, key K, value V) map[K]V {
 	return m
 }
 
-type protocol string
+type Protocol string
 
 // appProtocols has every protocol. Skupper's http2 is without TLS.
-var appProtocols = map[protocol]string{"tcp": "tcp", "udp": "udp", "http": "http", "http2": "kubernetes.io/h2c"}
+var appProtocols = map[Protocol]string{"tcp": "tcp", "udp": "udp", "http": "http", "http2": "kubernetes.io/h2c"}
 
-func (p protocol) transport() corev1.Protocol {
+func (p Protocol) Transport() corev1.Protocol {
 	if p == "udp" {
 		return corev1.ProtocolUDP
 	}
 	return corev1.ProtocolTCP
 }
 
-func (p protocol) check() error {
+func (p Protocol) Check() error {
 	if appProtocols[p] == "" {
 		return fmt.Errorf("%.80q is not a protocol; use tcp, udp, http or http2", p)
 	}
 	return nil
 }
 
-// decode reads an entry of either form. The result may still fail check.
-func decode(text string) (definition, error) {
-	var d definition
+// Decode reads an entry of either form. The result may still fail check.
+func Decode(text string) (Definition, error) {
+	var d Definition
 	if err := strictjson.Unmarshal([]byte(text), &d); err != nil {
-		return definition{}, fmt.Errorf(`%.200s; write JSON such as {"address":"web","protocol":"tcp","ports":[80],"targets":[{"selector":"app=web"}]}`, err.Error())
+		return Definition{}, fmt.Errorf(`%.200s; write JSON such as {"address":"web","protocol":"tcp","ports":[80],"targets":[{"selector":"app=web"}]}`, err.Error())
 	}
 	if len(d.Ports) == 0 && d.Port != 0 {
 		d.Ports = []int32{d.Port}
 	}
-	d.eachPortMap(func(m *portMap) {
+	d.eachPortMap(func(m *PortMap) {
 		if len(m.TargetPorts) == 0 && len(d.Ports) > 0 {
-			m.set(d.Ports[0], intstr.FromInt32(m.TargetPort))
+			m.Set(d.Ports[0], intstr.FromInt32(m.TargetPort))
 		}
 	})
 	return d, nil
 }
 
-// encode writes a definition that has a port, in both forms at once.
-func (d definition) encode() string {
+// Encode writes a definition that has a port, in both forms at once.
+func (d Definition) Encode() string {
 	d.Port, d.Targets = d.Ports[0], slices.Clone(d.Targets)
 	if d.Headless != nil {
 		d.Headless = new(*d.Headless)
 	}
-	d.eachPortMap(func(m *portMap) { m.TargetPort = m.TargetPorts[d.Port] })
+	d.eachPortMap(func(m *PortMap) { m.TargetPort = m.TargetPorts[d.Port] })
 	text, err := json.Marshal(d)
 	utilruntime.Must(err) // strings and numbers always encode
 	return string(text)
 }
 
-func (d *definition) eachPortMap(visit func(*portMap)) {
+func (d *Definition) eachPortMap(visit func(*PortMap)) {
 	if d.Headless != nil {
-		visit(&d.Headless.portMap)
+		visit(&d.Headless.PortMap)
 	}
 	for i := range d.Targets {
-		visit(&d.Targets[i].portMap)
+		visit(&d.Targets[i].PortMap)
 	}
 }
 
-// resize changes the size in a headless entry that decodes, and no other byte.
-func resize(text string, size int32) string {
+// Resize changes the size in a headless entry that decodes, and no other byte.
+func Resize(text string, size int32) string {
 	return editField(text, "headless", func(inner string) string {
 		return editField(inner, "size", func(string) string { return fmt.Sprint(size) })
 	})
@@ -181,65 +177,65 @@ func editField(object, field string, edit func(old string) string) string {
 	return object[:start] + edit(object[start:end]) + object[end:]
 }
 
-func (d definition) isLocal() bool { return d.Origin == originHand || d.Origin == originAnnotation }
+func (d Definition) IsLocal() bool { return d.Origin == OriginHand || d.Origin == OriginAnnotation }
 
-// check returns an error unless the definition, found under key, can be served.
-func (d definition) check(key plan.Key) error {
+// Check returns an error unless the definition, found under key, can be served.
+func (d Definition) Check(key plan.Key) error {
 	if d.Address != key.Name {
 		return fmt.Errorf("its address is %.80q; make it the same as its key", d.Address)
 	}
-	errs := []error{checkAddress(d.Address), d.Protocol.check(), checkPorts(d.Ports)}
-	if d.Headless != nil && !isObjectName(d.Headless.Name) {
+	errs := []error{CheckAddress(d.Address), d.Protocol.Check(), checkPorts(d.Ports)}
+	if d.Headless != nil && !IsObjectName(d.Headless.Name) {
 		errs = append(errs, errors.New("headless has no valid name; give the StatefulSet's"))
 	}
 	for _, t := range d.Targets {
 		errs = append(errs, t.check(key.Namespace))
 	}
-	d.eachPortMap(func(m *portMap) {
+	d.eachPortMap(func(m *PortMap) {
 		for _, port := range d.Ports {
-			errs = append(errs, checkPort(m.lookup(port)), checkPort(intstr.FromInt32(m.number(port))))
+			errs = append(errs, checkPort(m.Lookup(port)), checkPort(intstr.FromInt32(m.Number(port))))
 		}
 	})
 	return cmp.Or(errs...)
 }
 
-func isObjectName(name string) bool { return len(validation.IsDNS1123Subdomain(name)) == 0 }
+func IsObjectName(name string) bool { return len(validation.IsDNS1123Subdomain(name)) == 0 }
 
-func checkAddress(address string) error {
+func CheckAddress(address string) error {
 	if len(validation.IsDNS1035Label(address)) > 0 {
 		return fmt.Errorf("the address %.80q can't name a Service; use at most 63 of a-z, 0-9 and inner dashes, with a letter first", address)
 	}
 	return nil
 }
 
-func (t target) check(namespace string) (err error) {
+func (t Target) check(namespace string) (err error) {
 	switch {
 	case (t.Selector == "") == (t.Service == ""):
 		err = fmt.Errorf("the target %.80q needs either a selector or a service; give exactly one", t.Name)
 	case t.Service != "":
-		_, err = parseServiceName(t.Service, cmp.Or(t.Namespace, namespace))
+		_, err = ParseServiceName(t.Service, cmp.Or(t.Namespace, namespace))
 	case t.Namespace != "" && t.Namespace != namespace:
 		err = fmt.Errorf("the target %.80q selects Pods in another namespace; name an exported Service there instead", t.Name)
 	default:
-		_, err = parseSelector(t.Selector)
+		_, err = ParseSelector(t.Selector)
 	}
 	return err
 }
 
-// service returns the Service that a checked target names.
-func (t target) service(namespace string) plan.Key {
-	name, _ := parseServiceName(t.Service, cmp.Or(t.Namespace, namespace))
+// ServiceKey returns the Service that a checked target names.
+func (t Target) ServiceKey(namespace string) plan.Key {
+	name, _ := ParseServiceName(t.Service, cmp.Or(t.Namespace, namespace))
 	return name
 }
 
-// pods returns the selector of a checked target.
-func (t target) pods() labels.Set {
-	set, _ := parseSelector(t.Selector)
+// Pods returns the selector of a checked target.
+func (t Target) Pods() labels.Set {
+	set, _ := ParseSelector(t.Selector)
 	return set
 }
 
-// parseServiceName reads "name" or "name.namespace".
-func parseServiceName(text, namespace string) (plan.Key, error) {
+// ParseServiceName reads "name" or "name.namespace".
+func ParseServiceName(text, namespace string) (plan.Key, error) {
 	name, other, qualified := strings.Cut(text, ".")
 	if qualified {
 		namespace = other
@@ -250,8 +246,8 @@ func parseServiceName(text, namespace string) (plan.Key, error) {
 	return plan.Key{Namespace: namespace, Name: name}, nil
 }
 
-// parseSelector returns the Service selector that matches exactly the same Pods.
-func parseSelector(text string) (labels.Set, error) {
+// ParseSelector returns the Service selector that matches exactly the same Pods.
+func ParseSelector(text string) (labels.Set, error) {
 	requirements, err := labels.ParseToRequirements(text)
 	exact := err == nil && len(requirements) > 0
 	set := labels.Set{}

@@ -32,7 +32,7 @@ func (p *reconciliation) ensureNamespace(ctx context.Context, service cache.Obje
 		return true, nil
 	}
 	// Wait first and look again, or the awaited event could fall in between.
-	p.waiting.add(p.origin, name)
+	p.waiting.Add(p.origin, name)
 	ns := p.namespaces.Get(name)
 	switch {
 	case ns != nil && ns.DeletionTimestamp == nil:

@@ -19,7 +19,7 @@ func (p *reconciliation) ensureService(ctx context.Context, want meta.DesiredSer
 	name := cache.MetaObjectToName(want.Service)
 	current, owner := p.services.Get(name)
 	if owner == nil || *owner != p.origin {
-		p.waiting.add(p.origin, name)
+		p.waiting.Add(p.origin, name)
 		current, owner = p.services.Get(name)
 	}
 	switch {

@@ -22,6 +22,7 @@ import (
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/metrics"
+	"github.com/svcbridge/svcbridge/queue"
 )
 
 // Options are the flags that the writer obeys.
@@ -45,9 +46,12 @@ type Writer struct {
 	slices   *MutationCache[*discoveryv1.EndpointSlice]
 	// namespaces is nil when the daemon is confined to one.
 	namespaces *informers.Informer[*corev1.Namespace]
-	waiting    *waitlist
-	backoff    *overwriteBackoff
-	throttle   *writeThrottle
+	// waiting has the origins that wait for a Service's name to be free or for a
+	// namespace to exist. A name without a namespace is that of a namespace.
+	waiting  queue.Dependencies[meta.Origin, cache.ObjectName]
+	changed  func(origin meta.Origin, echo bool)
+	backoff  *overwriteBackoff
+	throttle *writeThrottle
 }
 
 // New adds the writer's informers to the local cluster. While live writes
@@ -61,22 +65,21 @@ func New(local *informers.Cluster, opts Options, bulkSlots int, changed func(ori
 		Selector: meta.OwnSliceSelector(opts.Instance),
 		Trim:     informers.CompactSlice,
 	})
-	waiting := newWaitlist(changed)
 	w := &Writer{
 		Options:  opts,
 		local:    local,
-		services: NewMutationCache(services, opts.Instance, changed, waiting.wake),
-		slices:   NewMutationCache(ownSlices, opts.Instance, changed, func(cache.ObjectName) {}),
-		waiting:  waiting,
+		changed:  changed,
 		backoff:  newOverwriteBackoff(),
 		throttle: newWriteThrottle(bulkSlots),
 	}
+	w.services = NewMutationCache(services, opts.Instance, changed, w.wake)
+	w.slices = NewMutationCache(ownSlices, opts.Instance, changed, func(cache.ObjectName) {})
 	if local.Namespace == "" {
 		client := func(string) typedcorev1.NamespaceInterface { return local.Client.CoreV1().Namespaces() }
 		w.namespaces = informers.Inform(local, "namespaces", client, informers.Options[*corev1.Namespace]{
 			Trim: func(ns *corev1.Namespace) { ns.Labels, ns.Annotations = nil, nil },
 		})
-		w.namespaces.OnChange(func(c informers.Change[*corev1.Namespace]) { w.waiting.wake(c.Name) })
+		w.namespaces.OnChange(func(c informers.Change[*corev1.Namespace]) { w.wake(c.Name) })
 	}
 	return w
 }
@@ -111,19 +114,32 @@ func (w *Writer) Count(producer meta.Producer) int { return w.services.count(pro
 func (w *Writer) Producers() []meta.Producer { return w.services.producers() }
 
 // Forget ends the waits of a producer that has stopped.
-func (w *Writer) Forget(producer meta.Producer) { w.waiting.forget(producer) }
+func (w *Writer) Forget(producer meta.Producer) {
+	for _, origin := range w.waiting.Keys() {
+		if origin.Producer == producer {
+			w.waiting.Set(origin, nil)
+		}
+	}
+}
+
+// wake has the origins that wait for a name planned again.
+func (w *Writer) wake(name cache.ObjectName) {
+	for _, origin := range w.waiting.Dependents(name) {
+		w.changed(origin, true)
+	}
+}
 
 // Apply makes wanted the whole output of an origin, as far as trust allows. A
 // failure with one Service doesn't stop the work on the others.
 func (w *Writer) Apply(ctx context.Context, origin meta.Origin, wanted []meta.DesiredService, trust Trust) (Result, error) {
 	p := &reconciliation{Writer: w, origin: origin, trust: trust}
-	w.waiting.clear(origin)
+	w.waiting.Set(origin, nil)
 	var errs []error
 	for _, want := range wanted {
 		errs = append(errs, p.apply(ctx, want))
 	}
 	if len(p.result.Services) == len(wanted) {
-		w.waiting.clear(origin)
+		w.waiting.Set(origin, nil)
 	}
 	// After a rename, the old name stays until the new one works.
 	if err := errors.Join(errs...); err != nil || p.lacksEndpoints || len(wanted) > 0 && len(p.result.Services) == 0 {

@@ -16,7 +16,7 @@ import (
 	"github.com/svcbridge/svcbridge/test/rig"
 )
 
-// A stop is one controller's part of the tour.
+// A stop is one part of the tour, mostly about one controller.
 type stop struct {
 	title string
 	// prepare starts what else the controller needs, and returns its flags for
@@ -33,6 +33,7 @@ var tour = []stop{
 	leaseStop,
 	surrogateStop,
 	exposeStop,
+	verifyStop,
 }
 
 // namespace exists in both clusters.
@@ -42,6 +43,8 @@ type demo struct {
 	west, east *lab.Cluster
 	// daemon is the one in west.
 	daemon *lab.Daemon
+	// flags has those of each cluster's daemon.
+	flags map[*lab.Cluster][]string
 	// hints are commands for the user to try afterwards.
 	hints    []string
 	cleanups []func()
@@ -59,7 +62,7 @@ func main() {
 func run(once bool) error {
 	ctx, cancel := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer cancel()
-	d := &demo{}
+	d := &demo{flags: map[*lab.Cluster][]string{}}
 	defer func() {
 		for _, cleanup := range slices.Backward(d.cleanups) {
 			cleanup()
@@ -123,6 +126,7 @@ func (d *demo) startDaemon(ctx context.Context, cluster *lab.Cluster, flags []st
 		return nil, err
 	}
 	args := slices.Concat([]string{"--kubeconfig=" + cluster.Kubeconfig, "--cluster-name=" + cluster.Name, "--namespace=" + rig.Namespace}, flags)
+	d.flags[cluster] = args
 	fmt.Printf("%s$ svcbridge run %s\n", cluster.Name, strings.Join(args, " "))
 	daemon, err := lab.StartDaemon(ctx, lab.DaemonOptions{Args: args})
 	if err != nil {

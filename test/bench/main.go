@@ -34,6 +34,7 @@ var scenarios = []scenario{
 	{"busy", benchBusy, 3},
 	{"flood", benchFlood, 3},
 	{"scale", benchScale, 3},
+	{"audit", benchAudit, 3},
 	{"unexported", benchUnexported, 3},
 	{"handover", benchHandover, 3},
 	{"consul", benchConsul, 3},

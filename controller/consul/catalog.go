@@ -11,14 +11,14 @@ import (
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 )
 
-// service is what is known of one listed service. It is replaced, never changed.
+// service is the cached state of one listed service. It is immutable: an update replaces it.
 type service struct {
-	// read is false until the instances have been read, as in externalname mode.
+	// read is true once the instances have been read. In externalname mode they never are.
 	read      bool
 	instances []plan.Instance
 	// proxies is true if sidecar proxies were left out of instances.
 	proxies bool
-	// nodes are those that the instances run on, sorted.
+	// nodes holds the sorted names of the nodes that the instances run on.
 	nodes []string
 	// failure says why the latest read failed.
 	failure string
@@ -32,7 +32,7 @@ func newService(entries []*api.ServiceEntry) *service {
 		case entry.Service.Kind == api.ServiceKindConnectProxy:
 			svc.proxies = true
 		default:
-			// The checks include the node's.
+			// entry.Checks includes the checks of the instance's node.
 			status := entry.Checks.AggregatedStatus()
 			svc.nodes = append(svc.nodes, entry.Node.Node)
 			svc.instances = append(svc.instances, plan.Instance{
@@ -50,12 +50,12 @@ func newService(entries []*api.ServiceEntry) *service {
 	return svc
 }
 
-// plansAs reports whether two states give the same plan.
-func (s *service) plansAs(other *service) bool {
+// equal compares the fields that the planner reads.
+func (s *service) equal(other *service) bool {
 	return s.read == other.read && s.proxies == other.proxies && s.failure == other.failure && slices.Equal(s.instances, other.instances)
 }
 
-// catalog holds the services that the flags take.
+// catalog caches the services that the flags select.
 type catalog struct {
 	mu       sync.RWMutex
 	services map[string]*service
@@ -81,8 +81,8 @@ func (c *catalog) keys() (keys []plan.Key) {
 	return keys
 }
 
-// list replaces the names in one step, so that the guard never counts half of
-// an answer.
+// list replaces the set of names in one step, so that the removal guard never counts a
+// half-applied answer.
 func (c *catalog) list(names map[string]string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -95,8 +95,8 @@ func (c *catalog) list(names map[string]string) {
 	c.services = next
 }
 
-// put stores what was read of a service, unless that has gone meanwhile. It
-// reports whether the plan may differ.
+// put stores the result of reading a service, unless the service has left the list meanwhile. It
+// reports whether the service must be planned again.
 func (c *catalog) put(name string, svc *service) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -104,5 +104,5 @@ func (c *catalog) put(name string, svc *service) bool {
 	if old != nil {
 		c.services[name] = svc
 	}
-	return old != nil && !old.plansAs(svc)
+	return old != nil && !old.equal(svc)
 }

@@ -18,17 +18,17 @@ import (
 )
 
 const (
-	// blockFor also bounds how late two things are noticed that wake no query:
-	// a change of the token's rights, and an index that has gone backwards.
-	blockFor = 15 * time.Second
-	// answerTimeout is on top of the time that a query may block.
+	// blockingWait is how long a blocking query waits. It also bounds how late we notice a change
+	// of the token's rights or an index that has gone backwards, since neither wakes a query.
+	blockingWait = 15 * time.Second
+	// answerTimeout is how long an answer may take, in addition to the blocking wait.
 	answerTimeout = 10 * time.Second
 	// maxConnections covers the blocking queries, the readers and a few
 	// confirmations. An agent allows 200 for each client address.
 	maxConnections = 12
-	// Over HTTPS all requests share one HTTP/2 connection, which a request that
-	// times out doesn't close. One that is silent for pingAfter is pinged, and
-	// replaced unless it answers within pingTimeout.
+	// Over HTTPS all requests share one HTTP/2 connection, and a request's timeout doesn't close
+	// it. So a connection that is silent for pingAfter is pinged, and is replaced unless it
+	// answers within pingTimeout.
 	pingAfter, pingTimeout = 10 * time.Second, 5 * time.Second
 
 	// legacyTokenVariable is where consul-k8s looks for the token.
@@ -38,8 +38,8 @@ const (
 	cureNodeRights    = `give the token node_prefix "" { policy = "read" }`
 )
 
-// A token without rights gets an empty answer and no error. A real catalog is
-// never empty, as it holds Consul's own servers.
+// Consul gives a token without rights an empty answer and no error. A real catalog is never empty,
+// because it lists Consul's own servers, so an empty answer is treated as an error.
 var (
 	errNoServices = errors.New("the catalog shows no service at all, which is what a token without rights gets; " + cureServiceRights)
 	errNoNodes    = errors.New("the catalog shows no node at all, and so no instances; " + cureNodeRights)
@@ -53,14 +53,15 @@ type client struct {
 	tokenFile string
 }
 
-// query says how to read. The zero value answers at once.
+// query holds the options of one read. With the zero value, Consul answers at once.
 type query struct {
 	// after, if set, blocks until the answer is newer than this index.
 	after      uint64
 	consistent bool
 }
 
-// checkAddress doesn't repeat the address, which may hold a password.
+// checkAddress validates an agent's address. Its errors don't quote the address, which may hold a
+// password.
 func checkAddress(address string) error {
 	if address == "" || strings.HasPrefix(address, "unix://") {
 		return nil
@@ -77,9 +78,9 @@ func checkAddress(address string) error {
 	return nil
 }
 
-// checkSwitches refuses what Consul's library would read as false, which turns
-// off TLS or the check of the server's certificate.
-func checkSwitches() error {
+// checkBooleanVariables refuses a value that is not a boolean. Consul's library would read it as
+// false, and so turn off TLS or the check of the server's certificate.
+func checkBooleanVariables() error {
 	for _, variable := range []string{api.HTTPSSLEnvName, api.HTTPSSLVerifyEnvName} {
 		if text := os.Getenv(variable); text != "" {
 			if _, err := strconv.ParseBool(text); err != nil {
@@ -104,8 +105,8 @@ func newClient(opts *options) (*client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w; correct the CONSUL_* variables", err)
 	}
-	// The token would go along with a redirect, and an agent sends one for a
-	// service with a name like "../x".
+	// Don't follow redirects, because the token would be sent to the new location. An agent
+	// redirects the request for a service with a name like "../x".
 	config.HttpClient.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	return &client{api: official, http: config.HttpClient, tokenFile: config.TokenFile}, nil
 }
@@ -149,7 +150,7 @@ func read[T any](ctx context.Context, c *client, endpoint string, q query, get f
 		return answer, 0, err
 	}
 	if q.after > 0 {
-		options.WaitTime = blockFor
+		options.WaitTime = blockingWait
 	}
 	// Consul adds up to a sixteenth to the wait.
 	ctx, cancel := context.WithTimeout(ctx, options.WaitTime+options.WaitTime/16+answerTimeout)
@@ -157,10 +158,10 @@ func read[T any](ctx context.Context, c *client, endpoint string, q query, get f
 	answer, meta, err := get(options.WithContext(ctx))
 
 	code, cure := "200", ""
-	if refusal, ok := errors.AsType[api.StatusError](err); ok {
-		code = strconv.Itoa(refusal.Code)
-		err = fmt.Errorf("status %d: %.200s", refusal.Code, refusal.Body)
-		if refusal.Code == http.StatusForbidden {
+	if status, ok := errors.AsType[api.StatusError](err); ok {
+		code = strconv.Itoa(status.Code)
+		err = fmt.Errorf("status %d: %.200s", status.Code, status.Body)
+		if status.Code == http.StatusForbidden {
 			cure = "; put a valid token in $CONSUL_HTTP_TOKEN or $CONSUL_HTTP_TOKEN_FILE"
 		}
 	} else if err != nil {
@@ -172,11 +173,12 @@ func read[T any](ctx context.Context, c *client, endpoint string, q query, get f
 	if err != nil {
 		return answer, 0, fmt.Errorf("read Consul's %s: %w%s", endpoint, err, cure)
 	}
-	// Waiting on index 0 would not block.
+	// Return at least 1, because a query that waits on index 0 doesn't block.
 	return answer, max(meta.LastIndex, 1), nil
 }
 
-// rotatedToken returns what the token file holds now, or "" if there is none.
+// rotatedToken returns the present content of the token file, or "" if no token file is
+// configured.
 func (c *client) rotatedToken() (string, error) {
 	if c.tokenFile == "" {
 		return "", nil
@@ -185,7 +187,7 @@ func (c *client) rotatedToken() (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("read $%s: %w", api.HTTPTokenFileEnvName, err)
 	}
-	// An anonymous read might show only part of the catalog.
+	// Refuse an empty token: the read would be anonymous, and might show only part of the catalog.
 	token := strings.TrimSpace(string(content))
 	if token == "" {
 		return "", fmt.Errorf("the token file %s is empty; write a token to it, or unset $%s", c.tokenFile, api.HTTPTokenFileEnvName)

@@ -10,8 +10,8 @@ import (
 	"github.com/svcbridge/svcbridge/queue"
 )
 
-// name is that of the controller, of its source, and of the service under which
-// Consul lists its own servers.
+// name is the name of the controller and of its source. Consul also lists its own servers as a
+// service of this name.
 const name = "consul"
 
 // New returns the consul controller.
@@ -33,7 +33,8 @@ func setup(m *controller.Manager, opts *options) error {
 		return err
 	}
 	var loop *controller.Loop
-	// Every answer of Consul is a listing, so the guard is told of no removal.
+	// Consul sends whole lists and no delete events. So keys are queued with Add and not with
+	// Changed, and the removal guard judges every removal.
 	w := newWatcher(client, opts, func(service string, lane queue.Lane) { loop.Add(plan.Key{Name: service}, lane) })
 	loop = m.NewLoop(m.Local, controller.Source{
 		Producer: meta.Producer{Controller: name, Source: name},
@@ -47,7 +48,8 @@ func setup(m *controller.Manager, opts *options) error {
 		GoesStale:     opts.mode == modeEndpoints,
 	})
 	m.Local.Go(w.run)
-	// An alias needs only the list of services, which every answer replaces whole.
+	// In externalname mode there is nothing to audit: only the list of services is cached, and
+	// every answer replaces it.
 	if m.AuditPeriod > 0 && opts.mode == modeEndpoints {
 		m.Local.Go(func(ctx context.Context) { w.audit(ctx, m.AuditPeriod) })
 	}

@@ -8,14 +8,14 @@ import (
 	"github.com/svcbridge/svcbridge/kube/informers"
 )
 
-// coalesce is the least time from one answer of a blocking query to the next
-// request. The changes in between arrive together.
-const coalesce = 100 * time.Millisecond
+// minQueryInterval is the least time from one answer of a blocking query to the next request. The
+// changes made in that time arrive in one answer.
+const minQueryInterval = 100 * time.Millisecond
 
-// follow repeats a blocking query until ctx ends. apply gets every answer, since
-// rights can change an answer under the same index. moved is true if the index
-// is another, or can't be compared with the last.
-func follow[T any](ctx context.Context, status *informers.StreamStatus, get func(context.Context, query) (T, uint64, error), apply func(answer T, moved bool)) {
+// follow repeats a blocking query until ctx ends. It calls apply for every answer, because a
+// change of the token's rights changes the answer but not the index. indexChanged is true if the
+// index differs from the last one, or if there is no last one.
+func follow[T any](ctx context.Context, status *informers.StreamStatus, get func(context.Context, query) (T, uint64, error), apply func(answer T, indexChanged bool)) {
 	defer status.Stop()
 	var last uint64
 	for backoff := kube.Reconnect; ; {
@@ -23,10 +23,10 @@ func follow[T any](ctx context.Context, status *informers.StreamStatus, get func
 		if ctx.Err() != nil {
 			return
 		}
-		pause := time.After(coalesce)
+		pause := time.After(minQueryInterval)
 		switch {
 		case err != nil:
-			// The server may come back with a lower index, and would block on ours.
+			// Reset the index. A restarted server may have a lower one, and would block on ours.
 			last, pause = 0, time.After(backoff.Step())
 			status.Fail(err)
 		case index < last:
@@ -45,8 +45,8 @@ func follow[T any](ctx context.Context, status *informers.StreamStatus, get func
 	}
 }
 
-// differing returns the keys that two answers don't agree on.
-func differing[K, V comparable](before, after map[K]V) (keys []K) {
+// changedKeys returns the keys that were added, removed or changed between two maps.
+func changedKeys[K, V comparable](before, after map[K]V) (keys []K) {
 	for key, value := range after {
 		if old, known := before[key]; !known || old != value {
 			keys = append(keys, key)

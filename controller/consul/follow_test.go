@@ -25,7 +25,7 @@ func TestFollowPacesAndResetsItsIndex(t *testing.T) {
 		var got []string
 		var last time.Time
 		follow(ctx, health.NewStream("services"), func(_ context.Context, q query) (string, uint64, error) {
-			if time.Since(last) < coalesce {
+			if time.Since(last) < minQueryInterval {
 				t.Errorf("asked again after %s", time.Since(last))
 			}
 			if last = time.Now(); len(indexes) == 0 {
@@ -37,7 +37,9 @@ func TestFollowPacesAndResetsItsIndex(t *testing.T) {
 				return "", 0, errors.New("down")
 			}
 			return fmt.Sprintf("%d after %d, healthy=%t", index, q.after, health.State().Healthy), index, nil
-		}, func(answer string, moved bool) { got = append(got, fmt.Sprintf("%s, moved=%t", answer, moved)) })
+		}, func(answer string, indexChanged bool) {
+			got = append(got, fmt.Sprintf("%s, moved=%t", answer, indexChanged))
+		})
 
 		want := []string{
 			"10 after 0, healthy=false, moved=true",

@@ -55,13 +55,13 @@ func (o *options) validate(s *controller.Settings) error {
 	if err := checkAddress(o.address); err != nil {
 		return fmt.Errorf("--consul-address: %w", err)
 	}
-	if err := checkSwitches(); err != nil {
+	if err := checkBooleanVariables(); err != nil {
 		return err
 	}
 	return s.CheckWritable("consul-write-namespace", o.namespace)
 }
 
-// takes reports whether a service is wanted, given the tags of all its instances.
-func (o *options) takes(tags []string) bool {
+// selects reports whether the flags select a service, given the tags of all its instances.
+func (o *options) selects(tags []string) bool {
 	return (o.k8sTag == "" || !slices.Contains(tags, o.k8sTag)) && (o.tag == "" || slices.Contains(tags, o.tag))
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
-// The marks of consul-k8s. The annotation keeps its other direction from
-// registering our Services in Consul again.
+// consul-k8s puts this label and annotation on its Services. The annotation stops its sync to
+// Consul from registering our Services there again.
 var (
 	serviceLabels      = map[string]string{"consul": "true"}
 	serviceAnnotations = map[string]string{"consul.hashicorp.com/service-sync": "false"}
@@ -20,7 +20,7 @@ var (
 
 const noInstances = "Consul lists the service but shows no instance, so nothing is changed; " + cureNodeRights
 
-// plan decides on one service, which is nil if the catalog doesn't have it.
+// plan returns the plan for one Consul service. svc is nil if the catalog doesn't list it.
 func (o *options) plan(registered string, svc *service, existing []*corev1.Service) plan.Plan {
 	if svc == nil {
 		return plan.Plan{Verdict: plan.Gone}
@@ -42,8 +42,8 @@ func (o *options) plan(registered string, svc *service, existing []*corev1.Servi
 	default:
 		planned = planEndpoints(meta, svc, existing)
 	}
-	// consul-k8s only lower-cases. Under any other name, its Service is that of
-	// another Consul service.
+	// consul-k8s names a Service by lower-casing alone. If we had to change the name further, a
+	// Service of consul-k8s with that name stands for another Consul service, and is not adopted.
 	if planned.Verdict == plan.Want && meta.Name == strings.ToLower(o.prefix+registered) {
 		planned.Services[0].AdoptLabels = serviceLabels
 	}
@@ -51,7 +51,7 @@ func (o *options) plan(registered string, svc *service, existing []*corev1.Servi
 }
 
 func (o *options) planAlias(objectMeta metav1.ObjectMeta, registered string) plan.Plan {
-	// A dot would pass Kubernetes, but Consul's DNS reads it as tag.service.
+	// Kubernetes would accept a dot, but Consul's DNS would read the name as tag.service.
 	label := strings.ToLower(registered)
 	if len(validation.IsDNS1123Label(label)) > 0 {
 		return plan.Plan{Verdict: plan.Skip, Problems: []meta.Problem{meta.Problemf(plan.ReasonInvalid,
@@ -74,6 +74,7 @@ func planEndpoints(meta metav1.ObjectMeta, svc *service, existing []*corev1.Serv
 	case svc.proxies:
 		return plan.Plan{Verdict: plan.Gone, Certain: true}
 	}
-	// Not a problem: it also happens for a moment as a last instance leaves.
+	// This is a note and not a problem, because it also happens briefly when the last instance is
+	// deregistered.
 	return plan.Plan{Verdict: plan.Skip, Note: noInstances}
 }

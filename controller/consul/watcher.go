@@ -19,8 +19,8 @@ import (
 
 const (
 	readers = 6
-	// A sweep reads every service. It gets few of the readers, and under constant
-	// churn no more than sweepRate requests a second.
+	// Bulk reads, which readAll queues for every service, use only some of the readers. Under
+	// constant churn they make at most bulkRate requests a second.
 	bulkReaders = 2
 	bulkRate    = 200
 	bulkBurst   = 1000
@@ -28,10 +28,10 @@ const (
 
 // watcher keeps a catalog up to date over a fixed number of connections.
 //
-// One blocking query lists the services. In endpoints mode two more, on all
-// nodes and all checks, tell which services to read again. A write to an
-// instance moves the list's index without naming the service, so it starts a
-// sweep, which the reads with a known cause overtake.
+// One blocking query lists the services. In endpoints mode two more, on all nodes and all checks,
+// tell which services to read again. A write to an instance changes the list's index without
+// naming the service, so every service is then read in the bulk lane. Reads that a node or a check
+// caused use the live lane, and go first.
 type watcher struct {
 	client  *client
 	opts    *options
@@ -46,7 +46,7 @@ type watcher struct {
 	// nodeChanges counts the answers in which a node or its checks changed.
 	nodeChanges atomic.Uint64
 
-	// The last answers, each for its own query's goroutine.
+	// These hold each query's last answer. Only that query's goroutine uses them.
 	tags      map[string]string
 	addresses map[string]string
 	checks    map[checkID]checkState
@@ -54,8 +54,8 @@ type watcher struct {
 
 type checkID struct{ node, id, service string }
 
-// checkState has the index because a status can change and change back between
-// two answers, and a read of its service fall in between.
+// checkState includes the modify index. A check can fail and recover between two answers, and a
+// read of its service in between would otherwise leave the failure in the cache.
 type checkState struct {
 	status   string
 	modified uint64
@@ -91,15 +91,15 @@ func (w *watcher) run(ctx context.Context) {
 	}
 }
 
-func (w *watcher) applyList(answer map[string][]string, moved bool) {
+func (w *watcher) applyList(answer map[string][]string, indexChanged bool) {
 	tags := make(map[string]string, len(answer))
 	for service, list := range answer {
-		if w.opts.takes(list) {
+		if w.opts.selects(list) {
 			slices.Sort(list)
 			tags[service] = strings.Join(list, ",")
 		}
 	}
-	changed, lane := differing(w.tags, tags), queue.Live
+	changed, lane := changedKeys(w.tags, tags), queue.Live
 	if w.tags == nil {
 		lane = queue.Bulk
 	}
@@ -116,7 +116,7 @@ func (w *watcher) applyList(answer map[string][]string, moved bool) {
 			w.changed(service, lane)
 		}
 	}
-	if moved {
+	if indexChanged {
 		w.readAll()
 	}
 }
@@ -126,22 +126,23 @@ func (w *watcher) applyNodes(answer []*api.Node, _ bool) {
 	for _, node := range answer {
 		addresses[node.Node] = node.Address
 	}
-	changed := differing(w.addresses, addresses)
-	w.readAgain(nil, sets.New(changed...), w.addresses == nil)
+	changed := changedKeys(w.addresses, addresses)
+	w.enqueueReads(nil, sets.New(changed...), w.addresses == nil)
 	w.addresses = addresses
-	// A node that the token may newly see has instances that we don't know of.
+	// If the token has just gained the right to see a node, we don't know which services run
+	// there, so read all of them.
 	if len(changed) > 0 {
 		w.readAll()
 	}
 }
 
-func (w *watcher) applyChecks(answer api.HealthChecks, moved bool) {
+func (w *watcher) applyChecks(answer api.HealthChecks, indexChanged bool) {
 	checks := make(map[checkID]checkState, len(answer))
 	for _, check := range answer {
 		checks[checkID{check.Node, check.CheckID, check.ServiceName}] = checkState{check.Status, check.ModifyIndex}
 	}
 	services, nodes := sets.New[string](), sets.New[string]()
-	changed := differing(w.checks, checks)
+	changed := changedKeys(w.checks, checks)
 	for _, check := range changed {
 		if check.service == "" {
 			nodes.Insert(check.node)
@@ -149,18 +150,19 @@ func (w *watcher) applyChecks(answer api.HealthChecks, moved bool) {
 			services.Insert(strings.ToLower(check.service))
 		}
 	}
-	w.readAgain(services, nodes, w.checks == nil)
+	w.enqueueReads(services, nodes, w.checks == nil)
 	w.checks = checks
-	if moved && len(changed) == 0 {
-		w.readAll() // a check has come and gone, as for a moment of maintenance
+	if indexChanged && len(changed) == 0 {
+		w.readAll() // A check was added and removed between two answers, as by a short maintenance.
 	}
 }
 
-// readAgain has some services read, and those on some nodes. Consul ignores
-// case when it looks a service up, so services holds lower-case names.
-func (w *watcher) readAgain(services, nodes sets.Set[string], first bool) {
+// enqueueReads queues a read of the named services, and of every service on the named nodes.
+// services holds lower-case names, because Consul ignores case. first is true for a query's first
+// answer.
+func (w *watcher) enqueueReads(services, nodes sets.Set[string], first bool) {
 	if first {
-		w.readAll() // what was read before this answer may be older than it
+		w.readAll() // Earlier reads may have missed changes that this answer already includes.
 		return
 	}
 	if len(nodes) > 0 {
@@ -210,12 +212,13 @@ func (w *watcher) readNext(ctx context.Context) bool {
 	if w.catalog.put(item.Key, svc) {
 		w.changed(item.Key, lane)
 	}
-	// A node may have changed during the read, before it was known to matter here.
+	// If this read found a new node, and some node changed meanwhile, enqueueReads could not know
+	// that the change affects this service. Read it again.
 	if w.nodeChanges.Load() != nodeChanges && !slices.Equal(old.nodes, svc.nodes) {
 		w.reads.Add(item.Key, item.Lane)
 	}
-	// Nothing announces that a token has its rights back. All services may be
-	// waiting for that, so they are paced like a sweep.
+	// No query wakes when a token regains its rights, so poll a service that shows no instance.
+	// That may be every service, so use the rate-limited bulk lane.
 	if len(svc.instances) == 0 && !svc.proxies {
 		w.reads.Retry(queue.Item[string]{Key: item.Key, Lane: queue.Bulk}, 0)
 	} else {
@@ -224,7 +227,7 @@ func (w *watcher) readNext(ctx context.Context) bool {
 	return true
 }
 
-// confirm checks what is cached of a service against a consistent read.
+// confirm returns an error if a consistent read disagrees with the cached state of a service.
 func (w *watcher) confirm(ctx context.Context, service string) error {
 	cached := w.catalog.get(service)
 	var agrees bool
@@ -233,15 +236,16 @@ func (w *watcher) confirm(ctx context.Context, service string) error {
 		if err != nil {
 			return err
 		}
-		agrees = svc.plansAs(cached)
+		agrees = svc.equal(cached)
 	} else {
-		// Only the whole list tells a service that is gone from a loss of rights.
+		// Read the whole list: a read of one service is empty both when it is gone and when the
+		// token has lost all rights.
 		answer, _, err := w.client.services(ctx, query{consistent: true})
 		if err != nil {
 			return err
 		}
 		tags, listed := answer[service]
-		agrees = (listed && w.opts.takes(tags)) == (cached != nil)
+		agrees = (listed && w.opts.selects(tags)) == (cached != nil)
 	}
 	if !agrees {
 		return fmt.Errorf("confirm the Consul service %q: %w", service, kube.ErrCacheBehind)

@@ -15,10 +15,10 @@ func TestWhatAnAnswerOnChecksHasReadAgain(t *testing.T) {
 		return api.HealthChecks{{Node: "node", CheckID: "http", ServiceName: "web", Status: api.HealthPassing, ModifyIndex: index}}
 	}
 	for _, test := range []struct {
-		name   string
-		answer api.HealthChecks
-		moved  bool
-		want   string
+		name         string
+		answer       api.HealthChecks
+		indexChanged bool
+		want         string
 	}{
 		{"nothing happened", passing(1), false, ""},
 		{"failed and recovered", passing(3), true, "web live"},
@@ -28,7 +28,7 @@ func TestWhatAnAnswerOnChecksHasReadAgain(t *testing.T) {
 			w := newWatcher(nil, parseOptions(t, "--consul-mode=endpoints"), func(string, queue.Lane) {})
 			w.applyChecks(passing(1), true)
 			w.catalog.list(map[string]string{"web": ""})
-			w.applyChecks(test.answer, test.moved)
+			w.applyChecks(test.answer, test.indexChanged)
 			var got string
 			go func() {
 				if item, ok := w.reads.Get(); ok {

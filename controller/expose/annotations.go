@@ -19,16 +19,16 @@ import (
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
-// dialect is one set of annotations.
-type dialect struct {
+// annotationKeys names the annotations of one tool.
+type annotationKeys struct {
 	protocol, address, port, target, headless string
-	// firstPortOnly keeps a switch from Skupper from exposing more than before.
+	// firstPortOnly exposes only the first declared port when the port annotation is not set.
 	firstPortOnly bool
 }
 
 var (
-	native  = &dialect{meta.Prefix + "expose", meta.Prefix + "address", meta.Prefix + "port", meta.Prefix + "target", meta.Prefix + "headless", false}
-	skupper = &dialect{"skupper.io/proxy", "skupper.io/address", "skupper.io/port", "skupper.io/target", "skupper.io/headless", true}
+	nativeKeys  = &annotationKeys{meta.Prefix + "expose", meta.Prefix + "address", meta.Prefix + "port", meta.Prefix + "target", meta.Prefix + "headless", false}
+	skupperKeys = &annotationKeys{"skupper.io/proxy", "skupper.io/address", "skupper.io/port", "skupper.io/target", "skupper.io/headless", true}
 )
 
 // serviceLookup returns a cached Service, or nil.
@@ -41,22 +41,23 @@ func (o *object) annotation(key string) (string, bool) {
 
 // address returns the address that an annotated object asks for, valid or not.
 func (o *object) address() string {
-	if address, set := o.annotation(o.dialect.address); set {
+	if address, set := o.annotation(o.keys.address); set {
 		return address
 	}
 	return o.ref.Name
 }
 
-// claim returns the definition that an annotated object would have on its own.
-func (o *object) claim(services serviceLookup) (definition.Definition, error) {
-	text, _ := o.annotation(o.dialect.protocol)
+// toDefinition returns the definition that an annotated object asks for, before it is merged with
+// those of other objects on the same address.
+func (o *object) toDefinition(services serviceLookup) (definition.Definition, error) {
+	text, _ := o.annotation(o.keys.protocol)
 	d := definition.Definition{Address: o.address(), Protocol: definition.Protocol(text), Origin: definition.OriginAnnotation}
 	t, err := o.target()
-	perPod, headlessErr := o.isHeadless()
-	if err := cmp.Or(blame(o.dialect.protocol, d.Protocol.Check()), blame(o.dialect.address, definition.CheckAddress(d.Address)), err, headlessErr); err != nil {
+	headless, headlessErr := o.isHeadless()
+	if err := cmp.Or(annotationError(o.keys.protocol, d.Protocol.Check()), annotationError(o.keys.address, definition.CheckAddress(d.Address)), err, headlessErr); err != nil {
 		return definition.Definition{}, err
 	}
-	if text, set := o.annotation(o.dialect.port); set {
+	if text, set := o.annotation(o.keys.port); set {
 		d.Ports, t.PortMap, err = definition.ParsePorts(text)
 	} else {
 		d.Ports, err = o.defaultPorts(d.Protocol, t, services)
@@ -65,35 +66,35 @@ func (o *object) claim(services serviceLookup) (definition.Definition, error) {
 		t.PortMap, err = o.podPorts(d, t.PortMap)
 	}
 	if err != nil {
-		return definition.Definition{}, blame(o.dialect.port, err)
+		return definition.Definition{}, annotationError(o.keys.port, err)
 	}
 	d.Targets = []definition.Target{t}
-	if perPod {
+	if headless {
 		d.Headless = &definition.Headless{Name: o.ref.Name, Size: o.replicas, PortMap: t.PortMap}
 	}
 	return d, nil
 }
 
-func blame(annotation string, err error) error {
+func annotationError(annotation string, err error) error {
 	if err != nil {
 		return fmt.Errorf("annotation %s: %w", annotation, err)
 	}
 	return nil
 }
 
-// target returns the object's target, as yet without ports.
+// target returns the object's target. The caller fills in its ports.
 func (o *object) target() (definition.Target, error) {
 	t := definition.Target{Name: o.ref.Name, Kind: o.ref.Kind}
-	if other, set := o.annotation(o.dialect.target); set {
+	if other, set := o.annotation(o.keys.target); set {
 		if o.ref.Kind != kindService {
-			return t, blame(o.dialect.target, errors.New("only a Service can have a target; remove it"))
+			return t, annotationError(o.keys.target, errors.New("only a Service can have a target; remove it"))
 		}
 		t.Service = other
 		_, err := definition.ParseServiceName(other, o.ref.Namespace)
-		return t, blame(o.dialect.target, err)
+		return t, annotationError(o.keys.target, err)
 	}
 	if o.ref.Kind == kindService && len(o.selector.MatchLabels) == 0 {
-		t.Service = o.ref.Name // someone else writes its slices
+		t.Service = o.ref.Name // It has no selector, so its slices are copied.
 		return t, nil
 	}
 	selector, err := metav1.LabelSelectorAsSelector(&o.selector)
@@ -106,18 +107,18 @@ func (o *object) target() (definition.Target, error) {
 }
 
 func (o *object) isHeadless() (bool, error) {
-	text, set := o.annotation(o.dialect.headless)
+	text, set := o.annotation(o.keys.headless)
 	if !set {
 		return false, nil
 	}
-	perPod, err := strconv.ParseBool(cmp.Or(text, "true"))
+	headless, err := strconv.ParseBool(cmp.Or(text, "true"))
 	switch {
 	case err != nil:
 		err = fmt.Errorf("%.80q is neither true nor false; write one of them", text)
-	case perPod && o.ref.Kind != kindStatefulSet:
+	case headless && o.ref.Kind != kindStatefulSet:
 		err = errors.New("only the Pods of a StatefulSet have names of their own; remove it")
 	}
-	return perPod, blame(o.dialect.headless, err)
+	return headless, annotationError(o.keys.headless, err)
 }
 
 func (o *object) defaultPorts(p definition.Protocol, t definition.Target, services serviceLookup) ([]int32, error) {
@@ -134,38 +135,40 @@ func (o *object) defaultPorts(p definition.Protocol, t definition.Target, servic
 		return []int32{80}, nil
 	case len(ports) == 0:
 		return nil, fmt.Errorf("it is not set, and no %s port is declared; set it, as in 80 or 80:8080", p.Transport())
-	case o.dialect.firstPortOnly:
+	case o.keys.firstPortOnly:
 		return ports[:1], nil
 	}
 	return ports, nil
 }
 
-// podPorts returns the Pods' port for each of a definition's. asked is what
-// the annotation has after its colons.
+// podPorts maps each port of a definition to the Pods' port. asked holds the target ports that the
+// port annotation gives after its colons.
 func (o *object) podPorts(d definition.Definition, asked definition.PortMap) (definition.PortMap, error) {
-	var leads definition.PortMap
+	var targetPorts definition.PortMap
 	declared := portsFor(d.Protocol, o.ports)
 	for _, port := range d.Ports {
 		to := asked.Lookup(port)
 		switch own := findPort(declared, to); {
-		case asked.TargetPorts[port] != 0: // a number after the colon is always the Pods'
+		case asked.TargetPorts[port] != 0: // A number after the colon is always the Pods' port.
 		case own != nil && o.ref.Kind == kindService:
 			to = own.TargetPort
 		case own != nil && slices.Contains(o.sidecarPorts, own.Port):
-			// Older EndpointSlice controllers don't look for a port's name in sidecars.
+			// Use the number, because older EndpointSlice controllers don't look for a port's name
+			// in sidecars.
 			to = intstr.FromInt32(own.Port)
 		case own != nil:
-			leads.Set(port, intstr.FromInt32(own.Port)) // for readers that know no names
+			targetPorts.Set(port, intstr.FromInt32(own.Port)) // Skupper reads only the number.
 		case to.Type == intstr.String && (o.ref.Kind != kindService || len(validation.IsValidPortName(to.StrVal)) > 0):
 			return definition.PortMap{}, fmt.Errorf("no %s port is named %q; declare it, or give its number", d.Protocol.Transport(), to.StrVal)
 		}
-		leads.Set(port, to)
+		targetPorts.Set(port, to)
 	}
-	return leads, nil
+	return targetPorts, nil
 }
 
-// targetService returns a Service that definitions in a namespace may use. The
-// error doesn't tell a private Service of another namespace from a missing one.
+// targetService returns the Service of a name, if definitions in namespace may use it as a target.
+// For another namespace, the error is the same whether the Service is missing or not exported, so
+// that it reveals nothing about that namespace.
 func targetService(name plan.Key, namespace string, services serviceLookup) (*corev1.Service, error) {
 	svc := services(name)
 	switch {

@@ -18,20 +18,20 @@ import (
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
-// builder gathers the endpoints of a definition's Service, target by target.
+// builder collects the endpoints of a definition's Service from each target in turn.
 type builder struct {
 	planner
 	main     *corev1.Service
 	copies   []meta.DesiredSlice
 	helpers  []meta.DesiredService
 	problems []meta.Problem
-	// unknown is true if some slices have not been fetched yet.
-	unknown bool
-	done    []string
+	// slicesMissing is true if the slices of some target have not been fetched yet.
+	slicesMissing bool
+	done          []string
 }
 
 func (b *builder) finish() plan.Plan {
-	if b.unknown {
+	if b.slicesMissing {
 		return plan.Plan{Verdict: plan.Skip}
 	}
 	plan := plan.Plan{
@@ -45,17 +45,18 @@ func (b *builder) finish() plan.Plan {
 	return plan
 }
 
-// selectPods leaves the endpoints to Kubernetes. A helper from when there were
-// more targets serves on until Kubernetes has made a slice, so there is no gap.
+// selectPods gives the Service the target's selector, so that Kubernetes keeps its endpoints. If a
+// helper Service is left from a time with several targets, its endpoints are still copied until
+// Kubernetes has made a slice, so that traffic has no gap.
 func (b *builder) selectPods(t definition.Target) {
 	b.useSelector(t)
 	if b.ownedService(b.entry.helperName(t)) == nil {
 		return
 	}
-	takenOver := slices.ContainsFunc(b.slicesOf(b.named(b.main.Name)), func(slice *discoveryv1.EndpointSlice) bool {
+	hasNativeSlice := slices.ContainsFunc(b.slicesOf(b.named(b.main.Name)), func(slice *discoveryv1.EndpointSlice) bool {
 		return slice.Labels[discoveryv1.LabelManagedBy] != meta.SliceManager
 	})
-	if !takenOver || !sameSelector(b.ownedService(b.main.Name), t) {
+	if !hasNativeSlice || !sameSelector(b.ownedService(b.main.Name), t) {
 		b.copyPods(t)
 	}
 }
@@ -64,7 +65,8 @@ func (b *builder) useSelector(t definition.Target) {
 	b.main.Spec.Selector, b.main.Spec.Ports = t.Pods(), b.entry.ServicePorts(t.PortMap)
 }
 
-// copyTarget adds a target for which the Service's own selector can't serve.
+// copyTarget copies a target's endpoints. That is needed when the target is a Service or one of
+// several, since the Service's own selector can't express either.
 func (b *builder) copyTarget(t definition.Target) {
 	if slices.Contains(b.done, targetID(t)) {
 		return
@@ -73,13 +75,14 @@ func (b *builder) copyTarget(t definition.Target) {
 	if t.Service != "" {
 		b.copyService(t)
 	} else if !b.copyPods(t) && sameSelector(b.ownedService(b.main.Name), t) {
-		// This was the only target. Its selector stays until the helper has a slice.
+		// The Service still has this target's selector, from when it was the only target. Keep the
+		// selector until the helper Service has a slice to copy.
 		b.useSelector(t)
 	}
 }
 
-// copyPods has Kubernetes follow a target's Pods for a helper Service. It
-// reports whether that has begun.
+// copyPods plans a headless helper Service with the target's selector, and copies the slices that
+// Kubernetes makes for it. It reports whether there was a slice to copy.
 func (b *builder) copyPods(t definition.Target) bool {
 	helper := &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{Namespace: b.key.Namespace, Name: b.entry.helperName(t)},
@@ -90,7 +93,7 @@ func (b *builder) copyPods(t definition.Target) bool {
 	}
 	b.helpers = append(b.helpers, meta.DesiredService{Service: helper, Requires: b.main.Name})
 	if svc := b.service(b.named(helper.Name)); svc != nil && !meta.IsGenerated(svc) {
-		return false // the writer reports that the name is taken
+		return false // The writer reports that the name is taken.
 	}
 	copies := b.copiesOf(t, b.named(helper.Name))
 	b.copies = append(b.copies, copies...)
@@ -121,8 +124,8 @@ func (b *builder) copyService(t definition.Target) {
 	}
 }
 
-// checkNoLoop refuses a Service whose endpoints are copies. They could come
-// back to where they were copied from, and would then never go away.
+// checkNoLoop refuses a target Service whose endpoints are copies. Copies of copies could form a
+// cycle, in which a dead endpoint would stay for ever.
 func (b *builder) checkNoLoop(svc *corev1.Service) error {
 	imported := !meta.NotImported(labels.Everything()).Matches(labels.Set(svc.Labels))
 	origin, _ := meta.OriginOf(svc)
@@ -132,7 +135,7 @@ func (b *builder) checkNoLoop(svc *corev1.Service) error {
 	return nil
 }
 
-// matchPorts returns the name of the target Service's port for each of ours.
+// matchPorts maps each port of the definition to the name of the target Service's port.
 func (b *builder) matchPorts(t definition.Target, svc *corev1.Service) map[int32]string {
 	offered := portsFor(b.entry.Protocol, svc.Spec.Ports)
 	names := map[int32]string{}
@@ -143,7 +146,7 @@ func (b *builder) matchPorts(t definition.Target, svc *corev1.Service) map[int32
 			match = &offered[i]
 		}
 		if match == nil && len(offered) == 1 && len(b.entry.Ports) == 1 && to == intstr.FromInt32(port) {
-			match = &offered[0] // nothing else can be meant
+			match = &offered[0] // Both sides have one port, so they must match.
 		}
 		if match == nil {
 			b.report(t, "the target %s/%s has no %s port %s; write %d:PORT with one that it has", svc.Namespace, svc.Name, b.entry.Protocol.Transport(), to.String(), port)
@@ -154,19 +157,20 @@ func (b *builder) matchPorts(t definition.Target, svc *corev1.Service) map[int32
 	return names
 }
 
-// copyStatefulSet copies from the governing Service, as only its slices have
-// hostnames. It may select other Pods as well, and need not list the ports.
+// copyStatefulSet copies the slices of the StatefulSet's governing Service, because only those
+// have hostnames. That Service may select other Pods too, and may lack the ports, so the endpoints
+// are filtered by hostname and the ports come from the definition.
 func (b *builder) copyStatefulSet(t definition.Target) {
 	set := b.object(kindStatefulSet, b.named(t.Name))
 	if set == nil {
 		b.report(t, "the StatefulSet %s doesn't exist; create it, or remove the entry", t.Name)
 		return
 	}
-	if b.service(b.named(set.governing)) == nil {
-		b.report(t, "the governing Service %q of the StatefulSet %s doesn't exist, so its Pods have no names; create a headless Service for its serviceName", set.governing, t.Name)
+	if b.service(b.named(set.serviceName)) == nil {
+		b.report(t, "the governing Service %q of the StatefulSet %s doesn't exist, so its Pods have no names; create a headless Service for its serviceName", set.serviceName, t.Name)
 		return
 	}
-	for _, slice := range b.copiesOf(t, b.named(set.governing)) {
+	for _, slice := range b.copiesOf(t, b.named(set.serviceName)) {
 		slice.Ports = b.slicePorts(func(port int32) *int32 { return new(t.Number(port)) })
 		slice.Endpoints = slices.DeleteFunc(slices.Clone(slice.Endpoints), func(e discoveryv1.Endpoint) bool {
 			ordinal, ok := strings.CutPrefix(ptr.Deref(e.Hostname, ""), t.Name+"-")
@@ -177,7 +181,8 @@ func (b *builder) copyStatefulSet(t definition.Target) {
 	}
 }
 
-// slicePorts returns the definition's ports for which number has an answer.
+// slicePorts returns a slice's ports. It leaves out each port of the definition for which number
+// returns nil.
 func (b *builder) slicePorts(number func(port int32) *int32) []discoveryv1.EndpointPort {
 	var ports []discoveryv1.EndpointPort
 	for _, port := range b.entry.ServicePorts(definition.PortMap{}) {
@@ -190,7 +195,7 @@ func (b *builder) slicePorts(number func(port int32) *int32) []discoveryv1.Endpo
 
 func (b *builder) slicesOf(service plan.Key) []*discoveryv1.EndpointSlice {
 	list, loaded := b.slices(service)
-	b.unknown = b.unknown || !loaded
+	b.slicesMissing = b.slicesMissing || !loaded
 	return list
 }
 
@@ -199,7 +204,8 @@ func (b *builder) copiesOf(t definition.Target, service plan.Key) []meta.Desired
 	return copies
 }
 
-// report addresses a problem to whoever wrote the target.
+// report records a problem with a target. The Event goes on the annotated object that the target
+// came from, or else on the ConfigMap.
 func (b *builder) report(t definition.Target, format string, args ...any) {
 	about := b.configMap
 	if o := b.object(t.Kind, b.named(t.Name)); o.isAnnotated() {

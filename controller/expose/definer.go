@@ -26,19 +26,19 @@ import (
 	"github.com/svcbridge/svcbridge/queue"
 )
 
-// batchWindow is the least time between two writes of one ConfigMap. A lone
-// change doesn't wait, and a burst doesn't send the whole object for each.
+// batchWindow is the least time between two writes of one ConfigMap. A single change is written at
+// once, and the changes of a burst are written together.
 const batchWindow = 100 * time.Millisecond
 
-// definer is the first step: it keeps each namespace's ConfigMap in line with
-// the annotations. Its keys name the ConfigMaps.
+// definer keeps each namespace's ConfigMap in line with the annotations. Its keys name the
+// ConfigMaps.
 type definer struct {
 	*caches
 	pool  *controller.Pool
 	board *controller.Board
 
 	mu sync.Mutex
-	// namespaces has those that were just written to, or have problems.
+	// namespaces holds the state of each namespace that was just written to or has problems.
 	namespaces map[string]namespaceState
 }
 
@@ -52,21 +52,22 @@ func newDefiner(c *caches) *definer {
 	d := &definer{caches: c, board: m.NewBoard(producer), namespaces: map[string]namespaceState{}}
 	d.pool = m.NewPool(m.Local, controller.Job{Name: name + "/definitions", Keys: d.keys, Sync: d.sync})
 	m.Local.Health.OnChange(d.pool.AddAll)
-	// A relist shows nothing of a ConfigMap that was made and deleted before it.
+	// If a ConfigMap was created and deleted while the watch was broken, the relist brings no
+	// event for it. So every namespace is checked after a relist.
 	m.Local.Health.OnListing(d.pool.AddAll)
 	c.configMaps.OnChange(func(change informers.Change[*corev1.ConfigMap]) { d.add(change.Name.Namespace) })
 
 	// An annotated Service may take its ports from its target.
-	aimedAt := c.services.Index(func(svc *corev1.Service) []string {
-		if dialect := c.objects.dialectOf(svc.Annotations); dialect != nil {
-			if target, err := definition.ParseServiceName(strings.TrimSpace(svc.Annotations[dialect.target]), svc.Namespace); err == nil {
+	byTargetAnnotation := c.services.Index(func(svc *corev1.Service) []string {
+		if keys := c.objects.keysOf(svc.Annotations); keys != nil {
+			if target, err := definition.ParseServiceName(strings.TrimSpace(svc.Annotations[keys.target]), svc.Namespace); err == nil {
 				return []string{target.String()}
 			}
 		}
 		return nil
 	})
 	c.services.OnChange(func(change informers.Change[*corev1.Service]) {
-		for _, svc := range aimedAt(change.Name.String()) {
+		for _, svc := range byTargetAnnotation(change.Name.String()) {
 			d.add(svc.Namespace)
 		}
 	})
@@ -76,7 +77,7 @@ func newDefiner(c *caches) *definer {
 func (d *definer) add(namespace string) { d.pool.Add(d.configMapIn(namespace), queue.Live) }
 
 func (d *definer) objectChanged(o *object) {
-	// A hand-written entry may follow any StatefulSet's size.
+	// A StatefulSet without annotations matters too, since a hand-written entry may hold its size.
 	if o.isAnnotated() || o.ref.Kind == kindStatefulSet && d.configMaps.Get(d.configMapIn(o.ref.Namespace)) != nil {
 		d.add(o.ref.Namespace)
 	}
@@ -84,7 +85,7 @@ func (d *definer) objectChanged(o *object) {
 
 func (d *definer) keys() []plan.Key {
 	keys := sets.New(d.configMaps.Names()...)
-	for _, o := range d.objects.annotated(everywhere) {
+	for _, o := range d.objects.annotated(allNamespaces) {
 		keys.Insert(d.configMapIn(o.ref.Namespace))
 	}
 	d.mu.Lock()
@@ -97,7 +98,7 @@ func (d *definer) keys() []plan.Key {
 
 func (d *definer) sync(ctx context.Context, key plan.Key) (time.Time, error) {
 	if !d.manager.Local.Health.State().Healthy {
-		return time.Time{}, nil // every key runs again on recovery
+		return time.Time{}, nil // Every key is queued again when the cluster recovers.
 	}
 	d.mu.Lock()
 	state := d.namespaces[key.Namespace]
@@ -113,7 +114,7 @@ func (d *definer) sync(ctx context.Context, key plan.Key) (time.Time, error) {
 			state.nextWrite = time.Now().Add(batchWindow)
 		} else {
 			err = saveErr
-			next.problems = append(next.problems, refusal(current, saveErr)...)
+			next.problems = append(next.problems, lastingWriteProblems(current, saveErr)...)
 		}
 	}
 	state.reported = d.post(next.problems, state.reported)
@@ -126,9 +127,9 @@ func (d *definer) sync(ctx context.Context, key plan.Key) (time.Time, error) {
 	return time.Time{}, err
 }
 
-// confirmedDraft removes an entry only after a consistent read of its objects:
-// a new leader's cache may lack one that the old leader has just exposed. The
-// draft is good even with an error, which is about an entry that stays.
+// confirmedDraft returns a draft that removes an entry only if a consistent read of the entry's
+// objects agrees with the cache. A new leader's cache may lack an object that the old leader has
+// just exposed. If a read fails, the entry stays, and the draft is valid despite the error.
 func (d *definer) confirmedDraft(ctx context.Context, key plan.Key) (*draft, error) {
 	first := d.draft(key, nil)
 	if len(first.unconfirmed) == 0 {
@@ -154,17 +155,17 @@ func (d *definer) draft(key plan.Key, confirmed sets.Set[string]) *draft {
 		object:    d.objects.get,
 		service:   d.services.Get,
 		confirmed: confirmed,
-		served: func(o *object) (definitions []definition.Definition) {
-			for _, svc := range d.servedTo(o) {
-				definitions = append(definitions, servedBy(svc))
+		storedDefinitions: func(o *object) (definitions []definition.Definition) {
+			for _, svc := range d.servicesTargeting(o) {
+				definitions = append(definitions, storedDefinition(svc))
 			}
 			return definitions
 		},
 	})
 }
 
-// save is conditional on the version that was read, so no hand edit is lost. A
-// ConfigMap that we made goes with its last entry.
+// save writes the ConfigMap on condition that its resourceVersion is the one that was read, so
+// that no hand edit is lost. It deletes a ConfigMap that we created once that is empty.
 func (d *definer) save(ctx context.Context, current *corev1.ConfigMap, data map[string]string) error {
 	client := d.manager.Local.Client.CoreV1().ConfigMaps(current.Namespace)
 	do := func(verb string, request func(context.Context) error) error {
@@ -206,8 +207,8 @@ func describeEntries(current *corev1.ConfigMap, data map[string]string) (differe
 	return differences
 }
 
-// refusal returns the problem behind a failed write, if trying again won't help.
-func refusal(configMap *corev1.ConfigMap, err error) []meta.Problem {
+// lastingWriteProblems returns a problem for a failed write that a retry won't cure.
+func lastingWriteProblems(configMap *corev1.ConfigMap, err error) []meta.Problem {
 	about := plan.Reference("v1", "ConfigMap", configMap)
 	switch {
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
@@ -219,8 +220,8 @@ func refusal(configMap *corev1.ConfigMap, err error) []meta.Problem {
 	return nil
 }
 
-// post gives each object with problems a line in the status, and clears the
-// earlier lines of the others. It returns the lines that there are now.
+// post puts a line in the status for each object that has problems, and clears the earlier lines
+// of the other objects. It returns the keys of the lines that remain.
 func (d *definer) post(problems []meta.Problem, earlier sets.Set[plan.Key]) sets.Set[plan.Key] {
 	lines := map[plan.Key][]meta.Problem{}
 	for _, problem := range problems {

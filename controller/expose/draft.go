@@ -14,26 +14,28 @@ import (
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
-// This file plans the first step: from a namespace's annotations to its ConfigMap.
+// This file is the definer's planner. It turns a namespace's annotations into the ConfigMap's
+// data.
 
 const (
 	reasonDisagreement = "Disagreement"
 	reasonFull         = "ConfigMapFull"
 
 	maxSize = corev1.MaxSecretSize // ConfigMaps have the same limit
-	// maxSizeForNew leaves existing entries room to grow.
+	// maxSizeForNew is the limit for adding entries. It leaves existing entries room to grow.
 	maxSizeForNew = maxSize - 64<<10
 )
 
 // draftInput is what is cached about one namespace.
 type draftInput struct {
-	// configMap has only a name if there is none.
+	// configMap has only a name if the namespace has no ConfigMap.
 	configMap *corev1.ConfigMap
 	annotated []*object
 	object    objectLookup
 	service   serviceLookup
-	// served returns the definitions that an object's Services were made from.
-	served func(*object) []definition.Definition
+	// storedDefinitions returns the definitions that are stored on the Services made for an
+	// object.
+	storedDefinitions func(*object) []definition.Definition
 	// confirmed holds the addresses whose derived entries may be removed.
 	confirmed sets.Set[string]
 }
@@ -41,17 +43,18 @@ type draftInput struct {
 // draft is a ConfigMap's data as it should be.
 type draft struct {
 	data map[string]string
-	// unconfirmed are the entries that nothing asks for, and are still in data.
+	// unconfirmed holds the derived entries that no object asks for any more. They stay in data
+	// until their removal is confirmed.
 	unconfirmed map[string]definition.Definition
 	problems    []meta.Problem
 
 	in   draftInput
 	size int
-	// derived are the present entries that are ours to write.
+	// derived holds the ConfigMap's present entries that came from annotations.
 	derived map[string]definition.Definition
 }
 
-// group is the objects that share an address, oldest first, and their definition.
+// group holds the objects that share an address, oldest first, and their merged definition.
 type group struct {
 	definition.Definition
 	members []*object
@@ -71,7 +74,7 @@ func newDraft(in draftInput) *draft {
 	}
 	groups := d.merge()
 	d.removeUnwanted(groups)
-	// Existing entries get the room first.
+	// Write the existing entries first, so that a nearly full ConfigMap refuses only new ones.
 	for _, existing := range []bool{true, false} {
 		for _, g := range groups {
 			if _, exists := d.derived[g.Address]; exists == existing {
@@ -86,7 +89,8 @@ func (d *draft) key(name string) plan.Key {
 	return plan.Key{Namespace: d.in.configMap.Namespace, Name: name}
 }
 
-// read notes a derived entry, and keeps a hand-written one's size up to date.
+// read records an entry that came from an annotation. In a hand-written headless entry, it updates
+// the size to the StatefulSet's replicas.
 func (d *draft) read(key string) {
 	switch def, err := definition.Decode(d.data[key]); {
 	case err != nil:
@@ -103,25 +107,26 @@ func (d *draft) read(key string) {
 	}
 }
 
-// merge returns the wanted definitions, by the age of their oldest object.
+// merge groups the annotated objects by address. The groups are sorted by the age of their oldest
+// object.
 func (d *draft) merge() []*group {
 	var groups []*group
 	byAddress := map[string]*group{}
 	for _, o := range slices.SortedFunc(slices.Values(d.in.annotated), byAge) {
-		claim, ok := d.claimOf(o)
-		switch g := byAddress[claim.Address]; {
+		def, ok := d.definitionOf(o)
+		switch g := byAddress[def.Address]; {
 		case !ok:
-		case d.isTaken(claim.Address):
+		case d.isTaken(def.Address):
 			d.report(o, meta.ReasonNameConflict, "the ConfigMap %s has an entry %q that doesn't come from an annotation; remove it, or set %s to another address",
-				d.in.configMap.Name, claim.Address, o.dialect.address)
+				d.in.configMap.Name, def.Address, o.keys.address)
 		case g == nil:
-			byAddress[claim.Address] = &group{claim, []*object{o}}
-			groups = append(groups, byAddress[claim.Address])
-		case terms(g.Definition) != terms(claim):
+			byAddress[def.Address] = &group{def, []*object{o}}
+			groups = append(groups, byAddress[def.Address])
+		case sharedSpec(g.Definition) != sharedSpec(def):
 			d.report(o, reasonDisagreement, "left out of %q, as it asks for %s and the older %s %s for %s; make them agree, or set %s to another address",
-				claim.Address, terms(claim), g.members[0].ref.Kind, g.members[0].ref.Name, terms(g.Definition), o.dialect.address)
+				def.Address, sharedSpec(def), g.members[0].ref.Kind, g.members[0].ref.Name, sharedSpec(g.Definition), o.keys.address)
 		default:
-			g.Targets, g.members = append(g.Targets, claim.Targets...), append(g.members, o)
+			g.Targets, g.members = append(g.Targets, def.Targets...), append(g.members, o)
 		}
 	}
 	return groups
@@ -131,8 +136,8 @@ func byAge(a, b *object) int {
 	return cmp.Or(a.created.Compare(b.created), cmp.Compare(a.ref.Name, b.ref.Name), cmp.Compare(a.ref.Kind, b.ref.Kind))
 }
 
-// terms is what the objects on one address must agree on.
-func terms(d definition.Definition) string {
+// sharedSpec describes the fields on which all objects with one address must agree.
+func sharedSpec(d definition.Definition) string {
 	text := fmt.Sprint(d.Protocol, " ", slices.Sorted(slices.Values(d.Ports)))
 	if d.Headless != nil {
 		return "headless " + text
@@ -147,22 +152,24 @@ func (d *draft) isTaken(address string) bool {
 	return binary || text && !ours
 }
 
-// claimOf returns what an object asks for or, if that is invalid, what it had.
-func (d *draft) claimOf(o *object) (definition.Definition, bool) {
-	claim, err := o.claim(d.in.service)
+// definitionOf returns the definition that an object asks for. If its annotations are invalid, it
+// reports that and returns the object's last good definition, if there is one.
+func (d *draft) definitionOf(o *object) (definition.Definition, bool) {
+	def, err := o.toDefinition(d.in.service)
 	if err == nil {
-		return claim, true
+		return def, true
 	}
-	claim, found := d.lastGood(o)
+	def, found := d.lastGood(o)
 	outcome := "not exposed"
 	if found {
 		outcome = "the last good definition stays"
 	}
 	d.report(o, plan.ReasonInvalid, "%s: %v", outcome, err)
-	return claim, found
+	return def, found
 }
 
-// lastGood finds an object's part of an entry, also of one that was deleted.
+// lastGood returns the object's part of an existing entry. If the entry was deleted, it uses the
+// copy that is stored on the Service.
 func (d *draft) lastGood(o *object) (definition.Definition, bool) {
 	var known []definition.Definition
 	for _, def := range d.derived {
@@ -171,7 +178,7 @@ func (d *draft) lastGood(o *object) (definition.Definition, bool) {
 		}
 	}
 	slices.SortFunc(known, func(a, b definition.Definition) int { return cmp.Compare(a.Address, b.Address) })
-	for _, def := range d.in.served(o) {
+	for _, def := range d.in.storedDefinitions(o) {
 		if _, exists := d.data[def.Address]; !exists {
 			known = append(known, def)
 		}
@@ -190,7 +197,8 @@ func (d *draft) lastGood(o *object) (definition.Definition, bool) {
 	return definition.Definition{}, false
 }
 
-// targetOf returns the index of an object's target, or -1. Skupper wrote no kinds.
+// targetOf returns the index of an object's target, or -1. A target that Skupper wrote has no
+// kind, and matches by name alone.
 func targetOf(d definition.Definition, o *object) int {
 	return slices.IndexFunc(d.Targets, func(t definition.Target) bool { return t.Name == o.ref.Name && (t.Kind == o.ref.Kind || t.Kind == "") })
 }

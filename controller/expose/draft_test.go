@@ -30,12 +30,12 @@ func lookupIn(objects []*object) objectLookup {
 // inputOf lets every entry be removed.
 func inputOf(data map[string]string, objects ...*object) draftInput {
 	return draftInput{
-		configMap: &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "services"}, Data: data},
-		annotated: slices.DeleteFunc(slices.Clone(objects), func(o *object) bool { return !o.isAnnotated() }),
-		object:    lookupIn(objects),
-		service:   someServices,
-		served:    func(*object) []definition.Definition { return nil },
-		confirmed: sets.KeySet(data),
+		configMap:         &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "services"}, Data: data},
+		annotated:         slices.DeleteFunc(slices.Clone(objects), func(o *object) bool { return !o.isAnnotated() }),
+		object:            lookupIn(objects),
+		service:           someServices,
+		storedDefinitions: func(*object) []definition.Definition { return nil },
+		confirmed:         sets.KeySet(data),
 	}
 }
 
@@ -67,7 +67,7 @@ func TestDraft(t *testing.T) {
 	unconfirmed := inputOf(data{"web": newForm})
 	unconfirmed.confirmed = nil
 	lost := inputOf(nil, deployment("web", "expose=oops"))
-	lost.served = func(*object) []definition.Definition {
+	lost.storedDefinitions = func(*object) []definition.Definition {
 		return []definition.Definition{newEntry(key("web"), newForm).Definition}
 	}
 	padded := func(room int) data { return data{"web": newForm, "pad": strings.Repeat("x", maxSize-room)} }
@@ -100,7 +100,7 @@ func TestDraft(t *testing.T) {
 func TestHandWrittenSizeFollows(t *testing.T) {
 	const text = `{"address": "db", "protocol":"tcp","port":5432,"headless":{"name":"pg","size":2,"cpu":"1"},"big":12345678901234567890}`
 	set := annotated(kindStatefulSet, "pg", "")
-	set.dialect = nil
+	set.keys = nil
 	if got := newDraft(inputOf(map[string]string{"db": text}, set)).data["db"]; got != text {
 		t.Errorf("the size was right, yet the entry became %s", got)
 	}

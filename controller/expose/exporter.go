@@ -22,9 +22,8 @@ import (
 	"github.com/svcbridge/svcbridge/queue"
 )
 
-// exporter is the second step: it turns entries into exported Services. Its
-// keys are namespace/address. It keeps the entries parsed, so that a change of
-// one costs no work on the ConfigMap's others.
+// exporter turns entries into exported Services. Its keys are namespace/address. It caches each
+// parsed entry, so that a change of one entry doesn't cost parsing the ConfigMap's others.
 type exporter struct {
 	*caches
 	loop   *controller.Loop
@@ -32,7 +31,7 @@ type exporter struct {
 
 	mu      sync.RWMutex
 	entries map[plan.Key]*entry
-	// sources and statefulSets link each address to what its plan reads.
+	// sources and statefulSets record which Services and StatefulSets each address's plan reads.
 	sources, statefulSets links
 }
 
@@ -75,7 +74,7 @@ func (e *exporter) plan(key plan.Key, _ time.Time) plan.Plan {
 		entry:     e.entry(key),
 		configMap: plan.Reference("v1", "ConfigMap", e.configMapOrStub(key.Namespace)),
 		owned:     e.manager.Writer.Services(origin),
-		claimants: func() []*object { return e.objects.annotated(key.String()) },
+		annotated: func() []*object { return e.objects.annotated(key.String()) },
 		object:    e.objects.get,
 		service:   e.services.Get,
 		slices: func(service plan.Key) ([]*discoveryv1.EndpointSlice, bool) {
@@ -109,11 +108,11 @@ func (e *exporter) configMapChanged(change informers.Change[*corev1.ConfigMap]) 
 		old, existed := before[address]
 		if text, exists := after[address]; exists != existed || text != old {
 			key := plan.Key{Namespace: change.Name.Namespace, Name: address}
-			// Deleting the ConfigMap takes all hand-written entries in one stroke,
-			// which the guard should judge like a listing.
-			swept := change.New == nil && newEntry(key, old).Origin == definition.OriginHand
+			// Deleting the ConfigMap removes all hand-written entries at once. Treat that as a
+			// listing, so that the removal guard can hold a mass deletion.
+			lostWithConfigMap := change.New == nil && newEntry(key, old).Origin == definition.OriginHand
 			e.store(key, text, exists)
-			e.loop.Changed(key, change.Listed || swept)
+			e.loop.Changed(key, change.Listed || lostWithConfigMap)
 		}
 	}
 }
@@ -125,14 +124,15 @@ func (e *exporter) store(key plan.Key, text string, exists bool) {
 	if exists {
 		e.entries[key] = newEntry(key, text)
 	}
-	e.relink(key)
+	e.updateDependencies(key)
 }
 
-// relink follows what an address reads now. It needs the lock.
-func (e *exporter) relink(key plan.Key) {
+// updateDependencies records what an address's plan reads now, and follows the slices of those
+// Services. The caller holds e.mu.
+func (e *exporter) updateDependencies(key plan.Key) {
 	var sources, statefulSets []plan.Key
 	if entry := e.entries[key]; entry != nil && entry.err == nil && entry.IsLocal() {
-		sources = slices.DeleteFunc(entry.sources(key, e.objects.get), e.isOutOfReach)
+		sources = slices.DeleteFunc(entry.sources(key, e.objects.get), e.isUnreadable)
 		for _, t := range entry.statefulSets() {
 			statefulSets = append(statefulSets, plan.Key{Namespace: key.Namespace, Name: t.Name})
 		}
@@ -143,8 +143,9 @@ func (e *exporter) relink(key plan.Key) {
 	}
 }
 
-// isOutOfReach reports whether asking for a Service's slices could only fail.
-func (e *exporter) isOutOfReach(service plan.Key) bool {
+// isUnreadable reports whether a request for a Service's slices is bound to fail, because the
+// Service is outside --watch-namespace or its name is invalid.
+func (e *exporter) isUnreadable(service plan.Key) bool {
 	confinedTo := e.manager.WatchNamespace
 	return confinedTo != "" && service.Namespace != confinedTo || len(validation.IsDNS1123Label(service.Name)) > 0
 }
@@ -162,13 +163,14 @@ func (e *exporter) sourceChanged(service plan.Key) {
 }
 
 func (e *exporter) objectChanged(o *object) {
-	// The Service of a missing entry may have been kept for this object.
+	// A Service whose entry is missing may have been kept because of this object, so plan it
+	// again.
 	if o.isAnnotated() {
 		key := plan.Key{Namespace: o.ref.Namespace, Name: o.address()}
 		if e.entry(key) == nil && len(e.manager.Writer.Services(e.loop.Origin(key))) > 0 {
 			e.loop.Changed(key, false)
 		}
-		for _, svc := range e.servedTo(o) {
+		for _, svc := range e.servicesTargeting(o) {
 			if origin, ok := meta.OriginOf(svc); ok && e.entry(origin.Key) == nil {
 				e.loop.Changed(origin.Key, false)
 			}
@@ -179,7 +181,7 @@ func (e *exporter) objectChanged(o *object) {
 	}
 	for _, key := range e.readersOf(&e.statefulSets, plan.Key{Namespace: o.ref.Namespace, Name: o.ref.Name}) {
 		e.mu.Lock()
-		e.relink(key)
+		e.updateDependencies(key)
 		e.mu.Unlock()
 		e.loop.Add(key, queue.Live)
 	}

@@ -27,12 +27,13 @@ func (o *options) configMap() string {
 	return "svcbridge-services"
 }
 
-// dialects are in order of precedence.
-func (o *options) dialects() []*dialect {
+// keySets returns the sets of annotations to read. The first one that an object opts in with is
+// used.
+func (o *options) keySets() []*annotationKeys {
 	if o.skupper {
-		return []*dialect{native, skupper}
+		return []*annotationKeys{nativeKeys, skupperKeys}
 	}
-	return []*dialect{native}
+	return []*annotationKeys{nativeKeys}
 }
 
 // New returns the expose controller.
@@ -61,7 +62,7 @@ func New() controller.Definition {
 	}
 }
 
-// caches is what both steps read.
+// caches holds the informers that the definer and the exporter share.
 type caches struct {
 	manager       *controller.Manager
 	configMapName string
@@ -80,14 +81,14 @@ func follow(m *controller.Manager, opts *options) {
 	}
 	c.byTarget = c.services.Index(func(svc *corev1.Service) (targets []string) {
 		if m.IsOutputOf(name, svc) {
-			for _, t := range servedBy(svc).Targets {
+			for _, t := range storedDefinition(svc).Targets {
 				targets = append(targets, svc.Namespace+"/"+t.Name)
 			}
 		}
 		return targets
 	})
 	definer, exporter := newDefiner(c), newExporter(c)
-	c.objects = newObjects(m.Local, opts.dialects(), func(o *object) {
+	c.objects = newObjects(m.Local, opts.keySets(), func(o *object) {
 		definer.objectChanged(o)
 		exporter.objectChanged(o)
 	})
@@ -97,7 +98,8 @@ func (c *caches) configMapIn(namespace string) plan.Key {
 	return plan.Key{Namespace: namespace, Name: c.configMapName}
 }
 
-// configMapOrStub returns a namespace's ConfigMap, or one with only a name.
+// configMapOrStub returns a namespace's ConfigMap. If there is none, it returns one that has only
+// a name.
 func (c *caches) configMapOrStub(namespace string) *corev1.ConfigMap {
 	if configMap := c.configMaps.Get(c.configMapIn(namespace)); configMap != nil {
 		return configMap
@@ -105,7 +107,8 @@ func (c *caches) configMapOrStub(namespace string) *corev1.ConfigMap {
 	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: c.configMapName}}
 }
 
-// servedTo returns the generated Services with a target of the object's name.
-func (c *caches) servedTo(o *object) []*corev1.Service {
+// servicesTargeting returns the generated Services whose stored definition has a target with the
+// object's name.
+func (c *caches) servicesTargeting(o *object) []*corev1.Service {
 	return c.byTarget(o.ref.Namespace + "/" + o.ref.Name)
 }

@@ -26,48 +26,49 @@ const (
 	kindService     = "Service"
 )
 
-// everywhere is the scope of all annotated objects.
-const everywhere = metav1.NamespaceAll
+// allNamespaces is the index value under which every annotated object is found.
+const allNamespaces = metav1.NamespaceAll
 
 // object is what we read of a workload or a Service.
 type object struct {
 	ref     corev1.ObjectReference
 	created time.Time
-	// dialect is nil unless the object opts in.
-	dialect     *dialect
+	// keys names the annotations that the object uses. It is nil if the object doesn't opt in.
+	keys        *annotationKeys
 	annotations map[string]string
 	selector    metav1.LabelSelector
-	// ports are a Service's own, or the containers'.
+	// ports are the Service's ports, or the ports of the workload's containers.
 	ports []corev1.ServicePort
-	// sidecarPorts are the numbers of those that a native sidecar declares.
+	// sidecarPorts holds the numbers of the ports that native sidecars declare.
 	sidecarPorts []int32
-	// replicas and governing, the name of its Service, are a StatefulSet's.
-	replicas  int32
-	governing string
+	// replicas and serviceName are set only for a StatefulSet.
+	replicas    int32
+	serviceName string
 }
 
-func (o *object) isAnnotated() bool { return o != nil && o.dialect != nil }
+func (o *object) isAnnotated() bool { return o != nil && o.keys != nil }
 
 // objectLookup returns a cached object, or nil.
 type objectLookup func(kind string, name plan.Key) *object
 
 // objects caches every kind that can be annotated.
 type objects struct {
-	dialects []*dialect
-	kinds    map[string]kindCache
-	// changed is given an object as it was and as it is, when what we read differs.
+	keySets []*annotationKeys
+	kinds   map[string]kindCache
+	// changed is called with the old and then the new version of an object, when a field that we
+	// read has changed.
 	changed func(*object)
 }
 
 type kindCache struct {
 	get func(plan.Key) *object
-	// annotated takes a scope.
+	// annotated returns the objects in a scope, as objects.annotated does.
 	annotated func(string) []*object
 	confirm   func(context.Context, plan.Key) (bool, error)
 }
 
-func newObjects(local *informers.Cluster, dialects []*dialect, changed func(*object)) *objects {
-	c := &objects{dialects: dialects, kinds: map[string]kindCache{}, changed: changed}
+func newObjects(local *informers.Cluster, keySets []*annotationKeys, changed func(*object)) *objects {
+	c := &objects{keySets: keySets, kinds: map[string]kindCache{}, changed: changed}
 	apps := local.Client.AppsV1()
 	addKind(c, kindDeployment, informers.Inform(local, "deployments", apps.Deployments, informers.Options[*appsv1.Deployment]{
 		Trim: func(d *appsv1.Deployment) {
@@ -89,13 +90,13 @@ func newObjects(local *informers.Cluster, dialects []*dialect, changed func(*obj
 		},
 	}), func(s *appsv1.StatefulSet, o *object) {
 		o.setPods(s.Spec.Selector, s.Spec.Template)
-		o.replicas, o.governing = ptr.Deref(s.Spec.Replicas, 1), s.Spec.ServiceName
+		o.replicas, o.serviceName = ptr.Deref(s.Spec.Replicas, 1), s.Spec.ServiceName
 	})
 
 	addKind(c, kindService, local.Services(labels.Everything()), func(svc *corev1.Service, o *object) {
 		o.ref.APIVersion, o.selector.MatchLabels, o.ports = "v1", svc.Spec.Selector, svc.Spec.Ports
 		if meta.IsGenerated(svc) {
-			o.dialect = nil // its annotations are copies of another Service's
+			o.keys = nil // A generated Service's annotations are copies, so it can't opt in.
 		}
 	})
 	return c
@@ -110,14 +111,14 @@ func addKind[T kube.Object](c *objects, kind string, informer *informers.Informe
 		}
 		o := &object{
 			ref: plan.Reference("apps/v1", kind, item), created: item.GetCreationTimestamp().Time,
-			dialect: c.dialectOf(item.GetAnnotations()), annotations: item.GetAnnotations(),
+			keys: c.keysOf(item.GetAnnotations()), annotations: item.GetAnnotations(),
 		}
 		fill(item, o)
 		return o
 	}
 	index := informer.Index(func(item T) []string {
 		if o := read(item); o.isAnnotated() {
-			return []string{everywhere, o.ref.Namespace, o.ref.Namespace + "/" + o.address()}
+			return []string{allNamespaces, o.ref.Namespace, o.ref.Namespace + "/" + o.address()}
 		}
 		return nil
 	})
@@ -132,7 +133,7 @@ func addKind[T kube.Object](c *objects, kind string, informer *informers.Informe
 		confirm: informer.Confirm,
 	}
 	informer.OnChange(func(change informers.Change[T]) {
-		// Most changes of a workload are of its status.
+		// Most updates of a workload change only its status, and are ignored.
 		if before, after := read(change.Old), read(change.New); !reflect.DeepEqual(before, after) {
 			for _, o := range []*object{before, after} {
 				if o != nil {
@@ -143,8 +144,8 @@ func addKind[T kube.Object](c *objects, kind string, informer *informers.Informe
 	})
 }
 
-func (c *objects) dialectOf(annotations map[string]string) *dialect {
-	for _, d := range c.dialects {
+func (c *objects) keysOf(annotations map[string]string) *annotationKeys {
+	for _, d := range c.keySets {
 		if _, set := annotations[d.protocol]; set {
 			return d
 		}
@@ -159,7 +160,7 @@ func (c *objects) get(kind string, name plan.Key) *object {
 	return nil
 }
 
-// annotated returns the objects that opt in. The scope is everywhere, a namespace or
+// annotated returns the objects that opt in. The scope is allNamespaces, a namespace or
 // namespace/address.
 func (c *objects) annotated(scope string) (found []*object) {
 	for _, cache := range c.kinds {
@@ -168,8 +169,8 @@ func (c *objects) annotated(scope string) (found []*object) {
 	return found
 }
 
-// confirm checks the cache against the server, for the objects that a
-// definition was derived from.
+// confirm reads the objects that a definition was derived from, and returns an error if the cache
+// disagrees with the server.
 func (c *objects) confirm(ctx context.Context, namespace string, d definition.Definition) error {
 	for _, t := range d.Targets {
 		if cache, known := c.kinds[t.Kind]; known && definition.IsObjectName(t.Name) {
@@ -181,14 +182,14 @@ func (c *objects) confirm(ctx context.Context, namespace string, d definition.De
 	return nil
 }
 
-// trimMeta matters because every workload is cached: no selector finds an
-// annotation.
+// trimMeta keeps only the metadata that we read. No selector can match an annotation, so every
+// workload is cached, and each must be small.
 func (c *objects) trimMeta(meta metav1.ObjectMeta) metav1.ObjectMeta {
 	trimmed := metav1.ObjectMeta{
 		Namespace: meta.Namespace, Name: meta.Name, UID: meta.UID, ResourceVersion: meta.ResourceVersion,
 		CreationTimestamp: meta.CreationTimestamp, DeletionTimestamp: meta.DeletionTimestamp,
 	}
-	if d := c.dialectOf(meta.Annotations); d != nil {
+	if d := c.keysOf(meta.Annotations); d != nil {
 		for _, key := range []string{d.protocol, d.address, d.port, d.target, d.headless} {
 			if value, set := meta.Annotations[key]; set {
 				metav1.SetMetaDataAnnotation(&trimmed, key, value)
@@ -214,7 +215,7 @@ func onlyPorts(template corev1.PodTemplateSpec) corev1.PodTemplateSpec {
 	return corev1.PodTemplateSpec{Spec: spec}
 }
 
-// setPods takes a template that onlyPorts has trimmed.
+// setPods records a workload's selector and ports. onlyPorts must have trimmed the template.
 func (o *object) setPods(selector *metav1.LabelSelector, template corev1.PodTemplateSpec) {
 	o.selector = ptr.Deref(selector, metav1.LabelSelector{})
 	for i, container := range slices.Concat(template.Spec.Containers, template.Spec.InitContainers) {

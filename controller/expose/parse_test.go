@@ -29,8 +29,8 @@ func key(name string) plan.Key { return plan.Key{Namespace: "shop", Name: name} 
 // given as in "expose=tcp;port=80".
 func annotated(kind, name, annotations string) *object {
 	o := &object{
-		ref: corev1.ObjectReference{Kind: kind, Namespace: "shop", Name: name}, dialect: native, annotations: map[string]string{},
-		selector: metav1.LabelSelector{MatchLabels: map[string]string{"app": name}}, replicas: 2, governing: name + "-pods",
+		ref: corev1.ObjectReference{Kind: kind, Namespace: "shop", Name: name}, keys: nativeKeys, annotations: map[string]string{},
+		selector: metav1.LabelSelector{MatchLabels: map[string]string{"app": name}}, replicas: 2, serviceName: name + "-pods",
 		ports: []corev1.ServicePort{
 			{Name: "web", Protocol: corev1.ProtocolTCP, Port: 8080, TargetPort: intstr.FromInt32(3000)},
 			{Name: "admin", Protocol: corev1.ProtocolTCP, Port: 9090, TargetPort: intstr.FromString("admin")},
@@ -58,7 +58,7 @@ func someServices(name plan.Key) *corev1.Service {
 	return svc
 }
 
-func TestClaim(t *testing.T) {
+func TestToDefinition(t *testing.T) {
 	noPorts := func(o *object) { o.ports = nil }
 	expression := func(operator metav1.LabelSelectorOperator, values ...string) func(*object) {
 		return func(o *object) {
@@ -77,7 +77,7 @@ func TestClaim(t *testing.T) {
 		{kindDeployment, "expose=tcp;port=80:web", nil, `"targetPort":8080,"targetPorts":{"80":8080},"targetPortNames":{"80":"web"}`},
 		{kindDeployment, "expose=http", noPorts, `"ports":[80]`},
 		{kindDeployment, "expose=tcp", expression(metav1.LabelSelectorOpIn, "a"), `"selector":"app=web,tier=a"`},
-		{kindDeployment, "", func(o *object) { o.dialect, o.annotations["skupper.io/proxy"] = skupper, "tcp" }, `"ports":[8080],`},
+		{kindDeployment, "", func(o *object) { o.keys, o.annotations["skupper.io/proxy"] = skupperKeys, "tcp" }, `"ports":[8080],`},
 		{kindStatefulSet, "expose=tcp;headless=true", nil, `"headless":{"name":"web","size":2,`},
 		{kindService, "expose=tcp", nil, `"targetPorts":{"8080":3000},"targetPortNames":{"9090":"admin"}`},
 		{kindService, "expose=tcp;port=80:web,81:8080", nil, `"targetPorts":{"80":3000,"81":8080}`},
@@ -107,7 +107,7 @@ func TestClaim(t *testing.T) {
 			test.edit(o)
 		}
 		var got string
-		if def, err := o.claim(someServices); err != nil {
+		if def, err := o.toDefinition(someServices); err != nil {
 			got = err.Error()
 		} else {
 			got = def.Encode()
@@ -134,12 +134,12 @@ func FuzzAnnotations(f *testing.F) {
 	f.Add(uint8(2), "http2", "", "80:4294967376", "", "false")
 	f.Fuzz(func(t *testing.T, kind uint8, protocol, address, port, target, headless string) {
 		o := annotated([]string{kindDeployment, kindStatefulSet, kindService}[kind%3], "web", "")
-		for key, value := range map[string]string{native.protocol: protocol, native.address: address, native.port: port, native.target: target, native.headless: headless} {
+		for key, value := range map[string]string{nativeKeys.protocol: protocol, nativeKeys.address: address, nativeKeys.port: port, nativeKeys.target: target, nativeKeys.headless: headless} {
 			if value != "" {
 				o.annotations[key] = value
 			}
 		}
-		def, err := o.claim(someServices)
+		def, err := o.toDefinition(someServices)
 		if err != nil {
 			return
 		}

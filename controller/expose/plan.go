@@ -15,12 +15,12 @@ import (
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
-// This file plans the second step: from one entry to its Services.
+// This file is the exporter's planner. It turns one entry into its Services.
 
 const (
 	exposedSuffix = "-exposed"
-	// annotationDefinition holds the derived definition that a Service was made
-	// from. It is the last good one if the ConfigMap is lost.
+	// annotationDefinition stores on a Service the derived definition that it was made from. If
+	// the ConfigMap is lost while the annotations are invalid, the entry is restored from it.
 	annotationDefinition = meta.Prefix + "definition"
 	reasonTarget         = "TargetUnusable"
 )
@@ -49,8 +49,8 @@ type planner struct {
 	configMap corev1.ObjectReference
 	// owned are the address's Services, as of our latest write.
 	owned []*corev1.Service
-	// claimants returns the annotated objects that name the address.
-	claimants func() []*object
+	// annotated returns the annotated objects that name the address.
+	annotated func() []*object
 	object    objectLookup
 	service   serviceLookup
 	slices    func(service plan.Key) (_ []*discoveryv1.EndpointSlice, loaded bool)
@@ -58,7 +58,7 @@ type planner struct {
 
 func (p planner) plan() plan.Plan {
 	switch {
-	case p.entry == nil && p.isAwaited():
+	case p.entry == nil && p.entryWillReturn():
 		return plan.Plan{Verdict: plan.Skip, Note: "waiting for its entry in the ConfigMap " + p.configMap.Name}
 	case p.entry == nil || !p.entry.IsLocal():
 		return plan.Plan{Verdict: plan.Gone}
@@ -84,25 +84,25 @@ func (p planner) plan() plan.Plan {
 	return b.finish()
 }
 
-// isAwaited reports whether the first step is going to put a missing entry
-// back. Deleting its Service meanwhile would change the ClusterIP.
-func (p planner) isAwaited() bool {
+// entryWillReturn reports whether the definer is going to restore a missing entry. Deleting the
+// entry's Service meanwhile would change its ClusterIP.
+func (p planner) entryWillReturn() bool {
 	isValid := func(o *object) bool {
-		_, err := o.claim(p.service)
+		_, err := o.toDefinition(p.service)
 		return err == nil
 	}
 	for _, svc := range p.owned {
-		for _, t := range servedBy(svc).Targets {
+		for _, t := range storedDefinition(svc).Targets {
 			if o := p.object(t.Kind, p.named(t.Name)); o.isAnnotated() && !isValid(o) {
 				return true
 			}
 		}
 	}
-	return len(p.owned) > 0 && slices.ContainsFunc(p.claimants(), isValid)
+	return len(p.owned) > 0 && slices.ContainsFunc(p.annotated(), isValid)
 }
 
-// servedBy returns the derived definition of a generated Service, or an empty one.
-func servedBy(svc *corev1.Service) definition.Definition {
+// storedDefinition returns the definition in a Service's annotationDefinition, or an empty one.
+func storedDefinition(svc *corev1.Service) definition.Definition {
 	if text := svc.Annotations[annotationDefinition]; text != "" {
 		if def, err := definition.Decode(text); err == nil && def.Origin == definition.OriginAnnotation {
 			return def
@@ -119,42 +119,45 @@ func (p planner) ownedService(name string) *corev1.Service {
 	return meta.FindService(p.owned, p.named(name))
 }
 
-// exported returns the definition's Service, as yet without endpoints.
+// exported returns the definition's Service. The builder adds its selector or its slices.
 func (p planner) exported() *corev1.Service {
 	svc := &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{Namespace: p.key.Namespace, Name: p.key.Name, Labels: map[string]string{meta.LabelExport: "true"}},
 		Spec:       corev1.ServiceSpec{Ports: p.entry.ServicePorts(definition.PortMap{}), IPFamilies: p.families()},
 	}
-	if p.stepsAside() {
-		svc.Name = asideName(p.key.Name)
+	if p.needsSuffix() {
+		svc.Name = suffixedName(p.key.Name)
 		metav1.SetMetaDataAnnotation(&svc.ObjectMeta, meta.AnnotationExportAs, p.key.Name)
 	}
 	if def := p.entry.Definition; def.Origin == definition.OriginAnnotation {
 		if def.Headless != nil {
-			def.Headless = &definition.Headless{Name: def.Headless.Name} // or scaling would write the Service
+			def.Headless = &definition.Headless{Name: def.Headless.Name} // Without the size, scaling causes no write.
 		}
 		metav1.SetMetaDataAnnotation(&svc.ObjectMeta, annotationDefinition, def.Encode())
 	}
 	return svc
 }
 
-func asideName(address string) string { return meta.FitName(address + exposedSuffix) }
+func suffixedName(address string) string { return meta.FitName(address + exposedSuffix) }
 
-// stepsAside reports whether the address is the name of a user's Service that
-// the definition stands for.
-func (p planner) stepsAside() bool {
-	// The reason may go before the user's Service does, as with a deleted StatefulSet.
-	if p.ownedService(asideName(p.key.Name)) != nil && p.isNameTaken() {
+// needsSuffix reports whether the Service must be named <address>-exposed. That is so when the
+// address is the name of the annotated Service, of a target Service or of a StatefulSet's
+// governing Service.
+func (p planner) needsSuffix() bool {
+	// Keep the suffix while a user's Service has the name, even if the cause is gone, as when the
+	// StatefulSet was deleted.
+	if p.ownedService(suffixedName(p.key.Name)) != nil && p.isNameTaken() {
 		return true
 	}
 	return slices.ContainsFunc(p.entry.Targets, func(t definition.Target) bool {
 		return t.Kind == kindService && t.Name == p.key.Name || t.Service != "" && t.ServiceKey(p.key.Namespace) == p.key
 	}) || slices.ContainsFunc(p.entry.statefulSets(), func(t definition.Target) bool {
 		set := p.object(kindStatefulSet, p.named(t.Name))
-		if set == nil { // it may come with a governing Service of this name, which must be free then
+		if set == nil {
+			// The StatefulSet may come later with a governing Service of this name, so leave the name free.
 			return p.entry.Headless != nil && p.ownedService(p.key.Name) == nil
 		}
-		return set.governing == p.key.Name
+		return set.serviceName == p.key.Name
 	})
 }
 
@@ -163,8 +166,8 @@ func (p planner) isNameTaken() bool {
 	return svc != nil && !meta.IsGenerated(svc)
 }
 
-// families returns those of the one Service that a definition stands for. For
-// any other it returns nil, which takes the cluster's default.
+// families returns the IP families of the user's Service, if that is the definition's only target.
+// Otherwise it returns nil, which means the cluster's default.
 func (p planner) families() []corev1.IPFamily {
 	if len(p.entry.Targets) != 1 {
 		return nil
@@ -175,7 +178,7 @@ func (p planner) families() []corev1.IPFamily {
 	} else if t.Kind == kindService {
 		svc = p.service(p.named(t.Name))
 	}
-	// One that is headless and has no selector claims both, whatever it has.
+	// A headless Service without a selector lists both families even in a single-stack cluster.
 	if svc == nil || meta.IsHeadless(svc) && len(svc.Spec.Selector) == 0 {
 		return nil
 	}
@@ -191,7 +194,7 @@ func (e *entry) statefulSets() []definition.Target {
 	return targets
 }
 
-// id tells a target from the definition's others, whatever their order.
+// targetID identifies a target within its definition, whatever the order of the targets.
 func targetID(t definition.Target) string {
 	return fmt.Sprintf("%08x", crc32.ChecksumIEEE(fmt.Append(nil, t.Kind, "/", t.Name, "/", t.Selector, "/", t.Service, "/", t.Namespace)))
 }
@@ -203,10 +206,10 @@ func (e *entry) helperName(t definition.Target) string {
 // sources returns the Services that the plan for a usable entry may look at.
 func (e *entry) sources(key plan.Key, object objectLookup) []plan.Key {
 	named := func(name string) plan.Key { return plan.Key{Namespace: key.Namespace, Name: name} }
-	sources := []plan.Key{key, named(asideName(key.Name))}
+	sources := []plan.Key{key, named(suffixedName(key.Name))}
 	for _, t := range e.statefulSets() {
 		if set := object(kindStatefulSet, named(t.Name)); set != nil && e.Headless != nil {
-			sources = append(sources, named(set.governing))
+			sources = append(sources, named(set.serviceName))
 		}
 	}
 	for _, t := range e.Targets {

@@ -31,7 +31,7 @@ func newWorld(address, text string) *world {
 	w.planner = planner{
 		key:   key(address),
 		entry: newEntry(key(address), text),
-		claimants: func() []*object {
+		annotated: func() []*object {
 			return slices.DeleteFunc(slices.Clone(w.objects), func(o *object) bool { return o.address() != address })
 		},
 		object: func(kind string, name plan.Key) *object { return lookupIn(w.objects)(kind, name) },
@@ -97,12 +97,12 @@ func withTargets(targets string) string {
 
 func TestPlan(t *testing.T) {
 	const perPod = `{"address":"web","protocol":"tcp","port":80,"headless":{"name":"pg","size":1,"targetPort":5432}}`
-	statefulSet := func(governing string) func(*world) {
+	statefulSet := func(serviceName string) func(*world) {
 		return func(w *world) {
 			w.objects = []*object{annotated(kindStatefulSet, "pg", "")}
-			w.objects[0].governing = governing
-			w.addUserService(governing)
-			w.setSlice(governing, "other", 1, "pg-0", "pg-backup-0", "")
+			w.objects[0].serviceName = serviceName
+			w.addUserService(serviceName)
+			w.setSlice(serviceName, "other", 1, "pg-0", "pg-backup-0", "")
 		}
 	}
 	lose := func(objects ...*object) func(*world) {

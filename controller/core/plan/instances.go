@@ -22,8 +22,8 @@ import (
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
-// This file makes a Service of what a registry outside Kubernetes knows: a
-// name, and instances that each have an address and a port.
+// This file plans a Service for a registry outside Kubernetes, which knows only a name and
+// instances with addresses and ports.
 
 const (
 	instancePortName = "default"
@@ -50,41 +50,42 @@ func ServiceName(registered string) string {
 	return meta.FitName(name)
 }
 
-// Unnameable is the plan for a name of which ServiceName leaves nothing.
+// Unnameable returns the plan for a registered name for which ServiceName returns "".
 func Unnameable(registered string) Plan {
 	return Plan{Verdict: Skip, Problems: []meta.Problem{meta.Problemf(ReasonInvalid,
 		"%.80q can't name a Service; register it under a name with one of a-z or 0-9", registered)}}
 }
 
-// PlanInstances plans a ClusterIP Service with the instances as its endpoints.
-// existing holds the key's present Services, whose port and ClusterIPs stay.
+// PlanInstances plans a ClusterIP Service with the instances as its endpoints. existing holds the
+// key's present Services, so that the plan can keep their port and ClusterIPs.
 func PlanInstances(objectMeta metav1.ObjectMeta, instances []Instance, existing []*corev1.Service) Plan {
 	var current corev1.ServiceSpec
 	if svc := meta.FindService(existing, Key{Namespace: objectMeta.Namespace, Name: objectMeta.Name}); svc != nil {
 		current = svc.Spec
 	}
-	targets, problems := usableTargets(instances)
-	port := choosePort(instances, targets, current)
-	// An alias can serve host names, which endpoints can't.
-	if port == 0 || len(targets) == 0 && current.Type == corev1.ServiceTypeExternalName {
+	usable, problems := usableEndpoints(instances)
+	port := choosePort(instances, usable, current)
+	// Keep an ExternalName Service if no instance has a usable IP address, because an alias also
+	// works for instances with host names.
+	if port == 0 || len(usable) == 0 && current.Type == corev1.ServiceTypeExternalName {
 		return Plan{Verdict: Skip, Problems: problems}
 	}
 	svc := &corev1.Service{ObjectMeta: objectMeta, Spec: corev1.ServiceSpec{
 		Ports:      []corev1.ServicePort{{Name: instancePortName, Port: port}},
-		IPFamilies: chooseFamilies(targets, current),
+		IPFamilies: chooseFamilies(usable, current),
 	}}
 	return Plan{
 		Verdict:  Want,
-		Services: []meta.DesiredService{{Service: svc, Slices: targets.slices()}},
-		Problems: append(problems, targets.outsideCluster(current)...),
+		Services: []meta.DesiredService{{Service: svc, Slices: usable.slices()}},
+		Problems: append(problems, usable.unsupportedFamily(current)...),
 	}
 }
 
-// targets says of each address and port whether it is ready.
-type targets map[netip.AddrPort]bool
+// endpointSet maps each address and port to whether it is ready.
+type endpointSet map[netip.AddrPort]bool
 
-func usableTargets(instances []Instance) (targets, []meta.Problem) {
-	usable := targets{}
+func usableEndpoints(instances []Instance) (endpointSet, []meta.Problem) {
+	usable := endpointSet{}
 	var badAddresses, badPorts []string
 	for _, instance := range instances {
 		switch addr, ok := meta.ParseAddress(instance.Address); {
@@ -93,8 +94,8 @@ func usableTargets(instances []Instance) (targets, []meta.Problem) {
 		case !instance.hasPort():
 			badPorts = append(badPorts, addr.String())
 		default:
-			target := netip.AddrPortFrom(addr, uint16(instance.Port))
-			usable[target] = usable[target] || instance.Ready
+			endpoint := netip.AddrPortFrom(addr, uint16(instance.Port))
+			usable[endpoint] = usable[endpoint] || instance.Ready
 		}
 	}
 	var problems []meta.Problem
@@ -111,38 +112,38 @@ func usableTargets(instances []Instance) (targets, []meta.Problem) {
 
 func (i Instance) hasPort() bool { return len(validation.IsValidPortNum(i.Port)) == 0 }
 
-// choosePort keeps the port that clients know while any instance uses it.
-// Otherwise it takes the most common one, and of those the lowest.
-func choosePort(instances []Instance, usable targets, current corev1.ServiceSpec) int32 {
+// choosePort keeps the Service's present port while any instance uses it. Otherwise it returns the
+// most common port, or the lowest of several that are equally common.
+func choosePort(instances []Instance, usable endpointSet, current corev1.ServiceSpec) int32 {
 	var present int32
 	if len(current.Ports) > 0 {
 		present = current.Ports[0].Port
 	}
-	votes := map[int32]int{}
+	counts := map[int32]int{}
 	for _, instance := range instances {
 		if instance.hasPort() {
-			votes[int32(instance.Port)] = 0
+			counts[int32(instance.Port)] = 0
 		}
 	}
-	if _, used := votes[present]; used || len(votes) == 0 {
+	if _, used := counts[present]; used || len(counts) == 0 {
 		return present
 	}
-	for target := range usable {
-		votes[int32(target.Port())]++
+	for endpoint := range usable {
+		counts[int32(endpoint.Port())]++
 	}
-	return slices.MaxFunc(slices.Collect(maps.Keys(votes)), func(a, b int32) int {
-		return cmp.Or(cmp.Compare(votes[a], votes[b]), cmp.Compare(b, a))
+	return slices.MaxFunc(slices.Collect(maps.Keys(counts)), func(a, b int32) int {
+		return cmp.Or(cmp.Compare(counts[a], counts[b]), cmp.Compare(b, a))
 	})
 }
 
-// chooseFamilies only ever adds a family: to lose one is to lose a ClusterIP.
-func chooseFamilies(usable targets, current corev1.ServiceSpec) []corev1.IPFamily {
+// chooseFamilies never removes a family, because the Service would lose that family's ClusterIP.
+func chooseFamilies(usable endpointSet, current corev1.ServiceSpec) []corev1.IPFamily {
 	families := sets.New(current.IPFamilies...)
 	if prefersDualStack(current) {
 		families.Insert(corev1.IPv4Protocol, corev1.IPv6Protocol)
 	}
-	for target := range usable {
-		families.Insert(corev1.IPFamily(meta.AddressTypeOf(target.Addr())))
+	for endpoint := range usable {
+		families.Insert(corev1.IPFamily(meta.AddressTypeOf(endpoint.Addr())))
 	}
 	return sets.List(families)
 }
@@ -151,16 +152,16 @@ func prefersDualStack(spec corev1.ServiceSpec) bool {
 	return ptr.Deref(spec.IPFamilyPolicy, "") == corev1.IPFamilyPolicyPreferDualStack
 }
 
-// outsideCluster reports the targets of a family that the Service has asked
-// for and not got.
-func (t targets) outsideCluster(current corev1.ServiceSpec) []meta.Problem {
+// unsupportedFamily reports the endpoints whose IP family the cluster lacks. That shows when the
+// Service prefers dual stack and has been given only one family.
+func (t endpointSet) unsupportedFamily(current corev1.ServiceSpec) []meta.Problem {
 	if !prefersDualStack(current) || len(current.IPFamilies) != 1 {
 		return nil
 	}
 	var outside []string
-	for target := range t {
-		if corev1.IPFamily(meta.AddressTypeOf(target.Addr())) != current.IPFamilies[0] {
-			outside = append(outside, target.Addr().String())
+	for endpoint := range t {
+		if corev1.IPFamily(meta.AddressTypeOf(endpoint.Addr())) != current.IPFamilies[0] {
+			outside = append(outside, endpoint.Addr().String())
 		}
 	}
 	if len(outside) == 0 {
@@ -170,18 +171,18 @@ func (t targets) outsideCluster(current corev1.ServiceSpec) []meta.Problem {
 		"left out %s, as this cluster has only %s Services; register an address of that family", kube.Sample(outside), current.IPFamilies[0])}
 }
 
-// slices returns at least one slice for each family and port, since a slice can
-// have only one of each.
-func (t targets) slices() []meta.DesiredSlice {
+// slices returns at least one slice for each IP family and port number, since a slice has one
+// family and one number for each port name.
+func (t endpointSet) slices() []meta.DesiredSlice {
 	type kind struct {
 		family discoveryv1.AddressType
 		port   uint16
 	}
 	groups := map[kind][]discoveryv1.Endpoint{}
-	for _, target := range slices.SortedFunc(maps.Keys(t), netip.AddrPort.Compare) {
-		k, ready := kind{meta.AddressTypeOf(target.Addr()), target.Port()}, t[target]
+	for _, endpoint := range slices.SortedFunc(maps.Keys(t), netip.AddrPort.Compare) {
+		k, ready := kind{meta.AddressTypeOf(endpoint.Addr()), endpoint.Port()}, t[endpoint]
 		groups[k] = append(groups[k], discoveryv1.Endpoint{
-			Addresses:  []string{target.Addr().String()},
+			Addresses:  []string{endpoint.Addr().String()},
 			Conditions: discoveryv1.EndpointConditions{Ready: &ready, Serving: &ready},
 		})
 	}
@@ -200,9 +201,9 @@ func (t targets) slices() []meta.DesiredSlice {
 	return all
 }
 
-// split halves a slice that is too large by one bit of each address's hash.
-// Cutting a sorted list instead would move an endpoint across every boundary
-// for each that comes or goes, and leave it in no slice between two writes.
+// split divides a slice that is too large in two, by one bit of each address's hash. If a sorted
+// list were cut instead, adding one endpoint would move others between slices, and each of those
+// would be in no slice between two writes.
 func split(slice meta.DesiredSlice, bit int) []meta.DesiredSlice {
 	if len(slice.Endpoints) <= maxSliceEndpoints {
 		return []meta.DesiredSlice{slice}

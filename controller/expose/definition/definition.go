@@ -18,17 +18,18 @@ import (
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 )
 
-// The origins of a local definition. Any other belongs to another site.
+// These are the origins of a local definition. An entry with any other origin was made at another
+// site.
 const (
 	OriginHand       = ""
 	OriginAnnotation = "annotation"
 )
 
-// Definition is one entry.
+// Definition is one entry of the ConfigMap.
 type Definition struct {
 	Address  string   `json:"address"`
 	Protocol Protocol `json:"protocol"`
-	// Port is the old form's. After decoding, Ports has it too.
+	// Port is the old form's single port. Decode copies it to Ports.
 	Port     int32     `json:"port,omitempty"`
 	Ports    []int32   `json:"ports"`
 	Headless *Headless `json:"headless,omitempty"`
@@ -36,17 +37,17 @@ type Definition struct {
 	Origin   string    `json:"origin,omitempty"`
 }
 
-// Headless asks for per-Pod names for a StatefulSet.
+// Headless asks for a headless Service with a DNS name for each Pod of a StatefulSet.
 type Headless struct {
 	Name string `json:"name"`
 	Size int32  `json:"size"`
 	PortMap
 }
 
-// Target is some Pods, or the endpoints of a Service.
+// Target says where traffic goes: to the Pods of a selector, or to the endpoints of a Service.
 type Target struct {
 	Name string `json:"name,omitempty"`
-	// Kind is our addition. With Name, it is the object that has the annotation.
+	// Kind is a field of our own. Kind and Name identify the annotated object.
 	Kind      string `json:"kind,omitempty"`
 	Selector  string `json:"selector,omitempty"`
 	Service   string `json:"service,omitempty"`
@@ -54,18 +55,21 @@ type Target struct {
 	PortMap
 }
 
-// PortMap says where a definition's ports lead. A missing one leads to itself.
+// PortMap gives the target port for each port of a definition. A port that it doesn't list has the
+// same number at the target.
 type PortMap struct {
-	// TargetPort is the old form's. After decoding, TargetPorts has it too.
+	// TargetPort is the old form's single target port. Decode copies it to TargetPorts.
 	TargetPort  int32           `json:"targetPort,omitempty"`
 	TargetPorts map[int32]int32 `json:"targetPorts,omitempty"`
-	// TargetPortNames is our addition, as other readers fail on a name among
-	// the numbers. It goes before TargetPorts.
+	// TargetPortNames is a field of our own, because Skupper fails on a name in TargetPorts. It
+	// takes precedence over TargetPorts.
 	TargetPortNames map[int32]string `json:"targetPortNames,omitempty"`
 }
 
+// Number returns the number of a port's target port.
 func (m PortMap) Number(port int32) int32 { return cmp.Or(m.TargetPorts[port], port) }
 
+// Lookup returns the name of a port's target port or, if it has none, the number.
 func (m PortMap) Lookup(port int32) intstr.IntOrString {
 	if name := m.TargetPortNames[port]; name != "" {
 		return intstr.FromString(name)
@@ -73,6 +77,7 @@ func (m PortMap) Lookup(port int32) intstr.IntOrString {
 	return intstr.FromInt32(m.Number(port))
 }
 
+// Set records a port's target port, unless that is empty.
 func (m *PortMap) Set(port int32, to intstr.IntOrString) {
 	switch {
 	case to.StrVal != "":
@@ -90,11 +95,13 @@ func put[K comparable, V any](m map[K]V, key K, value V) map[K]V {
 	return m
 }
 
+// Protocol is tcp, udp, http or http2.
 type Protocol string
 
-// appProtocols has every protocol. Skupper's http2 is without TLS.
+// appProtocols maps each valid protocol to its appProtocol. Skupper's http2 is HTTP/2 without TLS.
 var appProtocols = map[Protocol]string{"tcp": "tcp", "udp": "udp", "http": "http", "http2": "kubernetes.io/h2c"}
 
+// Transport returns the protocol of the Service's ports.
 func (p Protocol) Transport() corev1.Protocol {
 	if p == "udp" {
 		return corev1.ProtocolUDP
@@ -102,6 +109,7 @@ func (p Protocol) Transport() corev1.Protocol {
 	return corev1.ProtocolTCP
 }
 
+// Check returns an error for an unknown protocol.
 func (p Protocol) Check() error {
 	if appProtocols[p] == "" {
 		return fmt.Errorf("%.80q is not a protocol; use tcp, udp, http or http2", p)
@@ -109,7 +117,7 @@ func (p Protocol) Check() error {
 	return nil
 }
 
-// Decode reads an entry of either form. The result may still fail check.
+// Decode reads an entry of either form. The result may still fail Check.
 func Decode(text string) (Definition, error) {
 	var d Definition
 	if err := strictjson.Unmarshal([]byte(text), &d); err != nil {
@@ -126,7 +134,7 @@ func Decode(text string) (Definition, error) {
 	return d, nil
 }
 
-// Encode writes a definition that has a port, in both forms at once.
+// Encode writes a definition in both forms at once. The definition must have a port.
 func (d Definition) Encode() string {
 	d.Port, d.Targets = d.Ports[0], slices.Clone(d.Targets)
 	if d.Headless != nil {
@@ -147,15 +155,16 @@ func (d *Definition) eachPortMap(visit func(*PortMap)) {
 	}
 }
 
-// Resize changes the size in a headless entry that decodes, and no other byte.
+// Resize sets headless.size in the text of an entry and leaves every other byte as it is. The
+// entry must be a headless one that Decode accepts.
 func Resize(text string, size int32) string {
 	return editField(text, "headless", func(inner string) string {
 		return editField(inner, "size", func(string) string { return fmt.Sprint(size) })
 	})
 }
 
-// editField replaces or adds a field's value in a valid JSON object. Of several
-// fields with that name it takes the last, which is the one that counts.
+// editField replaces or adds a field's value in a valid JSON object. If the field is repeated, it
+// edits the last one, since that is the one a decoder keeps.
 func editField(object, field string, edit func(old string) string) string {
 	decoder := json.NewDecoder(strings.NewReader(object))
 	_, _ = decoder.Token() // the opening brace
@@ -177,9 +186,10 @@ func editField(object, field string, edit func(old string) string) string {
 	return object[:start] + edit(object[start:end]) + object[end:]
 }
 
+// IsLocal reports whether the entry was made in this cluster, by hand or from an annotation.
 func (d Definition) IsLocal() bool { return d.Origin == OriginHand || d.Origin == OriginAnnotation }
 
-// Check returns an error unless the definition, found under key, can be served.
+// Check returns an error if the definition, which is stored under key, can't be served.
 func (d Definition) Check(key plan.Key) error {
 	if d.Address != key.Name {
 		return fmt.Errorf("its address is %.80q; make it the same as its key", d.Address)
@@ -199,8 +209,10 @@ func (d Definition) Check(key plan.Key) error {
 	return cmp.Or(errs...)
 }
 
+// IsObjectName reports whether a workload can have the name.
 func IsObjectName(name string) bool { return len(validation.IsDNS1123Subdomain(name)) == 0 }
 
+// CheckAddress returns an error if a Service can't have the address as its name.
 func CheckAddress(address string) error {
 	if len(validation.IsDNS1035Label(address)) > 0 {
 		return fmt.Errorf("the address %.80q can't name a Service; use at most 63 of a-z, 0-9 and inner dashes, with a letter first", address)
@@ -222,13 +234,13 @@ func (t Target) check(namespace string) (err error) {
 	return err
 }
 
-// ServiceKey returns the Service that a checked target names.
+// ServiceKey returns the Service that a target names. Its definition must have passed Check.
 func (t Target) ServiceKey(namespace string) plan.Key {
 	name, _ := ParseServiceName(t.Service, cmp.Or(t.Namespace, namespace))
 	return name
 }
 
-// Pods returns the selector of a checked target.
+// Pods returns a target's selector. Its definition must have passed Check.
 func (t Target) Pods() labels.Set {
 	set, _ := ParseSelector(t.Selector)
 	return set
@@ -246,7 +258,8 @@ func ParseServiceName(text, namespace string) (plan.Key, error) {
 	return plan.Key{Namespace: namespace, Name: name}, nil
 }
 
-// ParseSelector returns the Service selector that matches exactly the same Pods.
+// ParseSelector turns a label selector into a Service's selector. It returns an error if no
+// Service's selector matches exactly the same Pods.
 func ParseSelector(text string) (labels.Set, error) {
 	requirements, err := labels.ParseToRequirements(text)
 	exact := err == nil && len(requirements) > 0

@@ -13,7 +13,7 @@ import (
 )
 
 // ParsePorts reads a list such as "80:8080, 443:web, 9090".
-func ParsePorts(text string) (ports []int32, leads PortMap, _ error) {
+func ParsePorts(text string) (ports []int32, targetPorts PortMap, _ error) {
 	for item := range strings.SplitSeq(text, ",") {
 		left, right, mapped := strings.Cut(item, ":")
 		Number, err := strconv.ParseInt(strings.TrimSpace(left), 10, 32)
@@ -26,10 +26,10 @@ func ParsePorts(text string) (ports []int32, leads PortMap, _ error) {
 			if err := checkPort(to); err != nil {
 				return nil, PortMap{}, err
 			}
-			leads.Set(int32(Number), to)
+			targetPorts.Set(int32(Number), to)
 		}
 	}
-	return ports, leads, checkPorts(ports)
+	return ports, targetPorts, checkPorts(ports)
 }
 
 func checkPorts(ports []int32) error {
@@ -49,8 +49,8 @@ func checkPorts(ports []int32) error {
 	return nil
 }
 
-// checkPort allows any name that a Service's port can have, which is more than
-// a container's can.
+// checkPort applies the rules for the name of a Service's port, which allow longer names than
+// those for a container's.
 func checkPort(port intstr.IntOrString) error {
 	valid := len(validation.IsValidPortNum(int(port.IntVal))) == 0
 	if port.Type == intstr.String {
@@ -62,11 +62,12 @@ func checkPort(port intstr.IntOrString) error {
 	return nil
 }
 
-func (d Definition) ServicePorts(leads PortMap) []corev1.ServicePort {
+// ServicePorts returns the ports of a Service for the definition.
+func (d Definition) ServicePorts(targetPorts PortMap) []corev1.ServicePort {
 	ports := make([]corev1.ServicePort, len(d.Ports))
 	for i, port := range d.Ports {
 		ports[i] = corev1.ServicePort{
-			Name: portName(port), Port: port, TargetPort: leads.Lookup(port),
+			Name: portName(port), Port: port, TargetPort: targetPorts.Lookup(port),
 			Protocol: d.Protocol.Transport(), AppProtocol: new(appProtocols[d.Protocol]),
 		}
 	}

@@ -32,7 +32,7 @@ type exporter struct {
 	mu      sync.RWMutex
 	entries map[plan.Key]*entry
 	// sources and statefulSets record which Services and StatefulSets each address's plan reads.
-	sources, statefulSets links
+	sources, statefulSets queue.Dependencies[plan.Key, plan.Key]
 }
 
 func newExporter(c *caches) *exporter {
@@ -137,9 +137,9 @@ func (e *exporter) updateDependencies(key plan.Key) {
 			statefulSets = append(statefulSets, plan.Key{Namespace: key.Namespace, Name: t.Name})
 		}
 	}
-	e.statefulSets.set(key, statefulSets)
-	for _, service := range append(e.sources.set(key, sources), sources...) {
-		e.slices.Follow(service, e.sources.readers[service].Len() > 0)
+	e.statefulSets.Set(key, statefulSets)
+	for _, service := range append(e.sources.Set(key, sources), sources...) {
+		e.slices.Follow(service, len(e.sources.Dependents(service)) > 0)
 	}
 }
 
@@ -150,14 +150,8 @@ func (e *exporter) isUnreadable(service plan.Key) bool {
 	return confinedTo != "" && service.Namespace != confinedTo || len(validation.IsDNS1123Label(service.Name)) > 0
 }
 
-func (e *exporter) readersOf(l *links, name plan.Key) []plan.Key {
-	e.mu.RLock()
-	defer e.mu.RUnlock()
-	return l.readers[name].UnsortedList()
-}
-
 func (e *exporter) sourceChanged(service plan.Key) {
-	for _, key := range e.readersOf(&e.sources, service) {
+	for _, key := range e.sources.Dependents(service) {
 		e.loop.Add(key, queue.Live)
 	}
 }
@@ -179,43 +173,10 @@ func (e *exporter) objectChanged(o *object) {
 	if o.ref.Kind != kindStatefulSet {
 		return
 	}
-	for _, key := range e.readersOf(&e.statefulSets, plan.Key{Namespace: o.ref.Namespace, Name: o.ref.Name}) {
+	for _, key := range e.statefulSets.Dependents(plan.Key{Namespace: o.ref.Namespace, Name: o.ref.Name}) {
 		e.mu.Lock()
 		e.updateDependencies(key)
 		e.mu.Unlock()
 		e.loop.Add(key, queue.Live)
 	}
-}
-
-// links records which addresses read which objects. The zero value is empty.
-type links struct {
-	reads   map[plan.Key][]plan.Key
-	readers map[plan.Key]sets.Set[plan.Key]
-}
-
-// set replaces what an address reads, and returns what it read before.
-func (l *links) set(address plan.Key, names []plan.Key) []plan.Key {
-	before := l.reads[address]
-	delete(l.reads, address)
-	for _, name := range before {
-		if l.readers[name].Delete(address).Len() == 0 {
-			delete(l.readers, name)
-		}
-	}
-	for _, name := range names {
-		if l.readers[name] == nil {
-			l.readers = put(l.readers, name, sets.New[plan.Key]())
-		}
-		l.readers[name].Insert(address)
-		l.reads = put(l.reads, address, names)
-	}
-	return before
-}
-
-func put[K comparable, V any](m map[K]V, key K, value V) map[K]V {
-	if m == nil {
-		m = map[K]V{}
-	}
-	m[key] = value
-	return m
 }

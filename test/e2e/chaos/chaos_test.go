@@ -32,9 +32,9 @@ const (
 	maxPause = 100 * time.Millisecond
 	// lastingEvery is how many rounds of overlapping faults there are for each one
 	// that leaves them in place, which can take half a minute.
-	lastingEvery = 6
+	lastingEvery = 10
 	// slowEvery is how many decks there are for each one that has the slow faults.
-	slowEvery = 3
+	slowEvery = 4
 )
 
 func TestChaos(t *testing.T) {

@@ -22,13 +22,11 @@ import (
 // annotationKeys names the annotations of one tool.
 type annotationKeys struct {
 	protocol, address, port, target, headless string
-	// firstPortOnly exposes only the first declared port when the port annotation is not set.
-	firstPortOnly bool
 }
 
 var (
-	nativeKeys  = &annotationKeys{meta.Prefix + "expose", meta.Prefix + "address", meta.Prefix + "port", meta.Prefix + "target", meta.Prefix + "headless", false}
-	skupperKeys = &annotationKeys{"skupper.io/proxy", "skupper.io/address", "skupper.io/port", "skupper.io/target", "skupper.io/headless", true}
+	nativeKeys  = &annotationKeys{meta.Prefix + "expose", meta.Prefix + "address", meta.Prefix + "port", meta.Prefix + "target", meta.Prefix + "headless"}
+	skupperKeys = &annotationKeys{"skupper.io/proxy", "skupper.io/address", "skupper.io/port", "skupper.io/target", "skupper.io/headless"}
 )
 
 // serviceLookup returns a cached Service, or nil.
@@ -44,12 +42,22 @@ func (o *object) address() string {
 	if address, set := o.annotation(o.keys.address); set {
 		return address
 	}
+	if headless, _ := o.isHeadless(); headless && o.keys == skupperKeys {
+		return cmp.Or(o.serviceName, o.ref.Name)
+	}
 	return o.ref.Name
 }
 
 // toDefinition returns the definition that an annotated object asks for, before it is merged with
 // those of other objects on the same address.
 func (o *object) toDefinition(services serviceLookup) (definition.Definition, error) {
+	// The Service's own selector is not used if it is ingress-only or names a target.
+	if _, hasTarget := o.annotation(o.keys.target); !hasTarget && !o.isIngressOnly() {
+		var err error
+		if o, err = o.beforeRouter(); err != nil {
+			return definition.Definition{}, err
+		}
+	}
 	text, _ := o.annotation(o.keys.protocol)
 	d := definition.Definition{Address: o.address(), Protocol: definition.Protocol(text), Origin: definition.OriginAnnotation}
 	t, err := o.target()
@@ -68,8 +76,15 @@ func (o *object) toDefinition(services serviceLookup) (definition.Definition, er
 	if err != nil {
 		return definition.Definition{}, annotationError(o.keys.port, err)
 	}
+	if o.keys == skupperKeys {
+		d.Credentials, _ = o.annotation(skupperTLSCert)
+		d.CertAuthority, _ = o.annotation(skupperTLSTrust)
+	}
+	if t.IngressOnly {
+		t.PortMap = definition.PortMap{}
+	}
 	d.Targets = []definition.Target{t}
-	if headless {
+	if headless && !t.IngressOnly {
 		d.Headless = &definition.Headless{Name: o.ref.Name, Size: o.replicas, PortMap: t.PortMap}
 	}
 	return d, nil
@@ -84,7 +99,10 @@ func annotationError(annotation string, err error) error {
 
 // target returns the object's target. The caller fills in its ports.
 func (o *object) target() (definition.Target, error) {
-	t := definition.Target{Name: o.ref.Name, Kind: o.ref.Kind}
+	t := definition.Target{Name: o.ref.Name, Kind: o.ref.Kind, IngressOnly: o.isIngressOnly()}
+	if t.IngressOnly {
+		return t, nil
+	}
 	if other, set := o.annotation(o.keys.target); set {
 		if o.ref.Kind != kindService {
 			return t, annotationError(o.keys.target, errors.New("only a Service can have a target; remove it"))
@@ -123,6 +141,9 @@ func (o *object) isHeadless() (bool, error) {
 
 func (o *object) defaultPorts(p definition.Protocol, t definition.Target, services serviceLookup) ([]int32, error) {
 	ports := numbersOf(portsFor(p, o.ports))
+	if o.keys == skupperKeys {
+		ports = numbersOf(o.skupperPorts(p))
+	}
 	if len(ports) == 0 && t.Service != "" {
 		svc, err := targetService(t.ServiceKey(o.ref.Namespace), o.ref.Namespace, services)
 		if err != nil {
@@ -135,8 +156,6 @@ func (o *object) defaultPorts(p definition.Protocol, t definition.Target, servic
 		return []int32{80}, nil
 	case len(ports) == 0:
 		return nil, fmt.Errorf("it is not set, and no %s port is declared; set it, as in 80 or 80:8080", p.Transport())
-	case o.keys.firstPortOnly:
-		return ports[:1], nil
 	}
 	return ports, nil
 }

@@ -34,15 +34,26 @@ func (b *builder) finish() plan.Plan {
 	if b.slicesMissing {
 		return plan.Plan{Verdict: plan.Skip}
 	}
-	plan := plan.Plan{
+	if b.entry.TLS != (definition.TLS{}) {
+		b.problems = append(b.problems, meta.Problemf(reasonTLS,
+			"%q asks for TLS, but svcbridge terminates none and traffic reaches the Pods as the client sent it; let the Pods and clients handle TLS, then remove the TLS annotations or the entry's TLS fields",
+			b.key.Name).On(b.configMap))
+	}
+	var notes []string
+	if b.main.Name == b.key.Name && b.isNameTaken() {
+		notes = append(notes, "Or choose another address, or put the annotation on that Service instead")
+	}
+	for _, t := range b.entry.Targets {
+		if svc := b.service(b.named(t.Name)); t.Kind == kindService && svc != nil && selectsRouter(svc.Spec.Selector) {
+			notes = append(notes, fmt.Sprintf("the Service %s still sends its own clients to Skupper's router; before you remove that, %s", t.Name, cureRouter))
+		}
+	}
+	return plan.Plan{
 		Verdict:  plan.Want,
 		Services: append([]meta.DesiredService{{Service: b.main, Slices: b.copies}}, b.helpers...),
 		Problems: b.problems,
+		Note:     strings.Join(notes, ". "),
 	}
-	if b.main.Name == b.key.Name && b.isNameTaken() {
-		plan.Note = "Or choose another address, or put the annotation on that Service instead"
-	}
-	return plan
 }
 
 // selectPods gives the Service the target's selector, so that Kubernetes keeps its endpoints. If a
@@ -88,6 +99,7 @@ func (b *builder) copyPods(t definition.Target) bool {
 		ObjectMeta: metav1.ObjectMeta{Namespace: b.key.Namespace, Name: b.entry.helperName(t)},
 		Spec:       corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone, Selector: t.Pods(), Ports: b.entry.ServicePorts(t.PortMap)},
 	}
+	helper.Spec.PublishNotReadyAddresses = b.entry.PublishNotReadyAddresses
 	if main := b.ownedService(b.main.Name); main != nil && !meta.IsHeadless(main) {
 		helper.Spec.IPFamilies = main.Spec.IPFamilies
 	}
@@ -105,6 +117,9 @@ func (b *builder) copyService(t definition.Target) {
 	svc, err := targetService(name, b.key.Namespace, b.service)
 	if err == nil {
 		err = b.checkNoLoop(svc)
+	}
+	if err == nil && selectsRouter(svc.Spec.Selector) {
+		err = fmt.Errorf("the target %s selects Skupper's router; %s", name, cureRouter)
 	}
 	if err != nil {
 		b.report(t, "%v", err)
@@ -201,6 +216,15 @@ func (b *builder) slicesOf(service plan.Key) []*discoveryv1.EndpointSlice {
 
 func (b *builder) copiesOf(t definition.Target, service plan.Key) []meta.DesiredSlice {
 	copies, _ := plan.CopySlices(targetID(t), b.slicesOf(service), nil)
+	if b.entry.PublishNotReadyAddresses {
+		// Kubernetes applies the Service's field only to its own slices, by marking every endpoint ready.
+		for i := range copies {
+			copies[i].Endpoints = slices.Clone(copies[i].Endpoints)
+			for j := range copies[i].Endpoints {
+				copies[i].Endpoints[j].Conditions.Ready = new(true)
+			}
+		}
+	}
 	return copies
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -109,7 +110,7 @@ func (d *definer) sync(ctx context.Context, key plan.Key) (time.Time, error) {
 
 	next, err := d.confirmedDraft(ctx, key)
 	state.nextWrite = time.Time{}
-	if current := next.in.configMap; !maps.Equal(next.data, current.Data) {
+	if current := next.in.configMap; !maps.Equal(next.data, current.Data) || slices.ContainsFunc(current.OwnerReferences, isSkupperSite) {
 		if saveErr := d.save(ctx, current, next.data); saveErr == nil {
 			state.nextWrite = time.Now().Add(batchWindow)
 		} else {
@@ -165,17 +166,18 @@ func (d *definer) draft(key plan.Key, confirmed sets.Set[string]) *draft {
 }
 
 // save writes the ConfigMap on condition that its resourceVersion is the one that was read, so
-// that no hand edit is lost. It deletes a ConfigMap that we created once that is empty.
+// that no hand edit is lost. It removes the owner reference to Skupper's site, and it deletes a
+// ConfigMap that we created once that is empty.
 func (d *definer) save(ctx context.Context, current *corev1.ConfigMap, data map[string]string) error {
 	client := d.manager.Local.Client.CoreV1().ConfigMaps(current.Namespace)
 	do := func(verb string, request func(context.Context) error) error {
 		return d.manager.Writer.Do(ctx, writer.Write{
 			Controller: name, Verb: verb, Resource: "configmaps", Name: cache.MetaObjectToName(current),
-			Describe: func() []writer.Difference { return describeEntries(current, data) },
+			Describe: func() []writer.Difference { return describeChanges(current, data) },
 		}, request)
 	}
 	next := *current
-	next.Data = data
+	next.Data, next.OwnerReferences = data, slices.DeleteFunc(slices.Clone(current.OwnerReferences), isSkupperSite)
 	switch {
 	case current.ResourceVersion == "":
 		next.Labels = map[string]string{meta.LabelManagedBy: meta.ManagedBy, meta.LabelInstance: d.manager.Instance}
@@ -194,8 +196,15 @@ func (d *definer) save(ctx context.Context, current *corev1.ConfigMap, data map[
 	})
 }
 
-// describeEntries names each address whose entry differs from the wanted data.
-func describeEntries(current *corev1.ConfigMap, data map[string]string) (differences []writer.Difference) {
+// describeChanges says what save would change: the owner, and each address whose entry differs
+// from data.
+func describeChanges(current *corev1.ConfigMap, data map[string]string) (differences []writer.Difference) {
+	if slices.ContainsFunc(current.OwnerReferences, isSkupperSite) {
+		differences = append(differences, writer.Difference{
+			Service: cache.MetaObjectToName(current),
+			Text:    "the ConfigMap is owned by Skupper's site and would be deleted with it; it should have no such owner",
+		})
+	}
 	for address := range sets.KeySet(current.Data).Union(sets.KeySet(data)) {
 		if is, want := current.Data[address], data[address]; is != want {
 			differences = append(differences, writer.Difference{

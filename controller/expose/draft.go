@@ -126,6 +126,7 @@ func (d *draft) merge() []*group {
 			d.report(o, reasonDisagreement, "left out of %q, as it asks for %s and the older %s %s for %s; make them agree, or set %s to another address",
 				def.Address, sharedSpec(def), g.members[0].ref.Kind, g.members[0].ref.Name, sharedSpec(g.Definition), o.keys.address)
 		default:
+			g.TLS = cmp.Or(g.TLS, def.TLS)
 			g.Targets, g.members = append(g.Targets, def.Targets...), append(g.members, o)
 		}
 	}
@@ -221,6 +222,10 @@ func (d *draft) write(g *group, exists bool) {
 	limit, outcome := maxSizeForNew, "is not added"
 	if exists {
 		limit, outcome = maxSize, "stays as it was"
+	}
+	// Skupper has no annotation for this field, so the entry is the only place that holds it.
+	if g.members[0].keys == skupperKeys {
+		g.PublishNotReadyAddresses = d.derived[g.Address].PublishNotReadyAddresses
 	}
 	if !d.put(g.Address, g.Encode(), limit) {
 		for _, o := range g.members {

@@ -39,6 +39,8 @@ type object struct {
 	selector    metav1.LabelSelector
 	// ports are the Service's ports, or the ports of the workload's containers.
 	ports []corev1.ServicePort
+	// firstContainerPorts is how many of ports, from the start, belong to the first container.
+	firstContainerPorts int
 	// sidecarPorts holds the numbers of the ports that native sidecars declare.
 	sidecarPorts []int32
 	// replicas and serviceName are set only for a StatefulSet.
@@ -190,7 +192,7 @@ func (c *objects) trimMeta(meta metav1.ObjectMeta) metav1.ObjectMeta {
 		CreationTimestamp: meta.CreationTimestamp, DeletionTimestamp: meta.DeletionTimestamp,
 	}
 	if d := c.keysOf(meta.Annotations); d != nil {
-		for _, key := range []string{d.protocol, d.address, d.port, d.target, d.headless} {
+		for _, key := range []string{d.protocol, d.address, d.port, d.target, d.headless, skupperIngressOnly, skupperTLSCert, skupperTLSTrust} {
 			if value, set := meta.Annotations[key]; set {
 				metav1.SetMetaDataAnnotation(&trimmed, key, value)
 			}
@@ -202,11 +204,12 @@ func (c *objects) trimMeta(meta metav1.ObjectMeta) metav1.ObjectMeta {
 // onlyPorts keeps the ports of the containers and of the native sidecars. Other
 // init containers have ended before a Pod is ready.
 func onlyPorts(template corev1.PodTemplateSpec) corev1.PodTemplateSpec {
-	var main corev1.Container
-	for _, container := range template.Spec.Containers {
-		main.Ports = slices.Concat(main.Ports, container.Ports)
+	var spec corev1.PodSpec
+	for i, container := range template.Spec.Containers {
+		if i == 0 || len(container.Ports) > 0 {
+			spec.Containers = append(spec.Containers, corev1.Container{Ports: container.Ports})
+		}
 	}
-	spec := corev1.PodSpec{Containers: []corev1.Container{main}}
 	for _, container := range template.Spec.InitContainers {
 		if ptr.Deref(container.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways && len(container.Ports) > 0 {
 			spec.InitContainers = append(spec.InitContainers, corev1.Container{RestartPolicy: container.RestartPolicy, Ports: container.Ports})
@@ -221,7 +224,9 @@ func (o *object) setPods(selector *metav1.LabelSelector, template corev1.PodTemp
 	for i, container := range slices.Concat(template.Spec.Containers, template.Spec.InitContainers) {
 		for _, port := range container.Ports {
 			o.ports = append(o.ports, corev1.ServicePort{Name: port.Name, Protocol: port.Protocol, Port: port.ContainerPort})
-			if i >= len(template.Spec.Containers) {
+			if i == 0 {
+				o.firstContainerPorts++
+			} else if i >= len(template.Spec.Containers) {
 				o.sidecarPorts = append(o.sidecarPorts, port.ContainerPort)
 			}
 		}

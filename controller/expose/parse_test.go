@@ -2,6 +2,7 @@ package expose
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
 
@@ -60,6 +61,20 @@ func someServices(name plan.Key) *corev1.Service {
 
 func TestToDefinition(t *testing.T) {
 	noPorts := func(o *object) { o.ports = nil }
+	atRouter := func(o *object) {
+		o.selector.MatchLabels = map[string]string{"application": "skupper-router", skupperComponent: "router"}
+	}
+	skupperWith := func(edit func(*object), pairs ...string) func(*object) {
+		return func(o *object) {
+			o.keys, o.annotations["skupper.io/proxy"], o.firstContainerPorts = skupperKeys, "tcp", len(o.ports)
+			for pair := range slices.Chunk(pairs, 2) {
+				o.annotations[pair[0]] = pair[1]
+			}
+			if edit != nil {
+				edit(o)
+			}
+		}
+	}
 	expression := func(operator metav1.LabelSelectorOperator, values ...string) func(*object) {
 		return func(o *object) {
 			o.selector.MatchExpressions = []metav1.LabelSelectorRequirement{{Key: "tier", Operator: operator, Values: values}}
@@ -77,7 +92,23 @@ func TestToDefinition(t *testing.T) {
 		{kindDeployment, "expose=tcp;port=80:web", nil, `"targetPort":8080,"targetPorts":{"80":8080},"targetPortNames":{"80":"web"}`},
 		{kindDeployment, "expose=http", noPorts, `"ports":[80]`},
 		{kindDeployment, "expose=tcp", expression(metav1.LabelSelectorOpIn, "a"), `"selector":"app=web,tier=a"`},
-		{kindDeployment, "", func(o *object) { o.keys, o.annotations["skupper.io/proxy"] = skupperKeys, "tcp" }, `"ports":[8080],`},
+		{kindDeployment, "", skupperWith(nil), `"ports":[8080,9090],`},
+		{kindDeployment, "", skupperWith(func(o *object) { o.firstContainerPorts = 1 }), `"ports":[8080],`},
+		{kindDeployment, "", skupperWith(func(o *object) { o.firstContainerPorts = 0 }), `"ports":[8080],`},
+		{kindDeployment, "", skupperWith(func(o *object) { o.firstContainerPorts = 0 }, "skupper.io/proxy", "http"), `"ports":[80],`},
+		{kindStatefulSet, "", skupperWith(nil, "skupper.io/headless", "true"), `"address":"web-pods"`},
+		{kindStatefulSet, "", skupperWith(nil, "skupper.io/headless", "false"), `"address":"web"`},
+		{kindService, "", skupperWith(nil, skupperIngressOnly, ""), `"targets":[],"origin":"annotation","ingressOnly":[{"name":"web","kind":"Service"}]`},
+		{kindDeployment, "", skupperWith(nil, skupperIngressOnly, " True"), `"targets":[],`},
+		{kindDeployment, "", skupperWith(nil, skupperIngressOnly, "false"), `"selector":"app=web"`},
+		{kindDeployment, "", skupperWith(nil, skupperTLSTrust, "ca"), `"tlsCertAuthority":"ca"`},
+		{kindService, "", skupperWith(atRouter, skupperOriginalSelector, "app=api", skupperOriginalTargetPort, "8080:80"),
+			`"selector":"app=api","targetPort":80,"targetPorts":{"8080":80,"9090":9090}`},
+		{kindService, "", skupperWith(atRouter), "its earlier selector was not saved"},
+		{kindService, "", skupperWith(atRouter, skupperOriginalSelector, "app=api", skupperOriginalTargetPort, "8080:0"), skupperOriginalTargetPort},
+		{kindService, "expose=tcp;target=API.open.svc.corp.example.", noPorts, `"ports":[7000]`},
+		{kindService, "expose=tcp;target=api.open.svc", noPorts, `"ports":[7000]`},
+		{kindService, "expose=tcp;target=api.open.example.com", nil, "write NAME or NAME.NAMESPACE"},
 		{kindStatefulSet, "expose=tcp;headless=true", nil, `"headless":{"name":"web","size":2,`},
 		{kindService, "expose=tcp", nil, `"targetPorts":{"8080":3000},"targetPortNames":{"9090":"admin"}`},
 		{kindService, "expose=tcp;port=80:web,81:8080", nil, `"targetPorts":{"80":3000,"81":8080}`},

@@ -23,6 +23,7 @@ const (
 	// the ConfigMap is lost while the annotations are invalid, the entry is restored from it.
 	annotationDefinition = meta.Prefix + "definition"
 	reasonTarget         = "TargetUnusable"
+	reasonTLS            = "TLSUnsupported"
 )
 
 // entry is one value in a ConfigMap.
@@ -68,7 +69,7 @@ func (p planner) plan() plan.Plan {
 	}
 
 	b := &builder{planner: p, main: p.exported()}
-	switch targets := p.entry.Targets; {
+	switch targets := p.entry.Backends(); {
 	case p.entry.Headless != nil:
 		b.main.Spec.ClusterIP = corev1.ClusterIPNone
 		for _, t := range p.entry.statefulSets() {
@@ -123,7 +124,9 @@ func (p planner) ownedService(name string) *corev1.Service {
 func (p planner) exported() *corev1.Service {
 	svc := &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{Namespace: p.key.Namespace, Name: p.key.Name, Labels: map[string]string{meta.LabelExport: "true"}},
-		Spec:       corev1.ServiceSpec{Ports: p.entry.ServicePorts(definition.PortMap{}), IPFamilies: p.families()},
+		Spec: corev1.ServiceSpec{
+			Ports: p.entry.ServicePorts(definition.PortMap{}), IPFamilies: p.families(), PublishNotReadyAddresses: p.entry.PublishNotReadyAddresses,
+		},
 	}
 	if p.needsSuffix() {
 		svc.Name = suffixedName(p.key.Name)
@@ -187,7 +190,7 @@ func (p planner) families() []corev1.IPFamily {
 
 // statefulSets returns a target for each StatefulSet behind a definition.
 func (e *entry) statefulSets() []definition.Target {
-	targets := slices.DeleteFunc(slices.Clone(e.Targets), func(t definition.Target) bool { return t.Kind != kindStatefulSet })
+	targets := slices.DeleteFunc(e.Backends(), func(t definition.Target) bool { return t.Kind != kindStatefulSet })
 	if h := e.Headless; h != nil && !slices.ContainsFunc(targets, func(t definition.Target) bool { return t.Name == h.Name }) {
 		targets = append(targets, definition.Target{Name: h.Name, Kind: kindStatefulSet, PortMap: h.PortMap})
 	}
@@ -217,7 +220,9 @@ func (e *entry) sources(key plan.Key, object objectLookup) []plan.Key {
 			sources = append(sources, t.ServiceKey(key.Namespace))
 			continue
 		}
-		sources = append(sources, named(e.helperName(t)))
+		if !t.IngressOnly {
+			sources = append(sources, named(e.helperName(t)))
+		}
 		if t.Kind == kindService {
 			sources = append(sources, named(t.Name))
 		}

@@ -125,6 +125,8 @@ func TestPlan(t *testing.T) {
 	}{
 		{"one selector", oldForm, nil, "web[app=web]"},
 		{"no target", withTargets(""), nil, "web[]"},
+		{"ingress-only", `{"address":"web","protocol":"tcp","port":80,"ingressOnly":[{"name":"web","kind":"Service","selector":"a=b"}]}`, nil, "web-exposed[web]"},
+		{"TLS", `{"address":"web","protocol":"tcp","port":80,"enableTls":true,"targets":[{"selector":"a=b"}]}`, nil, "web[a=b] TLSUnsupported"},
 		{"the Service's own name", withTargets(`{"name":"web","kind":"Service","selector":"a=b"}`), nil, "web-exposed[a=b web]"},
 		{"a Service's only port", withTargets(`{"service":"api"},{"service":"api"}`), nil, "web[port-80>api-0:7070]"},
 		{"by name", withTargets(`{"service":"api.open","targetPortNames":{"80":"grpc"}}`), nil, "web[port-80>api-0:7070]"},

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -35,6 +36,23 @@ type Definition struct {
 	Headless *Headless `json:"headless,omitempty"`
 	Targets  []Target  `json:"targets"`
 	Origin   string    `json:"origin,omitempty"`
+	// PublishNotReadyAddresses sends traffic to Pods that are not ready, too.
+	PublishNotReadyAddresses bool `json:"publishNotReadyAddresses,omitempty"`
+	TLS
+}
+
+// TLS has the fields that make Skupper's router speak TLS to the clients or to the targets.
+type TLS struct {
+	Enabled       bool   `json:"enableTls,omitempty"`
+	Credentials   string `json:"tlsCredentials,omitempty"`
+	CertAuthority string `json:"tlsCertAuthority,omitempty"`
+}
+
+// stored is a Definition as the ConfigMap holds it. Skupper would send traffic to anything in
+// targets, so the ingress-only objects are listed in a field of our own.
+type stored struct {
+	Definition
+	IngressOnly []Target `json:"ingressOnly,omitempty"`
 }
 
 // Headless asks for a headless Service with a DNS name for each Pod of a StatefulSet.
@@ -52,6 +70,8 @@ type Target struct {
 	Selector  string `json:"selector,omitempty"`
 	Service   string `json:"service,omitempty"`
 	Namespace string `json:"namespace,omitempty"`
+	// IngressOnly marks an annotated object that defines the address and gets none of its traffic.
+	IngressOnly bool `json:"-"`
 	PortMap
 }
 
@@ -119,9 +139,13 @@ func (p Protocol) Check() error {
 
 // Decode reads an entry of either form. The result may still fail Check.
 func Decode(text string) (Definition, error) {
-	var d Definition
-	if err := strictjson.Unmarshal([]byte(text), &d); err != nil {
+	var entry stored
+	if err := strictjson.Unmarshal([]byte(text), &entry); err != nil {
 		return Definition{}, fmt.Errorf(`%.200s; write JSON such as {"address":"web","protocol":"tcp","ports":[80],"targets":[{"selector":"app=web"}]}`, err.Error())
+	}
+	d := entry.Definition
+	for _, t := range entry.IngressOnly {
+		d.Targets = append(d.Targets, Target{Name: t.Name, Kind: t.Kind, IngressOnly: true})
 	}
 	if len(d.Ports) == 0 && d.Port != 0 {
 		d.Ports = []int32{d.Port}
@@ -136,14 +160,20 @@ func Decode(text string) (Definition, error) {
 
 // Encode writes a definition in both forms at once. The definition must have a port.
 func (d Definition) Encode() string {
-	d.Port, d.Targets = d.Ports[0], slices.Clone(d.Targets)
+	ingressOnly := slices.DeleteFunc(slices.Clone(d.Targets), func(t Target) bool { return !t.IngressOnly })
+	d.Port, d.Targets = d.Ports[0], d.Backends()
 	if d.Headless != nil {
 		d.Headless = new(*d.Headless)
 	}
 	d.eachPortMap(func(m *PortMap) { m.TargetPort = m.TargetPorts[d.Port] })
-	text, err := json.Marshal(d)
+	text, err := json.Marshal(stored{d, ingressOnly})
 	utilruntime.Must(err) // strings and numbers always encode
 	return string(text)
+}
+
+// Backends returns the targets that get traffic.
+func (d Definition) Backends() []Target {
+	return slices.DeleteFunc(slices.Clone(d.Targets), func(t Target) bool { return t.IngressOnly })
 }
 
 func (d *Definition) eachPortMap(visit func(*PortMap)) {
@@ -198,7 +228,7 @@ func (d Definition) Check(key plan.Key) error {
 	if d.Headless != nil && !IsObjectName(d.Headless.Name) {
 		errs = append(errs, errors.New("headless has no valid name; give the StatefulSet's"))
 	}
-	for _, t := range d.Targets {
+	for _, t := range d.Backends() {
 		errs = append(errs, t.check(key.Namespace))
 	}
 	d.eachPortMap(func(m *PortMap) {
@@ -246,14 +276,18 @@ func (t Target) Pods() labels.Set {
 	return set
 }
 
-// ParseServiceName reads "name" or "name.namespace".
+// serviceSuffix matches the end of a Service's full DNS name, in any cluster domain.
+var serviceSuffix = regexp.MustCompile(`^([^.]+\.[^.]+)\.svc(\.[-a-z0-9]+)*\.?$`)
+
+// ParseServiceName reads "name", "name.namespace" or a full DNS name such as
+// "name.namespace.svc.cluster.local". It ignores case, as DNS does.
 func ParseServiceName(text, namespace string) (plan.Key, error) {
-	name, other, qualified := strings.Cut(text, ".")
+	name, other, qualified := strings.Cut(serviceSuffix.ReplaceAllString(strings.ToLower(text), "$1"), ".")
 	if qualified {
 		namespace = other
 	}
 	if len(validation.IsDNS1123Label(name))+len(validation.IsDNS1123Label(namespace)) > 0 {
-		return plan.Key{}, fmt.Errorf("%.80q doesn't name a Service; write NAME or NAME.NAMESPACE", text)
+		return plan.Key{}, fmt.Errorf("%.80q doesn't name a Service; write NAME or NAME.NAMESPACE, or its full name in the cluster's DNS", text)
 	}
 	return plan.Key{Namespace: namespace, Name: name}, nil
 }

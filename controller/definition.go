@@ -35,7 +35,7 @@ type Definition struct {
 	OptionalAPIs []OptionalAPI
 	// Check tests the connection to a source that is not a Kubernetes cluster.
 	// Its error names the cure.
-	Check func(context.Context) error
+	Check func(context.Context) (warnings []string, err error)
 }
 
 // OptionalAPI is an API group's version that a cluster may lack.

@@ -38,8 +38,17 @@ type Source struct {
 	// ClusterOverLimit is for a source that several clusters feed. It names the one whose
 	// excess a key is, and --max-services-per-source refuses no key without one.
 	ClusterOverLimit func(plan.Key) (cluster string)
+	// Warnings returns what the status should say about the source, apart from its health.
+	Warnings func() []string
 	// GoesStale makes --stale-after apply.
 	GoesStale bool
+}
+
+func (s Source) warnings() []string {
+	if s.Warnings == nil {
+		return nil
+	}
+	return s.Warnings()
 }
 
 func (s Source) clusterID() string {

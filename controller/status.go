@@ -72,7 +72,7 @@ func (m *Manager) sources() map[string]report.SourceStatus {
 		sources[name] = report.SourceStatus{Name: name, Healthy: health.Healthy, Since: health.Since, Reason: health.Reason, Warnings: warnings}
 	}
 	for producer, loop := range m.runningLoops() {
-		add(producer.Source, loop.source.Health.State())
+		add(producer.Source, loop.source.Health.State(), loop.source.warnings()...)
 	}
 	add(kube.LocalName, m.Local.OverallState())
 	for name, remote := range m.Remotes.States() {

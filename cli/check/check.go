@@ -183,7 +183,11 @@ func (c Check) testRemote(ctx context.Context, f *findings, file remotes.File, h
 func (c Check) testOther(ctx context.Context, f *findings, definition controller.Definition) {
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
-	if err := definition.Check(ctx); err != nil {
+	warnings, err := definition.Check(ctx)
+	for _, warning := range warnings {
+		f.add(Warning, warning, "")
+	}
+	if err != nil {
 		f.add(Failed, kube.Redact(err), "")
 	} else {
 		f.add(OK, "the source answers", "")

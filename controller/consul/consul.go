@@ -23,7 +23,7 @@ func New() controller.Definition {
 		Shares:   []string{"adopt", "create-namespaces", "stale-after"},
 		Validate: opts.validate,
 		Setup:    func(m *controller.Manager) error { return setup(m, opts) },
-		Check:    func(ctx context.Context) error { return check(ctx, opts) },
+		Check:    func(ctx context.Context) ([]string, error) { return nil, check(ctx, opts) },
 	}
 }
 

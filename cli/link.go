@@ -18,10 +18,13 @@ type linkFlags struct {
 	client               clientFlags
 	kubeconfig, to, from string
 	dryRun               bool
+	// daemon knows the names that no remote may have.
+	daemon controller.Settings
 }
 
-func newLinkCommand() *cobra.Command {
+func newLinkCommand(controllers []controller.Definition) *cobra.Command {
 	var f linkFlags
+	f.daemon.Declare(controllers)
 	cmd := &cobra.Command{
 		Use:   "link",
 		Short: "Let the daemon of one cluster read another",
@@ -91,7 +94,7 @@ func (f *linkFlags) resolve() (err error) {
 		return fmt.Errorf("--from-context: %w", err)
 	}
 	f.Name, f.Timeout = cmp.Or(f.Name, f.from), f.client.timeout
-	if err := (remotes.Files{Reserved: builtInSources}).CheckName(f.Name); err != nil {
+	if err := f.daemon.Remotes.CheckName(f.Name); err != nil {
 		return fmt.Errorf("--name: %w", err)
 	}
 	server := cmp.Or(f.Server, f.From.Host)

@@ -87,7 +87,7 @@ SVCBRIDGE_CLUSTER_NAME. The command line wins.`,
 	bindLogFlags(root.PersistentFlags())
 	root.AddCommand(
 		newRunCommand(controllers(), daemon),
-		newLinkCommand(),
+		newLinkCommand(controllers()),
 		newCheckCommand(controllers()),
 		newStatusCommand(),
 		newVerifyCommand(controllers()),

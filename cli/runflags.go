@@ -19,10 +19,6 @@ import (
 	"github.com/svcbridge/svcbridge/kube/remotes"
 )
 
-// builtInSources are the sources that are not clusters. No remote may have
-// their names, which are in labels and metrics.
-var builtInSources = []string{"consul"}
-
 // runFlags are the flags of `run`, which `check` and `verify` take too.
 type runFlags struct {
 	Config
@@ -88,7 +84,8 @@ func (f *runFlags) names() string {
 
 // config checks the flags and loads the kubeconfigs. It makes no request.
 func (f *runFlags) config() (*Config, error) {
-	f.Remotes.Reserved = append([]string{f.ClusterName}, builtInSources...)
+	f.Remotes.Reserved = []string{f.ClusterName}
+	f.Declare(f.all)
 	for _, check := range []func() error{f.pickControllers, f.checkUnused, f.checkValues, f.checkRemotes, f.checkControllers} {
 		if err := check(); err != nil {
 			return nil, usageError{err}

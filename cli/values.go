@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/guard"
 )
 
 // cidrsByRemote is a flag of the form NAME=CIDR,CIDR,NAME=CIDR.
@@ -51,7 +51,7 @@ type durationOrNever time.Duration
 func (d *durationOrNever) Set(text string) error {
 	value, err := time.ParseDuration(text)
 	if text == "never" {
-		value = controller.Never
+		value = guard.Forever
 	} else if err != nil || value < 0 {
 		return errors.New(`use a duration such as 24h, or "never"`)
 	}
@@ -60,7 +60,7 @@ func (d *durationOrNever) Set(text string) error {
 }
 
 func (d *durationOrNever) String() string {
-	if time.Duration(*d) == controller.Never {
+	if time.Duration(*d) == guard.Forever {
 		return "never"
 	}
 	return time.Duration(*d).String()

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/kube/remotes"
 	"github.com/svcbridge/svcbridge/kube/writer"
 )
@@ -27,7 +28,15 @@ type Definition struct {
 	// started yet.
 	Setup func(*Manager) error
 
-	// The rest is optional, and serves `svcbridge check`.
+	// The rest is optional.
+
+	// Imports is true if the controller's Services are copies from other clusters,
+	// and InheritsLabels if they take over a local Service's labels. Other
+	// controllers then don't mistake them for sources.
+	Imports, InheritsLabels bool
+	// OwnSource is true if the controller reads something that is not a cluster,
+	// under its own name. No remote may then have that name.
+	OwnSource bool
 
 	// Permissions lists what the controller needs beyond the writer's.
 	Permissions func(*Settings) []Permission
@@ -64,6 +73,7 @@ type Permission struct {
 // Settings are the flags that are not one controller's own.
 type Settings struct {
 	writer.Options
+	meta.Copiers
 	ClusterName string
 	// Namespace is the daemon's own.
 	Namespace string
@@ -74,7 +84,7 @@ type Settings struct {
 	ResyncPeriod   time.Duration
 	// AuditPeriod is 0 for no periodic audit.
 	AuditPeriod time.Duration
-	// RemovalHold is how long a mass absence is held, or Never.
+	// RemovalHold is how long a mass absence is held, or guard.Forever.
 	RemovalHold time.Duration
 	// StaleAfter is 0 for never.
 	StaleAfter           time.Duration
@@ -85,8 +95,20 @@ type Settings struct {
 	MirrorNamespace string
 }
 
-// Never is a RemovalHold that doesn't end.
-const Never time.Duration = -1
+// Declare records what all controllers, enabled or not, say of their output and sources.
+func (s *Settings) Declare(all []Definition) {
+	for _, c := range all {
+		if c.Imports {
+			s.Importers = append(s.Importers, c.Name)
+		}
+		if c.InheritsLabels {
+			s.Inheritors = append(s.Inheritors, c.Name)
+		}
+		if c.OwnSource {
+			s.Remotes.Reserved = append(s.Remotes.Reserved, c.Name)
+		}
+	}
+}
 
 // RemoteNamespace returns the only namespace that is read from remotes, or ""
 // for all. A confined daemon can't use any other, unless all go into one.

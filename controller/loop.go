@@ -12,7 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/svcbridge/svcbridge/controller/core/guard"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/controller/core/report"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
@@ -31,22 +33,24 @@ type Loop struct {
 	*Pool
 	source Source
 	writer *writer.Writer
-	guard  *guard
-	quota  *quota
-	board  *Board
+	// cluster is the one whose informers the source reads, or the local one.
+	cluster *informers.Cluster
+	guard   *guard.Guard
+	quota   *guard.Quota
+	reports *report.Store
 
 	mu sync.RWMutex
-	// guards has the loop's own guard, and those of the clusters' shares.
-	guards sets.Set[*guard]
+	// guards has the loop's own guard, and those that NewClusterGuard has added.
+	guards sets.Set[*guard.Guard]
 }
 
 // NewLoop returns a loop that lasts as long as a cluster does. A source that
 // is not a cluster passes m.Local.
 func (m *Manager) NewLoop(cluster *informers.Cluster, source Source) *Loop {
-	l := &Loop{source: source, writer: m.Writer, board: m.newBoard(source.Producer), guards: sets.New[*guard]()}
-	l.quota = newQuota(source.Producer, m.Writer, m.MaxServicesPerSource)
+	l := &Loop{source: source, writer: m.Writer, cluster: cluster, reports: report.NewStore(source.Producer, m.Events), guards: sets.New[*guard.Guard]()}
 	l.Pool = m.newPool(cluster, Job{Name: source.Controller + "/" + source.Source, Keys: l.keys, Sync: l.reconcile})
-	l.guard = l.addGuard(cluster, source, m.Writer)
+	l.quota = guard.NewQuota(serviceInventory{l}, m.MaxServicesPerSource)
+	l.guard = l.addGuard(cluster, source.Health, guard.Config{Inventory: serviceInventory{l}, AlwaysPresent: source.AlwaysPresent}, l.presence)
 	source.Health.OnChange(l.AddAll)
 
 	m.mu.Lock()
@@ -62,30 +66,6 @@ func (m *Manager) NewLoop(cluster *informers.Cluster, source Source) *Loop {
 	return l
 }
 
-// addGuard returns a guard that lasts as long as a cluster does.
-func (l *Loop) addGuard(cluster *informers.Cluster, source Source, output inventory) *guard {
-	g := newGuard(source, output, l.manager.RemovalHold, l.queue.Working)
-	source.Health.OnListing(g.beforeListing)
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.guards.Insert(g)
-	cluster.Go(func(ctx context.Context) {
-		<-ctx.Done()
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.guards.Delete(g)
-	})
-	return g
-}
-
-func (l *Loop) settle(key plan.Key) {
-	l.mu.RLock()
-	defer l.mu.RUnlock()
-	for g := range l.guards {
-		g.settle(key)
-	}
-}
-
 // Changed is for a change of the thing that a key names, as opposed to its
 // endpoints. listed is true if it was learned from a listing. A removal that
 // was seen to happen instead is not held by the guard.
@@ -94,7 +74,7 @@ func (l *Loop) Changed(key plan.Key, listed bool) {
 		l.Add(key, queue.Bulk)
 		return
 	}
-	l.guard.witness(key)
+	l.guard.ObserveEvent(key)
 	l.Add(key, queue.Live)
 }
 
@@ -105,7 +85,7 @@ func (l *Loop) Origin(key plan.Key) meta.Origin {
 
 // keys includes those with only output left, which is how orphans are found.
 func (l *Loop) keys() []plan.Key {
-	keys := l.writer.Keys(l.source.Producer).Insert(l.board.keys()...)
+	keys := l.writer.Keys(l.source.Producer).Union(sets.KeySet(l.reports.Snapshot()))
 	if l.source.Health.State().Loaded {
 		keys.Insert(l.source.Keys()...)
 	}
@@ -114,10 +94,12 @@ func (l *Loop) keys() []plan.Key {
 
 // outcome is what one reconcile has to tell.
 type outcome struct {
-	Report
+	report.Report
 	wakeAt time.Time
 	// unknown is true if nothing could be learned, so the last report stands.
-	unknown     bool
+	unknown bool
+	// withheld is true if the writer left part of the plan undone for want of trust.
+	withheld    bool
 	verdict     plan.Verdict
 	provisional string
 	// unmade names the wanted Services that don't exist as ours.
@@ -125,12 +107,11 @@ type outcome struct {
 }
 
 func (l *Loop) reconcile(ctx context.Context, key plan.Key) (time.Time, error) {
-	l.guard.begin()
 	out, err := l.sync(ctx, key, time.Now())
 	if ctx.Err() != nil {
 		return time.Time{}, err
 	}
-	l.settle(key)
+	l.forgetIfEmpty(key)
 	result := "ok"
 	switch {
 	case err != nil:
@@ -139,7 +120,7 @@ func (l *Loop) reconcile(ctx context.Context, key plan.Key) (time.Time, error) {
 			out.Problems = append(out.Problems, meta.Problemf(plan.ReasonForbidden, "%s; `svcbridge check` tests the permissions", kube.Redact(err)))
 		}
 		if !kube.IsRace(err) || l.queue.Failures(key) >= lastingRace {
-			l.board.fail(key, out.Report, err)
+			l.reports.Fail(key, out.Report, err)
 		}
 	case out.unknown:
 		result = "held"
@@ -147,10 +128,10 @@ func (l *Loop) reconcile(ctx context.Context, key plan.Key) (time.Time, error) {
 		if out.State == plan.StateHeld || out.State == plan.StateWaiting {
 			result = "held"
 		}
-		l.board.Post(key, out.Report)
+		l.reports.Post(key, out.Report)
 	}
 	metrics.Reconciles.WithLabelValues(l.source.Controller, l.source.Source, result).Inc()
-	for _, refused := range l.quota.release(key) {
+	for _, refused := range l.quota.Release(key) {
 		l.Add(refused, queue.Bulk)
 	}
 	return out.wakeAt, err
@@ -170,17 +151,17 @@ func (l *Loop) sync(ctx context.Context, key plan.Key, now time.Time) (outcome, 
 		trust = writer.Routine
 	}
 
-	plan := l.source.Plan(key, now)
-	out, withheld, err := l.apply(ctx, key, plan, trust)
+	planned := l.source.Plan(key, now)
+	out, err := l.apply(ctx, key, planned, trust)
 	out.wakeAt = kube.Earliest(out.wakeAt, staleAt)
 	switch {
-	case err != nil || !withheld:
+	case err != nil || !out.withheld:
 		return out, err
 	case !health.Healthy:
 		out.unknown = true
 		return out, nil
 	}
-	return l.remove(ctx, key, plan, now)
+	return l.remove(ctx, key, planned, now)
 }
 
 // staleAt returns when the source's endpoints stop being ready, if ever.
@@ -191,43 +172,50 @@ func (l *Loop) staleAt(health informers.HealthState) time.Time {
 	return health.Since.Add(l.manager.StaleAfter)
 }
 
-// apply reports whether the writer withheld part of the plan for want of trust.
-func (l *Loop) apply(ctx context.Context, key plan.Key, planned plan.Plan, trust writer.Trust) (_ outcome, withheld bool, _ error) {
-	out := outcome{Report: Report{State: planned.State, Problems: planned.Problems, Note: planned.Note}, wakeAt: planned.WakeAt, verdict: planned.Verdict, provisional: planned.Provisional}
+// apply hands a plan to the writer, unless it is to be skipped or refused, and
+// then calls its hook.
+func (l *Loop) apply(ctx context.Context, key plan.Key, planned plan.Plan, trust writer.Trust) (outcome, error) {
+	out := outcome{
+		Report: report.Report{State: planned.State, Problems: planned.Problems, Note: planned.Note},
+		wakeAt: planned.WakeAt, verdict: planned.Verdict, provisional: planned.Provisional,
+	}
+	if planned.AfterWrite == nil {
+		planned.AfterWrite = func(context.Context, writer.Result, error) error { return nil }
+	}
+	l.guard.ObservePlanned(key)
 	switch planned.Verdict {
 	case plan.Skip:
 		out.unknown = len(planned.Problems) == 0 && planned.Note == ""
 		if len(planned.Problems) == 0 {
 			out.State = plan.StateWaiting
 		}
-		return out, false, afterWrite(ctx, planned, writer.Result{}, nil)
+		return out, planned.AfterWrite(ctx, writer.Result{}, nil)
 	case plan.Gone:
 		planned.Services = nil
-		l.quota.withdraw(key)
+		l.quota.Withdraw(key)
 	case plan.Want:
-		l.guard.present(key)
-		if culprit := l.overQuota(key, planned); culprit != "" {
-			out.State, out.Note = plan.StateRefused, fmt.Sprintf("%s has reached --max-services-per-source=%d; export less or raise the limit", culprit, l.quota.limit)
-			return out, false, afterWrite(ctx, planned, writer.Result{}, errors.New(out.Note))
+		if culprit := l.overQuota(key, len(planned.Services)); culprit != "" {
+			out.State, out.Note = plan.StateRefused, fmt.Sprintf("%s has reached --max-services-per-source=%d; export less or raise the limit", culprit, l.manager.MaxServicesPerSource)
+			return out, planned.AfterWrite(ctx, writer.Result{}, errors.New(out.Note))
 		}
 	}
 	for i := range planned.Services {
-		planned.Services[i].ClusterID = l.source.clusterID()
+		planned.Services[i].ClusterID = l.cluster.ID()
 	}
 	result, err := l.writer.Apply(ctx, l.Origin(key), planned.Services, trust)
-	out.Problems = slices.Concat(planned.Problems, result.Problems)
+	out.Problems, out.withheld = slices.Concat(planned.Problems, result.Problems), result.Withheld
 	out.wakeAt = kube.Earliest(out.wakeAt, result.RetryAt)
 	for _, want := range planned.Services {
 		if name := cache.MetaObjectToName(want.Service); meta.FindService(result.Services, name) == nil {
 			out.unmade = append(out.unmade, name)
 		}
 	}
-	return out, result.Withheld, errors.Join(err, afterWrite(ctx, planned, result, err))
+	return out, errors.Join(err, planned.AfterWrite(ctx, result, err))
 }
 
 // overQuota names the source that has no room for a plan's Services, if any.
-func (l *Loop) overQuota(key plan.Key, plan plan.Plan) string {
-	if l.quota.admit(key, len(plan.Services)) {
+func (l *Loop) overQuota(key plan.Key, services int) string {
+	if l.quota.Admit(key, services) {
 		return ""
 	}
 	if l.source.ClusterOverLimit == nil {
@@ -235,45 +223,7 @@ func (l *Loop) overQuota(key plan.Key, plan plan.Plan) string {
 	}
 	cluster := l.source.ClusterOverLimit(key)
 	if cluster == "" {
-		l.quota.withdraw(key)
+		l.quota.Withdraw(key)
 	}
 	return cluster
-}
-
-// remove finishes a plan that deletes a Service or its last endpoints.
-func (l *Loop) remove(ctx context.Context, key plan.Key, planned plan.Plan, now time.Time) (outcome, error) {
-	ruling := ruling{}
-	if planned.Verdict == plan.Gone && !planned.Certain {
-		ruling = l.guard.rule(key, now)
-	}
-	if ruling.holds(now, false) && !ruling.unlessNotFound {
-		return l.hold(ctx, key, planned, ruling)
-	}
-	notFound, err := l.source.Confirm(ctx, key)
-	if err != nil {
-		return outcome{}, err
-	}
-	// The cache that was confirmed may be newer than the one that was planned on.
-	confirmed := l.source.Plan(key, time.Now())
-	if confirmed.Verdict != planned.Verdict || !l.source.Health.State().Healthy {
-		return outcome{}, kube.ErrCacheBehind
-	}
-	if ruling.holds(now, notFound) {
-		return l.hold(ctx, key, planned, ruling)
-	}
-	out, _, err := l.apply(ctx, key, confirmed, writer.Confirmed)
-	return out, err
-}
-
-func (l *Loop) hold(ctx context.Context, key plan.Key, planned plan.Plan, ruling ruling) (outcome, error) {
-	problem := plan.HeldProblem(l.source.Source, "this Service", ruling.replaced, ruling.until)
-	out := outcome{Report: Report{State: plan.StateHeld, Problems: append([]meta.Problem{problem}, planned.Problems...)}, wakeAt: ruling.until}
-	return out, l.writer.MarkHeld(ctx, l.Origin(key), ruling.since)
-}
-
-func afterWrite(ctx context.Context, p plan.Plan, result writer.Result, err error) error {
-	if p.AfterWrite == nil {
-		return nil
-	}
-	return p.AfterWrite(ctx, result, err)
 }

@@ -7,10 +7,12 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
+	"github.com/svcbridge/svcbridge/controller/core/report"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
@@ -35,11 +37,13 @@ type daemon struct {
 	*Settings
 	Remotes *remotes.Remotes
 	Writer  *writer.Writer
+	Events  *report.Events
 
 	enabled sets.Set[string]
 	// jobs holds the work that has no loop.
-	jobs   []ownedJob
-	events *events
+	jobs []ownedJob
+	// stores holds the reports of such work.
+	stores []*report.Store
 	ranges localRanges
 	// loaded is closed once the local caches are, and the remotes are known.
 	loaded chan struct{}
@@ -52,8 +56,6 @@ type daemon struct {
 
 	mu    sync.RWMutex
 	loops map[meta.Producer]*Loop
-	// boards holds the reports of work that has no loop.
-	boards []*Board
 }
 
 // NewManager sets up the given controllers. It makes no request.
@@ -63,7 +65,7 @@ func NewManager(local *rest.Config, settings *Settings, controllers []Definition
 		return nil, err
 	}
 	m := &Manager{
-		Local: informers.NewCluster(kube.LocalName, client, informers.ClusterOptions{Namespace: settings.WatchNamespace, AuditPeriod: settings.AuditPeriod}),
+		Local: informers.NewCluster(kube.LocalName, client, settings.clusterOptions(settings.WatchNamespace)),
 		daemon: &daemon{
 			Settings: settings,
 			enabled:  sets.New[string](),
@@ -72,9 +74,9 @@ func NewManager(local *rest.Config, settings *Settings, controllers []Definition
 			loops:    map[meta.Producer]*Loop{},
 		},
 	}
-	m.events = newEvents(m)
 	m.Writer = writer.New(m.Local, settings.Options, m.fewWorkers(), m.outputChanged)
-	m.Remotes = remotes.New(m.Local, settings.Remotes, settings.Limits, informers.ClusterOptions{Namespace: settings.RemoteNamespace(), AuditPeriod: settings.AuditPeriod})
+	m.Events = &report.Events{Services: m.Writer.Services, Lease: kube.ElectionLease(settings.Namespace, settings.Instance)}
+	m.Remotes = remotes.New(m.Local, settings.Remotes, settings.Limits, settings.clusterOptions(settings.RemoteNamespace()))
 	m.reportMissingNamespace(controllers)
 	for _, c := range controllers {
 		m.enabled.Insert(c.Name)
@@ -83,6 +85,17 @@ func NewManager(local *rest.Config, settings *Settings, controllers []Definition
 		}
 	}
 	return m, nil
+}
+
+func (s *Settings) clusterOptions(namespace string) informers.ClusterOptions {
+	return informers.ClusterOptions{Namespace: namespace, AuditPeriod: s.AuditPeriod, Originals: s.NotImported(labels.Everything())}
+}
+
+// NewStore returns a place for the reports of work that has no Loop, which the
+// status includes. It may be called only during setup.
+func (m *Manager) NewStore(producer meta.Producer) *report.Store {
+	m.stores = append(m.stores, report.NewStore(producer, m.Events))
+	return m.stores[len(m.stores)-1]
 }
 
 // fewWorkers is how many stand by for live keys, and how many bulk writes are
@@ -121,7 +134,9 @@ func (m *Manager) Ready() bool { return isClosed(m.loaded) }
 // none can write any more. It may be called only once.
 func (m *Manager) Lead(ctx context.Context) {
 	klog.InfoS("Starting the workers", "dryRun", m.DryRun)
-	defer m.events.start(ctx)()
+	if !m.DryRun {
+		m.Events.Start(ctx, m.Local.Client.CoreV1())
+	}
 	m.term, m.electedAt = ctx, time.Now()
 	close(m.elected)
 	<-ctx.Done()
@@ -156,7 +171,7 @@ func (m *Manager) outputChanged(origin meta.Origin, echo bool) {
 		return
 	}
 	if !loop.queue.Working(origin.Key) { // or else its worker does this
-		loop.settle(origin.Key)
+		loop.forgetIfEmpty(origin.Key)
 	}
 	if echo {
 		loop.Add(origin.Key, queue.Bulk)

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/controller/core/report"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/kube/writer"
@@ -25,21 +26,21 @@ func (m *Manager) reportMissingNamespace(controllers []Definition) {
 		return
 	}
 	services := m.Local.Services(labels.Everything())
-	board, key := m.NewBoard(meta.Producer{Controller: controllers[0].Name, Source: kube.LocalName}), plan.Key{Name: m.WatchNamespace}
+	store, key := m.NewStore(meta.Producer{Controller: controllers[0].Name, Source: kube.LocalName}), plan.Key{Name: m.WatchNamespace}
 	problem := meta.Problemf(meta.ReasonNamespaceMissing,
 		"the namespace %q of --watch-namespace is missing or being deleted; create it, or correct the flag", m.WatchNamespace)
 
 	look := func(ctx context.Context) {
 		// A cached Service shows without a request that its namespace exists.
 		if slices.ContainsFunc(services.List(), func(svc *corev1.Service) bool { return svc.DeletionTimestamp == nil }) {
-			board.Post(key, Report{})
+			store.Post(key, report.Report{})
 			return
 		}
 		switch missing, err := writer.NamespaceMissing(ctx, m.Local.Client, m.WatchNamespace); {
 		case missing:
-			board.Post(key, Report{Problems: []meta.Problem{problem}})
+			store.Post(key, report.Report{Problems: []meta.Problem{problem}})
 		case err == nil:
-			board.Post(key, Report{})
+			store.Post(key, report.Report{})
 		}
 	}
 	m.Local.Go(func(ctx context.Context) {

@@ -28,15 +28,13 @@ type Source struct {
 
 	// The rest is optional.
 
-	// ClusterID returns the ID of the remote cluster that the source is, or "".
-	ClusterID func() string
 	// ReadyEndpoints counts the endpoints of a Service whose slices are not ours.
 	ReadyEndpoints func(*corev1.Service) int
 	// AlwaysPresent marks keys that are always there, and so don't count when the
 	// guard asks whether a listing removes everything.
 	AlwaysPresent func(plan.Key) bool
-	// ClusterOverLimit is for a source that several clusters feed. It names the one whose
-	// excess a key is, and --max-services-per-source refuses no key without one.
+	// ClusterOverLimit is for a source that several clusters feed. It returns the
+	// cluster that is over --max-services-per-source and offers key, or "" to admit key.
 	ClusterOverLimit func(plan.Key) (cluster string)
 	// Warnings returns what the status should say about the source, apart from its health.
 	Warnings func() []string
@@ -49,11 +47,4 @@ func (s Source) warnings() []string {
 		return nil
 	}
 	return s.Warnings()
-}
-
-func (s Source) clusterID() string {
-	if s.ClusterID == nil {
-		return ""
-	}
-	return s.ClusterID()
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -105,16 +104,16 @@ func (m *Manager) eachService(sources map[string]report.SourceStatus, visit func
 	for producer := range sets.KeySet(loops).Insert(m.Writer.Producers()...) {
 		loop := loops[producer]
 		override, why := m.sourceState(loop, sources[producer.Source], producer)
-		var reports map[plan.Key]Report
+		var reports map[plan.Key]report.Report
 		var unchecked sets.Set[plan.Key]
 		if loop != nil {
-			reports, unchecked = loop.board.snapshot(), loop.unchecked()
+			reports, unchecked = loop.reports.Snapshot(), loop.unchecked()
 		}
 		for key := range m.Writer.Keys(producer).Union(sets.KeySet(reports)) {
 			r := row{origin: meta.Origin{Producer: producer, Key: key}, loop: loop}
 			services := m.Writer.Services(r.origin)
-			report, reported := reports[key]
-			r.state, r.reason = report.describe(len(services) > 0)
+			last, reported := reports[key]
+			r.state, r.reason = last.Describe(len(services) > 0)
 			if override != "" && len(services) > 0 && r.state != plan.StateHeld {
 				r.state, r.reason = override, why
 			}
@@ -129,12 +128,10 @@ func (m *Manager) eachService(sources map[string]report.SourceStatus, visit func
 			}
 		}
 	}
-	m.mu.RLock()
-	defer m.mu.RUnlock()
-	for _, board := range m.boards {
-		for key, report := range board.snapshot() {
-			state, reason := report.describe(false)
-			visit(row{origin: meta.Origin{Producer: board.producer, Key: key}, state: state, reason: reason})
+	for _, store := range m.stores {
+		for key, last := range store.Snapshot() {
+			state, reason := last.Describe(false)
+			visit(row{origin: meta.Origin{Producer: store.Producer, Key: key}, state: state, reason: reason})
 		}
 	}
 }
@@ -184,26 +181,6 @@ func (l *Loop) unchecked() sets.Set[plan.Key] {
 	recheck := slices.MaxFunc([]time.Time{l.manager.electedAt, l.source.Health.State().Since, l.manager.Local.Health.State().Since}, time.Time.Compare)
 	cutoff := slices.MaxFunc([]time.Time{recheck.Add(time.Second), time.Now().Add(-overdue)}, time.Time.Compare)
 	return sets.New(l.queue.PendingBefore(cutoff)...)
-}
-
-func (r Report) describe(exists bool) (plan.State, string) {
-	var reasons []string
-	for _, problem := range r.Problems {
-		reasons = append(reasons, problem.Reason+": "+problem.Message)
-	}
-	if r.failure != "" && !slices.ContainsFunc(reasons, func(reason string) bool { return strings.Contains(reason, r.failure) }) {
-		reasons = append(reasons, "retrying: "+r.failure)
-	}
-	state := plan.StateSynced
-	if len(reasons) > 0 && exists {
-		state = plan.StateDegraded
-	} else if len(reasons) > 0 {
-		state = plan.StateBlocked
-	}
-	if r.Note != "" {
-		reasons = append(reasons, r.Note)
-	}
-	return cmp.Or(r.State, state), strings.Join(reasons, ". ")
 }
 
 func (m *Manager) readyEndpoints(r row) int {

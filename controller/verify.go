@@ -88,10 +88,10 @@ func (m *Manager) Verify(ctx context.Context, timeout time.Duration) (Verificati
 		}
 		time.Sleep(verifyPoll)
 	}
-	for _, board := range m.boards {
-		for key, report := range board.snapshot() {
-			_, reason := report.describe(false)
-			result.add(meta.Origin{Producer: board.producer, Key: key}, writer.Difference{Service: key, Text: reason})
+	for _, store := range m.stores {
+		for key, last := range store.Snapshot() {
+			_, reason := last.Describe(false)
+			result.add(meta.Origin{Producer: store.Producer, Key: key}, writer.Difference{Service: key, Text: reason})
 		}
 	}
 	slices.SortStableFunc(result.Differences, func(a, b Difference) int {
@@ -208,10 +208,9 @@ func (f *finding) record(ctx context.Context) context.Context {
 }
 
 func (l *Loop) verify(ctx context.Context, key plan.Key, deadline time.Time) (f finding) {
-	l.guard.begin()
 	out, err := l.sync(f.record(ctx), key, time.Now())
-	l.quota.release(key)
-	state, reason := out.describe(true)
+	l.quota.Release(key)
+	state, reason := out.Describe(true)
 	switch {
 	case err != nil:
 		f.undecided = kube.Redact(err)

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -84,7 +85,17 @@ func Connect(cluster string, base *rest.Config, timeout time.Duration) (*Client,
 }
 
 // Close ends the client's connections.
-func (c *Client) Close() { c.dialer.CloseAll() }
+func (c *Client) Close() {
+	if c.dialer != nil { // A fake has none.
+		c.dialer.CloseAll()
+	}
+}
+
+// Serves reports whether a server may have an API, given as a group or as
+// group/version. A list can't tell, since it is forbidden before it is not found.
+func (c *Client) Serves(ctx context.Context, api string) bool {
+	return !apierrors.IsNotFound(c.CoreV1().RESTClient().Get().AbsPath("/apis", api).Do(ctx).Error())
+}
 
 type bulkKey struct{}
 

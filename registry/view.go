@@ -8,14 +8,15 @@ import (
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	apimeta "k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/pager"
 )
 
 const (
-	pageSize    = 500
 	readTimeout = 10 * time.Second
 	// A list that takes this long may have sat out an outage.
 	slowAnswer = time.Second
@@ -177,28 +178,24 @@ func (v *view) list(ctx context.Context) (string, error) {
 
 // fetch reads all pages of one consistent list.
 func (v *view) fetch(ctx context.Context) (*coordinationv1.LeaseList, error) {
-	all := &coordinationv1.LeaseList{}
-	options := v.selector
-	options.Limit = pageSize
-	for {
+	list, _, err := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		var date time.Time
-		pageCtx, cancel := context.WithTimeout(context.WithValue(ctx, dateKey{}, &date), readTimeout)
-		page, err := v.client.leases.List(pageCtx, options)
-		cancel()
-		if apierrors.IsResourceExpired(err) && options.Continue != "" {
-			all.Items, options = nil, v.selector // compacted meanwhile: take it in one piece
-			continue
+		ctx, cancel := context.WithTimeout(context.WithValue(ctx, dateKey{}, &date), readTimeout)
+		defer cancel()
+		page, err := v.client.leases.List(ctx, options)
+		if err == nil {
+			v.tracker.SetServerTime(date, time.Now())
 		}
-		if err != nil {
-			return nil, err
-		}
-		v.tracker.SetServerTime(date, time.Now())
-		all.Items = append(all.Items, page.Items...)
-		all.ResourceVersion = page.ResourceVersion
-		if options.Continue = page.Continue; options.Continue == "" {
-			return all, nil
-		}
+		return page, err
+	}).List(ctx, v.selector)
+	if err != nil {
+		return nil, err
 	}
+	all := &coordinationv1.LeaseList{ListMeta: metav1.ListMeta{ResourceVersion: list.(metav1.ListInterface).GetResourceVersion()}}
+	return all, apimeta.EachListItem(list, func(item runtime.Object) error {
+		all.Items = append(all.Items, *item.(*coordinationv1.Lease))
+		return nil
+	})
 }
 
 // apply takes in one event, and reports false if it was a mere renewal.

@@ -132,7 +132,7 @@ func (c Check) testWatchNamespace(ctx context.Context, f *findings, client *kube
 func (c Check) testAPIs(ctx context.Context, f *findings, client *kube.Client) {
 	for _, definition := range c.Controllers {
 		for _, api := range definition.OptionalAPIs {
-			if apierrors.IsNotFound(client.CoreV1().RESTClient().Get().AbsPath("/apis", api.GroupVersion).Do(ctx).Error()) {
+			if !client.Serves(ctx, api.GroupVersion) {
 				f.add(Warning, api.GroupVersion+" is not served", api.Without)
 			}
 		}

@@ -98,7 +98,7 @@ func (p Pruner) Find(ctx context.Context, scope Scope) ([]*Leftover, error) {
 			found = append(found, leftover) // a merged Service outlives one of its clusters
 		}
 	})
-	if err == nil && (scope.All || scope.Source == kube.LocalName) && p.mayServe(ctx, importKind) {
+	if err == nil && (scope.All || scope.Source == kube.LocalName) && p.cluster.Serves(ctx, importKind.resource.Group) {
 		err = kube.IgnoreNotFound(p.each(ctx, importKind, scope, ours, func(_ metav1.Object, leftover *Leftover) {
 			found = append(found, leftover)
 		}))
@@ -107,12 +107,6 @@ func (p Pruner) Find(ctx context.Context, scope Scope) ([]*Leftover, error) {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
 	return found, err
-}
-
-// mayServe is false if a kind's API is not installed. A listing can't tell, as
-// it is forbidden before it is not found.
-func (p Pruner) mayServe(ctx context.Context, k kind) bool {
-	return !apierrors.IsNotFound(p.cluster.CoreV1().RESTClient().Get().AbsPath("/apis", k.resource.Group).Do(ctx).Error())
 }
 
 func (s Scope) picks(obj metav1.Object) bool {

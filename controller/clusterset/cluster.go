@@ -13,10 +13,9 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 	mcsclient "sigs.k8s.io/mcs-api/pkg/client/clientset/versioned/typed/apis/v1beta1"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/guard"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube/informers"
-	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/queue"
 )
 
@@ -24,22 +23,21 @@ import (
 // can hang for a while before it counts as unhealthy.
 const confirmTimeout = 5 * time.Second
 
-// original matches the Services that may join: those that are not copies.
-var original = meta.NotImported(labels.Everything())
-
 // cluster is the caches of one cluster in the set, the local one included.
 type cluster struct {
 	name   string
 	health *informers.Health
 	id     func() string
 	client *mcsclient.MulticlusterV1beta1Client
-	guard  *controller.ShareGuard
+	guard  *guard.Guard
 	// labelled is a watch of its own, so that labels that went while we were not
 	// looking show as missing from a listing. That is what the guard holds.
 	labelled *informers.Informer[*corev1.Service]
 	// services has them all, as nothing marks the Service of a ServiceExport.
 	services *informers.Informer[*corev1.Service]
-	exports  *informers.Recent[*mcs.ServiceExport]
+	exports  *informers.Informer[*mcs.ServiceExport]
+	// originals matches the Services that are not copies, and so may join.
+	originals labels.Selector
 
 	// following keeps one handler from overtaking another with an older answer.
 	following sync.Mutex
@@ -53,17 +51,17 @@ func (s *set) watch(name string, from *informers.Cluster, services labels.Select
 		return nil, fmt.Errorf("set up the client for the ServiceExports of %s: %w", name, err)
 	}
 	c := &cluster{
-		name:     name,
-		health:   from.Health,
-		id:       from.ID,
-		client:   client,
-		labelled: from.Services(meta.OptedIn(s.selector)),
-		services: from.Services(services),
-		exports: informers.NewRecent(informers.Inform(from, mcs.ServiceExportPluralName, client.ServiceExports,
-			informers.Options[*mcs.ServiceExport]{Optional: true})),
+		name:      name,
+		health:    from.Health,
+		id:        from.ID,
+		client:    client,
+		labelled:  from.Services(s.manager.OptedIn(s.selector)),
+		services:  from.Services(services),
+		exports:   informers.Inform(from, mcs.ServiceExportPluralName, client.ServiceExports, informers.Options[*mcs.ServiceExport]{Optional: true}),
+		originals: from.Originals,
 		endpoints: from.Slices().NewFollower(func(key plan.Key) { s.changed(name, key) }),
 	}
-	c.guard = s.loop.NewShareGuard(from, mcs.LabelSourceCluster, name, c.joins)
+	c.guard = s.loop.NewClusterGuard(from, name, c.joins)
 
 	changed := func(key plan.Key, listed bool) {
 		s.follow(c, key)
@@ -71,7 +69,7 @@ func (s *set) watch(name string, from *informers.Cluster, services labels.Select
 			s.loop.AddFrom(name, key, queue.Bulk)
 			return
 		}
-		c.guard.Witness(key)
+		c.guard.ObserveEvent(key)
 		s.changed(name, key)
 	}
 	c.labelled.OnChange(func(change informers.Change[*corev1.Service]) { changed(change.Name, change.Listed) })
@@ -105,6 +103,7 @@ func (c *cluster) candidate(key plan.Key) candidate {
 			o.service = c.services.Get(key)
 		}
 	}
+	o.imported = o.service != nil && !c.originals.Matches(labels.Set(o.service.Labels))
 	return o
 }
 

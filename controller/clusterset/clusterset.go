@@ -44,6 +44,7 @@ func New() controller.Definition {
 	flags.DurationVar(&opts.failoverAfter, "failover-after", 0, "withdraw a cluster from merged Services once it has been unreachable for this long; 0 is never")
 	return controller.Definition{
 		Name:        name,
+		Imports:     true,
 		Flags:       flags,
 		Shares:      slices.Concat(controller.RemoteFlags, []string{"adopt", "create-namespaces"}),
 		Validate:    opts.validate,

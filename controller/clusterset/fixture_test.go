@@ -58,7 +58,7 @@ func (s site) view(cluster string) view {
 		s.edit(svc, export)
 	}
 	v := absent()
-	v.candidate, v.slices, v.slicesLoaded = candidate{service: svc, export: export}, []*discoveryv1.EndpointSlice{slice}, true
+	v.candidate, v.slices, v.slicesLoaded = candidate{service: svc, export: export, imported: svc.Labels["svcbridge.io/controller"] == "mirror"}, []*discoveryv1.EndpointSlice{slice}, true
 	if s.byLabel {
 		v.labelled, v.export = true, nil
 	}
@@ -97,7 +97,7 @@ func (b *bench) cut(cluster string, restart bool) {
 func (b *bench) run() plan.Plan {
 	b.in.localFailover = failoverAnnotationsOf(b.in.views[b.home].service)
 	for range 2 {
-		if b.last = b.plan(b.in, b.now); b.last.Verdict != plan.Skip {
+		if b.last, _ = b.plan(b.in, b.now); b.last.Verdict != plan.Skip {
 			b.store()
 		}
 	}

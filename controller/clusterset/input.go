@@ -5,10 +5,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/guard"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
@@ -38,13 +37,15 @@ type view struct {
 	slices       []*discoveryv1.EndpointSlice
 	slicesLoaded bool
 	// hold is set if the cluster no longer joins, and its share must stay.
-	hold *controller.ShareHold
+	hold *guard.Hold
 }
 
 // candidate is a cluster's attempt to join. The zero value is none.
 type candidate struct {
 	service  *corev1.Service
 	labelled bool
+	// imported is true if the Service is itself a copy from other clusters.
+	imported bool
 	export   *mcs.ServiceExport
 }
 
@@ -61,7 +62,7 @@ func (o candidate) validity() (_ mcs.ServiceExportConditionReason, message strin
 		return mcs.ServiceExportReasonNoService, "there is no Service of this name yet"
 	case o.service.Spec.Type == corev1.ServiceTypeExternalName:
 		return mcs.ServiceExportReasonInvalidServiceType, "an ExternalName Service has no endpoints to merge; change its type, or stop exporting it"
-	case !original.Matches(labels.Set(o.service.Labels)):
+	case o.imported:
 		return mcs.ServiceExportReasonInvalidServiceType, "the Service is itself imported from other clusters; export the original instead"
 	}
 	return mcs.ServiceExportReasonValid, "the Service can be exported"

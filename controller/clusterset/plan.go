@@ -42,18 +42,19 @@ type decision struct {
 	standby map[string]sets.Set[string]
 }
 
-func (p planner) plan(in input, now time.Time) plan.Plan {
+// plan also returns the merge behind a plan, from which the MCS objects are written.
+func (p planner) plan(in input, now time.Time) (plan.Plan, decision) {
 	last := in.record()
 	d := decision{input: in, members: p.members(in, last)}
 	if len(d.members) == 0 {
-		return p.planWithoutMembers(in, now)
+		return p.planWithoutMembers(in, now), d
 	}
 	if unknown := in.unknownClusters(); in.adopting && len(unknown) > 0 {
 		// Adoption removes the other tool's slices, theirs among them.
-		return plan.Plan{Verdict: plan.Skip, Note: "the takeover waits until " + kube.Sample(unknown) + " can be read"}
+		return plan.Plan{Verdict: plan.Skip, Note: "the takeover waits until " + kube.Sample(unknown) + " can be read"}, d
 	}
 	if due := in.loadDeadline(); len(in.services) == 0 && now.Before(due) {
-		return plan.Plan{Verdict: plan.Skip, WakeAt: due}
+		return plan.Plan{Verdict: plan.Skip, WakeAt: due}, d
 	}
 	d.merge = mergeSpecs(d.members)
 	policy, policyErr := choosePolicy(p.home, in, d.members)
@@ -65,14 +66,14 @@ func (p planner) plan(in input, now time.Time) plan.Plan {
 	d.routing = p.route(in, last, d.members, routing{policy: policy, ready: ready}, now)
 	d.standby = d.standbyPorts()
 
-	plan := plan.Plan{Verdict: plan.Want, Services: p.services(d), WakeAt: d.routing.wakeAt}
+	planned := plan.Plan{Verdict: plan.Want, Services: p.services(d), WakeAt: d.routing.wakeAt}
 	for _, m := range d.members {
 		if m.state == held {
-			plan.WakeAt = kube.Earliest(plan.WakeAt, m.view.hold.Until)
+			planned.WakeAt = kube.Earliest(planned.WakeAt, m.view.hold.Until)
 		}
 	}
-	plan.State, plan.Note, plan.Problems = d.state(), d.note(), slices.Concat(p.refusals(in), d.problems(policyErr))
-	return plan
+	planned.State, planned.Note, planned.Problems = d.state(), d.note(), slices.Concat(p.refusals(in), d.problems(policyErr))
+	return planned, d
 }
 
 func (p planner) planWithoutMembers(in input, now time.Time) plan.Plan {

@@ -10,6 +10,7 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/guard"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/kube/remotes"
@@ -85,7 +86,7 @@ func TestFailbackWaitsForSteadiness(t *testing.T) {
 }
 
 func TestMissingClusters(t *testing.T) {
-	hold := func(h controller.ShareHold) func(*bench) {
+	hold := func(h guard.Hold) func(*bench) {
 		return func(b *bench) { b.in.views["east"] = view{health: absent().health, hold: &h} }
 	}
 	for _, test := range []struct {
@@ -106,8 +107,8 @@ func TestMissingClusters(t *testing.T) {
 		}, "east", plan.StateWaiting},
 		{"removed", func(b *bench) { delete(b.in.views, "east") }, "east,west", plan.StateOrphaned},
 		{"removed and pruned", func(b *bench) { delete(b.in.views, "east"); b.in.slices = b.in.slicesOf("west") }, "west", ""},
-		{"held", hold(controller.ShareHold{Since: epoch}), "east,west", plan.StateHeld},
-		{"about to be confirmed", hold(controller.ShareHold{Since: epoch, Tentative: true}), "east,west", plan.StateWaiting},
+		{"held", hold(guard.Hold{Since: epoch}), "east,west", plan.StateHeld},
+		{"about to be confirmed", hold(guard.Hold{Since: epoch, Tentative: true}), "east,west", plan.StateWaiting},
 		{"outside --allowed-cidrs", func(b *bench) {
 			b.allowed = map[string][]netip.Prefix{"east": {netip.MustParsePrefix("192.0.2.0/24")}}
 		}, "west", ""},

@@ -30,7 +30,9 @@ type set struct {
 	selector labels.Selector
 	loop     *controller.Loop
 	local    *cluster
-	imports  *informers.Recent[*mcs.ServiceImport]
+	imports  *writer.MutationCache[*mcs.ServiceImport]
+	// exports has the local ServiceExports with the conditions that we wrote.
+	exports *writer.MutationCache[*mcs.ServiceExport]
 
 	mu       sync.RWMutex
 	clusters map[string]*cluster
@@ -59,9 +61,11 @@ func setup(m *controller.Manager, opts *options) (err error) {
 			s.loop.AddFrom(s.local.name, change.Name, queue.Live)
 		}
 	})
-	s.imports = informers.NewRecent(informers.Inform(m.Local, mcs.ServiceImportPluralName, s.local.client.ServiceImports,
-		informers.Options[*mcs.ServiceImport]{Optional: true}))
-	s.imports.OnChange(func(change informers.Change[*mcs.ServiceImport]) { s.loop.Add(change.Name, queue.Bulk) })
+	imports := informers.Inform(m.Local, mcs.ServiceImportPluralName, s.local.client.ServiceImports, informers.Options[*mcs.ServiceImport]{Optional: true})
+	s.imports = writer.NewMutationCache(m.Writer, imports, s.local.client.ServiceImports,
+		func(change informers.Change[*mcs.ServiceImport]) { s.loop.Add(change.Name, queue.Bulk) })
+	s.exports = writer.NewMutationCache(m.Writer, s.local.exports, s.local.client.ServiceExports,
+		func(change informers.Change[*mcs.ServiceExport]) { s.loop.Add(change.Name, queue.Bulk) })
 	s.imports.OnInstall(s.loop.AddAll)
 	m.Remotes.OnAdd(name, s.addRemote)
 	return nil
@@ -72,7 +76,7 @@ func (s *set) addRemote(remote *informers.Cluster) {
 		klog.ErrorS(nil, "A remote with this cluster's own name is left out of the clusterset; rename it, or correct --cluster-name", "source", remote.Name)
 		return
 	}
-	c, err := s.watch(remote.Name, remote, original)
+	c, err := s.watch(remote.Name, remote, remote.Originals)
 	if err != nil {
 		remote.Health.NewStream(mcs.ServiceExportPluralName).Fail(err)
 		return
@@ -146,7 +150,9 @@ func (s *set) input(key plan.Key, now time.Time) input {
 			v.slices, v.slicesLoaded = c.endpoints.Of(key)
 		}
 		if v.health.Healthy && !v.joins() {
-			v.hold = c.guard.Hold(key, now)
+			if hold := c.guard.Decide(key, now); hold.Active(now) {
+				v.hold = &hold
+			}
 		}
 		in.views[c.name] = v
 	}
@@ -187,27 +193,27 @@ func (s *set) confirm(ctx context.Context, key plan.Key) (bool, error) {
 }
 
 func (s *set) plan(key plan.Key, now time.Time) plan.Plan {
-	planned := s.planner.plan(s.input(key, now), now)
+	planned, d := s.planner.plan(s.input(key, now), now)
 	if planned.Verdict != plan.Skip {
 		planned.AfterWrite = func(ctx context.Context, result writer.Result, err error) error {
-			return s.afterWrite(ctx, key, result, err)
+			return s.afterWrite(ctx, d, result, err)
 		}
 	}
 	return planned
 }
 
-func (s *set) afterWrite(ctx context.Context, key plan.Key, result writer.Result, writeErr error) error {
+func (s *set) afterWrite(ctx context.Context, d decision, result writer.Result, writeErr error) error {
 	if writeErr == nil && result.Withheld || writeErr != nil && kube.IsRace(writeErr) {
 		return nil // The plan is about to be applied again.
 	}
-	in := s.input(key, time.Now())
-	if err := s.publish(ctx, in, result, writeErr); err != nil || writeErr != nil {
+	if err := s.publish(ctx, d, result, writeErr); err != nil || writeErr != nil {
 		return err
 	}
+	key := d.key
 	for _, c := range s.snapshot() {
-		c.guard.Applied(key)
-		if hold := in.views[c.name].hold; hold != nil && hold.Tentative {
-			notFound, err := c.confirm(ctx, key, in.record().Members[c.name].Exported)
+		c.guard.ObservePlanned(key)
+		if hold := d.views[c.name].hold; hold != nil && hold.Tentative {
+			notFound, err := c.confirm(ctx, key, d.record().Members[c.name].Exported)
 			if err != nil {
 				return err
 			}

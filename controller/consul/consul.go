@@ -18,12 +18,13 @@ const name = "consul"
 func New() controller.Definition {
 	opts := &options{}
 	return controller.Definition{
-		Name:     name,
-		Flags:    opts.flags(),
-		Shares:   []string{"adopt", "create-namespaces", "stale-after"},
-		Validate: opts.validate,
-		Setup:    func(m *controller.Manager) error { return setup(m, opts) },
-		Check:    func(ctx context.Context) ([]string, error) { return nil, check(ctx, opts) },
+		Name:      name,
+		Flags:     opts.flags(),
+		Shares:    []string{"adopt", "create-namespaces", "stale-after"},
+		Validate:  opts.validate,
+		Setup:     func(m *controller.Manager) error { return setup(m, opts) },
+		Check:     func(ctx context.Context) ([]string, error) { return nil, check(ctx, opts) },
+		OwnSource: true,
 	}
 }
 

@@ -142,7 +142,7 @@ func (b *builder) copyService(t definition.Target) {
 // checkNoLoop refuses a target Service whose endpoints are copies. Copies of copies could form a
 // cycle, in which a dead endpoint would stay for ever.
 func (b *builder) checkNoLoop(svc *corev1.Service) error {
-	imported := !meta.NotImported(labels.Everything()).Matches(labels.Set(svc.Labels))
+	imported := !b.copiers.NotImported(labels.Everything()).Matches(labels.Set(svc.Labels))
 	origin, _ := meta.OriginOf(svc)
 	if imported || origin.Controller == name && (len(svc.Spec.Selector) == 0 || origin.Key == b.key) {
 		return fmt.Errorf("the target %s/%s only has copies of other endpoints; name the Service that they come from", svc.Namespace, svc.Name)

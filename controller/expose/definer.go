@@ -19,6 +19,7 @@ import (
 
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/controller/core/report"
 	"github.com/svcbridge/svcbridge/controller/expose/definition"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/informers"
@@ -35,8 +36,8 @@ const batchWindow = 100 * time.Millisecond
 // ConfigMaps.
 type definer struct {
 	*caches
-	pool  *controller.Pool
-	board *controller.Board
+	pool    *controller.Pool
+	reports *report.Store
 
 	mu sync.Mutex
 	// namespaces holds the state of each namespace that was just written to or has problems.
@@ -50,7 +51,7 @@ type namespaceState struct {
 
 func newDefiner(c *caches) *definer {
 	m := c.manager
-	d := &definer{caches: c, board: m.NewBoard(producer), namespaces: map[string]namespaceState{}}
+	d := &definer{caches: c, reports: m.NewStore(producer), namespaces: map[string]namespaceState{}}
 	d.pool = m.NewPool(m.Local, controller.Job{Name: name + "/definitions", Keys: d.keys, Sync: d.sync})
 	m.Local.Health.OnChange(d.pool.AddAll)
 	// If a ConfigMap was created and deleted while the watch was broken, the relist brings no
@@ -238,7 +239,7 @@ func (d *definer) post(problems []meta.Problem, earlier sets.Set[plan.Key]) sets
 		lines[key] = append(lines[key], problem)
 	}
 	for key := range earlier.Union(sets.KeySet(lines)) {
-		d.board.Post(key, controller.Report{Problems: lines[key]})
+		d.reports.Post(key, report.Report{Problems: lines[key]})
 	}
 	return sets.KeySet(lines)
 }

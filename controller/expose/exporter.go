@@ -72,6 +72,7 @@ func (e *exporter) plan(key plan.Key, _ time.Time) plan.Plan {
 	return planner{
 		key:       key,
 		entry:     e.entry(key),
+		copiers:   e.manager.Copiers,
 		configMap: plan.Reference("v1", "ConfigMap", e.configMapOrStub(key.Namespace)),
 		owned:     e.manager.Writer.Services(origin),
 		annotated: func() []*object { return e.objects.annotated(key.String()) },

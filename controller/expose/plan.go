@@ -48,6 +48,7 @@ type planner struct {
 	// entry is nil if the ConfigMap has none for the address.
 	entry     *entry
 	configMap corev1.ObjectReference
+	copiers   meta.Copiers
 	// owned are the address's Services, as of our latest write.
 	owned []*corev1.Service
 	// annotated returns the annotated objects that name the address.

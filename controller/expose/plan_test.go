@@ -29,8 +29,9 @@ type world struct {
 func newWorld(address, text string) *world {
 	w := &world{services: map[string]*corev1.Service{}, endpoints: map[string][]*discoveryv1.EndpointSlice{}}
 	w.planner = planner{
-		key:   key(address),
-		entry: newEntry(key(address), text),
+		copiers: meta.Copiers{Importers: []string{"mirror", "clusterset"}},
+		key:     key(address),
+		entry:   newEntry(key(address), text),
 		annotated: func() []*object {
 			return slices.DeleteFunc(slices.Clone(w.objects), func(o *object) bool { return o.address() != address })
 		},

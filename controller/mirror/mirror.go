@@ -25,6 +25,7 @@ func New() controller.Definition {
 	opts := newOptions()
 	return controller.Definition{
 		Name:     name,
+		Imports:  true,
 		Flags:    opts.flags(),
 		Shares:   slices.Concat(controller.RemoteFlags, []string{"stale-after", "adopt", "create-namespaces"}),
 		Validate: opts.validate,
@@ -44,7 +45,7 @@ func New() controller.Definition {
 // follow gives one remote its informers and its loop.
 func follow(m *controller.Manager, remote *informers.Cluster, opts *options) {
 	planner := opts.planner(remote.Name, m.Settings)
-	services := remote.Services(meta.OptedIn(opts.selector.Selector))
+	services := remote.Services(m.OptedIn(opts.selector.Selector))
 	targets := newTargets(&planner, m.Writer, services)
 	var loop *controller.Loop
 	endpoints := remote.Slices().NewFollower(func(key plan.Key) { loop.Add(key, queue.Live) })
@@ -63,7 +64,6 @@ func follow(m *controller.Manager, remote *informers.Cluster, opts *options) {
 			return plan
 		},
 		Confirm:   services.Confirm,
-		ClusterID: remote.ID,
 		GoesStale: true,
 	})
 	services.OnChange(func(change informers.Change[*corev1.Service]) {

@@ -115,7 +115,7 @@ func TestCopiesExactlyTheAllowedAddresses(t *testing.T) {
 		if diff := cmp.Diff(want, got); diff != "" || len(plan.Services[0].Slices) != len(source) || (len(plan.Problems) == 1) != outside {
 			t.Fatalf("problems %v, addresses:\n%s", plan.Problems, diff)
 		}
-		if meta.NotImported(labels.Everything()).Matches(labels.Set(plan.Services[0].Service.Labels)) || len(web.Labels) != 2 {
+		if (meta.Copiers{Importers: []string{name}}).NotImported(labels.Everything()).Matches(labels.Set(plan.Services[0].Service.Labels)) || len(web.Labels) != 2 {
 			t.Fatal("the mirror could be mirrored again, or the source was changed")
 		}
 	})

@@ -29,10 +29,11 @@ const name = "surrogate"
 func New() controller.Definition {
 	opts := &options{}
 	return controller.Definition{
-		Name:     name,
-		Flags:    opts.flags(),
-		Shares:   []string{"adopt"},
-		Validate: opts.validate,
+		Name:           name,
+		InheritsLabels: true,
+		Flags:          opts.flags(),
+		Shares:         []string{"adopt"},
+		Validate:       opts.validate,
 		Setup: func(m *controller.Manager) error {
 			planner, err := opts.planner()
 			if err == nil {
@@ -119,10 +120,10 @@ func (s *surrogates) announce(update informers.Change[*corev1.Service]) {
 	metrics.SurrogateSwitches.WithLabelValues(string(next)).Inc()
 	about := plan.Reference("v1", "Service", twin)
 	if next == stateFallback {
-		s.manager.Event(about, corev1.EventTypeWarning, "FellBack",
+		s.manager.Events.Record(about, corev1.EventTypeWarning, "FellBack",
 			fmt.Sprintf("%s has too few ready endpoints, so all Pods of %s are selected", strict, twin.Labels[labelOrigin]))
 	} else {
-		s.manager.Event(about, corev1.EventTypeNormal, "Returned",
+		s.manager.Events.Record(about, corev1.EventTypeNormal, "Returned",
 			fmt.Sprintf("%s is ready, so only Pods with %s=%s are selected", strict, s.planner.label, twin.Labels[labelValue]))
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	k8sinformers "k8s.io/client-go/informers"
 	"k8s.io/klog/v2"
 
 	"github.com/svcbridge/svcbridge/kube"
@@ -20,6 +21,8 @@ type ClusterOptions struct {
 	// AuditPeriod is how often each cache is compared with the server, or 0 for
 	// only after a watch was interrupted.
 	AuditPeriod time.Duration
+	// Originals selects the slices that SliceCache may hold.
+	Originals labels.Selector
 }
 
 // Cluster is one API server with the informers and goroutines that depend on
@@ -41,12 +44,17 @@ type sharedCluster struct {
 	// overall covers the informers of all controllers.
 	overall     *Health
 	controllers []controllerHealth
-	services    map[string]*Informer[*corev1.Service]
-	slices      *SliceCache
+	// factories has one entry for each scope. A factory tells informers apart by
+	// their type alone, so each selector needs its own, as everywhere in client-go.
+	factories map[scope]k8sinformers.SharedInformerFactory
+	slices    *SliceCache
 	// informers holds the status of each Informer.
 	informers []*StreamStatus
 	tasks     []func(context.Context)
 }
+
+// scope is what narrows an informer's list and watch.
+type scope struct{ namespace, name, selector string }
 
 type controllerHealth struct {
 	name   string
@@ -57,7 +65,7 @@ type controllerHealth struct {
 func NewCluster(name string, client *kube.Client, opts ClusterOptions) *Cluster {
 	return &Cluster{Health: NewHealth(""), sharedCluster: &sharedCluster{
 		ClusterOptions: opts, Name: name, Client: client,
-		overall: NewHealth(name), services: map[string]*Informer[*corev1.Service]{},
+		overall: NewHealth(name), factories: map[scope]k8sinformers.SharedInformerFactory{},
 	}}
 }
 
@@ -102,6 +110,10 @@ func (c *Cluster) Go(task func(context.Context)) { c.tasks = append(c.tasks, tas
 func (c *Cluster) Run(ctx context.Context) {
 	defer c.Client.Close()
 	var running sync.WaitGroup
+	for _, factory := range c.factories {
+		factory.StartWithContext(ctx)
+		defer factory.Shutdown()
+	}
 	for _, task := range c.tasks {
 		running.Go(func() { task(ctx) })
 	}
@@ -113,16 +125,9 @@ func (c *Cluster) Run(ctx context.Context) {
 	klog.V(2).InfoS("Stopped watching", "cluster", c.Name)
 }
 
-// Services returns the informer for the Services that selector matches. All
-// who ask with the same selector share one.
+// Services returns the informer for the Services that selector matches.
 func (c *Cluster) Services(selector labels.Selector) *Informer[*corev1.Service] {
-	key := selector.String()
-	if c.services[key] == nil {
-		c.services[key] = Inform(c, "services", c.Client.CoreV1().Services,
-			Options[*corev1.Service]{Selector: selector, Trim: trimService})
-	}
-	c.Health.include(c.services[key].lw.status)
-	return c.services[key]
+	return Inform(c, "services", c.Client.CoreV1().Services, Options[*corev1.Service]{Selector: selector, Trim: trimService})
 }
 
 // Slices returns the cluster's shared cache of source EndpointSlices.

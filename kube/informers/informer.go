@@ -1,9 +1,11 @@
 package informers
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"reflect"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/watch"
+	k8sinformers "k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
@@ -47,11 +51,35 @@ type Informer[T kube.Object] struct {
 	handlers []cache.DoneChecker
 }
 
-// Inform adds an informer to a cluster that has not started yet. client is a
-// generated accessor, such as c.Client.AppsV1().Deployments.
+// Inform returns the informer for a resource of a cluster that has not started
+// yet. client is a generated accessor, such as c.Client.AppsV1().Deployments. All
+// who ask for the same objects share one informer, so they must agree on Trim.
 func Inform[T kube.Object, List runtime.Object, R Reader[T, List]](c *Cluster, resource string, client func(namespace string) R, opts Options[T]) *Informer[T] {
-	lw := newListWatcher(c, resource, client, opts)
+	opts.Namespace = cmp.Or(opts.Namespace, c.Namespace)
+	key := scope{namespace: opts.Namespace, name: opts.Name}
+	if opts.Selector != nil {
+		key.selector = opts.Selector.String()
+	}
+	if c.factories[key] == nil {
+		c.factories[key] = k8sinformers.NewSharedInformerFactory(nil, 0) // Our list-watchers bring their own client.
+	}
 	example := reflect.New(reflect.TypeFor[T]().Elem()).Interface().(T)
+	i := c.factories[key].InformerFor(example, func(kubernetes.Interface, time.Duration) cache.SharedIndexInformer {
+		i := newInformer(c, resource, client, opts, example)
+		return factoryEntry[T]{i.shared, i}
+	}).(factoryEntry[T]).typed
+	c.Health.include(i.lw.status)
+	return i
+}
+
+// factoryEntry lets a factory hand back the typed informer with client-go's.
+type factoryEntry[T kube.Object] struct {
+	cache.SharedIndexInformer
+	typed *Informer[T]
+}
+
+func newInformer[T kube.Object, List runtime.Object, R Reader[T, List]](c *Cluster, resource string, client func(string) R, opts Options[T], example T) *Informer[T] {
+	lw := newListWatcher(c, resource, client, opts)
 	i := &Informer[T]{
 		shared: cache.NewTypedSharedIndexInformer[T](cache.NewSharedIndexInformer(lw.forReflector(), example, 0, cache.Indexers{})),
 		lw:     lw,
@@ -64,7 +92,6 @@ func Inform[T kube.Object, List runtime.Object, R Reader[T, List]](c *Cluster, r
 	}))
 	lw.cache = i
 	c.informers = append(c.informers, lw.status)
-	c.Go(i.shared.RunWithContext)
 	c.Go(func(ctx context.Context) {
 		if cache.WaitFor(ctx, "", append(i.handlers, i.shared.HasSyncedChecker())...) {
 			lw.status.Loaded()

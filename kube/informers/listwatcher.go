@@ -55,9 +55,6 @@ type listWatcher[T kube.Object] struct {
 }
 
 func newListWatcher[T kube.Object, List runtime.Object, R Reader[T, List]](c *Cluster, resource string, client func(string) R, opts Options[T]) *listWatcher[T] {
-	if opts.Namespace == "" {
-		opts.Namespace = c.Namespace
-	}
 	reader := client(opts.Namespace)
 	return &listWatcher[T]{
 		Options: opts, cluster: c, resource: resource, status: c.newStream(resource), watch: reader.Watch,

@@ -6,7 +6,6 @@ import (
 	"sync"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 
@@ -66,8 +65,9 @@ func newSliceCache(c *Cluster) *SliceCache {
 			workqueue.NewTypedItemExponentialFailureRateLimiter[string](kube.Reconnect.Duration, kube.Reconnect.Cap)),
 	}
 	s.lw = newListWatcher(c, "endpointslices", c.Client.DiscoveryV1().EndpointSlices, Options[*discoveryv1.EndpointSlice]{
-		Selector: meta.NotImported(labels.Everything()),
-		Trim:     trimSourceSlice,
+		Namespace: c.Namespace,
+		Selector:  c.Originals,
+		Trim:      trimSourceSlice,
 	})
 	s.lw.keep = func(slice *discoveryv1.EndpointSlice) bool {
 		s.mu.Lock()

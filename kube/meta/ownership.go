@@ -101,29 +101,41 @@ func IsPartlyLabelled(obj metav1.Object, instance string) bool {
 	return managed || owned || obj.GetAnnotations()[AnnotationOrigin] != ""
 }
 
+// Copiers names the controllers, enabled here or not, whose Services are copies.
+// Reading such a Service as a source could make a loop.
+type Copiers struct {
+	// Importers copy from other clusters.
+	Importers []string
+	// Inheritors copy a local Service with its labels.
+	Inheritors []string
+}
+
 // NotImported narrows a selector to what did not itself come from another
 // cluster, so that links in both directions don't loop.
-func NotImported(selector labels.Selector) labels.Selector {
-	return selector.Add(notIn(LabelController, "mirror", "clusterset"), notIn(LabelMirrored, "true"), notIn(LabelGlobal, "true"))
+func (c Copiers) NotImported(selector labels.Selector) labels.Selector {
+	return without(without(without(selector, LabelController, c.Importers...), LabelMirrored, "true"), LabelGlobal, "true")
 }
 
 // OptedIn narrows a user's selector to the Services that were meant by it. It
-// leaves out imports, and surrogates that may only have inherited a match. No
-// key of ours is inherited, so a selector that needs one takes surrogates too.
-func OptedIn(selector labels.Selector) labels.Selector {
+// leaves out imports, and copies that may only have inherited a matching label.
+// No label of ours is inherited, so a selector that needs one takes those too.
+func (c Copiers) OptedIn(selector labels.Selector) labels.Selector {
 	requirements, _ := selector.Requirements()
 	if !slices.ContainsFunc(requirements, func(r labels.Requirement) bool {
 		return strings.HasPrefix(r.Key(), Prefix) && !r.Matches(labels.Set{})
 	}) {
-		selector = selector.Add(notIn(LabelController, "surrogate"))
+		selector = without(selector, LabelController, c.Inheritors...)
 	}
-	return NotImported(selector)
+	return c.NotImported(selector)
 }
 
-func notIn(key string, values ...string) labels.Requirement {
+func without(selector labels.Selector, key string, values ...string) labels.Selector {
+	if len(values) == 0 {
+		return selector
+	}
 	requirement, err := labels.NewRequirement(key, selection.NotIn, values)
 	utilruntime.Must(err)
-	return *requirement
+	return selector.Add(*requirement)
 }
 
 // OwnSliceSelector needs the slices' own managed-by label, since those that

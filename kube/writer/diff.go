@@ -33,32 +33,30 @@ func WithRecorder(ctx context.Context, record func(...Difference)) context.Conte
 	return context.WithValue(ctx, recorderKey{}, record)
 }
 
-// Record adds differences to a context's recorder, and reports whether it has one.
-func Record(ctx context.Context, describe func() []Difference) bool {
-	record, recording := ctx.Value(recorderKey{}).(func(...Difference))
-	if recording {
-		record(describe()...)
+// record hands a write to the context's recorder, and reports whether it has one.
+func record(ctx context.Context, write Write) bool {
+	recorder, recording := ctx.Value(recorderKey{}).(func(...Difference))
+	if recording && write.Describe != nil {
+		recorder(write.Describe()...)
+	} else if recording {
+		recorder(describeWrite(write))
 	}
 	return recording
 }
 
-func (w Write) describe() []Difference {
-	if w.Describe != nil {
-		return w.Describe()
-	}
-	return []Difference{{w.Name, fmt.Sprintf("needs a write: %s %s", w.Verb, w.Resource)}}
+func describeWrite(write Write) Difference {
+	return Difference{write.Name, fmt.Sprintf("needs a write: %s %s", write.Verb, write.Resource)}
 }
 
-// describeChange takes Services or slices. A nil current is created, and a nil
-// next is deleted.
-func describeChange[T kube.Object](current, next T) []Difference {
+// describeChange takes a nil current for a create, and a nil next for a delete.
+func describeChange[T kube.Object](write Write, current, next T) []Difference {
 	switch current := any(current).(type) {
 	case *corev1.Service:
 		return describeService(current, any(next).(*corev1.Service))
 	case *discoveryv1.EndpointSlice:
 		return describeSlice(current, any(next).(*discoveryv1.EndpointSlice))
 	}
-	return nil
+	return []Difference{describeWrite(write)}
 }
 
 func describeService(current, next *corev1.Service) []Difference {

@@ -16,14 +16,13 @@ import (
 // That keeps the clock running across restarts, and shows prune what to take.
 // The next plan that wants a Service clears its mark.
 func (w *Writer) MarkHeld(ctx context.Context, origin meta.Origin, since time.Time) error {
-	p := &reconciliation{Writer: w, origin: origin}
 	var errs []error
 	for _, svc := range w.Services(origin) {
 		if _, held := meta.HeldSince(svc); !held {
 			svc = svc.DeepCopy()
 			metav1.SetMetaDataAnnotation(&svc.ObjectMeta, meta.AnnotationHeldSince, since.UTC().Format(time.RFC3339))
 			w.backoff.forget(objectKey{"services", cache.MetaObjectToName(svc)})
-			_, err := p.saveService(ctx, svc)
+			_, err := w.services.Save(ctx, origin, svc)
 			errs = append(errs, err)
 		}
 	}
@@ -33,7 +32,6 @@ func (w *Writer) MarkHeld(ctx context.Context, origin meta.Origin, since time.Ti
 // MarkUnready takes the traffic off an origin's endpoints, and leaves them
 // listed. It works from our own slices, as the source may never have loaded.
 func (w *Writer) MarkUnready(ctx context.Context, origin meta.Origin) error {
-	p := &reconciliation{Writer: w, origin: origin}
 	var errs []error
 	for _, slice := range w.Slices(origin) {
 		next := slice.DeepCopy()
@@ -43,7 +41,7 @@ func (w *Writer) MarkUnready(ctx context.Context, origin meta.Origin) error {
 		}
 		if !sameSlice(slice, next) {
 			w.backoff.forget(objectKey{"endpointslices", cache.MetaObjectToName(next)})
-			_, err := p.saveSlice(ctx, next)
+			_, err := w.slices.Save(ctx, origin, next)
 			errs = append(errs, err)
 		}
 	}

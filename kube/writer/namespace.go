@@ -22,10 +22,10 @@ const NamespaceRetry = 5 * time.Second
 // confined daemon learns only from the write that its namespace is missing.
 func (p *reconciliation) ensureNamespace(ctx context.Context, service cache.ObjectName) (bool, error) {
 	if p.namespaces == nil {
-		if service.Namespace != p.local.Namespace {
-			p.report(meta.ReasonNamespaceMissing, "Service %s would be outside --watch-namespace=%s; write to that namespace instead", service, p.local.Namespace)
+		if service.Namespace != p.namespace {
+			p.report(meta.ReasonNamespaceMissing, "Service %s would be outside --watch-namespace=%s; write to that namespace instead", service, p.namespace)
 		}
-		return service.Namespace == p.local.Namespace, nil
+		return service.Namespace == p.namespace, nil
 	}
 	name := cache.ObjectName{Name: service.Namespace}
 	if ns := p.namespaces.Get(name); ns != nil && ns.DeletionTimestamp == nil {
@@ -49,7 +49,7 @@ func (p *reconciliation) createNamespace(ctx context.Context, name string) error
 	err := p.Do(ctx, Write{Controller: p.origin.Controller, Verb: "create", Resource: "namespaces", Name: cache.ObjectName{Name: name}}, func(ctx context.Context) error {
 		marks := map[string]string{meta.LabelManagedBy: meta.ManagedBy, meta.LabelInstance: p.Instance}
 		ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: marks}}
-		_, err := p.local.Client.CoreV1().Namespaces().Create(ctx, ns, metav1.CreateOptions{})
+		_, err := p.client.CoreV1().Namespaces().Create(ctx, ns, metav1.CreateOptions{})
 		return err
 	})
 	if apierrors.IsAlreadyExists(err) {

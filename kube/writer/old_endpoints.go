@@ -33,7 +33,7 @@ func (p *reconciliation) removeOldEndpoints(ctx context.Context, svc *corev1.Ser
 		return nil
 	}
 	name := cache.MetaObjectToName(svc)
-	sliceClient := p.local.Client.DiscoveryV1().EndpointSlices(svc.Namespace)
+	sliceClient := p.client.DiscoveryV1().EndpointSlices(svc.Namespace)
 	read, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
 	defer cancel()
 	leftovers, err := sliceClient.List(read, metav1.ListOptions{LabelSelector: leftoverSlices + "," + discoveryv1.LabelServiceName + "=" + svc.Name})
@@ -41,12 +41,12 @@ func (p *reconciliation) removeOldEndpoints(ctx context.Context, svc *corev1.Ser
 		return fmt.Errorf("list the earlier slices of %s: %w", name, err)
 	}
 	for i := range leftovers.Items {
-		if err := p.deleteSlice(ctx, &leftovers.Items[i]); err != nil {
+		if err := p.slices.Delete(ctx, p.origin, &leftovers.Items[i]); err != nil {
 			return err
 		}
 	}
 	err = p.Do(ctx, p.write("delete", "endpoints", name), func(ctx context.Context) error {
-		return p.local.Client.CoreV1().Endpoints(svc.Namespace).Delete(ctx, svc.Name, metav1.DeleteOptions{})
+		return p.client.CoreV1().Endpoints(svc.Namespace).Delete(ctx, svc.Name, metav1.DeleteOptions{})
 	})
 	switch {
 	case p.DryRun:
@@ -59,6 +59,6 @@ func (p *reconciliation) removeOldEndpoints(ctx context.Context, svc *corev1.Ser
 	}
 	swept := svc.DeepCopy()
 	delete(swept.Annotations, meta.AnnotationCleanup)
-	_, err = p.saveService(ctx, swept)
+	_, err = p.services.Save(ctx, p.origin, swept)
 	return err
 }

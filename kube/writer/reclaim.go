@@ -19,7 +19,7 @@ import (
 // the Service's name has changed hands, and the last owner's slice is still there.
 func (p *reconciliation) reclaimSlice(ctx context.Context, svc *corev1.Service, write sliceWrite) error {
 	name := cache.MetaObjectToName(write.next)
-	holder, err := p.slices.informer.Read(ctx, name)
+	holder, err := p.slices.Read(ctx, name)
 	if err != nil {
 		return fmt.Errorf("read the EndpointSlice that holds the name %s: %w", name, err)
 	}
@@ -39,7 +39,7 @@ func (p *reconciliation) reclaimSlice(ctx context.Context, svc *corev1.Service, 
 
 func (p *reconciliation) repairSlice(ctx context.Context, svc *corev1.Service, holder *discoveryv1.EndpointSlice, write sliceWrite) error {
 	if write.next = p.mergeSlice(holder, svc, holder.Name, write.want); sameSlice(holder, write.next) {
-		p.slices.Wrote(p.origin, holder)
+		p.slices.wrote(p.origin, holder)
 		return nil
 	}
 	return p.writeSlice(ctx, svc, write)
@@ -58,14 +58,14 @@ func (p *reconciliation) replaceLeftover(ctx context.Context, svc *corev1.Servic
 		return nil
 	}
 	// With an old view, it may be we who have lost the name.
-	stored, err := p.services.informer.Read(ctx, cache.MetaObjectToName(svc))
+	stored, err := p.services.Read(ctx, cache.MetaObjectToName(svc))
 	if err == nil && stored.UID != svc.UID {
 		err = kube.ErrCacheBehind
 	}
 	if err != nil {
 		return fmt.Errorf("confirm Service %s: %w", cache.MetaObjectToName(svc), err)
 	}
-	if err := p.deleteSlice(ctx, leftover); err != nil {
+	if err := p.slices.Delete(ctx, p.origin, leftover); err != nil {
 		return err
 	}
 	return p.writeSlice(ctx, svc, write)

@@ -35,7 +35,7 @@ func (p *reconciliation) recreate(ctx context.Context, current *corev1.Service, 
 	if quotaFull {
 		return p.convert(ctx, current, want)
 	}
-	if err := p.deleteService(ctx, current); err != nil {
+	if err := p.services.Delete(ctx, p.origin, current); err != nil {
 		return current, err
 	}
 	return p.writeService(ctx, nil, want)
@@ -54,7 +54,7 @@ func (p *reconciliation) tryCreate(ctx context.Context, svc *corev1.Service) err
 	}
 	ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
 	defer cancel()
-	_, err := p.local.Client.CoreV1().Services(svc.Namespace).Create(ctx, svc, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	_, err := p.client.CoreV1().Services(svc.Namespace).Create(ctx, svc, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 	// The name is looked at last, after validation and admission.
 	if apierrors.IsAlreadyExists(err) {
 		return nil
@@ -75,7 +75,7 @@ func (p *reconciliation) tryAllocate(ctx context.Context, current, next *corev1.
 	defer cancel()
 	invalid := next.DeepCopy()
 	invalid.Spec.Ports = nil
-	_, err := p.local.Client.CoreV1().Services(next.Namespace).Create(ctx, invalid, metav1.CreateOptions{})
+	_, err := p.client.CoreV1().Services(next.Namespace).Create(ctx, invalid, metav1.CreateOptions{})
 	switch {
 	case err == nil, apierrors.IsInvalid(err), apierrors.IsAlreadyExists(err):
 		return nil
@@ -93,7 +93,7 @@ func (p *reconciliation) convert(ctx context.Context, current *corev1.Service, w
 	interim.Spec = corev1.ServiceSpec{
 		Type: corev1.ServiceTypeExternalName, ExternalName: interimAlias, Selector: current.Spec.Selector, Ports: current.Spec.Ports,
 	}
-	interim, err := p.saveService(ctx, interim)
+	interim, err := p.services.Save(ctx, p.origin, interim)
 	if err != nil {
 		return current, p.unlessRejected(err)
 	}
@@ -103,7 +103,7 @@ func (p *reconciliation) convert(ctx context.Context, current *corev1.Service, w
 	}
 	previous := interim.DeepCopy()
 	previous.Spec = current.Spec
-	restored, restoreErr := p.saveService(ctx, previous)
+	restored, restoreErr := p.services.Save(ctx, p.origin, previous)
 	if restoreErr != nil {
 		return interim, errors.Join(err, restoreErr)
 	}

@@ -17,10 +17,10 @@ import (
 // there is none of ours. It may return a Service and an error.
 func (p *reconciliation) ensureService(ctx context.Context, want meta.DesiredService) (*corev1.Service, error) {
 	name := cache.MetaObjectToName(want.Service)
-	current, owner := p.services.Get(name)
+	current, owner := p.services.withOrigin(name)
 	if owner == nil || *owner != p.origin {
 		p.waiting.Add(p.origin, name)
-		current, owner = p.services.Get(name)
+		current, owner = p.services.withOrigin(name)
 	}
 	switch {
 	case current == nil:
@@ -43,7 +43,7 @@ func (p *reconciliation) ensureService(ctx context.Context, want meta.DesiredSer
 	// Slices left from when the name was ours would feed the incumbent.
 	for _, slice := range p.slices.of(p.origin) {
 		if parentOf(slice) == name && p.isTrusted(Routine) {
-			if err := p.deleteSlice(ctx, slice); err != nil {
+			if err := p.slices.Delete(ctx, p.origin, slice); err != nil {
 				return nil, err
 			}
 		}
@@ -61,7 +61,7 @@ func (p *reconciliation) adopt(ctx context.Context, want meta.DesiredService) (*
 		return nil, nil
 	}
 	// The cache has only part of a foreign Service.
-	svc, err := p.services.informer.Read(ctx, cache.MetaObjectToName(want.Service))
+	svc, err := p.services.Read(ctx, cache.MetaObjectToName(want.Service))
 	if err == nil && !isAdoptable(svc, want) {
 		err = kube.ErrCacheBehind
 	}
@@ -106,7 +106,7 @@ func (p *reconciliation) writeService(ctx context.Context, current *corev1.Servi
 		return current, nil
 	}
 	next.Labels = labels.Merge(next.Labels, want.PassiveLabels)
-	saved, err := p.saveService(ctx, next)
+	saved, err := p.services.Save(ctx, p.origin, next)
 	if lacksNamespace(err) {
 		return current, p.awaitNamespace(ctx, subject.name, err)
 	}

@@ -74,7 +74,7 @@ func (p *reconciliation) ensureSlices(ctx context.Context, svc *corev1.Service, 
 			needed = Confirmed
 		}
 		if p.isTrusted(needed) {
-			errs = append(errs, p.deleteSlice(ctx, slice))
+			errs = append(errs, p.slices.Delete(ctx, p.origin, slice))
 		}
 	}
 	return errors.Join(errs...)
@@ -102,7 +102,7 @@ func (p *reconciliation) writeSlice(ctx context.Context, svc *corev1.Service, wr
 	if !p.mayWrite(subject, content) {
 		return nil
 	}
-	saved, err := p.saveSlice(ctx, write.next)
+	saved, err := p.slices.Save(ctx, p.origin, write.next)
 	if apierrors.IsAlreadyExists(err) {
 		return p.reclaimSlice(ctx, svc, write)
 	}

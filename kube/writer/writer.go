@@ -3,7 +3,6 @@ package writer
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -16,12 +15,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/cache"
-	"k8s.io/klog/v2"
 
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
-	"github.com/svcbridge/svcbridge/metrics"
 	"github.com/svcbridge/svcbridge/queue"
 )
 
@@ -33,6 +30,12 @@ type Options struct {
 	CreateNamespaces bool
 }
 
+// IsOutputOf reports whether a Service, which may be nil, has the ownership labels
+// of one controller of this installation.
+func (o Options) IsOutputOf(controller string, svc *corev1.Service) bool {
+	return svc != nil && meta.IsOwnedBy(svc, o.Instance) && svc.Labels[meta.LabelController] == controller
+}
+
 // Writer makes the local cluster's Services and EndpointSlices match plans.
 // docs/architecture.md lists its promises. Every write is conditional on the
 // version or the UID that it was decided on, so a stale cache costs a retry and
@@ -41,9 +44,11 @@ type Options struct {
 // Calls for different origins may run concurrently; those for one must not.
 type Writer struct {
 	Options
-	local    *informers.Cluster
-	services *MutationCache[*corev1.Service]
-	slices   *MutationCache[*discoveryv1.EndpointSlice]
+	client client
+	// namespace is the only one that may be written, or "" for all.
+	namespace string
+	services  *MutationCache[*corev1.Service]
+	slices    *MutationCache[*discoveryv1.EndpointSlice]
 	// namespaces is nil when the daemon is confined to one.
 	namespaces *informers.Informer[*corev1.Namespace]
 	// waiting has the origins that wait for a Service's name to be free or for a
@@ -66,14 +71,15 @@ func New(local *informers.Cluster, opts Options, bulkSlots int, changed func(ori
 		Trim:     informers.CompactSlice,
 	})
 	w := &Writer{
-		Options:  opts,
-		local:    local,
-		changed:  changed,
-		backoff:  newOverwriteBackoff(),
-		throttle: newWriteThrottle(bulkSlots),
+		Options:   opts,
+		client:    local.Client,
+		namespace: local.Namespace,
+		changed:   changed,
+		backoff:   newOverwriteBackoff(),
+		throttle:  newWriteThrottle(bulkSlots),
 	}
-	w.services = NewMutationCache(services, opts.Instance, changed, w.wake)
-	w.slices = NewMutationCache(ownSlices, opts.Instance, changed, func(cache.ObjectName) {})
+	w.services = NewMutationCache(w, services, w.client.CoreV1().Services, func(c informers.Change[*corev1.Service]) { w.wake(c.Name) })
+	w.slices = NewMutationCache(w, ownSlices, w.client.DiscoveryV1().EndpointSlices, func(informers.Change[*discoveryv1.EndpointSlice]) {})
 	if local.Namespace == "" {
 		client := func(string) typedcorev1.NamespaceInterface { return local.Client.CoreV1().Namespaces() }
 		w.namespaces = informers.Inform(local, "namespaces", client, informers.Options[*corev1.Namespace]{
@@ -209,14 +215,14 @@ func (p *reconciliation) removeUnwanted(ctx context.Context, wanted []meta.Desir
 	}
 	for _, svc := range p.services.of(p.origin) {
 		if !isWanted(cache.MetaObjectToName(svc)) && svc.DeletionTimestamp == nil && p.isTrusted(Confirmed) {
-			if err := p.deleteService(ctx, svc); err != nil {
+			if err := p.services.Delete(ctx, p.origin, svc); err != nil {
 				return err
 			}
 		}
 	}
 	for _, slice := range p.slices.of(p.origin) {
 		if !isWanted(parentOf(slice)) && p.isTrusted(Confirmed) {
-			if err := p.deleteSlice(ctx, slice); err != nil {
+			if err := p.slices.Delete(ctx, p.origin, slice); err != nil {
 				return err
 			}
 		}
@@ -253,53 +259,6 @@ func (p *reconciliation) unlessRejected(err error) error {
 	return err
 }
 
-// Write describes one write to the local cluster.
-type Write struct {
-	Controller string
-	Verb       string
-	Resource   string
-	Name       cache.ObjectName
-	// Describe, if set, tells `verify` what the write would put right.
-	Describe func() []Difference
-}
-
 func (p *reconciliation) write(verb, resource string, name cache.ObjectName) Write {
 	return Write{Controller: p.origin.Controller, Verb: verb, Resource: resource, Name: name}
-}
-
-// Do makes a write, counts it and logs it. In a dry run request is not called.
-// Controllers use it for their writes of other kinds.
-func (w *Writer) Do(ctx context.Context, write Write, request func(context.Context) error) error {
-	if w.DryRun && Record(ctx, write.describe) {
-		return nil
-	}
-	result, message := "dry_run", "Would write"
-	var err error
-	if !w.DryRun {
-		result, message = "ok", "Wrote"
-		err = w.throttle.do(ctx, func() error {
-			ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
-			defer cancel()
-			return request(ctx)
-		})
-		if kube.IsRace(err) {
-			result = "conflict"
-		} else if err != nil {
-			result = "error"
-		}
-	}
-	metrics.Writes.WithLabelValues(write.Controller, write.Resource, write.Verb, result).Inc()
-	if err != nil {
-		// The worker waits too, or it would bring a busy server the next key.
-		_ = kube.Pause(ctx, min(kube.BusyFor(err), kube.RequestTimeout))
-		return fmt.Errorf("%s %s %s: %w", write.Verb, write.Resource, write.Name, err)
-	}
-	klog.FromContext(ctx).Info(message, "verb", write.Verb, "resource", write.Resource, "object", write.Name.String())
-	return nil
-}
-
-// IsOutputOf reports whether a Service, which may be nil, bears the marks of
-// one controller of this installation.
-func (o Options) IsOutputOf(controller string, svc *corev1.Service) bool {
-	return svc != nil && meta.IsOwnedBy(svc, o.Instance) && svc.Labels[meta.LabelController] == controller
 }

@@ -1,10 +1,9 @@
-package controller
+package report
 
 import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"sync/atomic"
 	"time"
@@ -14,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/record"
 	recordutil "k8s.io/client-go/tools/record/util"
 	"k8s.io/client-go/util/flowcontrol"
@@ -36,30 +36,27 @@ const (
 	eventTimeout    = 30 * time.Second
 )
 
-// events writes Kubernetes Events while this replica leads. client-go's recorder
+// Events writes Kubernetes Events while this replica leads. client-go's recorder
 // drops the Events that exceed its rate, and many problems share one subject,
 // so here they wait in a bounded queue instead.
-type events struct {
-	manager *Manager
+type Events struct {
+	// Services returns an origin's Services, the first of which gets its Events.
+	Services func(meta.Origin) []*corev1.Service
+	// Lease gets the Events of an origin that has no Service.
+	Lease cache.ObjectName
+
 	// waiting is set before the first worker starts, and stays nil in a dry run.
 	waiting chan *corev1.Event
 	// dropped counts the Events that found the queue full and are not yet logged.
 	dropped atomic.Int64
 }
 
-func newEvents(m *Manager) *events { return &events{manager: m} }
-
-func (e *events) start(ctx context.Context) (stop func()) {
-	if e.manager.DryRun {
-		return func() {}
-	}
-	ctx, stop = context.WithCancel(ctx)
+// Start writes Events until ctx ends. Before that, and in a dry run, none is recorded.
+func (e *Events) Start(ctx context.Context, client typedcorev1.EventsGetter) {
 	e.waiting = make(chan *corev1.Event, maxWaitingEvents)
-	client := e.manager.Local.Client.CoreV1()
 	go e.send(ctx, func(event *corev1.Event, patch []byte) (*corev1.Event, error) {
 		return writeEvent(ctx, client.Events(event.Namespace), event, patch)
 	})
-	return stop
 }
 
 // An eventWriter creates an Event or, given a patch, counts a repeat of it.
@@ -78,7 +75,7 @@ func writeEvent(ctx context.Context, client typedcorev1.EventInterface, event *c
 }
 
 // send writes the waiting Events in order, until ctx ends.
-func (e *events) send(ctx context.Context, write eventWriter) {
+func (e *Events) send(ctx context.Context, write eventWriter) {
 	// Only exact repeats are merged, and only they meet the spam filter.
 	identity := func(event *corev1.Event) string {
 		group, message := record.EventAggregatorByReasonFunc(event)
@@ -128,31 +125,24 @@ func writeWithRetries(ctx context.Context, write eventWriter, next *record.Event
 				return nil, err
 			}
 		}
-		select {
-		case <-ctx.Done():
-			return nil, fmt.Errorf("%w: %w", ctx.Err(), err)
-		case <-time.After(max(eventRetryPause, kube.RetryAfter(err))):
+		if err := kube.Pause(ctx, max(eventRetryPause, kube.RetryAfter(err))); err != nil {
+			return nil, err
 		}
 	}
 }
 
 // subjectFor returns an origin's Service or, failing that, the daemon's Lease.
-func (e *events) subjectFor(origin meta.Origin) corev1.ObjectReference {
-	for _, svc := range e.manager.Writer.Services(origin) {
+func (e *Events) subjectFor(origin meta.Origin) corev1.ObjectReference {
+	for _, svc := range e.Services(origin) {
 		if svc.DeletionTimestamp == nil {
 			return plan.Reference("v1", "Service", svc)
 		}
 	}
-	lease := kube.ElectionLease(e.manager.Namespace, e.manager.Instance)
-	return corev1.ObjectReference{APIVersion: "coordination.k8s.io/v1", Kind: "Lease", Namespace: lease.Namespace, Name: lease.Name}
+	return corev1.ObjectReference{APIVersion: "coordination.k8s.io/v1", Kind: "Lease", Namespace: e.Lease.Namespace, Name: e.Lease.Name}
 }
 
-// Event records an Event, without waiting. Only workers may call it.
-func (m *Manager) Event(about corev1.ObjectReference, eventType, reason, message string) {
-	m.events.add(about, eventType, reason, message)
-}
-
-func (e *events) add(about corev1.ObjectReference, eventType, reason, message string) {
+// Record queues an Event, without waiting. Only workers may call it.
+func (e *Events) Record(about corev1.ObjectReference, eventType, reason, message string) {
 	if e.waiting == nil {
 		return
 	}

@@ -1,4 +1,4 @@
-package controller
+package report
 
 import (
 	"context"
@@ -18,9 +18,9 @@ import (
 // that the server has accepted when the time has passed.
 func sendEvents(t *testing.T, messages []string, wait time.Duration, answer func(message string, elapsed time.Duration) error) (written []*corev1.Event) {
 	synctest.Test(t, func(t *testing.T) {
-		e, start := &events{waiting: make(chan *corev1.Event, maxWaitingEvents)}, time.Now()
+		e, start := &Events{waiting: make(chan *corev1.Event, maxWaitingEvents)}, time.Now()
 		for _, message := range messages {
-			e.add(corev1.ObjectReference{Kind: "Lease", Namespace: "svcbridge", Name: "svcbridge-default"}, corev1.EventTypeWarning, "Invalid", message)
+			e.Record(corev1.ObjectReference{Kind: "Lease", Namespace: "svcbridge", Name: "svcbridge-default"}, corev1.EventTypeWarning, "Invalid", message)
 		}
 		ctx, cancel := context.WithTimeout(t.Context(), wait)
 		defer cancel()

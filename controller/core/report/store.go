@@ -1,0 +1,115 @@
+package report
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/klog/v2"
+
+	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
+	"github.com/svcbridge/svcbridge/metrics"
+)
+
+// Report is what there is to say about a key. The zero value says that all is well.
+type Report struct {
+	// State is set only where it doesn't follow from the problems.
+	State    plan.State
+	Problems []meta.Problem
+	Note     string
+	// failure is the error that the key is being retried for.
+	failure string
+}
+
+// Store keeps the latest report on each key of one producer, for the status. A
+// problem gives a log line, an Event and a count when it first appears, and not
+// on each retry.
+type Store struct {
+	meta.Producer
+	events *Events
+
+	mu      sync.Mutex
+	reports map[plan.Key]Report
+}
+
+// NewStore returns an empty store.
+func NewStore(producer meta.Producer, events *Events) *Store {
+	return &Store{Producer: producer, events: events, reports: map[plan.Key]Report{}}
+}
+
+// Post replaces the report on a key.
+func (s *Store) Post(key plan.Key, report Report) {
+	s.mu.Lock()
+	known := s.reports[key].Problems
+	if report.State == "" && len(report.Problems) == 0 && report.Note == "" && report.failure == "" {
+		delete(s.reports, key)
+	} else {
+		s.reports[key] = report
+	}
+	s.mu.Unlock()
+
+	for _, problem := range report.Problems {
+		if !slices.Contains(known, problem) {
+			s.announce(meta.Origin{Producer: s.Producer, Key: key}, problem)
+		}
+	}
+}
+
+// Fail adds to the report on a key. A reconcile that broke off can't tell which
+// of the known problems are over.
+func (s *Store) Fail(key plan.Key, partial Report, err error) {
+	s.mu.Lock()
+	report := s.reports[key]
+	s.mu.Unlock()
+	for _, problem := range partial.Problems {
+		if !slices.ContainsFunc(report.Problems, func(known meta.Problem) bool { return known.Reason == problem.Reason }) {
+			report.Problems = append(slices.Clip(report.Problems), problem)
+		}
+	}
+	report.failure = kube.Redact(err)
+	s.Post(key, report)
+}
+
+func (s *Store) announce(origin meta.Origin, problem meta.Problem) {
+	metrics.Problems.WithLabelValues(origin.Controller, origin.Source, problem.Reason).Inc()
+	klog.InfoS("Found a problem", "controller", origin.Controller, "origin", origin.String(), "reason", problem.Reason, "message", problem.Message)
+	about := problem.About
+	if about.Name == "" {
+		about = s.events.subjectFor(origin)
+		problem.Message = origin.String() + ": " + problem.Message
+	}
+	s.events.Record(about, corev1.EventTypeWarning, problem.Reason, problem.Message)
+}
+
+// Snapshot returns the keys about which there is something to say.
+func (s *Store) Snapshot() map[plan.Key]Report {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return maps.Clone(s.reports)
+}
+
+// Describe returns a key's state and its reason. exists is true if the key has a Service.
+func (r Report) Describe(exists bool) (plan.State, string) {
+	var reasons []string
+	for _, problem := range r.Problems {
+		reasons = append(reasons, problem.Reason+": "+problem.Message)
+	}
+	if r.failure != "" && !slices.ContainsFunc(reasons, func(reason string) bool { return strings.Contains(reason, r.failure) }) {
+		reasons = append(reasons, "retrying: "+r.failure)
+	}
+	state := plan.StateSynced
+	if len(reasons) > 0 && exists {
+		state = plan.StateDegraded
+	} else if len(reasons) > 0 {
+		state = plan.StateBlocked
+	}
+	if r.Note != "" {
+		reasons = append(reasons, r.Note)
+	}
+	return cmp.Or(r.State, state), strings.Join(reasons, ". ")
+}

@@ -1,0 +1,102 @@
+package controller
+
+import (
+	"context"
+	"time"
+
+	"github.com/svcbridge/svcbridge/controller/core/guard"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/controller/core/report"
+	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/informers"
+	"github.com/svcbridge/svcbridge/kube/meta"
+	"github.com/svcbridge/svcbridge/kube/writer"
+)
+
+// remove is where a delete is decided. It finishes a plan that deletes a Service
+// or its last ready endpoints, if the guard allows that and a consistent read at
+// the source agrees with the cache.
+func (l *Loop) remove(ctx context.Context, key plan.Key, planned plan.Plan, now time.Time) (outcome, error) {
+	var hold guard.Hold
+	if planned.Verdict == plan.Gone && !planned.Certain {
+		hold = l.guard.Decide(key, now)
+	}
+	if hold.Active(now) && !hold.Tentative {
+		return l.hold(ctx, key, planned, hold)
+	}
+	notFound, err := l.source.Confirm(ctx, key)
+	if err != nil {
+		return outcome{}, err
+	}
+	// The cache that was confirmed may be newer than the one that was planned on.
+	confirmed := l.source.Plan(key, time.Now())
+	if confirmed.Verdict != planned.Verdict || !l.source.Health.State().Healthy {
+		return outcome{}, kube.ErrCacheBehind
+	}
+	if hold.Active(now) && !notFound {
+		return l.hold(ctx, key, planned, hold)
+	}
+	return l.apply(ctx, key, confirmed, writer.Confirmed)
+}
+
+func (l *Loop) hold(ctx context.Context, key plan.Key, planned plan.Plan, hold guard.Hold) (outcome, error) {
+	problem := plan.HeldProblem(l.source.Source, "this Service", hold.Replaced, hold.Until)
+	out := outcome{Report: report.Report{State: plan.StateHeld, Problems: append([]meta.Problem{problem}, planned.Problems...)}, wakeAt: hold.Until}
+	return out, l.writer.MarkHeld(ctx, l.Origin(key), hold.Since)
+}
+
+// presence tells the loop's own guard whether the source has a key.
+func (l *Loop) presence(key plan.Key) guard.Presence {
+	switch planned := l.source.Plan(key, time.Now()); {
+	case planned.Verdict != plan.Gone:
+		return guard.Present
+	case planned.Certain:
+		return guard.Ended
+	}
+	return guard.Missing
+}
+
+// NewClusterGuard guards the slices that one cluster, which has not started yet,
+// contributes to the loop's Services. The loop's own guard can't see their loss,
+// as the Services remain. has reports whether the cluster's cache has a key.
+func (l *Loop) NewClusterGuard(cluster *informers.Cluster, name string, has func(plan.Key) bool) *guard.Guard {
+	return l.addGuard(cluster, cluster.Health, guard.Config{Inventory: clusterInventory{serviceInventory{l}, name}}, func(key plan.Key) guard.Presence {
+		if has(key) {
+			return guard.Present
+		}
+		return guard.Missing
+	})
+}
+
+// addGuard completes a configuration, and returns a guard that lasts as long as
+// a cluster does.
+func (l *Loop) addGuard(cluster *informers.Cluster, health *informers.Health, config guard.Config, presence func(plan.Key) guard.Presence) *guard.Guard {
+	config.Working, config.ClusterID, config.HoldFor = l.queue.Working, cluster.ID, l.manager.RemovalHold
+	config.Presence = func(key plan.Key) guard.Presence {
+		if !health.State().Loaded {
+			return guard.Present
+		}
+		return presence(key)
+	}
+	g := guard.New(config)
+	health.OnListing(g.BeforeList)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.guards.Insert(g)
+	cluster.Go(func(ctx context.Context) {
+		<-ctx.Done()
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.guards.Delete(g)
+	})
+	return g
+}
+
+// forgetIfEmpty lets every guard forget a key whose output is gone.
+func (l *Loop) forgetIfEmpty(key plan.Key) {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	for g := range l.guards {
+		g.ForgetIfEmpty(key)
+	}
+}

@@ -38,8 +38,8 @@ func main() {
 	os.Exit(cli.Main(os.Args[1:], controllers, run))
 }
 
-// informerGrace bounds the wait for informers at exit. They only read, so one
-// that hangs on a remote is not worth waiting for.
+// informerGrace bounds the wait for the informers at exit. They only read, so it is safe
+// to leave one behind that hangs on a remote.
 const informerGrace = 2 * time.Second
 
 // run is the daemon. Every replica serves its probes and fills its caches; the
@@ -74,7 +74,7 @@ func run(ctx context.Context, config *cli.Config) error {
 		manager.Lead(ctx)
 	}
 	if errors.Is(err, kube.ErrLostLeadership) {
-		return err // the restart makes this replica a standby
+		return err // The process exits, and restarts as a standby.
 	}
 
 	stopInformers()
@@ -87,12 +87,12 @@ func run(ctx context.Context, config *cli.Config) error {
 }
 
 func tuneRuntime(config *cli.Config) {
-	// The heap is mostly caches, which live long, so letting it double between
-	// collections would buy little.
+	// Most of the heap is long-lived caches. The default, which lets the heap double between
+	// collections, would cost much memory and save little CPU.
 	if _, set := os.LookupEnv("GOGC"); !set {
 		debug.SetGCPercent(40)
 	}
 	if !config.Pprof {
-		runtime.MemProfileRate = 0 // nobody could read the samples
+		runtime.MemProfileRate = 0 // Without --pprof nobody can read the samples.
 	}
 }

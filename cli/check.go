@@ -31,7 +31,8 @@ It exits with 1 if a test fails. A warning is not a failure.`,
 				flags.Namespace = installNamespace
 			}
 			if test.RemotesSecret != "" {
-				// Other flags may name any remote once there is a folder of them.
+				// With a folder of remotes set, the checks of the other flags accept any remote's
+				// name.
 				flags.Remotes.Dir = test.RemotesSecret + "/"
 			}
 			config, err := flags.config()

@@ -11,8 +11,8 @@ import (
 	"k8s.io/klog/v2"
 )
 
-// maxVerbosity stays below the level at which client-go logs the bodies of
-// requests, and with them the tokens that `link` moves.
+// maxVerbosity stays below the level at which client-go logs request bodies, which would
+// reveal the tokens that `link` copies.
 const maxVerbosity = 7
 
 func bindLogFlags(flags *pflag.FlagSet) {

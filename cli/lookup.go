@@ -72,7 +72,8 @@ func (l *lookup) run(ctx context.Context, out io.Writer, name string) error {
 	return err
 }
 
-// follow rides out errors, except one that comes before any answer.
+// follow prints each new set of instances. An error ends it only if no set has arrived
+// yet.
 func (l *lookup) follow(ctx context.Context, out io.Writer, client *registry.Client, name string) error {
 	watcher, err := client.Watch(ctx, name, l.tags)
 	if err != nil {
@@ -110,7 +111,8 @@ func (l *lookup) print(out io.Writer, instances []registry.Instance) error {
 	return table.Flush()
 }
 
-// escaped keeps a registrant's control characters away from the terminal.
+// escaped quotes a text that has control characters, so that a registrant can't send
+// commands to the terminal.
 func escaped(text string) string {
 	if strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) }) {
 		return strconv.Quote(text)

@@ -12,7 +12,7 @@ import (
 // installNamespace is where the manifests put the daemon.
 const installNamespace = "svcbridge"
 
-// clientFlags are those of the commands that a person runs against a cluster.
+// clientFlags are the flags of the commands that a person runs against a cluster.
 type clientFlags struct {
 	output  format
 	timeout time.Duration
@@ -30,7 +30,8 @@ func (c *clientFlags) bind(cmd *cobra.Command) {
 	}
 }
 
-// show prints a value as JSON, or else with text.
+// show prints a value as JSON if the output format asks for that, and otherwise with the
+// function text.
 func show[T any](cmd *cobra.Command, output format, value T, text func(T, io.Writer) error) error {
 	if output != "json" {
 		return text(value, cmd.OutOrStdout())

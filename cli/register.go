@@ -38,7 +38,7 @@ func (r *registryFlags) client() (*registry.Client, error) {
 	return client, nil
 }
 
-// explain adds the cure to the errors of a registry that is not set up.
+// explain adds advice to the errors that mean that the registry is not set up.
 func (r *registryFlags) explain(err error, role string) error {
 	switch {
 	case apierrors.IsForbidden(err):
@@ -107,7 +107,7 @@ func (r *registrant) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for proven := false; r.check.await(ctx, r.instance, true); {
+	for everRegistered := false; r.check.await(ctx, r.instance, true); {
 		passing, stop := context.WithCancel(ctx)
 		go func() {
 			defer stop()
@@ -115,13 +115,14 @@ func (r *registrant) run(ctx context.Context) error {
 		}()
 		registered, err := r.hold(passing, client)
 		stop()
-		// A first failure is likely a mistake in the set-up, and a later one an outage.
-		if proven = proven || registered; err != nil && (!proven || ctx.Err() != nil) {
+		// A failure before the first registration is likely a mistake in the set-up, so it
+		// ends the command. A later one is likely an outage, so it is retried.
+		if everRegistered = everRegistered || registered; err != nil && (!everRegistered || ctx.Err() != nil) {
 			return r.explain(err, "svcbridge-registrant")
 		}
 		if err != nil {
 			klog.ErrorS(nil, "Failed, trying again", "reason", kube.Redact(err))
-			r.check.pause(ctx)
+			_ = kube.Pause(ctx, r.check.interval) // The loop's condition checks ctx.
 		}
 	}
 	return nil

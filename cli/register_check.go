@@ -47,7 +47,7 @@ func (c *healthCheck) validate() error {
 // await repeats the check until it passes or, if pass is false, until it fails.
 // It returns false if ctx ends first.
 func (c *healthCheck) await(ctx context.Context, instance registry.Instance, pass bool) bool {
-	for logged := false; ; c.pause(ctx) {
+	for logged := false; ; _ = kube.Pause(ctx, c.interval) {
 		err := c.run(ctx, instance)
 		if ctx.Err() != nil {
 			return false
@@ -59,13 +59,6 @@ func (c *healthCheck) await(ctx context.Context, instance registry.Instance, pas
 		if (err == nil) == pass {
 			return true
 		}
-	}
-}
-
-func (c *healthCheck) pause(ctx context.Context) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(c.interval):
 	}
 }
 
@@ -85,8 +78,8 @@ func (c *healthCheck) run(ctx context.Context, instance registry.Instance) error
 	return nil
 }
 
-// checkClient asks the instance itself each time: no proxy, no redirect, and no
-// connection that was opened while it was well.
+// checkClient makes each check reach the instance itself. It uses no proxy, follows no
+// redirect, and doesn't reuse a connection from when the instance was healthy.
 var checkClient = &http.Client{
 	Transport:     &http.Transport{DisableKeepAlives: true},
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },

@@ -1,5 +1,3 @@
-// Package cli is svcbridge's command line: its subcommands, their flags, and
-// the daemon's HTTP routes.
 package cli
 
 import (
@@ -19,8 +17,8 @@ import (
 	"github.com/svcbridge/svcbridge/kube"
 )
 
-// Controllers returns every controller. Each call gives new ones, since a
-// controller holds the values of its flags.
+// Controllers returns every controller. Each call returns new definitions, since a
+// definition holds the values of its flags.
 type Controllers func() []controller.Definition
 
 // Daemon is what `svcbridge run` runs, until its context ends.
@@ -30,7 +28,8 @@ type Daemon func(context.Context, *Config) error
 // and makes the exit code 2.
 type usageError struct{ error }
 
-// notWellError is the finding of a command that has worked, and makes the exit code 3.
+// notWellError means that a command ran correctly and found something wrong. It makes the
+// exit code 3.
 type notWellError struct{ finding string }
 
 func (e notWellError) Error() string { return e.finding }
@@ -41,7 +40,7 @@ func usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 func Main(args []string, controllers Controllers, daemon Daemon) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	context.AfterFunc(ctx, stop) // a second signal kills
+	context.AfterFunc(ctx, stop) // A second signal kills the process.
 	defer klog.Flush()
 
 	started := false
@@ -99,7 +98,8 @@ SVCBRIDGE_CLUSTER_NAME. The command line wins.`,
 	return root
 }
 
-// readEnvironment sets the flags that the command line has left alone.
+// readEnvironment sets each flag that is not on the command line from its SVCBRIDGE_
+// variable.
 func readEnvironment(flags *pflag.FlagSet) error {
 	var errs []error
 	flags.VisitAll(func(flag *pflag.Flag) {

@@ -11,7 +11,7 @@ import (
 // Config is the daemon's flags, checked and resolved.
 type Config struct {
 	controller.Settings
-	// Controllers are the enabled ones.
+	// Controllers are those that --controllers enables.
 	Controllers []controller.Definition
 	Local       *rest.Config
 	LeaderElect bool

@@ -110,7 +110,8 @@ func (f *runFlags) pickControllers() error {
 	return nil
 }
 
-// users returns the controllers that use a flag, or none if all do.
+// users returns the controllers that use a flag. It returns none for a flag that all
+// controllers use.
 func users(flag string, controllers []controller.Definition) []string {
 	var names []string
 	for _, c := range controllers {
@@ -181,7 +182,7 @@ func (f *runFlags) checkRemotes() error {
 	for name := range f.AllowedCIDRs {
 		errs = append(errs, f.CheckRemote("allowed-cidrs", name))
 	}
-	// A folder that is missing may still come, with its Secret.
+	// A missing folder is no error, since its Secret may be mounted later.
 	if info, err := os.Stat(f.Remotes.Dir); err == nil && !info.IsDir() {
 		errs = append(errs, fmt.Errorf("--remote-kubeconfig-dir: %s is a file; name its folder, or use --remote-kubeconfig NAME=PATH", f.Remotes.Dir))
 	}

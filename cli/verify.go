@@ -37,11 +37,12 @@ can't be read.`,
 			if err != nil {
 				return err
 			}
-			// The result says all that the daemon's log would.
+			// The log is turned off, because the result says everything that it would.
 			if !klog.V(1).Enabled() {
 				klog.SetLogger(logr.Discard())
 			}
-			// Stale endpoints are a matter for a daemon: here such a source is an error.
+			// --stale-after doesn't apply, because verify treats an unreachable source as an
+			// error.
 			config.DryRun, config.StaleAfter, config.AuditPeriod = true, 0, 0
 			manager, err := controller.NewManager(config.Local, &config.Settings, config.Controllers)
 			if err != nil {

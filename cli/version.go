@@ -14,7 +14,8 @@ var version string
 
 type buildInfo struct{ version, revision string }
 
-// build falls back on what the Go toolchain has stamped, as in `go install`.
+// build returns the version that the linker set. Without one, as after `go install`, it
+// uses what the Go toolchain recorded.
 func build() buildInfo {
 	b := buildInfo{version: version, revision: "unknown"}
 	if info, ok := debug.ReadBuildInfo(); ok {

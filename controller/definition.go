@@ -16,13 +16,14 @@ import (
 // Definition is all that the command line and the daemon know of a controller.
 type Definition struct {
 	Name string
-	// Flags are the controller's own. Setting one is an error unless it is enabled.
+	// Flags are the controller's own flags. Setting one is an error unless the controller is
+	// enabled.
 	Flags *pflag.FlagSet
-	// Shares names the flags of Settings that only some controllers use, and
-	// that this one does.
+	// Shares names the flags of Settings that this controller uses, among those that not all
+	// controllers use.
 	Shares []string
-	// Validate checks the flags, without any request. Its error names the flag
-	// and the cure.
+	// Validate checks the flags, without any request. Its error names the flag and says how
+	// to correct it.
 	Validate func(*Settings) error
 	// Setup adds the controller's informers and loops to a manager that has not
 	// started yet.
@@ -59,7 +60,8 @@ var RemoteFlags = []string{"remote-kubeconfig", "remote-kubeconfig-dir", "remote
 
 // Permission is some verbs on one resource.
 type Permission struct {
-	// Remote is true for what is needed in each remote and not at home.
+	// Remote is true for a permission in each remote, and false for one in the local
+	// cluster.
 	Remote bool
 	Group  string
 	// Resource may have a subresource after a slash.
@@ -70,7 +72,7 @@ type Permission struct {
 	Verbs     []string
 }
 
-// Settings are the flags that are not one controller's own.
+// Settings are the flags that belong to no single controller.
 type Settings struct {
 	writer.Options
 	meta.Copiers
@@ -82,11 +84,12 @@ type Settings struct {
 	Workers        int
 	Limits         kube.Limits
 	ResyncPeriod   time.Duration
-	// AuditPeriod is 0 for no periodic audit.
+	// AuditPeriod is how often each cache is audited, or 0 for only after an interruption.
 	AuditPeriod time.Duration
 	// RemovalHold is how long a mass absence is held, or guard.Forever.
 	RemovalHold time.Duration
-	// StaleAfter is 0 for never.
+	// StaleAfter is how long a source may be unhealthy before its endpoints are marked not
+	// ready, or 0 for never.
 	StaleAfter           time.Duration
 	MaxServicesPerSource int
 
@@ -110,8 +113,9 @@ func (s *Settings) Declare(all []Definition) {
 	}
 }
 
-// RemoteNamespace returns the only namespace that is read from remotes, or ""
-// for all. A confined daemon can't use any other, unless all go into one.
+// RemoteNamespace returns the only namespace that is read from remotes, or "" for all.
+// With --watch-namespace, Services from other namespaces could not be written, unless
+// --mirror-namespace puts them all into one.
 func (s *Settings) RemoteNamespace() string {
 	if s.MirrorNamespace != "" {
 		return ""

@@ -23,8 +23,8 @@ func (i serviceInventory) Of(key plan.Key) (output guard.Output) {
 	return output
 }
 
-// clusterInventory shows the guard what one cluster contributes to a loop's
-// Services. All its slices for a key count as one.
+// clusterInventory shows the guard what one cluster contributes to a loop's Services. All
+// of that cluster's slices for a key count as one object.
 type clusterInventory struct {
 	serviceInventory
 	cluster string

@@ -23,9 +23,9 @@ import (
 	"github.com/svcbridge/svcbridge/queue"
 )
 
-// lastingRace is how many attempts in a row, over some five seconds, may fail on
-// an old view before the status shows it.
-const lastingRace = 8
+// maxQuietRaces is how many attempts in a row may fail on an outdated cache before the
+// status shows the error. They take about five seconds.
+const maxQuietRaces = 8
 
 // Loop plans the keys of one source and hands the plans to the writer. It
 // decides how far each plan is trusted, so no planner has to.
@@ -66,9 +66,9 @@ func (m *Manager) NewLoop(cluster *informers.Cluster, source Source) *Loop {
 	return l
 }
 
-// Changed is for a change of the thing that a key names, as opposed to its
-// endpoints. listed is true if it was learned from a listing. A removal that
-// was seen to happen instead is not held by the guard.
+// Changed queues a key whose source object has changed; for a change of only its
+// endpoints, use Add. listed is true if the change was learned from a list. The guard
+// doesn't hold a removal that arrived as a watch event.
 func (l *Loop) Changed(key plan.Key, listed bool) {
 	if listed {
 		l.Add(key, queue.Bulk)
@@ -83,7 +83,8 @@ func (l *Loop) Origin(key plan.Key) meta.Origin {
 	return meta.Origin{Producer: l.source.Producer, Key: key}
 }
 
-// keys includes those with only output left, which is how orphans are found.
+// keys returns the source's keys and those that have only output or a report left. The
+// latter is how orphans are found.
 func (l *Loop) keys() []plan.Key {
 	keys := l.writer.Keys(l.source.Producer).Union(sets.KeySet(l.reports.Snapshot()))
 	if l.source.Health.State().Loaded {
@@ -92,13 +93,13 @@ func (l *Loop) keys() []plan.Key {
 	return keys.UnsortedList()
 }
 
-// outcome is what one reconcile has to tell.
+// outcome is the result of one reconciliation.
 type outcome struct {
 	report.Report
 	wakeAt time.Time
-	// unknown is true if nothing could be learned, so the last report stands.
+	// unknown is true if the key could not be judged, so its last report stays.
 	unknown bool
-	// withheld is true if the writer left part of the plan undone for want of trust.
+	// withheld is true if the writer left out a write that needs a higher trust.
 	withheld    bool
 	verdict     plan.Verdict
 	provisional string
@@ -116,10 +117,12 @@ func (l *Loop) reconcile(ctx context.Context, key plan.Key) (time.Time, error) {
 	switch {
 	case err != nil:
 		result = "error"
-		if slices.ContainsFunc(kube.Causes(err), apierrors.IsForbidden) { // a quota, a policy or our own role: it won't pass by itself
+		// A quota, a policy or our own role refuses the write, and a person has to change
+		// that.
+		if slices.ContainsFunc(kube.Causes(err), apierrors.IsForbidden) {
 			out.Problems = append(out.Problems, meta.Problemf(plan.ReasonForbidden, "%s; `svcbridge check` tests the permissions", kube.Redact(err)))
 		}
-		if !kube.IsRace(err) || l.queue.Failures(key) >= lastingRace {
+		if !kube.IsRace(err) || l.queue.Failures(key) >= maxQuietRaces {
 			l.reports.Fail(key, out.Report, err)
 		}
 	case out.unknown:
@@ -194,8 +197,8 @@ func (l *Loop) apply(ctx context.Context, key plan.Key, planned plan.Plan, trust
 		planned.Services = nil
 		l.quota.Withdraw(key)
 	case plan.Want:
-		if culprit := l.overQuota(key, len(planned.Services)); culprit != "" {
-			out.State, out.Note = plan.StateRefused, fmt.Sprintf("%s has reached --max-services-per-source=%d; export less or raise the limit", culprit, l.manager.MaxServicesPerSource)
+		if source := l.overQuota(key, len(planned.Services)); source != "" {
+			out.State, out.Note = plan.StateRefused, fmt.Sprintf("%s has reached --max-services-per-source=%d; export less or raise the limit", source, l.manager.MaxServicesPerSource)
 			return out, planned.AfterWrite(ctx, writer.Result{}, errors.New(out.Note))
 		}
 	}
@@ -213,7 +216,8 @@ func (l *Loop) apply(ctx context.Context, key plan.Key, planned plan.Plan, trust
 	return out, errors.Join(err, planned.AfterWrite(ctx, result, err))
 }
 
-// overQuota names the source that has no room for a plan's Services, if any.
+// overQuota returns the name of the source that has no room for a plan's Services, or ""
+// if they fit.
 func (l *Loop) overQuota(key plan.Key, services int) string {
 	if l.quota.Admit(key, services) {
 		return ""

@@ -21,8 +21,8 @@ import (
 	"github.com/svcbridge/svcbridge/queue"
 )
 
-// Manager holds what the controllers of one daemon share. Run keeps the caches
-// warm on every replica; Lead adds the workers on one.
+// Manager holds what the controllers of one daemon share. Run fills the caches on every
+// replica, and Lead starts the workers on the leader.
 type Manager struct {
 	*daemon
 	// Local has a Health of its own for each controller, which covers the writer's
@@ -45,7 +45,8 @@ type daemon struct {
 	// stores holds the reports of such work.
 	stores []*report.Store
 	ranges localRanges
-	// loaded is closed once the local caches are, and the remotes are known.
+	// loaded is closed once the local caches have loaded and the remotes' files have been
+	// read.
 	loaded chan struct{}
 	// elected is closed once term and electedAt are set.
 	elected   chan struct{}
@@ -74,7 +75,7 @@ func NewManager(local *rest.Config, settings *Settings, controllers []Definition
 			loops:    map[meta.Producer]*Loop{},
 		},
 	}
-	m.Writer = writer.New(m.Local, settings.Options, m.fewWorkers(), m.outputChanged)
+	m.Writer = writer.New(m.Local, settings.Options, m.reservedWorkers(), m.outputChanged)
 	m.Events = &report.Events{Services: m.Writer.Services, Lease: kube.ElectionLease(settings.Namespace, settings.Instance)}
 	m.Remotes = remotes.New(m.Local, settings.Remotes, settings.Limits, settings.clusterOptions(settings.RemoteNamespace()))
 	m.reportMissingNamespace(controllers)
@@ -98,9 +99,9 @@ func (m *Manager) NewStore(producer meta.Producer) *report.Store {
 	return m.stores[len(m.stores)-1]
 }
 
-// fewWorkers is how many stand by for live keys, and how many bulk writes are
-// under way while live ones are slow.
-func (m *Manager) fewWorkers() int { return max(1, m.Workers/4) }
+// reservedWorkers is how many workers are reserved for live keys. It is also how many bulk
+// writes may be under way while live writes are slow.
+func (m *Manager) reservedWorkers() int { return max(1, m.Workers/4) }
 
 // Run runs the informers of all clusters until ctx ends.
 func (m *Manager) Run(ctx context.Context) {
@@ -113,7 +114,8 @@ func (m *Manager) Run(ctx context.Context) {
 	})
 	m.Local.Health.OnChange(m.resumeWrites)
 	m.Local.Go(func(ctx context.Context) {
-		// A remote is told from the local cluster by a cached Service.
+		// The remotes start after the local caches, because a cached Service is needed to
+		// check that a remote is not the local cluster.
 		if await(ctx, cached) {
 			m.Remotes.Reload(ctx)
 			close(m.loaded)
@@ -163,25 +165,25 @@ func (m *Manager) whileLeading(ctx context.Context, work func(context.Context)) 
 }
 
 // outputChanged sends an event on a generated object to its origin's loop.
-func (m *Manager) outputChanged(origin meta.Origin, echo bool) {
+func (m *Manager) outputChanged(origin meta.Origin, bulk bool) {
 	m.mu.RLock()
 	loop := m.loops[origin.Producer]
 	m.mu.RUnlock()
 	if loop == nil {
 		return
 	}
-	if !loop.queue.Working(origin.Key) { // or else its worker does this
+	if !loop.queue.Working(origin.Key) { // Otherwise the key's worker does this.
 		loop.forgetIfEmpty(origin.Key)
 	}
-	if echo {
+	if bulk {
 		loop.Add(origin.Key, queue.Bulk)
 	} else {
 		loop.Add(origin.Key, queue.Live)
 	}
 }
 
-// resumeWrites ends the backoff of the keys that failed while the local cluster
-// was away.
+// resumeWrites queues all keys when the local cluster is healthy again, so that those
+// which failed don't wait for their backoff.
 func (m *Manager) resumeWrites() {
 	if !m.Local.Health.State().Healthy {
 		return

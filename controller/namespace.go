@@ -3,7 +3,6 @@ package controller
 import (
 	"context"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -46,10 +45,8 @@ func (m *Manager) reportMissingNamespace(controllers []Definition) {
 	m.Local.Go(func(ctx context.Context) {
 		m.whileLeading(ctx, func(ctx context.Context) {
 			// After the first wait, most namespaces have a Service and need no request.
-			select {
-			case <-time.After(writer.NamespaceRetry):
+			if kube.Pause(ctx, writer.NamespaceRetry) == nil {
 				wait.UntilWithContext(ctx, look, 3*writer.NamespaceRetry)
-			case <-ctx.Done():
 			}
 		})
 	})

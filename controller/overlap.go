@@ -22,8 +22,8 @@ const (
 	rangesTimeout = 10 * time.Second
 )
 
-// localRanges reads the local cluster's ranges when the status asks for them.
-// A watch of all Nodes would be a high price for a warning.
+// localRanges reads the local cluster's ranges when the status asks for them. Watching all
+// Nodes would cost too much for a warning.
 type localRanges struct {
 	mu      sync.Mutex
 	ranges  remotes.Ranges
@@ -48,8 +48,8 @@ func (l *localRanges) get(local *informers.Cluster) remotes.Ranges {
 	return l.ranges
 }
 
-// warnOfOverlaps adds a warning to each source that has published addresses
-// which the local cluster takes for its own.
+// warnOfOverlaps adds a warning to each source that has published addresses inside the
+// local cluster's own pod or Service ranges.
 func (m *Manager) warnOfOverlaps(sources map[string]report.SourceStatus) {
 	ranges := sync.OnceValue(func() remotes.Ranges { return m.ranges.get(m.Local) })
 	overlaps := map[string]remotes.Overlap{}

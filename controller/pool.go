@@ -22,9 +22,9 @@ type Job struct {
 	Name string
 	// Keys lists every key, for the start and for each resync.
 	Keys func() []plan.Key
-	// Sync works on one key. An error has it tried again for ever, with backoff;
-	// wakeAt, if set, has it run again at that time. A Sync that succeeds without
-	// a wakeAt withdraws that of an earlier one.
+	// Sync works on one key. After an error it is retried for ever, with backoff. If wakeAt
+	// is set, it runs again at that time. A Sync that succeeds without a wakeAt cancels the
+	// timer of an earlier one.
 	Sync func(ctx context.Context, key plan.Key) (wakeAt time.Time, err error)
 }
 
@@ -52,17 +52,17 @@ func (m *Manager) newPool(cluster *informers.Cluster, job Job) *Pool {
 	return p
 }
 
-// Add has a key worked on.
+// Add queues a key. On a standby it does nothing.
 func (p *Pool) Add(key plan.Key, lane queue.Lane) { p.AddFrom("", key, lane) }
 
-// AddFrom is Add for a pool that several senders feed. They take turns.
+// AddFrom is Add for a pool that has several senders, which are served round-robin.
 func (p *Pool) AddFrom(sender string, key plan.Key, lane queue.Lane) {
 	if p.active.Load() {
 		p.queue.AddFrom(sender, key, lane)
 	}
 }
 
-// AddAll has every key worked on, in the bulk lane.
+// AddAll queues every key in the bulk lane.
 func (p *Pool) AddAll() {
 	if p.active.Load() {
 		for _, key := range p.job.Keys() {
@@ -77,8 +77,9 @@ func (p *Pool) run(ctx context.Context) {
 	context.AfterFunc(ctx, p.queue.ShutDown)
 
 	var workers sync.WaitGroup
-	// The queue keeps bulk keys to --workers, so the rest are free for live ones.
-	for range p.manager.Workers + p.manager.fewWorkers() {
+	// The queue gives bulk keys to at most --workers workers, so the rest are free for live
+	// keys.
+	for range p.manager.Workers + p.manager.reservedWorkers() {
 		workers.Go(func() {
 			for p.processNextItem(ctx) {
 			}

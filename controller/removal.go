@@ -28,7 +28,8 @@ func (l *Loop) remove(ctx context.Context, key plan.Key, planned plan.Plan, now 
 	if err != nil {
 		return outcome{}, err
 	}
-	// The cache that was confirmed may be newer than the one that was planned on.
+	// The cache may have changed between the first plan and the confirming read, so the key
+	// is planned again.
 	confirmed := l.source.Plan(key, time.Now())
 	if confirmed.Verdict != planned.Verdict || !l.source.Health.State().Healthy {
 		return outcome{}, kube.ErrCacheBehind
@@ -68,8 +69,8 @@ func (l *Loop) NewClusterGuard(cluster *informers.Cluster, name string, has func
 	})
 }
 
-// addGuard completes a configuration, and returns a guard that lasts as long as
-// a cluster does.
+// addGuard fills in the rest of a guard's configuration, and returns a guard that lasts as
+// long as a cluster does.
 func (l *Loop) addGuard(cluster *informers.Cluster, health *informers.Health, config guard.Config, presence func(plan.Key) guard.Presence) *guard.Guard {
 	config.Working, config.ClusterID, config.HoldFor = l.queue.Working, cluster.ID, l.manager.RemovalHold
 	config.Presence = func(key plan.Key) guard.Presence {

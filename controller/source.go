@@ -21,9 +21,9 @@ type Source struct {
 	// Keys lists what the source has now.
 	Keys func() []plan.Key
 	Plan func(key plan.Key, now time.Time) plan.Plan
-	// Confirm checks the cached inputs of a key against one consistent read,
-	// before a Service is deleted. It returns kube.ErrCacheBehind if they differ.
-	// notFound is true only if a Kubernetes source has no such object at all.
+	// Confirm checks the cached inputs of a key against one consistent read, before a
+	// Service is deleted. It returns kube.ErrCacheBehind if they differ. notFound is true
+	// only if a Kubernetes source has no such object at all.
 	Confirm func(ctx context.Context, key plan.Key) (notFound bool, err error)
 
 	// The rest is optional.
@@ -33,8 +33,8 @@ type Source struct {
 	// AlwaysPresent marks keys that are always there, and so don't count when the
 	// guard asks whether a listing removes everything.
 	AlwaysPresent func(plan.Key) bool
-	// ClusterOverLimit is for a source that several clusters feed. It returns the
-	// cluster that is over --max-services-per-source and offers key, or "" to admit key.
+	// ClusterOverLimit is for a source that merges several clusters. It returns the cluster
+	// that is over --max-services-per-source and offers key, or "" to admit key.
 	ClusterOverLimit func(plan.Key) (cluster string)
 	// Warnings returns what the status should say about the source, apart from its health.
 	Warnings func() []string

@@ -136,7 +136,8 @@ func (m *Manager) eachService(sources map[string]report.SourceStatus, visit func
 	}
 }
 
-// sourceState returns the state that all of a producer's Services share, if any.
+// sourceState returns the state and the reason that apply to all of a producer's Services,
+// or "" if each has its own.
 func (m *Manager) sourceState(loop *Loop, source report.SourceStatus, producer meta.Producer) (plan.State, string) {
 	switch {
 	case loop == nil && (source.Name == "" || source.Healthy):
@@ -145,7 +146,7 @@ func (m *Manager) sourceState(loop *Loop, source report.SourceStatus, producer m
 		return plan.StateWaiting, source.Name + ": " + source.Reason
 	}
 	if health := loop.source.Health.State(); !health.Healthy {
-		// A remote's own reason is the better one if it has no usable kubeconfig.
+		// The remote's own reason is preferred, since only it tells of an unusable kubeconfig.
 		reason := source.Name + ": " + health.Reason
 		if producer.Source != kube.LocalName {
 			reason = source.Name + ": " + cmp.Or(source.Reason, health.Reason)
@@ -162,10 +163,11 @@ func (m *Manager) sourceState(loop *Loop, source report.SourceStatus, producer m
 	return "", ""
 }
 
-// orphanReason takes the zero source if that has left the configuration.
+// orphanReason says why a producer's Services are orphaned. source is the zero value if it
+// has left the configuration.
 func orphanReason(producer meta.Producer, source report.SourceStatus) string {
 	prune := "svcbridge prune --source " + producer.Source
-	if source.Name != "" { // other controllers may still read it
+	if source.Name != "" { // Other controllers may still read this source.
 		prune += " --controller " + producer.Controller
 	}
 	return "no " + producer.Controller + " controller reads " + producer.Source + " any more; configure it again, or run `" + prune + "`"
@@ -174,9 +176,9 @@ func orphanReason(producer meta.Producer, source report.SourceStatus) string {
 // overdue is how long a key may be in the queue and still count as synced.
 const overdue = 30 * time.Second
 
-// unchecked returns the keys for which nothing recent shows that they are synced:
-// those that are overdue, and those that were queued because the replica became
-// leader or a cluster became healthy. Queueing them all takes under a second.
+// unchecked returns the queued keys that must not be shown as synced. Those are the keys
+// that are overdue, and those that were queued because the replica became leader or a
+// cluster became healthy. Queueing them all takes under a second.
 func (l *Loop) unchecked() sets.Set[plan.Key] {
 	recheck := slices.MaxFunc([]time.Time{l.manager.electedAt, l.source.Health.State().Since, l.manager.Local.Health.State().Since}, time.Time.Compare)
 	cutoff := slices.MaxFunc([]time.Time{recheck.Add(time.Second), time.Now().Add(-overdue)}, time.Time.Compare)

@@ -12,6 +12,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/svcbridge/svcbridge/controller/core/plan"
@@ -23,8 +24,8 @@ import (
 
 const (
 	verifyPoll = 100 * time.Millisecond
-	// inFlightFor is how long a key must differ to count. A daemon that runs needs
-	// a moment for each change, and that is no fault.
+	// inFlightFor is how long a key must differ before it is reported. A running daemon
+	// needs a moment for each change, which is not a fault.
 	inFlightFor = 2 * time.Second
 )
 
@@ -66,8 +67,8 @@ type verifiedKey struct {
 	differsSince time.Time
 }
 
-// Verify plans every key of a manager that runs as a dry run and doesn't lead.
-// Loading and planning may each take up to timeout.
+// Verify plans every key and returns the writes that would be needed. The manager must run
+// as a dry run and must not lead. Loading and planning may each take up to timeout.
 func (m *Manager) Verify(ctx context.Context, timeout time.Duration) (Verification, error) {
 	if err := m.awaitSources(ctx, timeout); err != nil {
 		return Verification{}, err
@@ -151,7 +152,8 @@ func (m *Manager) sourcesHealthy() (bool, error) {
 	return healthy, errors.Join(errs...)
 }
 
-// keysToVerify also counts the Services, and records those that no loop looks after.
+// keysToVerify returns the keys of all loops and jobs. It also counts the Services in
+// result, and adds a difference for each Service that no loop looks after.
 func (m *Manager) keysToVerify(result *Verification) (keys []*verifiedKey) {
 	add := func(producer meta.Producer, names []plan.Key, check func(context.Context, plan.Key, time.Time) finding) {
 		for _, key := range names {
@@ -180,12 +182,13 @@ func (m *Manager) keysToVerify(result *Verification) (keys []*verifiedKey) {
 	return keys
 }
 
-// about says the same of each Service that an origin has or should have.
+// about returns one difference with text for each Service that an origin has or should
+// have.
 func (m *Manager) about(origin meta.Origin, planned []plan.Key, text string) (differences []writer.Difference) {
 	names := sets.New(planned...)
 	if len(names) == 0 {
 		for _, svc := range m.Writer.Services(origin) {
-			names.Insert(plan.Key{Namespace: svc.Namespace, Name: svc.Name})
+			names.Insert(cache.MetaObjectToName(svc))
 		}
 	}
 	if len(names) == 0 {
@@ -219,7 +222,8 @@ func (l *Loop) verify(ctx context.Context, key plan.Key, deadline time.Time) (f 
 	case out.verdict == plan.Skip || len(out.unmade) > 0 || slices.Contains([]plan.State{plan.StateHeld, plan.StateOrphaned, plan.StateRefused}, state):
 		f.differences = append(f.differences, l.manager.about(l.Origin(key), out.unmade, reason)...)
 	case !out.wakeAt.IsZero() && out.wakeAt.Before(deadline):
-		// A new process starts each wait afresh, which a daemon may have long behind it.
+		// This process has only just started the plan's timer, while a running daemon's may
+		// have ended long ago.
 		f.undecided = cmp.Or(reason, "it waits for a timer")
 	default:
 		f.undecided = out.provisional

@@ -35,12 +35,13 @@ type Client struct {
 	HTTP   *http.Client
 
 	dialer *connrotation.Dialer
-	// term, once set, must be valid for any write to start.
-	term atomic.Pointer[term]
+	// fence is set once this replica leads. From then on a write starts only while it is
+	// valid.
+	fence atomic.Pointer[writeFence]
 }
 
-// NewClient returns a client whose requests are counted under the name cluster.
-// A credential plugin that hangs fails its requests.
+// NewClient returns a client whose requests are counted in the metrics under the name
+// cluster. If a credential plugin hangs, the client's requests fail.
 func NewClient(cluster string, base *rest.Config, limits Limits) (*Client, error) {
 	client, err := newClient(cluster, base, limits)
 	if err == nil && base.ExecProvider != nil {
@@ -75,9 +76,9 @@ func newClient(cluster string, base *rest.Config, limits Limits) (*Client, error
 	return c, nil
 }
 
-// Connect returns a client for a command that a person runs. It waits at most
-// timeout for each answer, but for as long as it takes for a credential plugin,
-// which may be asking that person to log in.
+// Connect returns a client for a command that a person runs. It waits at most timeout for
+// each response. A credential plugin has no time limit, since it may be asking that person
+// to log in.
 func Connect(cluster string, base *rest.Config, timeout time.Duration) (*Client, error) {
 	config := rest.CopyConfig(base)
 	config.Timeout = timeout
@@ -91,8 +92,9 @@ func (c *Client) Close() {
 	}
 }
 
-// Serves reports whether a server may have an API, given as a group or as
-// group/version. A list can't tell, since it is forbidden before it is not found.
+// Serves reports whether a server may have an API, given as a group or as group/version. A
+// list can't tell that: without the right to list, the server answers Forbidden and not
+// NotFound.
 func (c *Client) Serves(ctx context.Context, api string) bool {
 	return !apierrors.IsNotFound(c.CoreV1().RESTClient().Get().AbsPath("/apis", api).Do(ctx).Error())
 }
@@ -104,14 +106,14 @@ func AsBulk(ctx context.Context) context.Context {
 	return context.WithValue(ctx, bulkKey{}, true)
 }
 
+// IsBulk reports whether a context came from AsBulk.
 func IsBulk(ctx context.Context) bool { return ctx.Value(bulkKey{}) != nil }
 
-// limiter is a token bucket in which only one bulk request at a time may hold
-// a place in line. A live request thus waits behind one at most, and bulk work
-// still gets its turn.
+// limiter is a token bucket in which only one bulk request at a time may wait. A live
+// request thus waits behind at most one bulk request, and bulk work still proceeds.
 type limiter struct {
 	flowcontrol.RateLimiter
-	bulkPlace chan struct{}
+	bulkSlot chan struct{}
 }
 
 func newLimiter(limits Limits) limiter {
@@ -121,8 +123,8 @@ func newLimiter(limits Limits) limiter {
 func (l limiter) Wait(ctx context.Context) error {
 	if IsBulk(ctx) {
 		select {
-		case l.bulkPlace <- struct{}{}:
-			defer func() { <-l.bulkPlace }()
+		case l.bulkSlot <- struct{}{}:
+			defer func() { <-l.bulkSlot }()
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -143,6 +145,6 @@ type Object interface {
 // RequestTimeout bounds any request but a watch.
 const RequestTimeout = 45 * time.Second
 
-// Reconnect paces the attempts to reach a server. The reflector's own backoff
+// Reconnect is the backoff between attempts to reach a server. The reflector's own backoff
 // grows to a minute, which would leave endpoints stale long after an outage.
 var Reconnect = wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Jitter: 0.25, Steps: 5, Cap: 3 * time.Second}

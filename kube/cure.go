@@ -10,8 +10,8 @@ import (
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 )
 
-// Cure says what to do about a failed request to an API server. renew is the
-// advice for a credential that is no good.
+// Cure says what to do about a failed request to an API server. renew is the advice for a
+// credential that the server doesn't accept.
 func Cure(err error, renew string) string {
 	_, wrongName := errors.AsType[x509.HostnameError](err)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
@@ -30,7 +30,7 @@ func Cure(err error, renew string) string {
 	return "make sure that the kubeconfig works with kubectl, and that its API server is well"
 }
 
-// IsUnreachable reports whether a request failed for want of any answer.
+// IsUnreachable reports whether a request failed because the server didn't respond at all.
 func IsUnreachable(err error) bool {
 	_, broken := errors.AsType[*net.OpError](err)
 	return broken || utilnet.IsTimeout(err) || utilnet.IsProbableEOF(err)

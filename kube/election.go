@@ -19,9 +19,9 @@ import (
 	"k8s.io/klog/v2"
 )
 
-// A leader starts no write later than termLength after its last renewal began,
-// which is four seconds before anyone else may start. A standby looks at most
-// every 2.2 × retryPeriod, and so takes a released Lease within two seconds.
+// A leader starts no write later than termLength after its last renewal began. That is
+// four seconds before another replica may take the Lease. A standby polls at least every
+// 2.2 × retryPeriod, so it takes a released Lease within two seconds.
 const (
 	termLength    = 11 * time.Second
 	leaseDuration = 15 * time.Second
@@ -44,48 +44,49 @@ func HolderPod(identity string) string {
 	return pod
 }
 
-// term is a lock that knows until when its holder may write. The elector alone
-// can't tell: after the process was paused, it tries to renew for another
-// renewDeadline, whoever holds the Lease by then.
-type term struct {
+// writeFence is a Lease lock that records until when its holder may write. client-go's
+// elector can't tell that: after the process was paused, it acts as the leader for another
+// renewDeadline, even if another replica holds the Lease by then.
+type writeFence struct {
 	*resourcelock.LeaseLock
 	// ends is nil until the Lease was first taken.
 	ends atomic.Pointer[time.Time]
 }
 
-func (t *term) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
-	return t.renew(ctx, record, t.LeaseLock.Create)
+func (f *writeFence) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	return f.renew(ctx, record, f.LeaseLock.Create)
 }
 
-func (t *term) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
-	return t.renew(ctx, record, t.LeaseLock.Update)
+func (f *writeFence) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	return f.renew(ctx, record, f.LeaseLock.Update)
 }
 
-func (t *term) renew(ctx context.Context, record resourcelock.LeaderElectionRecord, write func(context.Context, resourcelock.LeaderElectionRecord) error) error {
-	// A term that has ended stays so, since another leader may have come and gone.
-	if t.ends.Load() != nil && !t.valid() {
+func (f *writeFence) renew(ctx context.Context, record resourcelock.LeaderElectionRecord, write func(context.Context, resourcelock.LeaderElectionRecord) error) error {
+	// An expired fence is never renewed, since another replica may have led in the meantime.
+	if f.ends.Load() != nil && !f.valid() {
 		return ErrLostLeadership
 	}
 	ends := time.Now().Add(termLength)
 	err := write(ctx, record)
 	if err == nil {
-		t.ends.Store(&ends)
+		f.ends.Store(&ends)
 	}
 	return err
 }
 
-// remaining may be called once the Lease was taken.
-func (t *term) remaining() time.Duration { return time.Until(*t.ends.Load()) }
+// remaining returns how much longer writes may start. It must not be called before the
+// Lease was taken.
+func (f *writeFence) remaining() time.Duration { return time.Until(*f.ends.Load()) }
 
-func (t *term) valid() bool { return t.remaining() > 0 }
+func (f *writeFence) valid() bool { return f.remaining() > 0 }
 
-// Elect waits for the Lease and then calls lead, whose context ends with ctx
-// or with the leadership. It returns once lead has. The Lease is released only
-// after that, and writes refuses every write once the Lease may have run out,
-// so two leaders never write at once.
+// Elect waits for the Lease and then calls lead, whose context ends with ctx or with the
+// leadership. It returns after lead has returned, and releases the Lease only then. The
+// client writes refuses every write once the Lease may have run out, so two leaders never
+// write at once.
 func Elect(ctx context.Context, config *rest.Config, lease cache.ObjectName, writes *Client, lead func(context.Context)) error {
-	// With its own client, a renewal never waits behind the workers' requests,
-	// and one that hangs leaves time for another.
+	// The election has its own client, so that a renewal never waits behind the workers'
+	// requests. Its short timeout leaves time for a second attempt if a renewal hangs.
 	config = rest.CopyConfig(config)
 	config.Timeout = renewDeadline / 2
 	client, err := NewClient(LocalName, config, DefaultLimits)
@@ -97,13 +98,13 @@ func Elect(ctx context.Context, config *rest.Config, lease cache.ObjectName, wri
 	if err != nil {
 		return fmt.Errorf("name this replica: %w", err)
 	}
-	lock := &term{LeaseLock: &resourcelock.LeaseLock{
+	lock := &writeFence{LeaseLock: &resourcelock.LeaseLock{
 		LeaseMeta:  metav1.ObjectMeta{Namespace: lease.Namespace, Name: lease.Name},
 		Client:     client.CoordinationV1(),
 		LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + rand.String(8)},
 	}}
-	// The elector's ReleaseOnCancel is not used: a leader that is cut off would
-	// try to release first, and write on for as long as that hangs.
+	// The elector's ReleaseOnCancel is not used. With it, a leader that is cut off tries to
+	// release the Lease first, and its workers go on writing while that request hangs.
 	elected := make(chan context.Context, 1)
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
 		Lock: lock, LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod,
@@ -124,7 +125,7 @@ func Elect(ctx context.Context, config *rest.Config, lease cache.ObjectName, wri
 	}()
 	select {
 	case leading := <-elected:
-		writes.term.Store(lock)
+		writes.fence.Store(lock)
 		go func() {
 			defer resign()
 			for lock.valid() && Pause(leading, lock.remaining()) == nil {
@@ -146,7 +147,8 @@ func Elect(ctx context.Context, config *rest.Config, lease cache.ObjectName, wri
 func release(ctx context.Context, lock *resourcelock.LeaseLock) {
 	ctx, cancel := context.WithTimeout(ctx, releaseLimit)
 	defer cancel()
-	// A renewal that was abandoned a moment ago may still land in between.
+	// A renewal that was cancelled a moment ago may still reach the server and cause a
+	// conflict.
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		record, _, err := lock.Get(ctx)
 		if err != nil || record.HolderIdentity != lock.Identity() {

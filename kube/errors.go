@@ -15,8 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// Causes takes joined errors apart. apimachinery's tests, such as IsForbidden,
-// would look only at the first.
+// Causes splits joined errors into their parts. apimachinery's checks, such as
+// IsForbidden, would look only at the first part.
 func Causes(err error) (causes []error) {
 	var joined interface{ Unwrap() []error }
 	if !errors.As(err, &joined) {
@@ -28,14 +28,15 @@ func Causes(err error) (causes []error) {
 	return causes
 }
 
-// IsRace reports whether an error only means that we acted on an old view.
+// IsRace reports whether an error only means that we acted on an outdated cache.
 func IsRace(err error) bool {
 	return !slices.ContainsFunc(Causes(err), func(err error) bool {
 		return !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) && !apierrors.IsNotFound(err) && !errors.Is(err, ErrCacheBehind)
 	})
 }
 
-// RetryAfter returns how much longer the API server wants us to stay away.
+// RetryAfter returns how much longer the API server wants us to wait before the next
+// request.
 func RetryAfter(err error) (longest time.Duration) {
 	for _, cause := range Causes(err) {
 		seconds, _ := apierrors.SuggestsClientDelay(cause)
@@ -44,12 +45,12 @@ func RetryAfter(err error) (longest time.Duration) {
 	return longest
 }
 
-// briefDelay is the longest Retry-After that is left to client-go. It repeats
-// the request ten times within one call, so a longer one would run into our
-// timeouts, which hide the delay, and would keep sending an outdated write.
+// briefDelay is the longest Retry-After, in seconds, that client-go handles itself. It
+// repeats a request up to ten times within one call. With a longer delay the call would
+// hit our timeout, whose error hides the delay, and would keep sending an outdated write.
 const briefDelay = 2
 
-// busyError is an answer whose Retry-After is not brief.
+// busyError is a response whose Retry-After is longer than briefDelay.
 type busyError struct {
 	status  string
 	seconds int
@@ -60,6 +61,8 @@ func (e *busyError) Error() string {
 	return fmt.Sprintf("the server is busy (%s) and asks us to wait %d s; if this lasts, look at its load and its priority and fairness settings", e.status, e.seconds)
 }
 
+// BusyFor returns what is left of a Retry-After that client-go did not wait for itself, or
+// 0 if err has none.
 func BusyFor(err error) time.Duration {
 	if busy, ok := errors.AsType[*busyError](err); ok {
 		return time.Until(busy.until)
@@ -67,7 +70,8 @@ func BusyFor(err error) time.Duration {
 	return 0
 }
 
-// reportBusy turns such answers into errors, which client-go doesn't repeat.
+// reportBusy turns a response with a long Retry-After into a busyError, which client-go
+// doesn't retry.
 type reportBusy struct{ next http.RoundTripper }
 
 func (r reportBusy) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -78,7 +82,7 @@ func (r reportBusy) RoundTrip(req *http.Request) (*http.Response, error) {
 	seconds, given := retryAfterSeconds(resp.Header, time.Now())
 	if seconds <= briefDelay {
 		if given {
-			resp.Header.Set("Retry-After", strconv.Itoa(seconds)) // client-go reads no dates
+			resp.Header.Set("Retry-After", strconv.Itoa(seconds)) // client-go ignores a Retry-After that is a date.
 		}
 		return resp, nil
 	}
@@ -103,7 +107,7 @@ func retryAfterSeconds(header http.Header, now time.Time) (seconds int, given bo
 	return max(0, int(math.Ceil(until.Sub(now).Seconds()))), true
 }
 
-// Pause waits, and fails only if ctx ends first.
+// Pause waits for delay. It returns an error only if ctx ends first.
 func Pause(ctx context.Context, delay time.Duration) error {
 	if delay <= 0 {
 		return nil
@@ -116,7 +120,7 @@ func Pause(ctx context.Context, delay time.Duration) error {
 	}
 }
 
-// Sample lists the first few of some values, for a message.
+// Sample sorts values and lists the first three, for a message.
 func Sample(values []string) string {
 	const shown = 3
 	values = sets.List(sets.New(values...))
@@ -126,11 +130,11 @@ func Sample(values []string) string {
 	return fmt.Sprintf("%s and %d more", strings.Join(values[:shown], ", "), len(values)-shown)
 }
 
-// ErrCacheBehind means that a cache has not caught up with its server yet.
-// Trying again is the cure.
+// ErrCacheBehind means that a cache has not caught up with its server yet. The caller
+// should try again.
 var ErrCacheBehind = errors.New("the cache is behind the server")
 
-// Earliest returns the earlier of two times, of which a zero one means never.
+// Earliest returns the earlier of two times. A zero time means never.
 func Earliest(a, b time.Time) time.Time {
 	if a.IsZero() || !b.IsZero() && b.Before(a) {
 		return b
@@ -138,6 +142,7 @@ func Earliest(a, b time.Time) time.Time {
 	return a
 }
 
+// IgnoreNotFound returns nil for a NotFound error, and any other error unchanged.
 func IgnoreNotFound(err error) error {
 	if apierrors.IsNotFound(err) {
 		return nil

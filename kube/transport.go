@@ -14,8 +14,9 @@ import (
 	"github.com/svcbridge/svcbridge/metrics"
 )
 
-// wireTransport is the last step before a request is sent, after the rate
-// limiter and the credential plugin, and again for each of client-go's retries.
+// wireTransport enforces the write fence and counts requests. It is the last step before a
+// request is sent: it runs after the rate limiter and the credential plugin, and again for
+// each of client-go's retries.
 type wireTransport struct {
 	client  *Client
 	cluster string
@@ -29,7 +30,7 @@ func (t wireTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 		}
 		defer plugin.Reset(pluginTimeout) // After a 401 the plugin runs again.
 	}
-	if term := t.client.term.Load(); term != nil && req.Method != http.MethodGet && !term.valid() {
+	if fence := t.client.fence.Load(); fence != nil && req.Method != http.MethodGet && !fence.valid() {
 		return nil, ErrLostLeadership
 	}
 
@@ -53,8 +54,9 @@ func (t wireTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 
 var errBroken = errors.New("the connection broke")
 
-// watchBody hides the kind of a read error. client-go ends a watch in silence on
-// those that it knows, which would look as if the server had sent everything.
+// watchBody replaces every read error of a watch by errBroken. On the errors that it
+// recognizes, client-go ends a watch without reporting them, which would look as if the
+// server had sent everything.
 type watchBody struct{ io.ReadCloser }
 
 func (b watchBody) Read(data []byte) (int, error) {
@@ -84,7 +86,8 @@ func (t *pluginTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if t.hanging.Load() > 0 {
 		return nil, t.hungError()
 	}
-	// The timer stands still while the request is with the server.
+	// wireTransport stops the timer while the request is with the server, so it measures
+	// only the plugin.
 	hung := make(chan struct{})
 	timer := time.AfterFunc(pluginTimeout, func() { close(hung) })
 	var resp *http.Response

@@ -1,4 +1,6 @@
 // Package manifests gives the binary the objects that it installs itself.
+//
+// It imports nothing of this module.
 package manifests
 
 import "embed"

@@ -1,6 +1,3 @@
-// Package metrics holds every Prometheus collector of svcbridge. No metric has
-// a label per Service, so the number of series follows the configuration and
-// not the workload.
 package metrics
 
 import (
@@ -20,7 +17,7 @@ var (
 	factory  = promauto.With(registry)
 )
 
-// The collectors that other packages update as things happen.
+// Other packages update these collectors as things happen.
 var (
 	QueueDepth   = gauge("queue_depth", "Keys waiting for a worker.", "queue", "lane")
 	QueueWait    = seconds("queue_wait_seconds", "Time that a key waited for a worker.", "queue", "lane")

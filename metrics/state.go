@@ -2,8 +2,8 @@ package metrics
 
 import "github.com/prometheus/client_golang/prometheus"
 
-// State is what the daemon knows at the time of a scrape. Its gauges are made
-// anew for each scrape, so a source that is gone leaves no series behind.
+// State is what the daemon knows at the time of a scrape. Its gauges are created for each
+// scrape, so a source that was removed leaves no series behind.
 type State struct {
 	Leader bool
 	// Healthy has an entry for each source.

@@ -62,3 +62,10 @@ func (d *Dependencies[K, N]) Keys() []K {
 	defer d.mu.Unlock()
 	return sets.KeySet(d.names).UnsortedList()
 }
+
+// Names returns every name that some key depends on, in no order.
+func (d *Dependencies[K, N]) Names() []N {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return sets.KeySet(d.dependents).UnsortedList()
+}

@@ -2,8 +2,8 @@ package queue
 
 import "time"
 
-// PendingBefore returns the keys that were added before a time, and that still
-// wait or are still with a worker.
+// PendingBefore returns the keys that were added before cutoff and are still waiting or
+// still being processed.
 func (q *Queue[K]) PendingBefore(cutoff time.Time) (keys []K) {
 	q.mu.Lock()
 	defer q.mu.Unlock()

@@ -6,84 +6,86 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 )
 
-// lane has a line for each sender whose keys wait, and serves them in turn.
+// lane is one priority level of a queue. It has a FIFO for each sender with waiting keys,
+// and serves the senders round-robin.
 type lane[K comparable] struct {
-	// lines holds no empty line. The first has its turn.
-	lines []*line[K]
+	// fifos never holds an empty FIFO. The first one is served next.
+	fifos []*fifo[K]
 	depth prometheus.Gauge
 	wait  prometheus.Observer
 }
 
-// line is a FIFO linked through its entries, so that a key leaves its middle in
+// fifo is a FIFO linked through its entries, so that a key leaves its middle in
 // constant time.
-type line[K comparable] struct {
+type fifo[K comparable] struct {
 	sender     string
 	head, tail *entry[K]
 }
 
 func (l *lane[K]) find(sender string) int {
-	return slices.IndexFunc(l.lines, func(ln *line[K]) bool { return ln.sender == sender })
+	return slices.IndexFunc(l.fifos, func(f *fifo[K]) bool { return f.sender == sender })
 }
 
-// first returns the entry whose turn it is, or nil.
+// first returns the entry that is served next, or nil.
 func (l *lane[K]) first() *entry[K] {
-	if len(l.lines) == 0 {
+	if len(l.fifos) == 0 {
 		return nil
 	}
-	return l.lines[0].head
+	return l.fifos[0].head
 }
 
-// length bounds the keys in a sender's line. Those that left its middle count.
+// length returns an upper bound on the number of keys in a sender's FIFO. Keys that were
+// removed from its middle still count.
 func (l *lane[K]) length(sender string) int {
 	i := l.find(sender)
 	if i < 0 {
 		return 0
 	}
-	return l.lines[i].tail.ticket - l.lines[i].head.ticket + 1
+	return l.fifos[i].tail.position - l.fifos[i].head.position + 1
 }
 
-// ahead bounds, as length does, the keys before a waiting one in its line.
+// ahead returns an upper bound on the number of keys before a waiting entry in its FIFO.
 func (l *lane[K]) ahead(e *entry[K]) int {
-	if e.working { // it joins the line when its worker is done
+	if e.working { // The key goes to the back when its worker is done.
 		return l.length(e.sender)
 	}
-	return e.ticket - l.lines[l.find(e.sender)].head.ticket
+	return e.position - l.fifos[l.find(e.sender)].head.position
 }
 
 func (l *lane[K]) push(e *entry[K]) {
-	e.prev, e.next, e.ticket = nil, nil, 0
+	e.prev, e.next, e.position = nil, nil, 0
 	if i := l.find(e.sender); i < 0 {
-		l.lines = append(l.lines, &line[K]{e.sender, e, e})
+		l.fifos = append(l.fifos, &fifo[K]{e.sender, e, e})
 	} else {
-		ln := l.lines[i]
-		e.prev, e.ticket = ln.tail, ln.tail.ticket+1
-		ln.tail.next, ln.tail = e, e
+		f := l.fifos[i]
+		e.prev, e.position = f.tail, f.tail.position+1
+		f.tail.next, f.tail = e, e
 	}
 	l.depth.Inc()
 }
 
-// pop removes the first entry, and ends its line's turn.
+// pop removes the first entry, and moves its sender to the back of the round.
 func (l *lane[K]) pop() {
-	ln := l.lines[0]
-	l.lines = append(slices.Delete(l.lines, 0, 1), ln)
-	l.remove(ln.head)
+	f := l.fifos[0]
+	l.fifos = append(slices.Delete(l.fifos, 0, 1), f)
+	l.remove(f.head)
 }
 
 func (l *lane[K]) remove(e *entry[K]) {
 	i := l.find(e.sender)
-	ln := l.lines[i]
+	f := l.fifos[i]
 	if e.prev == nil {
-		ln.head = e.next
+		f.head = e.next
 	} else {
 		e.prev.next = e.next
 	}
 	if e.next == nil {
-		ln.tail = e.prev
+		f.tail = e.prev
 	} else {
 		e.next.prev = e.prev
 	}
-	if ln.head == nil {
-		l.lines = slices.Delete(l.lines, i, i+1)
+	if f.head == nil {
+		l.fifos = slices.Delete(l.fifos, i, i+1)
 	}
 	l.depth.Dec()
 }

@@ -1,4 +1,3 @@
-// Package queue provides the named, rate-limited, two-lane work queue.
 package queue
 
 import (
@@ -15,7 +14,7 @@ import (
 type Lane int
 
 const (
-	// Bulk is for initial lists, resyncs and the echoes of our own writes.
+	// Bulk is for initial lists, resyncs and the watch events that our own writes cause.
 	Bulk Lane = iota
 	// Live is for real changes.
 	Live
@@ -24,8 +23,8 @@ const (
 func (l Lane) String() string { return [...]string{"bulk", "live"}[l] }
 
 const (
-	// liveRun is how many live keys may pass a waiting bulk key.
-	liveRun = 4
+	// maxLiveStreak is how many live keys may be handed out while a bulk key waits.
+	maxLiveStreak = 4
 
 	firstBackoff = 20 * time.Millisecond
 	maxBackoff   = 30 * time.Second
@@ -35,11 +34,12 @@ const (
 //
 //   - A key waits at most once, and is never with two workers. Added while a
 //     worker has it, it waits again after Done.
-//   - In a lane, each sender's keys are first in, first out, and the senders take
-//     turns. A key that two have added waits in the line that is shorter for it.
+//   - In a lane, each sender's keys are first in, first out, and the senders are
+//     served round-robin. A key that two senders have added waits in the FIFO in
+//     which it has fewer keys ahead of it.
 //   - Adding a waiting bulk key as live moves it to the live lane; nothing moves
 //     a key the other way.
-//   - Live keys go first, but every fifth turn is bulk's, so that bulk finishes.
+//   - Live keys go first, but every fifth key is a bulk key, so bulk work finishes.
 //   - Bulk keys never occupy more than bulkWorkers workers. Any further workers
 //     are therefore free for live keys, however slow bulk work is.
 //
@@ -57,16 +57,18 @@ type Queue[K comparable] struct {
 	timers   map[K]*timer
 	lanes    [2]lane[K]
 	bulkBusy int
-	passed   int // live keys handed out since the last bulk key
-	closed   bool
+	// liveStreak counts the live keys that were handed out since the last bulk key.
+	liveStreak int
+	closed     bool
 }
 
 // entry is a key that is waiting, with a worker, or both.
 type entry[K comparable] struct {
-	key        K
-	lane       Lane
-	sender     string
-	ticket     int // rises along a line
+	key    K
+	lane   Lane
+	sender string
+	// position increases from the head of a FIFO to its tail.
+	position   int
 	since      time.Time
 	waiting    bool
 	working    bool
@@ -79,7 +81,7 @@ type timer struct {
 	lane Lane
 }
 
-// Item is a key in a worker's hands.
+// Item is a key that a worker is processing.
 type Item[K comparable] struct {
 	Key   K
 	Lane  Lane
@@ -108,8 +110,8 @@ func New[K comparable](name string, bulkWorkers int) *Queue[K] {
 // Add makes key wait in the given lane.
 func (q *Queue[K]) Add(key K, lane Lane) { q.AddFrom("", key, lane) }
 
-// AddFrom is Add for a queue that several senders feed, so that a flood from
-// one doesn't stand before the others' keys.
+// AddFrom is Add for a queue that has several senders. They are served round-robin, so
+// many keys from one sender don't delay the keys of the others.
 func (q *Queue[K]) AddFrom(sender string, key K, lane Lane) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -140,8 +142,8 @@ func (q *Queue[K]) add(sender string, key K, lane Lane) {
 	}
 }
 
-// AddAfter adds key once delay has passed. A key has one timer: of two delays
-// the one that ends first holds, and the work it starts must ask again.
+// AddAfter adds key once delay has passed. A key has only one timer, so of two delays the
+// later one is dropped. The worker must then ask for that one again.
 func (q *Queue[K]) AddAfter(key K, lane Lane, delay time.Duration) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -207,7 +209,7 @@ func (q *Queue[K]) Get() (Item[K], bool) {
 
 func (q *Queue[K]) next() *entry[K] {
 	live, bulk := q.lanes[Live].first(), q.lanes[Bulk].first()
-	if bulk != nil && q.bulkBusy < q.bulkWorkers && (live == nil || q.passed >= liveRun) {
+	if bulk != nil && q.bulkBusy < q.bulkWorkers && (live == nil || q.liveStreak >= maxLiveStreak) {
 		return bulk
 	}
 	return live
@@ -218,9 +220,9 @@ func (q *Queue[K]) take(e *entry[K]) Item[K] {
 	q.lanes[e.lane].pop()
 	q.lanes[e.lane].wait.Observe(now.Sub(e.since).Seconds())
 	e.waiting, e.working = false, true
-	q.passed++
+	q.liveStreak++
 	if e.lane == Bulk {
-		q.passed = 0
+		q.liveStreak = 0
 		q.bulkBusy++
 	}
 	if q.next() != nil {

@@ -12,6 +12,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 )
@@ -22,17 +23,20 @@ const (
 	maxWriteTimeout = 5 * time.Second
 )
 
-// A claim makes one registration's requests, for one goroutine at a time.
-// Every write names the resourceVersion that it was decided on.
+// A claim makes the API requests of one registration. Only one goroutine may use it at a
+// time. Every write is conditional on the resourceVersion that was last read.
 type claim struct {
 	options
 	client   *Client
 	instance Instance
 	meta     metav1.ObjectMeta
 
-	lease *coordinationv1.Lease // as last written, while it seems to be ours
-	sent  time.Time             // when the last good write was sent
-	wrote bool                  // some write may have reached the server
+	// lease is the result of our last write, or nil if the Lease no longer seems to be ours.
+	lease *coordinationv1.Lease
+	// sent is when the last successful write was sent.
+	sent time.Time
+	// wrote is true once any write may have reached the server.
+	wrote bool
 }
 
 func newClaim(client *Client, instance Instance, o options) *claim {
@@ -48,7 +52,8 @@ func (c *claim) acquire(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	// A shared Lease is named after the ID, so its holder is our predecessor.
+	// A Lease that is not exclusive is named after the instance's ID. Its holder is thus an
+	// earlier run of this instance, and may be replaced at once.
 	err := c.try(ctx, func(*coordinationv1.Lease) bool { return !c.exclusive })
 	if errors.Is(err, ErrTaken) {
 		return c.standBy(ctx)
@@ -58,7 +63,8 @@ func (c *claim) acquire(ctx context.Context) error {
 
 // try writes the Lease if it is ours or missing, or if mayTake allows it.
 func (c *claim) try(ctx context.Context, mayTake func(*coordinationv1.Lease) bool) error {
-	// A write that was cancelled could still land, and after the release.
+	// The write is never cancelled, because it could still reach the server after the Lease
+	// was released.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), min(max(c.ttl/3, minWriteTimeout), maxWriteTimeout))
 	defer cancel()
 	if c.lease != nil {
@@ -114,20 +120,16 @@ func (c *claim) write(ctx context.Context, current *coordinationv1.Lease) (err e
 func (c *claim) renewed(current *coordinationv1.Lease, now time.Time) *coordinationv1.Lease {
 	lease := current.DeepCopy()
 	stamp := metav1.NewMicroTime(now.Truncate(time.Microsecond))
-	if stamp.Equal(lease.Spec.RenewTime) { // a clock that stands still must show a change too
+	if stamp.Equal(lease.Spec.RenewTime) { // Observers must see a change even if the clock stands still.
 		stamp.Time = stamp.Add(time.Microsecond)
 	}
 	if !c.owns(current) {
-		lease.Name, lease.Labels = c.meta.Name, nil // the labels were the predecessor's tags
+		lease.Name, lease.Labels = c.meta.Name, nil // The labels were the previous holder's tags.
 		maps.DeleteFunc(lease.Annotations, func(key, _ string) bool { return strings.HasPrefix(key, annotationPrefix) })
 		lease.Spec = coordinationv1.LeaseSpec{HolderIdentity: new(c.instance.ID), AcquireTime: &stamp}
 	}
-	for key, value := range c.meta.Labels {
-		metav1.SetMetaDataLabel(&lease.ObjectMeta, key, value)
-	}
-	for key, value := range c.meta.Annotations {
-		metav1.SetMetaDataAnnotation(&lease.ObjectMeta, key, value)
-	}
+	lease.Labels = labels.Merge(lease.Labels, c.meta.Labels)
+	lease.Annotations = labels.Merge(lease.Annotations, c.meta.Annotations)
 	lease.Spec.LeaseDurationSeconds = new(int32(c.ttl / time.Second))
 	lease.Spec.RenewTime = &stamp
 	return lease
@@ -141,15 +143,16 @@ func (c *claim) untilRenewal(err error) time.Duration {
 	return time.Until(c.sent.Add(c.ttl / 3))
 }
 
-// standBy waits for another's Lease to fall vacant, and takes it. It rides out
-// every error but a refusal.
+// standBy waits until another holder releases the Lease or lets it expire, and then takes
+// it. It retries after every error except a refusal by the server.
 func (c *claim) standBy(ctx context.Context) error {
 	v := &view{
 		client:   c.client,
 		selector: metav1.ListOptions{FieldSelector: "metadata.name=" + c.meta.Name},
-		// A take-over of ours whose answer was lost is no rival to wait for.
-		wanted: func(lease *coordinationv1.Lease, _ Instance) bool { return !c.owns(lease) },
-		linger: true,
+		// If we took the Lease and the response was lost, we must not wait for our own Lease
+		// to expire.
+		wanted:      func(lease *coordinationv1.Lease, _ Instance) bool { return !c.owns(lease) },
+		keepDeleted: true,
 	}
 	defer v.stop()
 	for {
@@ -190,8 +193,9 @@ func (c *claim) release(ctx context.Context) error {
 			if !c.owns(lease) {
 				return nil
 			}
-			// Those who stand by wait out a bare deletion, since the holder may not
-			// know of it. Clearing the holder first tells them that we do.
+			// After a plain deletion, waiting instances wait for a whole TTL, since the holder
+			// may not know that its Lease is gone. Clearing the holder first lets them take over
+			// at once.
 			lease.Spec.HolderIdentity = nil
 			if lease, err = c.client.leases.Update(ctx, lease, metav1.UpdateOptions{}); err != nil {
 				return err

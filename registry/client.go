@@ -1,12 +1,3 @@
-// Package registry lets a process register itself, and be found by name, with
-// nothing but a Kubernetes API server. A registration is a Lease that its
-// owner renews.
-//
-// Registrants call [Client.Register]. Their users call [Client.Query],
-// [Client.GetEndpointAddress] or [Client.Watch]. A program that has its own
-// Lease informer gets the same answers from [Decode] and a [Tracker].
-//
-// No decision depends on a registrant's clock.
 package registry
 
 import (
@@ -60,11 +51,11 @@ func New(config *rest.Config, namespace string) (*Client, error) {
 	return &Client{leases: api.Leases(namespace), namespace: namespace}, nil
 }
 
-// Query returns the live instances of a service that have all the tags,
-// ordered by ID. Finding none is not an error. Malformed Leases are skipped.
+// Query returns the live instances of a service that have all the tags, ordered by ID.
+// Finding none is not an error. Malformed Leases are skipped.
 //
-// The server tells time in whole seconds, and the doubt goes to the instance:
-// one that died can be returned for up to 2 s beyond its TTL.
+// The server reports times in whole seconds, which are rounded in the instance's favour.
+// An instance that died can thus be returned for up to 2 s beyond its TTL.
 func (c *Client) Query(ctx context.Context, name string, tags []string) ([]Instance, error) {
 	v, err := c.serviceView(name, tags)
 	if err != nil {
@@ -102,7 +93,7 @@ type dateReader struct{ next http.RoundTripper }
 func (d dateReader) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp, err := d.next.RoundTrip(req)
 	if date, ok := req.Context().Value(dateKey{}).(*time.Time); ok && err == nil {
-		*date, _ = http.ParseTime(resp.Header.Get("Date")) // zero if there is none
+		*date, _ = http.ParseTime(resp.Header.Get("Date")) // The date stays zero if the header is missing.
 	}
 	return resp, err
 }

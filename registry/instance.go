@@ -40,7 +40,8 @@ const (
 	maxTagsBytes = 24 << 10
 )
 
-// normalized returns a valid copy with its default ID, or says what is wrong.
+// normalized returns a copy with the default ID filled in, and an error for each invalid
+// field.
 func (in Instance) normalized() (Instance, error) {
 	err := errors.Join(checkText("name", in.Name), checkAddress(in.Address), checkPort(in.Port), checkTags(in.Tags))
 	if in.ID != "" {

@@ -14,7 +14,7 @@ import (
 // DefaultTTL is how long an instance stays live after its last renewal.
 const DefaultTTL = 10 * time.Second
 
-// Reasons for which a registration isn't held; see [Registration.Err].
+// These errors say why a registration isn't held; see [Registration.Err].
 var (
 	ErrExpired      = errors.New("registration was not renewed in time")
 	ErrTaken        = errors.New("another process holds the Lease")
@@ -45,21 +45,24 @@ type Registration struct {
 	// releaseErr is set before done is closed.
 	releaseErr error
 
-	mu       sync.Mutex
-	err      error         // why it isn't held; nil while it is
-	lost     chan struct{} // closed while it isn't held
-	held     chan struct{} // closed while it is
+	mu sync.Mutex
+	// err says why the Lease isn't held, and is nil while it is.
+	err error
+	// lost is closed while the Lease isn't held, and held is closed while it is.
+	lost     chan struct{}
+	held     chan struct{}
 	deadline time.Time
 	timer    *time.Timer
-	renewErr error // of the latest attempt
+	// renewErr is the result of the latest attempt to write the Lease.
+	renewErr error
 }
 
-// Register returns once the instance is registered, or with an error. With
-// [Exclusive] that includes waiting for its turn. Without, it replaces at once
-// an instance that has the same name and ID.
+// Register returns once the instance is registered, or with an error. With [Exclusive] it
+// first waits until no other instance holds the Lease. Without that option it at once
+// replaces an instance that has the same name and ID.
 //
-// The registration is renewed at a third of its TTL, and released when ctx
-// ends. Call [Registration.DeRegister] before the program exits, to wait for that.
+// The registration is renewed at a third of its TTL, and released when ctx ends. Call
+// [Registration.DeRegister] before the program exits, to wait for the release.
 func (c *Client) Register(ctx context.Context, instance Instance, opts ...Option) (*Registration, error) {
 	instance, o, err := prepare(instance, opts)
 	if err != nil {
@@ -67,7 +70,9 @@ func (c *Client) Register(ctx context.Context, instance Instance, opts ...Option
 	}
 	claim := newClaim(c, instance, o)
 	if err := claim.acquire(ctx); err != nil {
-		_ = claim.release(ctx) // a failed write may have landed; if this fails too, it expires
+		// A failed write may have reached the server. If the release fails too, the Lease
+		// expires.
+		_ = claim.release(ctx)
 		return nil, fmt.Errorf("register %q in namespace %s: %w", instance.Name, c.namespace, err)
 	}
 	ctx, cancel := context.WithCancel(ctx)
@@ -121,7 +126,7 @@ func (r *Registration) Lost() <-chan struct{} {
 // Err returns nil while the Lease is held. Otherwise the error wraps
 // [ErrExpired], [ErrTaken] or [ErrDeregistered].
 func (r *Registration) Err() error {
-	r.expire() // a process that was paused can get here before its timer
+	r.expire() // A process that was paused can get here before its timer fires.
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.err
@@ -162,11 +167,12 @@ func (r *Registration) run(ctx context.Context) {
 				err = nil
 				r.record(nil)
 			} else {
-				_ = sleep(ctx, wait.Jitter(maxPause, 0.2)) // the loop checks ctx
+				_ = sleep(ctx, wait.Jitter(maxPause, 0.2)) // The loop's condition checks ctx.
 			}
 		}
 	}
-	// The caller must know before a successor can.
+	// Lost is closed before the Lease is released, so the caller learns of the loss before a
+	// successor can take over.
 	r.mu.Lock()
 	r.timer.Stop()
 	r.lose(ErrDeregistered)
@@ -174,7 +180,7 @@ func (r *Registration) run(ctx context.Context) {
 	r.releaseErr = r.claim.release(ctx)
 }
 
-// record takes in the outcome of an attempt to write the Lease.
+// record updates the registration with the outcome of an attempt to write the Lease.
 func (r *Registration) record(err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -209,7 +215,7 @@ func (r *Registration) expire() {
 	}
 }
 
-// lose needs r.mu.
+// lose marks the registration as not held. The caller must hold r.mu.
 func (r *Registration) lose(reason error) {
 	if r.err == nil {
 		close(r.lost)

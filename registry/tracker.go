@@ -7,33 +7,37 @@ import (
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 )
 
 // A Tracker knows when Leases expire, without trusting their writers' clocks.
 //
-// A Lease expires one lifetime after the observer saw it renewed. At first
-// sight its age comes from the time that the API server stamped in
-// managedFields, so an informer must not trim those.
+// A Lease expires one lifetime after the observer saw it renewed. When a Lease is first
+// seen, its age comes from the time that the API server recorded in managedFields, so an
+// informer must not trim those.
 //
-// Silence proves nothing while the API server is away. An observer should act
-// on an expiry only while it is in contact, and report gaps to [Tracker.Outage].
+// No renewal can arrive while the API server is unreachable. An observer should therefore
+// act on an expiry only while it is connected, and report each gap to [Tracker.Outage].
 //
 // The zero value is ready, and safe for concurrent use.
 type Tracker struct {
 	mu   sync.Mutex
-	seen map[types.UID]sighting
+	seen map[types.UID]observation
 	// The server's clock read serverTime when ours read localTime.
 	serverTime, localTime time.Time
 }
 
-type sighting struct {
-	holder    string
-	renewTime time.Time // by the holder's clock, so only ever tested for change
-	renewed   time.Time // by our clock
-	lifetime  time.Duration
+type observation struct {
+	holder string
+	// renewTime comes from the holder's clock, so it is only compared with its previous
+	// value.
+	renewTime time.Time
+	// renewed is when the Lease was renewed, by our clock.
+	renewed  time.Time
+	lifetime time.Duration
 }
 
-func (s sighting) expiry() time.Time { return s.renewed.Add(s.lifetime) }
+func (s observation) expiry() time.Time { return s.renewed.Add(s.lifetime) }
 
 // Observe returns the time at which the Lease expires or expired, by the clock
 // that now comes from. The instance is live if that is after now. Call it for
@@ -41,7 +45,7 @@ func (s sighting) expiry() time.Time { return s.renewed.Add(s.lifetime) }
 func (t *Tracker) Observe(lease *coordinationv1.Lease, now time.Time) time.Time {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	next := sighting{holder: holder(lease), renewed: now, lifetime: lifetime(lease)}
+	next := observation{holder: holder(lease), renewed: now, lifetime: lifetime(lease)}
 	if lease.Spec.RenewTime != nil {
 		next.renewTime = lease.Spec.RenewTime.Time
 	}
@@ -52,7 +56,7 @@ func (t *Tracker) Observe(lease *coordinationv1.Lease, now time.Time) time.Time 
 		next.renewed = last.renewed
 	}
 	if t.seen == nil {
-		t.seen = map[types.UID]sighting{}
+		t.seen = map[types.UID]observation{}
 	}
 	t.seen[lease.UID] = next
 	return next.expiry()
@@ -97,7 +101,8 @@ func (t *Tracker) serverNow(now time.Time) time.Time {
 func leastAge(lease *coordinationv1.Lease, serverNow time.Time) time.Duration {
 	stamp, stamped := lease.CreationTimestamp.Time, false
 	for _, entry := range lease.ManagedFields {
-		// Only the writer of renewTime counts: adding a label revives nothing.
+		// Only the manager that writes renewTime counts, so adding a label doesn't revive an
+		// expired Lease.
 		if entry.Time != nil && entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:renewTime"`)) {
 			stamped = true
 			if entry.Time.After(stamp) {
@@ -105,7 +110,8 @@ func leastAge(lease *coordinationv1.Lease, serverNow time.Time) time.Duration {
 			}
 		}
 	}
-	// With managedFields cleared only the holder's word is left. Take it if it can be true.
+	// If managedFields was cleared, only the holder's own renewTime is left. It is used if
+	// it is plausible.
 	if claimed := lease.Spec.RenewTime; !stamped && claimed != nil &&
 		claimed.After(stamp) && claimed.Time.Before(serverNow.Add(lifetime(lease))) {
 		stamp = claimed.Time
@@ -124,15 +130,10 @@ func lifetime(lease *coordinationv1.Lease) time.Duration {
 		ttl = time.Duration(*seconds) * time.Second
 	}
 	if labelsOnly(lease) {
-		return 2 * ttl // these clients promise 10 s and renew every 15 s
+		return 2 * ttl // These clients declare 10 s but renew only every 15 s.
 	}
 	return ttl
 }
 
 // holder returns the ID that holds the Lease, or "" if it was released.
-func holder(lease *coordinationv1.Lease) string {
-	if lease.Spec.HolderIdentity == nil {
-		return ""
-	}
-	return *lease.Spec.HolderIdentity
-}
+func holder(lease *coordinationv1.Lease) string { return ptr.Deref(lease.Spec.HolderIdentity, "") }

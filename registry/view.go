@@ -18,35 +18,41 @@ import (
 
 const (
 	readTimeout = 10 * time.Second
-	// A list that takes this long may have sat out an outage.
+	// slowAnswer is how long a list may take before we assume that the server had an outage.
 	slowAnswer = time.Second
 	// The pause between lists doubles while lists fail or watches break.
 	minPause = 100 * time.Millisecond
 	maxPause = 2 * time.Second
 )
 
-// A view follows some Leases, for one goroutine.
+// A view follows some Leases. Only one goroutine may use it.
 //
-// It is not an informer because it must tell a dead registrant from a dead
-// connection. A Lease counts as expired only once a list that began after its
-// time ran out has shown no renewal.
+// It is not an informer because it must tell a dead registrant from a dead connection. A
+// Lease counts as expired only once a list that began after its expiry has shown no
+// renewal.
 type view struct {
 	client   *Client
 	selector metav1.ListOptions
 	wanted   func(*coordinationv1.Lease, Instance) bool
-	// linger keeps a Lease that was deleted behind its holder's back until it expires.
-	linger bool
+	// keepDeleted keeps a Lease that someone other than its holder deleted, until it
+	// expires.
+	keepDeleted bool
 
 	tracker Tracker
-	entries map[string]entry // by the Lease's name
-	asOf    time.Time        // when the last good list began
-	failed  bool             // the last list failed
-	slow    bool             // the last list was slow
+	// entries is keyed by the Lease's name.
+	entries map[string]entry
+	// asOf is when the last successful list began.
+	asOf time.Time
+	// failed and slow describe the last list.
+	failed bool
+	slow   bool
 
-	stream watch.Interface // nil if the next step is to list
+	// stream is nil if the next step is to list.
+	stream watch.Interface
 	cancel context.CancelFunc
 	pause  time.Duration
-	due    time.Time // no live entry expires before this; zero if none is live
+	// due is no later than the first expiry of a live entry. It is zero if none is live.
+	due time.Time
 }
 
 type entry struct {
@@ -103,7 +109,7 @@ func (v *view) next(ctx context.Context) error {
 			}
 		case event := <-v.stream.ResultChan():
 			lease, ok := event.Object.(*coordinationv1.Lease)
-			if !ok { // closed, or ended with an error such as 410 Gone
+			if !ok { // The watch was closed, or ended with an error such as 410 Gone.
 				v.stop()
 				break
 			}
@@ -137,7 +143,7 @@ func (v *view) connect(ctx context.Context) (err error) {
 		return err
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	defer time.AfterFunc(readTimeout, cancel).Stop() // bounds the opening alone
+	defer time.AfterFunc(readTimeout, cancel).Stop() // The timeout covers only the opening of the watch.
 	stream, err := v.client.leases.Watch(ctx, options)
 	if err != nil {
 		cancel()
@@ -155,7 +161,8 @@ func (v *view) list(ctx context.Context) (string, error) {
 		v.failed = true
 		return "", fmt.Errorf("list Leases in namespace %s: %w", v.client.namespace, err)
 	}
-	// A server that is always slow must not keep the dead alive.
+	// Only the first of several slow lists counts as an outage. Otherwise no instance would
+	// ever expire on a server that is always slow.
 	slow := time.Since(began) > slowAnswer
 	if v.failed || slow && !v.slow {
 		v.tracker.Outage(v.asOf, time.Now())
@@ -198,7 +205,7 @@ func (v *view) fetch(ctx context.Context) (*coordinationv1.LeaseList, error) {
 	})
 }
 
-// apply takes in one event, and reports false if it was a mere renewal.
+// apply records one event. It reports false if the event was only a renewal.
 func (v *view) apply(event watch.EventType, lease *coordinationv1.Lease) bool {
 	old, known := v.entries[lease.Name]
 	if known && old.lease.UID != lease.UID {
@@ -206,8 +213,8 @@ func (v *view) apply(event watch.EventType, lease *coordinationv1.Lease) bool {
 	}
 	instance, err := Decode(lease)
 	e := entry{lease, instance, v.tracker.Observe(lease, time.Now())}
-	// Clients that write labels only have no way to release but to delete.
-	gone := event == watch.Deleted && (!v.linger || labelsOnly(lease) || !v.live(e))
+	// A client that writes only labels releases its Lease by deleting it.
+	gone := event == watch.Deleted && (!v.keepDeleted || labelsOnly(lease) || !v.live(e))
 	if gone || err != nil || !v.wanted(lease, instance) {
 		v.tracker.Forget(lease)
 		delete(v.entries, lease.Name)
@@ -221,8 +228,8 @@ func (v *view) apply(event watch.EventType, lease *coordinationv1.Lease) bool {
 	return v.live(old) != v.live(e) || !old.instance.equal(instance)
 }
 
-// schedule finds the next expiry. Renewals leave that to the timer, so that
-// each costs the same however many instances there are.
+// schedule finds the next expiry by looking at every entry. It runs when the timer fires
+// and not on each renewal, so a renewal's cost doesn't grow with the number of instances.
 func (v *view) schedule() {
 	v.due = time.Time{}
 	for _, e := range v.entries {

@@ -99,7 +99,8 @@ func (c *Client) startWatch(ctx context.Context, name string, tags []string, res
 func offerLatest(states <-chan Result, results chan<- Result) {
 	var taken *Result
 	var latest Result
-	var out chan<- Result // nil while there is no news
+	// out is nil while the reader already has the latest state.
+	var out chan<- Result
 	for {
 		select {
 		case state, open := <-states:

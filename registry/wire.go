@@ -122,8 +122,9 @@ func encode(in Instance, exclusive bool) metav1.ObjectMeta {
 			meta.Labels[key] = value
 		}
 	}
-	// Written even when empty, so that labels which others add never become tags.
-	tags, _ := json.Marshal(append([]string{}, in.Tags...)) // strings always marshal
+	// The annotation is written even when there are no tags, so that labels which others add
+	// never become tags.
+	tags, _ := json.Marshal(append([]string{}, in.Tags...)) // Marshalling strings can't fail.
 	meta.Annotations[annotationTags] = string(tags)
 
 	set := func(label, short, annotation, exact string) {
@@ -136,7 +137,7 @@ func encode(in Instance, exclusive bool) metav1.ObjectMeta {
 	set(labelID, labelValue(in.ID), annotationID, in.ID)
 	address := in.Address
 	if !fitsLabel(address) {
-		address = "" // a reader of labels would dial a stand-in
+		address = "" // A client that reads only labels would try to dial a hashed name.
 	}
 	set(labelAddress, address, annotationAddress, in.Address)
 	meta.Labels[labelPort] = strconv.Itoa(in.Port)
@@ -145,19 +146,19 @@ func encode(in Instance, exclusive bool) metav1.ObjectMeta {
 
 func leaseName(in Instance, exclusive bool) string {
 	if !exclusive {
-		return standIn(in.Name, in.ID)
+		return hashedName(in.Name, in.ID)
 	}
 	if name := strings.ReplaceAll(in.Name, "/", "-"); len(validation.IsDNS1123Subdomain(name)) == 0 {
 		return name
 	}
-	return standIn(in.Name)
+	return hashedName(in.Name)
 }
 
 func labelValue(text string) string {
 	if value := dotted(text); fitsLabel(value) {
 		return value
 	}
-	return standIn(text)
+	return hashedName(text)
 }
 
 func dotted(text string) string { return strings.ReplaceAll(text, "/", ".") }
@@ -166,13 +167,13 @@ func fitsLabel(value string) bool { return len(validation.IsValidLabelValue(valu
 
 var notAlphanumeric = regexp.MustCompile(`[^a-z0-9]+`)
 
-// standIn returns a DNS label that resembles the parts and is unique to them.
-func standIn(parts ...string) string {
+// hashedName returns a DNS label that resembles the parts and is unique to them.
+func hashedName(parts ...string) string {
 	const hashBytes = 8
 	const room = validation.DNS1123LabelMaxLength - 1 - 2*hashBytes
 	hash := sha256.New()
 	for _, part := range parts {
-		_, _ = fmt.Fprintf(hash, "%d:%s", len(part), part) // a hash never fails
+		_, _ = fmt.Fprintf(hash, "%d:%s", len(part), part) // Writing to a hash can't fail.
 	}
 	slug := notAlphanumeric.ReplaceAllString(strings.ToLower(strings.Join(parts, "-")), "-")
 	slug = strings.Trim(slug[:min(len(slug), room)], "-")
@@ -188,7 +189,7 @@ type filter struct {
 func (f filter) matches(lease *coordinationv1.Lease, in Instance) bool {
 	spell := func(text string) string { return text }
 	if labelsOnly(lease) {
-		spell = dotted // its writer lost the slashes
+		spell = dotted // The Lease's writer replaced each slash with a dot.
 	}
 	for _, wanted := range f.tags {
 		key, value, _ := strings.Cut(wanted, "=")

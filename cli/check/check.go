@@ -1,4 +1,3 @@
-// Package check tests the connections and permissions that a daemon needs.
 package check
 
 import (
@@ -27,9 +26,11 @@ type Check struct {
 	Controllers []controller.Definition
 	Local       *rest.Config
 	LeaderElect bool
-	// ServiceAccount, if set, has its permissions tested instead of the caller.
+	// ServiceAccount, if set, names the account whose permissions are tested in place of the
+	// caller's.
 	ServiceAccount string
-	// RemotesSecret, if set, stands in for the folder of kubeconfigs.
+	// RemotesSecret, if set, names a Secret that is read in place of the folder of
+	// kubeconfigs.
 	RemotesSecret string
 	// Timeout bounds each request.
 	Timeout time.Duration
@@ -52,7 +53,7 @@ func (c Check) Run(ctx context.Context) (Report, error) {
 	local, here := &findings{source: kube.LocalName}, localCluster{client: client}
 	if c.testLocal(ctx, local, client) {
 		here.identityService = remotes.FindIdentityService(ctx, client, c.WatchNamespace)
-		here.ranges, _ = remotes.ReadRanges(ctx, client) // the warning is best effort
+		here.ranges, _ = remotes.ReadRanges(ctx, client) // Without the ranges, only the warning about overlaps is lost.
 	}
 	files := c.loadRemotes(ctx, local, client)
 
@@ -85,7 +86,8 @@ func (c Check) Run(ctx context.Context) (Report, error) {
 	return report, nil
 }
 
-// needs returns the permissions that are needed in each remote, or at home.
+// needs returns the permissions that are needed in each remote if remote is true, and
+// otherwise those for the local cluster.
 func (c Check) needs(remote bool) []controller.Permission {
 	return slices.DeleteFunc(c.Permissions(c.Controllers, c.LeaderElect && !c.DryRun), func(p controller.Permission) bool { return p.Remote != remote })
 }
@@ -194,7 +196,7 @@ func (c Check) testOther(ctx context.Context, f *findings, definition controller
 	}
 }
 
-// testConnection makes a request that anyone may make who has logged in.
+// testConnection makes a request that every authenticated user may make.
 func testConnection(ctx context.Context, f *findings, client *kube.Client, renew string) bool {
 	server := kube.RedactText(client.Config.Host)
 	if _, err := (rights{client: client}).allows(ctx, right{verb: "list", resource: "services"}); err != nil {

@@ -66,8 +66,9 @@ func (c Check) loadSecret(ctx context.Context, client *kube.Client) ([]remotes.F
 	return files, err
 }
 
-// confine keeps a kubeconfig that came from a cluster from running a program of
-// the person who checks it, and from using their files as its credentials.
+// confine refuses a kubeconfig from a Secret if it names an exec plugin or a file outside
+// the Secret. Otherwise it could run a program on the caller's machine, or use the
+// caller's files as credentials.
 func (c Check) confine(file *remotes.File, dir string) {
 	if file.Err != nil {
 		file.Err = errors.New(strings.ReplaceAll(file.Err.Error(), dir, c.RemotesSecret+"/"))
@@ -78,5 +79,5 @@ func (c Check) confine(file *remotes.File, dir string) {
 	if config.ExecProvider != nil || slices.ContainsFunc(file.Kubeconfig.Files, isOutside) {
 		file.Err = errNeedsPod
 	}
-	config.BearerTokenFile = "" // it has been read, and the folder goes
+	config.BearerTokenFile = "" // The token has been read, and its folder is about to be deleted.
 }

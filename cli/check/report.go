@@ -11,7 +11,7 @@ import (
 // Result is the outcome of one test.
 type Result string
 
-// A warning doesn't fail the check.
+// A test has one of these results. A warning doesn't fail the check.
 const (
 	OK      Result = "ok"
 	Warning Result = "warning"
@@ -24,7 +24,7 @@ type Finding struct {
 	Source string `json:"source"`
 	Result Result `json:"result"`
 	Detail string `json:"detail"`
-	// Cure is empty if Detail has it.
+	// Cure says what to do. It is empty if Detail already says that.
 	Cure string `json:"cure,omitempty"`
 }
 
@@ -46,7 +46,7 @@ func (r Report) Print(out io.Writer) error {
 	return table.Flush()
 }
 
-// findings are those of one source.
+// findings collects the results for one source.
 type findings struct {
 	source string
 	list   []Finding

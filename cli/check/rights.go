@@ -21,7 +21,7 @@ type rights struct {
 	client *kube.Client
 	// account is a ServiceAccount, or nil for the client's own user.
 	account *metav1.ObjectMeta
-	// namespace is where the daemon watches, or "" for everywhere.
+	// namespace is the one that the daemon watches, or "" for all.
 	namespace string
 	readOnly  bool
 	cure      string

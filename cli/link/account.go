@@ -25,7 +25,7 @@ import (
 
 const tokenPoll = 100 * time.Millisecond
 
-// account is what a remote needs, in the order in which to create it.
+// account holds the objects that a remote needs, in the order in which they are created.
 type account struct {
 	objects []*unstructured.Unstructured
 	// token is the Secret among them that Kubernetes fills in.
@@ -89,7 +89,7 @@ func apply(ctx context.Context, client dynamic.Interface, obj *unstructured.Unst
 		_, err := objects.Apply(ctx, obj.GetName(), obj, metav1.ApplyOptions{FieldManager: "svcbridge-link", Force: true})
 		return err
 	}
-	// One that exists keeps its Pod Security level.
+	// An existing namespace is not changed, so it keeps its Pod Security level.
 	if _, err := objects.Create(ctx, obj, metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
 		return err
 	}

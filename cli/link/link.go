@@ -1,4 +1,3 @@
-// Package link gives the daemon of one cluster a read-only account in another.
 package link
 
 import (
@@ -26,7 +25,7 @@ import (
 	"github.com/svcbridge/svcbridge/kube/remotes"
 )
 
-// Link is one direction between two clusters.
+// Link lets the daemon of one cluster read another cluster.
 type Link struct {
 	// Name is what the daemon will call the remote.
 	Name string
@@ -63,8 +62,8 @@ func (l Link) Make(ctx context.Context) (Result, error) {
 		return Result{}, err
 	}
 	defer from.Close()
-	landmark := remotes.FindIdentityService(ctx, to, "")
-	if err := l.checkClusters(ctx, to, from, landmark); err != nil {
+	identityService := remotes.FindIdentityService(ctx, to, "")
+	if err := l.checkClusters(ctx, to, from, identityService); err != nil {
 		return Result{}, err
 	}
 	token, err := makeAccount(ctx, from, l.Timeout)
@@ -73,8 +72,8 @@ func (l Link) Make(ctx context.Context) (Result, error) {
 	}
 	result := Result{Name: l.Name, Secret: l.Secret.String()}
 	var kubeconfig []byte
-	// Naming an authority turns the system's off, which may be the ones that
-	// know the server.
+	// Naming a certificate authority turns off the system's, which may be the only ones that
+	// know the server. So the second attempt leaves the remote's own authority out.
 	for _, ownCA := range [][]byte{token.Data[corev1.ServiceAccountRootCAKey], nil} {
 		if kubeconfig, err = l.kubeconfig(string(token.Data[corev1.ServiceAccountTokenKey]), ownCA); err == nil {
 			err = l.try(ctx, kubeconfig, &result)
@@ -93,7 +92,7 @@ func (l Link) Make(ctx context.Context) (Result, error) {
 }
 
 // checkClusters finds the likely mistakes before anything is written.
-func (l Link) checkClusters(ctx context.Context, to, from *kube.Client, landmark *corev1.Service) error {
+func (l Link) checkClusters(ctx context.Context, to, from *kube.Client, identityService *corev1.Service) error {
 	_, err := to.CoreV1().Namespaces().Get(ctx, l.Secret.Namespace, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return fmt.Errorf("--to-context has no namespace %q; install svcbridge there first, or name its namespace with -n", l.Secret.Namespace)
@@ -101,7 +100,7 @@ func (l Link) checkClusters(ctx context.Context, to, from *kube.Client, landmark
 	if err != nil && !apierrors.IsForbidden(err) {
 		return fmt.Errorf("--to-context: %w; %s", err, kube.Cure(err, "log in again"))
 	}
-	err = remotes.CheckDistinct(ctx, to, from, landmark)
+	err = remotes.CheckDistinct(ctx, to, from, identityService)
 	if errors.Is(err, remotes.ErrSameCluster) {
 		return errors.New("--to-context and --from-context are the same cluster; name two different ones")
 	}
@@ -125,8 +124,9 @@ func (l Link) kubeconfig(token string, ownCA []byte) ([]byte, error) {
 	if l.ServerName != "" {
 		cluster.TLSServerName = l.ServerName
 	}
-	// Another address may bypass the proxy whose authority the context has, and
-	// a token that never expires is not sent to a server that nobody verifies.
+	// The remote's own authority is added in two cases. An address from --server may bypass
+	// the proxy whose authority the context has. And an insecure context has no authority,
+	// but the token never expires and so must only go to a verified server.
 	if (l.Server != "" || from.Insecure) && !bytes.Contains(from.CAData, ownCA) {
 		cluster.CertificateAuthorityData = slices.Concat(from.CAData, []byte("\n"), ownCA)
 	}
@@ -138,8 +138,8 @@ func (l Link) kubeconfig(token string, ownCA []byte) ([]byte, error) {
 	})
 }
 
-// try reads the remote with the new kubeconfig. An address that only the
-// daemon can reach is a warning; a server that turns us away is an error.
+// try reads the remote with the new kubeconfig. An unreachable server gives a warning,
+// since the daemon may still reach it. A server that refuses the request gives an error.
 func (l Link) try(ctx context.Context, kubeconfig []byte, result *Result) error {
 	config, err := clientcmd.RESTConfigFromKubeConfig(kubeconfig)
 	if err != nil {
@@ -196,7 +196,7 @@ func (l Link) store(ctx context.Context, to *kube.Client, kubeconfig []byte) (ch
 		}
 		key := l.Name
 		for existing := range secret.Data {
-			if remotes.NameOf(existing) == l.Name { // as in east.yaml
+			if remotes.NameOf(existing) == l.Name { // The key may have an extension, as in east.yaml.
 				key, change = existing, "updated"
 			}
 		}

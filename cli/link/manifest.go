@@ -20,7 +20,7 @@ type Manifest struct {
 	advice string
 }
 
-// Manifest makes no request.
+// Manifest returns the objects that Make would write. It makes no request.
 func (l Link) Manifest() (Manifest, error) {
 	a, err := loadAccount()
 	if err != nil {

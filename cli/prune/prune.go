@@ -49,13 +49,13 @@ type Scope struct {
 	All        bool
 }
 
-// Leftover is an object that a PruneScope has picked.
+// Leftover is an object that a Scope has picked.
 type Leftover struct {
 	Kind      string `json:"kind"`
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
 	Origin    string `json:"origin"`
-	// Slices are a Service's own, and go with it.
+	// Slices are the EndpointSlices of a Service, which are deleted with it.
 	Slices  []*Leftover `json:"slices,omitempty"`
 	Deleted bool        `json:"deleted"`
 	// Error says why it was not deleted.
@@ -95,7 +95,7 @@ func (p Pruner) Find(ctx context.Context, scope Scope) ([]*Leftover, error) {
 		if ref := metav1.GetControllerOfNoCopy(slice); ref != nil && services[ref.UID] != nil {
 			services[ref.UID].Slices = append(services[ref.UID].Slices, leftover)
 		} else if scope.picks(slice) || scope.isSource(slice, mcsv1alpha1.LabelSourceCluster) {
-			found = append(found, leftover) // a merged Service outlives one of its clusters
+			found = append(found, leftover) // A merged Service stays when one cluster's slices are pruned.
 		}
 	})
 	if err == nil && (scope.All || scope.Source == kube.LocalName) && p.cluster.Serves(ctx, importKind.resource.Group) {
@@ -139,10 +139,11 @@ func (p Pruner) each(ctx context.Context, k kind, scope Scope, selector labels.S
 	return nil
 }
 
-// Delete deletes what Find returned, and records each outcome in place. An
-// object that has changed since stays: its source may be back.
+// Delete deletes what Find returned, and records each outcome in its Leftover. An object
+// that has changed since then is kept, because its source may be back.
 func (p Pruner) Delete(ctx context.Context, leftovers []*Leftover) {
-	// Once ctx has ended each request fails at once, and so is accounted for.
+	// The workers go on after ctx has ended. Each request then fails at once, so every
+	// object gets an outcome.
 	workqueue.ParallelizeUntil(context.WithoutCancel(ctx), workers, len(leftovers), func(i int) { p.delete(ctx, leftovers[i]) })
 }
 

@@ -1,4 +1,3 @@
-// Package status fetches a daemon's status, and shows it to a terminal or a browser.
 package status
 
 import (
@@ -41,7 +40,7 @@ func ParseURL(text string) (*url.URL, error) {
 	return u, nil
 }
 
-// FromURL asks one replica.
+// FromURL fetches the status from one replica.
 func FromURL(ctx context.Context, u *url.URL) (report.Status, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, u.String(), nil)
 	if err != nil {

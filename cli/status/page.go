@@ -11,11 +11,12 @@ import (
 //go:embed page.css
 var style string
 
-// page is written without html/template, whose use of reflection makes the
-// linker keep every method of client-go. That would cost each replica memory.
+// page builds the HTML without html/template. That package uses reflection in a way that
+// makes the linker keep every method of client-go, which costs each replica memory.
 type page struct{ strings.Builder }
 
-// markup is HTML from this file. Only constants convert to it by themselves.
+// markup is trusted HTML from this file. A string variable doesn't convert to it
+// implicitly, so a source's text can't be passed as markup by mistake.
 type markup string
 
 // add writes markup, and escapes the texts that it takes for each %s.

@@ -14,11 +14,12 @@ import (
 	"github.com/svcbridge/svcbridge/controller/core/report"
 )
 
-// view is a status in the words that the terminal and the page share.
+// view is a status prepared for display. The terminal output and the HTML page both use
+// it.
 type view struct {
-	Title    string
-	Summary  string
-	Leader   bool
+	Title   string
+	Summary string
+
 	Sources  []sourceRow
 	Services []serviceRow
 }
@@ -40,7 +41,7 @@ const (
 )
 
 func newView(s report.Status, now time.Time) view {
-	v := view{Title: fmt.Sprintf("svcbridge %s, instance %s", s.Version, s.Instance), Summary: summarize(s), Leader: s.Leader}
+	v := view{Title: fmt.Sprintf("svcbridge %s, instance %s", s.Version, s.Instance), Summary: summarize(s)}
 	if s.Cluster != "" {
 		v.Title += ", cluster " + s.Cluster
 	}
@@ -59,7 +60,7 @@ func newView(s report.Status, now time.Time) view {
 		}
 		v.Sources = append(v.Sources, row)
 	}
-	// What needs attention comes first.
+	// The Services that are not synced come first.
 	var synced []serviceRow
 	for _, service := range s.Services {
 		row := serviceRow{service, none, service.State == plan.StateSynced}

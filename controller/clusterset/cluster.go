@@ -30,16 +30,18 @@ type cluster struct {
 	id     func() string
 	client *mcsclient.MulticlusterV1beta1Client
 	guard  *guard.Guard
-	// labelled is a watch of its own, so that labels that went while we were not
-	// looking show as missing from a listing. That is what the guard holds.
+	// labelled has the Services that join by label. It is a separate informer, so that a
+	// label which was removed during an outage shows as an object missing from a list, which
+	// the guard can hold.
 	labelled *informers.Informer[*corev1.Service]
-	// services has them all, as nothing marks the Service of a ServiceExport.
+	// services has all Services, since no label tells which of them have a ServiceExport.
 	services *informers.Informer[*corev1.Service]
 	exports  *informers.Informer[*mcs.ServiceExport]
 	// originals matches the Services that are not copies, and so may join.
 	originals labels.Selector
 
-	// following keeps one handler from overtaking another with an older answer.
+	// following serializes the calls of Follow, so that a handler with an older view can't
+	// overwrite a newer one's.
 	following sync.Mutex
 	endpoints *informers.SliceFollower
 }
@@ -88,31 +90,32 @@ func (s *set) follow(c *cluster, key plan.Key) {
 	wasOver := s.overLimit(c)
 	c.endpoints.Follow(key, c.joins(key))
 	if wasOver && !s.overLimit(c) {
-		s.loop.AddAll() // its refused keys may have their Services now
+		s.loop.AddAll() // The cluster's refused keys may get their Services now.
 	}
 }
 
 func (c *cluster) joins(key plan.Key) bool { return c.candidate(key).joins() }
 
 func (c *cluster) candidate(key plan.Key) candidate {
-	o := candidate{service: c.labelled.Get(key)}
-	o.labelled = o.service != nil
+	found := candidate{service: c.labelled.Get(key)}
+	found.labelled = found.service != nil
 	if export := c.exports.Get(key); export != nil && export.DeletionTimestamp == nil {
-		o.export = export
-		if !o.labelled {
-			o.service = c.services.Get(key)
+		found.export = export
+		if !found.labelled {
+			found.service = c.services.Get(key)
 		}
 	}
-	o.imported = o.service != nil && !c.originals.Matches(labels.Set(o.service.Labels))
-	return o
+	found.imported = found.service != nil && !c.originals.Matches(labels.Set(found.service.Labels))
+	return found
 }
 
 func (c *cluster) keys() []plan.Key {
 	return slices.Concat(c.labelled.Names(), c.exports.Names())
 }
 
-// confirm checks the cached offer for a key against the cluster. notFound is
-// true if the Service, or the export that it had joined by, doesn't exist.
+// confirm checks the cached Service and export of a key against the cluster. notFound is
+// true if the Service doesn't exist, or if the cluster had joined by an export that
+// doesn't exist.
 func (c *cluster) confirm(ctx context.Context, key plan.Key, hadExport bool) (notFound bool, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, confirmTimeout)
 	defer cancel()

@@ -1,6 +1,3 @@
-// Package clusterset merges the Services of one namespace and name, from the
-// local cluster and every remote, into one. It implements the Multi-Cluster
-// Services API (KEP-1645) on top of that merge, and adds failover.
 package clusterset
 
 import (
@@ -20,14 +17,15 @@ import (
 
 const name = "clusterset"
 
-// What users put on a Service.
+// Users put these on a Service.
 const (
 	labelJoin          = meta.Prefix + "global"
 	annotationFailover = meta.Prefix + "failover"
 	annotationMinReady = meta.Prefix + "min-ready"
 )
 
-// producer is the local cluster, since a merged Service has no single remote.
+// producer has the local cluster as its source, since a merged Service has no single
+// remote.
 var producer = meta.Producer{Controller: name, Source: kube.LocalName}
 
 type options struct {

@@ -11,7 +11,7 @@ import (
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
-// failback is a return to preferred clusters that is being waited for.
+// failback records since when preferred clusters have been ready to take the traffic back.
 type failback struct {
 	To    []string  `json:"to"`
 	Since time.Time `json:"since"`
@@ -34,8 +34,8 @@ func (p planner) route(in input, last record, members []*member, r routing, now 
 	if len(r.policy.Order) == 0 || p.failbackAfter == 0 {
 		return r
 	}
-	// The wait is for a cluster that has failed. A new order, or a cluster that
-	// is new to the Service, has no such history.
+	// --failback-after applies only to a cluster that has failed before. A changed order, or
+	// a cluster that is new to the Service, takes effect at once.
 	current := r.current(in, candidates)
 	if current.Equal(r.serving) || r.total(current) < r.policy.MinReady ||
 		!r.policy.equal(last.Policy) || !sets.KeySet(last.Members).IsSuperset(r.serving) {
@@ -51,8 +51,9 @@ func (p planner) route(in input, last record, members []*member, r routing, now 
 	return r
 }
 
-// withdraw returns the members that may serve: those in the order, less the
-// ones that have been unreachable for too long, if the rest can do without them.
+// withdraw returns the members that may serve, which are those in the failover order. It
+// leaves out those that have been unreachable for --failover-after, unless no other member
+// has a ready endpoint.
 func (p planner) withdraw(r *routing, members []*member, now time.Time) sets.Set[string] {
 	candidates := sets.New[string]()
 	r.withdrawn = sets.New[string]()
@@ -61,7 +62,7 @@ func (p planner) withdraw(r *routing, members []*member, now time.Time) sets.Set
 			continue
 		}
 		candidates.Insert(m.name)
-		if p.failoverAfter == 0 || m.state != unreachable || m.name == p.home {
+		if p.failoverAfter == 0 || m.state != unreachable || m.name == p.localName {
 			continue
 		}
 		if due := m.view.health.Since.Add(p.failoverAfter); now.Before(due) {
@@ -76,20 +77,22 @@ func (p planner) withdraw(r *routing, members []*member, now time.Time) sets.Set
 	return candidates.Difference(r.withdrawn)
 }
 
-// preferred returns the first clusters that together have enough. One with
-// nothing ready is left out, or it would be back in service with no wait.
+// preferred returns the first clusters in the order that together have min-ready
+// endpoints. A cluster with no ready endpoint is left out, or it would get traffic without
+// the failback delay when it recovers.
 func (r routing) preferred(candidates sets.Set[string]) sets.Set[string] {
 	chosen := sets.New[string]()
 	for rank := 0; rank < len(r.policy.Order) && r.total(chosen) < r.policy.MinReady; rank++ {
 		maps.Copy(chosen, r.readyAt(rank, candidates))
 	}
 	if chosen.Len() == 0 {
-		return candidates // with nothing ready, kube-proxy uses terminating endpoints
+		return candidates // With nothing ready, kube-proxy uses terminating endpoints.
 	}
 	return chosen
 }
 
-// current returns the clusters that serve now and still can, with their equals.
+// current returns the clusters that serve now and still have ready endpoints, and the
+// ready clusters of the same rank.
 func (r routing) current(in input, candidates sets.Set[string]) sets.Set[string] {
 	current := sets.New[string]()
 	for name := range candidates {

@@ -75,8 +75,8 @@ type bench struct {
 	last plan.Plan
 }
 
-func newBench(home string, sites map[string]site) *bench {
-	b := &bench{planner: planner{home: home, failbackAfter: 5 * time.Second}, in: input{key: web, views: map[string]view{}}, now: epoch}
+func newBench(localName string, sites map[string]site) *bench {
+	b := &bench{planner: planner{localName: localName, failbackAfter: 5 * time.Second}, in: input{key: web, views: map[string]view{}}, now: epoch}
 	for name, s := range sites {
 		b.in.views[name] = s.view(name)
 	}
@@ -95,7 +95,7 @@ func (b *bench) cut(cluster string, restart bool) {
 
 // run plans twice, for an event and for the echo of its writes.
 func (b *bench) run() plan.Plan {
-	b.in.localFailover = failoverAnnotationsOf(b.in.views[b.home].service)
+	b.in.localFailover = failoverAnnotationsOf(b.in.views[b.localName].service)
 	for range 2 {
 		if b.last, _ = b.plan(b.in, b.now); b.last.Verdict != plan.Skip {
 			b.store()

@@ -36,11 +36,12 @@ type view struct {
 	candidate
 	slices       []*discoveryv1.EndpointSlice
 	slicesLoaded bool
-	// hold is set if the cluster no longer joins, and its share must stay.
+	// hold is set if the cluster no longer joins, and the guard keeps its slices.
 	hold *guard.Hold
 }
 
-// candidate is a cluster's attempt to join. The zero value is none.
+// candidate is the Service and the export with which a cluster asks to join. The zero
+// value means that it doesn't ask.
 type candidate struct {
 	service  *corev1.Service
 	labelled bool
@@ -49,20 +50,20 @@ type candidate struct {
 	export   *mcs.ServiceExport
 }
 
-func (o candidate) exists() bool { return o.labelled || o.export != nil }
+func (c candidate) exists() bool { return c.labelled || c.export != nil }
 
-func (o candidate) joins() bool {
-	reason, _ := o.validity()
+func (c candidate) joins() bool {
+	reason, _ := c.validity()
 	return reason == mcs.ServiceExportReasonValid
 }
 
-func (o candidate) validity() (_ mcs.ServiceExportConditionReason, message string) {
+func (c candidate) validity() (_ mcs.ServiceExportConditionReason, message string) {
 	switch {
-	case o.service == nil:
+	case c.service == nil:
 		return mcs.ServiceExportReasonNoService, "there is no Service of this name yet"
-	case o.service.Spec.Type == corev1.ServiceTypeExternalName:
+	case c.service.Spec.Type == corev1.ServiceTypeExternalName:
 		return mcs.ServiceExportReasonInvalidServiceType, "an ExternalName Service has no endpoints to merge; change its type, or stop exporting it"
-	case o.imported:
+	case c.imported:
 		return mcs.ServiceExportReasonInvalidServiceType, "the Service is itself imported from other clusters; export the original instead"
 	}
 	return mcs.ServiceExportReasonValid, "the Service can be exported"

@@ -15,9 +15,10 @@ import (
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
-// This file shows a merge in the objects of the Multi-Cluster Services API.
+// This file turns a merge into the objects of the Multi-Cluster Services API.
 
-// importSpec takes the merged Service, or nil if that could not be made.
+// importSpec returns the spec of a ServiceImport. svc is the merged Service, or nil if
+// that could not be created.
 func importSpec(merged merge, svc *corev1.Service) mcs.ServiceImportSpec {
 	winner := merged.winner.exportSpec
 	spec := mcs.ServiceImportSpec{Type: mcs.ClusterSetIP, Ports: merged.ports, InternalTrafficPolicy: &winner.TrafficPolicy}
@@ -53,13 +54,13 @@ func importStatus(current *mcs.ServiceImport, members []*member, obstacle string
 	return status
 }
 
-// exportConditions describes the local export. obstacle says why it is not
-// imported at home, and is "" if it is.
+// exportConditions returns the conditions of the local export. obstacle says why it is not
+// imported into the local cluster, and is "" if it is.
 func exportConditions(local candidate, conflicts []conflict, obstacle string) []metav1.Condition {
 	reason, message := local.validity()
 	valid := condition(mcs.ServiceExportConditionValid, local.joins(), reason, message)
 	ready := condition(mcs.ServiceExportConditionReady, true, mcs.ServiceExportReasonReady, "other clusters can import the Service")
-	disputed := condition(mcs.ServiceExportConditionConflict, false, mcs.ServiceExportReasonNoConflicts, "no other cluster disagrees")
+	conflicting := condition(mcs.ServiceExportConditionConflict, false, mcs.ServiceExportReasonNoConflicts, "no other cluster disagrees")
 	switch {
 	case reason == mcs.ServiceExportReasonNoService:
 		ready = condition(mcs.ServiceExportConditionReady, false, mcs.ServiceExportReasonPending, message)
@@ -73,9 +74,9 @@ func exportConditions(local candidate, conflicts []conflict, obstacle string) []
 		for _, c := range conflicts {
 			reasons, messages = append(reasons, string(c.reason)), append(messages, c.message)
 		}
-		disputed = condition(mcs.ServiceExportConditionConflict, true, strings.Join(reasons, ","), strings.Join(messages, ". "))
+		conflicting = condition(mcs.ServiceExportConditionConflict, true, strings.Join(reasons, ","), strings.Join(messages, ". "))
 	}
-	return []metav1.Condition{valid, ready, disputed}
+	return []metav1.Condition{valid, ready, conflicting}
 }
 
 func condition[Type, Reason ~string](kind Type, holds bool, reason Reason, message string) metav1.Condition {
@@ -99,22 +100,15 @@ func withConditions(current []metav1.Condition, generation int64, wanted ...meta
 // exportedKeys returns the labels and annotations that an export asks for. The
 // CRD takes any text for them, so invalid ones are left out and named.
 func exportedKeys(export *mcs.ServiceExport) (labels, annotations map[string]string, invalid []string) {
-	validAs := func(key, checked string) bool {
-		valid := len(validation.IsQualifiedName(checked)) == 0
-		if !valid {
+	valid := func(key string, faults []string) bool {
+		if len(faults) > 0 {
 			invalid = append(invalid, key)
 		}
-		return valid
+		return len(faults) == 0
 	}
-	labels = plan.CopyKeys(export.Spec.ExportedLabels, func(key string) bool { return validAs(key, key) })
-	maps.DeleteFunc(labels, func(key, value string) bool {
-		valid := len(validation.IsValidLabelValue(value)) == 0
-		if !valid {
-			invalid = append(invalid, key)
-		}
-		return !valid
-	})
+	labels = plan.CopyKeys(export.Spec.ExportedLabels, func(key string) bool { return valid(key, validation.IsQualifiedName(key)) })
+	maps.DeleteFunc(labels, func(key, value string) bool { return !valid(key, validation.IsValidLabelValue(value)) })
 	// Unlike a label's key, the API server checks an annotation's in lower case.
-	annotations = plan.CopyKeys(export.Spec.ExportedAnnotations, func(key string) bool { return validAs(key, strings.ToLower(key)) })
+	annotations = plan.CopyKeys(export.Spec.ExportedAnnotations, func(key string) bool { return valid(key, validation.IsQualifiedName(strings.ToLower(key))) })
 	return labels, annotations, invalid
 }

@@ -13,17 +13,19 @@ import (
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
-// memberState says how far a member's caches can be believed. For any but a live
-// member, what was last written for it stands in.
+// memberState says how far a member's caches can be trusted. For a member that is not
+// live, the plan uses what was last written for it.
 type memberState int
 
 const (
 	live memberState = iota
-	// settling lasts a moment, until slices are fetched or an absence confirmed.
+	// settling lasts only until the member's slices are fetched or its absence is confirmed.
 	settling
 	unreachable
-	removed // from the configuration
-	held    // by the removal guard
+	// removed means that the cluster has left the configuration.
+	removed
+	// held means that the cluster no longer joins, and the guard keeps its slices.
+	held
 )
 
 // member is one cluster's part in a merged Service.
@@ -41,8 +43,8 @@ type member struct {
 	problems     []meta.Problem
 }
 
-// members returns those who take part, in order of precedence. The order rests
-// only on what all clusters see alike, so all reach the same result.
+// members returns the clusters that take part, in order of precedence. The order depends
+// only on what every cluster sees alike, so all clusters reach the same merge.
 func (p planner) members(in input, last record) []*member {
 	names := sets.KeySet(in.views)
 	for _, slice := range in.slices {
@@ -67,7 +69,7 @@ func (p planner) members(in input, last record) []*member {
 	return members
 }
 
-// member returns nil for a cluster that takes no part.
+// member returns one cluster's part in the merge, or nil if it takes no part.
 func (p planner) member(in input, last record, name string) *member {
 	v, connected := in.views[name]
 	m := &member{name: name, view: v}
@@ -93,29 +95,29 @@ func (p planner) member(in input, last record, name string) *member {
 		return nil
 	}
 
-	share := in.slicesOf(name)
+	written := in.slicesOf(name)
 	recorded, known := last.Members[name]
 	switch {
 	case known:
 		m.exportSpec = recorded
 	case cached:
-	case len(share) > 0 && len(in.services) > 0:
+	case len(written) > 0 && len(in.services) > 0:
 		m.exportSpec = in.guessSpec()
 	default:
 		return nil
 	}
-	// A cache that has stopped may be half up to date. It is used only where it
-	// takes nothing away: to bring in a member that has no endpoints here.
-	if !cached || slices.ContainsFunc(share, func(slice *discoveryv1.EndpointSlice) bool { return len(slice.Endpoints) > 0 }) {
-		m.slices, m.restored = restoreAll(share), true
+	// The cache of a member that is not live may be only partly up to date. So it is used
+	// only if the member has no endpoints here yet, where it can't remove any.
+	if !cached || slices.ContainsFunc(written, func(slice *discoveryv1.EndpointSlice) bool { return len(slice.Endpoints) > 0 }) {
+		m.slices, m.restored = restoreAll(written), true
 	}
 	return m
 }
 
-// restoreAll returns each copy once, though two Services may carry it.
-func restoreAll(share []*discoveryv1.EndpointSlice) []meta.DesiredSlice {
-	restored := make([]meta.DesiredSlice, len(share))
-	for i, slice := range share {
+// restoreAll restores each slice once, even if two merged Services have a copy of it.
+func restoreAll(written []*discoveryv1.EndpointSlice) []meta.DesiredSlice {
+	restored := make([]meta.DesiredSlice, len(written))
+	for i, slice := range written {
 		restored[i] = restore(slice)
 	}
 	slices.SortFunc(restored, func(a, b meta.DesiredSlice) int {

@@ -12,9 +12,9 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
 
-// merge is what the members' terms come to, by the rules of KEP-1645.
+// merge is the result of merging the members' specs by the rules of KEP-1645.
 type merge struct {
-	// winner is the first member, whose terms hold for all but the ports.
+	// winner is the first member. Its spec decides everything but the ports.
 	winner    *member
 	ports     []mcs.ServicePort
 	conflicts []conflict
@@ -46,23 +46,24 @@ var properties = []struct {
 	{mcs.ServiceExportReasonAnnotationsConflict, "exported annotations", func(a, b exportSpec) bool { return b.Exported && a.Annotations != b.Annotations }},
 }
 
-// mergeSpecs takes at least one member, in order of precedence.
+// mergeSpecs merges the specs of one or more members, which must be in order of
+// precedence.
 func mergeSpecs(members []*member) merge {
 	merged := merge{winner: members[0], ports: mergePorts(members)}
 	for _, property := range properties {
-		dissenters := slices.DeleteFunc(slices.Clone(members[1:]), func(m *member) bool { return !property.differ(merged.winner.exportSpec, m.exportSpec) })
-		if len(dissenters) > 0 {
+		differing := slices.DeleteFunc(slices.Clone(members[1:]), func(m *member) bool { return !property.differ(merged.winner.exportSpec, m.exportSpec) })
+		if len(differing) > 0 {
 			merged.conflicts = append(merged.conflicts, conflict{property.reason, fmt.Sprintf("conflicting %s in %s; %s takes precedence",
-				property.what, strings.Join(namesOf(dissenters), ", "), merged.winner.name)})
+				property.what, strings.Join(namesOf(differing), ", "), merged.winner.name)})
 		}
 	}
 	return merged
 }
 
-// mergePorts returns the union. Of ports that share a name, or a protocol and a
-// number, the first is taken.
+// mergePorts returns the union of the members' ports. If two ports have the same name, or
+// the same protocol and number, the first one wins.
 func mergePorts(members []*member) []mcs.ServicePort {
-	ports := []mcs.ServicePort{} // a ServiceImport must have the field
+	ports := []mcs.ServicePort{} // A ServiceImport must have this field, even if it is empty.
 	for _, m := range members {
 		for _, port := range m.Ports {
 			if !slices.ContainsFunc(ports, func(taken mcs.ServicePort) bool { return taken.Name == port.Name || sameNumber(taken, port) }) {
@@ -81,8 +82,9 @@ func mergePorts(members []*member) []mcs.ServicePort {
 	return ports
 }
 
-// route returns the ports of a member's slice under their merged names, which
-// is how kube-proxy joins them. Those that lost a conflict are left out.
+// route returns the ports of a member's slice under their merged names, since kube-proxy
+// matches a slice's ports to the Service's by name. Ports that lost a conflict are left
+// out.
 func (mg merge) route(m *member, ports []discoveryv1.EndpointPort) []discoveryv1.EndpointPort {
 	var routed []discoveryv1.EndpointPort
 	for _, port := range ports {

@@ -17,16 +17,16 @@ import (
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
-// loadGrace is how long a remote that was just added is waited for, before a
-// merged Service is made or deleted. It may have the winner, the preferred
-// cluster or the last member.
+// loadGrace is how long creating or deleting a merged Service waits for a remote that was
+// just added. That remote may turn out to be the winner, the preferred cluster or the last
+// member.
 const loadGrace = 2 * time.Second
 
 // planner decides what the merged Services look like.
 type planner struct {
-	// home is the local cluster's name in the set.
-	home string
-	// flatNamespace, if set, takes the Services that joined by label.
+	// localName is the local cluster's name in the set.
+	localName string
+	// flatNamespace, if set, is the one namespace for the Services that joined by label.
 	flatNamespace                string
 	allowed                      map[string][]netip.Prefix
 	failbackAfter, failoverAfter time.Duration
@@ -38,11 +38,12 @@ type decision struct {
 	members []*member
 	merge   merge
 	routing routing
-	// standby has the ports that clusters serve while they stand by.
+	// standby has, for each standby cluster, the ports that it serves all the same.
 	standby map[string]sets.Set[string]
 }
 
-// plan also returns the merge behind a plan, from which the MCS objects are written.
+// plan returns a key's plan and the decision behind it, from which the MCS objects are
+// written.
 func (p planner) plan(in input, now time.Time) (plan.Plan, decision) {
 	last := in.record()
 	d := decision{input: in, members: p.members(in, last)}
@@ -50,18 +51,20 @@ func (p planner) plan(in input, now time.Time) (plan.Plan, decision) {
 		return p.planWithoutMembers(in, now), d
 	}
 	if unknown := in.unknownClusters(); in.adopting && len(unknown) > 0 {
-		// Adoption removes the other tool's slices, theirs among them.
+		// Adoption removes the other tool's slices, including those of the clusters that we
+		// can't read yet.
 		return plan.Plan{Verdict: plan.Skip, Note: "the takeover waits until " + kube.Sample(unknown) + " can be read"}, d
 	}
 	if due := in.loadDeadline(); len(in.services) == 0 && now.Before(due) {
 		return plan.Plan{Verdict: plan.Skip, WakeAt: due}, d
 	}
 	d.merge = mergeSpecs(d.members)
-	policy, policyErr := choosePolicy(p.home, in, d.members)
+	policy, policyErr := choosePolicy(p.localName, in, d.members)
 	if policyErr != nil {
 		policy = last.Policy
 	}
-	// A member that has lost on every port can take no traffic, so failover never picks it.
+	// A member whose ports have all lost a conflict can take no traffic, so failover never
+	// picks it.
 	ready := d.countServing(func(routed []discoveryv1.EndpointPort) bool { return d.merge.winner.Headless || len(routed) > 0 })
 	d.routing = p.route(in, last, d.members, routing{policy: policy, ready: ready}, now)
 	d.standby = d.standbyPorts()
@@ -80,20 +83,21 @@ func (p planner) planWithoutMembers(in input, now time.Time) plan.Plan {
 	if due := in.loadDeadline(); len(in.services) > 0 && now.Before(due) {
 		return plan.Plan{Verdict: plan.Skip, WakeAt: due}
 	}
-	// Each cluster's own guard has let its share go.
+	// The plan is Certain, because each cluster's own guard has already allowed the removal
+	// of its slices.
 	planned := plan.Plan{Verdict: plan.Gone, Certain: true, Problems: p.refusals(in)}
 	for _, v := range in.views {
-		if v.joins() { // its slices are on their way
+		if v.joins() { // The cluster's slices are still being fetched.
 			return plan.Plan{Verdict: plan.Skip}
 		}
 	}
-	if local := in.views[p.home]; local.exists() && local.service == nil {
+	if local := in.views[p.localName]; local.exists() && local.service == nil {
 		planned.State, planned.Note = plan.StateWaiting, "the ServiceExport has no Service yet"
 	}
 	return planned
 }
 
-// unknownClusters names those of which it can't be said what they bring.
+// unknownClusters returns the clusters that are unhealthy or whose slices have not loaded.
 func (in input) unknownClusters() []string {
 	var unknown []string
 	for name, v := range in.views {
@@ -104,7 +108,7 @@ func (in input) unknownClusters() []string {
 	return unknown
 }
 
-// loadDeadline returns when the last grace ends, or zero if all have loaded.
+// loadDeadline returns when the last loadGrace ends, or zero if all clusters have loaded.
 func (in input) loadDeadline() time.Time {
 	var deadline time.Time
 	for _, v := range in.views {
@@ -123,8 +127,9 @@ func (p planner) flatName(key plan.Key) plan.Key {
 	return plan.Key{Namespace: p.flatNamespace, Name: meta.FlatName("gl", key.Namespace, key.Name)}
 }
 
-// services returns the merged Service. With a flat namespace and members of
-// both kinds there are two alike, since a ServiceImport's must be beside it.
+// services returns the merged Service. If --mirror-namespace is set and some members join
+// by label and some by export, it returns two, because a ServiceImport's Service must be
+// in the import's namespace.
 func (p planner) services(d decision) []meta.DesiredService {
 	var wanted []meta.DesiredService
 	exported := anyExported(d.members)
@@ -145,12 +150,12 @@ func (d decision) service(name plan.Key, imported bool) meta.DesiredService {
 	want := meta.DesiredService{ClusterLabel: mcs.LabelSourceCluster}
 	for _, m := range d.members {
 		remembered.Members[m.name] = m.exportSpec
-		marks := map[string]string{mcs.LabelSourceCluster: m.name}
+		sliceLabels := map[string]string{mcs.LabelSourceCluster: m.name}
 		if imported {
-			marks[mcs.LabelServiceName] = d.key.Name
+			sliceLabels[mcs.LabelServiceName] = d.key.Name
 		}
 		for _, slice := range d.memberSlices(m, name) {
-			slice.Labels = marks
+			slice.Labels = sliceLabels
 			want.Slices = append(want.Slices, d.importSlice(m, slice))
 		}
 	}
@@ -161,11 +166,12 @@ func (d decision) service(name plan.Key, imported bool) meta.DesiredService {
 	return want
 }
 
-// memberSlices returns the slices that a member has in one Service. It has at least an
-// empty one, which is what the guard and prune know it by.
+// memberSlices returns the slices that a member has in one Service. There is at least an
+// empty one, because the guard and prune recognize a member by its slices.
 func (d decision) memberSlices(m *member, service plan.Key) []meta.DesiredSlice {
 	if m.restored && d.written(service) != nil {
-		// The twin Service must not refill this one while prune empties both.
+		// Only this Service's own slices are restored. Otherwise the key's other Service would
+		// refill this one while prune empties both.
 		return restoreAll(slices.DeleteFunc(d.slicesOf(m.name), func(slice *discoveryv1.EndpointSlice) bool {
 			return meta.ServiceOf(slice) != service
 		}))
@@ -188,8 +194,9 @@ func (d decision) importSlice(m *member, slice meta.DesiredSlice) meta.DesiredSl
 		if source.Standby = len(served) > 0; source.Standby {
 			slice.Ports = served
 		} else {
-			// A standby's slices stay, empty: a failover is then one update to fill and
-			// one to empty, and its pods come and go without any write.
+			// A standby's slices stay, without endpoints. A failover then takes one update to
+			// fill a slice and one to empty another, and changes of the standby's Pods cause no
+			// write.
 			slice.Endpoints = nil
 		}
 	}
@@ -211,8 +218,9 @@ func (d decision) carries(slice meta.DesiredSlice) bool {
 	return slices.Contains(d.families(), corev1.IPFamily(slice.AddressType))
 }
 
-// families returns those that the merged Service really has, since the local
-// cluster may lack the winner's. If they change, the write's echo plans again.
+// families returns the IP families that the merged Service really has, since the local
+// cluster may lack the winner's. If a write changes them, its watch event has the key
+// planned again.
 func (d decision) families() []corev1.IPFamily {
 	if len(d.services) > 0 && !d.merge.winner.Headless {
 		return d.firstService().Spec.IPFamilies
@@ -220,8 +228,8 @@ func (d decision) families() []corev1.IPFamily {
 	return d.merge.winner.Families
 }
 
-// countServing counts each member's serving endpoints, in the slices whose merged
-// ports counts accepts.
+// countServing counts each member's serving endpoints. It looks only at the slices for
+// whose merged ports the function counts returns true.
 func (d decision) countServing(counts func(routed []discoveryv1.EndpointPort) bool) map[string]int {
 	ready := map[string]int{}
 	for _, m := range d.members {

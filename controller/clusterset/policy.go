@@ -18,7 +18,7 @@ const (
 	localFirst = "local-first"
 	// others stands for all clusters that an order doesn't name, as one group.
 	others = "*"
-	// maxAnnotationLength keeps a runaway annotation out of the record.
+	// maxAnnotationLength keeps an oversized annotation from being copied into the record.
 	maxAnnotationLength = 1024
 )
 
@@ -28,7 +28,7 @@ type failoverAnnotations struct {
 	MinReady string `json:"minReady,omitempty"`
 }
 
-// failoverAnnotationsOf accepts nil.
+// failoverAnnotationsOf reads the failover annotations of a Service, which may be nil.
 func failoverAnnotationsOf(svc *corev1.Service) failoverAnnotations {
 	if svc == nil {
 		return failoverAnnotations{}
@@ -51,13 +51,14 @@ type policy struct {
 
 // choosePolicy takes each annotation from the local Service, or else from the
 // first member that has it.
-func choosePolicy(home string, in input, members []*member) (policy, error) {
+func choosePolicy(localName string, in input, members []*member) (policy, error) {
 	chosen, known := in.localFailover, knownClusters(in, members)
 	for _, m := range members {
 		chosen = failoverAnnotations{cmp.Or(chosen.Failover, m.Failover.Failover), cmp.Or(chosen.MinReady, m.Failover.MinReady)}
 	}
-	p, err := chosen.parse(home)
-	// Any mistyped word reads as an order of one cluster, which would end all traffic.
+	p, err := chosen.parse(localName)
+	// A mistyped word would parse as an order of one unknown cluster, which would end all
+	// traffic.
 	if len(p.Order) > 0 && !slices.Contains(p.Order, others) && !known.HasAny(p.Order...) {
 		return policy{}, fmt.Errorf("the annotation %s is %.80q, which names none of the clusters %s; write %s, or clusters in order",
 			annotationFailover, chosen.Failover, strings.Join(sets.List(known), ", "), localFirst)
@@ -65,31 +66,31 @@ func choosePolicy(home string, in input, members []*member) (policy, error) {
 	return p, err
 }
 
-// knownClusters are this one, the configured remotes whether they can be reached
-// or not, and those that still have a share.
+// knownClusters returns this cluster, the configured remotes whether they can be reached
+// or not, and the clusters that still have slices in the Service.
 func knownClusters(in input, members []*member) sets.Set[string] {
 	return sets.KeySet(in.views).Insert(namesOf(members)...)
 }
 
-func (w failoverAnnotations) parse(home string) (policy, error) {
-	if w.Failover == "" {
+func (a failoverAnnotations) parse(localName string) (policy, error) {
+	if a.Failover == "" {
 		return policy{}, nil
 	}
-	minReady, err := strconv.Atoi(cmp.Or(w.MinReady, "1"))
+	minReady, err := strconv.Atoi(cmp.Or(a.MinReady, "1"))
 	if err != nil || minReady < 1 {
-		return policy{}, fmt.Errorf("the annotation %s is %.80q; write a whole number of 1 or more", annotationMinReady, w.MinReady)
+		return policy{}, fmt.Errorf("the annotation %s is %.80q; write a whole number of 1 or more", annotationMinReady, a.MinReady)
 	}
-	if w.Failover == localFirst {
-		return policy{[]string{home, others}, minReady}, nil
+	if a.Failover == localFirst {
+		return policy{[]string{localName, others}, minReady}, nil
 	}
 	var order []string
-	for entry := range strings.SplitSeq(w.Failover, ",") {
+	for entry := range strings.SplitSeq(a.Failover, ",") {
 		entry = strings.TrimSpace(entry)
 		if entry == localFirst || entry != others && len(validation.IsDNS1123Label(entry)) > 0 {
-			return policy{}, fmt.Errorf("the annotation %s is %.80q; write %s, or clusters in order, such as west,east,*", annotationFailover, w.Failover, localFirst)
+			return policy{}, fmt.Errorf("the annotation %s is %.80q; write %s, or clusters in order, such as west,east,*", annotationFailover, a.Failover, localFirst)
 		}
 		if entry == kube.LocalName {
-			entry = home
+			entry = localName
 		}
 		if !slices.Contains(order, entry) {
 			order = append(order, entry)

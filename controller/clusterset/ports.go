@@ -8,9 +8,9 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// standbyPorts returns, by cluster, the merged ports that it serves although it
-// stands by, because no serving cluster has an endpoint for them. The failover
-// order decides for each such port on its own.
+// standbyPorts returns, for each standby cluster, the merged ports that it serves because
+// no serving cluster has an endpoint for them. The failover order is applied to each such
+// port separately.
 func (d decision) standbyPorts() map[string]sets.Set[string] {
 	// Clients of a headless Service get all its addresses from DNS, whatever the
 	// port, so a standby's endpoints would take traffic on the other ports too.

@@ -45,8 +45,8 @@ func drawViews(t *rapid.T) map[string]view {
 	return views
 }
 
-func benchWith(home string, views map[string]view) *bench {
-	b := newBench(home, nil)
+func benchWith(localName string, views map[string]view) *bench {
+	b := newBench(localName, nil)
 	b.in.views = maps.Clone(views)
 	b.run()
 	return b
@@ -79,8 +79,8 @@ func TestOrderOfEventsDoesNotMatter(t *testing.T) {
 func TestEveryClusterReachesTheSameImport(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		views := drawViews(t)
-		describe := func(home string) (spec mcs.ServiceImportSpec, conflicts []conflict) {
-			b := benchWith(home, views)
+		describe := func(localName string) (spec mcs.ServiceImportSpec, conflicts []conflict) {
+			b := benchWith(localName, views)
 			if members := b.members(b.in, b.in.record()); len(members) > 0 {
 				merged := mergeSpecs(members)
 				return importSpec(merged, nil), merged.conflicts

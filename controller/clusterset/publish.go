@@ -49,7 +49,7 @@ func (s *set) publish(ctx context.Context, d decision, result writer.Result, wri
 		obstacle = "the ServiceImport of this name was made by something else"
 	case svc == nil && writeErr == nil && result.Problems[0].Reason == meta.ReasonNamespaceMissing:
 	case svc == nil && writeErr != nil && s.imports.Get(d.key) == nil:
-		// What refused the Service, such as a limit, is not meant to let an import through.
+		// Whatever refused the Service, such as a limit, should stop a new import too.
 	default:
 		err = s.ensureImport(ctx, d.key, d.members, importSpec(d.merge, svc), obstacle)
 	}
@@ -102,8 +102,8 @@ func (s *set) ensureImport(ctx context.Context, key plan.Key, members []*member,
 	return err
 }
 
-// deleteImport follows the merged Service's record, which changes only as far
-// as the loop trusts a plan.
+// deleteImport deletes the ServiceImport once no merged Service records an export any
+// more. The import is thus protected by the same guard and confirmation as the Service.
 func (s *set) deleteImport(ctx context.Context, key plan.Key) error {
 	origin, current := s.loop.Origin(key), s.imports.Get(key)
 	if current == nil || current.DeletionTimestamp != nil || !s.manager.Writer.Owns(origin, current) ||
@@ -115,7 +115,7 @@ func (s *set) deleteImport(ctx context.Context, key plan.Key) error {
 
 func recordsExport(svc *corev1.Service) bool {
 	return svc.DeletionTimestamp == nil &&
-		slices.ContainsFunc(slices.Collect(maps.Values(recordOn(svc).Members)), func(t exportSpec) bool { return t.Exported })
+		slices.ContainsFunc(slices.Collect(maps.Values(recordOn(svc).Members)), func(e exportSpec) bool { return e.Exported })
 }
 
 func (s *set) updateExport(ctx context.Context, local candidate, conflicts []conflict, obstacle string) error {

@@ -17,8 +17,9 @@ import (
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
-// The output remembers what it was made from. So a daemon that starts while a
-// cluster is away merges as its predecessor did, and the planner needs no state.
+// These annotations record what the output was made from. A daemon that starts while a
+// cluster is unreachable thus merges as the previous one did, and the planner needs no
+// state.
 const (
 	annotationRecord = meta.Prefix + "clusterset"
 	annotationSource = meta.Prefix + "source-slice"
@@ -46,9 +47,10 @@ func isStandby(slice *discoveryv1.EndpointSlice) bool {
 	return json.Unmarshal([]byte(slice.Annotations[annotationSource]), &source) == nil && source.Standby
 }
 
-// exportSpec are what a member brings to the merge, apart from endpoints.
+// exportSpec is what a member brings to the merge, apart from endpoints. It is stored in
+// clusters, so its JSON names must not change.
 type exportSpec struct {
-	// Created is the age of the export, or without one that of the Service.
+	// Created is when the export was created or, without an export, the Service.
 	Created  time.Time           `json:"created"`
 	Labelled bool                `json:"labelled,omitempty"`
 	Exported bool                `json:"exported,omitempty"`
@@ -61,43 +63,43 @@ type exportSpec struct {
 	AffinitySeconds     int32                               `json:"affinitySeconds,omitempty"`
 	TrafficPolicy       corev1.ServiceInternalTrafficPolicy `json:"trafficPolicy,omitempty"`
 	TrafficDistribution string                              `json:"trafficDistribution,omitempty"`
-	// Digests stand for the exported labels and annotations, which can be large.
+	// Labels and Annotations are digests of the exported ones, which can be large.
 	Labels      string `json:"labels,omitempty"`
 	Annotations string `json:"annotations,omitempty"`
 }
 
-func exportSpecOf(o candidate) exportSpec {
-	spec := o.service.Spec
-	t := exportSpec{
-		Created:             o.service.CreationTimestamp.UTC(),
-		Labelled:            o.labelled,
-		Failover:            failoverAnnotationsOf(o.service),
-		Headless:            meta.IsHeadless(o.service),
+func exportSpecOf(c candidate) exportSpec {
+	spec := c.service.Spec
+	e := exportSpec{
+		Created:             c.service.CreationTimestamp.UTC(),
+		Labelled:            c.labelled,
+		Failover:            failoverAnnotationsOf(c.service),
+		Headless:            meta.IsHeadless(c.service),
 		Families:            spec.IPFamilies,
 		TrafficPolicy:       ptr.Deref(spec.InternalTrafficPolicy, corev1.ServiceInternalTrafficPolicyCluster),
 		TrafficDistribution: ptr.Deref(spec.TrafficDistribution, ""),
 	}
 	for _, port := range spec.Ports {
-		t.Ports = append(t.Ports, mcs.ServicePort{Name: port.Name, Protocol: port.Protocol, AppProtocol: port.AppProtocol, Port: port.Port})
+		e.Ports = append(e.Ports, mcs.ServicePort{Name: port.Name, Protocol: port.Protocol, AppProtocol: port.AppProtocol, Port: port.Port})
 	}
 	if spec.SessionAffinity == corev1.ServiceAffinityClientIP {
-		t.AffinitySeconds = corev1.DefaultClientIPServiceAffinitySeconds
+		e.AffinitySeconds = corev1.DefaultClientIPServiceAffinitySeconds
 		if config := spec.SessionAffinityConfig; config != nil && config.ClientIP != nil {
-			t.AffinitySeconds = ptr.Deref(config.ClientIP.TimeoutSeconds, t.AffinitySeconds)
+			e.AffinitySeconds = ptr.Deref(config.ClientIP.TimeoutSeconds, e.AffinitySeconds)
 		}
 	}
-	if o.export != nil {
-		t.Exported, t.Created = true, o.export.CreationTimestamp.UTC()
-		t.Labels, t.Annotations = digest(o.export.Spec.ExportedLabels), digest(o.export.Spec.ExportedAnnotations)
+	if c.export != nil {
+		e.Exported, e.Created = true, c.export.CreationTimestamp.UTC()
+		e.Labels, e.Annotations = digest(c.export.Spec.ExportedLabels), digest(c.export.Spec.ExportedAnnotations)
 	}
-	return t
+	return e
 }
 
-func (t exportSpec) affinity() (corev1.ServiceAffinity, *corev1.SessionAffinityConfig) {
-	if t.AffinitySeconds == 0 {
+func (e exportSpec) affinity() (corev1.ServiceAffinity, *corev1.SessionAffinityConfig) {
+	if e.AffinitySeconds == 0 {
 		return corev1.ServiceAffinityNone, nil
 	}
-	return corev1.ServiceAffinityClientIP, &corev1.SessionAffinityConfig{ClientIP: &corev1.ClientIPConfig{TimeoutSeconds: &t.AffinitySeconds}}
+	return corev1.ServiceAffinityClientIP, &corev1.SessionAffinityConfig{ClientIP: &corev1.ClientIPConfig{TimeoutSeconds: &e.AffinitySeconds}}
 }
 
 func digest(keys map[string]string) string {
@@ -110,7 +112,7 @@ func digest(keys map[string]string) string {
 
 func encode[T record | sourceSlice | map[string]string](value T) string {
 	data, err := json.Marshal(value)
-	utilruntime.Must(err) // these types hold nothing that JSON can't
+	utilruntime.Must(err) // Marshalling these types can't fail.
 	return string(data)
 }
 
@@ -134,18 +136,18 @@ func (in input) firstService() *corev1.Service {
 	return slices.MinFunc(in.services, func(a, b *corev1.Service) int { return strings.Compare(a.Name, b.Name) })
 }
 
-// guessSpec stands in for a record that someone has removed: a member that
-// has a share is taken to agree with the merged Service.
+// guessSpec replaces a record that someone has removed. It assumes that a member which
+// still has slices agrees with the merged Service.
 func (in input) guessSpec() exportSpec {
-	t := exportSpecOf(candidate{service: in.firstService()})
+	e := exportSpecOf(candidate{service: in.firstService()})
 	for _, svc := range in.services {
-		t.Labelled = t.Labelled || svc.Labels[meta.LabelGlobal] == "true"
+		e.Labelled = e.Labelled || svc.Labels[meta.LabelGlobal] == "true"
 	}
 	for _, slice := range in.slices {
-		t.Exported = t.Exported || slice.Labels[mcs.LabelServiceName] != ""
+		e.Exported = e.Exported || slice.Labels[mcs.LabelServiceName] != ""
 	}
-	t.Labelled = t.Labelled || !t.Exported
-	return t
+	e.Labelled = e.Labelled || !e.Exported
+	return e
 }
 
 // restore turns an imported slice back into the copy that it was made from.
@@ -155,7 +157,8 @@ func restore(slice *discoveryv1.EndpointSlice) meta.DesiredSlice {
 		source = sourceSlice{ID: slice.Name, Ports: slice.Ports}
 	}
 	restored := meta.DesiredSlice{ID: source.ID, AddressType: slice.AddressType, Ports: source.Ports, Endpoints: slice.Endpoints}
-	// A hold keeps its clock while its cluster can't be read, as at each start.
+	// A hold keeps its start time while its cluster can't be read, which is the case after
+	// each restart.
 	if since, ok := slice.Annotations[meta.AnnotationHeldSince]; ok {
 		restored.Annotations = map[string]string{meta.AnnotationHeldSince: since}
 	}

@@ -25,7 +25,7 @@ func (p planner) refusals(in input) []meta.Problem {
 		v := in.views[name]
 		if reason, message := v.validity(); reason == mcs.ServiceExportReasonInvalidServiceType {
 			problem := meta.Problemf(plan.ReasonInvalid, "%s can't join: %s", name, message)
-			if name == p.home {
+			if name == p.localName {
 				problem.About = plan.Reference("v1", "Service", v.service)
 			}
 			problems = append(problems, problem)
@@ -72,7 +72,7 @@ func (d decision) problems(policyErr error) []meta.Problem {
 	return problems
 }
 
-// state is that of the member that is worst off.
+// state returns the Service's state, which follows from the member in the worst state.
 func (d decision) state() plan.State {
 	worst := live
 	for _, m := range d.members {

@@ -21,9 +21,9 @@ import (
 	"github.com/svcbridge/svcbridge/queue"
 )
 
-// set connects the caches of all clusters to one loop. The loop has the local
-// cluster's health, so a dead remote holds up nothing; the planner looks at each
-// remote's own.
+// set connects the caches of all clusters to one loop. The loop uses the local cluster's
+// health, so a dead remote blocks nothing. The planner looks at each remote's health
+// itself.
 type set struct {
 	manager  *controller.Manager
 	planner  planner
@@ -40,7 +40,7 @@ type set struct {
 
 func setup(m *controller.Manager, opts *options) (err error) {
 	s := &set{manager: m, selector: opts.selector.Selector, planner: planner{
-		home: m.ClusterName, flatNamespace: m.MirrorNamespace, allowed: m.AllowedCIDRs,
+		localName: m.ClusterName, flatNamespace: m.MirrorNamespace, allowed: m.AllowedCIDRs,
 		failbackAfter: opts.failbackAfter, failoverAfter: opts.failoverAfter,
 	}}
 	s.loop = m.NewLoop(m.Local, controller.Source{
@@ -96,8 +96,9 @@ func (s *set) addRemote(remote *informers.Cluster) {
 	})
 }
 
-// changed takes a live change. All clusters share the workers, so they take
-// turns, and new Services are bulk work: they must not hold up a failover.
+// changed queues a key after a watch event in one cluster. All clusters share the workers
+// and are served round-robin. A key without a Service goes into the bulk lane, so that
+// creating many Services doesn't delay a failover.
 func (s *set) changed(from string, key plan.Key) {
 	lane := queue.Live
 	if len(s.manager.Writer.Services(s.loop.Origin(key))) == 0 {
@@ -106,14 +107,15 @@ func (s *set) changed(from string, key plan.Key) {
 	s.loop.AddFrom(from, key, lane)
 }
 
-// clusterOverLimit names a member of a key, if all of them offer too many Services.
+// clusterOverLimit returns one member of a key if all its members offer too many Services,
+// and otherwise "".
 func (s *set) clusterOverLimit(key plan.Key) (name string) {
 	for _, c := range s.snapshot() {
 		if c.joins(key) {
 			if !s.overLimit(c) {
 				return ""
 			}
-			name = max(name, c.name) // the same one each time
+			name = max(name, c.name) // The same member is named each time.
 		}
 	}
 	return name
@@ -160,24 +162,24 @@ func (s *set) input(key plan.Key, now time.Time) input {
 		in.importTaken = !writer.Owns(origin, imported)
 	}
 	if s.manager.Adopt && s.planner.flatNamespace != "" {
-		incumbent := s.local.services.Get(s.planner.flatName(key))
-		in.adopting = incumbent != nil && !meta.IsGenerated(incumbent)
+		existing := s.local.services.Get(s.planner.flatName(key))
+		in.adopting = existing != nil && !meta.IsGenerated(existing)
 	}
 	return in
 }
 
-// confirm asks the clusters whose share has lost its source. If there are none,
-// the Service is to be recreated, on which every member has a say.
+// confirm checks the caches of the clusters that are about to lose their slices. If there
+// are none, the Service is about to be recreated, so it checks every member.
 func (s *set) confirm(ctx context.Context, key plan.Key) (bool, error) {
 	in := s.input(key, time.Now())
 	var members, losing []*cluster
 	for _, c := range s.snapshot() {
-		v, share := in.views[c.name], in.slicesOf(c.name)
-		if !v.health.Healthy || len(share) == 0 {
+		v, written := in.views[c.name], in.slicesOf(c.name)
+		if !v.health.Healthy || len(written) == 0 {
 			continue
 		}
 		members = append(members, c)
-		if !v.joins() || meta.CountReady(share) > 0 && meta.CountReady(v.slices) == 0 {
+		if !v.joins() || meta.CountReady(written) > 0 && meta.CountReady(v.slices) == 0 {
 			losing = append(losing, c)
 		}
 	}

@@ -1,4 +1,3 @@
-// Package lease makes one local Service for each name in the Lease registry.
 package lease
 
 import (
@@ -57,7 +56,7 @@ func (o *options) validate(s *controller.Settings) error {
 	return s.CheckWritable("registry-namespace", o.namespace)
 }
 
-// leaseController joins the roster to the API server and to the loop.
+// leaseController connects the tracker to the API server and to the loop.
 type leaseController struct {
 	*options
 	writer  *writer.Writer
@@ -77,48 +76,49 @@ func setup(m *controller.Manager, opts *options) error {
 		return err
 	}
 	client := m.Local.Client.CoordinationV1().Leases
-	b := &leaseController{options: opts, writer: m.Writer, client: client(opts.namespace), expiries: queue.New[plan.Key](name+"/expiries", verifiers)}
-	b.leases = informers.Inform(m.Local, "leases", client, informers.Options[*coordinationv1.Lease]{
+	c := &leaseController{options: opts, writer: m.Writer, client: client(opts.namespace), expiries: queue.New[plan.Key](name+"/expiries", verifiers)}
+	c.leases = informers.Inform(m.Local, "leases", client, informers.Options[*coordinationv1.Lease]{
 		Namespace: opts.namespace, Selector: selector, KeepManagedFields: true,
 	})
-	b.tracker = newTracker(opts.keep, func(key plan.Key) { b.loop.Add(key, queue.Live) })
-	// Ahead of the loop's own callback, which plans every key.
-	m.Local.Health.OnChange(func() { b.tracker.setWatching(m.Local.Health.State, time.Now()) })
-	b.loop = m.NewLoop(m.Local, controller.Source{
+	c.tracker = newTracker(opts.keep, func(key plan.Key) { c.loop.Add(key, queue.Live) })
+	// This is registered before the loop's own callback, so the tracker is up to date when
+	// that plans every key.
+	m.Local.Health.OnChange(func() { c.tracker.setWatching(m.Local.Health.State, time.Now()) })
+	c.loop = m.NewLoop(m.Local, controller.Source{
 		Producer: meta.Producer{Controller: name, Source: kube.LocalName},
 		Health:   m.Local.Health,
-		Keys:     b.tracker.keys,
+		Keys:     c.tracker.members.Names,
 		Plan: func(key plan.Key, now time.Time) plan.Plan {
-			origin := b.loop.Origin(key)
-			return opts.plan(key, b.tracker.service(key), m.Writer.Services(origin), m.Writer.Slices(origin), now)
+			origin := c.loop.Origin(key)
+			return opts.plan(key, c.tracker.service(key), m.Writer.Services(origin), m.Writer.Slices(origin), now)
 		},
-		Confirm: b.confirm,
+		Confirm: c.confirm,
 	})
-	b.cleanup = m.NewPool(m.Local, controller.Job{Name: name + "/cleanup", Keys: b.leases.Names, Sync: b.deleteIfAbandoned})
-	b.leases.OnChange(func(change informers.Change[*coordinationv1.Lease]) {
-		b.tracker.observe(change, time.Now())
-		b.schedule(change.Name)
+	c.cleanup = m.NewPool(m.Local, controller.Job{Name: name + "/cleanup", Keys: c.leases.Names, Sync: c.deleteIfAbandoned})
+	c.leases.OnChange(func(change informers.Change[*coordinationv1.Lease]) {
+		c.tracker.observe(change, time.Now())
+		c.schedule(change.Name)
 	})
-	m.Local.Go(b.verifyExpiries)
+	m.Local.Go(c.verifyExpiries)
 	return nil
 }
 
-// confirm checks that the server has no registration of a name that the roster
-// has yet to hear of.
-func (b *leaseController) confirm(ctx context.Context, key plan.Key) (notFound bool, _ error) {
+// confirm checks that the server has no registration of a name that the tracker doesn't
+// know yet.
+func (c *leaseController) confirm(ctx context.Context, key plan.Key) (notFound bool, _ error) {
 	selector := registry.Selector
 	if len(validation.IsValidLabelValue(key.Name)) == 0 {
 		selector += "," + labelName + "=" + key.Name
 	}
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	list, err := b.client.List(ctx, metav1.ListOptions{LabelSelector: selector})
+	list, err := c.client.List(ctx, metav1.ListOptions{LabelSelector: selector})
 	if err != nil {
 		return false, fmt.Errorf("list the Leases of %s: %w", key, err)
 	}
 	for i := range list.Items {
 		lease := &list.Items[i]
-		if instance, err := registry.Decode(lease); err == nil && instance.Name == key.Name && !b.tracker.accountsFor(lease) {
+		if instance, err := registry.Decode(lease); err == nil && instance.Name == key.Name && !c.tracker.accountsFor(lease) {
 			return false, fmt.Errorf("confirm Lease %s: %w", lease.Name, kube.ErrCacheBehind)
 		}
 	}

@@ -20,7 +20,7 @@ import (
 // plan decides on one registered name. services and published are its present output.
 func (o *options) plan(key plan.Key, svc registered, services []*corev1.Service, published []*discoveryv1.EndpointSlice, now time.Time) plan.Plan {
 	if key.Namespace != o.namespace {
-		return plan.Plan{Verdict: plan.Gone} // left from another --registry-namespace
+		return plan.Plan{Verdict: plan.Gone} // The Service is left from another --registry-namespace.
 	}
 	objectMeta := metav1.ObjectMeta{Namespace: key.Namespace, Name: plan.ServiceName(key.Name)}
 	instances := svc.instances(published)
@@ -35,7 +35,7 @@ func (o *options) plan(key plan.Key, svc registered, services []*corev1.Service,
 	default:
 		planned = o.planEmpty(objectMeta, svc, services, now)
 	}
-	// `verify` starts afresh, and must not take an instance that is in doubt for a live one.
+	// `verify` is a new process, and must not take an unconfirmed instance for a live one.
 	if slices.ContainsFunc(svc.entries, func(e entry) bool { return e.state == unconfirmed }) {
 		planned.Provisional = "a Lease looks expired, and is given one more TTL to be renewed"
 	}
@@ -49,17 +49,18 @@ func (o *options) plan(key plan.Key, svc registered, services []*corev1.Service,
 }
 
 // planEmpty keeps a Service, and so its ClusterIP, for an instance to come back.
-func (o *options) planEmpty(meta metav1.ObjectMeta, svc registered, services []*corev1.Service, now time.Time) plan.Plan {
+func (o *options) planEmpty(objectMeta metav1.ObjectMeta, svc registered, services []*corev1.Service, now time.Time) plan.Plan {
 	if !svc.watching {
 		return plan.Plan{Verdict: plan.Skip}
 	}
-	// Leases may have been lost while we were away. Their owners make them again.
+	// Leases may have been lost during an outage, so their owners get one TTL to create them
+	// again.
 	if grace := svc.outageEnded.Add(registry.DefaultTTL); len(svc.entries) == 0 && svc.left.IsZero() && now.Before(grace) {
 		return plan.Plan{Verdict: plan.Skip, WakeAt: grace}
 	}
-	planned := plan.PlanInstances(meta, nil, services)
+	planned := plan.PlanInstances(objectMeta, nil, services)
 	if slices.ContainsFunc(svc.entries, entry.present) {
-		return planned // the end of the doubt plans it again
+		return planned // The key is planned again when the unconfirmed Lease is renewed or expires.
 	}
 	until := slices.MaxFunc([]time.Time{svc.left, svc.outageEnded}, time.Time.Compare).Add(o.keep)
 	if !now.Before(until) {
@@ -69,8 +70,8 @@ func (o *options) planEmpty(meta metav1.ObjectMeta, svc registered, services []*
 	return planned
 }
 
-// instances returns those that get traffic. A doubtful one keeps what it has,
-// but is not brought back from the dead.
+// instances returns the instances that get traffic. An unconfirmed one keeps its endpoint
+// if it has one, but gets no new endpoint.
 func (r registered) instances(published []*discoveryv1.EndpointSlice) (instances []plan.Instance) {
 	var serving sets.Set[netip.AddrPort]
 	for _, e := range r.entries {

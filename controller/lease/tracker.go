@@ -3,7 +3,6 @@ package lease
 import (
 	"cmp"
 	"errors"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/informers"
+	"github.com/svcbridge/svcbridge/queue"
 	"github.com/svcbridge/svcbridge/registry"
 )
 
@@ -22,8 +22,8 @@ const (
 	labelName = "serviceName"
 	// slowAnswer is how long a read may take before it counts as an outage.
 	slowAnswer = time.Second
-	// failureMemory is how long a failed read counts as an outage that goes on.
-	// Reads stop altogether once the Lease in question is seen to be renewed.
+	// failureMemory is how long after a failed read the outage is assumed to go on. No
+	// further read may show its end, since reads stop once the Lease is seen to be renewed.
 	failureMemory = readTimeout + recheck
 )
 
@@ -31,10 +31,12 @@ type state int
 
 const (
 	live state = iota
-	// unconfirmed looked expired at first sight. So does every Lease after an outage
-	// that this process didn't see, which is usual: a leader exits in one.
+	// unconfirmed means that the Lease looked expired when it was first seen. So does every
+	// Lease after an outage that this process didn't see. That is common, because a leader
+	// exits during an outage.
 	unconfirmed
-	// expired was released, or the server has confirmed that it ran out.
+	// expired means that the Lease was released, or that the server has confirmed its
+	// expiry.
 	expired
 	malformed
 )
@@ -45,11 +47,11 @@ type entry struct {
 	service  plan.Key
 	instance registry.Instance
 	state    state
-	// expiry stands still once the state is expired.
+	// expiry no longer changes once the state is expired.
 	expiry time.Time
 	// renewed is when the Lease was first seen, or last seen renewed.
 	renewed time.Time
-	// missing is when a listing lacked it, if one has.
+	// missing is when a list first lacked the Lease, or zero.
 	missing time.Time
 	// failure says why it is malformed, or why its expiry can't be verified.
 	failure string
@@ -62,8 +64,8 @@ func (e entry) plansAs(other entry) bool {
 		e.instance.Address == other.instance.Address && e.instance.Port == other.instance.Port
 }
 
-// tracker knows which instances are live. The mere passing of time changes
-// nothing in it: an instance leaves on an event, or when a read is verified.
+// tracker knows which instances are live. Time alone changes nothing in it: an instance
+// leaves only on a watch event, or when a read has confirmed its expiry.
 type tracker struct {
 	keep time.Duration
 	// changed is called, with mu held, for each service whose plan may differ.
@@ -72,8 +74,8 @@ type tracker struct {
 
 	mu      sync.Mutex
 	entries map[plan.Key]entry
-	// members holds the Leases of each service.
-	members map[plan.Key]map[plan.Key]bool
+	// members has the service of each Lease, and so the Leases of each service.
+	members queue.Dependencies[plan.Key, plan.Key]
 	// left is when each service last lost an instance, for as long as that matters.
 	left map[plan.Key]time.Time
 
@@ -81,7 +83,8 @@ type tracker struct {
 	watching bool
 	// failed is when a read last failed, if none has worked since.
 	failed time.Time
-	// outageEnded is when the latest outage ended. The time before the start is one.
+	// outageEnded is when the latest outage ended. The time before the process started
+	// counts as an outage.
 	outageEnded time.Time
 	// lastOutage is when a read last showed an outage.
 	lastOutage time.Time
@@ -91,102 +94,102 @@ func newTracker(keep time.Duration, changed func(plan.Key)) *tracker {
 	return &tracker{
 		keep: keep, changed: changed,
 		entries: map[plan.Key]entry{},
-		members: map[plan.Key]map[plan.Key]bool{},
 		left:    map[plan.Key]time.Time{},
 	}
 }
 
-// observe takes in an event. A renewal costs the same however many Leases there are.
-func (r *tracker) observe(change informers.Change[*coordinationv1.Lease], now time.Time) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	old, known := r.current(change.Name, now)
+// observe records a watch event. A renewal costs the same however many Leases there are.
+func (t *tracker) observe(change informers.Change[*coordinationv1.Lease], now time.Time) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	old, known := t.current(change.Name, now)
 	lease := change.New
 	if lease == nil {
-		// One that is only missing from a listing, as after a restore, stays a
-		// little for its owner to make it again.
+		// A Lease that is only missing from a list, as after a restore, stays for a short
+		// while so that its owner can create it again.
 		if change.Listed && known && old.present() {
 			old.missing = now
-			r.entries[change.Name] = old
+			t.entries[change.Name] = old
 		} else {
-			r.remove(change.Name, now)
+			t.remove(change.Name, now)
 		}
 		return
 	}
 	instance, err := registry.Decode(lease)
 	if errors.Is(err, registry.ErrNotRegistration) {
-		r.remove(change.Name, now)
+		t.remove(change.Name, now)
 		return
 	}
 	if known && old.lease.UID != lease.UID {
-		r.expiries.Forget(old.lease)
+		t.expiries.Forget(old.lease)
 		known = false
 	}
 	var before time.Time
 	if known {
-		before = r.expiries.Observe(old.lease, now)
+		before = t.expiries.Observe(old.lease, now)
 	}
-	e := entry{lease: lease, instance: instance, expiry: r.expiries.Observe(lease, now), renewed: now}
+	e := entry{lease: lease, instance: instance, expiry: t.expiries.Observe(lease, now), renewed: now}
 	e.service = cache.NewObjectName(lease.Namespace, cmp.Or(instance.Name, lease.Labels[labelName], lease.Name))
 	switch {
 	case err != nil:
 		e.state, e.failure = malformed, err.Error()
-	case known && old.state != malformed && e.expiry.Equal(before): // an edit, and no renewal
+	case known && old.state != malformed && e.expiry.Equal(before): // The Lease was edited but not renewed.
 		e.state, e.expiry, e.renewed, e.failure = old.state, old.expiry, old.renewed, old.failure
 	case ptr.Deref(lease.Spec.HolderIdentity, "") == "":
 		e.state = expired
 	case !e.expiry.After(now):
 		e.state = unconfirmed
 	}
-	r.put(change.Name, e, now)
+	t.put(change.Name, e, now)
 }
 
 // setWatching follows the health of the watches. It reads that under the lock,
 // as two changes may be reported out of order.
-func (r *tracker) setWatching(health func() informers.HealthState, now time.Time) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.watching = health().Healthy; r.watching {
-		r.endOutage(now)
+func (t *tracker) setWatching(health func() informers.HealthState, now time.Time) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.watching = health().Healthy; t.watching {
+		t.endOutage(now)
 	}
 }
 
-func (r *tracker) isWatching() bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.watching
+func (t *tracker) isWatching() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.watching
 }
 
-// endOutage gives each instance one more TTL. The start is left open because an
-// outage is noticed late; those who expired before it stay so by their state.
-func (r *tracker) endOutage(now time.Time) {
-	r.expiries.Outage(time.Time{}, now)
-	r.outageEnded, r.failed = now, time.Time{}
+// endOutage gives each instance one more TTL. It passes no start time, because an outage
+// is noticed late. Leases that expired before the outage stay expired, since their state
+// says so.
+func (t *tracker) endOutage(now time.Time) {
+	t.expiries.Outage(time.Time{}, now)
+	t.outageEnded, t.failed = now, time.Time{}
 }
 
 // unverified records a read of a Lease that failed.
-func (r *tracker) unverified(name plan.Key, err error, now time.Time) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.failed = now
-	if e, ok := r.entries[name]; ok && e.present() {
+func (t *tracker) unverified(name plan.Key, err error, now time.Time) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.failed = now
+	if e, ok := t.entries[name]; ok && e.present() {
 		e.failure = kube.Redact(err)
-		r.put(name, e, now)
+		t.put(name, e, now)
 	}
 }
 
-// verified records a read of a Lease; stored is nil if there was none. It
-// returns false if that has settled nothing.
-func (r *tracker) verified(name plan.Key, stored *coordinationv1.Lease, began, now time.Time) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	// A slow answer excuses an instance once, or a server that is always slow
-	// would keep the dead alive.
-	if began.Before(r.failed.Add(failureMemory)) || now.Sub(began) > slowAnswer && r.entries[name].renewed.After(r.lastOutage) {
-		r.endOutage(now)
-		r.lastOutage = now
+// verified records a read of a Lease; stored is nil if there was none. It returns false if
+// the Lease must be read again.
+func (t *tracker) verified(name plan.Key, stored *coordinationv1.Lease, began, now time.Time) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	// A slow response extends an instance's life only once per renewal. Otherwise no
+	// instance would ever expire on a server that is always slow.
+	if began.Before(t.failed.Add(failureMemory)) || now.Sub(began) > slowAnswer && t.entries[name].renewed.After(t.lastOutage) {
+		t.endOutage(now)
+		t.lastOutage = now
 	}
-	e, ok := r.current(name, now)
+	e, ok := t.current(name, now)
 	if !ok || !e.present() {
 		return true
 	}
@@ -194,17 +197,17 @@ func (r *tracker) verified(name plan.Key, stored *coordinationv1.Lease, began, n
 	settled := true
 	switch {
 	case e.expiry.After(began):
-	case !r.watching:
+	case !t.watching:
 		settled = false
 	case stored == nil || !isRegistration(stored):
-		r.remove(name, now)
+		t.remove(name, now)
 		return true
 	case stored.UID != e.lease.UID || stored.ResourceVersion != e.lease.ResourceVersion:
-		settled = false // the watch is behind
+		settled = false // The watch has not delivered the latest version yet.
 	default:
 		e.state = expired
 	}
-	r.put(name, e, now)
+	t.put(name, e, now)
 	return settled
 }
 
@@ -214,98 +217,88 @@ func isRegistration(lease *coordinationv1.Lease) bool {
 }
 
 // get returns the entry of a well-formed registration.
-func (r *tracker) get(name plan.Key, now time.Time) (entry, bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	e, ok := r.current(name, now)
+func (t *tracker) get(name plan.Key, now time.Time) (entry, bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	e, ok := t.current(name, now)
 	return e, ok && e.state != malformed
 }
 
 // current returns an entry with the time that outages have added.
-func (r *tracker) current(name plan.Key, now time.Time) (entry, bool) {
-	e, ok := r.entries[name]
+func (t *tracker) current(name plan.Key, now time.Time) (entry, bool) {
+	e, ok := t.entries[name]
 	if ok && e.present() {
-		e.expiry = r.expiries.Observe(e.lease, now)
-		if !e.missing.IsZero() { // it may as well have been released, so a long TTL is not waited out
-			e.expiry = kube.Earliest(e.expiry, slices.MaxFunc([]time.Time{e.missing, r.outageEnded}, time.Time.Compare).Add(registry.DefaultTTL))
+		e.expiry = t.expiries.Observe(e.lease, now)
+		// A missing Lease may have been released, so it gets at most the default TTL.
+		if !e.missing.IsZero() {
+			e.expiry = kube.Earliest(e.expiry, slices.MaxFunc([]time.Time{e.missing, t.outageEnded}, time.Time.Compare).Add(registry.DefaultTTL))
 		}
 	}
 	return e, ok
 }
 
 // accountsFor reports whether a stored Lease would add no instance.
-func (r *tracker) accountsFor(stored *coordinationv1.Lease) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	e, ok := r.entries[cache.MetaObjectToName(stored)]
+func (t *tracker) accountsFor(stored *coordinationv1.Lease) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	e, ok := t.entries[cache.MetaObjectToName(stored)]
 	return ok && e.lease.UID == stored.UID && (e.state == live || e.lease.ResourceVersion == stored.ResourceVersion)
 }
 
-func (r *tracker) put(name plan.Key, e entry, now time.Time) {
-	old, known := r.entries[name]
-	r.entries[name] = e
+func (t *tracker) put(name plan.Key, e entry, now time.Time) {
+	old, known := t.entries[name]
+	t.entries[name] = e
 	if known && old.plansAs(e) {
 		return
 	}
 	if known {
-		r.unlink(name, old, now)
+		t.unlink(name, old, now)
 	}
-	if r.members[e.service] == nil {
-		r.members[e.service] = map[plan.Key]bool{}
-	}
-	r.members[e.service][name] = true
-	r.changed(e.service)
+	t.members.Add(name, e.service)
+	t.changed(e.service)
 }
 
-func (r *tracker) remove(name plan.Key, now time.Time) {
-	if old, known := r.entries[name]; known {
-		delete(r.entries, name)
-		r.expiries.Forget(old.lease)
-		r.unlink(name, old, now)
+func (t *tracker) remove(name plan.Key, now time.Time) {
+	if old, known := t.entries[name]; known {
+		delete(t.entries, name)
+		t.expiries.Forget(old.lease)
+		t.unlink(name, old, now)
 	}
 }
 
-func (r *tracker) unlink(name plan.Key, old entry, now time.Time) {
-	if delete(r.members[old.service], name); len(r.members[old.service]) == 0 {
-		delete(r.members, old.service)
-	}
+func (t *tracker) unlink(name plan.Key, old entry, now time.Time) {
+	t.members.Set(name, nil)
 	if old.present() {
-		r.noteLeaving(old.service, now)
+		t.noteLeaving(old.service, now)
 	}
-	r.changed(old.service)
+	t.changed(old.service)
 }
 
-func (r *tracker) noteLeaving(service plan.Key, now time.Time) {
-	r.left[service] = now
-	time.AfterFunc(max(r.keep, registry.DefaultTTL), func() {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		if r.left[service].Equal(now) {
-			delete(r.left, service)
+func (t *tracker) noteLeaving(service plan.Key, now time.Time) {
+	t.left[service] = now
+	time.AfterFunc(max(t.keep, registry.DefaultTTL), func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		if t.left[service].Equal(now) {
+			delete(t.left, service)
 		}
 	})
-}
-
-func (r *tracker) keys() []plan.Key {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return slices.Collect(maps.Keys(r.members))
 }
 
 // registered is all that the planner needs to know of one name.
 type registered struct {
 	entries []entry
-	// left is when an instance last left, and back when the latest outage ended.
+	// left is when an instance last left, and outageEnded is when the latest outage ended.
 	left, outageEnded time.Time
 	watching          bool
 }
 
-func (r *tracker) service(key plan.Key) registered {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	svc := registered{left: r.left[key], outageEnded: r.outageEnded, watching: r.watching}
-	for name := range r.members[key] {
-		svc.entries = append(svc.entries, r.entries[name])
+func (t *tracker) service(key plan.Key) registered {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	svc := registered{left: t.left[key], outageEnded: t.outageEnded, watching: t.watching}
+	for _, name := range t.members.Dependents(key) {
+		svc.entries = append(svc.entries, t.entries[name])
 	}
 	return svc
 }

@@ -25,7 +25,7 @@ type serviceName struct {
 	pod     string
 	service plan.Key
 	domain  string
-	// dot is the trailing one, if there is one.
+	// dot is "." if the name ends in a dot, and otherwise "".
 	dot string
 }
 
@@ -74,8 +74,9 @@ func (p planner) externalName(source *corev1.Service) (string, bool) {
 	return target.pod + mirror.Name + "." + mirror.Namespace + ".svc." + p.localDomain + target.dot, true
 }
 
-// planWithoutTarget is certain because the source is there to see, so the guard
-// has no reason to keep an alias that leads to the wrong Service.
+// planWithoutTarget removes the mirror of an alias whose target has no mirror. The plan is
+// Certain, because the source is present and the guard must not keep an alias that leads
+// to the wrong Service.
 func (p planner) planWithoutTarget(source *corev1.Service) plan.Plan {
 	target, _ := p.target(source)
 	return plan.Plan{Verdict: plan.Gone, Certain: true, Problems: []meta.Problem{meta.Problemf(reasonTargetMissing,

@@ -1,5 +1,3 @@
-// Package mirror makes one local Service for each exported Service of a remote
-// cluster.
 package mirror
 
 import (
@@ -56,12 +54,12 @@ func follow(m *controller.Manager, remote *informers.Cluster, opts *options) {
 		Keys:     services.Names,
 		Plan: func(key plan.Key, _ time.Time) plan.Plan {
 			sliceList, loaded := endpoints.Of(key)
-			plan := planner.plan(services.Get(key), sliceList, loaded)
-			plan.AfterWrite = func(context.Context, writer.Result, error) error {
+			planned := planner.plan(services.Get(key), sliceList, loaded)
+			planned.AfterWrite = func(context.Context, writer.Result, error) error {
 				targets.requeueAliases(loop, key)
 				return nil
 			}
-			return plan
+			return planned
 		},
 		Confirm:   services.Confirm,
 		GoesStale: true,

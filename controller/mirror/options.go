@@ -91,7 +91,7 @@ func (o *options) localDomain() string {
 	if o.clusterDomain != "" {
 		return normalDomain(o.clusterDomain)
 	}
-	text, _ := os.ReadFile("/etc/resolv.conf") // without the file, the default holds
+	text, _ := os.ReadFile("/etc/resolv.conf") // Without the file, the default domain is used.
 	return clusterDomainIn(string(text))
 }
 
@@ -120,8 +120,8 @@ func (o *options) planner(remote string, s *controller.Settings) planner {
 
 var validGlob = regexp.MustCompile(`^[-\w./*?]*$`)
 
-// globs returns a matcher. Unlike in path.Match, * also matches a slash, as one
-// who writes it for a label key expects.
+// globs returns a function that matches any of the patterns. Unlike in path.Match, * also
+// matches a slash, since label keys contain slashes.
 func globs(patterns []string) func(string) bool {
 	wildcards := strings.NewReplacer(`\*`, ".*", `\?`, ".")
 	alternatives := make([]string, len(patterns))

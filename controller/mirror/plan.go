@@ -21,14 +21,15 @@ import (
 type planner struct {
 	remote string
 	prefix string
-	// namespace takes all mirrors, if set.
+	// namespace, if set, is the one namespace for all mirrors.
 	namespace string
 	allowed   []netip.Prefix
 
 	excluded, copyLabels, copyAnnotations func(string) bool
 
-	// remoteDomains are the cluster domains under which the remote's Services may
-	// be named. There is one if domainDeclared, and otherwise they are a guess.
+	// remoteDomains are the cluster domains that the remote's Services may be named under.
+	// If domainDeclared is true, it holds only the one from --mirror-remote-domain.
+	// Otherwise it holds guesses.
 	remoteDomains  []string
 	domainDeclared bool
 	localDomain    string
@@ -75,22 +76,22 @@ func (p planner) plan(source *corev1.Service, sourceSlices []*discoveryv1.Endpoi
 			"the annotation %s is %.80q, which can't name a Service; use at most 63 of a-z, 0-9 and inner dashes", meta.AnnotationExportAs, name)}}
 	}
 
-	marks := map[string]string{meta.LabelMirrored: "true", meta.LabelMirrorPrefix: p.prefix}
+	mirrorLabels := map[string]string{meta.LabelMirrored: "true", meta.LabelMirrorPrefix: p.prefix}
 	name := p.mirrorName(source)
 	mirror := &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace:   name.Namespace,
 			Name:        name.Name,
-			Labels:      labels.Merge(plan.CopyKeys(source.Labels, p.copyLabels), marks),
+			Labels:      labels.Merge(plan.CopyKeys(source.Labels, p.copyLabels), mirrorLabels),
 			Annotations: plan.CopyKeys(source.Annotations, p.copyAnnotations),
 		},
 		Spec: spec,
 	}
 	own, others := meta.OwnSlices(p.remote, sourceSlices)
 	copies, problems := plan.CopySlices(p.remote, own, p.allowed)
-	plan := plan.Plan{
+	planned := plan.Plan{
 		Verdict:  plan.Want,
-		Services: []meta.DesiredService{{Service: mirror, Slices: copies, AdoptLabels: marks}},
+		Services: []meta.DesiredService{{Service: mirror, Slices: copies, AdoptLabels: mirrorLabels}},
 		Problems: problems,
 		Note:     p.domainNote(source),
 	}
@@ -99,10 +100,10 @@ func (p planner) plan(source *corev1.Service, sourceSlices []*discoveryv1.Endpoi
 		message := fmt.Sprintf("left out the slices whose label %s is %s; if that is the own name of %s, call the remote so",
 			meta.LabelSourceCluster, kube.Sample(others), p.remote)
 		if slices.ContainsFunc(own, func(slice *discoveryv1.EndpointSlice) bool { return len(slice.Endpoints) > 0 }) {
-			plan.Note = message
+			planned.Note = message
 		} else {
-			plan.Problems = append(plan.Problems, meta.Problem{Reason: meta.ReasonAddressDropped, Message: message})
+			planned.Problems = append(planned.Problems, meta.Problem{Reason: meta.ReasonAddressDropped, Message: message})
 		}
 	}
-	return plan
+	return planned
 }

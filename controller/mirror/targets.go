@@ -20,7 +20,7 @@ type targets struct {
 	planner  planner
 	writer   *writer.Writer
 	services *informers.Informer[*corev1.Service]
-	// aliasesOf takes a target's namespace/name.
+	// aliasesOf returns the ExternalName Services that point at a namespace/name.
 	aliasesOf func(string) []*corev1.Service
 }
 
@@ -42,8 +42,9 @@ func (t *targets) mirrors(key plan.Key) []*corev1.Service {
 	return t.writer.Services(meta.Origin{Producer: meta.Producer{Controller: name, Source: t.planner.remote}, Key: key})
 }
 
-// mirrorOf goes by the Services that exist and are ours, since a stranger may
-// hold the wanted name. During a rename there are two, and the new one counts.
+// mirrorOf returns the name of a remote Service's mirror. It looks at the Services that
+// exist and are ours, since someone else may hold the wanted name. During a rename there
+// are two mirrors, and it returns the new one.
 func (t *targets) mirrorOf(key plan.Key) (plan.Key, bool) {
 	mirrors := t.mirrors(key)
 	if source := t.services.Get(key); t.planner.takes(source) {
@@ -57,11 +58,12 @@ func (t *targets) mirrorOf(key plan.Key) (plan.Key, bool) {
 	return cache.MetaObjectToName(mirrors[0]), true
 }
 
-// requeueAliases is called after the work on a key. It queues only the aliases
-// that are out of date, or two that point at each other would never come to rest.
+// requeueAliases is called after a key was reconciled. It queues only the aliases that are
+// out of date. Otherwise two aliases that point at each other would queue each other for
+// ever.
 func (t *targets) requeueAliases(loop *controller.Loop, target plan.Key) {
 	if t.writer.DryRun {
-		return // no alias is ever written, so all would look out of date
+		return // A dry run writes no alias, so all would look out of date.
 	}
 	for _, alias := range t.aliasesOf(target.String()) {
 		key := cache.MetaObjectToName(alias)

@@ -15,7 +15,7 @@ import (
 
 // This file decides which Services are origins, and what each one asks for.
 
-// What users put on an origin.
+// Users put these annotations on an origin.
 const (
 	annotationSuffixes = meta.Prefix + "surrogate-suffixes"
 	annotationMinReady = meta.Prefix + "surrogate-min-ready"

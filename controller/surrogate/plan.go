@@ -18,7 +18,7 @@ import (
 
 const twinSuffix = "-fb"
 
-// The labels of the surrogatesvc controller, on which its users select.
+// These are the labels of the surrogatesvc controller, on which its users select.
 const (
 	labelPrefix        = "surrogatesvc.nect.com/"
 	labelOrigin        = labelPrefix + "origin"
@@ -28,10 +28,10 @@ const (
 	labelOriginVersion = labelPrefix + "origin-resource-version"
 )
 
-// What we remember on a surrogate.
+// These annotations store our state on a surrogate.
 const (
-	// annotationState is a twin's state. Its selector would say the same, until
-	// someone tampers with it.
+	// annotationState records a twin's state. The selector shows the state too, but someone
+	// else may have changed it.
 	annotationState = meta.Prefix + "surrogate-state"
 	// annotationTag is the --surrogate-tag under which the origin was chosen.
 	annotationTag = meta.Prefix + "surrogate-tag"
@@ -71,49 +71,51 @@ func (p planner) plan(in input, now time.Time) plan.Plan {
 	}
 	subsets, problems := p.subsets(in.origin, in.owned)
 	minReady, invalid := p.minReadyOf(in.origin)
-	plan := plan.Plan{Verdict: plan.Want, Problems: append(problems, invalid...)}
+	planned := plan.Plan{Verdict: plan.Want, Problems: append(problems, invalid...)}
 	var notes []string
 	for _, s := range subsets {
 		next, returnAt := p.decide(in, s, minReady, now)
-		plan.Services = append(plan.Services, p.surrogate(in.origin, s, s.strict), p.twin(in.origin, s, next))
-		plan.WakeAt = kube.Earliest(plan.WakeAt, returnAt)
+		planned.Services = append(planned.Services, p.surrogate(in.origin, s, s.strict), p.twin(in.origin, s, next))
+		planned.WakeAt = kube.Earliest(planned.WakeAt, returnAt)
 		if next == stateFallback && !p.contradicts(in.origin, s) {
 			notes = append(notes, fmt.Sprintf("%s selects all Pods until %s has had %d ready for %s", s.twin(), s.strict, minReady, p.recoverAfter))
 		}
 	}
-	if len(plan.Services) > 0 {
-		first := &plan.Services[0]
+	if len(planned.Services) > 0 {
+		first := &planned.Services[0]
 		for _, s := range p.replaced(in, subsets) {
 			next, returnAt := p.decide(in, s, minReady, now)
 			first.Replaces = append(first.Replaces, p.surrogate(in.origin, s, s.strict), p.twin(in.origin, s, next))
-			plan.WakeAt = kube.Earliest(plan.WakeAt, returnAt)
+			planned.WakeAt = kube.Earliest(planned.WakeAt, returnAt)
 		}
 	}
-	plan.Note = strings.Join(notes, ". ")
-	return plan
+	planned.Note = strings.Join(notes, ". ")
+	return planned
 }
 
-// gone leaves it to the guard only when a mistyped --surrogate-tag may be the
-// cause. For a deleted origin, the garbage collector would not wait either.
+// gone removes an origin's surrogates. The guard may hold that only if a mistyped
+// --surrogate-tag could be the cause. The surrogates of a deleted origin go at once, since
+// the garbage collector would delete them anyway.
 func (p planner) gone(in input) plan.Plan {
-	plan := plan.Plan{Verdict: plan.Gone, Certain: true}
+	planned := plan.Plan{Verdict: plan.Gone, Certain: true}
 	switch {
 	case in.origin == nil || in.origin.DeletionTimestamp != nil:
 	case !p.chooses(in.origin):
-		plan.Certain = !slices.ContainsFunc(in.owned, func(svc *corev1.Service) bool { return svc.Annotations[annotationTag] != p.tag })
+		planned.Certain = !slices.ContainsFunc(in.owned, func(svc *corev1.Service) bool { return svc.Annotations[annotationTag] != p.tag })
 	case p.tag != "":
-		plan.Problems = []meta.Problem{problem(in.origin, reasonIneligible, "the Service has the tag %s but gets no surrogates: %s", p.tag, whyIneligible(in.origin))}
+		planned.Problems = []meta.Problem{problem(in.origin, reasonIneligible, "the Service has the tag %s but gets no surrogates: %s", p.tag, whyIneligible(in.origin))}
 	}
-	return plan
+	return planned
 }
 
-// decide returns a twin's next state and, if it is about to return, when.
+// decide returns a twin's next state. If the twin waits to return to its subset, returnAt
+// is when it will.
 func (p planner) decide(in input, s subset, minReady int, now time.Time) (_ state, returnAt time.Time) {
 	if p.contradicts(in.origin, s) {
 		return stateFallback, time.Time{}
 	}
 	if _, taken := p.existingSurrogate(in, s.strict); taken {
-		return stateFallback, time.Time{} // nothing will ever tell when the subset fails
+		return stateFallback, time.Time{} // Without our strict Service, we would never learn that the subset has failed.
 	}
 	twin, _ := p.existingSurrogate(in, s.twin())
 	present := p.stateOf(twin)
@@ -143,7 +145,7 @@ func (p planner) existingSurrogate(in input, name string) (_ *corev1.Service, ta
 	return nil, svc != nil
 }
 
-// stateOf returns a twin's state. One that doesn't exist yet starts with all
+// stateOf returns a twin's state. A twin that doesn't exist yet starts by selecting all
 // Pods, which never drops a request.
 func (p planner) stateOf(twin *corev1.Service) state {
 	if twin == nil {
@@ -168,12 +170,12 @@ func (p planner) ownerLabels(origin *corev1.Service) labels.Set {
 // surrogate returns a copy of the origin that selects only a subset.
 func (p planner) surrogate(origin *corev1.Service, s subset, name string) meta.DesiredService {
 	copyable := func(key string) bool { return !strings.HasPrefix(key, labelPrefix) }
-	marks := p.ownerLabels(origin)
+	ownerLabels := p.ownerLabels(origin)
 	svc := &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace:       origin.Namespace,
 			Name:            name,
-			Labels:          labels.Merge(plan.CopyKeys(origin.Labels, copyable), marks),
+			Labels:          labels.Merge(plan.CopyKeys(origin.Labels, copyable), ownerLabels),
 			Annotations:     plan.CopyKeys(origin.Annotations, copyable),
 			OwnerReferences: []metav1.OwnerReference{meta.OwnerReference(origin)},
 		},
@@ -189,7 +191,7 @@ func (p planner) surrogate(origin *corev1.Service, s subset, name string) meta.D
 	svc.Spec.InternalTrafficPolicy = origin.Spec.InternalTrafficPolicy
 	svc.Spec.TrafficDistribution = origin.Spec.TrafficDistribution
 	svc.Spec.PublishNotReadyAddresses = origin.Spec.PublishNotReadyAddresses
-	return meta.DesiredService{Service: svc, AdoptLabels: marks, PassiveLabels: map[string]string{labelOriginVersion: origin.ResourceVersion}}
+	return meta.DesiredService{Service: svc, AdoptLabels: ownerLabels, PassiveLabels: map[string]string{labelOriginVersion: origin.ResourceVersion}}
 }
 
 func (p planner) twin(origin *corev1.Service, s subset, next state) meta.DesiredService {

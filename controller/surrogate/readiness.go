@@ -14,14 +14,15 @@ import (
 // readiness is what is known of a strict Service's endpoints.
 type readiness struct {
 	known bool
-	// since[i] is when the Service last came to have more than i serving endpoints.
-	// That answers "steady for how long?" for any minimum, which each origin
-	// may set and change.
+	// since[i] is when the Service last came to have more than i serving endpoints. That
+	// tells how long it has been ready for any minimum, which each origin may set and
+	// change.
 	since []time.Time
 }
 
-// observe returns the readiness after a look at the Service's slices. Kubernetes
-// keeps a slice even for a Service without Pods, so none means not yet known.
+// observe returns the readiness that follows from the Service's slices. Kubernetes keeps a
+// slice even for a Service without Pods, so having no slice means that the readiness is
+// not known yet.
 func (r readiness) observe(slices []*discoveryv1.EndpointSlice, now time.Time) readiness {
 	// A twin selects local Pods, so endpoints imported from elsewhere don't count.
 	slices, _ = meta.OwnSlices("", slices)
@@ -32,8 +33,8 @@ func (r readiness) observe(slices []*discoveryv1.EndpointSlice, now time.Time) r
 	return next
 }
 
-// tracker follows the slices of our Services. It is told of every change, as
-// the queue merges events and a planner would miss a short dip.
+// tracker follows the slices of our Services. It sees every change, because the queue
+// merges events and the planner alone would miss a short loss of readiness.
 type tracker struct {
 	slices *informers.SliceFollower
 	health *informers.Health
@@ -62,7 +63,7 @@ func (t *tracker) look(service plan.Key) readiness {
 	}
 	last := t.services[service]
 	if len(last.since) > 0 && last.since[0].Before(health.Since) {
-		last = readiness{} // dips during an outage went unseen
+		last = readiness{} // A loss of readiness during the outage would not have been seen.
 	}
 	t.services[service] = last.observe(slices, time.Now())
 	return t.services[service]

@@ -1,5 +1,3 @@
-// Package surrogate gives a stable name to each subset of a Service's Pods, and
-// a twin name that falls back to all Pods while the subset is not ready.
 package surrogate
 
 import (
@@ -65,7 +63,8 @@ func follow(m *controller.Manager, planner planner) {
 		ReadyEndpoints: func(svc *corev1.Service) int { return s.tracker.count(cache.MetaObjectToName(svc)) },
 	})
 	s.services.OnChange(s.serviceChanged)
-	// A series that starts at 1 shows no increase.
+	// The series are created at 0, because Prometheus shows no increase for one that starts
+	// at 1.
 	metrics.SurrogateSwitches.WithLabelValues(string(stateSubset))
 	metrics.SurrogateSwitches.WithLabelValues(string(stateFallback))
 }
@@ -75,19 +74,19 @@ func (s *surrogates) keys() []plan.Key {
 }
 
 func (s *surrogates) plan(key plan.Key, now time.Time) plan.Plan {
-	plan := s.planner.plan(input{
+	planned := s.planner.plan(input{
 		origin:    s.services.Get(key),
 		owned:     s.manager.Writer.Services(s.loop.Origin(key)),
 		service:   func(name string) *corev1.Service { return s.services.Get(cache.NewObjectName(key.Namespace, name)) },
 		readiness: func(name string) readiness { return s.tracker.look(cache.NewObjectName(key.Namespace, name)) },
 	}, now)
-	plan.AfterWrite = func(_ context.Context, result writer.Result, _ error) error {
+	planned.AfterWrite = func(_ context.Context, result writer.Result, _ error) error {
 		for _, update := range result.Updates {
 			s.announce(update)
 		}
 		return nil
 	}
-	return plan
+	return planned
 }
 
 func (s *surrogates) serviceChanged(change informers.Change[*corev1.Service]) {
@@ -97,7 +96,8 @@ func (s *surrogates) serviceChanged(change informers.Change[*corev1.Service]) {
 	}
 }
 
-// slicesChanged ignores the twins, which are followed only for the status.
+// slicesChanged queues the origin of a strict Service whose slices changed. It ignores the
+// twins, which are followed only for the status.
 func (s *surrogates) slicesChanged(service plan.Key) {
 	svc := s.services.Get(service)
 	if svc == nil || metav1.HasLabel(svc.ObjectMeta, labelFallbackFor) {
@@ -109,7 +109,7 @@ func (s *surrogates) slicesChanged(service plan.Key) {
 	}
 }
 
-// announce gives an Event and a count for an update that switched a twin.
+// announce records an Event and counts the switch if an update has switched a twin.
 func (s *surrogates) announce(update informers.Change[*corev1.Service]) {
 	twin := update.New
 	strict, isTwin := twin.Labels[labelFallbackFor]

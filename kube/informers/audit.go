@@ -20,8 +20,9 @@ import (
 const (
 	// auditPoll is how often an audit looks whether changes in flight have arrived.
 	auditPoll = 100 * time.Millisecond
-	// auditPatience is how long it does so before it cuts the open watch short.
-	auditPatience = time.Second
+	// auditWait is how long an audit waits for changes in flight before it ends the open
+	// watch early.
+	auditWait = time.Second
 )
 
 // auditedCache is what an audit needs of the cache that it checks.
@@ -32,14 +33,15 @@ type auditedCache[T kube.Object] interface {
 	matches(name cache.ObjectName, obj T) bool
 }
 
-// audit is what a watcher records for the audit that is under way. The watcher's
-// lock guards it.
+// audit is what a watcher records for the audit that is under way. The watcher's lock
+// protects it.
 type audit struct {
 	// changed has the version of each object's latest event since the audit began.
 	changed map[cache.ObjectName]string
 	// version is that of the audit's list. It is set only if the cache differs.
 	version string
-	// caughtUp is true once the watch has delivered all that it will up to version.
+	// caughtUp is true once the watch has delivered every event up to version that it is
+	// going to deliver.
 	caughtUp bool
 }
 
@@ -58,8 +60,10 @@ func NextAudit(period time.Duration) time.Duration { return wait.Jitter(period*3
 // auditUntilStale audits the cache once after an interruption and then
 // periodically. It returns when ctx ends or the cache needs a new list.
 func (w *watcher[T]) auditUntilStale(ctx context.Context, resumed bool) error {
-	repairs := metrics.AuditRepairs.WithLabelValues(w.cluster.Name, w.resource) // A series that starts at 1 shows no increase.
-	if err := kube.Pause(ctx, settle); err != nil {
+	// The series is created at 0, because Prometheus shows no increase for one that starts
+	// at 1.
+	repairs := metrics.AuditRepairs.WithLabelValues(w.cluster.Name, w.resource)
+	if err := kube.Pause(ctx, minWatchLength); err != nil {
 		return err
 	}
 	for backoff := kube.Reconnect; resumed; {
@@ -142,10 +146,11 @@ func (w *watcher[T]) compare(ctx context.Context) (differing map[cache.ObjectNam
 	return differing, version, err
 }
 
-// dropInFlight removes the differences that were only changes on their way. It
-// returns when none is left, or when the watch has caught up with the list.
+// dropInFlight removes the differences that were only changes which the watch had not
+// delivered yet. It returns when none is left, or when the watch has caught up with the
+// list.
 func (w *watcher[T]) dropInFlight(ctx context.Context, a *audit, differing map[cache.ObjectName]T, version string) error {
-	shortenAt := time.Now().Add(auditPatience)
+	shortenAt := time.Now().Add(auditWait)
 	for caughtUp := false; len(differing) > 0 && !caughtUp; {
 		w.mu.Lock()
 		caughtUp = a.caughtUp

@@ -21,7 +21,8 @@ type ClusterOptions struct {
 	// AuditPeriod is how often each cache is compared with the server, or 0 for
 	// only after a watch was interrupted.
 	AuditPeriod time.Duration
-	// Originals selects the slices that SliceCache may hold.
+	// Originals selects the objects that were not imported from another cluster. SliceCache
+	// holds only such slices.
 	Originals labels.Selector
 }
 
@@ -44,8 +45,8 @@ type sharedCluster struct {
 	// overall covers the informers of all controllers.
 	overall     *Health
 	controllers []controllerHealth
-	// factories has one entry for each scope. A factory tells informers apart by
-	// their type alone, so each selector needs its own, as everywhere in client-go.
+	// factories has one entry for each scope. A factory tells informers apart only by their
+	// type, so each selector needs its own factory.
 	factories map[scope]k8sinformers.SharedInformerFactory
 	slices    *SliceCache
 	// informers holds the status of each Informer.
@@ -69,9 +70,9 @@ func NewCluster(name string, client *kube.Client, opts ClusterOptions) *Cluster 
 	}}
 }
 
-// For returns the cluster as one controller sees it. Informers are still shared,
-// but its Health covers only those that c has so far and those that the
-// controller requests. A failing watch thus stops only the controllers that need it.
+// For returns the cluster as one controller sees it. The informers are still shared, but
+// the result's Health covers only those that c has so far and those that the controller
+// requests. A failing watch thus stops only the controllers that need it.
 func (c *Cluster) For(controller string) *Cluster {
 	health := NewHealth("")
 	health.include(c.Health.streams...)
@@ -97,7 +98,7 @@ func (c *Cluster) OverallState() HealthState {
 
 // newStream adds a stream that lasts as long as the cluster does.
 func (c *Cluster) newStream(what string) *StreamStatus {
-	// The controller's health comes first, so it is ready when the overall one is.
+	// The controller's health is updated first, so it is never behind the overall health.
 	status := c.Health.NewStream(what)
 	c.overall.include(status)
 	return status

@@ -11,9 +11,9 @@ import (
 	"github.com/svcbridge/svcbridge/kube"
 )
 
-// EvidenceLifetime is how long a stream stays healthy after its cache was last
-// known to match the server.
-const EvidenceLifetime = 45 * time.Second
+// evidenceLifetime is how long a stream stays healthy after its cache was last known to
+// match the server.
+const evidenceLifetime = 45 * time.Second
 
 // Health says whether a set of caches can be trusted. It is healthy while every
 // one of its streams is. Add streams and callbacks before the streams start.
@@ -72,7 +72,7 @@ func (h *Health) NewStream(what string) *StreamStatus {
 	return s
 }
 
-// include makes the health depend on streams that it may share with others.
+// include makes the health depend on streams, which other Healths may depend on too.
 func (h *Health) include(streams ...*StreamStatus) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -118,9 +118,9 @@ func (h *Health) refresh() {
 	}
 }
 
-// StreamStatus is what is known about one stream of changes, such as a watch.
-// Its evidence expires on a timer, so a stream whose goroutine hangs turns
-// unhealthy without having to say so.
+// StreamStatus is what is known about one stream of changes, such as a watch. It fails on
+// a timer unless Current is called regularly, so a stream whose goroutine hangs turns
+// unhealthy too.
 type StreamStatus struct {
 	what    string
 	healths []*Health
@@ -153,19 +153,19 @@ func (s *StreamStatus) Loaded() { s.update(func() { s.state.loaded = true }) }
 // Fail records that changes don't arrive.
 func (s *StreamStatus) Fail(err error) { s.update(func() { s.state.failure = kube.Redact(err) }) }
 
-// Recover ends a failure, for a stream that works on demand and so has no
-// evidence to renew.
-func (s *StreamStatus) Recover() { s.update(func() { s.state.failure = "" }) }
+// clearFailure ends a failure without starting the expiry timer. It is for a stream that
+// makes requests only on demand.
+func (s *StreamStatus) clearFailure() { s.update(func() { s.state.failure = "" }) }
 
-// Current records that the cache matches the server now. Unless it is called
-// again within EvidenceLifetime, the stream fails.
+// Current records that the cache matches the server now. Unless it is called again within
+// 45 s (evidenceLifetime), the stream fails.
 func (s *StreamStatus) Current() {
 	s.update(func() {
 		s.state.failure = ""
 		if s.expiry == nil {
-			s.expiry = time.AfterFunc(EvidenceLifetime, s.expire)
+			s.expiry = time.AfterFunc(evidenceLifetime, s.expire)
 		} else {
-			s.expiry.Reset(EvidenceLifetime)
+			s.expiry.Reset(evidenceLifetime)
 		}
 	})
 }
@@ -173,7 +173,7 @@ func (s *StreamStatus) Current() {
 func (s *StreamStatus) expire() {
 	s.update(func() {
 		if s.state.failure == "" {
-			s.state.failure = fmt.Sprintf("for %s nothing has shown that the cached %s are current; check the server and the route to it", EvidenceLifetime, s.what)
+			s.state.failure = fmt.Sprintf("for %s nothing has shown that the cached %s are current; check the server and the route to it", evidenceLifetime, s.what)
 		}
 	})
 }

@@ -15,11 +15,13 @@ type identity struct {
 	read func(context.Context) (string, error)
 
 	id atomic.Pointer[string]
-	// replaced asks for a new Cluster, since this one's caches are of another.
+	// replaced is true once another cluster has answered. The caches are then useless, and
+	// the owner must make a new Cluster.
 	replaced atomic.Bool
 }
 
-// check comes before every list and every resumed watch. A nil identity passes.
+// check fails if another cluster answers than before. It is called before every list and
+// every resumed watch. With a nil identity it always succeeds.
 func (i *identity) check(ctx context.Context) error {
 	if i == nil {
 		return nil
@@ -37,8 +39,8 @@ func (i *identity) check(ctx context.Context) error {
 	return nil
 }
 
-// Identify has read asked for the cluster's ID before every list and every
-// resumed watch. An error from read fails that request.
+// Identify sets the function that reads the cluster's ID before every list and every
+// resumed watch. If read fails, so does that request.
 func (c *Cluster) Identify(read func(context.Context) (string, error)) {
 	c.identity = &identity{read: read}
 }

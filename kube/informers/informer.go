@@ -34,11 +34,11 @@ type Options[T kube.Object] struct {
 	Namespace string
 	Name      string
 	Selector  labels.Selector
-	// Optional treats a resource whose CRD is missing as empty until it comes.
+	// Optional treats a resource as empty for as long as its CRD is not installed.
 	Optional bool
-	// Trim drops what nobody reads.
+	// Trim, if set, removes the fields that no controller reads before an object is cached.
 	Trim func(T)
-	// KeepManagedFields caches what is otherwise dropped for its size.
+	// KeepManagedFields caches managedFields, which is otherwise dropped to save memory.
 	KeepManagedFields bool
 }
 
@@ -72,7 +72,8 @@ func Inform[T kube.Object, List runtime.Object, R Reader[T, List]](c *Cluster, r
 	return i
 }
 
-// factoryEntry lets a factory hand back the typed informer with client-go's.
+// factoryEntry stores our typed informer in a factory, which knows only client-go's
+// interface.
 type factoryEntry[T kube.Object] struct {
 	cache.SharedIndexInformer
 	typed *Informer[T]
@@ -105,8 +106,8 @@ func newInformer[T kube.Object, List runtime.Object, R Reader[T, List]](c *Clust
 type Change[T kube.Object] struct {
 	Name     cache.ObjectName
 	Old, New T
-	// Listed marks what was learned from a listing and not seen to happen: the
-	// objects that were there at the start, and those missing from a relist.
+	// Listed is true if the change was learned from a list and not from a watch event. That
+	// is so for the objects of the first list, and for those that a later list lacks.
 	Listed bool
 }
 
@@ -126,27 +127,27 @@ func (i *Informer[T]) OnChange(handle func(Change[T])) {
 			handle(Change[T]{Name: gone.GetObjectName(), Old: gone.OptionalObj, Listed: gone.FinalStateUnknown != nil})
 		},
 	})
-	utilruntime.Must(err) // fails only after the informer has stopped
+	utilruntime.Must(err) // This fails only after the informer has stopped.
 	i.handlers = append(i.handlers, registration.HasSyncedChecker())
 }
 
 // Installed is false while the CRD of an optional resource is known to be missing.
 func (i *Informer[T]) Installed() bool { return !i.lw.missing.Load() }
 
-// OnInstall sets the one function that is called when a missing CRD has come.
+// OnInstall sets the one function that is called when a missing CRD has been installed.
 func (i *Informer[T]) OnInstall(f func()) { i.lw.onInstall = f }
 
-// OnInterrupt calls f when events may have been lost, and the resource versions
-// that were seen so far may mean nothing any more.
+// OnInterrupt calls f when events may have been lost. The server may have been restored,
+// so the resource versions that were seen so far can't be compared with later ones.
 func (i *Informer[T]) OnInterrupt(f func()) { i.lw.onInterrupt = append(i.lw.onInterrupt, f) }
 
 // Resource returns the resource's plural name.
 func (i *Informer[T]) Resource() string { return i.lw.resource }
 
-// Trim drops from an object what the cache would.
+// Trim removes the same fields from an object as the cache does.
 func (i *Informer[T]) Trim(obj T) { i.lw.trim(obj) }
 
-// Read asks the server for an object, whole and up to date.
+// Read fetches an untrimmed object from the server, with a consistent read.
 func (i *Informer[T]) Read(ctx context.Context, name cache.ObjectName) (T, error) {
 	ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
 	defer cancel()
@@ -199,7 +200,7 @@ func (i *Informer[T]) Index(values func(T) []string) func(value string) []T {
 		name: func(obj T) ([]string, error) { return values(obj), nil },
 	}))
 	return func(value string) []T {
-		objects, _ := i.shared.GetTypedIndexer().ByTypedIndex(name, value) // the index exists
+		objects, _ := i.shared.GetTypedIndexer().ByTypedIndex(name, value) // This fails only for an unknown index.
 		return objects
 	}
 }

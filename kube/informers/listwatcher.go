@@ -38,19 +38,18 @@ type listWatcher[T kube.Object] struct {
 	// cache is what the reflector fills, for the audit to compare with the server.
 	cache auditedCache[T]
 
-	// keep, if set, drops objects from a list as they arrive.
+	// keep, if set, filters the objects of a list as they arrive.
 	keep func(T) bool
 	// onListing, if set, is called before each attempt at a list.
 	onListing func()
-	// onInterrupt is called when events may have been lost, and resource versions
-	// that were seen so far may mean nothing any more.
+	// onInterrupt holds the callbacks of Informer.OnInterrupt.
 	onInterrupt []func()
-	// onInstall, if set, is called when missing ends.
+	// onInstall, if set, is called when a missing CRD has been installed.
 	onInstall func()
 
 	// listedAt is when the latest list ended.
 	listedAt time.Time
-	// missing lasts from a list that found no CRD until the resource is served.
+	// missing is true from a list that found no CRD until the resource is served.
 	missing atomic.Bool
 }
 
@@ -66,8 +65,8 @@ func newListWatcher[T kube.Object, List runtime.Object, R Reader[T, List]](c *Cl
 	}
 }
 
-// forReflector turns streamed lists off. They start from the last version that
-// was seen, which a restored server doesn't have.
+// forReflector returns the listWatcher with streamed lists turned off. A streamed list
+// starts from the last version that was seen, which a restored server doesn't have.
 func (lw *listWatcher[T]) forReflector() cache.ListerWatcher {
 	return cache.ToListWatcherWithWatchListSemantics(&cache.ListWatch{ListWithContextFunc: lw.listAll, WatchFuncWithContext: lw.startWatch}, lw)
 }
@@ -82,7 +81,9 @@ func (lw *listWatcher[T]) listAll(ctx context.Context, _ metav1.ListOptions) (ru
 		list, err := lw.tryList(ctx)
 		if err == nil {
 			if lw.listedAt = time.Now(); !lw.status.get().loaded {
-				lw.status.Current() // After a relist, the watch says when the cache has taken it in.
+				// After a later list, the watcher reports this, once the cache has stored the
+				// list.
+				lw.status.Current()
 			}
 			return list, nil
 		}
@@ -156,7 +157,7 @@ func (lw *listWatcher[T]) narrow(opts metav1.ListOptions) metav1.ListOptions {
 	return opts
 }
 
-// trim drops what nobody reads from an object that is not in the cache yet.
+// trim removes the unused fields from an object that is not in the cache yet.
 func (lw *listWatcher[T]) trim(obj T) {
 	// A custom resource has its kind in a list and not in a watch, which the
 	// audit would take for a difference.
@@ -198,7 +199,7 @@ func (lw *listWatcher[T]) awaitInstall(ctx context.Context) error {
 		case lw.isAbsent(err):
 			lw.status.Current()
 		default:
-			_ = lw.backOff(ctx, &wait.Backoff{}, "list", err) // The next pause sees the end of ctx.
+			_ = lw.backOff(ctx, &wait.Backoff{}, "list", err) // The next pause returns the error if ctx has ended.
 		}
 	}
 }

@@ -13,12 +13,12 @@ import (
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
-// SliceCache holds the EndpointSlices of the Services that someone follows.
+// SliceCache holds the EndpointSlices of the Services that a controller follows.
 //
-// No label selector finds just those, since a hand-written slice carries only
-// its Service's name. So one watch sees all slices, and the rest are dropped as
-// they arrive: memory follows what is exported, not the size of the cluster.
-// The slices of a Service that is followed later are fetched then.
+// No label selector finds just those, since a hand-written slice carries only its
+// Service's name. So one watch receives all slices, and drops the others as they arrive.
+// Memory use then depends on what is exported and not on the size of the cluster. If a
+// Service is followed after the list, its slices are fetched with an extra request.
 type SliceCache struct {
 	lw *listWatcher[*discoveryv1.EndpointSlice]
 	// fetches fails while the slices of a followed Service can't be fetched.
@@ -32,22 +32,25 @@ type SliceCache struct {
 	services map[cache.ObjectName]*sliceSet
 	// serviceOf finds a slice again after its Service label has changed.
 	serviceOf map[cache.ObjectName]string
-	version   string // of the last event; "" if there was none since the last listing
-	listings  int    // how many have begun
-	replaced  int    // how many have ended
+	// version is that of the last event, or "" if there was none since the last list.
+	version string
+	// listings counts the lists that have begun, and replaced those that were stored.
+	listings int
+	replaced int
 }
 
 // sliceSet is the slices of one followed Service.
 type sliceSet struct {
-	followers uint // a bit for each
-	// slices is replaced and never changed, as it is read outside the lock.
+	// followers has one bit for each SliceFollower.
+	followers uint
+	// slices is never changed in place, because it is read outside the lock.
 	slices []packedSlice
 	loaded bool
-	// since is the number of listings that began without this Service.
+	// since is how many lists had begun before this Service was followed.
 	since int
-	// fetchedAt is the version of the fetch, which the watch may be behind.
+	// fetchedAt is the resource version of the fetch. Events that are not newer are ignored.
 	fetchedAt string
-	// missed holds the events that came before the fetch's answer.
+	// missed holds the events that arrived while the fetch was under way.
 	missed []sliceEvent
 }
 
@@ -84,8 +87,8 @@ func newSliceCache(c *Cluster) *SliceCache {
 	s.fetches = c.newStream("endpointslices")
 	c.Go(s.fetchLoop)
 	c.Go(func(ctx context.Context) {
-		// Once the informers have loaded, their handlers have said what to follow,
-		// and one list serves them all. One that fails must not hold up the others.
+		// The list waits for the other informers, because their handlers say which Services to
+		// follow, and one list then serves them all. An informer that fails is not waited for.
 		for _, informer := range c.informers {
 			select {
 			case <-informer.answered:
@@ -99,8 +102,8 @@ func newSliceCache(c *Cluster) *SliceCache {
 	return s
 }
 
-// forgetVersions makes every later event count, as a restored server may give
-// it a lower version than a fetch had.
+// forgetVersions makes the cache accept every later event. A restored server may give an
+// event a lower version than an earlier fetch had.
 func (s *SliceCache) forgetVersions() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -115,12 +118,13 @@ type SliceFollower struct {
 	cache   *SliceCache
 	bit     uint
 	changed func(service cache.ObjectName)
-	count   int // guarded by the cache's lock
+	// count is protected by the cache's lock.
+	count int
 }
 
-// NewFollower returns a follower whose callback is told when the slices of a
-// Service that it follows have changed or were fetched. The first listing is
-// not announced: the cluster's health turns loaded instead.
+// NewFollower returns a follower that calls changed when the slices of a Service that it
+// follows have changed or were fetched. It is not called for the first list; the cluster's
+// Health reports that by turning loaded.
 func (s *SliceCache) NewFollower(changed func(service cache.ObjectName)) *SliceFollower {
 	f := &SliceFollower{cache: s, bit: 1 << len(s.followers), changed: changed}
 	s.followers = append(s.followers, f)
@@ -160,8 +164,9 @@ func (f *SliceFollower) Count() int {
 	return f.count
 }
 
-// Of returns the slices of a followed Service, without node names, hints and
-// Pod references. While loaded is false they are unknown, which is not empty.
+// Of returns the slices of a followed Service, without node names, hints and Pod
+// references. While loaded is false the slices are unknown, and the caller must not take
+// that to mean that there are none.
 func (f *SliceFollower) Of(service cache.ObjectName) (list []*discoveryv1.EndpointSlice, loaded bool) {
 	var packed []packedSlice
 	f.cache.mu.Lock()
@@ -188,7 +193,7 @@ func (s *SliceCache) assign(service cache.ObjectName, set *sliceSet, list []pack
 	set.slices = list
 }
 
-// apply brings a set up to an event, and reports whether it changed.
+// apply updates a set with an event, and reports whether the set changed.
 func (s *SliceCache) apply(service cache.ObjectName, set *sliceSet, event sliceEvent) bool {
 	switch {
 	case set == nil:

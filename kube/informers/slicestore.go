@@ -17,7 +17,8 @@ import (
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
-// This file has the two ways into a SliceCache: its reflector, and fetches.
+// This file has the two ways in which a SliceCache is filled: by its reflector, and by
+// fetches.
 
 // fetchBatch is how many Services one fetch may name.
 const fetchBatch = 200
@@ -62,7 +63,8 @@ func (s *sliceStore) Replace(items []any, _ string) error {
 		c.replaced++
 		for service, set := range c.services {
 			unchanged := set.loaded && sameSlices(set.slices, listed[service])
-			// A Service that was followed midway may have lost slices to the filter.
+			// If a Service was followed while the list was under way, some of its slices may
+			// have been dropped. They must be fetched.
 			set.loaded, set.fetchedAt, set.missed = set.since < c.listings, "", nil
 			if !set.loaded {
 				c.unfetched.Add(service.Namespace)
@@ -103,8 +105,8 @@ func (s *sliceStore) matches(name cache.ObjectName, slice *discoveryv1.EndpointS
 			return slices.ContainsFunc(set.slices, pack(slice).equal)
 		}
 	}
-	// A slice that is gone or not followed must not be cached, unless it is left
-	// from before a fetch that is under way.
+	// A slice that is gone or not followed must not be cached. The exception is a slice of a
+	// Service that waits for a fetch, which will replace it.
 	service, cached := s.serviceOf[name]
 	return !cached || !s.services[cache.NewObjectName(name.Namespace, service)].loaded
 }
@@ -120,12 +122,12 @@ func (s *SliceCache) fetchLoop(ctx context.Context) {
 		if err := s.fetch(ctx, namespace); err == nil {
 			s.unfetched.Forget(namespace)
 			if failing.Delete(namespace).Len() == 0 {
-				s.fetches.Recover()
+				s.fetches.clearFailure()
 			}
 		} else if ctx.Err() == nil {
 			failing.Insert(namespace)
 			s.fetches.Fail(fmt.Errorf("list endpointslices in %s: %w", namespace, err))
-			_ = kube.Pause(ctx, kube.RetryAfter(err)) // the other namespaces are on the same server
+			_ = kube.Pause(ctx, kube.RetryAfter(err)) // Retry-After applies to the other namespaces too.
 			s.unfetched.AddRateLimited(namespace)
 		}
 		s.unfetched.Done(namespace)
@@ -146,7 +148,7 @@ func (s *SliceCache) fetch(ctx context.Context, namespace string) error {
 			break
 		}
 		batch[service], names = set, append(names, service.Name)
-		set.missed = nil // the answer covers them
+		set.missed = nil // The response includes these events.
 	}
 	version, replaced := s.version, s.replaced
 	s.mu.Unlock()
@@ -157,9 +159,9 @@ func (s *SliceCache) fetch(ctx context.Context, namespace string) error {
 	ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
 	defer cancel()
 	opts := metav1.ListOptions{LabelSelector: s.lw.Selector.String() + "," + discoveryv1.LabelServiceName + " in (" + strings.Join(names, ",") + ")"}
-	// The answer only has to cover the events that the watch has dropped, so
-	// the server can give it from its cache. A listing's version won't do for
-	// that: it is etcd's, which the cache may not reach until a slice changes.
+	// The response only has to include the events that the watch has dropped, so the server
+	// may answer from its watch cache. Only an event's version can ask for that. A list's
+	// version comes from etcd, and the watch cache may not reach it until a slice changes.
 	if version != "" {
 		opts.ResourceVersion, opts.ResourceVersionMatch = version, metav1.ResourceVersionMatchNotOlderThan
 	}
@@ -175,7 +177,7 @@ func (s *SliceCache) fetch(ctx context.Context, namespace string) error {
 	s.change(func() (changed []cache.ObjectName) {
 		for service, set := range batch {
 			if s.services[service] != set || s.replaced != replaced {
-				continue // whatever overtook this fetch has asked for another
+				continue // A newer list or follower has replaced the set, and asked for another fetch if needed.
 			}
 			missed := set.missed
 			set.loaded, set.fetchedAt, set.missed = true, answer.ResourceVersion, nil

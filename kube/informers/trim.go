@@ -12,8 +12,9 @@ import (
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
-// trimService leaves all that an Update sends back, except on Services that
-// are not ours: those are read anew before they are adopted.
+// trimService keeps every field of our own Services that an Update sends back. Other
+// Services also lose kubectl's last-applied annotation, so the writer reads them again
+// before it adopts them.
 func trimService(svc *corev1.Service) {
 	svc.Status = corev1.ServiceStatus{}
 	if !meta.IsGenerated(svc) {
@@ -22,9 +23,9 @@ func trimService(svc *corev1.Service) {
 	compactMeta(&svc.ObjectMeta)
 }
 
-// trimSourceSlice leaves what a copy may have. Node names and hints would make
-// kube-proxy take a remote endpoint for a near one, and the Pod that a
-// reference names is not in the cluster of the copy.
+// trimSourceSlice keeps only the fields that a copy may have. Node names and hints would
+// make kube-proxy treat a remote endpoint as a near one, and the Pod that a reference
+// names is not in the cluster of the copy.
 func trimSourceSlice(slice *discoveryv1.EndpointSlice) {
 	sourceCluster := slice.Labels[meta.LabelSourceCluster]
 	slice.ObjectMeta = metav1.ObjectMeta{
@@ -43,13 +44,12 @@ func trimSourceSlice(slice *discoveryv1.EndpointSlice) {
 		e := &slice.Endpoints[i]
 		e.NodeName, e.Hints, e.TargetRef, e.DeprecatedTopology = nil, nil, nil, nil
 	}
-	CompactSlice(slice)
 }
 
 // compactMeta lets objects share the keys and values that most of them have.
-func compactMeta(meta *metav1.ObjectMeta) {
-	meta.Namespace = intern(meta.Namespace)
-	meta.Labels, meta.Annotations = internAll(meta.Labels), internAll(meta.Annotations)
+func compactMeta(objectMeta *metav1.ObjectMeta) {
+	objectMeta.Namespace = intern(objectMeta.Namespace)
+	objectMeta.Labels, objectMeta.Annotations = internAll(objectMeta.Labels), internAll(objectMeta.Annotations)
 }
 
 func internAll(from map[string]string) map[string]string {
@@ -58,7 +58,7 @@ func internAll(from map[string]string) map[string]string {
 	}
 	to := make(map[string]string, len(from))
 	for key, value := range from {
-		// These two differ on nearly every object.
+		// These two values differ on nearly every object, so interning them saves nothing.
 		if key != meta.AnnotationOrigin && key != discoveryv1.LabelServiceName {
 			value = intern(value)
 		}
@@ -71,12 +71,12 @@ func intern(s string) string { return unique.Make(s).Value() }
 
 var sharedTrue, sharedFalse = true, false
 
-// CompactSlice changes no value. It drops the spare capacity that decoding
-// leaves, and saves three allocations for each endpoint.
+// CompactSlice makes a slice use less memory without changing any value. It drops the
+// spare capacity that decoding leaves, and saves three allocations for each endpoint.
 func CompactSlice(slice *discoveryv1.EndpointSlice) {
 	compactMeta(&slice.ObjectMeta)
 	slice.Endpoints = slices.Clone(slice.Endpoints)
-	share := func(b *bool) *bool {
+	shared := func(b *bool) *bool {
 		switch {
 		case b == nil:
 			return nil
@@ -88,7 +88,7 @@ func CompactSlice(slice *discoveryv1.EndpointSlice) {
 	}
 	for i := range slice.Endpoints {
 		c := &slice.Endpoints[i].Conditions
-		c.Ready, c.Serving, c.Terminating = share(c.Ready), share(c.Serving), share(c.Terminating)
+		c.Ready, c.Serving, c.Terminating = shared(c.Ready), shared(c.Serving), shared(c.Terminating)
 	}
 }
 
@@ -101,12 +101,12 @@ type packedSlice struct {
 
 func pack(slice *discoveryv1.EndpointSlice) packedSlice {
 	data, err := slice.Marshal()
-	utilruntime.Must(err) // generated marshalling fails only on types that a slice lacks
+	utilruntime.Must(err) // Marshalling an EndpointSlice can't fail.
 	return packedSlice{slice.Name, slice.ResourceVersion, data}
 }
 
 func (p packedSlice) unpack() *discoveryv1.EndpointSlice {
 	slice := &discoveryv1.EndpointSlice{}
-	utilruntime.Must(slice.Unmarshal(p.data)) // pack wrote it
+	utilruntime.Must(slice.Unmarshal(p.data)) // The data came from pack, so it is valid.
 	return slice
 }

@@ -1,6 +1,7 @@
 package informers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,27 +18,29 @@ import (
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
-// An idle cluster and a dead link both send nothing. To tell them apart the
-// server is asked to end each watch soon: a live one does, a dead one can't.
-// The next watch is also authorized anew, which reveals a withdrawn permission.
+// An idle cluster and a dead connection both send nothing. To tell them apart, each watch
+// asks the server to end it soon, which only a live server can do. The next watch is also
+// authorized again, which reveals a withdrawn permission.
 const (
-	watchLength = 20 * time.Second // plus up to a quarter
+	// watchLength is the shortest timeout of a watch. Jitter adds up to a quarter.
+	watchLength = 20 * time.Second
 	// shortWatchLength is used while an audit waits for changes in flight.
 	shortWatchLength = 3 * time.Second
 	// watchGrace is how late a watch may end before it counts as failed.
 	watchGrace = 10 * time.Second
-	// settle is how long a watch must last to prove recovery. A server that
-	// can't resume accepts the watch first and sends its refusal as an event.
-	settle = 300 * time.Millisecond
-	// maxGap is the longest time between two watches in which the server can't
-	// have been restarted on other data.
+	// minWatchLength is how long a watch must last to count as working. A server that can't
+	// resume first accepts the watch, and then sends its refusal as an event.
+	minWatchLength = 300 * time.Millisecond
+	// maxGap is the longest gap between two watches that needs no audit. It is too short for
+	// the server to restart with other data.
 	maxGap = 3 * time.Second
 )
 
 var (
 	errSilent      = errors.New("the connection is open, but the server has gone silent")
 	errClosedEarly = errors.New("the connection was closed without an answer")
-	// errInterrupted is no failure, but the cache must be audited before it counts as current again.
+	// errInterrupted doesn't make the stream fail, but the cache must pass an audit before
+	// it counts as current again.
 	errInterrupted = errors.New("the watch did not end or start on time")
 	// errShorten ends a watch request so that a short one can follow.
 	errShorten = errors.New("the audit needs a short watch")
@@ -105,8 +108,8 @@ func (w *watcher[T]) run(ctx context.Context) error {
 	}
 }
 
-// watchUntilInterrupted makes one watch request after the other, with the
-// audits beside them, and returns at the first that doesn't end on time.
+// watchUntilInterrupted makes one watch request after another, while the audits run in a
+// goroutine. It returns at the first request that fails or doesn't end on time.
 func (w *watcher[T]) watchUntilInterrupted(ctx context.Context, resumed bool) error {
 	if resumed {
 		if err := w.cluster.identity.check(ctx); err != nil {
@@ -157,7 +160,7 @@ func (w *watcher[T]) request(ctx context.Context, opened func() error) (complete
 
 	stream, err := w.watch(ctx, opts)
 	if err != nil {
-		return time.Time{}, causeOr(ctx, err)
+		return time.Time{}, cmp.Or(context.Cause(ctx), err)
 	}
 	defer stream.Stop()
 	began := time.Now()
@@ -174,14 +177,15 @@ func (w *watcher[T]) request(ctx context.Context, opened func() error) (complete
 		return time.Now(), nil
 	case err != nil:
 		return time.Time{}, err
-	case lasted < settle: // client-go turns a timeout or a reset into an empty watch.
+	case lasted < minWatchLength: // client-go turns a timeout or a reset into an empty watch.
 		return time.Time{}, errClosedEarly
 	case lasted < length-time.Second || lasted > length+maxGap:
 		return time.Time{}, errInterrupted
 	}
 
 	w.mu.Lock()
-	// A server ends a watch on time even if it has more to send.
+	// A server ends a watch on time even if it has more to send. So the watch has caught up
+	// only if it was idle or has reached the audit's version.
 	if waiting != nil && (changes == 0 || !meta.IsNewer(waiting.version, w.version)) {
 		waiting.caughtUp = true
 	}
@@ -193,7 +197,8 @@ func (w *watcher[T]) request(ctx context.Context, opened func() error) (complete
 	return began.Add(length), nil
 }
 
-// relay passes events on until the stream ends, and counts all but bookmarks.
+// relay sends events on to the reflector until the stream ends. It returns the number of
+// events other than bookmarks.
 func (w *watcher[T]) relay(ctx context.Context, stream <-chan watch.Event) (changes int, _ error) {
 	for {
 		var event watch.Event
@@ -232,12 +237,4 @@ func (w *watcher[T]) send(ctx context.Context, event watch.Event) bool {
 	case <-ctx.Done():
 		return false
 	}
-}
-
-// causeOr returns why ctx has ended, or err if it hasn't.
-func causeOr(ctx context.Context, err error) error {
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	return err
 }

@@ -10,38 +10,42 @@ import (
 // DesiredService is a Service with its endpoints, as a planner wants it. The writer
 // changes none of it, so it may share memory with a cache.
 type DesiredService struct {
-	// Service gives the name, labels, annotations, owner references and spec.
-	// The writer adds its marks and the API's defaults. ClusterIP is "" or
-	// "None". With two IPFamilies and no IPFamilyPolicy, the Service gets those
-	// that the local cluster has; with none, it gets the cluster's default and
-	// keeps what it has.
+	// Service gives the name, labels, annotations, owner references and spec. The writer
+	// adds the ownership labels and the API's defaults. ClusterIP is "" or "None". With two
+	// IPFamilies and no IPFamilyPolicy, the Service gets the families that the local cluster
+	// has. With no IPFamilies, a new Service gets the cluster's default, and an existing one
+	// keeps its own.
 	Service *corev1.Service
 	Slices  []DesiredSlice
-	// ShareLabel, if set, is the label that tells which source a slice came from.
-	// Each source's last ready endpoints are then guarded like a Service's.
+	// ClusterLabel, if set, is the label that tells which cluster a slice came from.
+	// Deleting one cluster's last ready endpoints then needs the same confirmation as
+	// deleting the Service's.
 	ClusterLabel string
-	// ClusterID is that of the remote which has the source. "" keeps the last one.
+	// ClusterID is the ID of the remote cluster that has the source. If it is "", the stored
+	// ID stays.
 	ClusterID string
-	// PassiveLabels are labels that go along with a write but never cause one.
+	// PassiveLabels are set whenever the Service is written, but a change in them causes no
+	// write.
 	PassiveLabels map[string]string
-	// AdoptLabels is the labels of the Service that another tool made for the
-	// same origin. With --adopt, such a Service is taken over in place.
+	// AdoptLabels are the labels of the Service that another tool made for the same origin.
+	// With --adopt, such a Service is taken over in place.
 	AdoptLabels map[string]string
-	// Requires names a Service earlier in the same plan. This one is made only
-	// once that one is ours, so two origins can't each win half of a pair.
+	// Requires names a Service that comes earlier in the same plan. This Service is created
+	// only once that one is ours, so two origins can't each get half of a pair.
 	Requires string
-	// Replaces holds Services of the origin that are no longer wanted, as they
-	// should be for as long as they stay because the wanted ones can't be made.
+	// Replaces holds the origin's Services that are no longer wanted. They stay while the
+	// wanted ones can't be created, and are kept up to date with these specs meanwhile.
 	Replaces []DesiredService
 }
 
 // DesiredSlice is a wanted EndpointSlice.
 type DesiredSlice struct {
-	// ID tells it from the Service's other slices, and decides its name.
+	// ID is unique among the Service's slices, and decides the slice's name.
 	ID          string
 	Labels      map[string]string
 	Annotations map[string]string
-	// ClusterID is as in Wanted, for a Service that several remotes feed.
+	// ClusterID is like DesiredService.ClusterID, for a Service with slices from several
+	// remotes.
 	ClusterID   string
 	AddressType discoveryv1.AddressType
 	Ports       []discoveryv1.EndpointPort
@@ -59,7 +63,7 @@ type Problem struct {
 	About corev1.ObjectReference
 }
 
-// The reasons that the writer reports.
+// The writer reports problems with these reasons.
 const (
 	ReasonNameConflict     = "NameConflict"
 	ReasonNamespaceMissing = "NamespaceMissing"
@@ -69,7 +73,7 @@ const (
 	ReasonTerminating      = "Terminating"
 )
 
-// On returns the problem with the object that gets its Event.
+// On returns a copy of the problem whose Event goes to about.
 func (p Problem) On(about corev1.ObjectReference) Problem {
 	p.About = about
 	return p

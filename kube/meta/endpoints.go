@@ -12,20 +12,21 @@ import (
 // means that it does.
 func IsReady(e discoveryv1.Endpoint) bool { return ptr.Deref(e.Conditions.Ready, true) }
 
-// IsServing reports whether an endpoint takes traffic and can answer it. With
-// publishNotReadyAddresses, a failing or terminating Pod is still called ready.
-func IsServing(e discoveryv1.Endpoint) bool {
+// isServing reports whether an endpoint takes traffic and can answer it. Ready is not
+// enough: with publishNotReadyAddresses, a failing or terminating Pod is still ready.
+func isServing(e discoveryv1.Endpoint) bool {
 	return IsReady(e) && ptr.Deref(e.Conditions.Serving, true) && !ptr.Deref(e.Conditions.Terminating, false)
 }
 
 // CountReady counts the ready endpoints of a Service's slices.
 func CountReady(list []*discoveryv1.EndpointSlice) int { return countEndpoints(list, IsReady) }
 
-// CountServing counts the endpoints that IsServing accepts. Failover goes by it.
-func CountServing(list []*discoveryv1.EndpointSlice) int { return countEndpoints(list, IsServing) }
+// CountServing counts the endpoints that are ready, serving and not terminating. Failover
+// decisions use this count.
+func CountServing(list []*discoveryv1.EndpointSlice) int { return countEndpoints(list, isServing) }
 
-// countEndpoints lets the larger family stand for both, since a dual-stack pod
-// is in one slice of each.
+// countEndpoints returns the count of the address family that has the most endpoints. A
+// dual-stack Pod is in one slice of each family, and must count once.
 func countEndpoints(list []*discoveryv1.EndpointSlice, counts func(discoveryv1.Endpoint) bool) int {
 	ready := map[discoveryv1.AddressType]sets.Set[string]{}
 	most := 0
@@ -49,9 +50,10 @@ const LabelSourceCluster = "multicluster.kubernetes.io/source-cluster"
 // sliceController manages the slices that Kubernetes makes from a selector.
 const sliceController = "endpointslice-controller.k8s.io"
 
-// OwnSlices leaves out the slices that some tool has imported into a cluster
-// from others, and names those others. A slice that Kubernetes made from a
-// selector has local Pods, whatever labels it inherited from its Service.
+// OwnSlices returns a cluster's slices without those that some tool has imported into it,
+// and the names of the clusters that those came from. A slice that Kubernetes made from a
+// selector always counts as the cluster's own, whatever labels it inherited from its
+// Service.
 func OwnSlices(cluster string, list []*discoveryv1.EndpointSlice) (own []*discoveryv1.EndpointSlice, others []string) {
 	for _, slice := range list {
 		if from := slice.Labels[LabelSourceCluster]; from == "" || from == cluster || slice.Labels[discoveryv1.LabelManagedBy] == sliceController {
@@ -79,9 +81,9 @@ func AddressTypeOf(addr netip.Addr) discoveryv1.AddressType {
 	return discoveryv1.AddressTypeIPv6
 }
 
-// FilterAddresses returns a copy of endpoints in which each address is replaced
-// by what keep returns for it. The addresses that it refuses are returned too,
-// and an endpoint with none left goes.
+// FilterAddresses returns a copy of endpoints in which each address is replaced by what
+// keep returns for it. It also returns the addresses that keep refused. An endpoint with
+// no address left is dropped.
 func FilterAddresses(endpoints []discoveryv1.Endpoint, keep func(string) (string, bool)) (kept []discoveryv1.Endpoint, dropped []string) {
 	kept = make([]discoveryv1.Endpoint, 0, len(endpoints))
 	for _, e := range endpoints {

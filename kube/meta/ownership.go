@@ -13,7 +13,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-// The marks on everything that the writer makes.
+// The writer puts these ownership labels and this annotation on everything that it
+// creates.
 const (
 	LabelManagedBy   = "app.kubernetes.io/managed-by"
 	LabelInstance    = Prefix + "instance"
@@ -29,14 +30,15 @@ const (
 	Prefix = "svcbridge.io/"
 )
 
-// What the writer remembers on a Service, so that it outlives the process.
+// The writer stores its state in these annotations, so that it survives a restart.
 const (
 	// AnnotationHeldSince is when the Service's removal was first held back.
 	AnnotationHeldSince = Prefix + "held-since"
 	// AnnotationClusterID is the ID of the remote cluster that last had the
 	// object's source. If another cluster lacks that source, its removal is held.
 	AnnotationClusterID = Prefix + "cluster-id"
-	// These list the other keys that we set, to tell them from other people's.
+	// AnnotationOwnedLabels and AnnotationOwnedAnnotations list the further keys that we
+	// set, so that we never remove keys which others added.
 	AnnotationOwnedLabels      = Prefix + "owned-labels"
 	AnnotationOwnedAnnotations = Prefix + "owned-annotations"
 	// AnnotationCleanup marks a Service that may still have the endpoints of an
@@ -44,20 +46,20 @@ const (
 	AnnotationCleanup = Prefix + "sweep"
 )
 
-// What users put on a source Service.
+// Users put these on a source Service.
 const (
 	LabelExport        = Prefix + "export"
 	AnnotationExportAs = Prefix + "export-as"
 )
 
-// The labels of semaphore-service-mirror, which our Services carry as well.
+// These are the labels of semaphore-service-mirror, which our Services carry as well.
 const (
 	LabelMirrored     = "mirrored-svc"
 	LabelMirrorPrefix = "mirror-svc-prefix-sync"
 	LabelGlobal       = "global-svc"
 )
 
-// Producer is a controller's work for one source.
+// Producer identifies one controller's work for one source.
 type Producer struct{ Controller, Source string }
 
 // Origin names the thing that owns some of the writer's output.
@@ -72,7 +74,7 @@ func (o Origin) String() string {
 	return o.Source + "/" + cache.NewObjectName(o.Key.Namespace, url.PathEscape(o.Key.Name)).String()
 }
 
-// OriginOf reads an object's origin from its marks.
+// OriginOf reads an object's origin from its ownership labels and annotation.
 func OriginOf(obj metav1.Object) (Origin, bool) {
 	source, rest, _ := strings.Cut(obj.GetAnnotations()[AnnotationOrigin], "/")
 	key, err := cache.ParseObjectName(rest)
@@ -86,12 +88,14 @@ func OriginOf(obj metav1.Object) (Origin, bool) {
 // IsGenerated reports whether any installation of svcbridge made an object.
 func IsGenerated(obj metav1.Object) bool { return obj.GetLabels()[LabelManagedBy] == ManagedBy }
 
+// IsOwnedBy reports whether the installation named instance made an object.
 func IsOwnedBy(obj metav1.Object, instance string) bool {
 	return IsGenerated(obj) && obj.GetLabels()[LabelInstance] == instance
 }
 
-// IsPartlyLabelled reports whether an object that was ours has only lost some of its
-// marks. One with no mark left, or with another owner's, was taken from us.
+// IsPartlyLabelled reports whether an object still has some of an installation's ownership
+// labels, and none that name another owner. If it was ours before, it still is, and its
+// labels are repaired.
 func IsPartlyLabelled(obj metav1.Object, instance string) bool {
 	manager, managed := obj.GetLabels()[LabelManagedBy]
 	owner, owned := obj.GetLabels()[LabelInstance]
@@ -116,9 +120,9 @@ func (c Copiers) NotImported(selector labels.Selector) labels.Selector {
 	return without(without(without(selector, LabelController, c.Importers...), LabelMirrored, "true"), LabelGlobal, "true")
 }
 
-// OptedIn narrows a user's selector to the Services that were meant by it. It
-// leaves out imports, and copies that may only have inherited a matching label.
-// No label of ours is inherited, so a selector that needs one takes those too.
+// OptedIn narrows a user's selector to the Services that the user meant. It leaves out
+// imports, and copies that may only have inherited a matching label. Labels under
+// svcbridge.io/ are never inherited, so a selector that requires one also matches copies.
 func (c Copiers) OptedIn(selector labels.Selector) labels.Selector {
 	requirements, _ := selector.Requirements()
 	if !slices.ContainsFunc(requirements, func(r labels.Requirement) bool {
@@ -138,8 +142,9 @@ func without(selector labels.Selector, key string, values ...string) labels.Sele
 	return selector.Add(*requirement)
 }
 
-// OwnSliceSelector needs the slices' own managed-by label, since those that
-// Kubernetes makes inherit all our other marks from their Service.
+// OwnSliceSelector selects the slices that an installation wrote. It uses the slices' own
+// managed-by label, because the slices that Kubernetes makes inherit all our other labels
+// from their Service.
 func OwnSliceSelector(instance string) labels.Selector {
 	return labels.SelectorFromSet(labels.Set{discoveryv1.LabelManagedBy: SliceManager, LabelInstance: instance})
 }

@@ -82,8 +82,8 @@ func (f Files) Load() ([]File, error) {
 	return remotes, err
 }
 
-// listDir returns the files of Dir, less the certificates and tokens that lie
-// beside the kubeconfigs.
+// listDir returns the files of Dir, except the certificates and tokens that lie beside the
+// kubeconfigs.
 func (f Files) listDir() ([]string, error) {
 	if f.Dir == "" {
 		return nil, nil
@@ -100,7 +100,8 @@ func (f Files) listDir() ([]string, error) {
 	referenced := sets.New[string]()
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())
-		// Stat follows links: a mounted Secret consists of them and of ..data.
+		// A mounted Secret consists of symbolic links and the folder ..data, so Stat must
+		// follow links.
 		if info, err := os.Stat(path); strings.HasPrefix(entry.Name(), ".") || err == nil && info.IsDir() || isCompanion(path) {
 			continue
 		}
@@ -118,6 +119,6 @@ func isCompanion(path string) bool {
 	if strings.HasSuffix(path, "~") || slices.Contains([]string{".crt", ".key", ".pem", ".token"}, filepath.Ext(path)) {
 		return true
 	}
-	data, _ := os.ReadFile(path) // loading it reports the error
+	data, _ := os.ReadFile(path) // An unreadable file is reported when it is loaded.
 	return bytes.HasPrefix(data, []byte("-----BEGIN "))
 }

@@ -19,8 +19,8 @@ import (
 // it, and the role of a link may read it.
 var apiService = cache.NewObjectName(metav1.NamespaceDefault, "kubernetes")
 
-// ReadClusterID returns the ID of a client's cluster, or "" if it can't be known.
-func ReadClusterID(ctx context.Context, client *kube.Client) (string, error) {
+// readClusterID returns the ID of a client's cluster, or "" if it can't be known.
+func readClusterID(ctx context.Context, client *kube.Client) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
 	defer cancel()
 	svc, err := client.CoreV1().Services(apiService.Namespace).Get(ctx, apiService.Name, metav1.GetOptions{})
@@ -35,8 +35,8 @@ func ReadClusterID(ctx context.Context, client *kube.Client) (string, error) {
 // NoClusterID is the warning for a remote whose ID can't be known.
 const NoClusterID = "its account may not get the Service default/kubernetes, so it goes unnoticed if this name comes to point at another cluster; grant that right"
 
-// FindIdentityService reads a Service for CheckDistinct from a namespace, or from the
-// default one. It returns nil if it finds none.
+// FindIdentityService returns any one Service of a namespace, or of the default namespace,
+// for CheckDistinct. It returns nil if it finds none.
 func FindIdentityService(ctx context.Context, local *kube.Client, namespace string) *corev1.Service {
 	list, err := local.CoreV1().Services(cmp.Or(namespace, metav1.NamespaceDefault)).List(ctx, metav1.ListOptions{Limit: 1})
 	if err != nil || len(list.Items) == 0 {
@@ -48,19 +48,19 @@ func FindIdentityService(ctx context.Context, local *kube.Client, namespace stri
 // ErrSameCluster means that a remote is the local cluster under another name.
 var ErrSameCluster = errors.New("this remote is the local cluster itself; point its kubeconfig at the other cluster")
 
-// CheckDistinct returns ErrSameCluster if a remote has the local cluster's
-// address, or has the very object that landmark is. landmark may be nil.
-func CheckDistinct(ctx context.Context, local, remote *kube.Client, landmark *corev1.Service) error {
+// CheckDistinct returns ErrSameCluster if a remote has the local cluster's address, or has
+// a Service with the UID of the local Service identityService, which may be nil.
+func CheckDistinct(ctx context.Context, local, remote *kube.Client, identityService *corev1.Service) error {
 	if local.Config.Host == remote.Config.Host && local.Config.ServerName == remote.Config.ServerName {
 		return ErrSameCluster
 	}
-	if landmark == nil {
+	if identityService == nil {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
 	defer cancel()
-	twin, err := remote.CoreV1().Services(landmark.Namespace).Get(ctx, landmark.Name, metav1.GetOptions{})
-	if err == nil && twin.UID == landmark.UID {
+	found, err := remote.CoreV1().Services(identityService.Namespace).Get(ctx, identityService.Name, metav1.GetOptions{})
+	if err == nil && found.UID == identityService.UID {
 		return ErrSameCluster
 	}
 	if err = kube.IgnoreNotFound(err); err != nil {
@@ -76,12 +76,13 @@ func (r *Remotes) identify(client *kube.Client) func(context.Context) (string, e
 	return func(ctx context.Context) (string, error) {
 		if !distinct.Load() {
 			err := CheckDistinct(ctx, r.local.Client, client, r.identityService())
-			// If the read is forbidden it can't be known, and the list may still be allowed.
+			// A forbidden read leaves the question open. It is no error, since the list may
+			// still be allowed.
 			if distinct.Store(err == nil); err != nil && !apierrors.IsForbidden(err) {
 				return "", err
 			}
 		}
-		return ReadClusterID(ctx, client)
+		return readClusterID(ctx, client)
 	}
 }
 

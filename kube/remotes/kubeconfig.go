@@ -67,7 +67,8 @@ func LoadRemote(path, context string) (*Kubeconfig, error) {
 	var files []string
 	if err == nil {
 		files = slices.DeleteFunc([]string{config.CAFile, config.CertFile, config.KeyFile, config.BearerTokenFile}, func(path string) bool { return path == "" })
-		// Inlined, a rotated certificate counts as a change of the kubeconfig.
+		// The certificates are read now and go into the digest, so that a rotated one counts
+		// as a change of the kubeconfig.
 		err = rest.LoadTLSFiles(config)
 		config.CAFile, config.CertFile, config.KeyFile = "", "", ""
 	}
@@ -89,7 +90,7 @@ func parseKubeconfig(path string) ([]byte, *clientcmdapi.Config, error) {
 	if err != nil {
 		return nil, nil, unreadable(path, err)
 	}
-	// Relative paths start at the file.
+	// Relative paths are resolved from the file's folder.
 	for _, cluster := range raw.Clusters {
 		cluster.LocationOfOrigin = path
 	}
@@ -101,7 +102,8 @@ func parseKubeconfig(path string) ([]byte, *clientcmdapi.Config, error) {
 
 var lineNumber = regexp.MustCompile(`line \d+`)
 
-// unreadable leaves out the parser's message, which may quote a token.
+// unreadable describes a kubeconfig that can't be loaded. It leaves out the parser's
+// message, which may quote a token.
 func unreadable(path string, err error) error {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		return fmt.Errorf("can't read %s: %w; check the path and its permissions", path, pathErr.Err)
@@ -136,7 +138,7 @@ func pickContext(raw *clientcmdapi.Config, name string) (string, error) {
 	case raw.Clusters[context.Cluster] == nil || raw.Clusters[context.Cluster].Server == "":
 		return "", fmt.Errorf("has no server for the cluster %q that its context names; add it under clusters", context.Cluster)
 	case context.AuthInfo != "" && raw.AuthInfos[context.AuthInfo] == nil:
-		// A file that was cut short looks like this, and would connect as nobody.
+		// A truncated file looks like this, and would connect as the anonymous user.
 		return "", fmt.Errorf("lacks the user %q that its context names; add it under users", context.AuthInfo)
 	}
 	return name, nil

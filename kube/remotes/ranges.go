@@ -23,15 +23,15 @@ import (
 // Ranges are the addresses that a cluster keeps for its own pods and Services.
 // The zero value has none.
 type Ranges struct {
-	// uses says "pod" or "Service". There is a pod range for each node, so an
-	// address is looked up once for each of the few prefix lengths.
+	// uses maps each range to "pod" or "Service". There is a pod range for each node, so an
+	// address is looked up once for each prefix length and not compared with every range.
 	uses    map[netip.Prefix]string
 	lengths []int
 }
 
-// ReadRanges returns a cluster's ranges as far as they can be read. Rights may
-// be lacking, ServiceCIDRs came with Kubernetes 1.33, and some network plugins
-// record no range on their Nodes: none of that is an error.
+// ReadRanges returns a cluster's ranges as far as they can be read. It is no error if a
+// right is missing, if the cluster has no ServiceCIDRs (before Kubernetes 1.33), or if the
+// network plugin records no range on the Nodes.
 func ReadRanges(ctx context.Context, client kube.Clientset) (Ranges, error) {
 	var r Ranges
 	errs := []error{
@@ -73,13 +73,13 @@ func (r Ranges) Empty() bool { return len(r.uses) == 0 }
 // Overlap collects the addresses of one source that fall in local ranges.
 type Overlap struct {
 	ranges Ranges
-	byUse  map[string]*overlapping
+	byUse  map[string]overlapping
 }
 
 type overlapping struct{ addresses, prefixes []string }
 
 // NewOverlap returns an empty Overlap with these ranges.
-func (r Ranges) NewOverlap() Overlap { return Overlap{r, map[string]*overlapping{}} }
+func (r Ranges) NewOverlap() Overlap { return Overlap{r, map[string]overlapping{}} }
 
 // Add looks at the addresses of a slice.
 func (o Overlap) Add(slice *discoveryv1.EndpointSlice) {
@@ -91,15 +91,12 @@ func (o Overlap) Add(slice *discoveryv1.EndpointSlice) {
 }
 
 func (o Overlap) add(address string) {
-	addr, _ := meta.ParseAddress(address) // the zero address is in no range
+	addr, _ := meta.ParseAddress(address) // An invalid address is in no range.
 	for _, bits := range o.ranges.lengths {
-		prefix, _ := addr.Prefix(bits) // nor is one that is too short
+		prefix, _ := addr.Prefix(bits) // If the address has too few bits, the zero prefix matches no range.
 		if use, local := o.ranges.uses[prefix]; local {
-			if o.byUse[use] == nil {
-				o.byUse[use] = &overlapping{}
-			}
 			found := o.byUse[use]
-			found.addresses, found.prefixes = append(found.addresses, address), append(found.prefixes, prefix.String())
+			o.byUse[use] = overlapping{append(found.addresses, address), append(found.prefixes, prefix.String())}
 			return
 		}
 	}

@@ -19,17 +19,17 @@ import (
 	"github.com/svcbridge/svcbridge/metrics"
 )
 
-// reloadPeriod is how often the kubeconfig files are read. Polling sees a
-// swapped Secret folder, an edit in place and a network mount alike.
+// reloadPeriod is how often the kubeconfig files are read. Unlike inotify, polling works
+// for a swapped Secret folder, an edit in place and a network mount alike.
 const reloadPeriod = time.Second
 
 // stopTimeout bounds the wait for a remote to stop, so that one which hangs can't
 // keep the other remotes' kubeconfigs from loading.
 const stopTimeout = 3 * time.Second
 
-// Remotes keeps one running Cluster for each configured remote. A remote whose
-// kubeconfig changes is stopped and made anew: it may be another cluster now,
-// and until its caches have loaded nothing that came from it is touched.
+// Remotes keeps one running Cluster for each configured remote. When a remote's kubeconfig
+// changes, its Cluster is replaced, because it may point at another cluster now. Nothing
+// that came from it is changed until the new caches have loaded.
 type Remotes struct {
 	files         Files
 	limits        kube.Limits
@@ -44,8 +44,10 @@ type Remotes struct {
 }
 
 type remote struct {
-	cluster    *informers.Cluster // nil if no remote can have the file's name
-	kubeconfig *Kubeconfig        // nil until the file has been usable once
+	// cluster is nil if the file's name is not valid for a remote.
+	cluster *informers.Cluster
+	// kubeconfig is nil until the file has been usable once.
+	kubeconfig *Kubeconfig
 	stop       func()
 	fileError  string
 }
@@ -53,14 +55,14 @@ type remote struct {
 // State is how one configured remote is doing.
 type State struct {
 	informers.HealthState
-	// FileError says why the present kubeconfig can't be used. An earlier one
-	// may still be at work.
+	// FileError says why the present kubeconfig can't be used. An earlier version of it may
+	// still be in use.
 	FileError string
 	// ID is that of the cluster, or "" if it is not known.
 	ID string
 }
 
-// New returns remotes that Reload and Run bring to life.
+// New returns a set of remotes that is empty until Reload or Run is called.
 func New(local *informers.Cluster, files Files, limits kube.Limits, opts informers.ClusterOptions) *Remotes {
 	return &Remotes{
 		files: files, limits: limits, opts: opts,
@@ -69,8 +71,8 @@ func New(local *informers.Cluster, files Files, limits kube.Limits, opts informe
 	}
 }
 
-// OnAdd has setup called for each new Cluster before it starts. Whatever must
-// end with the remote belongs in a task given to Cluster.Go.
+// OnAdd registers a controller's setup, which is called for each new Cluster before it
+// starts. Work that must end with the remote belongs in a task given to Cluster.Go.
 func (r *Remotes) OnAdd(controller string, setup func(*informers.Cluster)) {
 	r.setups = append(r.setups, func(c *informers.Cluster) { setup(c.For(controller)) })
 }
@@ -116,7 +118,7 @@ func (r *Remotes) Reload(ctx context.Context) {
 		delete(left, file.Name)
 	}
 	for name, rm := range left {
-		if err != nil { // unknown is not empty
+		if err != nil { // The folder can't be listed, so the remote may still be in it.
 			next[name] = r.refresh(ctx, rm, File{Name: name, Err: err})
 			continue
 		}
@@ -160,11 +162,12 @@ func (r *Remotes) refresh(ctx context.Context, rm remote, file File) remote {
 	return rm
 }
 
-// placeholder returns a remote that never gets to make a request. Controllers then
-// treat one without a usable kubeconfig as unreachable, and not as removed.
+// placeholder returns a remote that is always unhealthy and makes no request. It makes
+// controllers treat a remote without a usable kubeconfig as unreachable, and not as
+// removed.
 func (r *Remotes) placeholder(ctx context.Context, name string) remote {
 	client, err := kube.NewClient(name, &rest.Config{}, r.limits)
-	utilruntime.Must(err) // an empty configuration has nothing to get wrong
+	utilruntime.Must(err) // An empty configuration is always valid.
 	return r.start(ctx, informers.NewCluster(name, client, r.opts), func(context.Context) (string, error) { return "", errNoKubeconfig })
 }
 

@@ -34,12 +34,12 @@ type Write struct {
 	Verb       string
 	Resource   string
 	Name       cache.ObjectName
-	// Describe, if set, tells `verify` what the write would put right.
+	// Describe, if set, tells `verify` what the write would change.
 	Describe func() []Difference
 }
 
-// Do makes a write, counts it and logs it. In a dry run request is not called.
-// Controllers use it for their writes of other kinds.
+// Do makes a write, counts it and logs it. In a dry run request is not called. Controllers
+// use it to write objects other than Services and slices.
 func (w *Writer) Do(ctx context.Context, write Write, request func(context.Context) error) error {
 	if w.DryRun && record(ctx, write) {
 		return nil
@@ -61,7 +61,8 @@ func (w *Writer) Do(ctx context.Context, write Write, request func(context.Conte
 	}
 	metrics.Writes.WithLabelValues(write.Controller, write.Resource, write.Verb, result).Inc()
 	if err != nil {
-		// The worker waits too, or it would send a busy server the next key's write.
+		// The worker waits for Retry-After too. Otherwise it would at once send the next key's
+		// write to the busy server.
 		_ = kube.Pause(ctx, min(kube.BusyFor(err), kube.RequestTimeout))
 		return fmt.Errorf("%s %s %s: %w", write.Verb, write.Resource, write.Name, err)
 	}
@@ -69,8 +70,8 @@ func (w *Writer) Do(ctx context.Context, write Write, request func(context.Conte
 	return nil
 }
 
-// Save updates an object that was read from the server, and creates any other.
-// A dry run returns obj.
+// Save updates an object that has a resource version, and creates one that has none. A dry
+// run returns obj.
 func (c *MutationCache[T]) Save(ctx context.Context, origin meta.Origin, obj T) (T, error) {
 	client := c.client(obj.GetNamespace())
 	if obj.GetResourceVersion() == "" {
@@ -79,7 +80,7 @@ func (c *MutationCache[T]) Save(ctx context.Context, origin meta.Origin, obj T) 
 	return save(ctx, c, origin, "update", "", obj, client.Update)
 }
 
-// SaveStatus is Save for the status, which update writes.
+// SaveStatus writes an object's status with update, and remembers the result as Save does.
 func (c *MutationCache[T]) SaveStatus(ctx context.Context, origin meta.Origin, obj T, update func(context.Context, T, metav1.UpdateOptions) (T, error)) (T, error) {
 	return save(ctx, c, origin, "update", "/status", obj, update)
 }
@@ -105,7 +106,7 @@ func save[T kube.Object, Options metav1.CreateOptions | metav1.UpdateOptions](ct
 	return obj, err
 }
 
-// Delete deletes an object, but never a successor of the same name.
+// Delete deletes an object. A UID precondition protects a newer object of the same name.
 func (c *MutationCache[T]) Delete(ctx context.Context, origin meta.Origin, obj T) error {
 	var none T
 	write := Write{Controller: origin.Controller, Verb: "delete", Resource: c.Resource(), Name: cache.MetaObjectToName(obj)}

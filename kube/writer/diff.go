@@ -3,7 +3,6 @@ package writer
 import (
 	"context"
 	"fmt"
-	"maps"
 	"net"
 	"slices"
 	"strings"
@@ -19,7 +18,7 @@ import (
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
-// Difference says in words what a write would put right about a Service.
+// Difference says in words what a write would change about a Service.
 type Difference struct {
 	Service cache.ObjectName
 	Text    string
@@ -48,7 +47,8 @@ func describeWrite(write Write) Difference {
 	return Difference{write.Name, fmt.Sprintf("needs a write: %s %s", write.Verb, write.Resource)}
 }
 
-// describeChange takes a nil current for a create, and a nil next for a delete.
+// describeChange describes a write. current is nil for a create, and next is nil for a
+// delete.
 func describeChange[T kube.Object](write Write, current, next T) []Difference {
 	switch current := any(current).(type) {
 	case *corev1.Service:
@@ -104,8 +104,9 @@ func differences(service cache.ObjectName, subject string, current, next sets.Se
 	return []Difference{{service, subject + " " + strings.Join(parts, ", and ")}}
 }
 
-// metaFacts leaves out the two annotations that say nothing about the Service:
-// an earlier release wrote no cluster ID, and a hold is reported with its reason.
+// metaFacts lists an object's labels, annotations and owners. It leaves out the cluster
+// ID, which an earlier release didn't write, and the hold time, since a hold is reported
+// with its reason.
 func metaFacts(objectMeta metav1.ObjectMeta) sets.Set[string] {
 	facts := sets.New[string]()
 	for key, value := range objectMeta.Labels {
@@ -127,11 +128,12 @@ func serviceFacts(svc *corev1.Service) sets.Set[string] {
 	for _, port := range spec.Ports {
 		facts.Insert(strings.TrimSpace(fmt.Sprintf("port %s %d:%s/%s %s", port.Name, port.Port, port.TargetPort.String(), port.Protocol, ptr.Deref(port.AppProtocol, ""))))
 	}
-	for _, key := range slices.Sorted(maps.Keys(spec.Selector)) {
-		facts.Insert("selector " + key + "=" + spec.Selector[key])
+	for key, value := range spec.Selector {
+		facts.Insert("selector " + key + "=" + value)
 	}
 	spec.Ports, spec.Selector = nil, nil
-	// The generated text has each field on its own, so no later one is forgotten here.
+	// The generated String method prints every field, so fields that Kubernetes adds later
+	// are compared too.
 	fields := strings.TrimSuffix(strings.TrimPrefix(spec.String(), "&ServiceSpec{"), ",}")
 	return facts.Insert(strings.Split(fields, ",")...)
 }

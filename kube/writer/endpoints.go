@@ -15,9 +15,9 @@ import (
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
-// usableSlices returns the wanted slices as the API server would store them,
-// less the addresses for which it would refuse a whole slice.
-func (p *reconciliation) usableSlices(svc *corev1.Service, wanted []meta.DesiredSlice) []meta.DesiredSlice {
+// usableSlices returns the wanted slices as the API server would store them. It drops each
+// address that would make the server refuse the whole slice.
+func (r *reconciliation) usableSlices(svc *corev1.Service, wanted []meta.DesiredSlice) []meta.DesiredSlice {
 	var usable []meta.DesiredSlice
 	var invalid []string
 	for _, slice := range wanted {
@@ -25,7 +25,7 @@ func (p *reconciliation) usableSlices(svc *corev1.Service, wanted []meta.Desired
 		slice.Endpoints, dropped = meta.FilterAddresses(slice.Endpoints, func(text string) (string, bool) {
 			addr, ok := meta.ParseAddress(text)
 			if ok && strings.Contains(text, ":") {
-				text = addr.String() // IPv6 must be canonical
+				text = addr.String() // The server accepts only the canonical form of an IPv6 address.
 			}
 			return text, ok && meta.AddressTypeOf(addr) == slice.AddressType
 		})
@@ -33,7 +33,7 @@ func (p *reconciliation) usableSlices(svc *corev1.Service, wanted []meta.Desired
 		if !carriesFamily(svc, slice.AddressType) {
 			continue
 		}
-		// A source may reorder its endpoints, which is no change.
+		// The endpoints are sorted, so that a new order at the source causes no write.
 		slices.SortStableFunc(slice.Endpoints, func(a, b discoveryv1.Endpoint) int { return strings.Compare(a.Addresses[0], b.Addresses[0]) })
 		slice.Ports = slices.Clone(slice.Ports)
 		for i := range slice.Ports {
@@ -43,7 +43,7 @@ func (p *reconciliation) usableSlices(svc *corev1.Service, wanted []meta.Desired
 		usable = append(usable, slice)
 	}
 	if len(invalid) > 0 {
-		p.report(meta.ReasonAddressDropped, "Service %s/%s leaves out %s: an endpoint must be an IP address that is not loopback, link-local or unspecified; correct this at the source",
+		r.report(meta.ReasonAddressDropped, "Service %s/%s leaves out %s: an endpoint must be an IP address that is not loopback, link-local or unspecified; correct this at the source",
 			svc.Namespace, svc.Name, kube.Sample(invalid))
 	}
 	return usable
@@ -57,8 +57,8 @@ func carriesFamily(svc *corev1.Service, family discoveryv1.AddressType) bool {
 	return len(svc.Spec.IPFamilies) == 0 || slices.Contains(svc.Spec.IPFamilies, corev1.IPFamily(family))
 }
 
-// sameSlice spells the comparison out because it runs for every endpoint of
-// every event, where reflection is the daemon's largest cost.
+// sameSlice compares field by field. It runs for every endpoint of every event, where
+// reflection would be the daemon's largest cost.
 func sameSlice(a, b *discoveryv1.EndpointSlice) bool {
 	return sameMeta(&a.ObjectMeta, &b.ObjectMeta) &&
 		slices.EqualFunc(a.Ports, b.Ports, func(x, y discoveryv1.EndpointPort) bool {

@@ -12,9 +12,9 @@ import (
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
-// MarkHeld records on an origin's Services that their removal is held back.
-// That keeps the clock running across restarts, and shows prune what to take.
-// The next plan that wants a Service clears its mark.
+// MarkHeld annotates an origin's Services with the time at which their removal was first
+// held. The hold then survives a restart, and prune can find them. The next plan that
+// wants a Service removes its annotation.
 func (w *Writer) MarkHeld(ctx context.Context, origin meta.Origin, since time.Time) error {
 	var errs []error
 	for _, svc := range w.Services(origin) {
@@ -29,14 +29,15 @@ func (w *Writer) MarkHeld(ctx context.Context, origin meta.Origin, since time.Ti
 	return errors.Join(errs...)
 }
 
-// MarkUnready takes the traffic off an origin's endpoints, and leaves them
-// listed. It works from our own slices, as the source may never have loaded.
+// MarkUnready marks all of an origin's endpoints as not ready. It starts from our own
+// slices, because the source may never have loaded.
 func (w *Writer) MarkUnready(ctx context.Context, origin meta.Origin) error {
 	var errs []error
 	for _, slice := range w.Slices(origin) {
 		next := slice.DeepCopy()
 		for i := range next.Endpoints {
-			// kube-proxy falls back on endpoints that are still serving.
+			// Serving is cleared too, because kube-proxy falls back on endpoints that are still
+			// serving.
 			next.Endpoints[i].Conditions.Ready, next.Endpoints[i].Conditions.Serving = ptr.To(false), ptr.To(false)
 		}
 		if !sameSlice(slice, next) {

@@ -15,17 +15,18 @@ import (
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
-// mergeService returns current, which may be nil, with every field that we own
-// set as wanted and defaulted as the API server would. It changes neither.
-func (p *reconciliation) mergeService(current *corev1.Service, want meta.DesiredService) *corev1.Service {
+// mergeService returns a copy of current, which may be nil. In it every field that we own
+// is set as wanted, with the API server's defaults. It changes neither argument.
+func (r *reconciliation) mergeService(current *corev1.Service, want meta.DesiredService) *corev1.Service {
 	next := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: want.Service.Namespace, Name: want.Service.Name}}
 	if current != nil {
 		next.ObjectMeta, next.Spec = current.ObjectMeta, current.Spec
 	}
-	// Kubernetes leaves its endpoints behind when a selector goes.
-	inherits := current != nil && (!meta.IsPartlyLabelled(current, p.Instance) || len(current.Spec.Selector) > 0)
+	// Old endpoints remain if the Service is adopted or loses its selector, since Kubernetes
+	// doesn't remove them.
+	inherits := current != nil && (!meta.IsPartlyLabelled(current, r.Instance) || len(current.Spec.Selector) > 0)
 
-	p.mergeMeta(&next.ObjectMeta, want.Service.Labels, want.Service.Annotations)
+	r.mergeMeta(&next.ObjectMeta, want.Service.Labels, want.Service.Annotations)
 	setClusterID(&next.ObjectMeta, want.ClusterID)
 	next.OwnerReferences = mergeOwners(next.OwnerReferences, want.Service.OwnerReferences...)
 	next.Spec = mergeSpec(next.Spec, want.Service.Spec)
@@ -38,19 +39,19 @@ func (p *reconciliation) mergeService(current *corev1.Service, want meta.Desired
 	return next
 }
 
-// mergeMeta gives meta new maps with the wanted keys and our marks. Keys that
-// we set earlier go; those that others added stay.
-func (p *reconciliation) mergeMeta(objectMeta *metav1.ObjectMeta, labels, annotations map[string]string) {
+// mergeMeta gives objectMeta new maps with the wanted keys and our ownership labels. Keys
+// that we set earlier and no longer want are removed, and those that others added stay.
+func (r *reconciliation) mergeMeta(objectMeta *metav1.ObjectMeta, labels, annotations map[string]string) {
 	objectMeta.Labels = mergeKeys(objectMeta.Labels, objectMeta.Annotations[meta.AnnotationOwnedLabels], labels)
 	objectMeta.Annotations = mergeKeys(objectMeta.Annotations, objectMeta.Annotations[meta.AnnotationOwnedAnnotations], annotations)
 	listKeys(objectMeta.Annotations, meta.AnnotationOwnedLabels, labels)
 	listKeys(objectMeta.Annotations, meta.AnnotationOwnedAnnotations, annotations)
 
 	objectMeta.Labels[meta.LabelManagedBy] = meta.ManagedBy
-	objectMeta.Labels[meta.LabelInstance] = p.Instance
-	objectMeta.Labels[meta.LabelController] = p.origin.Controller
-	objectMeta.Labels[meta.LabelSource] = p.origin.Source
-	objectMeta.Annotations[meta.AnnotationOrigin] = p.origin.String()
+	objectMeta.Labels[meta.LabelInstance] = r.Instance
+	objectMeta.Labels[meta.LabelController] = r.origin.Controller
+	objectMeta.Labels[meta.LabelSource] = r.origin.Source
+	objectMeta.Annotations[meta.AnnotationOrigin] = r.origin.String()
 }
 
 func setClusterID(objectMeta *metav1.ObjectMeta, id string) {
@@ -76,8 +77,8 @@ func listKeys(annotations map[string]string, annotation string, of map[string]st
 	}
 }
 
-// mergeOwners replaces references to an earlier object of the same name, and
-// any rival controller, since an object can have only one.
+// mergeOwners adds the wanted owners. It drops a reference to an earlier object of the
+// same name, and to any other controller, since an object can have only one.
 func mergeOwners(current []metav1.OwnerReference, wanted ...metav1.OwnerReference) []metav1.OwnerReference {
 	for _, want := range wanted {
 		if slices.ContainsFunc(current, func(ref metav1.OwnerReference) bool { return ref.UID == want.UID }) {
@@ -90,7 +91,8 @@ func mergeOwners(current []metav1.OwnerReference, wanted ...metav1.OwnerReferenc
 	return current
 }
 
-// mergeSpec keeps of current only what the server has allocated.
+// mergeSpec returns the wanted spec with defaults. From current it keeps only what the
+// server has allocated.
 func mergeSpec(current, want corev1.ServiceSpec) corev1.ServiceSpec {
 	spec := corev1.ServiceSpec{
 		Type:                     cmp.Or(want.Type, corev1.ServiceTypeClusterIP),
@@ -138,13 +140,14 @@ func mergeFamilies(spec *corev1.ServiceSpec, current, want corev1.ServiceSpec) {
 	case allocated && *spec.IPFamilyPolicy == corev1.IPFamilyPolicySingleStack:
 		spec.IPFamilies, spec.ClusterIPs = spec.IPFamilies[:1], spec.ClusterIPs[:min(1, len(spec.ClusterIPs))]
 	case !allocated && (len(want.IPFamilies) == 1 || want.IPFamilyPolicy != nil):
-		// Otherwise the server picks: naming a family that it lacks is an error.
+		// In the other cases the server picks the families, because naming one that it lacks
+		// is an error.
 		spec.IPFamilies = want.IPFamilies
 	}
 }
 
-// choosesFamilies is false for a headless Service without a selector, which
-// the server gives both families whatever the cluster has.
+// choosesFamilies reports whether a spec's IPFamilies have any effect. They have none on a
+// headless Service without a selector, which always gets both families.
 func choosesFamilies(want corev1.ServiceSpec) bool {
 	return len(want.IPFamilies) > 0 && (want.ClusterIP != corev1.ClusterIPNone || len(want.Selector) > 0)
 }

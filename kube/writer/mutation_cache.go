@@ -30,14 +30,15 @@ type MutationCache[T kube.Object] struct {
 
 	mu       sync.RWMutex
 	byName   map[cache.ObjectName]*cacheEntry[T]
-	byOrigin map[meta.Producer]*producerEntries[T]
-	seen     string // the newest version that the informer has delivered
+	byOrigin map[meta.Producer]producerEntries[T]
+	// seen is the newest version that the informer has delivered.
+	seen string
 }
 
 type cacheEntry[T kube.Object] struct {
 	obj    T
 	origin meta.Origin
-	// ahead marks a write of ours that the informer has not delivered yet.
+	// ahead is true for a write of ours that the informer has not delivered yet.
 	ahead   bool
 	deleted bool
 }
@@ -53,7 +54,7 @@ type producerEntries[T kube.Object] struct {
 func NewMutationCache[T kube.Object, C ObjectClient[T]](w *Writer, informer *informers.Informer[T], client func(namespace string) C, handle func(informers.Change[T])) *MutationCache[T] {
 	c := &MutationCache[T]{
 		Informer: informer, writer: w, handle: handle, client: func(namespace string) ObjectClient[T] { return client(namespace) },
-		byName: map[cache.ObjectName]*cacheEntry[T]{}, byOrigin: map[meta.Producer]*producerEntries[T]{},
+		byName: map[cache.ObjectName]*cacheEntry[T]{}, byOrigin: map[meta.Producer]producerEntries[T]{},
 	}
 	informer.OnChange(c.observe)
 	informer.OnInterrupt(c.dropWrites)
@@ -69,12 +70,13 @@ func (c *MutationCache[T]) observe(change informers.Change[T]) {
 	}
 
 	c.mu.Lock()
-	// An object that a list lacks may have its version from before a restore.
+	// The version of an object that a list lacks is ignored, because it may be from before a
+	// restore.
 	if latest != none && (!gone || !change.Listed) && meta.IsNewer(latest.GetResourceVersion(), c.seen) {
 		c.seen = latest.GetResourceVersion()
 	}
 	before := c.byName[change.Name]
-	echo, superseded := before.compare(latest, gone)
+	ownWrite, superseded := before.compare(latest, gone)
 	after := before
 	if !superseded {
 		after = c.classify(change.New, before)
@@ -83,7 +85,7 @@ func (c *MutationCache[T]) observe(change informers.Change[T]) {
 	c.mu.Unlock()
 
 	if before != nil {
-		c.writer.changed(before.origin, echo || change.Listed)
+		c.writer.changed(before.origin, ownWrite || change.Listed)
 	}
 	if after != nil && (before == nil || after.origin != before.origin) {
 		c.writer.changed(after.origin, change.Listed)
@@ -91,19 +93,20 @@ func (c *MutationCache[T]) observe(change informers.Change[T]) {
 	c.handle(change)
 }
 
-// compare places an event relative to a write of ours: as its echo, or as
-// something that the write has already replaced.
-func (r *cacheEntry[T]) compare(obj T, gone bool) (echo, superseded bool) {
+// compare relates an event to our latest write of the object. ownWrite is true if one of
+// our writes caused the event or came after it. superseded is true if the event is older
+// than that write.
+func (e *cacheEntry[T]) compare(obj T, gone bool) (ownWrite, superseded bool) {
 	var none T
 	switch {
-	case r == nil || !r.ahead || obj == none:
+	case e == nil || !e.ahead || obj == none:
 		return false, false
-	case gone && obj.GetUID() == r.obj.GetUID():
-		return r.deleted, false
-	case meta.IsNewer(obj.GetResourceVersion(), r.obj.GetResourceVersion()):
+	case gone && obj.GetUID() == e.obj.GetUID():
+		return e.deleted, false
+	case meta.IsNewer(obj.GetResourceVersion(), e.obj.GetResourceVersion()):
 		return false, false
 	default:
-		return true, r.deleted || obj.GetResourceVersion() != r.obj.GetResourceVersion()
+		return true, e.deleted || obj.GetResourceVersion() != e.obj.GetResourceVersion()
 	}
 }
 
@@ -123,32 +126,33 @@ func (c *MutationCache[T]) classify(obj T, before *cacheEntry[T]) *cacheEntry[T]
 	return nil
 }
 
-// put replaces the entry for a name, or removes it if r is nil.
-func (c *MutationCache[T]) put(name cache.ObjectName, r *cacheEntry[T]) {
+// put replaces the entry for a name, or removes it if entry is nil.
+func (c *MutationCache[T]) put(name cache.ObjectName, entry *cacheEntry[T]) {
 	if old := c.byName[name]; old != nil && !old.deleted {
-		h, key := c.byOrigin[old.origin.Producer], old.origin.Key
-		if h.byKey[key] = slices.DeleteFunc(h.byKey[key], func(x *cacheEntry[T]) bool { return x == old }); len(h.byKey[key]) == 0 {
-			delete(h.byKey, key)
+		group, key := c.byOrigin[old.origin.Producer], old.origin.Key
+		if group.byKey[key] = slices.DeleteFunc(group.byKey[key], func(x *cacheEntry[T]) bool { return x == old }); len(group.byKey[key]) == 0 {
+			delete(group.byKey, key)
 		}
-		if h.count--; h.count == 0 {
+		group.count--
+		if c.byOrigin[old.origin.Producer] = group; group.count == 0 {
 			delete(c.byOrigin, old.origin.Producer)
 		}
 	}
 	delete(c.byName, name)
-	if r == nil {
+	if entry == nil {
 		return
 	}
-	c.byName[name] = r
-	if r.deleted {
+	c.byName[name] = entry
+	if entry.deleted {
 		return
 	}
-	h := c.byOrigin[r.origin.Producer]
-	if h == nil {
-		h = &producerEntries[T]{byKey: map[cache.ObjectName][]*cacheEntry[T]{}}
-		c.byOrigin[r.origin.Producer] = h
+	group := c.byOrigin[entry.origin.Producer]
+	if group.byKey == nil {
+		group.byKey = map[cache.ObjectName][]*cacheEntry[T]{}
 	}
-	h.byKey[r.origin.Key] = append(h.byKey[r.origin.Key], r)
-	h.count++
+	group.byKey[entry.origin.Key] = append(group.byKey[entry.origin.Key], entry)
+	group.count++
+	c.byOrigin[entry.origin.Producer] = group
 }
 
 // wrote remembers the server's answer to a create or an update.
@@ -156,7 +160,7 @@ func (c *MutationCache[T]) wrote(origin meta.Origin, obj T) {
 	c.Trim(obj)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	// The echo can be faster than the answer.
+	// The watch event can arrive before the response, and then there is nothing to remember.
 	if meta.IsNewer(obj.GetResourceVersion(), c.seen) {
 		c.put(cache.MetaObjectToName(obj), &cacheEntry[T]{obj: obj, origin: origin, ahead: true})
 	}
@@ -167,21 +171,21 @@ func (c *MutationCache[T]) deleted(obj T) {
 	name := cache.MetaObjectToName(obj)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if r := c.byName[name]; r != nil && r.obj.GetUID() == obj.GetUID() && r.obj.GetDeletionTimestamp() == nil {
-		c.put(name, &cacheEntry[T]{obj: r.obj, origin: r.origin, ahead: true, deleted: true})
+	if entry := c.byName[name]; entry != nil && entry.obj.GetUID() == obj.GetUID() && entry.obj.GetDeletionTimestamp() == nil {
+		c.put(name, &cacheEntry[T]{obj: entry.obj, origin: entry.origin, ahead: true, deleted: true})
 	}
 }
 
-// dropWrites goes back to what the cache has, after an interruption. An object that
-// was created and deleted while the watch was down will never have an echo.
+// dropWrites forgets our undelivered writes after the watch was interrupted. No event will
+// ever arrive for an object that was created and deleted while the watch was down.
 func (c *MutationCache[T]) dropWrites() {
 	dropped := map[cache.ObjectName]meta.Origin{}
 	c.mu.Lock()
 	c.seen = ""
 	for _, name := range slices.Collect(maps.Keys(c.byName)) {
-		if r := c.byName[name]; r.ahead {
-			c.put(name, c.classify(c.Informer.Get(name), r))
-			dropped[name] = r.origin
+		if entry := c.byName[name]; entry.ahead {
+			c.put(name, c.classify(c.Informer.Get(name), entry))
+			dropped[name] = entry.origin
 		}
 	}
 	c.mu.Unlock()
@@ -201,18 +205,18 @@ func (c *MutationCache[T]) Get(name cache.ObjectName) T {
 func (c *MutationCache[T]) withOrigin(name cache.ObjectName) (obj T, origin *meta.Origin) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	r := c.byName[name]
-	if r == nil {
-		// The cache may be a step ahead of its handler.
+	entry := c.byName[name]
+	if entry == nil {
+		// The informer stores an object before it calls observe.
 		obj = c.Informer.Get(name)
-		if r = c.classify(obj, nil); r == nil {
+		if entry = c.classify(obj, nil); entry == nil {
 			return obj, nil
 		}
 	}
-	if r.deleted {
+	if entry.deleted {
 		return obj, nil
 	}
-	return r.obj, &r.origin
+	return entry.obj, &entry.origin
 }
 
 // of returns the objects of one origin.
@@ -220,10 +224,8 @@ func (c *MutationCache[T]) of(origin meta.Origin) []T {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	var objects []T
-	if h := c.byOrigin[origin.Producer]; h != nil {
-		for _, r := range h.byKey[origin.Key] {
-			objects = append(objects, r.obj)
-		}
+	for _, entry := range c.byOrigin[origin.Producer].byKey[origin.Key] {
+		objects = append(objects, entry.obj)
 	}
 	return objects
 }
@@ -231,19 +233,13 @@ func (c *MutationCache[T]) of(origin meta.Origin) []T {
 func (c *MutationCache[T]) keys(producer meta.Producer) []cache.ObjectName {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	if h := c.byOrigin[producer]; h != nil {
-		return slices.Collect(maps.Keys(h.byKey))
-	}
-	return nil
+	return slices.Collect(maps.Keys(c.byOrigin[producer].byKey))
 }
 
 func (c *MutationCache[T]) count(producer meta.Producer) int {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	if h := c.byOrigin[producer]; h != nil {
-		return h.count
-	}
-	return 0
+	return c.byOrigin[producer].count
 }
 
 func (c *MutationCache[T]) producers() []meta.Producer {

@@ -14,42 +14,43 @@ import (
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
-// NamespaceRetry is how often a confined daemon asks about a missing namespace.
-// It may not watch Namespaces, so no event tells it when one is created.
+// NamespaceRetry is how often a daemon with --watch-namespace asks about a missing
+// namespace. It may not watch Namespaces, so no event tells it when one is created.
 const NamespaceRetry = 5 * time.Second
 
-// ensureNamespace reports whether a Service's namespace may take writes. A
-// confined daemon learns only from the write that its namespace is missing.
-func (p *reconciliation) ensureNamespace(ctx context.Context, service cache.ObjectName) (bool, error) {
-	if p.namespaces == nil {
-		if service.Namespace != p.namespace {
-			p.report(meta.ReasonNamespaceMissing, "Service %s would be outside --watch-namespace=%s; write to that namespace instead", service, p.namespace)
+// ensureNamespace reports whether a Service's namespace can take writes. With
+// --watch-namespace, only a failed write shows that the namespace is missing.
+func (r *reconciliation) ensureNamespace(ctx context.Context, service cache.ObjectName) (bool, error) {
+	if r.namespaces == nil {
+		if service.Namespace != r.namespace {
+			r.report(meta.ReasonNamespaceMissing, "Service %s would be outside --watch-namespace=%s; write to that namespace instead", service, r.namespace)
 		}
-		return service.Namespace == p.namespace, nil
+		return service.Namespace == r.namespace, nil
 	}
 	name := cache.ObjectName{Name: service.Namespace}
-	if ns := p.namespaces.Get(name); ns != nil && ns.DeletionTimestamp == nil {
+	if ns := r.namespaces.Get(name); ns != nil && ns.DeletionTimestamp == nil {
 		return true, nil
 	}
-	// Wait first and look again, or the awaited event could fall in between.
-	p.waiting.Add(p.origin, name)
-	ns := p.namespaces.Get(name)
+	// Register the wait and then look again. Otherwise a namespace that is created in
+	// between would wake nobody.
+	r.waiting.Add(r.origin, name)
+	ns := r.namespaces.Get(name)
 	switch {
 	case ns != nil && ns.DeletionTimestamp == nil:
 		return true, nil
-	case ns == nil && p.CreateNamespaces:
-		err := p.createNamespace(ctx, name.Name)
+	case ns == nil && r.CreateNamespaces:
+		err := r.createNamespace(ctx, name.Name)
 		return err == nil, err
 	}
-	p.reportNamespace(service)
+	r.reportNamespace(service)
 	return false, nil
 }
 
-func (p *reconciliation) createNamespace(ctx context.Context, name string) error {
-	err := p.Do(ctx, Write{Controller: p.origin.Controller, Verb: "create", Resource: "namespaces", Name: cache.ObjectName{Name: name}}, func(ctx context.Context) error {
-		marks := map[string]string{meta.LabelManagedBy: meta.ManagedBy, meta.LabelInstance: p.Instance}
-		ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: marks}}
-		_, err := p.client.CoreV1().Namespaces().Create(ctx, ns, metav1.CreateOptions{})
+func (r *reconciliation) createNamespace(ctx context.Context, name string) error {
+	err := r.Do(ctx, Write{Controller: r.origin.Controller, Verb: "create", Resource: "namespaces", Name: cache.ObjectName{Name: name}}, func(ctx context.Context) error {
+		ownership := map[string]string{meta.LabelManagedBy: meta.ManagedBy, meta.LabelInstance: r.Instance}
+		ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: ownership}}
+		_, err := r.client.CoreV1().Namespaces().Create(ctx, ns, metav1.CreateOptions{})
 		return err
 	})
 	if apierrors.IsAlreadyExists(err) {
@@ -58,20 +59,21 @@ func (p *reconciliation) createNamespace(ctx context.Context, name string) error
 	return err
 }
 
-func (p *reconciliation) reportNamespace(service cache.ObjectName) {
-	p.report(meta.ReasonNamespaceMissing, "Service %s waits for the namespace %q, which is missing or being deleted; create it, or run with --create-namespaces", service, service.Namespace)
+func (r *reconciliation) reportNamespace(service cache.ObjectName) {
+	r.report(meta.ReasonNamespaceMissing, "Service %s waits for the namespace %q, which is missing or being deleted; create it, or run with --create-namespaces", service, service.Namespace)
 }
 
-// awaitNamespace handles the server's answer that a Service has no namespace to go in.
-func (p *reconciliation) awaitNamespace(ctx context.Context, service cache.ObjectName, answer error) error {
-	if p.CreateNamespaces && apierrors.IsNotFound(answer) {
-		if err := p.createNamespace(ctx, service.Namespace); err != nil {
+// awaitNamespace handles the server's answer that a Service's namespace is missing or
+// being deleted.
+func (r *reconciliation) awaitNamespace(ctx context.Context, service cache.ObjectName, answer error) error {
+	if r.CreateNamespaces && apierrors.IsNotFound(answer) {
+		if err := r.createNamespace(ctx, service.Namespace); err != nil {
 			return err
 		}
-		return answer // the key is tried again
+		return answer // The error makes the loop try the key again.
 	}
-	p.reportNamespace(service)
-	p.retryAt(time.Now().Add(NamespaceRetry))
+	r.reportNamespace(service)
+	r.retryAt(time.Now().Add(NamespaceRetry))
 	return nil
 }
 
@@ -84,9 +86,9 @@ func lacksNamespace(err error) bool {
 	return apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
 }
 
-// NamespaceMissing reports whether a namespace is missing or being deleted. It
-// asks with the dry run of a create, which needs no right to read Namespaces.
-// With an error, the server has said neither.
+// NamespaceMissing reports whether a namespace is missing or being deleted. It asks with
+// the dry run of a create, which needs no right to read Namespaces. An error means that
+// the server's answer didn't tell.
 func NamespaceMissing(ctx context.Context, client *kube.Client, namespace string) (bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
 	defer cancel()
@@ -96,7 +98,7 @@ func NamespaceMissing(ctx context.Context, client *kube.Client, namespace string
 	switch {
 	case lacksNamespace(err):
 		return true, nil
-	case apierrors.IsInvalid(err): // validation comes after the look at the namespace
+	case apierrors.IsInvalid(err): // The server validates only after it has found the namespace.
 		return false, nil
 	}
 	return false, err

@@ -24,16 +24,16 @@ const leftoverSlices = discoveryv1.LabelManagedBy + " in (endpointslice-controll
 // is gone. Until then they put back what we delete.
 const cleanupRetry = time.Second
 
-// removeOldEndpoints removes the endpoints that a Service had before it was adopted or lost
-// its selector. The mark that asks for this goes only when nothing is left, so
-// that a crash in between loses nothing.
-func (p *reconciliation) removeOldEndpoints(ctx context.Context, svc *corev1.Service) error {
+// removeOldEndpoints removes the endpoints that a Service had before it was adopted or
+// lost its selector. The annotation that asks for this is removed last, so the cleanup
+// resumes after a crash.
+func (r *reconciliation) removeOldEndpoints(ctx context.Context, svc *corev1.Service) error {
 	// While a selector stays, Kubernetes would put back whatever we delete.
-	if svc.Annotations[meta.AnnotationCleanup] == "" || len(svc.Spec.Selector) > 0 || !p.isTrusted(Routine) {
+	if svc.Annotations[meta.AnnotationCleanup] == "" || len(svc.Spec.Selector) > 0 || !r.isTrusted(Routine) {
 		return nil
 	}
 	name := cache.MetaObjectToName(svc)
-	sliceClient := p.client.DiscoveryV1().EndpointSlices(svc.Namespace)
+	sliceClient := r.client.DiscoveryV1().EndpointSlices(svc.Namespace)
 	read, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
 	defer cancel()
 	leftovers, err := sliceClient.List(read, metav1.ListOptions{LabelSelector: leftoverSlices + "," + discoveryv1.LabelServiceName + "=" + svc.Name})
@@ -41,24 +41,24 @@ func (p *reconciliation) removeOldEndpoints(ctx context.Context, svc *corev1.Ser
 		return fmt.Errorf("list the earlier slices of %s: %w", name, err)
 	}
 	for i := range leftovers.Items {
-		if err := p.slices.Delete(ctx, p.origin, &leftovers.Items[i]); err != nil {
+		if err := r.slices.Delete(ctx, r.origin, &leftovers.Items[i]); err != nil {
 			return err
 		}
 	}
-	err = p.Do(ctx, p.write("delete", "endpoints", name), func(ctx context.Context) error {
-		return p.client.CoreV1().Endpoints(svc.Namespace).Delete(ctx, svc.Name, metav1.DeleteOptions{})
+	err = r.Do(ctx, Write{Controller: r.origin.Controller, Verb: "delete", Resource: "endpoints", Name: name}, func(ctx context.Context) error {
+		return r.client.CoreV1().Endpoints(svc.Namespace).Delete(ctx, svc.Name, metav1.DeleteOptions{})
 	})
 	switch {
-	case p.DryRun:
+	case r.DryRun:
 		return nil
 	case err != nil && !apierrors.IsNotFound(err):
 		return err
 	case err == nil || len(leftovers.Items) > 0:
-		p.retryAt(time.Now().Add(cleanupRetry))
+		r.retryAt(time.Now().Add(cleanupRetry))
 		return nil
 	}
-	swept := svc.DeepCopy()
-	delete(swept.Annotations, meta.AnnotationCleanup)
-	_, err = p.services.Save(ctx, p.origin, swept)
+	cleaned := svc.DeepCopy()
+	delete(cleaned.Annotations, meta.AnnotationCleanup)
+	_, err = r.services.Save(ctx, r.origin, cleaned)
 	return err
 }

@@ -25,7 +25,8 @@ type overwriteBackoff struct {
 	now func() time.Time
 
 	mu sync.Mutex
-	// Two generations take turns, so that forgetting needs no goroutine.
+	// Entries move from recent to older and are then dropped, so they expire without a
+	// goroutine.
 	recent, older map[objectKey]writeHistory
 	rotated       time.Time
 }
@@ -47,80 +48,80 @@ func newOverwriteBackoff() *overwriteBackoff {
 
 // get returns the history of writing content, which is empty if the last write
 // was of something else.
-func (d *overwriteBackoff) get(s objectKey, content uint64) writeHistory {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	history, ok := d.recent[s]
+func (b *overwriteBackoff) get(key objectKey, content uint64) writeHistory {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	history, ok := b.recent[key]
 	if !ok {
-		history = d.older[s]
+		history = b.older[key]
 	}
-	if history.content != content || d.now().Sub(history.last) > historyLifetime {
+	if history.content != content || b.now().Sub(history.last) > historyLifetime {
 		return writeHistory{content: content}
 	}
 	return history
 }
 
-func (d *overwriteBackoff) set(s objectKey, history writeHistory) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if history.last.Sub(d.rotated) > historyLifetime {
-		d.recent, d.older, d.rotated = map[objectKey]writeHistory{}, d.recent, history.last
+func (b *overwriteBackoff) set(key objectKey, history writeHistory) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if history.last.Sub(b.rotated) > historyLifetime {
+		b.recent, b.older, b.rotated = map[objectKey]writeHistory{}, b.recent, history.last
 	}
-	d.recent[s] = history
+	b.recent[key] = history
 }
 
-// forget is for when we undo a write ourselves.
-func (d *overwriteBackoff) forget(s objectKey) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	delete(d.recent, s)
-	delete(d.older, s)
+// forget clears an object's history. It is called when we undo a write ourselves.
+func (b *overwriteBackoff) forget(key objectKey) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	delete(b.recent, key)
+	delete(b.older, key)
 }
 
 // nextWrite returns when the same content may be written again.
-func (d writeHistory) nextWrite() time.Time {
-	if d.writes < freeWrites {
+func (h writeHistory) nextWrite() time.Time {
+	if h.writes < freeWrites {
 		return time.Time{}
 	}
-	return d.last.Add(min(time.Second<<min(d.writes-freeWrites, 5), maxOverwriteWait))
+	return h.last.Add(min(time.Second<<min(h.writes-freeWrites, 5), maxOverwriteWait))
 }
 
 // mayWrite reports whether content may be written now.
-func (p *reconciliation) mayWrite(s objectKey, content uint64) bool {
-	next := p.backoff.get(s, content).nextWrite()
-	if next.After(p.backoff.now()) {
-		p.reportOverwritten(s, next)
+func (r *reconciliation) mayWrite(key objectKey, content uint64) bool {
+	next := r.backoff.get(key, content).nextWrite()
+	if next.After(r.backoff.now()) {
+		r.reportOverwritten(key, next)
 		return false
 	}
 	return true
 }
 
 // noteWrite records a write, and whether the server stored what was sent.
-func (p *reconciliation) noteWrite(s objectKey, content uint64, stored bool) {
-	if p.DryRun {
+func (r *reconciliation) noteWrite(key objectKey, content uint64, stored bool) {
+	if r.DryRun {
 		return
 	}
-	history := p.backoff.get(s, content)
+	history := r.backoff.get(key, content)
 	history.writes++
-	history.last = p.backoff.now()
+	history.last = r.backoff.now()
 	if !stored {
 		history.writes = max(history.writes, freeWrites)
 	}
-	p.backoff.set(s, history)
+	r.backoff.set(key, history)
 	if !stored || history.writes > freeWrites {
-		p.reportOverwritten(s, history.nextWrite())
+		r.reportOverwritten(key, history.nextWrite())
 	}
 }
 
-func (p *reconciliation) reportOverwritten(s objectKey, next time.Time) {
-	p.report(meta.ReasonOverridden, "%s %s keeps being changed back, so it is written less often; exempt it from the webhook or controller that does this", strings.TrimSuffix(s.resource, "s"), s.name)
-	p.retryAt(next)
+func (r *reconciliation) reportOverwritten(key objectKey, next time.Time) {
+	r.report(meta.ReasonOverridden, "%s %s keeps being changed back, so it is written less often; exempt it from the webhook or controller that does this", strings.TrimSuffix(key.resource, "s"), key.name)
+	r.retryAt(next)
 }
 
 var fingerprintSeed = maphash.MakeSeed()
 
 // fingerprint hashes an object's protobuf form, in which maps are sorted.
 func fingerprint(obj interface{ Marshal() ([]byte, error) }) uint64 {
-	data, _ := obj.Marshal() // generated marshalling fails only on types that these lack
+	data, _ := obj.Marshal() // Marshalling a Service or a slice can't fail.
 	return maphash.Bytes(fingerprintSeed, data)
 }

@@ -20,25 +20,25 @@ import (
 // The top-level domain is reserved, and never resolves.
 const interimAlias = "svcbridge.invalid"
 
-// recreate makes a change that no single update can. A working Service is not
-// given up for one that the server would refuse.
-func (p *reconciliation) recreate(ctx context.Context, current *corev1.Service, want meta.DesiredService) (*corev1.Service, error) {
-	next := p.mergeService(nil, want)
-	err := p.tryCreate(ctx, next)
+// recreate makes a change that no single update can make. It deletes the working Service
+// only after the server has shown that it would accept the replacement.
+func (r *reconciliation) recreate(ctx context.Context, current *corev1.Service, want meta.DesiredService) (*corev1.Service, error) {
+	next := r.mergeService(nil, want)
+	err := r.tryCreate(ctx, next)
 	quotaFull := exceedsQuota(err)
 	if err == nil || quotaFull {
-		err = p.tryAllocate(ctx, current, next)
+		err = r.tryAllocate(ctx, current, next)
 	}
 	if err != nil {
-		return current, p.unlessRejected(fmt.Errorf("try the replacement of Service %s: %w", cache.MetaObjectToName(next), err))
+		return current, r.unlessRejected(fmt.Errorf("try the replacement of Service %s: %w", cache.MetaObjectToName(next), err))
 	}
 	if quotaFull {
-		return p.convert(ctx, current, want)
+		return r.convert(ctx, current, want)
 	}
-	if err := p.services.Delete(ctx, p.origin, current); err != nil {
+	if err := r.services.Delete(ctx, r.origin, current); err != nil {
 		return current, err
 	}
-	return p.writeService(ctx, nil, want)
+	return r.writeService(ctx, nil, want)
 }
 
 // exceedsQuota reports whether a ResourceQuota refused a write. Quotas are the
@@ -47,15 +47,16 @@ func exceedsQuota(err error) bool {
 	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), "exceeded quota")
 }
 
-// tryCreate asks the server whether it would take a Service, were its name free.
-func (p *reconciliation) tryCreate(ctx context.Context, svc *corev1.Service) error {
-	if p.DryRun {
+// tryCreate asks the server whether it would accept a Service if its name were free.
+func (r *reconciliation) tryCreate(ctx context.Context, svc *corev1.Service) error {
+	if r.DryRun {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
 	defer cancel()
-	_, err := p.client.CoreV1().Services(svc.Namespace).Create(ctx, svc, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-	// The name is looked at last, after validation and admission.
+	_, err := r.client.CoreV1().Services(svc.Namespace).Create(ctx, svc, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	// The server checks the name last, so AlreadyExists means that validation and admission
+	// have passed.
 	if apierrors.IsAlreadyExists(err) {
 		return nil
 	}
@@ -66,16 +67,16 @@ func (p *reconciliation) tryCreate(ctx context.Context, svc *corev1.Service) err
 // dry run allocates nothing, and so passes when the range is full. A real create
 // allocates before it validates, so this sends one that is invalid for lack of
 // ports: it is never stored or charged to a quota, and its addresses are released.
-func (p *reconciliation) tryAllocate(ctx context.Context, current, next *corev1.Service) error {
+func (r *reconciliation) tryAllocate(ctx context.Context, current, next *corev1.Service) error {
 	freedByCurrent := !meta.IsHeadless(current) && len(next.Spec.IPFamilies) == 1 && slices.Contains(current.Spec.IPFamilies, next.Spec.IPFamilies[0])
-	if p.DryRun || meta.IsHeadless(next) || freedByCurrent {
+	if r.DryRun || meta.IsHeadless(next) || freedByCurrent {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
 	defer cancel()
 	invalid := next.DeepCopy()
 	invalid.Spec.Ports = nil
-	_, err := p.client.CoreV1().Services(next.Namespace).Create(ctx, invalid, metav1.CreateOptions{})
+	_, err := r.client.CoreV1().Services(next.Namespace).Create(ctx, invalid, metav1.CreateOptions{})
 	switch {
 	case err == nil, apierrors.IsInvalid(err), apierrors.IsAlreadyExists(err):
 		return nil
@@ -88,22 +89,22 @@ func (p *reconciliation) tryAllocate(ctx context.Context, current, next *corev1.
 // convert replaces a Service's spec by way of the type ExternalName, which has
 // no ClusterIP and can change to and from any other. It is for a full quota,
 // under which a deleted Service might not be admitted again.
-func (p *reconciliation) convert(ctx context.Context, current *corev1.Service, want meta.DesiredService) (*corev1.Service, error) {
+func (r *reconciliation) convert(ctx context.Context, current *corev1.Service, want meta.DesiredService) (*corev1.Service, error) {
 	interim := current.DeepCopy()
 	interim.Spec = corev1.ServiceSpec{
 		Type: corev1.ServiceTypeExternalName, ExternalName: interimAlias, Selector: current.Spec.Selector, Ports: current.Spec.Ports,
 	}
-	interim, err := p.services.Save(ctx, p.origin, interim)
+	interim, err := r.services.Save(ctx, r.origin, interim)
 	if err != nil {
-		return current, p.unlessRejected(err)
+		return current, r.unlessRejected(err)
 	}
-	converted, err := p.writeService(ctx, interim, want)
+	converted, err := r.writeService(ctx, interim, want)
 	if converted != interim {
 		return converted, err
 	}
 	previous := interim.DeepCopy()
 	previous.Spec = current.Spec
-	restored, restoreErr := p.services.Save(ctx, p.origin, previous)
+	restored, restoreErr := r.services.Save(ctx, r.origin, previous)
 	if restoreErr != nil {
 		return interim, errors.Join(err, restoreErr)
 	}

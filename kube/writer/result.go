@@ -9,14 +9,15 @@ import (
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
-// Trust is how much the writer may take away.
+// Trust says how much the writer may remove.
 type Trust int
 
 const (
-	// AddOnly takes no traffic away. It is for a source that is not healthy.
+	// AddOnly allows no write that could end traffic. It is for a source that is not
+	// healthy.
 	AddOnly Trust = iota
-	// Routine lets endpoints and ports go, but deletes no Service, nor the
-	// slices with a Service's last ready endpoints.
+	// Routine allows removing endpoints and ports. It doesn't allow deleting a Service, or
+	// the slices with a Service's last ready endpoints.
 	Routine
 	// Confirmed allows everything. It follows a consistent read at the source.
 	Confirmed
@@ -29,7 +30,7 @@ type Result struct {
 	// Updates are the changes that were made to Services in place.
 	Updates  []informers.Change[*corev1.Service]
 	Problems []meta.Problem
-	// Withheld is true if something was left undone for want of trust.
+	// Withheld is true if a write was left out because it needs a higher Trust.
 	Withheld bool
 	// RetryAt, if set, is when the plan should be applied again.
 	RetryAt time.Time

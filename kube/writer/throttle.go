@@ -9,19 +9,20 @@ import (
 )
 
 const (
-	// slowWriteDelay is how much longer than the quickest write a live one may
-	// take. Counting from the quickest leaves out the distance to the server.
+	// slowWriteDelay is how much longer than the quickest write a live write may take before
+	// it counts as slow. Measuring from the quickest leaves out the network's latency.
 	slowWriteDelay = 50 * time.Millisecond
-	// throttleFor is how long bulk writes give way after a live one was slow.
+	// throttleFor is how long bulk writes are limited after a live write was slow.
 	throttleFor = 5 * time.Second
-	// maxSlotTime keeps a write that hangs, in a webhook say, from holding up others.
+	// maxSlotTime is how long a write may hold its slot, so that one which hangs in a
+	// webhook doesn't block the others.
 	maxSlotTime = time.Second
 )
 
-// writeThrottle keeps bulk writes from slowing live ones inside the API server, where
-// the queue's lanes have no say. A saturated server makes a request wait for
-// all that are under way, and gets as much done with a few as with many. So
-// while live writes are slow, the bulk writes of all sources share a few slots.
+// writeThrottle keeps bulk writes from slowing live writes inside the API server, where
+// the queue's priorities have no effect. A saturated server gets no more done with many
+// concurrent requests than with a few, but each one takes longer. So while live writes are
+// slow, the bulk writes of all sources share a few slots.
 type writeThrottle struct {
 	slots chan struct{}
 
@@ -34,40 +35,40 @@ func newWriteThrottle(slots int) *writeThrottle {
 	return &writeThrottle{slots: make(chan struct{}, slots)}
 }
 
-// do makes a write when it is its turn.
-func (p *writeThrottle) do(ctx context.Context, write func() error) error {
+// do makes a write. While the throttle is active, a bulk write first waits for a slot.
+func (t *writeThrottle) do(ctx context.Context, write func() error) error {
 	bulk := kube.IsBulk(ctx)
-	if bulk && p.active() {
+	if bulk && t.active() {
 		select {
-		case p.slots <- struct{}{}:
+		case t.slots <- struct{}{}:
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		release := sync.OnceFunc(func() { <-p.slots })
+		release := sync.OnceFunc(func() { <-t.slots })
 		defer release()
 		defer time.AfterFunc(maxSlotTime, release).Stop()
 	}
 	began := time.Now()
 	err := write()
-	if err == nil { // a failure can be quick or slow for reasons of its own
-		p.observe(time.Since(began), bulk)
+	if err == nil { // The duration of a failed write says nothing about the server's load.
+		t.observe(time.Since(began), bulk)
 	}
 	return err
 }
 
-func (p *writeThrottle) active() bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return time.Now().Before(p.activeUntil)
+func (t *writeThrottle) active() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return time.Now().Before(t.activeUntil)
 }
 
-func (p *writeThrottle) observe(took time.Duration, bulk bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.quickest == 0 || took < p.quickest {
-		p.quickest = took
+func (t *writeThrottle) observe(took time.Duration, bulk bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.quickest == 0 || took < t.quickest {
+		t.quickest = took
 	}
-	if !bulk && took > p.quickest+slowWriteDelay {
-		p.activeUntil = time.Now().Add(throttleFor)
+	if !bulk && took > t.quickest+slowWriteDelay {
+		t.activeUntil = time.Now().Add(throttleFor)
 	}
 }

@@ -37,11 +37,11 @@ func (o Options) IsOutputOf(controller string, svc *corev1.Service) bool {
 }
 
 // Writer makes the local cluster's Services and EndpointSlices match plans.
-// docs/architecture.md lists its promises. Every write is conditional on the
-// version or the UID that it was decided on, so a stale cache costs a retry and
-// never a foreign object.
+// docs/architecture.md lists its promises. Every write is conditional on the resource
+// version or UID in the cache, so an outdated cache causes a retry and never changes
+// someone else's object.
 //
-// Calls for different origins may run concurrently; those for one must not.
+// Calls for different origins may run concurrently; those for one origin must not.
 type Writer struct {
 	Options
 	client client
@@ -54,16 +54,16 @@ type Writer struct {
 	// waiting has the origins that wait for a Service's name to be free or for a
 	// namespace to exist. A name without a namespace is that of a namespace.
 	waiting  queue.Dependencies[meta.Origin, cache.ObjectName]
-	changed  func(origin meta.Origin, echo bool)
+	changed  func(origin meta.Origin, bulk bool)
 	backoff  *overwriteBackoff
 	throttle *writeThrottle
 }
 
-// New adds the writer's informers to the local cluster. While live writes
-// are slow, at most bulkSlots others are under way. changed is told of each
-// origin that should be planned again; echo is true if the cause is our own
-// write or a listing.
-func New(local *informers.Cluster, opts Options, bulkSlots int, changed func(origin meta.Origin, echo bool)) *Writer {
+// New adds the writer's informers to the local cluster. While live writes are slow, at
+// most bulkSlots bulk writes are under way. changed is called for each origin that should
+// be planned again. Its argument bulk is false only if someone else has just changed the
+// origin's output.
+func New(local *informers.Cluster, opts Options, bulkSlots int, changed func(origin meta.Origin, bulk bool)) *Writer {
 	// All Services are cached, or name conflicts would be invisible.
 	services := local.Services(labels.Everything())
 	ownSlices := informers.Inform(local, "endpointslices", local.Client.DiscoveryV1().EndpointSlices, informers.Options[*discoveryv1.EndpointSlice]{
@@ -96,16 +96,17 @@ func (w *Writer) Services(origin meta.Origin) []*corev1.Service { return w.servi
 // Slices returns the EndpointSlices of an origin, as of our latest write.
 func (w *Writer) Slices(origin meta.Origin) []*discoveryv1.EndpointSlice { return w.slices.of(origin) }
 
-// Owns reports whether an object of any kind bears the marks of an origin.
+// Owns reports whether an object of any kind has the ownership labels of an origin.
 func (w *Writer) Owns(origin meta.Origin, obj metav1.Object) bool {
-	marked, ok := meta.OriginOf(obj)
-	return ok && marked == origin && meta.IsOwnedBy(obj, w.Instance)
+	labelled, ok := meta.OriginOf(obj)
+	return ok && labelled == origin && meta.IsOwnedBy(obj, w.Instance)
 }
 
-// SetOwnership gives an object of another kind the marks of an origin and the wanted
-// keys, as on a Service. It replaces meta's maps and doesn't change them.
-func (w *Writer) SetOwnership(origin meta.Origin, meta *metav1.ObjectMeta, labels, annotations map[string]string) {
-	(&reconciliation{Writer: w, origin: origin}).mergeMeta(meta, labels, annotations)
+// SetOwnership gives an object of another kind the ownership labels of an origin and the
+// wanted keys, as on a Service. It replaces objectMeta's maps and doesn't change the old
+// ones.
+func (w *Writer) SetOwnership(origin meta.Origin, objectMeta *metav1.ObjectMeta, labels, annotations map[string]string) {
+	(&reconciliation{Writer: w, origin: origin}).mergeMeta(objectMeta, labels, annotations)
 }
 
 // Keys returns the keys for which a producer has a Service or a slice.
@@ -116,10 +117,10 @@ func (w *Writer) Keys(producer meta.Producer) sets.Set[cache.ObjectName] {
 // Count returns how many Services a producer has.
 func (w *Writer) Count(producer meta.Producer) int { return w.services.count(producer) }
 
-// Producers returns all that have a Service, whether they still run or not.
+// Producers returns every producer that has a Service, whether it still runs or not.
 func (w *Writer) Producers() []meta.Producer { return w.services.producers() }
 
-// Forget ends the waits of a producer that has stopped.
+// Forget stops waking the origins of a producer that has stopped.
 func (w *Writer) Forget(producer meta.Producer) {
 	for _, origin := range w.waiting.Keys() {
 		if origin.Producer == producer {
@@ -128,7 +129,7 @@ func (w *Writer) Forget(producer meta.Producer) {
 	}
 }
 
-// wake has the origins that wait for a name planned again.
+// wake queues the origins that wait for a name.
 func (w *Writer) wake(name cache.ObjectName) {
 	for _, origin := range w.waiting.Dependents(name) {
 		w.changed(origin, true)
@@ -138,22 +139,22 @@ func (w *Writer) wake(name cache.ObjectName) {
 // Apply makes wanted the whole output of an origin, as far as trust allows. A
 // failure with one Service doesn't stop the work on the others.
 func (w *Writer) Apply(ctx context.Context, origin meta.Origin, wanted []meta.DesiredService, trust Trust) (Result, error) {
-	p := &reconciliation{Writer: w, origin: origin, trust: trust}
+	r := &reconciliation{Writer: w, origin: origin, trust: trust}
 	w.waiting.Set(origin, nil)
 	var errs []error
 	for _, want := range wanted {
-		errs = append(errs, p.apply(ctx, want))
+		errs = append(errs, r.apply(ctx, want))
 	}
-	if len(p.result.Services) == len(wanted) {
+	if len(r.result.Services) == len(wanted) {
 		w.waiting.Set(origin, nil)
 	}
 	// After a rename, the old name stays until the new one works.
-	if err := errors.Join(errs...); err != nil || p.lacksEndpoints || len(wanted) > 0 && len(p.result.Services) == 0 {
-		err = errors.Join(err, p.updateReplaced(ctx, wanted))
-		return p.result, err
+	if err := errors.Join(errs...); err != nil || r.lacksEndpoints || len(wanted) > 0 && len(r.result.Services) == 0 {
+		err = errors.Join(err, r.updateReplaced(ctx, wanted))
+		return r.result, err
 	}
-	err := p.removeUnwanted(ctx, wanted)
-	return p.result, err
+	err := r.removeUnwanted(ctx, wanted)
+	return r.result, err
 }
 
 // reconciliation is one call of Apply.
@@ -166,42 +167,43 @@ type reconciliation struct {
 	lacksEndpoints bool
 }
 
-func (p *reconciliation) apply(ctx context.Context, want meta.DesiredService) error {
+func (r *reconciliation) apply(ctx context.Context, want meta.DesiredService) error {
 	name := cache.MetaObjectToName(want.Service)
-	if want.Requires != "" && meta.FindService(p.result.Services, cache.NewObjectName(name.Namespace, want.Requires)) == nil &&
-		meta.FindService(p.Services(p.origin), name) == nil {
+	if want.Requires != "" && meta.FindService(r.result.Services, cache.NewObjectName(name.Namespace, want.Requires)) == nil &&
+		meta.FindService(r.Services(r.origin), name) == nil {
 		return nil
 	}
-	if ready, err := p.ensureNamespace(ctx, name); !ready {
+	if ready, err := r.ensureNamespace(ctx, name); !ready {
 		return err
 	}
-	svc, err := p.ensureService(ctx, want)
+	svc, err := r.ensureService(ctx, want)
 	if svc == nil {
 		return err
 	}
-	p.result.Services = append(p.result.Services, svc)
-	// Endpoints must keep moving also while a change of the Service fails.
-	problems := len(p.result.Problems)
-	if err := errors.Join(err, p.ensureSlices(ctx, svc, want)); err != nil {
+	r.result.Services = append(r.result.Services, svc)
+	// The slices are written even if the update of the Service failed, so that endpoints
+	// stay current.
+	problems := len(r.result.Problems)
+	if err := errors.Join(err, r.ensureSlices(ctx, svc, want)); err != nil {
 		return err
 	}
-	// The predecessor's endpoints go only once all of ours are in place.
-	if slices.ContainsFunc(p.result.Problems[problems:], func(p meta.Problem) bool { return p.Reason != meta.ReasonAddressDropped }) {
-		p.lacksEndpoints = p.lacksEndpoints || !p.staysReady(svc, nil, nil)
+	// The old endpoints are removed only once all of ours are in place.
+	if slices.ContainsFunc(r.result.Problems[problems:], func(p meta.Problem) bool { return p.Reason != meta.ReasonAddressDropped }) {
+		r.lacksEndpoints = r.lacksEndpoints || !r.staysReady(svc, nil, nil)
 		return nil
 	}
-	return p.removeOldEndpoints(ctx, svc)
+	return r.removeOldEndpoints(ctx, svc)
 }
 
 // updateReplaced keeps the Services current that stay only because their
 // replacements can't be made. It never creates one.
-func (p *reconciliation) updateReplaced(ctx context.Context, wanted []meta.DesiredService) error {
+func (r *reconciliation) updateReplaced(ctx context.Context, wanted []meta.DesiredService) error {
 	var errs []error
 	for _, want := range wanted {
 		for _, old := range want.Replaces {
-			current := meta.FindService(p.Services(p.origin), cache.MetaObjectToName(old.Service))
+			current := meta.FindService(r.Services(r.origin), cache.MetaObjectToName(old.Service))
 			if current != nil && current.DeletionTimestamp == nil && !needsRecreation(current, old.Service) {
-				_, err := p.writeService(ctx, current, old)
+				_, err := r.writeService(ctx, current, old)
 				errs = append(errs, err)
 			}
 		}
@@ -209,20 +211,20 @@ func (p *reconciliation) updateReplaced(ctx context.Context, wanted []meta.Desir
 	return errors.Join(errs...)
 }
 
-func (p *reconciliation) removeUnwanted(ctx context.Context, wanted []meta.DesiredService) error {
+func (r *reconciliation) removeUnwanted(ctx context.Context, wanted []meta.DesiredService) error {
 	isWanted := func(name cache.ObjectName) bool {
 		return slices.ContainsFunc(wanted, func(want meta.DesiredService) bool { return cache.MetaObjectToName(want.Service) == name })
 	}
-	for _, svc := range p.services.of(p.origin) {
-		if !isWanted(cache.MetaObjectToName(svc)) && svc.DeletionTimestamp == nil && p.isTrusted(Confirmed) {
-			if err := p.services.Delete(ctx, p.origin, svc); err != nil {
+	for _, svc := range r.services.of(r.origin) {
+		if !isWanted(cache.MetaObjectToName(svc)) && svc.DeletionTimestamp == nil && r.isTrusted(Confirmed) {
+			if err := r.services.Delete(ctx, r.origin, svc); err != nil {
 				return err
 			}
 		}
 	}
-	for _, slice := range p.slices.of(p.origin) {
-		if !isWanted(parentOf(slice)) && p.isTrusted(Confirmed) {
-			if err := p.slices.Delete(ctx, p.origin, slice); err != nil {
+	for _, slice := range r.slices.of(r.origin) {
+		if !isWanted(parentOf(slice)) && r.isTrusted(Confirmed) {
+			if err := r.slices.Delete(ctx, r.origin, slice); err != nil {
 				return err
 			}
 		}
@@ -230,35 +232,31 @@ func (p *reconciliation) removeUnwanted(ctx context.Context, wanted []meta.Desir
 	return nil
 }
 
-// isTrusted reports whether the pass has the trust that a step needs, and notes it in
-// the result if not.
-func (p *reconciliation) isTrusted(needed Trust) bool {
-	p.result.Withheld = p.result.Withheld || p.trust < needed
-	return p.trust >= needed
+// isTrusted reports whether the reconciliation has the trust that a step needs. If not, it
+// sets Withheld in the result.
+func (r *reconciliation) isTrusted(needed Trust) bool {
+	r.result.Withheld = r.result.Withheld || r.trust < needed
+	return r.trust >= needed
 }
 
-func (p *reconciliation) report(reason, format string, args ...any) {
-	p.result.Problems = append(p.result.Problems, meta.Problemf(reason, format, args...))
+func (r *reconciliation) report(reason, format string, args ...any) {
+	r.result.Problems = append(r.result.Problems, meta.Problemf(reason, format, args...))
 }
 
-func (p *reconciliation) retryAt(t time.Time) { p.result.RetryAt = kube.Earliest(p.result.RetryAt, t) }
+func (r *reconciliation) retryAt(t time.Time) { r.result.RetryAt = kube.Earliest(r.result.RetryAt, t) }
 
 // rejectedRetry is the least time after which a rejected write is tried again.
 // Jitter makes it up to twice as long.
 const rejectedRetry = 15 * time.Second
 
-// unlessRejected turns the server's verdict that an object is invalid into a
-// problem. The write is repeated at a slow pace, because an admission policy
-// denies with the same code, and no event tells us when the policy goes.
-func (p *reconciliation) unlessRejected(err error) error {
+// unlessRejected turns an Invalid error into a reported problem, and returns any other
+// error. The write is still retried slowly, because an admission policy denies with the
+// same code, and no event tells us when the policy is removed.
+func (r *reconciliation) unlessRejected(err error) error {
 	if apierrors.IsInvalid(err) {
-		p.report(meta.ReasonRejected, "%v; correct this at the source, or in the admission policy that denies it", err)
-		p.retryAt(time.Now().Add(wait.Jitter(rejectedRetry, 1)))
+		r.report(meta.ReasonRejected, "%v; correct this at the source, or in the admission policy that denies it", err)
+		r.retryAt(time.Now().Add(wait.Jitter(rejectedRetry, 1)))
 		return nil
 	}
 	return err
-}
-
-func (p *reconciliation) write(verb, resource string, name cache.ObjectName) Write {
-	return Write{Controller: p.origin.Controller, Verb: verb, Resource: resource, Name: name}
 }

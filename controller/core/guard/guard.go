@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// few is how many objects a list may remove without a hold, unless they are
-	// all that there was.
+	// few is how many objects a list may remove without a hold, unless they are all of the
+	// source's objects.
 	few = 5
 	// Forever is the duration of a hold that doesn't end.
 	Forever time.Duration = -1
@@ -39,8 +39,8 @@ type Inventory interface {
 // Presence says whether a source has a key.
 type Presence int
 
-// A key is Missing if it is simply not there, which a wrong selector can cause.
-// It has Ended if something was seen that ends it, such as an expired timer.
+// A key is Missing if the source simply lacks it, which a wrong selector can cause. It has
+// Ended if something was seen that ends it, such as an expired timer.
 const (
 	Present Presence = iota
 	Missing
@@ -55,7 +55,8 @@ type Config struct {
 	Working func(Key) bool
 	// ClusterID returns the ID of the cluster that the source is now, or "".
 	ClusterID func() string
-	// AlwaysPresent, if set, marks keys that must not make a total loss look partial.
+	// AlwaysPresent, if set, reports the keys that a source always has. They are not
+	// counted, or a total loss would look partial.
 	AlwaysPresent func(Key) bool
 	HoldFor       time.Duration
 }
@@ -71,8 +72,8 @@ type Guard struct {
 
 	mu      sync.Mutex
 	started bool
-	// baseline is how many objects there were before the latest list. Those added
-	// since must not make the loss look smaller.
+	// baseline is how many objects there were before the latest list. A loss is measured
+	// against it, so that objects added since then don't make the loss look smaller.
 	baseline        int
 	observedDeletes sets.Set[Key]
 	decisions       map[Key]Hold
@@ -115,7 +116,7 @@ func (g *Guard) start() {
 	}
 }
 
-// recordBaseline leaves out what is already held or on its way out.
+// recordBaseline counts the objects that are neither held nor about to be deleted.
 func (g *Guard) recordBaseline() {
 	g.baseline = g.Total()
 	for key := range g.observedDeletes.Union(sets.KeySet(g.decisions)) {
@@ -123,7 +124,8 @@ func (g *Guard) recordBaseline() {
 	}
 }
 
-// ObserveEvent is called for each watch event of a key.
+// ObserveEvent is called for each watch event of a key. If the event removed the key, its
+// output may go without a hold.
 func (g *Guard) ObserveEvent(key Key) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -191,7 +193,8 @@ func (g *Guard) Resolve(key Key, notFound bool) {
 	}
 }
 
-// decideMissing decides on all missing keys that have no decision yet.
+// decideMissing decides on all missing keys that have no decision yet. They are held if
+// they are all of the source's objects, or more than few and more than half.
 func (g *Guard) decideMissing(now time.Time) {
 	missing, lost, had := g.countMissing()
 	var common Hold

@@ -40,8 +40,8 @@ func (q *Quota) Admit(key Key, count int) bool {
 	return true
 }
 
-// room counts a new object twice until its worker is done. That may refuse a key
-// which would fit, and Release then returns that key.
+// room returns how many more objects fit. A new object counts twice until its worker is
+// done. That may refuse a key which would fit, and Release then returns that key.
 func (q *Quota) room() int {
 	room := q.limit - q.output.Total()
 	for _, count := range q.admitted {

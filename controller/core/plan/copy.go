@@ -58,8 +58,8 @@ func CopySlices(cluster string, from []*discoveryv1.EndpointSlice, allowed []net
 		"left out %s, outside the --allowed-cidrs of %s; add the range if it belongs to that cluster", kube.Sample(outside), cluster)}
 }
 
-// CopyKeys returns the labels or annotations that wanted accepts, less those
-// that are never safe to copy.
+// CopyKeys returns the labels or annotations that wanted accepts, except those that are
+// never safe to copy.
 func CopyKeys(from map[string]string, wanted func(key string) bool) map[string]string {
 	copied := map[string]string{}
 	for key, value := range from {
@@ -70,8 +70,8 @@ func CopyKeys(from map[string]string, wanted func(key string) bool) map[string]s
 	return copied
 }
 
-// A deployment tool prunes an object that bears its marks and is not in its
-// manifests. The other keys would hand the copy to another proxy or DNS
+// These keys are never copied. A deployment tool prunes an object that has its labels and
+// is not in its manifests. The other keys would hand the copy to another proxy or DNS
 // controller, or make it look like the output of some controller.
 var (
 	uncopyableKeys = []string{

@@ -36,14 +36,15 @@ type Plan struct {
 	Problems []meta.Problem
 	// WakeAt, if set, is when the key must be planned again without any event.
 	WakeAt time.Time
-	// Note is shown in the status, for what is worth knowing and not a problem.
+	// Note is shown in the status. It is for what is worth knowing and is not a problem.
 	Note string
 	// State, if set, replaces the state that follows from the problems.
 	State State
-	// Certain marks a Gone that rests on something seen, such as an expired
-	// timer, and not on something missing. The guard lets it through.
+	// Certain is true for a Gone that follows from something seen, such as an expired timer,
+	// and not from something missing. The guard doesn't hold such a removal.
 	Certain bool
-	// Provisional, if set, says which wait must end before `verify` can judge by the plan.
+	// Provisional, if set, says what the plan still waits for. `verify` doesn't judge the
+	// key until then.
 	Provisional string
 	// AfterWrite, if set, is called each time that the loop has acted on the
 	// plan, whatever came of it. It makes the controller's further writes.

@@ -70,13 +70,13 @@ func writeEvent(ctx context.Context, client typedcorev1.EventInterface, event *c
 			return stored, err
 		}
 	}
-	event.ResourceVersion = "" // that of a first occurrence, which has expired
+	event.ResourceVersion = "" // The first occurrence has expired, so the Event is created again.
 	return client.Create(ctx, event, metav1.CreateOptions{})
 }
 
 // send writes the waiting Events in order, until ctx ends.
 func (e *Events) send(ctx context.Context, write eventWriter) {
-	// Only exact repeats are merged, and only they meet the spam filter.
+	// Only exact repeats of an Event are merged or dropped as spam.
 	identity := func(event *corev1.Event) string {
 		group, message := record.EventAggregatorByReasonFunc(event)
 		return group + message
@@ -84,7 +84,7 @@ func (e *Events) send(ctx context.Context, write eventWriter) {
 	correlator := record.NewEventCorrelatorWithOptions(record.CorrelatorOptions{
 		KeyFunc:     func(event *corev1.Event) (string, string) { return identity(event), event.Message },
 		SpamKeyFunc: identity,
-		// The default of 4,096 fills for a long while, and then holds megabytes.
+		// The default of 4,096 entries grows for a long time, and then holds megabytes.
 		LRUCacheSize: 256,
 	})
 	limiter := flowcontrol.NewTokenBucketRateLimiter(eventsPerSecond, eventBurst)
@@ -111,8 +111,8 @@ func (e *Events) send(ctx context.Context, write eventWriter) {
 	}
 }
 
-// writeWithRetries waits for as long as the server doesn't answer, since no other
-// Event could be written either. It gives up on an Event that the server refuses.
+// writeWithRetries retries for as long as the server doesn't answer, since no other Event
+// could be written either. It gives up on an Event that the server refuses.
 func writeWithRetries(ctx context.Context, write eventWriter, next *record.EventCorrelateResult) (*corev1.Event, error) {
 	for failures := 0; ; {
 		stored, err := write(next.Event, next.Patch)

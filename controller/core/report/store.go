@@ -60,8 +60,8 @@ func (s *Store) Post(key plan.Key, report Report) {
 	}
 }
 
-// Fail adds to the report on a key. A reconcile that broke off can't tell which
-// of the known problems are over.
+// Fail adds an error and new problems to the report on a key. The known problems stay,
+// because a reconciliation that failed can't tell which of them are over.
 func (s *Store) Fail(key plan.Key, partial Report, err error) {
 	s.mu.Lock()
 	report := s.reports[key]

@@ -1,71 +1,91 @@
 package consul
 
 import (
-	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
-	"github.com/hashicorp/consul/api"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 )
 
-// service is the cached state of one listed service. It is immutable: an update replaces it.
-type service struct {
-	// read is true once the instances have been read. In externalname mode they never are.
-	read      bool
-	instances []plan.Instance
-	// proxies is true if sidecar proxies were left out of instances.
-	proxies bool
-	// nodes holds the sorted names of the nodes that the instances run on.
-	nodes []string
-	// failure says why the latest read failed.
-	failure string
+// fold returns the name under which a service is cached. Consul lists "Web" and "web" apart, but
+// ignores case everywhere else, so they are one service.
+func fold(registered string) string { return strings.ToLower(registered) }
+
+// listing is one answer to the query for all services.
+type listing struct {
+	// services is keyed by folded name.
+	services map[string]listed
+	// aclFiltered is true if Consul says that the token's ACLs hide some services.
+	aclFiltered bool
 }
 
-func newService(entries []*api.ServiceEntry) *service {
-	svc := &service{read: true}
-	for _, entry := range entries {
-		switch {
-		case entry == nil || entry.Service == nil || entry.Node == nil:
-		case entry.Service.Kind == api.ServiceKindConnectProxy:
-			svc.proxies = true
-		default:
-			// entry.Checks includes the checks of the instance's node.
-			status := entry.Checks.AggregatedStatus()
-			svc.nodes = append(svc.nodes, entry.Node.Node)
-			svc.instances = append(svc.instances, plan.Instance{
-				Address: cmp.Or(entry.Service.Address, entry.Node.Address),
-				Port:    entry.Service.Port,
-				Ready:   status == api.HealthPassing || status == api.HealthWarning,
-			})
-		}
+// listed is one service of a listing. Both of its lists are sorted.
+type listed struct{ spellings, tags []string }
+
+func newListing(answer map[string][]string, aclFiltered bool) listing {
+	l := listing{make(map[string]listed, len(answer)), aclFiltered}
+	for _, spelling := range slices.Sorted(maps.Keys(answer)) {
+		known := l.services[fold(spelling)]
+		l.services[fold(spelling)] = listed{append(known.spellings, spelling), sets.List(sets.New(known.tags...).Insert(answer[spelling]...))}
 	}
-	slices.SortStableFunc(svc.instances, func(a, b plan.Instance) int {
-		return cmp.Or(cmp.Compare(a.Address, b.Address), cmp.Compare(a.Port, b.Port))
-	})
-	slices.Sort(svc.nodes)
-	svc.nodes = slices.Compact(svc.nodes)
-	return svc
+	return l
 }
 
-// equal compares the fields that the planner reads.
-func (s *service) equal(other *service) bool {
-	return s.read == other.read && s.proxies == other.proxies && s.failure == other.failure && slices.Equal(s.instances, other.instances)
+// mayHide reports whether a service is missing from a listing that ACLs have filtered, so that it
+// may still exist.
+func (l listing) mayHide(registered string) bool {
+	_, visible := l.services[fold(registered)]
+	return l.aclFiltered && !visible
 }
 
-// catalog caches the services that the flags select.
+// catalog caches the services that the flags select. Its methods take a name in any case.
 type catalog struct {
 	mu       sync.RWMutex
+	latest   listing
 	services map[string]*service
+	// loaded is true once every service has been read at least once. It stays true.
+	loaded bool
 }
 
-// get returns nil for a service that is not listed.
+// get returns nil for a service that is not listed or not selected.
 func (c *catalog) get(name string) *service {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	return c.services[name]
+	return c.services[fold(name)]
+}
+
+// state returns the planner's input for a service.
+//
+// Until the catalog is loaded, a service that --consul-filter excludes counts as not yet read. A
+// wrong filter then makes all Services go missing in one step, which the removal guard holds.
+func (c *catalog) state(name string) (svc *service, mayBeHidden bool) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	if svc = c.services[fold(name)]; svc != nil && svc.excluded && !c.loaded {
+		return &service{}, false
+	}
+	return svc, c.latest.mayHide(name)
+}
+
+func (c *catalog) listing() listing {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.latest
+}
+
+// spellings returns the names under which Consul lists a service, sorted.
+func (c *catalog) spellings(name string) []string { return c.listing().services[fold(name)].spellings }
+
+// spelling returns one name under which Consul lists a service, or name if there is none.
+func (c *catalog) spelling(name string) string {
+	if spellings := c.spellings(name); len(spellings) > 0 {
+		return spellings[0]
+	}
+	return name
 }
 
 func (c *catalog) snapshot() map[string]*service {
@@ -76,23 +96,23 @@ func (c *catalog) snapshot() map[string]*service {
 
 func (c *catalog) keys() (keys []plan.Key) {
 	for name := range c.snapshot() {
-		keys = append(keys, plan.Key{Name: name})
+		keys = append(keys, plan.Key{Name: c.spelling(name)})
 	}
 	return keys
 }
 
-// list replaces the set of names in one step, so that the removal guard never counts a
-// half-applied answer.
-func (c *catalog) list(names map[string]string) {
+// list replaces the set of names in one step, so that the removal guard never counts a half-applied
+// answer. The keys of selected are folded names.
+func (c *catalog) list(answer listing, selected map[string]string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	next := make(map[string]*service, len(names))
-	for name := range names {
+	next := make(map[string]*service, len(selected))
+	for name := range selected {
 		if next[name] = c.services[name]; next[name] == nil {
 			next[name] = &service{}
 		}
 	}
-	c.services = next
+	c.latest, c.services = answer, next
 }
 
 // put stores the result of reading a service, unless the service has left the list meanwhile. It
@@ -100,9 +120,25 @@ func (c *catalog) list(names map[string]string) {
 func (c *catalog) put(name string, svc *service) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	old := c.services[name]
+	old := c.services[fold(name)]
 	if old != nil {
-		c.services[name] = svc
+		c.services[fold(name)] = svc
 	}
 	return old != nil && !old.equal(svc)
+}
+
+// finishLoading returns true once: when it first finds that every service has been read.
+func (c *catalog) finishLoading() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.loaded {
+		return false
+	}
+	for _, svc := range c.services {
+		if !svc.read && svc.failure == "" {
+			return false
+		}
+	}
+	c.loaded = true
+	return true
 }

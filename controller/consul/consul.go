@@ -4,9 +4,14 @@ import (
 	"context"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
+	"github.com/svcbridge/svcbridge/kube/writer"
 	"github.com/svcbridge/svcbridge/queue"
 )
 
@@ -23,7 +28,7 @@ func New() controller.Definition {
 		Shares:    []string{"adopt", "create-namespaces", "stale-after"},
 		Validate:  opts.validate,
 		Setup:     func(m *controller.Manager) error { return setup(m, opts) },
-		Check:     func(ctx context.Context) ([]string, error) { return nil, check(ctx, opts) },
+		Check:     func(ctx context.Context) ([]string, error) { return check(ctx, opts) },
 		OwnSource: true,
 	}
 }
@@ -33,19 +38,20 @@ func setup(m *controller.Manager, opts *options) error {
 	if err != nil {
 		return err
 	}
-	var loop *controller.Loop
+	opts.removalHold = m.RemovalHold
+	c := &consulController{manager: m, opts: opts, services: m.Local.Services(labels.Everything())}
 	// Consul sends whole lists and no delete events. So keys are queued with Add and not with
 	// Changed, and the removal guard judges every removal.
-	w := newWatcher(client, opts, func(service string, lane queue.Lane) { loop.Add(plan.Key{Name: service}, lane) })
-	loop = m.NewLoop(m.Local, controller.Source{
-		Producer: meta.Producer{Controller: name, Source: name},
-		Health:   w.health,
-		Keys:     w.catalog.keys,
-		Plan: func(key plan.Key, _ time.Time) plan.Plan {
-			return opts.plan(key.Name, w.catalog.get(key.Name), m.Writer.Services(loop.Origin(key)))
-		},
+	w := newWatcher(client, opts, func(service string, lane queue.Lane) { c.loop.Add(plan.Key{Name: service}, lane) }, func() { c.loop.AddAll() })
+	c.catalog = &w.catalog
+	c.loop = m.NewLoop(m.Local, controller.Source{
+		Producer:      meta.Producer{Controller: name, Source: name},
+		Health:        w.health,
+		Keys:          w.catalog.keys,
+		Plan:          c.plan,
+		Warnings:      w.warnings,
 		Confirm:       func(ctx context.Context, key plan.Key) (bool, error) { return false, w.confirm(ctx, key.Name) },
-		AlwaysPresent: func(key plan.Key) bool { return key.Name == name },
+		AlwaysPresent: func(key plan.Key) bool { return fold(key.Name) == name },
 		GoesStale:     opts.mode == modeEndpoints,
 	})
 	m.Local.Go(w.run)
@@ -57,16 +63,53 @@ func setup(m *controller.Manager, opts *options) error {
 	return nil
 }
 
-// check makes the reads that the mode depends on.
-func check(ctx context.Context, opts *options) error {
-	client, err := newClient(opts)
-	if err != nil {
-		return err
+// consulController gives the planner its cached inputs.
+type consulController struct {
+	manager  *controller.Manager
+	opts     *options
+	catalog  *catalog
+	services *informers.Informer[*corev1.Service]
+	loop     *controller.Loop
+}
+
+func (c *consulController) plan(key plan.Key, now time.Time) plan.Plan {
+	svc, mayBeHidden := c.catalog.state(key.Name)
+	if owner := c.owner(key); owner != key {
+		// The event that queued this spelling may concern the owner, so pass it on.
+		return plan.Plan{Verdict: plan.Gone, Certain: svc != nil, AfterWrite: func(context.Context, writer.Result, error) error {
+			c.loop.Add(owner, queue.Live)
+			return nil
+		}}
 	}
-	defer client.close()
-	if _, _, err := client.services(ctx, query{}); err != nil || opts.mode != modeEndpoints {
-		return err
+	origin := c.loop.Origin(key)
+	existing := output{c.manager.Writer.Services(origin), c.manager.Writer.Slices(origin)}
+	if !mayBeHidden {
+		return c.opts.plan(key.Name, svc, existing, now)
 	}
-	_, _, err = client.nodes(ctx, query{})
-	return err
+	planned, heldSince := c.opts.planHidden(existing.services, now)
+	if !heldSince.IsZero() {
+		planned.AfterWrite = func(ctx context.Context, _ writer.Result, _ error) error {
+			return c.manager.Writer.MarkHeld(ctx, origin, heldSince)
+		}
+	}
+	return planned
+}
+
+// owner returns the one key, of those that differ only in case, that owns the Service. A Service
+// keeps the key that it was made under, even if Consul no longer lists that spelling, because a
+// change of key would delete it and change its UID.
+func (c *consulController) owner(key plan.Key) plan.Key {
+	svc := c.services.Get(plan.Key{Namespace: c.opts.namespace, Name: c.opts.serviceName(key.Name)})
+	if c.manager.IsOutputOf(name, svc) {
+		if origin, ok := meta.OriginOf(svc); ok && fold(origin.Key.Name) == fold(key.Name) {
+			return origin.Key
+		}
+	}
+	// The informer may not show a Service that was just created, or its name may be about to change.
+	for _, spelling := range c.catalog.spellings(key.Name) {
+		if other := (plan.Key{Name: spelling}); len(c.manager.Writer.Services(c.loop.Origin(other))) > 0 {
+			return other
+		}
+	}
+	return plan.Key{Name: c.catalog.spelling(key.Name)}
 }

@@ -63,7 +63,7 @@ func TestAnswersThatAreNotTrusted(t *testing.T) {
 		{http.StatusInternalServerError, "false", "No cluster leader", "No cluster leader"},
 		{http.StatusOK, "false", `{"web":[]}`, "no leader"},
 		{http.StatusOK, "true", `{}`, "service_prefix"},
-		{http.StatusMovedPermanently, "true", "", "status 301"},
+		{http.StatusMovedPermanently, "true", `<a href="/elsewhere">Moved</a>`, "status 301: Moved Permanently; redirects"},
 	} {
 		agent := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("X-Consul-KnownLeader", test.leader)
@@ -72,7 +72,7 @@ func TestAnswersThatAreNotTrusted(t *testing.T) {
 			w.WriteHeader(test.code)
 			fmt.Fprint(w, test.body)
 		}))
-		if err := check(t.Context(), &options{address: agent.URL}); err == nil || !strings.Contains(err.Error(), test.want) {
+		if _, err := check(t.Context(), &options{address: agent.URL}); err == nil || !strings.Contains(err.Error(), test.want) {
 			t.Errorf("%d %s: got %v, want %q", test.code, test.body, err, test.want)
 		}
 		agent.Close()

@@ -3,10 +3,13 @@ package consul
 import (
 	"errors"
 	"fmt"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/hashicorp/consul/api"
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -16,6 +19,8 @@ import (
 const (
 	modeExternalName = "externalname"
 	modeEndpoints    = "endpoints"
+
+	exampleFilter = `'"http" in Service.Tags'`
 )
 
 type options struct {
@@ -23,7 +28,9 @@ type options struct {
 	mode                string
 	namespace           string
 	prefix, domain      string
-	k8sTag, tag         string
+	k8sTag, tag, filter string
+	// removalHold is --removal-hold, which is a flag of all controllers.
+	removalHold time.Duration
 }
 
 func (o *options) flags() *pflag.FlagSet {
@@ -36,6 +43,7 @@ func (o *options) flags() *pflag.FlagSet {
 	fs.StringVar(&o.domain, "consul-domain", "consul", "Consul's DNS `domain`, for externalname mode")
 	fs.StringVar(&o.k8sTag, "consul-k8s-tag", "k8s", "skip services with this `tag`, which came from Kubernetes; empty skips none")
 	fs.StringVar(&o.tag, "consul-tag", "", "take only services with this `tag`")
+	fs.StringVar(&o.filter, "consul-filter", "", "take only the instances that match this `expression` in Consul's filter language, for endpoints mode")
 	return fs
 }
 
@@ -49,6 +57,10 @@ func (o *options) validate(s *controller.Settings) error {
 		return fmt.Errorf("--consul-service-prefix: %q can't start a Service's name; use at most 50 of a-z, 0-9 and dashes, with a letter first", o.prefix)
 	case len(validation.IsDNS1123Subdomain(strings.ToLower(strings.TrimSuffix(o.domain, ".")))) > 0:
 		return fmt.Errorf("--consul-domain: %q is not a DNS name; give the domain that Consul serves, such as consul", o.domain)
+	case o.filter != "" && o.mode != modeEndpoints:
+		return errors.New("--consul-filter: an alias resolves to all instances, so a filter has no effect; add --consul-mode=" + modeEndpoints)
+	case o.filter != "" && strings.TrimSpace(o.filter) == "":
+		return errors.New("--consul-filter: the expression is blank; remove the flag, or write one such as " + exampleFilter)
 	case o.tag != "" && o.tag == o.k8sTag:
 		return errors.New("--consul-tag: it is the same as --consul-k8s-tag, so every service would be skipped; change one of them")
 	}
@@ -64,4 +76,36 @@ func (o *options) validate(s *controller.Settings) error {
 // selects reports whether the flags select a service, given the tags of all its instances.
 func (o *options) selects(tags []string) bool {
 	return (o.k8sTag == "" || !slices.Contains(tags, o.k8sTag)) && (o.tag == "" || slices.Contains(tags, o.tag))
+}
+
+// scopeVariable returns the value of $CONSUL_NAMESPACE or $CONSUL_PARTITION.
+func scopeVariable(variable string) string { return strings.TrimSpace(os.Getenv(variable)) }
+
+// aliasSuffix returns what follows a service's name in its alias. It names the namespace, partition
+// and datacenter that are read, because Consul's DNS would otherwise use those of the agent that
+// answers.
+func (o *options) aliasSuffix() (string, error) {
+	namespace, partition := scopeVariable(api.HTTPNamespaceEnvName), scopeVariable(api.HTTPPartitionEnvName)
+	if strings.EqualFold(namespace, "default") {
+		namespace = "" // It is implied, and only Consul Enterprise can resolve a name that has one.
+	}
+	datacenterLabel := ".dc"
+	if namespace == "" && partition == "" {
+		datacenterLabel = "" // Every version of Consul resolves this short form.
+	}
+	suffix := ".service"
+	for _, part := range []struct{ setting, value, label string }{
+		{"$" + api.HTTPNamespaceEnvName, namespace, ".ns"},
+		{"$" + api.HTTPPartitionEnvName, partition, ".ap"},
+		{"--consul-datacenter", o.datacenter, datacenterLabel},
+	} {
+		if part.value == "" {
+			continue
+		}
+		if len(validation.IsDNS1123Label(strings.ToLower(part.value))) > 0 {
+			return "", fmt.Errorf("%s: %.80q is not a DNS label, so no externalName can name it; use --consul-mode=%s", part.setting, part.value, modeEndpoints)
+		}
+		suffix += "." + part.value + part.label
+	}
+	return strings.ToLower(suffix + "." + o.domain), nil
 }

@@ -1,9 +1,13 @@
 package consul
 
 import (
+	"path"
+	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -20,61 +24,105 @@ var (
 
 const noInstances = "Consul lists the service but shows no instance, so nothing is changed; " + cureNodeRights
 
+// output is what a key has in the cluster now.
+type output struct {
+	services []*corev1.Service
+	slices   []*discoveryv1.EndpointSlice
+}
+
+func (o *options) serviceName(registered string) string {
+	return plan.ServiceName(o.prefix + registered)
+}
+
 // plan returns the plan for one Consul service. svc is nil if the catalog doesn't list it.
-func (o *options) plan(registered string, svc *service, existing []*corev1.Service) plan.Plan {
+func (o *options) plan(registered string, svc *service, existing output, now time.Time) plan.Plan {
 	if svc == nil {
 		return plan.Plan{Verdict: plan.Gone}
 	}
-	meta := metav1.ObjectMeta{
-		Namespace:   o.namespace,
-		Name:        plan.ServiceName(o.prefix + registered),
-		Labels:      serviceLabels,
-		Annotations: serviceAnnotations,
-	}
+	objectMeta := metav1.ObjectMeta{Namespace: o.namespace, Name: o.serviceName(registered), Labels: serviceLabels, Annotations: serviceAnnotations}
 	var planned plan.Plan
 	switch {
 	case plan.ServiceName(registered) == "":
 		return plan.Unnameable(registered)
+	case !isReadable(registered):
+		return plan.Plan{Verdict: plan.Skip, Problems: []meta.Problem{unreadableProblem(registered)}}
 	case o.mode == modeExternalName:
-		if planned = o.planAlias(meta, registered); planned.Verdict == plan.Skip && len(existing) > 0 {
+		planned = o.planAlias(objectMeta, registered)
+		if planned.Verdict == plan.Skip && len(existing.services) > 0 && existing.services[0].Spec.Type != corev1.ServiceTypeExternalName {
 			planned.Note = "its Service from endpoints mode stays, but no longer follows Consul; delete it, or switch back"
 		}
 	default:
-		planned = planEndpoints(meta, svc, existing)
+		planned = planEndpoints(objectMeta, svc, existing, now)
 	}
 	// consul-k8s names a Service by lower-casing alone. If we had to change the name further, a
 	// Service of consul-k8s with that name stands for another Consul service, and is not adopted.
-	if planned.Verdict == plan.Want && meta.Name == strings.ToLower(o.prefix+registered) {
+	if planned.Verdict == plan.Want && objectMeta.Name == strings.ToLower(o.prefix+registered) {
 		planned.Services[0].AdoptLabels = serviceLabels
 	}
 	return planned
+}
+
+// isReadable reports whether Consul's health API can be asked about a service. The name is part of
+// the URL's path, and Consul redirects a path that is not in its shortest form, as with "/web",
+// "a//b" or "../web", to that of another service.
+func isReadable(registered string) bool {
+	asked := "/" + strings.TrimSuffix(registered, "/")
+	return asked != "/" && path.Clean(asked) == asked
+}
+
+func unreadableProblem(registered string) meta.Problem {
+	return meta.Problemf(plan.ReasonInvalid,
+		`Consul's health API can't be asked about %.200q; register it under a name without a leading or double slash, and without "." or ".." between slashes`, registered)
+}
+
+func invalid(format string, args ...any) plan.Plan {
+	return plan.Plan{Verdict: plan.Skip, Problems: []meta.Problem{meta.Problemf(plan.ReasonInvalid, format, args...)}}
 }
 
 func (o *options) planAlias(objectMeta metav1.ObjectMeta, registered string) plan.Plan {
 	// Kubernetes would accept a dot, but Consul's DNS would read the name as tag.service.
 	label := strings.ToLower(registered)
 	if len(validation.IsDNS1123Label(label)) > 0 {
-		return plan.Plan{Verdict: plan.Skip, Problems: []meta.Problem{meta.Problemf(plan.ReasonInvalid,
-			"%.80q is not a DNS label, so no externalName can point to it; use --consul-mode=%s", registered, modeEndpoints)}}
+		return invalid("%.80q is not a DNS label, so no externalName can point to it; use --consul-mode=%s", registered, modeEndpoints)
+	}
+	suffix, err := o.aliasSuffix()
+	if err != nil {
+		return invalid("%v", err)
 	}
 	return plan.Plan{Verdict: plan.Want, Services: []meta.DesiredService{{Service: &corev1.Service{
 		ObjectMeta: objectMeta,
-		Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: label + ".service." + strings.ToLower(o.domain)},
+		Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: label + suffix},
 	}}}}
 }
 
-func planEndpoints(meta metav1.ObjectMeta, svc *service, existing []*corev1.Service) plan.Plan {
+func planEndpoints(objectMeta metav1.ObjectMeta, svc *service, existing output, now time.Time) plan.Plan {
 	switch {
+	case svc.badFilter:
+		return invalid("%s", svc.failure)
 	case svc.failure != "":
 		return plan.Plan{Verdict: plan.Skip, Note: "retrying: " + svc.failure}
 	case !svc.read:
 		return plan.Plan{Verdict: plan.Skip}
-	case len(svc.instances) > 0:
-		return plan.PlanInstances(meta, svc.instances, existing)
+	}
+	var planned plan.Plan
+	held, until := svc.heldInstances(existing.slices, now)
+	switch {
+	case len(svc.instances)+len(held) > 0:
+		planned = plan.PlanInstances(objectMeta, slices.Concat(svc.instances, held), existing.services)
 	case svc.proxies:
 		return plan.Plan{Verdict: plan.Gone, Certain: true}
+	case svc.excluded:
+		return plan.Plan{Verdict: plan.Gone}
+	default:
+		// This is a note and not a problem, because it also happens briefly when the last instance is
+		// deregistered.
+		return plan.Plan{Verdict: plan.Skip, Note: noInstances}
 	}
-	// This is a note and not a problem, because it also happens briefly when the last instance is
-	// deregistered.
-	return plan.Plan{Verdict: plan.Skip, Note: noInstances}
+	if len(held) > 0 {
+		return markInstancesHeld(planned, held, until)
+	}
+	if svc.aclFiltered {
+		planned.Note = hiddenInstances
+	}
+	return planned
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/hashicorp/consul/api"
@@ -48,6 +49,13 @@ func TestPlan(t *testing.T) {
 		{"", "pay_ments", &service{}, endpoints},
 		{"", "v1.web", &service{}, endpoints},
 		{"--consul-service-prefix=c-", "__", &service{}, "can't name a Service"},
+		{"--consul-datacenter=DC2", "web", &service{}, "default/web>web.service.dc2.consul "},
+		{"--consul-datacenter=dc_2", "web", &service{}, `--consul-datacenter: "dc_2" is not a DNS label`},
+		{"", "/web", &service{}, "without a leading or double slash"},
+		{endpoints, "a//b", &service{}, "without a leading or double slash"},
+		{endpoints, "a/../b", &service{}, "without a leading or double slash"},
+		{endpoints, "a/b/", oneInstance, "default/a-b> slices=1"},
+		{endpoints, "web", &service{read: true, excluded: true}, "gone certain=false"},
 		{endpoints, "web", oneInstance, "default/web> slices=1 adopts=true"},
 		{endpoints, "pay_ments", oneInstance, "default/pay-ments> slices=1 adopts=false"},
 		{endpoints, "web", &service{}, "hold certain=false []"},
@@ -55,7 +63,7 @@ func TestPlan(t *testing.T) {
 		{endpoints, "web", &service{read: true, failure: "status 500"}, "hold certain=false retrying: status 500"},
 		{endpoints, "web-sidecar-proxy", &service{read: true, proxies: true}, "gone certain=true"},
 	} {
-		if got := describe(parseOptions(t, strings.Fields(test.flags)...).plan(test.name, test.svc, nil)); !strings.Contains(got, test.want) {
+		if got := describe(parseOptions(t, strings.Fields(test.flags)...).plan(test.name, test.svc, output{}, time.Time{})); !strings.Contains(got, test.want) {
 			t.Errorf("%s %s: got %q, want %q", test.flags, test.name, got, test.want)
 		}
 	}
@@ -65,7 +73,7 @@ func TestAListedServiceIsValidOrReported(t *testing.T) {
 	modes := []*options{parseOptions(t), parseOptions(t, "--consul-mode=endpoints", "--consul-service-prefix=c-")}
 	rapid.Check(t, func(t *rapid.T) {
 		name := rapid.StringMatching(`[-a-cA-C0-2_./é]{1,80}`).Draw(t, "name")
-		planned := modes[rapid.IntRange(0, 1).Draw(t, "mode")].plan(name, oneInstance, nil)
+		planned := modes[rapid.IntRange(0, 1).Draw(t, "mode")].plan(name, oneInstance, output{}, time.Time{})
 		if planned.Verdict != plan.Want {
 			if planned.Verdict == plan.Gone || len(planned.Problems) == 0 {
 				t.Fatal(describe(planned))
@@ -94,7 +102,7 @@ func TestInstancesFromEntries(t *testing.T) {
 		entry("10.0.0.2", "", passing, &api.HealthCheck{CheckID: "serfHealth", Status: api.HealthCritical}),
 		entry("10.0.0.3", "", passing, &api.HealthCheck{CheckID: api.NodeMaint, Status: api.HealthCritical}),
 		entry("10.0.0.4", api.ServiceKindConnectProxy, passing),
-	})
+	}, false)
 	want := []plan.Instance{
 		{Address: "10.0.0.1", Port: 80, Ready: true}, {Address: "10.0.0.2", Port: 80}, {Address: "10.0.0.3", Port: 80}, {Address: "10.0.0.9", Port: 80, Ready: true},
 	}
@@ -105,7 +113,7 @@ func TestInstancesFromEntries(t *testing.T) {
 
 func TestValidate(t *testing.T) {
 	for _, arg := range []string{
-		"--consul-mode=dns", "--consul-service-prefix=1_", "--consul-domain=a_b", "--consul-tag=k8s", "--consul-write-namespace=A",
+		"--consul-mode=dns", "--consul-service-prefix=1_", "--consul-domain=a_b", "--consul-tag=k8s", "--consul-filter=a", "--consul-write-namespace=A",
 		"--consul-address=ftp://agent", "--consul-address=agent:port", "--consul-address=https://me:hunter2@agent",
 	} {
 		flag, _, _ := strings.Cut(arg, "=")
@@ -122,9 +130,30 @@ func TestValidate(t *testing.T) {
 }
 
 func TestAServiceThatCannotBecomeAnAliasIsSaidToBeFrozen(t *testing.T) {
-	existing := parseOptions(t, "--consul-mode=endpoints").plan("pay_ments", oneInstance, nil).Services[0].Service
-	got := describe(parseOptions(t).plan("pay_ments", &service{}, []*corev1.Service{existing}))
+	existing := parseOptions(t, "--consul-mode=endpoints").plan("pay_ments", oneInstance, output{}, time.Time{}).Services[0].Service
+	got := describe(parseOptions(t).plan("pay_ments", &service{}, output{services: []*corev1.Service{existing}}, time.Time{}))
 	if !strings.HasPrefix(got, "hold") || !strings.Contains(got, "no longer follows Consul") {
 		t.Error(got)
+	}
+}
+
+func TestAliasNamesTheScope(t *testing.T) {
+	for _, test := range []struct{ namespace, partition, datacenter, want string }{
+		{"", "", "", ".service.consul"},
+		{"default", "", "dc2", ".service.dc2.consul"},
+		{"Team\n", "", "", ".service.team.ns.consul"},
+		{"", "eu", "dc2", ".service.eu.ap.dc2.dc.consul"},
+		{"team", "eu", "dc2", ".service.team.ns.eu.ap.dc2.dc.consul"},
+		{"*", "", "", "$CONSUL_NAMESPACE"},
+	} {
+		t.Setenv(api.HTTPNamespaceEnvName, test.namespace)
+		t.Setenv(api.HTTPPartitionEnvName, test.partition)
+		got, err := parseOptions(t, "--consul-datacenter="+test.datacenter).aliasSuffix()
+		if err != nil {
+			got, _, _ = strings.Cut(err.Error(), ":")
+		}
+		if got != test.want {
+			t.Errorf("%+v: got %s", test, got)
+		}
 	}
 }

@@ -2,11 +2,12 @@ package consul
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/hashicorp/consul/api"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -37,7 +38,9 @@ type watcher struct {
 	opts    *options
 	catalog catalog
 	health  *informers.Health
-	changed func(service string, lane queue.Lane)
+	// changed queues one spelling of a service to be planned, and changedAll queues every key.
+	changed    func(service string, lane queue.Lane)
+	changedAll func()
 
 	listStatus, nodeStatus, checkStatus *informers.StreamStatus
 	// reads is nil in externalname mode.
@@ -45,9 +48,11 @@ type watcher struct {
 	bulkLimiter flowcontrol.RateLimiter
 	// nodeChanges counts the answers in which a node or its checks changed.
 	nodeChanges atomic.Uint64
+	// nodesFiltered is true if the token's ACLs hide some nodes.
+	nodesFiltered atomic.Bool
 
 	// These hold each query's last answer. Only that query's goroutine uses them.
-	tags      map[string]string
+	selected  map[string]string
 	addresses map[string]string
 	checks    map[checkID]checkState
 }
@@ -61,8 +66,8 @@ type checkState struct {
 	modified uint64
 }
 
-func newWatcher(client *client, opts *options, changed func(string, queue.Lane)) *watcher {
-	w := &watcher{client: client, opts: opts, health: informers.NewHealth(name), changed: changed}
+func newWatcher(client *client, opts *options, changed func(string, queue.Lane), changedAll func()) *watcher {
+	w := &watcher{client: client, opts: opts, health: informers.NewHealth(name), changed: changed, changedAll: changedAll}
 	w.listStatus = w.health.NewStream("services")
 	if opts.mode == modeEndpoints {
 		w.nodeStatus, w.checkStatus = w.health.NewStream("nodes"), w.health.NewStream("checks")
@@ -91,47 +96,77 @@ func (w *watcher) run(ctx context.Context) {
 	}
 }
 
-func (w *watcher) applyList(answer map[string][]string, indexChanged bool) {
-	tags := make(map[string]string, len(answer))
-	for service, list := range answer {
-		if w.opts.selects(list) {
-			slices.Sort(list)
-			tags[service] = strings.Join(list, ",")
+// warnings returns what the status says about the source.
+func (w *watcher) warnings() (warnings []string) {
+	if w.catalog.listing().aclFiltered {
+		warnings = append(warnings, hiddenServices)
+	}
+	if w.nodesFiltered.Load() {
+		warnings = append(warnings, hiddenNodes)
+	}
+	return warnings
+}
+
+func (w *watcher) applyList(answer listing, indexChanged bool) {
+	selected := make(map[string]string, len(answer.services))
+	for service, listed := range answer.services {
+		if w.opts.selects(listed.tags) {
+			selected[service] = fmt.Sprintf("%q %q", listed.spellings, listed.tags)
 		}
 	}
-	changed, lane := changedKeys(w.tags, tags), queue.Live
-	if w.tags == nil {
+	changed, lane := changedKeys(w.selected, selected), queue.Live
+	if w.selected == nil {
 		lane = queue.Bulk
 	}
-	if w.tags == nil || slices.ContainsFunc(changed, func(service string) bool { _, listed := tags[service]; return !listed }) {
+	if w.selected == nil || slices.ContainsFunc(changed, func(service string) bool { return selected[service] == "" }) {
 		w.listStatus.Listing()
 	}
-	w.catalog.list(tags)
-	w.tags = tags
+	before := w.catalog.listing()
+	w.catalog.list(answer, selected)
+	w.selected = selected
 
 	for _, service := range changed {
-		if _, listed := tags[service]; listed && w.reads != nil {
+		// Each spelling is a key, and a key that is no longer listed may have a line in the status.
+		old, spellings := before.services[service].spellings, answer.services[service].spellings
+		if selected[service] != "" && w.reads != nil {
 			w.reads.Add(service, lane)
-		} else {
-			w.changed(service, lane)
+			if len(old) == 0 || slices.Equal(old, spellings) {
+				continue
+			}
+		}
+		for spelling := range sets.New(old...).Insert(spellings...) {
+			w.changed(spelling, lane)
 		}
 	}
-	if indexChanged {
+	rightsChanged := answer.aclFiltered != before.aclFiltered
+	if rightsChanged {
+		w.changedAll()
+	}
+	if indexChanged || rightsChanged {
 		w.readAll()
+	}
+	w.noteProgress()
+}
+
+// noteProgress has the services that --consul-filter excludes planned, once all have been read.
+func (w *watcher) noteProgress() {
+	if w.opts.filter != "" && w.catalog.finishLoading() {
+		w.changedAll()
 	}
 }
 
-func (w *watcher) applyNodes(answer []*api.Node, _ bool) {
-	addresses := make(map[string]string, len(answer))
-	for _, node := range answer {
+func (w *watcher) applyNodes(answer result[[]*api.Node], indexChanged bool) {
+	w.nodesFiltered.Store(answer.aclFiltered)
+	addresses := make(map[string]string, len(answer.value))
+	for _, node := range answer.value {
 		addresses[node.Node] = node.Address
 	}
 	changed := changedKeys(w.addresses, addresses)
 	w.enqueueReads(nil, sets.New(changed...), w.addresses == nil)
 	w.addresses = addresses
 	// If the token has just gained the right to see a node, we don't know which services run
-	// there, so read all of them.
-	if len(changed) > 0 {
+	// there, so read all of them. A filter may depend on any field of a node, so the same applies.
+	if len(changed) > 0 || indexChanged && w.opts.filter != "" {
 		w.readAll()
 	}
 }
@@ -147,11 +182,15 @@ func (w *watcher) applyChecks(answer api.HealthChecks, indexChanged bool) {
 		if check.service == "" {
 			nodes.Insert(check.node)
 		} else {
-			services.Insert(strings.ToLower(check.service))
+			services.Insert(fold(check.service))
 		}
 	}
 	w.enqueueReads(services, nodes, w.checks == nil)
 	w.checks = checks
+	// A filter on checks may now match an instance on a node that no cached service runs on.
+	if len(nodes) > 0 && w.opts.filter != "" {
+		w.readAll()
+	}
 	if indexChanged && len(changed) == 0 {
 		w.readAll() // A check was added and removed between two answers, as by a short maintenance.
 	}
@@ -171,7 +210,7 @@ func (w *watcher) enqueueReads(services, nodes sets.Set[string], first bool) {
 		return
 	}
 	for service, known := range w.catalog.snapshot() {
-		if services.Has(strings.ToLower(service)) || slices.ContainsFunc(known.nodes, nodes.Has) {
+		if services.Has(service) || known.runsOn(nodes) {
 			w.reads.Add(service, queue.Live)
 		}
 	}
@@ -201,25 +240,30 @@ func (w *watcher) readNext(ctx context.Context) bool {
 		return true
 	}
 	nodeChanges := w.nodeChanges.Load()
-	svc, err := w.client.instances(ctx, item.Key, query{})
+	svc, err := w.readService(ctx, item.Key, old)
 	if err != nil {
-		svc = &service{read: old.read, failure: kube.Redact(err)}
+		svc = new(*old)
+		svc.failure, svc.badFilter = kube.Redact(err), errors.Is(err, errBadFilter)
+	}
+	if svc.excluded && !old.excluded && old.read {
+		w.listStatus.Listing() // The removal guard counts the Services before one goes missing.
 	}
 	lane := queue.Live
 	if !old.read {
 		lane = item.Lane
 	}
 	if w.catalog.put(item.Key, svc) {
-		w.changed(item.Key, lane)
+		w.changed(w.catalog.spelling(item.Key), lane)
 	}
+	w.noteProgress()
 	// If this read found a new node, and some node changed meanwhile, enqueueReads could not know
 	// that the change affects this service. Read it again.
-	if w.nodeChanges.Load() != nodeChanges && !slices.Equal(old.nodes, svc.nodes) {
+	if w.nodeChanges.Load() != nodeChanges && !sets.KeySet(old.nodes).Equal(sets.KeySet(svc.nodes)) {
 		w.reads.Add(item.Key, item.Lane)
 	}
 	// No query wakes when a token regains its rights, so poll a service that shows no instance.
 	// That may be every service, so use the rate-limited bulk lane.
-	if len(svc.instances) == 0 && !svc.proxies {
+	if err != nil || svc.showsNothing() && isReadable(item.Key) {
 		w.reads.Retry(queue.Item[string]{Key: item.Key, Lane: queue.Bulk}, 0)
 	} else {
 		w.reads.Forget(item.Key)
@@ -227,12 +271,34 @@ func (w *watcher) readNext(ctx context.Context) bool {
 	return true
 }
 
+// readService reads a service's instances. If the answer was filtered by ACLs and lacks some of
+// old's, it also reads the nodes, to tell a hidden instance from a deregistered one. The cached
+// nodes can't tell, because a change of rights wakes no query.
+func (w *watcher) readService(ctx context.Context, name string, old *service) (*service, error) {
+	svc, err := w.client.instances(ctx, w.catalog.spelling(name), query{})
+	if err != nil || !svc.aclFiltered {
+		return svc, err
+	}
+	visible := sets.New[string]()
+	if len(svc.missingSince(old)) > 0 {
+		nodes, _, err := w.client.nodes(ctx, query{})
+		if err != nil {
+			return nil, err
+		}
+		for _, node := range nodes.value {
+			visible.Insert(node.Node)
+		}
+	}
+	svc.absences = w.opts.nextAbsences(old, svc, visible, time.Now())
+	return svc, nil
+}
+
 // confirm returns an error if a consistent read disagrees with the cached state of a service.
 func (w *watcher) confirm(ctx context.Context, service string) error {
 	cached := w.catalog.get(service)
 	var agrees bool
 	if cached != nil && w.reads != nil {
-		svc, err := w.client.instances(ctx, service, query{consistent: true})
+		svc, err := w.client.instances(ctx, w.catalog.spelling(service), query{consistent: true})
 		if err != nil {
 			return err
 		}
@@ -244,8 +310,8 @@ func (w *watcher) confirm(ctx context.Context, service string) error {
 		if err != nil {
 			return err
 		}
-		tags, listed := answer[service]
-		agrees = (listed && w.opts.selects(tags)) == (cached != nil)
+		live, listed := answer.services[fold(service)]
+		agrees = (listed && w.opts.selects(live.tags)) == (cached != nil) && answer.mayHide(service) == w.catalog.listing().mayHide(service)
 	}
 	if !agrees {
 		return fmt.Errorf("confirm the Consul service %q: %w", service, kube.ErrCacheBehind)

@@ -25,9 +25,9 @@ func TestWhatAnAnswerOnChecksHasReadAgain(t *testing.T) {
 		{"another check came and went", passing(1), true, "web bulk"},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			w := newWatcher(nil, parseOptions(t, "--consul-mode=endpoints"), func(string, queue.Lane) {})
+			w := newWatcher(nil, parseOptions(t, "--consul-mode=endpoints"), func(string, queue.Lane) {}, func() {})
 			w.applyChecks(passing(1), true)
-			w.catalog.list(map[string]string{"web": ""})
+			w.catalog.list(listing{}, map[string]string{"web": ""})
 			w.applyChecks(test.answer, test.indexChanged)
 			var got string
 			go func() {

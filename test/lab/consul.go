@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -20,6 +21,10 @@ type ConsulOptions struct {
 	ACL bool
 	// TLS serves HTTPS alone.
 	TLS bool
+	// Datacenter, if set, replaces dc1 and turns on DNS and the port for other datacenters.
+	Datacenter string
+	// Join is an agent with a Datacenter of its own, which this one connects to.
+	Join *Consul
 }
 
 // A Consul is a development agent on loopback. It keeps nothing on disk.
@@ -29,9 +34,12 @@ type Consul struct {
 	CAFile, Token string
 	// Client has every right.
 	Client *api.Client
+	// DNS is the address of the agent's DNS server, which needs a Datacenter.
+	DNS string
 
 	space                      *workspace
 	port, serverPort, serfPort *Port
+	wanPort, dnsPort           *Port
 	keyPair                    *keyPair
 	command                    Command
 
@@ -70,6 +78,12 @@ func (c *Consul) prepare(ctx context.Context, options ConsulOptions) error {
 	if err := c.space.reserve(&c.port, &c.serverPort, &c.serfPort); err != nil {
 		return err
 	}
+	if options.Datacenter != "" {
+		if err := c.space.reserve(&c.wanPort, &c.dnsPort); err != nil {
+			return err
+		}
+		c.DNS = c.dnsPort.Address()
+	}
 	c.URL = "http://" + c.port.Address()
 	if options.ACL {
 		c.Token = rand.Text()
@@ -84,7 +98,7 @@ func (c *Consul) prepare(ctx context.Context, options ConsulOptions) error {
 			return err
 		}
 	}
-	args, err := c.agentArgs(ctx, path)
+	args, err := c.agentArgs(ctx, path, options)
 	if err != nil {
 		return err
 	}
@@ -93,9 +107,18 @@ func (c *Consul) prepare(ctx context.Context, options ConsulOptions) error {
 	return err
 }
 
-func (c *Consul) agentArgs(ctx context.Context, path string) ([]string, error) {
-	ports := fmt.Sprintf("server=%d serf_lan=%d serf_wan=-1 dns=-1 grpc=-1", c.serverPort.Number, c.serfPort.Number)
+func (c *Consul) agentArgs(ctx context.Context, path string, options ConsulOptions) ([]string, error) {
+	ports := fmt.Sprintf("server=%d serf_lan=%d grpc=-1", c.serverPort.Number, c.serfPort.Number)
 	args := []string{"agent", "-dev", "-node=agent", "-bind=127.0.0.1", "-log-level=info", "-hcl=disable_update_check=true connect{enabled=false}"}
+	if options.Datacenter == "" {
+		ports += " serf_wan=-1 dns=-1"
+	} else {
+		ports += fmt.Sprintf(" serf_wan=%d dns=%d", c.wanPort.Number, c.dnsPort.Number)
+		args = append(args, "-datacenter="+options.Datacenter)
+	}
+	if options.Join != nil {
+		args = append(args, "-retry-join-wan="+options.Join.wanPort.Address(), "-retry-interval-wan=1s")
+	}
 	if c.keyPair == nil {
 		ports += fmt.Sprintf(" http=%d", c.port.Number)
 	} else {
@@ -155,7 +178,9 @@ type ConsulInstance struct {
 	NodeAddress, Address string
 	Port                 int
 	Tags                 []string
-	Status               string // of the check; default: "passing"
+	// Ports are named ports, which only a [TestConsul.NewerAgent] shows.
+	Ports  api.ServicePorts
+	Status string // of the check; default: "passing"
 }
 
 func (i ConsulInstance) id() string { return cmp.Or(i.ID, i.Service) }
@@ -175,6 +200,13 @@ func (c *Consul) Register(ctx context.Context, i ConsulInstance) error {
 		Node: i.node(), Address: cmp.Or(i.NodeAddress, "192.0.2.1"),
 		Service: api.AgentService{ID: i.id(), Service: i.Service, Address: i.Address, Port: i.Port, Tags: i.Tags},
 		Check:   check{CheckID: "service:" + i.id(), Name: "health", ServiceID: i.id(), Status: cmp.Or(i.Status, api.HealthPassing)},
+	}
+	if len(i.Ports) > 0 {
+		ports, err := json.Marshal(i.Ports)
+		if err != nil {
+			return err
+		}
+		registration.Service.Meta = map[string]string{portsMeta: string(ports)}
 	}
 	_, err := c.Client.Raw().Write("/v1/catalog/register", registration, nil, new(api.WriteOptions).WithContext(ctx))
 	return err

@@ -26,16 +26,52 @@ import (
 // instances with addresses and ports.
 
 const (
-	instancePortName = "default"
+	defaultPortName = "default"
+	// udpSuffix keeps the names of a TCP and a UDP port apart.
+	udpSuffix = "-udp"
 	// maxSliceEndpoints is the API server's limit.
 	maxSliceEndpoints = 1000
 )
 
-// Instance is one registered process, as its source gives it.
+// Instance is one port of a registered process, as its source gives it.
 type Instance struct {
 	Address string
 	Port    int
 	Ready   bool
+	// PortName is "" for a source that doesn't name ports.
+	PortName string
+	UDP      bool
+}
+
+// portID identifies one port of the Service.
+type portID struct {
+	name     string
+	protocol corev1.Protocol
+}
+
+func (i Instance) portID() portID {
+	name := cmp.Or(ServiceName(i.PortName), defaultPortName)
+	if i.UDP {
+		return portID{meta.FitName(name + udpSuffix), corev1.ProtocolUDP}
+	}
+	return portID{name, corev1.ProtocolTCP}
+}
+
+// PublishedInstances returns the instances that PlanInstances has put into slices.
+func PublishedInstances(published []*discoveryv1.EndpointSlice) (instances []Instance) {
+	for _, slice := range published {
+		for _, port := range slice.Ports {
+			instance := Instance{Port: int(ptr.Deref(port.Port, 0)), PortName: ptr.Deref(port.Name, ""), UDP: ptr.Deref(port.Protocol, "") == corev1.ProtocolUDP}
+			if instance.UDP {
+				instance.PortName = strings.TrimSuffix(instance.PortName, udpSuffix)
+			}
+			for _, endpoint := range slice.Endpoints {
+				instance.Address, instance.Ready = endpoint.Addresses[0], meta.IsReady(endpoint)
+				instances = append(instances, instance)
+			}
+		}
+	}
+	return instances
 }
 
 var illegalInName = regexp.MustCompile(`[^a-z0-9-]`)
@@ -57,21 +93,23 @@ func Unnameable(registered string) Plan {
 }
 
 // PlanInstances plans a ClusterIP Service with the instances as its endpoints. existing holds the
-// key's present Services, so that the plan can keep their port and ClusterIPs.
+// key's present Services, so that the plan can keep their ports and ClusterIPs.
 func PlanInstances(objectMeta metav1.ObjectMeta, instances []Instance, existing []*corev1.Service) Plan {
 	var current corev1.ServiceSpec
 	if svc := meta.FindService(existing, Key{Namespace: objectMeta.Namespace, Name: objectMeta.Name}); svc != nil {
 		current = svc.Spec
 	}
 	usable, problems := usableEndpoints(instances)
-	port := choosePort(instances, usable, current)
+	ports, portProblems := choosePorts(instances, usable, current.Ports)
+	problems = append(problems, portProblems...)
+	maps.DeleteFunc(usable, func(e portEndpoint, _ bool) bool { return !slices.ContainsFunc(ports, e.is) })
 	// Keep an ExternalName Service if no instance has a usable IP address, because an alias also
 	// works for instances with host names.
-	if port == 0 || len(usable) == 0 && current.Type == corev1.ServiceTypeExternalName {
+	if len(ports) == 0 || len(usable) == 0 && current.Type == corev1.ServiceTypeExternalName {
 		return Plan{Verdict: Skip, Problems: problems}
 	}
 	svc := &corev1.Service{ObjectMeta: objectMeta, Spec: corev1.ServiceSpec{
-		Ports:      []corev1.ServicePort{{Name: instancePortName, Port: port}},
+		Ports:      ports,
 		IPFamilies: chooseFamilies(usable, current),
 	}}
 	return Plan{
@@ -81,8 +119,14 @@ func PlanInstances(objectMeta metav1.ObjectMeta, instances []Instance, existing 
 	}
 }
 
-// endpointSet maps each address and port to whether it is ready.
-type endpointSet map[netip.AddrPort]bool
+// portEndpoint is an address and port that serves one port of the Service.
+type portEndpoint struct {
+	portID
+	netip.AddrPort
+}
+
+// endpointSet maps each endpoint to whether it is ready.
+type endpointSet map[portEndpoint]bool
 
 func usableEndpoints(instances []Instance) (endpointSet, []meta.Problem) {
 	usable := endpointSet{}
@@ -94,7 +138,7 @@ func usableEndpoints(instances []Instance) (endpointSet, []meta.Problem) {
 		case !instance.hasPort():
 			badPorts = append(badPorts, addr.String())
 		default:
-			endpoint := netip.AddrPortFrom(addr, uint16(instance.Port))
+			endpoint := portEndpoint{instance.portID(), netip.AddrPortFrom(addr, uint16(instance.Port))}
 			usable[endpoint] = usable[endpoint] || instance.Ready
 		}
 	}
@@ -112,29 +156,64 @@ func usableEndpoints(instances []Instance) (endpointSet, []meta.Problem) {
 
 func (i Instance) hasPort() bool { return len(validation.IsValidPortNum(i.Port)) == 0 }
 
-// choosePort keeps the Service's present port while any instance uses it. Otherwise it returns the
-// most common port, or the lowest of several that are equally common.
-func choosePort(instances []Instance, usable endpointSet, current corev1.ServiceSpec) int32 {
-	var present int32
-	if len(current.Ports) > 0 {
-		present = current.Ports[0].Port
-	}
-	counts := map[int32]int{}
+// choosePorts returns one port of the Service for each port name and protocol of the instances. If
+// no instance has a port, the Service keeps those that it has.
+func choosePorts(instances []Instance, usable endpointSet, current []corev1.ServicePort) (ports []corev1.ServicePort, problems []meta.Problem) {
+	counts := map[portID]map[int32]int{}
 	for _, instance := range instances {
-		if instance.hasPort() {
-			counts[int32(instance.Port)] = 0
+		if id := instance.portID(); instance.hasPort() {
+			if counts[id] == nil {
+				counts[id] = map[int32]int{}
+			}
+			counts[id][int32(instance.Port)] = 0
 		}
 	}
-	if _, used := counts[present]; used || len(counts) == 0 {
-		return present
-	}
 	for endpoint := range usable {
-		counts[int32(endpoint.Port())]++
+		counts[endpoint.portID][int32(endpoint.Port())]++
 	}
-	return slices.MaxFunc(slices.Collect(maps.Keys(counts)), func(a, b int32) int {
-		return cmp.Or(cmp.Compare(counts[a], counts[b]), cmp.Compare(b, a))
-	})
+	var kept []corev1.ServicePort
+	for _, port := range current {
+		port = corev1.ServicePort{Name: cmp.Or(port.Name, defaultPortName), Protocol: cmp.Or(port.Protocol, corev1.ProtocolTCP), Port: port.Port}
+		id := portID{port.Name, port.Protocol}
+		// A port keeps the number that clients know while any instance uses that number.
+		if _, used := counts[id][port.Port]; used {
+			ports = append(ports, port)
+		}
+		kept = append(kept, port)
+	}
+	if len(counts) == 0 {
+		return kept, nil
+	}
+	for _, id := range slices.SortedFunc(maps.Keys(counts), func(a, b portID) int {
+		return cmp.Or(cmp.Compare(a.name, b.name), cmp.Compare(a.protocol, b.protocol))
+	}) {
+		if slices.ContainsFunc(ports, id.is) {
+			continue
+		}
+		// Any other port gets its most common number, or the lowest of several that are equally
+		// common. Kubernetes allows each name only once, and each number once for a protocol.
+		numbers := counts[id]
+		for _, port := range ports {
+			if port.Name == id.name {
+				clear(numbers)
+			} else if port.Protocol == id.protocol {
+				delete(numbers, port.Port)
+			}
+		}
+		if len(numbers) == 0 {
+			problems = append(problems, meta.Problemf(meta.ReasonAddressDropped,
+				"left out the %s port %q, as another port has its name or number; give each port one name on all instances", id.protocol, id.name))
+			continue
+		}
+		ports = append(ports, corev1.ServicePort{Name: id.name, Protocol: id.protocol, Port: slices.MaxFunc(slices.Collect(maps.Keys(numbers)), func(a, b int32) int {
+			return cmp.Or(cmp.Compare(numbers[a], numbers[b]), cmp.Compare(b, a))
+		})})
+	}
+	slices.SortFunc(ports, func(a, b corev1.ServicePort) int { return cmp.Compare(a.Name, b.Name) })
+	return ports, problems
 }
+
+func (id portID) is(port corev1.ServicePort) bool { return id == portID{port.Name, port.Protocol} }
 
 // chooseFamilies never removes a family, because the Service would lose that family's ClusterIP.
 func chooseFamilies(usable endpointSet, current corev1.ServiceSpec) []corev1.IPFamily {
@@ -171,16 +250,17 @@ func (t endpointSet) unsupportedFamily(current corev1.ServiceSpec) []meta.Proble
 		"left out %s, as this cluster has only %s Services; register an address of that family", kube.Sample(outside), current.IPFamilies[0])}
 }
 
-// slices returns at least one slice for each IP family and port number, since a slice has one
-// family and one number for each port name.
+// slices returns at least one slice for each IP family, port name and port number, since a slice
+// has one family and one number for each port name.
 func (t endpointSet) slices() []meta.DesiredSlice {
 	type kind struct {
 		family discoveryv1.AddressType
-		port   uint16
+		portID
+		port uint16
 	}
 	groups := map[kind][]discoveryv1.Endpoint{}
-	for _, endpoint := range slices.SortedFunc(maps.Keys(t), netip.AddrPort.Compare) {
-		k, ready := kind{meta.AddressTypeOf(endpoint.Addr()), endpoint.Port()}, t[endpoint]
+	for _, endpoint := range slices.SortedFunc(maps.Keys(t), func(a, b portEndpoint) int { return a.Compare(b.AddrPort) }) {
+		k, ready := kind{meta.AddressTypeOf(endpoint.Addr()), endpoint.portID, endpoint.Port()}, t[endpoint]
 		groups[k] = append(groups[k], discoveryv1.Endpoint{
 			Addresses:  []string{endpoint.Addr().String()},
 			Conditions: discoveryv1.EndpointConditions{Ready: &ready, Serving: &ready},
@@ -188,10 +268,15 @@ func (t endpointSet) slices() []meta.DesiredSlice {
 	}
 	var all []meta.DesiredSlice
 	for k, endpoints := range groups {
+		// The ID decides the slice's name, so that of the default port must stay the number alone.
+		id := strconv.Itoa(int(k.port)) + "/"
+		if k.name != defaultPortName {
+			id = k.name + "/" + id
+		}
 		all = append(all, split(meta.DesiredSlice{
-			ID:          strconv.Itoa(int(k.port)) + "/",
+			ID:          id,
 			AddressType: k.family,
-			Ports:       []discoveryv1.EndpointPort{{Name: ptr.To(instancePortName), Port: ptr.To(int32(k.port))}},
+			Ports:       []discoveryv1.EndpointPort{{Name: ptr.To(k.name), Protocol: ptr.To(k.protocol), Port: ptr.To(int32(k.port))}},
 			Endpoints:   endpoints,
 		}, 0)...)
 	}

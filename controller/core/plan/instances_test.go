@@ -56,7 +56,7 @@ func placement(plan Plan) (slice map[string]string, ready map[string]bool) {
 
 func TestPlanInstances(t *testing.T) {
 	const v4, v6, single, dual = corev1.IPv4Protocol, corev1.IPv6Protocol, corev1.IPFamilyPolicySingleStack, corev1.IPFamilyPolicyPreferDualStack
-	mixedPorts := []Instance{{"10.0.0.1", 80, true}, {"10.0.0.2", 90, true}, {"10.0.0.3", 90, false}}
+	mixedPorts := []Instance{{Address: "10.0.0.1", Port: 80, Ready: true}, {Address: "10.0.0.2", Port: 90, Ready: true}, {Address: "10.0.0.3", Port: 90, Ready: false}}
 	alias := []*corev1.Service{{ObjectMeta: instanceMeta, Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName}}}
 	const mixed = "map[10.0.0.1:80:true 10.0.0.2:90:true 10.0.0.3:90:false]"
 	for name, test := range map[string]struct {
@@ -69,16 +69,16 @@ func TestPlanInstances(t *testing.T) {
 		"unused port moves":            {mixedPorts, presentService(70, single, v4), "90 [IPv4] " + mixed, ""},
 		"a tie takes the lowest":       {mixedPorts[:2], nil, "80 [IPv4] map[10.0.0.1:80:true 10.0.0.2:90:true]", ""},
 		"no instance":                  {nil, presentService(80, single, v4), "80 [IPv4] map[]", ""},
-		"one target twice":             {[]Instance{{"10.0.0.1", 80, true}, {"::ffff:10.0.0.1", 80, false}}, nil, "80 [IPv4] map[10.0.0.1:80:true]", ""},
-		"IPv6 alone":                   {[]Instance{{"FD00:0::1", 80, true}}, nil, "80 [IPv6] map[[fd00::1]:80:true]", ""},
-		"family is kept":               {[]Instance{{"fd00::1", 80, true}}, presentService(80, single, v4), "80 [IPv4 IPv6] map[[fd00::1]:80:true]", ""},
+		"one target twice":             {[]Instance{{Address: "10.0.0.1", Port: 80, Ready: true}, {Address: "::ffff:10.0.0.1", Port: 80, Ready: false}}, nil, "80 [IPv4] map[10.0.0.1:80:true]", ""},
+		"IPv6 alone":                   {[]Instance{{Address: "FD00:0::1", Port: 80, Ready: true}}, nil, "80 [IPv6] map[[fd00::1]:80:true]", ""},
+		"family is kept":               {[]Instance{{Address: "fd00::1", Port: 80, Ready: true}}, presentService(80, single, v4), "80 [IPv4 IPv6] map[[fd00::1]:80:true]", ""},
 		"second family is kept":        {mixedPorts[:1], presentService(80, dual, v4, v6), "80 [IPv4 IPv6] map[10.0.0.1:80:true]", ""},
-		"family the cluster lacks":     {[]Instance{{"fd00::1", 80, true}}, presentService(80, dual, v4), "80 [IPv4 IPv6] map[[fd00::1]:80:true]", "only IPv4"},
-		"host name":                    {[]Instance{{"db.example", 80, true}}, nil, "80 [] map[]", "db.example"},
-		"an alias to host names stays": {[]Instance{{"db.example", 80, true}}, alias, "hold", "db.example"},
+		"family the cluster lacks":     {[]Instance{{Address: "fd00::1", Port: 80, Ready: true}}, presentService(80, dual, v4), "80 [IPv4 IPv6] map[[fd00::1]:80:true]", "only IPv4"},
+		"host name":                    {[]Instance{{Address: "db.example", Port: 80, Ready: true}}, nil, "80 [] map[]", "db.example"},
+		"an alias to host names stays": {[]Instance{{Address: "db.example", Port: 80, Ready: true}}, alias, "hold", "db.example"},
 		"an alias to addresses goes":   {mixedPorts[:1], alias, "80 [IPv4] map[10.0.0.1:80:true]", ""},
-		"no port on one":               {[]Instance{{"10.0.0.1", 80, true}, {"10.0.0.2", 0, true}}, nil, "80 [IPv4] map[10.0.0.1:80:true]", "10.0.0.2"},
-		"no port at all":               {[]Instance{{"10.0.0.1", 65536, true}}, nil, "hold", "port"},
+		"no port on one":               {[]Instance{{Address: "10.0.0.1", Port: 80, Ready: true}, {Address: "10.0.0.2", Port: 0, Ready: true}}, nil, "80 [IPv4] map[10.0.0.1:80:true]", "10.0.0.2"},
+		"no port at all":               {[]Instance{{Address: "10.0.0.1", Port: 65536, Ready: true}}, nil, "hold", "port"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			plan, got := PlanInstances(instanceMeta, test.instances, test.existing), "hold"
@@ -100,9 +100,11 @@ func TestPlanInstances(t *testing.T) {
 func TestPlanInstancesIgnoresOrderAndSettles(t *testing.T) {
 	instance := rapid.Custom(func(t *rapid.T) Instance {
 		return Instance{
-			Address: rapid.SampledFrom([]string{"10.0.0.1", "10.0.0.2", "fd00::1", "127.0.0.1", "host"}).Draw(t, "address"),
-			Port:    rapid.IntRange(1, 3).Draw(t, "port"),
-			Ready:   rapid.Bool().Draw(t, "ready"),
+			Address:  rapid.SampledFrom([]string{"10.0.0.1", "10.0.0.2", "fd00::1", "127.0.0.1", "host"}).Draw(t, "address"),
+			Port:     rapid.IntRange(1, 3).Draw(t, "port"),
+			Ready:    rapid.Bool().Draw(t, "ready"),
+			PortName: rapid.SampledFrom([]string{"", "", "http", "HTTP", "http-udp"}).Draw(t, "name"),
+			UDP:      rapid.Bool().Draw(t, "udp"),
 		}
 	})
 	rapid.Check(t, func(t *rapid.T) {
@@ -112,13 +114,22 @@ func TestPlanInstancesIgnoresOrderAndSettles(t *testing.T) {
 		if diff := cmp.Diff(plan, again); diff != "" {
 			t.Fatal(diff)
 		}
+		seen := map[string]bool{}
+		for _, port := range plan.Services[0].Service.Spec.Ports {
+			for _, key := range []string{port.Name, fmt.Sprint(port.Protocol, port.Port)} {
+				if seen[key] {
+					t.Fatalf("two ports have %s", key)
+				}
+				seen[key] = true
+			}
+		}
 	})
 }
 
 func TestManyInstancesKeepTheirSlices(t *testing.T) {
 	var instances []Instance
 	for addr := netip.MustParseAddr("10.0.0.1"); len(instances) < 2500; addr = addr.Next() {
-		instances = append(instances, Instance{addr.String(), 80, true})
+		instances = append(instances, Instance{Address: addr.String(), Port: 80, Ready: true})
 	}
 	plan := PlanInstances(instanceMeta, instances, nil)
 	for _, slice := range plan.Services[0].Slices {

@@ -1,0 +1,111 @@
+package consul
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/consul/api"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/svcbridge/svcbridge/controller/core/plan"
+)
+
+// service is the cached state of one listed service. It is immutable: an update replaces it.
+type service struct {
+	// read is true once the instances have been read. In externalname mode they never are.
+	read bool
+	// instances has one element for each port of each instance, sorted.
+	instances []plan.Instance
+	// proxies is true if sidecar proxies were left out of instances.
+	proxies bool
+	// excluded is true if the service has instances and --consul-filter matches none of them.
+	excluded bool
+	// aclFiltered is true if Consul says that the token's ACLs hide some instances.
+	aclFiltered bool
+	// nodes maps the name of each node that instances run on to their endpoints.
+	nodes map[string][]endpoint
+	// absences is set only if aclFiltered is.
+	absences absences
+	// failure says why the latest read failed. badFilter is true if --consul-filter is the cause.
+	failure   string
+	badFilter bool
+}
+
+func newService(entries []*api.ServiceEntry, aclFiltered bool) *service {
+	svc := &service{read: true, aclFiltered: aclFiltered, nodes: map[string][]endpoint{}}
+	entries = slices.DeleteFunc(entries, func(entry *api.ServiceEntry) bool { return entry == nil || entry.Service == nil || entry.Node == nil })
+	defaultName := defaultPortName(entries)
+	for _, entry := range entries {
+		if entry.Service.Kind == api.ServiceKindConnectProxy {
+			svc.proxies = true
+			continue
+		}
+		for _, instance := range instancesOf(entry, defaultName) {
+			svc.instances = append(svc.instances, instance)
+			svc.nodes[entry.Node.Node] = append(svc.nodes[entry.Node.Node], endpointOf(instance))
+		}
+	}
+	slices.SortStableFunc(svc.instances, func(a, b plan.Instance) int {
+		return cmp.Or(cmp.Compare(a.Address, b.Address), cmp.Compare(a.Port, b.Port))
+	})
+	return svc
+}
+
+// defaultPortName returns the name that instances with named ports give to their default port, or
+// "". The port of an instance without named ports gets that name too, so that during a move to
+// named ports all instances serve the same port of the Service.
+func defaultPortName(entries []*api.ServiceEntry) (name string) {
+	for _, entry := range entries {
+		for _, port := range entry.Service.Ports {
+			if port.Default && (name == "" || port.Name < name) {
+				name = port.Name
+			}
+		}
+	}
+	return name
+}
+
+// instancesOf returns a plan.Instance for each port and protocol of one Consul instance.
+func instancesOf(entry *api.ServiceEntry, defaultName string) (instances []plan.Instance) {
+	ports := entry.Service.Ports
+	if len(ports) == 0 {
+		ports = api.ServicePorts{{Name: defaultName, Port: entry.Service.Port}}
+	}
+	tagged := func(tag string) bool {
+		return slices.ContainsFunc(entry.Service.Tags, func(t string) bool { return strings.EqualFold(strings.TrimSpace(t), tag) })
+	}
+	// entry.Checks includes the checks of the instance's node.
+	status := entry.Checks.AggregatedStatus()
+	for _, port := range ports {
+		instance := plan.Instance{
+			Address: cmp.Or(entry.Service.Address, entry.Node.Address), Port: port.Port, PortName: port.Name,
+			Ready: status == api.HealthPassing || status == api.HealthWarning,
+		}
+		if tagged("tcp") || !tagged("udp") {
+			instances = append(instances, instance)
+		}
+		if instance.UDP = tagged("udp"); instance.UDP {
+			instances = append(instances, instance)
+		}
+	}
+	return instances
+}
+
+// equal compares what Consul has said in two answers.
+func (s *service) equal(other *service) bool {
+	return s.read == other.read && s.proxies == other.proxies && s.excluded == other.excluded && s.aclFiltered == other.aclFiltered &&
+		s.failure == other.failure && slices.Equal(s.instances, other.instances)
+}
+
+// showsNothing reports whether Consul's answer had no instance of any kind.
+func (s *service) showsNothing() bool { return len(s.instances) == 0 && !s.proxies && !s.excluded }
+
+func (s *service) runsOn(nodes sets.Set[string]) bool {
+	for node := range s.nodes {
+		if nodes.Has(node) {
+			return true
+		}
+	}
+	return false
+}

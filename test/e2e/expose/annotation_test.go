@@ -203,7 +203,7 @@ func TestSkupperAnnotations(t *testing.T) {
 	s.deployment("api", "expose=tcp")
 	s.pod("web", 0, "10.1.0.1")
 	s.start("--expose-skupper")
-	s.await(s.routes(s.east, "web", "8080>10.1.0.1:8080"), s.hasEntry("api", `"ports":[8080,9090]`))
+	s.await(s.routes(s.east, "web", "8080>10.1.0.1:8080", "9090>10.1.0.1:9090"), s.hasEntry("api", `"ports":[8080,9090]`))
 }
 
 func TestCheckKnowsTheRole(t *testing.T) {

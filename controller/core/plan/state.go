@@ -8,7 +8,7 @@ import (
 
 // The loop reports problems with these reasons.
 const (
-	reasonRemovalHeld = "RemovalHeld"
+	ReasonRemovalHeld = "RemovalHeld"
 	ReasonForbidden   = "Forbidden"
 	// ReasonInvalid is for input that a planner can't use.
 	ReasonInvalid = "Invalid"
@@ -22,9 +22,9 @@ func HeldProblem(source, kept string, replaced bool, until time.Time) meta.Probl
 		ends = "until " + until.UTC().Format(time.RFC3339) + " or `svcbridge prune --held`"
 	}
 	if replaced {
-		return meta.Problemf(reasonRemovalHeld, "the identity of %s has changed: it is now another cluster, which lacks the source, so %s is kept %s; point its kubeconfig back, or accept the new cluster with `svcbridge prune --held --yes`", source, kept, ends)
+		return meta.Problemf(ReasonRemovalHeld, "the identity of %s has changed: it is now another cluster, which lacks the source, so %s is kept %s; point its kubeconfig back, or accept the new cluster with `svcbridge prune --held --yes`", source, kept, ends)
 	}
-	return meta.Problemf(reasonRemovalHeld, "most or all Services of %s went missing at once, so %s is kept %s; check the source and the selector", source, kept, ends)
+	return meta.Problemf(ReasonRemovalHeld, "most or all Services of %s went missing at once, so %s is kept %s; check the source and the selector", source, kept, ends)
 }
 
 // State sums up how a Service is doing.

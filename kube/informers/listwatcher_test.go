@@ -353,3 +353,17 @@ func TestHealthyMeansThatTheCacheIsRecent(t *testing.T) {
 		})
 	}
 }
+
+// No watch is open during this restore, so none breaks.
+func TestARestoreBetweenTwoWatchesIsFound(t *testing.T) {
+	inSync(t, 0, func(_ *testing.T, f *fixture) {
+		backup := f.version()
+		f.set("cm0", "undone")
+		f.setFaults(faults{delay: 2 * time.Second})
+		for f.openWatches.Load() > 0 {
+			elapse(100 * time.Millisecond)
+		}
+		f.restore(backup)
+		f.expectInSyncAfter(time.Minute)
+	})
+}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -35,6 +36,8 @@ type scriptedServer[T kube.Object, List runtime.Object] struct {
 	restarts int
 	faults   faults
 	lists    int
+	// openWatches counts the watches that have not ended.
+	openWatches atomic.Int32
 	// wake is closed and replaced on each change.
 	wake chan struct{}
 }
@@ -234,7 +237,9 @@ func (s *scriptedServer[T, List]) Watch(ctx context.Context, opts metav1.ListOpt
 		case <-stream.StopChan():
 		}
 	}
+	s.openWatches.Add(1)
 	go func() {
+		defer s.openWatches.Add(-1)
 		defer close(events)
 		if tooOld {
 			send(watch.Error, &apierrors.NewResourceExpired("too old resource version").ErrStatus)

@@ -31,9 +31,9 @@ const (
 	// minWatchLength is how long a watch must last to count as working. A server that can't
 	// resume first accepts the watch, and then sends its refusal as an event.
 	minWatchLength = 300 * time.Millisecond
-	// maxGap is the longest gap between two watches that needs no audit. It is too short for
-	// the server to restart with other data.
-	maxGap = 3 * time.Second
+	// maxGap is the time between two watches from which on an audit is needed. No
+	// watch breaks if the server is restored in that gap, and etcd restarts in seconds.
+	maxGap = time.Second
 )
 
 var (
@@ -128,7 +128,7 @@ func (w *watcher[T]) watchUntilInterrupted(ctx context.Context, resumed bool) er
 		complete, err = w.request(ctx, func() error {
 			if first && resumed {
 				w.interrupted()
-			} else if time.Since(complete) > maxGap {
+			} else if time.Since(complete) >= maxGap {
 				return errInterrupted
 			}
 			if first {

@@ -61,7 +61,7 @@ func (w *world) hardToNotice() []fault {
 		{name: "local etcd restored", weight: 1, slow: true, inject: func() { w.restore(w.west) }},
 		// The daemon runs the plugin again when it renews a watch, which is within 25 s.
 		{name: "credential plugin hangs", weight: 1, slow: true, takesEffect: 25 * time.Second, inject: w.plugin.Hang},
-		// The daemon audits its caches after a gap of over 3 s between two watches.
+		// The daemon audits its caches after a gap of 1 s or more between two watches.
 		{name: "daemon paused", weight: 1, takesEffect: 4 * time.Second, inject: w.pause},
 		{name: "later page expired", weight: 1, takesEffect: 2 * time.Second, inject: w.expirePages},
 		{name: "events lost", weight: 1, takesEffect: time.Second, inject: w.loseEvents},

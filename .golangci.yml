@@ -8,6 +8,7 @@ linters:
   enable:
     - bodyclose
     - copyloopvar
+    - depguard
     - durationcheck
     - errorlint
     - gocognit
@@ -22,6 +23,147 @@ linters:
     - usestdlibvars
     - wastedassign
   settings:
+    # The direction of imports, as in docs/architecture.md. Each rule denies this
+    # module except what it allows; a final $ leaves out the sub-packages. No rule
+    # allows a controller, so only main imports one.
+    depguard:
+      rules:
+        base:
+          list-mode: lax
+          files:
+            - "!$test"
+            - "${config-path}/metrics/*.go"
+            - "${config-path}/registry/*.go"
+            - "${config-path}/manifests/*.go"
+            - "${config-path}/controller/core/guard/*.go"
+          deny: &module
+            - pkg: github.com/svcbridge/svcbridge
+              desc: it goes against the direction of imports in docs/architecture.md
+        kube-and-queue:
+          list-mode: lax
+          files:
+            - "!$test"
+            - "${config-path}/kube/*.go"
+            - "${config-path}/queue/*.go"
+          deny: *module
+          allow:
+            - github.com/svcbridge/svcbridge/metrics
+        meta:
+          list-mode: lax
+          files:
+            - "!$test"
+            - "${config-path}/kube/meta/*.go"
+          deny: *module
+          allow:
+            - github.com/svcbridge/svcbridge/kube$
+        informers:
+          list-mode: lax
+          files:
+            - "!$test"
+            - "${config-path}/kube/informers/*.go"
+          deny: *module
+          allow:
+            - github.com/svcbridge/svcbridge/kube$
+            - github.com/svcbridge/svcbridge/kube/meta
+            - github.com/svcbridge/svcbridge/metrics
+        writer:
+          list-mode: lax
+          files:
+            - "!$test"
+            - "${config-path}/kube/writer/*.go"
+          deny: *module
+          allow:
+            - github.com/svcbridge/svcbridge/kube$
+            - github.com/svcbridge/svcbridge/kube/informers
+            - github.com/svcbridge/svcbridge/kube/meta
+            - github.com/svcbridge/svcbridge/metrics
+            - github.com/svcbridge/svcbridge/queue
+        remotes:
+          list-mode: lax
+          files:
+            - "!$test"
+            - "${config-path}/kube/remotes/*.go"
+          deny: *module
+          allow:
+            - github.com/svcbridge/svcbridge/kube$
+            - github.com/svcbridge/svcbridge/kube/informers
+            - github.com/svcbridge/svcbridge/kube/meta
+            - github.com/svcbridge/svcbridge/metrics
+        plan:
+          list-mode: lax
+          files:
+            - "!$test"
+            - "${config-path}/controller/core/plan/*.go"
+          deny: *module
+          allow:
+            - github.com/svcbridge/svcbridge/kube
+        core:
+          list-mode: lax
+          files:
+            - "!$test"
+            - "${config-path}/controller/core/**"
+            - "!${config-path}/controller/core/guard/*.go"
+            - "!${config-path}/controller/core/plan/*.go"
+          deny: *module
+          allow:
+            - github.com/svcbridge/svcbridge/controller/core/plan
+            - github.com/svcbridge/svcbridge/kube
+            - github.com/svcbridge/svcbridge/metrics
+            - github.com/svcbridge/svcbridge/queue
+        loop:
+          list-mode: lax
+          files:
+            - "!$test"
+            - "${config-path}/controller/*.go"
+          deny: *module
+          allow:
+            - github.com/svcbridge/svcbridge/controller/core/
+            - github.com/svcbridge/svcbridge/kube
+            - github.com/svcbridge/svcbridge/metrics
+            - github.com/svcbridge/svcbridge/queue
+        controllers:
+          list-mode: lax
+          files:
+            - "!$test"
+            - "${config-path}/controller/*/**"
+            - "!${config-path}/controller/core/**"
+            - "!${config-path}/controller/expose/**"
+          deny: *module
+          allow:
+            - github.com/svcbridge/svcbridge/controller$
+            - github.com/svcbridge/svcbridge/controller/core/
+            - github.com/svcbridge/svcbridge/kube
+            - github.com/svcbridge/svcbridge/metrics
+            - github.com/svcbridge/svcbridge/queue
+            - github.com/svcbridge/svcbridge/registry
+        expose:
+          list-mode: lax
+          files:
+            - "!$test"
+            - "${config-path}/controller/expose/**"
+          deny: *module
+          allow:
+            - github.com/svcbridge/svcbridge/controller$
+            - github.com/svcbridge/svcbridge/controller/core/
+            - github.com/svcbridge/svcbridge/controller/expose/
+            - github.com/svcbridge/svcbridge/kube
+            - github.com/svcbridge/svcbridge/metrics
+            - github.com/svcbridge/svcbridge/queue
+        cli:
+          list-mode: lax
+          files:
+            - "!$test"
+            - "${config-path}/cli/**"
+          deny: *module
+          allow:
+            - github.com/svcbridge/svcbridge/cli
+            - github.com/svcbridge/svcbridge/controller$
+            - github.com/svcbridge/svcbridge/controller/core/
+            - github.com/svcbridge/svcbridge/kube
+            - github.com/svcbridge/svcbridge/manifests
+            - github.com/svcbridge/svcbridge/metrics
+            - github.com/svcbridge/svcbridge/queue
+            - github.com/svcbridge/svcbridge/registry
     errcheck:
       exclude-functions:
         - fmt.Fprint

@@ -1,0 +1,62 @@
+package plan
+
+import (
+	"net/netip"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+func TestImportSpecLeavesOutWhatBelongsToTheSourcesCluster(t *testing.T) {
+	ports := []corev1.ServicePort{{Port: 80}}
+	for _, c := range []struct{ source, want corev1.ServiceSpec }{
+		{
+			corev1.ServiceSpec{
+				Type: corev1.ServiceTypeLoadBalancer, Ports: ports, ClusterIP: "10.96.0.9", Selector: map[string]string{"app": "web"},
+				InternalTrafficPolicy: new(corev1.ServiceInternalTrafficPolicyLocal),
+			},
+			corev1.ServiceSpec{Type: corev1.ServiceTypeClusterIP, Ports: ports},
+		},
+		{corev1.ServiceSpec{ClusterIP: "None"}, corev1.ServiceSpec{Type: corev1.ServiceTypeClusterIP, ClusterIP: "None"}},
+		{
+			corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: "db.example"},
+			corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: "db.example"},
+		},
+	} {
+		if got := ImportSpec(&corev1.Service{Spec: c.source}); !reflect.DeepEqual(got, c.want) {
+			t.Errorf("got %+v, want %+v", got, c.want)
+		}
+	}
+}
+
+func TestCopySlicesDropsAndReportsAddressesOutsideTheAllowedRanges(t *testing.T) {
+	from := []*discoveryv1.EndpointSlice{{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web-1"},
+		Endpoints:  []discoveryv1.Endpoint{{Addresses: []string{"10.1.0.1"}}, {Addresses: []string{"10.2.0.1"}}},
+	}}
+	if copies, problems := CopySlices("east", from, nil); copies[0].ID != "east/shop/web-1" || len(copies[0].Endpoints) != 2 || problems != nil {
+		t.Errorf("without ranges, got %v and %v", copies, problems)
+	}
+	copies, problems := CopySlices("east", from, []netip.Prefix{netip.MustParsePrefix("10.1.0.0/16")})
+	if !reflect.DeepEqual(copies[0].Endpoints, from[0].Endpoints[:1]) || len(problems) != 1 || !strings.Contains(problems[0].Message, "10.2.0.1") {
+		t.Errorf("with a range, got %v and %v", copies, problems)
+	}
+}
+
+func TestAHeldProblemSaysWhyAndUntilWhen(t *testing.T) {
+	end := time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)
+	for want, message := range map[string]string{
+		"went missing at once, so it is kept until 2030-01-02T03:04:05Z or": HeldProblem("east", "it", false, end).Message,
+		"is kept until `svcbridge prune --held`":                            HeldProblem("east", "it", false, time.Time{}).Message,
+		"the identity of east has changed":                                  HeldProblem("east", "it", true, end).Message,
+	} {
+		if !strings.Contains(message, want) {
+			t.Errorf("%q lacks %q", message, want)
+		}
+	}
+}

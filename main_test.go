@@ -33,6 +33,9 @@ func TestFlagReferenceIsCurrent(t *testing.T) {
 
 // Templates call methods by name, so the linker would have to keep them all.
 func TestDaemonUsesNoTemplates(t *testing.T) {
+	if testing.Short() {
+		t.Skip("-short starts no program")
+	}
 	imports, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "-f", "{{if and .Module .Module.Main}}{{.ImportPath}}: {{.Imports}}{{end}}", ".").Output()
 	if err != nil || !strings.Contains(string(imports), "svcbridge/kube: ") {
 		t.Fatalf("can't list the imports: %v", err)

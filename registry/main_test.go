@@ -39,6 +39,14 @@ func TestMain(m *testing.M) {
 	if err := flag.Set("test.parallel", "32"); err != nil {
 		log.Fatal(err)
 	}
+	if flag.Parse(); testing.Short() {
+		// The examples need the server too, and can't skip themselves.
+		if err := flag.Set("test.skip", "^Example"); err != nil {
+			log.Fatal(err)
+		}
+		m.Run()
+		return
+	}
 	var err error
 	if cluster, err = lab.StartCluster(context.Background(), lab.ClusterOptions{}); err != nil {
 		log.Fatal(err)
@@ -64,6 +72,7 @@ type site struct {
 }
 
 func newSite(t *testing.T) *site {
+	lab.SkipIfShort(t)
 	name := lab.Must(createNamespace(t.Context(), metav1.ObjectMeta{GenerateName: "registry-"}))(t).Name
 	return &site{lab.Must(registry.New(config, name))(t), t, name, cluster.Client.CoordinationV1().Leases(name)}
 }

@@ -27,6 +27,7 @@ var (
 )
 
 func TestCommandsAndFlags(t *testing.T) {
+	lab.SkipIfShort(t)
 	t.Parallel()
 	var facts []string
 	for _, command := range commandLine.FindAllStringSubmatch(lab.Svcbridge(t, "--help").Stdout, -1) {
@@ -53,6 +54,7 @@ const badValue = "%bad value%"
 // Each recorded flag has a variable. Wherever a bad value in the flag changes
 // what a command says, the same value in the variable must change it too.
 func TestEveryFlagHasItsVariable(t *testing.T) {
+	lab.SkipIfShort(t)
 	t.Parallel()
 	flags := map[string][]string{}
 	for _, fact := range Read(t, "testdata/commands.txt") {
@@ -127,6 +129,7 @@ func refusingCluster(t *testing.T) string {
 }
 
 func TestExitCodes(t *testing.T) {
+	lab.SkipIfShort(t)
 	t.Parallel()
 	status := func(healthy bool, state string) string {
 		return "--url=" + serve(t, http.StatusOK, fmt.Sprintf(`{"version": "1", "instance": "default", "leader": true,
@@ -155,6 +158,7 @@ func TestExitCodes(t *testing.T) {
 
 // Each case sets variables without which no request of that form would arrive.
 func TestConsulVariables(t *testing.T) {
+	lab.SkipIfShort(t)
 	t.Parallel()
 	var last atomic.Pointer[http.Request]
 	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -25,6 +25,7 @@ import (
 // These tests look at values and at the shapes of types, in whichever package
 // of the binary they are. Moving or renaming an identifier doesn't affect them.
 func TestSource(t *testing.T) {
+	lab.SkipIfShort(t)
 	t.Parallel()
 	packages, info := typeCheck(t)
 	values := sets.New[string]()

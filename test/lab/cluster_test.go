@@ -3,6 +3,7 @@ package lab
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"slices"
@@ -15,6 +16,10 @@ import (
 var shared *Cluster
 
 func TestMain(m *testing.M) {
+	if flag.Parse(); testing.Short() {
+		m.Run()
+		return
+	}
 	var err error
 	if shared, err = StartCluster(context.Background(), ClusterOptions{Controllers: []string{"endpointslice"}}); err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -25,6 +30,7 @@ func TestMain(m *testing.M) {
 }
 
 func TestPodsBecomeEndpoints(t *testing.T) {
+	SkipIfShort(t)
 	t.Parallel()
 	c := shared.For(t)
 	ns := NewNamespace(c)
@@ -44,6 +50,7 @@ func TestPodsBecomeEndpoints(t *testing.T) {
 }
 
 func TestAuditCountsOneAccountSinceTheMark(t *testing.T) {
+	SkipIfShort(t)
 	t.Parallel()
 	c := shared.For(t)
 	ns := NewNamespace(c)

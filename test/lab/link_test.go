@@ -19,6 +19,7 @@ import (
 const moment = 300 * time.Millisecond
 
 func TestLinkFaults(t *testing.T) {
+	SkipIfShort(t)
 	t.Parallel()
 	c := shared.For(t)
 	link := c.NewLink(c.NewAccount(NewNamespace(c)))
@@ -62,6 +63,7 @@ func TestLinkFaults(t *testing.T) {
 }
 
 func TestLinkHoldsAndExpiresWatches(t *testing.T) {
+	SkipIfShort(t)
 	t.Parallel()
 	for _, contentType := range []string{runtime.ContentTypeJSON, runtime.ContentTypeProtobuf} {
 		c := shared.For(t)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"testing"
 
 	"github.com/svcbridge/svcbridge/test/lab/programs"
 )
@@ -16,9 +17,19 @@ func Program(ctx context.Context, name string) (string, error) { return programs
 // had. In CI it fails instead.
 func NeedProgram(t TB, name string) string {
 	t.Helper()
+	SkipIfShort(t)
 	path, err := Program(t.Context(), name)
 	Need(t, err)
 	return path
+}
+
+// SkipIfShort skips a test under go test -short, which starts no server and no
+// program. The functions of this package that take a [TB] and start one call it.
+func SkipIfShort(t TB) {
+	t.Helper()
+	if testing.Testing() && testing.Short() {
+		t.Skipf("-short starts no server and no program")
+	}
 }
 
 // Need skips the test if something is lacking. In CI it fails instead.

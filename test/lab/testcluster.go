@@ -22,6 +22,7 @@ type TestCluster struct {
 // share one from TestMain instead, through [Cluster.For].
 func NewCluster(t TB, options ClusterOptions) *TestCluster {
 	t.Helper()
+	SkipIfShort(t)
 	cluster := Must(StartCluster(t.Context(), options))(t)
 	t.Cleanup(cluster.Stop)
 	return cluster.For(t)

@@ -10,6 +10,7 @@ type TestConsul struct {
 // NewConsul starts an agent for this test alone.
 func NewConsul(t TB, options ConsulOptions) *TestConsul {
 	t.Helper()
+	SkipIfShort(t)
 	NeedProgram(t, "consul")
 	consul := Must(StartConsul(t.Context(), options))(t)
 	t.Cleanup(consul.Stop)

@@ -34,6 +34,7 @@ func NewDaemon(t TB, args ...string) *TestDaemon {
 // LaunchDaemon starts "svcbridge run", and doesn't wait.
 func LaunchDaemon(t TB, options DaemonOptions) *TestDaemon {
 	t.Helper()
+	SkipIfShort(t)
 	options.Env = slices.Concat(testEnv, options.Env)
 	d := &TestDaemon{Daemon: Must(StartDaemon(t.Context(), options))(t), t: t}
 	t.Cleanup(d.finish)
@@ -154,6 +155,7 @@ func Svcbridge(t TB, args ...string) Result {
 // RunSvcbridge is [Svcbridge] with more control. It fills in the command's path.
 func RunSvcbridge(t TB, command Command) Result {
 	t.Helper()
+	SkipIfShort(t)
 	command.Path, command.Env = Must(Binary(t.Context()))(t), slices.Concat(testEnv, command.Env)
 	result, err := command.Run(patientContext(t))
 	failOnCrash(t, result.Stderr)

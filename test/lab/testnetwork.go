@@ -17,6 +17,7 @@ type TestNetwork struct {
 // CI it fails instead.
 func NewNetwork(t TB) *TestNetwork {
 	t.Helper()
+	SkipIfShort(t)
 	Need(t, CanMakeNetworks())
 	network := Must(StartNetwork(t.Context()))(t)
 	t.Cleanup(network.Stop)

@@ -5,6 +5,7 @@ package rig
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"slices"
@@ -22,7 +23,12 @@ const Namespace = "svcbridge"
 
 // Main is the body of a TestMain. It starts control planes for the package's
 // tests to share, installs the manifests in each, and hands them to keep.
+//
+// Under -short it starts nothing and runs no test.
 func Main(m *testing.M, keep func([]*lab.Cluster), options ...lab.ClusterOptions) {
+	if flag.Parse(); testing.Short() {
+		return
+	}
 	ctx := context.Background()
 	// The build is the slowest part, so it starts at once.
 	var building sync.WaitGroup

@@ -15,6 +15,7 @@ import (
 // The builder stage needs a base image from the network, so a binary built
 // here, with the Dockerfile's version flag, stands in for it.
 func TestImageRuns(t *testing.T) {
+	lab.SkipIfShort(t)
 	t.Parallel()
 	if os.Geteuid() != 0 {
 		lab.Need(t, errors.New("building the image needs root"))

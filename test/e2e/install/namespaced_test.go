@@ -16,9 +16,7 @@ import (
 // The daemon runs with the Deployment's own arguments and account. The mirror,
 // which needs a second cluster, has its test in test/e2e/ops.
 func TestEveryControllerWorksInTheNamespacedOverlay(t *testing.T) {
-	if testing.Short() {
-		t.Skip("needs servers")
-	}
+	lab.SkipIfShort(t)
 	t.Parallel()
 	c, consul := lab.NewCluster(t, lab.ClusterOptions{}), lab.NewConsul(t, lab.ConsulOptions{})
 	lab.Check(t, rig.InstallMCS(t.Context(), c.Cluster))

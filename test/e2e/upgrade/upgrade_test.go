@@ -18,9 +18,7 @@ var (
 )
 
 func TestUpgrade(t *testing.T) {
-	if testing.Short() {
-		t.Skip("needs servers")
-	}
+	lab.SkipIfShort(t)
 	current := lab.Must(lab.Binary(t.Context()))(t)
 	if *release != "" {
 		thereAndBack(t, current)

@@ -105,6 +105,9 @@ func TestBadReleaseIsNotInstalled(t *testing.T) {
 }
 
 func TestPathIsUsedUnlessTooOld(t *testing.T) {
+	if testing.Short() {
+		t.Skip("-short starts no program")
+	}
 	dir := t.TempDir()
 	t.Setenv("PATH", dir)
 	tool := filepath.Join(dir, "tool")

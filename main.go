@@ -65,6 +65,10 @@ func run(ctx context.Context, config *cli.Config) error {
 		manager.Run(ctx)
 	}()
 
+	if config.DryRun && config.Adopt {
+		defer cli.SummarizeAdoption(ctx, config, manager, os.Stdout)()
+	}
+
 	switch {
 	case !manager.AwaitReady(ctx):
 		// A replica that can't see the cluster must not win the election.

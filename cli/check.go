@@ -5,6 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/spf13/pflag"
+
 	"github.com/svcbridge/svcbridge/cli/check"
 	"github.com/svcbridge/svcbridge/controller"
 )
@@ -13,6 +15,7 @@ func newCheckCommand(controllers []controller.Definition) *cobra.Command {
 	flags := newRunFlags(controllers)
 	var client clientFlags
 	var test check.Check
+	own := pflag.NewFlagSet("check", pflag.ContinueOnError) // These are not flags of run.
 	cmd := &cobra.Command{
 		Use:   "check",
 		Short: "Test every connection and permission that run would need",
@@ -42,6 +45,9 @@ It exits with 1 if a test fails. A warning is not a failure.`,
 			test.Settings, test.Controllers, test.Local = &config.Settings, config.Controllers, config.Local
 			test.LeaderElect, test.Timeout = config.LeaderElect, client.timeout
 			report, err := test.Run(cmd.Context())
+			if flags.semaphoreConfig != "" {
+				report.Flags = flags.equivalentFlags(own)
+			}
 			if err == nil {
 				err = show(cmd, client.output, report, check.Report.Print)
 			}
@@ -54,6 +60,7 @@ It exits with 1 if a test fails. A warning is not a failure.`,
 	cmd.Flags().StringVar(&test.ServiceAccount, "service-account", "", "test the permissions of the ServiceAccount of this `name`, not your own; -n then defaults to "+installNamespace)
 	cmd.Flags().StringVar(&test.RemotesSecret, "remotes-secret", "", "test the remotes in the Secret of this `name`, in place of --remote-kubeconfig-dir; -n then defaults to "+installNamespace)
 	client.bind(cmd)
+	own.AddFlagSet(cmd.Flags())
 	flags.bind(cmd)
 	return cmd
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"net"
 	"os"
 	"slices"
@@ -14,9 +13,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/kube"
-	"github.com/svcbridge/svcbridge/kube/remotes"
 )
 
 // runFlags are the flags of `run`, which `check` and `verify` take too.
@@ -26,12 +26,15 @@ type runFlags struct {
 	all     []controller.Definition
 	enabled []string
 	flags   *pflag.FlagSet
+
+	semaphoreConfig string
 }
 
 func newRunFlags(controllers []controller.Definition) *runFlags {
 	f := &runFlags{all: controllers}
 	f.RemovalHold = 24 * time.Hour
 	f.Remotes.Paths, f.Remotes.Contexts, f.AllowedCIDRs = controller.ByRemote{}, controller.ByRemote{}, cidrsByRemote{}
+	f.Remotes.Servers, f.Remotes.CAURLs, f.Remotes.TokenFiles = controller.ByRemote{}, controller.ByRemote{}, controller.ByRemote{}
 	return f
 }
 
@@ -59,11 +62,17 @@ func (f *runFlags) bind(cmd *cobra.Command) {
 	fs.IntVar(&f.MaxServicesPerSource, "max-services-per-source", 20000, "Services that a controller makes for one source before it refuses more")
 	fs.DurationVar(&f.StaleAfter, "stale-after", 0, "how long a source may be unreachable before its endpoints are marked not ready; 0 is never")
 	fs.BoolVar(&f.Adopt, "adopt", false, "take over, in place, the Services of the tool being replaced; stop that tool first")
+	fs.StringVar(&f.semaphoreConfig, "semaphore-config", "", "`path` of semaphore-service-mirror's JSON file, which sets the controllers and the flags that are not given")
+	fs.BoolVar(&f.WriteEndpoints, "write-endpoints", false, "also keep a v1 Endpoints object for each Service that has our EndpointSlices")
 	fs.BoolVar(&f.CreateNamespaces, "create-namespaces", false, "create a missing namespace instead of waiting for it")
 
 	fs.Var(controller.ByRemote(f.Remotes.Paths), "remote-kubeconfig", "`NAME=PATH`: a remote cluster and its kubeconfig; repeatable")
 	fs.Var(controller.ByRemote(f.Remotes.Contexts), "remote-context", "`NAME=CONTEXT`: the context to use in a remote's kubeconfig; repeatable")
 	fs.StringVar(&f.Remotes.Dir, "remote-kubeconfig-dir", "", "`folder` in which each file is a remote, named after it; changes need no restart")
+	fs.Var(controller.ByRemote(f.Remotes.Servers), "remote-server", "`NAME=URL`: a remote cluster without a kubeconfig, and its API server; repeatable")
+	fs.Var(controller.ByRemote(f.Remotes.CAURLs), "remote-ca-url", "`NAME=URL`: where the certificate authority of a --remote-server is fetched from; repeatable")
+	fs.Var(controller.ByRemote(f.Remotes.TokenFiles), "remote-token-file", "`NAME=PATH`: the file with the token for a --remote-server; repeatable")
+	fs.BoolVar(&f.PodNames, "pod-names", false, "keep the name of each copied endpoint's Pod, for CoreDNS' endpoint_pod_names")
 	fs.Var(cidrsByRemote(f.AllowedCIDRs), "allowed-cidrs", "`NAME=CIDR,...`: drop and report a remote's addresses outside these ranges; repeatable")
 	fs.StringVar(&f.MirrorNamespace, "mirror-namespace", "", "one `namespace` for all Services from remotes; default: that of their source")
 
@@ -84,8 +93,11 @@ func (f *runFlags) names() string {
 
 // config checks the flags and loads the kubeconfigs. It makes no request.
 func (f *runFlags) config() (*Config, error) {
-	f.Remotes.Reserved = []string{f.ClusterName}
 	f.Declare(f.all)
+	if err := f.readSemaphoreConfig(); err != nil {
+		return nil, usageError{err}
+	}
+	f.Remotes.Reserved = append(f.Remotes.Reserved, f.ClusterName)
 	for _, check := range []func() error{f.pickControllers, f.checkUnused, f.checkValues, f.checkRemotes, f.checkControllers} {
 		if err := check(); err != nil {
 			return nil, usageError{err}
@@ -167,13 +179,21 @@ func (f *runFlags) checkValues() error {
 
 func (f *runFlags) checkRemotes() error {
 	var errs []error
-	for _, name := range slices.Sorted(maps.Keys(f.Remotes.Paths)) {
-		err := f.Remotes.CheckName(name)
-		if err == nil {
-			_, err = remotes.LoadRemote(f.Remotes.Paths[name], f.Remotes.Contexts[name])
+	byFlag := f.Remotes
+	byFlag.Dir = ""
+	files, _ := byFlag.Load() // Only a folder can fail as a whole.
+	for _, file := range files {
+		flag := "remote-kubeconfig"
+		if f.Remotes.Servers[file.Name] != "" {
+			flag = "remote-server"
 		}
-		if err != nil {
-			errs = append(errs, fmt.Errorf("--remote-kubeconfig %s: %w", name, err))
+		if file.Err != nil {
+			errs = append(errs, fmt.Errorf("--%s %s: %w", flag, file.Name, file.Err))
+		}
+	}
+	for name := range sets.KeySet(f.Remotes.Servers).Union(sets.KeySet(f.Remotes.CAURLs)).Union(sets.KeySet(f.Remotes.TokenFiles)) {
+		if f.Remotes.Servers[name] == "" || f.Remotes.CAURLs[name] == "" || f.Remotes.TokenFiles[name] == "" {
+			return fmt.Errorf("the remote %q needs all of --remote-server, --remote-ca-url and --remote-token-file, or else only --remote-kubeconfig", name)
 		}
 	}
 	for name := range f.Remotes.Contexts {

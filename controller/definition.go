@@ -38,6 +38,8 @@ type Definition struct {
 	// OwnSource is true if the controller reads something that is not a cluster,
 	// under its own name. No remote may then have that name.
 	OwnSource bool
+	// OldToolLabel is a label key that all Services of the tool being replaced have.
+	OldToolLabel string
 
 	// Permissions lists what the controller needs beyond the writer's.
 	Permissions func(*Settings) []Permission
@@ -48,15 +50,15 @@ type Definition struct {
 	Check func(context.Context) (warnings []string, err error)
 }
 
-// OptionalAPI is an API group's version that a cluster may lack.
+// OptionalAPI is an API group that a cluster may lack.
 type OptionalAPI struct {
-	GroupVersion string
+	Group string
 	// Without says what doesn't work then, and how to install it.
 	Without string
 }
 
 // RemoteFlags are the shared flags of the controllers that read remotes.
-var RemoteFlags = []string{"remote-kubeconfig", "remote-kubeconfig-dir", "remote-context", "allowed-cidrs", "mirror-namespace"}
+var RemoteFlags = []string{"remote-kubeconfig", "remote-kubeconfig-dir", "remote-context", "remote-server", "remote-ca-url", "remote-token-file", "semaphore-config", "pod-names", "allowed-cidrs", "mirror-namespace"}
 
 // Permission is some verbs on one resource.
 type Permission struct {
@@ -96,6 +98,7 @@ type Settings struct {
 	Remotes         remotes.Files
 	AllowedCIDRs    map[string][]netip.Prefix
 	MirrorNamespace string
+	PodNames        bool
 }
 
 // Declare records what all controllers, enabled or not, say of their output and sources.

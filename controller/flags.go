@@ -73,7 +73,7 @@ func (s *Settings) CheckRemote(flag, name string) error {
 	if err := s.Remotes.CheckName(name); err != nil {
 		return fmt.Errorf("--%s: %w", flag, err)
 	}
-	if _, known := s.Remotes.Paths[name]; !known && s.Remotes.Dir == "" {
+	if !slices.Contains(s.Remotes.Names(), name) && s.Remotes.Dir == "" {
 		return fmt.Errorf("--%s: there is no remote %q; correct the name, or add --remote-kubeconfig %s=PATH", flag, name, name)
 	}
 	return nil

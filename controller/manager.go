@@ -89,7 +89,7 @@ func NewManager(local *rest.Config, settings *Settings, controllers []Definition
 }
 
 func (s *Settings) clusterOptions(namespace string) informers.ClusterOptions {
-	return informers.ClusterOptions{Namespace: namespace, AuditPeriod: s.AuditPeriod, Originals: s.NotImported(labels.Everything())}
+	return informers.ClusterOptions{Namespace: namespace, AuditPeriod: s.AuditPeriod, PodNames: s.PodNames, Originals: s.NotImported(labels.Everything())}
 }
 
 // NewStore returns a place for the reports of work that has no Loop, which the

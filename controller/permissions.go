@@ -23,6 +23,9 @@ func (s *Settings) Permissions(controllers []Definition, elects bool) []Permissi
 	} else {
 		needs = append(needs, Permission{Resource: "events", Namespace: s.Namespace, Verbs: record})
 	}
+	if s.WriteEndpoints {
+		needs = append(needs, Permission{Resource: "endpoints", Verbs: all})
+	}
 	if s.CreateNamespaces {
 		needs = append(needs, Permission{Resource: "namespaces", Verbs: []string{"create"}})
 	}

@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/connrotation"
@@ -44,8 +45,12 @@ type Client struct {
 // cluster. If a credential plugin hangs, the client's requests fail.
 func NewClient(cluster string, base *rest.Config, limits Limits) (*Client, error) {
 	client, err := newClient(cluster, base, limits)
-	if err == nil && base.ExecProvider != nil {
+	switch {
+	case err != nil:
+	case base.ExecProvider != nil:
 		client.HTTP.Transport = &pluginTransport{command: base.ExecProvider.Command, next: client.HTTP.Transport}
+	case base.AuthProvider != nil:
+		client.HTTP.Transport = &pluginTransport{command: base.AuthProvider.Name, next: client.HTTP.Transport}
 	}
 	return client, err
 }
@@ -56,6 +61,10 @@ func newClient(cluster string, base *rest.Config, limits Limits) (*Client, error
 	c := &Client{Config: rest.CopyConfig(base), dialer: connrotation.NewDialer((&net.Dialer{Timeout: 10 * time.Second, KeepAlive: 15 * time.Second}).DialContext)}
 	config := c.Config
 	config.Dial = c.dialer.DialContext
+	if own, ok := config.Transport.(*http.Transport); ok {
+		// client-go uses such a transport as it is, with neither our dialer nor HTTP/2 pings.
+		config.Transport = utilnet.SetTransportDefaults(&http.Transport{TLSClientConfig: own.TLSClientConfig.Clone(), DialContext: config.Dial})
+	}
 	config.UserAgent = "svcbridge"
 	config.RateLimiter = newLimiter(limits)
 	config.WarningHandlerWithContext = rest.NoWarnings{}

@@ -134,8 +134,8 @@ func (c Check) testWatchNamespace(ctx context.Context, f *findings, client *kube
 func (c Check) testAPIs(ctx context.Context, f *findings, client *kube.Client) {
 	for _, definition := range c.Controllers {
 		for _, api := range definition.OptionalAPIs {
-			if !client.Serves(ctx, api.GroupVersion) {
-				f.add(Warning, api.GroupVersion+" is not served", api.Without)
+			if !client.Serves(ctx, api.Group) {
+				f.add(Warning, api.Group+" is not served", api.Without)
 			}
 		}
 	}
@@ -173,6 +173,9 @@ func (c Check) testRemote(ctx context.Context, f *findings, file remotes.File, h
 	}
 	rights{client: client, namespace: c.RemoteNamespace(), cure: link + ", or bind the account to the role in manifests/remote"}.test(ctx, f, c.needs(true))
 	c.testAPIs(ctx, f, client)
+	if id, err := remotes.ReadClusterID(ctx, client); id == "" && err == nil {
+		f.add(Warning, remotes.NoClusterID, "")
+	}
 
 	overlap := here.ranges.NewOverlap()
 	if !here.ranges.Empty() && remotes.EachListed(ctx, client.DiscoveryV1().EndpointSlices(c.RemoteNamespace()).List, overlap.Add) == nil {

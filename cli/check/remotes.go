@@ -16,7 +16,7 @@ import (
 	"github.com/svcbridge/svcbridge/kube/remotes"
 )
 
-var errNeedsPod = errors.New("the kubeconfig needs an exec plugin or a file outside the Secret, which the svcbridge image lacks")
+var errNeedsPod = errors.New("the kubeconfig needs an exec plugin, an auth provider or a file outside the Secret, and so can be tested only in the pod")
 
 // loadRemotes returns the remotes to test, which is none if no controller
 // would read them.
@@ -59,7 +59,7 @@ func (c Check) loadSecret(ctx context.Context, client *kube.Client) ([]remotes.F
 	}
 	files, err := remotes.Load()
 	for i := range files {
-		if _, byFlag := remotes.Paths[files[i].Name]; !byFlag {
+		if !slices.Contains(remotes.Names(), files[i].Name) {
 			c.confine(&files[i], remotes.Dir+string(filepath.Separator))
 		}
 	}
@@ -76,7 +76,7 @@ func (c Check) confine(file *remotes.File, dir string) {
 	}
 	config := file.Kubeconfig.Config
 	isOutside := func(path string) bool { return !strings.HasPrefix(filepath.Clean(path), dir) }
-	if config.ExecProvider != nil || slices.ContainsFunc(file.Kubeconfig.Files, isOutside) {
+	if config.ExecProvider != nil || config.AuthProvider != nil || slices.ContainsFunc(file.Kubeconfig.Files, isOutside) {
 		file.Err = errNeedsPod
 	}
 	config.BearerTokenFile = "" // The token has been read, and its folder is about to be deleted.

@@ -3,6 +3,7 @@ package check
 import (
 	"fmt"
 	"io"
+	"strings"
 	"text/tabwriter"
 
 	"github.com/svcbridge/svcbridge/cli/status"
@@ -32,6 +33,8 @@ type Finding struct {
 type Report struct {
 	Failures int       `json:"failures"`
 	Findings []Finding `json:"findings"`
+	// Flags are those of run that would stand for --semaphore-config, if that was given.
+	Flags []string `json:"flags,omitempty"`
 }
 
 // Print writes the report for a terminal.
@@ -42,6 +45,9 @@ func (r Report) Print(out io.Writer) error {
 		if f.Cure != "" {
 			fmt.Fprintf(table, "\t\tcure: %s\n", status.Printable(f.Cure))
 		}
+	}
+	if len(r.Flags) > 0 {
+		fmt.Fprintf(table, "\nThe same without --semaphore-config:\n  svcbridge run \\\n    %s\n", strings.Join(r.Flags, " \\\n    "))
 	}
 	return table.Flush()
 }

@@ -11,7 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
-	mcsclient "sigs.k8s.io/mcs-api/pkg/client/clientset/versioned/typed/apis/v1beta1"
 
 	"github.com/svcbridge/svcbridge/controller/core/guard"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
@@ -25,11 +24,12 @@ const confirmTimeout = 5 * time.Second
 
 // cluster is the caches of one cluster in the set, the local one included.
 type cluster struct {
-	name   string
-	health *informers.Health
-	id     func() string
-	client *mcsclient.MulticlusterV1beta1Client
-	guard  *guard.Guard
+	name      string
+	health    *informers.Health
+	id        func() string
+	exportAPI *exportResource
+	importAPI *importResource
+	guard     *guard.Guard
 	// labelled has the Services that join by label. It is a separate informer, so that a
 	// label which was removed during an outage shows as an object missing from a list, which
 	// the guard can hold.
@@ -48,7 +48,7 @@ type cluster struct {
 
 // watch adds informers to a cluster that has not started yet.
 func (s *set) watch(name string, from *informers.Cluster, services labels.Selector) (*cluster, error) {
-	client, err := mcsclient.NewForConfigAndClient(from.Client.Config, from.Client.HTTP)
+	exports, imports, err := newMCSResources(from.Client)
 	if err != nil {
 		return nil, fmt.Errorf("set up the client for the ServiceExports of %s: %w", name, err)
 	}
@@ -56,10 +56,11 @@ func (s *set) watch(name string, from *informers.Cluster, services labels.Select
 		name:      name,
 		health:    from.Health,
 		id:        from.ID,
-		client:    client,
+		exportAPI: exports,
+		importAPI: imports,
 		labelled:  from.Services(s.manager.OptedIn(s.selector)),
 		services:  from.Services(services),
-		exports:   informers.Inform(from, mcs.ServiceExportPluralName, client.ServiceExports, informers.Options[*mcs.ServiceExport]{Optional: true}),
+		exports:   informers.Inform(from, mcs.ServiceExportPluralName, exports.in, informers.Options[*mcs.ServiceExport]{Optional: true}),
 		originals: from.Originals,
 		endpoints: from.Slices().NewFollower(func(key plan.Key) { s.changed(name, key) }),
 	}

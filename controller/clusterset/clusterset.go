@@ -10,6 +10,8 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
@@ -29,38 +31,39 @@ const (
 var producer = meta.Producer{Controller: name, Source: kube.LocalName}
 
 type options struct {
-	selector                     *controller.Selector
+	selector, localFirst         *controller.Selector
 	failbackAfter, failoverAfter time.Duration
 }
 
 // New returns the clusterset controller.
 func New() controller.Definition {
-	opts := &options{selector: controller.NewSelector(labelJoin)}
+	opts := &options{selector: controller.NewSelector(labelJoin), localFirst: &controller.Selector{Selector: labels.Nothing()}}
 	flags := pflag.NewFlagSet(name, pflag.ContinueOnError)
 	flags.Var(opts.selector, "global-selector", "label selector for the Services that join their merged Service without a ServiceExport")
+	flags.Var(opts.localFirst, "local-first-selector", "label selector for the Services whose merged Service prefers this cluster, as with the annotation "+annotationFailover+"="+localFirst)
 	flags.DurationVar(&opts.failbackAfter, "failback-after", 5*time.Second, "how long a preferred cluster must stay ready before traffic returns to it")
 	flags.DurationVar(&opts.failoverAfter, "failover-after", 0, "withdraw a cluster from merged Services once it has been unreachable for this long; 0 is never")
 	return controller.Definition{
-		Name:        name,
-		Imports:     true,
-		Flags:       flags,
-		Shares:      slices.Concat(controller.RemoteFlags, []string{"adopt", "create-namespaces"}),
-		Validate:    opts.validate,
-		Setup:       func(m *controller.Manager) error { return setup(m, opts) },
-		Permissions: permissions,
+		Name:         name,
+		Imports:      true,
+		OldToolLabel: meta.LabelGlobal,
+		Flags:        flags,
+		Shares:       slices.Concat(controller.RemoteFlags, []string{"adopt", "create-namespaces"}),
+		Validate:     opts.validate,
+		Setup:        func(m *controller.Manager) error { return setup(m, opts) },
+		Permissions:  permissions,
 		OptionalAPIs: []controller.OptionalAPI{{
-			GroupVersion: mcs.GroupVersion.String(),
-			Without:      "Services join by label alone here, and get no ServiceImport; docs/clusterset.md says how to install the CRDs",
+			Group:   mcs.GroupName,
+			Without: "Services join by label alone here, and get no ServiceImport; docs/clusterset.md says how to install the CRDs",
 		}},
 	}
 }
 
 func (o *options) validate(s *controller.Settings) error {
-	_, clash := s.Remotes.Paths[s.ClusterName]
 	switch {
 	case s.ClusterName == "":
 		return errors.New("--cluster-name: the clusterset controller needs it; give the name that the other clusters use for this one")
-	case clash:
+	case slices.Contains(s.Remotes.Names(), s.ClusterName):
 		return fmt.Errorf("--cluster-name: %q is also the name of a remote; give each cluster a name of its own", s.ClusterName)
 	case o.failbackAfter < 0:
 		return fmt.Errorf("--failback-after: %s is negative; use 0 to return at once", o.failbackAfter)

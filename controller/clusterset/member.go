@@ -76,6 +76,7 @@ func (p planner) member(in input, last record, name string) *member {
 	cached := v.joins() && v.slicesLoaded
 	if cached {
 		m.exportSpec = exportSpecOf(v.candidate)
+		m.Failover = p.failoverOf(v.service)
 		var own []*discoveryv1.EndpointSlice
 		own, m.importedFrom = meta.OwnSlices(name, v.slices)
 		m.slices, m.problems = plan.CopySlices(name, own, p.allowed[name])

@@ -30,6 +30,8 @@ type planner struct {
 	flatNamespace                string
 	allowed                      map[string][]netip.Prefix
 	failbackAfter, failoverAfter time.Duration
+	// localFirst, if set, matches the Services that stand for failover: local-first.
+	localFirst labels.Selector
 }
 
 // decision is one key's merge, with the choice of who serves.

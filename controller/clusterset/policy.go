@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/svcbridge/svcbridge/kube"
 )
 
@@ -41,6 +43,15 @@ func failoverAnnotationsOf(svc *corev1.Service) failoverAnnotations {
 		return text
 	}
 	return failoverAnnotations{Failover: read(annotationFailover), MinReady: read(annotationMinReady)}
+}
+
+// failoverOf is failoverAnnotationsOf with --local-first-selector, which an annotation beats.
+func (p planner) failoverOf(svc *corev1.Service) failoverAnnotations {
+	found := failoverAnnotationsOf(svc)
+	if found.Failover == "" && svc != nil && p.localFirst != nil && p.localFirst.Matches(labels.Set(svc.Labels)) {
+		found.Failover = localFirst
+	}
+	return found
 }
 
 // policy is the failover in force. With the zero value, all clusters serve.

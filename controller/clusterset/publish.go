@@ -89,17 +89,25 @@ func (s *set) ensureImport(ctx context.Context, key plan.Key, members []*member,
 		s.manager.Writer.SetOwnership(origin, &next.ObjectMeta, nil, nil)
 	}
 
-	if !equality.Semantic.DeepEqual(current, next) {
+	if s.differs(current, next) {
 		if next, err = s.imports.Save(ctx, origin, next); err != nil {
 			return err
 		}
 	}
-	if status := importStatus(next, members, obstacle); !equality.Semantic.DeepEqual(status, next.Status) {
-		next = next.DeepCopy()
-		next.Status = status
-		_, err = s.imports.SaveStatus(ctx, origin, next, s.local.client.ServiceImports(key.Namespace).UpdateStatus)
+	stored := next
+	next = stored.DeepCopy()
+	if next.Status = importStatus(stored, members, obstacle); s.differs(stored, next) {
+		_, err = s.imports.SaveStatus(ctx, origin, next, s.local.importAPI.in(key.Namespace).UpdateStatus)
 	}
 	return err
+}
+
+// differs reports whether a ServiceImport, which may be nil, needs a write.
+func (s *set) differs(stored, wanted *mcs.ServiceImport) bool {
+	if stored != nil && s.local.importAPI.alphaOnly.Load() {
+		wanted = asOldCRDStores(wanted, stored)
+	}
+	return !equality.Semantic.DeepEqual(stored, wanted)
 }
 
 // deleteImport deletes the ServiceImport once no merged Service records an export any
@@ -127,13 +135,17 @@ func (s *set) updateExport(ctx context.Context, local candidate, conflicts []con
 	if current == nil || current.UID != local.export.UID {
 		return nil
 	}
-	conditions, changed := withConditions(current.Status.Conditions, local.export.Generation, exportConditions(local, conflicts, obstacle)...)
+	generation := local.export.Generation
+	if stored := current.Status.Conditions; s.local.exportAPI.alphaOnly.Load() && len(stored) > 0 && stored[0].ObservedGeneration == 0 {
+		generation = 0 // Early CRDs drop the field.
+	}
+	conditions, changed := withConditions(current.Status.Conditions, generation, exportConditions(local, conflicts, obstacle)...)
 	if !changed {
 		return nil
 	}
 	next := current.DeepCopy()
 	next.Status.Conditions = conditions
 	// An export is the user's, so it has no origin of ours.
-	_, err := s.exports.SaveStatus(ctx, meta.Origin{Producer: meta.Producer{Controller: name}}, next, s.local.client.ServiceExports(next.Namespace).UpdateStatus)
+	_, err := s.exports.SaveStatus(ctx, meta.Origin{Producer: meta.Producer{Controller: name}}, next, s.local.exportAPI.in(next.Namespace).UpdateStatus)
 	return err
 }

@@ -73,7 +73,6 @@ func exportSpecOf(c candidate) exportSpec {
 	e := exportSpec{
 		Created:             c.service.CreationTimestamp.UTC(),
 		Labelled:            c.labelled,
-		Failover:            failoverAnnotationsOf(c.service),
 		Headless:            meta.IsHeadless(c.service),
 		Families:            spec.IPFamilies,
 		TrafficPolicy:       ptr.Deref(spec.InternalTrafficPolicy, corev1.ServiceInternalTrafficPolicyCluster),

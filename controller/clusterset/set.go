@@ -41,7 +41,7 @@ type set struct {
 func setup(m *controller.Manager, opts *options) (err error) {
 	s := &set{manager: m, selector: opts.selector.Selector, planner: planner{
 		localName: m.ClusterName, flatNamespace: m.MirrorNamespace, allowed: m.AllowedCIDRs,
-		failbackAfter: opts.failbackAfter, failoverAfter: opts.failoverAfter,
+		failbackAfter: opts.failbackAfter, failoverAfter: opts.failoverAfter, localFirst: opts.localFirst.Selector,
 	}}
 	s.loop = m.NewLoop(m.Local, controller.Source{
 		Producer:         producer,
@@ -57,14 +57,14 @@ func setup(m *controller.Manager, opts *options) (err error) {
 	s.clusters = map[string]*cluster{m.ClusterName: s.local}
 	// A local Service sets the failover even if it has not joined.
 	s.local.services.OnChange(func(change informers.Change[*corev1.Service]) {
-		if failoverAnnotationsOf(change.Old) != failoverAnnotationsOf(change.New) {
+		if s.planner.failoverOf(change.Old) != s.planner.failoverOf(change.New) {
 			s.loop.AddFrom(s.local.name, change.Name, queue.Live)
 		}
 	})
-	imports := informers.Inform(m.Local, mcs.ServiceImportPluralName, s.local.client.ServiceImports, informers.Options[*mcs.ServiceImport]{Optional: true})
-	s.imports = writer.NewMutationCache(m.Writer, imports, s.local.client.ServiceImports,
+	imports := informers.Inform(m.Local, mcs.ServiceImportPluralName, s.local.importAPI.in, informers.Options[*mcs.ServiceImport]{Optional: true})
+	s.imports = writer.NewMutationCache(m.Writer, imports, s.local.importAPI.in,
 		func(change informers.Change[*mcs.ServiceImport]) { s.loop.Add(change.Name, queue.Bulk) })
-	s.exports = writer.NewMutationCache(m.Writer, s.local.exports, s.local.client.ServiceExports,
+	s.exports = writer.NewMutationCache(m.Writer, s.local.exports, s.local.exportAPI.in,
 		func(change informers.Change[*mcs.ServiceExport]) { s.loop.Add(change.Name, queue.Bulk) })
 	s.imports.OnInstall(s.loop.AddAll)
 	m.Remotes.OnAdd(name, s.addRemote)
@@ -142,7 +142,7 @@ func (s *set) input(key plan.Key, now time.Time) input {
 	origin, writer := s.loop.Origin(key), s.manager.Writer
 	in := input{
 		key: key, views: map[string]view{},
-		localFailover: failoverAnnotationsOf(s.local.services.Get(key)),
+		localFailover: s.planner.failoverOf(s.local.services.Get(key)),
 		services:      writer.Services(origin), slices: writer.Slices(origin),
 	}
 	for _, c := range s.snapshot() {
@@ -163,7 +163,7 @@ func (s *set) input(key plan.Key, now time.Time) input {
 	}
 	if s.manager.Adopt && s.planner.flatNamespace != "" {
 		existing := s.local.services.Get(s.planner.flatName(key))
-		in.adopting = existing != nil && !meta.IsGenerated(existing)
+		in.adopting = existing != nil && (!meta.IsGenerated(existing) || s.manager.Writer.HasOldEndpoints(existing))
 	}
 	return in
 }

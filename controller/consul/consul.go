@@ -23,13 +23,14 @@ const name = "consul"
 func New() controller.Definition {
 	opts := &options{}
 	return controller.Definition{
-		Name:      name,
-		Flags:     opts.flags(),
-		Shares:    []string{"adopt", "create-namespaces", "stale-after"},
-		Validate:  opts.validate,
-		Setup:     func(m *controller.Manager) error { return setup(m, opts) },
-		Check:     func(ctx context.Context) ([]string, error) { return check(ctx, opts) },
-		OwnSource: true,
+		Name:         name,
+		Flags:        opts.flags(),
+		Shares:       []string{"adopt", "create-namespaces", "stale-after"},
+		Validate:     opts.validate,
+		Setup:        func(m *controller.Manager) error { return setup(m, opts) },
+		Check:        func(ctx context.Context) ([]string, error) { return check(ctx, opts) },
+		OwnSource:    true,
+		OldToolLabel: "consul",
 	}
 }
 

@@ -22,11 +22,12 @@ const name = "mirror"
 func New() controller.Definition {
 	opts := newOptions()
 	return controller.Definition{
-		Name:     name,
-		Imports:  true,
-		Flags:    opts.flags(),
-		Shares:   slices.Concat(controller.RemoteFlags, []string{"stale-after", "adopt", "create-namespaces"}),
-		Validate: opts.validate,
+		Name:         name,
+		Imports:      true,
+		OldToolLabel: meta.LabelMirrored,
+		Flags:        opts.flags(),
+		Shares:       slices.Concat(controller.RemoteFlags, []string{"stale-after", "adopt", "create-namespaces"}),
+		Validate:     opts.validate,
 		Setup: func(m *controller.Manager) error {
 			m.Remotes.OnAdd(name, func(remote *informers.Cluster) { follow(m, remote, opts) })
 			return nil

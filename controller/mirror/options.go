@@ -53,7 +53,7 @@ func (o *options) validate(s *controller.Settings) error {
 		return err
 	}
 	users := map[string]string{}
-	for _, remote := range slices.Sorted(maps.Keys(s.Remotes.Paths)) {
+	for _, remote := range s.Remotes.Names() {
 		prefix := o.prefix(remote)
 		if other, taken := users[prefix]; taken && s.MirrorNamespace != "" {
 			return fmt.Errorf("--mirror-prefix: %s and %s would both use %q; give each its own", other, remote, prefix)

@@ -29,6 +29,7 @@ func New() controller.Definition {
 	return controller.Definition{
 		Name:           name,
 		InheritsLabels: true,
+		OldToolLabel:   labelOrigin,
 		Flags:          opts.flags(),
 		Shares:         []string{"adopt"},
 		Validate:       opts.validate,

@@ -24,6 +24,8 @@ type ClusterOptions struct {
 	// Originals selects the objects that were not imported from another cluster. SliceCache
 	// holds only such slices.
 	Originals labels.Selector
+	// PodNames makes SliceCache keep the name of each endpoint's Pod.
+	PodNames bool
 }
 
 // Cluster is one API server with the informers and goroutines that depend on

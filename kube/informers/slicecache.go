@@ -70,7 +70,7 @@ func newSliceCache(c *Cluster) *SliceCache {
 	s.lw = newListWatcher(c, "endpointslices", c.Client.DiscoveryV1().EndpointSlices, Options[*discoveryv1.EndpointSlice]{
 		Namespace: c.Namespace,
 		Selector:  c.Originals,
-		Trim:      trimSourceSlice,
+		Trim:      func(slice *discoveryv1.EndpointSlice) { trimSourceSlice(slice, c.PodNames) },
 	})
 	s.lw.keep = func(slice *discoveryv1.EndpointSlice) bool {
 		s.mu.Lock()

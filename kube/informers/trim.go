@@ -23,10 +23,10 @@ func trimService(svc *corev1.Service) {
 	compactMeta(&svc.ObjectMeta)
 }
 
-// trimSourceSlice keeps only the fields that a copy may have. Node names and hints would
-// make kube-proxy treat a remote endpoint as a near one, and the Pod that a reference
-// names is not in the cluster of the copy.
-func trimSourceSlice(slice *discoveryv1.EndpointSlice) {
+// trimSourceSlice leaves what a copy may have. Node names and hints would make
+// kube-proxy take a remote endpoint for a near one. The Pod that a reference names
+// is not in the cluster of the copy, so it stays only for CoreDNS, with podNames.
+func trimSourceSlice(slice *discoveryv1.EndpointSlice, podNames bool) {
 	sourceCluster := slice.Labels[meta.LabelSourceCluster]
 	slice.ObjectMeta = metav1.ObjectMeta{
 		Namespace:       slice.Namespace,
@@ -42,7 +42,11 @@ func trimSourceSlice(slice *discoveryv1.EndpointSlice) {
 	}
 	for i := range slice.Endpoints {
 		e := &slice.Endpoints[i]
+		pod := e.TargetRef
 		e.NodeName, e.Hints, e.TargetRef, e.DeprecatedTopology = nil, nil, nil, nil
+		if podNames && pod != nil && pod.Kind == "Pod" {
+			e.TargetRef = &corev1.ObjectReference{Kind: pod.Kind, Namespace: pod.Namespace, Name: pod.Name}
+		}
 	}
 }
 

@@ -71,6 +71,7 @@ const (
 	ReasonRejected         = "Rejected"
 	ReasonOverridden       = "Overridden"
 	ReasonTerminating      = "Terminating"
+	ReasonOldEndpoints     = "OldEndpoints"
 )
 
 // On returns a copy of the problem whose Event goes to about.

@@ -16,14 +16,13 @@ func FitName(name string) string {
 	if len(name) <= validation.DNS1035LabelMaxLength {
 		return name
 	}
-	return WithHash(name, name)
+	return strings.TrimRight(name[:validation.DNS1035LabelMaxLength-hashLength-1], "-") + "-" + Hash(name)
 }
 
-// WithHash appends a hash of identity to as much of stem as fits.
-func WithHash(stem, identity string) string {
+// Hash returns the short hash that generated names end in.
+func Hash(identity string) string {
 	sum := sha256.Sum256([]byte(identity))
-	stem = stem[:min(len(stem), validation.DNS1035LabelMaxLength-hashLength-1)]
-	return strings.TrimRight(stem, "-") + "-" + hex.EncodeToString(sum[:hashLength/2])
+	return hex.EncodeToString(sum[:hashLength/2])
 }
 
 // FlatName is the name of a Service in the one-namespace layout. The separator

@@ -37,6 +37,8 @@ const (
 	// AnnotationClusterID is the ID of the remote cluster that last had the
 	// object's source. If another cluster lacks that source, its removal is held.
 	AnnotationClusterID = Prefix + "cluster-id"
+	// AnnotationEndpoints is on a Service for which we keep a v1 Endpoints object.
+	AnnotationEndpoints = Prefix + "v1-endpoints"
 	// AnnotationOwnedLabels and AnnotationOwnedAnnotations list the further keys that we
 	// set, so that we never remove keys which others added.
 	AnnotationOwnedLabels      = Prefix + "owned-labels"

@@ -22,6 +22,8 @@ type Files struct {
 	// Paths and Contexts are keyed by the remote's name.
 	Paths    map[string]string
 	Contexts map[string]string
+	// Servers, CAURLs and TokenFiles together define remotes that have no kubeconfig.
+	Servers, CAURLs, TokenFiles map[string]string
 	// Dir, if set, holds one file for each further remote.
 	Dir string
 	// Reserved are the names that other sources have.
@@ -34,6 +36,9 @@ type File struct {
 	Kubeconfig *Kubeconfig
 	Err        error
 }
+
+// Names returns the remotes that flags define, as opposed to Dir, in order.
+func (f Files) Names() []string { return sets.List(sets.KeySet(f.Paths).Union(sets.KeySet(f.Servers))) }
 
 // CheckName returns why a remote can't have a name, or nil.
 func (f Files) CheckName(name string) error {
@@ -61,6 +66,9 @@ func (f Files) Load() ([]File, error) {
 	for name, path := range f.Paths {
 		paths[name] = []string{path}
 	}
+	for name := range f.Servers {
+		paths[name] = append(paths[name], "--remote-server")
+	}
 	inDir, err := f.listDir()
 	for _, path := range inDir {
 		name := NameOf(filepath.Base(path))
@@ -70,11 +78,14 @@ func (f Files) Load() ([]File, error) {
 	var remotes []File
 	for _, name := range sets.List(sets.KeySet(paths)) {
 		remote := File{Name: name}
-		if err := f.CheckName(name); err != nil {
+		switch err := f.CheckName(name); {
+		case err != nil:
 			remote.Err = fmt.Errorf("%s: %w", paths[name][0], err)
-		} else if len(paths[name]) > 1 {
+		case len(paths[name]) > 1:
 			remote.Err = fmt.Errorf("%s both define the remote %q; remove one", strings.Join(paths[name], " and "), name)
-		} else {
+		case f.Servers[name] != "":
+			remote.Kubeconfig, remote.Err = loadDirect(f.Servers[name], f.CAURLs[name], f.TokenFiles[name])
+		default:
 			remote.Kubeconfig, remote.Err = LoadRemote(paths[name][0], f.Contexts[name])
 		}
 		remotes = append(remotes, remote)

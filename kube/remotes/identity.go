@@ -19,8 +19,8 @@ import (
 // it, and the role of a link may read it.
 var apiService = cache.NewObjectName(metav1.NamespaceDefault, "kubernetes")
 
-// readClusterID returns the ID of a client's cluster, or "" if it can't be known.
-func readClusterID(ctx context.Context, client *kube.Client) (string, error) {
+// ReadClusterID returns the ID of a client's cluster, or "" if it can't be known.
+func ReadClusterID(ctx context.Context, client *kube.Client) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
 	defer cancel()
 	svc, err := client.CoreV1().Services(apiService.Namespace).Get(ctx, apiService.Name, metav1.GetOptions{})
@@ -82,7 +82,7 @@ func (r *Remotes) identify(client *kube.Client) func(context.Context) (string, e
 				return "", err
 			}
 		}
-		return readClusterID(ctx, client)
+		return ReadClusterID(ctx, client)
 	}
 }
 

@@ -64,6 +64,10 @@ func LoadRemote(path, context string) (*Kubeconfig, error) {
 		return nil, fmt.Errorf("%s %w", path, err)
 	}
 	config, err := clientcmd.NewNonInteractiveClientConfig(*raw, context, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
+	if err == nil && config.AuthProvider != nil {
+		config.AuthConfigPersister = tokenSaver{path, raw.Contexts[context].AuthInfo}
+		data, err = withoutTokens(raw)
+	}
 	var files []string
 	if err == nil {
 		files = slices.DeleteFunc([]string{config.CAFile, config.CertFile, config.KeyFile, config.BearerTokenFile}, func(path string) bool { return path == "" })

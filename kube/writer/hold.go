@@ -46,5 +46,8 @@ func (w *Writer) MarkUnready(ctx context.Context, origin meta.Origin) error {
 			errs = append(errs, err)
 		}
 	}
+	for _, svc := range w.Services(origin) {
+		errs = append(errs, (&reconciliation{Writer: w, origin: origin}).ensureEndpoints(ctx, svc))
+	}
 	return errors.Join(errs...)
 }

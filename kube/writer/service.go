@@ -27,12 +27,12 @@ func (r *reconciliation) ensureService(ctx context.Context, want meta.DesiredSer
 		return r.writeService(ctx, nil, want)
 	case owner != nil && *owner == r.origin, owner == nil && meta.IsOwnedBy(current, r.Instance):
 		return r.updateService(ctx, current, want)
-	case r.Adopt && isAdoptable(current, want):
+	case r.Adopt && IsAdoptable(current, want):
 		return r.adopt(ctx, want)
 	}
 
 	cure := "delete or rename one of them"
-	if isAdoptable(current, want) {
+	if IsAdoptable(current, want) {
 		cure = "stop the tool that made it, and run with --adopt"
 	}
 	holder := "was not made by this installation"
@@ -52,7 +52,8 @@ func (r *reconciliation) ensureService(ctx context.Context, want meta.DesiredSer
 	return nil, nil
 }
 
-func isAdoptable(svc *corev1.Service, want meta.DesiredService) bool {
+// IsAdoptable reports whether an old tool made a Service for the same origin as want.
+func IsAdoptable(svc *corev1.Service, want meta.DesiredService) bool {
 	return len(want.AdoptLabels) > 0 && !meta.IsGenerated(svc) &&
 		labels.SelectorFromValidatedSet(want.AdoptLabels).Matches(labels.Set(svc.Labels))
 }
@@ -63,7 +64,7 @@ func (r *reconciliation) adopt(ctx context.Context, want meta.DesiredService) (*
 	}
 	// The cache trims Services that are not ours, so an update must start from a fresh read.
 	svc, err := r.services.Read(ctx, cache.MetaObjectToName(want.Service))
-	if err == nil && !isAdoptable(svc, want) {
+	if err == nil && !IsAdoptable(svc, want) {
 		err = kube.ErrCacheBehind
 	}
 	if err != nil {

@@ -143,8 +143,9 @@ func parentOf(slice *discoveryv1.EndpointSlice) cache.ObjectName {
 	return meta.ServiceOf(slice)
 }
 
-// sliceName is where a slice is named. The name includes the address type, which can't be
-// updated, so a source slice that comes back with another type gets a new copy.
+// sliceName includes the family, which can't change, so that a source slice
+// that comes back with another gets a new copy. It starts with the Service's whole
+// name, as ingress-nginx finds slices by that. A slice's name may have 253 characters.
 func sliceName(service string, slice meta.DesiredSlice) string {
-	return meta.WithHash(service, service+"/"+string(slice.AddressType)+"/"+slice.ID)
+	return service + "-" + meta.Hash(service+"/"+string(slice.AddressType)+"/"+slice.ID)
 }

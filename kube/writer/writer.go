@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -28,6 +29,7 @@ type Options struct {
 	DryRun           bool
 	Adopt            bool
 	CreateNamespaces bool
+	WriteEndpoints   bool
 }
 
 // IsOutputOf reports whether a Service, which may be nil, has the ownership labels
@@ -49,6 +51,11 @@ type Writer struct {
 	namespace string
 	services  *MutationCache[*corev1.Service]
 	slices    *MutationCache[*discoveryv1.EndpointSlice]
+	// endpoints is nil without --write-endpoints.
+	endpoints *MutationCache[*endpointsObject]
+	// oldSlices finds the slices that an old tool has left, by their Service.
+	oldSlices       func(service string) []*discoveryv1.EndpointSlice
+	warnOfEndpoints sync.Once
 	// namespaces is nil when the daemon is confined to one.
 	namespaces *informers.Informer[*corev1.Namespace]
 	// waiting has the origins that wait for a Service's name to be free or for a
@@ -80,6 +87,10 @@ func New(local *informers.Cluster, opts Options, bulkSlots int, changed func(ori
 	}
 	w.services = NewMutationCache(w, services, w.client.CoreV1().Services, func(c informers.Change[*corev1.Service]) { w.wake(c.Name) })
 	w.slices = NewMutationCache(w, ownSlices, w.client.DiscoveryV1().EndpointSlices, func(informers.Change[*discoveryv1.EndpointSlice]) {})
+	w.watchOldSlices(local)
+	if opts.WriteEndpoints {
+		w.watchEndpoints(local)
+	}
 	if local.Namespace == "" {
 		client := func(string) typedcorev1.NamespaceInterface { return local.Client.CoreV1().Namespaces() }
 		w.namespaces = informers.Inform(local, "namespaces", client, informers.Options[*corev1.Namespace]{
@@ -92,6 +103,12 @@ func New(local *informers.Cluster, opts Options, bulkSlots int, changed func(ori
 
 // Services returns the Services of an origin, as of our latest write.
 func (w *Writer) Services(origin meta.Origin) []*corev1.Service { return w.services.of(origin) }
+
+// Service returns the local Service of a name, whoever made it, or nil.
+func (w *Writer) Service(name cache.ObjectName) *corev1.Service { return w.services.Get(name) }
+
+// AllServices returns every local Service, whoever made it.
+func (w *Writer) AllServices() []*corev1.Service { return w.services.List() }
 
 // Slices returns the EndpointSlices of an origin, as of our latest write.
 func (w *Writer) Slices(origin meta.Origin) []*discoveryv1.EndpointSlice { return w.slices.of(origin) }
@@ -184,13 +201,15 @@ func (r *reconciliation) apply(ctx context.Context, want meta.DesiredService) er
 	// The slices are written even if the update of the Service failed, so that endpoints
 	// stay current.
 	problems := len(r.result.Problems)
-	if err := errors.Join(err, r.ensureSlices(ctx, svc, want)); err != nil {
-		return err
+	err = errors.Join(err, r.ensureSlices(ctx, svc, want))
+	// An old tool's endpoints are replaced only once all of ours are in place.
+	complete := err == nil && !slices.ContainsFunc(r.result.Problems[problems:], func(p meta.Problem) bool { return p.Reason != meta.ReasonAddressDropped })
+	if complete || r.ownEndpoints(svc) != nil {
+		err = errors.Join(err, r.ensureEndpoints(ctx, svc))
 	}
-	// The old endpoints are removed only once all of ours are in place.
-	if slices.ContainsFunc(r.result.Problems[problems:], func(p meta.Problem) bool { return p.Reason != meta.ReasonAddressDropped }) {
+	if err != nil || !complete {
 		r.lacksEndpoints = r.lacksEndpoints || !r.staysReady(svc, nil, nil)
-		return nil
+		return err
 	}
 	return r.removeOldEndpoints(ctx, svc)
 }

@@ -1,0 +1,90 @@
+package remotes
+
+import (
+	"crypto/sha256"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/client-go/rest"
+)
+
+const (
+	// caTimeout leaves time for the rest of the TLS handshake that it is part of.
+	caTimeout = 5 * time.Second
+	maxCASize = 1 << 20
+)
+
+// loadDirect makes the configuration of a remote that has a server, a URL for its
+// certificate authority and a token file in place of a kubeconfig.
+func loadDirect(server, caURL, tokenFile string) (*Kubeconfig, error) {
+	api, err := url.Parse(server)
+	if err != nil || api.Scheme != "https" || api.Host == "" {
+		return nil, errors.New("its server is no place to send a token; give a URL such as https://api.east.example:6443")
+	}
+	if ca, err := url.Parse(caURL); err != nil || ca.Host == "" || ca.Scheme != "http" && ca.Scheme != "https" {
+		return nil, errors.New("it has no URL for its certificate authority; give one such as https://ca.east.example/ca.pem")
+	}
+	token, err := os.ReadFile(tokenFile)
+	if err != nil {
+		return nil, fmt.Errorf("read its token: %w; check the path and its permissions", err)
+	}
+	if len(strings.Fields(string(token))) != 1 {
+		return nil, fmt.Errorf("%s is empty or has several words; put only the token in it", tokenFile)
+	}
+	authority := &fetchedAuthority{url: caURL, host: api.Hostname()}
+	return &Kubeconfig{
+		// The roots of a tls.Config are fixed, so verify does all that the usual check would.
+		Config: &rest.Config{Host: server, BearerTokenFile: tokenFile, Transport: &http.Transport{
+			TLSClientConfig: &tls.Config{InsecureSkipVerify: true, VerifyConnection: authority.verify, MinVersion: tls.VersionTLS12},
+		}},
+		Files:  []string{tokenFile},
+		digest: sha256.Sum256(token),
+	}, nil
+}
+
+// fetchedAuthority is a certificate authority that is published at a URL.
+type fetchedAuthority struct {
+	url, host string
+	// last is used while the URL doesn't answer.
+	last atomic.Pointer[x509.CertPool]
+}
+
+// verify fetches the authority for each connection, so a rotation needs no restart.
+func (a *fetchedAuthority) verify(state tls.ConnectionState) error {
+	if roots, err := a.fetch(); err == nil {
+		a.last.Store(roots)
+	} else if a.last.Load() == nil {
+		return fmt.Errorf("fetch the certificate authority from %s: %w", a.url, err)
+	}
+	opts := x509.VerifyOptions{DNSName: a.host, Roots: a.last.Load(), Intermediates: x509.NewCertPool()}
+	for _, certificate := range state.PeerCertificates[1:] {
+		opts.Intermediates.AddCert(certificate)
+	}
+	if _, err := state.PeerCertificates[0].Verify(opts); err != nil {
+		return &tls.CertificateVerificationError{UnverifiedCertificates: state.PeerCertificates, Err: err}
+	}
+	return nil
+}
+
+func (a *fetchedAuthority) fetch() (*x509.CertPool, error) {
+	response, err := (&http.Client{Timeout: caTimeout}).Get(a.url)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	data, err := io.ReadAll(io.LimitReader(response.Body, maxCASize))
+	roots := x509.NewCertPool()
+	if err == nil && (response.StatusCode != http.StatusOK || !roots.AppendCertsFromPEM(data)) {
+		err = fmt.Errorf("the answer (%s) holds no PEM certificate; correct the URL", response.Status)
+	}
+	return roots, err
+}

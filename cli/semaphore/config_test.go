@@ -47,10 +47,10 @@ func TestAFileGivesTheSameFlagsHoweverItWasSaved(t *testing.T) {
 
 func TestABadFileNamesItsFault(t *testing.T) {
 	for text, want := range map[string]string{
-		"{\n\"global\": {,}}":                 "in line 2",
-		`[]`:                                  "not a JSON object",
-		`{"global": {"mirrorNamespace": 5}}`:  "global.mirrorNamespace can't hold a JSON number",
-		`{"remoteClusters": [null]}`:          "number 1 lacks name",
+		"{\n\"global\": {,}}":                "in line 2",
+		`[]`:                                 "not a JSON object",
+		`{"global": {"mirrorNamespace": 5}}`: "global.mirrorNamespace can't hold a JSON number",
+		`{"remoteClusters": [null]}`:         "number 1 lacks name",
 		`{"remoteClusters": [{"name": "a", "servicePrefix": "a", "remoteAPIURL": "https://a"}]}`: "a lacks remoteCAURL, remoteSATokenPath",
 		`{"remoteClusters": [{"name": "a"}, {"name": "A"}]}`:                                     `two of remoteClusters are called "a"`,
 	} {

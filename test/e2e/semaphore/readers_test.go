@@ -101,5 +101,7 @@ func TestACloudControllersStateIsNeverCopied(t *testing.T) {
 	s.serve(s.east, "web", "10.1.0.1", s.mirrored(), lab.WithAnnotation("team", "shop"),
 		lab.WithAnnotation("cloud.google.com/neg", `{"ingress":true}`), lab.WithAnnotation("cloud.google.com/neg-status", `{"zones":["a"]}`))
 	s.Start(s.plain("--mirror-copy-annotations=*")...)
-	s.await(s.west.HasService(s.ns, "web-east", func(svc *corev1.Service) error { return equal(svc.Annotations["svcbridge.io/owned-annotations"], "team") }))
+	s.await(s.west.HasService(s.ns, "web-east", func(svc *corev1.Service) error {
+		return equal(svc.Annotations["svcbridge.io/owned-annotations"], "team")
+	}))
 }

@@ -26,7 +26,7 @@ const ttl, keep = 10 * time.Second, time.Hour
 
 var web = cache.NewObjectName("discovery", "web")
 
-// world drives a roster and the planner by a clock of its own.
+// world drives a tracker and the planner by a clock of its own.
 type world struct {
 	*tracker
 	now     time.Time

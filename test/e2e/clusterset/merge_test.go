@@ -144,7 +144,7 @@ func TestCRDsMayComeLater(t *testing.T) {
 	home.start()
 	w.install(south, w.west).start()
 	checked := lab.Svcbridge(t, slices.Concat([]string{"check"}, home.Args(home.flags()...))...)
-	if checked.Code != 0 || strings.Count(checked.Stdout, "v1beta1 is not served") != 1 {
+	if checked.Code != 0 || strings.Count(checked.Stdout, "multicluster.x-k8s.io is not served") != 1 {
 		t.Errorf("check must pass, and warn of south alone: %+v", checked)
 	}
 

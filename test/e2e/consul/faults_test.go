@@ -132,7 +132,7 @@ func TestTLSAndARotatedToken(t *testing.T) {
 
 	token := s.consul.CreateToken(readServices)
 	lab.Check(t, os.WriteFile(file, []byte(token.Secret+"\n"), 0o600))
-	s.expectAlias("web", "web.service.consul")
+	s.expectAlias("web", "web.service.dc1.consul")
 	if told += daemon.Logs() + daemon.Get("/metrics"); strings.Contains(told, revoked) || strings.Contains(told, token.Secret) {
 		t.Error("a token is in the log, the status or the metrics")
 	}

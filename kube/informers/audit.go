@@ -69,6 +69,7 @@ func (w *watcher[T]) auditUntilStale(ctx context.Context, resumed bool) error {
 	for backoff := kube.Reconnect; resumed; {
 		err := w.auditOnce(ctx, repairs.Add)
 		if err == nil {
+			w.interrupted()
 			break
 		}
 		if isExpired(err) || w.isAbsent(err) || w.backOff(ctx, &backoff, "list", err) != nil {

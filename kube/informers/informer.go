@@ -137,8 +137,9 @@ func (i *Informer[T]) Installed() bool { return !i.lw.missing.Load() }
 // OnInstall sets the one function that is called when a missing CRD has been installed.
 func (i *Informer[T]) OnInstall(f func()) { i.lw.onInstall = f }
 
-// OnInterrupt calls f when events may have been lost. The server may have been restored,
-// so the resource versions that were seen so far can't be compared with later ones.
+// OnInterrupt calls f when the events that have not arrived may never do so: before a list,
+// and once an interrupted watch has caught up. The server may have been restored, so the
+// resource versions that were seen so far can't be compared with later ones.
 func (i *Informer[T]) OnInterrupt(f func()) { i.lw.onInterrupt = append(i.lw.onInterrupt, f) }
 
 // Resource returns the resource's plural name.

@@ -42,6 +42,8 @@ type listWatcher[T kube.Object] struct {
 	keep func(T) bool
 	// onListing, if set, is called before each attempt at a list.
 	onListing func()
+	// onResume, if set, is called before the first event of a watch that was interrupted.
+	onResume func()
 	// onInterrupt holds the callbacks of Informer.OnInterrupt.
 	onInterrupt []func()
 	// onInstall, if set, is called when a missing CRD has been installed.

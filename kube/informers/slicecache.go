@@ -78,11 +78,12 @@ func newSliceCache(c *Cluster) *SliceCache {
 		return s.services[meta.ServiceOf(slice)] != nil
 	}
 	s.lw.onListing = func() {
+		s.forgetVersions()
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.listings++
 	}
-	s.lw.onInterrupt = append(s.lw.onInterrupt, s.forgetVersions)
+	s.lw.onResume = s.forgetVersions
 	s.lw.cache = (*sliceStore)(s)
 	s.fetches = c.newStream("endpointslices")
 	c.Go(s.fetchLoop)

@@ -126,9 +126,9 @@ func (w *watcher[T]) watchUntilInterrupted(ctx context.Context, resumed bool) er
 	for first := true; ; first = false {
 		var err error
 		complete, err = w.request(ctx, func() error {
-			if first && resumed {
-				w.interrupted()
-			} else if time.Since(complete) >= maxGap {
+			if resuming := first && resumed; resuming && w.onResume != nil {
+				w.onResume()
+			} else if !resuming && time.Since(complete) >= maxGap {
 				return errInterrupted
 			}
 			if first {

@@ -68,12 +68,26 @@ func TestAnInterruptedWatchDropsTheWritesThatItWillNeverDeliver(t *testing.T) {
 			f.t.Fatal("the write is not remembered")
 		}
 		f.late, f.pending = false, nil
-		f.watches[servicesResource].Error(&errInternal.ErrStatus)
+		f.watches[servicesResource][0].Error(&errInternal.ErrStatus)
 		time.Sleep(5 * time.Second)
 		f.expectWoken("east bulk")
 		f.reset()
 		f.mustApply(testOrigin, web()...)
 		f.expectCalls("create services web")
+	})
+}
+
+func TestAWriteIsNotRepeatedWhileAResumedWatchCatchesUp(t *testing.T) {
+	withWriter(t, Options{}, "", func(f *fixture) {
+		f.late = true
+		f.mustApply(testOrigin, web()...)
+		f.watches[servicesResource][0].Error(&errInternal.ErrStatus)
+		time.Sleep(time.Second)
+		if f.reset(); len(f.watches[servicesResource]) != 2 {
+			f.t.Fatal("the watch has not resumed")
+		}
+		f.mustApply(testOrigin, web()...)
+		f.expectCalls()
 	})
 }
 

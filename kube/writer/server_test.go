@@ -71,7 +71,8 @@ type fakeServer struct {
 
 	mu      sync.Mutex
 	version int
-	watches map[schema.GroupVersionResource]fakeWatch
+	// watches has every watch so far. One that was stopped ignores events.
+	watches map[schema.GroupVersionResource][]fakeWatch
 	// late holds the events back, in pending.
 	late    bool
 	pending []func()
@@ -98,7 +99,7 @@ func (s *fakeServer) DiscoveryV1() typeddiscoveryv1.DiscoveryV1Interface {
 func newFakeServer() *fakeServer {
 	s := &fakeServer{
 		tracker: k8stesting.NewObjectTracker(scheme.Scheme, scheme.Codecs.UniversalDecoder()),
-		watches: map[schema.GroupVersionResource]fakeWatch{},
+		watches: map[schema.GroupVersionResource][]fakeWatch{},
 	}
 	s.fake.AddReactor("*", "*", func(action k8stesting.Action) (bool, runtime.Object, error) {
 		s.mu.Lock()
@@ -114,7 +115,7 @@ func newFakeServer() *fakeServer {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		w := fakeWatch{watch.NewRaceFreeFake(), action.(k8stesting.WatchAction).GetWatchRestrictions().Labels}
-		s.watches[action.GetResource()] = w
+		s.watches[action.GetResource()] = append(s.watches[action.GetResource()], w)
 		return true, w, nil
 	})
 	return s
@@ -215,15 +216,17 @@ func (s *fakeServer) store(resource schema.GroupVersionResource, obj storedObjec
 func (s *fakeServer) notify(resource schema.GroupVersionResource, kind watch.EventType, obj storedObject) {
 	s.version++
 	obj.SetResourceVersion(strconv.Itoa(s.version))
-	w, watched := s.watches[resource]
-	if !watched {
-		return
+	watches, sent := s.watches[resource], obj.DeepCopyObject().(storedObject)
+	send := func() {
+		for _, w := range watches {
+			if w.selector.Matches(labels.Set(sent.GetLabels())) {
+				w.Action(kind, sent.DeepCopyObject())
+			} else {
+				w.Delete(sent.DeepCopyObject())
+			}
+		}
 	}
-	if !w.selector.Matches(labels.Set(obj.GetLabels())) {
-		kind = watch.Deleted
-	}
-	sent := obj.DeepCopyObject()
-	if send := func() { w.Action(kind, sent) }; s.late {
+	if s.late {
 		s.pending = append(s.pending, send)
 	} else {
 		send()

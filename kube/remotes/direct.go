@@ -1,7 +1,6 @@
 package remotes
 
 import (
-	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -9,8 +8,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"os"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -33,21 +30,17 @@ func loadDirect(server, caURL, tokenFile string) (*Kubeconfig, error) {
 	if ca, err := url.Parse(caURL); err != nil || ca.Host == "" || ca.Scheme != "http" && ca.Scheme != "https" {
 		return nil, errors.New("it has no URL for its certificate authority; give one such as https://ca.east.example/ca.pem")
 	}
-	token, err := os.ReadFile(tokenFile)
+	token, err := readToken(tokenFile)
 	if err != nil {
-		return nil, fmt.Errorf("read its token: %w; check the path and its permissions", err)
-	}
-	if len(strings.Fields(string(token))) != 1 {
-		return nil, fmt.Errorf("%s is empty or has several words; put only the token in it", tokenFile)
+		return nil, err
 	}
 	authority := &fetchedAuthority{url: caURL, host: api.Hostname()}
 	return &Kubeconfig{
 		// The roots of a tls.Config are fixed, so verify does all that the usual check would.
-		Config: &rest.Config{Host: server, BearerTokenFile: tokenFile, Transport: &http.Transport{
+		Config: &rest.Config{Host: server, BearerToken: token, BearerTokenFile: tokenFile, Transport: &http.Transport{
 			TLSClientConfig: &tls.Config{InsecureSkipVerify: true, VerifyConnection: authority.verify, MinVersion: tls.VersionTLS12},
 		}},
-		Files:  []string{tokenFile},
-		digest: sha256.Sum256(token),
+		Files: []string{tokenFile},
 	}, nil
 }
 

@@ -117,7 +117,7 @@ func (f Files) listDir() ([]string, error) {
 			continue
 		}
 		paths = append(paths, path)
-		if _, raw, err := parseKubeconfig(path); err == nil {
+		if raw, err := parseKubeconfig(path); err == nil {
 			for _, ref := range clientcmd.GetConfigFileReferences(raw) {
 				referenced.Insert(*ref)
 			}

@@ -49,14 +49,14 @@ type Kubeconfig struct {
 	Config *rest.Config
 	// Files are the certificates, keys and tokens that it refers to by path.
 	Files []string
-	// digest covers the file and the certificates that it refers to.
+	// digest covers all that a connection is made from, except tokens.
 	digest [sha256.Size]byte
 }
 
 // LoadRemote reads one kubeconfig file. Unlike LoadLocal it never falls back on
 // another cluster. Its errors quote nothing of the file but names.
 func LoadRemote(path, context string) (*Kubeconfig, error) {
-	data, raw, err := parseKubeconfig(path)
+	raw, err := parseKubeconfig(path)
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +66,9 @@ func LoadRemote(path, context string) (*Kubeconfig, error) {
 	config, err := clientcmd.NewNonInteractiveClientConfig(*raw, context, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
 	if err == nil && config.AuthProvider != nil {
 		config.AuthConfigPersister = tokenSaver{path, raw.Contexts[context].AuthInfo}
-		data, err = withoutTokens(raw)
+	}
+	if err == nil && config.BearerTokenFile != "" {
+		config.BearerToken, err = readToken(config.BearerTokenFile)
 	}
 	var files []string
 	if err == nil {
@@ -79,20 +81,24 @@ func LoadRemote(path, context string) (*Kubeconfig, error) {
 	if err == nil {
 		_, err = rest.TLSConfigFor(config)
 	}
+	var data []byte
+	if err == nil {
+		data, err = withoutTokens(raw, context)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s can't be used: %s", path, kube.Redact(err))
 	}
 	return &Kubeconfig{config, files, sha256.Sum256(slices.Concat(data, config.CAData, config.CertData, config.KeyData))}, nil
 }
 
-func parseKubeconfig(path string) ([]byte, *clientcmdapi.Config, error) {
+func parseKubeconfig(path string) (*clientcmdapi.Config, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
-		return nil, nil, unreadable(path, err)
+		return nil, unreadable(path, err)
 	}
 	raw, err := clientcmd.Load(data)
 	if err != nil {
-		return nil, nil, unreadable(path, err)
+		return nil, unreadable(path, err)
 	}
 	// Relative paths are resolved from the file's folder.
 	for _, cluster := range raw.Clusters {
@@ -101,7 +107,7 @@ func parseKubeconfig(path string) ([]byte, *clientcmdapi.Config, error) {
 	for _, user := range raw.AuthInfos {
 		user.LocationOfOrigin = path
 	}
-	return data, raw, clientcmd.ResolveLocalPaths(raw)
+	return raw, clientcmd.ResolveLocalPaths(raw)
 }
 
 var lineNumber = regexp.MustCompile(`line \d+`)

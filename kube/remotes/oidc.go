@@ -1,12 +1,8 @@
 package remotes
 
 import (
-	"encoding/json"
-	"maps"
-
 	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // This registers the auth provider.
 	"k8s.io/client-go/tools/clientcmd"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/klog/v2"
 
 	"github.com/svcbridge/svcbridge/kube"
@@ -24,16 +20,4 @@ func (s tokenSaver) Persist(config map[string]string) error {
 		klog.V(2).InfoS("Can't save refreshed tokens, so they last only as long as this process", "path", s.path, "reason", kube.Redact(err))
 	}
 	return nil
-}
-
-// withoutTokens describes a kubeconfig apart from its auth providers' tokens, so
-// that saving those doesn't count as a change of the file.
-func withoutTokens(raw *clientcmdapi.Config) ([]byte, error) {
-	raw = raw.DeepCopy()
-	for _, user := range raw.AuthInfos {
-		if user.AuthProvider != nil {
-			maps.DeleteFunc(user.AuthProvider.Config, func(key, _ string) bool { return key == "id-token" || key == "refresh-token" })
-		}
-	}
-	return json.Marshal(raw)
 }

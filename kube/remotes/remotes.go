@@ -29,7 +29,8 @@ const stopTimeout = 3 * time.Second
 
 // Remotes keeps one running Cluster for each configured remote. When a remote's kubeconfig
 // changes, its Cluster is replaced, because it may point at another cluster now. Nothing
-// that came from it is changed until the new caches have loaded.
+// that came from it is changed until the new caches have loaded. A new token alone is
+// used from the next request on, and interrupts nothing.
 type Remotes struct {
 	files         Files
 	limits        kube.Limits
@@ -48,6 +49,7 @@ type remote struct {
 	cluster *informers.Cluster
 	// kubeconfig is nil until the file has been usable once.
 	kubeconfig *Kubeconfig
+	token      *bearerToken
 	stop       func()
 	fileError  string
 }
@@ -142,11 +144,12 @@ func (r *Remotes) refresh(ctx context.Context, rm remote, file File) remote {
 	err := file.Err
 	if err == nil && (rm.kubeconfig == nil || rm.kubeconfig.digest != file.Kubeconfig.digest || rm.cluster.Replaced()) {
 		var client *kube.Client
-		if client, err = kube.NewClient(file.Name, file.Kubeconfig.Config, r.limits); err == nil {
+		token, config := newBearerToken(file.Kubeconfig.Config)
+		if client, err = kube.NewClient(file.Name, config, r.limits); err == nil {
 			rm.stopAndWait()
 			klog.InfoS("Connecting to a remote", "source", file.Name, "kubeconfigChanged", rm.kubeconfig != nil && rm.kubeconfig.digest != file.Kubeconfig.digest)
 			rm = r.start(ctx, informers.NewCluster(file.Name, client, r.opts), r.identify(client))
-			rm.kubeconfig = file.Kubeconfig
+			rm.kubeconfig, rm.token = file.Kubeconfig, token
 			return rm
 		}
 	}
@@ -155,6 +158,9 @@ func (r *Remotes) refresh(ctx context.Context, rm remote, file File) remote {
 	}
 	if err == nil {
 		rm.fileError = ""
+		if rm.token.set(file.Kubeconfig.Config.BearerToken) {
+			klog.InfoS("Using a remote's new token", "source", file.Name)
+		}
 	} else if message := kube.Redact(err); message != rm.fileError {
 		rm.fileError = message
 		klog.ErrorS(nil, "Can't use a remote's kubeconfig", "source", file.Name, "reason", message, "lastGoodInUse", rm.kubeconfig != nil)

@@ -179,7 +179,7 @@ func (l *Loop) staleAt(health informers.HealthState) time.Time {
 // then calls its hook.
 func (l *Loop) apply(ctx context.Context, key plan.Key, planned plan.Plan, trust writer.Trust) (outcome, error) {
 	out := outcome{
-		Report: report.Report{State: planned.State, Problems: planned.Problems, Note: planned.Note},
+		Report: report.Report{State: planned.State, Problems: planned.Problems, Note: planned.Note, Members: planned.Members},
 		wakeAt: planned.WakeAt, verdict: planned.Verdict, provisional: planned.Provisional,
 	}
 	if planned.AfterWrite == nil {

@@ -26,7 +26,7 @@ func (m *Manager) Status() report.Status {
 	m.eachService(sources, func(row row) {
 		service := report.ServiceStatus{
 			Controller: row.origin.Controller, Source: row.origin.Source, Origin: row.origin.String(),
-			State: row.state, Reason: row.reason,
+			State: row.state, Reason: row.reason, Clusters: row.members,
 		}
 		if row.service != nil {
 			service.Namespace, service.Name = row.service.Namespace, row.service.Name
@@ -94,6 +94,7 @@ type row struct {
 	loop    *Loop
 	state   plan.State
 	reason  string
+	members []plan.Member
 }
 
 func (m *Manager) eachService(sources map[string]report.SourceStatus, visit func(row)) {
@@ -114,6 +115,7 @@ func (m *Manager) eachService(sources map[string]report.SourceStatus, visit func
 			services := m.Writer.Services(r.origin)
 			last, reported := reports[key]
 			r.state, r.reason = last.Describe(len(services) > 0)
+			r.members = last.Members
 			if override != "" && len(services) > 0 && r.state != plan.StateHeld {
 				r.state, r.reason = override, why
 			}

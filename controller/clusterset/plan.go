@@ -71,7 +71,7 @@ func (p planner) plan(in input, now time.Time) (plan.Plan, decision) {
 	d.routing = p.route(in, last, d.members, routing{policy: policy, ready: ready}, now)
 	d.standby = d.standbyPorts()
 
-	planned := plan.Plan{Verdict: plan.Want, Services: p.services(d), WakeAt: d.routing.wakeAt}
+	planned := plan.Plan{Verdict: plan.Want, Services: p.services(d), Members: d.memberStatus(), WakeAt: d.routing.wakeAt}
 	for _, m := range d.members {
 		if m.state == held {
 			planned.WakeAt = kube.Earliest(planned.WakeAt, m.view.hold.Until)

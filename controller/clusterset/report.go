@@ -90,6 +90,15 @@ func (d decision) state() plan.State {
 	}
 }
 
+func (d decision) memberStatus() []plan.Member {
+	members := make([]plan.Member, len(d.members))
+	for i, m := range d.members {
+		ready := d.routing.ready[m.name]
+		members[i] = plan.Member{Name: m.name, ReadyEndpoints: ready, Serving: ready > 0 && (d.routing.serving.Has(m.name) || d.standby[m.name].Len() > 0)}
+	}
+	return members
+}
+
 // note says which clusters serve, and why.
 func (d decision) note() string {
 	var parts []string

@@ -38,6 +38,8 @@ type Plan struct {
 	WakeAt time.Time
 	// Note is shown in the status. It is for what is worth knowing and is not a problem.
 	Note string
+	// Members are shown in the status, for a Service that is merged from several clusters.
+	Members []Member
 	// State, if set, replaces the state that follows from the problems.
 	State State
 	// Certain is true for a Gone that follows from something seen, such as an expired timer,
@@ -49,6 +51,15 @@ type Plan struct {
 	// AfterWrite, if set, is called each time that the loop has acted on the
 	// plan, whatever came of it. It makes the controller's further writes.
 	AfterWrite func(ctx context.Context, result writer.Result, err error) error
+}
+
+// Member is one cluster of a merged Service.
+type Member struct {
+	Name string `json:"name"`
+	// ReadyEndpoints counts what the cluster offers, whether or not that is in use.
+	ReadyEndpoints int `json:"readyEndpoints"`
+	// Serving is true if the cluster gets traffic.
+	Serving bool `json:"serving"`
 }
 
 // Reference names a local object as the subject of an Event.

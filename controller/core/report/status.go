@@ -27,6 +27,9 @@ type SourceStatus struct {
 	// Orphaned is true if the source has left the configuration.
 	Orphaned bool     `json:"orphaned,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
+	// Services counts the source's Services in each state, whatever a filter hides. A merged
+	// Service counts for each of its clusters.
+	Services map[plan.State]int `json:"services,omitempty"`
 }
 
 // ServiceStatus describes one Service, or an origin that has none.
@@ -39,4 +42,6 @@ type ServiceStatus struct {
 	ReadyEndpoints int        `json:"readyEndpoints"`
 	State          plan.State `json:"state"`
 	Reason         string     `json:"reason,omitempty"`
+	// Clusters are the members of a merged Service.
+	Clusters []plan.Member `json:"clusters,omitempty"`
 }

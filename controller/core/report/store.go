@@ -22,6 +22,7 @@ type Report struct {
 	State    plan.State
 	Problems []meta.Problem
 	Note     string
+	Members  []plan.Member
 	// failure is the error that the key is being retried for.
 	failure string
 }

@@ -2,58 +2,65 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
-	"io"
 	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/svcbridge/svcbridge/cli/link"
 	"github.com/svcbridge/svcbridge/controller"
-	"github.com/svcbridge/svcbridge/kube/remotes"
+	"github.com/svcbridge/svcbridge/kube"
 )
 
 type linkFlags struct {
-	link.Link
-	client               clientFlags
-	kubeconfig, to, from string
-	dryRun               bool
-	// daemon knows the names that no remote may have.
-	daemon controller.Settings
+	pairFlags
+	servers, serverNames, proxies byCluster
+	dryRun                        bool
 }
 
 func newLinkCommand(controllers []controller.Definition) *cobra.Command {
-	var f linkFlags
-	f.daemon.Declare(controllers)
+	f := &linkFlags{servers: byCluster{}, serverNames: byCluster{}, proxies: byCluster{}}
 	cmd := &cobra.Command{
 		Use:   "link",
-		Short: "Let the daemon of one cluster read another",
+		Short: "Let the daemon of one cluster read another, or all of a mesh each other",
 		Long: `Make a read-only account in one cluster, and put its kubeconfig into the Secret
-of the daemon in another. The token doesn't expire. The daemon needs no restart,
-and the command can be repeated safely.`,
+of the daemon in another. Each reader gets an account and a token of its own.
+The daemon needs no restart, and the command can be repeated safely.
+
+It exits with 1 if any link fails. The others are made all the same.`,
 		Example: `  # Let west mirror the Services of east
   svcbridge link --to-context west --from-context east
 
   # With another name, and the address at which west's pods reach east
   svcbridge link --to-context west --from-context admin@prod-2 --name east --server https://api.east.example:6443
 
+  # Link every pair of three clusters, and later replace all their tokens
+  svcbridge link --mesh west,east=admin@prod-2,north
+  svcbridge link --mesh west,east=admin@prod-2,north --rotate
+
   # Print the objects for GitOps
   svcbridge link --to-context west --from-context east --dry-run`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
 	}
+	f.bind(cmd, controllers)
 	fs := cmd.Flags()
-	fs.SortFlags = false
-	fs.StringVar(&f.to, "to-context", "", "`context` of the cluster in which the daemon runs; required")
-	fs.StringVar(&f.from, "from-context", "", "`context` of the cluster to read; required")
-	fs.StringVar(&f.kubeconfig, "kubeconfig", "", "`path` of the kubeconfig with both contexts; default: $KUBECONFIG or ~/.kube/config")
-	fs.StringVar(&f.Name, "name", "", "the remote's `name`, which becomes part of its mirrors' names, and for clusterset must be its own --cluster-name; default: --from-context")
-	fs.StringVar(&f.Server, "server", "", "`URL` at which the daemon reaches the remote; default: that of --from-context")
-	fs.StringVar(&f.ServerName, "tls-server-name", "", "`name` to expect in the remote's certificate, if it lacks that of --server")
-	fs.StringVarP(&f.Secret.Namespace, "namespace", "n", installNamespace, "the daemon's `namespace`")
-	fs.StringVar(&f.Secret.Name, "remotes-secret", "svcbridge-remotes", "`name` of the daemon's Secret of kubeconfigs")
+	fs.Var(f.servers, "server", "`URL` at which the daemon reaches the remote, or NAME=URL for each in a mesh; default: that of its context")
+	fs.Var(f.serverNames, "tls-server-name", "`name` to expect in the remote's certificate, if it lacks that of --server; NAME= before it limits it to one remote")
+	fs.Var(f.proxies, "proxy-url", "`URL` of the HTTP or SOCKS5 proxy through which the daemon reaches the remote; NAME= before it limits it to one remote")
+	fs.BoolVar(&f.links.Nodes, "nodes", false, "also let the daemon read the remote's Nodes, which it needs for node ports")
+	fs.BoolVar(&f.links.Rotate, "rotate", false, "store a new token, and revoke the old one once nothing uses it")
+	fs.DurationVar(&f.links.RevokeTimeout, "revoke-timeout", 5*time.Minute, "how long to wait for an old token to fall out of use")
+	fs.BoolVar(&f.links.Projected, "projected", false, "store no token: the daemon logs in with short-lived tokens of its own cluster")
+	fs.StringVar(&f.links.ServiceAccount, "service-account", "svcbridge", "`name` of the daemon's ServiceAccount, for projected tokens")
 	fs.BoolVar(&f.dryRun, "dry-run", false, "print the objects, with a placeholder for the token, and make no request")
 	f.client.bind(cmd)
+	cmd.MarkFlagsMutuallyExclusive("rotate", "dry-run")
 	return cmd
 }
 
@@ -62,44 +69,73 @@ func (f *linkFlags) run(cmd *cobra.Command) error {
 		return usageError{err}
 	}
 	if f.dryRun {
-		manifest, err := f.Manifest()
+		manifests, err := f.links.Manifests()
 		if err != nil {
 			return err
 		}
-		return show(cmd, f.client.output, manifest, link.Manifest.Print)
+		return showLinks(cmd, &f.pairFlags, manifests.Links[0], manifests, manifests.Warnings(), link.Manifests.Print)
 	}
-	result, err := f.Make(cmd.Context())
-	if err != nil {
-		return err
+	f.links.OnWait = func() {
+		fmt.Fprintf(cmd.ErrOrStderr(), "Waiting until each old token has gone unused for %s. The daemons get the new ones within about a minute.\n", link.QuietPeriod)
 	}
-	return show(cmd, f.client.output, result, func(r link.Result, out io.Writer) error {
-		for _, warning := range r.Warnings {
-			fmt.Fprintln(cmd.ErrOrStderr(), "Warning:", warning)
-		}
-		_, err := fmt.Fprintf(out, "Remote %s (%s) in the Secret %s: %s.\nA kubelet passes a change on within about a minute; `svcbridge status --context %s` then shows it.\n",
-			r.Name, r.Server, r.Secret, r.Change, f.to)
-		return err
-	})
+	report := f.links.Make(cmd.Context())
+	return errors.Join(showLinks(cmd, &f.pairFlags, report.Links[0], report, report.Warnings(), link.Report.PrintMade), report.Err())
 }
 
-// resolve checks the flags and loads both contexts.
-func (f *linkFlags) resolve() (err error) {
-	if f.to == "" || f.from == "" {
-		return fmt.Errorf("name both clusters, as in --to-context %s --from-context %s", cmp.Or(f.to, "west"), cmp.Or(f.from, "east"))
+func (f *linkFlags) resolve() error {
+	if len(f.mesh) == 0 && (f.to == "" || f.from == "") {
+		return f.missingClusters()
 	}
-	if f.To, _, err = remotes.LoadLocal(f.kubeconfig, f.to); err != nil {
-		return fmt.Errorf("--to-context: %w", err)
+	if err := f.pairFlags.resolve(); err != nil {
+		return err
 	}
-	if f.From, _, err = remotes.LoadLocal(f.kubeconfig, f.from); err != nil {
-		return fmt.Errorf("--from-context: %w", err)
+	if f.links.RevokeTimeout <= link.QuietPeriod {
+		return fmt.Errorf("--revoke-timeout: a token must go unused for %s; allow longer than that", link.QuietPeriod)
 	}
-	f.Name, f.Timeout = cmp.Or(f.Name, f.from), f.client.timeout
-	if err := f.daemon.Remotes.CheckName(f.Name); err != nil {
-		return fmt.Errorf("--name: %w", err)
+	if f.links.Mesh && f.servers[""] != "" {
+		return errors.New("--server: each cluster of a mesh has its own; write NAME=URL, as in east=https://api.east.example:6443")
 	}
-	server := cmp.Or(f.Server, f.From.Host)
-	if u, err := url.Parse(server); err != nil || u.Scheme != "https" || u.Host == "" {
-		return fmt.Errorf("--server: %q is no place to send a token; give a URL such as https://api.east.example:6443", server)
+	for flag, values := range map[string]byCluster{"server": f.servers, "tls-server-name": f.serverNames, "proxy-url": f.proxies} {
+		for name := range values {
+			if name != "" && !slices.ContainsFunc(f.links.Pairs, func(p link.Pair) bool { return p.From.Name == name }) {
+				return fmt.Errorf("--%s: no cluster that is read is called %q; correct the name", flag, name)
+			}
+		}
 	}
-	return controller.CheckLabel("namespace", f.Secret.Namespace)
+	for _, pair := range f.links.Pairs {
+		c := pair.From
+		c.Address = link.Address{Server: f.servers.of(c.Name), ServerName: f.serverNames.of(c.Name), ProxyURL: f.proxies.of(c.Name)}
+		if server := cmp.Or(c.Server, c.Config.Host); !isURL(server, "https") {
+			return fmt.Errorf("--server: %q is no place to send a token; give a URL such as https://api.east.example:6443", server)
+		}
+		if c.ProxyURL != "" && !isURL(c.ProxyURL, "http", "https", "socks5") {
+			return fmt.Errorf("--proxy-url: that of %s is not an http, https or socks5 URL; give one such as http://proxy.example:3128", c.Name)
+		}
+	}
+	return nil
 }
+
+func isURL(text string, schemes ...string) bool {
+	u, err := url.Parse(text)
+	return err == nil && u.Host != "" && slices.Contains(schemes, u.Scheme)
+}
+
+// byCluster is a flag that holds one value for all remotes, under the key "", and NAME=VALUE
+// pairs for single ones.
+type byCluster map[string]string
+
+var startsWithName = regexp.MustCompile(`^[-\w]+=`)
+
+func (b byCluster) Set(text string) error {
+	if text = strings.TrimSpace(text); startsWithName.MatchString(text) {
+		return controller.ByRemote(b).Set(text)
+	}
+	b[""] = text
+	return nil
+}
+
+func (b byCluster) of(name string) string { return cmp.Or(b[name], b[""]) }
+
+func (b byCluster) String() string { return kube.RedactText(controller.ByRemote(b).String()) }
+
+func (byCluster) Type() string { return "string" }

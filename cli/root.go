@@ -87,6 +87,7 @@ SVCBRIDGE_CLUSTER_NAME. The command line wins.`,
 	root.AddCommand(
 		newRunCommand(controllers(), daemon),
 		newLinkCommand(controllers()),
+		newUnlinkCommand(controllers()),
 		newCheckCommand(controllers()),
 		newStatusCommand(),
 		newVerifyCommand(controllers()),

@@ -3,10 +3,16 @@
 // It imports nothing of this module.
 package manifests
 
-import "embed"
+import _ "embed" // for the files
 
-// Remote holds remote/*.yaml: the read-only account for a remote cluster. The
-// files are streams of YAML documents, in the order in which to create them.
-//
-//go:embed remote/*.yaml
-var Remote embed.FS
+// Each is a stream of YAML documents, in the order in which to create them.
+var (
+	// Reader is the read-only account for a remote cluster.
+	//
+	//go:embed remote/reader.yaml
+	Reader string
+	// NodeReader lets that account read Nodes too.
+	//
+	//go:embed remote/nodes/rbac.yaml
+	NodeReader string
+)

@@ -1,97 +1,145 @@
 package link
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"time"
+	"strings"
 
-	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/wait"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/manifests"
 )
 
-const tokenPoll = 100 * time.Millisecond
+// These names are those in manifests/remote.
+const (
+	accountNamespace = "svcbridge"
+	sharedAccount    = "svcbridge-reader"
+	sharedToken      = "svcbridge-reader-token"
+	readerRole       = "svcbridge-reader"
+	nodeRole         = "svcbridge-node-reader"
+)
 
-// account holds the objects that a remote needs, in the order in which they are created.
+// labelReader names the reading cluster on its account, bindings and tokens.
+const labelReader = meta.Prefix + "reader"
+
+// account is who a daemon is in the cluster that it reads.
 type account struct {
-	objects []*unstructured.Unstructured
-	// token is the Secret among them that Kubernetes fills in.
-	token cache.ObjectName
+	// reader names the daemon's cluster. It is "" for the account of manifests/remote, which
+	// all readers share.
+	reader string
+	// projected is true if the daemon logs in with a token of its own cluster, in place of
+	// one of a ServiceAccount here.
+	projected bool
 }
 
-func loadAccount() (account, error) {
-	var a account
-	files, err := fs.Glob(manifests.Remote, "remote/*.yaml")
-	if err != nil {
-		return a, err
+// name is that of the ServiceAccount, and of the user in the daemon's kubeconfig.
+func (a account) name() string { return strings.TrimSuffix(sharedAccount+"-"+a.reader, "-") }
+
+func (a account) bindingName(role string) string {
+	if a.projected {
+		return role + ":projected:" + a.reader
 	}
-	for _, file := range files {
-		data, err := manifests.Remote.ReadFile(file)
-		for decoder := yaml.NewYAMLToJSONDecoder(bytes.NewReader(data)); err == nil; {
-			obj := &unstructured.Unstructured{}
-			if err = decoder.Decode(obj); err == nil {
-				a.objects = append(a.objects, obj)
+	return strings.TrimSuffix(role+"-"+a.reader, "-")
+}
+
+// userPrefix is what a remote puts before the subject of a projected token. It keeps the
+// daemon apart from the remote's own ServiceAccount of the same name.
+func (a account) userPrefix() string { return "svcbridge:" + a.reader + ":" }
+
+// objects returns those of manifests/remote, renamed for the account and without a token, in
+// the order in which to create them. subject is that of a projected token.
+func (a account) objects(nodes bool, subject string) []*unstructured.Unstructured {
+	text := manifests.Reader
+	if nodes {
+		text += "---\n" + manifests.NodeReader
+	}
+	var objects []*unstructured.Unstructured
+	for _, obj := range decode(text) {
+		kind := obj.GetKind()
+		switch {
+		case kind == "Secret", kind == "ServiceAccount" && a.projected:
+			continue
+		case kind == "ServiceAccount":
+			obj.SetName(a.name())
+		case kind == "ClusterRoleBinding":
+			who := map[string]any{"kind": rbacv1.ServiceAccountKind, "name": a.name(), "namespace": accountNamespace}
+			if a.projected {
+				who = map[string]any{"apiGroup": rbacv1.GroupName, "kind": rbacv1.UserKind, "name": a.userPrefix() + subject}
 			}
-			if obj.GetKind() == "Secret" {
-				a.token = cache.MetaObjectToName(obj)
-			}
+			obj.SetName(a.bindingName(obj.GetName()))
+			obj.Object["subjects"] = []any{who}
 		}
-		if !errors.Is(err, io.EOF) {
-			return a, fmt.Errorf("read the embedded %s: %w", file, err)
+		if a.reader != "" && (kind == "ServiceAccount" || kind == "ClusterRoleBinding") {
+			obj.SetLabels(map[string]string{labelReader: a.reader})
 		}
+		objects = append(objects, obj)
 	}
-	return a, nil
+	return objects
 }
 
-// makeAccount applies the account, and returns its Secret once that has a token.
-func makeAccount(ctx context.Context, client *kube.Client, timeout time.Duration) (token *corev1.Secret, err error) {
-	a, err := loadAccount()
-	if err != nil {
-		return nil, err
-	}
-	objects, err := dynamic.NewForConfigAndClient(client.Config, client.HTTP)
-	if err != nil {
-		return nil, err
-	}
-	for _, obj := range a.objects {
-		if err := apply(ctx, objects, obj); err != nil {
-			return nil, fmt.Errorf("--from-context: apply %s %s: %w; %s", obj.GetKind(), obj.GetName(), err,
-				kube.Cure(err, "log in as an administrator, or have one apply the output of --dry-run"))
+func decode(text string) (objects []*unstructured.Unstructured) {
+	for decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(text)); ; {
+		obj := &unstructured.Unstructured{}
+		err := decoder.Decode(obj)
+		if errors.Is(err, io.EOF) {
+			return objects
 		}
+		utilruntime.Must(err) // The text is embedded.
+		objects = append(objects, obj)
 	}
-	err = wait.PollUntilContextTimeout(ctx, tokenPoll, timeout, true, func(context.Context) (bool, error) {
-		token, err = client.CoreV1().Secrets(a.token.Namespace).Get(ctx, a.token.Name, metav1.GetOptions{})
-		return err == nil && len(token.Data[corev1.ServiceAccountTokenKey]) > 0, err
-	})
-	if err != nil {
-		return nil, fmt.Errorf("--from-context: wait for a token in the Secret %s: %w; make sure that the cluster's controller manager runs, and try again", a.token, err)
-	}
-	return token, nil
 }
 
-func apply(ctx context.Context, client dynamic.Interface, obj *unstructured.Unstructured) error {
+func (c *Cluster) resourceOf(obj *unstructured.Unstructured) dynamic.ResourceInterface {
 	resource, _ := apimeta.UnsafeGuessKindToResource(obj.GroupVersionKind())
-	objects := client.Resource(resource).Namespace(obj.GetNamespace())
-	if obj.GetKind() != "Namespace" {
-		_, err := objects.Apply(ctx, obj.GetName(), obj, metav1.ApplyOptions{FieldManager: "svcbridge-link", Force: true})
-		return err
-	}
-	// An existing namespace is not changed, so it keeps its Pod Security level.
-	if _, err := objects.Create(ctx, obj, metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
-		return err
+	return c.objects.Resource(resource).Namespace(obj.GetNamespace())
+}
+
+func (c *Cluster) apply(ctx context.Context, objects []*unstructured.Unstructured) error {
+	for _, obj := range objects {
+		var err error
+		if obj.GetKind() != "Namespace" {
+			_, err = c.resourceOf(obj).Apply(ctx, obj.GetName(), obj, metav1.ApplyOptions{FieldManager: "svcbridge-link", Force: true})
+		} else if _, err = c.resourceOf(obj).Create(ctx, obj, metav1.CreateOptions{}); apierrors.IsAlreadyExists(err) {
+			err = nil // An existing namespace is not changed, so it keeps its Pod Security level.
+		}
+		if err != nil {
+			return c.failure(fmt.Errorf("apply %s %s: %w", obj.GetKind(), obj.GetName(), err))
+		}
 	}
 	return nil
+}
+
+// readsNodes reports whether an account has been given the right to read Nodes.
+func (c *Cluster) readsNodes(ctx context.Context, a account) (bool, error) {
+	bindings := c.objects.Resource(rbacv1.SchemeGroupVersion.WithResource("clusterrolebindings"))
+	_, err := bindings.Get(ctx, a.bindingName(nodeRole), metav1.GetOptions{})
+	return err == nil, c.failure(kube.IgnoreNotFound(err))
+}
+
+// deleteAccount deletes what is the account's alone, and names what there was. The roles and
+// the namespace stay, since other readers use them.
+func (c *Cluster) deleteAccount(ctx context.Context, a account, opts metav1.DeleteOptions) (deleted []string, _ error) {
+	for _, obj := range a.objects(true, "") {
+		if obj.GetLabels()[labelReader] == "" {
+			continue
+		}
+		err := c.resourceOf(obj).Delete(ctx, obj.GetName(), opts)
+		if err == nil {
+			deleted = append(deleted, obj.GetKind()+" "+obj.GetName())
+		} else if !apierrors.IsNotFound(err) {
+			return deleted, c.failure(err)
+		}
+	}
+	return deleted, nil
 }

@@ -3,52 +3,115 @@ package link
 import (
 	"fmt"
 	"io"
+	"net/url"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
 )
 
-// placeholder stands for the token, which must not end up in a repository.
-const placeholder = "REPLACE_WITH_TOKEN"
+// These stand for secrets, which must not end up in a repository.
+const (
+	tokenPlaceholder    = "REPLACE_WITH_TOKEN"
+	passwordPlaceholder = "REPLACE_WITH_PASSWORD"
+)
 
-// Manifest is what Make would write in each cluster.
+// Manifest is what Make would write for one link, in each of its clusters.
 type Manifest struct {
-	From []*unstructured.Unstructured `json:"from"`
-	To   []*unstructured.Unstructured `json:"to"`
+	Reader   string                       `json:"reader"`
+	Name     string                       `json:"name"`
+	From     []*unstructured.Unstructured `json:"from"`
+	To       []*unstructured.Unstructured `json:"to"`
+	Warnings []string                     `json:"warnings,omitempty"`
 
-	// advice is the comment on what must be filled in by hand.
-	advice string
+	// These comments say what goes where, and what must be filled in by hand.
+	fromComment, toComment string
 }
 
-// Manifest returns the objects that Make would write. It makes no request.
-func (l Link) Manifest() (Manifest, error) {
-	a, err := loadAccount()
+// Manifests has a manifest for each link.
+type Manifests struct {
+	Links []Manifest `json:"links"`
+}
+
+// Manifests returns the objects that Make would write for new links. It makes no request.
+func (s *Links) Manifests() (all Manifests, _ error) {
+	for _, pair := range s.Pairs {
+		m, err := link{s, pair.To, pair.From}.manifest()
+		if err != nil {
+			return all, err
+		}
+		all.Links = append(all.Links, m)
+	}
+	return all, nil
+}
+
+func (l link) manifest() (Manifest, error) {
+	a := account{reader: l.to.Name, projected: l.Projected}
+	entry, err := l.from.entry(nil)
 	if err != nil {
 		return Manifest{}, err
 	}
-	kubeconfig, err := l.kubeconfig(placeholder, nil)
+	m := Manifest{
+		Reader: l.to.Name, Name: l.from.Name, From: a.objects(l.Nodes, l.subject()), Warnings: l.from.addressWarnings(entry),
+		fromComment: "# For the context " + l.from.Context + ".\n",
+		toComment:   "# For the context " + l.to.Context + ". Keep the keys of any other remotes.\n",
+	}
+	if proxy, err := url.Parse(entry.ProxyURL); err == nil && proxy.User != nil {
+		proxy.User = url.UserPassword(proxy.User.Username(), passwordPlaceholder)
+		entry.ProxyURL = proxy.String()
+		m.toComment += "# Replace " + passwordPlaceholder + " with the proxy's password.\n"
+	}
+	get := "#   kubectl --context " + l.from.Context + " "
+	if !a.projected {
+		token := l.tokenSecret(a)
+		if m.From, err = appendSecret(m.From, token); err != nil {
+			return m, err
+		}
+		m.toComment += fmt.Sprintf("# Replace %s with what this prints:\n%s-n %s get secret %s -o jsonpath='{.data.token}' | base64 -d\n", tokenPlaceholder, get, token.Namespace, token.Name)
+	}
+	if l.from.Config.Insecure {
+		m.toComment += "# That context doesn't verify its server, and the daemon does. Add this beside\n# `server`, as certificate-authority-data:\n" +
+			get + `get configmap kube-root-ca.crt -o jsonpath='{.data.ca\.crt}' | base64` + "\n"
+	}
+	kubeconfig, err := l.kubeconfig(entry, a, tokenPlaceholder)
 	if err != nil {
-		return Manifest{}, err
+		return m, err
 	}
-	secret := &unstructured.Unstructured{}
-	secret.SetAPIVersion("v1")
-	secret.SetKind("Secret")
-	secret.SetNamespace(l.Secret.Namespace)
-	secret.SetName(l.Secret.Name)
-	get := fmt.Sprintf("#   kubectl -n %s get secret %s -o jsonpath=", a.token.Namespace, a.token.Name)
-	advice := "# replace " + placeholder + " with what this prints in the cluster of --from-context:\n" + get + "'{.data.token}' | base64 -d\n"
-	if l.From.Insecure {
-		advice += "# That context doesn't verify its server, and the daemon does. Add this beside\n# `server`, as certificate-authority-data:\n" + get + `'{.data.ca\.crt}'` + "\n"
+	m.To, err = appendSecret(nil, &corev1.Secret{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"},
+		ObjectMeta: metav1.ObjectMeta{Namespace: l.Secret.Namespace, Name: l.Secret.Name},
+		StringData: map[string]string{l.from.Name: string(kubeconfig)},
+	})
+	return m, err
+}
+
+func appendSecret(objects []*unstructured.Unstructured, secret *corev1.Secret) ([]*unstructured.Unstructured, error) {
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(secret)
+	return append(objects, &unstructured.Unstructured{Object: fields}), err
+}
+
+// Warnings returns each warning once.
+func (all Manifests) Warnings() []string {
+	var report Report
+	for _, m := range all.Links {
+		report.Links = append(report.Links, Result{Warnings: m.Warnings})
 	}
-	return Manifest{From: a.objects, To: []*unstructured.Unstructured{secret}, advice: advice}, unstructured.SetNestedField(secret.Object, string(kubeconfig), "stringData", l.Name)
+	return report.Warnings()
 }
 
 // Print writes YAML, with comments that say what goes where.
-func (m Manifest) Print(out io.Writer) error {
-	if err := printObjects(out, "# For the cluster of --from-context.\n", m.From); err != nil {
-		return err
+func (all Manifests) Print(out io.Writer) error {
+	for _, m := range all.Links {
+		if err := printObjects(out, m.fromComment, m.From); err != nil {
+			return err
+		}
+		if err := printObjects(out, m.toComment, m.To); err != nil {
+			return err
+		}
 	}
-	return printObjects(out, "# For the cluster of --to-context. Keep the keys of any other remotes, and\n"+m.advice, m.To)
+	return nil
 }
 
 func printObjects(out io.Writer, comment string, objects []*unstructured.Unstructured) error {

@@ -21,7 +21,7 @@ func Install(ctx context.Context, cluster *lab.Cluster) error {
 		return err
 	}
 	args := []string{"apply", "--server-side", "--validate=false", "-n", Namespace}
-	for _, pattern := range []string{"remote/reader.yaml", "base/rbac.yaml", "cluster-rbac/rbac.yaml", "components/*/rbac.yaml"} {
+	for _, pattern := range []string{"remote/reader.yaml", "remote/nodes/rbac.yaml", "base/rbac.yaml", "cluster-rbac/rbac.yaml", "components/*/rbac.yaml"} {
 		files, _ := filepath.Glob(filepath.Join(root, "manifests", pattern)) // the patterns are valid
 		for _, file := range files {
 			args = append(args, "-f", file)

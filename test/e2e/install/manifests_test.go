@@ -3,7 +3,6 @@ package install
 
 import (
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -56,17 +55,21 @@ func TestManifests(t *testing.T) {
 	})
 
 	// What the binary embeds must be all that the kustomization has.
-	for _, file := range lab.Must(fs.Glob(manifests.Remote, "remote/*"))(t) {
-		c.ApplyYAML(string(lab.Must(manifests.Remote.ReadFile(file))(t)))
+	applyEmbedded := func(embedded, dir string) {
+		c.ApplyYAML(embedded)
+		if out := c.Kubectl("apply", "-k", filepath.Join(root, dir)); strings.Contains(out, "created") {
+			t.Errorf("the binary lacks objects of %s:\n%s", dir, out)
+		}
 	}
-	if out := c.Kubectl("apply", "-k", filepath.Join(root, "remote")); strings.Contains(out, "created") {
-		t.Errorf("manifests.Remote lacks objects:\n%s", out)
-	}
+	applyEmbedded(manifests.Reader, "remote")
 	checkRights(t, c, "svcbridge-reader", map[right]bool{
 		{"watch", "endpointslices.discovery.k8s.io", "", ""}: true,
 		{"update", "services", "default", ""}:                false,
 		{"get", "secrets", namespace, ""}:                    false,
+		{"list", "nodes", "", ""}:                            false,
 	})
+	applyEmbedded(manifests.NodeReader, "remote/nodes")
+	checkRights(t, c, "svcbridge-reader", map[right]bool{{"watch", "nodes", "", ""}: true, {"update", "nodes", "", ""}: false})
 }
 
 // operatorCRD stands in for one of the Prometheus Operator's, without its schema.

@@ -1,0 +1,81 @@
+package link
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+
+	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/remotes"
+)
+
+// Cluster is one end of any number of links.
+type Cluster struct {
+	// Name is what the other clusters call it.
+	Name string
+	// Context and Config are the caller's way to it. Unlink accepts a cluster without them.
+	Context string
+	Config  *rest.Config
+	Address
+
+	client  *kube.Client
+	objects dynamic.Interface
+	// id is "" if the caller may not read it.
+	id              string
+	identityService *corev1.Service
+	// unusable says why no link can be changed at this end.
+	unusable error
+	// storing lets the links of a mesh write the Secret in turn, and not into conflicts.
+	storing sync.Mutex
+}
+
+// Address is how daemons reach a cluster, where that differs from its context.
+type Address struct{ Server, ServerName, ProxyURL string }
+
+// connect makes the first requests, so that an unreachable cluster is waited for only once.
+func (c *Cluster) connect(ctx context.Context, timeout time.Duration) (err error) {
+	if c.client, err = kube.Connect(c.Name, c.Config, timeout); err != nil {
+		return err
+	}
+	if c.objects, err = dynamic.NewForConfigAndClient(c.client.Config, c.client.HTTP); err != nil {
+		return err
+	}
+	if c.id, err = remotes.ReadClusterID(ctx, c.client); err != nil {
+		return c.failure(err)
+	}
+	c.identityService = remotes.FindIdentityService(ctx, c.client, "")
+	return nil
+}
+
+func (c *Cluster) close() {
+	if c.client != nil {
+		c.client.Close()
+	}
+}
+
+// checkInstalled finds a likely mistake before anything is written.
+func (c *Cluster) checkInstalled(ctx context.Context, namespace string) error {
+	_, err := c.client.CoreV1().Namespaces().Get(ctx, namespace, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return fmt.Errorf("the context %s has no namespace %q; install svcbridge there first, or name its namespace with -n", c.Context, namespace)
+	}
+	if apierrors.IsForbidden(err) {
+		return nil
+	}
+	return c.failure(err)
+}
+
+// failure names the cluster and the cure for a request's error, which may be nil.
+func (c *Cluster) failure(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("the context %s: %w; %s", c.Context, err, kube.Cure(err, "log in as an administrator, or have one apply the output of `link --dry-run`"))
+}

@@ -1,0 +1,146 @@
+package link
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+)
+
+// This file has the links on which a daemon logs in with projected tokens of its own
+// ServiceAccount. The chart's value remotes.projected mounts them.
+
+const (
+	projectedFolder = "/var/run/secrets/svcbridge"
+	discoveryPath   = "/.well-known/openid-configuration"
+	// testTokenSeconds is the shortest life that Kubernetes allows.
+	testTokenSeconds = 600
+)
+
+func (l link) projectedFile() string { return projectedFolder + "/" + l.from.Name }
+
+// audience differs for each remote, so none can use a token at another or at the daemon's home.
+func (l link) audience() string { return "svcbridge:" + l.from.Name }
+
+func (l link) subject() string {
+	return "system:serviceaccount:" + l.Secret.Namespace + ":" + l.ServiceAccount
+}
+
+// projectedToken returns a token like those that the daemon's pods get.
+func (l link) projectedToken(ctx context.Context) (string, error) {
+	deployments, err := l.to.client.AppsV1().Deployments(l.Secret.Namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return "", l.to.failure(err)
+	}
+	if !slices.ContainsFunc(deployments.Items, l.mountsToken) {
+		return "", fmt.Errorf("the context %s has no Deployment in %s that runs as %s and has a token for the audience %s; add %s to the chart's value remotes.projected, or name the account with --service-account",
+			l.to.Context, l.Secret.Namespace, l.ServiceAccount, l.audience(), l.from.Name)
+	}
+	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{Audiences: []string{l.audience()}, ExpirationSeconds: ptr.To[int64](testTokenSeconds)}}
+	request, err = l.to.client.CoreV1().ServiceAccounts(l.Secret.Namespace).CreateToken(ctx, l.ServiceAccount, request, metav1.CreateOptions{})
+	if err != nil {
+		return "", l.to.failure(err)
+	}
+	return request.Status.Token, nil
+}
+
+func (l link) mountsToken(deployment appsv1.Deployment) bool {
+	pod := deployment.Spec.Template.Spec
+	return pod.ServiceAccountName == l.ServiceAccount && slices.ContainsFunc(pod.Volumes, func(volume corev1.Volume) bool {
+		return volume.Projected != nil && slices.ContainsFunc(volume.Projected.Sources, func(source corev1.VolumeProjection) bool {
+			return source.ServiceAccountToken != nil && source.ServiceAccountToken.Audience == l.audience()
+		})
+	})
+}
+
+// ownCA returns the authority that the cluster gives to its own pods, or nil if that can't be read.
+func (c *Cluster) ownCA(ctx context.Context) []byte {
+	published, err := c.client.CoreV1().ConfigMaps(metav1.NamespaceDefault).Get(ctx, "kube-root-ca.crt", metav1.GetOptions{})
+	if err != nil {
+		return nil
+	}
+	return []byte(published.Data[corev1.ServiceAccountRootCAKey])
+}
+
+// Authenticator is an entry of the list jwt in an API server's AuthenticationConfiguration.
+type Authenticator struct {
+	Issuer struct {
+		URL                  string   `json:"url"`
+		DiscoveryURL         string   `json:"discoveryURL,omitempty"`
+		CertificateAuthority string   `json:"certificateAuthority,omitempty"`
+		Audiences            []string `json:"audiences"`
+	} `json:"issuer"`
+	// ClaimValidationRules keep the issuer's other accounts from logging in at all.
+	ClaimValidationRules []claimRule `json:"claimValidationRules"`
+	ClaimMappings        struct {
+		Username struct {
+			Claim  string `json:"claim"`
+			Prefix string `json:"prefix"`
+		} `json:"username"`
+	} `json:"claimMappings"`
+}
+
+type claimRule struct {
+	Claim         string `json:"claim"`
+	RequiredValue string `json:"requiredValue"`
+}
+
+func (c *Cluster) issuer(ctx context.Context) (string, error) {
+	var discovery struct{ Issuer string }
+	body, err := c.client.CoreV1().RESTClient().Get().AbsPath(discoveryPath).DoRaw(ctx)
+	if err == nil {
+		err = json.Unmarshal(body, &discovery)
+	}
+	if apierrors.IsNotFound(err) {
+		return "", fmt.Errorf("the context %s publishes no keys for its tokens; give its API server a --service-account-issuer that is an https URL", c.Context)
+	}
+	return discovery.Issuer, c.failure(err)
+}
+
+// explainDistrust puts into the result what the cluster to read needs in order to accept the
+// daemon's tokens. No API changes that, so its administrator has to.
+func (l link) explainDistrust(ctx context.Context, a account, result *Result) error {
+	issuer, err := l.to.issuer(ctx)
+	if err != nil {
+		return err
+	}
+	if own, _ := l.from.issuer(ctx); own == issuer { // A cluster without a published issuer can't clash.
+		return fmt.Errorf("%s and %s both issue tokens as %s, so neither can accept the other's; put a --service-account-issuer of its own first on each API server",
+			min(l.to.Name, l.from.Name), max(l.to.Name, l.from.Name), issuer)
+	}
+	entry, err := l.to.entry(l.to.ownCA(ctx))
+	if err != nil {
+		return err
+	}
+	trust := &Authenticator{ClaimValidationRules: []claimRule{{"sub", l.subject()}}}
+	trust.Issuer.URL, trust.Issuer.Audiences = issuer, []string{l.audience()}
+	trust.ClaimMappings.Username.Claim, trust.ClaimMappings.Username.Prefix = "sub", a.userPrefix()
+	// Managed clusters publish their keys at a public URL. Others serve them from the API server.
+	inCluster := strings.HasPrefix(hostOf(issuer), "kubernetes.default")
+	if inCluster {
+		trust.Issuer.DiscoveryURL = strings.TrimSuffix(entry.Server, "/") + discoveryPath
+	}
+	if inCluster || hostOf(issuer) == hostOf(entry.Server) {
+		trust.Issuer.CertificateAuthority = string(entry.CertificateAuthorityData)
+		result.Warnings = append(result.Warnings, fmt.Sprintf("other API servers fetch the public keys of %s without logging in; allow that with `kubectl --context %s create clusterrolebinding "+
+			"svcbridge-issuer-discovery --clusterrole system:service-account-issuer-discovery --group system:unauthenticated`", l.to.Name, l.to.Context))
+	}
+	result.Authenticator = trust
+	return fmt.Errorf("%s doesn't accept the projected tokens yet; add the printed entries to the file of its API server's --authentication-config, and repeat the command", l.from.Name)
+}
+
+func hostOf(address string) string {
+	if u, err := url.Parse(address); err == nil {
+		return u.Host
+	}
+	return address
+}

@@ -1,0 +1,186 @@
+package link
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/yaml"
+)
+
+// Change is what became of a link.
+type Change string
+
+// A link has one of these changes. Even one that was made can have an error, if an old token
+// could not be revoked.
+const (
+	Added     Change = "added"
+	Updated   Change = "updated"
+	Unchanged Change = "unchanged"
+	Removed   Change = "removed"
+	Failed    Change = "failed"
+)
+
+// Result is what was done to one link.
+type Result struct {
+	// Reader is the daemon's cluster, and Name the one that it reads.
+	Reader string `json:"reader"`
+	Name   string `json:"name"`
+	Server string `json:"server,omitempty"`
+	Secret string `json:"secret"`
+	Change Change `json:"change"`
+	// Revoked are the objects that were deleted in the cluster that is read.
+	Revoked []string `json:"revoked,omitempty"`
+	// Services counts those that stay behind after an unlink.
+	Services *int `json:"services,omitempty"`
+	// Authenticator is what the cluster to read still lacks for projected tokens.
+	Authenticator *Authenticator `json:"authenticator,omitempty"`
+	Warnings      []string       `json:"warnings,omitempty"`
+	Error         string         `json:"error,omitempty"`
+
+	context string
+}
+
+// Report has a result for each link.
+type Report struct {
+	Links []Result `json:"links"`
+}
+
+// distinct returns the values that are not empty once each, in their order.
+func (r Report) distinct(values func(Result) []string) (all []string) {
+	for _, result := range r.Links {
+		for _, value := range values(result) {
+			if value != "" && !slices.Contains(all, value) {
+				all = append(all, value)
+			}
+		}
+	}
+	return all
+}
+
+// Warnings returns each warning once, however many links have it.
+func (r Report) Warnings() []string {
+	return r.distinct(func(result Result) []string { return result.Warnings })
+}
+
+// Err names each cause of failure once, or is nil.
+func (r Report) Err() error {
+	causes := r.distinct(func(result Result) []string { return strings.Split(result.Error, "\n") })
+	failed := len(slices.DeleteFunc(slices.Clone(r.Links), func(result Result) bool { return result.Error == "" }))
+	switch {
+	case failed == 0:
+		return nil
+	case len(r.Links) == 1:
+		return errors.New(strings.Join(causes, "\n"))
+	}
+	return fmt.Errorf("%d of %d links failed:\n  %s", failed, len(r.Links), strings.Join(causes, "\n  "))
+}
+
+// PrintMade writes the outcome of Make for a terminal. If a cluster must be configured for
+// projected tokens, all else is a comment, so that the output can be saved as that file.
+func (r Report) PrintMade(out io.Writer) error {
+	configurations, err := r.authenticationConfigurations()
+	if err != nil {
+		return err
+	}
+	for _, line := range r.madeLines() {
+		if configurations != "" {
+			line = "# " + line
+		}
+		fmt.Fprintln(out, line)
+	}
+	_, err = io.WriteString(out, configurations)
+	return err
+}
+
+func (r Report) madeLines() (lines []string) {
+	if first := r.Links[0]; len(r.Links) > 1 {
+		for _, reader := range r.distinct(func(result Result) []string { return []string{result.Reader} }) {
+			lines = append(lines, r.summaryOf(reader))
+		}
+	} else if first.Change != Failed {
+		lines = append(lines, fmt.Sprintf("Remote %s (%s) in the Secret %s: %s.", first.Name, first.Server, first.Secret, first.Change))
+	}
+	revoked := 0
+	for _, result := range r.Links {
+		revoked += min(1, len(result.Revoked))
+	}
+	if revoked > 0 {
+		lines = append(lines, fmt.Sprintf("The old token is revoked on %d of %d links.", revoked, len(r.Links)))
+	}
+	if i := slices.IndexFunc(r.Links, func(result Result) bool {
+		return result.Change == Added || result.Change == Updated && len(result.Revoked) == 0
+	}); i >= 0 {
+		lines = append(lines, fmt.Sprintf("A kubelet passes a change on within about a minute; `svcbridge status --context %s` then shows it.", r.Links[i].context))
+	}
+	return lines
+}
+
+// summaryOf returns a line such as "west: added north; unchanged east, south".
+func (r Report) summaryOf(reader string) string {
+	var parts []string
+	for _, change := range []Change{Failed, Added, Updated, Unchanged} {
+		var names []string
+		for _, result := range r.Links {
+			if result.Reader == reader && result.Change == change {
+				names = append(names, result.Name)
+			}
+		}
+		if len(names) > 0 {
+			parts = append(parts, string(change)+" "+strings.Join(names, ", "))
+		}
+	}
+	return reader + ": " + strings.Join(parts, "; ")
+}
+
+func (r Report) authenticationConfigurations() (text string, _ error) {
+	for _, name := range r.distinct(func(result Result) []string { return []string{result.Name} }) {
+		var entries []*Authenticator
+		for _, result := range r.Links {
+			if result.Name == name && result.Authenticator != nil {
+				entries = append(entries, result.Authenticator)
+			}
+		}
+		if len(entries) == 0 {
+			continue
+		}
+		list, err := yaml.Marshal(entries)
+		if err != nil {
+			return "", err
+		}
+		text += fmt.Sprintf("---\n# For the API server of %s. Keep the entries that its file has already.\n"+
+			"apiVersion: apiserver.config.k8s.io/v1beta1\nkind: AuthenticationConfiguration\njwt:\n%s", name, list)
+	}
+	return text, nil
+}
+
+// PrintRemoved writes the outcome of Remove for a terminal.
+func (r Report) PrintRemoved(out io.Writer) error {
+	var text strings.Builder
+	for _, result := range r.Links {
+		if result.Change == Unchanged {
+			fmt.Fprintf(&text, "%s has no link to %s.\n", result.Reader, result.Name)
+		}
+		if result.Change != Removed {
+			continue
+		}
+		fmt.Fprintf(&text, "The link from %s to %s is removed.\n", result.Name, result.Reader)
+		if len(result.Revoked) > 0 {
+			fmt.Fprintf(&text, "  Deleted in %s: %s.\n", result.Name, strings.Join(result.Revoked, ", "))
+		}
+		count := ""
+		if result.Services != nil {
+			count = fmt.Sprintf(" (%d)", *result.Services)
+		}
+		prune := "svcbridge prune"
+		if result.context != "" {
+			prune += " --context " + result.context
+		}
+		fmt.Fprintf(&text, "  Its mirrors%s and its endpoints in merged Services stay in %s, and still get traffic, but nothing updates them.\n"+
+			"  Once `svcbridge status` shows %s as orphaned, delete them with `%s --source %[3]s --yes`.\n", count, result.Reader, result.Name, prune)
+	}
+	_, err := io.WriteString(out, text.String())
+	return err
+}

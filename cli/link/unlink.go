@@ -1,0 +1,111 @@
+package link
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
+)
+
+func (c *Cluster) usable() bool { return c.Config != nil && c.unusable == nil }
+
+// remove takes a link away at each end that can be reached, so that a cluster which is gone
+// for good can't keep a token alive. A repeat does the other end.
+func (l link) remove(ctx context.Context, result *Result) error {
+	var previous stored
+	errs := []error{l.to.unusable, l.from.unusable}
+	if l.to.usable() {
+		var err error
+		if previous, err = l.readStored(ctx); err == nil && !l.DryRun {
+			err = l.removeStored(ctx)
+		}
+		if errs[0] = err; err == nil && previous.exists {
+			result.Change, result.Services = Removed, l.countServices(ctx)
+		}
+	}
+	if l.from.usable() {
+		errs[1] = l.revoke(ctx, previous, result)
+	} else if l.from.Config == nil {
+		result.Warnings = append(result.Warnings, "without --from-context, nothing is revoked in "+l.from.Name)
+	}
+	err := errors.Join(errs...)
+	if len(result.Revoked) > 0 {
+		result.Change = Removed
+	} else if err == nil && result.Change != Removed {
+		result.Change = Unchanged
+	}
+	return err
+}
+
+// countServices returns how many Services came from the remote, or nil if that can't be read.
+func (l link) countServices(ctx context.Context) *int {
+	list, err := l.to.client.CoreV1().Services("").List(ctx, metav1.ListOptions{LabelSelector: meta.LabelSource + "=" + l.from.Name})
+	if err != nil {
+		return nil
+	}
+	return new(len(list.Items))
+}
+
+func (l link) revoke(ctx context.Context, previous stored, result *Result) error {
+	reader := cmp.Or(previous.account.reader, l.to.Name)
+	found, err := l.listTokens(ctx, reader, previous.token)
+	if err != nil {
+		return err
+	}
+	own, others := l.claimByName(found)
+	var opts metav1.DeleteOptions
+	if l.DryRun {
+		opts.DryRun = []string{metav1.DryRunAll}
+	}
+	for _, token := range own {
+		if err := l.tokenSecrets().Delete(ctx, token.Name, opts); kube.IgnoreNotFound(err) != nil {
+			return l.from.failure(err)
+		}
+		result.Revoked = append(result.Revoked, "Secret "+token.Name)
+	}
+	var accounts []account
+	if len(others) == 0 {
+		accounts = append(accounts, account{reader: reader})
+	}
+	if previous.account.projected || !previous.exists {
+		accounts = append(accounts, account{reader: reader, projected: true})
+	}
+	for _, a := range accounts {
+		deleted, err := l.from.deleteAccount(ctx, a, opts)
+		if result.Revoked = append(result.Revoked, deleted...); err != nil {
+			return err
+		}
+	}
+	for _, other := range others {
+		result.Warnings = append(result.Warnings, l.otherTokenWarning(other))
+	}
+	switch {
+	case found.shared != nil:
+		result.Warnings = append(result.Warnings, l.sharedTokenWarning())
+	case previous.exists && len(result.Revoked) == 0:
+		result.Warnings = append(result.Warnings, l.foreignCredentialWarning())
+	case previous.account.projected:
+		result.Warnings = append(result.Warnings, fmt.Sprintf("%s still recognizes the tokens of %s, though they have no rights now; remove the entry from its API server's --authentication-config", l.from.Name, reader))
+	}
+	return nil
+}
+
+// claimByName returns the link's tokens and the account's others. Names must do where the
+// link's ID is unknown: for a token from a dry run, and for a reader that can't be reached.
+func (l link) claimByName(found tokens) (own, others []*corev1.Secret) {
+	own = found.own()
+	for _, token := range found.others {
+		if token.Labels[labelRemote] == l.from.Name && (l.to.id == "" || token.Labels[labelLink] == "") {
+			own = append(own, token)
+		} else {
+			others = append(others, token)
+		}
+	}
+	return own, others
+}

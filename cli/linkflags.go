@@ -1,0 +1,154 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/svcbridge/svcbridge/cli/link"
+	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/kube/remotes"
+)
+
+// pairFlags choose the links that `link` and `unlink` work on.
+type pairFlags struct {
+	links                link.Links
+	client               clientFlags
+	kubeconfig, to, from string
+	name, reader, only   string
+	mesh                 []string
+	// daemon knows the names that no remote may have.
+	daemon controller.Settings
+}
+
+func (f *pairFlags) bind(cmd *cobra.Command, controllers []controller.Definition) {
+	f.daemon.Declare(controllers)
+	fs := cmd.Flags()
+	fs.SortFlags = false
+	fs.StringVar(&f.to, "to-context", "", "`context` of the cluster in which the daemon runs")
+	fs.StringVar(&f.from, "from-context", "", "`context` of the cluster that it reads")
+	fs.StringVar(&f.name, "name", "", "the remote's `name`, which becomes part of its mirrors' names, and for clusterset must be its own --cluster-name; default: --from-context")
+	fs.StringVar(&f.reader, "reader", "", "`name` of the daemon's cluster, in the name of its account in the remote; default: from --to-context")
+	fs.StringSliceVar(&f.mesh, "mesh", nil, "`contexts` of clusters that all read each other, in place of the four flags above; NAME=CONTEXT gives one another name")
+	fs.StringVar(&f.only, "only", "", "of the mesh, only the links to and from the cluster of this `name`")
+	fs.StringVar(&f.kubeconfig, "kubeconfig", "", "`path` of the kubeconfig with the contexts; default: $KUBECONFIG or ~/.kube/config")
+	fs.StringVarP(&f.links.Secret.Namespace, "namespace", "n", installNamespace, "the daemon's `namespace`")
+	fs.StringVar(&f.links.Secret.Name, "remotes-secret", "svcbridge-remotes", "`name` of the daemon's Secret of kubeconfigs")
+	for _, flag := range []string{"to-context", "from-context", "name", "reader"} {
+		cmd.MarkFlagsMutuallyExclusive("mesh", flag)
+	}
+}
+
+// resolve checks the flags and loads the contexts. It makes no request.
+func (f *pairFlags) resolve() (err error) {
+	f.links.Timeout, f.links.Mesh = f.client.timeout, len(f.mesh) > 0
+	if f.links.Mesh {
+		err = f.resolveMesh()
+	} else {
+		err = f.resolvePair()
+	}
+	return cmp.Or(err, controller.CheckLabel("namespace", f.links.Secret.Namespace))
+}
+
+func (f *pairFlags) missingClusters() error {
+	return fmt.Errorf("name both clusters, as in --to-context %s --from-context %s, or several with --mesh", cmp.Or(f.to, "west"), cmp.Or(f.from, "east"))
+}
+
+func (f *pairFlags) resolvePair() error {
+	to := &link.Cluster{Name: cmp.Or(f.reader, nameFromContext(f.to)), Context: f.to}
+	from := &link.Cluster{Name: cmp.Or(f.name, f.from), Context: f.from}
+	if to.Name == "" || from.Name == "" || f.to == "" && f.from == "" {
+		return f.missingClusters()
+	}
+	if f.only != "" {
+		return errors.New("--only: it picks from --mesh; remove it")
+	}
+	if err := cmp.Or(f.load("to-context", to), f.load("from-context", from)); err != nil {
+		return err
+	}
+	if err := f.daemon.Remotes.CheckName(from.Name); err != nil {
+		return fmt.Errorf("--name: %w", err)
+	}
+	f.links.Pairs = []link.Pair{{To: to, From: from}}
+	return controller.CheckLabel("reader", to.Name)
+}
+
+func (f *pairFlags) resolveMesh() error {
+	var clusters []*link.Cluster
+	for _, item := range cleanList(f.mesh) {
+		name, context, renamed := strings.Cut(item, "=")
+		c := &link.Cluster{Name: strings.TrimSpace(name), Context: cmp.Or(strings.TrimSpace(context), item)}
+		if err := f.daemon.Remotes.CheckName(c.Name); err != nil && !renamed {
+			return fmt.Errorf("--mesh: %w, as in east=%s", err, item)
+		} else if err != nil {
+			return fmt.Errorf("--mesh: %w", err)
+		}
+		if slices.ContainsFunc(clusters, func(other *link.Cluster) bool { return other.Name == c.Name || other.Context == c.Context }) {
+			return fmt.Errorf("--mesh: %s is there twice; give each name and each context once", item)
+		}
+		if err := f.load("mesh", c); err != nil {
+			return err
+		}
+		clusters = append(clusters, c)
+	}
+	if len(clusters) < 2 {
+		return errors.New("--mesh: name at least two contexts, as in west,east,north")
+	}
+	for _, to := range clusters {
+		for _, from := range clusters {
+			if to != from && (f.only == "" || f.only == to.Name || f.only == from.Name) {
+				f.links.Pairs = append(f.links.Pairs, link.Pair{To: to, From: from})
+			}
+		}
+	}
+	if len(f.links.Pairs) == 0 {
+		return fmt.Errorf("--only: %q is not in --mesh; name one of its clusters", f.only)
+	}
+	return nil
+}
+
+func (f *pairFlags) load(flag string, c *link.Cluster) (err error) {
+	if c.Context == "" {
+		return nil
+	}
+	if c.Config, _, err = remotes.LoadLocal(f.kubeconfig, c.Context); err != nil {
+		return fmt.Errorf("--%s: %w", flag, err)
+	}
+	return nil
+}
+
+var notInNames = regexp.MustCompile(`[^a-z0-9]+`)
+
+// nameFromContext makes a DNS label. It keeps the end, where cloud providers put the cluster's name.
+func nameFromContext(context string) string {
+	name := notInNames.ReplaceAllString(strings.ToLower(context), "-")
+	return strings.Trim(name[max(0, len(name)-63):], "-")
+}
+
+// cleanList drops the spaces around a list's items, and the items that are then empty.
+func cleanList(items []string) (clean []string) {
+	for _, item := range items {
+		if item = strings.TrimSpace(item); item != "" {
+			clean = append(clean, item)
+		}
+	}
+	return clean
+}
+
+// showLinks prints the warnings, and then the only link or the whole mesh.
+func showLinks[One, All any](cmd *cobra.Command, f *pairFlags, first One, all All, warnings []string, text func(All, io.Writer) error) error {
+	if f.client.output != "json" {
+		for _, warning := range warnings {
+			fmt.Fprintln(cmd.ErrOrStderr(), "Warning:", warning)
+		}
+	} else if !f.links.Mesh {
+		return show(cmd, f.client.output, first, nil)
+	}
+	return show(cmd, f.client.output, all, text)
+}

@@ -25,10 +25,9 @@ spec:
       terminationGracePeriodSeconds: 20
       nodeSelector:
         kubernetes.io/os: linux
+      # The image names its user. The pod doesn't, since OpenShift assigns one.
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
         seccompProfile:
           type: RuntimeDefault
       # A preference, so that a cluster with one node still runs both replicas.

@@ -9,6 +9,10 @@ rules:
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [get, list, watch, create, update, delete]
+  # OpenShift asks for this when a slice has addresses of the cluster's own pods.
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices/restricted]
+    verbs: [create]
   # --adopt removes the Endpoints that the replaced tool left.
   - apiGroups: [""]
     resources: [endpoints]

@@ -6,6 +6,10 @@ rules:
   - apiGroups: [""]
     resources: [endpoints]
     verbs: [get, list, watch, create, update]
+  # OpenShift asks for this when Endpoints have addresses of the cluster's own pods.
+  - apiGroups: [""]
+    resources: [endpoints/restricted]
+    verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

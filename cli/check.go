@@ -1,21 +1,30 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
-
 	"github.com/spf13/pflag"
 
 	"github.com/svcbridge/svcbridge/cli/check"
 	"github.com/svcbridge/svcbridge/controller"
 )
 
+type checkFlags struct {
+	*runFlags
+	client     clientFlags
+	test       check.Check
+	deployment string
+	// own are the flags that run doesn't have.
+	own *pflag.FlagSet
+}
+
+const defaultDeployment = "svcbridge"
+
 func newCheckCommand(controllers []controller.Definition) *cobra.Command {
-	flags := newRunFlags(controllers)
-	var client clientFlags
-	var test check.Check
-	own := pflag.NewFlagSet("check", pflag.ContinueOnError) // These are not flags of run.
+	f := &checkFlags{runFlags: newRunFlags(controllers), own: pflag.NewFlagSet("check", pflag.ContinueOnError)}
 	cmd := &cobra.Command{
 		Use:   "check",
 		Short: "Test every connection and permission that run would need",
@@ -24,43 +33,81 @@ and print the cure for each failure. It changes nothing.
 
 It exits with 1 if a test fails. A warning is not a failure.`,
 		Example: `  # An installed daemon, from your own machine
-  svcbridge check --context west --service-account svcbridge --remotes-secret svcbridge-remotes
+  svcbridge check --context west --deployment
 
   # The same over the daemon's own network paths
   kubectl -n svcbridge exec deploy/svcbridge -- svcbridge check --remote-kubeconfig-dir /etc/svcbridge/remotes`,
-		Args: cobra.NoArgs,
+		Args: func(cmd *cobra.Command, args []string) error {
+			// A flag whose value is optional takes none after a space, but people write that.
+			if len(args) == 1 && f.deployment == defaultDeployment {
+				f.deployment, args = args[0], nil
+			}
+			return cobra.NoArgs(cmd, args)
+		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if flags.Namespace == "" && (test.ServiceAccount != "" || test.RemotesSecret != "") {
-				flags.Namespace = installNamespace
+			if f.deployment != "" {
+				return f.runForDeployment(cmd)
 			}
-			if test.RemotesSecret != "" {
-				// With a folder of remotes set, the checks of the other flags accept any remote's
-				// name.
-				flags.Remotes.Dir = test.RemotesSecret + "/"
-			}
-			config, err := flags.config()
-			if err != nil {
-				return err
-			}
-			test.Settings, test.Controllers, test.Local = &config.Settings, config.Controllers, config.Local
-			test.LeaderElect, test.Timeout = config.LeaderElect, client.timeout
-			report, err := test.Run(cmd.Context())
-			if flags.semaphoreConfig != "" {
-				report.Flags = flags.equivalentFlags(own)
-			}
-			if err == nil {
-				err = show(cmd, client.output, report, check.Report.Print)
-			}
-			if err == nil && report.Failures > 0 {
-				err = fmt.Errorf("%d of %d tests failed", report.Failures, len(report.Findings))
-			}
-			return err
+			return f.run(cmd)
 		},
 	}
-	cmd.Flags().StringVar(&test.ServiceAccount, "service-account", "", "test the permissions of the ServiceAccount of this `name`, not your own; -n then defaults to "+installNamespace)
-	cmd.Flags().StringVar(&test.RemotesSecret, "remotes-secret", "", "test the remotes in the Secret of this `name`, in place of --remote-kubeconfig-dir; -n then defaults to "+installNamespace)
-	client.bind(cmd)
-	own.AddFlagSet(cmd.Flags())
-	flags.bind(cmd)
+	fs := cmd.Flags()
+	fs.StringVar(&f.deployment, "deployment", "", "take the flags, the account and the remotes from the installed Deployment, whose `name` may follow; -n then defaults to "+installNamespace)
+	fs.Lookup("deployment").NoOptDefVal = defaultDeployment
+	fs.StringVar(&f.test.ServiceAccount, "service-account", "", "test the permissions of the ServiceAccount of this `name`, not your own; -n then defaults to "+installNamespace)
+	fs.StringVar(&f.test.RemotesSecret, "remotes-secret", "", "test the remotes in the Secret of this `name`, in place of --remote-kubeconfig-dir; -n then defaults to "+installNamespace)
+	f.client.bind(cmd)
+	f.own.AddFlagSet(fs)
+	f.bind(cmd)
+	for _, flag := range append([]string{"service-account", "remotes-secret", "semaphore-config"}, pathFlags...) {
+		cmd.MarkFlagsMutuallyExclusive("deployment", flag)
+	}
 	return cmd
+}
+
+func (f *checkFlags) runForDeployment(cmd *cobra.Command) error {
+	root, err := os.MkdirTemp("", "svcbridge-check-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(root)
+	pod, err := f.readDeployment(cmd.Context(), f.deployment, root, f.own, f.client.timeout)
+	if err != nil {
+		return err
+	}
+	f.test.Pod, f.test.ServiceAccount = pod, pod.ServiceAccount
+	err = f.run(cmd)
+	if _, refused := errors.AsType[usageError](err); refused {
+		return fmt.Errorf("the flags of the Deployment %s: %s", pod.Deployment, pod.Describe(err.Error()))
+	}
+	return err
+}
+
+func (f *checkFlags) run(cmd *cobra.Command) error {
+	test := f.test
+	if f.Namespace == "" && (test.ServiceAccount != "" || test.RemotesSecret != "") {
+		f.Namespace = installNamespace
+	}
+	if test.RemotesSecret != "" {
+		// With a folder of remotes set, the checks of the other flags accept any remote's
+		// name.
+		f.Remotes.Dir = test.RemotesSecret + "/"
+	}
+	config, err := f.config()
+	if err != nil {
+		return err
+	}
+	test.Settings, test.Controllers, test.Local = &config.Settings, config.Controllers, config.Local
+	test.LeaderElect, test.Timeout = config.LeaderElect, f.client.timeout
+	report, err := test.Run(cmd.Context())
+	if f.semaphoreConfig != "" {
+		report.Flags = f.equivalentFlags(f.own)
+	}
+	if err == nil {
+		err = show(cmd, f.client.output, report, check.Report.Print)
+	}
+	if err == nil && report.Failures > 0 {
+		err = fmt.Errorf("%d of %d tests failed", report.Failures, len(report.Findings))
+	}
+	return err
 }

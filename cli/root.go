@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/klog/v2"
 
+	"github.com/svcbridge/svcbridge/cli/status"
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/kube"
 )
@@ -53,12 +54,16 @@ func Main(args []string, controllers Controllers, daemon Daemon) int {
 		started = err == nil
 		return err
 	}
-	root.SetArgs(args)
+	completeFlags(root, controllers())
+	root.SetArgs(asKubectlPlugin(root, os.Args[0], args))
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return 0
 	}
-	fmt.Fprintln(os.Stderr, "svcbridge:", kube.Redact(err))
+	// An error may quote a cluster's text, which must not command the terminal.
+	for line := range strings.SplitSeq("svcbridge: "+kube.Redact(err), "\n") {
+		fmt.Fprintln(os.Stderr, status.Printable(line))
+	}
 	if _, usage := errors.AsType[usageError](err); usage || !started {
 		fmt.Fprintf(os.Stderr, "See '%s --help'.\n", cmd.CommandPath())
 		return 2
@@ -89,7 +94,7 @@ SVCBRIDGE_CLUSTER_NAME. The command line wins.`,
 		newLinkCommand(controllers()),
 		newUnlinkCommand(controllers()),
 		newCheckCommand(controllers()),
-		newStatusCommand(),
+		newStatusCommand(controllers()),
 		newVerifyCommand(controllers()),
 		newPruneCommand(),
 		newRegisterCommand(),
@@ -104,7 +109,7 @@ SVCBRIDGE_CLUSTER_NAME. The command line wins.`,
 func readEnvironment(flags *pflag.FlagSet) error {
 	var errs []error
 	flags.VisitAll(func(flag *pflag.Flag) {
-		variable := "SVCBRIDGE_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		variable := variableFor(flag)
 		if value, set := os.LookupEnv(variable); set && !flag.Changed && flag.Name != "help" {
 			if err := flags.Set(flag.Name, value); err != nil {
 				errs = append(errs, fmt.Errorf("%s: %w", variable, err))
@@ -112,4 +117,8 @@ func readEnvironment(flags *pflag.FlagSet) error {
 		}
 	})
 	return errors.Join(errs...)
+}
+
+func variableFor(flag *pflag.Flag) string {
+	return "SVCBRIDGE_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
 }

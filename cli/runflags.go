@@ -83,13 +83,7 @@ func (f *runFlags) bind(cmd *cobra.Command) {
 	}
 }
 
-func (f *runFlags) names() string {
-	var names []string
-	for _, c := range f.all {
-		names = append(names, c.Name)
-	}
-	return strings.Join(names, ", ")
-}
+func (f *runFlags) names() string { return strings.Join(namesOf(f.all), ", ") }
 
 // config checks the flags and loads the kubeconfigs. It makes no request.
 func (f *runFlags) config() (*Config, error) {

@@ -3,10 +3,12 @@ package cli
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/svcbridge/svcbridge/cli/status"
+	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/controller/core/report"
 	"github.com/svcbridge/svcbridge/kube"
 )
@@ -16,35 +18,43 @@ type statusFlags struct {
 	client                   clientFlags
 	namespace, instance, url string
 	exitCode                 bool
+	filter                   status.Filter
 }
 
-func newStatusCommand() *cobra.Command {
+func newStatusCommand(controllers []controller.Definition) *cobra.Command {
 	var f statusFlags
 	cmd := &cobra.Command{
-		Use:   "status [TEXT]",
+		Use:   "status [NAMESPACE/NAME | TEXT]...",
 		Short: "Show the health of each source and the state of each Service",
 		Long: `Show the health of each source and the state of each Service, with those that
-could not be made and the reason. TEXT keeps the Services whose name or origin
-contains it.
+could not be made and the reason. Problems come first.
+
+NAMESPACE/NAME keeps the Services of that name, here or at their source. Other
+TEXT keeps those whose name or origin contains it.
 
 It asks the leader through the API server, and exits with 1 if that fails.`,
 		Example: `  # Why is shop/web not here?
   svcbridge status --context west shop/web
 
+  # What is wrong with the Services from east?
+  svcbridge status --source east --state problem
+
   # Ask one replica directly
   svcbridge status --url localhost:8080 -o json`,
-		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			f.filter.Names = args
+			if err := f.checkFilter(namesOf(controllers)); err != nil {
+				return err
+			}
 			report, err := f.fetch(cmd.Context())
 			if err != nil {
 				return err
 			}
-			for _, text := range args {
-				report = status.Filter(report, text)
-			}
+			// Filtering here also works with a daemon whose /status has no filters.
+			report = f.filter.Apply(report)
 			err = show(cmd, f.client.output, report, status.Print)
-			if err == nil && f.exitCode && !status.AllWell(report) {
-				err = notWellError{"a source is not healthy, or a Service is not synced"}
+			if fault := status.Fault(report); err == nil && f.exitCode && fault != "" {
+				err = notWellError{fault}
 			}
 			return err
 		},
@@ -55,9 +65,24 @@ It asks the leader through the API server, and exits with 1 if that fails.`,
 	fs.StringVarP(&f.namespace, "namespace", "n", "", "the daemon's `namespace`; default: the context's, and then "+installNamespace)
 	fs.StringVar(&f.instance, "instance", "default", "`name` of the installation")
 	fs.StringVar(&f.url, "url", "", "`address` of a replica to ask, in place of finding the leader")
-	fs.BoolVar(&f.exitCode, "exit-code", false, "exit with 3 if a source is not healthy or a Service is not synced")
+	fs.StringSliceVar(&f.filter.Sources, "source", nil, "only the sources of these `names` and their Services, merged ones included")
+	fs.StringSliceVar(&f.filter.Controllers, "controller", nil, "only the Services of the controllers of these `names`")
+	fs.StringSliceVar(&f.filter.States, "state", nil, "only the Services in these `states`; problem stands for all that need attention")
+	fs.BoolVar(&f.exitCode, "exit-code", false, "exit with 3 if a source is not healthy, a Service has a problem, or a name matches nothing")
 	f.client.bind(cmd)
 	return cmd
+}
+
+func (f *statusFlags) checkFilter(controllers []string) error {
+	if err := f.filter.Clean(); err != nil {
+		return usagef("--state: %w", err)
+	}
+	for _, name := range f.filter.Controllers {
+		if !slices.Contains(controllers, name) {
+			return usagef("--controller: there is no controller %q; pick from %s", name, strings.Join(controllers, ", "))
+		}
+	}
+	return nil
 }
 
 func (f *statusFlags) fetch(ctx context.Context) (report.Status, error) {

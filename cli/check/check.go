@@ -32,6 +32,8 @@ type Check struct {
 	// RemotesSecret, if set, names a Secret that is read in place of the folder of
 	// kubeconfigs.
 	RemotesSecret string
+	// Pod, if set, is where the settings and the remotes' files came from.
+	Pod *Pod
 	// Timeout bounds each request.
 	Timeout time.Duration
 }
@@ -51,6 +53,9 @@ func (c Check) Run(ctx context.Context) (Report, error) {
 	}
 	defer client.Close()
 	local, here := &findings{source: kube.LocalName}, localCluster{client: client}
+	if c.Pod != nil {
+		local.add(OK, "the flags, the account and the remotes are those of the Deployment "+c.Pod.Deployment.String(), "")
+	}
 	if c.testLocal(ctx, local, client) {
 		here.identityService = remotes.FindIdentityService(ctx, client, c.WatchNamespace)
 		here.ranges, _ = remotes.ReadRanges(ctx, client) // Without the ranges, only the warning about overlaps is lost.
@@ -77,6 +82,9 @@ func (c Check) Run(ctx context.Context) (Report, error) {
 	var report Report
 	for _, f := range all {
 		for _, finding := range f.list {
+			if c.Pod != nil {
+				finding.Detail = c.Pod.Describe(finding.Detail)
+			}
 			report.Findings = append(report.Findings, finding)
 			if finding.Result == Failed {
 				report.Failures++
@@ -98,7 +106,7 @@ func (c Check) testLocal(ctx context.Context, f *findings, client *kube.Client) 
 		return false
 	}
 	rights := rights{client: client, namespace: c.WatchNamespace, readOnly: c.DryRun,
-		cure: "apply the manifests with the component of each controller and option in use, or add this to the daemon's role"}
+		cure: "set the chart's value or apply the component for each controller and option in use, or add this to the daemon's role"}
 	if c.ServiceAccount != "" {
 		_, err := client.CoreV1().ServiceAccounts(c.Namespace).Get(ctx, c.ServiceAccount, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) {

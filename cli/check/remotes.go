@@ -31,11 +31,14 @@ func (c Check) loadRemotes(ctx context.Context, local *findings, client *kube.Cl
 	} else {
 		files, err = c.loadSecret(ctx, client)
 	}
+	for i := 0; c.Pod != nil && i < len(files); i++ {
+		confine(&files[i], c.Pod.Root)
+	}
 	switch {
 	case err != nil:
 		local.add(Failed, kube.Redact(err), "make the remotes' folder or Secret readable")
 	case len(files) == 0:
-		local.add(Warning, "no remote is configured", "add one with `svcbridge link`; to test those of an installed daemon, pass --remotes-secret svcbridge-remotes")
+		local.add(Warning, "no remote is configured", "add one with `svcbridge link`; to test those of an installed daemon, pass --deployment")
 	}
 	return files
 }
@@ -60,22 +63,25 @@ func (c Check) loadSecret(ctx context.Context, client *kube.Client) ([]remotes.F
 	files, err := remotes.Load()
 	for i := range files {
 		if !slices.Contains(remotes.Names(), files[i].Name) {
-			c.confine(&files[i], remotes.Dir+string(filepath.Separator))
+			if confine(&files[i], remotes.Dir); files[i].Err != nil && !errors.Is(files[i].Err, errNeedsPod) {
+				files[i].Err = errors.New(strings.ReplaceAll(files[i].Err.Error(), remotes.Dir, c.RemotesSecret))
+			}
 		}
 	}
 	return files, err
 }
 
-// confine refuses a kubeconfig from a Secret if it names an exec plugin or a file outside
-// the Secret. Otherwise it could run a program on the caller's machine, or use the
+// confine refuses a kubeconfig from a cluster if it names an exec plugin or a file outside
+// dir. Otherwise it could run a program on the caller's machine, or use the
 // caller's files as credentials.
-func (c Check) confine(file *remotes.File, dir string) {
+func confine(file *remotes.File, dir string) {
 	if file.Err != nil {
-		file.Err = errors.New(strings.ReplaceAll(file.Err.Error(), dir, c.RemotesSecret+"/"))
 		return
 	}
 	config := file.Kubeconfig.Config
-	isOutside := func(path string) bool { return !strings.HasPrefix(filepath.Clean(path), dir) }
+	isOutside := func(path string) bool {
+		return !strings.HasPrefix(filepath.Clean(path), dir+string(filepath.Separator))
+	}
 	if config.ExecProvider != nil || config.AuthProvider != nil || slices.ContainsFunc(file.Kubeconfig.Files, isOutside) {
 		file.Err = errNeedsPod
 	}

@@ -12,6 +12,7 @@ import (
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/dynamic"
@@ -120,11 +121,14 @@ func (c *Cluster) apply(ctx context.Context, objects []*unstructured.Unstructure
 	return nil
 }
 
-// readsNodes reports whether an account has been given the right to read Nodes.
-func (c *Cluster) readsNodes(ctx context.Context, a account) (bool, error) {
-	bindings := c.objects.Resource(rbacv1.SchemeGroupVersion.WithResource("clusterrolebindings"))
-	_, err := bindings.Get(ctx, a.bindingName(nodeRole), metav1.GetOptions{})
-	return err == nil, c.failure(kube.IgnoreNotFound(err))
+// binding returns the account's binding to a role, or nil if it has none.
+func (c *Cluster) binding(ctx context.Context, a account, role string) (*rbacv1.ClusterRoleBinding, error) {
+	obj, err := c.objects.Resource(rbacv1.SchemeGroupVersion.WithResource("clusterrolebindings")).Get(ctx, a.bindingName(role), metav1.GetOptions{})
+	if err != nil {
+		return nil, c.failure(kube.IgnoreNotFound(err))
+	}
+	binding := &rbacv1.ClusterRoleBinding{}
+	return binding, runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, binding)
 }
 
 // deleteAccount deletes what is the account's alone, and names what there was. The roles and

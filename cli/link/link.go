@@ -18,6 +18,12 @@ import (
 type link struct {
 	*Links
 	to, from *Cluster
+	// subject is the daemon's user in its own cluster, and so that of its projected tokens.
+	subject string
+}
+
+func (s *Links) link(pair Pair) link {
+	return link{s, pair.To, pair.From, "system:serviceaccount:" + s.Secret.Namespace + ":" + s.ServiceAccount}
 }
 
 // credential is a token to test a link with, and its account.
@@ -50,10 +56,16 @@ func (l link) make(ctx context.Context, result *Result) error {
 	if found.shared != nil && !l.Mesh && !l.Rotate && !l.Projected && !l.Nodes {
 		wanted = account{}
 	}
+	if wanted.projected && !l.Projected {
+		if l.subject, err = l.from.boundSubject(ctx, wanted, l.subject); err != nil {
+			return err
+		}
+	}
 	nodes := l.Nodes
 	if known := found.shared != nil || previous.account.reader != ""; !nodes && known && wanted != previous.account {
 		// A link that moves to another account keeps its rights.
-		if nodes, err = l.from.readsNodes(ctx, previous.account); err != nil {
+		binding, err := l.from.binding(ctx, previous.account, nodeRole)
+		if nodes = binding != nil; err != nil {
 			return err
 		}
 	}
@@ -85,7 +97,7 @@ func (l link) authorize(ctx context.Context, a account, nodes bool, found tokens
 		}
 		cred.ownCA = l.from.ownCA(ctx)
 	}
-	if err := l.from.apply(ctx, a.objects(nodes, l.subject())); err != nil || a.projected {
+	if err := l.from.apply(ctx, a.objects(nodes, l.subject)); err != nil || a.projected {
 		return cred, err
 	}
 	secret := found.inUse

@@ -38,7 +38,7 @@ type Manifests struct {
 // Manifests returns the objects that Make would write for new links. It makes no request.
 func (s *Links) Manifests() (all Manifests, _ error) {
 	for _, pair := range s.Pairs {
-		m, err := link{s, pair.To, pair.From}.manifest()
+		m, err := s.link(pair).manifest()
 		if err != nil {
 			return all, err
 		}
@@ -54,7 +54,7 @@ func (l link) manifest() (Manifest, error) {
 		return Manifest{}, err
 	}
 	m := Manifest{
-		Reader: l.to.Name, Name: l.from.Name, From: a.objects(l.Nodes, l.subject()), Warnings: l.from.addressWarnings(entry),
+		Reader: l.to.Name, Name: l.from.Name, From: a.objects(l.Nodes, l.subject), Warnings: l.from.addressWarnings(entry),
 		fromComment: "# For the context " + l.from.Context + ".\n",
 		toComment:   "# For the context " + l.to.Context + ". Keep the keys of any other remotes.\n",
 	}

@@ -31,8 +31,16 @@ func (l link) projectedFile() string { return projectedFolder + "/" + l.from.Nam
 // audience differs for each remote, so none can use a token at another or at the daemon's home.
 func (l link) audience() string { return "svcbridge:" + l.from.Name }
 
-func (l link) subject() string {
-	return "system:serviceaccount:" + l.Secret.Namespace + ":" + l.ServiceAccount
+func (l link) serviceAccount() string { return l.subject[strings.LastIndex(l.subject, ":")+1:] }
+
+// boundSubject returns the subject that an account was made for, or else fallback. So a link
+// can be repeated without its flags.
+func (c *Cluster) boundSubject(ctx context.Context, a account, fallback string) (string, error) {
+	binding, err := c.binding(ctx, a, readerRole)
+	if binding == nil || len(binding.Subjects) == 0 {
+		return fallback, err
+	}
+	return strings.TrimPrefix(binding.Subjects[0].Name, a.userPrefix()), nil
 }
 
 // projectedToken returns a token like those that the daemon's pods get.
@@ -43,10 +51,10 @@ func (l link) projectedToken(ctx context.Context) (string, error) {
 	}
 	if !slices.ContainsFunc(deployments.Items, l.mountsToken) {
 		return "", fmt.Errorf("the context %s has no Deployment in %s that runs as %s and has a token for the audience %s; add %s to the chart's value remotes.projected, or name the account with --service-account",
-			l.to.Context, l.Secret.Namespace, l.ServiceAccount, l.audience(), l.from.Name)
+			l.to.Context, l.Secret.Namespace, l.serviceAccount(), l.audience(), l.from.Name)
 	}
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{Audiences: []string{l.audience()}, ExpirationSeconds: ptr.To[int64](testTokenSeconds)}}
-	request, err = l.to.client.CoreV1().ServiceAccounts(l.Secret.Namespace).CreateToken(ctx, l.ServiceAccount, request, metav1.CreateOptions{})
+	request, err = l.to.client.CoreV1().ServiceAccounts(l.Secret.Namespace).CreateToken(ctx, l.serviceAccount(), request, metav1.CreateOptions{})
 	if err != nil {
 		return "", l.to.failure(err)
 	}
@@ -55,7 +63,7 @@ func (l link) projectedToken(ctx context.Context) (string, error) {
 
 func (l link) mountsToken(deployment appsv1.Deployment) bool {
 	pod := deployment.Spec.Template.Spec
-	return pod.ServiceAccountName == l.ServiceAccount && slices.ContainsFunc(pod.Volumes, func(volume corev1.Volume) bool {
+	return pod.ServiceAccountName == l.serviceAccount() && slices.ContainsFunc(pod.Volumes, func(volume corev1.Volume) bool {
 		return volume.Projected != nil && slices.ContainsFunc(volume.Projected.Sources, func(source corev1.VolumeProjection) bool {
 			return source.ServiceAccountToken != nil && source.ServiceAccountToken.Audience == l.audience()
 		})
@@ -121,7 +129,7 @@ func (l link) explainDistrust(ctx context.Context, a account, result *Result) er
 	if err != nil {
 		return err
 	}
-	trust := &Authenticator{ClaimValidationRules: []claimRule{{"sub", l.subject()}}}
+	trust := &Authenticator{ClaimValidationRules: []claimRule{{"sub", l.subject}}}
 	trust.Issuer.URL, trust.Issuer.Audiences = issuer, []string{l.audience()}
 	trust.ClaimMappings.Username.Claim, trust.ClaimMappings.Username.Prefix = "sub", a.userPrefix()
 	// Managed clusters publish their keys at a public URL. Others serve them from the API server.

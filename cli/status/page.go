@@ -4,16 +4,32 @@ import (
 	_ "embed" // for the style
 	"fmt"
 	"html"
+	"maps"
+	"net/url"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/controller/core/report"
 )
 
 //go:embed page.css
 var style string
 
+// pageSize keeps the browser's work the same for any number of Services. The daemon filters
+// and pages, so the page needs no script.
+const pageSize = 100
+
 // page builds the HTML without html/template. That package uses reflection in a way that
 // makes the linker keep every method of client-go, which costs each replica memory.
-type page struct{ strings.Builder }
+type page struct {
+	strings.Builder
+	query url.Values
+}
 
 // markup is trusted HTML from this file. A string variable doesn't convert to it
 // implicitly, so a source's text can't be passed as markup by mistake.
@@ -23,39 +39,134 @@ type markup string
 func (p *page) add(format markup, texts ...string) {
 	escaped := make([]any, len(texts))
 	for i, text := range texts {
-		escaped[i] = html.EscapeString(text)
+		escaped[i] = html.EscapeString(Printable(text))
 	}
 	fmt.Fprintf(p, string(format)+"\n", escaped...)
 }
 
-func renderPage(v view) string {
-	var p page
+// with returns the address of this page with one parameter replaced.
+func (p *page) with(key, value string) string {
+	query := url.Values{}
+	maps.Copy(query, p.query)
+	query.Set(key, value)
+	return "?" + query.Encode()
+}
+
+func renderPage(all report.Status, filter Filter, query url.Values, now time.Time) string {
+	p, v := page{query: query}, newView(filter.Apply(all), now)
 	p.add(`<!DOCTYPE html><html lang="en"><head><meta charset="utf-8">`)
 	p.add(`<meta name="viewport" content="width=device-width, initial-scale=1"><title>%s</title>`, v.Title)
 	p.WriteString("<style>\n" + style + "</style></head><body>\n")
-	p.add(`<h1>%s</h1><p>%s <a href="?format=json">As JSON</a></p>`, v.Title, v.Summary)
+	p.add(`<h1>%s</h1>`, v.Title)
+	p.addForm(all, filter)
+	p.add(`<p id="summary">%s <a href="%s">As JSON</a></p>`, v.Summary, p.with("format", "json"))
+	// After a search, its results should be in sight without scrolling past a whole fleet.
+	p.addSources(v.Sources, len(filter.Names)+len(filter.Controllers)+len(filter.States) == 0 && filter.Search == "" && !query.Has("page"))
+	if len(v.Services) > 0 {
+		p.addServices(v.Services)
+	}
+	p.add(`</body></html>`)
+	return p.String()
+}
 
-	p.add(`<h2>Sources</h2><div><table><thead><tr><th>Source</th><th>State</th><th>For</th><th>Reason</th></tr></thead><tbody>`)
-	for _, s := range v.Sources {
-		p.add(`<tr><td>%s</td><td class="%s">%s</td><td>%s</td><td>%s`, s.Name, class(s.Healthy), s.State, s.Age, s.Reason)
+func (p *page) addForm(all report.Status, filter Filter) {
+	sources, controllers := sets.New[string](), sets.New[string]()
+	for _, source := range all.Sources {
+		sources.Insert(source.Name)
+	}
+	for _, service := range all.Services {
+		controllers.Insert(service.Controller)
+	}
+	p.add(`<form role="search"><label>Search <input type="search" name="q" value="%s" maxlength="200" placeholder="name, origin or reason"></label>`, filter.Search)
+	p.addChoice("Source", sets.List(sources), filter.Sources)
+	p.addChoice("Controller", sets.List(controllers), filter.Controllers)
+	p.addChoice("State", StateNames(), filter.States)
+	for _, name := range filter.Names {
+		p.add(`<label><input type="checkbox" name="name" value="%[1]s" checked> %[1]s</label>`, name)
+	}
+	p.add(`<button>Filter</button><a href="?">Reset</a></form>`)
+}
+
+func (p *page) addChoice(label string, options, chosen []string) {
+	current := strings.Join(chosen, ",")
+	if current != "" && !slices.Contains(options, current) {
+		options = append(options, current)
+	}
+	p.add(`<label>%s <select name="%s"><option value="">all</option>`, label, strings.ToLower(label))
+	for _, option := range options {
+		if option == current {
+			p.add(`<option selected>%s</option>`, option)
+		} else {
+			p.add(`<option>%s</option>`, option)
+		}
+	}
+	p.add(`</select></label>`)
+}
+
+func (p *page) addSources(sources []sourceRow, open bool) {
+	healthy := len(slices.DeleteFunc(slices.Clone(sources), func(s sourceRow) bool { return !s.Healthy }))
+	if open {
+		p.add(`<details open>`)
+	} else {
+		p.add(`<details>`)
+	}
+	p.add(`<summary><h2>Sources</h2> <span class="%s">%s of %s healthy</span></summary>`, class(healthy == len(sources)), strconv.Itoa(healthy), strconv.Itoa(len(sources)))
+	p.add(`<div><table id="sources"><thead><tr><th>Source</th><th>State</th><th>For</th><th>Services</th><th>Reason</th></tr></thead><tbody>`)
+	for _, s := range sources {
+		p.add(`<tr><td><a href="?%s">%s</a></td><td class="%s">%s</td><td>%s</td><td>`, url.Values{"source": {s.Name}}.Encode(), s.Name, class(s.Healthy), s.State, s.Age)
+		for _, state := range statesIn(s.Services) {
+			p.add(`<a class="count %s" href="?%s">%s %s</a>`, class(!isProblem(state)),
+				url.Values{"source": {s.Name}, "state": {string(state)}}.Encode(), strconv.Itoa(s.Services[state]), string(state))
+		}
+		p.add(`</td><td>%s`, s.Reason)
 		for _, warning := range s.Warnings {
 			p.add(`<p class="warning">Warning: %s</p>`, warning)
 		}
 		p.add(`</td></tr>`)
 	}
-	p.add(`</tbody></table></div>`)
+	p.add(`</tbody></table></div></details>`)
+}
 
-	if len(v.Services) > 0 {
-		p.add(`<h2>Services</h2><div><table><thead><tr><th>Service</th><th>Controller</th><th>Origin</th>`)
-		p.add(`<th class="number">Ready</th><th>State</th><th>Reason</th></tr></thead><tbody>`)
-		for _, s := range v.Services {
-			p.add(`<tr><td>%s</td><td>%s</td><td>%s</td><td class="number">%s</td><td class="%s">%s</td><td>%s</td></tr>`,
-				s.Service, s.Controller, s.Origin, strconv.Itoa(s.ReadyEndpoints), class(s.Synced), string(s.State), s.Reason)
+func (p *page) addServices(services []report.ServiceStatus) {
+	number, _ := strconv.Atoi(p.query.Get("page")) // Anything but a number gives the first page.
+	last := (len(services)-1)/pageSize + 1
+	number = min(max(number, 1), last)
+	from, to := (number-1)*pageSize, min(number*pageSize, len(services))
+	addPager := func() {
+		p.add(`<nav>%s to %s of %s`, strconv.Itoa(from+1), strconv.Itoa(to), strconv.Itoa(len(services)))
+		if number > 1 {
+			p.add(`<a rel="prev" href="%s">Previous</a>`, p.with("page", strconv.Itoa(number-1)))
 		}
-		p.add(`</tbody></table></div>`)
+		if number < last {
+			p.add(`<a rel="next" href="%s">Next</a>`, p.with("page", strconv.Itoa(number+1)))
+		}
+		p.add(`</nav>`)
 	}
-	p.add(`</body></html>`)
-	return p.String()
+
+	p.add(`<h2>Services</h2>`)
+	addPager()
+	p.add(`<div><table id="services"><thead><tr><th>Service</th><th>Controller</th><th>Origin</th>`)
+	p.add(`<th class="number">Ready</th><th>State</th><th>Clusters and reason</th></tr></thead><tbody>`)
+	for _, s := range services[from:to] {
+		p.add(`<tr><td>%s</td><td>%s</td><td>%s</td><td class="number">%s</td><td class="%s">%s</td><td>`,
+			localName(s), s.Controller, s.Origin, strconv.Itoa(s.ReadyEndpoints), class(!isProblem(s.State)), string(s.State))
+		p.addMembers(s.Clusters)
+		p.add(`<p>%s</p></td></tr>`, s.Reason)
+	}
+	p.add(`</tbody></table></div>`)
+	if last > 1 {
+		addPager()
+	}
+}
+
+func (p *page) addMembers(members []plan.Member) {
+	for _, member := range members {
+		if member.Serving {
+			p.add(`<span class="member serving">%s: %s ready, has traffic</span>`, member.Name, strconv.Itoa(member.ReadyEndpoints))
+		} else {
+			p.add(`<span class="member">%s: %s ready</span>`, member.Name, strconv.Itoa(member.ReadyEndpoints))
+		}
+	}
 }
 
 func class(good bool) string {

@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -23,9 +24,9 @@ func Print(s report.Status, out io.Writer) error {
 	}
 	line(v.Title)
 	line()
-	line("SOURCE", "STATE", "FOR", "REASON")
+	line("SOURCE", "STATE", "FOR", "SERVICES", "REASON")
 	for _, source := range v.Sources {
-		line(source.Name, source.State, source.Age, source.Reason)
+		line(source.Name, source.State, source.Age, cmp.Or(describeCounts(source.Services), none), source.Reason)
 	}
 	for _, source := range v.Sources {
 		for _, warning := range source.Warnings {
@@ -36,7 +37,7 @@ func Print(s report.Status, out io.Writer) error {
 	if len(v.Services) > 0 {
 		line("SERVICE", "CONTROLLER", "ORIGIN", "READY", "STATE", "REASON")
 		for _, row := range v.Services {
-			line(row.Service, row.Controller, row.Origin, fmt.Sprint(row.ReadyEndpoints), string(row.State), row.Reason)
+			line(localName(row), row.Controller, row.Origin, fmt.Sprint(row.ReadyEndpoints), string(row.State), row.Reason)
 		}
 		line()
 	}

@@ -20,19 +20,14 @@ type view struct {
 	Title   string
 	Summary string
 
+	// In both lists the problems come first.
 	Sources  []sourceRow
-	Services []serviceRow
+	Services []report.ServiceStatus
 }
 
 type sourceRow struct {
 	report.SourceStatus
 	State, Age string
-}
-
-type serviceRow struct {
-	report.ServiceStatus
-	Service string
-	Synced  bool
 }
 
 const (
@@ -41,40 +36,50 @@ const (
 )
 
 func newView(s report.Status, now time.Time) view {
-	v := view{Title: fmt.Sprintf("svcbridge %s, instance %s", s.Version, s.Instance), Summary: summarize(s)}
+	v := view{Title: fmt.Sprintf("svcbridge %s, instance %s", s.Version, s.Instance), Summary: summarize(s), Services: slices.Clone(s.Services)}
 	if s.Cluster != "" {
 		v.Title += ", cluster " + s.Cluster
 	}
 	if s.DryRun {
 		v.Title += " (dry run)"
 	}
+	var healthy []sourceRow
 	for _, source := range s.Sources {
 		row := sourceRow{source, "unhealthy", none}
-		if source.Orphaned {
-			row.State = "orphaned"
-		} else if source.Healthy {
-			row.State = "healthy"
-		}
 		if !source.Since.IsZero() {
 			row.Age = duration.HumanDuration(max(0, now.Sub(source.Since)))
 		}
+		switch {
+		case source.Healthy:
+			row.State = "healthy"
+			healthy = append(healthy, row)
+			continue
+		case source.Orphaned:
+			row.State = "orphaned"
+		}
 		v.Sources = append(v.Sources, row)
 	}
-	// The Services that are not synced come first.
-	var synced []serviceRow
-	for _, service := range s.Services {
-		row := serviceRow{service, none, service.State == plan.StateSynced}
-		if service.Name != "" {
-			row.Service = service.Namespace + "/" + service.Name
-		}
-		if row.Synced {
-			synced = append(synced, row)
-		} else {
-			v.Services = append(v.Services, row)
-		}
-	}
-	v.Services = append(v.Services, synced...)
+	v.Sources = append(v.Sources, healthy...)
+	slices.SortStableFunc(v.Services, func(a, b report.ServiceStatus) int { return compareStates(a.State, b.State) })
 	return v
+}
+
+// compareStates puts first a state that only a newer daemon knows.
+func compareStates(a, b plan.State) int {
+	return cmp.Or(cmp.Compare(slices.Index(states, a), slices.Index(states, b)), cmp.Compare(a, b))
+}
+
+func statesIn(counts map[plan.State]int) []plan.State {
+	return slices.SortedFunc(maps.Keys(counts), compareStates)
+}
+
+// describeCounts returns a text such as "1 blocked, 12 synced".
+func describeCounts(counts map[plan.State]int) string {
+	var parts []string
+	for _, state := range statesIn(counts) {
+		parts = append(parts, fmt.Sprintf("%d %s", counts[state], state))
+	}
+	return strings.Join(parts, ", ")
 }
 
 func summarize(s report.Status) string {
@@ -85,23 +90,20 @@ func summarize(s report.Status) string {
 	for _, service := range s.Services {
 		counts[service.State]++
 	}
-	var parts []string
-	for _, state := range slices.Sorted(maps.Keys(counts)) {
-		parts = append(parts, fmt.Sprintf("%d %s", counts[state], state))
+	summary := "Services: " + cmp.Or(describeCounts(counts), "none") + "."
+	if len(s.Unmatched) > 0 {
+		summary += " Nothing is named " + strings.Join(s.Unmatched, " or ") + "."
 	}
-	return "Services: " + cmp.Or(strings.Join(parts, ", "), "none. A Service is listed once its source has loaded and it is selected there") + "."
+	if len(counts) == 0 || len(s.Unmatched) > 0 {
+		summary += " A Service is listed once its source has loaded and it is selected there; `svcbridge explain` says why one isn't."
+	}
+	return summary
 }
 
-// Filter keeps the Services whose origin or name contains text.
-func Filter(s report.Status, text string) report.Status {
-	s.Services = slices.DeleteFunc(slices.Clone(s.Services), func(service report.ServiceStatus) bool {
-		return !strings.Contains(service.Origin, text) && !strings.Contains(service.Namespace+"/"+service.Name, text)
-	})
-	return s
-}
-
-// AllWell reports whether every source is healthy and every Service synced.
-func AllWell(s report.Status) bool {
-	return !slices.ContainsFunc(s.Sources, func(source report.SourceStatus) bool { return !source.Healthy }) &&
-		!slices.ContainsFunc(s.Services, func(service report.ServiceStatus) bool { return service.State != plan.StateSynced })
+// localName is that of a row's Service, which may not exist.
+func localName(service report.ServiceStatus) string {
+	if service.Name == "" {
+		return none
+	}
+	return nameOf(service)
 }

@@ -29,6 +29,8 @@ type ClusterOptions struct {
 	// Controllers, if any, are run by a kube-controller-manager.
 	Controllers []string
 	IPv4Only    bool
+	// Issuer is that of the ServiceAccounts' tokens. The default is the same for all clusters.
+	Issuer string
 	// APIServerArgs follow the lab's own flags, and so override them.
 	APIServerArgs []string
 	// Netns holds the control plane. Its address works from the host as well.
@@ -207,7 +209,7 @@ func (c *Cluster) apiServerArgs() []string {
 		"--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none",
 		"--tls-cert-file=tls.crt", "--tls-private-key-file=tls.key",
 		"--token-auth-file=tokens.csv", "--authorization-mode=RBAC",
-		"--service-account-issuer=https://kubernetes.default.svc",
+		"--service-account-issuer=" + cmp.Or(c.options.Issuer, "https://kubernetes.default.svc"),
 		"--service-account-key-file=tls.key", "--service-account-signing-key-file=tls.key",
 		"--service-cluster-ip-range=" + serviceRanges,
 		"--disable-admission-plugins=ServiceAccount",

@@ -165,6 +165,21 @@ func RunSvcbridge(t TB, command Command) Result {
 	return result
 }
 
+// Expect ends the test unless a command had the exit code, and printed all the texts.
+func Expect(t TB, result Result, code int, texts ...string) Result {
+	t.Helper()
+	output := result.Stdout + result.Stderr
+	if result.Code != code {
+		t.Fatalf("exit code %d, want %d:\n%s", result.Code, code, output)
+	}
+	for _, text := range texts {
+		if !strings.Contains(output, text) {
+			t.Fatalf("%q is missing from:\n%s", text, output)
+		}
+	}
+	return result
+}
+
 func patientContext(t TB) context.Context {
 	ctx, cancel := context.WithTimeout(t.Context(), Patience)
 	t.Cleanup(cancel)

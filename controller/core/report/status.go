@@ -16,6 +16,8 @@ type Status struct {
 	DryRun   bool            `json:"dryRun,omitempty"`
 	Sources  []SourceStatus  `json:"sources"`
 	Services []ServiceStatus `json:"services"`
+	// Unmatched are the names and sources in a filter that nothing has.
+	Unmatched []string `json:"unmatched,omitempty"`
 }
 
 // SourceStatus is the health of one source.

@@ -101,7 +101,7 @@ func TestLink(t *testing.T) {
 	lab.Eventually(t, to.HasAddresses(s.ns, "web-far", "10.1.0.1"))
 
 	t.Log("after a revocation, a repeat brings a new token")
-	from.Kubectl("delete", "-n", rig.Namespace, "secret/svcbridge-reader-token", "serviceaccount/svcbridge-reader", "--ignore-not-found")
+	from.Kubectl("delete", "-n", rig.Namespace, "secrets,serviceaccounts", "-l", "svcbridge.io/reader=east")
 	expect(t, link(), 0, "updated")
 	lacks(t, string(stored().Data["west"]), config.BearerToken)
 }

@@ -137,15 +137,7 @@ func contains(output string, texts ...string) error {
 	return nil
 }
 
-// expect checks a command's exit code, and that it printed the texts.
-func expect(t *testing.T, result lab.Result, code int, texts ...string) lab.Result {
-	t.Helper()
-	if result.Code != code {
-		t.Fatalf("exit code %d, want %d:\n%s%s", result.Code, code, result.Stdout, result.Stderr)
-	}
-	lab.Check(t, contains(result.Stdout+result.Stderr, texts...))
-	return result
-}
+var expect = lab.Expect
 
 func lacks(t *testing.T, output string, texts ...string) {
 	t.Helper()

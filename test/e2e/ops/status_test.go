@@ -32,7 +32,7 @@ func TestStatusSaysWhyAServiceIsNotHere(t *testing.T) {
 
 	text := expect(t, status(), 0, "2 blocked, 1 synced").Stdout
 	for _, line := range []string{
-		`east +healthy`,
+		`east +healthy +\w+ +2 blocked, 1 synced`,
 		s.ns + `/web-east +mirror +` + s.origin("web") + ` +2 +synced`,
 		`- +mirror +` + s.origin("taken") + ` +0 +blocked +NameConflict: .*delete or rename`,
 	} {
@@ -46,6 +46,14 @@ func TestStatusSaysWhyAServiceIsNotHere(t *testing.T) {
 	if len(filtered.Services) != 1 || filtered.Services[0].ReadyEndpoints != 2 || filtered.Instance != s.Name {
 		t.Errorf("got %+v", filtered)
 	}
+
+	expect(t, status(s.ns+"/web", "--exit-code"), 0, "Services: 1 synced.")
+	expect(t, status(s.ns+"/web", s.ns+"/we", "--exit-code"), 3, "nothing is named "+s.ns+"/we")
+	expect(t, status("--source=eats", "--exit-code"), 3, "nothing is named eats")
+	expect(t, status("--source=east", "--controller=mirror", "--state=problem"), 0, "Services: 2 blocked.")
+	expect(t, status("--state=broken"), 2, "--state", "blocked")
+	expect(t, status("--controller=mirrors"), 2, "--controller", "clusterset")
+	lacks(t, d.Get("/status?state=blocked&name="+s.ns+"/taken"), s.origin("web"), s.origin("odd"))
 
 	page := d.Get("/status?format=html")
 	lab.Check(t, contains(page, "<td>"+s.origin("taken"), "&lt;script&gt;alert(1)"))

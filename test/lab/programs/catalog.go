@@ -3,6 +3,7 @@ package programs
 import (
 	"cmp"
 	"fmt"
+	"strings"
 )
 
 const (
@@ -11,6 +12,9 @@ const (
 	corednsVersion    = "1.8.4"
 	prometheusVersion = "2.34.0"
 	linterVersion     = "2.12.2"
+	helmVersion       = "4.2.0"
+	goreleaserVersion = "2.11.2"
+	actionlintVersion = "1.7.7"
 )
 
 // A program says where one executable comes from.
@@ -42,13 +46,16 @@ func catalog(goos, arch, serverVersion string) map[string]program {
 		fmt.Sprintf("prometheus-%s.%s-%s.tar.gz", prometheusVersion, goos, arch), "sha256sums.txt")
 	coredns := fmt.Sprintf("coredns_%s_%s_%s.tgz", corednsVersion, goos, arch)
 	linter := "golangci-lint-" + linterVersion
+	helm := fmt.Sprintf("https://get.helm.sh/helm-v%s-%s-%s.tar.gz", helmVersion, goos, arch)
+	goreleaser := strings.NewReplacer("linux", "Linux", "darwin", "Darwin", "amd64", "x86_64").Replace("goreleaser_" + goos + "_" + arch + ".tar.gz")
+	actionlint := "actionlint_" + actionlintVersion
 
 	return map[string]program{
 		"kube-apiserver":          server("kube-apiserver"),
 		"kube-controller-manager": server("kube-controller-manager"),
 		"kube-proxy":              server("kube-proxy"),
 		"kubectl": {
-			[]string{"version", "--client"}, version{1, 27}, "kubernetes-client=" + kubernetesVersion,
+			[]string{"version", "--client"}, version{1, 31}, "kubernetes-client=" + kubernetesVersion,
 			kubernetesRelease("kubectl", kubernetesVersion, goos, arch),
 		},
 		"etcd":       {[]string{"--version"}, version{3, 4}, "etcd=3.4.16", etcdRelease(goos, arch)},
@@ -63,6 +70,17 @@ func catalog(goos, arch, serverVersion string) map[string]program {
 			[]string{"--version"}, version{2, 12}, "golangci-lint=" + linterVersion,
 			githubRelease("golangci/golangci-lint", linterVersion, fmt.Sprintf("%s-%s-%s.tar.gz", linter, goos, arch), linter+"-checksums.txt"),
 		},
+		"helm": {[]string{"version"}, version{4, 0}, "kubernetes-helm=" + helmVersion, release{helm, helm + ".sha256sum"}},
+		"goreleaser": {
+			[]string{"--version"}, version{2, 11}, "goreleaser=" + goreleaserVersion,
+			githubRelease("goreleaser/goreleaser", goreleaserVersion, goreleaser, "checksums.txt"),
+		},
+		"actionlint": {
+			[]string{"-version"}, version{1, 7}, "actionlint=" + actionlintVersion,
+			githubRelease("rhysd/actionlint", actionlintVersion, fmt.Sprintf("%s_%s_%s.tar.gz", actionlint, goos, arch), actionlint+"_checksums.txt"),
+		},
+		// The browser comes from the system's packages alone.
+		"chromium": {versionArgs: []string{"--version"}, oldest: version{123, 0}},
 	}
 }
 

@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/svcbridge/svcbridge/cli/check"
+	"github.com/svcbridge/svcbridge/kube"
+)
+
+// This file turns an installed Deployment into the flags and variables of `check`. Every path
+// in them is moved into the pod's folder, so that a Deployment can't name the caller's files.
+
+// pathFlags hold a path, or NAME=PATH pairs.
+var pathFlags = []string{"remote-kubeconfig", "remote-kubeconfig-dir", "remote-token-file"}
+
+var pathVariables = []string{"CONSUL_HTTP_TOKEN_FILE", "CONSUL_CACERT", "CONSUL_CAPATH", "CONSUL_CLIENT_CERT", "CONSUL_CLIENT_KEY"}
+
+// readDeployment sets the flags that the caller has not given. It skips the flags in own, which
+// are not those of run, and unpacks the pod's files into the folder root.
+func (f *runFlags) readDeployment(ctx context.Context, name, root string, own *pflag.FlagSet, timeout time.Duration) (*check.Pod, error) {
+	config, _, err := f.kube.load()
+	if err != nil {
+		return nil, err
+	}
+	client, err := kube.Connect(kube.LocalName, config, timeout)
+	if err != nil {
+		return nil, err
+	}
+	defer client.Close()
+	pod, err := check.ReadDeployment(ctx, client, cache.NewObjectName(cmp.Or(f.Namespace, installNamespace), name), root)
+	if err != nil {
+		return nil, err
+	}
+	f.Namespace = pod.Deployment.Namespace
+	if err := f.setFromPod(pod, own); err != nil {
+		return nil, fmt.Errorf("the Deployment %s: %w", pod.Deployment, err)
+	}
+	return pod, setConsulVariables(pod)
+}
+
+func (f *runFlags) setFromPod(pod *check.Pod, own *pflag.FlagSet) error {
+	skipped := sets.New("kubeconfig", "context", "v", "log-format", "help")
+	own.VisitAll(func(flag *pflag.Flag) { skipped.Insert(flag.Name) })
+	f.flags.Visit(func(flag *pflag.Flag) { skipped.Insert(flag.Name) })
+	set := func(flag *pflag.Flag, value string) error {
+		switch {
+		case skipped.Has(flag.Name):
+			return nil
+		case flag.Name == "semaphore-config":
+			return errors.New("the file of --semaphore-config names others that only the pod has; run the check there, with `kubectl exec`")
+		case flag.Name == "remote-kubeconfig-dir" && value != "":
+			value = pod.Path(value)
+		case slices.Contains(pathFlags, flag.Name):
+			pairs := strings.Split(value, ",")
+			for i, pair := range pairs {
+				if name, path, isPair := strings.Cut(pair, "="); isPair {
+					pairs[i] = name + "=" + pod.Path(path)
+				}
+			}
+			value = strings.Join(pairs, ",")
+		}
+		return f.flags.Set(flag.Name, value)
+	}
+	if err := f.flags.ParseAll(pod.Args, set); err != nil {
+		return fmt.Errorf("%w; correct its arguments, or check with the version of svcbridge that it runs", err)
+	}
+	var errs []error
+	f.flags.VisitAll(func(flag *pflag.Flag) {
+		if value, isSet := pod.Env[variableFor(flag)]; isSet && !flag.Changed {
+			errs = append(errs, set(flag, value))
+		}
+	})
+	return errors.Join(errs...)
+}
+
+// setConsulVariables replaces the caller's, whose token must not go to the pod's Consul.
+func setConsulVariables(pod *check.Pod) error {
+	var errs []error
+	for _, entry := range os.Environ() {
+		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "CONSUL_") {
+			errs = append(errs, os.Unsetenv(name))
+		}
+	}
+	for name, value := range pod.Env {
+		if value != "" && slices.Contains(pathVariables, name) {
+			value = pod.Path(value)
+		}
+		if strings.HasPrefix(name, "CONSUL_") && name == strings.ToUpper(name) { // Windows ignores the case.
+			errs = append(errs, os.Setenv(name, value))
+		}
+	}
+	return errors.Join(errs...)
+}

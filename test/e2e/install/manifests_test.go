@@ -42,11 +42,7 @@ func TestManifests(t *testing.T) {
 		{"get", "secrets", namespace, ""}:     false,
 	})
 
-	for _, kind := range []string{"ServiceMonitor", "PrometheusRule"} {
-		plural := strings.ToLower(kind) + "s"
-		c.ApplyYAML(fmt.Sprintf(operatorCRD, plural, kind))
-		c.Kubectl("wait", "--for=condition=Established", "crd/"+plural+".monitoring.coreos.com")
-	}
+	installOperatorCRDs(c)
 	install(t, c, withEveryComponent(t, root), append(mirror, "--create-namespaces"))
 	checkRights(t, c, "svcbridge", map[right]bool{{"create", "namespaces", "", ""}: true})
 	checkRights(t, c, "svcbridge", map[right]bool{
@@ -70,6 +66,14 @@ func TestManifests(t *testing.T) {
 	})
 	applyEmbedded(manifests.NodeReader, "remote/nodes")
 	checkRights(t, c, "svcbridge-reader", map[right]bool{{"watch", "nodes", "", ""}: true, {"update", "nodes", "", ""}: false})
+}
+
+func installOperatorCRDs(c *lab.TestCluster) {
+	for _, kind := range []string{"ServiceMonitor", "PrometheusRule"} {
+		plural := strings.ToLower(kind) + "s"
+		c.ApplyYAML(fmt.Sprintf(operatorCRD, plural, kind))
+		c.Kubectl("wait", "--for=condition=Established", "crd/"+plural+".monitoring.coreos.com")
+	}
 }
 
 // operatorCRD stands in for one of the Prometheus Operator's, without its schema.
@@ -101,10 +105,19 @@ func withEveryComponent(t *testing.T, root string) string {
 	return dir
 }
 
-// install applies dir, and checks that the pod has the arguments and is admitted as restricted.
 func install(t *testing.T, c *lab.TestCluster, dir string, args []string) {
 	t.Helper()
 	c.Kubectl("apply", "-k", dir)
+	checkPod(t, c, dir, args)
+	// OpenShift's restricted-v2 refuses a pod that names a user or a group outside its namespace's range.
+	if pod := c.Kubectl("get", "deployment/svcbridge", "-n", namespace, "-o=jsonpath={..runAsUser}{..runAsGroup}{..fsGroup}"); pod != "" {
+		t.Errorf("%s: the pod names the IDs %s", dir, pod)
+	}
+}
+
+// checkPod checks that the pod has the arguments and is admitted as restricted.
+func checkPod(t *testing.T, c *lab.TestCluster, dir string, args []string) {
+	t.Helper()
 	spec := lab.Must(c.Client.AppsV1().Deployments(namespace).Get(t.Context(), "svcbridge", metav1.GetOptions{}))(t).Spec.Template.Spec
 	for _, arg := range args {
 		if got := spec.Containers[0].Args; !slices.Contains(got, arg) {

@@ -1,0 +1,1 @@
+../../components/alerts/prometheusrule.yaml

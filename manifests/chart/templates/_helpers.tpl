@@ -1,0 +1,60 @@
+{{- define "svcbridge.name" -}}
+{{- $name := ternary .Release.Name (printf "%s-svcbridge" .Release.Name) (contains "svcbridge" .Release.Name) }}
+{{- .Values.fullnameOverride | default $name | trunc 55 | trimSuffix "-" }}
+{{- end }}
+
+{{- define "svcbridge.namespace" -}}
+{{ .Values.namespaceOverride | default .Release.Namespace }}
+{{- end }}
+
+{{- define "svcbridge.serviceAccount" -}}
+{{ .Values.serviceAccount.name | default (include "svcbridge.name" .) }}
+{{- end }}
+
+{{- define "svcbridge.registryNamespace" -}}
+{{ ternary (include "svcbridge.namespace" .) .Values.lease.namespace .Values.namespaced }}
+{{- end }}
+
+{{/* A Deployment's selector can't change, so this is that of the kustomize base and no more. */}}
+{{- define "svcbridge.selector" -}}
+app.kubernetes.io/name: {{ include "svcbridge.name" . }}
+{{- end }}
+
+{{/* Takes a list of the root and of further labels, which may be empty. */}}
+{{- define "svcbridge.labels" -}}
+{{- $ := first . }}
+{{- $own := dict
+  "app.kubernetes.io/instance" $.Release.Name
+  "app.kubernetes.io/managed-by" $.Release.Service
+  "app.kubernetes.io/version" $.Chart.AppVersion
+  "helm.sh/chart" (printf "%s-%s" $.Chart.Name $.Chart.Version | replace "+" "_" | trunc 63) }}
+{{- merge (include "svcbridge.selector" $ | fromYaml) (last . | default dict) $own $.Values.commonLabels | toYaml }}
+{{- end }}
+
+{{/* Takes a dict of root, and optionally of suffix, labels, annotations, and namespace or clusterScoped. */}}
+{{- define "svcbridge.metadata" -}}
+metadata:
+  name: {{ .name | default (print (include "svcbridge.name" .root) (.suffix | default "")) | quote }}
+  {{- if not .clusterScoped }}
+  namespace: {{ .namespace | default (include "svcbridge.namespace" .root) | quote }}
+  {{- end }}
+  labels: {{- include "svcbridge.labels" (list .root .labels) | nindent 4 }}
+  {{- with .annotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+{{- end }}
+
+{{/* Writes those keys of a dict whose values are not empty. */}}
+{{- define "svcbridge.optional" -}}
+{{- $set := dict }}
+{{- range $key, $value := . }}{{ if $value }}{{ $_ := set $set $key $value }}{{ end }}{{ end }}
+{{- if $set }}{{ toYaml $set }}{{ end }}
+{{- end }}
+
+{{/* Each of these is "true" or empty. */}}
+{{- define "svcbridge.readsRemotes" -}}
+{{ if or (has "mirror" .Values.controllers) (has "clusterset" .Values.controllers) }}true{{ end }}
+{{- end }}
+{{- define "svcbridge.usesConsul" -}}
+{{ if or (has "consul" .Values.controllers) (has "consul-export" .Values.controllers) }}true{{ end }}
+{{- end }}

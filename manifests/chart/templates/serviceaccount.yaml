@@ -1,0 +1,5 @@
+{{- if .Values.serviceAccount.create }}
+apiVersion: v1
+kind: ServiceAccount
+{{ include "svcbridge.metadata" (dict "root" . "name" (include "svcbridge.serviceAccount" .) "annotations" .Values.serviceAccount.annotations) }}
+{{- end }}

@@ -1,5 +1,7 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 
+IMAGE := ghcr.io/svcbridge/svcbridge
+
 # Prints the path of each program, and installs the missing ones under .cache.
 FETCH := CGO_ENABLED=0 go run ./test/lab/programs/fetch
 
@@ -12,7 +14,7 @@ OLDEST_TESTS := TestCarriesEveryKindOfService TestSourceDeletedWhileDownIsCleane
 	TestJoiningAndLeaving TestOrderedFailover TestEndpointsFollowTheCatalog TestInstancesComeAndGo \
 	TestFallbackAndReturn TestDeploymentReachesWest TestUpgrade TestManifests
 
-.PHONY: help build test test-oldest upgrade soak conformance lint demo docs bench bench-docs
+.PHONY: help build test test-oldest upgrade soak conformance lint release release-files demo docs bench bench-docs
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -24,7 +26,7 @@ build: ## Build bin/svcbridge
 # are never cached, as go test can't see that a test depends on the daemon's code.
 test: ## Run the unit and end-to-end tests, with the race detector
 	@$(FETCH) etcd kube-apiserver kube-controller-manager kubectl >/dev/null
-	@$(FETCH) consul prometheus promtool >/dev/null || echo "The tests that need a missing program will be skipped."
+	@$(FETCH) helm consul prometheus promtool chromium >/dev/null || echo "The tests that need a missing program will be skipped."
 	KUBE_CACHE_MUTATION_DETECTOR=true go test -race -count=1 -timeout=20m $(TESTFLAGS) ./...
 
 # Only the packages that have one of the tests are run, since each starts its own servers.
@@ -55,9 +57,24 @@ soak: ## Run the chaos test with at least FAULTS=1000 faults; SEED=N repeats a r
 	@$(FETCH) etcd kube-apiserver kubectl >/dev/null
 	CGO_ENABLED=0 go test -count=1 -timeout=0 -v ./test/e2e/chaos -chaos.faults=$(or $(FAULTS),1000) -chaos.seed=$(or $(SEED),0)
 
-lint: ## Run go vet and golangci-lint
+lint: ## Run go vet and golangci-lint, and check the release's configuration and workflow
 	CGO_ENABLED=0 go vet ./...
 	linter=$$($(FETCH) golangci-lint) && CGO_ENABLED=0 "$$linter" run ./...
+	goreleaser=$$($(FETCH) goreleaser) && "$$goreleaser" check
+	actionlint=$$($(FETCH) actionlint) && "$$actionlint" .github/workflows/*.yaml
+
+release: ## Build the archives, the chart and the install YAML into bin/release; PUBLISH=1 uploads them, on a tag
+	goreleaser=$$($(FETCH) goreleaser) && "$$goreleaser" release --clean $(if $(filter-out 0,$(PUBLISH)),,--snapshot)
+	cp bin/goreleaser/*.tar.gz bin/goreleaser/*.zip bin/goreleaser/checksums.txt bin/release/
+
+# GoReleaser calls this with the version, so that the checksums cover these files too.
+release-files:
+	rm -rf bin/release
+	mkdir -p bin/release
+	helm=$$($(FETCH) helm) && "$$helm" package manifests/chart --version $(VERSION:v%=%) --app-version $(VERSION) --destination bin/release
+	printf 'resources: [../../manifests]\nimages: [{name: %s, newTag: %s}]\n' $(IMAGE) $(VERSION) >bin/release/kustomization.yaml
+	kubectl=$$($(FETCH) kubectl) && "$$kubectl" kustomize bin/release >bin/release/install.yaml
+	rm bin/release/kustomization.yaml
 
 demo: ## Show a mirror between two real control planes; ONCE=1 exits after the tour
 	CGO_ENABLED=0 go run ./test/demo $(if $(filter-out 0,$(ONCE)),-once)

@@ -4,18 +4,15 @@ package main
 
 import (
 	"context"
-	"errors"
 	"os"
 	"runtime"
 	"runtime/debug"
-	"time"
-
-	"k8s.io/klog/v2"
 
 	"github.com/svcbridge/svcbridge/cli"
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/controller/clusterset"
 	"github.com/svcbridge/svcbridge/controller/consul"
+	"github.com/svcbridge/svcbridge/controller/core/consulclient"
 	"github.com/svcbridge/svcbridge/controller/expose"
 	"github.com/svcbridge/svcbridge/controller/lease"
 	"github.com/svcbridge/svcbridge/controller/mirror"
@@ -24,10 +21,11 @@ import (
 )
 
 func controllers() []controller.Definition {
+	consulConnection := consulclient.NewOptions()
 	return []controller.Definition{
 		mirror.New(),
 		clusterset.New(),
-		consul.New(),
+		consul.New(consulConnection),
 		lease.New(),
 		surrogate.New(),
 		expose.New(),
@@ -37,10 +35,6 @@ func controllers() []controller.Definition {
 func main() {
 	os.Exit(cli.Main(os.Args[1:], controllers, run))
 }
-
-// informerGrace bounds the wait for the informers at exit. They only read, so it is safe
-// to leave one behind that hangs on a remote.
-const informerGrace = 2 * time.Second
 
 // run is the daemon. Every replica serves its probes and fills its caches; the
 // elected one also runs the workers. When ctx ends the workers stop first, and
@@ -57,13 +51,7 @@ func run(ctx context.Context, config *cli.Config) error {
 	}
 	defer stopServing()
 
-	ctx, stopInformers := context.WithCancel(ctx)
-	defer stopInformers()
-	informersStopped := make(chan struct{})
-	go func() {
-		defer close(informersStopped)
-		manager.Run(ctx)
-	}()
+	defer manager.Start(ctx)()
 
 	if config.DryRun && config.Adopt {
 		defer cli.SummarizeAdoption(ctx, config, manager, os.Stdout)()
@@ -77,17 +65,7 @@ func run(ctx context.Context, config *cli.Config) error {
 	default:
 		manager.Lead(ctx)
 	}
-	if errors.Is(err, kube.ErrLostLeadership) {
-		return err // The process exits, and restarts as a standby.
-	}
-
-	stopInformers()
-	select {
-	case <-informersStopped:
-	case <-time.After(informerGrace):
-		klog.InfoS("Leaving informers behind that have not stopped")
-	}
-	return err
+	return err // After a lost election the process exits, and restarts as a standby.
 }
 
 func tuneRuntime(config *cli.Config) {

@@ -210,5 +210,7 @@ func (f *runFlags) checkControllers() error {
 			errs = append(errs, c.Validate(&f.Settings))
 		}
 	}
+	// Two controllers that share a flag find the same mistake in it.
+	errs = slices.CompactFunc(slices.DeleteFunc(errs, func(err error) bool { return err == nil }), func(a, b error) bool { return a.Error() == b.Error() })
 	return errors.Join(errs...)
 }

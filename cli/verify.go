@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"text/tabwriter"
@@ -48,10 +47,8 @@ can't be read.`,
 			if err != nil {
 				return err
 			}
-			ctx, stop := context.WithCancel(cmd.Context())
-			defer stop()
-			go manager.Run(ctx)
-			result, err := manager.Verify(ctx, client.timeout)
+			defer manager.Start(cmd.Context())()
+			result, err := manager.Verify(cmd.Context(), client.timeout)
 			if err == nil {
 				err = show(cmd, client.output, result, printVerification)
 			}

@@ -125,6 +125,28 @@ func (m *Manager) Run(ctx context.Context) {
 	m.Local.Run(ctx)
 }
 
+// stopGrace bounds the wait for the informers and for a logout from Consul. Informers only
+// read, so it is safe to leave one behind that hangs on a remote.
+const stopGrace = 2 * time.Second
+
+// Start calls Run in the background. The returned function ends it, and waits.
+func (m *Manager) Start(ctx context.Context) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		m.Run(ctx)
+	}()
+	return func() {
+		cancel()
+		select {
+		case <-stopped:
+		case <-time.After(stopGrace):
+			klog.InfoS("Leaving informers behind that have not stopped")
+		}
+	}
+}
+
 // AwaitReady reports whether the daemon became ready before ctx ended.
 func (m *Manager) AwaitReady(ctx context.Context) bool { return await(ctx, m.loaded) }
 

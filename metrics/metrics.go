@@ -30,7 +30,7 @@ var (
 	APIRequests  = counter("api_requests_total", "Requests to Kubernetes API servers.", "cluster", "verb", "code")
 	AuditRepairs = counter("audit_repairs_total", "Cached objects that an audit found to differ from their source; each means a missed event.", "source", "resource")
 
-	ConsulRequests    = counter("consul_requests_total", "Requests to Consul, by endpoint: services, nodes, checks or instances.", "endpoint", "code")
+	ConsulRequests    = counter("consul_requests_total", "Requests to Consul, by endpoint and status.", "endpoint", "code")
 	SurrogateSwitches = counter("surrogate_switches_total", "Switches of fallback twins, by new state: fallback or subset.", "to")
 
 	BuildInfo = gauge("build_info", "Always 1; the labels describe the binary.", "version", "revision", "go_version")

@@ -53,7 +53,7 @@ func (w *watcher) compare(ctx context.Context) (outdated map[string]*service, _ 
 		if err := w.bulkLimiter.Wait(ctx); err != nil || !w.health.State().Healthy {
 			return nil, err
 		}
-		live, err := w.client.instances(ctx, w.catalog.spelling(registered), query{consistent: true})
+		live, err := w.client.instances(ctx, w.catalog.spelling(registered), query{Consistent: true})
 		if err != nil {
 			return outdated, err
 		}

@@ -14,7 +14,7 @@ func check(ctx context.Context, opts *options) (warnings []string, _ error) {
 	if err != nil {
 		return nil, err
 	}
-	defer client.close()
+	defer client.Close()
 	list, _, err := client.services(ctx, query{})
 	if err != nil {
 		return nil, err
@@ -38,7 +38,7 @@ func check(ctx context.Context, opts *options) (warnings []string, _ error) {
 		return warnings, err
 	}
 	nodes, _, err := client.nodes(ctx, query{})
-	if nodes.aclFiltered {
+	if nodes.ACLFiltered {
 		warnings = append(warnings, hiddenNodes)
 	}
 	// Only Consul can judge the filter, and it does so when a service is read.

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/consulclient"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
@@ -20,8 +21,8 @@ import (
 const name = "consul"
 
 // New returns the consul controller.
-func New() controller.Definition {
-	opts := &options{}
+func New(connection *consulclient.Options) controller.Definition {
+	opts := &options{connection: connection}
 	return controller.Definition{
 		Name:         name,
 		Flags:        opts.flags(),

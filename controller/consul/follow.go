@@ -19,7 +19,7 @@ func follow[T any](ctx context.Context, status *informers.StreamStatus, get func
 	defer status.Stop()
 	var last uint64
 	for backoff := kube.Reconnect; ; {
-		answer, index, err := get(ctx, query{after: last})
+		answer, index, err := get(ctx, query{After: last})
 		if ctx.Err() != nil {
 			return
 		}

@@ -36,7 +36,7 @@ func TestFollowPacesAndResetsItsIndex(t *testing.T) {
 			if indexes = indexes[1:]; index == failure {
 				return "", 0, errors.New("down")
 			}
-			return fmt.Sprintf("%d after %d, healthy=%t", index, q.after, health.State().Healthy), index, nil
+			return fmt.Sprintf("%d after %d, healthy=%t", index, q.After, health.State().Healthy), index, nil
 		}, func(answer string, indexChanged bool) {
 			got = append(got, fmt.Sprintf("%s, moved=%t", answer, indexChanged))
 		})
@@ -72,7 +72,7 @@ func TestAnswersThatAreNotTrusted(t *testing.T) {
 			w.WriteHeader(test.code)
 			fmt.Fprint(w, test.body)
 		}))
-		if _, err := check(t.Context(), &options{address: agent.URL}); err == nil || !strings.Contains(err.Error(), test.want) {
+		if _, err := check(t.Context(), parseOptions(t, "--consul-address="+agent.URL)); err == nil || !strings.Contains(err.Error(), test.want) {
 			t.Errorf("%d %s: got %v, want %q", test.code, test.body, err, test.want)
 		}
 		agent.Close()

@@ -3,7 +3,6 @@ package consul
 import (
 	"errors"
 	"fmt"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/consulclient"
 )
 
 const (
@@ -24,7 +24,7 @@ const (
 )
 
 type options struct {
-	address, datacenter string
+	connection          *consulclient.Options
 	mode                string
 	namespace           string
 	prefix, domain      string
@@ -35,8 +35,7 @@ type options struct {
 
 func (o *options) flags() *pflag.FlagSet {
 	fs := pflag.NewFlagSet(name, pflag.ContinueOnError)
-	fs.StringVar(&o.address, "consul-address", "", "`address` of a Consul agent, as host:port or a URL; without it $CONSUL_HTTP_ADDR, then localhost:8500")
-	fs.StringVar(&o.datacenter, "consul-datacenter", "", "the `datacenter` to read, in place of the agent's own")
+	fs.AddFlagSet(o.connection.Flags)
 	fs.StringVar(&o.mode, "consul-mode", modeExternalName, "`mode`: externalname for aliases into Consul's DNS, or endpoints for ClusterIP Services that follow health checks")
 	fs.StringVar(&o.namespace, "consul-write-namespace", "default", "the `namespace` for Consul's services")
 	fs.StringVar(&o.prefix, "consul-service-prefix", "", "`text` to put before each Service's name")
@@ -64,10 +63,7 @@ func (o *options) validate(s *controller.Settings) error {
 	case o.tag != "" && o.tag == o.k8sTag:
 		return errors.New("--consul-tag: it is the same as --consul-k8s-tag, so every service would be skipped; change one of them")
 	}
-	if err := checkAddress(o.address); err != nil {
-		return fmt.Errorf("--consul-address: %w", err)
-	}
-	if err := checkBooleanVariables(); err != nil {
+	if err := o.connection.Validate(); err != nil {
 		return err
 	}
 	return s.CheckWritable("consul-write-namespace", o.namespace)
@@ -78,14 +74,11 @@ func (o *options) selects(tags []string) bool {
 	return (o.k8sTag == "" || !slices.Contains(tags, o.k8sTag)) && (o.tag == "" || slices.Contains(tags, o.tag))
 }
 
-// scopeVariable returns the value of $CONSUL_NAMESPACE or $CONSUL_PARTITION.
-func scopeVariable(variable string) string { return strings.TrimSpace(os.Getenv(variable)) }
-
 // aliasSuffix returns what follows a service's name in its alias. It names the namespace, partition
 // and datacenter that are read, because Consul's DNS would otherwise use those of the agent that
 // answers.
 func (o *options) aliasSuffix() (string, error) {
-	namespace, partition := scopeVariable(api.HTTPNamespaceEnvName), scopeVariable(api.HTTPPartitionEnvName)
+	namespace, partition := consulclient.Namespace(), consulclient.Partition()
 	if strings.EqualFold(namespace, "default") {
 		namespace = "" // It is implied, and only Consul Enterprise can resolve a name that has one.
 	}
@@ -97,7 +90,7 @@ func (o *options) aliasSuffix() (string, error) {
 	for _, part := range []struct{ setting, value, label string }{
 		{"$" + api.HTTPNamespaceEnvName, namespace, ".ns"},
 		{"$" + api.HTTPPartitionEnvName, partition, ".ap"},
-		{"--consul-datacenter", o.datacenter, datacenterLabel},
+		{"--consul-datacenter", o.connection.Datacenter, datacenterLabel},
 	} {
 		if part.value == "" {
 			continue

@@ -13,11 +13,12 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/consulclient"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 )
 
 func parseOptions(t *testing.T, args ...string) *options {
-	opts := &options{}
+	opts := &options{connection: consulclient.NewOptions()}
 	if err := opts.flags().Parse(args); err != nil {
 		t.Fatal(err)
 	}

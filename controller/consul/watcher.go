@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/flowcontrol"
 
+	"github.com/svcbridge/svcbridge/controller/core/consulclient"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/queue"
@@ -78,7 +79,7 @@ func newWatcher(client *client, opts *options, changed func(string, queue.Lane),
 }
 
 func (w *watcher) run(ctx context.Context) {
-	defer w.client.close()
+	defer w.client.Close()
 	var running sync.WaitGroup
 	defer running.Wait()
 	running.Go(func() { follow(ctx, w.listStatus, w.client.services, w.applyList) })
@@ -155,10 +156,10 @@ func (w *watcher) noteProgress() {
 	}
 }
 
-func (w *watcher) applyNodes(answer result[[]*api.Node], indexChanged bool) {
-	w.nodesFiltered.Store(answer.aclFiltered)
-	addresses := make(map[string]string, len(answer.value))
-	for _, node := range answer.value {
+func (w *watcher) applyNodes(answer consulclient.Result[[]*api.Node], indexChanged bool) {
+	w.nodesFiltered.Store(answer.ACLFiltered)
+	addresses := make(map[string]string, len(answer.Value))
+	for _, node := range answer.Value {
 		addresses[node.Node] = node.Address
 	}
 	changed := changedKeys(w.addresses, addresses)
@@ -285,7 +286,7 @@ func (w *watcher) readService(ctx context.Context, name string, old *service) (*
 		if err != nil {
 			return nil, err
 		}
-		for _, node := range nodes.value {
+		for _, node := range nodes.Value {
 			visible.Insert(node.Node)
 		}
 	}
@@ -298,7 +299,7 @@ func (w *watcher) confirm(ctx context.Context, service string) error {
 	cached := w.catalog.get(service)
 	var agrees bool
 	if cached != nil && w.reads != nil {
-		svc, err := w.client.instances(ctx, w.catalog.spelling(service), query{consistent: true})
+		svc, err := w.client.instances(ctx, w.catalog.spelling(service), query{Consistent: true})
 		if err != nil {
 			return err
 		}
@@ -306,7 +307,7 @@ func (w *watcher) confirm(ctx context.Context, service string) error {
 	} else {
 		// Read the whole list: a read of one service is empty both when it is gone and when the
 		// token has lost all rights.
-		answer, _, err := w.client.services(ctx, query{consistent: true})
+		answer, _, err := w.client.services(ctx, query{Consistent: true})
 		if err != nil {
 			return err
 		}

@@ -94,6 +94,13 @@ func Connect(cluster string, base *rest.Config, timeout time.Duration) (*Client,
 	return newClient(cluster, config, DefaultLimits)
 }
 
+// Fenced reports whether this replica has led and its Lease may have run out. It must then
+// start no write, to this server or to any other.
+func (c *Client) Fenced() bool {
+	fence := c.fence.Load()
+	return fence != nil && !fence.valid()
+}
+
 // Close ends the client's connections.
 func (c *Client) Close() {
 	if c.dialer != nil { // A fake has none.

@@ -30,7 +30,7 @@ func (t wireTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 		}
 		defer plugin.Reset(pluginTimeout) // After a 401 the plugin runs again.
 	}
-	if fence := t.client.fence.Load(); fence != nil && req.Method != http.MethodGet && !fence.valid() {
+	if req.Method != http.MethodGet && t.client.Fenced() {
 		return nil, ErrLostLeadership
 	}
 

@@ -7,7 +7,9 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	k8sinformers "k8s.io/client-go/informers"
 	"k8s.io/klog/v2"
 
@@ -136,8 +138,16 @@ func (c *Cluster) Services(selector labels.Selector) *Informer[*corev1.Service] 
 // Slices returns the cluster's shared cache of source EndpointSlices.
 func (c *Cluster) Slices() *SliceCache {
 	if c.slices == nil {
-		c.slices = newSliceCache(c)
+		c.slices = newSliceCache(c, c.Originals, func(slice *discoveryv1.EndpointSlice) { trimSourceSlice(slice, c.PodNames) })
 	}
 	c.Health.include(c.slices.lw.status, c.slices.fetches)
 	return c.slices
+}
+
+// NewDetailedSlices returns a further cache of EndpointSlices, with a watch of its own. Unlike
+// the shared one it has imported slices too, and keeps each endpoint's node and Pod.
+func (c *Cluster) NewDetailedSlices() *SliceCache {
+	ofAnyService, err := labels.Parse(discoveryv1.LabelServiceName)
+	utilruntime.Must(err)
+	return newSliceCache(c, ofAnyService, trimDetailedSlice)
 }

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 
@@ -59,7 +60,7 @@ type sliceEvent struct {
 	deleted bool
 }
 
-func newSliceCache(c *Cluster) *SliceCache {
+func newSliceCache(c *Cluster, selector labels.Selector, trim func(*discoveryv1.EndpointSlice)) *SliceCache {
 	s := &SliceCache{
 		cluster:   c,
 		services:  map[cache.ObjectName]*sliceSet{},
@@ -69,8 +70,8 @@ func newSliceCache(c *Cluster) *SliceCache {
 	}
 	s.lw = newListWatcher(c, "endpointslices", c.Client.DiscoveryV1().EndpointSlices, Options[*discoveryv1.EndpointSlice]{
 		Namespace: c.Namespace,
-		Selector:  c.Originals,
-		Trim:      func(slice *discoveryv1.EndpointSlice) { trimSourceSlice(slice, c.PodNames) },
+		Selector:  selector,
+		Trim:      trim,
 	})
 	s.lw.keep = func(slice *discoveryv1.EndpointSlice) bool {
 		s.mu.Lock()
@@ -165,8 +166,8 @@ func (f *SliceFollower) Count() int {
 	return f.count
 }
 
-// Of returns the slices of a followed Service, without node names, hints and Pod
-// references. While loaded is false the slices are unknown, and the caller must not take
+// Of returns the slices of a followed Service, trimmed as its cache does it.
+// While loaded is false the slices are unknown, and the caller must not take
 // that to mean that there are none.
 func (f *SliceFollower) Of(service cache.ObjectName) (list []*discoveryv1.EndpointSlice, loaded bool) {
 	var packed []packedSlice

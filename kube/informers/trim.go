@@ -16,8 +16,10 @@ import (
 // Services also lose kubectl's last-applied annotation, so the writer reads them again
 // before it adopts them.
 func trimService(svc *corev1.Service) {
-	svc.Status = corev1.ServiceStatus{}
-	if !meta.IsGenerated(svc) {
+	if meta.IsGenerated(svc) {
+		svc.Status = corev1.ServiceStatus{}
+	} else {
+		svc.Status.Conditions = nil
 		delete(svc.Annotations, corev1.LastAppliedConfigAnnotation)
 	}
 	compactMeta(&svc.ObjectMeta)
@@ -46,6 +48,21 @@ func trimSourceSlice(slice *discoveryv1.EndpointSlice, podNames bool) {
 		e.NodeName, e.Hints, e.TargetRef, e.DeprecatedTopology = nil, nil, nil, nil
 		if podNames && pod != nil && pod.Kind == "Pod" {
 			e.TargetRef = &corev1.ObjectReference{Kind: pod.Kind, Namespace: pod.Namespace, Name: pod.Name}
+		}
+	}
+}
+
+// trimDetailedSlice leaves what describes a slice's endpoints outside the cluster.
+func trimDetailedSlice(slice *discoveryv1.EndpointSlice) {
+	kept := map[string]string{}
+	for _, key := range []string{discoveryv1.LabelServiceName, discoveryv1.LabelManagedBy, meta.LabelController} {
+		kept[key] = slice.Labels[key]
+	}
+	slice.ObjectMeta = metav1.ObjectMeta{Namespace: slice.Namespace, Name: slice.Name, ResourceVersion: slice.ResourceVersion, Labels: kept}
+	for i := range slice.Endpoints {
+		e := &slice.Endpoints[i]
+		if e.Hints, e.DeprecatedTopology = nil, nil; e.TargetRef != nil {
+			e.TargetRef = &corev1.ObjectReference{Kind: e.TargetRef.Kind, Name: e.TargetRef.Name}
 		}
 	}
 }

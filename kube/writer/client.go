@@ -36,6 +36,9 @@ type Write struct {
 	Name       cache.ObjectName
 	// Describe, if set, tells `verify` what the write would change.
 	Describe func() []Difference
+	// External is true for a write to another system, such as Consul. It is not throttled,
+	// because its speed says nothing about the API server's load.
+	External bool
 }
 
 // Do makes a write, counts it and logs it. In a dry run request is not called. Controllers
@@ -48,11 +51,16 @@ func (w *Writer) Do(ctx context.Context, write Write, request func(context.Conte
 	var err error
 	if !w.DryRun {
 		result, message = "ok", "Wrote"
-		err = w.throttle.do(ctx, func() error {
+		send := func() error {
 			ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
 			defer cancel()
 			return request(ctx)
-		})
+		}
+		if write.External {
+			err = send()
+		} else {
+			err = w.throttle.do(ctx, send)
+		}
 		if kube.IsRace(err) {
 			result = "conflict"
 		} else if err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/controller/clusterset"
 	"github.com/svcbridge/svcbridge/controller/consul"
+	"github.com/svcbridge/svcbridge/controller/consulexport"
 	"github.com/svcbridge/svcbridge/controller/core/consulclient"
 	"github.com/svcbridge/svcbridge/controller/expose"
 	"github.com/svcbridge/svcbridge/controller/lease"
@@ -26,6 +27,7 @@ func controllers() []controller.Definition {
 		mirror.New(),
 		clusterset.New(),
 		consul.New(consulConnection),
+		consulexport.New(consulConnection),
 		lease.New(),
 		surrogate.New(),
 		expose.New(),

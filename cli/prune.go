@@ -2,18 +2,23 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/svcbridge/svcbridge/cli/prune"
 	"github.com/svcbridge/svcbridge/cli/status"
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
 type pruneFlags struct {
@@ -21,10 +26,12 @@ type pruneFlags struct {
 	kube   kubeFlags
 	client clientFlags
 	yes    bool
+	// exports has the controllers that write to another system, by name.
+	exports map[string]*controller.Pruning
 }
 
-func newPruneCommand() *cobra.Command {
-	var f pruneFlags
+func newPruneCommand(controllers []controller.Definition) *cobra.Command {
+	f := pruneFlags{exports: map[string]*controller.Pruning{}}
 	cmd := &cobra.Command{
 		Use:   "prune (--held | --source NAME | --all)",
 		Short: "Delete held Services, those of one source, or all that svcbridge made",
@@ -32,13 +39,19 @@ func newPruneCommand() *cobra.Command {
 It needs no daemon. A daemon that runs makes again whatever it still wants, with
 a new ClusterIP, so first remove the source or, for --all, stop the daemon.
 
+What was exported to Consul is looked at only with --source consul-export, which
+may be narrowed with --held.
+
 It exits with 1 if something could not be deleted.`,
 		Example: `  # See which removals are held, and let them through
   svcbridge prune --held
   svcbridge prune --held --yes
 
   # Clean up after a remote that has left the configuration
-  svcbridge prune --source east --yes`,
+  svcbridge prune --source east --yes
+
+  # Let held removals from Consul through
+  svcbridge prune --held --source consul-export --consul-address consul.example:8500 --yes`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
 	}
@@ -53,39 +66,94 @@ It exits with 1 if something could not be deleted.`,
 	fs.StringVarP(&f.Namespace, "namespace", "n", "", "the only `namespace` to look for Services in; default: all")
 	fs.StringVar(&f.Instance, "instance", "default", "`name` of the installation")
 	f.client.bind(cmd)
+	for _, c := range controllers {
+		if c.Pruning != nil {
+			f.exports[c.Name] = c.Pruning
+			fs.AddFlagSet(c.Pruning.Flags)
+		}
+	}
 	return cmd
 }
 
+// export returns the Pruning of the controller that the flags name, or nil.
+func (f *pruneFlags) export() *controller.Pruning {
+	return cmp.Or(f.exports[f.Source], f.exports[f.Controller])
+}
+
 func (f *pruneFlags) validate() error {
-	if picked := slices.DeleteFunc([]bool{f.Held, f.Source != "", f.All}, func(set bool) bool { return !set }); len(picked) != 1 {
+	// An export's name only says where to look, so --held may narrow it.
+	bySource := f.Source != "" && (f.exports[f.Source] == nil || !f.Held)
+	if picked := slices.DeleteFunc([]bool{f.Held, bySource, f.All}, func(set bool) bool { return !set }); len(picked) != 1 {
 		return errors.New("say what to prune, with exactly one of --held, --source NAME and --all")
 	}
-	return controller.CheckLabel("instance", f.Instance)
+	if export := f.export(); export != nil {
+		if f.Source != "" && f.Controller != "" && f.Source != f.Controller {
+			return fmt.Errorf("--source %s has nothing of --controller %s; remove one of them", f.Source, f.Controller)
+		}
+		return export.Validate()
+	}
+	errs := []error{controller.CheckLabel("instance", f.Instance)}
+	for name, export := range f.exports {
+		export.Flags.VisitAll(func(flag *pflag.Flag) {
+			// In the daemon's pod, the environment sets these for every command.
+			if _, inherited := os.LookupEnv(variableFor(flag)); flag.Changed && !inherited {
+				errs = append(errs, fmt.Errorf("--%s: it has no effect without --source %s; add that, or remove it", flag.Name, name))
+			}
+		})
+	}
+	return errors.Join(errs...)
+}
+
+func (f *pruneFlags) pruneCluster(ctx context.Context) ([]*prune.Leftover, error) {
+	config, _, err := f.kube.load()
+	if err != nil {
+		return nil, err
+	}
+	client, err := kube.Connect(kube.LocalName, config, f.client.timeout)
+	if err != nil {
+		return nil, err
+	}
+	defer client.Close()
+	pruner, err := prune.New(client)
+	if err != nil {
+		return nil, err
+	}
+	leftovers, err := pruner.Find(ctx, f.Scope)
+	if err != nil {
+		return nil, fmt.Errorf("%w; %s", err, kube.Cure(err, "log in as another user, or look in one namespace with -n"))
+	}
+	if f.yes {
+		pruner.Delete(ctx, leftovers)
+	}
+	return leftovers, nil
+}
+
+func (f *pruneFlags) pruneExport(ctx context.Context) ([]*prune.Leftover, error) {
+	found, err := f.export().Run(ctx, controller.PruneRequest{Held: f.Held, Namespace: f.Namespace, Delete: f.yes})
+	leftovers := []*prune.Leftover{}
+	for _, p := range found {
+		origin := meta.Origin{Producer: meta.Producer{Source: cmp.Or(f.Source, f.Controller)}, Key: p.Key}
+		leftover := &prune.Leftover{Kind: p.Kind, Namespace: p.Key.Namespace, Name: p.Key.Name, Origin: origin.String(), Deleted: f.yes && p.Err == nil}
+		if p.Err != nil {
+			leftover.Error = kube.Redact(p.Err)
+		}
+		leftovers = append(leftovers, leftover)
+	}
+	slices.SortFunc(leftovers, func(a, b *prune.Leftover) int { return cmp.Compare(a.Origin, b.Origin) })
+	return leftovers, err
 }
 
 func (f *pruneFlags) run(cmd *cobra.Command) error {
 	if err := f.validate(); err != nil {
 		return usageError{err}
 	}
-	config, _, err := f.kube.load()
+	find := f.pruneCluster
+	if f.export() != nil {
+		find = f.pruneExport
+	}
+	leftovers, err := find(cmd.Context())
 	if err != nil {
 		return err
-	}
-	client, err := kube.Connect(kube.LocalName, config, f.client.timeout)
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	pruner, err := prune.New(client)
-	if err != nil {
-		return err
-	}
-	leftovers, err := pruner.Find(cmd.Context(), f.Scope)
-	if err != nil {
-		return fmt.Errorf("%w; %s", err, kube.Cure(err, "log in as another user, or look in one namespace with -n"))
-	}
-	if f.yes {
-		pruner.Delete(cmd.Context(), leftovers)
 	}
 	if err := show(cmd, f.client.output, leftovers, f.print); err != nil {
 		return err
@@ -108,7 +176,7 @@ func (f *pruneFlags) print(leftovers []*prune.Leftover, out io.Writer) error {
 		if f.yes {
 			result = cmp.Or(l.Error, "deleted")
 		}
-		fmt.Fprintf(table, "%s\t%s/%s\t%s\t%d\t%s\n", l.Kind, l.Namespace, l.Name, status.Printable(l.Origin), len(l.Slices), status.Printable(result))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%s\n", l.Kind, status.Printable(cache.NewObjectName(l.Namespace, l.Name).String()), status.Printable(l.Origin), len(l.Slices), status.Printable(result))
 	}
 	if !f.yes {
 		fmt.Fprintln(table, "\nAdd --yes to delete these.")

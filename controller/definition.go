@@ -48,6 +48,8 @@ type Definition struct {
 	// Check tests the connection to a source that is not a Kubernetes cluster.
 	// Its error names the cure.
 	Check func(context.Context) (warnings []string, err error)
+	// Pruning is set if the controller writes to another system.
+	Pruning *Pruning
 }
 
 // OptionalAPI is an API group that a cluster may lack.

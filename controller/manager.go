@@ -44,7 +44,9 @@ type daemon struct {
 	jobs []ownedJob
 	// stores holds the reports of such work.
 	stores []*report.Store
-	ranges localRanges
+	// exports holds the work that writes to other systems.
+	exports []*export
+	ranges  localRanges
 	// loaded is closed once the local caches have loaded and the remotes' files have been
 	// read.
 	loaded chan struct{}
@@ -169,7 +171,8 @@ func (m *Manager) Lead(ctx context.Context) {
 	klog.InfoS("Stopped the workers")
 }
 
-func (m *Manager) leading() bool { return isClosed(m.elected) && m.term.Err() == nil }
+// Leading reports whether this replica runs the workers.
+func (m *Manager) Leading() bool { return isClosed(m.elected) && m.term.Err() == nil }
 
 // whileLeading calls work for as long as this replica leads and ctx lasts.
 func (m *Manager) whileLeading(ctx context.Context, work func(context.Context)) {

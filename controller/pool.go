@@ -62,6 +62,9 @@ func (p *Pool) AddFrom(sender string, key plan.Key, lane queue.Lane) {
 	}
 }
 
+// Working reports whether a key is with a worker.
+func (p *Pool) Working(key plan.Key) bool { return p.queue.Working(key) }
+
 // AddAll queues every key in the bulk lane.
 func (p *Pool) AddAll() {
 	if p.active.Load() {

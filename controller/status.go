@@ -21,7 +21,7 @@ import (
 
 // Status describes the daemon from its caches.
 func (m *Manager) Status() report.Status {
-	status := report.Status{Instance: m.Instance, Cluster: m.ClusterName, Leader: m.leading(), DryRun: m.DryRun, Services: []report.ServiceStatus{}}
+	status := report.Status{Instance: m.Instance, Cluster: m.ClusterName, Leader: m.Leading(), DryRun: m.DryRun, Services: []report.ServiceStatus{}}
 	sources := m.sources()
 	m.eachService(sources, func(row row) {
 		service := report.ServiceStatus{
@@ -49,7 +49,7 @@ func (m *Manager) Status() report.Status {
 
 // Metrics returns the gauges that describe the daemon.
 func (m *Manager) Metrics() metrics.State {
-	state := metrics.State{Leader: m.leading(), Healthy: map[string]bool{}, Objects: map[metrics.ObjectGroup]int{}}
+	state := metrics.State{Leader: m.Leading(), Healthy: map[string]bool{}, Objects: map[metrics.ObjectGroup]int{}}
 	sources := m.sources()
 	for name, source := range sources {
 		state.Healthy[name] = source.Healthy
@@ -73,6 +73,9 @@ func (m *Manager) sources() map[string]report.SourceStatus {
 	for producer, loop := range m.runningLoops() {
 		add(producer.Source, loop.source.Health.State(), loop.source.warnings()...)
 	}
+	for _, e := range m.exports {
+		add(e.reports.Source, e.Health.State(), e.Warnings()...)
+	}
 	add(kube.LocalName, m.Local.OverallState())
 	for name, remote := range m.Remotes.States() {
 		var warnings []string
@@ -95,10 +98,12 @@ type row struct {
 	state   plan.State
 	reason  string
 	members []plan.Member
+	// exported is set if service is a source, which is exported to another system.
+	exported *ExportedKey
 }
 
 func (m *Manager) eachService(sources map[string]report.SourceStatus, visit func(row)) {
-	if !m.leading() {
+	if !m.Leading() {
 		return
 	}
 	loops := m.runningLoops()
@@ -108,7 +113,7 @@ func (m *Manager) eachService(sources map[string]report.SourceStatus, visit func
 		var reports map[plan.Key]report.Report
 		var unchecked sets.Set[plan.Key]
 		if loop != nil {
-			reports, unchecked = loop.reports.Snapshot(), loop.unchecked()
+			reports, unchecked = loop.reports.Snapshot(), loop.unchecked(loop.source.Health)
 		}
 		for key := range m.Writer.Keys(producer).Union(sets.KeySet(reports)) {
 			r := row{origin: meta.Origin{Producer: producer, Key: key}, loop: loop}
@@ -120,7 +125,7 @@ func (m *Manager) eachService(sources map[string]report.SourceStatus, visit func
 				r.state, r.reason = override, why
 			}
 			if r.state == plan.StateSynced && unchecked.Has(key) {
-				r.state, r.reason = plan.StateWaiting, "it waits in the queue to be compared with its source"
+				r.state, r.reason = plan.StateWaiting, waitsInQueue
 			}
 			if len(services) == 0 && reported {
 				visit(r)
@@ -129,6 +134,9 @@ func (m *Manager) eachService(sources map[string]report.SourceStatus, visit func
 				visit(r)
 			}
 		}
+	}
+	for _, e := range m.exports {
+		e.eachRow(visit)
 	}
 	for _, store := range m.stores {
 		for key, last := range store.Snapshot() {
@@ -178,16 +186,21 @@ func orphanReason(producer meta.Producer, source report.SourceStatus) string {
 // overdue is how long a key may be in the queue and still count as synced.
 const overdue = 30 * time.Second
 
+const waitsInQueue = "it waits in the queue to be compared with its source"
+
 // unchecked returns the queued keys that must not be shown as synced. Those are the keys
 // that are overdue, and those that were queued because the replica became leader or a
 // cluster became healthy. Queueing them all takes under a second.
-func (l *Loop) unchecked() sets.Set[plan.Key] {
-	recheck := slices.MaxFunc([]time.Time{l.manager.electedAt, l.source.Health.State().Since, l.manager.Local.Health.State().Since}, time.Time.Compare)
+func (p *Pool) unchecked(source *informers.Health) sets.Set[plan.Key] {
+	recheck := slices.MaxFunc([]time.Time{p.manager.electedAt, source.State().Since, p.manager.Local.Health.State().Since}, time.Time.Compare)
 	cutoff := slices.MaxFunc([]time.Time{recheck.Add(time.Second), time.Now().Add(-overdue)}, time.Time.Compare)
-	return sets.New(l.queue.PendingBefore(cutoff)...)
+	return sets.New(p.queue.PendingBefore(cutoff)...)
 }
 
 func (m *Manager) readyEndpoints(r row) int {
+	if r.exported != nil {
+		return r.exported.Ready
+	}
 	if len(r.service.Spec.Selector) > 0 && r.loop != nil && r.loop.source.ReadyEndpoints != nil {
 		return r.loop.source.ReadyEndpoints(r.service)
 	}

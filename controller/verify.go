@@ -31,7 +31,7 @@ const (
 
 // Verification is what `svcbridge verify` found.
 type Verification struct {
-	// Services is how many generated Services there are in the cluster.
+	// Services is how many generated Services there are in the cluster, and exported ones.
 	Services    int          `json:"services"`
 	Differences []Difference `json:"differences"`
 }
@@ -166,6 +166,11 @@ func (m *Manager) keysToVerify(result *Verification) (keys []*verifiedKey) {
 	}
 	for _, job := range m.jobs {
 		add(job.Producer, job.Keys(), job.verify)
+	}
+	for _, e := range m.exports {
+		exported := e.keys()
+		add(e.reports.Producer, exported, e.verify)
+		result.Services += len(exported)
 	}
 	for _, producer := range m.Writer.Producers() {
 		if !m.enabled.Has(producer.Controller) {

@@ -40,4 +40,5 @@ const (
 	StateHeld     State = "held"     // The guard holds its removal.
 	StateOrphaned State = "orphaned" // Its source or controller is no longer configured.
 	StateRefused  State = "refused"  // Its source has too many Services.
+	StateSkipped  State = "skipped"  // It is left out on purpose.
 )

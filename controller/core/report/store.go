@@ -76,6 +76,12 @@ func (s *Store) Fail(key plan.Key, partial Report, err error) {
 	s.Post(key, report)
 }
 
+// Failed returns a copy of a complete report that also says why the key is being retried.
+func (r Report) Failed(err error) Report {
+	r.failure = kube.Redact(err)
+	return r
+}
+
 func (s *Store) announce(origin meta.Origin, problem meta.Problem) {
 	metrics.Problems.WithLabelValues(origin.Controller, origin.Source, problem.Reason).Inc()
 	klog.InfoS("Found a problem", "controller", origin.Controller, "origin", origin.String(), "reason", problem.Reason, "message", problem.Message)

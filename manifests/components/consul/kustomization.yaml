@@ -1,10 +1,11 @@
 # The consul controller. It needs no rights beyond the writer's.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
+components:
+  - ../consul-connection
 patches:
   - target: {kind: Deployment, name: svcbridge}
     patch: |
       - op: add
         path: /spec/template/spec/containers/0/args/-
         value: --controllers=consul
-  - path: connection.yaml

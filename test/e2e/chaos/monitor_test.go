@@ -35,10 +35,11 @@ const (
 
 // model is what the monitor knows of the world. It is never changed.
 type model struct {
-	claims  claims
-	foreign map[types.UID]string
-	daemon  *lab.Daemon
-	paused  bool
+	claims   claims
+	inConsul registrations
+	foreign  map[types.UID]string
+	daemon   *lab.Daemon
+	paused   bool
 }
 
 // monitor compares the status, the cluster and the model for as long as the test runs.
@@ -84,7 +85,9 @@ func (m *monitor) sample(ctx context.Context) {
 	}
 	// Without an answer the clocks run on, so that a busy machine can't reset them.
 	if status, err := rig.Status(ctx, model.daemon); err == nil {
-		m.record(began, misreported(model.claims, m.found.describe(), status))
+		differences := misreported(model.claims, m.found.describe(), status)
+		model.inConsul.addMisreported(ctx, status, differences)
+		m.record(began, differences)
 	}
 }
 

@@ -66,6 +66,8 @@ type world struct {
 	ns string
 	// outside are those of the sources that change without west.
 	sources, outside []source
+	// toConsul is the one source whose output is not in west.
+	toConsul *consulExportSource
 	// links carry all of the daemon's connections. Sources add theirs to those of
 	// the clusters, which come first.
 	links       []*lab.TestLink
@@ -103,7 +105,7 @@ func newWorld(t *testing.T, random *rand.Rand) *world {
 		t: t, random: random, west: &cluster{c: west}, east: &cluster{c: east}, ns: lab.NewNamespace(west, east, south),
 		south: south, southReader: rig.Reader(south), remoteLinks: map[string]*lab.TestLink{},
 		canAudit:     strings.Contains(lab.Svcbridge(t, "run", "--help").Stdout, "--audit-period"),
-		installation: rig.New(t, west, "clusterset", "expose"), foreign: map[types.UID]string{}, address: netip.MustParseAddr("10.1.0.0"),
+		installation: rig.New(t, west, "clusterset", "expose", consulExport), foreign: map[types.UID]string{}, address: netip.MustParseAddr("10.1.0.0"),
 	}
 	t.Cleanup(func() {
 		if t.Failed() {
@@ -130,8 +132,10 @@ func newWorld(t *testing.T, random *rand.Rand) *world {
 	for _, c := range clusters[:2] {
 		lab.Check(t, rig.InstallMCS(t.Context(), c))
 	}
-	w.outside = []source{newMirrorSource(w), newConsulSource(w), newBaitSource(w)}
-	w.sources = append([]source{newClustersetSource(w), newLeaseSource(w), newSurrogateSource(w), newExposeSource(w)}, w.outside...)
+	consul := newConsulSource(w)
+	w.toConsul = newConsulExportSource(w, consul.agent)
+	w.outside = []source{newMirrorSource(w), consul, newBaitSource(w)}
+	w.sources = append([]source{newClustersetSource(w), newLeaseSource(w), newSurrogateSource(w), newExposeSource(w), w.toConsul}, w.outside...)
 	for _, s := range w.sources {
 		w.args = append(w.args, s.args()...)
 	}
@@ -164,7 +168,7 @@ func (w *world) changeIn(s source) {
 
 // publish gives the monitor a copy of the model.
 func (w *world) publish() {
-	w.monitor.model.Store(&model{claims: w.claims(), foreign: maps.Clone(w.foreign), daemon: w.daemon.Daemon, paused: w.paused})
+	w.monitor.model.Store(&model{claims: w.claims(), inConsul: w.toConsul.registrations(), foreign: maps.Clone(w.foreign), daemon: w.daemon.Daemon, paused: w.paused})
 }
 
 // eventually is lab.Eventually, but ends the test as soon as the monitor has failed.
@@ -226,7 +230,7 @@ func (w *world) converge() time.Duration {
 		}
 		var losers []service
 		want, losers = w.award(all, found)
-		return errors.Join(found.matches(want), w.checkStatus(losers))
+		return errors.Join(found.matches(want), w.toConsul.registrations().check(w.t.Context()), w.checkStatus(losers))
 	})
 	took := time.Since(start)
 	lab.Check(w.t, w.checkForeign(found))

@@ -25,6 +25,7 @@ resources: [manifests/overlays/namespaced]
 components:
   - manifests/overlays/namespaced/clusterset
   - manifests/overlays/namespaced/consul
+  - manifests/overlays/namespaced/consul-export
   - manifests/overlays/namespaced/expose
   - manifests/overlays/namespaced/lease
   - manifests/overlays/namespaced/surrogate
@@ -42,6 +43,7 @@ components:
 		"--cluster-name=west", "--consul-address="+consul.URL)
 
 	consul.Register(lab.ConsulInstance{Service: "pay", Port: 8443})
+	c.SetAddresses(c.CreateService(namespace, "invoices", lab.WithAnnotation("consul.hashicorp.com/service-sync", "true")), "10.2.0.2")
 	c.SetAddresses(c.CreateService(namespace, "search"), "10.2.0.1")
 	lab.Check(t, rig.Export(t.Context(), c.Cluster, namespace, "search", mcs.ServiceExportSpec{}))
 	c.CreateService(namespace, "cart", lab.WithSelector("app", "cart"), lab.WithLabel("svcbridge.io/split", "true"))
@@ -65,6 +67,7 @@ components:
 		_, err := rig.MCS(c.Cluster).ServiceImports(namespace).Get(t.Context(), "search", metav1.GetOptions{})
 		return err
 	})
+	lab.Eventually(t, consul.HasInstances("invoices", "10.2.0.2:8080 passing"))
 	if strings.Contains(d.Logs(), "forbidden") {
 		t.Error("the daemon was refused a request")
 	}

@@ -1,0 +1,203 @@
+package consulexport
+
+import (
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/consulclient"
+	"github.com/svcbridge/svcbridge/controller/core/guard"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/kube/informers"
+	"github.com/svcbridge/svcbridge/queue"
+)
+
+// name is the name of the controller. The status also shows Consul's health under it.
+const name = "consul-export"
+
+// New returns the consul-export controller.
+func New(connection *consulclient.Options) controller.Definition {
+	opts := &options{connection: connection}
+	ownership := opts.ownershipFlags()
+	return controller.Definition{
+		Name:        name,
+		Flags:       opts.flags(ownership),
+		Validate:    opts.validate,
+		Setup:       func(m *controller.Manager) error { return setup(m, opts) },
+		OwnSource:   true,
+		Permissions: opts.permissions,
+		Check:       func(ctx context.Context) ([]string, error) { return checkAccess(ctx, opts) },
+		Pruning: &controller.Pruning{
+			Flags: ownership, Validate: opts.validateOwnership,
+			Run: func(ctx context.Context, request controller.PruneRequest) ([]controller.Pruned, error) {
+				return prune(ctx, opts, request)
+			},
+		},
+	}
+}
+
+// exporter connects the planner to the local cluster and to Consul.
+type exporter struct {
+	manager *controller.Manager
+	opts    *options
+	pool    *controller.Pool
+	guard   *guard.Guard
+	quota   *guard.Quota
+
+	services *informers.Informer[*corev1.Service]
+	members  *members
+	lastList lastList
+	slices   *informers.SliceFollower
+	// These are nil if their flags are off.
+	nodes       *informers.Informer[*corev1.Node]
+	ingressesOf func(service string) []*networkingv1.Ingress
+
+	consul       output
+	catalog      *catalog
+	readRequests chan struct{}
+}
+
+func setup(m *controller.Manager, opts *options) error {
+	// Each worker has a connection, so that a live change never waits behind bulk work.
+	consul, err := opts.connect(2*m.Workers+1, m.Local.Client.Fenced)
+	if err != nil {
+		return err
+	}
+	e := &exporter{
+		manager: m, opts: opts, services: m.Local.Services(labels.Everything()), members: newMembers(),
+		consul: consul, catalog: newCatalog(), readRequests: make(chan struct{}, 1),
+	}
+	e.slices = m.Local.NewDetailedSlices().NewFollower(e.inputChanged)
+	e.services.OnChange(e.serviceChanged)
+	if opts.nodePorts != off {
+		e.watchNodes()
+	}
+	if opts.ingress != off {
+		e.watchIngresses()
+	}
+
+	health := informers.NewHealth(name)
+	status := health.NewStream("instances in Consul")
+	e.pool = m.NewExport(controller.Export{Health: health, Warnings: e.warnings, Keys: e.keys, Sync: e.sync, Describe: e.describe})
+	e.quota = guard.NewQuota(e.catalog, m.MaxServicesPerSource)
+	e.guard = guard.New(guard.Config{
+		Inventory: e.catalog, Presence: e.presence, Working: e.pool.Working, ClusterID: m.Local.ID, HoldFor: m.RemovalHold,
+	})
+	m.Local.Health.OnListing(e.guard.BeforeList)
+	m.Local.Go(func(ctx context.Context) {
+		defer consul.Close()
+		e.follow(ctx, status)
+	})
+	return nil
+}
+
+func (e *exporter) keys() []plan.Key {
+	return e.members.allKeys().Union(e.catalog.Keys()).UnsortedList()
+}
+
+func (e *exporter) plan(key plan.Key, registered bool) wanted {
+	return e.opts.plan(input{
+		key: key, services: e.members.of(key), registered: registered,
+		slices: func(svc *corev1.Service) ([]*discoveryv1.EndpointSlice, bool) {
+			return e.slices.Of(cache.MetaObjectToName(svc))
+		},
+		ingresses: func(svc *corev1.Service) []*networkingv1.Ingress {
+			return e.ingressesOf(cache.MetaObjectToName(svc).String())
+		},
+		node: func(node string) *corev1.Node { return e.nodes.Get(cache.ObjectName{Name: node}) },
+	})
+}
+
+func (e *exporter) presence(key plan.Key) guard.Presence {
+	exported := func(svc *corev1.Service) bool { return e.opts.exports(svc, &remarks{}) }
+	if !e.manager.Local.Health.State().Loaded || slices.ContainsFunc(e.members.of(key), exported) {
+		return guard.Present
+	}
+	return guard.Missing
+}
+
+func (e *exporter) describe(key plan.Key) controller.ExportedKey {
+	described := controller.ExportedKey{Services: e.members.of(key)}
+	for _, i := range e.catalog.instances(key) {
+		if described.Exists = true; i.isPassing() {
+			described.Ready++
+		}
+	}
+	return described
+}
+
+func (e *exporter) serviceChanged(change informers.Change[*corev1.Service]) {
+	var r remarks
+	var key plan.Key
+	svc, valid := change.New, false
+	exported := svc != nil && e.opts.exports(svc, &r)
+	if exported || !r.isEmpty() {
+		key, valid = e.opts.keyOf(svc)
+	} else {
+		svc = nil
+	}
+	e.slices.Follow(change.Name, exported)
+	for _, changed := range e.members.set(change.Name, svc, key, valid) {
+		if change.Listed {
+			e.pool.Add(changed, queue.Bulk)
+		} else {
+			e.guard.ObserveEvent(changed)
+			e.pool.Add(changed, queue.Live)
+		}
+	}
+}
+
+// inputChanged queues the key of a Service whose slices or Ingresses have changed.
+func (e *exporter) inputChanged(service cache.ObjectName) {
+	if key, known := e.members.keyOf(service); known {
+		e.pool.Add(key, queue.Live)
+	}
+}
+
+func (e *exporter) watchNodes() {
+	local := e.manager.Local
+	client := func(string) typedcorev1.NodeInterface { return local.Client.CoreV1().Nodes() }
+	e.nodes = informers.Inform(local, "nodes", client, informers.Options[*corev1.Node]{Trim: func(node *corev1.Node) {
+		*node = corev1.Node{
+			ObjectMeta: metav1.ObjectMeta{Name: node.Name, ResourceVersion: node.ResourceVersion},
+			Status:     corev1.NodeStatus{Addresses: node.Status.Addresses},
+		}
+	}})
+	types := nodeAddressTypes[e.opts.nodePorts]
+	e.nodes.OnChange(func(change informers.Change[*corev1.Node]) {
+		if change.Listed && change.Old == nil || nodeAddress(change.Old, types) == nodeAddress(change.New, types) {
+			return
+		}
+		for key := range e.members.allKeys() {
+			if slices.ContainsFunc(e.members.of(key), func(svc *corev1.Service) bool { return svc.Spec.Type == corev1.ServiceTypeNodePort }) {
+				e.pool.Add(key, queue.Bulk)
+			}
+		}
+	})
+}
+
+func (e *exporter) watchIngresses() {
+	local := e.manager.Local
+	ingresses := informers.Inform(local, "ingresses", local.Client.NetworkingV1().Ingresses, informers.Options[*networkingv1.Ingress]{
+		Trim: func(ingress *networkingv1.Ingress) { ingress.Labels, ingress.Annotations = nil, nil },
+	})
+	e.ingressesOf = ingresses.Index(func(ingress *networkingv1.Ingress) (services []string) {
+		for _, service := range backendsOf(ingress) {
+			services = append(services, service.String())
+		}
+		return services
+	})
+	ingresses.OnChange(func(change informers.Change[*networkingv1.Ingress]) {
+		for _, service := range slices.Concat(backendsOf(change.Old), backendsOf(change.New)) {
+			e.inputChanged(service)
+		}
+	})
+}

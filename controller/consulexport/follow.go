@@ -1,0 +1,113 @@
+package consulexport
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/informers"
+	"github.com/svcbridge/svcbridge/queue"
+)
+
+// Our node is polled, because each of our own writes would wake a blocking query, whose answer is
+// the whole node. The pause grows with the time that a poll takes, so a large node costs Consul no
+// more than a few per cent of a core.
+const (
+	minPollPause, maxPollPause = 3 * time.Second, 15 * time.Second
+	pausePerPoll               = 30
+	// minEarlyPause separates the polls that failed writes ask for.
+	minEarlyPause = 100 * time.Millisecond
+)
+
+// readSoon asks for a read of the whole node, without waiting for the next poll.
+func (e *exporter) readSoon() {
+	select {
+	case e.readRequests <- struct{}{}:
+	default:
+	}
+}
+
+// follow keeps the catalog current until ctx ends.
+func (e *exporter) follow(ctx context.Context, status *informers.StreamStatus) {
+	defer status.Stop()
+	var known version
+	var auditAt time.Time
+	for backoff := kube.Reconnect; ; {
+		began := time.Now()
+		// Two different catalogs can have the same version after a restore.
+		if e.manager.AuditPeriod > 0 && began.After(auditAt) {
+			known, auditAt = version{}, began.Add(informers.NextAudit(e.manager.AuditPeriod))
+		}
+		var err error
+		if known, err = e.poll(ctx, known); ctx.Err() != nil {
+			return
+		}
+		if err != nil {
+			status.Fail(err)
+			_ = kube.Pause(ctx, backoff.Step()) // The next poll notices that ctx has ended.
+			continue
+		}
+		backoff = kube.Reconnect
+		status.Current()
+		status.Loaded()
+
+		took := time.Since(began)
+		select {
+		case <-time.After(min(max(pausePerPoll*took, minPollPause), maxPollPause)):
+		case <-e.readRequests:
+			known = version{}
+			_ = kube.Pause(ctx, time.Until(began.Add(max(2*took, minEarlyPause))))
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// poll reads the node unless its version is still the known one, and queues the keys that differ.
+func (e *exporter) poll(ctx context.Context, known version) (version, error) {
+	if known != (version{}) {
+		if current, err := e.consul.version(ctx); err != nil || current == known {
+			return current, err
+		}
+	}
+	leading, wasLeading := e.manager.Leading(), e.catalog.isLeading()
+	_, wasContested, _ := e.catalog.others()
+	e.catalog.beginRead()
+	read, err := e.consul.read(ctx)
+	if err != nil {
+		return version{}, err
+	}
+	changed := e.catalog.replace(read, leading, time.Now())
+	if len(changed) > 0 {
+		e.guard.BeforeList() // The guard measures a loss against what Consul has now.
+	}
+	for key := range changed {
+		e.pool.Add(key, queue.Bulk)
+	}
+	if _, contested, _ := e.catalog.others(); leading != wasLeading || contested != wasContested {
+		e.pool.AddAll()
+	}
+	return read.version, nil
+}
+
+const hiddenInstances = `the token's ACLs hide some instances on the node, so they are not looked after; give the token service_prefix "" { policy = "write" }`
+
+func (o *options) describeUntagged(count int) string {
+	return fmt.Sprintf("the Consul node %s has %d instances without the tag %s, which are left alone; if another cluster writes them, give each its own --consul-export-node", o.node, count, o.tag)
+}
+
+// warnings returns what the status says about Consul.
+func (e *exporter) warnings() (warnings []string) {
+	untagged, contested, aclFiltered := e.catalog.others()
+	if contested {
+		warnings = append(warnings, e.otherWriter())
+	}
+	if untagged > 0 {
+		warnings = append(warnings, e.opts.describeUntagged(untagged))
+	}
+	if aclFiltered {
+		warnings = append(warnings, hiddenInstances)
+	}
+	return warnings
+}

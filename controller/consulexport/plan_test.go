@@ -1,0 +1,205 @@
+package consulexport
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+
+	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/consulclient"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/kube/meta"
+	"github.com/svcbridge/svcbridge/test/lab"
+)
+
+func parseOptions(t *testing.T, args ...string) *options {
+	opts := &options{connection: consulclient.NewOptions()}
+	lab.Check(t, opts.flags(opts.ownershipFlags()).Parse(args))
+	lab.Check(t, opts.validate(&controller.Settings{Copiers: meta.Copiers{Importers: []string{"clusterset"}}}))
+	return opts
+}
+
+func annotated(suffix, value string) lab.ServiceEdit {
+	return lab.WithAnnotation("consul.hashicorp.com/service-"+suffix, value)
+}
+
+func ofType(kind corev1.ServiceType) lab.ServiceEdit {
+	return func(svc *corev1.Service) {
+		svc.Spec.Type, svc.Spec.Ports[0].NodePort, svc.Spec.Ports[1].NodePort = kind, 30080, 30443
+		svc.Status.LoadBalancer.Ingress = []corev1.LoadBalancerIngress{{IP: "198.51.100.1", Hostname: "unused"}, {IP: "198.51.100.1"}}
+	}
+}
+
+func TestPlan(t *testing.T) {
+	type edits = []lab.ServiceEdit
+	on := annotated("sync", "true")
+	generated := lab.WithLabel(meta.LabelManagedBy, meta.ManagedBy)
+	externalIP := func(svc *corev1.Service) { svc.Spec.ExternalIPs = []string{"198.51.100.2"} }
+	const pod = "web 10.1.0.1:8080 passing"
+	for _, test := range []struct {
+		flags string
+		edits edits
+		slice func(*discoveryv1.EndpointSlice)
+		// want has the instances, and says is part of what is reported.
+		want, says string
+	}{
+		{},
+		{edits: edits{on}, want: pod},
+		{edits: edits{annotated("sync", " TRUE\r\n")}, want: pod},
+		{edits: edits{annotated("sync", "yes")}, says: `is "yes"`},
+		{flags: "default", want: pod},
+		{flags: "default", edits: edits{annotated("sync", "0")}},
+		{flags: "default", edits: edits{annotated("sync", "no")}, want: pod, says: `is "no"`},
+		{flags: "default deny-namespaces=shop"},
+		{flags: "deny-namespaces=shop", edits: edits{on}, says: "deny-namespaces"},
+		{flags: "allow-namespaces=a,shop", edits: edits{on}, want: pod},
+		{flags: "cluster-ip-services=false", edits: edits{on}, says: "cluster-ip-services"},
+		{flags: "default", edits: edits{generated}},
+		{edits: edits{generated, on}, want: pod},
+		{flags: "default", edits: edits{generated, on, lab.WithAnnotation(meta.AnnotationOwnedAnnotations, "a,"+annotationSync)}},
+		{edits: edits{on, ofType(corev1.ServiceTypeExternalName)}, says: "ExternalName"},
+
+		{flags: "service-prefix=k- namespace-suffix", edits: edits{on}, want: "k-web-shop 10.1.0.1:8080 passing"},
+		{flags: "service-prefix=k- namespace-suffix", edits: edits{on, annotated("name", " Pay ")}, want: "Pay 10.1.0.1:8080 passing"},
+		{edits: edits{on, annotated("name", strings.Repeat("x", 256))}, says: "over 255 bytes"},
+
+		{edits: edits{on, annotated("port", "https")}, want: "web 10.1.0.1:8443 passing"},
+		{edits: edits{on, annotated("port", "010")}, want: "web 10.1.0.1:8 passing"},
+		{edits: edits{on, annotated("port", "grpc")}, want: pod, says: "first port"},
+		{edits: edits{on, annotated("port", "70000")}, want: pod, says: "first port"},
+		{edits: edits{on, annotated("meta-a.b", "c")}, want: pod, says: "can't be a meta key"},
+		{edits: edits{on, annotated("meta-a", strings.Repeat("x", 513))}, want: pod, says: "512 bytes"},
+		{edits: edits{on, annotated("weight", "5")}, want: pod, says: "no effect"},
+		{edits: edits{on, externalIP, annotated("weight", "-5")}, want: "web 198.51.100.2:80 passing", says: "1 to 65535"},
+
+		{edits: edits{on}, slice: func(s *discoveryv1.EndpointSlice) { s.Endpoints[0].Conditions.Ready = nil }, want: "web 10.1.0.1:8080 critical", says: "ready: true"},
+		{edits: edits{on}, slice: func(s *discoveryv1.EndpointSlice) { s.Ports[0].Port = nil }, want: "web 10.1.0.1:0 passing"},
+		{edits: edits{on}, want: pod, slice: func(s *discoveryv1.EndpointSlice) {
+			s.Endpoints = slices.Insert(s.Endpoints, 0, discoveryv1.Endpoint{Addresses: []string{"10.1.0.1"}, Conditions: discoveryv1.EndpointConditions{Ready: new(false)}})
+		}},
+		{edits: edits{on}, slice: func(s *discoveryv1.EndpointSlice) {
+			s.Labels[discoveryv1.LabelManagedBy], s.Labels[meta.LabelController] = meta.SliceManager, "clusterset"
+		}},
+
+		{edits: edits{on, ofType(corev1.ServiceTypeLoadBalancer), annotated("port", "https")}, want: "web 198.51.100.1:443 passing"},
+		{flags: "load-balancer-endpoints", edits: edits{on, ofType(corev1.ServiceTypeLoadBalancer)}, want: pod},
+		{edits: edits{on, ofType(corev1.ServiceTypeLoadBalancer)}, slice: func(s *discoveryv1.EndpointSlice) { s.Endpoints = nil }, want: "web 198.51.100.1:80 critical"},
+		{flags: "address-checks=false", edits: edits{on, ofType(corev1.ServiceTypeLoadBalancer)}, want: "web 198.51.100.1:80"},
+		{edits: edits{on, externalIP}, slice: func(s *discoveryv1.EndpointSlice) { s.Name = "" }, want: "web 198.51.100.2:80"},
+		{edits: edits{on, externalIP, ofType(corev1.ServiceTypeNodePort)}, want: "web 198.51.100.2:30080 passing"},
+		{edits: edits{on, ofType(corev1.ServiceTypeNodePort)}, want: "web 192.0.2.1:30080 passing"},
+		{flags: "node-ports=ExternalOnly", edits: edits{on, ofType(corev1.ServiceTypeNodePort)}, says: "the node one"},
+		{flags: "node-ports=off", edits: edits{on, ofType(corev1.ServiceTypeNodePort)}, says: "is off"},
+		{flags: "ingress=host", edits: edits{on}, want: "web shop.example.com:80 passing"},
+		{flags: "ingress=ip", edits: edits{on}, want: pod},
+	} {
+		var args []string
+		for flag := range strings.FieldsSeq(test.flags) {
+			args = append(args, "--consul-export-"+flag)
+		}
+		opts := parseOptions(t, args...)
+		svc := lab.Service("shop", "web", slices.Concat(edits{lab.WithPorts(lab.TCP("http", 80, 8080), lab.TCP("https", 443, 8443)), ofType(corev1.ServiceTypeClusterIP)}, test.edits)...)
+		slice := lab.Slice(svc, "web", "10.1.0.1")
+		if slice.Endpoints[0].NodeName = new("one"); test.slice != nil {
+			test.slice(slice)
+		}
+		key, _ := opts.keyOf(svc)
+		want := opts.plan(input{
+			key: key, services: []*corev1.Service{svc}, ingresses: someIngresses,
+			slices: func(*corev1.Service) ([]*discoveryv1.EndpointSlice, bool) {
+				return slices.DeleteFunc([]*discoveryv1.EndpointSlice{slice}, func(s *discoveryv1.EndpointSlice) bool { return s.Name == "" }), true
+			},
+			node: func(string) *corev1.Node {
+				return &corev1.Node{Status: corev1.NodeStatus{Addresses: []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: "192.0.2.1"}}}}
+			},
+		})
+		var got string
+		for _, i := range want.instances {
+			got += fmt.Sprintf("%s %s:%d", i.Service, i.Address, i.Port)
+			for _, c := range i.checks {
+				got += " " + c.Status
+			}
+		}
+		if says := fmt.Sprint(want.problems, want.notes); got != test.want || !strings.Contains(says, test.says) || test.says == "" && !want.isEmpty() {
+			t.Errorf("%q, %s %v: got %q and %s, want %q and %q", test.flags, svc.Spec.Type, svc.Annotations, got, says, test.want, test.says)
+		}
+	}
+}
+
+func someIngresses(*corev1.Service) []*networkingv1.Ingress {
+	rule := func(host, path string, backend *networkingv1.IngressServiceBackend) networkingv1.IngressRule {
+		return networkingv1.IngressRule{Host: host, IngressRuleValue: networkingv1.IngressRuleValue{HTTP: &networkingv1.HTTPIngressRuleValue{
+			Paths: []networkingv1.HTTPIngressPath{{Path: path, Backend: networkingv1.IngressBackend{Service: backend}}},
+		}}}
+	}
+	web := &networkingv1.IngressServiceBackend{Name: "web"}
+	return []*networkingv1.Ingress{{Spec: networkingv1.IngressSpec{Rules: []networkingv1.IngressRule{
+		rule("old.example.com", "/", web), rule("shop.example.com", "/", web), rule("api.example.com", "/api", web), rule("", "/", web),
+		rule("bucket.example.com", "/", nil), {Host: "no-paths.example.com"},
+	}}}}
+}
+
+func TestSplitTags(t *testing.T) {
+	for text, want := range map[string][]string{
+		"": nil, "a ,\r\n b,,": {"a", "b"}, `a\,b\,c,a`: {"a,b,c", "a"}, `a\`: {`a\`}, `a\,`: {"a,"},
+	} {
+		if got := splitTags(text); !slices.Equal(got, want) {
+			t.Errorf("%q gives %q, want %q", text, got, want)
+		}
+	}
+}
+
+func randomInstances(random *rand.Rand) map[string]instance {
+	instances := map[string]instance{}
+	for range random.IntN(6) {
+		i := instance{registration: registration{ID: fmt.Sprint(random.IntN(6)), Port: random.IntN(2)}}
+		if random.IntN(4) > 0 {
+			i.checks = readinessCheck(fmt.Sprint(random.IntN(2)), i.ID, random.IntN(2) == 0)
+		}
+		instances[i.ID] = i
+	}
+	return instances
+}
+
+func TestADiffLeadsToWhatIsWantedAndRemovesLast(t *testing.T) {
+	random, key, c := rand.New(rand.NewPCG(1, 1)), plan.Key{Name: "web"}, newCatalog()
+	for range 2000 {
+		want := randomInstances(random)
+		changes := diff(c.instances(key), want)
+		if first := slices.IndexFunc(changes, func(c change) bool { return c.verb == remove }); first >= 0 && slices.ContainsFunc(changes[first:], func(c change) bool { return c.verb != remove }) {
+			t.Fatalf("a removal comes early in %v", changes)
+		}
+		c.endWrite(key, changes, outcome{applied: changes}, time.Time{})
+		if got := c.instances(key); !maps.EqualFunc(got, want, instance.equal) || len(diff(got, want)) > 0 {
+			t.Fatalf("%v leads to %v, want %v", changes, got, want)
+		}
+	}
+}
+
+func TestAReadDoesNotUndoALaterWrite(t *testing.T) {
+	key, c := plan.Key{Name: "web"}, newCatalog()
+	state := func(ids ...string) snapshot {
+		read := snapshot{version: version{nodeCreated: 1}, services: map[plan.Key]map[string]instance{}}
+		for _, id := range ids {
+			put(read.services, ref{key, id}, instance{registration: registration{ID: id}}, true)
+		}
+		return read
+	}
+	c.replace(state("old", "deleted by hand"), true, time.Now())
+	c.beginRead()
+	changes := diff(c.instances(key), state("new", "deleted by hand").services[key])
+	c.beginWrite(key, changes)
+	c.endWrite(key, changes, outcome{applied: changes}, time.Now())
+	c.replace(state("old"), true, time.Now())
+	if got := slices.Sorted(maps.Keys(c.instances(key))); !slices.Equal(got, []string{"new"}) {
+		t.Errorf("the cache has %q", got)
+	}
+}

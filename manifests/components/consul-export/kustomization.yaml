@@ -1,0 +1,13 @@
+# The consul-export controller.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+resources:
+  - rbac.yaml
+components:
+  - ../consul-connection
+patches:
+  - target: {kind: Deployment, name: svcbridge}
+    patch: |
+      - op: add
+        path: /spec/template/spec/containers/0/args/-
+        value: --controllers=consul-export

@@ -32,6 +32,9 @@
 {{- if and (has "consul" .Values.controllers) .Values.namespaced }}
   {{- $args = append $args (print "--consul-write-namespace=" $namespace) }}
 {{- end }}
+{{- if and (has "consul-export" .Values.controllers) .Values.namespaced }}
+  {{- $args = append $args "--consul-export-node-ports=off" }}
+{{- end }}
 {{- if and (has "lease" .Values.controllers) (ne (include "svcbridge.registryNamespace" .) "discovery") }}
   {{- $args = append $args (print "--registry-namespace=" (include "svcbridge.registryNamespace" .)) }}
 {{- end }}

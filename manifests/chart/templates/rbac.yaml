@@ -65,6 +65,14 @@ rules:
   - {apiGroups: [multicluster.x-k8s.io], resources: [serviceexports/status, serviceimports/status], verbs: [update]}
 {{- end }}
 
+{{- if has "consul-export" .Values.controllers }}
+{{- include "svcbridge.role" (dict "root" . "suffix" "-consul-export") }}
+  {{- if not .Values.namespaced }}
+  - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+  {{- end }}
+  - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [list, watch]}
+{{- end }}
+
 {{- if has "expose" .Values.controllers }}
 {{- include "svcbridge.role" (dict "root" . "suffix" "-expose") }}
   - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [get, list, watch]}

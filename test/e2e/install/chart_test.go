@@ -51,7 +51,7 @@ func TestChartEqualsKustomize(t *testing.T) {
 			text += "  - " + folder + "/" + component + "\n"
 			if value, isOption := optionValues[component]; isOption {
 				values = append(values, value)
-			} else if component != "remotes" {
+			} else if component != "remotes" && component != "consul-connection" {
 				controllers = append(controllers, component)
 			}
 		}
@@ -82,7 +82,7 @@ func TestChartEqualsKustomize(t *testing.T) {
 		} else if component == "mirror" || component == "clusterset" {
 			alone = append(alone, "remotes")
 		}
-		if component != "remotes" {
+		if component != "remotes" && component != "consul-connection" {
 			compare("base, cluster-rbac", "components", alone)
 		}
 	}

@@ -1,8 +1,10 @@
 package link
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"maps"
 	"net/url"
 
 	corev1 "k8s.io/api/core/v1"
@@ -26,8 +28,9 @@ type Manifest struct {
 	To       []*unstructured.Unstructured `json:"to"`
 	Warnings []string                     `json:"warnings,omitempty"`
 
-	// These comments say what goes where, and what must be filled in by hand.
-	fromComment, toComment string
+	fromContext, toContext string
+	// advice is a comment on what must be filled in by hand.
+	advice string
 }
 
 // Manifests has a manifest for each link.
@@ -55,13 +58,12 @@ func (l link) manifest() (Manifest, error) {
 	}
 	m := Manifest{
 		Reader: l.to.Name, Name: l.from.Name, From: a.objects(l.Nodes, l.subject), Warnings: l.from.addressWarnings(entry),
-		fromComment: "# For the context " + l.from.Context + ".\n",
-		toComment:   "# For the context " + l.to.Context + ". Keep the keys of any other remotes.\n",
+		fromContext: l.from.Context, toContext: l.to.Context,
 	}
 	if proxy, err := url.Parse(entry.ProxyURL); err == nil && proxy.User != nil {
 		proxy.User = url.UserPassword(proxy.User.Username(), passwordPlaceholder)
 		entry.ProxyURL = proxy.String()
-		m.toComment += "# Replace " + passwordPlaceholder + " with the proxy's password.\n"
+		m.advice += "# Replace " + passwordPlaceholder + " with the proxy's password.\n"
 	}
 	get := "#   kubectl --context " + l.from.Context + " "
 	if !a.projected {
@@ -69,10 +71,10 @@ func (l link) manifest() (Manifest, error) {
 		if m.From, err = appendSecret(m.From, token); err != nil {
 			return m, err
 		}
-		m.toComment += fmt.Sprintf("# Replace %s with what this prints:\n%s-n %s get secret %s -o jsonpath='{.data.token}' | base64 -d\n", tokenPlaceholder, get, token.Namespace, token.Name)
+		m.advice += fmt.Sprintf("# Under %s, replace %s with what this prints:\n%s-n %s get secret %s -o jsonpath='{.data.token}' | base64 -d\n", l.from.Name, tokenPlaceholder, get, token.Namespace, token.Name)
 	}
 	if l.from.Config.Insecure {
-		m.toComment += "# That context doesn't verify its server, and the daemon does. Add this beside\n# `server`, as certificate-authority-data:\n" +
+		m.advice += "# That context doesn't verify its server, and the daemon does. Add this beside\n# `server`, as certificate-authority-data:\n" +
 			get + `get configmap kube-root-ca.crt -o jsonpath='{.data.ca\.crt}' | base64` + "\n"
 	}
 	kubeconfig, err := l.kubeconfig(entry, a, tokenPlaceholder)
@@ -101,27 +103,49 @@ func (all Manifests) Warnings() []string {
 	return report.Warnings()
 }
 
-// Print writes YAML, with comments that say what goes where.
-func (all Manifests) Print(out io.Writer) error {
-	for _, m := range all.Links {
-		if err := printObjects(out, m.fromComment, m.From); err != nil {
-			return err
-		}
-		if err := printObjects(out, m.toComment, m.To); err != nil {
-			return err
-		}
-	}
-	return nil
+// document is an object and the comment above it.
+type document struct {
+	advice string
+	object *unstructured.Unstructured
 }
 
-func printObjects(out io.Writer, comment string, objects []*unstructured.Unstructured) error {
-	for _, obj := range objects {
-		text, err := yaml.Marshal(obj)
-		if err == nil {
-			_, err = fmt.Fprintf(out, "---\n%s%s", comment, text)
+// Print writes YAML, with comments that say what goes where. Each cluster's objects come
+// together, and once each, however many links need them.
+func (all Manifests) Print(out io.Writer) error {
+	var contexts []string
+	documents := map[string][]*document{}
+	add := func(context string, obj *unstructured.Unstructured) *document {
+		if documents[context] == nil {
+			contexts = append(contexts, context)
 		}
-		if err != nil {
-			return err
+		for _, d := range documents[context] {
+			if d.object.GetKind() == obj.GetKind() && d.object.GetName() == obj.GetName() {
+				return d
+			}
+		}
+		d := &document{object: obj.DeepCopy()}
+		documents[context] = append(documents[context], d)
+		return d
+	}
+	for _, m := range all.Links {
+		for _, obj := range m.From {
+			add(m.fromContext, obj)
+		}
+	}
+	for _, m := range all.Links {
+		secret := add(m.toContext, m.To[0])
+		secret.advice = cmp.Or(secret.advice, "# Keep the keys of any other remotes.\n") + m.advice
+		maps.Copy(secret.object.Object["stringData"].(map[string]any), m.To[0].Object["stringData"].(map[string]any))
+	}
+	for _, context := range contexts {
+		for _, d := range documents[context] {
+			text, err := yaml.Marshal(d.object)
+			if err == nil {
+				_, err = fmt.Fprintf(out, "---\n# For the context %s.\n%s%s", context, d.advice, text)
+			}
+			if err != nil {
+				return err
+			}
 		}
 	}
 	return nil

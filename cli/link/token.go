@@ -30,9 +30,9 @@ const (
 const (
 	tokenPoll = 100 * time.Millisecond
 	usePoll   = 2 * time.Second
-	// QuietPeriod is how long a token must go unused before it is revoked. Every replica
-	// renews its watches within 25 s, and the API server remembers a login for 10 s.
-	QuietPeriod = 40 * time.Second
+	// QuietPeriod is how long a token must go unused before it is revoked. A healthy replica
+	// renews its watches within 35 s, and the API server remembers a login for 10 s.
+	QuietPeriod = 45 * time.Second
 )
 
 func tokenIn(secret *corev1.Secret) string { return string(secret.Data[corev1.ServiceAccountTokenKey]) }

@@ -138,6 +138,8 @@ func countServices(s report.Status) []report.SourceStatus {
 // Fault says why --exit-code fails for a status, or is "" if all is well.
 func Fault(s report.Status) string {
 	switch {
+	case len(s.Unmatched) > 0 && !s.Leader:
+		return "a standby can't tell of " + strings.Join(s.Unmatched, " or ") + "; ask the leader"
 	case len(s.Unmatched) > 0:
 		return "nothing is named " + strings.Join(s.Unmatched, " or ")
 	case slices.ContainsFunc(s.Sources, func(source report.SourceStatus) bool { return !source.Healthy }):

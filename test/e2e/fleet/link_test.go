@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"context"
 	"encoding/base64"
 	"fmt"
 	"io"
@@ -11,13 +10,11 @@ import (
 	"os"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 
 	"github.com/svcbridge/svcbridge/test/lab"
@@ -41,12 +38,12 @@ func testATokenInUseIsNotRevoked(f fleet) {
 	lab.Expect(t, run("link", "--server", detour.URL), 0, "added")
 	old := f.login("north", namespace, "east")
 
-	// This is a replica whose kubelet doesn't pass the new Secret on.
-	ctx, stop := context.WithCancel(t.Context())
-	defer stop()
-	go wait.UntilWithContext(ctx, func(context.Context) { _ = list(old, "services") }, time.Second)
-	lab.Expect(t, run("link", "--rotate", "--revoke-timeout=45s"), 1, "updated", "old token stays valid", "still used", "delete secret/svcbridge-reader-"+namespace)
-	stop()
+	// This replica's kubelet doesn't pass the new Secret on. Nothing changes that it watches.
+	stale := write(t, string(f.secret("north", namespace, "svcbridge-remotes")["east"]))
+	d := lab.NewDaemon(t, "--dry-run", "--kubeconfig", f.clusters["north"].Kubeconfig, "--instance", namespace, "--mirror-selector", namespace, "--remote-kubeconfig=east="+stale)
+	lab.Eventually(t, d.HasMetric(1, "svcbridge_source_healthy", "source=east"))
+	lab.Expect(t, run("link", "--rotate", "--revoke-timeout=48s"), 1, "updated", "old token stays valid", "still used", "delete secret/svcbridge-reader-"+namespace)
+	lab.Check(t, list(old, "services"))
 	current := f.login("north", namespace, "east")
 	if current.BearerToken == old.BearerToken || current.Host != detour.URL {
 		t.Errorf("the rotation kept the token, or changed the server to %s", current.Host)

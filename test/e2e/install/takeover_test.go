@@ -45,7 +45,10 @@ func TestHelmTakesOverTheReleasedManifests(t *testing.T) {
 		"/apis/discovery.k8s.io/v1/namespaces/svcbridge/endpointslices/web":          false,
 	} {
 		lab.Eventually(t, func() error {
-			response := lab.Must(client.Do(lab.Must(http.NewRequestWithContext(t.Context(), http.MethodPut, c.Config.Host+path, nil))(t)))(t)
+			response, err := client.Do(lab.Must(http.NewRequestWithContext(t.Context(), http.MethodPut, c.Config.Host+path, nil))(t))
+			if err != nil {
+				return err
+			}
 			defer response.Body.Close()
 			if level := response.Header.Get(flowcontrolv1.ResponseHeaderMatchedPriorityLevelConfigurationUID); level == "" || (level == string(election.UID)) != want {
 				return fmt.Errorf("%s is in the level %q, and that for elections is %s", path, level, election.UID)

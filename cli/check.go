@@ -59,7 +59,7 @@ It exits with 1 if a test fails. A warning is not a failure.`,
 	f.client.bind(cmd)
 	f.own.AddFlagSet(fs)
 	f.bind(cmd)
-	for _, flag := range append([]string{"service-account", "remotes-secret", "semaphore-config"}, pathFlags...) {
+	for _, flag := range []string{"service-account", "remotes-secret", "semaphore-config", "remote-kubeconfig", "remote-kubeconfig-dir", "remote-token-file"} {
 		cmd.MarkFlagsMutuallyExclusive("deployment", flag)
 	}
 	return cmd

@@ -21,9 +21,6 @@ import (
 // This file turns an installed Deployment into the flags and variables of `check`. Every path
 // in them is moved into the pod's folder, so that a Deployment can't name the caller's files.
 
-// pathFlags hold a path, or NAME=PATH pairs.
-var pathFlags = []string{"remote-kubeconfig", "remote-kubeconfig-dir", "remote-token-file"}
-
 var pathVariables = []string{"CONSUL_HTTP_TOKEN_FILE", "CONSUL_CACERT", "CONSUL_CAPATH", "CONSUL_CLIENT_CERT", "CONSUL_CLIENT_KEY"}
 
 // readDeployment sets the flags that the caller has not given. It skips the flags in own, which
@@ -46,6 +43,11 @@ func (f *runFlags) readDeployment(ctx context.Context, name, root string, own *p
 	if err := f.setFromPod(pod, own); err != nil {
 		return nil, fmt.Errorf("the Deployment %s: %w", pod.Deployment, err)
 	}
+	if method := f.flags.Lookup("consul-auth-method"); method != nil && method.Changed {
+		if err := pod.MountOwnToken(ctx); err != nil {
+			return nil, err
+		}
+	}
 	return pod, setConsulVariables(pod)
 }
 
@@ -59,18 +61,8 @@ func (f *runFlags) setFromPod(pod *check.Pod, own *pflag.FlagSet) error {
 			return nil
 		case flag.Name == "semaphore-config":
 			return errors.New("the file of --semaphore-config names others that only the pod has; run the check there, with `kubectl exec`")
-		case flag.Name == "remote-kubeconfig-dir" && value != "":
-			value = pod.Path(value)
-		case slices.Contains(pathFlags, flag.Name):
-			pairs := strings.Split(value, ",")
-			for i, pair := range pairs {
-				if name, path, isPair := strings.Cut(pair, "="); isPair {
-					pairs[i] = name + "=" + pod.Path(path)
-				}
-			}
-			value = strings.Join(pairs, ",")
 		}
-		return f.flags.Set(flag.Name, value)
+		return f.flags.Set(flag.Name, movePaths(flag, value, pod))
 	}
 	if err := f.flags.ParseAll(pod.Args, set); err != nil {
 		return fmt.Errorf("%w; correct its arguments, or check with the version of svcbridge that it runs", err)
@@ -80,8 +72,29 @@ func (f *runFlags) setFromPod(pod *check.Pod, own *pflag.FlagSet) error {
 		if value, isSet := pod.Env[variableFor(flag)]; isSet && !flag.Changed {
 			errs = append(errs, set(flag, value))
 		}
+		if moved := movePaths(flag, flag.DefValue, pod); moved != flag.DefValue && !flag.Changed && !skipped.Has(flag.Name) {
+			errs = append(errs, flag.Value.Set(moved)) // It still counts as not given.
+		}
 	})
 	return errors.Join(errs...)
+}
+
+// movePaths knows a flag with paths by the placeholder in its usage, so a new one is covered too.
+func movePaths(flag *pflag.Flag, value string, pod *check.Pod) string {
+	switch placeholder, _ := pflag.UnquoteUsage(flag); {
+	case value == "":
+	case placeholder == "path", placeholder == "folder":
+		return pod.Path(value)
+	case placeholder == "NAME=PATH":
+		pairs := strings.Split(value, ",")
+		for i, pair := range pairs {
+			if name, path, isPair := strings.Cut(pair, "="); isPair {
+				pairs[i] = name + "=" + pod.Path(path)
+			}
+		}
+		return strings.Join(pairs, ",")
+	}
+	return value
 }
 
 // setConsulVariables replaces the caller's, whose token must not go to the pod's Consul.

@@ -208,17 +208,29 @@ func (p *Pod) read(ctx context.Context, source corev1.VolumeProjection) (map[str
 		}
 		return pick(data, source.ConfigMap.Items), nil
 	case source.ServiceAccountToken != nil && source.ServiceAccountToken.Audience != "":
-		// A token without an audience would be valid at home, so none is made for a remote to see.
-		request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{
-			Audiences: []string{source.ServiceAccountToken.Audience}, ExpirationSeconds: ptr.To[int64](600),
-		}}
-		request, err := core.ServiceAccounts(namespace).CreateToken(ctx, p.ServiceAccount, request, metav1.CreateOptions{})
-		if err != nil {
-			return nil, err
-		}
-		return map[string][]byte{source.ServiceAccountToken.Path: []byte(request.Status.Token)}, nil
+		token, err := p.token(ctx, source.ServiceAccountToken.Audience)
+		return map[string][]byte{source.ServiceAccountToken.Path: token}, err
 	}
 	return nil, nil
+}
+
+// MountOwnToken adds the token with which the pod logs in to its own cluster. That is left out
+// otherwise, so that no remote gets to see it.
+func (p *Pod) MountOwnToken(ctx context.Context) error {
+	token, err := p.token(ctx)
+	if err != nil {
+		return fmt.Errorf("get a token of the ServiceAccount %s: %w; get that right, or run the check in the pod", p.ServiceAccount, err)
+	}
+	return p.write("/var/run/secrets/kubernetes.io/serviceaccount/token", token)
+}
+
+func (p *Pod) token(ctx context.Context, audiences ...string) ([]byte, error) {
+	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{Audiences: audiences, ExpirationSeconds: ptr.To[int64](600)}}
+	request, err := p.client.CoreV1().ServiceAccounts(p.Deployment.Namespace).CreateToken(ctx, p.ServiceAccount, request, metav1.CreateOptions{})
+	if err != nil {
+		return nil, err
+	}
+	return []byte(request.Status.Token), nil
 }
 
 func unlessOptional(err error, optional *bool) error {

@@ -1,12 +1,16 @@
 package ops
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"testing"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/svcbridge/svcbridge/test/lab"
 	"github.com/svcbridge/svcbridge/test/rig"
@@ -38,7 +42,9 @@ func TestCheckReadsTheDeployment(t *testing.T) {
 	reader := rig.Reader(s.east)
 	var consulToken atomic.Value
 	consul := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		consulToken.Store(r.Header.Get("X-Consul-Token"))
+		var login struct{ BearerToken string }
+		_ = json.NewDecoder(r.Body).Decode(&login) // Only a login has a body.
+		consulToken.Store(r.Header.Get("X-Consul-Token") + login.BearerToken)
 		w.WriteHeader(http.StatusForbidden)
 	}))
 	defer consul.Close()
@@ -67,5 +73,12 @@ func TestCheckReadsTheDeployment(t *testing.T) {
 		if result := check(useConsul, env); consulToken.Load() != want {
 			t.Errorf("Consul got %q, want %q:\n%s%s", consulToken.Load(), want, result.Stdout, result.Stderr)
 		}
+	}
+	logIn, callers := useConsul+", --consul-auth-method=k8s", write(t, "the-callers")
+	expect(t, check(logIn+", --consul-auth-token-file="+callers, ""), 1, callers+": no such file")
+	check(logIn, "")
+	review := &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: consulToken.Load().(string)}}
+	if user := lab.Must(s.west.Client.AuthenticationV1().TokenReviews().Create(t.Context(), review, metav1.CreateOptions{}))(t).Status.User; user.Username != s.Account.User() {
+		t.Errorf("the login to Consul was that of %q", user.Username)
 	}
 }

@@ -3,9 +3,11 @@ package link
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -30,6 +32,9 @@ type Cluster struct {
 	// id is "" if the caller may not read it.
 	id              string
 	identityService *corev1.Service
+	// deployments are those in the daemon's namespace, unless deploymentsErr says why they are unknown.
+	deployments    []appsv1.Deployment
+	deploymentsErr error
 	// unusable says why no link can be changed at this end.
 	unusable error
 	// storing lets the links of a mesh write the Secret in turn, and not into conflicts.
@@ -70,6 +75,28 @@ func (c *Cluster) checkInstalled(ctx context.Context, namespace string) error {
 		return nil
 	}
 	return c.failure(err)
+}
+
+func (c *Cluster) readDeployments(ctx context.Context, namespace string) {
+	list, err := c.client.AppsV1().Deployments(namespace).List(ctx, metav1.ListOptions{})
+	if c.deploymentsErr = c.failure(err); err == nil {
+		c.deployments = list.Items
+	}
+}
+
+// nameWarnings tells of a daemon that calls its cluster something else than its readers will.
+func (c *Cluster) nameWarnings() (warnings []string) {
+	for _, deployment := range c.deployments {
+		for _, container := range deployment.Spec.Template.Spec.Containers {
+			for _, arg := range container.Args {
+				if own, isName := strings.CutPrefix(arg, "--cluster-name="); isName && own != c.Name && !strings.Contains(own, "$") {
+					warnings = append(warnings, fmt.Sprintf("the daemon of the context %s calls its cluster %q, and the link calls it %s; "+
+						"clusterset needs one name everywhere, so unlink, and link again with --name or --mesh NAME=CONTEXT", c.Context, own, c.Name))
+				}
+			}
+		}
+	}
+	return warnings
 }
 
 // failure names the cluster and the cure for a request's error, which may be nil.

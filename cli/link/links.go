@@ -44,6 +44,7 @@ type Pair struct{ To, From *Cluster }
 // Make creates or updates the links. One that fails doesn't stop the others.
 func (s *Links) Make(ctx context.Context) Report {
 	defer s.connect(ctx, func(c *Cluster) error {
+		c.readDeployments(ctx, s.Secret.Namespace)
 		if !slices.ContainsFunc(s.Pairs, func(p Pair) bool { return p.To == c }) {
 			return nil
 		}

@@ -45,16 +45,15 @@ func (c *Cluster) boundSubject(ctx context.Context, a account, fallback string) 
 
 // projectedToken returns a token like those that the daemon's pods get.
 func (l link) projectedToken(ctx context.Context) (string, error) {
-	deployments, err := l.to.client.AppsV1().Deployments(l.Secret.Namespace).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return "", l.to.failure(err)
+	if l.to.deploymentsErr != nil {
+		return "", l.to.deploymentsErr
 	}
-	if !slices.ContainsFunc(deployments.Items, l.mountsToken) {
+	if !slices.ContainsFunc(l.to.deployments, l.mountsToken) {
 		return "", fmt.Errorf("the context %s has no Deployment in %s that runs as %s and has a token for the audience %s; add %s to the chart's value remotes.projected, or name the account with --service-account",
 			l.to.Context, l.Secret.Namespace, l.serviceAccount(), l.audience(), l.from.Name)
 	}
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{Audiences: []string{l.audience()}, ExpirationSeconds: ptr.To[int64](testTokenSeconds)}}
-	request, err = l.to.client.CoreV1().ServiceAccounts(l.Secret.Namespace).CreateToken(ctx, l.serviceAccount(), request, metav1.CreateOptions{})
+	request, err := l.to.client.CoreV1().ServiceAccounts(l.Secret.Namespace).CreateToken(ctx, l.serviceAccount(), request, metav1.CreateOptions{})
 	if err != nil {
 		return "", l.to.failure(err)
 	}

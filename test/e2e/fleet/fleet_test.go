@@ -61,6 +61,13 @@ func testMesh(f fleet) {
 		t.Errorf("south is named %d times:\n%s", n, result.Stderr)
 	}
 
+	t.Log("a name that the cluster's own daemon doesn't use gets a warning")
+	misnamed := []string{"--to-context=west", "--from-context=east", "--name=orient", "--reader=misnamed", "--remotes-secret=misnamed"}
+	lab.Expect(t, f.svcbridge(append([]string{"link"}, misnamed...)...), 0, `calls its cluster "east", and the link calls it orient`)
+	if strings.Contains(result.Stderr, "calls its cluster") {
+		t.Errorf("the right names got a warning:\n%s", result.Stderr)
+	}
+
 	t.Log("a repeat changes nothing, and each reader has its own token")
 	before := f.versions()
 	lab.Expect(t, f.svcbridge("link", "--mesh", " west, east,north,"), 0, "west: unchanged east, north", "north: unchanged west, east")

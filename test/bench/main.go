@@ -38,6 +38,7 @@ var scenarios = []scenario{
 	{"unexported", benchUnexported, 3},
 	{"handover", benchHandover, 3},
 	{"consul", benchConsul, 3},
+	{"consul-export", benchConsulExport, 3},
 	{"lease", benchLease, 3},
 	{"surrogate", benchSurrogate, 3},
 	{"expose", benchExpose, 3},
@@ -48,6 +49,10 @@ var scenarios = []scenario{
 func main() {
 	if len(os.Args) > 1 && os.Args[1] == relayCommand {
 		exitOn(relay(os.Args[2], os.Args[3], os.Args[4:]))
+		return
+	}
+	if len(os.Args) > 1 && os.Args[1] == consulLoopCommand {
+		exitOn(consulLoop(os.Args[2], os.Args[3]))
 		return
 	}
 	quick := flag.Bool("quick", false, "one run at a twentieth of the size, which only shows that the benchmark works")

@@ -106,7 +106,7 @@ linters:
             - "!${config-path}/controller/core/plan/*.go"
           deny: *module
           allow:
-            - github.com/svcbridge/svcbridge/controller/core/plan
+            - github.com/svcbridge/svcbridge/controller/core/
             - github.com/svcbridge/svcbridge/kube
             - github.com/svcbridge/svcbridge/metrics
             - github.com/svcbridge/svcbridge/queue

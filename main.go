@@ -15,6 +15,7 @@ import (
 	"github.com/svcbridge/svcbridge/controller/consulexport"
 	"github.com/svcbridge/svcbridge/controller/core/consulclient"
 	"github.com/svcbridge/svcbridge/controller/expose"
+	"github.com/svcbridge/svcbridge/controller/external"
 	"github.com/svcbridge/svcbridge/controller/lease"
 	"github.com/svcbridge/svcbridge/controller/mirror"
 	"github.com/svcbridge/svcbridge/controller/surrogate"
@@ -31,6 +32,7 @@ func controllers() []controller.Definition {
 		lease.New(),
 		surrogate.New(),
 		expose.New(),
+		external.New(),
 	}
 }
 

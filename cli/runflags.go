@@ -76,6 +76,8 @@ func (f *runFlags) bind(cmd *cobra.Command) {
 	fs.Var(cidrsByRemote(f.AllowedCIDRs), "allowed-cidrs", "`NAME=CIDR,...`: drop and report a remote's addresses outside these ranges; repeatable")
 	fs.StringVar(&f.MirrorNamespace, "mirror-namespace", "", "one `namespace` for all Services from remotes; default: that of their source")
 
+	f.bindEndpointFlags(fs)
+
 	for _, c := range f.all {
 		if c.Flags != nil {
 			fs.AddFlagSet(c.Flags)
@@ -92,7 +94,7 @@ func (f *runFlags) config() (*Config, error) {
 		return nil, usageError{err}
 	}
 	f.Remotes.Reserved = append(f.Remotes.Reserved, f.ClusterName)
-	for _, check := range []func() error{f.pickControllers, f.checkUnused, f.checkValues, f.checkRemotes, f.checkControllers} {
+	for _, check := range []func() error{f.pickControllers, f.checkUnused, f.checkValues, f.checkRemotes, f.checkEndpointFlags, f.checkControllers} {
 		if err := check(); err != nil {
 			return nil, usageError{err}
 		}

@@ -7,6 +7,8 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/controller/core/resolve"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/kube/remotes"
@@ -60,7 +62,11 @@ type OptionalAPI struct {
 }
 
 // RemoteFlags are the shared flags of the controllers that read remotes.
-var RemoteFlags = []string{"remote-kubeconfig", "remote-kubeconfig-dir", "remote-context", "remote-server", "remote-ca-url", "remote-token-file", "semaphore-config", "pod-names", "allowed-cidrs", "mirror-namespace"}
+var RemoteFlags = []string{"remote-kubeconfig", "remote-kubeconfig-dir", "remote-context", "remote-server", "remote-ca-url", "remote-token-file", "semaphore-config", "pod-names", "allowed-cidrs", "mirror-namespace",
+	"remote-addresses", "remote-node-address", "import-namespaces", "removal-delay", "zone-hints", "dns-period", "dns-server", "probe", "probe-period"}
+
+// DNSFlags are the shared flags of the controllers that resolve host names.
+var DNSFlags = []string{"dns-period", "dns-server"}
 
 // Permission is some verbs on one resource.
 type Permission struct {
@@ -101,6 +107,16 @@ type Settings struct {
 	AllowedCIDRs    map[string][]netip.Prefix
 	MirrorNamespace string
 	PodNames        bool
+	// These three have an entry for each remote that differs from the one for AllRemotes.
+	RemoteAddresses, RemoteNodeAddress ByRemote
+	ImportNamespaces                   map[string]plan.Globs
+	// RemovalDelay is how long a Service without a source stays empty before it is deleted.
+	RemovalDelay time.Duration
+	ZoneHints    bool
+
+	DNS         resolve.Options
+	Probe       bool
+	ProbePeriod time.Duration
 }
 
 // Declare records what all controllers, enabled or not, say of their output and sources.

@@ -18,7 +18,10 @@ func (i serviceInventory) Total() int { return i.writer.Count(i.source.Producer)
 
 func (i serviceInventory) Of(key plan.Key) (output guard.Output) {
 	for _, svc := range i.writer.Services(i.Origin(key)) {
-		output = countIn(output, svc)
+		// The guard has already let the source of an emptied Service go.
+		if _, emptied := meta.EmptiedSince(svc); !emptied {
+			output = countIn(output, svc)
+		}
 	}
 	return output
 }

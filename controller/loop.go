@@ -59,6 +59,8 @@ func (m *Manager) NewLoop(cluster *informers.Cluster, source Source) *Loop {
 	cluster.Go(func(ctx context.Context) {
 		<-ctx.Done()
 		m.Writer.Forget(source.Producer)
+		m.resolver.Forget(source.Producer)
+		m.prober.Forget(source.Producer)
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		delete(m.loops, source.Producer)
@@ -179,13 +181,15 @@ func (l *Loop) staleAt(health informers.HealthState) time.Time {
 // then calls its hook.
 func (l *Loop) apply(ctx context.Context, key plan.Key, planned plan.Plan, trust writer.Trust) (outcome, error) {
 	out := outcome{
-		Report: report.Report{State: planned.State, Problems: planned.Problems, Note: planned.Note, Members: planned.Members},
+		Report: report.Report{State: planned.State, Problems: planned.Problems, Note: planned.Note, Members: planned.Members, AttachedMembers: planned.AttachedMembers},
 		wakeAt: planned.WakeAt, verdict: planned.Verdict, provisional: planned.Provisional,
 	}
 	if planned.AfterWrite == nil {
 		planned.AfterWrite = func(context.Context, writer.Result, error) error { return nil }
 	}
 	l.guard.ObservePlanned(key)
+	l.manager.resolver.Use(l.Origin(key), planned.Hosts)
+	l.manager.prober.Use(l.Origin(key), planned.Probes)
 	switch planned.Verdict {
 	case plan.Skip:
 		out.unknown = len(planned.Problems) == 0 && planned.Note == ""
@@ -197,7 +201,8 @@ func (l *Loop) apply(ctx context.Context, key plan.Key, planned plan.Plan, trust
 		planned.Services = nil
 		l.quota.Withdraw(key)
 	case plan.Want:
-		if source := l.overQuota(key, len(planned.Services)); source != "" {
+		own := slices.DeleteFunc(slices.Clone(planned.Services), func(want meta.DesiredService) bool { return want.Attach })
+		if source := l.overQuota(key, len(own)); source != "" {
 			out.State, out.Note = plan.StateRefused, fmt.Sprintf("%s has reached --max-services-per-source=%d; export less or raise the limit", source, l.manager.MaxServicesPerSource)
 			return out, planned.AfterWrite(ctx, writer.Result{}, errors.New(out.Note))
 		}

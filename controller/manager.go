@@ -12,7 +12,9 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
+	"github.com/svcbridge/svcbridge/controller/core/probe"
 	"github.com/svcbridge/svcbridge/controller/core/report"
+	"github.com/svcbridge/svcbridge/controller/core/resolve"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
@@ -39,7 +41,9 @@ type daemon struct {
 	Writer  *writer.Writer
 	Events  *report.Events
 
-	enabled sets.Set[string]
+	enabled  sets.Set[string]
+	resolver *resolve.Resolver
+	prober   *probe.Prober
 	// jobs holds the work that has no loop.
 	jobs []ownedJob
 	// stores holds the reports of such work.
@@ -78,8 +82,9 @@ func NewManager(local *rest.Config, settings *Settings, controllers []Definition
 		},
 	}
 	m.Writer = writer.New(m.Local, settings.Options, m.reservedWorkers(), m.outputChanged)
-	m.Events = &report.Events{Services: m.Writer.Services, Lease: kube.ElectionLease(settings.Namespace, settings.Instance)}
+	m.Events = &report.Events{Services: m.Writer.Served, Lease: kube.ElectionLease(settings.Namespace, settings.Instance)}
 	m.Remotes = remotes.New(m.Local, settings.Remotes, settings.Limits, settings.clusterOptions(settings.RemoteNamespace()))
+	m.setUpStages()
 	m.reportMissingNamespace(controllers)
 	for _, c := range controllers {
 		m.enabled.Insert(c.Name)

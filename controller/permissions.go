@@ -26,6 +26,9 @@ func (s *Settings) Permissions(controllers []Definition, elects bool) []Permissi
 	if s.WriteEndpoints {
 		needs = append(needs, Permission{Resource: "endpoints", Verbs: all})
 	}
+	if s.ZoneHints {
+		needs = append(needs, Permission{Resource: "nodes", Verbs: []string{"list", "watch"}})
+	}
 	if s.CreateNamespaces {
 		needs = append(needs, Permission{Resource: "namespaces", Verbs: []string{"create"}})
 	}

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/svcbridge/svcbridge/controller/core/guard"
@@ -37,12 +38,40 @@ func (l *Loop) remove(ctx context.Context, key plan.Key, planned plan.Plan, now 
 	if hold.Active(now) && !notFound {
 		return l.hold(ctx, key, planned, hold)
 	}
+	if since, delayed := l.delayedSince(key, confirmed, now); delayed {
+		return l.delay(ctx, key, confirmed, since)
+	}
 	return l.apply(ctx, key, confirmed, writer.Confirmed)
+}
+
+// delayedSince returns when --removal-delay began for a key, and whether it still lasts. It
+// applies only where there is a ClusterIP to keep and the source may return.
+func (l *Loop) delayedSince(key plan.Key, planned plan.Plan, now time.Time) (time.Time, bool) {
+	since, hasIP := now, false
+	for _, svc := range l.writer.Services(l.Origin(key)) {
+		hasIP = hasIP || svc.Spec.ClusterIP != "" && !meta.IsHeadless(svc)
+		if stored, emptied := meta.EmptiedSince(svc); emptied {
+			since = stored
+		}
+	}
+	return since, hasIP && l.source.DelaysRemoval && planned.Verdict == plan.Gone && planned.State != plan.StateSkipped &&
+		l.manager.RemovalDelay > 0 && now.Before(since.Add(l.manager.RemovalDelay))
+}
+
+func (l *Loop) delay(ctx context.Context, key plan.Key, planned plan.Plan, since time.Time) (outcome, error) {
+	until := since.Add(l.manager.RemovalDelay)
+	planned.AddNote("its source is gone, and --removal-delay keeps the empty Service until " + until.UTC().Format(time.RFC3339))
+	out := outcome{Report: report.Report{State: plan.StateWaiting, Problems: planned.Problems, Note: planned.Note}, wakeAt: until, verdict: plan.Gone}
+	err := l.writer.Empty(ctx, l.Origin(key), since)
+	if planned.AfterWrite != nil {
+		err = errors.Join(err, planned.AfterWrite(ctx, writer.Result{}, err))
+	}
+	return out, err
 }
 
 func (l *Loop) hold(ctx context.Context, key plan.Key, planned plan.Plan, hold guard.Hold) (outcome, error) {
 	problem := plan.HeldProblem(l.source.Source, "this Service", hold.Replaced, hold.Until)
-	out := outcome{Report: report.Report{State: plan.StateHeld, Problems: append([]meta.Problem{problem}, planned.Problems...)}, wakeAt: hold.Until}
+	out := outcome{Report: report.Report{State: plan.StateHeld, Problems: append([]meta.Problem{problem}, planned.Problems...), Note: planned.Note}, wakeAt: hold.Until}
 	return out, l.writer.MarkHeld(ctx, l.Origin(key), hold.Since)
 }
 

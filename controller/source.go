@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/controller/core/report"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
@@ -40,6 +41,10 @@ type Source struct {
 	Warnings func() []string
 	// GoesStale makes --stale-after apply.
 	GoesStale bool
+	// DelaysRemoval makes --removal-delay apply.
+	DelaysRemoval bool
+	// Drains returns, for each source, the parts that it has taken out of service.
+	Drains func() map[string]report.Drains
 }
 
 func (s Source) warnings() []string {

@@ -50,9 +50,13 @@ func (m *Manager) Status() report.Status {
 // Metrics returns the gauges that describe the daemon.
 func (m *Manager) Metrics() metrics.State {
 	state := metrics.State{Leader: m.Leading(), Healthy: map[string]bool{}, Objects: map[metrics.ObjectGroup]int{}}
+	state.HostNames, state.ProbeTargets, state.Drains = m.resolver.Len(), m.prober.Len(), map[metrics.DrainGroup]int{}
 	sources := m.sources()
 	for name, source := range sources {
 		state.Healthy[name] = source.Healthy
+		for _, drain := range source.Drains {
+			state.Drains[metrics.DrainGroup{Source: name, Scope: drain.Scope()}]++
+		}
 	}
 	for _, remote := range m.Remotes.States() {
 		if remote.FileError != "" {
@@ -87,7 +91,22 @@ func (m *Manager) sources() map[string]report.SourceStatus {
 		}
 		add(name, remote.HealthState, warnings...)
 	}
+	m.addDrains(sources)
 	return sources
+}
+
+func (m *Manager) addDrains(sources map[string]report.SourceStatus) {
+	for _, loop := range m.runningLoops() {
+		if loop.source.Drains == nil {
+			continue
+		}
+		for name, drains := range loop.source.Drains() {
+			if source, known := sources[name]; known {
+				source.Drains, source.Warnings = drains.List, append(source.Warnings, drains.Warnings()...)
+				sources[name] = source
+			}
+		}
+	}
 }
 
 // row is a Service, or an origin with something to report and no Service.
@@ -117,7 +136,7 @@ func (m *Manager) eachService(sources map[string]report.SourceStatus, visit func
 		}
 		for key := range m.Writer.Keys(producer).Union(sets.KeySet(reports)) {
 			r := row{origin: meta.Origin{Producer: producer, Key: key}, loop: loop}
-			services := m.Writer.Services(r.origin)
+			services := m.Writer.Served(r.origin)
 			last, reported := reports[key]
 			r.state, r.reason = last.Describe(len(services) > 0)
 			r.members = last.Members
@@ -131,6 +150,9 @@ func (m *Manager) eachService(sources map[string]report.SourceStatus, visit func
 				visit(r)
 			}
 			for _, r.service = range services {
+				if !meta.IsGenerated(r.service) { // These come last.
+					r.members = last.AttachedMembers
+				}
 				visit(r)
 			}
 		}

@@ -31,7 +31,7 @@ const (
 
 // Verification is what `svcbridge verify` found.
 type Verification struct {
-	// Services is how many generated Services there are in the cluster, and exported ones.
+	// Services is how many Services in the cluster are generated, exported or have our slices.
 	Services    int          `json:"services"`
 	Differences []Difference `json:"differences"`
 }
@@ -176,10 +176,9 @@ func (m *Manager) keysToVerify(result *Verification) (keys []*verifiedKey) {
 		if !m.enabled.Has(producer.Controller) {
 			continue
 		}
-		result.Services += m.Writer.Count(producer)
-		if loops[producer] == nil {
-			for key := range m.Writer.Keys(producer) {
-				origin := meta.Origin{Producer: producer, Key: key}
+		for key := range m.Writer.Keys(producer) {
+			origin := meta.Origin{Producer: producer, Key: key}
+			if result.Services += len(m.Writer.Served(origin)); loops[producer] == nil {
 				result.add(origin, m.about(origin, nil, orphanReason(producer, m.sources()[producer.Source]))...)
 			}
 		}
@@ -192,7 +191,7 @@ func (m *Manager) keysToVerify(result *Verification) (keys []*verifiedKey) {
 func (m *Manager) about(origin meta.Origin, planned []plan.Key, text string) (differences []writer.Difference) {
 	names := sets.New(planned...)
 	if len(names) == 0 {
-		for _, svc := range m.Writer.Services(origin) {
+		for _, svc := range m.Writer.Served(origin) {
 			names.Insert(cache.MetaObjectToName(svc))
 		}
 	}

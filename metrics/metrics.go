@@ -33,11 +33,19 @@ var (
 	ConsulRequests    = counter("consul_requests_total", "Requests to Consul, by endpoint and status.", "endpoint", "code")
 	SurrogateSwitches = counter("surrogate_switches_total", "Switches of fallback twins, by new state: fallback or subset.", "to")
 
+	DNSLookups = counter("dns_lookups_total", "Lookups of host names, by result: ok or error.", "result")
+	Probes     = counter("probes_total", "Probes of endpoints, by result: ok or error.", "result")
+
 	BuildInfo = gauge("build_info", "Always 1; the labels describe the binary.", "version", "revision", "go_version")
 )
 
 func init() {
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	// A series that starts above 0 hides its first increase from Prometheus.
+	for _, result := range []string{"ok", "error"} {
+		DNSLookups.WithLabelValues(result)
+		Probes.WithLabelValues(result)
+	}
 }
 
 // Handler serves the collectors of this package, and the gauges that describe

@@ -11,7 +11,13 @@ type State struct {
 	// ConfigErrors counts the kubeconfig files that can't be used.
 	ConfigErrors int
 	Objects      map[ObjectGroup]int
+	Drains       map[DrainGroup]int
+	// HostNames and ProbeTargets count what is resolved and what is probed.
+	HostNames, ProbeTargets int
 }
+
+// DrainGroup is the label set of svcbridge_drains.
+type DrainGroup struct{ Source, Scope string }
 
 // ObjectGroup is the label set of svcbridge_objects.
 type ObjectGroup struct{ Controller, Source, State string }
@@ -26,6 +32,12 @@ var (
 	objectsDesc = prometheus.NewDesc(prefix+"objects",
 		"Services by state, with those that could not be made. Only the leader reports them.",
 		[]string{"controller", "source", "state"}, nil)
+	drainsDesc = prometheus.NewDesc(prefix+"drains",
+		"Drains that a cluster asks for, by scope: cluster, namespace or service.", []string{"source", "scope"}, nil)
+	hostNamesDesc = prometheus.NewDesc(prefix+"dns_names",
+		"Host names that are being resolved.", nil, nil)
+	probeTargetsDesc = prometheus.NewDesc(prefix+"probe_targets",
+		"Addresses that are being probed.", nil, nil)
 )
 
 type stateCollector func() State
@@ -35,6 +47,9 @@ func (stateCollector) Describe(out chan<- *prometheus.Desc) {
 	out <- healthyDesc
 	out <- configErrorsDesc
 	out <- objectsDesc
+	out <- drainsDesc
+	out <- hostNamesDesc
+	out <- probeTargetsDesc
 }
 
 func (read stateCollector) Collect(out chan<- prometheus.Metric) {
@@ -44,6 +59,11 @@ func (read stateCollector) Collect(out chan<- prometheus.Metric) {
 	state := read()
 	emit(leaderDesc, oneIf(state.Leader))
 	emit(configErrorsDesc, state.ConfigErrors)
+	emit(hostNamesDesc, state.HostNames)
+	emit(probeTargetsDesc, state.ProbeTargets)
+	for group, count := range state.Drains {
+		emit(drainsDesc, count, group.Source, group.Scope)
+	}
 	for source, healthy := range state.Healthy {
 		emit(healthyDesc, oneIf(healthy), source)
 	}

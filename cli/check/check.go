@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/address"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/remotes"
 	"github.com/svcbridge/svcbridge/kube/writer"
@@ -185,6 +186,11 @@ func (c Check) testRemote(ctx context.Context, f *findings, file remotes.File, h
 		f.add(Warning, remotes.NoClusterID, "")
 	}
 
+	// Pod ranges may overlap where no Pod's address is used.
+	if mode := c.AddressMode(file.Name); mode != address.Pods {
+		testNodes(ctx, f, client, mode)
+		return
+	}
 	overlap := here.ranges.NewOverlap()
 	if !here.ranges.Empty() && remotes.EachListed(ctx, client.DiscoveryV1().EndpointSlices(c.RemoteNamespace()).List, overlap.Add) == nil {
 		for _, warning := range overlap.Warnings() {

@@ -16,10 +16,10 @@ const problem = "problem"
 // states are in the order in which Services are listed: first those whose traffic suffers most.
 var states = []plan.State{
 	plan.StateBlocked, plan.StateRefused, plan.StateStale, plan.StateDegraded, plan.StateHeld, plan.StateOrphaned, plan.StateWaiting,
-	plan.StateSynced,
+	plan.StateSynced, plan.StateSkipped,
 }
 
-func isProblem(state plan.State) bool { return state != plan.StateSynced }
+func isProblem(state plan.State) bool { return state != plan.StateSynced && state != plan.StateSkipped }
 
 // StateNames returns what a filter accepts as a state.
 func StateNames() []string {

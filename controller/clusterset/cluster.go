@@ -12,8 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
+	"github.com/svcbridge/svcbridge/controller/core/address"
 	"github.com/svcbridge/svcbridge/controller/core/guard"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/queue"
 )
@@ -39,6 +41,10 @@ type cluster struct {
 	exports  *informers.Informer[*mcs.ServiceExport]
 	// originals matches the Services that are not copies, and so may join.
 	originals labels.Selector
+	// rules is nil for the local cluster, which always takes its own Services.
+	rules     *plan.ImportRules
+	addresses address.Chooser
+	drains    drains
 
 	// following serializes the calls of Follow, so that a handler with an older view can't
 	// overwrite a newer one's.
@@ -64,7 +70,12 @@ func (s *set) watch(name string, from *informers.Cluster, services labels.Select
 		originals: from.Originals,
 		endpoints: from.Slices().NewFollower(func(key plan.Key) { s.changed(name, key) }),
 	}
+	c.addresses.Allowed = s.manager.AllowedCIDRs[name]
+	if from.Name != kube.LocalName {
+		c.rules, c.addresses = new(s.manager.ImportRules(name)), s.manager.Addresses(from, s.loop.AddAll)
+	}
 	c.guard = s.loop.NewClusterGuard(from, name, c.joins)
+	s.watchDrains(c, from)
 
 	changed := func(key plan.Key, listed bool) {
 		s.follow(c, key)
@@ -78,8 +89,12 @@ func (s *set) watch(name string, from *informers.Cluster, services labels.Select
 	c.labelled.OnChange(func(change informers.Change[*corev1.Service]) { changed(change.Name, change.Listed) })
 	c.exports.OnChange(func(change informers.Change[*mcs.ServiceExport]) { changed(change.Name, change.Listed) })
 	c.services.OnChange(func(change informers.Change[*corev1.Service]) {
-		if c.exports.Get(change.Name) != nil {
+		switch {
+		case c.exports.Get(change.Name) != nil:
 			changed(change.Name, change.Listed)
+		case c.rules == nil && (asksInPlace(change.Old) || asksInPlace(change.New)):
+			s.follow(c, change.Name)
+			s.changed(name, change.Name)
 		}
 	})
 	return c, nil
@@ -89,7 +104,7 @@ func (s *set) follow(c *cluster, key plan.Key) {
 	c.following.Lock()
 	defer c.following.Unlock()
 	wasOver := s.overLimit(c)
-	c.endpoints.Follow(key, c.joins(key))
+	c.endpoints.Follow(key, c.joins(key) || c.rules == nil && asksInPlace(c.services.Get(key)))
 	if wasOver && !s.overLimit(c) {
 		s.loop.AddAll() // The cluster's refused keys may get their Services now.
 	}
@@ -107,6 +122,9 @@ func (c *cluster) candidate(key plan.Key) candidate {
 		}
 	}
 	found.imported = found.service != nil && !c.originals.Matches(labels.Set(found.service.Labels))
+	if c.rules != nil && found.service != nil {
+		found.skipped, found.ruleErr = c.rules.Skips(found.service)
+	}
 	return found
 }
 

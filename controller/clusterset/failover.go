@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/svcbridge/svcbridge/kube"
-	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
 // failback records since when preferred clusters have been ready to take the traffic back.
@@ -24,21 +23,32 @@ type routing struct {
 	ready     map[string]int
 	serving   sets.Set[string]
 	withdrawn sets.Set[string]
-	failback  failback
-	wakeAt    time.Time
+	// drained has the members that ask for a drain. One that has the last ready endpoints serves all the same.
+	drained  sets.Set[string]
+	failback failback
+	wakeAt   time.Time
 }
 
-func (p planner) route(in input, last record, members []*member, r routing, now time.Time) routing {
-	candidates := p.withdraw(&r, members, now)
+// history is what the failback delay needs to know of the last plan.
+type history struct {
+	Policy   policy
+	Failback failback
+	members  sets.Set[string]
+	// served reports whether a cluster got traffic.
+	served func(cluster string) bool
+}
+
+func (p planner) route(last history, members []*member, r routing, now time.Time) routing {
+	candidates := r.drain(members, p.withdraw(&r, members, now))
 	r.serving = r.preferred(candidates)
-	if len(r.policy.Order) == 0 || p.failbackAfter == 0 {
+	if len(r.policy.Order) == 0 || r.policy.shared || p.failbackAfter == 0 {
 		return r
 	}
 	// --failback-after applies only to a cluster that has failed before. A changed order, or
 	// a cluster that is new to the Service, takes effect at once.
-	current := r.current(in, candidates)
+	current := r.current(last, candidates)
 	if current.Equal(r.serving) || r.total(current) < r.policy.MinReady ||
-		!r.policy.equal(last.Policy) || !sets.KeySet(last.Members).IsSuperset(r.serving) {
+		!r.policy.equal(last.Policy) || !last.members.IsSuperset(r.serving) {
 		return r
 	}
 	r.failback = failback{To: sets.List(r.serving), Since: now.UTC()}
@@ -85,7 +95,7 @@ func (r routing) preferred(candidates sets.Set[string]) sets.Set[string] {
 	for rank := 0; rank < len(r.policy.Order) && r.total(chosen) < r.policy.MinReady; rank++ {
 		maps.Copy(chosen, r.readyAt(rank, candidates))
 	}
-	if chosen.Len() == 0 {
+	if chosen.Len() == 0 || r.policy.shared {
 		return candidates // With nothing ready, kube-proxy uses terminating endpoints.
 	}
 	return chosen
@@ -93,10 +103,10 @@ func (r routing) preferred(candidates sets.Set[string]) sets.Set[string] {
 
 // current returns the clusters that serve now and still have ready endpoints, and the
 // ready clusters of the same rank.
-func (r routing) current(in input, candidates sets.Set[string]) sets.Set[string] {
+func (r routing) current(last history, candidates sets.Set[string]) sets.Set[string] {
 	current := sets.New[string]()
 	for name := range candidates {
-		if meta.CountServing(slices.DeleteFunc(in.slicesOf(name), isStandby)) > 0 {
+		if last.served(name) {
 			maps.Copy(current, r.readyAt(r.policy.rank(name), candidates))
 		}
 	}

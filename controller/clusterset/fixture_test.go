@@ -95,7 +95,8 @@ func (b *bench) cut(cluster string, restart bool) {
 
 // run plans twice, for an event and for the echo of its writes.
 func (b *bench) run() plan.Plan {
-	b.in.localFailover = failoverAnnotationsOf(b.in.views[b.localName].service)
+	b.in.local = b.in.views[b.localName].service
+	b.in.localFailover = failoverAnnotationsOf(b.in.local)
 	for range 2 {
 		if b.last, _ = b.plan(b.in, b.now); b.last.Verdict != plan.Skip {
 			b.store()
@@ -105,11 +106,14 @@ func (b *bench) run() plan.Plan {
 }
 
 func (b *bench) store() {
-	b.in.services, b.in.slices = nil, nil
+	b.in.services, b.in.slices, b.in.attached = nil, nil, nil
 	for _, want := range b.last.Services {
-		b.in.services = append(b.in.services, want.Service)
+		written := &b.in.attached
+		if !want.Attach {
+			b.in.services, written = append(b.in.services, want.Service), &b.in.slices
+		}
 		for _, slice := range want.Slices {
-			b.in.slices = append(b.in.slices, &discoveryv1.EndpointSlice{
+			*written = append(*written, &discoveryv1.EndpointSlice{
 				ObjectMeta: metav1.ObjectMeta{
 					Namespace: want.Service.Namespace, Name: want.Service.Name + "/" + slice.ID, Annotations: slice.Annotations,
 					Labels: labels.Merge(slice.Labels, labels.Set{discoveryv1.LabelServiceName: want.Service.Name}),

@@ -7,6 +7,7 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
+	"github.com/svcbridge/svcbridge/controller/core/address"
 	"github.com/svcbridge/svcbridge/controller/core/guard"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube/informers"
@@ -17,11 +18,15 @@ import (
 type input struct {
 	key plan.Key
 	// views has the connected clusters, by name.
-	views         map[string]view
+	views map[string]view
+	// local is the local Service of the key, or nil.
+	local         *corev1.Service
 	localFailover failoverAnnotations
 	// services and slices are what was written for the key so far.
 	services []*corev1.Service
 	slices   []*discoveryv1.EndpointSlice
+	// attached is our slices of the local Service, which are not among slices.
+	attached []*discoveryv1.EndpointSlice
 	// importTaken is true if someone else's ServiceImport has the name.
 	importTaken bool
 	// adopting is true if another tool's merged Service is to be taken over.
@@ -36,6 +41,9 @@ type view struct {
 	candidate
 	slices       []*discoveryv1.EndpointSlice
 	slicesLoaded bool
+	addresses    address.Chooser
+	// drainers are the Services whose annotation can drain the key. Some may be nil.
+	drainers []*corev1.Service
 	// hold is set if the cluster no longer joins, and the guard keeps its slices.
 	hold *guard.Hold
 }
@@ -48,13 +56,16 @@ type candidate struct {
 	// imported is true if the Service is itself a copy from other clusters.
 	imported bool
 	export   *mcs.ServiceExport
+	// skipped says why the Service is left out on purpose, and ruleErr why that can't be told.
+	skipped string
+	ruleErr error
 }
 
 func (c candidate) exists() bool { return c.labelled || c.export != nil }
 
 func (c candidate) joins() bool {
 	reason, _ := c.validity()
-	return reason == mcs.ServiceExportReasonValid
+	return reason == mcs.ServiceExportReasonValid && c.skipped == ""
 }
 
 func (c candidate) validity() (_ mcs.ServiceExportConditionReason, message string) {
@@ -74,6 +85,11 @@ func (in input) slicesOf(cluster string) []*discoveryv1.EndpointSlice {
 	return slices.DeleteFunc(slices.Clone(in.slices), func(slice *discoveryv1.EndpointSlice) bool {
 		return slice.Labels[mcs.LabelSourceCluster] != cluster
 	})
+}
+
+// serves reports whether a cluster's written slices take traffic on all ports.
+func (in input) serves(cluster string) bool {
+	return meta.CountServing(slices.DeleteFunc(in.slicesOf(cluster), isStandby)) > 0
 }
 
 // written returns the merged Service of a name, or nil if it doesn't exist yet.

@@ -9,7 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
-	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/controller/core/address"
+	"github.com/svcbridge/svcbridge/controller/core/resolve"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
@@ -41,18 +42,25 @@ type member struct {
 	// importedFrom names the other clusters whose slices were found in this one, and left out.
 	importedFrom []string
 	problems     []meta.Problem
+	note         string
+	// pods counts the serving Pods behind a load balancer or node port, and is 0 for other addresses.
+	pods int
+	// drained is true if the cluster asks for a drain, whether that can be granted or not.
+	drained bool
+	// fixed is true for a user's own endpoints, which we can't take out.
+	fixed bool
 }
 
 // members returns the clusters that take part, in order of precedence. The order depends
 // only on what every cluster sees alike, so all clusters reach the same merge.
-func (p planner) members(in input, last record) []*member {
+func (p planner) members(in input, last record, resolved *resolve.Names) []*member {
 	names := sets.KeySet(in.views)
 	for _, slice := range in.slices {
 		names.Insert(slice.Labels[mcs.LabelSourceCluster])
 	}
 	var members []*member
 	for name := range names.Delete("") {
-		if m := p.member(in, last, name); m != nil {
+		if m := p.member(in, last, name, resolved); m != nil {
 			members = append(members, m)
 		}
 	}
@@ -70,23 +78,21 @@ func (p planner) members(in input, last record) []*member {
 }
 
 // member returns one cluster's part in the merge, or nil if it takes no part.
-func (p planner) member(in input, last record, name string) *member {
+func (p planner) member(in input, last record, name string, resolved *resolve.Names) *member {
 	v, connected := in.views[name]
 	m := &member{name: name, view: v}
-	cached := v.joins() && v.slicesLoaded
-	if cached {
-		m.exportSpec = exportSpecOf(v.candidate)
-		m.Failover = p.failoverOf(v.service)
-		var own []*discoveryv1.EndpointSlice
-		own, m.importedFrom = meta.OwnSlices(name, v.slices)
-		m.slices, m.problems = plan.CopySlices(name, own, p.allowed[name])
+	// A cluster whose export-to can't be read stays if it is a member, and doesn't become one.
+	if v.ruleErr != nil && len(in.slicesOf(name)) == 0 {
+		return nil
 	}
+	cached := v.joins() && v.slicesLoaded
+	known := cached && p.readCache(m, resolved)
 	switch {
 	case !connected:
 		m.state = removed
 	case !v.health.Healthy:
 		m.state = unreachable
-	case cached:
+	case known:
 		return m
 	case v.joins(), v.hold != nil && v.hold.Tentative:
 		m.state = settling
@@ -97,9 +103,9 @@ func (p planner) member(in input, last record, name string) *member {
 	}
 
 	written := in.slicesOf(name)
-	recorded, known := last.Members[name]
+	recorded, isRecorded := last.Members[name]
 	switch {
-	case known:
+	case isRecorded:
 		m.exportSpec = recorded
 	case cached:
 	case len(written) > 0 && len(in.services) > 0:
@@ -110,21 +116,35 @@ func (p planner) member(in input, last record, name string) *member {
 	// The cache of a member that is not live may be only partly up to date. So it is used
 	// only if the member has no endpoints here yet, where it can't remove any.
 	if !cached || slices.ContainsFunc(written, func(slice *discoveryv1.EndpointSlice) bool { return len(slice.Endpoints) > 0 }) {
-		m.slices, m.restored = restoreAll(written), true
+		m.slices, m.restored, m.pods = restoreAll(written), true, 0
+		for _, slice := range written {
+			m.pods = max(m.pods, sourceOf(slice).Pods)
+		}
+	}
+	if !cached {
+		m.drained = slices.ContainsFunc(written, func(slice *discoveryv1.EndpointSlice) bool { return slice.Annotations[meta.AnnotationDrained] != "" })
 	}
 	return m
 }
 
-// restoreAll restores each slice once, even if two merged Services have a copy of it.
-func restoreAll(written []*discoveryv1.EndpointSlice) []meta.DesiredSlice {
-	restored := make([]meta.DesiredSlice, len(written))
-	for i, slice := range written {
-		restored[i] = restore(slice)
+// readCache fills in a member from its cluster's caches. It returns false if its addresses
+// can't be told now.
+func (p planner) readCache(m *member, resolved *resolve.Names) bool {
+	v := m.view
+	m.exportSpec = exportSpecOf(v.candidate)
+	m.Failover, m.Hints = p.failoverOf(v.service), p.stages.Zones != nil && address.AsksForHints(v.service)
+	if p.stages.Probes != nil {
+		m.Probe = probeOf(v.service)
 	}
-	slices.SortFunc(restored, func(a, b meta.DesiredSlice) int {
-		return cmp.Or(strings.Compare(a.ID, b.ID), cmp.Compare(a.AddressType, b.AddressType), len(b.Endpoints)-len(a.Endpoints))
-	})
-	return slices.CompactFunc(restored, func(a, b meta.DesiredSlice) bool { return a.ID == b.ID && a.AddressType == b.AddressType })
+	var own []*discoveryv1.EndpointSlice
+	own, m.importedFrom = meta.OwnSlices(m.name, v.slices)
+	choice := v.addresses.Choose(m.name, v.service, own, resolved)
+	m.drained, m.problems = v.drained(m.name)
+	m.slices, m.problems, m.note = choice.Slices, append(m.problems, choice.Problems...), choice.Note
+	if v.addresses.Indirect() {
+		m.pods = meta.CountServing(own)
+	}
+	return !choice.Unknown
 }
 
 func anyExported(members []*member) bool { return len(members) > 0 && members[0].Exported }

@@ -18,6 +18,8 @@ type merge struct {
 	winner    *member
 	ports     []mcs.ServicePort
 	conflicts []conflict
+	// byName is true for a user's Service, whose ports match by name and protocol alone.
+	byName bool
 }
 
 type conflict struct {
@@ -100,7 +102,9 @@ func (mg merge) route(m *member, ports []discoveryv1.EndpointPort) []discoveryv1
 
 // nameFor returns the merged port that a member's port serves, if any.
 func (mg merge) nameFor(m *member, own mcs.ServicePort) (string, bool) {
-	if i := portNamed(mg.ports, own.Name); i >= 0 {
+	if i := portNamed(mg.ports, own.Name); mg.byName {
+		return own.Name, i >= 0 && mg.ports[i].Protocol == own.Protocol
+	} else if i >= 0 {
 		return own.Name, sameNumber(mg.ports[i], own)
 	}
 	i := slices.IndexFunc(mg.ports, func(port mcs.ServicePort) bool { return sameNumber(port, own) })

@@ -1,8 +1,8 @@
 package clusterset
 
 import (
-	"net/netip"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,7 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
+	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/controller/core/resolve"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
@@ -28,7 +30,7 @@ type planner struct {
 	localName string
 	// flatNamespace, if set, is the one namespace for the Services that joined by label.
 	flatNamespace                string
-	allowed                      map[string][]netip.Prefix
+	stages                       controller.Stages
 	failbackAfter, failoverAfter time.Duration
 	// localFirst, if set, matches the Services that stand for failover: local-first.
 	localFirst labels.Selector
@@ -42,13 +44,22 @@ type decision struct {
 	routing routing
 	// standby has, for each standby cluster, the ports that it serves all the same.
 	standby map[string]sets.Set[string]
+	names   *resolve.Names
+	// mode is that of annotationInPlace, or "" for a merged Service.
+	mode string
 }
 
 // plan returns a key's plan and the decision behind it, from which the MCS objects are
 // written.
 func (p planner) plan(in input, now time.Time) (plan.Plan, decision) {
+	merged, d := p.planMerged(in, now)
+	return combine(merged, p.planInPlace(in, now)), d
+}
+
+func (p planner) planMerged(in input, now time.Time) (plan.Plan, decision) {
 	last := in.record()
-	d := decision{input: in, members: p.members(in, last)}
+	d := decision{input: in, names: resolve.NewNames(p.stages.Lookup, in.slices)}
+	d.members = p.members(in, last, d.names)
 	if len(d.members) == 0 {
 		return p.planWithoutMembers(in, now), d
 	}
@@ -61,24 +72,41 @@ func (p planner) plan(in input, now time.Time) (plan.Plan, decision) {
 		return plan.Plan{Verdict: plan.Skip, WakeAt: due}, d
 	}
 	d.merge = mergeSpecs(d.members)
-	policy, policyErr := choosePolicy(p.localName, in, d.members)
-	if policyErr != nil {
-		policy = last.Policy
+	var policyErr error
+	if d.routing.policy, policyErr = choosePolicy(p.localName, in, d.members); policyErr != nil {
+		d.routing.policy = last.Policy
 	}
+	planned := plan.Plan{Verdict: plan.Want, Problems: p.refusals(in)}
+	p.decide(&d, &planned, history{last.Policy, last.Failback, sets.KeySet(last.Members), in.serves}, d.members, now)
+	planned.Services = p.services(d)
+	planned.AddProblems(d.problems(policyErr)...)
+	planned.Note = strings.TrimSuffix(d.note()+". "+planned.Note, ". ")
+	planned.AddNote(in.skipped())
+	if p.stages.Zones != nil && d.merge.winner.Hints {
+		for _, want := range planned.Services {
+			planned.AddNote(p.stages.Zones().Hint(want.Slices))
+		}
+	}
+	return planned, d
+}
+
+// decide probes the members whose slices we write, and chooses who serves under the
+// decision's policy. It tells the plan what that depends on.
+func (p planner) decide(d *decision, planned *plan.Plan, last history, written []*member, now time.Time) {
+	planned.State = d.state()
+	d.names.Report(planned)
+	p.probe(*d, written).Report(planned)
 	// A member whose ports have all lost a conflict can take no traffic, so failover never
 	// picks it.
-	ready := d.countServing(func(routed []discoveryv1.EndpointPort) bool { return d.merge.winner.Headless || len(routed) > 0 })
-	d.routing = p.route(in, last, d.members, routing{policy: policy, ready: ready}, now)
+	d.routing.ready = d.countServing(func(routed []discoveryv1.EndpointPort) bool { return d.merge.winner.Headless || len(routed) > 0 })
+	d.routing = p.route(last, d.members, d.routing, now)
 	d.standby = d.standbyPorts()
-
-	planned := plan.Plan{Verdict: plan.Want, Services: p.services(d), Members: d.memberStatus(), WakeAt: d.routing.wakeAt}
+	planned.Members, planned.WakeAt = d.memberStatus(), d.routing.wakeAt
 	for _, m := range d.members {
-		if m.state == held {
+		if planned.AddNote(m.note); m.state == held {
 			planned.WakeAt = kube.Earliest(planned.WakeAt, m.view.hold.Until)
 		}
 	}
-	planned.State, planned.Note, planned.Problems = d.state(), d.note(), slices.Concat(p.refusals(in), d.problems(policyErr))
-	return planned, d
 }
 
 func (p planner) planWithoutMembers(in input, now time.Time) plan.Plan {
@@ -89,9 +117,12 @@ func (p planner) planWithoutMembers(in input, now time.Time) plan.Plan {
 	// of its slices.
 	planned := plan.Plan{Verdict: plan.Gone, Certain: true, Problems: p.refusals(in)}
 	for _, v := range in.views {
-		if v.joins() { // The cluster's slices are still being fetched.
+		if v.joins() && v.ruleErr == nil { // The cluster's slices are still being fetched.
 			return plan.Plan{Verdict: plan.Skip}
 		}
+	}
+	if planned.Note = in.skipped(); planned.Note != "" && len(planned.Problems) == 0 {
+		planned.State = plan.StateSkipped
 	}
 	if local := in.views[p.localName]; local.exists() && local.service == nil {
 		planned.State, planned.Note = plan.StateWaiting, "the ServiceExport has no Service yet"
@@ -168,50 +199,6 @@ func (d decision) service(name plan.Key, imported bool) meta.DesiredService {
 	return want
 }
 
-// memberSlices returns the slices that a member has in one Service. There is at least an
-// empty one, because the guard and prune recognize a member by its slices.
-func (d decision) memberSlices(m *member, service plan.Key) []meta.DesiredSlice {
-	if m.restored && d.written(service) != nil {
-		// Only this Service's own slices are restored. Otherwise the key's other Service would
-		// refill this one while prune empties both.
-		return restoreAll(slices.DeleteFunc(d.slicesOf(m.name), func(slice *discoveryv1.EndpointSlice) bool {
-			return meta.ServiceOf(slice) != service
-		}))
-	}
-	if slices.ContainsFunc(m.slices, d.carries) {
-		return m.slices
-	}
-	var placeholders []meta.DesiredSlice
-	for _, family := range d.families() {
-		placeholders = append(placeholders, meta.DesiredSlice{ID: m.name, AddressType: discoveryv1.AddressType(family)})
-	}
-	return placeholders
-}
-
-func (d decision) importSlice(m *member, slice meta.DesiredSlice) meta.DesiredSlice {
-	source := sourceSlice{ID: slice.ID, Ports: slice.Ports}
-	slice.Ports = d.merge.route(m, slice.Ports)
-	if !d.routing.serving.Has(m.name) {
-		served := slices.DeleteFunc(slices.Clone(slice.Ports), func(port discoveryv1.EndpointPort) bool { return !d.standby[m.name].Has(*port.Name) })
-		if source.Standby = len(served) > 0; source.Standby {
-			slice.Ports = served
-		} else {
-			// A standby's slices stay, without endpoints. A failover then takes one update to
-			// fill a slice and one to empty another, and changes of the standby's Pods cause no
-			// write.
-			slice.Endpoints = nil
-		}
-	}
-	slice.Annotations = labels.Merge(slice.Annotations, labels.Set{annotationSource: encode(source)})
-	if m.state == live {
-		slice.ClusterID = m.view.clusterID
-	}
-	if m.state == held {
-		slice.Annotations[meta.AnnotationHeldSince] = m.view.hold.Since.UTC().Format(time.RFC3339)
-	}
-	return slice
-}
-
 // carries reports whether the merged Service has a slice's address family.
 func (d decision) carries(slice meta.DesiredSlice) bool {
 	if d.merge.winner.Headless {
@@ -241,7 +228,10 @@ func (d decision) countServing(counts func(routed []discoveryv1.EndpointPort) bo
 				usable = append(usable, &discoveryv1.EndpointSlice{AddressType: slice.AddressType, Endpoints: slice.Endpoints})
 			}
 		}
-		ready[m.name] = meta.CountServing(usable)
+		// A load balancer is one endpoint, and min-ready counts the Pods behind it.
+		if ready[m.name] = meta.CountServing(usable); ready[m.name] > 0 && m.pods > 0 {
+			ready[m.name] = m.pods
+		}
 	}
 	return ready
 }

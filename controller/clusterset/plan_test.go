@@ -110,7 +110,9 @@ func TestMissingClusters(t *testing.T) {
 		{"held", hold(guard.Hold{Since: epoch}), "east,west", plan.StateHeld},
 		{"about to be confirmed", hold(guard.Hold{Since: epoch, Tentative: true}), "east,west", plan.StateWaiting},
 		{"outside --allowed-cidrs", func(b *bench) {
-			b.allowed = map[string][]netip.Prefix{"east": {netip.MustParsePrefix("192.0.2.0/24")}}
+			v := b.in.views["east"]
+			v.addresses.Allowed = []netip.Prefix{netip.MustParsePrefix("192.0.2.0/24")}
+			b.in.views["east"] = v
 		}, "west", ""},
 	} {
 		b := newBench("west", map[string]site{"west": {ready: 1}, "east": {ready: 1}})

@@ -58,6 +58,8 @@ func (p planner) failoverOf(svc *corev1.Service) failoverAnnotations {
 type policy struct {
 	Order    []string `json:"order,omitempty"`
 	MinReady int      `json:"minReady,omitempty"`
+	// shared is true if all clusters in the order serve at once.
+	shared bool
 }
 
 // choosePolicy takes each annotation from the local Service, or else from the
@@ -92,7 +94,7 @@ func (a failoverAnnotations) parse(localName string) (policy, error) {
 		return policy{}, fmt.Errorf("the annotation %s is %.80q; write a whole number of 1 or more", annotationMinReady, a.MinReady)
 	}
 	if a.Failover == localFirst {
-		return policy{[]string{localName, others}, minReady}, nil
+		return policy{Order: []string{localName, others}, MinReady: minReady}, nil
 	}
 	var order []string
 	for entry := range strings.SplitSeq(a.Failover, ",") {
@@ -107,7 +109,7 @@ func (a failoverAnnotations) parse(localName string) (policy, error) {
 			order = append(order, entry)
 		}
 	}
-	return policy{order, minReady}, nil
+	return policy{Order: order, MinReady: minReady}, nil
 }
 
 // rank returns a cluster's place in the order, or -1 if it never serves.

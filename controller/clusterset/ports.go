@@ -32,9 +32,11 @@ func (d decision) standbyPorts() map[string]sets.Set[string] {
 				candidates.Insert(name)
 			}
 		}
-		// As for the whole Service, a withdrawn cluster stays if no other can serve.
-		if reachable := candidates.Difference(r.withdrawn); reachable.Len() > 0 {
-			candidates = reachable
+		// As for the whole Service, a withdrawn or drained cluster stays if no other can serve.
+		for _, out := range []sets.Set[string]{r.withdrawn, r.drained} {
+			if rest := candidates.Difference(out); rest.Len() > 0 {
+				candidates = rest
+			}
 		}
 		for name := range r.preferred(candidates) {
 			ports[name] = ports[name].Union(sets.New(port.Name))

@@ -81,7 +81,7 @@ func TestEveryClusterReachesTheSameImport(t *testing.T) {
 		views := drawViews(t)
 		describe := func(localName string) (spec mcs.ServiceImportSpec, conflicts []conflict) {
 			b := benchWith(localName, views)
-			if members := b.members(b.in, b.in.record()); len(members) > 0 {
+			if members := b.members(b.in, b.in.record(), nil); len(members) > 0 {
 				merged := mergeSpecs(members)
 				return importSpec(merged, nil), merged.conflicts
 			}

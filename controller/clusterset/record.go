@@ -9,7 +9,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/utils/ptr"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
@@ -32,21 +31,6 @@ type record struct {
 	Failback failback              `json:"failback,omitzero"`
 }
 
-// sourceSlice is the value of annotationSource, on an imported slice.
-type sourceSlice struct {
-	ID string `json:"id"`
-	// Ports are the member's own, before the merge renamed or dropped any.
-	Ports []discoveryv1.EndpointPort `json:"ports,omitempty"`
-	// Standby is true if the slice has endpoints only for ports that the serving
-	// clusters lack.
-	Standby bool `json:"standby,omitempty"`
-}
-
-func isStandby(slice *discoveryv1.EndpointSlice) bool {
-	var source sourceSlice
-	return json.Unmarshal([]byte(slice.Annotations[annotationSource]), &source) == nil && source.Standby
-}
-
 // exportSpec is what a member brings to the merge, apart from endpoints. It is stored in
 // clusters, so its JSON names must not change.
 type exportSpec struct {
@@ -66,6 +50,9 @@ type exportSpec struct {
 	// Labels and Annotations are digests of the exported ones, which can be large.
 	Labels      string `json:"labels,omitempty"`
 	Annotations string `json:"annotations,omitempty"`
+	// Probe and Hints are the member's requests, if this daemon's flags let them have an effect.
+	Probe string `json:"probe,omitempty"`
+	Hints bool   `json:"hints,omitempty"`
 }
 
 func exportSpecOf(c candidate) exportSpec {
@@ -128,6 +115,10 @@ func (in input) record() record {
 	if len(in.services) == 0 {
 		return record{}
 	}
+	// All members have left a Service that --removal-delay keeps.
+	if _, emptied := meta.EmptiedSince(in.firstService()); emptied {
+		return record{}
+	}
 	return recordOn(in.firstService())
 }
 
@@ -147,19 +138,4 @@ func (in input) guessSpec() exportSpec {
 	}
 	e.Labelled = e.Labelled || !e.Exported
 	return e
-}
-
-// restore turns an imported slice back into the copy that it was made from.
-func restore(slice *discoveryv1.EndpointSlice) meta.DesiredSlice {
-	var source sourceSlice
-	if json.Unmarshal([]byte(slice.Annotations[annotationSource]), &source) != nil || source.ID == "" {
-		source = sourceSlice{ID: slice.Name, Ports: slice.Ports}
-	}
-	restored := meta.DesiredSlice{ID: source.ID, AddressType: slice.AddressType, Ports: source.Ports, Endpoints: slice.Endpoints}
-	// A hold keeps its start time while its cluster can't be read, which is the case after
-	// each restart.
-	if since, ok := slice.Annotations[meta.AnnotationHeldSince]; ok {
-		restored.Annotations = map[string]string{meta.AnnotationHeldSince: since}
-	}
-	return restored
 }

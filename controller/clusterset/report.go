@@ -23,7 +23,10 @@ func (p planner) refusals(in input) []meta.Problem {
 	var problems []meta.Problem
 	for _, name := range slices.Sorted(maps.Keys(in.views)) {
 		v := in.views[name]
-		if reason, message := v.validity(); reason == mcs.ServiceExportReasonInvalidServiceType {
+		if v.ruleErr != nil {
+			problems = append(problems, meta.Problemf(plan.ReasonInvalid, "%s: %v", name, v.ruleErr))
+		}
+		if reason, message := v.validity(); reason == mcs.ServiceExportReasonInvalidServiceType && v.skipped == "" {
 			problem := meta.Problemf(plan.ReasonInvalid, "%s can't join: %s", name, message)
 			if name == p.localName {
 				problem.About = plan.Reference("v1", "Service", v.service)
@@ -32,6 +35,17 @@ func (p planner) refusals(in input) []meta.Problem {
 		}
 	}
 	return problems
+}
+
+// skipped says which clusters' Services are left out on purpose, and why.
+func (in input) skipped() string {
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(in.views)) {
+		if reason := in.views[name].skipped; reason != "" {
+			parts = append(parts, name+" is skipped: "+reason)
+		}
+	}
+	return strings.Join(parts, "; ")
 }
 
 func (d decision) problems(policyErr error) []meta.Problem {
@@ -94,7 +108,7 @@ func (d decision) memberStatus() []plan.Member {
 	members := make([]plan.Member, len(d.members))
 	for i, m := range d.members {
 		ready := d.routing.ready[m.name]
-		members[i] = plan.Member{Name: m.name, ReadyEndpoints: ready, Serving: ready > 0 && (d.routing.serving.Has(m.name) || d.standby[m.name].Len() > 0)}
+		members[i] = plan.Member{Name: m.name, ReadyEndpoints: ready, Serving: ready > 0 && (m.fixed || d.routing.serving.Has(m.name) || d.standby[m.name].Len() > 0)}
 	}
 	return members
 }
@@ -102,11 +116,11 @@ func (d decision) memberStatus() []plan.Member {
 // note says which clusters serve, and why.
 func (d decision) note() string {
 	var parts []string
-	if len(d.routing.policy.Order) > 0 {
+	if len(d.routing.policy.Order) > 0 && !d.routing.policy.shared {
 		parts = append(parts, d.routing.policy.String())
 	}
 	for _, m := range d.members {
-		role := d.routing.role(m.name)
+		role := d.routing.role(m)
 		if ports := d.standby[m.name]; ports.Len() > 0 {
 			role += ", but serves the port " + strings.Join(sets.List(ports), " and ")
 		}
@@ -126,9 +140,15 @@ func (d decision) note() string {
 	return strings.Join(parts, "; ")
 }
 
-func (r routing) role(cluster string) string {
-	switch {
-	case r.serving.Has(cluster):
+func (r routing) role(m *member) string {
+	switch cluster := m.name; {
+	case m.drained && r.serving.Has(cluster) && r.ready[cluster] > 0:
+		return "is drained, but serves because it has the last ready endpoints"
+	case m.drained && m.fixed:
+		return "is drained, but its own ready Pods can't be taken out"
+	case m.drained:
+		return "is drained"
+	case r.serving.Has(cluster), m.fixed && r.ready[cluster] > 0:
 		return "serves"
 	case r.withdrawn.Has(cluster):
 		return "is withdrawn by --failover-after"

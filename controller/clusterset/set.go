@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
@@ -30,7 +31,9 @@ type set struct {
 	selector labels.Selector
 	loop     *controller.Loop
 	local    *cluster
-	imports  *writer.MutationCache[*mcs.ServiceImport]
+	// inPlace finds the local Services that have annotationInPlace.
+	inPlace func(string) []*corev1.Service
+	imports *writer.MutationCache[*mcs.ServiceImport]
 	// exports has the local ServiceExports with the conditions that we wrote.
 	exports *writer.MutationCache[*mcs.ServiceExport]
 
@@ -40,7 +43,7 @@ type set struct {
 
 func setup(m *controller.Manager, opts *options) (err error) {
 	s := &set{manager: m, selector: opts.selector.Selector, planner: planner{
-		localName: m.ClusterName, flatNamespace: m.MirrorNamespace, allowed: m.AllowedCIDRs,
+		localName: m.ClusterName, flatNamespace: m.MirrorNamespace, stages: m.ZoneStages(),
 		failbackAfter: opts.failbackAfter, failoverAfter: opts.failoverAfter, localFirst: opts.localFirst.Selector,
 	}}
 	s.loop = m.NewLoop(m.Local, controller.Source{
@@ -50,14 +53,22 @@ func setup(m *controller.Manager, opts *options) (err error) {
 		Plan:             s.plan,
 		Confirm:          s.confirm,
 		ClusterOverLimit: s.clusterOverLimit,
+		DelaysRemoval:    true,
+		Drains:           s.listDrains,
 	})
 	if s.local, err = s.watch(m.ClusterName, m.Local, labels.Everything()); err != nil {
 		return err
 	}
 	s.clusters = map[string]*cluster{m.ClusterName: s.local}
-	// A local Service sets the failover even if it has not joined.
+	s.inPlace = s.local.services.Index(func(svc *corev1.Service) []string {
+		if asksInPlace(svc) {
+			return []string{annotationInPlace}
+		}
+		return nil
+	})
+	// A local Service sets the failover and the probe even if it has not joined.
 	s.local.services.OnChange(func(change informers.Change[*corev1.Service]) {
-		if s.planner.failoverOf(change.Old) != s.planner.failoverOf(change.New) {
+		if s.planner.failoverOf(change.Old) != s.planner.failoverOf(change.New) || probeOf(change.Old) != probeOf(change.New) {
 			s.loop.AddFrom(s.local.name, change.Name, queue.Live)
 		}
 	})
@@ -97,11 +108,11 @@ func (s *set) addRemote(remote *informers.Cluster) {
 }
 
 // changed queues a key after a watch event in one cluster. All clusters share the workers
-// and are served round-robin. A key without a Service goes into the bulk lane, so that
+// and are served round-robin. A key without output goes into the bulk lane, so that
 // creating many Services doesn't delay a failover.
 func (s *set) changed(from string, key plan.Key) {
 	lane := queue.Live
-	if len(s.manager.Writer.Services(s.loop.Origin(key))) == 0 {
+	if len(s.manager.Writer.Slices(s.loop.Origin(key))) == 0 {
 		lane = queue.Bulk
 	}
 	s.loop.AddFrom(from, key, lane)
@@ -129,8 +140,15 @@ func (s *set) snapshot() []*cluster {
 	return slices.Collect(maps.Values(s.clusters))
 }
 
+func (s *set) inPlaceKeys() (keys []plan.Key) {
+	for _, svc := range s.inPlace(annotationInPlace) {
+		keys = append(keys, cache.MetaObjectToName(svc))
+	}
+	return keys
+}
+
 func (s *set) keys() []plan.Key {
-	keys := s.imports.Names()
+	keys := append(s.imports.Names(), s.inPlaceKeys()...)
 	for _, c := range s.snapshot() {
 		keys = append(keys, c.keys()...)
 	}
@@ -140,15 +158,20 @@ func (s *set) keys() []plan.Key {
 // input reads all that the planner needs for a key from the caches.
 func (s *set) input(key plan.Key, now time.Time) input {
 	origin, writer := s.loop.Origin(key), s.manager.Writer
-	in := input{
-		key: key, views: map[string]view{},
-		localFailover: s.planner.failoverOf(s.local.services.Get(key)),
-		services:      writer.Services(origin), slices: writer.Slices(origin),
+	in := input{key: key, views: map[string]view{}, local: s.local.services.Get(key), services: writer.Services(origin)}
+	in.localFailover = s.planner.failoverOf(in.local)
+	for _, slice := range writer.Slices(origin) {
+		if meta.IsAttached(slice) {
+			in.attached = append(in.attached, slice)
+		} else {
+			in.slices = append(in.slices, slice)
+		}
 	}
 	for _, c := range s.snapshot() {
-		v := view{health: c.health.State()}
+		v := view{health: c.health.State(), addresses: c.addresses}
 		if v.health.Loaded {
 			v.candidate, v.clusterID = c.candidate(key), c.id()
+			v.drainers = c.drains.of(key, v.service)
 			v.slices, v.slicesLoaded = c.endpoints.Of(key)
 		}
 		if v.health.Healthy && !v.joins() {
@@ -172,6 +195,12 @@ func (s *set) input(key plan.Key, now time.Time) input {
 // are none, the Service is about to be recreated, so it checks every member.
 func (s *set) confirm(ctx context.Context, key plan.Key) (bool, error) {
 	in := s.input(key, time.Now())
+	if len(in.attached) > 0 {
+		if _, err := s.local.services.Confirm(ctx, key); err != nil {
+			return false, err
+		}
+		in.slices = append(in.slices, in.attached...)
+	}
 	var members, losing []*cluster
 	for _, c := range s.snapshot() {
 		v, written := in.views[c.name], in.slicesOf(c.name)

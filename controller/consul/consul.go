@@ -26,7 +26,7 @@ func New(connection *consulclient.Options) controller.Definition {
 	return controller.Definition{
 		Name:         name,
 		Flags:        opts.flags(),
-		Shares:       []string{"adopt", "create-namespaces", "stale-after"},
+		Shares:       []string{"adopt", "create-namespaces", "stale-after", "dns-period", "dns-server"},
 		Validate:     opts.validate,
 		Setup:        func(m *controller.Manager) error { return setup(m, opts) },
 		Check:        func(ctx context.Context) ([]string, error) { return check(ctx, opts) },
@@ -84,7 +84,7 @@ func (c *consulController) plan(key plan.Key, now time.Time) plan.Plan {
 		}}
 	}
 	origin := c.loop.Origin(key)
-	existing := output{c.manager.Writer.Services(origin), c.manager.Writer.Slices(origin)}
+	existing := output{c.manager.Writer.Services(origin), c.manager.Writer.Slices(origin), c.manager.Stages().Lookup}
 	if !mayBeHidden {
 		return c.opts.plan(key.Name, svc, existing, now)
 	}

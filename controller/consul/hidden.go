@@ -12,6 +12,7 @@ import (
 
 	"github.com/svcbridge/svcbridge/controller/core/guard"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/controller/core/resolve"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
@@ -86,13 +87,15 @@ func (o *options) nextAbsences(old, svc *service, visibleNodes sets.Set[string],
 
 // heldInstances returns the published endpoints that a filtered answer lacks and that are still
 // held, and the time when the first of those holds ends.
-func (s *service) heldInstances(published []*discoveryv1.EndpointSlice, now time.Time) (held []plan.Instance, firstEnd time.Time) {
+func (s *service) heldInstances(published []*discoveryv1.EndpointSlice, names *resolve.Names, now time.Time) (held []plan.Instance, firstEnd time.Time) {
 	if !s.aclFiltered {
 		return nil, firstEnd
 	}
 	visible := sets.New[endpoint]()
 	for _, instance := range s.instances {
-		visible.Insert(endpointOf(instance))
+		for _, instance.Address = range names.Published(instance.Address) {
+			visible.Insert(endpointOf(instance))
+		}
 	}
 	for _, instance := range plan.PublishedInstances(published) {
 		until, known := s.absences.until[endpointOf(instance)]

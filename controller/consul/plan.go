@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/controller/core/resolve"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
@@ -28,6 +29,8 @@ const noInstances = "Consul lists the service but shows no instance, so nothing 
 type output struct {
 	services []*corev1.Service
 	slices   []*discoveryv1.EndpointSlice
+	// lookup has the answers for instances that give a host name.
+	lookup resolve.Lookup
 }
 
 func (o *options) serviceName(registered string) string {
@@ -105,10 +108,11 @@ func planEndpoints(objectMeta metav1.ObjectMeta, svc *service, existing output, 
 		return plan.Plan{Verdict: plan.Skip}
 	}
 	var planned plan.Plan
-	held, until := svc.heldInstances(existing.slices, now)
+	names := resolve.NewNames(existing.lookup, existing.slices)
+	held, until := svc.heldInstances(existing.slices, names, now)
 	switch {
 	case len(svc.instances)+len(held) > 0:
-		planned = plan.PlanInstances(objectMeta, slices.Concat(svc.instances, held), existing.services)
+		planned = names.Finish(plan.PlanInstances(objectMeta, names.Instances(slices.Concat(svc.instances, held), existing.services), existing.services))
 	case svc.proxies:
 		return plan.Plan{Verdict: plan.Gone, Certain: true}
 	case svc.excluded:
@@ -122,7 +126,7 @@ func planEndpoints(objectMeta metav1.ObjectMeta, svc *service, existing output, 
 		return markInstancesHeld(planned, held, until)
 	}
 	if svc.aclFiltered {
-		planned.Note = hiddenInstances
+		planned.AddNote(hiddenInstances)
 	}
 	return planned
 }

@@ -215,7 +215,7 @@ func (b *builder) slicesOf(service plan.Key) []*discoveryv1.EndpointSlice {
 }
 
 func (b *builder) copiesOf(t definition.Target, service plan.Key) []meta.DesiredSlice {
-	copies, _ := plan.CopySlices(targetID(t), b.slicesOf(service), nil)
+	copies := plan.CopySlices(targetID(t), b.slicesOf(service))
 	if b.entry.PublishNotReadyAddresses {
 		// Kubernetes applies the Service's field only to its own slices, by marking every endpoint ready.
 		for i := range copies {

@@ -38,6 +38,7 @@ func New() controller.Definition {
 	return controller.Definition{
 		Name:     name,
 		Flags:    fs,
+		Shares:   controller.DNSFlags,
 		Validate: opts.validate,
 		Setup:    func(m *controller.Manager) error { return setup(m, opts) },
 		Permissions: func(*controller.Settings) []controller.Permission {
@@ -90,7 +91,7 @@ func setup(m *controller.Manager, opts *options) error {
 		Keys:     c.tracker.members.Names,
 		Plan: func(key plan.Key, now time.Time) plan.Plan {
 			origin := c.loop.Origin(key)
-			return opts.plan(key, c.tracker.service(key), m.Writer.Services(origin), m.Writer.Slices(origin), now)
+			return opts.plan(key, c.tracker.service(key), m.Writer.Services(origin), m.Writer.Slices(origin), m.Stages().Lookup, now)
 		},
 		Confirm: c.confirm,
 	})

@@ -12,18 +12,20 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/controller/core/resolve"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/registry"
 )
 
 // plan decides on one registered name. services and published are its present output.
-func (o *options) plan(key plan.Key, svc registered, services []*corev1.Service, published []*discoveryv1.EndpointSlice, now time.Time) plan.Plan {
+func (o *options) plan(key plan.Key, svc registered, services []*corev1.Service, published []*discoveryv1.EndpointSlice, lookup resolve.Lookup, now time.Time) plan.Plan {
 	if key.Namespace != o.namespace {
 		return plan.Plan{Verdict: plan.Gone} // The Service is left from another --registry-namespace.
 	}
 	objectMeta := metav1.ObjectMeta{Namespace: key.Namespace, Name: plan.ServiceName(key.Name)}
-	instances := svc.instances(published)
+	names := resolve.NewNames(lookup, published)
+	instances := svc.instances(published, names)
 	var planned plan.Plan
 	switch {
 	case len(instances) == 0 && len(services) == 0:
@@ -31,7 +33,7 @@ func (o *options) plan(key plan.Key, svc registered, services []*corev1.Service,
 	case objectMeta.Name == "":
 		planned = plan.Unnameable(key.Name)
 	case len(instances) > 0:
-		planned = plan.PlanInstances(objectMeta, instances, services)
+		planned = names.Finish(plan.PlanInstances(objectMeta, names.Instances(instances, services), services))
 	default:
 		planned = o.planEmpty(objectMeta, svc, services, now)
 	}
@@ -43,7 +45,7 @@ func (o *options) plan(key plan.Key, svc registered, services []*corev1.Service,
 		planned.Problems = append(planned.Problems, meta.Problemf(plan.ReasonInvalid, "%s; correct or delete the Lease", kube.Sample(problems)))
 	}
 	if failures := svc.failures(live, unconfirmed); len(failures) > 0 {
-		planned.Note = "an instance that is overdue stays until its Lease can be read: " + slices.Min(failures)
+		planned.AddNote("an instance that is overdue stays until its Lease can be read: " + slices.Min(failures))
 	}
 	return planned
 }
@@ -72,7 +74,7 @@ func (o *options) planEmpty(objectMeta metav1.ObjectMeta, svc registered, servic
 
 // instances returns the instances that get traffic. An unconfirmed one keeps its endpoint
 // if it has one, but gets no new endpoint.
-func (r registered) instances(published []*discoveryv1.EndpointSlice) (instances []plan.Instance) {
+func (r registered) instances(published []*discoveryv1.EndpointSlice, names *resolve.Names) (instances []plan.Instance) {
 	var serving sets.Set[netip.AddrPort]
 	for _, e := range r.entries {
 		takes := e.state == live
@@ -80,8 +82,10 @@ func (r registered) instances(published []*discoveryv1.EndpointSlice) (instances
 			if serving == nil {
 				serving = targetsOf(published)
 			}
-			addr, _ := meta.ParseAddress(e.instance.Address)
-			takes = serving.Has(netip.AddrPortFrom(addr, uint16(e.instance.Port)))
+			takes = slices.ContainsFunc(names.Published(e.instance.Address), func(address string) bool {
+				addr, _ := meta.ParseAddress(address)
+				return serving.Has(netip.AddrPortFrom(addr, uint16(e.instance.Port)))
+			})
 		}
 		if takes {
 			instances = append(instances, plan.Instance{Address: e.instance.Address, Port: e.instance.Port, Ready: true})

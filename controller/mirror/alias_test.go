@@ -40,7 +40,7 @@ func TestAliases(t *testing.T) {
 		}
 		source := service("shop", "db", "")
 		source.Spec = corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: test.host}
-		planned := p.plan(source, nil, true)
+		planned := p.plan(source, nil, true, nil)
 		got := describe(planned)
 		if planned.Verdict == plan.Want {
 			got = planned.Services[0].Service.Spec.ExternalName

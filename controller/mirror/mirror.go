@@ -29,7 +29,8 @@ func New() controller.Definition {
 		Shares:       slices.Concat(controller.RemoteFlags, []string{"stale-after", "adopt", "create-namespaces"}),
 		Validate:     opts.validate,
 		Setup: func(m *controller.Manager) error {
-			m.Remotes.OnAdd(name, func(remote *informers.Cluster) { follow(m, remote, opts) })
+			stages := m.ZoneStages()
+			m.Remotes.OnAdd(name, func(remote *informers.Cluster) { follow(m, remote, opts, stages) })
 			return nil
 		},
 		Permissions: func(*controller.Settings) []controller.Permission {
@@ -42,11 +43,12 @@ func New() controller.Definition {
 }
 
 // follow gives one remote its informers and its loop.
-func follow(m *controller.Manager, remote *informers.Cluster, opts *options) {
+func follow(m *controller.Manager, remote *informers.Cluster, opts *options, stages controller.Stages) {
+	var loop *controller.Loop
 	planner := opts.planner(remote.Name, m.Settings)
+	planner.stages, planner.addresses = stages, m.Addresses(remote, func() { loop.AddAll() })
 	services := remote.Services(m.OptedIn(opts.selector.Selector))
 	targets := newTargets(&planner, m.Writer, services)
-	var loop *controller.Loop
 	endpoints := remote.Slices().NewFollower(func(key plan.Key) { loop.Add(key, queue.Live) })
 
 	loop = m.NewLoop(remote, controller.Source{
@@ -55,15 +57,16 @@ func follow(m *controller.Manager, remote *informers.Cluster, opts *options) {
 		Keys:     services.Names,
 		Plan: func(key plan.Key, _ time.Time) plan.Plan {
 			sliceList, loaded := endpoints.Of(key)
-			planned := planner.plan(services.Get(key), sliceList, loaded)
+			planned := planner.plan(services.Get(key), sliceList, loaded, m.Writer.Slices(loop.Origin(key)))
 			planned.AfterWrite = func(context.Context, writer.Result, error) error {
 				targets.requeueAliases(loop, key)
 				return nil
 			}
 			return planned
 		},
-		Confirm:   services.Confirm,
-		GoesStale: true,
+		Confirm:       services.Confirm,
+		GoesStale:     true,
+		DelaysRemoval: true,
 	})
 	services.OnChange(func(change informers.Change[*corev1.Service]) {
 		endpoints.Follow(change.Name, planner.takes(change.New))

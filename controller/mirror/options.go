@@ -111,7 +111,7 @@ func (o *options) planner(remote string, s *controller.Settings) planner {
 		remote:          remote,
 		prefix:          o.prefix(remote),
 		namespace:       s.MirrorNamespace,
-		allowed:         s.AllowedCIDRs[remote],
+		rules:           s.ImportRules(remote),
 		excluded:        globs(o.excludeNamespaces),
 		copyLabels:      globs(o.copyLabels),
 		copyAnnotations: globs(o.copyAnnotations),

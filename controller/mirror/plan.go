@@ -3,7 +3,6 @@ package mirror
 import (
 	"cmp"
 	"fmt"
-	"net/netip"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,7 +11,11 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/address"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/controller/core/probe"
+	"github.com/svcbridge/svcbridge/controller/core/resolve"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
@@ -23,7 +26,9 @@ type planner struct {
 	prefix string
 	// namespace, if set, is the one namespace for all mirrors.
 	namespace string
-	allowed   []netip.Prefix
+	rules     plan.ImportRules
+	addresses address.Chooser
+	stages    controller.Stages
 
 	excluded, copyLabels, copyAnnotations func(string) bool
 
@@ -35,11 +40,25 @@ type planner struct {
 	localDomain    string
 	// mirrorOf returns the name of a remote Service's mirror, if it has one.
 	mirrorOf func(plan.Key) (plan.Key, bool)
+	// isMirrored reports whether a source has a mirror now.
+	isMirrored func(*corev1.Service) bool
 }
 
 // takes reports whether a selected Service, which may be nil, is mirrored.
 func (p planner) takes(source *corev1.Service) bool {
-	return source != nil && !p.excluded(source.Namespace)
+	if source == nil {
+		return false
+	}
+	reason, _ := p.skips(source)
+	return reason == ""
+}
+
+// skips is ImportRules.Skips with --mirror-exclude-namespaces.
+func (p planner) skips(source *corev1.Service) (reason string, _ error) {
+	if p.excluded(source.Namespace) {
+		return "--mirror-exclude-namespaces leaves out the namespace " + source.Namespace, nil
+	}
+	return p.rules.Skips(source)
 }
 
 func exportedName(source *corev1.Service) string {
@@ -53,13 +72,21 @@ func (p planner) mirrorName(source *corev1.Service) plan.Key {
 	return plan.Key{Namespace: source.Namespace, Name: meta.FitName(exportedName(source) + "-" + p.remote)}
 }
 
-func (p planner) plan(source *corev1.Service, sourceSlices []*discoveryv1.EndpointSlice, loaded bool) plan.Plan {
+// plan returns the mirror of a source, which may be nil. written holds the mirror's present slices.
+func (p planner) plan(source *corev1.Service, sourceSlices []*discoveryv1.EndpointSlice, loaded bool, written []*discoveryv1.EndpointSlice) plan.Plan {
 	if source == nil {
 		return plan.Plan{Verdict: plan.Gone}
 	}
-	if !p.takes(source) {
-		return plan.Plan{Verdict: plan.Gone, Problems: []meta.Problem{meta.Problemf("NamespaceExcluded",
-			"the namespace %q is never mirrored; take it out of --mirror-exclude-namespaces, or stop exporting the Service", source.Namespace)}}
+	reason, err := p.skips(source)
+	if reason != "" {
+		return plan.Plan{Verdict: plan.Gone, State: plan.StateSkipped, Note: reason}
+	}
+	planned := plan.Plan{Verdict: plan.Want, Note: p.domainNote(source)}
+	if err != nil {
+		planned.Problems = []meta.Problem{meta.Problemf(plan.ReasonInvalid, "%v", err)}
+		if !p.isMirrored(source) {
+			return plan.Plan{Verdict: plan.Skip, Problems: planned.Problems}
+		}
 	}
 	if !loaded {
 		return plan.Plan{Verdict: plan.Skip}
@@ -87,23 +114,41 @@ func (p planner) plan(source *corev1.Service, sourceSlices []*discoveryv1.Endpoi
 		},
 		Spec: spec,
 	}
-	own, others := meta.OwnSlices(p.remote, sourceSlices)
-	copies, problems := plan.CopySlices(p.remote, own, p.allowed)
-	planned := plan.Plan{
-		Verdict:  plan.Want,
-		Services: []meta.DesiredService{{Service: mirror, Slices: copies, AdoptLabels: mirrorLabels}},
-		Problems: problems,
-		Note:     p.domainNote(source),
+	planned.Services = []meta.DesiredService{{Service: mirror, AdoptLabels: mirrorLabels}}
+	p.addEndpoints(&planned, source, p.ownSlices(&planned, sourceSlices), written)
+	return planned
+}
+
+// addEndpoints passes a source's slices through the stages, and gives them to the plan's Service.
+func (p planner) addEndpoints(planned *plan.Plan, source *corev1.Service, own, written []*discoveryv1.EndpointSlice) {
+	names := resolve.NewNames(p.stages.Lookup, written)
+	choice := p.addresses.Choose(p.remote, source, own, names)
+	planned.AddProblems(choice.Problems...)
+	planned.AddNote(choice.Note)
+	names.Report(planned)
+	if choice.Unknown {
+		planned.Verdict, planned.Services = plan.Skip, nil
+		return
 	}
+	p.stages.Probes.Apply(source.Annotations[probe.Annotation], written, probe.Group{Ports: source.Spec.Ports, Slices: choice.Slices}).Report(planned)
+	if p.stages.Zones != nil && address.AsksForHints(source) {
+		planned.AddNote(p.stages.Zones().Hint(choice.Slices))
+	}
+	planned.Services[0].Slices = choice.Slices
+}
+
+// ownSlices leaves out the slices that the remote has imported, and tells the plan of them.
+func (p planner) ownSlices(planned *plan.Plan, sourceSlices []*discoveryv1.EndpointSlice) []*discoveryv1.EndpointSlice {
+	own, others := meta.OwnSlices(p.remote, sourceSlices)
 	if len(others) > 0 {
 		// We can't know what a remote calls itself, so these may be its own after all.
 		message := fmt.Sprintf("left out the slices whose label %s is %s; if that is the own name of %s, call the remote so",
 			meta.LabelSourceCluster, kube.Sample(others), p.remote)
 		if slices.ContainsFunc(own, func(slice *discoveryv1.EndpointSlice) bool { return len(slice.Endpoints) > 0 }) {
-			planned.Note = message
+			planned.AddNote(message)
 		} else {
 			planned.Problems = append(planned.Problems, meta.Problem{Reason: meta.ReasonAddressDropped, Message: message})
 		}
 	}
-	return planned
+	return own
 }

@@ -24,7 +24,9 @@ func newPlanner(settings controller.Settings, flags ...string) planner {
 	if err := opts.flags().Parse(flags); err != nil {
 		panic(err)
 	}
-	return opts.planner("east", &settings)
+	p := opts.planner("east", &settings)
+	p.addresses.Allowed = settings.AllowedCIDRs["east"]
+	return p
 }
 
 func service(namespace, name, exportAs string) *corev1.Service {
@@ -37,6 +39,9 @@ func describe(plan plan.Plan) string {
 	words := []string{[]string{"hold", "want", "gone"}[plan.Verdict]}
 	for _, wanted := range plan.Services {
 		words = append(words, wanted.Service.Namespace+"/"+wanted.Service.Name)
+	}
+	if plan.State != "" {
+		words = append(words, string(plan.State))
 	}
 	for _, problem := range plan.Problems {
 		words = append(words, problem.Reason)
@@ -61,10 +66,10 @@ func TestPlan(t *testing.T) {
 		{planner: plain, source: nil, unloaded: true, want: "gone"},
 		{planner: plain, source: service("shop", "web", ""), unloaded: true, want: "hold"},
 		{planner: plain, source: service("shop", "web", "a.b"), want: "hold Invalid"},
-		{planner: plain, source: service("kube-system", "dns", ""), want: "gone NamespaceExcluded"},
+		{planner: plain, source: service("kube-system", "dns", ""), want: "gone skipped"},
 		{planner: newPlanner(controller.Settings{}, "--mirror-exclude-namespaces="), source: service("kube-system", "dns", ""), want: "want kube-system/dns-east"},
 	} {
-		if got := describe(test.planner.plan(test.source, nil, !test.unloaded)); got != test.want {
+		if got := describe(test.planner.plan(test.source, nil, !test.unloaded, nil)); got != test.want {
 			t.Errorf("got %q, want %q", got, test.want)
 		}
 	}
@@ -77,7 +82,7 @@ func TestNamesAreValidAndDistinct(t *testing.T) {
 		p := newPlanner(controller.Settings{MirrorNamespace: rapid.SampledFrom([]string{"", "all"}).Draw(t, "layout")})
 		namespace, seen := name.Draw(t, "namespace"), map[string]string{}
 		for _, source := range rapid.SliceOfDistinct(name, rapid.ID).Draw(t, "names") {
-			mirror := p.plan(service(namespace, source, ""), nil, true).Services[0].Service.Name
+			mirror := p.plan(service(namespace, source, ""), nil, true, nil).Services[0].Service.Name
 			if errs := validation.IsDNS1035Label(mirror); len(errs) > 0 || seen[mirror] != "" {
 				t.Fatalf("%s becomes %s, as does %q: %v", source, mirror, seen[mirror], errs)
 			}
@@ -105,7 +110,7 @@ func TestCopiesExactlyTheAllowedAddresses(t *testing.T) {
 		}
 		web := service("shop", "web", "")
 		web.Labels = map[string]string{meta.LabelExport: "true", "team": "shop"}
-		plan := p.plan(web, source, true)
+		plan := p.plan(web, source, true, nil)
 
 		for _, slice := range plan.Services[0].Slices {
 			for _, e := range slice.Endpoints {

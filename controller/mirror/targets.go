@@ -28,6 +28,7 @@ type targets struct {
 func newTargets(p *planner, writer *writer.Writer, services *informers.Informer[*corev1.Service]) *targets {
 	t := &targets{writer: writer, services: services}
 	p.mirrorOf = t.mirrorOf
+	p.isMirrored = func(source *corev1.Service) bool { return len(t.mirrors(cache.MetaObjectToName(source))) > 0 }
 	t.planner = *p
 	t.aliasesOf = services.Index(func(svc *corev1.Service) []string {
 		if target, internal := t.planner.target(svc); internal {

@@ -28,6 +28,8 @@ type ClusterOptions struct {
 	Originals labels.Selector
 	// PodNames makes SliceCache keep the name of each endpoint's Pod.
 	PodNames bool
+	// NodeNames makes it keep each endpoint's node. Such endpoints must not be copied.
+	NodeNames bool
 }
 
 // Cluster is one API server with the informers and goroutines that depend on
@@ -138,7 +140,7 @@ func (c *Cluster) Services(selector labels.Selector) *Informer[*corev1.Service] 
 // Slices returns the cluster's shared cache of source EndpointSlices.
 func (c *Cluster) Slices() *SliceCache {
 	if c.slices == nil {
-		c.slices = newSliceCache(c, c.Originals, func(slice *discoveryv1.EndpointSlice) { trimSourceSlice(slice, c.PodNames) })
+		c.slices = newSliceCache(c, c.Originals, func(slice *discoveryv1.EndpointSlice) { trimSourceSlice(slice, c.ClusterOptions) })
 	}
 	c.Health.include(c.slices.lw.status, c.slices.fetches)
 	return c.slices

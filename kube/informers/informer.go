@@ -36,6 +36,8 @@ type Options[T kube.Object] struct {
 	Selector  labels.Selector
 	// Optional treats a resource as empty for as long as its CRD is not installed.
 	Optional bool
+	// IfAllowed treats it as empty for as long as the account may not list it.
+	IfAllowed bool
 	// Trim, if set, removes the fields that no controller reads before an object is cached.
 	Trim func(T)
 	// KeepManagedFields caches managedFields, which is otherwise dropped to save memory.
@@ -131,7 +133,8 @@ func (i *Informer[T]) OnChange(handle func(Change[T])) {
 	i.handlers = append(i.handlers, registration.HasSyncedChecker())
 }
 
-// Installed is false while the CRD of an optional resource is known to be missing.
+// Installed is false while the CRD of an optional resource is known to be missing, and while
+// one with IfAllowed is forbidden.
 func (i *Informer[T]) Installed() bool { return !i.lw.missing.Load() }
 
 // OnInstall sets the one function that is called when a missing CRD has been installed.

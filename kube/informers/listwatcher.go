@@ -22,6 +22,8 @@ const (
 	pageSize = 500
 	// absentPoll is how often a resource whose CRD is missing is looked for.
 	absentPoll = 3 * time.Second
+	// forbiddenPoll is longer, because each refusal is a line in the server's audit log.
+	forbiddenPoll = 15 * time.Second
 )
 
 // listWatcher lists and watches one resource for a reflector. A reflector hides
@@ -178,8 +180,11 @@ func (lw *listWatcher[T]) interrupted() {
 	}
 }
 
-// isAbsent reports whether an error means that an optional CRD is not installed.
-func (lw *listWatcher[T]) isAbsent(err error) bool { return lw.Optional && apierrors.IsNotFound(err) }
+// isAbsent reports whether an error means that an optional CRD is not installed, or that
+// an optional right is missing.
+func (lw *listWatcher[T]) isAbsent(err error) bool {
+	return lw.Optional && apierrors.IsNotFound(err) || lw.IfAllowed && apierrors.IsForbidden(err)
+}
 
 func (lw *listWatcher[T]) installed() {
 	if lw.missing.Swap(false) && lw.onInstall != nil {
@@ -191,8 +196,12 @@ func (lw *listWatcher[T]) installed() {
 // resource is served.
 func (lw *listWatcher[T]) awaitInstall(ctx context.Context) error {
 	lw.status.Current()
+	pause := absentPoll
+	if lw.IfAllowed {
+		pause = forbiddenPoll
+	}
 	for {
-		if err := kube.Pause(ctx, absentPoll); err != nil {
+		if err := kube.Pause(ctx, pause); err != nil {
 			return err
 		}
 		switch _, err := lw.list(ctx, lw.narrow(metav1.ListOptions{Limit: 1})); {

@@ -27,8 +27,8 @@ func trimService(svc *corev1.Service) {
 
 // trimSourceSlice leaves what a copy may have. Node names and hints would make
 // kube-proxy take a remote endpoint for a near one. The Pod that a reference names
-// is not in the cluster of the copy, so it stays only for CoreDNS, with podNames.
-func trimSourceSlice(slice *discoveryv1.EndpointSlice, podNames bool) {
+// is not in the cluster of the copy, so it stays only for CoreDNS, with PodNames.
+func trimSourceSlice(slice *discoveryv1.EndpointSlice, opts ClusterOptions) {
 	sourceCluster := slice.Labels[meta.LabelSourceCluster]
 	slice.ObjectMeta = metav1.ObjectMeta{
 		Namespace:       slice.Namespace,
@@ -45,8 +45,11 @@ func trimSourceSlice(slice *discoveryv1.EndpointSlice, podNames bool) {
 	for i := range slice.Endpoints {
 		e := &slice.Endpoints[i]
 		pod := e.TargetRef
-		e.NodeName, e.Hints, e.TargetRef, e.DeprecatedTopology = nil, nil, nil, nil
-		if podNames && pod != nil && pod.Kind == "Pod" {
+		e.Hints, e.TargetRef, e.DeprecatedTopology = nil, nil, nil
+		if !opts.NodeNames {
+			e.NodeName = nil
+		}
+		if opts.PodNames && pod != nil && pod.Kind == "Pod" {
 			e.TargetRef = &corev1.ObjectReference{Kind: pod.Kind, Namespace: pod.Namespace, Name: pod.Name}
 		}
 	}

@@ -17,6 +17,8 @@ type DesiredService struct {
 	// keeps its own.
 	Service *corev1.Service
 	Slices  []DesiredSlice
+	// Attach is true if Service is a user's own, from the cache. Only its slices are written.
+	Attach bool
 	// ClusterLabel, if set, is the label that tells which cluster a slice came from.
 	// Deleting one cluster's last ready endpoints then needs the same confirmation as
 	// deleting the Service's.

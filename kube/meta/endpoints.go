@@ -12,9 +12,9 @@ import (
 // means that it does.
 func IsReady(e discoveryv1.Endpoint) bool { return ptr.Deref(e.Conditions.Ready, true) }
 
-// isServing reports whether an endpoint takes traffic and can answer it. Ready is not
+// IsServing reports whether an endpoint takes traffic and can answer it. Ready is not
 // enough: with publishNotReadyAddresses, a failing or terminating Pod is still ready.
-func isServing(e discoveryv1.Endpoint) bool {
+func IsServing(e discoveryv1.Endpoint) bool {
 	return IsReady(e) && ptr.Deref(e.Conditions.Serving, true) && !ptr.Deref(e.Conditions.Terminating, false)
 }
 
@@ -23,7 +23,7 @@ func CountReady(list []*discoveryv1.EndpointSlice) int { return countEndpoints(l
 
 // CountServing counts the endpoints that are ready, serving and not terminating. Failover
 // decisions use this count.
-func CountServing(list []*discoveryv1.EndpointSlice) int { return countEndpoints(list, isServing) }
+func CountServing(list []*discoveryv1.EndpointSlice) int { return countEndpoints(list, IsServing) }
 
 // countEndpoints returns the count of the address family that has the most endpoints. A
 // dual-stack Pod is in one slice of each family, and must count once.

@@ -39,10 +39,18 @@ func FindService(list []*corev1.Service, name cache.ObjectName) *corev1.Service 
 }
 
 // HeldSince returns when an object's removal was first held back, if it was.
-func HeldSince(obj metav1.Object) (time.Time, bool) {
-	since, err := time.Parse(time.RFC3339, obj.GetAnnotations()[AnnotationHeldSince])
+func HeldSince(obj metav1.Object) (time.Time, bool) { return timeIn(obj, AnnotationHeldSince) }
+
+// EmptiedSince returns when a Service began to wait for its source to return, if it does.
+func EmptiedSince(svc *corev1.Service) (time.Time, bool) { return timeIn(svc, AnnotationEmptiedSince) }
+
+func timeIn(obj metav1.Object, annotation string) (time.Time, bool) {
+	since, err := time.Parse(time.RFC3339, obj.GetAnnotations()[annotation])
 	return since, err == nil
 }
+
+// IsAttached reports whether a slice of ours belongs to a user's Service.
+func IsAttached(slice *discoveryv1.EndpointSlice) bool { return slice.Labels[LabelAttached] != "" }
 
 // OwnerReference makes a Service an object's controller. It doesn't block the
 // Service's deletion, which would need a further permission.

@@ -46,6 +46,10 @@ const (
 	// AnnotationCleanup marks a Service that may still have the endpoints of an
 	// earlier manager.
 	AnnotationCleanup = Prefix + "sweep"
+	// AnnotationEmptiedSince is when a Service whose removal is delayed lost its source.
+	AnnotationEmptiedSince = Prefix + "emptied-since"
+	// LabelAttached marks a slice of ours that belongs to a user's Service.
+	LabelAttached = Prefix + "attached"
 )
 
 // Users put these on a source Service.

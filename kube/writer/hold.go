@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
@@ -16,11 +17,30 @@ import (
 // held. The hold then survives a restart, and prune can find them. The next plan that
 // wants a Service removes its annotation.
 func (w *Writer) MarkHeld(ctx context.Context, origin meta.Origin, since time.Time) error {
+	return w.markSince(ctx, origin, meta.AnnotationHeldSince, since)
+}
+
+// Empty deletes an origin's slices and keeps its Services, which record since when they
+// have been empty. It needs the same confirmation as their deletion.
+func (w *Writer) Empty(ctx context.Context, origin meta.Origin, since time.Time) error {
+	r := &reconciliation{Writer: w, origin: origin, trust: Confirmed}
+	errs := []error{
+		w.markSince(ctx, origin, meta.AnnotationEmptiedSince, since),
+		r.removeSlices(ctx, nil, func(*discoveryv1.EndpointSlice) bool { return true }),
+	}
+	for _, svc := range w.Services(origin) {
+		errs = append(errs, r.ensureEndpoints(ctx, svc))
+	}
+	return errors.Join(errs...)
+}
+
+// markSince sets an annotation to a time, on those of an origin's Services that lack it.
+func (w *Writer) markSince(ctx context.Context, origin meta.Origin, annotation string, since time.Time) error {
 	var errs []error
 	for _, svc := range w.Services(origin) {
-		if _, held := meta.HeldSince(svc); !held {
+		if _, err := time.Parse(time.RFC3339, svc.Annotations[annotation]); err != nil {
 			svc = svc.DeepCopy()
-			metav1.SetMetaDataAnnotation(&svc.ObjectMeta, meta.AnnotationHeldSince, since.UTC().Format(time.RFC3339))
+			metav1.SetMetaDataAnnotation(&svc.ObjectMeta, annotation, since.UTC().Format(time.RFC3339))
 			w.backoff.forget(objectKey{"services", cache.MetaObjectToName(svc)})
 			_, err := w.services.Save(ctx, origin, svc)
 			errs = append(errs, err)

@@ -31,6 +31,7 @@ func (r *reconciliation) mergeService(current *corev1.Service, want meta.Desired
 	next.OwnerReferences = mergeOwners(next.OwnerReferences, want.Service.OwnerReferences...)
 	next.Spec = mergeSpec(next.Spec, want.Service.Spec)
 	delete(next.Annotations, meta.AnnotationHeldSince)
+	delete(next.Annotations, meta.AnnotationEmptiedSince)
 	// Without --write-endpoints we can't list Endpoints, so only this shows that some are left.
 	if r.WriteEndpoints && len(next.Spec.Selector) == 0 && next.Spec.Type != corev1.ServiceTypeExternalName {
 		next.Annotations[meta.AnnotationEndpoints] = "true"

@@ -134,8 +134,10 @@ func (w *Writer) Keys(producer meta.Producer) sets.Set[cache.ObjectName] {
 // Count returns how many Services a producer has.
 func (w *Writer) Count(producer meta.Producer) int { return w.services.count(producer) }
 
-// Producers returns every producer that has a Service, whether it still runs or not.
-func (w *Writer) Producers() []meta.Producer { return w.services.producers() }
+// Producers returns every producer that has a Service or a slice, whether it still runs or not.
+func (w *Writer) Producers() []meta.Producer {
+	return sets.New(w.services.producers()...).Insert(w.slices.producers()...).UnsortedList()
+}
 
 // Forget stops waking the origins of a producer that has stopped.
 func (w *Writer) Forget(producer meta.Producer) {
@@ -167,7 +169,7 @@ func (w *Writer) Apply(ctx context.Context, origin meta.Origin, wanted []meta.De
 	}
 	// After a rename, the old name stays until the new one works.
 	if err := errors.Join(errs...); err != nil || r.lacksEndpoints || len(wanted) > 0 && len(r.result.Services) == 0 {
-		err = errors.Join(err, r.updateReplaced(ctx, wanted))
+		err = errors.Join(err, r.updateReplaced(ctx, wanted), r.detach(ctx, wanted))
 		return r.result, err
 	}
 	err := r.removeUnwanted(ctx, wanted)
@@ -185,6 +187,9 @@ type reconciliation struct {
 }
 
 func (r *reconciliation) apply(ctx context.Context, want meta.DesiredService) error {
+	if want.Attach {
+		return r.attach(ctx, want)
+	}
 	name := cache.MetaObjectToName(want.Service)
 	if want.Requires != "" && meta.FindService(r.result.Services, cache.NewObjectName(name.Namespace, want.Requires)) == nil &&
 		meta.FindService(r.Services(r.origin), name) == nil {
@@ -231,24 +236,18 @@ func (r *reconciliation) updateReplaced(ctx context.Context, wanted []meta.Desir
 }
 
 func (r *reconciliation) removeUnwanted(ctx context.Context, wanted []meta.DesiredService) error {
-	isWanted := func(name cache.ObjectName) bool {
-		return slices.ContainsFunc(wanted, func(want meta.DesiredService) bool { return cache.MetaObjectToName(want.Service) == name })
-	}
 	for _, svc := range r.services.of(r.origin) {
-		if !isWanted(cache.MetaObjectToName(svc)) && svc.DeletionTimestamp == nil && r.isTrusted(Confirmed) {
+		if !isWanted(wanted, cache.MetaObjectToName(svc)) && svc.DeletionTimestamp == nil && r.isTrusted(Confirmed) {
 			if err := r.services.Delete(ctx, r.origin, svc); err != nil {
 				return err
 			}
 		}
 	}
-	for _, slice := range r.slices.of(r.origin) {
-		if !isWanted(parentOf(slice)) && r.isTrusted(Confirmed) {
-			if err := r.slices.Delete(ctx, r.origin, slice); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+	return r.removeSlices(ctx, wanted, func(*discoveryv1.EndpointSlice) bool { return true })
+}
+
+func isWanted(wanted []meta.DesiredService, name cache.ObjectName) bool {
+	return slices.ContainsFunc(wanted, func(want meta.DesiredService) bool { return cache.MetaObjectToName(want.Service) == name })
 }
 
 // isTrusted reports whether the reconciliation has the trust that a step needs. If not, it

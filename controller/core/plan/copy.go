@@ -32,30 +32,36 @@ func ImportSpec(source *corev1.Service) corev1.ServiceSpec {
 	return spec
 }
 
-// CopySlices returns one wanted slice for each of a cluster's. If allowed is not
-// empty, addresses outside it are dropped and reported.
-func CopySlices(cluster string, from []*discoveryv1.EndpointSlice, allowed []netip.Prefix) ([]meta.DesiredSlice, []meta.Problem) {
-	copies := make([]meta.DesiredSlice, 0, len(from))
-	var outside []string
-	for _, slice := range from {
-		endpoints := slice.Endpoints
-		if len(allowed) > 0 {
-			var dropped []string
-			endpoints, dropped = meta.FilterAddresses(endpoints, func(text string) (string, bool) {
-				addr, _ := meta.ParseAddress(text)
-				return text, slices.ContainsFunc(allowed, func(cidr netip.Prefix) bool { return cidr.Contains(addr) })
-			})
-			outside = append(outside, dropped...)
+// CopySlices returns one wanted slice for each of a cluster's.
+func CopySlices(cluster string, from []*discoveryv1.EndpointSlice) []meta.DesiredSlice {
+	copies := make([]meta.DesiredSlice, len(from))
+	for i, slice := range from {
+		copies[i] = meta.DesiredSlice{
+			ID: cluster + "/" + slice.Namespace + "/" + slice.Name, AddressType: slice.AddressType, Ports: slice.Ports, Endpoints: slice.Endpoints,
 		}
-		copies = append(copies, meta.DesiredSlice{
-			ID: cluster + "/" + slice.Namespace + "/" + slice.Name, AddressType: slice.AddressType, Ports: slice.Ports, Endpoints: endpoints,
+	}
+	return copies
+}
+
+// KeepAllowed drops and reports the addresses outside allowed, unless that is empty. flag
+// names the setting in the message.
+func KeepAllowed(wanted []meta.DesiredSlice, allowed []netip.Prefix, flag string) []meta.Problem {
+	if len(allowed) == 0 {
+		return nil
+	}
+	var outside []string
+	for i := range wanted {
+		var dropped []string
+		wanted[i].Endpoints, dropped = meta.FilterAddresses(wanted[i].Endpoints, func(text string) (string, bool) {
+			addr, _ := meta.ParseAddress(text)
+			return text, slices.ContainsFunc(allowed, func(cidr netip.Prefix) bool { return cidr.Contains(addr) })
 		})
+		outside = append(outside, dropped...)
 	}
 	if len(outside) == 0 {
-		return copies, nil
+		return nil
 	}
-	return copies, []meta.Problem{meta.Problemf(meta.ReasonAddressDropped,
-		"left out %s, outside the --allowed-cidrs of %s; add the range if it belongs to that cluster", kube.Sample(outside), cluster)}
+	return []meta.Problem{meta.Problemf(meta.ReasonAddressDropped, "left out %s, outside %s; add the range if traffic may go there", kube.Sample(outside), flag)}
 }
 
 // CopyKeys returns the labels or annotations that wanted accepts, except those that are

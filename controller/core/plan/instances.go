@@ -104,7 +104,7 @@ func PlanInstances(objectMeta metav1.ObjectMeta, instances []Instance, existing 
 	problems = append(problems, portProblems...)
 	maps.DeleteFunc(usable, func(e portEndpoint, _ bool) bool { return !slices.ContainsFunc(ports, e.is) })
 	// Keep an ExternalName Service if no instance has a usable IP address, because an alias also
-	// works for instances with host names.
+	// works for host names that we can't resolve.
 	if len(ports) == 0 || len(usable) == 0 && current.Type == corev1.ServiceTypeExternalName {
 		return Plan{Verdict: Skip, Problems: problems}
 	}
@@ -145,7 +145,7 @@ func usableEndpoints(instances []Instance) (endpointSet, []meta.Problem) {
 	var problems []meta.Problem
 	if len(badAddresses) > 0 {
 		problems = append(problems, meta.Problemf(meta.ReasonAddressDropped,
-			"left out %s; register an IP address that is not loopback, link-local or unspecified, and no host name", kube.Sample(badAddresses)))
+			"left out %s; register a host name or an IP address that is not loopback, link-local or unspecified", kube.Sample(badAddresses)))
 	}
 	if len(badPorts) > 0 {
 		problems = append(problems, meta.Problemf(meta.ReasonAddressDropped,
@@ -273,18 +273,21 @@ func (t endpointSet) slices() []meta.DesiredSlice {
 		if k.name != defaultPortName {
 			id = k.name + "/" + id
 		}
-		all = append(all, split(meta.DesiredSlice{
+		all = append(all, Split(meta.DesiredSlice{
 			ID:          id,
 			AddressType: k.family,
 			Ports:       []discoveryv1.EndpointPort{{Name: ptr.To(k.name), Protocol: ptr.To(k.protocol), Port: ptr.To(int32(k.port))}},
 			Endpoints:   endpoints,
-		}, 0)...)
+		})...)
 	}
 	slices.SortFunc(all, func(a, b meta.DesiredSlice) int {
 		return cmp.Or(cmp.Compare(a.AddressType, b.AddressType), cmp.Compare(a.ID, b.ID))
 	})
 	return all
 }
+
+// Split returns a slice in as many parts as the API server's limit needs.
+func Split(slice meta.DesiredSlice) []meta.DesiredSlice { return split(slice, 0) }
 
 // split divides a slice that is too large in two, by one bit of each address's hash. If a sorted
 // list were cut instead, adding one endpoint would move others between slices, and each of those

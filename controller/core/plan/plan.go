@@ -2,6 +2,9 @@ package plan
 
 import (
 	"context"
+	"net/netip"
+	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -39,7 +42,8 @@ type Plan struct {
 	// Note is shown in the status. It is for what is worth knowing and is not a problem.
 	Note string
 	// Members are shown in the status, for a Service that is merged from several clusters.
-	Members []Member
+	// AttachedMembers are the same for a user's Service that has our slices.
+	Members, AttachedMembers []Member
 	// State, if set, replaces the state that follows from the problems.
 	State State
 	// Certain is true for a Gone that follows from something seen, such as an expired timer,
@@ -48,6 +52,10 @@ type Plan struct {
 	// Provisional, if set, says what the plan still waits for. `verify` doesn't judge the
 	// key until then.
 	Provisional string
+	// Hosts are the names to resolve for this key, and Probes the addresses to probe. The key
+	// is planned again when one has a new result.
+	Hosts  []string
+	Probes []ProbeTarget
 	// AfterWrite, if set, is called each time that the loop has acted on the
 	// plan, whatever came of it. It makes the controller's further writes.
 	AfterWrite func(ctx context.Context, result writer.Result, err error) error
@@ -60,6 +68,29 @@ type Member struct {
 	ReadyEndpoints int `json:"readyEndpoints"`
 	// Serving is true if the cluster gets traffic.
 	Serving bool `json:"serving"`
+}
+
+// ProbeTarget is one thing to probe.
+type ProbeTarget struct {
+	Address netip.AddrPort
+	// Path is "" for a TCP probe.
+	Path string
+}
+
+// AddNote appends a sentence to the note, unless it is empty or there already.
+func (p *Plan) AddNote(note string) {
+	if !strings.Contains(p.Note, note) {
+		p.Note = strings.TrimPrefix(p.Note+". "+note, ". ")
+	}
+}
+
+// AddProblems appends the problems that the plan doesn't have yet.
+func (p *Plan) AddProblems(problems ...meta.Problem) {
+	for _, problem := range problems {
+		if !slices.Contains(p.Problems, problem) {
+			p.Problems = append(p.Problems, problem)
+		}
+	}
 }
 
 // Reference names a local object as the subject of an Event.

@@ -39,10 +39,11 @@ func TestCopySlicesDropsAndReportsAddressesOutsideTheAllowedRanges(t *testing.T)
 		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web-1"},
 		Endpoints:  []discoveryv1.Endpoint{{Addresses: []string{"10.1.0.1"}}, {Addresses: []string{"10.2.0.1"}}},
 	}}
-	if copies, problems := CopySlices("east", from, nil); copies[0].ID != "east/shop/web-1" || len(copies[0].Endpoints) != 2 || problems != nil {
+	copies := CopySlices("east", from)
+	if problems := KeepAllowed(copies, nil, "the flag"); copies[0].ID != "east/shop/web-1" || len(copies[0].Endpoints) != 2 || problems != nil {
 		t.Errorf("without ranges, got %v and %v", copies, problems)
 	}
-	copies, problems := CopySlices("east", from, []netip.Prefix{netip.MustParsePrefix("10.1.0.0/16")})
+	problems := KeepAllowed(copies, []netip.Prefix{netip.MustParsePrefix("10.1.0.0/16")}, "the flag")
 	if !reflect.DeepEqual(copies[0].Endpoints, from[0].Endpoints[:1]) || len(problems) != 1 || !strings.Contains(problems[0].Message, "10.2.0.1") {
 		t.Errorf("with a range, got %v and %v", copies, problems)
 	}

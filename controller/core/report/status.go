@@ -32,6 +32,7 @@ type SourceStatus struct {
 	// Services counts the source's Services in each state, whatever a filter hides. A merged
 	// Service counts for each of its clusters.
 	Services map[plan.State]int `json:"services,omitempty"`
+	Drains   []Drain            `json:"drains,omitempty"`
 }
 
 // ServiceStatus describes one Service, or an origin that has none.

@@ -19,10 +19,10 @@ import (
 // Report is what there is to say about a key. The zero value says that all is well.
 type Report struct {
 	// State is set only where it doesn't follow from the problems.
-	State    plan.State
-	Problems []meta.Problem
-	Note     string
-	Members  []plan.Member
+	State                    plan.State
+	Problems                 []meta.Problem
+	Note                     string
+	Members, AttachedMembers []plan.Member
 	// failure is the error that the key is being retried for.
 	failure string
 }

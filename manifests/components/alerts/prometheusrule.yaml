@@ -63,6 +63,14 @@ spec:
           annotations:
             summary: "{{ $value }} Services belong to source {{ $labels.source }}, which is no longer configured."
             runbook_url: https://github.com/svcbridge/svcbridge/blob/main/docs/runbook.md#svcbridgeservicesorphaned
+        - alert: SvcbridgeDrainForgotten
+          expr: max by (cluster, namespace, job, source) (svcbridge_drains) > 0
+          for: 12h
+          labels:
+            severity: warning
+          annotations:
+            summary: "Source {{ $labels.source }}, or a part of it, has been drained for 12 hours."
+            runbook_url: https://github.com/svcbridge/svcbridge/blob/main/docs/runbook.md#svcbridgedrainforgotten
         - alert: SvcbridgeRemoteConfigInvalid
           expr: max by (cluster, namespace, job) (svcbridge_remote_config_errors) > 0
           for: 10m

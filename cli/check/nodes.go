@@ -1,0 +1,27 @@
+package check
+
+import (
+	"context"
+
+	"github.com/svcbridge/svcbridge/controller/core/address"
+	"github.com/svcbridge/svcbridge/kube"
+)
+
+// testNodes tests the right that node ports need. Load balancers work without it.
+func testNodes(ctx context.Context, f *findings, client *kube.Client, mode address.Mode) {
+	const cure = "run `svcbridge link` again with --nodes"
+	for _, verb := range []string{"list", "watch"} {
+		switch allowed, err := (rights{client: client}).allows(ctx, right{verb: verb, resource: "nodes"}); {
+		case err != nil:
+			f.add(Failed, "can't ask whether Nodes may be read: "+kube.Redact(err), "")
+		case allowed:
+			continue
+		case mode == address.NodePort:
+			f.add(Failed, "the kubeconfig's user may not "+verb+" nodes, so no node port can be used", cure)
+		default:
+			f.add(Warning, "the kubeconfig's user may not "+verb+" nodes, so only Services with a load balancer can be reached", cure)
+		}
+		return
+	}
+	f.add(OK, "the kubeconfig's user may read Nodes", "")
+}

@@ -1,0 +1,4 @@
+// Package drain stores and removes a cluster's drains, and asks its readers what came of them.
+//
+// Of this module it may import what cli may.
+package drain

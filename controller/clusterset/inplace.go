@@ -1,0 +1,207 @@
+package clusterset
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+
+	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/controller/core/resolve"
+	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
+)
+
+// This file adds the other clusters' endpoints to a user's own Service. It goes by the slices
+// that it has written there, so it also works where the merged Service can't be made.
+
+const (
+	annotationInPlace = meta.Prefix + "remote-endpoints"
+	modeActive        = "active"
+	modeStandby       = "standby"
+
+	reasonNoRemote     = "NoRemoteEndpoints"
+	reasonPortMismatch = "PortMismatch"
+)
+
+// inPlaceRecord is what the failback delay must remember.
+type inPlaceRecord struct {
+	Policy   policy   `json:"policy,omitzero"`
+	Failback failback `json:"failback,omitzero"`
+}
+
+func asksInPlace(svc *corev1.Service) bool {
+	return svc != nil && labels.Set(svc.Annotations).Has(annotationInPlace)
+}
+
+// planInPlace returns the plan for the local Service alone. Its verdict is Gone if that gets
+// no slices, and Skip if they must stay as they are.
+func (p planner) planInPlace(in input, now time.Time) plan.Plan {
+	svc := in.local
+	if !asksInPlace(svc) {
+		return plan.Plan{Verdict: plan.Gone}
+	}
+	var planned plan.Plan
+	mode, err := inPlaceMode(svc, in.attached)
+	if mode == "" {
+		planned.Verdict = plan.Gone
+	} else {
+		planned = p.planAttached(in, mode, now)
+	}
+	if err != nil {
+		planned.AddProblems(meta.Problemf(plan.ReasonInvalid, "the annotation %s: %v", annotationInPlace, err))
+	}
+	for i, problem := range planned.Problems {
+		if problem.Reason == plan.ReasonInvalid && err != nil || problem.Reason == reasonNoRemote || problem.Reason == reasonPortMismatch {
+			planned.Problems[i] = problem.On(plan.Reference("v1", "Service", svc))
+		}
+	}
+	return planned
+}
+
+// inPlaceMode returns "" if the Service gets no slices. After a mistyped value, the mode of
+// the present slices stays.
+func inPlaceMode(svc *corev1.Service, attached []*discoveryv1.EndpointSlice) (string, error) {
+	mode := strings.ToLower(strings.TrimSpace(svc.Annotations[annotationInPlace]))
+	switch {
+	case svc.Spec.Type == corev1.ServiceTypeExternalName:
+		return "", errors.New("an ExternalName Service has no endpoints; change its type")
+	case meta.IsGenerated(svc):
+		return "", errors.New("svcbridge made this Service; annotate one of your own")
+	case mode == modeActive || mode == modeStandby:
+		if ptr.Deref(svc.Spec.InternalTrafficPolicy, "") == corev1.ServiceInternalTrafficPolicyLocal {
+			return mode, errors.New("it has no effect under internalTrafficPolicy Local, since no remote endpoint is on a local node; use Cluster")
+		}
+		return mode, nil
+	}
+	err := fmt.Errorf("%.80q is not a mode, so nothing changes; write %s or %s, or remove it", svc.Annotations[annotationInPlace], modeStandby, modeActive)
+	switch {
+	case len(attached) == 0:
+		return "", err
+	case len(sourceOf(attached[0]).InPlace.Policy.Order) > 0:
+		return modeStandby, err
+	}
+	return modeActive, err
+}
+
+func (p planner) planAttached(in input, mode string, now time.Time) plan.Plan {
+	if !in.views[p.localName].slicesLoaded {
+		return plan.Plan{Verdict: plan.Skip}
+	}
+	last := in.record()
+	in.services, in.slices = []*corev1.Service{in.local}, in.attached
+	d := decision{input: in, mode: mode, names: resolve.NewNames(p.stages.Lookup, in.slices)}
+	remotes := slices.DeleteFunc(p.members(in, last, d.names), func(m *member) bool { return m.name == p.localName })
+	planned := plan.Plan{Verdict: plan.Gone}
+	if len(remotes) == 0 {
+		if unknown := in.unknownClusters(); len(unknown) > 0 {
+			planned.State, planned.Note = plan.StateWaiting, "no remote endpoints are known while "+kube.Sample(unknown)+" can't be read"
+		} else {
+			planned.Problems = []meta.Problem{meta.Problemf(reasonNoRemote, "no other cluster offers %s to this one, so the Service has only its own endpoints; label or export it there", in.key)}
+		}
+		return planned
+	}
+
+	local := p.localMember(in)
+	d.members, d.merge = append([]*member{local}, remotes...), merge{winner: local, ports: local.Ports, byName: true}
+	history := inPlaceHistory(in, p.localName)
+	chosen, policyErr := chooseInPlacePolicy(p.localName, in, d.members)
+	if policyErr != nil {
+		chosen = history.Policy
+	}
+	d.routing.policy = p.inPlacePolicy(chosen, mode)
+	p.decide(&d, &planned, history, remotes, now)
+
+	want := meta.DesiredService{Service: in.local, Attach: true, ClusterLabel: mcs.LabelSourceCluster}
+	for _, m := range remotes {
+		planned.AddProblems(portMismatch(local, m)...)
+		for _, slice := range d.memberSlices(m, in.key) {
+			slice.Labels = map[string]string{mcs.LabelSourceCluster: m.name}
+			want.Slices = append(want.Slices, d.importSlice(m, slice))
+		}
+	}
+	planned.Verdict, planned.Services = plan.Want, []meta.DesiredService{want}
+	planned.AddNote(in.key.Name + " has " + mode + " endpoints in place: " + d.note())
+	planned.AddProblems(d.problems(policyErr)...)
+	return planned
+}
+
+// localMember stands for the endpoints that the Service has without us.
+func (p planner) localMember(in input) *member {
+	v := in.views[p.localName]
+	own, _ := meta.OwnSlices(p.localName, v.slices)
+	m := &member{name: p.localName, exportSpec: exportSpecOf(candidate{service: in.local}), slices: plan.CopySlices(p.localName, own), fixed: true}
+	m.drained, m.problems = v.drained(p.localName)
+	return m
+}
+
+// chooseInPlacePolicy reads min-ready also without a failover order, since a standby implies one.
+func chooseInPlacePolicy(localName string, in input, members []*member) (policy, error) {
+	last := &member{name: localName, exportSpec: exportSpec{Failover: failoverAnnotations{Failover: localFirst}}}
+	return choosePolicy(localName, in, append(slices.Clip(members), last))
+}
+
+// inPlacePolicy puts the local cluster first, since its endpoints can't be taken out. In
+// active mode all clusters of the order share the traffic.
+func (p planner) inPlacePolicy(chosen policy, mode string) policy {
+	order := slices.DeleteFunc(slices.Clone(chosen.Order), func(name string) bool { return name == p.localName })
+	if len(chosen.Order) == 0 {
+		order = []string{others}
+	}
+	return policy{Order: append([]string{p.localName}, order...), MinReady: max(chosen.MinReady, 1), shared: mode == modeActive}
+}
+
+// inPlaceHistory reads from the attached slices what a merged Service has in its record.
+func inPlaceHistory(in input, localName string) history {
+	h := history{members: sets.New(localName), served: func(name string) bool { return name == localName || in.serves(name) }}
+	for _, slice := range in.attached {
+		h.members.Insert(slice.Labels[mcs.LabelSourceCluster])
+		if stored := sourceOf(slice).InPlace; len(h.Policy.Order) == 0 || stored.Failback.Since.After(h.Failback.Since) {
+			h.Policy, h.Failback = stored.Policy, stored.Failback
+		}
+	}
+	return h
+}
+
+func portMismatch(local, remote *member) []meta.Problem {
+	var lacking []string
+	for _, port := range local.Ports {
+		if i := portNamed(remote.Ports, port.Name); i < 0 || remote.Ports[i].Protocol != port.Protocol {
+			lacking = append(lacking, fmt.Sprintf("%q (%s)", port.Name, port.Protocol))
+		}
+	}
+	if len(lacking) == 0 {
+		return nil
+	}
+	return []meta.Problem{meta.Problemf(reasonPortMismatch,
+		"the Service in %s has no port named %s, so that cluster can't serve it; give the ports the same names in both clusters", remote.name, kube.Sample(lacking))}
+}
+
+// combine adds the plan for the local Service to that for the merged ones.
+func combine(merged, inPlace plan.Plan) plan.Plan {
+	switch {
+	case merged.Verdict == plan.Skip:
+	case inPlace.Verdict == plan.Skip:
+		merged.Verdict, merged.Services = plan.Skip, nil
+	case inPlace.Verdict == plan.Want:
+		merged.Verdict, merged.Services = plan.Want, append(merged.Services, inPlace.Services...)
+	}
+	if merged.State == "" || merged.State == plan.StateSkipped && (inPlace.State != "" || len(inPlace.Problems) > 0) {
+		merged.State = inPlace.State
+	}
+	merged.AddProblems(inPlace.Problems...)
+	merged.AddNote(inPlace.Note)
+	merged.AttachedMembers = inPlace.Members
+	merged.WakeAt, merged.Provisional = kube.Earliest(merged.WakeAt, inPlace.WakeAt), cmp.Or(merged.Provisional, inPlace.Provisional)
+	merged.Hosts, merged.Probes = append(merged.Hosts, inPlace.Hosts...), append(merged.Probes, inPlace.Probes...)
+	return merged
+}

@@ -1,0 +1,157 @@
+package clusterset
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/controller/core/probe"
+	"github.com/svcbridge/svcbridge/controller/core/resolve"
+	"github.com/svcbridge/svcbridge/kube/meta"
+)
+
+// This file turns a member's slices into those that are written, and back.
+
+// sourceSlice is the value of annotationSource, on an imported slice.
+type sourceSlice struct {
+	ID string `json:"id"`
+	// Ports are the member's own, before the merge renamed or dropped any.
+	Ports []discoveryv1.EndpointPort `json:"ports,omitempty"`
+	// Standby is true if the slice has endpoints only for ports that the serving
+	// clusters lack.
+	Standby bool `json:"standby,omitempty"`
+	// Terminating is true if the slice lists the member's ready endpoints as terminating.
+	Terminating bool `json:"terminating,omitempty"`
+	// Pods is how many Pods were behind a load balancer or node port. It stops at min-ready,
+	// so that scaling causes no write.
+	Pods int `json:"pods,omitempty"`
+	// InPlace stands in for the record, since a user's Service is never written.
+	InPlace inPlaceRecord `json:"inPlace,omitzero"`
+}
+
+// sourceOf returns the zero value if the annotation is missing or damaged.
+func sourceOf(slice *discoveryv1.EndpointSlice) (source sourceSlice) {
+	if json.Unmarshal([]byte(slice.Annotations[annotationSource]), &source) != nil {
+		return sourceSlice{}
+	}
+	return source
+}
+
+func isStandby(slice *discoveryv1.EndpointSlice) bool { return sourceOf(slice).Standby }
+
+// memberSlices returns the slices that a member has in one Service. There is at least an
+// empty one, because the guard and prune recognize a member by its slices.
+func (d decision) memberSlices(m *member, service plan.Key) []meta.DesiredSlice {
+	if m.restored && d.written(service) != nil {
+		// Only this Service's own slices are restored. Otherwise the key's other Service would
+		// refill this one while prune empties both.
+		own := restoreAll(slices.DeleteFunc(d.slicesOf(m.name), func(slice *discoveryv1.EndpointSlice) bool { return meta.ServiceOf(slice) != service }))
+		for i := range own {
+			// The member's own copy has been through the probes.
+			if n := slices.IndexFunc(m.slices, func(slice meta.DesiredSlice) bool { return sameID(slice, own[i]) }); n >= 0 {
+				own[i] = m.slices[n]
+			}
+		}
+		return own
+	}
+	if slices.ContainsFunc(m.slices, d.carries) {
+		return m.slices
+	}
+	var placeholders []meta.DesiredSlice
+	for _, family := range d.families() {
+		placeholders = append(placeholders, meta.DesiredSlice{ID: m.name, AddressType: discoveryv1.AddressType(family)})
+	}
+	return placeholders
+}
+
+func sameID(a, b meta.DesiredSlice) bool { return a.ID == b.ID && a.AddressType == b.AddressType }
+
+func (d decision) importSlice(m *member, slice meta.DesiredSlice) meta.DesiredSlice {
+	source := sourceSlice{ID: slice.ID, Ports: slice.Ports, Pods: min(m.pods, d.routing.policy.MinReady)}
+	slice.Ports = d.merge.route(m, slice.Ports)
+	served := slices.DeleteFunc(slices.Clone(slice.Ports), func(port discoveryv1.EndpointPort) bool { return !d.standby[m.name].Has(*port.Name) })
+	drain := meta.DrainKept
+	switch mayServe := d.routing.policy.rank(m.name) >= 0 && !d.routing.withdrawn.Has(m.name); {
+	case d.routing.serving.Has(m.name):
+	case len(served) > 0 && d.mode != modeStandby:
+		source.Standby, slice.Ports = true, served
+	case mayServe && (m.drained || d.mode == modeStandby):
+		// kube-proxy uses serving, terminating endpoints exactly when none is ready. Beside a
+		// standby, a drained cluster must not be one of those.
+		source.Terminating, drain = true, meta.DrainDone
+		slice.Endpoints = asTerminating(slice.Endpoints, !m.drained || d.mode != modeStandby || len(served) > 0)
+	default:
+		// A standby's slices stay, without endpoints. A failover then takes one update to
+		// fill a slice and one to empty another, and changes of the standby's Pods cause no
+		// write.
+		slice.Endpoints, drain = nil, meta.DrainDone
+	}
+	if d.mode == modeStandby {
+		source.InPlace = inPlaceRecord{Policy: d.routing.policy, Failback: d.routing.failback}
+	}
+	slice.Annotations = labels.Merge(slice.Annotations, labels.Set{annotationSource: encode(source)})
+	if m.drained {
+		slice.Annotations[meta.AnnotationDrained] = drain
+	}
+	if m.state == live {
+		slice.ClusterID = m.view.clusterID
+	}
+	if m.state == held {
+		slice.Annotations[meta.AnnotationHeldSince] = m.view.hold.Since.UTC().Format(time.RFC3339)
+	}
+	return slice
+}
+
+// asTerminating returns the endpoints that could take traffic, marked as Kubernetes marks a
+// Pod that is shutting down. Data planes leave their open connections alone.
+func asTerminating(endpoints []discoveryv1.Endpoint, serving bool) (marked []discoveryv1.Endpoint) {
+	conditions := discoveryv1.EndpointConditions{Ready: new(false), Serving: &serving, Terminating: new(true)}
+	for _, e := range endpoints {
+		if meta.IsServing(e) {
+			e.Conditions = conditions
+			marked = append(marked, e)
+		}
+	}
+	return marked
+}
+
+// restore turns an imported slice back into the copy that it was made from.
+func restore(slice *discoveryv1.EndpointSlice) meta.DesiredSlice {
+	source := sourceOf(slice)
+	if source.ID == "" {
+		source = sourceSlice{ID: slice.Name, Ports: slice.Ports}
+	}
+	restored := meta.DesiredSlice{ID: source.ID, AddressType: slice.AddressType, Ports: source.Ports, Endpoints: slices.Clone(slice.Endpoints), Annotations: map[string]string{}}
+	for i := range restored.Endpoints {
+		if restored.Endpoints[i].Hints = nil; source.Terminating {
+			restored.Endpoints[i].Conditions = discoveryv1.EndpointConditions{Ready: new(true), Serving: new(true), Terminating: new(false)}
+		}
+	}
+	// A hold's start time, the last DNS answers and the failed probes stay while the cluster
+	// can't be read, which is the case after each restart.
+	for _, key := range []string{meta.AnnotationHeldSince, resolve.Annotation, probe.AnnotationFailed} {
+		if value, ok := slice.Annotations[key]; ok {
+			restored.Annotations[key] = value
+		}
+	}
+	probe.Undo(&restored)
+	return restored
+}
+
+// restoreAll restores each slice once, even if two merged Services have a copy of it.
+func restoreAll(written []*discoveryv1.EndpointSlice) []meta.DesiredSlice {
+	restored := make([]meta.DesiredSlice, len(written))
+	for i, slice := range written {
+		restored[i] = restore(slice)
+	}
+	slices.SortFunc(restored, func(a, b meta.DesiredSlice) int {
+		return cmp.Or(strings.Compare(a.ID, b.ID), cmp.Compare(a.AddressType, b.AddressType), len(b.Endpoints)-len(a.Endpoints))
+	})
+	return slices.CompactFunc(restored, sameID)
+}

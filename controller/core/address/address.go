@@ -1,0 +1,170 @@
+package address
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
+
+	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/controller/core/resolve"
+	"github.com/svcbridge/svcbridge/kube/meta"
+)
+
+// Mode is a value of --remote-addresses.
+type Mode string
+
+// The zero Mode is the same as Pods.
+const (
+	Pods     Mode = "pods"
+	External Mode = "external"
+	NodePort Mode = "nodeport"
+)
+
+// ReasonNoAddress is the reason of a Service that can't be reached in its remote's mode.
+const ReasonNoAddress = "NoAddress"
+
+// Chooser has the rules for one cluster. The zero value takes all Pod addresses.
+type Chooser struct {
+	Mode Mode
+	// NodeAddress is the kind of address that nodes are reached at.
+	NodeAddress corev1.NodeAddressType
+	// Allowed, if not empty, holds the only ranges that are published.
+	Allowed []netip.Prefix
+	// Nodes returns the cluster's nodes, or none if they can't be read.
+	Nodes func() []Node
+}
+
+// Indirect reports whether the addresses stand for Pods that have others.
+func (c Chooser) Indirect() bool { return c.Mode != "" && c.Mode != Pods }
+
+// Choice is the endpoints through which a Service is reached.
+type Choice struct {
+	Slices   []meta.DesiredSlice
+	Problems []meta.Problem
+	Note     string
+	// Unknown is true if the addresses can't be told now, so the present ones must stay.
+	Unknown bool
+}
+
+// Choose returns the endpoints for a cluster's Service, whose own slices are pods.
+func (c Chooser) Choose(cluster string, svc *corev1.Service, pods []*discoveryv1.EndpointSlice, names *resolve.Names) Choice {
+	var choice Choice
+	from := source{cluster, svc, pods}
+	switch {
+	case !c.Indirect():
+		choice.Slices = plan.CopySlices(cluster, pods)
+	case svc.Spec.Type == corev1.ServiceTypeExternalName:
+	case c.Mode == External && svc.Spec.Type == corev1.ServiceTypeLoadBalancer:
+		choice = from.loadBalancer(names)
+	default:
+		choice = c.nodePorts(from)
+	}
+	choice.Problems = append(choice.Problems, plan.KeepAllowed(choice.Slices, c.Allowed, "the --allowed-cidrs of "+cluster)...)
+	return choice
+}
+
+// source is a remote's Service with the slices of its Pods.
+type source struct {
+	cluster string
+	*corev1.Service
+	pods []*discoveryv1.EndpointSlice
+}
+
+func (s source) noAddress(format string, args ...any) Choice {
+	return Choice{Problems: []meta.Problem{meta.Problemf(ReasonNoAddress, "the Service in %s has no address that can be reached from here: %s", s.cluster, fmt.Sprintf(format, args...))}}
+}
+
+// conditions sums up the Pods, since a load balancer and a node port stay when none is ready.
+func (s source) conditions() discoveryv1.EndpointConditions {
+	ready, healthy, ending := meta.CountReady(s.pods) > 0, meta.CountServing(s.pods) > 0, false
+	for _, slice := range s.pods {
+		ending = ending || !healthy && slices.ContainsFunc(slice.Endpoints, func(e discoveryv1.Endpoint) bool {
+			return ptr.Deref(e.Conditions.Serving, false) && ptr.Deref(e.Conditions.Terminating, false)
+		})
+	}
+	return discoveryv1.EndpointConditions{Ready: &ready, Serving: new(healthy || ending), Terminating: &ending}
+}
+
+// ports returns the Service's ports under the numbers that number gives them. It leaves out
+// a port whose number is 0, and one that the ready Pods don't serve.
+func (s source) ports(number func(corev1.ServicePort) int32) (ports []discoveryv1.EndpointPort) {
+	served := sets.New[string]()
+	for _, slice := range s.pods {
+		if slices.ContainsFunc(slice.Endpoints, meta.IsReady) {
+			for _, port := range slice.Ports {
+				served.Insert(ptr.Deref(port.Name, ""))
+			}
+		}
+	}
+	for _, port := range s.Spec.Ports {
+		if n := number(port); n != 0 && (served.Len() == 0 || served.Has(port.Name)) {
+			ports = append(ports, discoveryv1.EndpointPort{Name: &port.Name, Protocol: &port.Protocol, AppProtocol: port.AppProtocol, Port: &n})
+		}
+	}
+	return ports
+}
+
+// slices returns the endpoints of the Service's families, with the Pods' conditions.
+func (s source) slices(id string, ports []discoveryv1.EndpointPort, endpoints []discoveryv1.Endpoint) (wanted []meta.DesiredSlice) {
+	conditions := s.conditions()
+	for _, family := range s.Spec.IPFamilies {
+		slice := meta.DesiredSlice{ID: s.cluster + "/" + s.Namespace + "/" + s.Name + "/" + id + "/", AddressType: discoveryv1.AddressType(family), Ports: ports}
+		for _, e := range endpoints {
+			if e.Conditions = conditions; len(resolve.OfFamilies(e.Addresses, []corev1.IPFamily{family})) > 0 {
+				slice.Endpoints = append(slice.Endpoints, e)
+			}
+		}
+		if len(slice.Endpoints) > 0 {
+			wanted = append(wanted, plan.Split(slice)...)
+		}
+	}
+	return wanted
+}
+
+func (s source) loadBalancer(names *resolve.Names) (choice Choice) {
+	if len(s.Status.LoadBalancer.Ingress) == 0 {
+		return s.noAddress("its load balancer is pending; see that Service's Events, or use --remote-addresses %s=%s", s.cluster, NodePort)
+	}
+	found := 0
+	seen := sets.New[string]()
+	for _, ingress := range s.Status.LoadBalancer.Ingress {
+		id, addresses := cmp.Or(ingress.IP, ingress.Hostname), []string{ingress.IP}
+		if id == "" || seen.Has(id) {
+			continue
+		}
+		if seen.Insert(id); ingress.IP == "" {
+			host, _ := resolve.Host(id) // The API server has checked the name.
+			addresses = names.Addresses(host)
+		}
+		endpoints := make([]discoveryv1.Endpoint, len(addresses))
+		for i := range addresses {
+			endpoints[i].Addresses = []string{addresses[i]}
+		}
+		found += len(addresses)
+		choice.Slices = append(choice.Slices, s.slices("lb/"+id, s.ports(func(port corev1.ServicePort) int32 {
+			if slices.ContainsFunc(ingress.Ports, func(status corev1.PortStatus) bool {
+				return status.Error != nil && status.Port == port.Port && status.Protocol == port.Protocol
+			}) {
+				choice.Problems = append(choice.Problems, meta.Problemf(ReasonNoAddress,
+					"the load balancer %s of %s reports an error for the port %d, which is left out; see that Service's status", id, s.cluster, port.Port))
+				return 0
+			}
+			return port.Port
+		}), endpoints)...)
+	}
+	if found > 0 && len(choice.Slices) == 0 {
+		return s.noAddress("its load balancer has no address of the families %v; change the Service's ipFamilies or the load balancer", s.Spec.IPFamilies)
+	}
+	names.Store(choice.Slices)
+	choice.Unknown = found == 0 && names.Pending()
+	if len(s.Spec.LoadBalancerSourceRanges) > 0 || s.Annotations[corev1.AnnotationLoadBalancerSourceRangesKey] != "" {
+		choice.Note = "the load balancer in " + s.cluster + " limits its source ranges, which must include the addresses that this cluster's traffic leaves from"
+	}
+	return choice
+}

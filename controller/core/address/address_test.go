@@ -1,0 +1,191 @@
+package address
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"pgregory.net/rapid"
+
+	"github.com/svcbridge/svcbridge/controller/core/resolve"
+	"github.com/svcbridge/svcbridge/kube/meta"
+)
+
+func node(n int, zone string) *corev1.Node {
+	return &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("n", n), Labels: map[string]string{corev1.LabelTopologyZone: zone}},
+		Status: corev1.NodeStatus{
+			Addresses:  []corev1.NodeAddress{{Type: corev1.NodeHostName, Address: "host"}, {Type: corev1.NodeInternalIP, Address: fmt.Sprint("10.0.0.", n)}},
+			Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
+		},
+	}
+}
+
+// remote has two nodes, and a LoadBalancer Service with one Pod on the second.
+type remote struct {
+	svc   *corev1.Service
+	pod   *discoveryv1.Endpoint
+	nodes []*corev1.Node
+}
+
+func choose(mode Mode, edit func(*remote)) string {
+	r := &remote{
+		svc: &corev1.Service{
+			Spec: corev1.ServiceSpec{
+				Type: corev1.ServiceTypeLoadBalancer, IPFamilies: []corev1.IPFamily{corev1.IPv4Protocol},
+				Ports: []corev1.ServicePort{{Name: "web", Protocol: corev1.ProtocolTCP, Port: 80, NodePort: 30080}},
+			},
+			Status: corev1.ServiceStatus{LoadBalancer: corev1.LoadBalancerStatus{Ingress: []corev1.LoadBalancerIngress{{IP: "192.0.2.1"}}}},
+		},
+		pod:   &discoveryv1.Endpoint{Addresses: []string{"10.1.0.1"}, NodeName: new("n2")},
+		nodes: []*corev1.Node{node(1, "a"), node(2, "b")},
+	}
+	edit(r)
+	pods := []*discoveryv1.EndpointSlice{{AddressType: discoveryv1.AddressTypeIPv4, Endpoints: []discoveryv1.Endpoint{*r.pod}, Ports: []discoveryv1.EndpointPort{{Name: new("web"), Port: new(int32(8080))}}}}
+	chooser := Chooser{Mode: mode, NodeAddress: corev1.NodeInternalIP, Nodes: func() (nodes []Node) {
+		for _, n := range r.nodes {
+			TrimNode(n)
+			nodes = append(nodes, NodeOf(n))
+		}
+		return nodes
+	}}
+	return describe(chooser.Choose("east", r.svc, pods, resolve.NewNames(func(string) resolve.Answer { return resolve.Answer{} }, nil)))
+}
+
+func describe(choice Choice) string {
+	var words []string
+	for _, slice := range choice.Slices {
+		for _, e := range slice.Endpoints {
+			for _, port := range slice.Ports {
+				words = append(words, fmt.Sprint(e.Addresses[0], ":", *port.Port))
+			}
+			if !meta.IsServing(e) {
+				words = append(words, fmt.Sprintf("ready=%t,serving=%t", *e.Conditions.Ready, *e.Conditions.Serving))
+			}
+		}
+	}
+	for _, problem := range choice.Problems {
+		words = append(words, problem.Reason)
+	}
+	if choice.Unknown {
+		words = append(words, "unknown")
+	}
+	return strings.Join(words, " ")
+}
+
+func TestChoose(t *testing.T) {
+	const both, second = "10.0.0.1:30080 10.0.0.2:30080", "10.0.0.2:30080"
+	conditions := func(ready, serving, terminating bool) func(*remote) {
+		return func(r *remote) {
+			r.pod.Conditions = discoveryv1.EndpointConditions{Ready: &ready, Serving: &serving, Terminating: &terminating}
+		}
+	}
+	label := func(key, value string) func(*remote) { return func(r *remote) { r.nodes[0].Labels[key] = value } }
+	ingress := func(i ...corev1.LoadBalancerIngress) func(*remote) {
+		return func(r *remote) { r.svc.Status.LoadBalancer.Ingress = i }
+	}
+	for _, test := range []struct {
+		name string
+		mode Mode
+		edit func(*remote)
+		want string
+	}{
+		{"pods", Pods, func(*remote) {}, "10.1.0.1:8080"},
+		{"a load balancer", External, func(*remote) {}, "192.0.2.1:80"},
+		{"no ready Pod", External, conditions(false, false, false), "192.0.2.1:80 ready=false,serving=false"},
+		{"a terminating Pod", External, conditions(false, true, true), "192.0.2.1:80 ready=false,serving=true"},
+		{"publishNotReadyAddresses", External, conditions(true, false, false), "192.0.2.1:80 ready=true,serving=false"},
+		{"pending", External, ingress(), "NoAddress"},
+		{"a name without an answer yet", External, ingress(corev1.LoadBalancerIngress{Hostname: "lb.example"}), "unknown"},
+		{"another family", External, ingress(corev1.LoadBalancerIngress{IP: "fd00::1"}), "NoAddress"},
+		{"a port with an error", External, ingress(corev1.LoadBalancerIngress{IP: "192.0.2.1", Ports: []corev1.PortStatus{{Port: 80, Protocol: corev1.ProtocolTCP, Error: new("x")}}}), "NoAddress"},
+		{"a port that no Pod has", External, func(r *remote) {
+			r.svc.Spec.Ports = append(r.svc.Spec.Ports, corev1.ServicePort{Name: "admin", Port: 90})
+		}, "192.0.2.1:80"},
+		{"a NodePort Service", External, func(r *remote) { r.svc.Spec.Type = corev1.ServiceTypeNodePort }, both},
+		{"node ports", NodePort, func(*remote) {}, both},
+		{"no node ports", NodePort, func(r *remote) { r.svc.Spec.Ports[0].NodePort = 0 }, "NoAddress"},
+		{"unreadable nodes", NodePort, func(r *remote) { r.nodes = nil }, "NoAddress unknown"},
+		{"no usable node", NodePort, func(r *remote) { r.nodes[0].Status.Conditions, r.nodes[1].Status.Addresses = nil, nil }, "NoAddress"},
+		{"excluded", NodePort, label(corev1.LabelNodeExcludeBalancers, ""), second},
+		{"not excluded", NodePort, label(corev1.LabelNodeExcludeBalancers, "false"), both},
+		{"Fargate", NodePort, label(computeTypeKey, "fargate"), second},
+		{"being deleted", NodePort, func(r *remote) { r.nodes[0].DeletionTimestamp = &metav1.Time{} }, second},
+		{"scaled down", NodePort, func(r *remote) { r.nodes[0].Spec.Taints = []corev1.Taint{{Key: "ToBeDeletedByClusterAutoscaler"}} }, second},
+		{"cordoned", NodePort, func(r *remote) { r.nodes[0].Spec.Taints = []corev1.Taint{{Key: corev1.TaintNodeUnschedulable}} }, both},
+		{"Local", NodePort, func(r *remote) { r.svc.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyLocal }, second},
+		{"Local without a ready Pod", NodePort, func(r *remote) {
+			r.svc.Spec.ExternalTrafficPolicy, r.pod.Conditions.Ready = corev1.ServiceExternalTrafficPolicyLocal, new(false)
+		}, ""},
+	} {
+		if got := choose(test.mode, test.edit); got != test.want {
+			t.Errorf("%s: got %q, want %q", test.name, got, test.want)
+		}
+	}
+}
+
+func TestTheSubsetIsStableAndSpread(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var nodes []Node
+		for i, zone := range rapid.SliceOfN(rapid.SampledFrom([]string{"a", "b", "c"}), maxNodes+2, 100).Draw(t, "zones") {
+			nodes = append(nodes, NodeOf(node(i, zone)))
+		}
+		names := func(nodes []Node) sets.Set[string] {
+			found := sets.New[string]()
+			for _, n := range subset(nodes, "shop/web") {
+				found.Insert(n.Name)
+			}
+			return found
+		}
+		chosen := names(nodes)
+		if shuffled := rapid.Permutation(nodes).Draw(t, "order"); chosen.Len() != maxNodes || !chosen.Equal(names(shuffled)) {
+			t.Fatalf("%v depends on the order, or has the wrong size", sets.List(chosen))
+		}
+		used := ZonesOf(subset(nodes, "shop/web"))
+		for zone, count := range ZonesOf(nodes) {
+			if used[zone] < min(count, maxNodes/3) {
+				t.Fatalf("%s has %d of its %d nodes in %v", zone, used[zone], count, used)
+			}
+		}
+		gone := rapid.IntRange(0, len(nodes)-1).Draw(t, "gone")
+		if lost := chosen.Difference(names(slices.Delete(slices.Clone(nodes), gone, gone+1))).Delete(nodes[gone].Name); lost.Len() > 0 {
+			t.Fatalf("without %s, %v are dropped too", nodes[gone].Name, sets.List(lost))
+		}
+	})
+}
+
+func TestHints(t *testing.T) {
+	for _, test := range []struct {
+		local Zones
+		// endpoints has one letter for each one's zone. Upper case is not ready, and ? has no zone.
+		endpoints, want string
+	}{
+		{Zones{"a": 1, "b": 1}, "abB", "keep traffic"},
+		{Zones{"a": 3}, "abc", "keep traffic"},
+		{Zones{"a": 3}, "abcc", "over 3 times"},
+		{Zones{"a": 9, "b": 1}, "abbbb", "over 3 times"},
+		{Zones{"a": 1, "b": 1}, "aB", "local zone b"},
+		{Zones{"a": 1}, "a?", "has no zone"},
+		{Zones{"a": 1}, "A", "no endpoint is ready"},
+		{Zones{}, "a", "no ready local node"},
+	} {
+		wanted := []meta.DesiredSlice{{Ports: []discoveryv1.EndpointPort{{}}}}
+		for letter := range strings.SplitSeq(test.endpoints, "") {
+			zone := strings.ToLower(letter)
+			wanted[0].Endpoints = append(wanted[0].Endpoints, discoveryv1.Endpoint{Zone: new(strings.Trim(zone, "?")), Conditions: discoveryv1.EndpointConditions{Ready: new(zone == letter)}})
+		}
+		if note := test.local.Hint(wanted); !strings.Contains(note, test.want) {
+			t.Errorf("%v with %s: got %q, want %q", test.local, test.endpoints, note, test.want)
+		}
+		for _, e := range wanted[0].Endpoints {
+			if want := test.want == "keep traffic" && meta.IsReady(e); (e.Hints != nil) != want || want && e.Hints.ForZones[0].Name != *e.Zone {
+				t.Errorf("%v with %s: an endpoint in %s has the hints %v", test.local, test.endpoints, *e.Zone, e.Hints)
+			}
+		}
+	}
+}

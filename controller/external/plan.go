@@ -1,0 +1,171 @@
+package external
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/controller/core/probe"
+	"github.com/svcbridge/svcbridge/controller/core/resolve"
+	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
+)
+
+// maxEntries bounds the lookups and probes that one Service can cause.
+const maxEntries = 1000
+
+// planner decides what endpoints an annotated Service gets.
+type planner struct {
+	allowed []netip.Prefix
+	stages  controller.Stages
+}
+
+// plan returns the slices for a Service, which may be nil. written holds the present ones.
+func (p planner) plan(svc *corev1.Service, written []*discoveryv1.EndpointSlice) plan.Plan {
+	// The plan is Certain, because the request was in the very Service that the slices serve.
+	if !isAnnotated(svc) {
+		return plan.Plan{Verdict: plan.Gone, Certain: true}
+	}
+	planned := p.planAnnotated(svc, written)
+	for i, problem := range planned.Problems {
+		planned.Problems[i] = problem.On(plan.Reference("v1", "Service", svc))
+	}
+	return planned
+}
+
+func (p planner) planAnnotated(svc *corev1.Service, written []*discoveryv1.EndpointSlice) plan.Plan {
+	if reason := refusal(svc); reason != "" {
+		return plan.Plan{Verdict: plan.Gone, Certain: true, Problems: []meta.Problem{meta.Problemf(plan.ReasonInvalid, "the annotation %s is refused: %s", annotationHosts, reason)}}
+	}
+	entries, problems := entriesOf(svc)
+	if len(entries) == 0 {
+		return plan.Plan{Verdict: plan.Skip, Problems: problems}
+	}
+	names := resolve.NewNames(p.stages.Lookup, written)
+	byPort, dropped := addressesOf(svc, entries, names)
+	wanted := slicesOf(svc, byPort)
+	planned := plan.Plan{
+		Verdict:  plan.Want,
+		Services: []meta.DesiredService{{Service: svc, Attach: true, Slices: wanted}},
+		Problems: slices.Concat(problems, dropped, plan.KeepAllowed(wanted, p.allowed, "--external-allowed-cidrs")),
+	}
+	p.stages.Probes.Apply(svc.Annotations[probe.Annotation], written, probe.Group{Ports: svc.Spec.Ports, Slices: wanted}).Report(&planned)
+	return names.Finish(planned)
+}
+
+func refusal(svc *corev1.Service) string {
+	switch {
+	case len(svc.Spec.Selector) > 0:
+		return "the Service has a selector, so its endpoints are its Pods; remove one of the two"
+	case svc.Spec.Type == corev1.ServiceTypeExternalName:
+		return "an ExternalName Service has no endpoints; change its type to ClusterIP"
+	case meta.IsGenerated(svc):
+		return "svcbridge made this Service; annotate one of your own"
+	}
+	return ""
+}
+
+// entriesOf returns the entries that can be used. If there are none, a problem says why.
+func entriesOf(svc *corev1.Service) (entries []entry, problems []meta.Problem) {
+	texts := splitEntries(svc.Annotations[annotationHosts])
+	if len(texts) == 0 || len(texts) > maxEntries {
+		return nil, []meta.Problem{meta.Problemf(plan.ReasonInvalid,
+			"the annotation %s has %d entries, so nothing is changed; give from 1 to %d, or remove it", annotationHosts, len(texts), maxEntries)}
+	}
+	bad := map[string][]string{}
+	for _, text := range texts {
+		e, err := parseEntry(text)
+		if err == nil {
+			err = checkPort(svc, e)
+		}
+		if err != nil {
+			bad[err.Error()] = append(bad[err.Error()], fmt.Sprintf("%.80q", text))
+			continue
+		}
+		entries = append(entries, e)
+	}
+	for _, cure := range slices.Sorted(maps.Keys(bad)) {
+		problems = append(problems, meta.Problemf(plan.ReasonInvalid, "left out %s of the annotation %s: %s", kube.Sample(bad[cure]), annotationHosts, cure))
+	}
+	return entries, problems
+}
+
+func checkPort(svc *corev1.Service, e entry) error {
+	for _, port := range svc.Spec.Ports {
+		switch {
+		case e.port == 0 && port.TargetPort.Type == intstr.String:
+			return fmt.Errorf("the targetPort %q names a container's port, which a host doesn't have; make it a number", port.TargetPort.StrVal)
+		case e.port != 0 && port.TargetPort != svc.Spec.Ports[0].TargetPort:
+			return errors.New("the Service has several targetPorts, and one port can't stand for them all; leave it out, or make a Service for each")
+		}
+	}
+	return nil
+}
+
+// addressesOf returns the addresses that the Service may have, by their entry's port.
+func addressesOf(svc *corev1.Service, entries []entry, names *resolve.Names) (byPort map[int32]sets.Set[string], problems []meta.Problem) {
+	byPort = map[int32]sets.Set[string]{}
+	var refused, otherFamily []string
+	for _, e := range entries {
+		all, of := []string{e.address}, ""
+		if e.host != "" {
+			all, of = names.Addresses(e.host), " of "+e.host
+		}
+		usable := slices.DeleteFunc(slices.Clone(all), func(address string) bool {
+			_, ok := meta.ParseAddress(address)
+			if !ok {
+				refused = append(refused, address+of)
+			}
+			return !ok
+		})
+		carried := resolve.OfFamilies(usable, svc.Spec.IPFamilies)
+		if len(carried) == 0 && len(usable) > 0 {
+			otherFamily = append(otherFamily, usable[0]+of)
+		}
+		if byPort[e.port] == nil {
+			byPort[e.port] = sets.New[string]()
+		}
+		byPort[e.port].Insert(carried...)
+	}
+	if len(refused) > 0 {
+		problems = append(problems, meta.Problemf(meta.ReasonAddressDropped,
+			"left out %s: loopback, link-local and unspecified addresses are always refused; give another", kube.Sample(refused)))
+	}
+	if len(otherFamily) > 0 {
+		problems = append(problems, meta.Problemf(meta.ReasonAddressDropped,
+			"left out %s, as the Service has only the families %v; set its ipFamilyPolicy to PreferDualStack, or give another address", kube.Sample(otherFamily), svc.Spec.IPFamilies))
+	}
+	return byPort, problems
+}
+
+func slicesOf(svc *corev1.Service, byPort map[int32]sets.Set[string]) (wanted []meta.DesiredSlice) {
+	for _, number := range slices.Sorted(maps.Keys(byPort)) {
+		var ports []discoveryv1.EndpointPort
+		for _, port := range svc.Spec.Ports {
+			ports = append(ports, discoveryv1.EndpointPort{Name: &port.Name, Protocol: &port.Protocol, AppProtocol: port.AppProtocol, Port: new(cmp.Or(number, port.TargetPort.IntVal))})
+		}
+		for _, family := range svc.Spec.IPFamilies {
+			slice := meta.DesiredSlice{ID: fmt.Sprint("hosts/", number, "/"), AddressType: discoveryv1.AddressType(family), Ports: ports}
+			for _, address := range resolve.OfFamilies(sets.List(byPort[number]), []corev1.IPFamily{family}) {
+				slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{
+					Addresses:  []string{address},
+					Conditions: discoveryv1.EndpointConditions{Ready: new(true), Serving: new(true), Terminating: new(false)},
+				})
+			}
+			if len(slice.Endpoints) > 0 {
+				wanted = append(wanted, plan.Split(slice)...)
+			}
+		}
+	}
+	return wanted
+}

@@ -1,0 +1,61 @@
+package writer
+
+import (
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
+)
+
+// This file adds our slices to a user's Service that has asked for them. That Service is
+// never written, and neither are its Endpoints or its other slices.
+
+func (r *reconciliation) attach(ctx context.Context, want meta.DesiredService) error {
+	svc := r.services.Get(cache.MetaObjectToName(want.Service))
+	if svc == nil || svc.UID != want.Service.UID {
+		return kube.ErrCacheBehind
+	}
+	r.result.Services = append(r.result.Services, svc)
+	want.Slices = slices.Clone(want.Slices)
+	for i, slice := range want.Slices {
+		want.Slices[i].Labels = labels.Merge(slice.Labels, labels.Set{meta.LabelAttached: "true"})
+	}
+	return r.ensureSlices(ctx, svc, want)
+}
+
+// detach deletes the slices of a user's Service that no longer asks for them. It doesn't
+// wait for the origin's other Services, since those are no replacement.
+func (r *reconciliation) detach(ctx context.Context, wanted []meta.DesiredService) error {
+	return r.removeSlices(ctx, wanted, meta.IsAttached)
+}
+
+// Served returns an origin's Services, followed by the users' Services that have its slices.
+func (w *Writer) Served(origin meta.Origin) []*corev1.Service {
+	served := w.Services(origin)
+	for _, slice := range w.Slices(origin) {
+		if name := parentOf(slice); meta.IsAttached(slice) && meta.FindService(served, name) == nil {
+			if svc := w.services.Get(name); svc != nil {
+				served = append(served, svc)
+			}
+		}
+	}
+	return served
+}
+
+// removeSlices deletes those of the chosen slices that belong to no wanted Service.
+func (r *reconciliation) removeSlices(ctx context.Context, wanted []meta.DesiredService, chosen func(*discoveryv1.EndpointSlice) bool) error {
+	for _, slice := range r.slices.of(r.origin) {
+		if chosen(slice) && !isWanted(wanted, parentOf(slice)) && r.isTrusted(Confirmed) {
+			if err := r.slices.Delete(ctx, r.origin, slice); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -14,8 +14,9 @@ import (
 	"strconv"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sync/atomic"
+
+	"k8s.io/utils/ptr"
 )
 
 // The addresses of a [Network]. Each server listens at [TargetPort], and answers
@@ -47,9 +48,15 @@ const DefaultCorefile = `.:53 {
 // Several networks can run at once.
 type Network struct {
 	Client, Node, Servers *Netns
+	// Zone, if it is set before Join, is that of the node.
+	Zone string
 
-	space *workspace
+	space        *workspace
+	answerPrefix atomic.Pointer[string]
 }
+
+// SetAnswerPrefix makes the servers' answers differ from those of another network.
+func (n *Network) SetAnswerPrefix(prefix string) { n.answerPrefix.Store(&prefix) }
 
 // CanMakeNetworks returns what this machine lacks for a [Network], or nil.
 func CanMakeNetworks() error {
@@ -125,7 +132,9 @@ func (n *Network) startServers() error {
 		if err != nil {
 			return err
 		}
-		server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, ip) })}
+		server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			_, _ = io.WriteString(w, ptr.Deref(n.answerPrefix.Load(), "")+ip)
+		})}
 		n.space.onClose(func() { _ = server.Close() })
 		go func() { _ = server.Serve(listener) }()
 	}
@@ -162,16 +171,13 @@ func (n *Network) startKubeProxy(ctx context.Context, cluster *Cluster) error {
 	}
 	// kube-proxy waits for its Node to have an address. Loopback is the one that
 	// is safe wherever the API server runs.
-	node := &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: UniqueName("node")},
-		Status:     corev1.NodeStatus{Addresses: []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: "127.0.0.1"}}},
-	}
+	node := Node(UniqueName("node"), n.Zone, "127.0.0.1", "")
 	if err := cluster.createNode(ctx, node); err != nil {
 		return err
 	}
 	return n.runOnNode(ctx, "http://127.0.0.1:10256/healthz", path,
 		"--kubeconfig="+cluster.Kubeconfig, "--hostname-override="+node.Name,
-		"--proxy-mode=nftables", "--cluster-cidr=10.200.0.0/16",
+		"--proxy-mode=nftables", "--cluster-cidr=10.200.0.0/16", "--nodeport-addresses="+uplinkRange,
 		// Zero leaves the kernel's settings alone: some belong to the whole machine.
 		"--conntrack-max-per-core=0", "--conntrack-tcp-timeout-established=0", "--conntrack-tcp-timeout-close-wait=0",
 		"--oom-score-adj=0")

@@ -18,6 +18,9 @@ const (
 	slicesEach     = 2
 )
 
+// plainInSouth are the Services that south always exports. East has the first name too.
+var plainInSouth = []string{"web2", "visitor"}
+
 // mirrorSource is a set of Services in east that come, change and go.
 type mirrorSource struct {
 	*world
@@ -54,8 +57,7 @@ func newMirrorSource(w *world) *mirrorSource {
 		m.exports = append(m.exports, e)
 		m.create(e)
 	}
-	// East has the first name too.
-	for _, name := range []string{"web2", "visitor"} {
+	for _, name := range plainInSouth {
 		e := &export{name: name, exported: true, service: w.south.CreateService(w.ns, name, lab.WithLabel(meta.LabelExport, "true"))}
 		e.slices[0] = lab.Slice(e.service, name, w.newAddress())
 		w.south.PutSlice(e.slices[0].DeepCopy())

@@ -30,6 +30,8 @@ type service struct {
 	Ports, Endpoints []string
 	// Strays are the slices that feed it, though it is not their owner.
 	Strays []string
+	// Attached is true for a user's Service, of which only our slices are described.
+	Attached bool
 	// life changes when the source is made anew, and only then may the ClusterIP.
 	life int
 }
@@ -106,7 +108,8 @@ func (s snapshot) describe() map[cache.ObjectName]service {
 		if !exists {
 			svc = service{Controller: slice.Labels[meta.LabelController], Origin: slice.Annotations[meta.AnnotationOrigin]}
 		}
-		if owner := metav1.GetControllerOf(&slice); owner == nil || owner.UID != uids[name] {
+		svc.Attached = meta.IsAttached(&slice)
+		if owner := metav1.GetControllerOf(&slice); owner == nil || owner.UID != uids[name] && (!svc.Attached || s.foreign[owner.UID] == "") {
 			svc.Strays = append(svc.Strays, slice.Name)
 		}
 		svc.Endpoints = append(svc.Endpoints, endpointsOf(&slice)...)

@@ -59,7 +59,7 @@ type world struct {
 	t          *testing.T
 	random     *rand.Rand
 	west, east *cluster
-	// south never changes. A remote leads there only by a fault.
+	// south is never down or restored. The remotes to east lead there only by a fault.
 	south       *lab.TestCluster
 	southReader *lab.Account
 	// ns exists in all clusters.
@@ -75,6 +75,7 @@ type world struct {
 	remoteLinks map[string]*lab.TestLink
 	// plugin has the credentials of the last remote.
 	plugin *lab.Plugin
+	dns    *lab.DNS
 
 	installation *rig.Installation
 	args         []string
@@ -103,7 +104,7 @@ func newWorld(t *testing.T, random *rand.Rand) *world {
 	west, east, south := clusters[0].For(t), clusters[1].For(t), clusters[2].For(t)
 	w := &world{
 		t: t, random: random, west: &cluster{c: west}, east: &cluster{c: east}, ns: lab.NewNamespace(west, east, south),
-		south: south, southReader: rig.Reader(south), remoteLinks: map[string]*lab.TestLink{},
+		south: south, southReader: rig.Reader(south), dns: lab.NewDNS(t, nil), remoteLinks: map[string]*lab.TestLink{},
 		canAudit:     strings.Contains(lab.Svcbridge(t, "run", "--help").Stdout, "--audit-period"),
 		installation: rig.New(t, west, "clusterset", "expose", consulExport), foreign: map[types.UID]string{}, address: netip.MustParseAddr("10.1.0.0"),
 	}
@@ -117,7 +118,7 @@ func newWorld(t *testing.T, random *rand.Rand) *world {
 	w.localLink = w.addLink(west.NewLink(w.installation.Account))
 	// There is no election, in which each kill would cost a Lease's duration. A
 	// storm can look like a mass absence, so that hold is short.
-	w.args = []string{"--kubeconfig", w.localLink.Kubeconfig, "--leader-elect=false", "--removal-hold=1s"}
+	w.args = []string{"--kubeconfig", w.localLink.Kubeconfig, "--leader-elect=false", "--removal-hold=1s", "--dns-server=" + w.dns.Address, "--dns-period=200ms"}
 	// Two remotes that are one cluster cost no more, and fail separately.
 	for i, name := range remotes {
 		link := w.addLink(east.NewLink(rig.Reader(east)))
@@ -134,8 +135,8 @@ func newWorld(t *testing.T, random *rand.Rand) *world {
 	}
 	consul := newConsulSource(w)
 	w.toConsul = newConsulExportSource(w, consul.agent)
-	w.outside = []source{newMirrorSource(w), consul, newBaitSource(w)}
-	w.sources = append([]source{newClustersetSource(w), newLeaseSource(w), newSurrogateSource(w), newExposeSource(w), w.toConsul}, w.outside...)
+	w.outside = []source{newMirrorSource(w), consul, newBaitSource(w), newAddressesSource(w)}
+	w.sources = append([]source{newClustersetSource(w), newLeaseSource(w), newSurrogateSource(w), newExposeSource(w), newExternalSource(w), newInPlaceSource(w), w.toConsul}, w.outside...)
 	for _, s := range w.sources {
 		w.args = append(w.args, s.args()...)
 	}

@@ -46,7 +46,8 @@ func TestAliasesFollowTheCatalog(t *testing.T) {
 func TestEndpointsFollowTheCatalog(t *testing.T) {
 	s := newSite(t, lab.ConsulOptions{})
 	s.register("db", "10.0.0.9")
-	daemon := s.start(endpoints)
+	dns := lab.NewDNS(t, nil)
+	daemon := s.start(endpoints, "--dns-server="+dns.Address, "--dns-period=200ms")
 	s.expect("db", "10.0.0.9")
 	write := func(registration map[string]any) {
 		lab.Must(s.consul.Client.Raw().Write("/v1/catalog/register", registration, nil, nil))(t)
@@ -90,6 +91,8 @@ func TestEndpointsFollowTheCatalog(t *testing.T) {
 	s.register("db", "db.example")
 	lab.Eventually(t, rig.HasState(daemon, "consul/db", plan.StateDegraded, "db.example"))
 	s.expect("db", "10.0.0.9")
+	dns.Set("db.example", "10.0.0.8", "fd00::8")
+	s.expect("db", "10.0.0.8", "10.0.0.9")
 	s.register("pay-ments", "10.0.0.5")
 	lab.Eventually(t, rig.HasState(daemon, "consul/pay-ments", plan.StateBlocked, "consul/Pay_ments"))
 

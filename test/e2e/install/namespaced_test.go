@@ -27,6 +27,7 @@ components:
   - manifests/overlays/namespaced/consul
   - manifests/overlays/namespaced/consul-export
   - manifests/overlays/namespaced/expose
+  - manifests/overlays/namespaced/external
   - manifests/overlays/namespaced/lease
   - manifests/overlays/namespaced/surrogate
 `})
@@ -46,6 +47,7 @@ components:
 	c.SetAddresses(c.CreateService(namespace, "invoices", lab.WithAnnotation("consul.hashicorp.com/service-sync", "true")), "10.2.0.2")
 	c.SetAddresses(c.CreateService(namespace, "search"), "10.2.0.1")
 	lab.Check(t, rig.Export(t.Context(), c.Cluster, namespace, "search", mcs.ServiceExportSpec{}))
+	c.CreateService(namespace, "db", lab.WithAnnotation("svcbridge.io/hosts", "10.8.0.5"))
 	c.CreateService(namespace, "cart", lab.WithSelector("app", "cart"), lab.WithLabel("svcbridge.io/split", "true"))
 	c.Kubectl("-n", namespace, "create", "deployment", "orders", "--image=app.invalid/orders", "--port=8080")
 	c.Kubectl("-n", namespace, "annotate", "deployment", "orders", "svcbridge.io/expose=http")
@@ -63,6 +65,7 @@ components:
 	for _, name := range []string{"search-global", "pay", "orders", "billing", "cart-canary-fb"} {
 		lab.Eventually(t, c.HasService(namespace, name))
 	}
+	lab.Eventually(t, c.HasAddresses(namespace, "db", "10.8.0.5"))
 	lab.Eventually(t, func() error {
 		_, err := rig.MCS(c.Cluster).ServiceImports(namespace).Get(t.Context(), "search", metav1.GetOptions{})
 		return err

@@ -30,7 +30,8 @@ func terminate(t *testing.T, process *lab.Process) {
 
 func TestInstancesComeAndGo(t *testing.T) {
 	s := newSite(t)
-	daemon := s.start()
+	dns := lab.NewDNS(t, nil)
+	daemon := s.start("--dns-server="+dns.Address, "--dns-period=200ms")
 	// Only a release can end the first within the test's patience.
 	clean, killed := s.register("Pay_ments", "10.0.0.1", "--ttl=1h"), s.register("Pay_ments", "fd00::2", shortTTL, "--port=90")
 	s.expect("pay-ments", "10.0.0.1", "fd00::2")
@@ -47,6 +48,8 @@ func TestInstancesComeAndGo(t *testing.T) {
 	s.register("Pay_ments", "host.example")
 	s.expect("pay-ments", "10.0.0.3")
 	lab.Eventually(t, rig.HasState(daemon, origin, plan.StateDegraded, "host.example"))
+	dns.Set("host.example", "10.0.0.4")
+	s.expect("pay-ments", "10.0.0.3", "10.0.0.4")
 	if svc := s.Cluster.Service(s.namespace, "pay-ments"); svc.UID != created.UID || svc.Spec.ClusterIP != created.Spec.ClusterIP {
 		t.Errorf("was %v, is %v", created, svc)
 	}

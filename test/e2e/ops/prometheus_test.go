@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/test/lab"
 	"github.com/svcbridge/svcbridge/test/rig"
 )
@@ -64,8 +65,10 @@ func troubledDaemon(t *testing.T) *lab.TestDaemon {
 	s.mount(files{"east": kubeconfig, "down": read(t, down.Kubeconfig), "garbled": "{"})
 	local := s.west.NewLink(s.Account)
 	local.Intercept(lab.Deny(http.MethodPost, "/services"))
-	// Two more controllers have metrics of their own.
-	d = s.start("--kubeconfig", local.Kubeconfig, "--controllers=mirror,consul,surrogate",
+	s.east.CreateService(s.ns, "drained", lab.WithAnnotation(meta.AnnotationDrain, "true"))
+	// More controllers have metrics of their own.
+	s.west.Grant(s.Account, "", "svcbridge-clusterset")
+	d = s.start("--kubeconfig", local.Kubeconfig, "--controllers=mirror,consul,surrogate,clusterset", "--cluster-name=west", "--global-selector=none="+s.ns,
 		"--consul-address="+lab.NewConsul(t, lab.ConsulOptions{}).URL, "--consul-write-namespace="+s.ns,
 		"--surrogate-label=track", "--surrogate-suffixes=canary", "--surrogate-tag="+s.ns)
 	lab.Eventually(t, rig.HasState(d, s.origin("web"), plan.StateHeld))

@@ -61,9 +61,9 @@ func TestAnExcludedServiceIsInTheStatus(t *testing.T) {
 	s := newSite(t)
 	s.east.CreateService("kube-system", s.ns, s.mirrored())
 	daemon := s.Start(s.plain()...)
-	s.await(rig.HasState(daemon, "east/kube-system/"+s.ns, plan.StateBlocked, "--mirror-exclude-namespaces"))
+	s.await(rig.HasState(daemon, "east/kube-system/"+s.ns, plan.StateSkipped, "--mirror-exclude-namespaces"))
 	s.east.CreateService("kube-public", s.ns, s.mirrored())
-	s.await(rig.HasState(daemon, "east/kube-public/"+s.ns, plan.StateBlocked, "--mirror-exclude-namespaces"))
+	s.await(rig.HasState(daemon, "east/kube-public/"+s.ns, plan.StateSkipped, "--mirror-exclude-namespaces"))
 }
 
 func TestPodNamesResolveInCoreDNS(t *testing.T) {

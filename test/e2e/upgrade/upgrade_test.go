@@ -29,6 +29,7 @@ func TestUpgrade(t *testing.T) {
 	w.use(current)
 	d := w.takeOver()
 	w.checkContract(d)
+	w.attachSlices(d)
 }
 
 // thereAndBack lets the released binary and the current one take turns.
@@ -45,6 +46,9 @@ func thereAndBack(t *testing.T, current string) {
 			w.use(binary)
 			w.takeOver().Terminate()
 		}
+		w.attachSlices(lab.NewDaemon(t, w.flags()...))
+		w.use(*release)
+		w.expectDetached()
 	})
 }
 

@@ -155,3 +155,16 @@ tests:
               summary: "svcbridge missed changes to services of source west, and its audit repaired them."
               runbook_url: https://github.com/svcbridge/svcbridge/blob/main/docs/runbook.md#svcbridgeauditrepairs
       - {alertname: SvcbridgeAuditRepairs, eval_time: 75m, exp_alerts: []}
+  - interval: 1m
+    input_series:
+      - {series: 'svcbridge_drains{source="east",scope="cluster",pod="1"}', values: 1+0x780}
+      - {series: 'svcbridge_drains{source="north",scope="service",pod="1"}', values: 1+0x120}
+    alert_rule_test:
+      - {alertname: SvcbridgeDrainForgotten, eval_time: 11h, exp_alerts: []}
+      - alertname: SvcbridgeDrainForgotten
+        eval_time: 13h
+        exp_alerts:
+          - exp_labels: {source: east, severity: warning}
+            exp_annotations:
+              summary: "Source east, or a part of it, has been drained for 12 hours."
+              runbook_url: https://github.com/svcbridge/svcbridge/blob/main/docs/runbook.md#svcbridgedrainforgotten

@@ -29,10 +29,12 @@ type stop struct {
 var tour = []stop{
 	mirrorStop,
 	clustersetStop,
+	inPlaceStop,
 	consulStop(),
 	leaseStop,
 	surrogateStop,
 	exposeStop,
+	externalStop(),
 	verifyStop,
 }
 

@@ -19,14 +19,17 @@ var verifyStop = stop{
 	},
 }
 
-// verify runs the command with the flags of the cluster's daemon. Any exit code
-// but 0 is an error.
+// verify runs the command with the flags of the cluster's daemon.
 func (d *demo) verify(ctx context.Context, cluster *lab.Cluster) error {
+	return d.svcbridge(ctx, cluster, append([]string{"verify"}, d.flags[cluster]...)...)
+}
+
+// svcbridge runs a command as the user would. Any exit code but 0 is an error.
+func (d *demo) svcbridge(ctx context.Context, cluster *lab.Cluster, args ...string) error {
 	binary, err := lab.Binary(ctx)
 	if err != nil {
 		return err
 	}
-	args := append([]string{"verify"}, d.flags[cluster]...)
 	fmt.Printf("%s$ svcbridge %s\n", cluster.Name, strings.Join(args, " "))
 	out, err := lab.Command{Path: binary, Args: args}.Output(ctx)
 	if err == nil {

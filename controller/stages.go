@@ -17,6 +17,7 @@ import (
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/controller/core/probe"
 	"github.com/svcbridge/svcbridge/controller/core/resolve"
+	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
@@ -66,7 +67,7 @@ func (m *Manager) ZoneStages() Stages {
 	planned.Store(&address.Zones{})
 	var nodes func() []address.Node
 	stages.Zones = func() address.Zones { return address.ZonesOf(nodes()) }
-	nodes = watchNodes(m.Local, false, func() {
+	nodes = watchNodes(m.Local, func() {
 		if zones := stages.Zones(); maps.Equal(*planned.Swap(&zones), zones) {
 			return
 		}
@@ -104,16 +105,22 @@ func (m *Manager) Addresses(remote *informers.Cluster, changed func()) address.C
 	}
 	if chooser.Indirect() {
 		remote.NodeNames = true
-		chooser.Nodes = watchNodes(remote, true, changed)
+		chooser.Nodes = watchNodes(remote, changed)
 	}
 	return chooser
 }
 
+// Nodes returns the one informer for a cluster's Nodes. A remote's account may lack the right
+// to read them, which then fails nothing else.
+func Nodes(cluster *informers.Cluster) *informers.Informer[*corev1.Node] {
+	client := func(string) typedcorev1.NodeInterface { return cluster.Client.CoreV1().Nodes() }
+	return informers.Inform(cluster, "nodes", client, informers.Options[*corev1.Node]{Trim: address.TrimNode, IfAllowed: cluster.Name != kube.LocalName})
+}
+
 // watchNodes returns a function that lists a cluster's nodes. The list is made again only
 // after a change, and a heartbeat is none.
-func watchNodes(cluster *informers.Cluster, ifAllowed bool, changed func()) func() []address.Node {
-	client := func(string) typedcorev1.NodeInterface { return cluster.Client.CoreV1().Nodes() }
-	informer := informers.Inform(cluster, "nodes", client, informers.Options[*corev1.Node]{Trim: address.TrimNode, IfAllowed: ifAllowed})
+func watchNodes(cluster *informers.Cluster, changed func()) func() []address.Node {
+	informer := Nodes(cluster)
 	var list atomic.Pointer[func() []address.Node]
 	reset := func() {
 		list.Store(new(sync.OnceValue(func() (nodes []address.Node) {

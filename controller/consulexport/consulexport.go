@@ -7,9 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	networkingv1 "k8s.io/api/networking/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/svcbridge/svcbridge/controller"
@@ -163,14 +161,7 @@ func (e *exporter) inputChanged(service cache.ObjectName) {
 }
 
 func (e *exporter) watchNodes() {
-	local := e.manager.Local
-	client := func(string) typedcorev1.NodeInterface { return local.Client.CoreV1().Nodes() }
-	e.nodes = informers.Inform(local, "nodes", client, informers.Options[*corev1.Node]{Trim: func(node *corev1.Node) {
-		*node = corev1.Node{
-			ObjectMeta: metav1.ObjectMeta{Name: node.Name, ResourceVersion: node.ResourceVersion},
-			Status:     corev1.NodeStatus{Addresses: node.Status.Addresses},
-		}
-	}})
+	e.nodes = controller.Nodes(e.manager.Local)
 	types := nodeAddressTypes[e.opts.nodePorts]
 	e.nodes.OnChange(func(change informers.Change[*corev1.Node]) {
 		if change.Listed && change.Old == nil || nodeAddress(change.Old, types) == nodeAddress(change.New, types) {

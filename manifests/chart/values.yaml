@@ -10,6 +10,8 @@ namespaced: false
 createNamespaces: false
 # Keeps a v1 Endpoints object beside the EndpointSlices.
 writeEndpoints: false
+# Keeps traffic in its zone, for which the daemon watches Nodes.
+zoneHints: false
 
 # Any other flag of `svcbridge run`: a list such as [--stale-after=10m], or a map such as
 # {stale-after: 10m}, of which another values file can replace one key. In a map, a list

@@ -23,6 +23,9 @@
 {{- if .Values.writeEndpoints }}
   {{- $args = append $args "--write-endpoints" }}
 {{- end }}
+{{- if .Values.zoneHints }}
+  {{- $args = append $args "--zone-hints" }}
+{{- end }}
 {{- if include "svcbridge.readsRemotes" . }}
   {{- $args = append $args "--remote-kubeconfig-dir=/etc/svcbridge/remotes" }}
   {{- if .Values.namespaced }}
@@ -77,11 +80,14 @@
 {{- if and .Values.createNamespaces (not (include "svcbridge.readsRemotes" .)) (not (has "consul" .Values.controllers)) }}
   {{- fail "createNamespaces is for mirror, clusterset and consul; add one of them to controllers, or leave it false" }}
 {{- end }}
+{{- if and .Values.zoneHints (or .Values.namespaced (not (include "svcbridge.readsRemotes" .))) }}
+  {{- fail "zoneHints is for mirror and clusterset, and needs a ClusterRole; add one of them to controllers and leave namespaced false, or leave zoneHints false" }}
+{{- end }}
 {{- if and .Values.remotes.projected (not (include "svcbridge.readsRemotes" .)) }}
   {{- fail "remotes.projected is for mirror and clusterset; add one of them to controllers, or leave it empty" }}
 {{- end }}
 {{- $values := dict "--controllers" "controllers" "--instance" "instance" "--listen" "containerPort" "--create-namespaces" "createNamespaces"
-  "--write-endpoints" "writeEndpoints" "--registry-namespace" "lease.namespace" }}
+  "--write-endpoints" "writeEndpoints" "--zone-hints" "zoneHints" "--registry-namespace" "lease.namespace" }}
 {{- range include "svcbridge.extraArgs" . | fromYamlArray }}
   {{- $flag := first (splitList "=" .) }}
   {{- with get $values $flag }}

@@ -58,6 +58,11 @@ rules:
   - {apiGroups: [""], resources: [endpoints/restricted], verbs: [create]}
 {{- end }}
 
+{{- if .Values.zoneHints }}
+{{- include "svcbridge.role" (dict "root" . "suffix" "-zone-hints") }}
+  - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+{{- end }}
+
 {{- if has "clusterset" .Values.controllers }}
 {{- include "svcbridge.role" (dict "root" . "suffix" "-clusterset") }}
   - {apiGroups: [multicluster.x-k8s.io], resources: [serviceexports], verbs: [get, list, watch]}

@@ -28,6 +28,7 @@ var optionValues = map[string]string{
 	"flowschema":        "flowSchema.enabled=true",
 	"servicemonitor":    "serviceMonitor.enabled=true",
 	"write-endpoints":   "writeEndpoints=true",
+	"zone-hints":        "zoneHints=true",
 }
 
 func template(t *testing.T, args ...string) lab.Result {

@@ -12,7 +12,7 @@ RELEASE := 90c1b34
 OLDEST_KUBERNETES := 1.29.4
 OLDEST_TESTS := TestCarriesEveryKindOfService TestSourceDeletedWhileDownIsCleanedUp \
 	TestJoiningAndLeaving TestOrderedFailover TestEndpointsFollowTheCatalog TestInstancesComeAndGo \
-	TestFallbackAndReturn TestDeploymentReachesWest TestUpgrade TestManifests TestEveryTypeOfService
+	TestFallbackAndReturn TestDeploymentReachesWest TestHostsBecomeSlicesAndTheServiceIsNeverWritten TestClustersBackEachOtherUpWithoutALoop TestUpgrade TestManifests TestEveryTypeOfService
 
 .PHONY: help build test test-oldest upgrade soak conformance lint release release-files demo docs bench bench-docs
 

@@ -80,7 +80,7 @@ func newRegisterCommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	r.bind(flags)
-	flags.StringVar(&r.instance.Address, "address", "", "the instance's IP `address` or host name; only an IP address can be a Service's endpoint")
+	flags.StringVar(&r.instance.Address, "address", "", "the instance's IP `address` or host name")
 	flags.IntVar(&r.instance.Port, "port", 0, "the instance's `port`")
 	flags.StringVar(&r.instance.ID, "id", "", "the instance's `ID`; default: ADDRESS-PORT")
 	flags.StringArrayVar(&r.instance.Tags, "tag", nil, "a `tag`, as key=value or key; give the flag once for each")

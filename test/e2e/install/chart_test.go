@@ -163,7 +163,7 @@ func TestChartRefusesMistakes(t *testing.T) {
 	}
 }
 
-// The file sets every value to something that contains "own", or that the test names.
+// The file sets every value. Each word in it that starts with "own-" must reach the objects.
 func TestChartUsesEveryValue(t *testing.T) {
 	t.Parallel()
 	const file = "test/e2e/install/testdata/values.yaml"

@@ -1,9 +1,10 @@
 clusterName: own-cluster
-controllers: [mirror, clusterset, consul, lease, surrogate, expose]
+controllers: [mirror, clusterset, consul, consul-export, external, lease, surrogate, expose]
 instance: own-instance
 namespaced: false
 createNamespaces: true
 writeEndpoints: true
+zoneHints: true
 extraArgs:
   max-services-per-source: 1000000
   pprof: true

@@ -43,6 +43,8 @@ type Definition struct {
 	// OldToolLabel is a label key that all Services of the tool being replaced have.
 	OldToolLabel string
 
+	// Marks tells `explain` how users ask for the controller, under the present flags.
+	Marks func() Marks
 	// Permissions lists what the controller needs beyond the writer's.
 	Permissions func(*Settings) []Permission
 	// OptionalAPIs are the CRDs that the controller uses in each cluster that has them.
@@ -117,6 +119,9 @@ type Settings struct {
 	DNS         resolve.Options
 	Probe       bool
 	ProbePeriod time.Duration
+
+	// Partial is nil except in `explain`.
+	Partial *Partial
 }
 
 // Declare records what all controllers, enabled or not, say of their output and sources.

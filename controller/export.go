@@ -49,6 +49,8 @@ type ExportedKey struct {
 	// Exists is true if the other system has the key, with Ready endpoints that get traffic.
 	Exists bool
 	Ready  int
+	// Held is true if a hold on its removal is recorded there.
+	Held bool
 }
 
 // Pruning lets `svcbridge prune` remove what a controller has written to another system.

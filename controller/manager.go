@@ -96,7 +96,11 @@ func NewManager(local *rest.Config, settings *Settings, controllers []Definition
 }
 
 func (s *Settings) clusterOptions(namespace string) informers.ClusterOptions {
-	return informers.ClusterOptions{Namespace: namespace, AuditPeriod: s.AuditPeriod, PodNames: s.PodNames, Originals: s.NotImported(labels.Everything())}
+	options := informers.ClusterOptions{Namespace: namespace, AuditPeriod: s.AuditPeriod, PodNames: s.PodNames, Originals: s.NotImported(labels.Everything())}
+	if s.Partial != nil {
+		options.OnForbidden = s.Partial.Forbidden
+	}
+	return options
 }
 
 // NewStore returns a place for the reports of work that has no Loop, which the

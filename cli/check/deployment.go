@@ -36,6 +36,11 @@ type Pod struct {
 	client *kube.Client
 }
 
+// ReadArguments is ReadDeployment without the pod's files, so it reads no mounted Secret.
+func ReadArguments(ctx context.Context, client *kube.Client, name cache.ObjectName) (*Pod, error) {
+	return ReadDeployment(ctx, client, name, "")
+}
+
 // ReadDeployment fills the folder root, which must be empty.
 func ReadDeployment(ctx context.Context, client *kube.Client, name cache.ObjectName, root string) (*Pod, error) {
 	deployment, err := client.AppsV1().Deployments(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
@@ -50,6 +55,9 @@ func ReadDeployment(ctx context.Context, client *kube.Client, name cache.ObjectN
 		return nil, fmt.Errorf("the Deployment %s has no container that is named svcbridge or has the argument run; name the daemon's with --deployment=NAME", name)
 	}
 	container := spec.Containers[i]
+	if root == "" {
+		container.VolumeMounts = nil
+	}
 	pod := &Pod{Deployment: name, ServiceAccount: cmp.Or(spec.ServiceAccountName, "default"), Env: map[string]string{}, Root: root, client: client}
 	if err := cmp.Or(pod.readEnv(ctx, container), pod.mount(ctx, container, spec.Volumes)); err != nil {
 		return nil, fmt.Errorf("read what the Deployment %s refers to: %w; create it, or get the right to read it", name, err)

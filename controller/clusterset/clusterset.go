@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/controller/core/probe"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
@@ -52,6 +54,12 @@ func New() controller.Definition {
 		Validate:     opts.validate,
 		Setup:        func(m *controller.Manager) error { return setup(m, opts) },
 		Permissions:  permissions,
+		Marks: func() controller.Marks {
+			return controller.Marks{
+				Selector: opts.selector.Selector, Requests: []string{annotationInPlace},
+				Options: []string{annotationFailover, annotationMinReady, meta.AnnotationDrain, plan.AnnotationExportTo, probe.Annotation},
+			}
+		},
 		OptionalAPIs: []controller.OptionalAPI{{
 			Group:   mcs.GroupName,
 			Without: "Services join by label alone here, and get no ServiceImport; docs/clusterset.md says how to install the CRDs",

@@ -31,6 +31,8 @@ type input struct {
 	importTaken bool
 	// adopting is true if another tool's merged Service is to be taken over.
 	adopting bool
+	// partial is true if only some of the linked clusters are read, as by `explain`.
+	partial bool
 }
 
 // view is what the caches of one cluster say about a key.

@@ -57,7 +57,7 @@ func (d decision) problems(policyErr error) []meta.Problem {
 		add(plan.ReasonInvalid, "%v; until then the failover stays as it was", policyErr)
 	}
 	known := knownClusters(d.input, d.members)
-	if unknown := sets.New(d.routing.policy.Order...).Delete(others).Difference(known); unknown.Len() > 0 {
+	if unknown := sets.New(d.routing.policy.Order...).Delete(others).Difference(known); unknown.Len() > 0 && !d.partial {
 		add(plan.ReasonInvalid, "the annotation %s names %s, but the clusters are %s; correct the name, or link that cluster; the rest of the order holds",
 			annotationFailover, strings.Join(sets.List(unknown), ", "), strings.Join(sets.List(known), ", "))
 	}
@@ -90,7 +90,9 @@ func (d decision) problems(policyErr error) []meta.Problem {
 func (d decision) state() plan.State {
 	worst := live
 	for _, m := range d.members {
-		worst = max(worst, m.state)
+		if m.state != removed || !d.partial {
+			worst = max(worst, m.state)
+		}
 	}
 	switch worst {
 	case held:
@@ -128,12 +130,13 @@ func (d decision) note() string {
 		if len(m.importedFrom) > 0 {
 			part += ", without its slices from " + kube.Sample(m.importedFrom)
 		}
-		switch m.state {
-		case unreachable:
+		switch {
+		case m.state == removed && d.partial:
+			part += ", not read"
+		case m.state == unreachable:
 			part += ", unreachable"
-		case removed:
+		case m.state == removed:
 			part += ", no longer connected: configure it again, or run `svcbridge prune --source " + m.name + "`"
-		case live, settling, held:
 		}
 		parts = append(parts, part+")")
 	}

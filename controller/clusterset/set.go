@@ -159,6 +159,7 @@ func (s *set) keys() []plan.Key {
 func (s *set) input(key plan.Key, now time.Time) input {
 	origin, writer := s.loop.Origin(key), s.manager.Writer
 	in := input{key: key, views: map[string]view{}, local: s.local.services.Get(key), services: writer.Services(origin)}
+	in.partial = s.manager.Partial != nil
 	in.localFailover = s.planner.failoverOf(in.local)
 	for _, slice := range writer.Slices(origin) {
 		if meta.IsAttached(slice) {

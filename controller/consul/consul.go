@@ -24,12 +24,18 @@ const name = "consul"
 func New(connection *consulclient.Options) controller.Definition {
 	opts := &options{connection: connection}
 	return controller.Definition{
-		Name:         name,
-		Flags:        opts.flags(),
-		Shares:       []string{"adopt", "create-namespaces", "stale-after", "dns-period", "dns-server"},
-		Validate:     opts.validate,
-		Setup:        func(m *controller.Manager) error { return setup(m, opts) },
-		Check:        func(ctx context.Context) ([]string, error) { return check(ctx, opts) },
+		Name:     name,
+		Flags:    opts.flags(),
+		Shares:   []string{"adopt", "create-namespaces", "stale-after", "dns-period", "dns-server"},
+		Validate: opts.validate,
+		Setup:    func(m *controller.Manager) error { return setup(m, opts) },
+		Check:    func(ctx context.Context) ([]string, error) { return check(ctx, opts) },
+		Marks: func() controller.Marks {
+			return controller.Marks{
+				Namespace: opts.namespace, NeedsConsul: true,
+				Hint: "For consul, the service must be in the catalog, have --consul-tag and lack --consul-k8s-tag; --consul-address shows that here",
+			}
+		},
 		OwnSource:    true,
 		OldToolLabel: "consul",
 	}

@@ -33,6 +33,9 @@ func New(connection *consulclient.Options) controller.Definition {
 		OwnSource:   true,
 		Permissions: opts.permissions,
 		Check:       func(ctx context.Context) ([]string, error) { return checkAccess(ctx, opts) },
+		Marks: func() controller.Marks {
+			return controller.Marks{Requests: []string{annotationSync}, Options: []string{annotationName, annotationPort, annotationTags, annotationWeight}}
+		},
 		Pruning: &controller.Pruning{
 			Flags: ownership, Validate: opts.validateOwnership,
 			Run: func(ctx context.Context, request controller.PruneRequest) ([]controller.Pruned, error) {
@@ -92,6 +95,10 @@ func setup(m *controller.Manager, opts *options) error {
 	m.Local.Health.OnListing(e.guard.BeforeList)
 	m.Local.Go(func(ctx context.Context) {
 		defer consul.Close()
+		if m.Partial != nil && m.Partial.WithoutConsul {
+			status.Loaded() // The planner's remarks are of use even so.
+			return
+		}
 		e.follow(ctx, status)
 	})
 	return nil
@@ -123,7 +130,7 @@ func (e *exporter) presence(key plan.Key) guard.Presence {
 }
 
 func (e *exporter) describe(key plan.Key) controller.ExportedKey {
-	described := controller.ExportedKey{Services: e.members.of(key)}
+	described := controller.ExportedKey{Services: e.members.of(key), Held: !e.catalog.Of(key).HeldSince.IsZero()}
 	for _, i := range e.catalog.instances(key) {
 		if described.Exists = true; i.isPassing() {
 			described.Ready++

@@ -36,6 +36,15 @@ func (o *options) keySets() []*annotationKeys {
 	return []*annotationKeys{nativeKeys}
 }
 
+func (o *options) marks() controller.Marks {
+	marks := controller.Marks{OnWorkloads: true, TargetReason: reasonTarget}
+	for _, keys := range o.keySets() {
+		marks.Requests = append(marks.Requests, keys.protocol)
+		marks.Options = append(marks.Options, keys.address, keys.port, keys.target, keys.headless)
+	}
+	return marks
+}
+
 // New returns the expose controller.
 func New() controller.Definition {
 	opts := &options{}
@@ -45,6 +54,7 @@ func New() controller.Definition {
 		Name:     name,
 		Flags:    flags,
 		Validate: func(*controller.Settings) error { return nil },
+		Marks:    opts.marks,
 		Setup: func(m *controller.Manager) error {
 			follow(m, opts)
 			return nil

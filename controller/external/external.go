@@ -14,6 +14,7 @@ import (
 
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/controller/core/probe"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
@@ -43,6 +44,9 @@ func New() controller.Definition {
 				allowed = append(allowed, cidr.Masked())
 			}
 			return nil
+		},
+		Marks: func() controller.Marks {
+			return controller.Marks{Requests: []string{annotationHosts}, Options: []string{probe.Annotation}}
 		},
 		Setup: func(m *controller.Manager) error {
 			setup(m, planner{allowed, m.Stages()})

@@ -41,6 +41,9 @@ func New() controller.Definition {
 		Shares:   controller.DNSFlags,
 		Validate: opts.validate,
 		Setup:    func(m *controller.Manager) error { return setup(m, opts) },
+		Marks: func() controller.Marks {
+			return controller.Marks{Namespace: opts.namespace, Hint: "For lease, register an instance with `svcbridge register`"}
+		},
 		Permissions: func(*controller.Settings) []controller.Permission {
 			return []controller.Permission{{
 				Group: coordinationv1.GroupName, Resource: "leases", Namespace: opts.namespace,

@@ -10,6 +10,7 @@ import (
 
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/controller/core/probe"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/kube/writer"
@@ -32,6 +33,12 @@ func New() controller.Definition {
 			stages := m.ZoneStages()
 			m.Remotes.OnAdd(name, func(remote *informers.Cluster) { follow(m, remote, opts, stages) })
 			return nil
+		},
+		Marks: func() controller.Marks {
+			return controller.Marks{
+				Selector: opts.selector.Selector, TargetReason: reasonTargetMissing,
+				Options: []string{meta.AnnotationExportAs, plan.AnnotationExportTo, probe.Annotation},
+			}
 		},
 		Permissions: func(*controller.Settings) []controller.Permission {
 			return []controller.Permission{

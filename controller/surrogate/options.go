@@ -36,6 +36,14 @@ func (o *options) validate(*controller.Settings) error {
 	return err
 }
 
+func (o *options) marks() controller.Marks {
+	marks := controller.Marks{AsLabels: true, Options: []string{annotationSuffixes, annotationMinReady}}
+	if o.tag != "" {
+		marks.Requests = []string{o.tag}
+	}
+	return marks
+}
+
 func (o *options) planner() (planner, error) {
 	suffixes, err := parseSuffixes(o.suffixes)
 	switch {

@@ -33,6 +33,7 @@ func New() controller.Definition {
 		Flags:          opts.flags(),
 		Shares:         []string{"adopt"},
 		Validate:       opts.validate,
+		Marks:          opts.marks,
 		Setup: func(m *controller.Manager) error {
 			planner, err := opts.planner()
 			if err == nil {

@@ -28,8 +28,20 @@ type ClusterOptions struct {
 	Originals labels.Selector
 	// PodNames makes SliceCache keep the name of each endpoint's Pod.
 	PodNames bool
+	// OnForbidden, if set, hears of each resource that may not be listed. That resource then counts as
+	// empty, which is safe only in a dry run.
+	OnForbidden func(Forbidden)
 	// NodeNames makes it keep each endpoint's node. Such endpoints must not be copied.
 	NodeNames bool
+}
+
+// Forbidden describes a list that was refused.
+type Forbidden struct {
+	Cluster, Resource string
+	// Namespace and Name are set if the list was narrowed to them.
+	Namespace, Name string
+	// Optional is true if the resource has a CRD, which may not be installed at all.
+	Optional bool
 }
 
 // Cluster is one API server with the informers and goroutines that depend on

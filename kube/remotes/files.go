@@ -12,6 +12,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/svcbridge/svcbridge/kube"
@@ -24,6 +25,8 @@ type Files struct {
 	Contexts map[string]string
 	// Servers, CAURLs and TokenFiles together define remotes that have no kubeconfig.
 	Servers, CAURLs, TokenFiles map[string]string
+	// Configs are remotes that are loaded already, and never change.
+	Configs map[string]*rest.Config
 	// Dir, if set, holds one file for each further remote.
 	Dir string
 	// Reserved are the names that other sources have.
@@ -76,6 +79,9 @@ func (f Files) Load() ([]File, error) {
 	}
 
 	var remotes []File
+	for _, name := range sets.List(sets.KeySet(f.Configs)) {
+		remotes = append(remotes, File{Name: name, Kubeconfig: &Kubeconfig{Config: f.Configs[name]}})
+	}
 	for _, name := range sets.List(sets.KeySet(paths)) {
 		remote := File{Name: name}
 		switch err := f.CheckName(name); {

@@ -1,0 +1,211 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
+
+	"github.com/svcbridge/svcbridge/cli/check"
+	"github.com/svcbridge/svcbridge/cli/explain"
+	"github.com/svcbridge/svcbridge/cli/status"
+	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/kube"
+)
+
+type explainFlags struct {
+	*runFlags
+	client          clientFlags
+	contexts        []string
+	deployment, url string
+	// own are the flags that are never taken from the Deployment.
+	own *pflag.FlagSet
+}
+
+// remoteFlags say how the daemon reaches its remotes. explain uses the caller's contexts.
+var remoteFlags = []string{"remote-kubeconfig", "remote-kubeconfig-dir", "remote-context", "remote-server", "remote-ca-url", "remote-token-file"}
+
+// connectionFlags would send the caller's requests, and perhaps a token, to a place that the
+// Deployment has chosen.
+var connectionFlags = []string{"consul-address", "consul-auth-method", "consul-auth-token-file", "consul-auth-datacenter", "consul-auth-namespace", "consul-auth-meta", "dns-server"}
+
+func newExplainCommand(controllers []controller.Definition) *cobra.Command {
+	f := &explainFlags{runFlags: newRunFlags(controllers), own: pflag.NewFlagSet("explain", pflag.ContinueOnError)}
+	cmd := &cobra.Command{
+		Use:   "explain NAMESPACE/NAME",
+		Short: "Follow a Service from its source, and say why it isn't there",
+		Long: `Follow a Service from its source to the local endpoints, stop at the first step
+that is broken, and print the cause and the cure. It uses your own rights, needs
+no daemon and writes nothing. A step that you may not see is marked so.
+
+It plans with the flags of the daemon's Deployment if you may read that, and else
+with the defaults. It takes the flags of run, to replace either.
+
+It exits with 3 if a step is broken, and with 1 if a cluster can't be reached.`,
+		Example: `  # Why doesn't shop/web of east arrive in west?
+  svcbridge explain shop/web --contexts east,west
+
+  # Why has an annotated Service of the current cluster no endpoints?
+  svcbridge explain shop/db`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0]) },
+	}
+	fs := cmd.Flags()
+	fs.StringSliceVar(&f.contexts, "contexts", nil, "`contexts` of the clusters that the Service comes from, and last of the one that should get it; NAME=CONTEXT gives one the name of its link; default: --context")
+	fs.StringVar(&f.deployment, "deployment", defaultDeployment, "`name` of the daemon's Deployment, in the namespace of -n, which defaults to "+installNamespace)
+	fs.StringVar(&f.url, "url", "", "`address` of the daemon's leader, in place of finding it")
+	f.client.bind(cmd)
+	f.own.AddFlagSet(fs)
+	f.bind(cmd)
+	// The usage lists only the flags of explain itself, since run's would bury them.
+	fs.VisitAll(func(flag *pflag.Flag) {
+		flag.Hidden = f.own.Lookup(flag.Name) == nil && !slices.Contains([]string{"kubeconfig", "context", "namespace", "instance", "controllers"}, flag.Name)
+	})
+	for _, flag := range slices.Concat(remoteFlags, connectionFlags) {
+		f.own.AddFlag(fs.Lookup(flag))
+	}
+	cmd.MarkFlagsMutuallyExclusive("context", "contexts")
+	return cmd
+}
+
+func (f *explainFlags) run(cmd *cobra.Command, name string) error {
+	q, err := f.question(name)
+	if err != nil {
+		return usageError{err}
+	}
+	for _, c := range append(q.Sources, q.Local) {
+		if c.Client, err = kube.Connect(c.Name, c.Config, f.client.timeout); err != nil {
+			return err
+		}
+		defer c.Client.Close()
+	}
+	if !klog.V(1).Enabled() {
+		klog.SetLogger(logr.Discard())
+	}
+	picked := f.flags.Changed("controllers")
+	q.Daemon.FlagsErr = f.readDaemonFlags(cmd.Context(), q.Local.Client)
+	q.Daemon.FlagsKnown = q.Daemon.FlagsErr == nil
+	if err := f.configure(q, picked); err != nil {
+		return usageError{err}
+	}
+	report, err := q.Answer(cmd.Context())
+	if err == nil {
+		err = show(cmd, f.client.output, report, explain.Report.Print)
+	}
+	if err == nil && report.Result == explain.Broken {
+		err = notWellError{"a step is broken"}
+	}
+	return err
+}
+
+// question checks the command line, and loads the contexts.
+func (f *explainFlags) question(text string) (*explain.Question, error) {
+	name, err := cache.ParseObjectName(strings.TrimSpace(text))
+	if name.Namespace = strings.ToLower(name.Namespace); err != nil || name.Name == "" || len(validation.IsDNS1123Label(name.Namespace)) > 0 {
+		return nil, fmt.Errorf("%q doesn't name a Service; write NAMESPACE/NAME, as in shop/web", text)
+	}
+	name.Name = strings.ToLower(name.Name)
+	q := &explain.Question{
+		Service: name, Timeout: f.client.timeout,
+		WithoutConsul: !f.flags.Changed("consul-address") && os.Getenv("CONSUL_HTTP_ADDR") == "",
+	}
+	for _, flag := range append(remoteFlags, "semaphore-config") {
+		if f.flags.Changed(flag) {
+			return nil, fmt.Errorf("--%s: explain reads the other clusters with your own rights; name them in --contexts", flag)
+		}
+	}
+	if f.url != "" {
+		if q.Daemon.URL, err = status.ParseURL(f.url); err != nil {
+			return nil, fmt.Errorf("--url: %w", err)
+		}
+	}
+	clusters, err := f.loadContexts()
+	if err != nil {
+		return nil, err
+	}
+	q.Sources, q.Local = slices.Clip(clusters[:len(clusters)-1]), clusters[len(clusters)-1]
+	return q, nil
+}
+
+func (f *explainFlags) loadContexts() (clusters []*explain.Cluster, _ error) {
+	items := cleanList(f.contexts)
+	if len(items) == 0 {
+		items = []string{f.kube.context}
+	}
+	for _, item := range items {
+		name, context, renamed := strings.Cut(item, "=")
+		c := &explain.Cluster{Name: strings.TrimSpace(name), Context: item}
+		if renamed {
+			c.Context = strings.TrimSpace(context)
+		}
+		if err := f.Remotes.CheckName(c.Name); err != nil && len(items) > 1 {
+			return nil, fmt.Errorf("--contexts: %w, as in east=%s", err, c.Context)
+		} else if err != nil {
+			c.Name = kube.LocalName
+		}
+		if slices.ContainsFunc(clusters, func(other *explain.Cluster) bool { return other.Name == c.Name || other.Context == c.Context }) {
+			return nil, fmt.Errorf("--contexts: %s is there twice; give each name and each context once", item)
+		}
+		var err error
+		if c.Config, _, err = (&kubeFlags{f.kube.kubeconfig, c.Context}).load(); err != nil {
+			return nil, err
+		}
+		clusters = append(clusters, c)
+	}
+	return clusters, nil
+}
+
+// readDaemonFlags sets the flags that the caller has not given from the daemon's Deployment.
+func (f *explainFlags) readDaemonFlags(ctx context.Context, client *kube.Client) error {
+	f.Namespace = cmp.Or(f.Namespace, installNamespace)
+	if err := f.flags.Set("namespace", f.Namespace); err != nil {
+		return err
+	}
+	pod, err := check.ReadArguments(ctx, client, cache.NewObjectName(f.Namespace, f.deployment))
+	if err != nil {
+		return err
+	}
+	return f.setFromPod(pod, f.own)
+}
+
+// configure checks the flags, and gives the question its controllers. picked is true if the caller
+// has named them.
+func (f *explainFlags) configure(q *explain.Question, picked bool) error {
+	f.Declare(f.all)
+	if f.ClusterName == "" && !q.Daemon.FlagsKnown {
+		f.ClusterName = q.Local.Name
+	}
+	// With a folder of remotes set, the checks accept a flag for a remote that is not among the contexts.
+	f.Remotes.Dir = "contexts/"
+	if err := errors.Join(f.pickControllers(), f.checkValues(), f.checkEndpointFlags()); err != nil {
+		return err
+	}
+	for _, definition := range f.all {
+		c, enabled := explain.Controller{Definition: definition}, slices.Contains(f.enabled, definition.Name)
+		if c.Marks == nil {
+			c.Marks = func() controller.Marks { return controller.Marks{} }
+		}
+		if c.Validate != nil {
+			c.Unusable = c.Validate(&f.Settings)
+		}
+		if c.Unusable != nil && picked && enabled {
+			return c.Unusable
+		}
+		if c.Off = q.Daemon.FlagsKnown && !enabled; enabled || !picked {
+			q.Controllers = append(q.Controllers, c)
+		}
+		q.Known = append(q.Known, c.Marks())
+	}
+	q.Settings = f.Settings
+	return nil
+}

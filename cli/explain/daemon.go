@@ -1,0 +1,157 @@
+package explain
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/svcbridge/svcbridge/cli/status"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/controller/core/report"
+	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
+)
+
+const (
+	// leaseSilence allows for the difference between the caller's clock and the leader's.
+	leaseSilence = time.Minute
+	// statusTimeout is short, because the status only adds to what is known without it.
+	statusTimeout = 5 * time.Second
+)
+
+// Daemon is what can be seen of the local cluster's daemon. None of it is needed.
+type Daemon struct {
+	// FlagsKnown is true if the flags come from its Deployment. Otherwise FlagsErr says why not.
+	FlagsKnown bool
+	FlagsErr   error
+	// URL, if set, is where to ask for its status.
+	URL *url.URL
+
+	// status is nil unless the leader has answered.
+	status *report.Status
+	// down says how the daemon is known not to run, or is "".
+	down string
+}
+
+func (d *Daemon) look(ctx context.Context, q *Question, s *steps) {
+	if d.FlagsKnown {
+		s.add(OK, q.Local, "the flags are those of the daemon's Deployment")
+	} else {
+		s.add(Unseen, q.Local, "the daemon's flags are not known (%s), so the defaults stand in; pass those that differ, as you would to run", briefly(d.FlagsErr))
+	}
+	ctx, cancel := context.WithTimeout(ctx, min(q.Timeout, statusTimeout))
+	defer cancel()
+	var found report.Status
+	var err error
+	if d.URL != nil {
+		found, err = status.FromURL(ctx, d.URL)
+	} else if d.down = whyDown(ctx, q); d.down == "" {
+		found, err = status.FromLeader(ctx, q.Local.Client, q.Settings.Instance, []string{q.Settings.Namespace})
+	}
+	switch {
+	case d.down != "":
+		s.add(Warning, q.Local, "%s", d.down)
+	case err != nil:
+		s.add(Unseen, q.Local, "the daemon's status can't be read (%s)", briefly(err))
+	case !found.Leader:
+		s.add(Unseen, q.Local, "that replica is a standby, which knows no Service; give --url the leader")
+	default:
+		d.status = &found
+		s.add(OK, q.Local, "the daemon runs, and answers")
+	}
+}
+
+// briefly leaves out an error's cure, which is for those who need what could not be read.
+func briefly(err error) string {
+	if apierrors.IsForbidden(err) {
+		return "you lack the right"
+	}
+	cause, _ := splitCure(kube.Redact(err))
+	return cause
+}
+
+func whyDown(ctx context.Context, q *Question) string {
+	name := kube.ElectionLease(q.Settings.Namespace, q.Settings.Instance)
+	lease, err := q.Local.Client.CoordinationV1().Leases(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err):
+		return fmt.Sprintf("no daemon has ever held the Lease %s; install svcbridge, or name the daemon with -n and --instance, or with --url", name)
+	case err == nil && (ptr.Deref(lease.Spec.HolderIdentity, "") == "" || lease.Spec.RenewTime == nil || time.Since(lease.Spec.RenewTime.Time) > leaseSilence):
+		return fmt.Sprintf("no daemon holds the Lease %s; see `kubectl -n %s get pods`", name, name.Namespace)
+	}
+	return ""
+}
+
+// checkLink tells whether the daemon reads a source.
+func (d *Daemon) checkLink(r *route, source *Cluster) {
+	if d.status == nil {
+		return
+	}
+	switch i := slices.IndexFunc(d.status.Sources, func(s report.SourceStatus) bool { return s.Name == source.Name }); {
+	case i < 0 || d.status.Sources[i].Orphaned:
+		r.add(Broken, r.Local, "the daemon has no link named %s; run `svcbridge link --name %[1]s --to-context %s --from-context %s`, or write NAME=%[3]s in --contexts if the link has another name",
+			source.Name, r.Local.Context, source.Context)
+	case !d.status.Sources[i].Healthy:
+		r.add(Broken, r.Local, "the daemon can't read %s: %s; `svcbridge check --deployment` tests the link", source.Name, d.status.Sources[i].Reason)
+	}
+}
+
+// checkOrigin adds what only the daemon knows, such as a refused write or a failing probe.
+func (d *Daemon) checkOrigin(r *route, origin meta.Origin) {
+	if d.status == nil {
+		return
+	}
+	if source := r.source(origin.Source); source != nil {
+		d.checkLink(r, source)
+	}
+	if d.status.DryRun {
+		r.add(Broken, r.Local, "the daemon runs with --dry-run, and writes nothing; remove that flag")
+	}
+	for _, row := range d.status.Services {
+		if row.Controller == origin.Controller && row.Origin == origin.String() && row.State != plan.StateSynced {
+			r.add(Broken, r.Local, "the daemon calls it %s: %s", row.State, row.Reason)
+		}
+	}
+}
+
+// whyNotWritten returns the cure for a plan that was not carried out.
+func (d *Daemon) whyNotWritten(ctx context.Context, r *route, origin meta.Origin) string {
+	if d.down != "" {
+		return strings.Replace(d.down, "; ", ": ", 1)
+	}
+	if d.status == nil {
+		if event := r.lastWarning(ctx, origin); event != nil {
+			return fmt.Sprintf("the daemon's last Event on it is %s: %s", event.Reason, event.Message)
+		}
+	}
+	needs := "runs " + r.Name
+	if r.Imports {
+		needs += " and has a healthy link to the source"
+	}
+	return fmt.Sprintf("check that the daemon %s, with `svcbridge status %s` or by asking its administrator", needs, r.Service)
+}
+
+// lastWarning returns our latest Event about an origin, among those that the caller may read, or nil.
+func (r *route) lastWarning(ctx context.Context, origin meta.Origin) (last *corev1.Event) {
+	for _, namespace := range []string{r.Service.Namespace, r.Settings.Namespace} {
+		events, err := r.Local.Client.CoreV1().Events(namespace).List(ctx, metav1.ListOptions{FieldSelector: "type=Warning,source=" + meta.ManagedBy})
+		if err != nil {
+			continue
+		}
+		for i, event := range events.Items {
+			about := strings.HasPrefix(event.Message, origin.String()+": ") || event.Namespace == r.Service.Namespace && event.InvolvedObject.Name == r.Service.Name
+			if about && (last == nil || last.LastTimestamp.Before(&event.LastTimestamp)) {
+				last = &events.Items[i]
+			}
+		}
+	}
+	return last
+}

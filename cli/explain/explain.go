@@ -1,0 +1,202 @@
+package explain
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
+)
+
+// Cluster is one of the caller's contexts, under the name that the daemons have for it.
+type Cluster struct {
+	Name, Context string
+	Config        *rest.Config
+	Client        *kube.Client
+
+	// services are those of the namespace in question, if readable.
+	services []corev1.Service
+	readable bool
+}
+
+func (c *Cluster) service(name string) *corev1.Service {
+	if i := slices.IndexFunc(c.services, func(svc corev1.Service) bool { return svc.Name == name }); i >= 0 {
+		return &c.services[i]
+	}
+	return nil
+}
+
+// Controller is a controller with what is known of its flags.
+type Controller struct {
+	controller.Definition
+	// Off is true if the daemon is known not to run it.
+	Off bool
+	// Unusable says why it can't plan with the known flags.
+	Unusable error
+}
+
+// Question asks why a Service is, or is not, in the local cluster.
+type Question struct {
+	Service plan.Key
+	Local   *Cluster
+	Sources []*Cluster
+	// Settings and Controllers have the daemon's flags, as far as they are known.
+	Settings    controller.Settings
+	Controllers []Controller
+	// Known has the marks of every controller, also of those that are not asked about.
+	Known  []controller.Marks
+	Daemon Daemon
+	// WithoutConsul is true unless the caller has said where Consul is.
+	WithoutConsul bool
+	Timeout       time.Duration
+}
+
+func (q *Question) clusters() []*Cluster { return append(slices.Clip(q.Sources), q.Local) }
+
+func (q *Question) source(name string) *Cluster {
+	if i := slices.IndexFunc(q.Sources, func(c *Cluster) bool { return c.Name == name }); i >= 0 {
+		return q.Sources[i]
+	}
+	return nil
+}
+
+// Answer follows each route. It only reads. An error means that a cluster can't be used at all.
+func (q *Question) Answer(ctx context.Context) (Report, error) {
+	var shared steps
+	for _, c := range q.clusters() {
+		if err := q.readServices(ctx, c, &shared); err != nil {
+			return Report{}, fmt.Errorf("read the context %s: %w; %s", c.Context, err, kube.Cure(err, "log in again"))
+		}
+	}
+	q.followToOrigin(&shared)
+	q.describeServices(&shared)
+	q.Daemon.look(ctx, q, &shared)
+
+	routes := make([][]*steps, len(q.Controllers))
+	var running sync.WaitGroup
+	for i, c := range q.Controllers {
+		running.Go(func() { routes[i] = q.routes(ctx, c) })
+	}
+	running.Wait()
+	all := slices.Concat(routes...)
+	if found := slices.DeleteFunc(slices.Clone(all), func(s *steps) bool { return s.isAside }); len(found) > 0 {
+		all = found
+	} else {
+		all = append(all, q.explainNoRoute(ctx))
+	}
+	return q.sumUp(shared, all), ctx.Err()
+}
+
+func (q *Question) sumUp(shared steps, routes []*steps) Report {
+	report := Report{Service: q.Service.String(), Result: Unseen, Steps: shared.list}
+	arrived := slices.ContainsFunc(routes, func(r *steps) bool { return r.arrived && !r.isBroken() })
+	for _, route := range routes {
+		// A mark for a controller that is off here may be meant for other clusters.
+		if arrived && slices.ContainsFunc(q.Controllers, func(c Controller) bool { return c.Name == route.controller && c.Off }) && route.isBroken() {
+			route.list[len(route.list)-1].Result = Warning
+		}
+		report.Steps = append(report.Steps, route.list...)
+	}
+	if slices.ContainsFunc(routes, (*steps).isBroken) {
+		report.Result = Broken
+	} else if arrived {
+		report.Result = OK
+	}
+	return report
+}
+
+func (q *Question) readServices(ctx context.Context, c *Cluster, s *steps) error {
+	list, err := c.Client.CoreV1().Services(q.Service.Namespace).List(ctx, metav1.ListOptions{})
+	if apierrors.IsForbidden(err) {
+		s.add(Unseen, c, "you may not list the Services of the namespace %s, which is also so if it doesn't exist; ask for the role view there, or have the namespace created", q.Service.Namespace)
+		return nil
+	} else if err != nil {
+		return err
+	}
+	c.services, c.readable = list.Items, true
+	return nil
+}
+
+// followToOrigin changes a question about a generated Service into one about its source.
+func (q *Question) followToOrigin(s *steps) {
+	svc := q.Local.service(q.Service.Name)
+	if svc == nil || !meta.IsOwnedBy(svc, q.Settings.Instance) || slices.ContainsFunc(q.Sources, func(c *Cluster) bool { return c.service(svc.Name) != nil }) {
+		return
+	}
+	if origin, ok := meta.OriginOf(svc); ok && origin.Key.Namespace == q.Service.Namespace && origin.Key != q.Service {
+		s.add(OK, q.Local, "%s made %s from %s", origin.Controller, q.Service, origin)
+		q.Service = origin.Key
+	}
+}
+
+func (q *Question) describeServices(s *steps) {
+	for _, c := range q.clusters() {
+		if c.service(q.Service.Name) != nil {
+			s.add(OK, c, "the Service %s exists", q.Service)
+		} else if c.readable && c != q.Local {
+			s.add(Warning, c, "there is no Service %s", q.Service)
+		}
+	}
+}
+
+// lacksNamespace reports whether a cluster is seen not to have the namespace in question.
+func (q *Question) lacksNamespace(ctx context.Context, c *Cluster) bool {
+	namespace, err := c.Client.CoreV1().Namespaces().Get(ctx, q.Service.Namespace, metav1.GetOptions{})
+	return apierrors.IsNotFound(err) || err == nil && namespace.DeletionTimestamp != nil
+}
+
+// explainNoRoute says why no controller has anything to do with the name.
+func (q *Question) explainNoRoute(ctx context.Context) *steps {
+	s, from := &steps{}, q.Sources
+	if len(from) == 0 {
+		from = []*Cluster{q.Local}
+	}
+	exists := slices.IndexFunc(q.clusters(), func(c *Cluster) bool { return c.service(q.Service.Name) != nil })
+	switch {
+	case slices.ContainsFunc(from, func(c *Cluster) bool { return !c.readable }):
+	case exists < 0:
+		q.explainNoService(ctx, from, s)
+	case q.clusters()[exists] == q.Local && q.isOffered(q.Local.service(q.Service.Name)):
+		s.add(Broken, q.Local, "%s is offered by this cluster, and not to it; put the cluster that should get it last in --contexts", q.Service)
+	default:
+		c := q.clusters()[exists]
+		s.add(Broken, c, "no label or annotation of %s asks for a controller; %s", q.Service, q.waysToAsk(c != q.Local))
+	}
+	return s
+}
+
+func (q *Question) explainNoService(ctx context.Context, from []*Cluster, s *steps) {
+	for _, c := range from {
+		if q.lacksNamespace(ctx, c) {
+			s.add(Broken, c, "there is no namespace %s; correct the name, or create it and the Service", q.Service.Namespace)
+		}
+		for _, workload := range q.workloads(ctx, c) {
+			if c != q.Local && q.hasSomeMark(workload) {
+				s.add(Broken, c, "the %s %s has our annotations, and no Service was made for it; run `svcbridge explain %s --contexts %s`", workload.kind, q.Service, q.Service, c.Context)
+			}
+		}
+		for _, svc := range c.services {
+			if isNear(svc.Name, q.Service.Name, 4) || strings.HasPrefix(q.Service.Name, svc.Name+"-") {
+				s.add(Broken, c, "there is no Service %s, but there is %q; ask about that one, or correct the name", q.Service, svc.Name)
+			}
+		}
+	}
+	cure := "create it, or name its cluster first in --contexts"
+	for _, c := range q.Controllers {
+		if marks := c.Marks(); marks.Namespace == q.Service.Namespace && !c.Off {
+			cure += ". " + marks.Hint
+		}
+	}
+	s.add(Broken, from[0], "there is no Service %s, and nothing asks for one; %s", q.Service, cure)
+}

@@ -1,0 +1,252 @@
+package explain
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/kube/meta"
+)
+
+// marked is an object that may have our labels and annotations.
+type marked struct {
+	kind string
+	metav1.ObjectMeta
+	// template is a workload's Pod template.
+	template metav1.ObjectMeta
+}
+
+// workloads returns those that have the name in question. One that can't be read is left out; the
+// dry run reports that.
+func (q *Question) workloads(ctx context.Context, c *Cluster) (found []marked) {
+	apps, namespace, name := c.Client.AppsV1(), q.Service.Namespace, q.Service.Name
+	if w, err := apps.Deployments(namespace).Get(ctx, name, metav1.GetOptions{}); err == nil {
+		found = append(found, marked{"Deployment", w.ObjectMeta, w.Spec.Template.ObjectMeta})
+	}
+	if w, err := apps.StatefulSets(namespace).Get(ctx, name, metav1.GetOptions{}); err == nil {
+		found = append(found, marked{"StatefulSet", w.ObjectMeta, w.Spec.Template.ObjectMeta})
+	}
+	if w, err := apps.DaemonSets(namespace).Get(ctx, name, metav1.GetOptions{}); err == nil {
+		found = append(found, marked{"DaemonSet", w.ObjectMeta, w.Spec.Template.ObjectMeta})
+	}
+	return found
+}
+
+// selectorKeys returns the keys that a selector, which may be nil, needs an object to have.
+func selectorKeys(selector labels.Selector) (keys []string) {
+	if selector == nil {
+		return nil
+	}
+	requirements, _ := selector.Requirements()
+	for _, r := range requirements {
+		if !r.Matches(labels.Set{}) {
+			keys = append(keys, r.Key())
+		}
+	}
+	return keys
+}
+
+// knownKeys returns the keys that some controller reads.
+func (q *Question) knownKeys() (keys []string) {
+	for _, marks := range q.Known {
+		keys = slices.Concat(keys, selectorKeys(marks.Selector), marks.Requests, marks.Options)
+	}
+	return keys
+}
+
+func (q *Question) hasSomeMark(o marked) bool {
+	known := q.knownKeys()
+	return slices.ContainsFunc(known, func(key string) bool {
+		return labels.Set(o.Annotations).Has(key) || nearMiss(o, key, annotation, known) != ""
+	})
+}
+
+func (q *Question) isOffered(svc *corev1.Service) bool {
+	return slices.ContainsFunc(q.Known, func(m controller.Marks) bool { return m.Selector != nil && m.Selector.Matches(labels.Set(svc.Labels)) })
+}
+
+// waysToAsk lists the marks for a Service in a source, or else for one in the local cluster.
+func (q *Question) waysToAsk(inSource bool) string {
+	var ways []string
+	for _, c := range q.Controllers {
+		switch marks := c.Marks(); {
+		case c.Off:
+		case inSource && marks.Selector != nil:
+			ways = append(ways, fmt.Sprintf("label it %s for %s", marks.Selector, c.Name))
+		case !inSource && len(marks.Requests) > 0:
+			ways = append(ways, fmt.Sprintf("annotate it with %s for %s", marks.Requests[0], c.Name))
+		}
+	}
+	if !inSource {
+		ways = append(ways, "name the cluster that it should come from first in --contexts")
+	} else if len(ways) == 0 {
+		ways = append(ways, "add a controller that reads other clusters to --controllers")
+	}
+	return strings.Join(ways, ", or ")
+}
+
+type place string
+
+const (
+	label      place = "label"
+	annotation place = "annotation"
+)
+
+func (p place) of(o metav1.ObjectMeta) labels.Set {
+	if p == label {
+		return o.Labels
+	}
+	return o.Annotations
+}
+
+// nearMiss says how an object that lacks a key comes close to having it, or is "". known has all
+// keys that mean something, so that one is never taken for a misspelling of another.
+func nearMiss(o marked, key string, wanted place, known []string) string {
+	if wanted.of(o.ObjectMeta).Has(key) {
+		return ""
+	}
+	for _, p := range []place{label, annotation} {
+		if p.of(o.ObjectMeta).Has(key) {
+			return fmt.Sprintf("the %s has %q among its %ss, where it has no effect; move it to the %ss", o.kind, key, p, wanted)
+		}
+		if p.of(o.template).Has(key) {
+			return fmt.Sprintf("the %s has %q in its Pod template, where it has no effect; move it to the %[1]s's own %[3]ss", o.kind, key, wanted)
+		}
+		for _, found := range slices.Sorted(maps.Keys(p.of(o.ObjectMeta))) {
+			if meantKey(found, known) == key {
+				return fmt.Sprintf("the %s has the %s %q, which nothing reads; write the %s %q", o.kind, p, found, wanted, key)
+			}
+		}
+	}
+	return ""
+}
+
+// meantKey returns the known key that another one is a misspelling of, or "".
+func meantKey(found string, known []string) string {
+	if len(known) == 0 || slices.Contains(known, found) {
+		return ""
+	}
+	found = strings.ToLower(found)
+	if domain, name, qualified := strings.Cut(found, "/"); qualified && strings.HasPrefix(domain, meta.ManagedBy) {
+		found = meta.Prefix + name
+	}
+	nearest := slices.MinFunc(known, func(a, b string) int { return distance(found, a) - distance(found, b) })
+	if !isNear(found, nearest, 6) {
+		return ""
+	}
+	return nearest
+}
+
+// isNear allows one mistake for each so many characters, and two at most.
+func isNear(found, wanted string, perMistake int) bool {
+	return distance(found, wanted) <= min(2, len(wanted)/perMistake)
+}
+
+// distance counts the characters that must be added, removed, replaced or swapped with a neighbour.
+func distance(a, b string) int {
+	rows := make([][]int, len(a)+1)
+	for i := range rows {
+		rows[i] = make([]int, len(b)+1)
+		for j := range rows[i] {
+			switch {
+			case i == 0 || j == 0:
+				rows[i][j] = i + j
+			case a[i-1] == b[j-1]:
+				rows[i][j] = rows[i-1][j-1]
+			case i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1]:
+				rows[i][j] = 1 + min(rows[i-2][j-2], rows[i-1][j], rows[i][j-1])
+			default:
+				rows[i][j] = 1 + min(rows[i-1][j-1], rows[i-1][j], rows[i][j-1])
+			}
+		}
+	}
+	return rows[len(a)][len(b)]
+}
+
+// selectorMiss says how an object comes close to matching a selector, or is "".
+func selectorMiss(o marked, selector labels.Selector, known []string) string {
+	miss, needed := "", selectorKeys(selector)
+	requirements, _ := selector.Requirements()
+	for _, r := range requirements {
+		value, has := o.Labels[r.Key()]
+		switch {
+		case r.Matches(labels.Set(o.Labels)):
+		case has && !r.Matches(labels.Set{}):
+			miss = fmt.Sprintf("the label %s is %q, which doesn't match %s; write it exactly so", r.Key(), value, selector)
+		case has && (len(needed) == 0 || slices.ContainsFunc(needed, labels.Set(o.Labels).Has)):
+			miss = fmt.Sprintf("the label %s is %q, which %s leaves out; remove that label", r.Key(), value, selector)
+		case !has && miss == "":
+			miss = nearMiss(o, r.Key(), label, known)
+		}
+	}
+	return miss
+}
+
+// request is what one object's marks say to one controller.
+type request struct {
+	in *Cluster
+	// asks names the mark with which it asks. Otherwise miss says how it comes close.
+	asks, miss string
+	// ignored has the near misses of options.
+	ignored []string
+}
+
+// requests reads the marks on the objects that have the name in question.
+func (q *Question) requests(ctx context.Context, marks controller.Marks) (found []request) {
+	known := q.knownKeys()
+	for _, c := range q.clusters() {
+		var objects []marked
+		svc := c.service(q.Service.Name)
+		if svc != nil {
+			objects = append(objects, marked{kind: "Service", ObjectMeta: svc.ObjectMeta})
+		}
+		if c == q.Local && marks.OnWorkloads {
+			objects = append(objects, q.workloads(ctx, c)...)
+		}
+		for _, o := range objects {
+			r := request{in: c}
+			if c == q.Local {
+				r.readLocal(o, marks, known)
+			} else if marks.Selector != nil {
+				r.readRemote(o, marks.Selector, q.Settings.Copiers, known)
+			}
+			for _, key := range marks.Options {
+				if miss := nearMiss(o, key, annotation, known); miss != "" && !meta.IsGenerated(&o.ObjectMeta) {
+					r.ignored = append(r.ignored, miss)
+				}
+			}
+			found = append(found, r)
+		}
+	}
+	return found
+}
+
+func (r *request) readRemote(o marked, selector labels.Selector, copiers meta.Copiers, known []string) {
+	switch set := labels.Set(o.Labels); {
+	case copiers.OptedIn(selector).Matches(set):
+		r.asks = "the Service's labels match " + selector.String()
+	case selector.Matches(set):
+		r.miss = "the Service is itself a copy, and copies are never passed on; link the cluster that has the original"
+	default:
+		r.miss = selectorMiss(o, selector, known)
+	}
+}
+
+func (r *request) readLocal(o marked, marks controller.Marks, known []string) {
+	for _, key := range marks.Requests {
+		if value, has := o.Annotations[key]; has && !meta.IsGenerated(&o.ObjectMeta) || marks.AsLabels && labels.Set(o.Labels).Has(key) {
+			r.asks, r.miss = fmt.Sprintf("the %s has %s=%.80q", o.kind, key, value+o.Labels[key]), ""
+			return
+		}
+		if r.miss == "" {
+			r.miss = nearMiss(o, key, annotation, known)
+		}
+	}
+}

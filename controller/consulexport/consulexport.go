@@ -21,6 +21,9 @@ import (
 // name is the name of the controller. The status also shows Consul's health under it.
 const name = "consul-export"
 
+// maxConnections stays well below the 200 that an agent allows for each client address.
+const maxConnections = 128
+
 // New returns the consul-export controller.
 func New(connection *consulclient.Options) controller.Definition {
 	opts := &options{connection: connection}
@@ -68,7 +71,7 @@ type exporter struct {
 
 func setup(m *controller.Manager, opts *options) error {
 	// Each worker has a connection, so that a live change never waits behind bulk work.
-	consul, err := opts.connect(2*m.Workers+1, m.Local.Client.Fenced)
+	consul, err := opts.connect(min(2*m.Workers+1, maxConnections), m.Local.Client.Fenced)
 	if err != nil {
 		return err
 	}
@@ -152,10 +155,10 @@ func (e *exporter) serviceChanged(change informers.Change[*corev1.Service]) {
 	e.slices.Follow(change.Name, exported)
 	for _, changed := range e.members.set(change.Name, svc, key, valid) {
 		if change.Listed {
-			e.pool.Add(changed, queue.Bulk)
+			e.enqueue(changed, queue.Bulk)
 		} else {
 			e.guard.ObserveEvent(changed)
-			e.pool.Add(changed, queue.Live)
+			e.enqueue(changed, queue.Live)
 		}
 	}
 }

@@ -83,7 +83,7 @@ func (e *exporter) poll(ctx context.Context, known version) (version, error) {
 		e.guard.BeforeList() // The guard measures a loss against what Consul has now.
 	}
 	for key := range changed {
-		e.pool.Add(key, queue.Bulk)
+		e.enqueue(key, queue.Bulk)
 	}
 	if _, contested, _ := e.catalog.others(); leading != wasLeading || contested != wasContested {
 		e.pool.AddAll()

@@ -82,12 +82,26 @@ func (e *exporter) sync(ctx context.Context, key plan.Key) (controller.Exported,
 
 // release ends the work on a key.
 func (e *exporter) release(key plan.Key) {
-	if e.guard.ForgetIfEmpty(key); e.catalog.Of(key).Count == 0 {
-		e.members.forgetFormer(key)
-	}
+	e.forgetIfEmpty(key)
 	for _, refused := range e.quota.Release(key) {
 		e.pool.Add(refused, queue.Bulk)
 	}
+}
+
+// forgetIfEmpty drops what was kept for the removal of a key that has no instances. No other worker
+// may be writing any.
+func (e *exporter) forgetIfEmpty(key plan.Key) {
+	if e.guard.ForgetIfEmpty(key); e.catalog.Of(key).Count == 0 {
+		e.members.forgetFormer(key)
+	}
+}
+
+// enqueue queues a key. It also cleans up after it, since a standby has no worker to do that.
+func (e *exporter) enqueue(key plan.Key, lane queue.Lane) {
+	if !e.pool.Working(key) {
+		e.forgetIfEmpty(key)
+	}
+	e.pool.Add(key, lane)
 }
 
 // decideRemoval is where the removal of a whole service is decided. It may go if the guard allows

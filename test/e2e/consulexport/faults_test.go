@@ -126,15 +126,15 @@ func TestAMassRemovalIsHeld(t *testing.T) {
 	prune := func(args ...string) lab.Result {
 		return lab.Svcbridge(t, append([]string{"prune", "--source=consul-export", "--consul-address=" + s.consul.URL}, args...)...)
 	}
-	s.expectResult(prune("--held"), 0, "ConsulService", "web6", "would be deleted")
+	lab.Expect(s.t, prune("--held"), 0, "ConsulService", "web6", "would be deleted")
 	s.expect("web6", passing("10.1.0.7")...)
-	s.expectResult(prune("--held", "--yes", "-n", "other"), 0, "Nothing to prune")
-	s.expectResult(prune("--held", "--yes"), 0, "web6")
+	lab.Expect(s.t, prune("--held", "--yes", "-n", "other"), 0, "Nothing to prune")
+	lab.Expect(s.t, prune("--held", "--yes"), 0, "web6")
 	s.expect("web6")
 	s.expect("live", passing("10.1.0.9")...)
-	s.expectResult(prune("--yes"), 0, "live")
+	lab.Expect(s.t, prune("--yes"), 0, "live")
 	s.expect("live")
-	s.expectResult(lab.Svcbridge(t, "prune", "--all", "--consul-address="+s.consul.URL), 2, "no effect without --source consul-export")
+	lab.Expect(s.t, lab.Svcbridge(t, "prune", "--all", "--consul-address="+s.consul.URL), 2, "no effect without --source consul-export")
 }
 
 func TestAHoldEnds(t *testing.T) {

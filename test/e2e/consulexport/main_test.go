@@ -114,18 +114,7 @@ func (s *site) startWithEnv(env []string, args ...string) *lab.TestDaemon {
 // run runs a command that takes the daemon's flags, and checks its exit code and its output.
 func (s *site) run(env []string, command string, args []string, code int, texts ...string) {
 	s.t.Helper()
-	s.expectResult(lab.RunSvcbridge(s.t, lab.Command{Args: append([]string{command}, s.Args(s.flags(args...)...)...), Env: env}), code, texts...)
-}
-
-func (s *site) expectResult(result lab.Result, code int, texts ...string) {
-	s.t.Helper()
-	if output := result.Stdout + result.Stderr; result.Code != code || !containsAll(output, texts) {
-		s.t.Errorf("got exit code %d, want %d and %q in:\n%s", result.Code, code, texts, output)
-	}
-}
-
-func containsAll(text string, parts []string) bool {
-	return !slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(text, part) })
+	lab.Expect(s.t, lab.RunSvcbridge(s.t, lab.Command{Args: append([]string{command}, s.Args(s.flags(args...)...)...), Env: env}), code, texts...)
 }
 
 // export makes an exported Service with one slice, which has its name.

@@ -127,35 +127,7 @@ func (m *Manager) eachService(sources map[string]report.SourceStatus, visit func
 	}
 	loops := m.runningLoops()
 	for producer := range sets.KeySet(loops).Insert(m.Writer.Producers()...) {
-		loop := loops[producer]
-		override, why := m.sourceState(loop, sources[producer.Source], producer)
-		var reports map[plan.Key]report.Report
-		var unchecked sets.Set[plan.Key]
-		if loop != nil {
-			reports, unchecked = loop.reports.Snapshot(), loop.unchecked(loop.source.Health)
-		}
-		for key := range m.Writer.Keys(producer).Union(sets.KeySet(reports)) {
-			r := row{origin: meta.Origin{Producer: producer, Key: key}, loop: loop}
-			services := m.Writer.Served(r.origin)
-			last, reported := reports[key]
-			r.state, r.reason = last.Describe(len(services) > 0)
-			r.members = last.Members
-			if override != "" && len(services) > 0 && r.state != plan.StateHeld {
-				r.state, r.reason = override, why
-			}
-			if r.state == plan.StateSynced && unchecked.Has(key) {
-				r.state, r.reason = plan.StateWaiting, waitsInQueue
-			}
-			if len(services) == 0 && reported {
-				visit(r)
-			}
-			for _, r.service = range services {
-				if !meta.IsGenerated(r.service) { // These come last.
-					r.members = last.AttachedMembers
-				}
-				visit(r)
-			}
-		}
+		m.eachOutput(producer, loops[producer], sources[producer.Source], visit)
 	}
 	for _, e := range m.exports {
 		e.eachRow(visit)
@@ -164,6 +136,38 @@ func (m *Manager) eachService(sources map[string]report.SourceStatus, visit func
 		for key, last := range store.Snapshot() {
 			state, reason := last.Describe(false)
 			visit(row{origin: meta.Origin{Producer: store.Producer, Key: key}, state: state, reason: reason})
+		}
+	}
+}
+
+// eachOutput visits the rows of one producer. loop is nil if it no longer runs.
+func (m *Manager) eachOutput(producer meta.Producer, loop *Loop, source report.SourceStatus, visit func(row)) {
+	override, why := m.sourceState(loop, source, producer)
+	var reports map[plan.Key]report.Report
+	var unchecked sets.Set[plan.Key]
+	if loop != nil {
+		reports, unchecked = loop.reports.Snapshot(), loop.unchecked(loop.source.Health)
+	}
+	for key := range m.Writer.Keys(producer).Union(sets.KeySet(reports)) {
+		r := row{origin: meta.Origin{Producer: producer, Key: key}, loop: loop}
+		services := m.Writer.Served(r.origin)
+		last, reported := reports[key]
+		r.state, r.reason = last.Describe(len(services) > 0)
+		r.members = last.Members
+		if override != "" && len(services) > 0 && r.state != plan.StateHeld {
+			r.state, r.reason = override, why
+		}
+		if r.state == plan.StateSynced && unchecked.Has(key) {
+			r.state, r.reason = plan.StateWaiting, waitsInQueue
+		}
+		if len(services) == 0 && reported {
+			visit(r)
+		}
+		for _, r.service = range services {
+			if !meta.IsGenerated(r.service) { // These come last.
+				r.members = last.AttachedMembers
+			}
+			visit(r)
 		}
 	}
 }

@@ -62,7 +62,7 @@ It exits with 3 if a step is broken, and with 1 if a cluster can't be reached.`,
 	}
 	fs := cmd.Flags()
 	fs.StringSliceVar(&f.contexts, "contexts", nil, "`contexts` of the clusters that the Service comes from, and last of the one that should get it; NAME=CONTEXT gives one the name of its link; default: --context")
-	fs.StringVar(&f.deployment, "deployment", defaultDeployment, "`name` of the daemon's Deployment, in the namespace of -n, which defaults to "+installNamespace)
+	fs.StringVar(&f.deployment, "deployment", defaultDeployment, "`name` of the daemon's Deployment")
 	fs.StringVar(&f.url, "url", "", "`address` of the daemon's leader, in place of finding it")
 	f.client.bind(cmd)
 	f.own.AddFlagSet(fs)
@@ -71,6 +71,9 @@ It exits with 3 if a step is broken, and with 1 if a cluster can't be reached.`,
 	fs.VisitAll(func(flag *pflag.Flag) {
 		flag.Hidden = f.own.Lookup(flag.Name) == nil && !slices.Contains([]string{"kubeconfig", "context", "namespace", "instance", "controllers"}, flag.Name)
 	})
+	picker := fs.Lookup("controllers")
+	picker.Usage, picker.DefValue = "only the routes of the controllers of these `names`; default: all", "[]"
+	fs.Lookup("namespace").Usage = "the daemon's `namespace`; default: " + installNamespace
 	for _, flag := range slices.Concat(remoteFlags, connectionFlags) {
 		f.own.AddFlag(fs.Lookup(flag))
 	}

@@ -94,6 +94,12 @@ func (c *catalog) isLeading() bool {
 	return c.leading
 }
 
+func (c *catalog) isWriting() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.writing) > 0
+}
+
 // beginRead is called before each request whose answer goes to replace.
 func (c *catalog) beginRead() {
 	c.mu.Lock()

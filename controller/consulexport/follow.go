@@ -52,14 +52,28 @@ func (e *exporter) follow(ctx context.Context, status *informers.StreamStatus) {
 		status.Current()
 		status.Loaded()
 
-		took := time.Since(began)
-		select {
-		case <-time.After(min(max(pausePerPoll*took, minPollPause), maxPollPause)):
-		case <-e.readRequests:
+		if e.awaitPoll(ctx, began) {
 			known = version{}
-			_ = kube.Pause(ctx, time.Until(began.Add(max(2*took, minEarlyPause))))
+		}
+	}
+}
+
+// awaitPoll waits from the end of one poll until the next is due, or until ctx ends. requested is true
+// if readSoon was called.
+func (e *exporter) awaitPoll(ctx context.Context, lastBegan time.Time) (requested bool) {
+	took, latest := time.Since(lastBegan), time.Now().Add(maxPollPause)
+	for pause := max(pausePerPoll*took, minPollPause); ; pause = minPollPause {
+		select {
+		case <-time.After(min(pause, time.Until(latest))):
+			// A read in the middle of a cold sync would slow it, and be outdated at once.
+			if !e.catalog.isWriting() || time.Now().After(latest) {
+				return false
+			}
+		case <-e.readRequests:
+			_ = kube.Pause(ctx, time.Until(lastBegan.Add(max(2*took, minEarlyPause))))
+			return true
 		case <-ctx.Done():
-			return
+			return false
 		}
 	}
 }

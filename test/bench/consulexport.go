@@ -80,10 +80,11 @@ func benchConsulExport(b *bench) {
 		return err
 	}
 	var cold paired
-	var p99, writes, memory []float64
+	var p99, writes, memory, refill []float64
 	b.repeat(func(run int) {
 		b.versus(run, func(floor bool) {
-			proxy, began := newCatalogProxy(b, lab.NewConsul(b, lab.ConsulOptions{})), time.Now()
+			consul := lab.NewConsul(b, lab.ConsulOptions{})
+			proxy, began := newCatalogProxy(b, consul), time.Now()
 			var daemon *lab.Daemon
 			if floor {
 				b.supervise(lab.Must(lab.StartProcess(lab.Command{Path: lab.Must(os.Executable())(b), Args: []string{consulLoopCommand, west.Kubeconfig, proxy.url}}))(b), nil)
@@ -102,12 +103,20 @@ func benchConsulExport(b *bench) {
 			p99 = append(p99, percentile(delays(b, &sent, &proxy.failing), 99))
 			writes = append(writes, float64(proxy.writes.Load()-before)/float64(changes))
 			memory = append(memory, mebibytes(b.usage(daemon.Process).PeakRSS))
+
+			proxy.passing.reset()
+			proxy.failing.reset()
+			began = time.Now()
+			consul.StartAgent()
+			last := max(proxy.passing.await(b, services-changes).Sub(began), proxy.failing.await(b, changes).Sub(began))
+			refill = append(refill, last.Seconds())
 		})
 		b.parallel(changes, func(n int) error { return setReady(n, true) })
 	})
 	b.ratio("Cold sync to Consul, 1,000 Services of 10 endpoints", cold, "s", 1.2)
 	b.atMost("Readiness change to Consul's check, p99", p99, "ms", 250)
 	b.atMost("Writes to Consul for a readiness change", writes, "requests", 1)
+	b.atMost("Until a Consul that came back empty has all 10,000 instances", refill, "s", 30)
 	b.record("Peak memory, 10,000 instances in Consul", memory, "MiB")
 }
 

@@ -1,10 +1,12 @@
 package inplace
 
 import (
+	"io"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -79,11 +81,15 @@ func drainFailsNoRequest(t *testing.T, s *site, network *lab.TestNetwork) {
 		t.Helper()
 		return run(t, code, texts, slices.Concat([]string{"drain", "--kubeconfig=" + kubeconfig, "--context=east", "--readers=west", "--wait=60s"}, args)...)
 	}
+	askOpenConnection := keepConnection(t, network, merged)
 	out := drain(0, []string{"the whole cluster", "3 of 3", s.ns + "/only-global keeps"})
 	if strings.Contains(out, "web-global keeps") {
 		t.Errorf("web-global has other endpoints:\n%s", out)
 	}
 	expectServing(home, lab.ServerA)
+	if server := askOpenConnection(); server != lab.ServerB {
+		t.Errorf("a connection from before the drain is answered by %q", server)
+	}
 	s.expectState("local", "only", plan.StateSynced, "last ready endpoints")
 	lab.Check(t, s.daemon.HasMetric(1, "svcbridge_drains", "source=east", "scope=cluster")())
 	run(t, 0, []string{"drained: the whole cluster"}, "status", "--url="+s.daemon.URL)
@@ -114,6 +120,19 @@ func drainFailsNoRequest(t *testing.T, s *site, network *lab.TestNetwork) {
 	drain(2, []string{"would drain more"}, "kube-public")
 	s.daemon.Stop()
 	drain(3, []string{"doesn't show it yet"}, s.ns, "--wait=0")
+}
+
+// keepConnection connects to a Service, and returns a function that asks who answers on
+// that connection.
+func keepConnection(t *testing.T, network *lab.TestNetwork, ip string) func() string {
+	conn := lab.Must(network.Client.DialContext(t.Context(), "tcp", ip+":80"))(t)
+	t.Cleanup(func() { _ = conn.Close() })
+	return func() string {
+		lab.Check(t, conn.SetDeadline(time.Now().Add(lab.Patience)))
+		lab.Must(io.WriteString(conn, "GET / HTTP/1.0\r\n\r\n"))(t)
+		_, body, _ := strings.Cut(string(lab.Must(io.ReadAll(conn))(t)), "\r\n\r\n")
+		return body
+	}
 }
 
 func hintsKeepTrafficInItsZone(t *testing.T, s *site, network *lab.TestNetwork) {

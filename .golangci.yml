@@ -127,6 +127,7 @@ linters:
             - "!$test"
             - "${config-path}/controller/*/**"
             - "!${config-path}/controller/core/**"
+            - "!${config-path}/controller/clusterset/*.go"
             - "!${config-path}/controller/expose/**"
           deny: *module
           allow:
@@ -136,6 +137,19 @@ linters:
             - github.com/svcbridge/svcbridge/metrics
             - github.com/svcbridge/svcbridge/queue
             - github.com/svcbridge/svcbridge/registry
+        clusterset:
+          list-mode: lax
+          files:
+            - "!$test"
+            - "${config-path}/controller/clusterset/*.go"
+          deny: *module
+          allow:
+            - github.com/svcbridge/svcbridge/controller$
+            - github.com/svcbridge/svcbridge/controller/clusterset/
+            - github.com/svcbridge/svcbridge/controller/core/
+            - github.com/svcbridge/svcbridge/kube
+            - github.com/svcbridge/svcbridge/metrics
+            - github.com/svcbridge/svcbridge/queue
         expose:
           list-mode: lax
           files:

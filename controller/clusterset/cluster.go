@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
+	"github.com/svcbridge/svcbridge/controller/clusterset/planner"
 	"github.com/svcbridge/svcbridge/controller/core/address"
 	"github.com/svcbridge/svcbridge/controller/core/guard"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
@@ -92,7 +93,7 @@ func (s *set) watch(name string, from *informers.Cluster, services labels.Select
 		switch {
 		case c.exports.Get(change.Name) != nil:
 			changed(change.Name, change.Listed)
-		case c.rules == nil && (asksInPlace(change.Old) || asksInPlace(change.New)):
+		case c.rules == nil && (planner.AsksInPlace(change.Old) || planner.AsksInPlace(change.New)):
 			s.follow(c, change.Name)
 			s.changed(name, change.Name)
 		}
@@ -104,26 +105,26 @@ func (s *set) follow(c *cluster, key plan.Key) {
 	c.following.Lock()
 	defer c.following.Unlock()
 	wasOver := s.overLimit(c)
-	c.endpoints.Follow(key, c.joins(key) || c.rules == nil && asksInPlace(c.services.Get(key)))
+	c.endpoints.Follow(key, c.joins(key) || c.rules == nil && planner.AsksInPlace(c.services.Get(key)))
 	if wasOver && !s.overLimit(c) {
 		s.loop.AddAll() // The cluster's refused keys may get their Services now.
 	}
 }
 
-func (c *cluster) joins(key plan.Key) bool { return c.candidate(key).joins() }
+func (c *cluster) joins(key plan.Key) bool { return c.candidate(key).Joins() }
 
-func (c *cluster) candidate(key plan.Key) candidate {
-	found := candidate{service: c.labelled.Get(key)}
-	found.labelled = found.service != nil
+func (c *cluster) candidate(key plan.Key) planner.Candidate {
+	found := planner.Candidate{Service: c.labelled.Get(key)}
+	found.Labelled = found.Service != nil
 	if export := c.exports.Get(key); export != nil && export.DeletionTimestamp == nil {
-		found.export = export
-		if !found.labelled {
-			found.service = c.services.Get(key)
+		found.Export = export
+		if !found.Labelled {
+			found.Service = c.services.Get(key)
 		}
 	}
-	found.imported = found.service != nil && !c.originals.Matches(labels.Set(found.service.Labels))
-	if c.rules != nil && found.service != nil {
-		found.skipped, found.ruleErr = c.rules.Skips(found.service)
+	found.Imported = found.Service != nil && !c.originals.Matches(labels.Set(found.Service.Labels))
+	if c.rules != nil && found.Service != nil {
+		found.Skipped, found.RuleErr = c.rules.Skips(found.Service)
 	}
 	return found
 }

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/clusterset/planner"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/controller/core/probe"
 	"github.com/svcbridge/svcbridge/kube"
@@ -21,12 +22,8 @@ import (
 
 const name = "clusterset"
 
-// Users put these on a Service.
-const (
-	labelJoin          = meta.Prefix + "global"
-	annotationFailover = meta.Prefix + "failover"
-	annotationMinReady = meta.Prefix + "min-ready"
-)
+// labelJoin is the default label by which a Service joins.
+const labelJoin = meta.Prefix + "global"
 
 // producer has the local cluster as its source, since a merged Service has no single
 // remote.
@@ -42,7 +39,7 @@ func New() controller.Definition {
 	opts := &options{selector: controller.NewSelector(labelJoin), localFirst: &controller.Selector{Selector: labels.Nothing()}}
 	flags := pflag.NewFlagSet(name, pflag.ContinueOnError)
 	flags.Var(opts.selector, "global-selector", "label selector for the Services that join their merged Service without a ServiceExport")
-	flags.Var(opts.localFirst, "local-first-selector", "label selector for the Services whose merged Service prefers this cluster, as with the annotation "+annotationFailover+"="+localFirst)
+	flags.Var(opts.localFirst, "local-first-selector", "label selector for the Services whose merged Service prefers this cluster, as with the annotation "+planner.AnnotationFailover+"="+planner.LocalFirst)
 	flags.DurationVar(&opts.failbackAfter, "failback-after", 5*time.Second, "how long a preferred cluster must stay ready before traffic returns to it")
 	flags.DurationVar(&opts.failoverAfter, "failover-after", 0, "withdraw a cluster from merged Services once it has been unreachable for this long; 0 is never")
 	return controller.Definition{
@@ -56,8 +53,8 @@ func New() controller.Definition {
 		Permissions:  permissions,
 		Marks: func() controller.Marks {
 			return controller.Marks{
-				Selector: opts.selector.Selector, Requests: []string{annotationInPlace},
-				Options: []string{annotationFailover, annotationMinReady, meta.AnnotationDrain, plan.AnnotationExportTo, probe.Annotation},
+				Selector: opts.selector.Selector, Requests: []string{planner.AnnotationInPlace},
+				Options: []string{planner.AnnotationFailover, planner.AnnotationMinReady, meta.AnnotationDrain, plan.AnnotationExportTo, probe.Annotation},
 			}
 		},
 		OptionalAPIs: []controller.OptionalAPI{{

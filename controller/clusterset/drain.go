@@ -17,7 +17,7 @@ import (
 	"github.com/svcbridge/svcbridge/queue"
 )
 
-// This file reads a cluster's drains, and applies them to the routing.
+// This file reads a cluster's drains.
 
 // drains finds the Services of one cluster that ask for a drain.
 type drains struct {
@@ -81,31 +81,4 @@ func (s *set) listDrains() map[string]report.Drains {
 		}
 	}
 	return bySource
-}
-
-// drained reports whether the cluster asks for a drain of the key.
-func (v view) drained(cluster string) (drained bool, problems []meta.Problem) {
-	for _, svc := range v.drainers {
-		asks, valid := meta.IsDrained(svc)
-		if drained = drained || asks; !valid {
-			problems = append(problems, meta.Problemf(plan.ReasonInvalid, `the annotation %s of %s/%s in %s is %.80q, so it drains nothing; write "true" or "false"`,
-				meta.AnnotationDrain, svc.Namespace, svc.Name, cluster, svc.Annotations[meta.AnnotationDrain]))
-		}
-	}
-	return drained, problems
-}
-
-// drain returns the candidates without the drained members, unless only those have ready
-// endpoints.
-func (r *routing) drain(members []*member, candidates sets.Set[string]) sets.Set[string] {
-	r.drained = sets.New[string]()
-	for _, m := range members {
-		if m.drained {
-			r.drained.Insert(m.name)
-		}
-	}
-	if rest := candidates.Difference(r.drained); r.total(rest) > 0 || r.total(candidates) == 0 && rest.Len() > 0 {
-		return rest
-	}
-	return candidates
 }

@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
+	"github.com/svcbridge/svcbridge/controller/clusterset/planner"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
@@ -21,16 +22,16 @@ import (
 
 // publish brings the ServiceImport and the local ServiceExport's conditions in
 // line with a plan that was applied, and with what came of it.
-func (s *set) publish(ctx context.Context, d decision, result writer.Result, writeErr error) error {
-	local := d.views[s.local.name].candidate
-	if !anyExported(d.members) {
-		if local.export != nil && local.joins() {
+func (s *set) publish(ctx context.Context, d planner.Decision, result writer.Result, writeErr error) error {
+	local := d.Views[s.local.name].Candidate
+	if !planner.AnyExported(d.Members) {
+		if local.Export != nil && local.Joins() {
 			return nil // It becomes a member once its slices have been fetched.
 		}
-		return errors.Join(s.deleteImport(ctx, d.key), s.updateExport(ctx, local, nil, ""))
+		return errors.Join(s.deleteImport(ctx, d.Key), s.updateExport(ctx, local, nil, ""))
 	}
 
-	svc := meta.FindService(result.Services, globalName(d.key))
+	svc := meta.FindService(result.Services, planner.GlobalName(d.Key))
 	obstacle := ""
 	switch {
 	case svc != nil:
@@ -45,18 +46,18 @@ func (s *set) publish(ctx context.Context, d decision, result writer.Result, wri
 	switch {
 	case !s.imports.Installed():
 		obstacle = "the ServiceImport CRD is not installed"
-	case d.importTaken:
+	case d.ImportTaken:
 		obstacle = "the ServiceImport of this name was made by something else"
 	case svc == nil && writeErr == nil && result.Problems[0].Reason == meta.ReasonNamespaceMissing:
-	case svc == nil && writeErr != nil && s.imports.Get(d.key) == nil:
+	case svc == nil && writeErr != nil && s.imports.Get(d.Key) == nil:
 		// Whatever refused the Service, such as a limit, should stop a new import too.
 	default:
-		err = s.ensureImport(ctx, d.key, d.members, importSpec(d.merge, svc), obstacle)
+		err = s.ensureImport(ctx, d.Key, d.Members, planner.ImportSpec(d.Merge, svc), obstacle)
 	}
 	if err != nil && !kube.IsRace(err) {
 		obstacle = kube.Redact(err)
 	}
-	return errors.Join(err, s.updateExport(ctx, local, d.merge.conflicts, cmp.Or(obstacle, refusal(result, writeErr))))
+	return errors.Join(err, s.updateExport(ctx, local, d.Merge.Conflicts, cmp.Or(obstacle, refusal(result, writeErr))))
 }
 
 // refusal returns the server's message if it has refused a change of the merged
@@ -71,7 +72,7 @@ func refusal(result writer.Result, writeErr error) string {
 	return ""
 }
 
-func (s *set) ensureImport(ctx context.Context, key plan.Key, members []*member, spec mcs.ServiceImportSpec, obstacle string) (err error) {
+func (s *set) ensureImport(ctx context.Context, key plan.Key, members []*planner.Member, spec mcs.ServiceImportSpec, obstacle string) (err error) {
 	origin, current := s.loop.Origin(key), s.imports.Get(key)
 	next := &mcs.ServiceImport{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
 	if current != nil {
@@ -82,8 +83,8 @@ func (s *set) ensureImport(ctx context.Context, key plan.Key, members []*member,
 	}
 	next.Spec = spec
 	// While the winner can't be read, what it exported stays on the import.
-	if export := members[0].view.export; export != nil {
-		labels, annotations, _ := exportedKeys(export)
+	if export := members[0].View.Export; export != nil {
+		labels, annotations, _ := planner.ExportedKeys(export)
 		s.manager.Writer.SetOwnership(origin, &next.ObjectMeta, labels, annotations)
 	} else if current == nil {
 		s.manager.Writer.SetOwnership(origin, &next.ObjectMeta, nil, nil)
@@ -96,7 +97,7 @@ func (s *set) ensureImport(ctx context.Context, key plan.Key, members []*member,
 	}
 	stored := next
 	next = stored.DeepCopy()
-	if next.Status = importStatus(stored, members, obstacle); s.differs(stored, next) {
+	if next.Status = planner.ImportStatus(stored, members, obstacle); s.differs(stored, next) {
 		_, err = s.imports.SaveStatus(ctx, origin, next, s.local.importAPI.in(key.Namespace).UpdateStatus)
 	}
 	return err
@@ -123,23 +124,23 @@ func (s *set) deleteImport(ctx context.Context, key plan.Key) error {
 
 func recordsExport(svc *corev1.Service) bool {
 	return svc.DeletionTimestamp == nil &&
-		slices.ContainsFunc(slices.Collect(maps.Values(recordOn(svc).Members)), func(e exportSpec) bool { return e.Exported })
+		slices.ContainsFunc(slices.Collect(maps.Values(planner.RecordOn(svc).Members)), func(e planner.ExportSpec) bool { return e.Exported })
 }
 
-func (s *set) updateExport(ctx context.Context, local candidate, conflicts []conflict, obstacle string) error {
-	if local.export == nil {
+func (s *set) updateExport(ctx context.Context, local planner.Candidate, conflicts []planner.Conflict, obstacle string) error {
+	if local.Export == nil {
 		return nil
 	}
 	// The export may have got our conditions, or a new spec, since the plan was made.
-	current := s.exports.Get(cache.MetaObjectToName(local.export))
-	if current == nil || current.UID != local.export.UID {
+	current := s.exports.Get(cache.MetaObjectToName(local.Export))
+	if current == nil || current.UID != local.Export.UID {
 		return nil
 	}
-	generation := local.export.Generation
+	generation := local.Export.Generation
 	if stored := current.Status.Conditions; s.local.exportAPI.alphaOnly.Load() && len(stored) > 0 && stored[0].ObservedGeneration == 0 {
 		generation = 0 // Early CRDs drop the field.
 	}
-	conditions, changed := withConditions(current.Status.Conditions, generation, exportConditions(local, conflicts, obstacle)...)
+	conditions, changed := planner.WithConditions(current.Status.Conditions, generation, planner.ExportConditions(local, conflicts, obstacle)...)
 	if !changed {
 		return nil
 	}

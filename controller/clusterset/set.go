@@ -14,6 +14,7 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/clusterset/planner"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/informers"
@@ -27,7 +28,7 @@ import (
 // itself.
 type set struct {
 	manager  *controller.Manager
-	planner  planner
+	planner  planner.Planner
 	selector labels.Selector
 	loop     *controller.Loop
 	local    *cluster
@@ -42,9 +43,9 @@ type set struct {
 }
 
 func setup(m *controller.Manager, opts *options) (err error) {
-	s := &set{manager: m, selector: opts.selector.Selector, planner: planner{
-		localName: m.ClusterName, flatNamespace: m.MirrorNamespace, stages: m.ZoneStages(),
-		failbackAfter: opts.failbackAfter, failoverAfter: opts.failoverAfter, localFirst: opts.localFirst.Selector,
+	s := &set{manager: m, selector: opts.selector.Selector, planner: planner.Planner{
+		LocalName: m.ClusterName, FlatNamespace: m.MirrorNamespace, Stages: m.ZoneStages(),
+		FailbackAfter: opts.failbackAfter, FailoverAfter: opts.failoverAfter, LocalFirst: opts.localFirst.Selector,
 	}}
 	s.loop = m.NewLoop(m.Local, controller.Source{
 		Producer:         producer,
@@ -61,14 +62,14 @@ func setup(m *controller.Manager, opts *options) (err error) {
 	}
 	s.clusters = map[string]*cluster{m.ClusterName: s.local}
 	s.inPlace = s.local.services.Index(func(svc *corev1.Service) []string {
-		if asksInPlace(svc) {
-			return []string{annotationInPlace}
+		if planner.AsksInPlace(svc) {
+			return []string{planner.AnnotationInPlace}
 		}
 		return nil
 	})
 	// A local Service sets the failover and the probe even if it has not joined.
 	s.local.services.OnChange(func(change informers.Change[*corev1.Service]) {
-		if s.planner.failoverOf(change.Old) != s.planner.failoverOf(change.New) || probeOf(change.Old) != probeOf(change.New) {
+		if s.planner.FailoverOf(change.Old) != s.planner.FailoverOf(change.New) || planner.ProbeOf(change.Old) != planner.ProbeOf(change.New) {
 			s.loop.AddFrom(s.local.name, change.Name, queue.Live)
 		}
 	})
@@ -141,7 +142,7 @@ func (s *set) snapshot() []*cluster {
 }
 
 func (s *set) inPlaceKeys() (keys []plan.Key) {
-	for _, svc := range s.inPlace(annotationInPlace) {
+	for _, svc := range s.inPlace(planner.AnnotationInPlace) {
 		keys = append(keys, cache.MetaObjectToName(svc))
 	}
 	return keys
@@ -156,38 +157,38 @@ func (s *set) keys() []plan.Key {
 }
 
 // input reads all that the planner needs for a key from the caches.
-func (s *set) input(key plan.Key, now time.Time) input {
+func (s *set) input(key plan.Key, now time.Time) planner.Input {
 	origin, writer := s.loop.Origin(key), s.manager.Writer
-	in := input{key: key, views: map[string]view{}, local: s.local.services.Get(key), services: writer.Services(origin)}
-	in.partial = s.manager.Partial != nil
-	in.localFailover = s.planner.failoverOf(in.local)
+	in := planner.Input{Key: key, Views: map[string]planner.View{}, Local: s.local.services.Get(key), Services: writer.Services(origin)}
+	in.Partial = s.manager.Partial != nil
+	in.LocalFailover = s.planner.FailoverOf(in.Local)
 	for _, slice := range writer.Slices(origin) {
 		if meta.IsAttached(slice) {
-			in.attached = append(in.attached, slice)
+			in.Attached = append(in.Attached, slice)
 		} else {
-			in.slices = append(in.slices, slice)
+			in.Slices = append(in.Slices, slice)
 		}
 	}
 	for _, c := range s.snapshot() {
-		v := view{health: c.health.State(), addresses: c.addresses}
-		if v.health.Loaded {
-			v.candidate, v.clusterID = c.candidate(key), c.id()
-			v.drainers = c.drains.of(key, v.service)
-			v.slices, v.slicesLoaded = c.endpoints.Of(key)
+		v := planner.View{Health: c.health.State(), Addresses: c.addresses}
+		if v.Health.Loaded {
+			v.Candidate, v.ClusterID = c.candidate(key), c.id()
+			v.Drainers = c.drains.of(key, v.Service)
+			v.Slices, v.SlicesLoaded = c.endpoints.Of(key)
 		}
-		if v.health.Healthy && !v.joins() {
+		if v.Health.Healthy && !v.Joins() {
 			if hold := c.guard.Decide(key, now); hold.Active(now) {
-				v.hold = &hold
+				v.Hold = &hold
 			}
 		}
-		in.views[c.name] = v
+		in.Views[c.name] = v
 	}
 	if imported := s.imports.Get(key); imported != nil {
-		in.importTaken = !writer.Owns(origin, imported)
+		in.ImportTaken = !writer.Owns(origin, imported)
 	}
-	if s.manager.Adopt && s.planner.flatNamespace != "" {
-		existing := s.local.services.Get(s.planner.flatName(key))
-		in.adopting = existing != nil && (!meta.IsGenerated(existing) || s.manager.Writer.HasOldEndpoints(existing))
+	if s.manager.Adopt && s.planner.FlatNamespace != "" {
+		existing := s.local.services.Get(s.planner.FlatName(key))
+		in.Adopting = existing != nil && (!meta.IsGenerated(existing) || s.manager.Writer.HasOldEndpoints(existing))
 	}
 	return in
 }
@@ -196,20 +197,20 @@ func (s *set) input(key plan.Key, now time.Time) input {
 // are none, the Service is about to be recreated, so it checks every member.
 func (s *set) confirm(ctx context.Context, key plan.Key) (bool, error) {
 	in := s.input(key, time.Now())
-	if len(in.attached) > 0 {
+	if len(in.Attached) > 0 {
 		if _, err := s.local.services.Confirm(ctx, key); err != nil {
 			return false, err
 		}
-		in.slices = append(in.slices, in.attached...)
+		in.Slices = append(in.Slices, in.Attached...)
 	}
 	var members, losing []*cluster
 	for _, c := range s.snapshot() {
-		v, written := in.views[c.name], in.slicesOf(c.name)
-		if !v.health.Healthy || len(written) == 0 {
+		v, written := in.Views[c.name], in.SlicesOf(c.name)
+		if !v.Health.Healthy || len(written) == 0 {
 			continue
 		}
 		members = append(members, c)
-		if !v.joins() || meta.CountReady(written) > 0 && meta.CountReady(v.slices) == 0 {
+		if !v.Joins() || meta.CountReady(written) > 0 && meta.CountReady(v.Slices) == 0 {
 			losing = append(losing, c)
 		}
 	}
@@ -225,7 +226,7 @@ func (s *set) confirm(ctx context.Context, key plan.Key) (bool, error) {
 }
 
 func (s *set) plan(key plan.Key, now time.Time) plan.Plan {
-	planned, d := s.planner.plan(s.input(key, now), now)
+	planned, d := s.planner.Plan(s.input(key, now), now)
 	if planned.Verdict != plan.Skip {
 		planned.AfterWrite = func(ctx context.Context, result writer.Result, err error) error {
 			return s.afterWrite(ctx, d, result, err)
@@ -234,18 +235,18 @@ func (s *set) plan(key plan.Key, now time.Time) plan.Plan {
 	return planned
 }
 
-func (s *set) afterWrite(ctx context.Context, d decision, result writer.Result, writeErr error) error {
+func (s *set) afterWrite(ctx context.Context, d planner.Decision, result writer.Result, writeErr error) error {
 	if writeErr == nil && result.Withheld || writeErr != nil && kube.IsRace(writeErr) {
 		return nil // The plan is about to be applied again.
 	}
 	if err := s.publish(ctx, d, result, writeErr); err != nil || writeErr != nil {
 		return err
 	}
-	key := d.key
+	key := d.Key
 	for _, c := range s.snapshot() {
 		c.guard.ObservePlanned(key)
-		if hold := d.views[c.name].hold; hold != nil && hold.Tentative {
-			notFound, err := c.confirm(ctx, key, d.record().Members[c.name].Exported)
+		if hold := d.Views[c.name].Hold; hold != nil && hold.Tentative {
+			notFound, err := c.confirm(ctx, key, d.Record().Members[c.name].Exported)
 			if err != nil {
 				return err
 			}

@@ -1,4 +1,4 @@
-package clusterset
+package planner
 
 import (
 	"net/netip"
@@ -9,11 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
-	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/controller/core/guard"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube/meta"
-	"github.com/svcbridge/svcbridge/kube/remotes"
 )
 
 func TestWhoServes(t *testing.T) {
@@ -74,7 +72,7 @@ func TestFailbackWaitsForSteadiness(t *testing.T) {
 		{13, 1, 0, "west", 0}, // and the stand-in's failure ends it
 	} {
 		b.now = epoch.Add(time.Duration(step.second) * time.Second)
-		b.in.views["west"], b.in.views["east"] = site{ready: step.west, failover: localFirst}.view("west"), site{ready: step.east}.view("east")
+		b.in.Views["west"], b.in.Views["east"] = site{ready: step.west, failover: LocalFirst}.view("west"), site{ready: step.east}.view("east")
 		var wake time.Time
 		if step.wake > 0 {
 			wake = epoch.Add(time.Duration(step.wake) * time.Second)
@@ -87,7 +85,7 @@ func TestFailbackWaitsForSteadiness(t *testing.T) {
 
 func TestMissingClusters(t *testing.T) {
 	hold := func(h guard.Hold) func(*bench) {
-		return func(b *bench) { b.in.views["east"] = view{health: absent().health, hold: &h} }
+		return func(b *bench) { b.in.Views["east"] = View{Health: absent().Health, Hold: &h} }
 	}
 	for _, test := range []struct {
 		name   string
@@ -95,28 +93,28 @@ func TestMissingClusters(t *testing.T) {
 		want   string
 		state  plan.State
 	}{
-		{"left", func(b *bench) { b.in.views["east"] = absent() }, "west", ""},
+		{"left", func(b *bench) { b.in.Views["east"] = absent() }, "west", ""},
 		{"unreachable", func(b *bench) { b.cut("east", false) }, "east,west", plan.StateWaiting},
-		{"half up to date", func(b *bench) { b.in.views["east"] = site{}.view("east"); b.cut("east", false) }, "east,west", plan.StateWaiting},
+		{"half up to date", func(b *bench) { b.in.Views["east"] = site{}.view("east"); b.cut("east", false) }, "east,west", plan.StateWaiting},
 		{"never loaded", func(b *bench) { b.cut("east", true) }, "east,west", plan.StateWaiting},
-		{"never loaded, no record", func(b *bench) { b.cut("east", true); b.in.services[0].Annotations = nil }, "east,west", plan.StateWaiting},
+		{"never loaded, no record", func(b *bench) { b.cut("east", true); b.in.Services[0].Annotations = nil }, "east,west", plan.StateWaiting},
 		{"withdrawn", func(b *bench) { b.cut("east", true); b.now = b.now.Add(time.Minute) }, "west", plan.StateWaiting},
 		{"too needed to withdraw", func(b *bench) {
 			b.cut("east", true)
-			b.now, b.in.views["west"] = b.now.Add(time.Minute), site{}.view("west")
+			b.now, b.in.Views["west"] = b.now.Add(time.Minute), site{}.view("west")
 		}, "east", plan.StateWaiting},
-		{"removed", func(b *bench) { delete(b.in.views, "east") }, "east,west", plan.StateOrphaned},
-		{"removed and pruned", func(b *bench) { delete(b.in.views, "east"); b.in.slices = b.in.slicesOf("west") }, "west", ""},
+		{"removed", func(b *bench) { delete(b.in.Views, "east") }, "east,west", plan.StateOrphaned},
+		{"removed and pruned", func(b *bench) { delete(b.in.Views, "east"); b.in.Slices = b.in.SlicesOf("west") }, "west", ""},
 		{"held", hold(guard.Hold{Since: epoch}), "east,west", plan.StateHeld},
 		{"about to be confirmed", hold(guard.Hold{Since: epoch, Tentative: true}), "east,west", plan.StateWaiting},
 		{"outside --allowed-cidrs", func(b *bench) {
-			v := b.in.views["east"]
-			v.addresses.Allowed = []netip.Prefix{netip.MustParsePrefix("192.0.2.0/24")}
-			b.in.views["east"] = v
+			v := b.in.Views["east"]
+			v.Addresses.Allowed = []netip.Prefix{netip.MustParsePrefix("192.0.2.0/24")}
+			b.in.Views["east"] = v
 		}, "west", ""},
 	} {
 		b := newBench("west", map[string]site{"west": {ready: 1}, "east": {ready: 1}})
-		b.failoverAfter = time.Minute
+		b.FailoverAfter = time.Minute
 		b.run()
 		test.change(b)
 		if plan := b.run(); b.serving() != test.want || plan.State != test.state {
@@ -141,7 +139,7 @@ func TestNewServiceWaitsBrieflyForALoadingRemote(t *testing.T) {
 func TestLastMemberLeavesWhileARemoteLoads(t *testing.T) {
 	b := newBench("west", map[string]site{"west": {ready: 1}})
 	b.run()
-	b.in.views["west"] = absent()
+	b.in.Views["west"] = absent()
 	b.cut("east", true)
 	if planned := b.run(); planned.Verdict != plan.Skip || !planned.WakeAt.Equal(epoch.Add(loadGrace)) {
 		t.Errorf("east may have taken over, but the plan is %+v", planned)
@@ -165,31 +163,13 @@ func TestNames(t *testing.T) {
 		{"all", label, export, "shop/web-global all/gl-shop-73736d-web"},
 	} {
 		b := newBench("west", map[string]site{"west": test.west, "east": test.east})
-		b.flatNamespace = test.flat
+		b.FlatNamespace = test.flat
 		var got []string
 		for _, want := range b.run().Services {
 			got = append(got, want.Service.Namespace+"/"+want.Service.Name)
 		}
 		if strings.Join(got, " ") != test.want {
 			t.Errorf("the Services are %v, want %s", got, test.want)
-		}
-	}
-}
-
-func TestValidate(t *testing.T) {
-	for want, args := range map[string][]string{
-		"needs it":                  {""},
-		"also the name of a remote": {"east"},
-		"--failback-after":          {"west", "--failback-after=-1s"},
-		"--failover-after":          {"west", "--failover-after=-1s"},
-	} {
-		definition := New()
-		if err := definition.Flags.Parse(args[1:]); err != nil {
-			t.Fatal(err)
-		}
-		err := definition.Validate(&controller.Settings{ClusterName: args[0], Remotes: remotes.Files{Paths: map[string]string{"east": "file"}}})
-		if err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%v gives %v, want %q", args, err, want)
 		}
 	}
 }

@@ -1,4 +1,4 @@
-package clusterset
+package planner
 
 import (
 	"cmp"
@@ -47,11 +47,11 @@ func isStandby(slice *discoveryv1.EndpointSlice) bool { return sourceOf(slice).S
 
 // memberSlices returns the slices that a member has in one Service. There is at least an
 // empty one, because the guard and prune recognize a member by its slices.
-func (d decision) memberSlices(m *member, service plan.Key) []meta.DesiredSlice {
+func (d Decision) memberSlices(m *Member, service plan.Key) []meta.DesiredSlice {
 	if m.restored && d.written(service) != nil {
 		// Only this Service's own slices are restored. Otherwise the key's other Service would
 		// refill this one while prune empties both.
-		own := restoreAll(slices.DeleteFunc(d.slicesOf(m.name), func(slice *discoveryv1.EndpointSlice) bool { return meta.ServiceOf(slice) != service }))
+		own := restoreAll(slices.DeleteFunc(d.SlicesOf(m.name), func(slice *discoveryv1.EndpointSlice) bool { return meta.ServiceOf(slice) != service }))
 		for i := range own {
 			// The member's own copy has been through the probes.
 			if n := slices.IndexFunc(m.slices, func(slice meta.DesiredSlice) bool { return sameID(slice, own[i]) }); n >= 0 {
@@ -72,9 +72,9 @@ func (d decision) memberSlices(m *member, service plan.Key) []meta.DesiredSlice 
 
 func sameID(a, b meta.DesiredSlice) bool { return a.ID == b.ID && a.AddressType == b.AddressType }
 
-func (d decision) importSlice(m *member, slice meta.DesiredSlice) meta.DesiredSlice {
+func (d Decision) importSlice(m *Member, slice meta.DesiredSlice) meta.DesiredSlice {
 	source := sourceSlice{ID: slice.ID, Ports: slice.Ports, Pods: min(m.pods, d.routing.policy.MinReady)}
-	slice.Ports = d.merge.route(m, slice.Ports)
+	slice.Ports = d.Merge.route(m, slice.Ports)
 	served := slices.DeleteFunc(slices.Clone(slice.Ports), func(port discoveryv1.EndpointPort) bool { return !d.standby[m.name].Has(*port.Name) })
 	drain := meta.DrainKept
 	switch mayServe := d.routing.policy.rank(m.name) >= 0 && !d.routing.withdrawn.Has(m.name); {
@@ -100,10 +100,10 @@ func (d decision) importSlice(m *member, slice meta.DesiredSlice) meta.DesiredSl
 		slice.Annotations[meta.AnnotationDrained] = drain
 	}
 	if m.state == live {
-		slice.ClusterID = m.view.clusterID
+		slice.ClusterID = m.View.ClusterID
 	}
 	if m.state == held {
-		slice.Annotations[meta.AnnotationHeldSince] = m.view.hold.Since.UTC().Format(time.RFC3339)
+		slice.Annotations[meta.AnnotationHeldSince] = m.View.Hold.Since.UTC().Format(time.RFC3339)
 	}
 	return slice
 }

@@ -1,4 +1,4 @@
-package clusterset
+package planner
 
 import (
 	"fmt"
@@ -35,10 +35,10 @@ type site struct {
 	edit     func(*corev1.Service, *mcs.ServiceExport)
 }
 
-func (s site) view(cluster string) view {
+func (s site) view(cluster string) View {
 	meta := metav1.ObjectMeta{Namespace: web.Namespace, Name: web.Name, CreationTimestamp: metav1.NewTime(epoch.Add(time.Duration(s.created) * time.Second))}
 	svc, export := &corev1.Service{ObjectMeta: meta}, &mcs.ServiceExport{ObjectMeta: meta}
-	svc.Annotations = map[string]string{annotationFailover: s.failover, annotationMinReady: s.minReady}
+	svc.Annotations = map[string]string{AnnotationFailover: s.failover, AnnotationMinReady: s.minReady}
 	svc.Spec.IPFamilies = []corev1.IPFamily{corev1.IPv4Protocol}
 	slice := &discoveryv1.EndpointSlice{ObjectMeta: meta, AddressType: discoveryv1.AddressTypeIPv4}
 	if s.ports == "" {
@@ -58,47 +58,47 @@ func (s site) view(cluster string) view {
 		s.edit(svc, export)
 	}
 	v := absent()
-	v.candidate, v.slices, v.slicesLoaded = candidate{service: svc, export: export, imported: svc.Labels["svcbridge.io/controller"] == "mirror"}, []*discoveryv1.EndpointSlice{slice}, true
+	v.Candidate, v.Slices, v.SlicesLoaded = Candidate{Service: svc, Export: export, Imported: svc.Labels["svcbridge.io/controller"] == "mirror"}, []*discoveryv1.EndpointSlice{slice}, true
 	if s.byLabel {
-		v.labelled, v.export = true, nil
+		v.Labelled, v.Export = true, nil
 	}
 	return v
 }
 
-func absent() view { return view{health: informers.HealthState{Loaded: true, Healthy: true}} }
+func absent() View { return View{Health: informers.HealthState{Loaded: true, Healthy: true}} }
 
 // bench feeds a planner's output back to it, as the writer does.
 type bench struct {
-	planner
-	in   input
+	Planner
+	in   Input
 	now  time.Time
 	last plan.Plan
 }
 
 func newBench(localName string, sites map[string]site) *bench {
-	b := &bench{planner: planner{localName: localName, failbackAfter: 5 * time.Second}, in: input{key: web, views: map[string]view{}}, now: epoch}
+	b := &bench{Planner: Planner{LocalName: localName, FailbackAfter: 5 * time.Second}, in: Input{Key: web, Views: map[string]View{}}, now: epoch}
 	for name, s := range sites {
-		b.in.views[name] = s.view(name)
+		b.in.Views[name] = s.view(name)
 	}
 	return b
 }
 
 // cut makes a cluster unreachable. Its cache stays, unless the daemon restarts.
 func (b *bench) cut(cluster string, restart bool) {
-	v := b.in.views[cluster]
+	v := b.in.Views[cluster]
 	if restart {
-		v = view{}
+		v = View{}
 	}
-	v.health.Healthy, v.health.Since = false, b.now
-	b.in.views[cluster] = v
+	v.Health.Healthy, v.Health.Since = false, b.now
+	b.in.Views[cluster] = v
 }
 
 // run plans twice, for an event and for the echo of its writes.
 func (b *bench) run() plan.Plan {
-	b.in.local = b.in.views[b.localName].service
-	b.in.localFailover = failoverAnnotationsOf(b.in.local)
+	b.in.Local = b.in.Views[b.LocalName].Service
+	b.in.LocalFailover = failoverAnnotationsOf(b.in.Local)
 	for range 2 {
-		if b.last, _ = b.plan(b.in, b.now); b.last.Verdict != plan.Skip {
+		if b.last, _ = b.Plan(b.in, b.now); b.last.Verdict != plan.Skip {
 			b.store()
 		}
 	}
@@ -106,11 +106,11 @@ func (b *bench) run() plan.Plan {
 }
 
 func (b *bench) store() {
-	b.in.services, b.in.slices, b.in.attached = nil, nil, nil
+	b.in.Services, b.in.Slices, b.in.Attached = nil, nil, nil
 	for _, want := range b.last.Services {
-		written := &b.in.attached
+		written := &b.in.Attached
 		if !want.Attach {
-			b.in.services, written = append(b.in.services, want.Service), &b.in.slices
+			b.in.Services, written = append(b.in.Services, want.Service), &b.in.Slices
 		}
 		for _, slice := range want.Slices {
 			*written = append(*written, &discoveryv1.EndpointSlice{
@@ -127,7 +127,7 @@ func (b *bench) store() {
 // serving names the clusters whose stored slices have a ready endpoint.
 func (b *bench) serving() string {
 	found := map[string]bool{}
-	for _, slice := range b.in.slices {
+	for _, slice := range b.in.Slices {
 		if slices.ContainsFunc(slice.Endpoints, meta.IsReady) {
 			found[slice.Labels[mcs.LabelSourceCluster]] = true
 		}

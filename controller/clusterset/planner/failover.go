@@ -1,4 +1,4 @@
-package clusterset
+package planner
 
 import (
 	"maps"
@@ -38,10 +38,10 @@ type history struct {
 	served func(cluster string) bool
 }
 
-func (p planner) route(last history, members []*member, r routing, now time.Time) routing {
+func (p Planner) route(last history, members []*Member, r routing, now time.Time) routing {
 	candidates := r.drain(members, p.withdraw(&r, members, now))
 	r.serving = r.preferred(candidates)
-	if len(r.policy.Order) == 0 || r.policy.shared || p.failbackAfter == 0 {
+	if len(r.policy.Order) == 0 || r.policy.shared || p.FailbackAfter == 0 {
 		return r
 	}
 	// --failback-after applies only to a cluster that has failed before. A changed order, or
@@ -55,7 +55,7 @@ func (p planner) route(last history, members []*member, r routing, now time.Time
 	if slices.Equal(last.Failback.To, r.failback.To) && last.Failback.Since.Before(now) {
 		r.failback.Since = last.Failback.Since
 	}
-	if due := r.failback.Since.Add(p.failbackAfter); now.Before(due) {
+	if due := r.failback.Since.Add(p.FailbackAfter); now.Before(due) {
 		r.serving, r.wakeAt = current, kube.Earliest(r.wakeAt, due)
 	}
 	return r
@@ -64,7 +64,7 @@ func (p planner) route(last history, members []*member, r routing, now time.Time
 // withdraw returns the members that may serve, which are those in the failover order. It
 // leaves out those that have been unreachable for --failover-after, unless no other member
 // has a ready endpoint.
-func (p planner) withdraw(r *routing, members []*member, now time.Time) sets.Set[string] {
+func (p Planner) withdraw(r *routing, members []*Member, now time.Time) sets.Set[string] {
 	candidates := sets.New[string]()
 	r.withdrawn = sets.New[string]()
 	for _, m := range members {
@@ -72,10 +72,10 @@ func (p planner) withdraw(r *routing, members []*member, now time.Time) sets.Set
 			continue
 		}
 		candidates.Insert(m.name)
-		if p.failoverAfter == 0 || m.state != unreachable || m.name == p.localName {
+		if p.FailoverAfter == 0 || m.state != unreachable || m.name == p.LocalName {
 			continue
 		}
-		if due := m.view.health.Since.Add(p.failoverAfter); now.Before(due) {
+		if due := m.View.Health.Since.Add(p.FailoverAfter); now.Before(due) {
 			r.wakeAt = kube.Earliest(r.wakeAt, due)
 		} else {
 			r.withdrawn.Insert(m.name)

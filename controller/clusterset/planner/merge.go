@@ -1,4 +1,4 @@
-package clusterset
+package planner
 
 import (
 	"fmt"
@@ -15,14 +15,15 @@ import (
 // merge is the result of merging the members' specs by the rules of KEP-1645.
 type merge struct {
 	// winner is the first member. Its spec decides everything but the ports.
-	winner    *member
+	winner    *Member
 	ports     []mcs.ServicePort
-	conflicts []conflict
+	Conflicts []Conflict
 	// byName is true for a user's Service, whose ports match by name and protocol alone.
 	byName bool
 }
 
-type conflict struct {
+// Conflict is one property on which the members disagree.
+type Conflict struct {
 	reason  mcs.ServiceExportConditionReason
 	message string
 }
@@ -31,31 +32,31 @@ type conflict struct {
 var properties = []struct {
 	reason mcs.ServiceExportConditionReason
 	what   string
-	differ func(a, b exportSpec) bool
+	differ func(a, b ExportSpec) bool
 }{
-	{mcs.ServiceExportReasonPortConflict, "ports", func(a, b exportSpec) bool { return !samePorts(a.Ports, b.Ports) }},
-	{mcs.ServiceExportReasonTypeConflict, "headlessness", func(a, b exportSpec) bool { return a.Headless != b.Headless }},
-	{mcs.ServiceExportReasonSessionAffinityConflict, "session affinity", func(a, b exportSpec) bool {
+	{mcs.ServiceExportReasonPortConflict, "ports", func(a, b ExportSpec) bool { return !samePorts(a.Ports, b.Ports) }},
+	{mcs.ServiceExportReasonTypeConflict, "headlessness", func(a, b ExportSpec) bool { return a.Headless != b.Headless }},
+	{mcs.ServiceExportReasonSessionAffinityConflict, "session affinity", func(a, b ExportSpec) bool {
 		return (a.AffinitySeconds == 0) != (b.AffinitySeconds == 0)
 	}},
-	{mcs.ServiceExportReasonSessionAffinityConfigConflict, "session affinity timeout", func(a, b exportSpec) bool {
+	{mcs.ServiceExportReasonSessionAffinityConfigConflict, "session affinity timeout", func(a, b ExportSpec) bool {
 		return a.AffinitySeconds != 0 && b.AffinitySeconds != 0 && a.AffinitySeconds != b.AffinitySeconds
 	}},
-	{mcs.ServiceExportReasonInternalTrafficPolicyConflict, "internal traffic policy", func(a, b exportSpec) bool { return a.TrafficPolicy != b.TrafficPolicy }},
-	{mcs.ServiceExportReasonTrafficDistributionConflict, "traffic distribution", func(a, b exportSpec) bool { return a.TrafficDistribution != b.TrafficDistribution }},
-	{mcs.ServiceExportReasonIPFamilyConflict, "IP families", func(a, b exportSpec) bool { return !sets.New(a.Families...).Equal(sets.New(b.Families...)) }},
-	{mcs.ServiceExportReasonLabelsConflict, "exported labels", func(a, b exportSpec) bool { return b.Exported && a.Labels != b.Labels }},
-	{mcs.ServiceExportReasonAnnotationsConflict, "exported annotations", func(a, b exportSpec) bool { return b.Exported && a.Annotations != b.Annotations }},
+	{mcs.ServiceExportReasonInternalTrafficPolicyConflict, "internal traffic policy", func(a, b ExportSpec) bool { return a.TrafficPolicy != b.TrafficPolicy }},
+	{mcs.ServiceExportReasonTrafficDistributionConflict, "traffic distribution", func(a, b ExportSpec) bool { return a.TrafficDistribution != b.TrafficDistribution }},
+	{mcs.ServiceExportReasonIPFamilyConflict, "IP families", func(a, b ExportSpec) bool { return !sets.New(a.Families...).Equal(sets.New(b.Families...)) }},
+	{mcs.ServiceExportReasonLabelsConflict, "exported labels", func(a, b ExportSpec) bool { return b.Exported && a.Labels != b.Labels }},
+	{mcs.ServiceExportReasonAnnotationsConflict, "exported annotations", func(a, b ExportSpec) bool { return b.Exported && a.Annotations != b.Annotations }},
 }
 
 // mergeSpecs merges the specs of one or more members, which must be in order of
 // precedence.
-func mergeSpecs(members []*member) merge {
+func mergeSpecs(members []*Member) merge {
 	merged := merge{winner: members[0], ports: mergePorts(members)}
 	for _, property := range properties {
-		differing := slices.DeleteFunc(slices.Clone(members[1:]), func(m *member) bool { return !property.differ(merged.winner.exportSpec, m.exportSpec) })
+		differing := slices.DeleteFunc(slices.Clone(members[1:]), func(m *Member) bool { return !property.differ(merged.winner.ExportSpec, m.ExportSpec) })
 		if len(differing) > 0 {
-			merged.conflicts = append(merged.conflicts, conflict{property.reason, fmt.Sprintf("conflicting %s in %s; %s takes precedence",
+			merged.Conflicts = append(merged.Conflicts, Conflict{property.reason, fmt.Sprintf("conflicting %s in %s; %s takes precedence",
 				property.what, strings.Join(namesOf(differing), ", "), merged.winner.name)})
 		}
 	}
@@ -64,7 +65,7 @@ func mergeSpecs(members []*member) merge {
 
 // mergePorts returns the union of the members' ports. If two ports have the same name, or
 // the same protocol and number, the first one wins.
-func mergePorts(members []*member) []mcs.ServicePort {
+func mergePorts(members []*Member) []mcs.ServicePort {
 	ports := []mcs.ServicePort{} // A ServiceImport must have this field, even if it is empty.
 	for _, m := range members {
 		for _, port := range m.Ports {
@@ -87,7 +88,7 @@ func mergePorts(members []*member) []mcs.ServicePort {
 // route returns the ports of a member's slice under their merged names, since kube-proxy
 // matches a slice's ports to the Service's by name. Ports that lost a conflict are left
 // out.
-func (mg merge) route(m *member, ports []discoveryv1.EndpointPort) []discoveryv1.EndpointPort {
+func (mg merge) route(m *Member, ports []discoveryv1.EndpointPort) []discoveryv1.EndpointPort {
 	var routed []discoveryv1.EndpointPort
 	for _, port := range ports {
 		if own := portNamed(m.Ports, ptr.Deref(port.Name, "")); own >= 0 {
@@ -101,7 +102,7 @@ func (mg merge) route(m *member, ports []discoveryv1.EndpointPort) []discoveryv1
 }
 
 // nameFor returns the merged port that a member's port serves, if any.
-func (mg merge) nameFor(m *member, own mcs.ServicePort) (string, bool) {
+func (mg merge) nameFor(m *Member, own mcs.ServicePort) (string, bool) {
 	if i := portNamed(mg.ports, own.Name); mg.byName {
 		return own.Name, i >= 0 && mg.ports[i].Protocol == own.Protocol
 	} else if i >= 0 {

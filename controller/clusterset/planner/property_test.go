@@ -1,4 +1,4 @@
-package clusterset
+package planner
 
 import (
 	"maps"
@@ -17,7 +17,7 @@ var (
 	anyCluster   = rapid.SampledFrom(clusterNames)
 )
 
-func drawView(t *rapid.T, cluster string) view {
+func drawView(t *rapid.T, cluster string) View {
 	if rapid.IntRange(0, 4).Draw(t, "absence") == 4 {
 		return absent()
 	}
@@ -27,7 +27,7 @@ func drawView(t *rapid.T, cluster string) view {
 		ports:    rapid.SampledFrom([]string{"a:80", "a:81", "b:80", ":80", ":82", "a:80,b:81", "b:80,a:81", "c:82,a:80"}).Draw(t, "ports"),
 		ready:    rapid.IntRange(0, 2).Draw(t, "ready"),
 		byLabel:  rapid.Bool().Draw(t, "byLabel"),
-		failover: rapid.SampledFrom([]string{"", "", localFirst, "north,east,*", "south,west"}).Draw(t, "failover"),
+		failover: rapid.SampledFrom([]string{"", "", LocalFirst, "north,east,*", "south,west"}).Draw(t, "failover"),
 		minReady: rapid.SampledFrom([]string{"", "2"}).Draw(t, "minReady"),
 		edit: func(s *corev1.Service, e *mcs.ServiceExport) {
 			if e.Spec.ExportedLabels = map[string]string{"team": team}; headless {
@@ -37,17 +37,17 @@ func drawView(t *rapid.T, cluster string) view {
 	}.view(cluster)
 }
 
-func drawViews(t *rapid.T) map[string]view {
-	views := map[string]view{}
+func drawViews(t *rapid.T) map[string]View {
+	views := map[string]View{}
 	for _, name := range clusterNames {
 		views[name] = drawView(t, name)
 	}
 	return views
 }
 
-func benchWith(localName string, views map[string]view) *bench {
+func benchWith(localName string, views map[string]View) *bench {
 	b := newBench(localName, nil)
-	b.in.views = maps.Clone(views)
+	b.in.Views = maps.Clone(views)
 	b.run()
 	return b
 }
@@ -60,16 +60,16 @@ func TestOrderOfEventsDoesNotMatter(t *testing.T) {
 			if rapid.Bool().Draw(t, "outage") {
 				b.cut(name, rapid.Bool().Draw(t, "restart"))
 			} else {
-				b.in.views[name] = drawView(t, name)
+				b.in.Views[name] = drawView(t, name)
 			}
 			b.now = b.now.Add(loadGrace)
 			b.run()
 		}
 		for _, name := range rapid.Permutation(clusterNames).Draw(t, "order") {
-			b.in.views[name] = final[name]
+			b.in.Views[name] = final[name]
 			b.run()
 		}
-		b.now = b.now.Add(b.failbackAfter)
+		b.now = b.now.Add(b.FailbackAfter)
 		if diff := cmp.Diff(benchWith("west", final).last, b.run()); diff != "" {
 			t.Fatalf("the history has left its mark (-without +with):\n%s", diff)
 		}
@@ -79,11 +79,11 @@ func TestOrderOfEventsDoesNotMatter(t *testing.T) {
 func TestEveryClusterReachesTheSameImport(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		views := drawViews(t)
-		describe := func(localName string) (spec mcs.ServiceImportSpec, conflicts []conflict) {
+		describe := func(localName string) (spec mcs.ServiceImportSpec, conflicts []Conflict) {
 			b := benchWith(localName, views)
-			if members := b.members(b.in, b.in.record(), nil); len(members) > 0 {
+			if members := b.members(b.in, b.in.Record(), nil); len(members) > 0 {
 				merged := mergeSpecs(members)
-				return importSpec(merged, nil), merged.conflicts
+				return ImportSpec(merged, nil), merged.Conflicts
 			}
 			return spec, nil
 		}

@@ -1,4 +1,4 @@
-package clusterset
+package planner
 
 import (
 	"fmt"
@@ -19,17 +19,17 @@ import (
 const reasonConflict = "Conflict"
 
 // refusals reports the Services that were offered and can't join.
-func (p planner) refusals(in input) []meta.Problem {
+func (p Planner) refusals(in Input) []meta.Problem {
 	var problems []meta.Problem
-	for _, name := range slices.Sorted(maps.Keys(in.views)) {
-		v := in.views[name]
-		if v.ruleErr != nil {
-			problems = append(problems, meta.Problemf(plan.ReasonInvalid, "%s: %v", name, v.ruleErr))
+	for _, name := range slices.Sorted(maps.Keys(in.Views)) {
+		v := in.Views[name]
+		if v.RuleErr != nil {
+			problems = append(problems, meta.Problemf(plan.ReasonInvalid, "%s: %v", name, v.RuleErr))
 		}
-		if reason, message := v.validity(); reason == mcs.ServiceExportReasonInvalidServiceType && v.skipped == "" {
+		if reason, message := v.validity(); reason == mcs.ServiceExportReasonInvalidServiceType && v.Skipped == "" {
 			problem := meta.Problemf(plan.ReasonInvalid, "%s can't join: %s", name, message)
-			if name == p.localName {
-				problem.About = plan.Reference("v1", "Service", v.service)
+			if name == p.LocalName {
+				problem.About = plan.Reference("v1", "Service", v.Service)
 			}
 			problems = append(problems, problem)
 		}
@@ -38,17 +38,17 @@ func (p planner) refusals(in input) []meta.Problem {
 }
 
 // skipped says which clusters' Services are left out on purpose, and why.
-func (in input) skipped() string {
+func (in Input) skipped() string {
 	var parts []string
-	for _, name := range slices.Sorted(maps.Keys(in.views)) {
-		if reason := in.views[name].skipped; reason != "" {
+	for _, name := range slices.Sorted(maps.Keys(in.Views)) {
+		if reason := in.Views[name].Skipped; reason != "" {
 			parts = append(parts, name+" is skipped: "+reason)
 		}
 	}
 	return strings.Join(parts, "; ")
 }
 
-func (d decision) problems(policyErr error) []meta.Problem {
+func (d Decision) problems(policyErr error) []meta.Problem {
 	var problems []meta.Problem
 	add := func(reason, format string, args ...any) {
 		problems = append(problems, meta.Problemf(reason, format, args...))
@@ -56,41 +56,41 @@ func (d decision) problems(policyErr error) []meta.Problem {
 	if policyErr != nil {
 		add(plan.ReasonInvalid, "%v; until then the failover stays as it was", policyErr)
 	}
-	known := knownClusters(d.input, d.members)
-	if unknown := sets.New(d.routing.policy.Order...).Delete(others).Difference(known); unknown.Len() > 0 && !d.partial {
+	known := knownClusters(d.Input, d.Members)
+	if unknown := sets.New(d.routing.policy.Order...).Delete(others).Difference(known); unknown.Len() > 0 && !d.Partial {
 		add(plan.ReasonInvalid, "the annotation %s names %s, but the clusters are %s; correct the name, or link that cluster; the rest of the order holds",
-			annotationFailover, strings.Join(sets.List(unknown), ", "), strings.Join(sets.List(known), ", "))
+			AnnotationFailover, strings.Join(sets.List(unknown), ", "), strings.Join(sets.List(known), ", "))
 	}
 	if d.routing.serving.Len() == 0 {
 		add(plan.ReasonInvalid, "the annotation %s names none of the members (%s), so none serves; name one, or end the order with *",
-			annotationFailover, strings.Join(namesOf(d.members), ", "))
+			AnnotationFailover, strings.Join(namesOf(d.Members), ", "))
 	}
-	for _, c := range d.merge.conflicts {
+	for _, c := range d.Merge.Conflicts {
 		add(reasonConflict, "%s; make the clusters agree", c.message)
 	}
-	for _, m := range d.members {
+	for _, m := range d.Members {
 		problems = append(problems, m.problems...)
 		if m.state == held {
-			problems = append(problems, plan.HeldProblem(m.name, "its share", m.view.hold.Replaced, m.view.hold.Until))
+			problems = append(problems, plan.HeldProblem(m.name, "its share", m.View.Hold.Replaced, m.View.Hold.Until))
 		}
 	}
-	if export := d.merge.winner.view.export; export != nil {
-		if _, _, invalid := exportedKeys(export); len(invalid) > 0 {
+	if export := d.Merge.winner.View.Export; export != nil {
+		if _, _, invalid := ExportedKeys(export); len(invalid) > 0 {
 			add(plan.ReasonInvalid, "the ServiceExport in %s exports %s, which no object can carry; correct those labels or annotations",
-				d.merge.winner.name, kube.Sample(invalid))
+				d.Merge.winner.name, kube.Sample(invalid))
 		}
 	}
-	if d.importTaken && anyExported(d.members) {
-		add(meta.ReasonNameConflict, "ServiceImport %s already exists and was not made by this installation; stop the tool that made it, and delete it", d.key)
+	if d.ImportTaken && AnyExported(d.Members) {
+		add(meta.ReasonNameConflict, "ServiceImport %s already exists and was not made by this installation; stop the tool that made it, and delete it", d.Key)
 	}
 	return problems
 }
 
 // state returns the Service's state, which follows from the member in the worst state.
-func (d decision) state() plan.State {
+func (d Decision) state() plan.State {
 	worst := live
-	for _, m := range d.members {
-		if m.state != removed || !d.partial {
+	for _, m := range d.Members {
+		if m.state != removed || !d.Partial {
 			worst = max(worst, m.state)
 		}
 	}
@@ -106,9 +106,9 @@ func (d decision) state() plan.State {
 	}
 }
 
-func (d decision) memberStatus() []plan.Member {
-	members := make([]plan.Member, len(d.members))
-	for i, m := range d.members {
+func (d Decision) memberStatus() []plan.Member {
+	members := make([]plan.Member, len(d.Members))
+	for i, m := range d.Members {
 		ready := d.routing.ready[m.name]
 		members[i] = plan.Member{Name: m.name, ReadyEndpoints: ready, Serving: ready > 0 && (m.fixed || d.routing.serving.Has(m.name) || d.standby[m.name].Len() > 0)}
 	}
@@ -116,12 +116,12 @@ func (d decision) memberStatus() []plan.Member {
 }
 
 // note says which clusters serve, and why.
-func (d decision) note() string {
+func (d Decision) note() string {
 	var parts []string
 	if len(d.routing.policy.Order) > 0 && !d.routing.policy.shared {
 		parts = append(parts, d.routing.policy.String())
 	}
-	for _, m := range d.members {
+	for _, m := range d.Members {
 		role := d.routing.role(m)
 		if ports := d.standby[m.name]; ports.Len() > 0 {
 			role += ", but serves the port " + strings.Join(sets.List(ports), " and ")
@@ -131,7 +131,7 @@ func (d decision) note() string {
 			part += ", without its slices from " + kube.Sample(m.importedFrom)
 		}
 		switch {
-		case m.state == removed && d.partial:
+		case m.state == removed && d.Partial:
 			part += ", not read"
 		case m.state == unreachable:
 			part += ", unreachable"
@@ -143,7 +143,7 @@ func (d decision) note() string {
 	return strings.Join(parts, "; ")
 }
 
-func (r routing) role(m *member) string {
+func (r routing) role(m *Member) string {
 	switch cluster := m.name; {
 	case m.drained && r.serving.Has(cluster) && r.ready[cluster] > 0:
 		return "is drained, but serves because it has the last ready endpoints"

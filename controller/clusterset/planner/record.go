@@ -1,4 +1,4 @@
-package clusterset
+package planner
 
 import (
 	"crypto/sha256"
@@ -24,21 +24,21 @@ const (
 	annotationSource = meta.Prefix + "source-slice"
 )
 
-// record is the value of annotationRecord, on a merged Service.
-type record struct {
-	Members  map[string]exportSpec `json:"members"`
+// Record is the value of annotationRecord, on a merged Service.
+type Record struct {
+	Members  map[string]ExportSpec `json:"members"`
 	Policy   policy                `json:"policy,omitzero"`
 	Failback failback              `json:"failback,omitzero"`
 }
 
-// exportSpec is what a member brings to the merge, apart from endpoints. It is stored in
+// ExportSpec is what a member brings to the merge, apart from endpoints. It is stored in
 // clusters, so its JSON names must not change.
-type exportSpec struct {
+type ExportSpec struct {
 	// Created is when the export was created or, without an export, the Service.
 	Created  time.Time           `json:"created"`
 	Labelled bool                `json:"labelled,omitempty"`
 	Exported bool                `json:"exported,omitempty"`
-	Failover failoverAnnotations `json:"wishes,omitzero"`
+	Failover FailoverAnnotations `json:"wishes,omitzero"`
 
 	Headless bool              `json:"headless,omitempty"`
 	Ports    []mcs.ServicePort `json:"ports,omitempty"`
@@ -55,12 +55,12 @@ type exportSpec struct {
 	Hints bool   `json:"hints,omitempty"`
 }
 
-func exportSpecOf(c candidate) exportSpec {
-	spec := c.service.Spec
-	e := exportSpec{
-		Created:             c.service.CreationTimestamp.UTC(),
-		Labelled:            c.labelled,
-		Headless:            meta.IsHeadless(c.service),
+func exportSpecOf(c Candidate) ExportSpec {
+	spec := c.Service.Spec
+	e := ExportSpec{
+		Created:             c.Service.CreationTimestamp.UTC(),
+		Labelled:            c.Labelled,
+		Headless:            meta.IsHeadless(c.Service),
 		Families:            spec.IPFamilies,
 		TrafficPolicy:       ptr.Deref(spec.InternalTrafficPolicy, corev1.ServiceInternalTrafficPolicyCluster),
 		TrafficDistribution: ptr.Deref(spec.TrafficDistribution, ""),
@@ -74,14 +74,14 @@ func exportSpecOf(c candidate) exportSpec {
 			e.AffinitySeconds = ptr.Deref(config.ClientIP.TimeoutSeconds, e.AffinitySeconds)
 		}
 	}
-	if c.export != nil {
-		e.Exported, e.Created = true, c.export.CreationTimestamp.UTC()
-		e.Labels, e.Annotations = digest(c.export.Spec.ExportedLabels), digest(c.export.Spec.ExportedAnnotations)
+	if c.Export != nil {
+		e.Exported, e.Created = true, c.Export.CreationTimestamp.UTC()
+		e.Labels, e.Annotations = digest(c.Export.Spec.ExportedLabels), digest(c.Export.Spec.ExportedAnnotations)
 	}
 	return e
 }
 
-func (e exportSpec) affinity() (corev1.ServiceAffinity, *corev1.SessionAffinityConfig) {
+func (e ExportSpec) affinity() (corev1.ServiceAffinity, *corev1.SessionAffinityConfig) {
 	if e.AffinitySeconds == 0 {
 		return corev1.ServiceAffinityNone, nil
 	}
@@ -96,44 +96,45 @@ func digest(keys map[string]string) string {
 	return hex.EncodeToString(sum[:8])
 }
 
-func encode[T record | sourceSlice | map[string]string](value T) string {
+func encode[T Record | sourceSlice | map[string]string](value T) string {
 	data, err := json.Marshal(value)
 	utilruntime.Must(err) // Marshalling these types can't fail.
 	return string(data)
 }
 
-// recordOn returns the zero record if the annotation is missing or damaged.
-func recordOn(svc *corev1.Service) record {
-	var r record
+// RecordOn returns the zero record if the annotation is missing or damaged.
+func RecordOn(svc *corev1.Service) Record {
+	var r Record
 	if json.Unmarshal([]byte(svc.Annotations[annotationRecord]), &r) != nil {
-		return record{}
+		return Record{}
 	}
 	return r
 }
 
-func (in input) record() record {
-	if len(in.services) == 0 {
-		return record{}
+// Record returns what the merged Service remembers of the last plan.
+func (in Input) Record() Record {
+	if len(in.Services) == 0 {
+		return Record{}
 	}
 	// All members have left a Service that --removal-delay keeps.
 	if _, emptied := meta.EmptiedSince(in.firstService()); emptied {
-		return record{}
+		return Record{}
 	}
-	return recordOn(in.firstService())
+	return RecordOn(in.firstService())
 }
 
-func (in input) firstService() *corev1.Service {
-	return slices.MinFunc(in.services, func(a, b *corev1.Service) int { return strings.Compare(a.Name, b.Name) })
+func (in Input) firstService() *corev1.Service {
+	return slices.MinFunc(in.Services, func(a, b *corev1.Service) int { return strings.Compare(a.Name, b.Name) })
 }
 
 // guessSpec replaces a record that someone has removed. It assumes that a member which
 // still has slices agrees with the merged Service.
-func (in input) guessSpec() exportSpec {
-	e := exportSpecOf(candidate{service: in.firstService()})
-	for _, svc := range in.services {
+func (in Input) guessSpec() ExportSpec {
+	e := exportSpecOf(Candidate{Service: in.firstService()})
+	for _, svc := range in.Services {
 		e.Labelled = e.Labelled || svc.Labels[meta.LabelGlobal] == "true"
 	}
-	for _, slice := range in.slices {
+	for _, slice := range in.Slices {
 		e.Exported = e.Exported || slice.Labels[mcs.LabelServiceName] != ""
 	}
 	e.Labelled = e.Labelled || !e.Exported

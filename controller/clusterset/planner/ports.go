@@ -1,4 +1,4 @@
-package clusterset
+package planner
 
 import (
 	"slices"
@@ -11,14 +11,14 @@ import (
 // standbyPorts returns, for each standby cluster, the merged ports that it serves because
 // no serving cluster has an endpoint for them. The failover order is applied to each such
 // port separately.
-func (d decision) standbyPorts() map[string]sets.Set[string] {
+func (d Decision) standbyPorts() map[string]sets.Set[string] {
 	// Clients of a headless Service get all its addresses from DNS, whatever the
 	// port, so a standby's endpoints would take traffic on the other ports too.
-	if d.merge.winner.Headless || d.routing.serving.Len() == len(d.members) {
+	if d.Merge.winner.Headless || d.routing.serving.Len() == len(d.Members) {
 		return nil
 	}
 	ports := map[string]sets.Set[string]{}
-	for _, port := range d.merge.ports {
+	for _, port := range d.Merge.ports {
 		r := d.routing
 		r.ready = d.countServing(func(routed []discoveryv1.EndpointPort) bool {
 			return slices.ContainsFunc(routed, func(p discoveryv1.EndpointPort) bool { return ptr.Deref(p.Name, "") == port.Name })

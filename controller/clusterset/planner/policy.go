@@ -1,4 +1,4 @@
-package clusterset
+package planner
 
 import (
 	"cmp"
@@ -14,26 +14,34 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
+)
+
+// Users put these on a Service.
+const (
+	AnnotationFailover = meta.Prefix + "failover"
+	AnnotationMinReady = meta.Prefix + "min-ready"
 )
 
 const (
-	localFirst = "local-first"
+	// LocalFirst is the order that prefers each daemon's own cluster.
+	LocalFirst = "local-first"
 	// others stands for all clusters that an order doesn't name, as one group.
 	others = "*"
 	// maxAnnotationLength keeps an oversized annotation from being copied into the record.
 	maxAnnotationLength = 1024
 )
 
-// failoverAnnotations are the failover annotations of one Service, as they were written.
-type failoverAnnotations struct {
+// FailoverAnnotations are the failover annotations of one Service, as they were written.
+type FailoverAnnotations struct {
 	Failover string `json:"failover,omitempty"`
 	MinReady string `json:"minReady,omitempty"`
 }
 
 // failoverAnnotationsOf reads the failover annotations of a Service, which may be nil.
-func failoverAnnotationsOf(svc *corev1.Service) failoverAnnotations {
+func failoverAnnotationsOf(svc *corev1.Service) FailoverAnnotations {
 	if svc == nil {
-		return failoverAnnotations{}
+		return FailoverAnnotations{}
 	}
 	read := func(key string) string {
 		text := strings.TrimSpace(svc.Annotations[key])
@@ -42,14 +50,14 @@ func failoverAnnotationsOf(svc *corev1.Service) failoverAnnotations {
 		}
 		return text
 	}
-	return failoverAnnotations{Failover: read(annotationFailover), MinReady: read(annotationMinReady)}
+	return FailoverAnnotations{Failover: read(AnnotationFailover), MinReady: read(AnnotationMinReady)}
 }
 
-// failoverOf is failoverAnnotationsOf with --local-first-selector, which an annotation beats.
-func (p planner) failoverOf(svc *corev1.Service) failoverAnnotations {
+// FailoverOf is failoverAnnotationsOf with --local-first-selector, which an annotation beats.
+func (p Planner) FailoverOf(svc *corev1.Service) FailoverAnnotations {
 	found := failoverAnnotationsOf(svc)
-	if found.Failover == "" && svc != nil && p.localFirst != nil && p.localFirst.Matches(labels.Set(svc.Labels)) {
-		found.Failover = localFirst
+	if found.Failover == "" && svc != nil && p.LocalFirst != nil && p.LocalFirst.Matches(labels.Set(svc.Labels)) {
+		found.Failover = LocalFirst
 	}
 	return found
 }
@@ -64,43 +72,43 @@ type policy struct {
 
 // choosePolicy takes each annotation from the local Service, or else from the
 // first member that has it.
-func choosePolicy(localName string, in input, members []*member) (policy, error) {
-	chosen, known := in.localFailover, knownClusters(in, members)
+func choosePolicy(localName string, in Input, members []*Member) (policy, error) {
+	chosen, known := in.LocalFailover, knownClusters(in, members)
 	for _, m := range members {
-		chosen = failoverAnnotations{cmp.Or(chosen.Failover, m.Failover.Failover), cmp.Or(chosen.MinReady, m.Failover.MinReady)}
+		chosen = FailoverAnnotations{cmp.Or(chosen.Failover, m.Failover.Failover), cmp.Or(chosen.MinReady, m.Failover.MinReady)}
 	}
 	p, err := chosen.parse(localName)
 	// A mistyped word would parse as an order of one unknown cluster, which would end all
 	// traffic.
 	if len(p.Order) > 0 && !slices.Contains(p.Order, others) && !known.HasAny(p.Order...) {
 		return policy{}, fmt.Errorf("the annotation %s is %.80q, which names none of the clusters %s; write %s, or clusters in order",
-			annotationFailover, chosen.Failover, strings.Join(sets.List(known), ", "), localFirst)
+			AnnotationFailover, chosen.Failover, strings.Join(sets.List(known), ", "), LocalFirst)
 	}
 	return p, err
 }
 
 // knownClusters returns this cluster, the configured remotes whether they can be reached
 // or not, and the clusters that still have slices in the Service.
-func knownClusters(in input, members []*member) sets.Set[string] {
-	return sets.KeySet(in.views).Insert(namesOf(members)...)
+func knownClusters(in Input, members []*Member) sets.Set[string] {
+	return sets.KeySet(in.Views).Insert(namesOf(members)...)
 }
 
-func (a failoverAnnotations) parse(localName string) (policy, error) {
+func (a FailoverAnnotations) parse(localName string) (policy, error) {
 	if a.Failover == "" {
 		return policy{}, nil
 	}
 	minReady, err := strconv.Atoi(cmp.Or(a.MinReady, "1"))
 	if err != nil || minReady < 1 {
-		return policy{}, fmt.Errorf("the annotation %s is %.80q; write a whole number of 1 or more", annotationMinReady, a.MinReady)
+		return policy{}, fmt.Errorf("the annotation %s is %.80q; write a whole number of 1 or more", AnnotationMinReady, a.MinReady)
 	}
-	if a.Failover == localFirst {
+	if a.Failover == LocalFirst {
 		return policy{Order: []string{localName, others}, MinReady: minReady}, nil
 	}
 	var order []string
 	for entry := range strings.SplitSeq(a.Failover, ",") {
 		entry = strings.TrimSpace(entry)
-		if entry == localFirst || entry != others && len(validation.IsDNS1123Label(entry)) > 0 {
-			return policy{}, fmt.Errorf("the annotation %s is %.80q; write %s, or clusters in order, such as west,east,*", annotationFailover, a.Failover, localFirst)
+		if entry == LocalFirst || entry != others && len(validation.IsDNS1123Label(entry)) > 0 {
+			return policy{}, fmt.Errorf("the annotation %s is %.80q; write %s, or clusters in order, such as west,east,*", AnnotationFailover, a.Failover, LocalFirst)
 		}
 		if entry == kube.LocalName {
 			entry = localName

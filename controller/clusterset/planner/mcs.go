@@ -1,4 +1,4 @@
-package clusterset
+package planner
 
 import (
 	"maps"
@@ -17,10 +17,10 @@ import (
 
 // This file turns a merge into the objects of the Multi-Cluster Services API.
 
-// importSpec returns the spec of a ServiceImport. svc is the merged Service, or nil if
+// ImportSpec returns the spec of a ServiceImport. svc is the merged Service, or nil if
 // that could not be created.
-func importSpec(merged merge, svc *corev1.Service) mcs.ServiceImportSpec {
-	winner := merged.winner.exportSpec
+func ImportSpec(merged merge, svc *corev1.Service) mcs.ServiceImportSpec {
+	winner := merged.winner.ExportSpec
 	spec := mcs.ServiceImportSpec{Type: mcs.ClusterSetIP, Ports: merged.ports, InternalTrafficPolicy: &winner.TrafficPolicy}
 	spec.SessionAffinity, spec.SessionAffinityConfig = winner.affinity()
 	if winner.TrafficDistribution != "" {
@@ -35,9 +35,9 @@ func importSpec(merged merge, svc *corev1.Service) mcs.ServiceImportSpec {
 	return spec
 }
 
-// importStatus returns current's status as it should be. obstacle says why there
+// ImportStatus returns current's status as it should be. obstacle says why there
 // is no merged Service, and is "" if there is one.
-func importStatus(current *mcs.ServiceImport, members []*member, obstacle string) mcs.ServiceImportStatus {
+func ImportStatus(current *mcs.ServiceImport, members []*Member, obstacle string) mcs.ServiceImportStatus {
 	status := mcs.ServiceImportStatus{EndpointSliceObjects: mcs.EndpointSliceObjectsPresent}
 	for _, name := range namesOf(members) {
 		status.Clusters = append(status.Clusters, mcs.ClusterStatus{Cluster: name})
@@ -50,26 +50,26 @@ func importStatus(current *mcs.ServiceImport, members []*member, obstacle string
 			ready.Reason = string(mcs.ServiceImportReasonIPFamilyNotSupported)
 		}
 	}
-	status.Conditions, _ = withConditions(current.Status.Conditions, current.Generation, ready)
+	status.Conditions, _ = WithConditions(current.Status.Conditions, current.Generation, ready)
 	return status
 }
 
-// exportConditions returns the conditions of the local export. obstacle says why it is not
+// ExportConditions returns the conditions of the local export. obstacle says why it is not
 // imported into the local cluster, and is "" if it is.
-func exportConditions(local candidate, conflicts []conflict, obstacle string) []metav1.Condition {
+func ExportConditions(local Candidate, conflicts []Conflict, obstacle string) []metav1.Condition {
 	reason, message := local.validity()
-	valid := condition(mcs.ServiceExportConditionValid, local.joins(), reason, message)
+	valid := condition(mcs.ServiceExportConditionValid, local.Joins(), reason, message)
 	ready := condition(mcs.ServiceExportConditionReady, true, mcs.ServiceExportReasonReady, "other clusters can import the Service")
 	conflicting := condition(mcs.ServiceExportConditionConflict, false, mcs.ServiceExportReasonNoConflicts, "no other cluster disagrees")
 	switch {
 	case reason == mcs.ServiceExportReasonNoService:
 		ready = condition(mcs.ServiceExportConditionReady, false, mcs.ServiceExportReasonPending, message)
-	case !local.joins():
+	case !local.Joins():
 		ready = condition(mcs.ServiceExportConditionReady, false, mcs.ServiceExportReasonFailed, message)
 	case obstacle != "":
 		ready = condition(mcs.ServiceExportConditionReady, false, mcs.ServiceExportReasonFailed, obstacle)
 	}
-	if local.joins() && len(conflicts) > 0 {
+	if local.Joins() && len(conflicts) > 0 {
 		var reasons, messages []string
 		for _, c := range conflicts {
 			reasons, messages = append(reasons, string(c.reason)), append(messages, c.message)
@@ -87,8 +87,8 @@ func condition[Type, Reason ~string](kind Type, holds bool, reason Reason, messa
 	return c
 }
 
-// withConditions returns a copy of current with the wanted conditions set.
-func withConditions(current []metav1.Condition, generation int64, wanted ...metav1.Condition) (_ []metav1.Condition, changed bool) {
+// WithConditions returns a copy of current with the wanted conditions set.
+func WithConditions(current []metav1.Condition, generation int64, wanted ...metav1.Condition) (_ []metav1.Condition, changed bool) {
 	next := slices.Clone(current)
 	for _, c := range wanted {
 		c.ObservedGeneration = generation
@@ -97,9 +97,9 @@ func withConditions(current []metav1.Condition, generation int64, wanted ...meta
 	return next, changed
 }
 
-// exportedKeys returns the labels and annotations that an export asks for. The
+// ExportedKeys returns the labels and annotations that an export asks for. The
 // CRD takes any text for them, so invalid ones are left out and named.
-func exportedKeys(export *mcs.ServiceExport) (labels, annotations map[string]string, invalid []string) {
+func ExportedKeys(export *mcs.ServiceExport) (labels, annotations map[string]string, invalid []string) {
 	valid := func(key string, faults []string) bool {
 		if len(faults) > 0 {
 			invalid = append(invalid, key)

@@ -1,4 +1,4 @@
-package clusterset
+package planner
 
 import (
 	"cmp"
@@ -24,10 +24,12 @@ import (
 // This file adds the other clusters' endpoints to a user's own Service. It goes by the slices
 // that it has written there, so it also works where the merged Service can't be made.
 
+// AnnotationInPlace is how a user's Service asks for remote endpoints.
+const AnnotationInPlace = meta.Prefix + "remote-endpoints"
+
 const (
-	annotationInPlace = meta.Prefix + "remote-endpoints"
-	modeActive        = "active"
-	modeStandby       = "standby"
+	modeActive  = "active"
+	modeStandby = "standby"
 
 	reasonNoRemote     = "NoRemoteEndpoints"
 	reasonPortMismatch = "PortMismatch"
@@ -39,26 +41,27 @@ type inPlaceRecord struct {
 	Failback failback `json:"failback,omitzero"`
 }
 
-func asksInPlace(svc *corev1.Service) bool {
-	return svc != nil && labels.Set(svc.Annotations).Has(annotationInPlace)
+// AsksInPlace reports whether a Service, which may be nil, asks for remote endpoints.
+func AsksInPlace(svc *corev1.Service) bool {
+	return svc != nil && labels.Set(svc.Annotations).Has(AnnotationInPlace)
 }
 
 // planInPlace returns the plan for the local Service alone. Its verdict is Gone if that gets
 // no slices, and Skip if they must stay as they are.
-func (p planner) planInPlace(in input, now time.Time) plan.Plan {
-	svc := in.local
-	if !asksInPlace(svc) {
+func (p Planner) planInPlace(in Input, now time.Time) plan.Plan {
+	svc := in.Local
+	if !AsksInPlace(svc) {
 		return plan.Plan{Verdict: plan.Gone}
 	}
 	var planned plan.Plan
-	mode, err := inPlaceMode(svc, in.attached)
+	mode, err := inPlaceMode(svc, in.Attached)
 	if mode == "" {
 		planned.Verdict = plan.Gone
 	} else {
 		planned = p.planAttached(in, mode, now)
 	}
 	if err != nil {
-		planned.AddProblems(meta.Problemf(plan.ReasonInvalid, "the annotation %s: %v", annotationInPlace, err))
+		planned.AddProblems(meta.Problemf(plan.ReasonInvalid, "the annotation %s: %v", AnnotationInPlace, err))
 	}
 	for i, problem := range planned.Problems {
 		if problem.Reason == plan.ReasonInvalid && err != nil || problem.Reason == reasonNoRemote || problem.Reason == reasonPortMismatch {
@@ -71,7 +74,7 @@ func (p planner) planInPlace(in input, now time.Time) plan.Plan {
 // inPlaceMode returns "" if the Service gets no slices. After a mistyped value, the mode of
 // the present slices stays.
 func inPlaceMode(svc *corev1.Service, attached []*discoveryv1.EndpointSlice) (string, error) {
-	mode := strings.ToLower(strings.TrimSpace(svc.Annotations[annotationInPlace]))
+	mode := strings.ToLower(strings.TrimSpace(svc.Annotations[AnnotationInPlace]))
 	switch {
 	case svc.Spec.Type == corev1.ServiceTypeExternalName:
 		return "", errors.New("an ExternalName Service has no endpoints; change its type")
@@ -83,7 +86,7 @@ func inPlaceMode(svc *corev1.Service, attached []*discoveryv1.EndpointSlice) (st
 		}
 		return mode, nil
 	}
-	err := fmt.Errorf("%.80q is not a mode, so nothing changes; write %s or %s, or remove it", svc.Annotations[annotationInPlace], modeStandby, modeActive)
+	err := fmt.Errorf("%.80q is not a mode, so nothing changes; write %s or %s, or remove it", svc.Annotations[AnnotationInPlace], modeStandby, modeActive)
 	switch {
 	case len(attached) == 0:
 		return "", err
@@ -93,77 +96,77 @@ func inPlaceMode(svc *corev1.Service, attached []*discoveryv1.EndpointSlice) (st
 	return modeActive, err
 }
 
-func (p planner) planAttached(in input, mode string, now time.Time) plan.Plan {
-	if !in.views[p.localName].slicesLoaded {
+func (p Planner) planAttached(in Input, mode string, now time.Time) plan.Plan {
+	if !in.Views[p.LocalName].SlicesLoaded {
 		return plan.Plan{Verdict: plan.Skip}
 	}
-	last := in.record()
-	in.services, in.slices = []*corev1.Service{in.local}, in.attached
-	d := decision{input: in, mode: mode, names: resolve.NewNames(p.stages.Lookup, in.slices)}
-	remotes := slices.DeleteFunc(p.members(in, last, d.names), func(m *member) bool { return m.name == p.localName })
+	last := in.Record()
+	in.Services, in.Slices = []*corev1.Service{in.Local}, in.Attached
+	d := Decision{Input: in, mode: mode, names: resolve.NewNames(p.Stages.Lookup, in.Slices)}
+	remotes := slices.DeleteFunc(p.members(in, last, d.names), func(m *Member) bool { return m.name == p.LocalName })
 	planned := plan.Plan{Verdict: plan.Gone}
 	if len(remotes) == 0 {
 		if unknown := in.unknownClusters(); len(unknown) > 0 {
 			planned.State, planned.Note = plan.StateWaiting, "no remote endpoints are known while "+kube.Sample(unknown)+" can't be read"
 		} else {
-			planned.Problems = []meta.Problem{meta.Problemf(reasonNoRemote, "no other cluster offers %s to this one, so the Service has only its own endpoints; label or export it there", in.key)}
+			planned.Problems = []meta.Problem{meta.Problemf(reasonNoRemote, "no other cluster offers %s to this one, so the Service has only its own endpoints; label or export it there", in.Key)}
 		}
 		return planned
 	}
 
 	local := p.localMember(in)
-	d.members, d.merge = append([]*member{local}, remotes...), merge{winner: local, ports: local.Ports, byName: true}
-	history := inPlaceHistory(in, p.localName)
-	chosen, policyErr := chooseInPlacePolicy(p.localName, in, d.members)
+	d.Members, d.Merge = append([]*Member{local}, remotes...), merge{winner: local, ports: local.Ports, byName: true}
+	history := inPlaceHistory(in, p.LocalName)
+	chosen, policyErr := chooseInPlacePolicy(p.LocalName, in, d.Members)
 	if policyErr != nil {
 		chosen = history.Policy
 	}
 	d.routing.policy = p.inPlacePolicy(chosen, mode)
 	p.decide(&d, &planned, history, remotes, now)
 
-	want := meta.DesiredService{Service: in.local, Attach: true, ClusterLabel: mcs.LabelSourceCluster}
+	want := meta.DesiredService{Service: in.Local, Attach: true, ClusterLabel: mcs.LabelSourceCluster}
 	for _, m := range remotes {
 		planned.AddProblems(portMismatch(local, m)...)
-		for _, slice := range d.memberSlices(m, in.key) {
+		for _, slice := range d.memberSlices(m, in.Key) {
 			slice.Labels = map[string]string{mcs.LabelSourceCluster: m.name}
 			want.Slices = append(want.Slices, d.importSlice(m, slice))
 		}
 	}
 	planned.Verdict, planned.Services = plan.Want, []meta.DesiredService{want}
-	planned.AddNote(in.key.Name + " has " + mode + " endpoints in place: " + d.note())
+	planned.AddNote(in.Key.Name + " has " + mode + " endpoints in place: " + d.note())
 	planned.AddProblems(d.problems(policyErr)...)
 	return planned
 }
 
 // localMember stands for the endpoints that the Service has without us.
-func (p planner) localMember(in input) *member {
-	v := in.views[p.localName]
-	own, _ := meta.OwnSlices(p.localName, v.slices)
-	m := &member{name: p.localName, exportSpec: exportSpecOf(candidate{service: in.local}), slices: plan.CopySlices(p.localName, own), fixed: true}
-	m.drained, m.problems = v.drained(p.localName)
+func (p Planner) localMember(in Input) *Member {
+	v := in.Views[p.LocalName]
+	own, _ := meta.OwnSlices(p.LocalName, v.Slices)
+	m := &Member{name: p.LocalName, ExportSpec: exportSpecOf(Candidate{Service: in.Local}), slices: plan.CopySlices(p.LocalName, own), fixed: true}
+	m.drained, m.problems = v.drained(p.LocalName)
 	return m
 }
 
 // chooseInPlacePolicy reads min-ready also without a failover order, since a standby implies one.
-func chooseInPlacePolicy(localName string, in input, members []*member) (policy, error) {
-	last := &member{name: localName, exportSpec: exportSpec{Failover: failoverAnnotations{Failover: localFirst}}}
+func chooseInPlacePolicy(localName string, in Input, members []*Member) (policy, error) {
+	last := &Member{name: localName, ExportSpec: ExportSpec{Failover: FailoverAnnotations{Failover: LocalFirst}}}
 	return choosePolicy(localName, in, append(slices.Clip(members), last))
 }
 
 // inPlacePolicy puts the local cluster first, since its endpoints can't be taken out. In
 // active mode all clusters of the order share the traffic.
-func (p planner) inPlacePolicy(chosen policy, mode string) policy {
-	order := slices.DeleteFunc(slices.Clone(chosen.Order), func(name string) bool { return name == p.localName })
+func (p Planner) inPlacePolicy(chosen policy, mode string) policy {
+	order := slices.DeleteFunc(slices.Clone(chosen.Order), func(name string) bool { return name == p.LocalName })
 	if len(chosen.Order) == 0 {
 		order = []string{others}
 	}
-	return policy{Order: append([]string{p.localName}, order...), MinReady: max(chosen.MinReady, 1), shared: mode == modeActive}
+	return policy{Order: append([]string{p.LocalName}, order...), MinReady: max(chosen.MinReady, 1), shared: mode == modeActive}
 }
 
 // inPlaceHistory reads from the attached slices what a merged Service has in its record.
-func inPlaceHistory(in input, localName string) history {
+func inPlaceHistory(in Input, localName string) history {
 	h := history{members: sets.New(localName), served: func(name string) bool { return name == localName || in.serves(name) }}
-	for _, slice := range in.attached {
+	for _, slice := range in.Attached {
 		h.members.Insert(slice.Labels[mcs.LabelSourceCluster])
 		if stored := sourceOf(slice).InPlace; len(h.Policy.Order) == 0 || stored.Failback.Since.After(h.Failback.Since) {
 			h.Policy, h.Failback = stored.Policy, stored.Failback
@@ -172,7 +175,7 @@ func inPlaceHistory(in input, localName string) history {
 	return h
 }
 
-func portMismatch(local, remote *member) []meta.Problem {
+func portMismatch(local, remote *Member) []meta.Problem {
 	var lacking []string
 	for _, port := range local.Ports {
 		if i := portNamed(remote.Ports, port.Name); i < 0 || remote.Ports[i].Protocol != port.Protocol {

@@ -1,4 +1,4 @@
-package clusterset
+package planner
 
 import (
 	"cmp"
@@ -29,12 +29,12 @@ const (
 	held
 )
 
-// member is one cluster's part in a merged Service.
-type member struct {
+// Member is one cluster's part in a merged Service.
+type Member struct {
 	name string
-	exportSpec
+	ExportSpec
 	state memberState
-	view  view
+	View  View
 	// slices have the member's own ports.
 	slices []meta.DesiredSlice
 	// restored is true if slices come from our output and not from the cluster.
@@ -53,18 +53,18 @@ type member struct {
 
 // members returns the clusters that take part, in order of precedence. The order depends
 // only on what every cluster sees alike, so all clusters reach the same merge.
-func (p planner) members(in input, last record, resolved *resolve.Names) []*member {
-	names := sets.KeySet(in.views)
-	for _, slice := range in.slices {
+func (p Planner) members(in Input, last Record, resolved *resolve.Names) []*Member {
+	names := sets.KeySet(in.Views)
+	for _, slice := range in.Slices {
 		names.Insert(slice.Labels[mcs.LabelSourceCluster])
 	}
-	var members []*member
+	var members []*Member
 	for name := range names.Delete("") {
 		if m := p.member(in, last, name, resolved); m != nil {
 			members = append(members, m)
 		}
 	}
-	slices.SortFunc(members, func(a, b *member) int {
+	slices.SortFunc(members, func(a, b *Member) int {
 		// Exports come first, so that the KEP's rules hold whoever joins by label.
 		switch {
 		case a.Exported && !b.Exported:
@@ -78,38 +78,38 @@ func (p planner) members(in input, last record, resolved *resolve.Names) []*memb
 }
 
 // member returns one cluster's part in the merge, or nil if it takes no part.
-func (p planner) member(in input, last record, name string, resolved *resolve.Names) *member {
-	v, connected := in.views[name]
-	m := &member{name: name, view: v}
+func (p Planner) member(in Input, last Record, name string, resolved *resolve.Names) *Member {
+	v, connected := in.Views[name]
+	m := &Member{name: name, View: v}
 	// A cluster whose export-to can't be read stays if it is a member, and doesn't become one.
-	if v.ruleErr != nil && len(in.slicesOf(name)) == 0 {
+	if v.RuleErr != nil && len(in.SlicesOf(name)) == 0 {
 		return nil
 	}
-	cached := v.joins() && v.slicesLoaded
+	cached := v.Joins() && v.SlicesLoaded
 	known := cached && p.readCache(m, resolved)
 	switch {
 	case !connected:
 		m.state = removed
-	case !v.health.Healthy:
+	case !v.Health.Healthy:
 		m.state = unreachable
 	case known:
 		return m
-	case v.joins(), v.hold != nil && v.hold.Tentative:
+	case v.Joins(), v.Hold != nil && v.Hold.Tentative:
 		m.state = settling
-	case v.hold != nil:
+	case v.Hold != nil:
 		m.state = held
 	default:
 		return nil
 	}
 
-	written := in.slicesOf(name)
+	written := in.SlicesOf(name)
 	recorded, isRecorded := last.Members[name]
 	switch {
 	case isRecorded:
-		m.exportSpec = recorded
+		m.ExportSpec = recorded
 	case cached:
-	case len(written) > 0 && len(in.services) > 0:
-		m.exportSpec = in.guessSpec()
+	case len(written) > 0 && len(in.Services) > 0:
+		m.ExportSpec = in.guessSpec()
 	default:
 		return nil
 	}
@@ -129,27 +129,28 @@ func (p planner) member(in input, last record, name string, resolved *resolve.Na
 
 // readCache fills in a member from its cluster's caches. It returns false if its addresses
 // can't be told now.
-func (p planner) readCache(m *member, resolved *resolve.Names) bool {
-	v := m.view
-	m.exportSpec = exportSpecOf(v.candidate)
-	m.Failover, m.Hints = p.failoverOf(v.service), p.stages.Zones != nil && address.AsksForHints(v.service)
-	if p.stages.Probes != nil {
-		m.Probe = probeOf(v.service)
+func (p Planner) readCache(m *Member, resolved *resolve.Names) bool {
+	v := m.View
+	m.ExportSpec = exportSpecOf(v.Candidate)
+	m.Failover, m.Hints = p.FailoverOf(v.Service), p.Stages.Zones != nil && address.AsksForHints(v.Service)
+	if p.Stages.Probes != nil {
+		m.Probe = ProbeOf(v.Service)
 	}
 	var own []*discoveryv1.EndpointSlice
-	own, m.importedFrom = meta.OwnSlices(m.name, v.slices)
-	choice := v.addresses.Choose(m.name, v.service, own, resolved)
+	own, m.importedFrom = meta.OwnSlices(m.name, v.Slices)
+	choice := v.Addresses.Choose(m.name, v.Service, own, resolved)
 	m.drained, m.problems = v.drained(m.name)
 	m.slices, m.problems, m.note = choice.Slices, append(m.problems, choice.Problems...), choice.Note
-	if v.addresses.Indirect() {
+	if v.Addresses.Indirect() {
 		m.pods = meta.CountServing(own)
 	}
 	return !choice.Unknown
 }
 
-func anyExported(members []*member) bool { return len(members) > 0 && members[0].Exported }
+// AnyExported reports whether a member has a ServiceExport. Those come first in the order.
+func AnyExported(members []*Member) bool { return len(members) > 0 && members[0].Exported }
 
-func namesOf(members []*member) []string {
+func namesOf(members []*Member) []string {
 	names := make([]string, len(members))
 	for i, m := range members {
 		names[i] = m.name

@@ -1,4 +1,4 @@
-package clusterset
+package planner
 
 import (
 	"slices"
@@ -17,16 +17,16 @@ import (
 )
 
 func inPlace(s site, mode string) site {
-	s.edit = func(svc *corev1.Service, _ *mcs.ServiceExport) { svc.Annotations[annotationInPlace] = mode }
+	s.edit = func(svc *corev1.Service, _ *mcs.ServiceExport) { svc.Annotations[AnnotationInPlace] = mode }
 	return s
 }
 
 func (b *bench) drain(cluster string, drained bool) {
-	v := b.in.views[cluster]
-	if v.drainers = nil; drained {
-		v.drainers = []*corev1.Service{nil, {ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{meta.AnnotationDrain: " True"}}}}
+	v := b.in.Views[cluster]
+	if v.Drainers = nil; drained {
+		v.Drainers = []*corev1.Service{nil, {ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{meta.AnnotationDrain: " True"}}}}
 	}
-	b.in.views[cluster] = v
+	b.in.Views[cluster] = v
 }
 
 // roles names each cluster whose endpoints can get traffic, with a ? if only as the last resort.
@@ -75,8 +75,8 @@ func TestInPlaceAndDrain(t *testing.T) {
 		}
 		expect := func(when string) {
 			t.Helper()
-			if got := reasons(b.run()); roles(b.in.slices) != test.merged || roles(b.in.attached) != test.attached || got != test.reasons {
-				t.Errorf("%s%s: merged %q, in place %q, problems %q; want %q, %q, %q", test.name, when, roles(b.in.slices), roles(b.in.attached), got, test.merged, test.attached, test.reasons)
+			if got := reasons(b.run()); roles(b.in.Slices) != test.merged || roles(b.in.Attached) != test.attached || got != test.reasons {
+				t.Errorf("%s%s: merged %q, in place %q, problems %q; want %q, %q, %q", test.name, when, roles(b.in.Slices), roles(b.in.Attached), got, test.merged, test.attached, test.reasons)
 			}
 		}
 		expect("")
@@ -89,14 +89,14 @@ func TestInPlaceAndDrain(t *testing.T) {
 func TestAPromotedStandbyStepsBackAfterTheDelay(t *testing.T) {
 	b := newBench("west", map[string]site{"west": inPlace(site{}, modeStandby), "east": {ready: 1}})
 	b.run()
-	b.in.views["west"] = inPlace(site{ready: 1}, modeStandby).view("west")
+	b.in.Views["west"] = inPlace(site{ready: 1}, modeStandby).view("west")
 	for _, step := range []struct {
 		after time.Duration
 		want  string
 	}{{time.Second, "east"}, {4 * time.Second, "east"}, {time.Second, "east?"}} {
 		b.now = b.now.Add(step.after)
-		if planned := b.run(); roles(b.in.attached) != step.want || planned.WakeAt.IsZero() == (step.want == "east") {
-			t.Errorf("at %v: got %q and the wake-up %v, want %q", b.now.Sub(epoch), roles(b.in.attached), planned.WakeAt, step.want)
+		if planned := b.run(); roles(b.in.Attached) != step.want || planned.WakeAt.IsZero() == (step.want == "east") {
+			t.Errorf("at %v: got %q and the wake-up %v, want %q", b.now.Sub(epoch), roles(b.in.Attached), planned.WakeAt, step.want)
 		}
 	}
 }
@@ -111,7 +111,7 @@ func TestADrainNeverTakesTheLastReadyEndpoints(t *testing.T) {
 			var drained []string
 			for _, name := range []string{"west", "east", "north"} {
 				s := inPlace(site{ready: rapid.IntRange(0, 2).Draw(t, name), failover: failover}, mode)
-				b.in.views[name], ready[name] = s.view(name), s.ready > 0
+				b.in.Views[name], ready[name] = s.view(name), s.ready > 0
 				if rapid.Bool().Draw(t, "drained") {
 					b.drain(name, true)
 					drained = append(drained, name)
@@ -122,10 +122,10 @@ func TestADrainNeverTakesTheLastReadyEndpoints(t *testing.T) {
 			b.now = b.now.Add(time.Duration(rapid.IntRange(0, 6).Draw(t, "seconds")) * time.Second)
 			b.run()
 			anyReady := ready["west"] || ready["east"] || ready["north"]
-			if (meta.CountReady(b.in.slices) > 0) != anyReady || (ready["west"] || meta.CountReady(b.in.attached) > 0) != anyReady {
-				t.Fatalf("ready %v, drained %v: merged %q, in place %q", ready, drained, roles(b.in.slices), roles(b.in.attached))
+			if (meta.CountReady(b.in.Slices) > 0) != anyReady || (ready["west"] || meta.CountReady(b.in.Attached) > 0) != anyReady {
+				t.Fatalf("ready %v, drained %v: merged %q, in place %q", ready, drained, roles(b.in.Slices), roles(b.in.Attached))
 			}
-			for _, role := range strings.Split(roles(slices.Concat(b.in.slices, b.in.attached)), ",") {
+			for _, role := range strings.Split(roles(slices.Concat(b.in.Slices, b.in.Attached)), ",") {
 				if undrained && slices.Contains(drained, role) {
 					t.Fatalf("%s is drained and serves, although another cluster could", role)
 				}

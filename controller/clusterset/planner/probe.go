@@ -1,4 +1,4 @@
-package clusterset
+package planner
 
 import (
 	"cmp"
@@ -8,8 +8,8 @@ import (
 	"github.com/svcbridge/svcbridge/controller/core/probe"
 )
 
-// probeOf returns the probe annotation of a Service, which may be nil.
-func probeOf(svc *corev1.Service) string {
+// ProbeOf returns the probe annotation of a Service, which may be nil.
+func ProbeOf(svc *corev1.Service) string {
 	if svc == nil {
 		return ""
 	}
@@ -22,10 +22,10 @@ func probeOf(svc *corev1.Service) string {
 // probe applies the probes to those of the members that may serve. They are judged together,
 // so a cluster that fails is failed over unless all do. The annotation is taken from the
 // local Service, or else from the first member that has it.
-func (p planner) probe(d decision, members []*member) probe.Outcome {
-	annotation := probeOf(d.local)
+func (p Planner) probe(d Decision, members []*Member) probe.Outcome {
+	annotation := ProbeOf(d.Local)
 	for _, m := range members {
-		annotation = cmp.Or(annotation, probeOf(m.view.service), m.Probe)
+		annotation = cmp.Or(annotation, ProbeOf(m.View.Service), m.Probe)
 	}
 	if annotation == "" {
 		return probe.Outcome{}
@@ -36,13 +36,13 @@ func (p planner) probe(d decision, members []*member) probe.Outcome {
 			groups = append(groups, probe.Group{Ports: m.servicePorts(), Slices: m.slices})
 		}
 	}
-	return p.stages.Probes.Apply(annotation, d.slices, groups...)
+	return p.Stages.Probes.Apply(annotation, d.Slices, groups...)
 }
 
 // servicePorts returns the member's ports. Their targetPorts are known only from its cache.
-func (m *member) servicePorts() (ports []corev1.ServicePort) {
-	if m.view.service != nil {
-		return m.view.service.Spec.Ports
+func (m *Member) servicePorts() (ports []corev1.ServicePort) {
+	if m.View.Service != nil {
+		return m.View.Service.Spec.Ports
 	}
 	for _, port := range m.Ports {
 		ports = append(ports, corev1.ServicePort{Name: port.Name, Protocol: port.Protocol, Port: port.Port})

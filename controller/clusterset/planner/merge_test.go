@@ -1,4 +1,4 @@
-package clusterset
+package planner
 
 import (
 	"fmt"
@@ -29,7 +29,7 @@ func TestPorts(t *testing.T) {
 			for _, port := range b.run().Services[0].Service.Spec.Ports {
 				merged = append(merged, fmt.Sprintf("%s:%d", port.Name, port.Port))
 			}
-			for _, port := range b.in.slicesOf("east")[0].Ports {
+			for _, port := range b.in.SlicesOf("east")[0].Ports {
 				served = append(served, fmt.Sprintf("%s:%d", *port.Name, *port.Port))
 			}
 			if strings.Join(merged, ",") != test.merged || strings.Join(served, ",") != test.newerServes {
@@ -46,7 +46,7 @@ func TestConflicts(t *testing.T) {
 	type edit = func(*corev1.Service, *mcs.ServiceExport)
 	sticky := func(seconds int32) edit {
 		return func(s *corev1.Service, _ *mcs.ServiceExport) {
-			s.Spec.SessionAffinity, s.Spec.SessionAffinityConfig = exportSpec{AffinitySeconds: seconds}.affinity()
+			s.Spec.SessionAffinity, s.Spec.SessionAffinityConfig = ExportSpec{AffinitySeconds: seconds}.affinity()
 		}
 	}
 	for reason, differ := range map[string]edit{
@@ -69,8 +69,8 @@ func TestConflicts(t *testing.T) {
 			"west": {edit: sticky(10)},
 			"east": {created: 1, edit: func(s *corev1.Service, e *mcs.ServiceExport) { sticky(10)(s, e); differ(s, e) }},
 		})
-		merged := mergeSpecs(b.members(b.in, record{}, nil))
-		if got := exportConditions(b.in.views["west"].candidate, merged.conflicts, "")[2].Reason; got != reason {
+		merged := mergeSpecs(b.members(b.in, Record{}, nil))
+		if got := ExportConditions(b.in.Views["west"].Candidate, merged.Conflicts, "")[2].Reason; got != reason {
 			t.Errorf("the conflict is %s, want %s", got, reason)
 		}
 	}
@@ -87,7 +87,7 @@ func TestPrecedence(t *testing.T) {
 		{"an export before an older label", site{created: 9}, site{byLabel: true}, "west"},
 	} {
 		b := newBench("west", map[string]site{"west": test.west, "east": test.east})
-		if got := b.members(b.in, record{}, nil)[0].name; got != test.want {
+		if got := b.members(b.in, Record{}, nil)[0].name; got != test.want {
 			t.Errorf("%s: %s wins, want %s", test.name, got, test.want)
 		}
 	}

@@ -1,0 +1,101 @@
+package planner
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+
+	"github.com/svcbridge/svcbridge/controller/core/address"
+	"github.com/svcbridge/svcbridge/controller/core/guard"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/kube/informers"
+	"github.com/svcbridge/svcbridge/kube/meta"
+)
+
+// Input is all that a plan depends on, apart from the time.
+type Input struct {
+	Key plan.Key
+	// Views has the connected clusters, by name.
+	Views map[string]View
+	// Local is the local Service of the key, or nil.
+	Local         *corev1.Service
+	LocalFailover FailoverAnnotations
+	// Services and slices are what was written for the key so far.
+	Services []*corev1.Service
+	Slices   []*discoveryv1.EndpointSlice
+	// Attached is our slices of the local Service, which are not among slices.
+	Attached []*discoveryv1.EndpointSlice
+	// ImportTaken is true if someone else's ServiceImport has the name.
+	ImportTaken bool
+	// Adopting is true if another tool's merged Service is to be taken over.
+	Adopting bool
+	// Partial is true if only some of the linked clusters are read, as by `explain`.
+	Partial bool
+}
+
+// View is what the caches of one cluster say about a key.
+type View struct {
+	Health informers.HealthState
+	// ClusterID is "" for the local cluster, and if it is not known.
+	ClusterID string
+	Candidate
+	Slices       []*discoveryv1.EndpointSlice
+	SlicesLoaded bool
+	Addresses    address.Chooser
+	// Drainers are the Services whose annotation can drain the key. Some may be nil.
+	Drainers []*corev1.Service
+	// Hold is set if the cluster no longer joins, and the guard keeps its slices.
+	Hold *guard.Hold
+}
+
+// Candidate is the Service and the export with which a cluster asks to join. The zero
+// value means that it doesn't ask.
+type Candidate struct {
+	Service  *corev1.Service
+	Labelled bool
+	// Imported is true if the Service is itself a copy from other clusters.
+	Imported bool
+	Export   *mcs.ServiceExport
+	// Skipped says why the Service is left out on purpose, and ruleErr why that can't be told.
+	Skipped string
+	RuleErr error
+}
+
+func (c Candidate) exists() bool { return c.Labelled || c.Export != nil }
+
+// Joins reports whether the cluster is a member.
+func (c Candidate) Joins() bool {
+	reason, _ := c.validity()
+	return reason == mcs.ServiceExportReasonValid && c.Skipped == ""
+}
+
+func (c Candidate) validity() (_ mcs.ServiceExportConditionReason, message string) {
+	switch {
+	case c.Service == nil:
+		return mcs.ServiceExportReasonNoService, "there is no Service of this name yet"
+	case c.Service.Spec.Type == corev1.ServiceTypeExternalName:
+		return mcs.ServiceExportReasonInvalidServiceType, "an ExternalName Service has no endpoints to merge; change its type, or stop exporting it"
+	case c.Imported:
+		return mcs.ServiceExportReasonInvalidServiceType, "the Service is itself imported from other clusters; export the original instead"
+	}
+	return mcs.ServiceExportReasonValid, "the Service can be exported"
+}
+
+// SlicesOf returns the slices that were written for one cluster.
+func (in Input) SlicesOf(cluster string) []*discoveryv1.EndpointSlice {
+	return slices.DeleteFunc(slices.Clone(in.Slices), func(slice *discoveryv1.EndpointSlice) bool {
+		return slice.Labels[mcs.LabelSourceCluster] != cluster
+	})
+}
+
+// serves reports whether a cluster's written slices take traffic on all ports.
+func (in Input) serves(cluster string) bool {
+	return meta.CountServing(slices.DeleteFunc(in.SlicesOf(cluster), isStandby)) > 0
+}
+
+// written returns the merged Service of a name, or nil if it doesn't exist yet.
+func (in Input) written(name plan.Key) *corev1.Service {
+	return meta.FindService(in.Services, name)
+}

@@ -145,7 +145,8 @@ func testMesh(f fleet) {
 	t.Log("an upgrade leaves the Secret, and an uninstall leaves the Services too")
 	secret, mirror := f.secret("east", rig.Namespace, "svcbridge-remotes"), east.Service(shop, "web-west")
 	f.helm("east", "upgrade", "svcbridge", "manifests/chart", "-n", rig.Namespace, "--reuse-values", "--set=extraArgs.workers=4")
-	f.helm("east", "uninstall", "svcbridge", "-n", rig.Namespace, "--cascade=foreground", "--wait")
+	f.helm("east", "uninstall", "svcbridge", "-n", rig.Namespace)
+	east.Kubectl("wait", "--for=delete", "pod", "-n", rig.Namespace, "-l=app.kubernetes.io/name=svcbridge", "--timeout=3m")
 	if !cmp.Equal(secret, f.secret("east", rig.Namespace, "svcbridge-remotes")) || east.Service(shop, "web-west").UID != mirror.UID {
 		t.Error("the Secret or a mirror has changed")
 	}

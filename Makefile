@@ -82,7 +82,7 @@ demo: ## Show a mirror between two real control planes; ONCE=1 exits after the t
 docs: ## Rewrite docs/flags.md from the flags' definitions
 	CGO_ENABLED=0 go test -count=1 -run TestFlagReferenceIsCurrent . -update
 
-bench: ## Measure against the floor, in about 100 minutes; QUICK=1 is a short trial, ONLY=sync,scale picks scenarios
+bench: ## Measure against the floor, in about two hours; QUICK=1 is a short trial, ONLY=sync,scale picks scenarios
 	CGO_ENABLED=0 go run ./test/bench $(if $(filter-out 0,$(QUICK)),-quick -out bin/benchmark-quick.json) -only "$(ONLY)"
 
 bench-docs: ## Put the figures of the last `make bench` into docs/

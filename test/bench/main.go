@@ -43,6 +43,9 @@ var scenarios = []scenario{
 	{"surrogate", benchSurrogate, 3},
 	{"expose", benchExpose, 3},
 	{"failover", benchFailover, 3},
+	{"probes", benchProbes, 3},
+	{"names", benchNames, 3},
+	{"drain", benchDrain, 3},
 	{"churn", benchChurn, 1},
 }
 

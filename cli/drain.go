@@ -135,6 +135,9 @@ func (f *drainFlags) apply(ctx context.Context, config *rest.Config, changed []r
 			errs = append(errs, fmt.Errorf("can't %s %s: %w; %s", verb, d, err, kube.Cure(err, "log in as a user who may write the Service "+d.Service().String())))
 		}
 	}
+	if len(errs) > 0 && len(errs) < len(changed) {
+		errs = append(errs, errors.New("the change is stored for the other arguments"))
+	}
 	if len(errs) > 0 {
 		return change, errors.Join(errs...)
 	}

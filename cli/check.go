@@ -9,12 +9,13 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/svcbridge/svcbridge/cli/check"
+	"github.com/svcbridge/svcbridge/cli/command"
 	"github.com/svcbridge/svcbridge/controller"
 )
 
 type checkFlags struct {
 	*runFlags
-	client     clientFlags
+	client     command.ClientFlags
 	test       check.Check
 	deployment string
 	// own are the flags that run doesn't have.
@@ -52,11 +53,11 @@ It exits with 1 if a test fails. A warning is not a failure.`,
 		},
 	}
 	fs := cmd.Flags()
-	fs.StringVar(&f.deployment, "deployment", "", "take the flags, the account and the remotes from the installed Deployment, whose `name` may follow; -n then defaults to "+installNamespace)
+	fs.StringVar(&f.deployment, "deployment", "", "take the flags, the account and the remotes from the installed Deployment, whose `name` may follow; -n then defaults to "+command.InstallNamespace)
 	fs.Lookup("deployment").NoOptDefVal = defaultDeployment
-	fs.StringVar(&f.test.ServiceAccount, "service-account", "", "test the permissions of the ServiceAccount of this `name`, not your own; -n then defaults to "+installNamespace)
-	fs.StringVar(&f.test.RemotesSecret, "remotes-secret", "", "test the remotes in the Secret of this `name`, in place of --remote-kubeconfig-dir; -n then defaults to "+installNamespace)
-	f.client.bind(cmd)
+	fs.StringVar(&f.test.ServiceAccount, "service-account", "", "test the permissions of the ServiceAccount of this `name`, not your own; -n then defaults to "+command.InstallNamespace)
+	fs.StringVar(&f.test.RemotesSecret, "remotes-secret", "", "test the remotes in the Secret of this `name`, in place of --remote-kubeconfig-dir; -n then defaults to "+command.InstallNamespace)
+	f.client.Bind(cmd)
 	f.own.AddFlagSet(fs)
 	f.bind(cmd)
 	for _, flag := range []string{"service-account", "remotes-secret", "semaphore-config", "remote-kubeconfig", "remote-kubeconfig-dir", "remote-token-file"} {
@@ -71,13 +72,13 @@ func (f *checkFlags) runForDeployment(cmd *cobra.Command) error {
 		return err
 	}
 	defer os.RemoveAll(root)
-	pod, err := f.readDeployment(cmd.Context(), f.deployment, root, f.own, f.client.timeout)
+	pod, err := f.readDeployment(cmd.Context(), f.deployment, root, f.own, f.client.Timeout)
 	if err != nil {
 		return err
 	}
 	f.test.Pod, f.test.ServiceAccount = pod, pod.ServiceAccount
 	err = f.run(cmd)
-	if _, refused := errors.AsType[usageError](err); refused {
+	if _, refused := errors.AsType[command.UsageError](err); refused {
 		return fmt.Errorf("the flags of the Deployment %s: %s", pod.Deployment, pod.Describe(err.Error()))
 	}
 	return err
@@ -86,7 +87,7 @@ func (f *checkFlags) runForDeployment(cmd *cobra.Command) error {
 func (f *checkFlags) run(cmd *cobra.Command) error {
 	test := f.test
 	if f.Namespace == "" && (test.ServiceAccount != "" || test.RemotesSecret != "") {
-		f.Namespace = installNamespace
+		f.Namespace = command.InstallNamespace
 	}
 	if test.RemotesSecret != "" {
 		// With a folder of remotes set, the checks of the other flags accept any remote's
@@ -98,13 +99,13 @@ func (f *checkFlags) run(cmd *cobra.Command) error {
 		return err
 	}
 	test.Settings, test.Controllers, test.Local = &config.Settings, config.Controllers, config.Local
-	test.LeaderElect, test.Timeout = config.LeaderElect, f.client.timeout
+	test.LeaderElect, test.Timeout = config.LeaderElect, f.client.Timeout
 	report, err := test.Run(cmd.Context())
 	if f.semaphoreConfig != "" {
 		report.Flags = f.equivalentFlags(f.own)
 	}
 	if err == nil {
-		err = show(cmd, f.client.output, report, check.Report.Print)
+		err = command.Show(cmd, f.client.Output, report, check.Report.Print)
 	}
 	if err == nil && report.Failures > 0 {
 		err = fmt.Errorf("%d of %d tests failed", report.Failures, len(report.Findings))

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/svcbridge/svcbridge/cli/check"
+	"github.com/svcbridge/svcbridge/cli/command"
 	"github.com/svcbridge/svcbridge/kube"
 )
 
@@ -26,7 +27,7 @@ var pathVariables = []string{"CONSUL_HTTP_TOKEN_FILE", "CONSUL_CACERT", "CONSUL_
 // readDeployment sets the flags that the caller has not given. It skips the flags in own, which
 // are not those of run, and unpacks the pod's files into the folder root.
 func (f *runFlags) readDeployment(ctx context.Context, name, root string, own *pflag.FlagSet, timeout time.Duration) (*check.Pod, error) {
-	config, _, err := f.kube.load()
+	config, _, err := f.kube.Load()
 	if err != nil {
 		return nil, err
 	}
@@ -35,7 +36,7 @@ func (f *runFlags) readDeployment(ctx context.Context, name, root string, own *p
 		return nil, err
 	}
 	defer client.Close()
-	pod, err := check.ReadDeployment(ctx, client, cache.NewObjectName(cmp.Or(f.Namespace, installNamespace), name), root)
+	pod, err := check.ReadDeployment(ctx, client, cache.NewObjectName(cmp.Or(f.Namespace, command.InstallNamespace), name), root)
 	if err != nil {
 		return nil, err
 	}

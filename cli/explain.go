@@ -17,6 +17,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/svcbridge/svcbridge/cli/check"
+	"github.com/svcbridge/svcbridge/cli/command"
 	"github.com/svcbridge/svcbridge/cli/explain"
 	"github.com/svcbridge/svcbridge/cli/status"
 	"github.com/svcbridge/svcbridge/controller"
@@ -25,7 +26,7 @@ import (
 
 type explainFlags struct {
 	*runFlags
-	client          clientFlags
+	client          command.ClientFlags
 	contexts        []string
 	deployment, url string
 	// own are the flags that are never taken from the Deployment.
@@ -64,7 +65,7 @@ It exits with 3 if a step is broken, and with 1 if a cluster can't be reached.`,
 	fs.StringSliceVar(&f.contexts, "contexts", nil, "`contexts` of the clusters that the Service comes from, and last of the one that should get it; NAME=CONTEXT gives one the name of its link; default: --context")
 	fs.StringVar(&f.deployment, "deployment", defaultDeployment, "`name` of the daemon's Deployment")
 	fs.StringVar(&f.url, "url", "", "`address` of the daemon's leader, in place of finding it")
-	f.client.bind(cmd)
+	f.client.Bind(cmd)
 	f.own.AddFlagSet(fs)
 	f.bind(cmd)
 	// The usage lists only the flags of explain itself, since run's would bury them.
@@ -73,7 +74,7 @@ It exits with 3 if a step is broken, and with 1 if a cluster can't be reached.`,
 	})
 	picker := fs.Lookup("controllers")
 	picker.Usage, picker.DefValue = "only the routes of the controllers of these `names`; default: all", "[]"
-	fs.Lookup("namespace").Usage = "the daemon's `namespace`; default: " + installNamespace
+	fs.Lookup("namespace").Usage = "the daemon's `namespace`; default: " + command.InstallNamespace
 	for _, flag := range slices.Concat(remoteFlags, connectionFlags) {
 		f.own.AddFlag(fs.Lookup(flag))
 	}
@@ -84,10 +85,10 @@ It exits with 3 if a step is broken, and with 1 if a cluster can't be reached.`,
 func (f *explainFlags) run(cmd *cobra.Command, name string) error {
 	q, err := f.question(name)
 	if err != nil {
-		return usageError{err}
+		return command.UsageError{Err: err}
 	}
 	for _, c := range append(q.Sources, q.Local) {
-		if c.Client, err = kube.Connect(c.Name, c.Config, f.client.timeout); err != nil {
+		if c.Client, err = kube.Connect(c.Name, c.Config, f.client.Timeout); err != nil {
 			return err
 		}
 		defer c.Client.Close()
@@ -99,14 +100,14 @@ func (f *explainFlags) run(cmd *cobra.Command, name string) error {
 	q.Daemon.FlagsErr = f.readDaemonFlags(cmd.Context(), q.Local.Client)
 	q.Daemon.FlagsKnown = q.Daemon.FlagsErr == nil
 	if err := f.configure(q, picked); err != nil {
-		return usageError{err}
+		return command.UsageError{Err: err}
 	}
 	report, err := q.Answer(cmd.Context())
 	if err == nil {
-		err = show(cmd, f.client.output, report, explain.Report.Print)
+		err = command.Show(cmd, f.client.Output, report, explain.Report.Print)
 	}
 	if err == nil && report.Result == explain.Broken {
-		err = notWellError{"a step is broken"}
+		err = command.NotWellError{Finding: "a step is broken"}
 	}
 	return err
 }
@@ -119,7 +120,7 @@ func (f *explainFlags) question(text string) (*explain.Question, error) {
 	}
 	name.Name = strings.ToLower(name.Name)
 	q := &explain.Question{
-		Service: name, Timeout: f.client.timeout,
+		Service: name, Timeout: f.client.Timeout,
 		WithoutConsul: !f.flags.Changed("consul-address") && os.Getenv("CONSUL_HTTP_ADDR") == "",
 	}
 	for _, flag := range append(remoteFlags, "semaphore-config") {
@@ -143,7 +144,7 @@ func (f *explainFlags) question(text string) (*explain.Question, error) {
 func (f *explainFlags) loadContexts() (clusters []*explain.Cluster, _ error) {
 	items := cleanList(f.contexts)
 	if len(items) == 0 {
-		items = []string{f.kube.context}
+		items = []string{f.kube.Context}
 	}
 	for _, item := range items {
 		name, context, renamed := strings.Cut(item, "=")
@@ -160,7 +161,7 @@ func (f *explainFlags) loadContexts() (clusters []*explain.Cluster, _ error) {
 			return nil, fmt.Errorf("--contexts: %s is there twice; give each name and each context once", item)
 		}
 		var err error
-		if c.Config, _, err = (&kubeFlags{f.kube.kubeconfig, c.Context}).load(); err != nil {
+		if c.Config, _, err = (&command.KubeFlags{Kubeconfig: f.kube.Kubeconfig, Context: c.Context}).Load(); err != nil {
 			return nil, err
 		}
 		clusters = append(clusters, c)
@@ -170,7 +171,7 @@ func (f *explainFlags) loadContexts() (clusters []*explain.Cluster, _ error) {
 
 // readDaemonFlags sets the flags that the caller has not given from the daemon's Deployment.
 func (f *explainFlags) readDaemonFlags(ctx context.Context, client *kube.Client) error {
-	f.Namespace = cmp.Or(f.Namespace, installNamespace)
+	f.Namespace = cmp.Or(f.Namespace, command.InstallNamespace)
 	if err := f.flags.Set("namespace", f.Namespace); err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/svcbridge/svcbridge/cli/command"
 	"github.com/svcbridge/svcbridge/cli/link"
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/kube"
@@ -59,14 +60,14 @@ It exits with 1 if any link fails. The others are made all the same.`,
 	fs.BoolVar(&f.links.Projected, "projected", false, "store no token: the daemon logs in with short-lived tokens of its own cluster")
 	fs.StringVar(&f.links.ServiceAccount, "service-account", "svcbridge", "`name` of the daemon's ServiceAccount, for projected tokens")
 	fs.BoolVar(&f.dryRun, "dry-run", false, "print the objects, with a placeholder for the token, and make no request")
-	f.client.bind(cmd)
+	f.client.Bind(cmd)
 	cmd.MarkFlagsMutuallyExclusive("rotate", "dry-run")
 	return cmd
 }
 
 func (f *linkFlags) run(cmd *cobra.Command) error {
 	if err := f.resolve(); err != nil {
-		return usageError{err}
+		return command.UsageError{Err: err}
 	}
 	if f.dryRun {
 		manifests, err := f.links.Manifests()

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/svcbridge/svcbridge/cli/command"
 	"github.com/svcbridge/svcbridge/cli/link"
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/kube/remotes"
@@ -19,7 +20,7 @@ import (
 // pairFlags choose the links that `link` and `unlink` work on.
 type pairFlags struct {
 	links                link.Links
-	client               clientFlags
+	client               command.ClientFlags
 	kubeconfig, to, from string
 	name, reader, only   string
 	mesh                 []string
@@ -38,7 +39,7 @@ func (f *pairFlags) bind(cmd *cobra.Command, controllers []controller.Definition
 	fs.StringSliceVar(&f.mesh, "mesh", nil, "`contexts` of clusters that all read each other, in place of the four flags above; NAME=CONTEXT gives one another name")
 	fs.StringVar(&f.only, "only", "", "of the mesh, only the links to and from the cluster of this `name`")
 	fs.StringVar(&f.kubeconfig, "kubeconfig", "", "`path` of the kubeconfig with the contexts; default: $KUBECONFIG or ~/.kube/config")
-	fs.StringVarP(&f.links.Secret.Namespace, "namespace", "n", installNamespace, "the daemon's `namespace`")
+	fs.StringVarP(&f.links.Secret.Namespace, "namespace", "n", command.InstallNamespace, "the daemon's `namespace`")
 	fs.StringVar(&f.links.Secret.Name, "remotes-secret", "svcbridge-remotes", "`name` of the daemon's Secret of kubeconfigs")
 	for _, flag := range []string{"to-context", "from-context", "name", "reader"} {
 		cmd.MarkFlagsMutuallyExclusive("mesh", flag)
@@ -47,7 +48,7 @@ func (f *pairFlags) bind(cmd *cobra.Command, controllers []controller.Definition
 
 // resolve checks the flags and loads the contexts. It makes no request.
 func (f *pairFlags) resolve() (err error) {
-	f.links.Timeout, f.links.Mesh = f.client.timeout, len(f.mesh) > 0
+	f.links.Timeout, f.links.Mesh = f.client.Timeout, len(f.mesh) > 0
 	if f.links.Mesh {
 		err = f.resolveMesh()
 	} else {
@@ -143,12 +144,12 @@ func cleanList(items []string) (clean []string) {
 
 // showLinks prints the warnings, and then the only link or the whole mesh.
 func showLinks[One, All any](cmd *cobra.Command, f *pairFlags, first One, all All, warnings []string, text func(All, io.Writer) error) error {
-	if f.client.output != "json" {
+	if f.client.Output != "json" {
 		for _, warning := range warnings {
 			fmt.Fprintln(cmd.ErrOrStderr(), "Warning:", warning)
 		}
 	} else if !f.links.Mesh {
-		return show(cmd, f.client.output, first, nil)
+		return command.Show(cmd, f.client.Output, first, nil)
 	}
-	return show(cmd, f.client.output, all, text)
+	return command.Show(cmd, f.client.Output, all, text)
 }

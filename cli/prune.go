@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/svcbridge/svcbridge/cli/command"
 	"github.com/svcbridge/svcbridge/cli/prune"
 	"github.com/svcbridge/svcbridge/cli/status"
 	"github.com/svcbridge/svcbridge/controller"
@@ -23,8 +24,8 @@ import (
 
 type pruneFlags struct {
 	prune.Scope
-	kube   kubeFlags
-	client clientFlags
+	kube   command.KubeFlags
+	client command.ClientFlags
 	yes    bool
 	// exports has the controllers that write to another system, by name.
 	exports map[string]*controller.Pruning
@@ -62,10 +63,10 @@ It exits with 1 if something could not be deleted.`,
 	fs.BoolVar(&f.All, "all", false, "all Services, EndpointSlices and ServiceImports of the installation, for uninstalling")
 	fs.StringVar(&f.Controller, "controller", "", "of those, only what the controller of this `name` made")
 	fs.BoolVarP(&f.yes, "yes", "y", false, "delete, and don't only list")
-	f.kube.bind(fs)
+	f.kube.Bind(fs)
 	fs.StringVarP(&f.Namespace, "namespace", "n", "", "the only `namespace` to look for Services in; default: all")
 	fs.StringVar(&f.Instance, "instance", "default", "`name` of the installation")
-	f.client.bind(cmd)
+	f.client.Bind(cmd)
 	for _, c := range controllers {
 		if c.Pruning != nil {
 			f.exports[c.Name] = c.Pruning
@@ -105,11 +106,11 @@ func (f *pruneFlags) validate() error {
 }
 
 func (f *pruneFlags) pruneCluster(ctx context.Context) ([]*prune.Leftover, error) {
-	config, _, err := f.kube.load()
+	config, _, err := f.kube.Load()
 	if err != nil {
 		return nil, err
 	}
-	client, err := kube.Connect(kube.LocalName, config, f.client.timeout)
+	client, err := kube.Connect(kube.LocalName, config, f.client.Timeout)
 	if err != nil {
 		return nil, err
 	}
@@ -145,7 +146,7 @@ func (f *pruneFlags) pruneExport(ctx context.Context) ([]*prune.Leftover, error)
 
 func (f *pruneFlags) run(cmd *cobra.Command) error {
 	if err := f.validate(); err != nil {
-		return usageError{err}
+		return command.UsageError{Err: err}
 	}
 	find := f.pruneCluster
 	if f.export() != nil {
@@ -155,7 +156,7 @@ func (f *pruneFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	if err := show(cmd, f.client.output, leftovers, f.print); err != nil {
+	if err := command.Show(cmd, f.client.Output, leftovers, f.print); err != nil {
 		return err
 	}
 	if slices.ContainsFunc(leftovers, func(l *prune.Leftover) bool { return l.Error != "" }) {

@@ -13,6 +13,9 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/klog/v2"
 
+	"github.com/svcbridge/svcbridge/cli/command"
+	"github.com/svcbridge/svcbridge/cli/drain"
+	"github.com/svcbridge/svcbridge/cli/register"
 	"github.com/svcbridge/svcbridge/cli/status"
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/kube"
@@ -24,18 +27,6 @@ type Controllers func() []controller.Definition
 
 // Daemon is what `svcbridge run` runs, until its context ends.
 type Daemon func(context.Context, *Config) error
-
-// usageError is a mistake on the command line. It is found before any request,
-// and makes the exit code 2.
-type usageError struct{ error }
-
-// notWellError means that a command ran correctly and found something wrong. It makes the
-// exit code 3.
-type notWellError struct{ finding string }
-
-func (e notWellError) Error() string { return e.finding }
-
-func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
 // Main runs a command line and returns the exit code.
 func Main(args []string, controllers Controllers, daemon Daemon) int {
@@ -64,11 +55,11 @@ func Main(args []string, controllers Controllers, daemon Daemon) int {
 	for line := range strings.SplitSeq("svcbridge: "+kube.Redact(err), "\n") {
 		fmt.Fprintln(os.Stderr, status.Printable(line))
 	}
-	if _, usage := errors.AsType[usageError](err); usage || !started {
+	if _, usage := errors.AsType[command.UsageError](err); usage || !started {
 		fmt.Fprintf(os.Stderr, "See '%s --help'.\n", cmd.CommandPath())
 		return 2
 	}
-	if _, notWell := errors.AsType[notWellError](err); notWell {
+	if _, notWell := errors.AsType[command.NotWellError](err); notWell {
 		return 3
 	}
 	return 1
@@ -98,9 +89,9 @@ SVCBRIDGE_CLUSTER_NAME. The command line wins.`,
 		newExplainCommand(controllers()),
 		newVerifyCommand(controllers()),
 		newPruneCommand(controllers()),
-		newDrainCommand(),
-		newRegisterCommand(),
-		newLookupCommand(),
+		drain.NewCommand(),
+		register.NewCommand(),
+		register.NewLookupCommand(),
 		newVersionCommand(),
 	)
 	return root

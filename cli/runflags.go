@@ -15,6 +15,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/svcbridge/svcbridge/cli/command"
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/kube"
 )
@@ -22,7 +23,7 @@ import (
 // runFlags are the flags of `run`, which `check` and `verify` take too.
 type runFlags struct {
 	Config
-	kube    kubeFlags
+	kube    command.KubeFlags
 	all     []controller.Definition
 	enabled []string
 	flags   *pflag.FlagSet
@@ -41,7 +42,7 @@ func newRunFlags(controllers []controller.Definition) *runFlags {
 func (f *runFlags) bind(cmd *cobra.Command) {
 	fs := cmd.Flags()
 	f.flags, fs.SortFlags = fs, false
-	f.kube.bind(fs)
+	f.kube.Bind(fs)
 	fs.StringSliceVar(&f.enabled, "controllers", []string{"mirror"}, "`names` of the controllers to run, from: "+f.names()+"; repeatable")
 	fs.StringVar(&f.ClusterName, "cluster-name", "", "`name` of this cluster, as other clusters know it")
 	fs.StringVar(&f.Instance, "instance", "default", "`name` of this installation; it touches only objects that carry it")
@@ -91,15 +92,15 @@ func (f *runFlags) names() string { return strings.Join(namesOf(f.all), ", ") }
 func (f *runFlags) config() (*Config, error) {
 	f.Declare(f.all)
 	if err := f.readSemaphoreConfig(); err != nil {
-		return nil, usageError{err}
+		return nil, command.UsageError{Err: err}
 	}
 	f.Remotes.Reserved = append(f.Remotes.Reserved, f.ClusterName)
 	for _, check := range []func() error{f.pickControllers, f.checkUnused, f.checkValues, f.checkRemotes, f.checkEndpointFlags, f.checkControllers} {
 		if err := check(); err != nil {
-			return nil, usageError{err}
+			return nil, command.UsageError{Err: err}
 		}
 	}
-	local, namespace, err := f.kube.load()
+	local, namespace, err := f.kube.Load()
 	f.Local, f.Namespace = local, cmp.Or(f.Namespace, namespace)
 	return &f.Config, err
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/svcbridge/svcbridge/cli/command"
 	"github.com/svcbridge/svcbridge/cli/status"
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/controller/core/report"
@@ -14,8 +15,8 @@ import (
 )
 
 type statusFlags struct {
-	kube                     kubeFlags
-	client                   clientFlags
+	kube                     command.KubeFlags
+	client                   command.ClientFlags
 	namespace, instance, url string
 	exitCode                 bool
 	filter                   status.Filter
@@ -52,59 +53,59 @@ It asks the leader through the API server, and exits with 1 if that fails.`,
 			}
 			// Filtering here also works with a daemon whose /status has no filters.
 			report = f.filter.Apply(report)
-			err = show(cmd, f.client.output, report, status.Print)
+			err = command.Show(cmd, f.client.Output, report, status.Print)
 			if fault := status.Fault(report); err == nil && f.exitCode && fault != "" {
-				err = notWellError{fault}
+				err = command.NotWellError{Finding: fault}
 			}
 			return err
 		},
 	}
 	fs := cmd.Flags()
 	fs.SortFlags = false
-	f.kube.bind(fs)
-	fs.StringVarP(&f.namespace, "namespace", "n", "", "the daemon's `namespace`; default: the context's, and then "+installNamespace)
+	f.kube.Bind(fs)
+	fs.StringVarP(&f.namespace, "namespace", "n", "", "the daemon's `namespace`; default: the context's, and then "+command.InstallNamespace)
 	fs.StringVar(&f.instance, "instance", "default", "`name` of the installation")
 	fs.StringVar(&f.url, "url", "", "`address` of a replica to ask, in place of finding the leader")
 	fs.StringSliceVar(&f.filter.Sources, "source", nil, "only the sources of these `names` and their Services, merged ones included")
 	fs.StringSliceVar(&f.filter.Controllers, "controller", nil, "only the Services of the controllers of these `names`")
 	fs.StringSliceVar(&f.filter.States, "state", nil, "only the Services in these `states`; problem stands for all that need attention")
 	fs.BoolVar(&f.exitCode, "exit-code", false, "exit with 3 if a source is not healthy, a Service has a problem, or a name matches nothing")
-	f.client.bind(cmd)
+	f.client.Bind(cmd)
 	return cmd
 }
 
 func (f *statusFlags) checkFilter(controllers []string) error {
 	if err := f.filter.Clean(); err != nil {
-		return usagef("--state: %w", err)
+		return command.Usagef("--state: %w", err)
 	}
 	for _, name := range f.filter.Controllers {
 		if !slices.Contains(controllers, name) {
-			return usagef("--controller: there is no controller %q; pick from %s", name, strings.Join(controllers, ", "))
+			return command.Usagef("--controller: there is no controller %q; pick from %s", name, strings.Join(controllers, ", "))
 		}
 	}
 	return nil
 }
 
 func (f *statusFlags) fetch(ctx context.Context) (report.Status, error) {
-	ctx, cancel := context.WithTimeout(ctx, f.client.timeout)
+	ctx, cancel := context.WithTimeout(ctx, f.client.Timeout)
 	defer cancel()
 	if f.url != "" {
 		u, err := status.ParseURL(f.url)
 		if err != nil {
-			return report.Status{}, usagef("--url: %w", err)
+			return report.Status{}, command.Usagef("--url: %w", err)
 		}
 		return status.FromURL(ctx, u)
 	}
-	config, own, err := f.kube.load()
+	config, own, err := f.kube.Load()
 	if err != nil {
 		return report.Status{}, err
 	}
-	client, err := kube.Connect(kube.LocalName, config, f.client.timeout)
+	client, err := kube.Connect(kube.LocalName, config, f.client.Timeout)
 	if err != nil {
 		return report.Status{}, err
 	}
 	defer client.Close()
-	namespaces := slices.Compact([]string{own, installNamespace})
+	namespaces := slices.Compact([]string{own, command.InstallNamespace})
 	if f.namespace != "" {
 		namespaces = []string{f.namespace}
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/svcbridge/svcbridge/cli/command"
 	"github.com/svcbridge/svcbridge/cli/link"
 	"github.com/svcbridge/svcbridge/controller"
 )
@@ -31,7 +32,7 @@ cluster that is gone, leave out its context and give --name or --reader.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := f.resolve(); err != nil {
-				return usageError{err}
+				return command.UsageError{Err: err}
 			}
 			if f.links.DryRun {
 				fmt.Fprintln(cmd.ErrOrStderr(), "This is a dry run: nothing below has happened.")
@@ -42,6 +43,6 @@ cluster that is gone, leave out its context and give --name or --reader.`,
 	}
 	f.bind(cmd, controllers)
 	cmd.Flags().BoolVar(&f.links.DryRun, "dry-run", false, "say what would be removed, and change nothing")
-	f.client.bind(cmd)
+	f.client.Bind(cmd)
 	return cmd
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 
+	"github.com/svcbridge/svcbridge/cli/command"
 	"github.com/svcbridge/svcbridge/cli/status"
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
@@ -16,7 +17,7 @@ import (
 
 func newVerifyCommand(controllers []controller.Definition) *cobra.Command {
 	flags := newRunFlags(controllers)
-	var client clientFlags
+	var client command.ClientFlags
 	cmd := &cobra.Command{
 		Use:   "verify",
 		Short: "Read the sources afresh, and compare the cluster with what they ask for",
@@ -48,17 +49,17 @@ can't be read.`,
 				return err
 			}
 			defer manager.Start(cmd.Context())()
-			result, err := manager.Verify(cmd.Context(), client.timeout)
+			result, err := manager.Verify(cmd.Context(), client.Timeout)
 			if err == nil {
-				err = show(cmd, client.output, result, printVerification)
+				err = command.Show(cmd, client.Output, result, printVerification)
 			}
 			if err == nil && len(result.Differences) > 0 {
-				err = notWellError{"the cluster differs from its sources"}
+				err = command.NotWellError{Finding: "the cluster differs from its sources"}
 			}
 			return err
 		},
 	}
-	client.bind(cmd)
+	client.Bind(cmd)
 	flags.bind(cmd)
 	return cmd
 }

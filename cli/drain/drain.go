@@ -18,8 +18,8 @@ import (
 	"github.com/svcbridge/svcbridge/kube/remotes"
 )
 
-// Parse reads arguments of the form NAMESPACE or NAMESPACE/NAME. None means the whole cluster.
-func Parse(args []string) ([]report.Drain, error) {
+// parse reads arguments of the form NAMESPACE or NAMESPACE/NAME. None means the whole cluster.
+func parse(args []string) ([]report.Drain, error) {
 	if len(args) == 0 {
 		return []report.Drain{{}}, nil
 	}
@@ -37,8 +37,8 @@ func Parse(args []string) ([]report.Drain, error) {
 	return drains, nil
 }
 
-// Store records a drain in its cluster. Repeating it changes nothing.
-func Store(ctx context.Context, client kube.Clientset, d report.Drain) error {
+// store records a drain in its cluster. Repeating it changes nothing.
+func store(ctx context.Context, client kube.Clientset, d report.Drain) error {
 	name := d.Service()
 	if d.Name == "" {
 		// A headless Service without a selector takes no ClusterIP and has no endpoints.
@@ -53,8 +53,8 @@ func Store(ctx context.Context, client kube.Clientset, d report.Drain) error {
 	return annotate(ctx, client, name, `"true"`)
 }
 
-// Remove ends a drain. It is no error if there is none.
-func Remove(ctx context.Context, client kube.Clientset, d report.Drain) error {
+// remove ends a drain. It is no error if there is none.
+func remove(ctx context.Context, client kube.Clientset, d report.Drain) error {
 	name := d.Service()
 	if d.Name == "" {
 		return kube.IgnoreNotFound(client.CoreV1().Services(name.Namespace).Delete(ctx, name.Name, metav1.DeleteOptions{}))
@@ -68,8 +68,8 @@ func annotate(ctx context.Context, client kube.Clientset, name cache.ObjectName,
 	return err
 }
 
-// List returns the drains of one namespace, or of the cluster if that is "".
-func List(ctx context.Context, client kube.Clientset, namespace string) ([]report.Drain, error) {
+// list returns the drains of one namespace, or of the cluster if that is "".
+func list(ctx context.Context, client kube.Clientset, namespace string) ([]report.Drain, error) {
 	drains := []report.Drain{}
 	err := remotes.EachListed(ctx, client.CoreV1().Services(namespace).List, func(svc *corev1.Service) {
 		if drained, _ := meta.IsDrained(svc); drained {

@@ -40,8 +40,8 @@ type Reader struct {
 	Error   string   `json:"error,omitempty"`
 }
 
-// Await reads a cluster's slices until they all show the change, or for as long as wait.
-func (c Change) Await(ctx context.Context, client *kube.Client, wait time.Duration) Reader {
+// await reads a cluster's slices until they all show the change, or for as long as wait.
+func (c Change) await(ctx context.Context, client *kube.Client, wait time.Duration) Reader {
 	readerID, err := remotes.ReadClusterID(ctx, client)
 	if err == nil && c.ClusterID == "" {
 		err = errors.New("the drained cluster's slices are recognized by its Service default/kubernetes, which this user may not read")

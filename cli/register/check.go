@@ -1,4 +1,4 @@
-package cli
+package register
 
 import (
 	"context"

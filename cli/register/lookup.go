@@ -1,4 +1,4 @@
-package cli
+package register
 
 import (
 	"context"
@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 
+	"github.com/svcbridge/svcbridge/cli/command"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/registry"
 )
@@ -23,10 +24,11 @@ type lookup struct {
 	registryFlags
 	tags   []string
 	watch  bool
-	output format
+	output command.Format
 }
 
-func newLookupCommand() *cobra.Command {
+// NewLookupCommand returns `svcbridge lookup`.
+func NewLookupCommand() *cobra.Command {
 	l := &lookup{output: "text"}
 	cmd := &cobra.Command{
 		Use:   "lookup NAME",
@@ -50,7 +52,7 @@ func newLookupCommand() *cobra.Command {
 func (l *lookup) run(ctx context.Context, out io.Writer, name string) error {
 	// A name and tags that can't be registered can't be found.
 	if err := registry.Validate(registry.Instance{Name: name, Tags: l.tags, Address: "any", Port: 1}); err != nil {
-		return usageError{err}
+		return command.UsageError{Err: err}
 	}
 	client, err := l.client()
 	if err != nil {

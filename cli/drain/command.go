@@ -1,4 +1,4 @@
-package cli
+package drain
 
 import (
 	"cmp"
@@ -15,16 +15,16 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 
-	"github.com/svcbridge/svcbridge/cli/drain"
+	"github.com/svcbridge/svcbridge/cli/command"
 	"github.com/svcbridge/svcbridge/cli/status"
 	"github.com/svcbridge/svcbridge/controller/core/report"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/remotes"
 )
 
-type drainFlags struct {
-	kube    kubeFlags
-	client  clientFlags
+type flags struct {
+	kube    command.KubeFlags
+	client  command.ClientFlags
 	undo    bool
 	readers []string
 	wait    time.Duration
@@ -34,11 +34,12 @@ type drainFlags struct {
 type drainResult struct {
 	// Drains are all that are in force in the cluster now.
 	Drains  []report.Drain `json:"drains"`
-	Readers []drain.Reader `json:"readers"`
+	Readers []Reader       `json:"readers"`
 }
 
-func newDrainCommand() *cobra.Command {
-	var f drainFlags
+// NewCommand returns `svcbridge drain`.
+func NewCommand() *cobra.Command {
+	var f flags
 	cmd := &cobra.Command{
 		Use:   "drain [NAMESPACE | NAMESPACE/NAME]...",
 		Short: "Take a cluster out of the merged and in-place Services of all that read it",
@@ -61,17 +62,17 @@ stored and one of them doesn't show it in time.`,
 	fs.BoolVar(&f.undo, "undo", false, "end the drain that the same arguments began")
 	fs.StringSliceVar(&f.readers, "readers", nil, "`contexts` of the clusters to wait for; default: the drained cluster itself")
 	fs.DurationVar(&f.wait, "wait", 15*time.Second, "how long to wait for the readers")
-	f.kube.bind(fs)
-	f.client.bind(cmd)
+	f.kube.Bind(fs)
+	f.client.Bind(cmd)
 	return cmd
 }
 
-func (f *drainFlags) run(cmd *cobra.Command, args []string) error {
-	changed, err := drain.Parse(args)
+func (f *flags) run(cmd *cobra.Command, args []string) error {
+	changed, err := parse(args)
 	if err != nil {
-		return usageError{err}
+		return command.UsageError{Err: err}
 	}
-	config, _, err := f.kube.load()
+	config, _, err := f.kube.Load()
 	if err != nil {
 		return err
 	}
@@ -83,7 +84,7 @@ func (f *drainFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	result := drainResult{change.Drains, make([]drain.Reader, len(readers))}
+	result := drainResult{change.Drains, make([]Reader, len(readers))}
 	var waiting sync.WaitGroup
 	for i, reader := range readers {
 		waiting.Go(func() {
@@ -92,40 +93,40 @@ func (f *drainFlags) run(cmd *cobra.Command, args []string) error {
 		})
 	}
 	waiting.Wait()
-	if err := show(cmd, f.client.output, result, printDrain); err != nil {
+	if err := command.Show(cmd, f.client.Output, result, printDrain); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(result.Readers, func(r drain.Reader) bool { return len(r.Pending) > 0 || r.Error != "" }) {
-		return notWellError{"the change is stored, but not every reader shows it; run `svcbridge status` there"}
+	if slices.ContainsFunc(result.Readers, func(r Reader) bool { return len(r.Pending) > 0 || r.Error != "" }) {
+		return command.NotWellError{Finding: "the change is stored, but not every reader shows it; run `svcbridge status` there"}
 	}
 	return nil
 }
 
-func (f *drainFlags) loadReaders(drained *rest.Config) (readers []*rest.Config, _ error) {
+func (f *flags) loadReaders(drained *rest.Config) (readers []*rest.Config, _ error) {
 	if len(f.readers) == 0 {
-		f.readers = []string{f.kube.context}
+		f.readers = []string{f.kube.Context}
 		return []*rest.Config{drained}, nil
 	}
 	for _, name := range f.readers {
-		config, _, err := remotes.LoadLocal(f.kube.kubeconfig, strings.TrimSpace(name))
+		config, _, err := remotes.LoadLocal(f.kube.Kubeconfig, strings.TrimSpace(name))
 		if err != nil {
-			return nil, usagef("--readers: %w", err)
+			return nil, command.Usagef("--readers: %w", err)
 		}
 		readers = append(readers, config)
 	}
 	return readers, nil
 }
 
-func (f *drainFlags) apply(ctx context.Context, config *rest.Config, changed []report.Drain) (drain.Change, error) {
-	change := drain.Change{Changed: changed}
-	client, err := kube.Connect(kube.LocalName, config, f.client.timeout)
+func (f *flags) apply(ctx context.Context, config *rest.Config, changed []report.Drain) (Change, error) {
+	change := Change{Changed: changed}
+	client, err := kube.Connect(kube.LocalName, config, f.client.Timeout)
 	if err != nil {
 		return change, err
 	}
 	defer client.Close()
-	verb, write := "drain", drain.Store
+	verb, write := "drain", store
 	if f.undo {
-		verb, write = "undo the drain of", drain.Remove
+		verb, write = "undo the drain of", remove
 	}
 	var errs []error
 	for _, d := range changed {
@@ -142,8 +143,8 @@ func (f *drainFlags) apply(ctx context.Context, config *rest.Config, changed []r
 		return change, errors.Join(errs...)
 	}
 	// A team that may write only its own namespace sees only that namespace's drains.
-	if change.Drains, err = drain.List(ctx, client, ""); apierrors.IsForbidden(err) {
-		change.Drains, err = drain.List(ctx, client, changed[0].Service().Namespace)
+	if change.Drains, err = list(ctx, client, ""); apierrors.IsForbidden(err) {
+		change.Drains, err = list(ctx, client, changed[0].Service().Namespace)
 	}
 	if err == nil {
 		change.ClusterID, err = remotes.ReadClusterID(ctx, client)
@@ -154,13 +155,13 @@ func (f *drainFlags) apply(ctx context.Context, config *rest.Config, changed []r
 	return change, nil
 }
 
-func (f *drainFlags) await(ctx context.Context, config *rest.Config, change drain.Change) drain.Reader {
-	client, err := kube.Connect(kube.LocalName, config, f.client.timeout)
+func (f *flags) await(ctx context.Context, config *rest.Config, change Change) Reader {
+	client, err := kube.Connect(kube.LocalName, config, f.client.Timeout)
 	if err != nil {
-		return drain.Reader{Error: kube.Redact(err)}
+		return Reader{Error: kube.Redact(err)}
 	}
 	defer client.Close()
-	return change.Await(ctx, client, f.wait)
+	return change.await(ctx, client, f.wait)
 }
 
 func printDrain(result drainResult, out io.Writer) error {

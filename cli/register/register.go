@@ -1,4 +1,4 @@
-package cli
+package register
 
 import (
 	"context"
@@ -11,29 +11,30 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/klog/v2"
 
+	"github.com/svcbridge/svcbridge/cli/command"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/registry"
 )
 
 // registryFlags choose a registry.
 type registryFlags struct {
-	kubeFlags
+	command.KubeFlags
 	namespace string
 }
 
 func (r *registryFlags) bind(flags *pflag.FlagSet) {
-	r.kubeFlags.bind(flags)
+	r.Bind(flags)
 	flags.StringVar(&r.namespace, "registry-namespace", registry.DefaultNamespace, "the `namespace` of the registry's Leases")
 }
 
 func (r *registryFlags) client() (*registry.Client, error) {
-	config, _, err := r.load()
+	config, _, err := r.Load()
 	if err != nil {
 		return nil, err
 	}
 	client, err := registry.New(config, r.namespace)
 	if err != nil {
-		return nil, usageError{err}
+		return nil, command.UsageError{Err: err}
 	}
 	return client, nil
 }
@@ -65,7 +66,8 @@ type registrant struct {
 	check     healthCheck
 }
 
-func newRegisterCommand() *cobra.Command {
+// NewCommand returns `svcbridge register`.
+func NewCommand() *cobra.Command {
 	r := &registrant{}
 	cmd := &cobra.Command{
 		Use:   "register NAME --address ADDRESS --port PORT",
@@ -101,7 +103,7 @@ func (r *registrant) options() []registry.Option {
 
 func (r *registrant) run(ctx context.Context) error {
 	if err := errors.Join(registry.Validate(r.instance, r.options()...), r.check.validate()); err != nil {
-		return usageError{err}
+		return command.UsageError{Err: err}
 	}
 	client, err := r.client()
 	if err != nil {

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"math/rand/v2"
 	"net/netip"
+	"net/url"
+	"os"
 	"slices"
 	"strings"
 	"syscall"
@@ -76,6 +78,8 @@ type world struct {
 	// plugin has the credentials of the last remote.
 	plugin *lab.Plugin
 	dns    *lab.DNS
+	// netns holds the daemon and its name server. It is nil where no network can be made.
+	netns *lab.Netns
 
 	installation *rig.Installation
 	args         []string
@@ -104,7 +108,7 @@ func newWorld(t *testing.T, random *rand.Rand) *world {
 	west, east, south := clusters[0].For(t), clusters[1].For(t), clusters[2].For(t)
 	w := &world{
 		t: t, random: random, west: &cluster{c: west}, east: &cluster{c: east}, ns: lab.NewNamespace(west, east, south),
-		south: south, southReader: rig.Reader(south), dns: lab.NewDNS(t, nil), remoteLinks: map[string]*lab.TestLink{},
+		south: south, southReader: rig.Reader(south), remoteLinks: map[string]*lab.TestLink{},
 		canAudit:     strings.Contains(lab.Svcbridge(t, "run", "--help").Stdout, "--audit-period"),
 		installation: rig.New(t, west, "clusterset", "expose", consulExport), foreign: map[types.UID]string{}, address: netip.MustParseAddr("10.1.0.0"),
 	}
@@ -115,6 +119,15 @@ func newWorld(t *testing.T, random *rand.Rand) *world {
 		w.west.up()
 		w.east.up()
 	})
+	// Only a daemon in a network of its own may probe. In CI, that must be possible.
+	var network *lab.TestNetwork
+	if err := lab.CanMakeNetworks(); err == nil || os.Getenv("CI") != "" {
+		network = lab.NewNetwork(t)
+		w.netns = network.Node
+	} else {
+		t.Log("probes are left out:", err)
+	}
+	w.dns = lab.NewDNS(t, w.netns)
 	w.localLink = w.addLink(west.NewLink(w.installation.Account))
 	// There is no election, in which each kill would cost a Lease's duration. A
 	// storm can look like a mass absence, so that hold is short.
@@ -137,6 +150,12 @@ func newWorld(t *testing.T, random *rand.Rand) *world {
 	w.toConsul = newConsulExportSource(w, consul.agent)
 	w.outside = []source{newMirrorSource(w), consul, newBaitSource(w), newAddressesSource(w)}
 	w.sources = append([]source{newClustersetSource(w), newLeaseSource(w), newSurrogateSource(w), newExposeSource(w), newExternalSource(w), newInPlaceSource(w), w.toConsul}, w.outside...)
+	if network != nil {
+		w.sources = append(w.sources, newProbeSource(w, network))
+		for _, link := range w.links {
+			lab.Check(t, network.Reach(lab.Must(url.Parse(link.URL))(t).Host))
+		}
+	}
 	for _, s := range w.sources {
 		w.args = append(w.args, s.args()...)
 	}
@@ -194,7 +213,7 @@ func (w *world) startDaemon(auditsOften bool) {
 		w.note("  with a short audit period")
 		args = append(args, "--audit-period=2s")
 	}
-	w.daemon, w.auditsOften, w.paused = lab.LaunchDaemon(w.t, lab.DaemonOptions{Args: args}), auditsOften, false
+	w.daemon, w.auditsOften, w.paused = lab.LaunchDaemon(w.t, lab.DaemonOptions{Args: args, Netns: w.netns}), auditsOften, false
 	w.publish()
 }
 

@@ -4,7 +4,6 @@ package addresses
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -87,10 +86,7 @@ func (w *world) start(args ...string) {
 // run runs a subcommand with the daemon's flags, and expects an exit code and texts.
 func (w *world) run(command string, code int, texts ...string) {
 	w.t.Helper()
-	result := lab.RunSvcbridge(w.t, lab.Command{Args: append([]string{command}, w.Args(w.args...)...), Netns: w.netns})
-	if result.Code != code || slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(result.Stdout+result.Stderr, text) }) {
-		w.t.Fatalf("%s: want the code %d and %q, got %+v", command, code, texts, result)
-	}
+	lab.Expect(w.t, lab.RunSvcbridge(w.t, lab.Command{Args: append([]string{command}, w.Args(w.args...)...), Netns: w.netns}), code, texts...)
 }
 
 // routesTo is the condition that a Service in west has exactly these ready endpoints, as "ip:port".

@@ -5,7 +5,6 @@ package inplace
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -118,9 +117,5 @@ func (s *site) prune(scope string) {
 // run runs svcbridge, and expects an exit code and texts in its output.
 func run(t *testing.T, code int, texts []string, args ...string) string {
 	t.Helper()
-	result := lab.Svcbridge(t, args...)
-	if result.Code != code || slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(result.Stdout+result.Stderr, text) }) {
-		t.Fatalf("%s: want the code %d and %q, got %+v", args[0], code, texts, result)
-	}
-	return result.Stdout
+	return lab.Expect(t, lab.Svcbridge(t, args...), code, texts...).Stdout
 }

@@ -82,8 +82,9 @@ demo: ## Show a mirror between two real control planes; ONCE=1 exits after the t
 docs: ## Rewrite docs/flags.md from the flags' definitions
 	CGO_ENABLED=0 go test -count=1 -run TestFlagReferenceIsCurrent . -update
 
-bench: ## Measure against the floor, in about two hours; QUICK=1 is a short trial, ONLY=sync,scale picks scenarios
-	CGO_ENABLED=0 go run ./test/bench $(if $(filter-out 0,$(QUICK)),-quick -out bin/benchmark-quick.json) -only "$(ONLY)"
+bench: .cache/release/$(RELEASE)/svcbridge ## Measure against the floor and the release; QUICK=1 is a short trial, ONLY=sync,scale picks scenarios
+	CGO_ENABLED=0 go run ./test/bench -release $(CURDIR)/$< -only "$(ONLY)" -runs $(or $(RUNS),0) -profiles "$(PROFILES)" \
+		$(if $(filter-out 0,$(QUICK)),-quick -out bin/benchmark-quick.json)
 
 bench-docs: ## Put the figures of the last `make bench` into docs/
 	CGO_ENABLED=0 go run ./test/bench -publish

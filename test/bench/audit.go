@@ -4,54 +4,74 @@ import (
 	"time"
 
 	"github.com/svcbridge/svcbridge/test/lab"
-	"github.com/svcbridge/svcbridge/test/rig"
 )
 
-// benchAudit measures one audit of every cache, in a daemon that does nothing
-// else. A cache's audits are 0.75 to 1.25 periods apart, so the time from 0.75
-// to 1.5 periods after the daemon's start holds each first audit and no second.
-func benchAudit(b *bench) {
+// auditWindow returns when, after a daemon's start, each cache has its first audit and none its
+// second. A cache's audits are 0.75 to 1.25 periods apart.
+func auditWindow(began time.Time, period time.Duration) (from, until time.Time) {
+	return began.Add(period * 3 / 4), began.Add(period * 3 / 2)
+}
+
+// cost is what a daemon has used since it started.
+type cost struct {
+	lab.Usage
+	metrics lab.Metrics
+}
+
+func (c cost) reads() float64 { return c.metrics.Sum("svcbridge_api_requests_total", "verb=GET") }
+
+// costsBetween reads the daemons' costs at two times. The scrapes of the metrics lie outside that window.
+func (b *bench) costsBetween(from, until time.Time, daemons ...*lab.Daemon) (before, after []cost) {
+	if late := time.Since(from); late > 0 {
+		b.Fatalf("the start took %v too long, so an audit may have begun; run this on an idle machine", late)
+	}
+	before, after = make([]cost, len(daemons)), make([]cost, len(daemons))
+	b.idle(time.Until(from.Add(-2 * time.Second)))
+	for i, daemon := range daemons {
+		before[i].metrics = lab.Must(daemon.Metrics(b.ctx))(b)
+	}
+	b.idle(time.Until(from))
+	for i, daemon := range daemons {
+		before[i].Usage = b.usage(daemon.Process)
+	}
+	b.idle(time.Until(until))
+	for i, daemon := range daemons {
+		after[i].Usage = b.usage(daemon.Process)
+	}
+	for i, daemon := range daemons {
+		after[i].metrics = lab.Must(daemon.Metrics(b.ctx))(b)
+	}
+	return before, after
+}
+
+// audit has the figures of one audit of every cache, in a daemon that does nothing else.
+type audit struct{ cpu, requests, repairs, memory []float64 }
+
+func (a *audit) measure(m *mirroring) {
 	const (
 		repairsMetric = "svcbridge_audit_repairs_total"
 		pageSize      = 500
 	)
-	period := 80 * time.Second
-	if b.quick {
+	period := 40 * time.Second
+	if m.quick {
 		period = 12 * time.Second
 	}
-	east, services := b.cluster("east"), b.size(10000)
-	b.seed(east, 0, services, exported)
-	m := b.mirroring(east, services, 1)
-	_, first := m.coldSync(false)
-	lab.Check(b, first.Terminate(b.ctx))
+	from, until := auditWindow(time.Now(), period)
+	// The election's requests would be counted with the audit's.
+	daemon := m.start(ours, "--audit-period="+period.String(), "--leader-elect=false")
+	defer daemon.Stop()
+	m.awaitIdle(daemon)
+	defer m.profile(ours, daemon, "audit")()
+	costsBefore, costsAfter := m.costsBetween(from, until, daemon)
+	before, after := costsBefore[0], costsAfter[0]
 
-	var cpu, requests, repairs, memory []float64
-	b.repeat(func(int) {
-		began := time.Now()
-		// The election's requests would be counted with the audit's.
-		daemon := m.startDaemon("--audit-period="+period.String(), "--leader-elect=false")
-		lab.Eventually(b, func() error { return rig.CheckIdle(b.ctx, daemon, services) })
-		b.idle(time.Until(began.Add(period * 2 / 3)))
-		before, usedBefore := lab.Must(daemon.Metrics(b.ctx))(b), b.usage(daemon.Process)
-		if took := time.Since(began); took > period*3/4 {
-			b.Fatalf("the daemon took %v to become idle, so its first audit may have begun; run this on an idle machine", took)
-		}
-		b.idle(time.Until(began.Add(period * 3 / 2)))
-		used, after := b.usage(daemon.Process), lab.Must(daemon.Metrics(b.ctx))(b)
-
-		reads := func(metrics lab.Metrics) float64 { return metrics.Sum("svcbridge_api_requests_total", "verb=GET") }
-		made := reads(after) - reads(before)
-		// Both clusters have that many Services and as many slices.
-		if least := float64(4 * services / pageSize); made < least {
-			b.Fatalf("the daemon made %v reads, and an audit of every cache takes at least %v", made, least)
-		}
-		// No event was lost, so a repair is a fault at any size.
-		lab.Check(b, after.Check(0, repairsMetric))
-		cpu, requests = append(cpu, (used.CPU-usedBefore.CPU).Seconds()), append(requests, made)
-		repairs, memory = append(repairs, after.Sum(repairsMetric)), append(memory, mebibytes(used.PeakRSS))
-	})
-	b.record("CPU for one audit, 10,000 Services", cpu, "s")
-	b.record("Requests for one audit, 10,000 Services", requests, "")
-	b.atMost("Repairs counted by that audit", repairs, "", 0)
-	b.atMost("Peak memory with that audit", memory, "MiB", 200)
+	made := after.reads() - before.reads()
+	// Both clusters have that many Services and as many slices.
+	if least := float64(4 * m.services / pageSize); made < least {
+		m.Fatalf("the daemon made %v reads, and an audit of every cache takes at least %v", made, least)
+	}
+	// No event was lost, so a repair is a fault at any size.
+	lab.Check(m, after.metrics.Check(0, repairsMetric))
+	a.cpu, a.requests = append(a.cpu, (after.CPU-before.CPU).Seconds()), append(a.requests, made)
+	a.repairs, a.memory = append(a.repairs, after.metrics.Sum(repairsMetric)), append(a.memory, mebibytes(after.PeakRSS))
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
@@ -20,10 +21,12 @@ const workers = 16
 // bench is the state of one scenario.
 type bench struct {
 	scope
+	options
 	scenario string
-	quick    bool
-	runs     int
-	rows     []row
+	accounts map[*lab.TestCluster]accounts
+	// audited has the API servers log each request, which slows them down.
+	audited bool
+	rows    []row
 }
 
 // size scales a count down for a quick run.
@@ -43,32 +46,60 @@ func (b *bench) repeat(run func(n int)) {
 
 func (b *bench) nested(work func()) { lab.Check(b, b.within(work)) }
 
-// daemon starts svcbridge on default flags, as an administrator.
+// A contender is a program that is measured.
+type contender int
+
+const (
+	ours contender = iota
+	floor
+	release
+)
+
+// withRelease adds the release to the contenders, if its binary was given.
+func (b *bench) withRelease(contenders ...contender) []contender {
+	if b.release == "" {
+		return contenders
+	}
+	return append(contenders, release)
+}
+
+// inTurn measures each contender in a scope of its own. Every second run has the reverse order.
+func (b *bench) inTurn(run int, contenders []contender, measure func(contender)) {
+	contenders = slices.Clone(contenders)
+	if run%2 == 0 {
+		slices.Reverse(contenders)
+	}
+	for _, who := range contenders {
+		b.nested(func() { measure(who) })
+	}
+}
+
+// daemon starts svcbridge on default flags, with the shipped account.
 func (b *bench) daemon(local *lab.TestCluster, args ...string) *lab.Daemon {
-	daemon := lab.Must(lab.StartDaemon(b.ctx, lab.DaemonOptions{Args: append([]string{"--kubeconfig", local.Kubeconfig}, args...)}))(b)
-	b.supervise(daemon.Process, daemon.Stop)
+	return b.daemonOf(ours, local, lab.DaemonOptions{Args: args})
+}
+
+func (b *bench) daemonOf(who contender, local *lab.TestCluster, options lab.DaemonOptions) *lab.Daemon {
+	options.Args = append([]string{"--kubeconfig", b.accounts[local].daemon.Kubeconfig}, options.Args...)
+	if who == release {
+		options.Binary = b.release
+	} else if b.profiles != "" {
+		options.Args = append(options.Args, "--pprof")
+	}
+	daemon := lab.Must(lab.StartDaemon(b.ctx, options))(b)
+	b.supervise(daemon.Process)
 	return daemon
 }
 
 // supervise ends a process with the scope, and shows its last words if the
 // scope has failed.
-func (b *bench) supervise(process *lab.Process, release func()) {
+func (b *bench) supervise(process *lab.Process) {
 	b.Cleanup(func() {
-		if process.Stop(); release != nil {
-			release()
-		}
+		process.Stop()
 		if logs := process.Logs(); b.failed {
 			b.Logf("%s", logs[max(0, len(logs)-3000):])
 		}
 	})
-}
-
-func (b *bench) cluster(name string, controllers ...string) *lab.TestCluster {
-	cluster := lab.NewCluster(b, lab.ClusterOptions{Name: name, Controllers: controllers})
-	for n := range namespaces {
-		lab.Check(b, cluster.Cluster.CreateNamespace(b.ctx, namespaceOf(n)))
-	}
-	return cluster
 }
 
 // parallel does count pieces of work with as many workers as the daemon has.
@@ -104,6 +135,8 @@ func (b *bench) idle(period time.Duration) {
 
 func (b *bench) usage(process *lab.Process) lab.Usage { return lab.Must(process.Usage())(b) }
 
+func (b *bench) peak(daemon *lab.Daemon) float64 { return mebibytes(b.usage(daemon.Process).PeakRSS) }
+
 func mebibytes(bytes uint64) float64       { return float64(bytes) / (1 << 20) }
 func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }
 
@@ -132,7 +165,7 @@ func (s *scope) within(work func()) (err error) {
 		case failure:
 			err = cause.error
 		default:
-			panic(cause)
+			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
 		}
 	}()
 	work()

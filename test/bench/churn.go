@@ -28,7 +28,7 @@ const (
 func benchChurn(b *bench) {
 	c := churn{b, b.cluster("west", lab.ServiceControllers...), b.cluster("east"), lab.NewConsul(b, lab.ConsulOptions{})}
 	daemon := b.daemon(c.west,
-		"--controllers=mirror,clusterset,consul,lease,surrogate,expose", "--cluster-name=west", "--remote-kubeconfig=east="+c.east.Kubeconfig,
+		"--controllers=mirror,clusterset,consul,lease,surrogate,expose", "--cluster-name=west", "--remote-kubeconfig=east="+b.reader(c.east),
 		"--consul-address="+c.consul.URL, "--consul-mode=endpoints", "--registry-namespace="+churnSpace, "--registry-keep=10s",
 		"--surrogate-label=track", "--surrogate-suffixes=canary", "--surrogate-tag=split")
 	lab.Check(b, daemon.WaitReady(b.ctx))

@@ -87,7 +87,7 @@ func benchConsulExport(b *bench) {
 			proxy, began := newCatalogProxy(b, consul), time.Now()
 			var daemon *lab.Daemon
 			if floor {
-				b.supervise(lab.Must(lab.StartProcess(lab.Command{Path: lab.Must(os.Executable())(b), Args: []string{consulLoopCommand, west.Kubeconfig, proxy.url}}))(b), nil)
+				b.supervise(lab.Must(lab.StartProcess(lab.Command{Path: lab.Must(os.Executable())(b), Args: []string{consulLoopCommand, b.accounts[west].daemon.Kubeconfig, proxy.url}}))(b))
 			} else {
 				daemon = start(proxy)
 			}

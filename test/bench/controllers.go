@@ -186,7 +186,7 @@ func benchFailover(b *bench) {
 			failedOver.mark(serviceOf(slice))
 		}
 	})
-	b.daemon(west, "--controllers=clusterset", "--cluster-name=west", "--remote-kubeconfig=east="+east.Kubeconfig)
+	b.daemon(west, "--controllers=clusterset", "--cluster-name=west", "--remote-kubeconfig=east="+b.reader(east))
 	serving.await(b, total)
 	b.idle(time.Second)
 	if failedOver.count() > 0 {

@@ -14,12 +14,12 @@ func benchFlood(b *bench) {
 	b.seed(north, 0, services/10, exported, global)
 	for _, controller := range []string{"mirror", "clusterset"} {
 		b.nested(func() {
-			m, link := b.mirroring(north, services/10, 1), east.NewLink(nil)
+			m, link := b.mirroring(north, services/10, 1), east.NewLink(b.accounts[east].reader)
 			args := []string{"--controllers=" + controller, "--remote-kubeconfig=flood=" + link.Kubeconfig}
 			if controller == "clusterset" {
 				args = append(args, "--cluster-name=west")
 			}
-			m.startDaemon(args...)
+			m.start(ours, args...)
 			m.written.await(b, services+m.services)
 			var p99 []float64
 			b.repeat(func(int) {

@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -30,11 +31,16 @@ type scenario struct {
 var scenarios = []scenario{
 	{"sync", benchSync, 9},
 	{"latency", benchLatency, 3},
+	{"cpu", benchCPU, 3},
 	{"requests", benchRequests, 3},
 	{"busy", benchBusy, 3},
 	{"flood", benchFlood, 3},
 	{"scale", benchScale, 3},
-	{"audit", benchAudit, 3},
+	{"scale-remotes", benchScaleRemotes, 3},
+	{"idle", benchIdle, 3},
+	{"fleet", benchFleet, 3},
+	{"start", benchStart, 3},
+	{"large", benchLarge, 3},
 	{"unexported", benchUnexported, 3},
 	{"handover", benchHandover, 3},
 	{"consul", benchConsul, 3},
@@ -49,6 +55,12 @@ var scenarios = []scenario{
 	{"churn", benchChurn, 1},
 }
 
+type options struct {
+	quick             bool
+	runs              int
+	release, profiles string
+}
+
 func main() {
 	if len(os.Args) > 1 && os.Args[1] == relayCommand {
 		exitOn(relay(os.Args[2], os.Args[3], os.Args[4:]))
@@ -58,7 +70,11 @@ func main() {
 		exitOn(consulLoop(os.Args[2], os.Args[3]))
 		return
 	}
-	quick := flag.Bool("quick", false, "one run at a twentieth of the size, which only shows that the benchmark works")
+	var o options
+	flag.BoolVar(&o.quick, "quick", false, "one run at a twentieth of the size, which only shows that the benchmark works")
+	flag.IntVar(&o.runs, "runs", 0, "the `number` of runs, in place of each scenario's own")
+	flag.StringVar(&o.release, "release", "", "the released `binary`, to measure too")
+	flag.StringVar(&o.profiles, "profiles", "", "a `folder` for the daemon's profiles, whose making costs it some CPU and memory")
 	only := flag.String("only", "", "the `scenarios` to run, with commas; the other rows of the JSON file stay")
 	out := flag.String("out", "bin/benchmark.json", "the JSON `file` to write")
 	publish := flag.Bool("publish", false, "measure nothing, and rewrite the docs from the JSON file")
@@ -67,7 +83,7 @@ func main() {
 		exitOn(publishReport(*out))
 		return
 	}
-	exitOn(measure(*quick, strings.FieldsFunc(*only, func(r rune) bool { return r == ',' }), *out))
+	exitOn(measure(o, strings.FieldsFunc(*only, func(r rune) bool { return r == ',' }), *out))
 }
 
 func exitOn(err error) {
@@ -77,7 +93,7 @@ func exitOn(err error) {
 	}
 }
 
-func measure(quick bool, only []string, out string) error {
+func measure(o options, only []string, out string) error {
 	for _, name := range only {
 		if !slices.ContainsFunc(scenarios, func(s scenario) bool { return s.name == name }) {
 			return fmt.Errorf("there is no scenario %q; docs/performance.md lists them", name)
@@ -93,40 +109,35 @@ func measure(quick bool, only []string, out string) error {
 	})
 	// A quick run mostly waits for servers to start, and its figures don't count.
 	atOnce := 1
-	if quick {
+	if o.quick {
 		atOnce = 2
 	}
-	ctx, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
-	measured := make([][]row, len(chosen))
+	measured, errs := make([][]row, len(chosen)), make([]error, len(chosen))
 	var saving sync.Mutex
 	workqueue.ParallelizeUntil(ctx, atOnce, len(chosen), func(n int) {
-		var err error
-		if measured[n], err = chosen[n].measure(ctx, quick); err == nil {
+		if measured[n], errs[n] = chosen[n].measure(ctx, o); len(measured[n]) > 0 {
 			saving.Lock()
 			defer saving.Unlock()
-			err = saveRows(out, measured[n])
-		}
-		if err != nil {
-			fail(fmt.Errorf("%s: %w", chosen[n].name, err))
+			errs[n] = errors.Join(errs[n], saveRows(out, measured[n]))
 		}
 	})
-	if err := context.Cause(ctx); err != nil {
-		return err
-	}
 	fmt.Printf("\n%s\nWrote %s.\n", table(slices.Concat(measured...)), out)
-	return nil
+	return errors.Join(append(errs, ctx.Err())...)
 }
 
-func (s scenario) measure(ctx context.Context, quick bool) ([]row, error) {
-	began := time.Now()
-	b := &bench{scope: scope{ctx: ctx}, scenario: s.name, quick: quick, runs: s.runs}
-	if quick {
-		b.runs = 1
+// measure returns the rows that were complete, also if the scenario fails later.
+func (s scenario) measure(ctx context.Context, o options) ([]row, error) {
+	if o.runs == 0 && !o.quick {
+		o.runs = s.runs
 	}
-	if err := b.within(func() { s.run(b) }); err != nil {
-		return nil, err
+	o.runs = max(o.runs, 1)
+	began := time.Now()
+	b := &bench{scope: scope{ctx: ctx}, options: o, scenario: s.name, accounts: map[*lab.TestCluster]accounts{}}
+	err := b.within(func() { s.run(b) })
+	if err != nil {
+		err = fmt.Errorf("%s: %w", s.name, err)
+		fmt.Fprintln(os.Stderr, "bench:", err)
 	}
 	fmt.Fprintf(os.Stderr, "%s took %v\n", s.name, time.Since(began).Round(time.Second))
-	return b.rows, nil
+	return b.rows, err
 }

@@ -1,81 +1,99 @@
 package main
 
 import (
-	"fmt"
 	"slices"
 	"syscall"
 	"time"
 
 	"github.com/svcbridge/svcbridge/test/lab"
-	"github.com/svcbridge/svcbridge/test/rig"
 )
 
 func benchSync(b *bench) {
 	east, services := b.cluster("east"), b.size(1000)
 	b.seed(east, 0, services, exported)
-	var cold paired
+	var cold figures
 	b.repeat(func(run int) {
-		b.versus(run, func(floor bool) {
-			seconds, _ := b.mirroring(east, services, 1).coldSync(floor)
-			cold.add(floor, seconds)
+		b.inTurn(run, []contender{ours, floor}, func(who contender) {
+			seconds, _ := b.mirroring(east, services, 1).coldSync(who)
+			cold.add(who, seconds)
 		})
 	})
-	b.ratio("Cold sync, 1,000 Services of 10 endpoints", cold, "s", 1.15)
+	b.againstFloor("Cold sync, 1,000 Services of 10 endpoints", cold, "s", 1.15)
 }
 
-// benchLatency gives the floor and the daemon two clusters each, and a second of
-// changes in turn. A machine's speed drifts by more than they differ.
+// benchLatency gives each contender two clusters, and a second of changes in turn. A
+// machine's speed drifts by more than they differ.
 func benchLatency(b *bench) {
 	const perSecond = 50
-	var p50, p99 paired
-	var memory []float64
+	contenders, services := b.withRelease(floor, ours), b.size(1000)
+	easts := map[contender]*lab.TestCluster{}
+	for _, who := range contenders {
+		easts[who] = b.cluster("east")
+		b.seed(easts[who], 0, services, exported)
+	}
+	var p50, p99, memory figures
 	b.repeat(func(int) {
-		start := func(floor bool) (*mirroring, *lab.Daemon) {
-			east, services := b.cluster("east"), b.size(1000)
-			b.seed(east, 0, services, exported)
-			m := b.mirroring(east, services, 1)
-			_, daemon := m.coldSync(floor)
-			return m, daemon
+		mirrors, daemons := map[contender]*mirroring{}, map[contender]*lab.Daemon{}
+		for _, who := range contenders {
+			mirrors[who] = b.mirroring(easts[who], services, 1)
+			_, daemons[who] = mirrors[who].coldSync(who)
 		}
-		floor, _ := start(true)
-		ours, daemon := start(false)
-		var latencies paired
-		for range b.size(1000) / perSecond {
-			latencies.base = append(latencies.base, floor.stream(perSecond, perSecond, nil)...)
-			latencies.ours = append(latencies.ours, ours.stream(perSecond, perSecond, nil)...)
+		defer b.profile(ours, daemons[ours], "changes")()
+		var latencies figures
+		for second := range b.size(1000) / perSecond {
+			b.inTurn(second, contenders, func(who contender) {
+				latencies[who] = append(latencies[who], mirrors[who].stream(perSecond, perSecond, nil)...)
+			})
 		}
-		for isFloor, all := range map[bool][]float64{true: latencies.base, false: latencies.ours} {
-			slices.Sort(all)
-			p50.add(isFloor, percentile(all, 50))
-			p99.add(isFloor, percentile(all, 99))
+		for _, who := range contenders {
+			slices.Sort(latencies[who])
+			p50.add(who, percentile(latencies[who], 50))
+			p99.add(who, percentile(latencies[who], 99))
+			if who != floor {
+				memory.add(who, b.peak(daemons[who]))
+			}
 		}
-		memory = append(memory, mebibytes(b.usage(daemon.Process).PeakRSS))
 	})
-	b.ratio("Remote write to local slice at 50 changes a second, p50", p50, "ms", 1.1)
-	b.ratio("Remote write to local slice at 50 changes a second, p99", p99, "ms", 1.5)
-	b.atMost("Peak memory, 1,000 Services", memory, "MiB", 50)
+	b.againstFloor("Remote write to local slice at 50 changes a second, p50", p50, "ms", 1.1)
+	b.againstFloor("Remote write to local slice at 50 changes a second, p99", p99, "ms", 1.1)
+	b.memory("Peak memory, 1,000 Services", memory, 50)
+}
+
+// benchCPU measures all the CPU of a process, from its start.
+func benchCPU(b *bench) {
+	east, services := b.cluster("east"), b.size(1000)
+	b.seed(east, 0, services, exported)
+	var cpu figures
+	b.repeat(func(run int) {
+		b.inTurn(run, b.withRelease(ours), func(who contender) {
+			m := b.mirroring(east, services, 1)
+			_, daemon := m.coldSync(who)
+			defer b.profile(who, daemon, "changes")()
+			m.stream(b.size(500), 50, nil)
+			cpu.add(who, b.usage(daemon.Process).CPU.Seconds())
+		})
+	})
+	b.againstRelease("CPU for 1,000 Services, then 500 changes at 50 a second", cpu, "s", 0.6)
 }
 
 // benchRequests counts in the API servers' audit logs, which leave out the
 // election's Lease.
 func benchRequests(b *bench) {
+	b.audited = true
 	east, services := b.cluster("east"), b.size(1000)
 	b.seed(east, 0, services, exported)
 	for part := range 50 { // 5,000 endpoints, in slices of Kubernetes' default size
-		east.PutSlice(sourceSlice(0, fmt.Sprint("part-", part), 1<<20+part*100, 100))
+		east.PutSlice(partOf(part))
 	}
 	m := b.mirroring(east, services, 1)
-	lab.Check(b, rig.Install(b.ctx, m.west.Cluster))
-	lab.Check(b, rig.Install(b.ctx, east.Cluster))
-	home, reader := rig.New(b, m.west), rig.Reader(east)
 	start := func() *lab.Daemon {
-		daemon := b.daemon(m.west, home.Args("--remote-kubeconfig=east="+reader.Kubeconfig)...)
-		lab.Eventually(b, func() error { return rig.CheckIdle(b.ctx, daemon, services) })
+		daemon := m.start(ours)
+		m.awaitIdle(daemon)
 		return daemon
 	}
 	// count returns all requests but watches, and the writes among them.
 	count := func(during func()) (requests, writes float64) {
-		local, remote := home.Audit(), east.Audit(reader)
+		local, remote := m.west.Audit(b.accounts[m.west].daemon), east.Audit(b.accounts[east].reader)
 		during()
 		b.idle(time.Second) // for whatever follows late
 		all := append(local(), remote()...)
@@ -90,7 +108,7 @@ func benchRequests(b *bench) {
 		perChange = append(perChange, requests/float64(b.size(100)))
 		_, writes := count(func() {
 			var sent marks
-			lab.Check(b, m.change(m.east, sourceSlice(0, "part-7", 1<<20+700, 100), &sent))
+			lab.Check(b, m.change(m.east, partOf(7), &sent))
 			delays(b, &sent, &m.arrived)
 		})
 		big = append(big, writes)
@@ -115,7 +133,7 @@ func benchBusy(b *bench) {
 	var p99 []float64
 	b.repeat(func(int) {
 		m := b.mirroring(east, services, 1)
-		m.startDaemon()
+		m.start(ours)
 		m.written.await(b, 1)
 		// Changes hit all Services alike, so many are of one that has no mirror yet.
 		p99 = append(p99, percentile(m.stream(services, 20, func() bool { return m.written.count() >= services }), 99))
@@ -123,64 +141,13 @@ func benchBusy(b *bench) {
 	b.atMost("A live change during a cold sync of 5,000 Services, p99", p99, "ms", 250)
 }
 
-func benchScale(b *bench) {
-	east, small, large := b.cluster("east"), b.size(1000), b.size(10000)
-	cpuPerChange := func(m *mirroring, daemon *lab.Daemon) float64 {
-		b.idle(time.Second) // the echoes of the sync are not changes
-		before, count := b.usage(daemon.Process).CPU, b.size(2000)
-		m.stream(count, 200, nil)
-		return milliseconds(b.usage(daemon.Process).CPU-before) / float64(count)
-	}
-	var cpu paired // the floor's place is taken by the daemon at the small size
-	var restart []float64
-	atSize := func(services, remotes int, label string) {
-		var cold paired
-		var memory []float64
-		b.repeat(func(run int) {
-			b.versus(run, func(floor bool) {
-				m := b.mirroring(east, services, remotes)
-				seconds, daemon := m.coldSync(floor)
-				if cold.add(floor, seconds); floor {
-					return
-				}
-				if remotes == 1 {
-					cpu.add(false, cpuPerChange(m, daemon))
-				}
-				peak := b.usage(daemon.Process).PeakRSS
-				lab.Check(b, daemon.Terminate(b.ctx))
-				began := time.Now()
-				daemon = m.startDaemon()
-				if seconds := m.untilChanged(began); remotes == 1 {
-					restart = append(restart, seconds)
-				}
-				lab.Eventually(b, func() error { return rig.CheckIdle(b.ctx, daemon, large) })
-				memory = append(memory, mebibytes(max(peak, b.usage(daemon.Process).PeakRSS)))
-			})
-		})
-		b.ratio("Cold sync, 10,000 Services from "+label, cold, "s", 1.15)
-		b.atMost("Peak memory with a restart, 10,000 Services from "+label, memory, "MiB", 200)
-	}
-
-	b.seed(east, 0, small, exported)
-	b.repeat(func(int) {
-		m := b.mirroring(east, small, 1)
-		_, daemon := m.coldSync(false)
-		cpu.add(true, cpuPerChange(m, daemon))
-	})
-	atSize(small, 10, "10 remotes")
-	b.seed(east, small, large, exported)
-	atSize(large, 1, "1 remote")
-	b.compare("CPU for each change, 10,000 Services against 1,000", cpu, "ms", "×", 1.2)
-	b.atMost("Restart at 10,000 Services, until a change is applied", restart, "s", 5)
-}
-
 func benchUnexported(b *bench) {
 	east, services := b.cluster("east"), b.size(1000)
 	var memory paired
 	measure := func(without bool) {
 		b.repeat(func(int) {
-			_, daemon := b.mirroring(east, services, 1).coldSync(false)
-			memory.add(without, mebibytes(b.usage(daemon.Process).PeakRSS))
+			_, daemon := b.mirroring(east, services, 1).coldSync(ours)
+			memory.add(without, b.peak(daemon))
 		})
 	}
 	b.seed(east, 0, services, exported)
@@ -194,10 +161,10 @@ func benchHandover(b *bench) {
 	east, services := b.cluster("east"), b.size(1000)
 	b.seed(east, 0, services, exported)
 	m := b.mirroring(east, services, 1)
-	_, leader := m.coldSync(false)
+	_, leader := m.coldSync(ours)
 	handOver := func(signal syscall.Signal) (seconds []float64) {
 		for range b.runs {
-			standby := m.startDaemon()
+			standby := m.start(ours)
 			lab.Eventually(b, func() error {
 				metrics, err := standby.Metrics(b.ctx)
 				if err != nil {

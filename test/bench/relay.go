@@ -25,8 +25,8 @@ const relayCommand = "relay"
 
 // floor starts the relay as a process of its own, as the daemon is.
 func (b *bench) floor(local, remote *lab.TestCluster, names []string) {
-	args := append([]string{relayCommand, local.Kubeconfig, remote.Kubeconfig}, names...)
-	b.supervise(lab.Must(lab.StartProcess(lab.Command{Path: lab.Must(os.Executable())(b), Args: args}))(b), nil)
+	args := append([]string{relayCommand, b.accounts[local].daemon.Kubeconfig, b.reader(remote)}, names...)
+	b.supervise(lab.Must(lab.StartProcess(lab.Command{Path: lab.Must(os.Executable())(b), Args: args}))(b))
 }
 
 // relay is the floor. It writes the objects that the mirror would, with as many

@@ -25,6 +25,8 @@ type row struct {
 	Ours    []float64 `json:"ours,omitempty"`
 	Base    []float64 `json:"base,omitempty"`
 	RawUnit string    `json:"rawUnit,omitempty"`
+	// Release has the release's figures, in the unit of Runs.
+	Release []float64 `json:"release,omitempty"`
 	Quick   bool      `json:"quick,omitempty"`
 }
 
@@ -39,6 +41,11 @@ func (p *paired) add(base bool, value float64) {
 	}
 }
 
+// figures holds a figure of each run, for each contender.
+type figures [release + 1][]float64
+
+func (f *figures) add(who contender, value float64) { f[who] = append(f[who], value) }
+
 const timesFloor = "× floor"
 
 func (b *bench) record(measure string, runs []float64, unit string) *row {
@@ -52,17 +59,41 @@ func (b *bench) atMost(measure string, runs []float64, unit string, limit float6
 	return r
 }
 
-func (b *bench) compare(measure string, p paired, rawUnit, unit string, limit float64) {
-	ratios := make([]float64, len(p.ours))
-	for i := range ratios {
-		ratios[i] = p.ours[i] / p.base[i]
+func (p paired) ratios() []float64 {
+	var ratios []float64
+	for i := range p.ours {
+		ratios = append(ratios, p.ours[i]/p.base[i])
 	}
-	r := b.atMost(measure, ratios, unit, limit)
-	r.Ours, r.Base, r.RawUnit = p.ours, p.base, rawUnit
+	return ratios
 }
 
-func (b *bench) ratio(measure string, p paired, rawUnit string, limit float64) {
-	b.compare(measure, p, rawUnit, timesFloor, limit)
+func (b *bench) compare(measure string, p paired, rawUnit, unit string, limit float64) *row {
+	r := b.atMost(measure, p.ratios(), unit, limit)
+	r.Ours, r.Base, r.RawUnit = p.ours, p.base, rawUnit
+	return r
+}
+
+func (b *bench) ratio(measure string, p paired, rawUnit string, limit float64) *row {
+	return b.compare(measure, p, rawUnit, timesFloor, limit)
+}
+
+// againstFloor records the daemon's ratio to the floor, and the release's if that was measured.
+func (b *bench) againstFloor(measure string, f figures, rawUnit string, limit float64) {
+	b.ratio(measure, paired{f[ours], f[floor]}, rawUnit, limit).Release = paired{f[release], f[floor]}.ratios()
+}
+
+// againstRelease records the daemon's ratio to the release, or only its own figure if the release was left out.
+func (b *bench) againstRelease(measure string, f figures, rawUnit string, limit float64) {
+	if f[release] == nil {
+		b.record(measure, f[ours], rawUnit)
+		return
+	}
+	b.compare(measure, paired{f[ours], f[release]}, rawUnit, "× release", limit)
+}
+
+// memory records peaks of memory, beside the release's.
+func (b *bench) memory(measure string, f figures, limit float64) {
+	b.atMost(measure, f[ours], "MiB", limit).Release = f[release]
 }
 
 func median(values []float64) float64 { return percentile(slices.Sorted(slices.Values(values)), 50) }
@@ -85,6 +116,9 @@ func table(rows []row) string {
 		value, spread, target := figure(median(r.Runs), r.Unit), "one run", ""
 		if r.Base != nil {
 			value += fmt.Sprintf(" (%s against %s)", figure(median(r.Ours), r.RawUnit), figure(median(r.Base), r.RawUnit))
+		}
+		if r.Release != nil {
+			value += "; the release: " + figure(median(r.Release), r.Unit)
 		}
 		if len(r.Runs) > 1 {
 			spread = figure(slices.Min(r.Runs), "") + " to " + figure(slices.Max(r.Runs), "")

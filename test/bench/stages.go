@@ -26,8 +26,7 @@ func benchProbes(b *bench) {
 	b.Cleanup(func() { _ = listener.Close() })
 	go closeAll(listener)
 	b.annotateHosts(west, count, func(n int) string { return fmt.Sprintf("10.202.%d.%d:9000", n/250, n%250+1) })
-	daemon := lab.Must(lab.StartDaemon(b.ctx, lab.DaemonOptions{Netns: network.Node, Args: []string{"--kubeconfig", west.Kubeconfig, "--controllers=external", "--probe"}}))(b)
-	b.supervise(daemon.Process, daemon.Stop)
+	daemon := b.daemonOf(ours, west, lab.DaemonOptions{Netns: network.Node, Args: []string{"--controllers=external", "--probe"}})
 	b.steadyCost(daemon, count, "svcbridge_probes_total", "1,000 probed endpoints")
 }
 
@@ -124,7 +123,7 @@ func (b *bench) timeDrains(count int) (took []float64) {
 			drained.mark(name)
 		}
 	})
-	b.daemon(west, "--controllers=clusterset", "--cluster-name=west", "--remote-kubeconfig=east="+east.Kubeconfig)
+	b.daemon(west, "--controllers=clusterset", "--cluster-name=west", "--remote-kubeconfig=east="+b.reader(east))
 	marker := meta.ClusterDrainMarker
 	b.repeat(func(int) {
 		serving.await(b, count)

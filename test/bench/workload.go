@@ -14,6 +14,7 @@ import (
 
 	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/test/lab"
+	"github.com/svcbridge/svcbridge/test/rig"
 )
 
 const (
@@ -91,23 +92,29 @@ func (b *bench) mirroring(east *lab.TestCluster, services, remotes int) *mirrori
 	return m
 }
 
-func (m *mirroring) startDaemon(args ...string) *lab.Daemon {
-	for _, name := range m.remotes {
-		args = append(args, "--remote-kubeconfig", name+"="+m.east.Kubeconfig)
+// start starts a contender. For the floor it returns no daemon.
+func (m *mirroring) start(who contender, args ...string) *lab.Daemon {
+	if who == floor {
+		m.floor(m.west, m.east, m.remotes)
+		return nil
 	}
-	return m.daemon(m.west, args...)
+	for _, name := range m.remotes {
+		args = append(args, "--remote-kubeconfig", name+"="+m.reader(m.east))
+	}
+	return m.daemonOf(who, m.west, lab.DaemonOptions{Args: args})
 }
 
-// coldSync returns the seconds from the start of the daemon, or of the floor,
-// until the last slice is there. For the floor it returns no daemon.
-func (m *mirroring) coldSync(floor bool) (seconds float64, daemon *lab.Daemon) {
+// coldSync returns the seconds from a contender's start until the last slice is there.
+func (m *mirroring) coldSync(who contender, args ...string) (seconds float64, daemon *lab.Daemon) {
 	began := time.Now()
-	if floor {
-		m.floor(m.west, m.east, m.remotes)
-	} else {
-		daemon = m.startDaemon()
-	}
+	daemon = m.start(who, args...)
+	defer m.profile(who, daemon, "sync")()
 	return m.written.await(m.bench, m.services*len(m.remotes)).Sub(began).Seconds(), daemon
+}
+
+// awaitIdle waits until a daemon has worked on every Service, and has no work left.
+func (m *mirroring) awaitIdle(daemon *lab.Daemon) {
+	lab.Eventually(m, func() error { return rig.CheckIdle(m.ctx, daemon, m.services*len(m.remotes)) })
 }
 
 var changes atomic.Int32
@@ -139,10 +146,7 @@ func (m *mirroring) untilChanged(since time.Time) float64 {
 	return m.arrived.await(m.bench, 1).Sub(since).Seconds()
 }
 
-// versus measures the floor and the daemon, each in a fresh local cluster. They
-// take turns at going first.
+// versus measures the floor and the daemon, which take turns at going first.
 func (b *bench) versus(run int, measure func(floor bool)) {
-	for _, floor := range []bool{run%2 == 0, run%2 != 0} {
-		b.nested(func() { measure(floor) })
-	}
+	b.inTurn(run, []contender{ours, floor}, func(who contender) { measure(who == floor) })
 }

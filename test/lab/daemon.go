@@ -65,6 +65,8 @@ type DaemonOptions struct {
 	// Args follow "svcbridge run". The lab adds --listen.
 	Args []string
 	Env  []string
+	// Binary is run in place of [Binary].
+	Binary string
 	// Netns holds the daemon, which then listens on all addresses there.
 	Netns *Netns
 }
@@ -80,10 +82,12 @@ type Daemon struct {
 }
 
 // StartDaemon starts svcbridge, and doesn't wait for it to be ready.
-func StartDaemon(ctx context.Context, options DaemonOptions) (*Daemon, error) {
-	binary, err := Binary(ctx)
-	if err != nil {
-		return nil, err
+func StartDaemon(ctx context.Context, options DaemonOptions) (_ *Daemon, err error) {
+	binary := options.Binary
+	if binary == "" {
+		if binary, err = Binary(ctx); err != nil {
+			return nil, err
+		}
 	}
 	port, err := ReservePort()
 	if err != nil {

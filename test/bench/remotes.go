@@ -1,0 +1,112 @@
+package main
+
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/svcbridge/svcbridge/test/lab"
+)
+
+const servicesPerRemote = 3
+
+// checkHealthy fails unless all remotes and the local cluster are healthy, since a dead link costs little.
+func (m *mirroring) checkHealthy(metrics lab.Metrics) {
+	lab.Check(m, metrics.Check(float64(len(m.remotes)+1), "svcbridge_source_healthy"))
+}
+
+// benchIdle measures the daemon and the release side by side, on default flags. No audit is due in that
+// time, so a third daemon with a short period has each cache audited once. What it uses more than the
+// first is one audit's CPU, which is spread over the default period.
+func benchIdle(b *bench) {
+	const defaultAuditPeriod = 10 * time.Minute
+	period := 90 * time.Second // The window is then three watches long.
+	if b.quick {
+		period = 16 * time.Second
+	}
+	east, remotes, contenders := b.cluster("east"), b.size(100), b.withRelease(ours)
+	b.seed(east, 0, servicesPerRemote, exported)
+	var cpu, goroutines figures
+	var audits []float64
+	b.repeat(func(int) {
+		var daemons []*lab.Daemon
+		for _, who := range contenders {
+			_, daemon := b.mirroring(east, servicesPerRemote, remotes).coldSync(who)
+			daemons = append(daemons, daemon)
+		}
+		m := b.mirroring(east, servicesPerRemote, remotes)
+		from, until := auditWindow(time.Now(), period)
+		_, audited := m.coldSync(ours, "--audit-period="+period.String())
+		defer b.profile(ours, daemons[0], "default")()
+		defer b.profile(ours, audited, "audited")()
+		before, after := b.costsBetween(from, until, append(daemons, audited)...)
+
+		used := func(i int) float64 { return milliseconds(after[i].CPU - before[i].CPU) }
+		last := len(daemons)
+		// Each remote has two caches.
+		if more := after[last].reads() - before[last].reads() - (after[0].reads() - before[0].reads()); more < 0.9*float64(2*remotes) {
+			b.Fatalf("the audits of %d remotes took only %v reads", remotes, more)
+		}
+		m.checkHealthy(after[last].metrics)
+		audit := max(0, used(last)-used(0))
+		audits = append(audits, audit)
+		for i, who := range contenders {
+			m.checkHealthy(after[i].metrics)
+			perSecond := used(i) / until.Sub(from).Seconds()
+			if who == ours { // The release has no audit.
+				perSecond += audit / defaultAuditPeriod.Seconds()
+			}
+			cpu.add(who, perSecond)
+			goroutines.add(who, after[i].metrics.Sum("go_goroutines"))
+		}
+	})
+	b.againstRelease("CPU for 100 idle remotes of 3 Services, with the audit", cpu, "ms a second", 0.15)
+	b.record("CPU for one audit of those remotes", audits, "ms")
+	b.againstRelease("Goroutines for those remotes", goroutines, "", 0.5)
+}
+
+func benchFleet(b *bench) {
+	east, remotes := b.cluster("east"), b.size(300)
+	b.seed(east, 0, servicesPerRemote, exported)
+	var memory, goroutines figures
+	b.repeat(func(run int) {
+		b.inTurn(run, b.withRelease(ours), func(who contender) {
+			m := b.mirroring(east, servicesPerRemote, remotes)
+			_, daemon := m.coldSync(who)
+			defer b.profile(who, daemon, "idle")()
+			b.idle(time.Duration(b.size(30000)) * time.Millisecond) // Every watch is renewed in this time.
+			metrics := lab.Must(daemon.Metrics(b.ctx))(b)
+			m.checkHealthy(metrics)
+			memory.add(who, b.peak(daemon))
+			goroutines.add(who, metrics.Sum("go_goroutines"))
+		})
+	})
+	b.memory("Peak memory, 300 remotes of 3 Services", memory, 100)
+	b.record("Goroutines for 300 remotes", goroutines[ours], "").Release = goroutines[release]
+}
+
+// benchStart has one exported Service in each remote, whose mirror shows that the remote's slices were listed.
+func benchStart(b *bench) {
+	east := b.cluster("east")
+	b.seed(east, 0, 1, exported)
+	b.parallel(b.size(500), func(i int) error {
+		n := 1 + i
+		_, err := east.Client.CoreV1().Services(namespaceOf(n)).Create(b.ctx, lab.Service(namespaceOf(n), nameOf(n)), metav1.CreateOptions{})
+		if err == nil {
+			err = east.Cluster.PutSlice(b.ctx, sourceSlice(n, nameOf(n), n*100, 100))
+		}
+		return err
+	})
+	var memory, seconds figures
+	b.repeat(func(run int) {
+		b.inTurn(run, b.withRelease(ours), func(who contender) {
+			m := b.mirroring(east, 1, b.size(30))
+			took, daemon := m.coldSync(who)
+			m.awaitIdle(daemon)
+			memory.add(who, b.peak(daemon))
+			seconds.add(who, took)
+		})
+	})
+	b.memory("Peak memory at a start with 30 remotes, each with 500 unexported slices of 100 endpoints", memory, 128)
+	b.record("From that start until every remote has its mirror", seconds[ours], "s").Release = seconds[release]
+}

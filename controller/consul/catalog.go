@@ -94,6 +94,12 @@ func (c *catalog) snapshot() map[string]*service {
 	return maps.Clone(c.services)
 }
 
+func (c *catalog) size() int {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return len(c.services)
+}
+
 func (c *catalog) keys() (keys []plan.Key) {
 	for name := range c.snapshot() {
 		keys = append(keys, plan.Key{Name: c.spelling(name)})

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// maxConnections covers the blocking queries, the readers and a few confirmations.
+	// maxConnections covers the blocking queries, the dump, the readers and a few confirmations.
 	maxConnections = 12
 
 	cureServiceRights = `give the token service_prefix "" { policy = "read" }`
@@ -28,7 +28,7 @@ var (
 
 var errBadFilter = errors.New("--consul-filter is refused by Consul")
 
-// client makes the four reads that the controller needs.
+// client makes the reads that the controller needs.
 type client struct {
 	*consulclient.Client
 	filter string
@@ -64,6 +64,34 @@ func (c *client) checks(ctx context.Context, q query) (api.HealthChecks, uint64,
 	return checks.Value, index, err
 }
 
+// dump reads the route that Consul's web interface lists nodes with.
+func (c *client) dump(ctx context.Context) (dump, error) {
+	type node struct {
+		// PeerName is set on a node of another cluster, whose instances are not synced.
+		PeerName string
+		Services []struct {
+			Service     string
+			ModifyIndex uint64
+		}
+	}
+	// The read is consistent, so that it is no older than the answer that told of the write.
+	nodes, _, err := consulclient.Read(ctx, c.Client, "dump", query{Consistent: true}, func(options *api.QueryOptions) (nodes []node, _ *api.QueryMeta, _ error) {
+		meta, err := c.API.Raw().Query("/v1/internal/ui/nodes", &nodes, options)
+		return nodes, meta, err
+	})
+	versions := dump{}
+	for _, node := range nodes.Value {
+		if node.PeerName != "" {
+			continue
+		}
+		for _, instance := range node.Services {
+			service := fold(instance.Service)
+			versions[service] = versions[service].with(instance.ModifyIndex)
+		}
+	}
+	return versions, err
+}
+
 // instances reads the instances of a service that match --consul-filter.
 func (c *client) instances(ctx context.Context, name string, q query) (*service, error) {
 	if !isReadable(name) {
@@ -83,7 +111,7 @@ func (c *client) instances(ctx context.Context, name string, q query) (*service,
 	case refused:
 		return nil, fmt.Errorf("%w: %s; correct the expression, which is like %s", errBadFilter, status.Text(), exampleFilter)
 	}
-	svc.excluded, svc.aclFiltered = !all.showsNothing(), all.aclFiltered
+	svc.excluded, svc.aclFiltered, svc.version = !all.showsNothing(), all.aclFiltered, all.version
 	return svc, nil
 }
 

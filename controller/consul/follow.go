@@ -12,10 +12,30 @@ import (
 // changes made in that time arrive in one answer.
 const minQueryInterval = 100 * time.Millisecond
 
+// progress says how an answer's index relates to that of the answer before.
+type progress string
+
+const (
+	unchanged progress = "unchanged"
+	advanced  progress = "advanced"
+	// restarted marks the first answer, and the first after a failure or a lower index. Consul may
+	// have lost its state, so equal indexes no longer mean equal objects.
+	restarted progress = "restarted"
+)
+
+func progressOf(last, index uint64) progress {
+	switch last {
+	case 0:
+		return restarted
+	case index:
+		return unchanged
+	}
+	return advanced
+}
+
 // follow repeats a blocking query until ctx ends. It calls apply for every answer, because a
-// change of the token's rights changes the answer but not the index. indexChanged is true if the
-// index differs from the last one, or if there is no last one.
-func follow[T any](ctx context.Context, status *informers.StreamStatus, get func(context.Context, query) (T, uint64, error), apply func(answer T, indexChanged bool)) {
+// change of the token's rights changes the answer but not the index.
+func follow[T any](ctx context.Context, status *informers.StreamStatus, get func(context.Context, query) (T, uint64, error), apply func(T, progress)) {
 	defer status.Stop()
 	var last uint64
 	for backoff := kube.Reconnect; ; {
@@ -32,7 +52,7 @@ func follow[T any](ctx context.Context, status *informers.StreamStatus, get func
 		case index < last:
 			last = 0
 		default:
-			apply(answer, index != last)
+			apply(answer, progressOf(last, index))
 			last, backoff = index, kube.Reconnect
 			status.Current()
 			status.Loaded()

@@ -37,16 +37,16 @@ func TestFollowPacesAndResetsItsIndex(t *testing.T) {
 				return "", 0, errors.New("down")
 			}
 			return fmt.Sprintf("%d after %d, healthy=%t", index, q.After, health.State().Healthy), index, nil
-		}, func(answer string, indexChanged bool) {
-			got = append(got, fmt.Sprintf("%s, moved=%t", answer, indexChanged))
+		}, func(answer string, index progress) {
+			got = append(got, fmt.Sprintf("%s, %s", answer, index))
 		})
 
 		want := []string{
-			"10 after 0, healthy=false, moved=true",
-			"10 after 10, healthy=true, moved=false",
-			"12 after 10, healthy=true, moved=true",
-			"3 after 0, healthy=true, moved=true",
-			"3 after 0, healthy=false, moved=true",
+			"10 after 0, healthy=false, restarted",
+			"10 after 10, healthy=true, unchanged",
+			"12 after 10, healthy=true, advanced",
+			"3 after 0, healthy=true, restarted",
+			"3 after 0, healthy=false, restarted",
 		}
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Error(diff)

@@ -74,6 +74,10 @@ func (o *options) selects(tags []string) bool {
 	return (o.k8sTag == "" || !slices.Contains(tags, o.k8sTag)) && (o.tag == "" || slices.Contains(tags, o.tag))
 }
 
+// filtersOn reports whether --consul-filter may depend on a part of an instance's entry, which is
+// "Node" or "Checks". Each selector starts with the name of its part.
+func (o *options) filtersOn(part string) bool { return strings.Contains(o.filter, part) }
+
 // aliasSuffix returns what follows a service's name in its alias. It names the namespace, partition
 // and datacenter that are read, because Consul's DNS would otherwise use those of the agent that
 // answers.

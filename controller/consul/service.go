@@ -25,6 +25,10 @@ type service struct {
 	aclFiltered bool
 	// nodes maps the name of each node that instances run on to their endpoints.
 	nodes map[string][]endpoint
+	// version covers every instance in the answer, also the proxies.
+	version version
+	// failing lists the checks of the instances that are not ready.
+	failing []checkID
 	// absences is set only if aclFiltered is.
 	absences absences
 	// failure says why the latest read failed. badFilter is true if --consul-filter is the cause.
@@ -37,9 +41,15 @@ func newService(entries []*api.ServiceEntry, aclFiltered bool) *service {
 	entries = slices.DeleteFunc(entries, func(entry *api.ServiceEntry) bool { return entry == nil || entry.Service == nil || entry.Node == nil })
 	defaultName := defaultPortName(entries)
 	for _, entry := range entries {
+		svc.version = svc.version.with(entry.Service.ModifyIndex)
 		if entry.Service.Kind == api.ServiceKindConnectProxy {
 			svc.proxies = true
 			continue
+		}
+		if !isReady(entry) {
+			for _, check := range entry.Checks {
+				svc.failing = append(svc.failing, idOf(check))
+			}
 		}
 		for _, instance := range instancesOf(entry, defaultName) {
 			svc.instances = append(svc.instances, instance)
@@ -75,12 +85,10 @@ func instancesOf(entry *api.ServiceEntry, defaultName string) (instances []plan.
 	tagged := func(tag string) bool {
 		return slices.ContainsFunc(entry.Service.Tags, func(t string) bool { return strings.EqualFold(strings.TrimSpace(t), tag) })
 	}
-	// entry.Checks includes the checks of the instance's node.
-	status := entry.Checks.AggregatedStatus()
 	for _, port := range ports {
 		instance := plan.Instance{
 			Address: cmp.Or(entry.Service.Address, entry.Node.Address), Port: port.Port, PortName: port.Name,
-			Ready: status == api.HealthPassing || status == api.HealthWarning,
+			Ready: isReady(entry),
 		}
 		if tagged("tcp") || !tagged("udp") {
 			instances = append(instances, instance)
@@ -92,6 +100,12 @@ func instancesOf(entry *api.ServiceEntry, defaultName string) (instances []plan.
 	return instances
 }
 
+// isReady judges an instance by its checks, which include those of its node.
+func isReady(entry *api.ServiceEntry) bool {
+	status := entry.Checks.AggregatedStatus()
+	return status == api.HealthPassing || status == api.HealthWarning
+}
+
 // equal compares what Consul has said in two answers.
 func (s *service) equal(other *service) bool {
 	return s.read == other.read && s.proxies == other.proxies && s.excluded == other.excluded && s.aclFiltered == other.aclFiltered &&
@@ -100,6 +114,15 @@ func (s *service) equal(other *service) bool {
 
 // showsNothing reports whether Consul's answer had no instance of any kind.
 func (s *service) showsNothing() bool { return len(s.instances) == 0 && !s.proxies && !s.excluded }
+
+// failsWithout reports whether an instance is not ready and has a check that checks lacks. That check
+// may have come and gone between two answers, as with a short maintenance.
+func (s *service) failsWithout(checks checkStates) bool {
+	return slices.ContainsFunc(s.failing, func(id checkID) bool {
+		_, exists := checks[id]
+		return !exists
+	})
+}
 
 func (s *service) runsOn(nodes sets.Set[string]) bool {
 	for node := range s.nodes {

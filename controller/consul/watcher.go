@@ -32,8 +32,8 @@ const (
 //
 // One blocking query lists the services. In endpoints mode two more, on all nodes and all checks,
 // tell which services to read again. A write to an instance changes the list's index without
-// naming the service, so every service is then read in the bulk lane. Reads that a node or a check
-// caused use the live lane, and go first.
+// naming the service, so followWrites finds what to read, in the bulk lane. Reads that a node or a
+// check caused use the live lane, and go first.
 type watcher struct {
 	client  *client
 	opts    *options
@@ -52,13 +52,29 @@ type watcher struct {
 	// nodesFiltered is true if the token's ACLs hide some nodes.
 	nodesFiltered atomic.Bool
 
-	// These hold each query's last answer. Only that query's goroutine uses them.
-	selected  map[string]string
-	addresses map[string]string
-	checks    map[checkID]checkState
+	// written holds a signal while a dump is due.
+	written chan struct{}
+
+	// These hold each query's last answer. The readers use only the last two.
+	selected map[string]string
+	nodes    map[string]nodeState
+	checks   atomic.Pointer[checkStates]
+	dump     atomic.Pointer[dump]
+}
+
+// nodeState includes the modify index, for the same reason as checkState.
+type nodeState struct {
+	address  string
+	modified uint64
 }
 
 type checkID struct{ node, id, service string }
+
+func idOf(check *api.HealthCheck) checkID {
+	return checkID{check.Node, check.CheckID, check.ServiceName}
+}
+
+type checkStates map[checkID]checkState
 
 // checkState includes the modify index. A check can fail and recover between two answers, and a
 // read of its service in between would otherwise leave the failure in the cache.
@@ -73,6 +89,8 @@ func newWatcher(client *client, opts *options, changed func(string, queue.Lane),
 	if opts.mode == modeEndpoints {
 		w.nodeStatus, w.checkStatus = w.health.NewStream("nodes"), w.health.NewStream("checks")
 		w.reads = queue.New[string](name+"/reads", bulkReaders)
+		w.dump.Store(&dump{})
+		w.written = make(chan struct{}, 1)
 		w.bulkLimiter = flowcontrol.NewTokenBucketRateLimiter(bulkRate, bulkBurst)
 	}
 	return w
@@ -89,6 +107,7 @@ func (w *watcher) run(ctx context.Context) {
 	context.AfterFunc(ctx, w.reads.ShutDown)
 	running.Go(func() { follow(ctx, w.nodeStatus, w.client.nodes, w.applyNodes) })
 	running.Go(func() { follow(ctx, w.checkStatus, w.client.checks, w.applyChecks) })
+	running.Go(func() { w.followWrites(ctx) })
 	for range readers {
 		running.Go(func() {
 			for w.readNext(ctx) {
@@ -108,7 +127,7 @@ func (w *watcher) warnings() (warnings []string) {
 	return warnings
 }
 
-func (w *watcher) applyList(answer listing, indexChanged bool) {
+func (w *watcher) applyList(answer listing, index progress) {
 	selected := make(map[string]string, len(answer.services))
 	for service, listed := range answer.services {
 		if w.opts.selects(listed.tags) {
@@ -143,8 +162,13 @@ func (w *watcher) applyList(answer listing, indexChanged bool) {
 	if rightsChanged {
 		w.changedAll()
 	}
-	if indexChanged || rightsChanged {
+	if index == restarted {
+		w.dump.Store(&dump{})
+	}
+	if index == restarted || rightsChanged {
 		w.readAll()
+	} else if index == advanced {
+		w.findWritten()
 	}
 	w.noteProgress()
 }
@@ -156,55 +180,59 @@ func (w *watcher) noteProgress() {
 	}
 }
 
-func (w *watcher) applyNodes(answer consulclient.Result[[]*api.Node], indexChanged bool) {
+func (w *watcher) applyNodes(answer consulclient.Result[[]*api.Node], index progress) {
 	w.nodesFiltered.Store(answer.ACLFiltered)
-	addresses := make(map[string]string, len(answer.Value))
+	nodes := make(map[string]nodeState, len(answer.Value))
 	for _, node := range answer.Value {
-		addresses[node.Node] = node.Address
+		nodes[node.Node] = nodeState{node.Address, node.ModifyIndex}
 	}
-	changed := changedKeys(w.addresses, addresses)
-	w.enqueueReads(nil, sets.New(changed...), w.addresses == nil)
-	w.addresses = addresses
-	// If the token has just gained the right to see a node, we don't know which services run
-	// there, so read all of them. A filter may depend on any field of a node, so the same applies.
-	if len(changed) > 0 || indexChanged && w.opts.filter != "" {
+	changed := sets.New(changedKeys(w.nodes, nodes)...)
+	if w.nodes != nil {
+		w.enqueueReads(nil, changed)
+	}
+	w.nodes = nodes
+	switch {
+	case index == restarted, w.opts.filtersOn("Node") && (index == advanced || len(changed) > 0):
+		// Earlier reads may have missed changes that a first answer already includes. A filter may
+		// now match an instance on a node that no cached service runs on.
 		w.readAll()
+	case len(changed) > 0:
+		// If the token has just gained the right to see a node, we don't know which services run there.
+		w.findWritten()
 	}
 }
 
-func (w *watcher) applyChecks(answer api.HealthChecks, indexChanged bool) {
-	checks := make(map[checkID]checkState, len(answer))
+func (w *watcher) applyChecks(answer api.HealthChecks, index progress) {
+	checks := make(checkStates, len(answer))
 	for _, check := range answer {
-		checks[checkID{check.Node, check.CheckID, check.ServiceName}] = checkState{check.Status, check.ModifyIndex}
+		checks[idOf(check)] = checkState{check.Status, check.ModifyIndex}
 	}
 	services, nodes := sets.New[string](), sets.New[string]()
-	changed := changedKeys(w.checks, checks)
-	for _, check := range changed {
-		if check.service == "" {
-			nodes.Insert(check.node)
-		} else {
-			services.Insert(fold(check.service))
+	if before := w.checks.Swap(&checks); before != nil {
+		for _, check := range changedKeys(*before, checks) {
+			if check.service == "" {
+				nodes.Insert(check.node)
+			} else {
+				services.Insert(fold(check.service))
+			}
 		}
 	}
-	w.enqueueReads(services, nodes, w.checks == nil)
-	w.checks = checks
-	// A filter on checks may now match an instance on a node that no cached service runs on.
-	if len(nodes) > 0 && w.opts.filter != "" {
+	// A filter may now match an instance on a node that no cached service runs on. It may also have
+	// excluded one for a check that came and went between two answers.
+	if index == restarted || w.opts.filtersOn("Checks") && (len(nodes) > 0 || index == advanced && len(services) == 0) {
 		w.readAll()
 	}
-	if indexChanged && len(changed) == 0 {
-		w.readAll() // A check was added and removed between two answers, as by a short maintenance.
+	for service, cached := range w.catalog.snapshot() {
+		if cached.failsWithout(checks) {
+			services.Insert(service)
+		}
 	}
+	w.enqueueReads(services, nodes)
 }
 
 // enqueueReads queues a read of the named services, and of every service on the named nodes.
-// services holds lower-case names, because Consul ignores case. first is true for a query's first
-// answer.
-func (w *watcher) enqueueReads(services, nodes sets.Set[string], first bool) {
-	if first {
-		w.readAll() // Earlier reads may have missed changes that this answer already includes.
-		return
-	}
+// services holds lower-case names, because Consul ignores case.
+func (w *watcher) enqueueReads(services, nodes sets.Set[string]) {
 	if len(nodes) > 0 {
 		w.nodeChanges.Add(1)
 	} else if len(services) == 0 {
@@ -240,7 +268,7 @@ func (w *watcher) readNext(ctx context.Context) bool {
 		w.reads.Forget(item.Key)
 		return true
 	}
-	nodeChanges := w.nodeChanges.Load()
+	nodeChanges, checks, dumped := w.nodeChanges.Load(), w.checks.Load(), w.dump.Load()
 	svc, err := w.readService(ctx, item.Key, old)
 	if err != nil {
 		svc = new(*old)
@@ -261,6 +289,13 @@ func (w *watcher) readNext(ctx context.Context) bool {
 	// that the change affects this service. Read it again.
 	if w.nodeChanges.Load() != nodeChanges && !sets.KeySet(old.nodes).Equal(sets.KeySet(svc.nodes)) {
 		w.reads.Add(item.Key, item.Lane)
+	}
+	// An answer that arrived during this read was compared with what the read has now replaced.
+	if latest := w.checks.Load(); latest != checks && svc.failsWithout(*latest) {
+		w.reads.Add(item.Key, item.Lane)
+	}
+	if latest := w.dump.Load(); latest != dumped && w.differs(svc, (*latest)[item.Key]) {
+		w.reads.Add(item.Key, queue.Bulk)
 	}
 	// No query wakes when a token regains its rights, so poll a service that shows no instance.
 	// That may be every service, so use the rate-limited bulk lane.

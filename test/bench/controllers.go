@@ -53,9 +53,7 @@ func benchLease(b *bench) {
 	followSlices(b, west, func(slice *discoveryv1.EndpointSlice) {
 		writes.Add(1)
 		byReadiness(slice)
-		for _, e := range slice.Endpoints {
-			addresses.mark(e.Addresses[0])
-		}
+		markAddresses(&addresses)(slice)
 	})
 	b.daemon(west, "--controllers=lease", "--registry-namespace="+namespace)
 	client := lab.Must(registry.New(west.Config, namespace))(b)

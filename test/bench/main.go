@@ -44,6 +44,7 @@ var scenarios = []scenario{
 	{"unexported", benchUnexported, 3},
 	{"handover", benchHandover, 3},
 	{"consul", benchConsul, 3},
+	{"consul-address", benchConsulAddress, 5},
 	{"consul-export", benchConsulExport, 3},
 	{"lease", benchLease, 3},
 	{"surrogate", benchSurrogate, 3},

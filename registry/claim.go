@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -144,7 +145,7 @@ func (c *claim) untilRenewal(err error) time.Duration {
 }
 
 // standBy waits until another holder releases the Lease or lets it expire, and then takes
-// it. It retries after every error except a refusal by the server.
+// it. It retries after every error except a lasting refusal by the server.
 func (c *claim) standBy(ctx context.Context) error {
 	v := &view{
 		client:   c.client,
@@ -155,16 +156,22 @@ func (c *claim) standBy(ctx context.Context) error {
 		keepDeleted: true,
 	}
 	defer v.stop()
+	var failed error
 	for {
 		err := v.next(ctx)
 		if ctx.Err() != nil {
+			if failed != nil {
+				return fmt.Errorf("%w; an earlier attempt failed: %w", ctx.Err(), failed)
+			}
 			return ctx.Err()
 		}
 		if err == nil && len(v.instances()) == 0 {
 			if err = c.try(ctx, v.vacant); err == nil {
 				return nil
 			}
-			v.stop()
+			if v.stop(); !errors.Is(err, ErrTaken) {
+				failed = err
+			}
 		}
 		if refused(err) {
 			return err
@@ -173,8 +180,15 @@ func (c *claim) standBy(ctx context.Context) error {
 }
 
 func refused(err error) bool {
-	return errors.Is(err, ErrNotRegistration) || apierrors.IsForbidden(err) ||
-		apierrors.IsInvalid(err) || apierrors.IsNotFound(err)
+	return errors.Is(err, ErrNotRegistration) || apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || failedValidation(err)
+}
+
+// failedValidation tells an invalid Lease from a denial by an admission policy, which has the same
+// code, names no field, and may be lifted.
+func failedValidation(err error) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	return ok && apierrors.IsInvalid(err) && status.ErrStatus.Details != nil &&
+		slices.ContainsFunc(status.ErrStatus.Details.Causes, func(cause metav1.StatusCause) bool { return cause.Field != "" })
 }
 
 // release deletes the Lease if it is still ours.

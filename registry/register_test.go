@@ -16,6 +16,7 @@ import (
 
 	"github.com/svcbridge/svcbridge/registry"
 	"github.com/svcbridge/svcbridge/test/lab"
+	"github.com/svcbridge/svcbridge/test/rig"
 )
 
 func TestSeveralInstances(t *testing.T) {
@@ -180,6 +181,27 @@ func TestExclusivePassesOnAtRelease(t *testing.T) {
 		lab.Check(t, holder.DeRegister())
 		holder = nextHolder(t, turns)
 	}
+}
+
+func TestAStandbyOutlastsAnAdmissionPolicy(t *testing.T) {
+	t.Parallel()
+	s, turns := newSite(t), make(chan turn, 1)
+	holder := s.register(web("a"), registry.Exclusive())
+	s.queue("b", turns)
+	lift := rig.DenyWrites(t, cluster.For(t), s.namespace, "leases", func() error {
+		_, err := s.leases.Create(t.Context(), &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: "probe"}}, rig.DryRun)
+		return err
+	})
+	receive(t, holder.Lost())
+	_ = holder.DeRegister() // The policy denies the release too, so the Lease expires.
+	lab.Consistently(t, ttl, func() error {
+		if len(turns) > 0 {
+			return fmt.Errorf("the standby gave up: %w", (<-turns).err)
+		}
+		return nil
+	})
+	lift()
+	nextHolder(t, turns)
 }
 
 func TestTakeOverWhoseAnswerWasLostIsNotWaitedOut(t *testing.T) {

@@ -66,6 +66,9 @@ It exits with 1 if any link fails. The others are made all the same.`,
 }
 
 func (f *linkFlags) run(cmd *cobra.Command) error {
+	if cmd.Flags().Changed("service-account") && !f.links.Projected {
+		return command.Usagef("--service-account: it has no effect without --projected; add that, or remove it")
+	}
 	if err := f.resolve(); err != nil {
 		return command.UsageError{Err: err}
 	}

@@ -5,6 +5,8 @@ import (
 	"crypto/x509"
 	"errors"
 	"net"
+	"regexp"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
@@ -34,4 +36,14 @@ func Cure(err error, renew string) string {
 func IsUnreachable(err error) bool {
 	_, broken := errors.AsType[*net.OpError](err)
 	return broken || utilnet.IsTimeout(err) || utilnet.IsProbableEOF(err)
+}
+
+var plainWord = regexp.MustCompile(`^[-\w@%+=:,./]+$`)
+
+// ShellWord quotes a user's text, such as a context's name, for a command that a cure suggests.
+func ShellWord(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

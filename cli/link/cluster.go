@@ -3,6 +3,7 @@ package link
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -13,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/remotes"
@@ -97,6 +99,23 @@ func (c *Cluster) nameWarnings() (warnings []string) {
 		}
 	}
 	return warnings
+}
+
+// mountWarnings tells of a Secret that no daemon would read. A namespace without Deployments gives no
+// warning, since a cluster may be linked before svcbridge is installed.
+func (c *Cluster) mountWarnings(secret cache.ObjectName) []string {
+	isSecret := func(volume corev1.Volume) bool {
+		return volume.Secret != nil && volume.Secret.SecretName == secret.Name ||
+			volume.Projected != nil && slices.ContainsFunc(volume.Projected.Sources, func(source corev1.VolumeProjection) bool {
+				return source.Secret != nil && source.Secret.Name == secret.Name
+			})
+	}
+	mounts := func(d appsv1.Deployment) bool { return slices.ContainsFunc(d.Spec.Template.Spec.Volumes, isSecret) }
+	if len(c.deployments) == 0 || slices.ContainsFunc(c.deployments, mounts) {
+		return nil
+	}
+	return []string{fmt.Sprintf("no Deployment of the context %s mounts the Secret %s, so the link has no effect yet; "+
+		"add mirror or clusterset to the daemon's controllers, or name its Secret with -n and --remotes-secret", c.Context, secret)}
 }
 
 // failure names the cluster and the cure for a request's error, which may be nil.

@@ -76,7 +76,7 @@ func (l link) make(ctx context.Context, result *Result) error {
 	if err := l.testAndStore(ctx, previous, cred, result); err != nil {
 		return err
 	}
-	result.Warnings = slices.Concat(result.Warnings, l.from.nameWarnings(), l.credentialWarnings(previous, found, wanted))
+	result.Warnings = slices.Concat(result.Warnings, l.from.nameWarnings(), l.to.mountWarnings(l.Secret), l.credentialWarnings(previous, found, wanted))
 	return l.revokeEarlier(ctx, found, cred, result)
 }
 

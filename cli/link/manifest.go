@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
+
+	"github.com/svcbridge/svcbridge/kube"
 )
 
 // These stand for secrets, which must not end up in a repository.
@@ -65,7 +67,7 @@ func (l link) manifest() (Manifest, error) {
 		entry.ProxyURL = proxy.String()
 		m.advice += "# Replace " + passwordPlaceholder + " with the proxy's password.\n"
 	}
-	get := "#   kubectl --context " + l.from.Context + " "
+	get := "#   kubectl --context " + kube.ShellWord(l.from.Context) + " "
 	if !a.projected {
 		token := l.tokenSecret(a)
 		if m.From, err = appendSecret(m.From, token); err != nil {

@@ -43,3 +43,11 @@ func TestTheDryRunOfAMeshHasEachObjectOnce(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestASuggestedCommandKeepsAContextAsOneWord(t *testing.T) {
+	for context, want := range map[string]string{"admin@arn:aws/east": "admin@arn:aws/east", "Pat's $east": `'Pat'\''s $east'`} {
+		if got := (link{from: &Cluster{Context: context}}).deleteCommand("secret/x"); !strings.Contains(got, "--context "+want+" -n") {
+			t.Errorf("got %s", got)
+		}
+	}
+}

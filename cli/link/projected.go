@@ -14,6 +14,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/svcbridge/svcbridge/kube"
 )
 
 // This file has the links on which a daemon logs in with projected tokens of its own
@@ -139,7 +141,7 @@ func (l link) explainDistrust(ctx context.Context, a account, result *Result) er
 	if inCluster || hostOf(issuer) == hostOf(entry.Server) {
 		trust.Issuer.CertificateAuthority = string(entry.CertificateAuthorityData)
 		result.Warnings = append(result.Warnings, fmt.Sprintf("other API servers fetch the public keys of %s without logging in; allow that with `kubectl --context %s create clusterrolebinding "+
-			"svcbridge-issuer-discovery --clusterrole system:service-account-issuer-discovery --group system:unauthenticated`", l.to.Name, l.to.Context))
+			"svcbridge-issuer-discovery --clusterrole system:service-account-issuer-discovery --group system:unauthenticated`", l.to.Name, kube.ShellWord(l.to.Context)))
 	}
 	result.Authenticator = trust
 	return fmt.Errorf("%s doesn't accept the projected tokens yet; add the printed entries to the file of its API server's --authentication-config, and repeat the command", l.from.Name)

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"sigs.k8s.io/yaml"
+
+	"github.com/svcbridge/svcbridge/kube"
 )
 
 // Change is what became of a link.
@@ -40,7 +42,23 @@ type Result struct {
 	Warnings      []string       `json:"warnings,omitempty"`
 	Error         string         `json:"error,omitempty"`
 
-	context string
+	// context and namespace are the daemon's.
+	context, namespace string
+}
+
+// command returns a command of svcbridge for the daemon's cluster.
+func (r Result) command(name string) string {
+	if r.context == "" {
+		return "svcbridge " + name
+	}
+	return "svcbridge " + name + " --context " + kube.ShellWord(r.context)
+}
+
+func (r Result) statusCommand() string {
+	if r.namespace == accountNamespace {
+		return r.command("status")
+	}
+	return r.command("status") + " -n " + r.namespace
 }
 
 // Report has a result for each link.
@@ -113,7 +131,7 @@ func (r Report) madeLines() (lines []string) {
 	if i := slices.IndexFunc(r.Links, func(result Result) bool {
 		return result.Change == Added || result.Change == Updated && len(result.Revoked) == 0
 	}); i >= 0 {
-		lines = append(lines, fmt.Sprintf("A kubelet passes a change on within about a minute; `svcbridge status --context %s` then shows it.", r.Links[i].context))
+		lines = append(lines, fmt.Sprintf("A kubelet passes a change on within about a minute; `%s` then shows it.", r.Links[i].statusCommand()))
 	}
 	return lines
 }
@@ -174,12 +192,9 @@ func (r Report) PrintRemoved(out io.Writer) error {
 		if result.Services != nil {
 			count = fmt.Sprintf(" (%d)", *result.Services)
 		}
-		prune := "svcbridge prune"
-		if result.context != "" {
-			prune += " --context " + result.context
-		}
 		fmt.Fprintf(&text, "  Its mirrors%s and its endpoints in merged Services stay in %s, and still get traffic, but nothing updates them.\n"+
-			"  Once `svcbridge status` shows %s as orphaned, delete them with `%s --source %[3]s --yes`.\n", count, result.Reader, result.Name, prune)
+			"  Once `%s` shows %s as orphaned, delete them with `%s --source %[4]s --yes`.\n",
+			count, result.Reader, result.statusCommand(), result.Name, result.command("prune"))
 	}
 	_, err := io.WriteString(out, text.String())
 	return err

@@ -154,7 +154,7 @@ func (l link) revokeWhenUnused(ctx context.Context, name string) error {
 }
 
 func (l link) deleteCommand(objects string) string {
-	return fmt.Sprintf("kubectl --context %s -n %s delete %s", l.from.Context, accountNamespace, objects)
+	return fmt.Sprintf("kubectl --context %s -n %s delete %s", kube.ShellWord(l.from.Context), accountNamespace, objects)
 }
 
 func (l link) sharedTokenWarning() string {

@@ -173,11 +173,14 @@ func testProjectedTokens(f fleet) {
 			return nil
 		})
 	}
-	lab.Expect(t, run("link"), 0, "added")
+	lab.Expect(t, run("link"), 0, "added", "`svcbridge status --context north -n "+namespace+"`")
 	follows("10.1.2.1")
 	old, healthy := f.login("north", namespace, "west"), f.healthySince("north", namespace, 2)
 
 	t.Log("mistakes are named, and leave the working link alone")
+	lab.Expect(t, run("link", "--service-account="+name), 2, "no effect without --projected")
+	lab.Expect(t, run("link", "--reader=typo", "--remotes-secret=typo"), 0, "mounts the Secret "+namespace+"/typo")
+	lab.Expect(t, run("unlink", "--reader=typo", "--remotes-secret=typo"), 0, "is removed")
 	lab.Expect(t, run("link", append(projected, "--from-context=east")...), 1, "add east to the chart's value remotes.projected")
 	lab.Expect(t, f.svcbridge(append([]string{"link", "--to-context=east", "--from-context=west", "--reader=same",
 		"-n=" + install("east", "--set=replicaCount=0,remotes.projected={west}")}, projected...)...), 1, "both issue tokens as", "--service-account-issuer")

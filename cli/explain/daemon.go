@@ -98,7 +98,7 @@ func (d *Daemon) checkLink(r *route, source *Cluster) {
 	switch i := slices.IndexFunc(d.status.Sources, func(s report.SourceStatus) bool { return s.Name == source.Name }); {
 	case i < 0 || d.status.Sources[i].Orphaned:
 		r.add(Broken, r.Local, "the daemon has no link named %s; run `svcbridge link --name %[1]s --to-context %s --from-context %s`, or write NAME=%[3]s in --contexts if the link has another name",
-			source.Name, r.Local.Context, source.Context)
+			source.Name, kube.ShellWord(r.Local.Context), kube.ShellWord(source.Context))
 	case !d.status.Sources[i].Healthy:
 		r.add(Broken, r.Local, "the daemon can't read %s: %s; `svcbridge check --deployment` tests the link", source.Name, d.status.Sources[i].Reason)
 	}

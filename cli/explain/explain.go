@@ -183,7 +183,7 @@ func (q *Question) explainNoService(ctx context.Context, from []*Cluster, s *ste
 		}
 		for _, workload := range q.workloads(ctx, c) {
 			if c != q.Local && q.hasSomeMark(workload) {
-				s.add(Broken, c, "the %s %s has our annotations, and no Service was made for it; run `svcbridge explain %s --contexts %s`", workload.kind, q.Service, q.Service, c.Context)
+				s.add(Broken, c, "the %s %s has our annotations, and no Service was made for it; run `svcbridge explain %s --contexts %s`", workload.kind, q.Service, q.Service, kube.ShellWord(c.Context))
 			}
 		}
 		for _, svc := range c.services {

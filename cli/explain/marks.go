@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -242,7 +243,7 @@ func (r *request) readRemote(o marked, selector labels.Selector, copiers meta.Co
 func (r *request) readLocal(o marked, marks controller.Marks, known []string) {
 	for _, key := range marks.Requests {
 		if value, has := o.Annotations[key]; has && !meta.IsGenerated(&o.ObjectMeta) || marks.AsLabels && labels.Set(o.Labels).Has(key) {
-			r.asks, r.miss = fmt.Sprintf("the %s has %s=%.80q", o.kind, key, value+o.Labels[key]), ""
+			r.asks, r.miss = fmt.Sprintf("the %s has %s=%.80q", o.kind, key, cmp.Or(value, o.Labels[key])), ""
 			return
 		}
 		if r.miss == "" {

@@ -49,7 +49,7 @@ func (r *route) checkSources(ctx context.Context, from []*Cluster) {
 			empty[c] = c.whyNoneReady(ctx, svc, list)
 		default:
 			someReady = true
-			r.add(OK, c, "%s has %d ready endpoints of its own", r.Service, ready)
+			r.add(OK, c, "%s has %s of its own", r.Service, counted(ready, "ready endpoint"))
 			if why := unservedPort(svc, list); why != "" {
 				r.add(Broken, c, "%s", why)
 			}

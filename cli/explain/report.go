@@ -81,6 +81,14 @@ func (s *steps) add(result Result, in *Cluster, format string, args ...any) {
 	}
 }
 
+// counted returns a text such as "1 ready endpoint" or "2 ready endpoints".
+func counted(count int, thing string) string {
+	if count == 1 {
+		return "1 " + thing
+	}
+	return fmt.Sprintf("%d %ss", count, thing)
+}
+
 // splitCure cuts at the first semicolon that is not in a quoted value.
 func splitCure(message string) (cause, cure string) {
 	quoted := false

@@ -15,7 +15,7 @@ func TestAServiceThatArrives(t *testing.T) {
 	s := newSite(t)
 	s.web(s.east, exported, lab.WithAnnotation("svcbridge.io/export-too", "north"))
 	s.startLinked()
-	s.expect(s.team, "web", flags(fromEast), explain.OK, "web-east has 1 ready endpoints")
+	s.expect(s.team, "web", flags(fromEast), explain.OK, "web-east has 1 ready endpoint")
 	s.expect(s.team, "web", flags(fromEast), explain.OK, "warning", `"svcbridge.io/export-too"`, `"svcbridge.io/export-to"`)
 	s.expect(s.team, "web-east", flags(fromEast), explain.OK, "mirror made", "from east/"+s.ns+"/web")
 	s.expect(s.team, "web-east", flags(onlyWest), explain.OK, "unseen", "comes from east")
@@ -94,7 +94,7 @@ func TestTheLocalControllers(t *testing.T) {
 	known = append(known, onlyWest)
 
 	s.west.CreateService(s.ns, "db", lab.WithAnnotation("svcbridge.io/hosts", "10.8.0.5"))
-	s.expect(s.team, "db", flags(onlyWest), explain.OK, "external", "db has 1 ready endpoints")
+	s.expect(s.team, "db", flags(onlyWest), explain.OK, "external", "db has 1 ready endpoint")
 
 	s.west.Kubectl("-n", s.ns, "create", "deployment", "orders", "--image=app.invalid/orders", "--port=8080")
 	s.west.Kubectl("-n", s.ns, "annotate", "deployment", "orders", "svcbridge.io/expose=http")
@@ -114,7 +114,7 @@ func TestTheLocalControllers(t *testing.T) {
 	s.expect(s.admin, "absent", known, explain.Broken, "--consul-k8s-tag", "svcbridge register")
 
 	s.web(s.west, lab.WithAnnotation("consul.hashicorp.com/service-sync", "true"))
-	s.expect(s.team, "web", known, explain.OK, "Consul has 1 passing instances of web")
+	s.expect(s.team, "web", known, explain.OK, "Consul has 1 passing instance of web")
 	s.expect(s.team, "web", flags(onlyWest), explain.Unseen, "Consul was not read")
 
 	s.west.ApplyYAML(fmt.Sprintf(`{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {namespace: %s, name: billing-1,

@@ -97,7 +97,7 @@ func TestAMissingNamespace(t *testing.T) {
 	// A team has no rights in a namespace that doesn't exist.
 	stranger := s.kubeconfig(s.west.NewAccount("default").Kubeconfig, s.teamAccounts[s.east].Kubeconfig)
 	s.expect(stranger, "web", flags(fromEast), explain.Unseen, "west unseen", "also so if it doesn't exist")
-	s.expect(stranger, "web", flags(fromEast), explain.Unseen, "east ok", "1 ready endpoints")
+	s.expect(stranger, "web", flags(fromEast), explain.Unseen, "east ok", "1 ready endpoint")
 }
 
 func TestATargetInAnotherNamespace(t *testing.T) {

@@ -60,6 +60,7 @@ It exits with 1 if a test fails. A warning is not a failure.`,
 	f.client.Bind(cmd)
 	f.own.AddFlagSet(fs)
 	f.bind(cmd)
+	groupUsage(cmd, controllers)
 	for _, flag := range []string{"service-account", "remotes-secret", "semaphore-config", "remote-kubeconfig", "remote-kubeconfig-dir", "remote-token-file"} {
 		cmd.MarkFlagsMutuallyExclusive("deployment", flag)
 	}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -13,7 +12,6 @@ import (
 
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/controller/core/address"
-	"github.com/svcbridge/svcbridge/controller/core/plan"
 )
 
 // This file has the flags that choose what is imported, and under which addresses.
@@ -64,6 +62,26 @@ func (f *runFlags) checkEndpointFlags() error {
 	return errors.Join(errs...)
 }
 
+// checkDNSFlags refuses a flag of the resolver if no enabled controller would ask it for a name.
+func (f *runFlags) checkDNSFlags() error {
+	given := slices.IndexFunc(controller.DNSFlags, f.flags.Changed)
+	if given < 0 {
+		return nil
+	}
+	flag := controller.DNSFlags[given]
+	var missing []string
+	for _, c := range f.Controllers {
+		if !slices.Contains(c.Shares, flag) {
+			continue
+		}
+		if c.ToResolve == nil || c.ToResolve(&f.Settings) == "" {
+			return nil
+		}
+		missing = append(missing, c.ToResolve(&f.Settings))
+	}
+	return fmt.Errorf("--%s: it has no effect, since no host name is resolved without %s; add that, or remove it", flag, strings.Join(slices.Compact(missing), " or "))
+}
+
 // checkChoices puts the values of a NAME=CHOICE flag into lower case, and checks them.
 func (f *runFlags) checkChoices(flag string, values controller.ByRemote, choices ...string) error {
 	var errs []error
@@ -77,62 +95,3 @@ func (f *runFlags) checkChoices(flag string, values controller.ByRemote, choices
 	}
 	return errors.Join(errs...)
 }
-
-// globsByRemote is a flag of the form GLOB,GLOB,NAME=GLOB,GLOB. The globs before the first
-// name are for all remotes.
-type globsByRemote map[string]plan.Globs
-
-func (g globsByRemote) Set(text string) error {
-	remote := controller.AllRemotes
-	for item := range strings.SplitSeq(strings.TrimRight(text, ", \r\n"), ",") {
-		if name, rest, named := strings.Cut(item, "="); named {
-			remote, item = strings.TrimSpace(name), rest
-		}
-		globs := g[remote]
-		if err := globs.Add(item); err != nil {
-			return err
-		}
-		g[remote] = globs
-	}
-	return nil
-}
-
-func (g globsByRemote) String() string {
-	var items []string
-	for _, remote := range slices.Sorted(maps.Keys(g)) {
-		for _, glob := range g[remote].Include {
-			items = append(items, remote+"="+glob)
-		}
-		for _, glob := range g[remote].Exclude {
-			items = append(items, remote+"=!"+glob)
-		}
-	}
-	return strings.Join(items, ",")
-}
-
-func (globsByRemote) Type() string { return "globs" }
-
-// dnsServer is a flag that takes an IP address, with a port if that is not 53.
-type dnsServer netip.AddrPort
-
-func (d *dnsServer) Set(text string) error {
-	text = strings.TrimSpace(text)
-	server, err := netip.ParseAddrPort(text)
-	if addr, bareErr := netip.ParseAddr(strings.Trim(text, "[]")); bareErr == nil {
-		server, err = netip.AddrPortFrom(addr, 53), nil
-	}
-	if err != nil || server.Port() == 0 {
-		return errors.New("give an IP address, such as 10.96.0.10 or 10.96.0.10:5353")
-	}
-	*d = dnsServer(server)
-	return nil
-}
-
-func (d *dnsServer) String() string {
-	if server := netip.AddrPort(*d); server.IsValid() {
-		return server.String()
-	}
-	return ""
-}
-
-func (*dnsServer) Type() string { return "address" }

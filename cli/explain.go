@@ -33,9 +33,6 @@ type explainFlags struct {
 	own *pflag.FlagSet
 }
 
-// remoteFlags say how the daemon reaches its remotes. explain uses the caller's contexts.
-var remoteFlags = []string{"remote-kubeconfig", "remote-kubeconfig-dir", "remote-context", "remote-server", "remote-ca-url", "remote-token-file"}
-
 // connectionFlags would send the caller's requests, and perhaps a token, to a place that the
 // Deployment has chosen.
 var connectionFlags = []string{"consul-address", "consul-auth-method", "consul-auth-token-file", "consul-auth-datacenter", "consul-auth-namespace", "consul-auth-meta", "dns-server"}
@@ -75,7 +72,7 @@ It exits with 3 if a step is broken, and with 1 if a cluster can't be reached.`,
 	picker := fs.Lookup("controllers")
 	picker.Usage, picker.DefValue = "only the routes of the controllers of these `names`; default: all", "[]"
 	fs.Lookup("namespace").Usage = "the daemon's `namespace`; default: " + command.InstallNamespace
-	for _, flag := range slices.Concat(remoteFlags, connectionFlags) {
+	for _, flag := range slices.Concat(controller.LinkFlags, connectionFlags) {
 		f.own.AddFlag(fs.Lookup(flag))
 	}
 	cmd.MarkFlagsMutuallyExclusive("context", "contexts")
@@ -123,7 +120,7 @@ func (f *explainFlags) question(text string) (*explain.Question, error) {
 		Service: name, Timeout: f.client.Timeout,
 		WithoutConsul: !f.flags.Changed("consul-address") && os.Getenv("CONSUL_HTTP_ADDR") == "",
 	}
-	for _, flag := range append(remoteFlags, "semaphore-config") {
+	for _, flag := range slices.Concat(controller.LinkFlags, []string{"semaphore-config"}) {
 		if f.flags.Changed(flag) {
 			return nil, fmt.Errorf("--%s: explain reads the other clusters with your own rights; name them in --contexts", flag)
 		}

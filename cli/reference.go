@@ -7,8 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-
-	"github.com/svcbridge/svcbridge/controller"
 )
 
 const referenceIntro = "# Commands and flags\n\n" +
@@ -23,7 +21,7 @@ func Reference(controllers Controllers) string {
 	var page strings.Builder
 	root := newRoot(controllers, nil)
 	page.WriteString(referenceIntro)
-	writeFlags(&page, root.PersistentFlags(), nil, nil)
+	writeFlags(&page, root.PersistentFlags(), nil)
 
 	run, _, _ := root.Find([]string{"run"})
 	others := slices.DeleteFunc(slices.Clone(root.Commands()), func(cmd *cobra.Command) bool { return cmd == run })
@@ -31,20 +29,24 @@ func Reference(controllers Controllers) string {
 		fmt.Fprintf(&page, "\n## svcbridge %s\n\n%s.\n", cmd.Name(), cmd.Short)
 		switch {
 		case cmd == run:
-			writeFlags(&page, cmd.Flags(), root.PersistentFlags(), controllers())
+			for _, group := range groupFlags(cmd.Flags(), controllers()) {
+				if len(group.users) > 0 {
+					fmt.Fprintf(&page, "\n### %s\n", group.title())
+				}
+				writeFlags(&page, group.flags, root.PersistentFlags())
+			}
 		case cmd.Flags().Lookup("controllers") != nil:
 			page.WriteString("It takes the flags of `run`.\n")
-			writeFlags(&page, cmd.Flags(), run.Flags(), nil)
+			writeFlags(&page, cmd.Flags(), run.Flags())
 		default:
-			writeFlags(&page, cmd.Flags(), root.PersistentFlags(), nil)
+			writeFlags(&page, cmd.Flags(), root.PersistentFlags())
 		}
 	}
 	return page.String()
 }
 
-// writeFlags writes a table of flags, less those in except, and says which of
-// the controllers use each.
-func writeFlags(page *strings.Builder, flags, except *pflag.FlagSet, controllers []controller.Definition) {
+// writeFlags writes a table of flags, less those in except.
+func writeFlags(page *strings.Builder, flags, except *pflag.FlagSet) {
 	header := "\n| Flag | Default | Meaning |\n| --- | --- | --- |\n"
 	flags.VisitAll(func(flag *pflag.Flag) {
 		if except != nil && except.Lookup(flag.Name) != nil {
@@ -56,9 +58,6 @@ func writeFlags(page *strings.Builder, flags, except *pflag.FlagSet, controllers
 			name = "-" + flag.Shorthand + ", " + name
 		}
 		usage = strings.TrimPrefix(usage, value+": ")
-		if names := users(flag.Name, controllers); len(names) > 0 {
-			usage += " (" + strings.Join(names, ", ") + ")"
-		}
 		initial := strings.Trim(flag.DefValue, "[]")
 		if initial != "" {
 			initial = "`" + initial + "`"

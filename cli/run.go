@@ -44,5 +44,6 @@ func newRunCommand(controllers []controller.Definition, daemon Daemon) *cobra.Co
 		},
 	}
 	flags.bind(cmd)
+	groupUsage(cmd, controllers)
 	return cmd
 }

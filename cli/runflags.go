@@ -95,7 +95,7 @@ func (f *runFlags) config() (*Config, error) {
 		return nil, command.UsageError{Err: err}
 	}
 	f.Remotes.Reserved = append(f.Remotes.Reserved, f.ClusterName)
-	for _, check := range []func() error{f.pickControllers, f.checkUnused, f.checkValues, f.checkRemotes, f.checkEndpointFlags, f.checkControllers} {
+	for _, check := range []func() error{f.pickControllers, f.checkUnused, f.checkValues, f.checkRemotes, f.checkEndpointFlags, f.checkControllers, f.checkDNSFlags} {
 		if err := check(); err != nil {
 			return nil, command.UsageError{Err: err}
 		}

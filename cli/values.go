@@ -2,33 +2,47 @@ package cli
 
 import (
 	"errors"
-	"fmt"
+	"iter"
 	"maps"
 	"net/netip"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/controller/core/guard"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 )
+
+// itemsByRemote reads a list of the form ITEM,NAME=ITEM,ITEM, and yields each item with the last name
+// before it. The items before the first name get unnamed.
+func itemsByRemote(text, unnamed string) iter.Seq2[string, string] {
+	return func(yield func(remote, item string) bool) {
+		remote := unnamed
+		for item := range strings.SplitSeq(strings.TrimRight(text, ", \r\n"), ",") {
+			if name, rest, named := strings.Cut(item, "="); named {
+				remote, item = strings.TrimSpace(name), rest
+			}
+			if !yield(remote, item) {
+				return
+			}
+		}
+	}
+}
 
 // cidrsByRemote is a flag of the form NAME=CIDR,CIDR,NAME=CIDR.
 type cidrsByRemote map[string][]netip.Prefix
 
 func (c cidrsByRemote) Set(text string) error {
-	remote := ""
-	for item := range strings.SplitSeq(text, ",") {
-		if name, rest, named := strings.Cut(item, "="); named {
-			remote, item = strings.TrimSpace(name), rest
-		}
+	for remote, item := range itemsByRemote(text, "") {
 		if remote == "" {
 			return errors.New("start with the remote's name, as in east=10.1.0.0/16")
 		}
-		cidr, err := netip.ParsePrefix(strings.TrimSpace(item))
+		cidr, err := plan.ParseRange(item)
 		if err != nil {
-			return fmt.Errorf("%q is not a range; write it like 10.1.0.0/16 or fd00:1::/64", item)
+			return err
 		}
-		c[remote] = append(c[remote], cidr.Masked())
+		c[remote] = append(c[remote], cidr)
 	}
 	return nil
 }
@@ -44,6 +58,61 @@ func (c cidrsByRemote) String() string {
 }
 
 func (cidrsByRemote) Type() string { return "ranges" }
+
+// globsByRemote is a flag of the form GLOB,GLOB,NAME=GLOB,GLOB. The globs before the first
+// name are for all remotes.
+type globsByRemote map[string]plan.Globs
+
+func (g globsByRemote) Set(text string) error {
+	for remote, item := range itemsByRemote(text, controller.AllRemotes) {
+		globs := g[remote]
+		if err := globs.Add(item); err != nil {
+			return err
+		}
+		g[remote] = globs
+	}
+	return nil
+}
+
+func (g globsByRemote) String() string {
+	var items []string
+	for _, remote := range slices.Sorted(maps.Keys(g)) {
+		for _, glob := range g[remote].Include {
+			items = append(items, remote+"="+glob)
+		}
+		for _, glob := range g[remote].Exclude {
+			items = append(items, remote+"=!"+glob)
+		}
+	}
+	return strings.Join(items, ",")
+}
+
+func (globsByRemote) Type() string { return "globs" }
+
+// dnsServer is a flag that takes an IP address, with a port if that is not 53.
+type dnsServer netip.AddrPort
+
+func (d *dnsServer) Set(text string) error {
+	text = strings.TrimSpace(text)
+	server, err := netip.ParseAddrPort(text)
+	if addr, bareErr := netip.ParseAddr(strings.Trim(text, "[]")); bareErr == nil {
+		server, err = netip.AddrPortFrom(addr, 53), nil
+	}
+	if err != nil || server.Port() == 0 {
+		return errors.New("give an IP address, such as 10.96.0.10 or 10.96.0.10:5353")
+	}
+	*d = dnsServer(server)
+	return nil
+}
+
+func (d *dnsServer) String() string {
+	if server := netip.AddrPort(*d); server.IsValid() {
+		return server.String()
+	}
+	return ""
+}
+
+func (*dnsServer) Type() string { return "address" }
 
 // durationOrNever is a flag that takes a duration or the word "never".
 type durationOrNever time.Duration

@@ -61,6 +61,7 @@ can't be read.`,
 	}
 	client.Bind(cmd)
 	flags.bind(cmd)
+	groupUsage(cmd, controllers)
 	return cmd
 }
 

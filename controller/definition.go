@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -43,6 +44,9 @@ type Definition struct {
 	// OldToolLabel is a label key that all Services of the tool being replaced have.
 	OldToolLabel string
 
+	// ToResolve is for a controller that resolves host names only under some flag. It returns that
+	// flag, or "" if it is set.
+	ToResolve func(*Settings) string
 	// Marks tells `explain` how users ask for the controller, under the present flags.
 	Marks func() Marks
 	// Permissions lists what the controller needs beyond the writer's.
@@ -63,12 +67,19 @@ type OptionalAPI struct {
 	Without string
 }
 
-// RemoteFlags are the shared flags of the controllers that read remotes.
-var RemoteFlags = []string{"remote-kubeconfig", "remote-kubeconfig-dir", "remote-context", "remote-server", "remote-ca-url", "remote-token-file", "semaphore-config", "pod-names", "allowed-cidrs", "mirror-namespace",
-	"remote-addresses", "remote-node-address", "import-namespaces", "removal-delay", "zone-hints", "dns-period", "dns-server", "probe", "probe-period"}
-
 // DNSFlags are the shared flags of the controllers that resolve host names.
 var DNSFlags = []string{"dns-period", "dns-server"}
+
+// ProbeFlags are the shared flags of the controllers that probe endpoints.
+var ProbeFlags = []string{"probe", "probe-period"}
+
+// LinkFlags say how the daemon reaches its remotes.
+var LinkFlags = []string{"remote-kubeconfig", "remote-kubeconfig-dir", "remote-context", "remote-server", "remote-ca-url", "remote-token-file"}
+
+// RemoteFlags are the shared flags of the controllers that read remotes.
+var RemoteFlags = slices.Concat(LinkFlags, DNSFlags, ProbeFlags, []string{
+	"semaphore-config", "pod-names", "allowed-cidrs", "mirror-namespace", "remote-addresses", "remote-node-address", "import-namespaces", "removal-delay", "zone-hints",
+})
 
 // Permission is some verbs on one resource.
 type Permission struct {

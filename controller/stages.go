@@ -85,6 +85,15 @@ func (s *Settings) AddressMode(remote string) address.Mode {
 	return address.Mode(cmp.Or(s.RemoteAddresses[remote], s.RemoteAddresses[AllRemotes], string(address.Pods)))
 }
 
+// ToResolveLoadBalancers is Definition.ToResolve for a controller whose only host names are those
+// of remotes' load balancers.
+func ToResolveLoadBalancers(s *Settings) string {
+	if slices.Contains(slices.Collect(maps.Values(s.RemoteAddresses)), string(address.External)) {
+		return ""
+	}
+	return "--remote-addresses NAME=external"
+}
+
 // ImportRules returns the choices on what crosses from a remote. The remote's own list of
 // namespaces replaces the general one, and the exclusions of both apply.
 func (s *Settings) ImportRules(remote string) plan.ImportRules {

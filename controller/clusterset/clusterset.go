@@ -48,6 +48,7 @@ func New() controller.Definition {
 		OldToolLabel: meta.LabelGlobal,
 		Flags:        flags,
 		Shares:       slices.Concat(controller.RemoteFlags, []string{"adopt", "create-namespaces"}),
+		ToResolve:    controller.ToResolveLoadBalancers,
 		Validate:     opts.validate,
 		Setup:        func(m *controller.Manager) error { return setup(m, opts) },
 		Permissions:  permissions,

@@ -2,6 +2,7 @@ package consul
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -26,10 +27,16 @@ func New(connection *consulclient.Options) controller.Definition {
 	return controller.Definition{
 		Name:     name,
 		Flags:    opts.flags(),
-		Shares:   []string{"adopt", "create-namespaces", "stale-after", "dns-period", "dns-server"},
+		Shares:   slices.Concat(controller.DNSFlags, []string{"adopt", "create-namespaces", "stale-after"}),
 		Validate: opts.validate,
 		Setup:    func(m *controller.Manager) error { return setup(m, opts) },
 		Check:    func(ctx context.Context) ([]string, error) { return check(ctx, opts) },
+		ToResolve: func(*controller.Settings) string {
+			if opts.mode == modeEndpoints {
+				return ""
+			}
+			return "--consul-mode=" + modeEndpoints
+		},
 		Marks: func() controller.Marks {
 			return controller.Marks{
 				Namespace: opts.namespace, NeedsConsul: true,

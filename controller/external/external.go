@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -34,14 +33,14 @@ func New() controller.Definition {
 	return controller.Definition{
 		Name:   name,
 		Flags:  flags,
-		Shares: slices.Concat(controller.DNSFlags, []string{"probe", "probe-period"}),
+		Shares: slices.Concat(controller.DNSFlags, controller.ProbeFlags),
 		Validate: func(*controller.Settings) error {
 			for _, text := range cidrs {
-				cidr, err := netip.ParsePrefix(strings.TrimSpace(text))
+				cidr, err := plan.ParseRange(text)
 				if err != nil {
-					return fmt.Errorf("--external-allowed-cidrs: %q is not a range; write it like 10.8.0.0/16 or fd00:8::/64", text)
+					return fmt.Errorf("--external-allowed-cidrs: %w", err)
 				}
-				allowed = append(allowed, cidr.Masked())
+				allowed = append(allowed, cidr)
 			}
 			return nil
 		},

@@ -28,6 +28,7 @@ func New() controller.Definition {
 		OldToolLabel: meta.LabelMirrored,
 		Flags:        opts.flags(),
 		Shares:       slices.Concat(controller.RemoteFlags, []string{"stale-after", "adopt", "create-namespaces"}),
+		ToResolve:    controller.ToResolveLoadBalancers,
 		Validate:     opts.validate,
 		Setup: func(m *controller.Manager) error {
 			stages := m.ZoneStages()

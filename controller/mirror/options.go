@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
@@ -120,13 +121,6 @@ func (o *options) planner(remote string, s *controller.Settings) planner {
 
 var validGlob = regexp.MustCompile(`^[-\w./*?]*$`)
 
-// globs returns a function that matches any of the patterns. Unlike in path.Match, * also
-// matches a slash, since label keys contain slashes.
 func globs(patterns []string) func(string) bool {
-	wildcards := strings.NewReplacer(`\*`, ".*", `\?`, ".")
-	alternatives := make([]string, len(patterns))
-	for i, pattern := range patterns {
-		alternatives[i] = wildcards.Replace(regexp.QuoteMeta(strings.TrimSpace(pattern)))
-	}
-	return regexp.MustCompile("^(?:" + strings.Join(alternatives, "|") + ")$").MatchString
+	return func(name string) bool { return plan.MatchesAny(patterns, name) }
 }

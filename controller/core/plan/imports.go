@@ -39,11 +39,17 @@ func (g *Globs) Add(text string) error {
 
 // Match reports whether a name is included and not excluded.
 func (g Globs) Match(name string) bool {
-	matches := func(glob string) bool {
-		matched, _ := path.Match(glob, name) // Add has checked the glob.
+	return (len(g.Include) == 0 || MatchesAny(g.Include, name)) && !MatchesAny(g.Exclude, name)
+}
+
+// MatchesAny reports whether a name matches one of the globs, which must be valid. Unlike in
+// path.Match, * and ? also match a slash, since label keys contain one.
+func MatchesAny(globs []string, name string) bool {
+	hideSlashes := func(text string) string { return strings.ReplaceAll(text, "/", ":") }
+	return slices.ContainsFunc(globs, func(glob string) bool {
+		matched, _ := path.Match(hideSlashes(strings.TrimSpace(glob)), hideSlashes(name))
 		return matched
-	}
-	return (len(g.Include) == 0 || slices.ContainsFunc(g.Include, matches)) && !slices.ContainsFunc(g.Exclude, matches)
+	})
 }
 
 // SplitList splits an annotation at commas, spaces and line breaks. An editor's byte order

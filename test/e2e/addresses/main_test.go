@@ -3,6 +3,7 @@ package addresses
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"testing"
 
@@ -46,7 +47,7 @@ type world struct {
 func newWorld(t *testing.T, west, east *lab.TestCluster, netns *lab.Netns) *world {
 	w := &world{Installation: rig.New(t, west, "clusterset"), t: t, west: west, east: east, reader: rig.Reader(east), dns: lab.NewDNS(t, netns), netns: netns}
 	w.ns = lab.NewNamespace(west, east)
-	w.args = []string{"--leader-elect=false", "--watch-namespace=" + w.ns, "--dns-server=" + w.dns.Address, "--dns-period=200ms"}
+	w.args = []string{"--leader-elect=false", "--watch-namespace=" + w.ns}
 	return w
 }
 
@@ -79,6 +80,10 @@ func (w *world) start(args ...string) {
 		w.daemon.Terminate()
 	}
 	w.args = append(w.args, args...)
+	// The daemon refuses these flags where it would resolve no name.
+	if resolves := regexp.MustCompile(`(?i)--(controllers|remote-addresses)=\S*external`); slices.ContainsFunc(w.args, resolves.MatchString) {
+		w.args = append(w.args, "--dns-server="+w.dns.Address, "--dns-period=200ms")
+	}
 	w.daemon = lab.LaunchDaemon(w.t, lab.DaemonOptions{Args: w.Args(w.args...), Netns: w.netns})
 	w.daemon.WaitReady()
 }

@@ -2,11 +2,25 @@ package mirror_test
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/svcbridge/svcbridge/test/lab"
 )
+
+func TestHelpGroupsFlagsByController(t *testing.T) {
+	for _, command := range []string{"run", "check", "verify"} {
+		groups := strings.Split(lab.Svcbridge(t, command, "--help").Stdout, "\n\n")
+		for flag, title := range map[string]string{"--dry-run": "Flags:", "--mirror-prefix": "Flags for mirror:", "--pod-names": "Flags for mirror and clusterset:"} {
+			if !slices.ContainsFunc(groups, func(group string) bool {
+				return strings.HasPrefix(group, title) && strings.Contains(group, "  "+flag+" ")
+			}) {
+				t.Errorf("%s --help lacks %s under %q", command, flag, title)
+			}
+		}
+	}
+}
 
 func TestBadFlagsExitBeforeAnyRequest(t *testing.T) {
 	s := newScene(t)
@@ -30,6 +44,9 @@ func TestBadFlagsExitBeforeAnyRequest(t *testing.T) {
 		{args: "--controllers=lease --mirror-selector=a=b", flag: "--mirror-selector", cure: "add mirror to --controllers"},
 		{args: "--controllers=lease " + east, flag: "--remote-kubeconfig", cure: "add mirror or clusterset to --controllers"},
 		{args: "--controllers=lease", env: "SVCBRIDGE_MIRROR_COPY_LABELS=team", flag: "--mirror-copy-labels", cure: "remove it"},
+		{args: east + " --dns-period=1s --remote-addresses=east=nodeport", flag: "--dns-period", cure: "without --remote-addresses NAME=external; add"},
+		{args: "--controllers=mirror,consul,expose --dns-server=127.0.0.1", flag: "--dns-server", cure: "NAME=external or --consul-mode=endpoints; add"},
+		{args: "--controllers=external --external-allowed-cidrs=10.0.0.1", flag: "--external-allowed-cidrs", cure: "write it like"},
 		{args: "--watch-namespace=a --mirror-namespace=b", flag: "--mirror-namespace", cure: `set both to "a"`},
 		{args: "--removal-hold=soon", flag: "--removal-hold", cure: "never"},
 		{args: "--log-format=xml", flag: "--log-format", cure: "text or json"},

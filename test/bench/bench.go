@@ -44,6 +44,14 @@ func (b *bench) repeat(run func(n int)) {
 	}
 }
 
+// shortRuns is the number of runs of a short step, within one run of a long scenario.
+func (b *bench) shortRuns() int {
+	if b.quick {
+		return 1
+	}
+	return 3
+}
+
 func (b *bench) nested(work func()) { lab.Check(b, b.within(work)) }
 
 // A contender is a program that is measured.
@@ -63,13 +71,18 @@ func (b *bench) withRelease(contenders ...contender) []contender {
 	return append(contenders, release)
 }
 
-// inTurn measures each contender in a scope of its own. Every second run has the reverse order.
-func (b *bench) inTurn(run int, contenders []contender, measure func(contender)) {
+// alternate reverses the order in every second run.
+func alternate(run int, contenders []contender) []contender {
 	contenders = slices.Clone(contenders)
 	if run%2 == 0 {
 		slices.Reverse(contenders)
 	}
-	for _, who := range contenders {
+	return contenders
+}
+
+// inTurn measures each contender in a scope of its own.
+func (b *bench) inTurn(run int, contenders []contender, measure func(contender)) {
+	for _, who := range alternate(run, contenders) {
 		b.nested(func() { measure(who) })
 	}
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,12 +12,13 @@ import (
 	"github.com/svcbridge/svcbridge/test/lab"
 )
 
-// churn feeds all six controllers. Each step adds a set of sources under a new
+// churn feeds all eight controllers. Each step adds a set of sources under a new
 // name and removes the oldest, so that whatever is kept for a name piles up.
 type churn struct {
 	*bench
 	west, east *lab.TestCluster
 	consul     *lab.TestConsul
+	dns        *lab.DNS
 }
 
 const (
@@ -26,11 +28,12 @@ const (
 )
 
 func benchChurn(b *bench) {
-	c := churn{b, b.cluster("west", lab.ServiceControllers...), b.cluster("east"), lab.NewConsul(b, lab.ConsulOptions{})}
+	c := churn{b, b.cluster("west", lab.ServiceControllers...), b.cluster("east"), lab.NewConsul(b, lab.ConsulOptions{}), lab.NewDNS(b, nil)}
+	controllers := []string{"mirror", "clusterset", "consul", "consul-export", "lease", "surrogate", "expose", "external"}
 	daemon := b.daemon(c.west,
-		"--controllers=mirror,clusterset,consul,lease,surrogate,expose", "--cluster-name=west", "--remote-kubeconfig=east="+b.reader(c.east),
+		"--controllers="+strings.Join(controllers, ","), "--cluster-name=west", "--remote-kubeconfig=east="+b.reader(c.east),
 		"--consul-address="+c.consul.URL, "--consul-mode=endpoints", "--registry-namespace="+churnSpace, "--registry-keep=10s",
-		"--surrogate-label=track", "--surrogate-suffixes=canary", "--surrogate-tag=split")
+		"--surrogate-label=track", "--surrogate-suffixes=canary", "--surrogate-tag=split", "--dns-server="+c.dns.Address)
 	lab.Check(b, daemon.WaitReady(b.ctx))
 
 	length := 30 * time.Minute
@@ -54,7 +57,7 @@ func benchChurn(b *bench) {
 		}
 		b.idle(time.Until(began.Add(time.Duration(n+1) * churnPace)))
 	}
-	for _, name := range []string{"mirror", "clusterset", "consul", "lease", "surrogate", "expose"} {
+	for _, name := range controllers {
 		if metrics.Sum("svcbridge_writes_total", "controller="+name, "result=ok") == 0 {
 			b.Fatalf("the %s controller wrote nothing", name)
 		}
@@ -80,7 +83,10 @@ func (c churn) add(n int) {
 	c.consul.Register(consulInstance(max(0, n-churnWindow/2), "critical"))
 	pod := churnName("pod", n)
 	c.west.CreatePod(lab.Pod{Namespace: churnSpace, Name: pod, IP: addressOf(n), Labels: map[string]string{"app": pod, "track": "canary"}})
-	c.west.CreateService(churnSpace, churnName("origin", n), lab.WithLabel("split", ""), lab.WithSelector("app", pod))
+	c.west.CreateService(churnSpace, churnName("origin", n), lab.WithLabel("split", ""), lab.WithSelector("app", pod), syncedToConsul)
+	host := churnName("host", n) + ".example"
+	c.dns.Set(host, addressOf(n))
+	c.west.CreateService(churnSpace, churnName("hosts", n), lab.WithAnnotation(meta.Prefix+"hosts", host))
 	c.west.SetPodReady(churnSpace, churnName("pod", max(0, n-churnWindow/2)), false)
 	_, leaseErr := c.west.Client.CoordinationV1().Leases(churnSpace).Create(c.ctx, deadRegistration(churnName("job", n), n, 5*time.Second), metav1.CreateOptions{})
 	_, err := c.west.Client.AppsV1().Deployments(churnSpace).Create(c.ctx, exposedDeployment(churnName("app", n)), metav1.CreateOptions{})
@@ -92,6 +98,7 @@ func (c churn) remove(n int) {
 	c.east.DeleteSlice(churnSpace, churnName("remote", n))
 	c.consul.Deregister(consulInstance(n, ""))
 	c.west.DeleteService(churnSpace, churnName("origin", n))
+	c.west.DeleteService(churnSpace, churnName("hosts", n))
 	c.west.DeletePod(churnSpace, churnName("pod", n))
 	lab.Check(c, c.west.Client.AppsV1().Deployments(churnSpace).Delete(c.ctx, churnName("app", n), metav1.DeleteOptions{}))
 }

@@ -11,7 +11,6 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
-	"os"
 	"regexp"
 	"strings"
 	"sync/atomic"
@@ -26,6 +25,8 @@ import (
 )
 
 const consulLoopCommand = "consul-loop"
+
+var syncedToConsul = lab.WithAnnotation("consul.hashicorp.com/service-sync", "true")
 
 // catalogProxy stands in front of an agent, and marks each service when Consul has accepted a
 // transaction for it.
@@ -69,7 +70,7 @@ func newCatalogProxy(b *bench, consul *lab.TestConsul) *catalogProxy {
 
 func benchConsulExport(b *bench) {
 	west, services, changes := b.cluster("west"), b.size(1000), b.size(200)
-	b.seed(west, 0, services, lab.WithAnnotation("consul.hashicorp.com/service-sync", "true"))
+	b.seed(west, 0, services, syncedToConsul)
 	start := func(proxy *catalogProxy) *lab.Daemon {
 		return b.daemon(west, "--controllers=consul-export", "--consul-address="+proxy.url, "--leader-elect=false")
 	}
@@ -87,7 +88,7 @@ func benchConsulExport(b *bench) {
 			proxy, began := newCatalogProxy(b, consul), time.Now()
 			var daemon *lab.Daemon
 			if floor {
-				b.supervise(lab.Must(lab.StartProcess(lab.Command{Path: lab.Must(os.Executable())(b), Args: []string{consulLoopCommand, b.accounts[west].daemon.Kubeconfig, proxy.url}}))(b))
+				b.floor(consulLoopCommand, b.accounts[west].daemon.Kubeconfig, proxy.url)
 			} else {
 				daemon = start(proxy)
 			}

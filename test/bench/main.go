@@ -24,24 +24,24 @@ import (
 type scenario struct {
 	name string
 	run  func(*bench)
-	// runs is higher where a run is short, and so at the mercy of noise.
+	// runs is higher where a run is short, and so at the mercy of noise. It is 1 where runs hardly differ.
 	runs int
 }
 
 var scenarios = []scenario{
-	{"sync", benchSync, 9},
+	{"sync", benchSync, 5},
 	{"latency", benchLatency, 3},
 	{"cpu", benchCPU, 3},
 	{"requests", benchRequests, 3},
 	{"busy", benchBusy, 3},
 	{"flood", benchFlood, 3},
-	{"scale", benchScale, 3},
-	{"scale-remotes", benchScaleRemotes, 3},
+	{"scale", benchScale, 1},
+	{"scale-remotes", benchScaleRemotes, 1},
 	{"idle", benchIdle, 3},
-	{"fleet", benchFleet, 3},
+	{"fleet", benchFleet, 1},
 	{"start", benchStart, 3},
 	{"large", benchLarge, 3},
-	{"unexported", benchUnexported, 3},
+	{"unexported", benchUnexported, 1},
 	{"handover", benchHandover, 3},
 	{"consul", benchConsul, 3},
 	{"consul-address", benchConsulAddress, 5},
@@ -55,6 +55,10 @@ var scenarios = []scenario{
 	{"drain", benchDrain, 3},
 	{"churn", benchChurn, 1},
 }
+
+// untimed are the scenarios that judge counts, memory and CPU time, and no delay. They run one after
+// another during the half hour of churn. All others have the machine to themselves.
+var untimed = []string{"cpu", "requests", "idle", "fleet", "start", "large", "unexported", "probes", "names"}
 
 type options struct {
 	quick             bool
@@ -105,23 +109,30 @@ func measure(o options, only []string, out string) error {
 	if _, err := lab.Binary(ctx); err != nil {
 		return err
 	}
-	chosen := slices.DeleteFunc(slices.Clone(scenarios), func(s scenario) bool {
-		return len(only) > 0 && !slices.Contains(only, s.name)
-	})
 	// A quick run mostly waits for servers to start, and its figures don't count.
 	atOnce := 1
 	if o.quick {
 		atOnce = 2
 	}
-	measured, errs := make([][]row, len(chosen)), make([]error, len(chosen))
+	measured, errs := make([][]row, len(scenarios)), make([]error, len(scenarios))
 	var saving sync.Mutex
-	workqueue.ParallelizeUntil(ctx, atOnce, len(chosen), func(n int) {
-		if measured[n], errs[n] = chosen[n].measure(ctx, o); len(measured[n]) > 0 {
-			saving.Lock()
-			defer saving.Unlock()
-			errs[n] = errors.Join(errs[n], saveRows(out, measured[n]))
-		}
-	})
+	runAll := func(wanted func(name string) bool) {
+		workqueue.ParallelizeUntil(ctx, atOnce, len(scenarios), func(n int) {
+			if name := scenarios[n].name; !wanted(name) || len(only) > 0 && !slices.Contains(only, name) {
+				return
+			}
+			if measured[n], errs[n] = scenarios[n].measure(ctx, o); len(measured[n]) > 0 {
+				saving.Lock()
+				defer saving.Unlock()
+				errs[n] = errors.Join(errs[n], saveRows(out, measured[n]))
+			}
+		})
+	}
+	runAll(func(name string) bool { return name != "churn" && !slices.Contains(untimed, name) })
+	var churning sync.WaitGroup
+	churning.Go(func() { runAll(func(name string) bool { return name == "churn" }) })
+	runAll(func(name string) bool { return slices.Contains(untimed, name) })
+	churning.Wait()
 	fmt.Printf("\n%s\nWrote %s.\n", table(slices.Concat(measured...)), out)
 	return errors.Join(append(errs, ctx.Err())...)
 }

@@ -12,12 +12,7 @@ func benchSync(b *bench) {
 	east, services := b.cluster("east"), b.size(1000)
 	b.seed(east, 0, services, exported)
 	var cold figures
-	b.repeat(func(run int) {
-		b.inTurn(run, []contender{ours, floor}, func(who contender) {
-			seconds, _ := b.mirroring(east, services, 1).coldSync(who)
-			cold.add(who, seconds)
-		})
-	})
+	b.repeat(func(run int) { b.coldSyncPair(run, east, services, 1, &cold) })
 	b.againstFloor("Cold sync, 1,000 Services of 10 endpoints", cold, "s", 1.15)
 }
 
@@ -26,19 +21,17 @@ func benchSync(b *bench) {
 func benchLatency(b *bench) {
 	const perSecond = 50
 	contenders, services := b.withRelease(floor, ours), b.size(1000)
-	easts := map[contender]*lab.TestCluster{}
+	mirrors, daemons := map[contender]*mirroring{}, map[contender]*lab.Daemon{}
 	for _, who := range contenders {
-		easts[who] = b.cluster("east")
-		b.seed(easts[who], 0, services, exported)
+		east := b.cluster("east")
+		b.seed(east, 0, services, exported)
+		mirrors[who] = b.mirroring(east, services, 1)
+		_, daemons[who] = mirrors[who].coldSync(who)
 	}
+	b.idle(time.Second) // the echoes of the sync are not changes
+	defer b.profile(ours, daemons[ours], "changes")()
 	var p50, p99, memory figures
 	b.repeat(func(int) {
-		mirrors, daemons := map[contender]*mirroring{}, map[contender]*lab.Daemon{}
-		for _, who := range contenders {
-			mirrors[who] = b.mirroring(easts[who], services, 1)
-			_, daemons[who] = mirrors[who].coldSync(who)
-		}
-		defer b.profile(ours, daemons[ours], "changes")()
 		var latencies figures
 		for second := range b.size(1000) / perSecond {
 			b.inTurn(second, contenders, func(who contender) {
@@ -49,11 +42,11 @@ func benchLatency(b *bench) {
 			slices.Sort(latencies[who])
 			p50.add(who, percentile(latencies[who], 50))
 			p99.add(who, percentile(latencies[who], 99))
-			if who != floor {
-				memory.add(who, b.peak(daemons[who]))
-			}
 		}
 	})
+	for _, who := range b.withRelease(ours) {
+		memory.add(who, b.peak(daemons[who]))
+	}
 	b.againstFloor("Remote write to local slice at 50 changes a second, p50", p50, "ms", 1.1)
 	b.againstFloor("Remote write to local slice at 50 changes a second, p99", p99, "ms", 1.1)
 	b.memory("Peak memory, 1,000 Services", memory, 50)

@@ -78,6 +78,10 @@ func (m *marks) await(b *bench, count int) time.Time {
 		}
 		return nil
 	})
+	return m.latest()
+}
+
+func (m *marks) latest() time.Time {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.last

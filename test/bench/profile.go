@@ -26,6 +26,9 @@ func (b *bench) profile(who contender, daemon *lab.Daemon, window string) (save 
 	lab.Must(fmt.Fprint(conn, "GET /debug/pprof/profile?seconds=3600 HTTP/1.0\r\n\r\n"))(b)
 	return func() {
 		defer conn.Close()
+		if b.failed {
+			return
+		}
 		// The window's length isn't known in advance. Go ends a profile early when the client closes its side.
 		lab.Check(b, conn.CloseWrite())
 		response := lab.Must(http.ReadResponse(bufio.NewReader(conn), nil))(b)

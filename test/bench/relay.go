@@ -23,10 +23,11 @@ import (
 
 const relayCommand = "relay"
 
-// floor starts the relay as a process of its own, as the daemon is.
-func (b *bench) floor(local, remote *lab.TestCluster, names []string) {
-	args := append([]string{relayCommand, b.accounts[local].daemon.Kubeconfig, b.reader(remote)}, names...)
-	b.supervise(lab.Must(lab.StartProcess(lab.Command{Path: lab.Must(os.Executable())(b), Args: args}))(b))
+// floor starts this program again, so that the floor is a process of its own, as the daemon is.
+func (b *bench) floor(args ...string) *lab.Process {
+	process := lab.Must(lab.StartProcess(lab.Command{Path: lab.Must(os.Executable())(b), Args: args}))(b)
+	b.supervise(process)
+	return process
 }
 
 // relay is the floor. It writes the objects that the mirror would, with as many

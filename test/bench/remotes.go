@@ -97,16 +97,14 @@ func benchStart(b *bench) {
 		}
 		return err
 	})
-	var memory, seconds figures
+	var memory figures
 	b.repeat(func(run int) {
 		b.inTurn(run, b.withRelease(ours), func(who contender) {
 			m := b.mirroring(east, 1, b.size(30))
-			took, daemon := m.coldSync(who)
+			_, daemon := m.coldSync(who)
 			m.awaitIdle(daemon)
 			memory.add(who, b.peak(daemon))
-			seconds.add(who, took)
 		})
 	})
 	b.memory("Peak memory at a start with 30 remotes, each with 500 unexported slices of 100 endpoints", memory, 128)
-	b.record("From that start until every remote has its mirror", seconds[ours], "s").Release = seconds[release]
 }

@@ -8,23 +8,30 @@ import (
 
 // benchScale does all that needs 10,000 mirrors from one remote, since their cold sync takes long.
 func benchScale(b *bench) {
-	east, small, large := b.cluster("east"), b.size(1000), b.size(10000)
+	east, small, large := b.cluster("east"), b.size(10000)/10, b.size(10000)
+	b.seed(east, 0, large, exported)
+	var cold, memory figures
 	var cpu paired
-	b.seed(east, 0, small, exported)
-	b.nested(func() {
-		m := b.mirroring(east, small, 1)
-		_, daemon := m.coldSync(ours)
-		b.repeat(func(int) { cpu.add(true, m.cpuPerChange(daemon)) })
-	})
-	b.seed(east, small, large, exported)
 	var restart []float64
 	var audited audit
-	b.coldSyncsAtScale(east, large, 1, "1 remote",
-		func(m *mirroring, daemon *lab.Daemon) { cpu.add(false, m.cpuPerChange(daemon)) },
-		func(m *mirroring, seconds float64) {
-			restart = append(restart, seconds)
-			audited.measure(m)
+	b.repeat(func(run int) {
+		m, daemon := b.coldSyncPair(run, east, large, 1, &cold)
+		b.nested(func() {
+			few := b.mirroring(b.cluster("east"), small, 1)
+			b.seed(few.east, 0, small, exported)
+			_, other := few.coldSync(ours)
+			b.idle(time.Second) // the echoes of the sync are not changes
+			defer b.profile(ours, daemon, "changes")()
+			for range b.shortRuns() {
+				cpu.add(true, few.cpuPerChange(other))
+				cpu.add(false, m.cpuPerChange(daemon))
+			}
 		})
+		restart = append(restart, m.restarts(daemon, &memory)...)
+		audited.measure(m)
+	})
+	b.againstFloor("Cold sync, 10,000 Services from 1 remote", cold, "s", 1.15)
+	b.memory("Peak memory with a restart, 10,000 Services from 1 remote", memory, 128)
 	b.compare("CPU for each change, 10,000 Services against 1,000", cpu, "ms", "×", 1.2)
 	b.atMost("Restart at 10,000 Services, until a change is applied", restart, "s", 5)
 	b.record("CPU for one audit, 10,000 Services", audited.cpu, "s")
@@ -36,38 +43,33 @@ func benchScale(b *bench) {
 func benchScaleRemotes(b *bench) {
 	east, services := b.cluster("east"), b.size(1000)
 	b.seed(east, 0, services, exported)
-	b.coldSyncsAtScale(east, services, 10, "10 remotes", func(*mirroring, *lab.Daemon) {}, func(*mirroring, float64) {})
-}
-
-// coldSyncsAtScale times cold syncs against the floor's. After each of its own, the daemon restarts, and so does the release.
-func (b *bench) coldSyncsAtScale(east *lab.TestCluster, services, remotes int, label string, synced func(*mirroring, *lab.Daemon), restarted func(*mirroring, float64)) {
 	var cold, memory figures
 	b.repeat(func(run int) {
-		b.inTurn(run, []contender{ours, floor}, func(who contender) {
-			m := b.mirroring(east, services, remotes)
-			seconds, daemon := m.coldSync(who)
-			if cold.add(who, seconds); who == floor {
-				return
-			}
-			synced(m, daemon)
-			first := b.peak(daemon)
-			lab.Check(b, daemon.Terminate(b.ctx))
-			seconds, second := m.restart(ours)
-			memory.add(ours, max(first, second))
-			restarted(m, seconds)
-			if b.release != "" {
-				_, peak := m.restart(release)
-				memory.add(release, peak)
-			}
-		})
+		m, daemon := b.coldSyncPair(run, east, services, 10, &cold)
+		m.restarts(daemon, &memory)
 	})
-	b.againstFloor("Cold sync, 10,000 Services from "+label, cold, "s", 1.15)
-	b.memory("Peak memory with a restart, 10,000 Services from "+label, memory, 128)
+	b.againstFloor("Cold sync, 10,000 Services from 10 remotes", cold, "s", 1.15)
+	b.memory("Peak memory with a restart, 10,000 Services from 10 remotes", memory, 128)
+}
+
+// restarts ends the daemon that made the mirrors, and then starts it and the release on them, in turn. It
+// returns the daemon's seconds until a change was applied.
+func (m *mirroring) restarts(first *lab.Daemon, memory *figures) (seconds []float64) {
+	firstPeak := m.peak(first)
+	lab.Check(m, first.Terminate(m.ctx))
+	for run := range m.shortRuns() {
+		m.inTurn(run, m.withRelease(ours), func(who contender) {
+			took, peak := m.restart(who)
+			if who == ours {
+				seconds, peak = append(seconds, took), max(peak, firstPeak)
+			}
+			memory.add(who, peak)
+		})
+	}
+	return seconds
 }
 
 func (m *mirroring) cpuPerChange(daemon *lab.Daemon) float64 {
-	m.idle(time.Second) // the echoes of the sync are not changes
-	defer m.profile(ours, daemon, "changes")()
 	before, count := m.usage(daemon.Process).CPU, m.size(2000)
 	m.stream(count, 200, nil)
 	return milliseconds(m.usage(daemon.Process).CPU-before) / float64(count)

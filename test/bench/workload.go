@@ -92,11 +92,10 @@ func (b *bench) mirroring(east *lab.TestCluster, services, remotes int) *mirrori
 	return m
 }
 
-// start starts a contender. For the floor it returns no daemon.
+// start starts a contender. Of the floor, only the Process is set.
 func (m *mirroring) start(who contender, args ...string) *lab.Daemon {
 	if who == floor {
-		m.floor(m.west, m.east, m.remotes)
-		return nil
+		return &lab.Daemon{Process: m.floor(append([]string{relayCommand, m.accounts[m.west].daemon.Kubeconfig, m.reader(m.east)}, m.remotes...)...)}
 	}
 	for _, name := range m.remotes {
 		args = append(args, "--remote-kubeconfig", name+"="+m.reader(m.east))

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -94,6 +95,14 @@ func StartClusters(ctx context.Context, options ...ClusterOptions) ([]*Cluster, 
 
 // Stop ends the control plane and removes its files.
 func (c *Cluster) Stop() { c.space.close() }
+
+// Signal sends a signal to etcd and the API server, such as SIGSTOP.
+func (c *Cluster) Signal(signal syscall.Signal) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.etcd.Signal(signal)
+	c.apiServer.Signal(signal)
+}
 
 // Address returns the API server's host and port.
 func (c *Cluster) Address() string { return c.port.Address() }

@@ -51,8 +51,10 @@ type Network struct {
 	// Zone, if it is set before Join, is that of the node.
 	Zone string
 
-	space        *workspace
-	answerPrefix atomic.Pointer[string]
+	space         *workspace
+	answerPrefix  atomic.Pointer[string]
+	kubeProxy     *Process
+	kubeProxyArgs []string
 }
 
 // SetAnswerPrefix makes the servers' answers differ from those of another network.
@@ -149,12 +151,7 @@ type DNSOptions struct {
 // Join runs kube-proxy and CoreDNS on the node, for one cluster. The cluster may
 // be on the host's loopback, or in the node's namespace.
 func (n *Network) Join(ctx context.Context, cluster *Cluster, dns DNSOptions) error {
-	if cluster.options.Netns != n.Node {
-		if err := n.Reach(cluster.Address()); err != nil {
-			return err
-		}
-	}
-	if err := n.startKubeProxy(ctx, cluster); err != nil {
+	if err := n.StartKubeProxy(ctx, cluster); err != nil {
 		return err
 	}
 	return n.startCoreDNS(ctx, cluster, dns)
@@ -164,10 +161,12 @@ func (n *Network) Join(ctx context.Context, cluster *Cluster, dns DNSOptions) er
 // work on the node too.
 func (n *Network) Reach(address string) error { return n.space.relay(address, n.Node, nil) }
 
-func (n *Network) startKubeProxy(ctx context.Context, cluster *Cluster) error {
-	path, err := Program(ctx, "kube-proxy")
-	if err != nil {
-		return err
+// StartKubeProxy is [Network.Join] without CoreDNS.
+func (n *Network) StartKubeProxy(ctx context.Context, cluster *Cluster) error {
+	if cluster.options.Netns != n.Node {
+		if err := n.Reach(cluster.Address()); err != nil {
+			return err
+		}
 	}
 	// kube-proxy waits for its Node to have an address. Loopback is the one that
 	// is safe wherever the API server runs.
@@ -175,12 +174,26 @@ func (n *Network) startKubeProxy(ctx context.Context, cluster *Cluster) error {
 	if err := cluster.createNode(ctx, node); err != nil {
 		return err
 	}
-	return n.runOnNode(ctx, "http://127.0.0.1:10256/healthz", path,
-		"--kubeconfig="+cluster.Kubeconfig, "--hostname-override="+node.Name,
-		"--proxy-mode=nftables", "--cluster-cidr=10.200.0.0/16", "--nodeport-addresses="+uplinkRange,
+	n.kubeProxyArgs = []string{
+		"--kubeconfig=" + cluster.Kubeconfig, "--hostname-override=" + node.Name,
+		"--proxy-mode=nftables", "--cluster-cidr=10.200.0.0/16", "--nodeport-addresses=" + uplinkRange,
 		// Zero leaves the kernel's settings alone: some belong to the whole machine.
 		"--conntrack-max-per-core=0", "--conntrack-tcp-timeout-established=0", "--conntrack-tcp-timeout-close-wait=0",
-		"--oom-score-adj=0")
+		"--oom-score-adj=0",
+	}
+	return n.RestartKubeProxy(ctx)
+}
+
+// RestartKubeProxy gives kube-proxy new caches. Its rules stay in force meanwhile.
+func (n *Network) RestartKubeProxy(ctx context.Context) error {
+	if n.kubeProxy != nil {
+		n.kubeProxy.Stop()
+	}
+	path, err := Program(ctx, "kube-proxy")
+	if err == nil {
+		n.kubeProxy, err = n.runOnNode(ctx, "http://127.0.0.1:10256/healthz", path, n.kubeProxyArgs...)
+	}
+	return err
 }
 
 func (n *Network) startCoreDNS(ctx context.Context, cluster *Cluster, dns DNSOptions) (err error) {
@@ -193,15 +206,16 @@ func (n *Network) startCoreDNS(ctx context.Context, cluster *Cluster, dns DNSOpt
 	if err := n.space.write(map[string][]byte{"Corefile": []byte(corefile)}); err != nil {
 		return err
 	}
-	return n.runOnNode(ctx, "http://127.0.0.1:8181/ready", dns.Binary, "-conf", n.space.path("Corefile"))
+	_, err = n.runOnNode(ctx, "http://127.0.0.1:8181/ready", dns.Binary, "-conf", n.space.path("Corefile"))
+	return err
 }
 
-func (n *Network) runOnNode(ctx context.Context, readyURL, path string, args ...string) error {
+func (n *Network) runOnNode(ctx context.Context, readyURL, path string, args ...string) (*Process, error) {
 	process, err := n.space.start(Command{Path: path, Args: args, Netns: n.Node})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return process.Await(ctx, func(ctx context.Context) error {
+	return process, process.Await(ctx, func(ctx context.Context) error {
 		_, err := httpGet(ctx, httpClient(n.Node.DialContext), readyURL)
 		return err
 	})

@@ -21,6 +21,9 @@ import (
 // Namespace is where the manifests put the daemon and its accounts.
 const Namespace = "svcbridge"
 
+// NodeReaderRole is the shipped ClusterRole that lets a [Reader] read Nodes.
+const NodeReaderRole = "svcbridge-node-reader"
+
 // Main is the body of a TestMain. It starts control planes for the package's
 // tests to share, installs the manifests in each, and hands them to keep.
 //

@@ -70,8 +70,7 @@ func (w *world) readEast(mode string) {
 }
 
 func (w *world) grantNodes() {
-	w.east.ApplyYAML(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: nodes}, rules: [{apiGroups: [""], resources: [nodes], verbs: [list, watch]}]}`)
-	w.east.Grant(w.reader, "", "nodes")
+	w.east.Grant(w.reader, "", rig.NodeReaderRole)
 }
 
 // start replaces the daemon with one that has further flags.

@@ -113,7 +113,7 @@ func TestNodePortsFollowNodesAndPods(t *testing.T) {
 	w.run("verify", 0)
 
 	// Nodes that can't be read are not nodes that are gone.
-	w.east.Kubectl("delete", "clusterrolebinding", lab.BindingName(w.reader, "nodes"))
+	w.east.Kubectl("delete", "clusterrolebinding", lab.BindingName(w.reader, rig.NodeReaderRole))
 	w.expectNoWrite(func() {
 		w.start()
 		w.expectState("east", "web", plan.StateDegraded, "link --nodes")

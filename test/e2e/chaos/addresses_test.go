@@ -23,8 +23,7 @@ type addressesSource struct {
 
 func newAddressesSource(w *world) *addressesSource {
 	reader := rig.Reader(w.south)
-	w.south.ApplyYAML(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: nodes}, rules: [{apiGroups: [""], resources: [nodes], verbs: [list, watch]}]}`)
-	w.south.Grant(reader, "", "nodes")
+	w.south.Grant(reader, "", rig.NodeReaderRole)
 	south := &cluster{c: w.south}
 	s := &addressesSource{world: w, link: w.addLink(w.south.NewLink(reader)), balanced: member{cluster: south}, onNodes: member{cluster: south}, balancerIP: w.newAddress(), nodeIP: w.newAddress()}
 	exported := lab.WithLabel(meta.LabelExport, "true")

@@ -9,10 +9,10 @@ package chaos
 import (
 	"flag"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"regexp"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -21,7 +21,8 @@ import (
 
 var (
 	seed       = flag.Uint64("chaos.seed", 1, "decides the faults and the changes, though not their timing; 0 picks one")
-	faultCount = flag.Int("chaos.faults", 60, "the least number of faults to inject")
+	faultCount = flag.Int("chaos.faults", 75, "the least number of faults to inject, in all runs together")
+	runCount   = flag.Int("chaos.runs", 1, "how many runs go side by side, each with its own servers and the next seed")
 	alone      = flag.String("chaos.alone", "", "inject only the faults whose names match this `regexp`, each once and in a round of its own")
 )
 
@@ -38,60 +39,81 @@ const (
 )
 
 func TestChaos(t *testing.T) {
+	lab.SkipIfShort(t)
 	if *seed == 0 {
 		*seed = rand.Uint64()
 	}
-	t.Logf("repeat with: make soak SEED=%d FAULTS=%d", *seed, *faultCount)
-	w := newWorld(t, rand.New(rand.NewPCG(*seed, 0)))
-	w.converge()
+	// A run mostly waits, for a backoff or for the daemon to notice a fault.
+	began, tallies, faults := time.Now(), make([]tally, *runCount), (*faultCount+*runCount-1) / *runCount
+	var runs sync.WaitGroup
+	for i := range tallies {
+		own := *seed + uint64(i)
+		runs.Go(func() { t.Run(fmt.Sprint(own), func(t *testing.T) { play(t, own, faults, &tallies[i]) }) })
+	}
+	runs.Wait()
+	if t.Failed() {
+		return
+	}
+	var sum tally
+	for _, one := range tallies {
+		sum.add(one)
+	}
+	t.Logf("SEED=%d FAULTS=%d RUNS=%d took %v:\n%v", *seed, *faultCount, *runCount, time.Since(began).Round(time.Second), &sum)
+}
 
-	r := &run{world: w, start: time.Now(), injected: map[string]int{}}
+func play(t *testing.T, seed uint64, faults int, result *tally) {
+	t.Logf("repeat with: make soak SEED=%d FAULTS=%d RUNS=1", seed, faults)
+	w := newWorld(t, rand.New(rand.NewPCG(seed, 0)))
+	defer func() {
+		result.add(w.tally)
+		w.monitor.addTo(result)
+		if t.Failed() {
+			t.Logf("it failed after %d faults", result.faults())
+		}
+	}()
+	w.converge()
 	if *alone == "" {
-		r.playAll()
+		w.playAll(faults)
 	} else {
 		chosen := lab.Must(regexp.Compile(*alone))(t)
 		for _, f := range w.faults() {
 			if chosen.MatchString(f.name) {
-				r.playAlone(f)
+				w.playAlone(f)
 			}
 		}
 	}
 	w.expectRest()
-
-	t.Log(r.summary())
-	if w.compared == 0 {
+	if w.traffic != nil {
+		w.traffic.stopLoad()
+	}
+	if w.tally.compared == 0 {
 		t.Error("no Service lived through a round, so no ClusterIP was compared")
 	}
+	w.tally.foreign = len(w.foreign)
 }
 
-// run plays rounds, and counts what they did.
-type run struct {
-	*world
-	start                   time.Time
-	injected                map[string]int
-	faults, rounds, lasting int
-	slowest                 time.Duration
-}
-
-func (r *run) playAll() {
-	rounds := slices.Collect(slices.Chunk(r.schedule(r.world.faults(), *faultCount), faultsPerRound))
-	singles := r.schedule(r.hardToNotice(), len(rounds))
+func (w *world) playAll(faults int) {
+	// After each round of overlapping faults comes one of tampering, and one of a single fault.
+	perCycle := faultsPerRound + len(w.tampering()) + 1
+	overlapping := (faults + perCycle - 1) / perCycle * faultsPerRound
+	rounds := slices.Collect(slices.Chunk(w.schedule(w.faults(), overlapping), faultsPerRound))
+	singles := w.schedule(w.hardToNotice(), len(rounds))
 	for i, round := range rounds {
-		r.inject(round...)
+		w.inject(round...)
 		if i%lastingEvery == 0 {
-			r.leaveInPlace()
+			w.leaveInPlace()
 		}
-		r.finish()
+		w.finish()
 		// Recovery from an outage rechecks every key, which hides a missed event.
 		// In a round without one, only events can put things right.
-		r.inject(r.tampering()...)
-		r.finish()
-		r.playAlone(singles[i])
+		w.inject(w.tampering()...)
+		w.finish()
+		w.playAlone(singles[i])
 	}
-	if *faultCount >= deckSize {
-		for _, f := range r.world.faults() {
-			if r.injected[f.name] == 0 {
-				r.t.Errorf("the fault %q was never dealt; keep the weights' sum at %d", f.name, deckSize)
+	if overlapping >= deckSize {
+		for _, f := range w.faults() {
+			if w.tally.injected[f.name] == 0 {
+				w.t.Errorf("the fault %q was never dealt; keep the weights' sum at %d", f.name, deckSize)
 			}
 		}
 	}
@@ -99,52 +121,42 @@ func (r *run) playAll() {
 
 // playAlone gives a fault a round of its own. Among many faults one makes a
 // source unhealthy, which excuses whatever the others have made wrong.
-func (r *run) playAlone(f fault) {
-	r.inject(f)
+func (w *world) playAlone(f fault) {
+	w.inject(f)
 	time.Sleep(f.takesEffect)
-	for _, s := range r.sources {
-		r.changeIn(s)
-		r.changeIn(s)
+	for _, s := range w.sources {
+		w.changeIn(s)
+		w.changeIn(s)
 	}
-	r.leaveInPlace()
-	r.finish()
+	w.leaveInPlace()
+	w.finish()
 }
 
-func (r *run) inject(faults ...fault) {
+func (w *world) inject(faults ...fault) {
 	for _, f := range faults {
-		r.note("%s", f.name)
+		w.note("%s", f.name)
 		f.inject()
-		r.publish()
-		r.injected[f.name]++
-		r.faults++
-		for range 2 + r.random.IntN(3) {
-			r.change()
+		w.publish()
+		w.tally.injected[f.name]++
+		for range 2 + w.random.IntN(3) {
+			w.change()
 		}
-		time.Sleep(time.Duration(r.random.Int64N(int64(maxPause))))
+		time.Sleep(time.Duration(w.random.Int64N(int64(maxPause))))
 	}
 }
 
 // leaveInPlace heals nothing until each Service is right or the status says that
 // it may not be. Faults that are healed within seconds could never fail the monitor.
-func (r *run) leaveInPlace() {
-	r.note("the faults stay")
+func (w *world) leaveInPlace() {
+	w.note("the faults stay")
 	since := time.Now()
-	r.eventually(func() error { return r.monitor.truthfulSince(since) })
-	r.lasting++
+	w.eventually(func() error { return w.monitor.truthfulSince(since) })
+	w.tally.lasting++
 }
 
-func (r *run) finish() {
-	r.slowest = max(r.slowest, r.converge())
-	r.rounds++
-}
-
-func (r *run) summary() string {
-	text := fmt.Sprintf("seed %d: %d faults and %d source changes in %v\n", *seed, r.faults, r.changes, time.Since(r.start).Round(time.Second))
-	for _, name := range slices.Sorted(maps.Keys(r.injected)) {
-		text += fmt.Sprintf("%6d  %s\n", r.injected[name], name)
-	}
-	return text + fmt.Sprintf("converged %d times of %[1]d, at worst in %v; %d ClusterIPs compared, none changed; %d foreign objects, none written\n%d rounds left their faults in place; %v",
-		r.rounds, r.slowest.Round(100*time.Millisecond), r.compared, len(r.foreign), r.lasting, r.monitor)
+func (w *world) finish() {
+	w.tally.slowest = max(w.tally.slowest, w.converge())
+	w.tally.rounds++
 }
 
 // schedule deals from shuffled decks. The first has every kind of fault.

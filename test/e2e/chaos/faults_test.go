@@ -114,6 +114,7 @@ func (w *world) restore(c *cluster) {
 
 	w.note("  back to the snapshot")
 	c.c.Restore(snapshot)
+	c.restarts++
 	lab.Check(w.t, os.Remove(snapshot))
 	for _, f := range undo {
 		f()
@@ -197,7 +198,7 @@ func (w *world) onLink(harm func(*lab.TestLink)) func() {
 func (w *world) onService(harm func(svc *corev1.Service, how int) error) func() {
 	return func() {
 		which, how := w.random.Int(), w.random.Int()
-		services := lab.Must(w.look())(w.t).services
+		services := slices.DeleteFunc(lab.Must(w.look())(w.t).services, func(svc corev1.Service) bool { return isUnderLoad(svc.Name) })
 		svc := &services[which%len(services)]
 		w.note("  %s", svc.Name)
 		w.checkHarm(harm(svc, how))
@@ -207,7 +208,7 @@ func (w *world) onService(harm func(svc *corev1.Service, how int) error) func() 
 func (w *world) onSlice(harm func(slice *discoveryv1.EndpointSlice, how int) error) func() {
 	return func() {
 		which, how := w.random.Int(), w.random.Int()
-		found := lab.Must(w.look())(w.t).slices
+		found := slices.DeleteFunc(lab.Must(w.look())(w.t).slices, func(slice discoveryv1.EndpointSlice) bool { return isUnderLoad(slice.Name) })
 		slice := &found[which%len(found)]
 		w.note("  %s", slice.Name)
 		w.checkHarm(harm(slice, how))

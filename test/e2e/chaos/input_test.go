@@ -46,7 +46,11 @@ func (w *world) removeService(c *cluster, svc *corev1.Service) {
 // refill gives a Service's one slice a new endpoint in place of the last. old is
 // nil the first time.
 func (w *world) refill(c *cluster, svc *corev1.Service, old *discoveryv1.EndpointSlice, ready bool) *discoveryv1.EndpointSlice {
-	slice := lab.Slice(svc, svc.Name, w.newAddress())
+	return w.refillWith(c, svc, old, ready, w.newAddress())
+}
+
+func (w *world) refillWith(c *cluster, svc *corev1.Service, old *discoveryv1.EndpointSlice, ready bool, address string) *discoveryv1.EndpointSlice {
+	slice := lab.Slice(svc, svc.Name, address)
 	slice.Endpoints[0].Conditions.Ready = &ready
 	if old != nil {
 		slice.ObjectMeta = old.ObjectMeta

@@ -127,10 +127,11 @@ func (m *monitor) truthfulSince(start time.Time) error {
 	return nil
 }
 
-func (m *monitor) String() string {
+// addTo adds what the monitor has seen to a tally.
+func (m *monitor) addTo(t *tally) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return fmt.Sprintf("in %d samples, a Service was wrong while healthy and synced for at most %v (%s)", m.samples, m.longest.Round(100*time.Millisecond), m.longestName)
+	t.add(tally{samples: m.samples, misreported: m.longest, misreportedName: m.longestName})
 }
 
 // misreported returns the difference for each Service that is wrong, missing or

@@ -162,7 +162,7 @@ func (w *world) checkIdentities(found snapshot, want map[cache.ObjectName]servic
 				return fmt.Errorf("%s went from %+v to %+v", name, before, now[name])
 			}
 			if svc.Spec.ClusterIP != "" && !meta.IsHeadless(&svc) {
-				w.compared++
+				w.tally.compared++
 			}
 		}
 	}

@@ -21,13 +21,6 @@ import (
 	"github.com/svcbridge/svcbridge/test/rig"
 )
 
-var clusters []*lab.Cluster
-
-func TestMain(m *testing.M) {
-	rig.Main(m, func(started []*lab.Cluster) { clusters = started },
-		lab.ClusterOptions{Name: "west"}, lab.ClusterOptions{Name: "east"}, lab.ClusterOptions{Name: "south"})
-}
-
 // source is the input of one controller, with a model of its output.
 type source interface {
 	// args are the daemon's flags for it.
@@ -45,6 +38,8 @@ type source interface {
 type cluster struct {
 	c    *lab.TestCluster
 	down bool
+	// restarts counts the outages and the restores.
+	restarts int
 }
 
 // up ends an outage, which thus lasts until the test next needs the cluster.
@@ -52,6 +47,7 @@ func (c *cluster) up() *lab.TestCluster {
 	if c.down {
 		c.c.StartAPIServer()
 		c.down = false
+		c.restarts++
 	}
 	return c.c
 }
@@ -80,6 +76,8 @@ type world struct {
 	dns    *lab.DNS
 	// netns holds the daemon and its name server. It is nil where no network can be made.
 	netns *lab.Netns
+	// traffic is nil there too.
+	traffic *trafficSource
 
 	installation *rig.Installation
 	args         []string
@@ -96,19 +94,25 @@ type world struct {
 	foreign map[types.UID]string
 	// settled is what the last round ended with, less the Services that the
 	// test has deleted since.
-	settled  map[cache.ObjectName]identity
-	round    int
-	compared int
-	changes  int
-	address  netip.Addr
-	history  []string
+	settled map[cache.ObjectName]identity
+	round   int
+	tally   tally
+	address netip.Addr
+	history []string
 }
 
 func newWorld(t *testing.T, random *rand.Rand) *world {
+	clusters := lab.Must(lab.StartClusters(t.Context(), lab.ClusterOptions{Name: "west"}, lab.ClusterOptions{Name: "east"}, lab.ClusterOptions{Name: "south"}))(t)
+	for _, c := range clusters {
+		t.Cleanup(c.Stop)
+	}
+	for _, c := range clusters {
+		lab.Check(t, rig.Install(t.Context(), c))
+	}
 	west, east, south := clusters[0].For(t), clusters[1].For(t), clusters[2].For(t)
 	w := &world{
 		t: t, random: random, west: &cluster{c: west}, east: &cluster{c: east}, ns: lab.NewNamespace(west, east, south),
-		south: south, southReader: rig.Reader(south), remoteLinks: map[string]*lab.TestLink{},
+		south: south, southReader: rig.Reader(south), remoteLinks: map[string]*lab.TestLink{}, tally: tally{injected: map[string]int{}},
 		canAudit:     strings.Contains(lab.Svcbridge(t, "run", "--help").Stdout, "--audit-period"),
 		installation: rig.New(t, west, "clusterset", "expose", consulExport), foreign: map[types.UID]string{}, address: netip.MustParseAddr("10.1.0.0"),
 	}
@@ -116,8 +120,6 @@ func newWorld(t *testing.T, random *rand.Rand) *world {
 		if t.Failed() {
 			t.Logf("the last round:\n%s", strings.Join(w.history, "\n"))
 		}
-		w.west.up()
-		w.east.up()
 	})
 	// Only a daemon in a network of its own may probe. In CI, that must be possible.
 	var network *lab.TestNetwork
@@ -125,7 +127,7 @@ func newWorld(t *testing.T, random *rand.Rand) *world {
 		network = lab.NewNetwork(t)
 		w.netns = network.Node
 	} else {
-		t.Log("probes are left out:", err)
+		t.Log("probes and traffic are left out:", err)
 	}
 	w.dns = lab.NewDNS(t, w.netns)
 	w.localLink = w.addLink(west.NewLink(w.installation.Account))
@@ -151,7 +153,9 @@ func newWorld(t *testing.T, random *rand.Rand) *world {
 	w.outside = []source{newMirrorSource(w), consul, newBaitSource(w), newAddressesSource(w)}
 	w.sources = append([]source{newClustersetSource(w), newLeaseSource(w), newSurrogateSource(w), newExposeSource(w), newExternalSource(w), newInPlaceSource(w), w.toConsul}, w.outside...)
 	if network != nil {
-		w.sources = append(w.sources, newProbeSource(w, network))
+		probed := newProbeSource(w, network)
+		w.traffic = newTrafficSource(w, network, probed)
+		w.sources = append(w.sources, probed, w.traffic)
 		for _, link := range w.links {
 			lab.Check(t, network.Reach(lab.Must(url.Parse(link.URL))(t).Host))
 		}
@@ -182,7 +186,7 @@ func (w *world) change() {
 
 func (w *world) changeIn(s source) {
 	s.change()
-	w.changes++
+	w.tally.changes++
 	w.publish()
 }
 
@@ -255,6 +259,9 @@ func (w *world) converge() time.Duration {
 	took := time.Since(start)
 	lab.Check(w.t, w.checkForeign(found))
 	lab.Check(w.t, w.checkIdentities(found, want))
+	if w.traffic != nil {
+		w.traffic.check(found, want)
+	}
 	if took > 10*time.Second {
 		w.t.Logf("round %d took %v to converge", w.round, took.Round(time.Second))
 	}

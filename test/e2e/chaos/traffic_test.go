@@ -1,0 +1,144 @@
+package chaos
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/svcbridge/svcbridge/kube/meta"
+	"github.com/svcbridge/svcbridge/test/lab"
+)
+
+const (
+	served = "served"
+	// loadPause is shorter than the second for which kube-proxy keeps any set of rules.
+	loadPause = 250 * time.Millisecond
+)
+
+var servers = []string{lab.ServerA, lab.ServerB, lab.ServerC}
+
+// isUnderLoad tells the Services and slices that no fault may edit or delete. Only the daemon
+// can then be the cause of a failed request.
+func isUnderLoad(name string) bool { return strings.HasPrefix(name, served+"-") }
+
+// trafficSource is a Service in all three clusters whose endpoints move among the network's servers. In no
+// state of the sources is it without one, so every request to its mirrors and its merged Service must succeed.
+type trafficSource struct {
+	*world
+	network             *lab.TestNetwork
+	home, away, inSouth member
+	probed              *corev1.Service
+	// restarts are those of west that kube-proxy has followed.
+	restarts int
+	// stopLoad is nil until the first round has made the Services.
+	stopLoad func()
+}
+
+func newTrafficSource(w *world, network *lab.TestNetwork, probed *probeSource) *trafficSource {
+	s := &trafficSource{
+		world: w, network: network, probed: probed.service,
+		home: member{cluster: w.west}, away: member{cluster: w.east}, inSouth: member{cluster: &cluster{c: w.south}},
+	}
+	exported, joined := lab.WithLabel(meta.LabelExport, "true"), lab.WithLabel(joinLabel, "true")
+	for m, edits := range map[*member][]lab.ServiceEdit{&s.home: {joined}, &s.away: {exported, joined}, &s.inSouth: {exported}} {
+		m.service = w.saveService(m.cluster, lab.Service(w.ns, served, edits...))
+		m.slice = w.refillWith(m.cluster, m.service, nil, true, lab.ServerA)
+	}
+	lab.Check(w.t, network.StartKubeProxy(w.t.Context(), w.west.up().Cluster))
+	return s
+}
+
+func (*trafficSource) args() []string { return nil }
+
+func (s *trafficSource) change() {
+	m, server := pick(s.random, []*member{&s.home, &s.away, &s.away, &s.inSouth}), pick(s.random, servers)
+	s.note("  move %s of %s to %s", served, m.cluster.c.Name, server)
+	m.slice = s.refillWith(m.cluster, m.service, m.slice, true, server)
+}
+
+func (s *trafficSource) remember(c *cluster) func() {
+	if c == s.west {
+		return undoIf(true, &s.home, s.home.clone())
+	}
+	return undoIf(true, &s.away, s.away.clone())
+}
+
+func (s *trafficSource) want() map[cache.ObjectName]service {
+	both := set{home: s.home, away: s.away}
+	both.home.joined, both.away.joined = true, true
+	want := map[cache.ObjectName]service{
+		cache.NewObjectName(s.ns, served+"-global"): s.merged(s.home.service, 0, both.serving(len(s.remotesToEast()))...),
+	}
+	for _, remote := range append([]string{"south"}, remotes...) {
+		svc := service{
+			Controller: "mirror", Origin: remote + "/" + s.ns + "/" + served, Ports: describe(s.away.service).Ports,
+			Labels: map[string]string{meta.LabelMirrored: "true", meta.LabelMirrorPrefix: remote},
+		}
+		switch {
+		case remote == "south": // It is read for its external addresses, and this Service has none.
+		case s.remoteLinks[remote].Redirected():
+			svc.Endpoints = endpointsOf(s.inSouth.slice)
+		default:
+			svc.Labels[joinLabel], svc.Endpoints = "true", endpointsOf(s.away.slice)
+		}
+		want[cache.NewObjectName(s.ns, served+"-"+remote)] = svc
+	}
+	return want
+}
+
+// check waits until each Service that has real servers is answered by exactly those of the model.
+func (s *trafficSource) check(found snapshot, want map[cache.ObjectName]service) {
+	// Like any client, kube-proxy misses events after a restore, and backs off after an outage.
+	if s.restarts != s.west.restarts {
+		s.restarts = s.west.restarts
+		lab.Check(s.t, s.network.RestartKubeProxy(s.t.Context()))
+	}
+	loaded := slices.DeleteFunc(slices.Clone(found.services), func(svc corev1.Service) bool {
+		return !isUnderLoad(svc.Name) || svc.Name == served+"-south"
+	})
+	for _, svc := range append([]corev1.Service{*s.probed}, loaded...) {
+		ready := sets.New[string]()
+		for _, e := range want[cache.MetaObjectToName(&svc)].Endpoints {
+			if strings.HasSuffix(e, "ready=true") {
+				ready.Insert(strings.Fields(e)[0])
+			}
+		}
+		s.note("requests to %s", svc.Name)
+		s.eventually(s.network.IsAnsweredBy(svc.Spec.ClusterIP, ready.UnsortedList()...))
+		s.tally.routes++
+	}
+	if s.stopLoad == nil {
+		s.startLoad(loaded)
+	}
+}
+
+// startLoad keeps to the first ClusterIPs, as a client that never looks a name up again would.
+func (s *trafficSource) startLoad(services []corev1.Service) {
+	ctx, cancel := context.WithCancel(s.t.Context())
+	var running sync.WaitGroup
+	requests := 0
+	running.Go(func() {
+		wait.UntilWithContext(ctx, func(ctx context.Context) {
+			for _, svc := range services {
+				if _, err := s.network.Request(context.WithoutCancel(ctx), svc.Spec.ClusterIP); err != nil {
+					s.t.Errorf("%s: a request to %s failed: %v", time.Now().Format("15:04:05.000"), svc.Name, err)
+					cancel()
+				}
+				requests++
+			}
+		}, loadPause)
+	})
+	s.t.Cleanup(running.Wait)
+	s.stopLoad = func() {
+		cancel()
+		running.Wait()
+		s.tally.requests = requests
+	}
+}

@@ -87,7 +87,8 @@
   {{- fail "remotes.projected is for mirror and clusterset; add one of them to controllers, or leave it empty" }}
 {{- end }}
 {{- $values := dict "--controllers" "controllers" "--instance" "instance" "--listen" "containerPort" "--create-namespaces" "createNamespaces"
-  "--write-endpoints" "writeEndpoints" "--zone-hints" "zoneHints" "--registry-namespace" "lease.namespace" }}
+  "--write-endpoints" "writeEndpoints" "--zone-hints" "zoneHints" "--registry-namespace" "lease.namespace"
+  "--namespace" "namespaceOverride" "-n" "namespaceOverride" }}
 {{- range include "svcbridge.extraArgs" . | fromYamlArray }}
   {{- $flag := first (splitList "=" .) }}
   {{- with get $values $flag }}

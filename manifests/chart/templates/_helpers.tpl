@@ -28,7 +28,7 @@ app.kubernetes.io/name: {{ include "svcbridge.name" . }}
   "app.kubernetes.io/managed-by" $.Release.Service
   "app.kubernetes.io/version" $.Chart.AppVersion
   "helm.sh/chart" (printf "%s-%s" $.Chart.Name $.Chart.Version | replace "+" "_" | trunc 63) }}
-{{- merge (include "svcbridge.selector" $ | fromYaml) (last . | default dict) $own $.Values.commonLabels | toYaml }}
+{{- merge (include "svcbridge.selector" $ | fromYaml) (last . | default dict) $own ($.Values.commonLabels | default dict) | toYaml }}
 {{- end }}
 
 {{/* Takes a dict of root, and optionally of suffix, labels, annotations, and namespace or clusterScoped. */}}

@@ -1,9 +1,11 @@
 {{- include "svcbridge.validate" . }}
-{{- $env := .Values.extraEnv }}
-{{- $envFrom := .Values.extraEnvFrom }}
+{{- $env := .Values.extraEnv | default list }}
+{{- $envFrom := .Values.extraEnvFrom | default list }}
 {{- $volumes := list }}
 {{- $mounts := list }}
-{{- if dig "limits" "memory" "" (.Values.resources | default dict) }}
+{{- $ownLimit := false }}
+{{- range $env }}{{ $ownLimit = or $ownLimit (eq .name "GOMEMLIMIT") }}{{ end }}
+{{- if and (dig "limits" "memory" "" (.Values.resources | default dict)) (not $ownLimit) }}
   {{- /* This makes Go collect harder as it nears the limit. */}}
   {{- $env = prepend $env (dict "name" "GOMEMLIMIT" "valueFrom" (dict "resourceFieldRef" (dict "resource" "limits.memory"))) }}
 {{- end }}
@@ -25,7 +27,7 @@
   {{- $volumes = append $volumes (dict "name" "consul" "secret" (dict "secretName" .Values.consul.secretName "optional" true)) }}
   {{- $mounts = append $mounts (dict "name" "consul" "mountPath" "/etc/svcbridge/consul" "readOnly" true) }}
 {{- end }}
-{{- $annotations := deepCopy .Values.podAnnotations }}
+{{- $annotations := deepCopy (.Values.podAnnotations | default dict) }}
 {{- if .Values.scrapeAnnotations }}
   {{- $_ := merge $annotations (dict "prometheus.io/scrape" "true" "prometheus.io/port" (toString .Values.containerPort) "prometheus.io/path" "/metrics") }}
 {{- end }}
@@ -59,7 +61,7 @@ spec:
       terminationGracePeriodSeconds: {{ .Values.terminationGracePeriodSeconds }}
       {{- include "svcbridge.optional" (merge
         (pick .Values "nodeSelector" "affinity" "tolerations" "priorityClassName" "dnsPolicy" "dnsConfig" "hostAliases" "initContainers")
-        (dict "securityContext" .Values.podSecurityContext "topologySpreadConstraints" $spread "volumes" (concat $volumes .Values.extraVolumes)
+        (dict "securityContext" .Values.podSecurityContext "topologySpreadConstraints" $spread "volumes" (concat $volumes (.Values.extraVolumes | default list))
           "imagePullSecrets" (.Values.imagePullSecrets | default (dig "imagePullSecrets" list (.Values.global | default dict))))) | nindent 6 }}
       containers:
         - name: svcbridge
@@ -70,7 +72,7 @@ spec:
               containerPort: {{ .Values.containerPort }}
           {{- include "svcbridge.optional" (merge
             (pick .Values "livenessProbe" "readinessProbe" "resources" "securityContext")
-            (dict "imagePullPolicy" .Values.image.pullPolicy "env" $env "envFrom" $envFrom "volumeMounts" (concat $mounts .Values.extraVolumeMounts))) | nindent 10 }}
+            (dict "imagePullPolicy" .Values.image.pullPolicy "env" $env "envFrom" $envFrom "volumeMounts" (concat $mounts (.Values.extraVolumeMounts | default list)))) | nindent 10 }}
         {{- with .Values.extraContainers }}
         {{- toYaml . | nindent 8 }}
         {{- end }}

@@ -157,9 +157,34 @@ func TestChartRefusesMistakes(t *testing.T) {
 		"namespaced=true,createNamespaces=true":        "set only one",
 		"controllers={lease},remotes.projected={east}": "remotes.projected",
 		"extraArgs={--controllers=expose}":             "set the value controllers",
+		"extraArgs.namespace=other":                    "set the value namespaceOverride",
+		"extraArgs={--stale-after 10m}":                "/extraArgs/0",
+		"instance=null":                                "instance",
+		"remotes.secretName=null":                      "secretName",
+		"service=null":                                 "missing property 'service'",
 		"extraArgs.write-endpoints=true":               "set the value writeEndpoints",
 	} {
 		lab.Expect(t, template(t, "--set", values), 1, want)
+	}
+}
+
+// A key whose entries are all commented out is null.
+func TestChartTakesAnEmptyKeyForAnEmptyList(t *testing.T) {
+	t.Parallel()
+	values := "controllers={mirror,consul}"
+	for _, key := range []string{"commonLabels", "podLabels", "podAnnotations", "extraEnv", "extraEnvFrom", "extraVolumes", "extraVolumeMounts", "extraObjects", "tolerations"} {
+		values += "," + key + "=null"
+	}
+	if got, want := lab.Expect(t, template(t, "--set", values), 0), template(t, "--set", "controllers={mirror,consul}"); got.Stdout != want.Stdout {
+		t.Errorf("got:\n%s", got.Stdout)
+	}
+}
+
+// Server-side apply refuses a variable that is there twice.
+func TestChartLetsTheUserSetTheMemoryLimitOfGo(t *testing.T) {
+	t.Parallel()
+	if out := lab.Expect(t, template(t, "--set", "extraEnv[0].name=GOMEMLIMIT,extraEnv[0].value=99MiB"), 0, "99MiB").Stdout; strings.Count(out, "GOMEMLIMIT") != 1 {
+		t.Errorf("got:\n%s", out)
 	}
 }
 

@@ -10,6 +10,16 @@ import (
 	"github.com/svcbridge/svcbridge/test/rig"
 )
 
+// These are the addresses of the pod search-1 in each cluster.
+const westPod, eastPod = "10.2.1.1", "10.1.1.1"
+
+func (d *demo) setSearchReady(ctx context.Context, ready bool) func() error {
+	return func() error {
+		fmt.Printf("west: the pod search-1 turns ready=%t\n", ready)
+		return d.west.SetPodReady(ctx, namespace, "search-1", ready)
+	}
+}
+
 var clustersetStop = stop{
 	title: "clusterset: one Service across both clusters, with failover",
 	prepare: func(ctx context.Context, d *demo) (west, east []string, err error) {
@@ -20,7 +30,6 @@ var clustersetStop = stop{
 	},
 	show: func(ctx context.Context, d *demo) error {
 		d.hints = append(d.hints, "west annotate service search --overwrite svcbridge.io/failover=east,west   # search-global moves to east")
-		const westPod, eastPod = "10.2.1.1", "10.1.1.1"
 		export := func(cluster *lab.Cluster, ip string) func() error {
 			return func() error {
 				fmt.Printf("%s: the pod search-1 starts at %s, with a Service and a ServiceExport\n", cluster.Name, ip)
@@ -32,12 +41,6 @@ var clustersetStop = stop{
 					},
 					func() error { return rig.Export(ctx, cluster, namespace, "search", mcs.ServiceExportSpec{}) },
 				)
-			}
-		}
-		setReady := func(ready bool) func() error {
-			return func() error {
-				fmt.Printf("west: the pod search-1 turns ready=%t\n", ready)
-				return d.west.SetPodReady(ctx, namespace, "search-1", ready)
 			}
 		}
 		leadsTo := func(cluster *lab.Cluster, addresses ...string) func() error {
@@ -52,9 +55,9 @@ var clustersetStop = stop{
 			},
 			leadsTo(d.west, westPod),
 			leadsTo(d.east, eastPod),
-			setReady(false),
+			d.setSearchReady(ctx, false),
 			leadsTo(d.west, eastPod),
-			setReady(true),
+			d.setSearchReady(ctx, true),
 			leadsTo(d.west, westPod),
 			func() error { return d.kubectl(ctx, d.west, "-n", namespace, "get", "serviceimports") },
 		)

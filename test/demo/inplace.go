@@ -1,25 +1,15 @@
 package main
 
-import (
-	"context"
-	"fmt"
-)
+import "context"
 
 // inPlaceStop goes on with the Service of the clusterset's stop.
 var inPlaceStop = stop{
 	title:   "clusterset: failover under the Service's own name, and a drain",
 	prepare: func(context.Context, *demo) (west, east []string, err error) { return nil, nil, nil },
 	show: func(ctx context.Context, d *demo) error {
-		const westPod, eastPod = "10.2.1.1", "10.1.1.1"
 		annotate := func(mode string) func() error {
 			return func() error {
 				return d.kubectl(ctx, d.west, "-n", namespace, "annotate", "--overwrite", "service", "search", "svcbridge.io/remote-endpoints="+mode)
-			}
-		}
-		setReady := func(ready bool) func() error {
-			return func() error {
-				fmt.Printf("west: the pod search-1 turns ready=%t\n", ready)
-				return d.west.SetPodReady(ctx, namespace, "search-1", ready)
 			}
 		}
 		leadsTo := func(addresses ...string) func() error {
@@ -31,7 +21,7 @@ var inPlaceStop = stop{
 			}
 		}
 		return steps(
-			annotate("standby"), setReady(false), leadsTo(eastPod), setReady(true), leadsTo(westPod),
+			annotate("standby"), d.setSearchReady(ctx, false), leadsTo(eastPod), d.setSearchReady(ctx, true), leadsTo(westPod),
 			annotate("active"), leadsTo(westPod, eastPod),
 			drain(), leadsTo(westPod),
 			drain("--undo"), leadsTo(westPod, eastPod),

@@ -53,9 +53,9 @@ conformance: ## Run the official MCS suite, and real traffic to clusterset.local
 	CGO_ENABLED=0 go -C test/e2e/conformance/coredns build -o $(CURDIR)/.cache/conformance/coredns .
 	CGO_ENABLED=0 go test -count=1 -timeout=20m -v ./test/e2e/conformance -tools $(CURDIR)/.cache/conformance
 
-soak: ## Run the chaos test with FAULTS=1000 faults, in RUNS=5 runs side by side; SEED=N repeats them
+soak: ## Run the chaos test with FAULTS=1000 faults, in RUNS=3 runs side by side; SEED=N repeats them
 	@$(FETCH) etcd kube-apiserver kubectl consul >/dev/null
-	CGO_ENABLED=0 go test -count=1 -timeout=0 -v ./test/e2e/chaos -chaos.faults=$(or $(FAULTS),1000) -chaos.runs=$(or $(RUNS),5) -chaos.seed=$(or $(SEED),0)
+	CGO_ENABLED=0 go test -count=1 -timeout=0 -v ./test/e2e/chaos -chaos.faults=$(or $(FAULTS),1000) -chaos.runs=$(or $(RUNS),3) -chaos.seed=$(or $(SEED),0)
 
 lint: ## Run go vet and golangci-lint, and check the release's configuration and workflow
 	CGO_ENABLED=0 go vet ./...

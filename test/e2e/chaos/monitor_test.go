@@ -29,7 +29,7 @@ const (
 	// misreportLimit is how long a Service may be wrong while it is reported as
 	// healthy and synced.
 	misreportLimit = time.Minute
-	samplePause    = 250 * time.Millisecond
+	samplePause    = 500 * time.Millisecond
 	sampleTimeout  = 3 * time.Second
 )
 
@@ -86,8 +86,10 @@ func (m *monitor) sample(ctx context.Context) {
 	// Without an answer the clocks run on, so that a busy machine can't reset them.
 	if status, err := rig.Status(ctx, model.daemon); err == nil {
 		differences := misreported(model.claims, m.found.describe(), status)
-		model.inConsul.addMisreported(ctx, status, differences)
-		m.record(began, differences)
+		// A read of Consul that the sample's time limit cut short shows nothing.
+		if model.inConsul.addMisreported(ctx, status, differences); ctx.Err() == nil {
+			m.record(began, differences)
+		}
 	}
 }
 

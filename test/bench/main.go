@@ -31,7 +31,7 @@ type scenario struct {
 var scenarios = []scenario{
 	{"sync", benchSync, 5},
 	{"latency", benchLatency, 3},
-	{"cpu", benchCPU, 3},
+	{"cpu", benchCPU, 5},
 	{"requests", benchRequests, 3},
 	{"busy", benchBusy, 3},
 	{"flood", benchFlood, 3},

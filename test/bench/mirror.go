@@ -58,13 +58,14 @@ func benchCPU(b *bench) {
 	b.seed(east, 0, services, exported)
 	var cpu figures
 	b.repeat(func(run int) {
-		b.inTurn(run, b.withRelease(ours), func(who contender) {
-			m := b.mirroring(east, services, 1)
-			_, daemon := m.coldSync(who)
-			defer b.profile(who, daemon, "changes")()
-			m.stream(b.size(500), 50, nil)
-			cpu.add(who, b.usage(daemon.Process).CPU.Seconds())
-		})
+		syncs := b.coldSyncs(alternate(run, b.withRelease(ours)), east, services, 1)
+		defer b.profile(ours, syncs[ours].daemon, "changes")()
+		// They read the same remote, and so get the same changes at the same time.
+		sent := syncs[ours].send(b.size(500), 50, nil)
+		for who, s := range syncs {
+			delays(b, sent, &s.arrived)
+			cpu.add(who, b.usage(s.daemon.Process).CPU.Seconds())
+		}
 	})
 	b.againstRelease("CPU for 1,000 Services, then 500 changes at 50 a second", cpu, "s", 0.6)
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"slices"
 	"syscall"
 	"time"
 
@@ -34,11 +35,20 @@ func (s *timedSync) pause(began time.Time) {
 	s.took += max(0, ended.Sub(began))
 }
 
-// coldSyncPair times a cold sync of the daemon and one of the floor, each into a fresh cluster. The same
-// work takes a virtual machine up to twice as long from one moment to the next, so the two run in short
-// turns. It returns the daemon, which runs on.
+// coldSyncPair times a cold sync of the daemon and one of the floor. It returns the daemon, which runs on.
 func (b *bench) coldSyncPair(run int, east *lab.TestCluster, services, remotes int, seconds *figures) (*mirroring, *lab.Daemon) {
-	order, syncs := alternate(run, []contender{ours, floor}), map[contender]*timedSync{}
+	syncs := b.coldSyncs(alternate(run, []contender{ours, floor}), east, services, remotes)
+	for who, s := range syncs {
+		seconds.add(who, s.took.Seconds())
+	}
+	syncs[floor].daemon.Stop()
+	return syncs[ours].mirroring, syncs[ours].daemon
+}
+
+// coldSyncs makes a cold sync of each contender, into a fresh cluster. The same work takes a virtual
+// machine up to twice as long from one moment to the next, so they run in short turns.
+func (b *bench) coldSyncs(order []contender, east *lab.TestCluster, services, remotes int) map[contender]*timedSync {
+	syncs := map[contender]*timedSync{}
 	for _, who := range order {
 		syncs[who] = &timedSync{mirroring: b.mirroring(east, services, remotes)}
 		syncs[who].west.Signal(syscall.SIGSTOP)
@@ -53,7 +63,7 @@ func (b *bench) coldSyncPair(run int, east *lab.TestCluster, services, remotes i
 		s.written.await(b, 1)
 		s.pause(began)
 	}
-	for !syncs[ours].done() || !syncs[floor].done() {
+	for slices.ContainsFunc(order, func(who contender) bool { return !syncs[who].done() }) {
 		for _, who := range order {
 			if s := syncs[who]; !s.done() {
 				began := time.Now()
@@ -65,10 +75,8 @@ func (b *bench) coldSyncPair(run int, east *lab.TestCluster, services, remotes i
 			}
 		}
 	}
-	for who, s := range syncs {
-		seconds.add(who, s.took.Seconds())
+	for _, s := range syncs {
+		s.signal(syscall.SIGCONT)
 	}
-	// The floor and its cluster stay paused, and so disturb nothing.
-	syncs[ours].signal(syscall.SIGCONT)
-	return syncs[ours].mirroring, syncs[ours].daemon
+	return syncs
 }

@@ -29,6 +29,7 @@ func benchScale(b *bench) {
 		})
 		restart = append(restart, m.restarts(daemon, &memory)...)
 		audited.measure(m)
+		m.restartRelease(&memory)
 	})
 	b.againstFloor("Cold sync, 10,000 Services from 1 remote", cold, "s", 1.15)
 	b.memory("Peak memory with a restart, 10,000 Services from 1 remote", memory, 128)
@@ -47,26 +48,31 @@ func benchScaleRemotes(b *bench) {
 	b.repeat(func(run int) {
 		m, daemon := b.coldSyncPair(run, east, services, 10, &cold)
 		m.restarts(daemon, &memory)
+		m.restartRelease(&memory)
 	})
 	b.againstFloor("Cold sync, 10,000 Services from 10 remotes", cold, "s", 1.15)
 	b.memory("Peak memory with a restart, 10,000 Services from 10 remotes", memory, 128)
 }
 
-// restarts ends the daemon that made the mirrors, and then starts it and the release on them, in turn. It
-// returns the daemon's seconds until a change was applied.
+// restarts ends the daemon that made the mirrors, and starts others on them. It returns their seconds
+// until a change was applied.
 func (m *mirroring) restarts(first *lab.Daemon, memory *figures) (seconds []float64) {
 	firstPeak := m.peak(first)
 	lab.Check(m, first.Terminate(m.ctx))
-	for run := range m.shortRuns() {
-		m.inTurn(run, m.withRelease(ours), func(who contender) {
-			took, peak := m.restart(who)
-			if who == ours {
-				seconds, peak = append(seconds, took), max(peak, firstPeak)
-			}
-			memory.add(who, peak)
-		})
+	for range m.shortRuns() {
+		took, peak := m.restart(ours)
+		seconds = append(seconds, took)
+		memory.add(ours, max(peak, firstPeak))
 	}
 	return seconds
+}
+
+// restartRelease comes last, because the release may rewrite the mirrors.
+func (m *mirroring) restartRelease(memory *figures) {
+	if m.release != "" {
+		_, peak := m.restart(release)
+		memory.add(release, peak)
+	}
 }
 
 func (m *mirroring) cpuPerChange(daemon *lab.Daemon) float64 {

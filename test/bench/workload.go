@@ -131,10 +131,14 @@ func (b *bench) change(cluster *lab.TestCluster, slice *discoveryv1.EndpointSlic
 // stream makes changes at a steady rate, and returns how long each took from
 // the start of the remote write to the local watch event.
 func (m *mirroring) stream(count, perSecond int, stop func() bool) []float64 {
+	return delays(m.bench, m.send(count, perSecond, stop), &m.arrived)
+}
+
+func (m *mirroring) send(count, perSecond int, stop func() bool) *marks {
 	var sent marks
 	// A stride that shares no factor with the sizes visits every Service once.
 	m.streamed += m.paced(count, perSecond, stop, func(n int) error { return m.change(m.east, sliceOf((m.streamed+n)*7919%m.services), &sent) })
-	return delays(m.bench, &sent, &m.arrived)
+	return &sent
 }
 
 // untilChanged returns the seconds from since until a change made now arrives.

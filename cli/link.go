@@ -88,10 +88,14 @@ func (f *linkFlags) run(cmd *cobra.Command) error {
 
 func (f *linkFlags) resolve() error {
 	if len(f.mesh) == 0 && (f.to == "" || f.from == "") {
-		return f.missingClusters()
+		return errMissingClusters
 	}
 	if err := f.pairFlags.resolve(); err != nil {
 		return err
+	}
+	// Otherwise the clusters themselves are compared.
+	if f.dryRun && !f.links.Mesh && f.to == f.from {
+		return fmt.Errorf("--to-context and --from-context are both %s; name different clusters", f.to)
 	}
 	if f.links.RevokeTimeout <= link.QuietPeriod {
 		return fmt.Errorf("--revoke-timeout: a token must go unused for %s; allow longer than that", link.QuietPeriod)

@@ -57,15 +57,13 @@ func (f *pairFlags) resolve() (err error) {
 	return cmp.Or(err, controller.CheckLabel("namespace", f.links.Secret.Namespace))
 }
 
-func (f *pairFlags) missingClusters() error {
-	return fmt.Errorf("name both clusters, as in --to-context %s --from-context %s, or several with --mesh", cmp.Or(f.to, "west"), cmp.Or(f.from, "east"))
-}
+var errMissingClusters = errors.New("name both clusters, as in --to-context west --from-context east, or several with --mesh")
 
 func (f *pairFlags) resolvePair() error {
 	to := &link.Cluster{Name: cmp.Or(f.reader, nameFromContext(f.to)), Context: f.to}
 	from := &link.Cluster{Name: cmp.Or(f.name, f.from), Context: f.from}
 	if to.Name == "" || from.Name == "" || f.to == "" && f.from == "" {
-		return f.missingClusters()
+		return errMissingClusters
 	}
 	if f.only != "" {
 		return errors.New("--only: it picks from --mesh; remove it")

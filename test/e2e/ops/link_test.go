@@ -43,6 +43,7 @@ func TestLink(t *testing.T) {
 
 	t.Log("mistakes and a dry run write nothing")
 	expect(t, link("--name", "Not_A_Name"), 2, "--name")
+	expect(t, link("--from-context", "east", "--dry-run"), 2, "name different clusters")
 	expect(t, link("--name", "consul"), 2, "--name")
 	expect(t, link("--server", "http://127.0.0.1:1"), 2, "--server")
 	expect(t, link("--from-context", "north"), 2, "--from-context", "east, west")

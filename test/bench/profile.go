@@ -31,7 +31,8 @@ func (b *bench) profile(who contender, daemon *lab.Daemon, window string) (save 
 		}
 		// The window's length isn't known in advance. Go ends a profile early when the client closes its side.
 		lab.Check(b, conn.CloseWrite())
-		response := lab.Must(http.ReadResponse(bufio.NewReader(conn), nil))(b)
+		response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+		lab.Check(b, err)
 		defer response.Body.Close()
 		lab.Check(b, os.MkdirAll(b.profiles, 0o755))
 		for kind, data := range map[string][]byte{

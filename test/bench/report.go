@@ -144,16 +144,16 @@ func loadRows(path string) (rows []row, err error) {
 	return rows, err
 }
 
-// saveRows replaces one scenario's rows in a JSON file.
+// saveRows replaces one scenario's rows in a JSON file, and drops those of scenarios that don't exist.
 func saveRows(path string, measured []row) error {
 	rows, err := loadRows(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	rows = append(slices.DeleteFunc(rows, func(r row) bool { return r.Scenario == measured[0].Scenario }), measured...)
 	place := func(r row) int {
 		return slices.IndexFunc(scenarios, func(s scenario) bool { return s.name == r.Scenario })
 	}
+	rows = append(slices.DeleteFunc(rows, func(r row) bool { return r.Scenario == measured[0].Scenario || place(r) < 0 }), measured...)
 	slices.SortStableFunc(rows, func(a, b row) int { return place(a) - place(b) })
 	return writeRows(path, rows)
 }

@@ -1,7 +1,6 @@
 package remotes
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/svcbridge/svcbridge/kube"
 )
@@ -64,7 +62,10 @@ func NameOf(file string) string {
 
 // Load reads every file, and returns the remotes sorted by name. If the folder
 // can't be listed, the error says so and only the others are returned.
-func (f Files) Load() ([]File, error) {
+func (f Files) Load() ([]File, error) { return f.load(&fileCache{}) }
+
+func (f Files) load(cached *fileCache) ([]File, error) {
+	cached.beginRound()
 	paths := map[string][]string{}
 	for name, path := range f.Paths {
 		paths[name] = []string{path}
@@ -72,7 +73,7 @@ func (f Files) Load() ([]File, error) {
 	for name := range f.Servers {
 		paths[name] = append(paths[name], "--remote-server")
 	}
-	inDir, err := f.listDir()
+	inDir, err := f.listDir(cached)
 	for _, path := range inDir {
 		name := NameOf(filepath.Base(path))
 		paths[name] = append(paths[name], path)
@@ -92,7 +93,7 @@ func (f Files) Load() ([]File, error) {
 		case f.Servers[name] != "":
 			remote.Kubeconfig, remote.Err = loadDirect(f.Servers[name], f.CAURLs[name], f.TokenFiles[name])
 		default:
-			remote.Kubeconfig, remote.Err = LoadRemote(paths[name][0], f.Contexts[name])
+			remote.Kubeconfig, remote.Err = cached.get(paths[name][0], f.Contexts[name]).load()
 		}
 		remotes = append(remotes, remote)
 	}
@@ -101,7 +102,7 @@ func (f Files) Load() ([]File, error) {
 
 // listDir returns the files of Dir, except the certificates and tokens that lie beside the
 // kubeconfigs.
-func (f Files) listDir() ([]string, error) {
+func (f Files) listDir(cached *fileCache) ([]string, error) {
 	if f.Dir == "" {
 		return nil, nil
 	}
@@ -119,23 +120,17 @@ func (f Files) listDir() ([]string, error) {
 		path := filepath.Join(dir, entry.Name())
 		// A mounted Secret consists of symbolic links and the folder ..data, so Stat must
 		// follow links.
-		if info, err := os.Stat(path); strings.HasPrefix(entry.Name(), ".") || err == nil && info.IsDir() || isCompanion(path) {
+		if info, err := os.Stat(path); strings.HasPrefix(entry.Name(), ".") || err == nil && info.IsDir() || hasCompanionName(path) {
 			continue
 		}
-		paths = append(paths, path)
-		if raw, err := parseKubeconfig(path); err == nil {
-			for _, ref := range clientcmd.GetConfigFileReferences(raw) {
-				referenced.Insert(*ref)
-			}
+		if file := cached.get(path, f.Contexts[NameOf(entry.Name())]); !file.isPEM {
+			paths = append(paths, path)
+			referenced.Insert(file.references...)
 		}
 	}
 	return slices.DeleteFunc(paths, referenced.Has), nil
 }
 
-func isCompanion(path string) bool {
-	if strings.HasSuffix(path, "~") || slices.Contains([]string{".crt", ".key", ".pem", ".token"}, filepath.Ext(path)) {
-		return true
-	}
-	data, _ := os.ReadFile(path) // An unreadable file is reported when it is loaded.
-	return bytes.HasPrefix(data, []byte("-----BEGIN "))
+func hasCompanionName(path string) bool {
+	return strings.HasSuffix(path, "~") || slices.Contains([]string{".crt", ".key", ".pem", ".token"}, filepath.Ext(path))
 }

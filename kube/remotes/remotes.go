@@ -33,6 +33,7 @@ const stopTimeout = 3 * time.Second
 // used from the next request on, and interrupts nothing.
 type Remotes struct {
 	files         Files
+	cached        fileCache
 	limits        kube.Limits
 	opts          informers.ClusterOptions
 	local         *informers.Cluster
@@ -112,7 +113,7 @@ func (r *Remotes) Run(ctx context.Context) {
 // Reload brings the remotes in line with the files, once. They run until ctx
 // ends. It must not be called concurrently, nor after Run has begun.
 func (r *Remotes) Reload(ctx context.Context) {
-	files, err := r.files.Load()
+	files, err := r.files.load(&r.cached)
 	left := r.snapshot()
 	next := map[string]remote{}
 	for _, file := range files {

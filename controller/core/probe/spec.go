@@ -28,10 +28,12 @@ type spec struct {
 }
 
 var (
-	syntax     = regexp.MustCompile(`^(?i:(tcp|http))\s*(?::\s*([-a-zA-Z0-9]*)\s*:?\s*(/\S{0,1000})?)?$`)
+	syntax     = regexp.MustCompile(`^(?i:(tcp|http))\s*(?::\s*([-a-zA-Z0-9]*)\s*:?\s*(/\S*)?)?$`)
 	portAtEnd  = regexp.MustCompile(`:\d+$`)
 	errMistype = errors.New("write tcp, tcp:PORT, http:/PATH or http:PORT/PATH")
 )
+
+const maxPathLength = 1001
 
 func parse(text string) (spec, error) {
 	parts := syntax.FindStringSubmatch(strings.TrimSpace(text))
@@ -40,7 +42,7 @@ func parse(text string) (spec, error) {
 	}
 	s := spec{port: strings.ToLower(parts[2]), path: parts[3]}
 	switch {
-	case strings.EqualFold(parts[1], "tcp") && s.path != "", strings.HasPrefix(s.path, "//"):
+	case strings.EqualFold(parts[1], "tcp") && s.path != "", strings.HasPrefix(s.path, "//"), len(s.path) > maxPathLength:
 		return spec{}, errMistype
 	case portAtEnd.MatchString(s.path):
 		return spec{}, errors.New("the port comes before the path, as in http:8080/healthz")

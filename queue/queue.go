@@ -43,7 +43,8 @@ const (
 //   - Bulk keys never occupy more than bulkWorkers workers. Any further workers
 //     are therefore free for live keys, however slow bulk work is.
 //
-// It starts no goroutine. All methods are safe for concurrent use.
+// Its workers either call Get and Done, or are started by Serve. All methods are safe for
+// concurrent use.
 type Queue[K comparable] struct {
 	name        string
 	bulkWorkers int
@@ -57,9 +58,13 @@ type Queue[K comparable] struct {
 	timers   map[K]*timer
 	lanes    [2]lane[K]
 	bulkBusy int
+	// shared is nil unless the queue shares a limit with others.
+	shared *BulkLimit
 	// liveStreak counts the live keys that were handed out since the last bulk key.
 	liveStreak int
 	closed     bool
+	// dispatch hands out the keys that are due. It is called with the lock held.
+	dispatch func()
 }
 
 // entry is a key that is waiting, with a worker, or both.
@@ -99,7 +104,7 @@ func New[K comparable](name string, bulkWorkers int) *Queue[K] {
 		entries:     map[K]*entry[K]{},
 		timers:      map[K]*timer{},
 	}
-	q.wake.L = &q.mu
+	q.wake.L, q.dispatch = &q.mu, q.wake.Signal
 	for _, l := range []Lane{Bulk, Live} {
 		q.lanes[l].depth = metrics.QueueDepth.WithLabelValues(name, l.String())
 		q.lanes[l].wait = metrics.QueueWait.WithLabelValues(name, l.String())
@@ -138,7 +143,7 @@ func (q *Queue[K]) add(sender string, key K, lane Lane) {
 	e.waiting, e.lane, e.sender = true, lane, sender
 	if !e.working {
 		q.lanes[lane].push(e)
-		q.wake.Signal()
+		q.dispatch()
 	}
 }
 
@@ -200,7 +205,11 @@ func (q *Queue[K]) Get() (Item[K], bool) {
 	defer q.mu.Unlock()
 	for !q.closed {
 		if e := q.next(); e != nil {
-			return q.take(e), true
+			item := q.take(e)
+			if q.next() != nil {
+				q.wake.Signal()
+			}
+			return item, true
 		}
 		q.wake.Wait()
 	}
@@ -209,7 +218,7 @@ func (q *Queue[K]) Get() (Item[K], bool) {
 
 func (q *Queue[K]) next() *entry[K] {
 	live, bulk := q.lanes[Live].first(), q.lanes[Bulk].first()
-	if bulk != nil && q.bulkBusy < q.bulkWorkers && (live == nil || q.liveStreak >= maxLiveStreak) {
+	if bulk != nil && q.hasBulkWorker() && (live == nil || q.liveStreak >= maxLiveStreak) {
 		return bulk
 	}
 	return live
@@ -224,9 +233,7 @@ func (q *Queue[K]) take(e *entry[K]) Item[K] {
 	if e.lane == Bulk {
 		q.liveStreak = 0
 		q.bulkBusy++
-	}
-	if q.next() != nil {
-		q.wake.Signal()
+		q.shared.add(1)
 	}
 	return Item[K]{Key: e.key, Lane: e.lane, taken: now}
 }
@@ -241,20 +248,24 @@ func (q *Queue[K]) Working(key K) bool {
 
 // Done ends the work on an item.
 func (q *Queue[K]) Done(item Item[K]) {
-	q.work.Observe(time.Since(item.taken).Seconds())
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	if q.finish(item); q.next() != nil {
+		q.dispatch()
+	}
+}
+
+func (q *Queue[K]) finish(item Item[K]) {
+	q.work.Observe(time.Since(item.taken).Seconds())
 	if item.Lane == Bulk {
 		q.bulkBusy--
+		q.shared.add(-1)
 	}
 	if e := q.entries[item.Key]; e.waiting {
 		e.working = false
 		q.lanes[e.lane].push(e)
 	} else {
 		delete(q.entries, item.Key)
-	}
-	if q.next() != nil {
-		q.wake.Signal()
 	}
 }
 

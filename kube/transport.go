@@ -43,6 +43,7 @@ func (t wireTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 		if code = strconv.Itoa(resp.StatusCode); verb == "WATCH" {
 			resp.Body = watchBody{resp.Body}
 		}
+		takeListItems(req, resp)
 	}
 	// A request that we abandoned says nothing about the server, and counting
 	// it could bring back the series of a remote that was just removed.

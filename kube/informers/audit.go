@@ -57,17 +57,42 @@ func (a *audit) ifWaiting() *audit {
 // replicas and resources from listing at the same moment.
 func NextAudit(period time.Duration) time.Duration { return wait.Jitter(period*3/4, 2.0/3) }
 
-// auditUntilStale audits the cache once after an interruption and then
-// periodically. It returns when ctx ends or the cache needs a new list.
-func (w *watcher[T]) auditUntilStale(ctx context.Context, resumed bool) error {
+// startAudits audits the cache once after an interruption and then periodically. It calls stale
+// if the cache needs a new list. ctx must end before stop is called.
+func (w *watcher[T]) startAudits(ctx context.Context, resumed bool, stale context.CancelCauseFunc) (stop func()) {
 	// The series is created at 0, because Prometheus shows no increase for one that starts
 	// at 1.
 	repairs := metrics.AuditRepairs.WithLabelValues(w.cluster.Name, w.resource)
-	if err := kube.Pause(ctx, minWatchLength); err != nil {
+	periodic := false
+	return kube.Repeat(minWatchLength, func() time.Duration {
+		var err error
+		if periodic {
+			err = w.auditOnce(kube.AsBulk(ctx), repairs.Add)
+		} else {
+			err = w.verify(ctx, resumed, repairs.Add)
+		}
+		if err != nil && (!periodic || isExpired(err) || ctx.Err() != nil) {
+			stale(err)
+			return 0
+		}
+		if err != nil {
+			// The watch still works, so the source stays healthy.
+			klog.ErrorS(nil, "Can't audit a cache, trying again in the next period", "source", w.cluster.Name, "resource", w.resource, "reason", kube.Redact(err))
+		}
+		if periodic = true; w.cluster.AuditPeriod == 0 {
+			return 0
+		}
+		return max(NextAudit(w.cluster.AuditPeriod), kube.RetryAfter(err))
+	})
+}
+
+// verify makes the cache count as current, after an audit if the watch was interrupted.
+func (w *watcher[T]) verify(ctx context.Context, resumed bool, countRepairs func(float64)) error {
+	if err := ctx.Err(); err != nil {
 		return err
 	}
 	for backoff := kube.Reconnect; resumed; {
-		err := w.auditOnce(ctx, repairs.Add)
+		err := w.auditOnce(ctx, countRepairs)
 		if err == nil {
 			w.interrupted()
 			break
@@ -80,21 +105,7 @@ func (w *watcher[T]) auditUntilStale(ctx context.Context, resumed bool) error {
 	w.verified = true
 	w.mu.Unlock()
 	w.status.Current()
-
-	for err := error(nil); w.cluster.AuditPeriod > 0; {
-		if err := kube.Pause(ctx, max(NextAudit(w.cluster.AuditPeriod), kube.RetryAfter(err))); err != nil {
-			return err
-		}
-		if err = w.auditOnce(kube.AsBulk(ctx), repairs.Add); isExpired(err) || ctx.Err() != nil {
-			return err
-		}
-		if err != nil {
-			// The watch still works, so the source stays healthy.
-			klog.ErrorS(nil, "Can't audit a cache, trying again in the next period", "source", w.cluster.Name, "resource", w.resource, "reason", kube.Redact(err))
-		}
-	}
-	<-ctx.Done()
-	return ctx.Err()
+	return nil
 }
 
 // auditOnce compares the cache with a consistent list. If the watch has missed
@@ -131,12 +142,13 @@ func (w *watcher[T]) auditOnce(ctx context.Context, countRepairs func(float64)) 
 // for those that the server lacks, and the version of its list.
 func (w *watcher[T]) compare(ctx context.Context) (differing map[cache.ObjectName]T, version string, err error) {
 	differing, listed := map[cache.ObjectName]T{}, sets.New[cache.ObjectName]()
-	version, err = w.scan(ctx, func() { clear(differing); clear(listed) }, func(obj T) {
+	version, err = w.scan(ctx, func() { clear(differing); clear(listed) }, func(obj T) error {
 		name := cache.MetaObjectToName(obj)
 		listed.Insert(name)
 		if w.trim(obj); !w.cache.matches(name, obj) {
 			differing[name] = obj
 		}
+		return nil
 	})
 	var none T
 	for _, name := range w.cache.Names() {

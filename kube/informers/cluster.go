@@ -10,7 +10,6 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
-	k8sinformers "k8s.io/client-go/informers"
 	"k8s.io/klog/v2"
 
 	"github.com/svcbridge/svcbridge/kube"
@@ -33,6 +32,8 @@ type ClusterOptions struct {
 	OnForbidden func(Forbidden)
 	// NodeNames makes it keep each endpoint's node. Such endpoints must not be copied.
 	NodeNames bool
+	// MaxEndpoints, unless it is 0, is the most that SliceCache holds. With more, it fails.
+	MaxEndpoints int
 }
 
 // Forbidden describes a list that was refused.
@@ -63,17 +64,21 @@ type sharedCluster struct {
 	// overall covers the informers of all controllers.
 	overall     *Health
 	controllers []controllerHealth
-	// factories has one entry for each scope. A factory tells informers apart only by their
-	// type, so each selector needs its own factory.
-	factories map[scope]k8sinformers.SharedInformerFactory
-	slices    *SliceCache
+	// shared has each informer, for all who ask for the same objects. client-go's factory
+	// tells informers apart only by their type, and would link those of every API group.
+	shared map[scope]sharedInformer
+	slices *SliceCache
 	// informers holds the status of each Informer.
 	informers []*StreamStatus
 	tasks     []func(context.Context)
+	onStop    []func()
 }
 
-// scope is what narrows an informer's list and watch.
-type scope struct{ namespace, name, selector string }
+// scope is what an informer lists and watches.
+type scope struct{ resource, namespace, name, selector string }
+
+// sharedInformer is an Informer of any type.
+type sharedInformer interface{ run(context.Context) }
 
 type controllerHealth struct {
 	name   string
@@ -84,7 +89,7 @@ type controllerHealth struct {
 func NewCluster(name string, client *kube.Client, opts ClusterOptions) *Cluster {
 	return &Cluster{Health: NewHealth(""), sharedCluster: &sharedCluster{
 		ClusterOptions: opts, Name: name, Client: client,
-		overall: NewHealth(name), factories: map[scope]k8sinformers.SharedInformerFactory{},
+		overall: NewHealth(name), shared: map[scope]sharedInformer{},
 	}}
 }
 
@@ -125,13 +130,15 @@ func (c *Cluster) newStream(what string) *StreamStatus {
 // Go adds a task that runs for as long as the cluster does, on every replica.
 func (c *Cluster) Go(task func(context.Context)) { c.tasks = append(c.tasks, task) }
 
+// OnStop adds a function that is called when the cluster stops. It must not block.
+func (c *Cluster) OnStop(f func()) { c.onStop = append(c.onStop, f) }
+
 // Run runs the informers and tasks until ctx ends, and waits for them.
 func (c *Cluster) Run(ctx context.Context) {
 	defer c.Client.Close()
 	var running sync.WaitGroup
-	for _, factory := range c.factories {
-		factory.StartWithContext(ctx)
-		defer factory.Shutdown()
+	for _, informer := range c.shared {
+		running.Go(func() { informer.run(ctx) })
 	}
 	for _, task := range c.tasks {
 		running.Go(func() { task(ctx) })
@@ -139,6 +146,9 @@ func (c *Cluster) Run(ctx context.Context) {
 	<-ctx.Done()
 	for _, status := range c.overall.streams {
 		status.Stop()
+	}
+	for _, f := range c.onStop {
+		f()
 	}
 	running.Wait()
 	klog.V(2).InfoS("Stopped watching", "cluster", c.Name)

@@ -5,7 +5,7 @@ import (
 	"context"
 	"fmt"
 	"reflect"
-	"time"
+	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,10 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/watch"
-	k8sinformers "k8s.io/client-go/informers"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
-	"k8s.io/klog/v2"
 
 	"github.com/svcbridge/svcbridge/kube"
 )
@@ -44,13 +41,19 @@ type Options[T kube.Object] struct {
 	KeepManagedFields bool
 }
 
-// Informer is a typed shared informer whose failures count towards the health
-// of its cluster. Its objects must not be changed.
+// Informer is a typed informer whose failures count towards the health of its cluster. Its
+// objects must not be changed.
+//
+// It calls its handlers one after another. client-go's SharedIndexInformer would add two
+// goroutines and a buffer for each of them, in each of hundreds of clusters.
 type Informer[T kube.Object] struct {
-	shared   cache.TypedSharedIndexInformer[T]
-	lw       *listWatcher[T]
-	get      func(context.Context, cache.ObjectName) (T, error)
-	handlers []cache.DoneChecker
+	store      cache.Indexer
+	controller cache.Controller
+	// mutations does nothing unless KUBE_CACHE_MUTATION_DETECTOR is set.
+	mutations cache.MutationDetector
+	lw        *listWatcher[T]
+	get       func(context.Context, cache.ObjectName) (T, error)
+	handlers  []func(Change[T])
 }
 
 // Inform returns the informer for a resource of a cluster that has not started
@@ -58,49 +61,74 @@ type Informer[T kube.Object] struct {
 // who ask for the same objects share one informer, so they must agree on Trim.
 func Inform[T kube.Object, List runtime.Object, R Reader[T, List]](c *Cluster, resource string, client func(namespace string) R, opts Options[T]) *Informer[T] {
 	opts.Namespace = cmp.Or(opts.Namespace, c.Namespace)
-	key := scope{namespace: opts.Namespace, name: opts.Name}
+	key := scope{resource: resource, namespace: opts.Namespace, name: opts.Name}
 	if opts.Selector != nil {
 		key.selector = opts.Selector.String()
 	}
-	if c.factories[key] == nil {
-		c.factories[key] = k8sinformers.NewSharedInformerFactory(nil, 0) // Our list-watchers bring their own client.
+	if c.shared[key] == nil {
+		c.shared[key] = newInformer(c, resource, client, opts)
 	}
-	example := reflect.New(reflect.TypeFor[T]().Elem()).Interface().(T)
-	i := c.factories[key].InformerFor(example, func(kubernetes.Interface, time.Duration) cache.SharedIndexInformer {
-		i := newInformer(c, resource, client, opts, example)
-		return factoryEntry[T]{i.shared, i}
-	}).(factoryEntry[T]).typed
+	i := c.shared[key].(*Informer[T])
 	c.Health.include(i.lw.status)
 	return i
 }
 
-// factoryEntry stores our typed informer in a factory, which knows only client-go's
-// interface.
-type factoryEntry[T kube.Object] struct {
-	cache.SharedIndexInformer
-	typed *Informer[T]
-}
-
-func newInformer[T kube.Object, List runtime.Object, R Reader[T, List]](c *Cluster, resource string, client func(string) R, opts Options[T], example T) *Informer[T] {
+func newInformer[T kube.Object, List runtime.Object, R Reader[T, List]](c *Cluster, resource string, client func(string) R, opts Options[T]) *Informer[T] {
 	lw := newListWatcher(c, resource, client, opts)
 	i := &Informer[T]{
-		shared: cache.NewTypedSharedIndexInformer[T](cache.NewSharedIndexInformer(lw.forReflector(), example, 0, cache.Indexers{})),
-		lw:     lw,
+		mutations: cache.NewCacheMutationDetector(resource),
+		lw:        lw,
 		get: func(ctx context.Context, name cache.ObjectName) (T, error) {
 			return client(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
 		},
 	}
-	utilruntime.Must(i.shared.SetWatchErrorHandlerWithContext(func(ctx context.Context, _ *cache.Reflector, err error) {
-		klog.FromContext(ctx).V(2).Info("Listing again", "resource", resource, "reason", kube.Redact(err))
-	}))
-	lw.cache = i
+	store, controller := cache.NewInformerWithOptions(cache.InformerOptions{
+		ListerWatcher: lw.forReflector(), ObjectType: newObject[T](), Indexers: cache.Indexers{},
+		Handler: cache.ResourceEventHandlerDetailedFuncs{AddFunc: i.added, UpdateFunc: i.updated, DeleteFunc: i.deleted},
+	})
+	i.store, i.controller, lw.cache = store.(cache.Indexer), controller, i
 	c.informers = append(c.informers, lw.status)
-	c.Go(func(ctx context.Context) {
-		if cache.WaitFor(ctx, "", append(i.handlers, i.shared.HasSyncedChecker())...) {
-			lw.status.Loaded()
+	return i
+}
+
+func (i *Informer[T]) run(ctx context.Context) {
+	var running sync.WaitGroup
+	defer running.Wait()
+	running.Go(func() { i.mutations.Run(ctx.Done()) })
+	running.Go(func() {
+		if cache.WaitFor(ctx, "", i.controller.HasSyncedChecker()) {
+			i.lw.status.Loaded()
 		}
 	})
-	return i
+	i.controller.RunWithContext(ctx)
+}
+
+func (i *Informer[T]) added(obj any, initial bool) {
+	i.mutations.AddObject(obj)
+	i.notify(Change[T]{Name: cache.MetaObjectToName(obj.(T)), New: obj.(T), Listed: initial})
+}
+
+func (i *Informer[T]) updated(old, obj any) {
+	if i.mutations.AddObject(obj); !sameObject(old.(T), obj.(T)) {
+		i.notify(Change[T]{Name: cache.MetaObjectToName(obj.(T)), Old: old.(T), New: obj.(T)})
+	}
+}
+
+func (i *Informer[T]) deleted(obj any) {
+	name, err := cache.DeletionHandlingObjectToName(obj)
+	utilruntime.Must(err) // The store has made a key of the same object.
+	unseen, listed := obj.(cache.DeletedFinalStateUnknown)
+	if listed {
+		obj = unseen.Obj
+	}
+	old, _ := obj.(T)
+	i.notify(Change[T]{Name: name, Old: old, Listed: listed})
+}
+
+func (i *Informer[T]) notify(change Change[T]) {
+	for _, handle := range i.handlers {
+		handle(change)
+	}
 }
 
 // Change is one change of a cached object. Old is nil for a new object, and
@@ -115,23 +143,7 @@ type Change[T kube.Object] struct {
 
 // OnChange adds a handler, which must not block. The informer counts as loaded
 // only once each handler has seen the first listing.
-func (i *Informer[T]) OnChange(handle func(Change[T])) {
-	registration, err := i.shared.AddTypedEventHandler(cache.TypedResourceEventHandlerDetailedFuncs[T]{
-		AddFunc: func(obj T, initial bool) {
-			handle(Change[T]{Name: cache.MetaObjectToName(obj), New: obj, Listed: initial})
-		},
-		UpdateFunc: func(old, obj T) {
-			if !sameObject(old, obj) {
-				handle(Change[T]{Name: cache.MetaObjectToName(obj), Old: old, New: obj})
-			}
-		},
-		DeleteFunc: func(gone cache.DeletedObject[T]) {
-			handle(Change[T]{Name: gone.GetObjectName(), Old: gone.OptionalObj, Listed: gone.FinalStateUnknown != nil})
-		},
-	})
-	utilruntime.Must(err) // This fails only after the informer has stopped.
-	i.handlers = append(i.handlers, registration.HasSyncedChecker())
-}
+func (i *Informer[T]) OnChange(handle func(Change[T])) { i.handlers = append(i.handlers, handle) }
 
 // Installed is false while the CRD of an optional resource is known to be missing, and while
 // one with IfAllowed is forbidden.
@@ -160,14 +172,15 @@ func (i *Informer[T]) Read(ctx context.Context, name cache.ObjectName) (T, error
 
 // Get returns a cached object, or nil.
 func (i *Informer[T]) Get(name cache.ObjectName) T {
-	item, _, _ := i.shared.GetStore().GetByKey(name.String())
+	item, _, _ := i.store.GetByKey(name.String())
 	obj, _ := item.(T)
 	return obj
 }
 
 // List returns every cached object, in no order.
-func (i *Informer[T]) List() []T {
-	items := i.shared.GetStore().List()
+func (i *Informer[T]) List() []T { return typed[T](i.store.List()) }
+
+func typed[T kube.Object](items []any) []T {
 	objects := make([]T, len(items))
 	for n, item := range items {
 		objects[n] = item.(T)
@@ -199,13 +212,13 @@ func sameObject[T kube.Object](a, b T) bool {
 
 // Index adds an index, and returns the function that looks objects up in it.
 func (i *Informer[T]) Index(values func(T) []string) func(value string) []T {
-	name := fmt.Sprint(len(i.shared.GetIndexer().GetIndexers()))
-	utilruntime.Must(i.shared.AddTypedIndexers(cache.TypedIndexers[T]{
+	name := fmt.Sprint(len(i.store.GetIndexers()))
+	utilruntime.Must(i.store.AddIndexers(cache.TypedIndexersToIndexers(cache.TypedIndexers[T]{
 		name: func(obj T) ([]string, error) { return values(obj), nil },
-	}))
+	})))
 	return func(value string) []T {
-		objects, _ := i.shared.GetTypedIndexer().ByTypedIndex(name, value) // This fails only for an unknown index.
-		return objects
+		items, _ := i.store.ByIndex(name, value) // This fails only for an unknown index.
+		return typed[T](items)
 	}
 }
 

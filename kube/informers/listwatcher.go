@@ -7,7 +7,6 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	apimeta "k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -19,7 +18,6 @@ import (
 )
 
 const (
-	pageSize = 500
 	// absentPoll is how often a resource whose CRD is missing is looked for.
 	absentPoll = 3 * time.Second
 	// forbiddenPoll is longer, because each refusal is a line in the server's audit log.
@@ -35,13 +33,16 @@ type listWatcher[T kube.Object] struct {
 	cluster  *Cluster
 	resource string
 	status   *StreamStatus
-	list     func(context.Context, metav1.ListOptions) (runtime.Object, error)
+	list     listFunc
 	watch    func(context.Context, metav1.ListOptions) (watch.Interface, error)
 	// cache is what the reflector fills, for the audit to compare with the server.
 	cache auditedCache[T]
 
-	// keep, if set, filters the objects of a list as they arrive.
-	keep func(T) bool
+	// newCollector, if set, is called for each attempt at a list. Its result turns the objects into the
+	// list's items as they arrive, with nil for those to leave out.
+	newCollector func() func(T) (runtime.Object, error)
+	// checkSize, if set, fails once the cache has grown too large.
+	checkSize func() error
 	// onListing, if set, is called before each attempt at a list.
 	onListing func()
 	// onResume, if set, is called before the first event of a watch that was interrupted.
@@ -61,11 +62,7 @@ func newListWatcher[T kube.Object, List runtime.Object, R Reader[T, List]](c *Cl
 	reader := client(opts.Namespace)
 	return &listWatcher[T]{
 		Options: opts, cluster: c, resource: resource, status: c.newStream(resource), watch: reader.Watch,
-		list: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
-			ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
-			defer cancel()
-			return reader.List(ctx, opts)
-		},
+		list: listWithTimeout(reader.List),
 	}
 }
 
@@ -107,11 +104,20 @@ func (lw *listWatcher[T]) tryList(ctx context.Context) (_ *metav1.List, err erro
 		lw.onListing()
 	}
 	list := &metav1.List{}
-	list.ResourceVersion, err = lw.scan(ctx, func() { list.Items = nil }, func(obj T) {
-		if lw.keep == nil || lw.keep(obj) {
-			lw.trim(obj)
-			list.Items = append(list.Items, runtime.RawExtension{Object: obj})
+	collect := func(obj T) (runtime.Object, error) { return obj, nil }
+	restart := func() {
+		if list.Items = nil; lw.newCollector != nil {
+			collect = lw.newCollector()
 		}
+	}
+	restart()
+	list.ResourceVersion, err = lw.scan(ctx, restart, func(obj T) error {
+		lw.trim(obj)
+		item, err := collect(obj)
+		if item != nil {
+			list.Items = append(list.Items, runtime.RawExtension{Object: item})
+		}
+		return err
 	})
 	if lw.isAbsent(err) {
 		lw.missing.Store(true)
@@ -121,34 +127,6 @@ func (lw *listWatcher[T]) tryList(ctx context.Context) (_ *metav1.List, err erro
 		lw.installed()
 	}
 	return list, err
-}
-
-// scan visits every object of one consistent list, and returns its version. If
-// a continue token expires, it calls restart and lists again without pages.
-func (lw *listWatcher[T]) scan(ctx context.Context, restart func(), visit func(T)) (version string, _ error) {
-	opts := lw.narrow(metav1.ListOptions{Limit: pageSize})
-	for {
-		page, err := lw.list(ctx, opts)
-		if isExpired(err) && opts.Continue != "" && opts.Limit > 0 {
-			restart()
-			opts.Continue, opts.Limit = "", 0
-			continue
-		}
-		if err != nil {
-			return "", err
-		}
-		// Each item is copied out of the page, or one cached object would keep it all in memory.
-		if err := apimeta.EachListItemWithAlloc(page, func(item runtime.Object) error {
-			visit(item.(T))
-			return nil
-		}); err != nil {
-			return "", err
-		}
-		position := page.(metav1.ListInterface)
-		if opts.Continue = position.GetContinue(); opts.Continue == "" {
-			return position.GetResourceVersion(), nil
-		}
-	}
 }
 
 func (lw *listWatcher[T]) narrow(opts metav1.ListOptions) metav1.ListOptions {
@@ -226,7 +204,7 @@ func (lw *listWatcher[T]) backOff(ctx context.Context, backoff *wait.Backoff, ve
 		return ctx.Err()
 	}
 	lw.fail(verb, err)
-	return kube.Pause(ctx, max(backoff.Step(), kube.RetryAfter(err)))
+	return kube.Pause(ctx, max(backoff.Step(), retryAfter(err)))
 }
 
 func (lw *listWatcher[T]) fail(verb string, err error) {

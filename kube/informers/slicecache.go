@@ -8,9 +8,7 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/tools/cache"
-	"k8s.io/client-go/util/workqueue"
 
-	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
@@ -26,11 +24,15 @@ type SliceCache struct {
 	fetches   *StreamStatus
 	cluster   *Cluster
 	followers []*SliceFollower
-	// unfetched holds the namespaces in which a Service waits for its slices.
-	unfetched workqueue.TypedRateLimitingInterface[string]
 
 	mu       sync.Mutex
 	services map[cache.ObjectName]*sliceSet
+	// unfetched holds the namespaces in which a Service waits for its slices, in the order of their turns.
+	unfetched []string
+	// startFetching is nil before the cache runs, and while fetches are under way.
+	startFetching func()
+	// endpoints counts those of all Services.
+	endpoints int
 	// serviceOf finds a slice again after its Service label has changed.
 	serviceOf map[cache.ObjectName]string
 	// version is that of the last event, or "" if there was none since the last list.
@@ -44,9 +46,8 @@ type SliceCache struct {
 type sliceSet struct {
 	// followers has one bit for each SliceFollower.
 	followers uint
-	// slices is never changed in place, because it is read outside the lock.
-	slices []packedSlice
-	loaded bool
+	slices    []packedSlice
+	loaded    bool
 	// since is how many lists had begun before this Service was followed.
 	since int
 	// fetchedAt is the resource version of the fetch. Events that are not newer are ignored.
@@ -65,19 +66,14 @@ func newSliceCache(c *Cluster, selector labels.Selector, trim func(*discoveryv1.
 		cluster:   c,
 		services:  map[cache.ObjectName]*sliceSet{},
 		serviceOf: map[cache.ObjectName]string{},
-		unfetched: workqueue.NewTypedRateLimitingQueue(
-			workqueue.NewTypedItemExponentialFailureRateLimiter[string](kube.Reconnect.Duration, kube.Reconnect.Cap)),
 	}
 	s.lw = newListWatcher(c, "endpointslices", c.Client.DiscoveryV1().EndpointSlices, Options[*discoveryv1.EndpointSlice]{
 		Namespace: c.Namespace,
 		Selector:  selector,
 		Trim:      trim,
 	})
-	s.lw.keep = func(slice *discoveryv1.EndpointSlice) bool {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		return s.services[meta.ServiceOf(slice)] != nil
-	}
+	s.lw.newCollector = (*sliceStore)(s).newCollector
+	s.lw.checkSize = func() error { return c.checkEndpoints(s.size()) }
 	s.lw.onListing = func() {
 		s.forgetVersions()
 		s.mu.Lock()
@@ -87,7 +83,6 @@ func newSliceCache(c *Cluster, selector labels.Selector, trim func(*discoveryv1.
 	s.lw.onResume = s.forgetVersions
 	s.lw.cache = (*sliceStore)(s)
 	s.fetches = c.newStream("endpointslices")
-	c.Go(s.fetchLoop)
 	c.Go(func(ctx context.Context) {
 		// The list waits for the other informers, because their handlers say which Services to
 		// follow, and one list then serves them all. An informer that fails is not waited for.
@@ -98,6 +93,7 @@ func newSliceCache(c *Cluster, selector labels.Selector, trim func(*discoveryv1.
 				return
 			}
 		}
+		s.allowFetching(ctx)
 		cache.NewReflectorWithOptions(s.lw.forReflector(), &discoveryv1.EndpointSlice{}, (*sliceStore)(s),
 			cache.ReflectorOptions{Name: c.Name}).RunWithContext(ctx)
 	})
@@ -120,6 +116,7 @@ type SliceFollower struct {
 	cache   *SliceCache
 	bit     uint
 	changed func(service cache.ObjectName)
+	updated func(service cache.ObjectName, slice string)
 	// count is protected by the cache's lock.
 	count int
 }
@@ -131,6 +128,11 @@ func (s *SliceCache) NewFollower(changed func(service cache.ObjectName)) *SliceF
 	f := &SliceFollower{cache: s, bit: 1 << len(s.followers), changed: changed}
 	s.followers = append(s.followers, f)
 	return f
+}
+
+// OnUpdate has updated called instead of changed, when one slice of a Service was updated in place.
+func (f *SliceFollower) OnUpdate(updated func(service cache.ObjectName, slice string)) {
+	f.updated = updated
 }
 
 // Follow starts or stops following a Service. Repeating it does nothing.
@@ -146,7 +148,7 @@ func (f *SliceFollower) Follow(service cache.ObjectName, follow bool) {
 			set = &sliceSet{since: s.listings}
 			s.services[service] = set
 			if s.replaced > 0 {
-				s.unfetched.Add(service.Namespace)
+				s.requestFetch(service.Namespace)
 			}
 		}
 		set.followers |= f.bit
@@ -173,7 +175,7 @@ func (f *SliceFollower) Of(service cache.ObjectName) (list []*discoveryv1.Endpoi
 	var packed []packedSlice
 	f.cache.mu.Lock()
 	if set := f.cache.services[service]; set != nil && set.loaded && set.followers&f.bit != 0 {
-		packed, loaded = set.slices, true
+		packed, loaded = slices.Clone(set.slices), true
 	}
 	f.cache.mu.Unlock()
 	for _, slice := range packed {
@@ -182,52 +184,102 @@ func (f *SliceFollower) Of(service cache.ObjectName) (list []*discoveryv1.Endpoi
 	return list, loaded
 }
 
+// Slice returns one slice of a followed Service, or nil.
+func (f *SliceFollower) Slice(service cache.ObjectName, name string) *discoveryv1.EndpointSlice {
+	f.cache.mu.Lock()
+	defer f.cache.mu.Unlock()
+	if set := f.cache.services[service]; set != nil && set.loaded {
+		if i := set.index(name); i >= 0 {
+			return set.slices[i].unpack()
+		}
+	}
+	return nil
+}
+
+func (s *sliceSet) index(name string) int {
+	return slices.IndexFunc(s.slices, func(slice packedSlice) bool { return slice.name == name })
+}
+
+func (s *SliceCache) size() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.endpoints
+}
+
 // assign gives a set its new slices.
 func (s *SliceCache) assign(service cache.ObjectName, set *sliceSet, list []packedSlice) {
 	for _, slice := range set.slices {
-		if name := cache.NewObjectName(service.Namespace, slice.name); s.serviceOf[name] == service.Name {
-			delete(s.serviceOf, name)
-		}
+		s.unregister(service, slice)
 	}
 	for _, slice := range list {
-		s.serviceOf[cache.NewObjectName(service.Namespace, slice.name)] = service.Name
+		s.register(service, slice)
 	}
 	set.slices = list
 }
 
-// apply updates a set with an event, and reports whether the set changed.
-func (s *SliceCache) apply(service cache.ObjectName, set *sliceSet, event sliceEvent) bool {
-	switch {
-	case set == nil:
-		return false
-	case !set.loaded:
-		set.missed = append(set.missed, event)
-		return false
-	case !meta.IsNewer(event.slice.ResourceVersion, set.fetchedAt):
-		return false
-	}
-	list := slices.DeleteFunc(slices.Clone(set.slices), func(old packedSlice) bool { return old.name == event.slice.Name })
-	if !event.deleted {
-		list = append(list, pack(event.slice))
-	}
-	s.assign(service, set, list)
-	return true
+func (s *SliceCache) register(service cache.ObjectName, slice packedSlice) {
+	s.endpoints += slice.endpoints
+	s.serviceOf[cache.NewObjectName(service.Namespace, slice.name)] = service.Name
 }
 
-// change runs edit under the lock, and then tells the followers of the
-// Services that it returns.
-func (s *SliceCache) change(edit func() []cache.ObjectName) {
+func (s *SliceCache) unregister(service cache.ObjectName, slice packedSlice) {
+	s.endpoints -= slice.endpoints
+	if name := cache.NewObjectName(service.Namespace, slice.name); s.serviceOf[name] == service.Name {
+		delete(s.serviceOf, name)
+	}
+}
+
+// sliceChange is what the followers of a Service are told.
+type sliceChange struct {
+	service cache.ObjectName
+	// updated names the slice if one was updated in place.
+	updated string
+}
+
+// apply updates a set with an event, and returns the change if there is one.
+func (s *SliceCache) apply(service cache.ObjectName, set *sliceSet, event sliceEvent) []sliceChange {
+	switch {
+	case set == nil:
+		return nil
+	case !set.loaded:
+		set.missed = append(set.missed, event)
+		return nil
+	case !meta.IsNewer(event.slice.ResourceVersion, set.fetchedAt):
+		return nil
+	}
+	i := set.index(event.slice.Name)
+	if i >= 0 {
+		s.unregister(service, set.slices[i])
+		set.slices = slices.Delete(set.slices, i, i+1)
+	}
+	if event.deleted {
+		return []sliceChange{{service: service}}
+	}
+	packed := pack(event.slice)
+	s.register(service, packed)
+	if set.slices = append(set.slices, packed); i < 0 {
+		return []sliceChange{{service: service}}
+	}
+	return []sliceChange{{service, packed.name}}
+}
+
+// change runs edit under the lock, and then tells the followers of the changes that it returns.
+func (s *SliceCache) change(edit func() []sliceChange) {
 	s.mu.Lock()
-	changed := edit()
-	followers := make([]uint, len(changed))
-	for i, service := range changed {
-		followers[i] = s.services[service].followers
+	changes := edit()
+	followers := make([]uint, len(changes))
+	for i, change := range changes {
+		followers[i] = s.services[change.service].followers
 	}
 	s.mu.Unlock()
-	for i, service := range changed {
+	for i, change := range changes {
 		for _, f := range s.followers {
-			if followers[i]&f.bit != 0 {
-				f.changed(service)
+			switch {
+			case followers[i]&f.bit == 0:
+			case change.updated != "" && f.updated != nil:
+				f.updated(change.service, change.updated)
+			default:
+				f.changed(change.service)
 			}
 		}
 	}

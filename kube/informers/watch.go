@@ -68,7 +68,10 @@ func (w *watcher[T]) Stop()                          { w.stop() }
 
 func (lw *listWatcher[T]) startWatch(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
 	if lw.missing.Load() {
-		return nil, lw.awaitInstall(ctx)
+		if err := lw.awaitInstall(ctx); ctx.Err() == nil {
+			return nil, err
+		}
+		return watch.NewFake(), nil // The reflector would log the context's end as a failure.
 	}
 	ctx, stop := context.WithCancel(ctx)
 	w := &watcher[T]{listWatcher: lw, events: make(chan watch.Event), stop: stop, version: opts.ResourceVersion}
@@ -108,8 +111,8 @@ func (w *watcher[T]) run(ctx context.Context) error {
 	}
 }
 
-// watchUntilInterrupted makes one watch request after another, while the audits run in a
-// goroutine. It returns at the first request that fails or doesn't end on time.
+// watchUntilInterrupted makes one watch request after another, while the audits run beside
+// them. It returns at the first request that fails or doesn't end on time.
 func (w *watcher[T]) watchUntilInterrupted(ctx context.Context, resumed bool) error {
 	if resumed {
 		if err := w.cluster.identity.check(ctx); err != nil {
@@ -117,8 +120,8 @@ func (w *watcher[T]) watchUntilInterrupted(ctx context.Context, resumed bool) er
 		}
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
-	var auditor sync.WaitGroup
-	defer auditor.Wait()
+	stopAudits := func() {}
+	defer func() { stopAudits() }()
 	defer cancel(nil)
 
 	// complete is the time up to which every event has arrived.
@@ -132,7 +135,7 @@ func (w *watcher[T]) watchUntilInterrupted(ctx context.Context, resumed bool) er
 				return errInterrupted
 			}
 			if first {
-				auditor.Go(func() { cancel(w.auditUntilStale(ctx, resumed)) })
+				stopAudits = w.startAudits(ctx, resumed, cancel)
 			}
 			return nil
 		})
@@ -227,6 +230,11 @@ func (w *watcher[T]) relay(ctx context.Context, stream <-chan watch.Event) (chan
 			w.audit.changed[name] = version
 		}
 		w.mu.Unlock()
+		if w.checkSize != nil {
+			if err := w.checkSize(); err != nil {
+				return changes, apierrors.NewResourceExpired(err.Error())
+			}
+		}
 	}
 }
 

@@ -1,6 +1,7 @@
 package meta
 
 import (
+	"cmp"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
@@ -32,6 +33,9 @@ type DesiredService struct {
 	// AdoptLabels are the labels of the Service that another tool made for the same origin.
 	// With --adopt, such a Service is taken over in place.
 	AdoptLabels map[string]string
+	// Final is true if the slices would be planned the same once they are written. The watch
+	// events of those writes then don't have the origin planned again.
+	Final bool
 	// Requires names a Service that comes earlier in the same plan. This Service is created
 	// only once that one is ours, so two origins can't each get half of a pair.
 	Requires string
@@ -52,6 +56,19 @@ type DesiredSlice struct {
 	AddressType discoveryv1.AddressType
 	Ports       []discoveryv1.EndpointPort
 	Endpoints   []discoveryv1.Endpoint
+}
+
+// CompareSlices orders slices by what their names are made from.
+func CompareSlices(a, b DesiredSlice) int {
+	return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(a.AddressType, b.AddressType))
+}
+
+// CountEndpoints counts the endpoints of wanted slices, whatever their conditions.
+func CountEndpoints(wanted []DesiredSlice) (count int) {
+	for _, slice := range wanted {
+		count += len(slice.Endpoints)
+	}
+	return count
 }
 
 // Problem is something that a person has to put right.

@@ -2,6 +2,7 @@ package meta
 
 import (
 	"net/netip"
+	"slices"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -42,6 +43,13 @@ func countEndpoints(list []*discoveryv1.EndpointSlice, counts func(discoveryv1.E
 		most = max(most, ready[slice.AddressType].Len())
 	}
 	return most
+}
+
+// SamePorts compares two slices' ports, with their order.
+func SamePorts(a, b []discoveryv1.EndpointPort) bool {
+	return slices.EqualFunc(a, b, func(x, y discoveryv1.EndpointPort) bool {
+		return ptr.Equal(x.Name, y.Name) && ptr.Equal(x.Port, y.Port) && ptr.Equal(x.Protocol, y.Protocol) && ptr.Equal(x.AppProtocol, y.AppProtocol)
+	})
 }
 
 // LabelSourceCluster names the cluster that a slice's endpoints are in (KEP-1645).

@@ -1,6 +1,7 @@
 package meta
 
 import (
+	"cmp"
 	"net/url"
 	"slices"
 	"strings"
@@ -153,4 +154,15 @@ func without(selector labels.Selector, key string, values ...string) labels.Sele
 // from their Service.
 func OwnSliceSelector(instance string) labels.Selector {
 	return labels.SelectorFromSet(labels.Set{discoveryv1.LabelManagedBy: SliceManager, LabelInstance: instance})
+}
+
+// Compare orders producers by controller and source.
+func (p Producer) Compare(other Producer) int {
+	return cmp.Or(cmp.Compare(p.Controller, other.Controller), cmp.Compare(p.Source, other.Source))
+}
+
+// SourceOf returns the producer with the source of one of its slices, given that slice's labels.
+// It differs only in a Service with endpoints from several clusters.
+func (p Producer) SourceOf(sliceLabels map[string]string) Producer {
+	return Producer{Controller: p.Controller, Source: cmp.Or(sliceLabels[LabelSourceCluster], p.Source)}
 }

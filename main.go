@@ -5,8 +5,6 @@ package main
 import (
 	"context"
 	"os"
-	"runtime"
-	"runtime/debug"
 
 	"github.com/svcbridge/svcbridge/cli"
 	"github.com/svcbridge/svcbridge/controller"
@@ -44,7 +42,7 @@ func main() {
 // elected one also runs the workers. When ctx ends the workers stop first, and
 // only then is the Lease released.
 func run(ctx context.Context, config *cli.Config) error {
-	tuneRuntime(config)
+	cli.TuneRuntime(ctx, config)
 	manager, err := controller.NewManager(config.Local, &config.Settings, config.Controllers)
 	if err != nil {
 		return err
@@ -70,15 +68,4 @@ func run(ctx context.Context, config *cli.Config) error {
 		manager.Lead(ctx)
 	}
 	return err // After a lost election the process exits, and restarts as a standby.
-}
-
-func tuneRuntime(config *cli.Config) {
-	// Most of the heap is long-lived caches. The default, which lets the heap double between
-	// collections, would cost much memory and save little CPU.
-	if _, set := os.LookupEnv("GOGC"); !set {
-		debug.SetGCPercent(40)
-	}
-	if !config.Pprof {
-		runtime.MemProfileRate = 0 // Without --pprof nobody can read the samples.
-	}
 }

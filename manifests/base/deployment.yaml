@@ -43,11 +43,6 @@ spec:
         - name: svcbridge
           image: ghcr.io/svcbridge/svcbridge:dev
           args: [run]
-          env:
-            # Makes Go collect harder as it nears the limit.
-            - name: GOMEMLIMIT
-              valueFrom:
-                resourceFieldRef: {resource: limits.memory}
           ports:
             - name: http
               containerPort: 8080

@@ -1,14 +1,7 @@
 {{- include "svcbridge.validate" . }}
-{{- $env := .Values.extraEnv | default list }}
 {{- $envFrom := .Values.extraEnvFrom | default list }}
 {{- $volumes := list }}
 {{- $mounts := list }}
-{{- $ownLimit := false }}
-{{- range $env }}{{ $ownLimit = or $ownLimit (eq .name "GOMEMLIMIT") }}{{ end }}
-{{- if and (dig "limits" "memory" "" (.Values.resources | default dict)) (not $ownLimit) }}
-  {{- /* This makes Go collect harder as it nears the limit. */}}
-  {{- $env = prepend $env (dict "name" "GOMEMLIMIT" "valueFrom" (dict "resourceFieldRef" (dict "resource" "limits.memory"))) }}
-{{- end }}
 {{- if include "svcbridge.readsRemotes" . }}
   {{- $volumes = append $volumes (dict "name" "remotes" "secret" (dict "secretName" .Values.remotes.secretName "optional" true)) }}
   {{- $mounts = append $mounts (dict "name" "remotes" "mountPath" "/etc/svcbridge/remotes" "readOnly" true) }}
@@ -72,7 +65,7 @@ spec:
               containerPort: {{ .Values.containerPort }}
           {{- include "svcbridge.optional" (merge
             (pick .Values "livenessProbe" "readinessProbe" "resources" "securityContext")
-            (dict "imagePullPolicy" .Values.image.pullPolicy "env" $env "envFrom" $envFrom "volumeMounts" (concat $mounts (.Values.extraVolumeMounts | default list)))) | nindent 10 }}
+            (dict "imagePullPolicy" .Values.image.pullPolicy "env" .Values.extraEnv "envFrom" $envFrom "volumeMounts" (concat $mounts (.Values.extraVolumeMounts | default list)))) | nindent 10 }}
         {{- with .Values.extraContainers }}
         {{- toYaml . | nindent 8 }}
         {{- end }}

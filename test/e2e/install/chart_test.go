@@ -180,14 +180,6 @@ func TestChartTakesAnEmptyKeyForAnEmptyList(t *testing.T) {
 	}
 }
 
-// Server-side apply refuses a variable that is there twice.
-func TestChartLetsTheUserSetTheMemoryLimitOfGo(t *testing.T) {
-	t.Parallel()
-	if out := lab.Expect(t, template(t, "--set", "extraEnv[0].name=GOMEMLIMIT,extraEnv[0].value=99MiB"), 0, "99MiB").Stdout; strings.Count(out, "GOMEMLIMIT") != 1 {
-		t.Errorf("got:\n%s", out)
-	}
-}
-
 // The file sets every value. Each word in it that starts with "own-" must reach the objects.
 func TestChartUsesEveryValue(t *testing.T) {
 	t.Parallel()
@@ -208,9 +200,6 @@ func TestChartUsesEveryValue(t *testing.T) {
 	}
 	lab.Expect(t, rendered, 0, "--listen=:9090", "--max-services-per-source=1000000", "--pprof=true", "--allowed-cidrs=east=10.2.0.0/16",
 		"--allowed-cidrs=north=10.3.0.0/16", "resourceNames: [svcbridge-own-instance]", "own-registry/own-repository:own-tag@sha256:", "svcbridge_source_healthy")
-	if strings.Contains(rendered.Stdout, "GOMEMLIMIT") {
-		t.Error("without a memory limit, GOMEMLIMIT would be the node's memory")
-	}
 
 	c := lab.NewCluster(t, lab.ClusterOptions{})
 	installOperatorCRDs(c)

@@ -61,6 +61,7 @@ func (f *runFlags) bind(cmd *cobra.Command) {
 
 	fs.Var((*durationOrNever)(&f.RemovalHold), "removal-hold", "how long Services stay after most of a source's went missing at once, or never")
 	fs.IntVar(&f.MaxServicesPerSource, "max-services-per-source", 20000, "Services that a controller makes for one source before it refuses more")
+	fs.IntVar(&f.MaxEndpointsPerSource, "max-endpoints-per-source", 300000, "endpoints that a controller writes for one source before it refuses more")
 	fs.DurationVar(&f.StaleAfter, "stale-after", 0, "how long a source may be unreachable before its endpoints are marked not ready; 0 is never")
 	fs.BoolVar(&f.Adopt, "adopt", false, "take over, in place, the Services of the tool being replaced; stop that tool first")
 	fs.StringVar(&f.semaphoreConfig, "semaphore-config", "", "`path` of semaphore-service-mirror's JSON file, which sets the controllers and the flags that are not given")
@@ -153,6 +154,7 @@ func (f *runFlags) checkValues() error {
 	require(f.Limits.QPS > 0, "kube-api-qps", "use a rate above 0")
 	require(f.Limits.Burst > 0, "kube-api-burst", "use 1 or more")
 	require(f.MaxServicesPerSource > 0, "max-services-per-source", "use 1 or more")
+	require(f.MaxEndpointsPerSource > 0, "max-endpoints-per-source", "use 1 or more")
 	require(f.ResyncPeriod >= 0, "resync-period", "use 0 or a duration such as 10m")
 	require(f.AuditPeriod >= 0, "audit-period", "use 0 or a duration such as 10m")
 	require(f.StaleAfter >= 0, "stale-after", "use 0 or a duration such as 10m")

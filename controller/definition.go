@@ -113,8 +113,9 @@ type Settings struct {
 	RemovalHold time.Duration
 	// StaleAfter is how long a source may be unhealthy before its endpoints are marked not
 	// ready, or 0 for never.
-	StaleAfter           time.Duration
-	MaxServicesPerSource int
+	StaleAfter            time.Duration
+	MaxServicesPerSource  int
+	MaxEndpointsPerSource int
 
 	Remotes         remotes.Files
 	AllowedCIDRs    map[string][]netip.Prefix

@@ -56,9 +56,9 @@ func (m *Manager) NewLoop(cluster *informers.Cluster, source Source) *Loop {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.loops[source.Producer] = l
-	cluster.Go(func(ctx context.Context) {
-		<-ctx.Done()
+	cluster.OnStop(func() {
 		m.Writer.Forget(source.Producer)
+		m.endpoints.forget(source.Producer)
 		m.resolver.Forget(source.Producer)
 		m.prober.Forget(source.Producer)
 		m.mu.Lock()
@@ -107,10 +107,17 @@ type outcome struct {
 	provisional string
 	// unmade names the wanted Services that don't exist as ours.
 	unmade []plan.Key
+	// truncated is true if --max-endpoints-per-source has left out endpoints.
+	truncated bool
+	amend     plan.Amend
 }
 
 func (l *Loop) reconcile(ctx context.Context, key plan.Key) (time.Time, error) {
-	out, err := l.sync(ctx, key, time.Now())
+	out, amended, err := l.tryAmend(ctx, key, l.amendable.begin(key))
+	if !amended && err == nil {
+		out, err = l.sync(ctx, key, time.Now())
+	}
+	l.amendable.end(key, out.amendIfInOrder(err))
 	if ctx.Err() != nil {
 		return time.Time{}, err
 	}
@@ -136,10 +143,16 @@ func (l *Loop) reconcile(ctx context.Context, key plan.Key) (time.Time, error) {
 		l.reports.Post(key, out.Report)
 	}
 	metrics.Reconciles.WithLabelValues(l.source.Controller, l.source.Source, result).Inc()
-	for _, refused := range l.quota.Release(key) {
+	for _, refused := range l.release(key) {
 		l.Add(refused, queue.Bulk)
 	}
 	return out.wakeAt, err
+}
+
+// release ends the work on a key, and returns the refused keys that may fit now.
+func (l *Loop) release(key plan.Key) []plan.Key {
+	l.manager.endpoints.release(l.Origin(key))
+	return l.quota.Release(key)
 }
 
 func (l *Loop) sync(ctx context.Context, key plan.Key, now time.Time) (outcome, error) {
@@ -200,11 +213,18 @@ func (l *Loop) apply(ctx context.Context, key plan.Key, planned plan.Plan, trust
 	case plan.Gone:
 		planned.Services = nil
 		l.quota.Withdraw(key)
+		l.manager.endpoints.setRefused(l.Origin(key), nil)
 	case plan.Want:
 		own := slices.DeleteFunc(slices.Clone(planned.Services), func(want meta.DesiredService) bool { return want.Attach })
 		if source := l.overQuota(key, len(own)); source != "" {
 			out.State, out.Note = plan.StateRefused, fmt.Sprintf("%s has reached --max-services-per-source=%d; export less or raise the limit", source, l.manager.MaxServicesPerSource)
 			return out, planned.AfterWrite(ctx, writer.Result{}, errors.New(out.Note))
+		}
+		fits := l.manager.endpoints.fit(l.Origin(key), &planned)
+		out.truncated = len(planned.Problems) > len(out.Problems)
+		if out.wakeAt, out.amend = planned.WakeAt, planned.Amend; !fits {
+			out.State, out.Problems = plan.StateRefused, planned.Problems
+			return out, planned.AfterWrite(ctx, writer.Result{}, errors.New(out.Problems[len(out.Problems)-1].Message))
 		}
 	}
 	for i := range planned.Services {

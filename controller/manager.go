@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math"
 	"sync"
 	"time"
 
@@ -41,9 +42,11 @@ type daemon struct {
 	Writer  *writer.Writer
 	Events  *report.Events
 
-	enabled  sets.Set[string]
-	resolver *resolve.Resolver
-	prober   *probe.Prober
+	enabled   sets.Set[string]
+	endpoints *endpointLimit
+	bulkLimit queue.BulkLimit
+	resolver  *resolve.Resolver
+	prober    *probe.Prober
 	// jobs holds the work that has no loop.
 	jobs []ownedJob
 	// stores holds the reports of such work.
@@ -81,9 +84,13 @@ func NewManager(local *rest.Config, settings *Settings, controllers []Definition
 			loops:    map[meta.Producer]*Loop{},
 		},
 	}
-	m.Writer = writer.New(m.Local, settings.Options, m.reservedWorkers(), m.outputChanged)
+	m.bulkLimit.Workers = sharedPerWorker * m.Workers
+	m.Writer = writer.New(m.Local, settings.Options, writer.BulkSlots{Usual: m.bulkLimit.Workers, Slow: m.reservedWorkers()}, m.outputChanged)
+	m.endpoints = newEndpointLimit(m.Writer, settings.MaxEndpointsPerSource)
 	m.Events = &report.Events{Services: m.Writer.Served, Lease: kube.ElectionLease(settings.Namespace, settings.Instance)}
-	m.Remotes = remotes.New(m.Local, settings.Remotes, settings.Limits, settings.clusterOptions(settings.RemoteNamespace()))
+	remoteOptions := settings.clusterOptions(settings.RemoteNamespace())
+	remoteOptions.MaxEndpoints = cachedPerAllowed * min(settings.MaxEndpointsPerSource, math.MaxInt/cachedPerAllowed)
+	m.Remotes = remotes.New(m.Local, settings.Remotes, settings.Limits, remoteOptions)
 	m.setUpStages()
 	m.reportMissingNamespace(controllers)
 	for _, c := range controllers {
@@ -109,6 +116,10 @@ func (m *Manager) NewStore(producer meta.Producer) *report.Store {
 	m.stores = append(m.stores, report.NewStore(producer, m.Events))
 	return m.stores[len(m.stores)-1]
 }
+
+// sharedPerWorker times --workers bounds the bulk work of all sources together. Hundreds of them would
+// otherwise fill the API server's queues, in which the renewal of our Lease waits too.
+const sharedPerWorker = 4
 
 // reservedWorkers is how many workers are reserved for live keys. It is also how many bulk
 // writes may be under way while live writes are slow.

@@ -2,7 +2,6 @@ package controller
 
 import (
 	"context"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -33,6 +32,8 @@ type Pool struct {
 	job     Job
 	manager *Manager
 	queue   *queue.Queue[plan.Key]
+	// amendable is used only by a Loop. Adding a key has it planned whole.
+	amendable amendable
 	// active is false on a standby, whose queue would only ever grow.
 	active atomic.Bool
 }
@@ -45,6 +46,8 @@ func (m *Manager) NewPool(cluster *informers.Cluster, job Job) *Pool {
 
 func (m *Manager) newPool(cluster *informers.Cluster, job Job) *Pool {
 	p := &Pool{job: job, manager: m, queue: queue.New[plan.Key](job.Name, m.Workers)}
+	p.queue.Share(&m.bulkLimit)
+	p.amendable.byKey = map[plan.Key]amendment{}
 	cluster.Go(func(ctx context.Context) {
 		m.whileLeading(ctx, p.run)
 		p.queue.ShutDown()
@@ -58,6 +61,7 @@ func (p *Pool) Add(key plan.Key, lane queue.Lane) { p.AddFrom("", key, lane) }
 // AddFrom is Add for a pool that has several senders, which are served round-robin.
 func (p *Pool) AddFrom(sender string, key plan.Key, lane queue.Lane) {
 	if p.active.Load() {
+		p.amendable.forget(key)
 		p.queue.AddFrom(sender, key, lane)
 	}
 }
@@ -69,7 +73,7 @@ func (p *Pool) Working(key plan.Key) bool { return p.queue.Working(key) }
 func (p *Pool) AddAll() {
 	if p.active.Load() {
 		for _, key := range p.job.Keys() {
-			p.queue.Add(key, queue.Bulk)
+			p.Add(key, queue.Bulk)
 		}
 	}
 }
@@ -77,31 +81,21 @@ func (p *Pool) AddAll() {
 func (p *Pool) run(ctx context.Context) {
 	p.active.Store(true)
 	defer p.active.Store(false)
-	context.AfterFunc(ctx, p.queue.ShutDown)
-
-	var workers sync.WaitGroup
 	// The queue gives bulk keys to at most --workers workers, so the rest are free for live
 	// keys.
-	for range p.manager.Workers + p.manager.reservedWorkers() {
-		workers.Go(func() {
-			for p.processNextItem(ctx) {
-			}
-		})
-	}
+	defer p.queue.Serve(p.manager.Workers+p.manager.reservedWorkers(), func(item queue.Item[plan.Key]) { p.process(ctx, item) })()
 	if period := p.manager.ResyncPeriod; period > 0 {
 		wait.Until(p.AddAll, period, ctx.Done())
 	} else {
 		p.AddAll()
 	}
-	workers.Wait()
+	<-ctx.Done()
 }
 
-func (p *Pool) processNextItem(ctx context.Context) bool {
-	item, ok := p.queue.Get()
-	if !ok {
-		return false
+func (p *Pool) process(ctx context.Context, item queue.Item[plan.Key]) {
+	if ctx.Err() != nil {
+		return
 	}
-	defer p.queue.Done(item)
 	logger := klog.FromContext(ctx).WithValues("queue", p.job.Name, "key", item.Key.String())
 	work := klog.NewContext(ctx, logger)
 	if item.Lane == queue.Bulk {
@@ -117,7 +111,6 @@ func (p *Pool) processNextItem(ctx context.Context) bool {
 	}
 	switch {
 	case ctx.Err() != nil:
-		return false
 	case err == nil:
 		p.queue.Forget(item.Key)
 	case p.queue.Retry(item, kube.RetryAfter(err)) && !kube.IsRace(err):
@@ -125,5 +118,4 @@ func (p *Pool) processNextItem(ctx context.Context) bool {
 	default:
 		logger.V(2).Info("Trying again", "reason", kube.Redact(err))
 	}
-	return true
 }

@@ -26,11 +26,7 @@ func TestAKeyIsWokenOnlyIfItsLastSyncAsked(t *testing.T) {
 					}
 					return time.Time{}, nil
 				}}}
-				defer p.queue.ShutDown()
-				go func() {
-					for p.processNextItem(t.Context()) {
-					}
-				}()
+				defer p.queue.Serve(1, func(item queue.Item[plan.Key]) { p.process(t.Context(), item) })()
 				for range 2 {
 					p.queue.Add(key, queue.Live)
 					synctest.Wait()

@@ -113,8 +113,7 @@ func (l *Loop) addGuard(cluster *informers.Cluster, health *informers.Health, co
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.guards.Insert(g)
-	cluster.Go(func(ctx context.Context) {
-		<-ctx.Done()
+	cluster.OnStop(func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.guards.Delete(g)

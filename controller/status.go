@@ -58,6 +58,10 @@ func (m *Manager) Metrics() metrics.State {
 			state.Drains[metrics.DrainGroup{Source: name, Scope: drain.Scope()}]++
 		}
 	}
+	state.RefusedEndpoints = map[metrics.SourceGroup]int{}
+	for source, count := range m.endpoints.totalRefused() {
+		state.RefusedEndpoints[metrics.SourceGroup(source)] = count
+	}
 	for _, remote := range m.Remotes.States() {
 		if remote.FileError != "" {
 			state.ConfigErrors++

@@ -84,7 +84,7 @@ func (l *Loop) trace(ctx context.Context, key, name plan.Key) (t Trace, concerne
 	}
 	var f finding
 	out, err := l.sync(f.record(ctx), key, time.Now())
-	l.quota.Release(key)
+	l.release(key)
 	t.Report, t.Differences, t.Provisional, t.Err = out.Report, f.differences, out.provisional, err
 	return t, true
 }

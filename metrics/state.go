@@ -12,9 +12,14 @@ type State struct {
 	ConfigErrors int
 	Objects      map[ObjectGroup]int
 	Drains       map[DrainGroup]int
+	// RefusedEndpoints has an entry only where there are some.
+	RefusedEndpoints map[SourceGroup]int
 	// HostNames and ProbeTargets count what is resolved and what is probed.
 	HostNames, ProbeTargets int
 }
+
+// SourceGroup is the label set of svcbridge_refused_endpoints.
+type SourceGroup struct{ Controller, Source string }
 
 // DrainGroup is the label set of svcbridge_drains.
 type DrainGroup struct{ Source, Scope string }
@@ -32,6 +37,8 @@ var (
 	objectsDesc = prometheus.NewDesc(prefix+"objects",
 		"Services by state, with those that could not be made. Only the leader reports them.",
 		[]string{"controller", "source", "state"}, nil)
+	refusedEndpointsDesc = prometheus.NewDesc(prefix+"refused_endpoints",
+		"Endpoints that --max-endpoints-per-source leaves out.", []string{"controller", "source"}, nil)
 	drainsDesc = prometheus.NewDesc(prefix+"drains",
 		"Drains that a cluster asks for, by scope: cluster, namespace or service.", []string{"source", "scope"}, nil)
 	hostNamesDesc = prometheus.NewDesc(prefix+"dns_names",
@@ -47,6 +54,7 @@ func (stateCollector) Describe(out chan<- *prometheus.Desc) {
 	out <- healthyDesc
 	out <- configErrorsDesc
 	out <- objectsDesc
+	out <- refusedEndpointsDesc
 	out <- drainsDesc
 	out <- hostNamesDesc
 	out <- probeTargetsDesc
@@ -61,6 +69,9 @@ func (read stateCollector) Collect(out chan<- prometheus.Metric) {
 	emit(configErrorsDesc, state.ConfigErrors)
 	emit(hostNamesDesc, state.HostNames)
 	emit(probeTargetsDesc, state.ProbeTargets)
+	for group, count := range state.RefusedEndpoints {
+		emit(refusedEndpointsDesc, count, group.Controller, group.Source)
+	}
 	for group, count := range state.Drains {
 		emit(drainsDesc, count, group.Source, group.Scope)
 	}

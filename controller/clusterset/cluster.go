@@ -71,6 +71,9 @@ func (s *set) watch(name string, from *informers.Cluster, services labels.Select
 		originals: from.Originals,
 		endpoints: from.Slices().NewFollower(func(key plan.Key) { s.changed(name, key) }),
 	}
+	c.endpoints.OnUpdate(func(key plan.Key, slice string) {
+		s.loop.SliceUpdated(key, plan.SliceName{Cluster: name, Name: slice}, s.laneOf(key))
+	})
 	c.addresses.Allowed = s.manager.AllowedCIDRs[name]
 	if from.Name != kube.LocalName {
 		c.rules, c.addresses = new(s.manager.ImportRules(name)), s.manager.Addresses(from, s.loop.AddAll)

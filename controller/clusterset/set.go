@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
@@ -97,10 +98,9 @@ func (s *set) addRemote(remote *informers.Cluster) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.clusters[c.name] = c
-	// A successor of the same name is added only after this task has ended.
-	remote.Go(func(ctx context.Context) {
-		s.loop.AddAll()
-		<-ctx.Done()
+	remote.Go(func(context.Context) { s.loop.AddAll() })
+	// A successor of the same name is added only after this one has stopped.
+	remote.OnStop(func() {
 		s.mu.Lock()
 		delete(s.clusters, c.name)
 		s.mu.Unlock()
@@ -109,14 +109,16 @@ func (s *set) addRemote(remote *informers.Cluster) {
 }
 
 // changed queues a key after a watch event in one cluster. All clusters share the workers
-// and are served round-robin. A key without output goes into the bulk lane, so that
-// creating many Services doesn't delay a failover.
-func (s *set) changed(from string, key plan.Key) {
-	lane := queue.Live
+// and are served round-robin.
+func (s *set) changed(from string, key plan.Key) { s.loop.AddFrom(from, key, s.laneOf(key)) }
+
+// laneOf puts a key without output into the bulk lane, so that creating many Services doesn't
+// delay a failover.
+func (s *set) laneOf(key plan.Key) queue.Lane {
 	if len(s.manager.Writer.Slices(s.loop.Origin(key))) == 0 {
-		lane = queue.Bulk
+		return queue.Bulk
 	}
-	s.loop.AddFrom(from, key, lane)
+	return queue.Live
 }
 
 // clusterOverLimit returns one member of a key if all its members offer too many Services,
@@ -227,6 +229,15 @@ func (s *set) confirm(ctx context.Context, key plan.Key) (bool, error) {
 
 func (s *set) plan(key plan.Key, now time.Time) plan.Plan {
 	planned, d := s.planner.Plan(s.input(key, now), now)
+	planned.Amend = s.planner.Amender(&planned, d, func(slice plan.SliceName) *discoveryv1.EndpointSlice {
+		s.mu.RLock()
+		c := s.clusters[slice.Cluster]
+		s.mu.RUnlock()
+		if c == nil || !c.health.State().Healthy {
+			return nil
+		}
+		return c.endpoints.Slice(key, slice.Name)
+	})
 	if planned.Verdict != plan.Skip {
 		planned.AfterWrite = func(ctx context.Context, result writer.Result, err error) error {
 			return s.afterWrite(ctx, d, result, err)

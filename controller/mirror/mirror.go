@@ -58,6 +58,7 @@ func follow(m *controller.Manager, remote *informers.Cluster, opts *options, sta
 	services := remote.Services(m.OptedIn(opts.selector.Selector))
 	targets := newTargets(&planner, m.Writer, services)
 	endpoints := remote.Slices().NewFollower(func(key plan.Key) { loop.Add(key, queue.Live) })
+	endpoints.OnUpdate(func(key plan.Key, slice string) { loop.SliceUpdated(key, plan.SliceName{Name: slice}, queue.Live) })
 
 	loop = m.NewLoop(remote, controller.Source{
 		Producer: meta.Producer{Controller: name, Source: remote.Name},
@@ -65,7 +66,9 @@ func follow(m *controller.Manager, remote *informers.Cluster, opts *options, sta
 		Keys:     services.Names,
 		Plan: func(key plan.Key, _ time.Time) plan.Plan {
 			sliceList, loaded := endpoints.Of(key)
-			planned := planner.plan(services.Get(key), sliceList, loaded, m.Writer.Slices(loop.Origin(key)))
+			source := services.Get(key)
+			planned := planner.plan(source, sliceList, loaded, m.Writer.Slices(loop.Origin(key)))
+			planned.Amend = planner.amender(source, planned, func(slice string) *discoveryv1.EndpointSlice { return endpoints.Slice(key, slice) })
 			planned.AfterWrite = func(context.Context, writer.Result, error) error {
 				targets.requeueAliases(loop, key)
 				return nil

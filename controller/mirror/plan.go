@@ -114,7 +114,7 @@ func (p planner) plan(source *corev1.Service, sourceSlices []*discoveryv1.Endpoi
 		},
 		Spec: spec,
 	}
-	planned.Services = []meta.DesiredService{{Service: mirror, AdoptLabels: mirrorLabels}}
+	planned.Services = []meta.DesiredService{{Service: mirror, AdoptLabels: mirrorLabels, Final: true}}
 	p.addEndpoints(&planned, source, p.ownSlices(&planned, sourceSlices), written)
 	return planned
 }

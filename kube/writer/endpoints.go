@@ -61,9 +61,7 @@ func carriesFamily(svc *corev1.Service, family discoveryv1.AddressType) bool {
 // reflection would be the daemon's largest cost.
 func sameSlice(a, b *discoveryv1.EndpointSlice) bool {
 	return sameMeta(&a.ObjectMeta, &b.ObjectMeta) &&
-		slices.EqualFunc(a.Ports, b.Ports, func(x, y discoveryv1.EndpointPort) bool {
-			return ptr.Equal(x.Name, y.Name) && ptr.Equal(x.Port, y.Port) && ptr.Equal(x.Protocol, y.Protocol) && ptr.Equal(x.AppProtocol, y.AppProtocol)
-		}) &&
+		meta.SamePorts(a.Ports, b.Ports) &&
 		slices.EqualFunc(a.Endpoints, b.Endpoints, func(x, y discoveryv1.Endpoint) bool {
 			return slices.Equal(x.Addresses, y.Addresses) &&
 				ptr.Equal(x.Conditions.Ready, y.Conditions.Ready) &&

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/svcbridge/svcbridge/kube"
@@ -31,6 +33,11 @@ type MutationCache[T kube.Object] struct {
 	mu       sync.RWMutex
 	byName   map[cache.ObjectName]*cacheEntry[T]
 	byOrigin map[meta.Producer]producerEntries[T]
+	// quiet has the objects that are being written without an echo, with the versions of the
+	// events that have arrived meanwhile.
+	quiet map[cache.ObjectName][]string
+	// endpoints counts those in our slices, for each source.
+	endpoints map[meta.Producer]int
 	// seen is the newest version that the informer has delivered.
 	seen string
 }
@@ -41,6 +48,8 @@ type cacheEntry[T kube.Object] struct {
 	// ahead is true for a write of ours that the informer has not delivered yet.
 	ahead   bool
 	deleted bool
+	// quiet is true if the event of that write needs no plan.
+	quiet bool
 }
 
 type producerEntries[T kube.Object] struct {
@@ -55,6 +64,7 @@ func NewMutationCache[T kube.Object, C ObjectClient[T]](w *Writer, informer *inf
 	c := &MutationCache[T]{
 		Informer: informer, writer: w, handle: handle, client: func(namespace string) ObjectClient[T] { return client(namespace) },
 		byName: map[cache.ObjectName]*cacheEntry[T]{}, byOrigin: map[meta.Producer]producerEntries[T]{},
+		quiet: map[cache.ObjectName][]string{}, endpoints: map[meta.Producer]int{},
 	}
 	informer.OnChange(c.observe)
 	informer.OnInterrupt(c.dropWrites)
@@ -82,12 +92,17 @@ func (c *MutationCache[T]) observe(change informers.Change[T]) {
 		after = c.classify(change.New, before)
 		c.put(change.Name, after)
 	}
+	echo := !gone && ownWrite && before.quiet
+	if early, writing := c.quiet[change.Name]; writing && !gone && !echo && after != nil && (before == nil || after.origin == before.origin) {
+		// Only the response can tell whose event this is.
+		c.quiet[change.Name], echo = append(early, latest.GetResourceVersion()), true
+	}
 	c.mu.Unlock()
 
-	if before != nil {
+	if before != nil && !echo {
 		c.writer.changed(before.origin, ownWrite || change.Listed)
 	}
-	if after != nil && (before == nil || after.origin != before.origin) {
+	if after != nil && !echo && (before == nil || after.origin != before.origin) {
 		c.writer.changed(after.origin, change.Listed)
 	}
 	c.handle(change)
@@ -134,6 +149,7 @@ func (c *MutationCache[T]) put(name cache.ObjectName, entry *cacheEntry[T]) {
 			delete(group.byKey, key)
 		}
 		group.count--
+		c.countEndpoints(old, -1)
 		if c.byOrigin[old.origin.Producer] = group; group.count == 0 {
 			delete(c.byOrigin, old.origin.Producer)
 		}
@@ -152,7 +168,34 @@ func (c *MutationCache[T]) put(name cache.ObjectName, entry *cacheEntry[T]) {
 	}
 	group.byKey[entry.origin.Key] = append(group.byKey[entry.origin.Key], entry)
 	group.count++
+	c.countEndpoints(entry, 1)
 	c.byOrigin[entry.origin.Producer] = group
+}
+
+func (c *MutationCache[T]) countEndpoints(entry *cacheEntry[T], sign int) {
+	if slice, isSlice := runtime.Object(entry.obj).(*discoveryv1.EndpointSlice); isSlice {
+		source := entry.origin.SourceOf(slice.Labels)
+		if c.endpoints[source] += sign * len(slice.Endpoints); c.endpoints[source] == 0 {
+			delete(c.endpoints, source)
+		}
+	}
+}
+
+// withoutEcho keeps the event of a write that is about to be made from having its origin planned
+// again. The returned function must be called after the write.
+func (c *MutationCache[T]) withoutEcho(origin meta.Origin, name cache.ObjectName) (end func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.quiet[name] = nil
+	return func() {
+		c.mu.Lock()
+		foreign := c.quiet[name]
+		delete(c.quiet, name)
+		c.mu.Unlock()
+		if len(foreign) > 0 {
+			c.writer.changed(origin, false)
+		}
+	}
 }
 
 // wrote remembers the server's answer to a create or an update.
@@ -160,9 +203,14 @@ func (c *MutationCache[T]) wrote(origin meta.Origin, obj T) {
 	c.Trim(obj)
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	name := cache.MetaObjectToName(obj)
+	early, quiet := c.quiet[name]
+	if quiet {
+		c.quiet[name] = slices.DeleteFunc(early, func(version string) bool { return version == obj.GetResourceVersion() })
+	}
 	// The watch event can arrive before the response, and then there is nothing to remember.
 	if meta.IsNewer(obj.GetResourceVersion(), c.seen) {
-		c.put(cache.MetaObjectToName(obj), &cacheEntry[T]{obj: obj, origin: origin, ahead: true})
+		c.put(name, &cacheEntry[T]{obj: obj, origin: origin, ahead: true, quiet: quiet})
 	}
 }
 
@@ -223,8 +271,9 @@ func (c *MutationCache[T]) withOrigin(name cache.ObjectName) (obj T, origin *met
 func (c *MutationCache[T]) of(origin meta.Origin) []T {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	var objects []T
-	for _, entry := range c.byOrigin[origin.Producer].byKey[origin.Key] {
+	entries := c.byOrigin[origin.Producer].byKey[origin.Key]
+	objects := slices.Grow([]T(nil), len(entries))
+	for _, entry := range entries {
 		objects = append(objects, entry.obj)
 	}
 	return objects

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
@@ -115,6 +116,57 @@ func TestObjectsAreFoundByTheirOrigin(t *testing.T) {
 		f.deleteService("web")
 		if keys := w.Keys(testOrigin.Producer); !keys.Has(testOrigin.Key) || len(w.Services(testOrigin)) != 0 || len(w.Slices(testOrigin)) != 1 {
 			f.t.Errorf("the keys are %v, and the Services %v", keys, w.Services(testOrigin))
+		}
+	})
+}
+
+func final(want *meta.DesiredService) { want.Final = true }
+
+func TestAFinalSliceHasNoEchoButAnotherWritersChangeHas(t *testing.T) {
+	for _, late := range []bool{false, true} {
+		withWriter(t, Options{}, "", func(f *fixture) {
+			f.mustApply(testOrigin, web("a=10.0.0.1")...)
+			f.reset()
+			f.late = late
+			f.mustApply(testOrigin, edited(web("a=10.0.0.2"), final)...)
+			f.deliver(len(f.pending))
+			f.expectWoken()
+			f.editSlice("web", "a", func(slice *discoveryv1.EndpointSlice) { slice.Endpoints = nil })
+			f.deliver(len(f.pending))
+			f.expectWoken("east live")
+		})
+	}
+}
+
+func TestAnotherWritersChangeDuringAFinalWriteIsNotLost(t *testing.T) {
+	withWriter(t, Options{}, "", func(f *fixture) {
+		f.mustApply(testOrigin, web("a=10.0.0.1")...)
+		f.reset()
+		end := f.writer.slices.withoutEcho(testOrigin, named(nameOfSlice("web", "a")))
+		f.editSlice("web", "a", func(slice *discoveryv1.EndpointSlice) { slice.Endpoints = nil })
+		f.expectWoken()
+		end()
+		f.expectWoken("east live")
+	})
+}
+
+func TestAmendWritesOnlyTheSlicesThatItIsGiven(t *testing.T) {
+	withWriter(t, Options{}, "", func(f *fixture) {
+		f.mustApply(testOrigin, web("a=10.0.0.1", "b=10.0.0.2")...)
+		f.reset()
+		amend := func(origin meta.Origin, slice string, want bool, calls ...string) {
+			f.t.Helper()
+			if done, err := f.writer.Amend(f.t.Context(), origin, web(slice)); done != want || err != nil {
+				f.t.Errorf("%s: got %t and %v, want %t", slice, done, err, want)
+			}
+			f.expectCalls(calls...)
+		}
+		amend(testOrigin, "b=10.0.0.3", true, "update endpointslices web/b")
+		amend(testOrigin, "c=10.0.0.4", false)
+		amend(otherOrigin, "b=10.0.0.5", false)
+		amend(testOrigin, "a=127.0.0.1", false, "update endpointslices web/a")
+		if got := f.writer.Endpoints(testOrigin.Producer); got != 1 {
+			f.t.Errorf("the source has %d endpoints, want 1", got)
 		}
 	})
 }

@@ -27,7 +27,7 @@ type overwriteBackoff struct {
 	mu sync.Mutex
 	// Entries move from recent to older and are then dropped, so they expire without a
 	// goroutine.
-	recent, older map[objectKey]writeHistory
+	recent, older map[uint64]writeHistory
 	rotated       time.Time
 }
 
@@ -36,6 +36,9 @@ type objectKey struct {
 	name     cache.ObjectName
 }
 
+// hash stands in for the key, since a cold sync leaves an entry for every object.
+func (k objectKey) hash() uint64 { return maphash.Comparable(fingerprintSeed, k) }
+
 type writeHistory struct {
 	content uint64
 	writes  int
@@ -43,7 +46,7 @@ type writeHistory struct {
 }
 
 func newOverwriteBackoff() *overwriteBackoff {
-	return &overwriteBackoff{now: time.Now, recent: map[objectKey]writeHistory{}}
+	return &overwriteBackoff{now: time.Now, recent: map[uint64]writeHistory{}}
 }
 
 // get returns the history of writing content, which is empty if the last write
@@ -51,9 +54,9 @@ func newOverwriteBackoff() *overwriteBackoff {
 func (b *overwriteBackoff) get(key objectKey, content uint64) writeHistory {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	history, ok := b.recent[key]
+	history, ok := b.recent[key.hash()]
 	if !ok {
-		history = b.older[key]
+		history = b.older[key.hash()]
 	}
 	if history.content != content || b.now().Sub(history.last) > historyLifetime {
 		return writeHistory{content: content}
@@ -65,17 +68,17 @@ func (b *overwriteBackoff) set(key objectKey, history writeHistory) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if history.last.Sub(b.rotated) > historyLifetime {
-		b.recent, b.older, b.rotated = map[objectKey]writeHistory{}, b.recent, history.last
+		b.recent, b.older, b.rotated = map[uint64]writeHistory{}, b.recent, history.last
 	}
-	b.recent[key] = history
+	b.recent[key.hash()] = history
 }
 
 // forget clears an object's history. It is called when we undo a write ourselves.
 func (b *overwriteBackoff) forget(key objectKey) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	delete(b.recent, key)
-	delete(b.older, key)
+	delete(b.recent, key.hash())
+	delete(b.older, key.hash())
 }
 
 // nextWrite returns when the same content may be written again.

@@ -18,20 +18,27 @@ import (
 type sliceWrite struct {
 	current, next *discoveryv1.EndpointSlice
 	want          meta.DesiredSlice
+	// final is DesiredService.Final.
+	final bool
 }
 
-// ensureSlices writes in an order that never leaves a gap: first what adds
-// endpoints, then what removes some, and deletions last.
+// ensureSlices makes the wanted slices all that a Service has.
 func (r *reconciliation) ensureSlices(ctx context.Context, svc *corev1.Service, want meta.DesiredService) error {
-	surplus := map[string]*discoveryv1.EndpointSlice{}
-	// serving has the clusters that keep a ready endpoint when the surplus slices are gone.
-	serving := map[string]bool{}
+	existing := map[string]*discoveryv1.EndpointSlice{}
 	for _, slice := range r.slices.of(r.origin) {
 		if parentOf(slice) == cache.MetaObjectToName(svc) {
-			surplus[slice.Name] = slice
+			existing[slice.Name] = slice
 		}
 	}
+	return r.writeSlices(ctx, svc, want, existing)
+}
 
+// writeSlices turns the slices that are in surplus at first into the wanted ones. It writes in an
+// order that never leaves a gap: first what adds endpoints, then what removes some, and
+// deletions last.
+func (r *reconciliation) writeSlices(ctx context.Context, svc *corev1.Service, want meta.DesiredService, surplus map[string]*discoveryv1.EndpointSlice) error {
+	// serving has the clusters that keep a ready endpoint when the surplus slices are gone.
+	serving := map[string]bool{}
 	var creates, grows, shrinks []sliceWrite
 	for _, wanted := range r.usableSlices(svc, want.Slices) {
 		name := sliceName(svc.Name, wanted)
@@ -40,7 +47,7 @@ func (r *reconciliation) ensureSlices(ctx context.Context, svc *corev1.Service, 
 		if slices.ContainsFunc(wanted.Endpoints, meta.IsReady) {
 			serving[wanted.Labels[want.ClusterLabel]] = true
 		}
-		write := sliceWrite{current, r.mergeSlice(current, svc, name, wanted), wanted}
+		write := sliceWrite{current, r.mergeSlice(current, svc, name, wanted), wanted, want.Final}
 		switch {
 		case current == nil:
 			creates = append(creates, write)
@@ -98,6 +105,9 @@ func (r *reconciliation) writeSlice(ctx context.Context, svc *corev1.Service, wr
 	content := fingerprint(r.mergeSlice(nil, svc, name, write.want))
 	if !r.mayWrite(key, content) {
 		return nil
+	}
+	if write.final {
+		defer r.slices.withoutEcho(r.origin, key.name)()
 	}
 	saved, err := r.slices.Save(ctx, r.origin, write.next)
 	if apierrors.IsAlreadyExists(err) {

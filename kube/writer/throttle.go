@@ -19,32 +19,43 @@ const (
 	maxSlotTime = time.Second
 )
 
+// BulkSlots says how many bulk writes all sources together may have under way.
+type BulkSlots struct {
+	Usual int
+	// Slow applies while live writes are slow.
+	Slow int
+}
+
 // writeThrottle keeps bulk writes from slowing live writes inside the API server, where
 // the queue's priorities have no effect. A saturated server gets no more done with many
 // concurrent requests than with a few, but each one takes longer. So while live writes are
 // slow, the bulk writes of all sources share a few slots.
 type writeThrottle struct {
-	slots chan struct{}
+	usual, slow chan struct{}
 
 	mu          sync.Mutex
 	quickest    time.Duration
 	activeUntil time.Time
 }
 
-func newWriteThrottle(slots int) *writeThrottle {
-	return &writeThrottle{slots: make(chan struct{}, slots)}
+func newWriteThrottle(slots BulkSlots) *writeThrottle {
+	return &writeThrottle{usual: make(chan struct{}, slots.Usual), slow: make(chan struct{}, slots.Slow)}
 }
 
-// do makes a write. While the throttle is active, a bulk write first waits for a slot.
+// do makes a write. A bulk write first waits for a slot.
 func (t *writeThrottle) do(ctx context.Context, write func() error) error {
 	bulk := kube.IsBulk(ctx)
-	if bulk && t.active() {
+	if bulk {
+		slots := t.usual
+		if t.active() {
+			slots = t.slow
+		}
 		select {
-		case t.slots <- struct{}{}:
+		case slots <- struct{}{}:
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		release := sync.OnceFunc(func() { <-t.slots })
+		release := sync.OnceFunc(func() { <-slots })
 		defer release()
 		defer time.AfterFunc(maxSlotTime, release).Stop()
 	}

@@ -66,11 +66,10 @@ type Writer struct {
 	throttle *writeThrottle
 }
 
-// New adds the writer's informers to the local cluster. While live writes are slow, at
-// most bulkSlots bulk writes are under way. changed is called for each origin that should
-// be planned again. Its argument bulk is false only if someone else has just changed the
+// New adds the writer's informers to the local cluster. changed is called for each origin that
+// should be planned again. Its argument bulk is false only if someone else has just changed the
 // origin's output.
-func New(local *informers.Cluster, opts Options, bulkSlots int, changed func(origin meta.Origin, bulk bool)) *Writer {
+func New(local *informers.Cluster, opts Options, bulkSlots BulkSlots, changed func(origin meta.Origin, bulk bool)) *Writer {
 	// All Services are cached, or name conflicts would be invisible.
 	services := local.Services(labels.Everything())
 	ownSlices := informers.Inform(local, "endpointslices", local.Client.DiscoveryV1().EndpointSlices, informers.Options[*discoveryv1.EndpointSlice]{
@@ -133,6 +132,13 @@ func (w *Writer) Keys(producer meta.Producer) sets.Set[cache.ObjectName] {
 
 // Count returns how many Services a producer has.
 func (w *Writer) Count(producer meta.Producer) int { return w.services.count(producer) }
+
+// Endpoints returns how many endpoints a controller has written from a source.
+func (w *Writer) Endpoints(source meta.Producer) int {
+	w.slices.mu.RLock()
+	defer w.slices.mu.RUnlock()
+	return w.slices.endpoints[source]
+}
 
 // Producers returns every producer that has a Service or a slice, whether it still runs or not.
 func (w *Writer) Producers() []meta.Producer {

@@ -96,9 +96,7 @@ func (p Planner) decide(d *Decision, planned *plan.Plan, last history, written [
 	planned.State = d.state()
 	d.names.Report(planned)
 	p.probe(*d, written).Report(planned)
-	// A member whose ports have all lost a conflict can take no traffic, so failover never
-	// picks it.
-	d.routing.ready = d.countServing(func(routed []discoveryv1.EndpointPort) bool { return d.Merge.winner.Headless || len(routed) > 0 })
+	d.routing.ready = d.countServing(d.takesTraffic)
 	d.routing = p.route(last, d.Members, d.routing, now)
 	d.standby = d.standbyPorts()
 	planned.Members, planned.WakeAt = d.memberStatus(), d.routing.wakeAt
@@ -217,6 +215,12 @@ func (d Decision) families() []corev1.IPFamily {
 		return d.firstService().Spec.IPFamilies
 	}
 	return d.Merge.winner.Families
+}
+
+// takesTraffic is false for a slice whose ports have all lost a conflict. Failover never picks a
+// member for those.
+func (d Decision) takesTraffic(routed []discoveryv1.EndpointPort) bool {
+	return d.Merge.winner.Headless || len(routed) > 0
 }
 
 // countServing counts each member's serving endpoints. It looks only at the slices for

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
-	"strings"
 	"time"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -151,7 +150,7 @@ func restoreAll(written []*discoveryv1.EndpointSlice) []meta.DesiredSlice {
 		restored[i] = restore(slice)
 	}
 	slices.SortFunc(restored, func(a, b meta.DesiredSlice) int {
-		return cmp.Or(strings.Compare(a.ID, b.ID), cmp.Compare(a.AddressType, b.AddressType), len(b.Endpoints)-len(a.Endpoints))
+		return cmp.Or(meta.CompareSlices(a, b), len(b.Endpoints)-len(a.Endpoints))
 	})
 	return slices.CompactFunc(restored, sameID)
 }

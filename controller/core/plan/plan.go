@@ -56,6 +56,8 @@ type Plan struct {
 	// is planned again when one has a new result.
 	Hosts  []string
 	Probes []ProbeTarget
+	// Amend, if set, stands in for the planner while only source slices are updated.
+	Amend Amend
 	// AfterWrite, if set, is called each time that the loop has acted on the
 	// plan, whatever came of it. It makes the controller's further writes.
 	AfterWrite func(ctx context.Context, result writer.Result, err error) error

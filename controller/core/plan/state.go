@@ -10,6 +10,8 @@ import (
 const (
 	ReasonRemovalHeld = "RemovalHeld"
 	ReasonForbidden   = "Forbidden"
+	// ReasonTooManyEndpoints is for a Service that --max-endpoints-per-source has no room for.
+	ReasonTooManyEndpoints = "TooManyEndpoints"
 	// ReasonInvalid is for input that a planner can't use.
 	ReasonInvalid = "Invalid"
 )
@@ -39,6 +41,6 @@ const (
 	StateStale    State = "stale"    // It has been waiting for longer than --stale-after.
 	StateHeld     State = "held"     // The guard holds its removal.
 	StateOrphaned State = "orphaned" // Its source or controller is no longer configured.
-	StateRefused  State = "refused"  // Its source has too many Services.
+	StateRefused  State = "refused"  // Its source has too many Services or endpoints.
 	StateSkipped  State = "skipped"  // It is left out on purpose.
 )

@@ -55,6 +55,14 @@ spec:
           annotations:
             summary: "{{ $value }} Services of source {{ $labels.source }} are {{ $labels.state }}."
             runbook_url: https://github.com/svcbridge/svcbridge/blob/main/docs/runbook.md#svcbridgeservicesmissing
+        - alert: SvcbridgeEndpointsRefused
+          expr: max by (cluster, namespace, job, controller, source) (svcbridge_refused_endpoints) > 0
+          for: 15m
+          labels:
+            severity: warning
+          annotations:
+            summary: "{{ $value }} endpoints of source {{ $labels.source }} are over the limit."
+            runbook_url: https://github.com/svcbridge/svcbridge/blob/main/docs/runbook.md#svcbridgeendpointsrefused
         - alert: SvcbridgeServicesOrphaned
           expr: max by (cluster, namespace, job, controller, source) (svcbridge_objects{state="orphaned"}) > 0
           for: 30m

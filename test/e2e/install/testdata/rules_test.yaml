@@ -168,3 +168,15 @@ tests:
             exp_annotations:
               summary: "Source east, or a part of it, has been drained for 12 hours."
               runbook_url: https://github.com/svcbridge/svcbridge/blob/main/docs/runbook.md#svcbridgedrainforgotten
+  - interval: 1m
+    input_series:
+      - {series: 'svcbridge_refused_endpoints{controller="mirror",source="east",pod="1"}', values: 400+0x20}
+    alert_rule_test:
+      - {alertname: SvcbridgeEndpointsRefused, eval_time: 10m, exp_alerts: []}
+      - alertname: SvcbridgeEndpointsRefused
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {controller: mirror, source: east, severity: warning}
+            exp_annotations:
+              summary: "400 endpoints of source east are over the limit."
+              runbook_url: https://github.com/svcbridge/svcbridge/blob/main/docs/runbook.md#svcbridgeendpointsrefused

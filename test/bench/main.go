@@ -41,6 +41,7 @@ var scenarios = []scenario{
 	{"fleet", benchFleet, 1},
 	{"start", benchStart, 3},
 	{"large", benchLarge, 3},
+	{"runaway", benchRunaway, 1},
 	{"unexported", benchUnexported, 1},
 	{"handover", benchHandover, 3},
 	{"consul", benchConsul, 3},

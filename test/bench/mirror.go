@@ -58,7 +58,7 @@ func benchCPU(b *bench) {
 	b.seed(east, 0, services, exported)
 	var cpu figures
 	b.repeat(func(run int) {
-		syncs := b.coldSyncs(alternate(run, b.withRelease(ours)), east, services, 1)
+		syncs := b.coldSyncs(alternate(run, b.withRelease(ours, floor)), east, services, 1)
 		defer b.profile(ours, syncs[ours].daemon, "changes")()
 		// They read the same remote, and so get the same changes at the same time.
 		sent := syncs[ours].send(b.size(500), 50, nil)
@@ -68,6 +68,7 @@ func benchCPU(b *bench) {
 		}
 	})
 	b.againstRelease("CPU for 1,000 Services, then 500 changes at 50 a second", cpu, "s", 0.6)
+	b.record("The floor's CPU for that work", cpu[floor], "s")
 }
 
 // benchRequests counts in the API servers' audit logs, which leave out the

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"regexp"
 	"runtime"
 	"strconv"
 	"strings"
@@ -188,11 +189,31 @@ func (n *Network) StartKubeProxy(ctx context.Context, cluster *Cluster) error {
 func (n *Network) RestartKubeProxy(ctx context.Context) error {
 	if n.kubeProxy != nil {
 		n.kubeProxy.Stop()
+		if err := n.deleteEmptyEndpointChains(ctx); err != nil {
+			return err
+		}
 	}
 	path, err := Program(ctx, "kube-proxy")
 	if err == nil {
 		n.kubeProxy, err = n.runOnNode(ctx, "http://127.0.0.1:10256/healthz", path, n.kubeProxyArgs...)
 	}
+	return err
+}
+
+var emptyEndpointChain = regexp.MustCompile(`chain (endpoint-\S+) \{\s*\}`)
+
+// deleteEmptyEndpointChains avoids a bug of kube-proxy 1.34. It empties the chain of a removed endpoint, and
+// deletes it later. If it is restarted in between and the endpoint is back, it uses the empty chain.
+func (n *Network) deleteEmptyEndpointChains(ctx context.Context) error {
+	rules, err := Command{Path: "nft", Args: []string{"list", "table", "ip", "kube-proxy"}, Netns: n.Node}.Output(ctx)
+	if err != nil {
+		return err
+	}
+	var script strings.Builder
+	for _, chain := range emptyEndpointChain.FindAllStringSubmatch(rules, -1) {
+		fmt.Fprintln(&script, "delete chain ip kube-proxy", chain[1])
+	}
+	_, err = Command{Path: "nft", Args: []string{"-f", "-"}, Stdin: script.String(), Netns: n.Node}.Output(ctx)
 	return err
 }
 

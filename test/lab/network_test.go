@@ -46,3 +46,19 @@ func TestRestartedAPIServerOnTheNodeProxiesToAPod(t *testing.T) {
 		t.Errorf("got %q, want %s", answer, ServerA)
 	}
 }
+
+func TestRestartedKubeProxyReturnsToAnEarlierEndpoint(t *testing.T) {
+	t.Parallel()
+	network, c := NewNetwork(t), NewCluster(t, ClusterOptions{})
+	web := c.CreateService("default", "web")
+	c.SetAddresses(web, ServerA)
+	Check(t, network.StartKubeProxy(t.Context(), c.Cluster))
+	Eventually(t, network.IsAnsweredBy(web.Spec.ClusterIP, ServerA))
+	c.SetAddresses(web, ServerB)
+	Eventually(t, network.IsAnsweredBy(web.Spec.ClusterIP, ServerB))
+
+	network.kubeProxy.Stop()
+	c.SetAddresses(web, ServerA)
+	Check(t, network.RestartKubeProxy(t.Context()))
+	Eventually(t, network.IsAnsweredBy(web.Spec.ClusterIP, ServerA))
+}

@@ -36,8 +36,10 @@ const (
 
 // adjustGCPercent sets the percentage for the present heap, and again after each collection.
 func adjustGCPercent(struct{}) {
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(live)
-	debug.SetGCPercent(int(max(minGCPercent, min(maxGCPercent, 100*minGrowth/(live[0].Value.Uint64()+1))))) //nolint:gosec // It is at most maxGCPercent.
+	// Go applies the percentage to the stacks too.
+	sizes := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}}
+	metrics.Read(sizes)
+	percent := 100 * minGrowth / (1 + sizes[0].Value.Uint64() + sizes[1].Value.Uint64())
+	debug.SetGCPercent(int(max(minGCPercent, min(maxGCPercent, percent)))) //nolint:gosec // It is at most maxGCPercent.
 	runtime.AddCleanup(new(*byte), adjustGCPercent, struct{}{})
 }

@@ -5,6 +5,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/test/lab"
 )
 
@@ -65,24 +66,52 @@ func benchIdle(b *bench) {
 	b.againstRelease("Goroutines for those remotes", goroutines, "", 0.5)
 }
 
+// benchFleet also measures the remote, whose one API server has as many readers as the daemon has remotes.
 func benchFleet(b *bench) {
-	east, remotes := b.cluster("east"), b.size(300)
+	east, remotes, changes := b.cluster("east"), b.size(300), b.size(200)
 	b.seed(east, 0, servicesPerRemote, exported)
+	b.seed(east, servicesPerRemote, servicesPerRemote+1)
+	serverCPU := func(during func()) float64 {
+		before := lab.Must(east.APIServerUsage())(b).CPU
+		during()
+		return milliseconds(lab.Must(east.APIServerUsage())(b).CPU - before)
+	}
+	idle := func() { b.idle(time.Duration(b.size(30000)) * time.Millisecond) } // Every watch is renewed in this time.
+	changeUnexported := func() {
+		b.paced(changes, 50, nil, func(int) error { return b.change(east, sliceOf(servicesPerRemote), &marks{}) })
+		b.idle(time.Second) // for the last events to be sent
+	}
+	changingAlone, idleAlone := serverCPU(changeUnexported), serverCPU(idle)
+
 	var memory, goroutines figures
+	var perWatch, perEvent []float64
 	b.repeat(func(run int) {
 		b.inTurn(run, b.withRelease(ours), func(who contender) {
 			m := b.mirroring(east, servicesPerRemote, remotes)
 			_, daemon := m.coldSync(who)
 			defer b.profile(who, daemon, "idle")()
-			b.idle(time.Duration(b.size(30000)) * time.Millisecond) // Every watch is renewed in this time.
-			metrics := lab.Must(daemon.Metrics(b.ctx))(b)
-			m.checkHealthy(metrics)
+			before := lab.Must(daemon.Metrics(b.ctx))(b)
+			idleWithReaders := serverCPU(idle)
+			after := lab.Must(daemon.Metrics(b.ctx))(b)
+			m.checkHealthy(after)
 			memory.add(who, b.peak(daemon))
-			goroutines.add(who, metrics.Sum("go_goroutines"))
+			goroutines.add(who, after.Sum("go_goroutines"))
+			if who == ours {
+				// A quick run ends before any watch is renewed.
+				perWatch = append(perWatch, (idleWithReaders-idleAlone)/max(1, remoteWatches(after)-remoteWatches(before)))
+				perEvent = append(perEvent, (serverCPU(changeUnexported)-changingAlone)/float64(changes*remotes))
+			}
 		})
 	})
 	b.memory("Peak memory, 300 remotes of 3 Services", memory, 100)
 	b.record("Goroutines for 300 remotes", goroutines[ours], "").Release = goroutines[release]
+	b.record("A remote API server's CPU for each renewed watch", perWatch, "ms")
+	b.record("A remote API server's CPU for each changed slice and reader", perEvent, "ms")
+}
+
+func remoteWatches(metrics lab.Metrics) float64 {
+	const requests = "svcbridge_api_requests_total"
+	return metrics.Sum(requests, "verb=WATCH") - metrics.Sum(requests, "verb=WATCH", "cluster="+kube.LocalName)
 }
 
 // benchStart has one exported Service in each remote, whose mirror shows that the remote's slices were listed.

@@ -104,6 +104,13 @@ func (c *Cluster) Signal(signal syscall.Signal) {
 	c.apiServer.Signal(signal)
 }
 
+// APIServerUsage returns what the running API server has used.
+func (c *Cluster) APIServerUsage() (Usage, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.apiServer.Usage()
+}
+
 // Address returns the API server's host and port.
 func (c *Cluster) Address() string { return c.port.Address() }
 

@@ -17,25 +17,27 @@ func partOf(part int) *discoveryv1.EndpointSlice {
 
 // benchLarge compares the CPU for one endpoint's change in a Service of 100,000 endpoints and in one of 5,000.
 func benchLarge(b *bench) {
-	seeded := func(parts int) func(controller string) figures {
+	seeded := func(parts int) func(controller string) (cpu, memory figures) {
 		east := b.cluster("east")
 		east.CreateService(namespaceOf(0), nameOf(0), exported, lab.WithLabel(meta.Prefix+"global", "true"))
 		b.parallel(parts, func(part int) error { return east.Cluster.PutSlice(b.ctx, partOf(part)) })
-		return func(controller string) (cpu figures) {
-			b.nested(func() { cpu = b.cpuInLargeService(east, parts, controller) })
-			return cpu
+		return func(controller string) (cpu, memory figures) {
+			b.nested(func() { cpu, memory = b.costOfLargeService(east, parts, controller) })
+			return cpu, memory
 		}
 	}
 	inSmall, inLarge := seeded(b.size(50)), seeded(b.size(1000))
 	for _, controller := range []string{"mirror", "clusterset"} {
-		small, large := inSmall(controller), inLarge(controller)
+		small, _ := inSmall(controller)
+		large, memory := inLarge(controller)
 		b.compare("CPU for one endpoint's change in a Service of 100,000 against 5,000, "+controller,
 			paired{large[ours], small[ours]}, "ms", "×", 2).Release = paired{large[release], small[release]}.ratios()
+		b.record("Peak memory with that Service of 100,000, "+controller, memory[ours], "MiB").Release = memory[release]
 	}
 }
 
-// cpuInLargeService makes each change when the last has arrived, so that no two share a reconciliation.
-func (b *bench) cpuInLargeService(east *lab.TestCluster, parts int, controller string) (cpu figures) {
+// costOfLargeService makes each change when the last has arrived, so that no two share a reconciliation.
+func (b *bench) costOfLargeService(east *lab.TestCluster, parts int, controller string) (cpu, memory figures) {
 	m := b.mirroring(east, 1, 1)
 	// The release goes first, and the daemon takes over its slices.
 	b.inTurn(0, b.withRelease(ours), func(who contender) {
@@ -57,8 +59,9 @@ func (b *bench) cpuInLargeService(east *lab.TestCluster, parts int, controller s
 			}
 			cpu.add(who, milliseconds(b.usage(daemon.Process).CPU-before)/float64(count))
 		})
+		memory.add(who, b.peak(daemon))
 		saveProfile()
 		lab.Check(b, daemon.Terminate(b.ctx))
 	})
-	return cpu
+	return cpu, memory
 }

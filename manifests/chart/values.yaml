@@ -87,7 +87,7 @@ podDisruptionBudget:
   enabled: true
   maxUnavailable: 1
 
-# The requests fit 1,000 Services, and the limit 20,000. There is no CPU limit, as throttling
+# The requests fit 2,000 Services, and the limit 40,000. There is no CPU limit, as throttling
 # would delay endpoint changes and Lease renewals.
 resources:
   requests: {cpu: 100m, memory: 64Mi}

@@ -27,7 +27,7 @@ type snapshot struct {
 	aclFiltered bool
 }
 
-// version changes whenever something on our node does.
+// version changes whenever something on our node does, as long as the node exists.
 type version struct {
 	// nodeCreated is 0 if the node doesn't exist.
 	nodeCreated, servicesIndex, checksIndex uint64
@@ -98,6 +98,13 @@ func (c *catalog) isWriting() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return len(c.writing) > 0
+}
+
+// wasWritten reports whether the cache has writes that no read has seen.
+func (c *catalog) wasWritten() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.written) > 0
 }
 
 // beginRead is called before each request whose answer goes to replace.

@@ -80,7 +80,8 @@ func (e *exporter) awaitPoll(ctx context.Context, lastBegan time.Time) (requeste
 
 // poll reads the node unless its version is still the known one, and queues the keys that differ.
 func (e *exporter) poll(ctx context.Context, known version) (version, error) {
-	if known != (version{}) {
+	// A missing node always has the same version, which would hide that it was deleted again after our write.
+	if known != (version{}) && !e.catalog.wasWritten() {
 		if current, err := e.consul.version(ctx); err != nil || current == known {
 			return current, err
 		}

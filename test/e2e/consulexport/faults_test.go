@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -241,4 +242,35 @@ func TestWhatIsNotExportedSaysWhy(t *testing.T) {
 		name, _, _ := strings.Cut(flag, "=")
 		s.run(nil, "run", []string{flag}, 2, name+":", cure)
 	}
+}
+
+// Consul gives a missing node the same index each time, so a poll can't tell that it was there in between.
+func TestNodeDeletedAgainBeforeTheNextPollReturns(t *testing.T) {
+	s := newSite(t, lab.ConsulOptions{})
+	s.export("web", []string{"10.1.0.1"})
+	daemon := s.start()
+	s.expect("web", passing("10.1.0.1")...)
+	s.awaitPolls(daemon)
+
+	deleteNode := func() error {
+		_, err := s.consul.Client.Catalog().Deregister(&api.CatalogDeregistration{Node: nodeName}, nil)
+		return err
+	}
+	var repairing, deletedAgain atomic.Bool
+	s.link.Intercept(func(_ http.ResponseWriter, r *http.Request) bool {
+		if r.Method != http.MethodGet {
+			repairing.Store(true)
+		} else if repairing.Load() && !deletedAgain.Load() && s.consul.HasInstances("web", passing("10.1.0.1")...)() == nil {
+			deletedAgain.Store(deleteNode() == nil)
+		}
+		return false
+	})
+	lab.Check(t, deleteNode())
+	lab.Eventually(t, func() error {
+		if !deletedAgain.Load() {
+			return errors.New("no poll has followed the first repair")
+		}
+		return nil
+	})
+	s.expect("web", passing("10.1.0.1")...)
 }

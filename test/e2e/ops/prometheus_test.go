@@ -60,6 +60,7 @@ func troubledDaemon(t *testing.T) *lab.TestDaemon {
 
 	s.east.EditService(s.ns, "web", lab.WithoutLabel("test"))
 	s.export("denied", "10.1.0.2")
+	s.export("refused", "10.1.1.1", "10.1.1.2", "10.1.1.3", "10.1.1.4", "10.1.1.5")
 	down := s.east.NewLink(reader)
 	down.Refuse()
 	s.mount(files{"east": kubeconfig, "down": read(t, down.Kubeconfig), "garbled": "{"})
@@ -70,7 +71,7 @@ func troubledDaemon(t *testing.T) *lab.TestDaemon {
 	s.west.Grant(s.Account, "", "svcbridge-clusterset")
 	d = s.start("--kubeconfig", local.Kubeconfig, "--controllers=mirror,consul,surrogate,clusterset", "--cluster-name=west", "--global-selector=none="+s.ns,
 		"--consul-address="+lab.NewConsul(t, lab.ConsulOptions{}).URL, "--consul-write-namespace="+s.ns,
-		"--surrogate-label=track", "--surrogate-suffixes=canary", "--surrogate-tag="+s.ns)
+		"--surrogate-label=track", "--surrogate-suffixes=canary", "--surrogate-tag="+s.ns, "--max-endpoints-per-source=4")
 	lab.Eventually(t, rig.HasState(d, s.origin("web"), plan.StateHeld))
 	s.export("late", "10.1.0.3") // which takes the live lane
 	return d

@@ -218,6 +218,12 @@ func (c *Consul) Deregister(ctx context.Context, i ConsulInstance) error {
 	return err
 }
 
+// DeregisterNode removes a node with all of its instances.
+func (c *Consul) DeregisterNode(ctx context.Context, node string) error {
+	_, err := c.Client.Catalog().Deregister(&api.CatalogDeregistration{Node: node}, new(api.WriteOptions).WithContext(ctx))
+	return err
+}
+
 // A ConsulToken is a token with a policy of its own.
 type ConsulToken struct {
 	Secret string

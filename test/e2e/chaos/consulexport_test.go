@@ -60,7 +60,7 @@ func (s *consulExportSource) change() {
 		r.service = nil
 	case roll == 1:
 		s.note("  deregister the node of the exports by hand")
-		lab.Must(s.agent.Client.Catalog().Deregister(&api.CatalogDeregistration{Node: "k8s-sync"}, nil))(s.t)
+		lab.Check(s.t, s.agent.DeregisterNode(s.t.Context(), "k8s-sync"))
 	case roll < 7:
 		s.note("  turn the readiness of %s over", r.name)
 		slice := r.slice.DeepCopy()

@@ -252,20 +252,16 @@ func TestNodeDeletedAgainBeforeTheNextPollReturns(t *testing.T) {
 	s.expect("web", passing("10.1.0.1")...)
 	s.awaitPolls(daemon)
 
-	deleteNode := func() error {
-		_, err := s.consul.Client.Catalog().Deregister(&api.CatalogDeregistration{Node: nodeName}, nil)
-		return err
-	}
 	var repairing, deletedAgain atomic.Bool
 	s.link.Intercept(func(_ http.ResponseWriter, r *http.Request) bool {
 		if r.Method != http.MethodGet {
 			repairing.Store(true)
 		} else if repairing.Load() && !deletedAgain.Load() && s.consul.HasInstances("web", passing("10.1.0.1")...)() == nil {
-			deletedAgain.Store(deleteNode() == nil)
+			deletedAgain.Store(s.consul.DeregisterNode(t.Context(), nodeName) == nil)
 		}
 		return false
 	})
-	lab.Check(t, deleteNode())
+	lab.Check(t, s.consul.DeregisterNode(t.Context(), nodeName))
 	lab.Eventually(t, func() error {
 		if !deletedAgain.Load() {
 			return errors.New("no poll has followed the first repair")

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"text/tabwriter"
 
@@ -96,8 +95,7 @@ func (f *pruneFlags) validate() error {
 	errs := []error{controller.CheckLabel("instance", f.Instance)}
 	for name, export := range f.exports {
 		export.Flags.VisitAll(func(flag *pflag.Flag) {
-			// In the daemon's pod, the environment sets these for every command.
-			if _, inherited := os.LookupEnv(variableFor(flag)); flag.Changed && !inherited {
+			if isSetByUser(flag) {
 				errs = append(errs, fmt.Errorf("--%s: it has no effect without --source %s; add that, or remove it", flag.Name, name))
 			}
 		})

@@ -112,6 +112,13 @@ func readEnvironment(flags *pflag.FlagSet) error {
 	return errors.Join(errs...)
 }
 
+// isSetByUser reports whether a flag is set and has no variable. In the daemon's pod, the
+// environment sets flags for every command, so those say nothing of what the user meant.
+func isSetByUser(flag *pflag.Flag) bool {
+	_, inherited := os.LookupEnv(variableFor(flag))
+	return flag.Changed && !inherited
+}
+
 func variableFor(flag *pflag.Flag) string {
 	return "SVCBRIDGE_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -51,6 +52,7 @@ It asks the leader through the API server, and exits with 1 if that fails.`,
 			if err != nil {
 				return err
 			}
+			f.warnOfIgnoredFlags(cmd, report)
 			// Filtering here also works with a daemon whose /status has no filters.
 			report = f.filter.Apply(report)
 			err = command.Show(cmd, f.client.Output, report, status.Print)
@@ -84,6 +86,18 @@ func (f *statusFlags) checkFilter(controllers []string) error {
 		}
 	}
 	return nil
+}
+
+// warnOfIgnoredFlags only warns, because these command lines and their exit codes are released.
+func (f *statusFlags) warnOfIgnoredFlags(cmd *cobra.Command, answer report.Status) {
+	for _, name := range []string{"kubeconfig", "context", "namespace", "instance"} {
+		if f.url != "" && isSetByUser(cmd.Flags().Lookup(name)) {
+			fmt.Fprintf(cmd.ErrOrStderr(), "Warning: --%s has no effect with --url; remove one of them\n", name)
+		}
+	}
+	if f.exitCode && !answer.Leader {
+		fmt.Fprintln(cmd.ErrOrStderr(), "Warning: this replica is a standby, so --exit-code judges the sources and no Service; ask the leader")
+	}
 }
 
 func (f *statusFlags) fetch(ctx context.Context) (report.Status, error) {

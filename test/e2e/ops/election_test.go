@@ -78,6 +78,7 @@ func TestACutOffLeaderStopsBeforeTheStandbyStarts(t *testing.T) {
 			standby, _ := replica("S")
 			lab.Check(t, standby.HasMetric(0, "svcbridge_leader")())
 			expect(t, lab.Svcbridge(t, "status", "--url", standby.URL), 0, "standby")
+			lab.Check(t, contains(lab.Svcbridge(t, "status", "--url", standby.URL, "--exit-code").Stderr, "judges the sources and no Service"))
 
 			if cut.Store(true); fault == "everything" {
 				link.Silence()

@@ -59,6 +59,8 @@ func TestStatusSaysWhyAServiceIsNotHere(t *testing.T) {
 	lab.Check(t, contains(page, "<td>"+s.origin("taken"), "&lt;script&gt;alert(1)"))
 	lacks(t, page, "<script")
 
+	lacks(t, status("--exit-code").Stderr, "Warning")
+	expect(t, status("--context=east", "-n=shop"), 0, "--context has no effect with --url", "--namespace has no effect with --url", "2 blocked")
 	expect(t, status("-o", "xml"), 2, "json")
 	expect(t, status("--url", d.URL+"/elsewhere"), 1, "did not answer with the status")
 	expect(t, lab.Svcbridge(t, "status", "--kubeconfig", s.west.Kubeconfig, "--instance", s.Name), 1, "no Lease svcbridge-"+s.Name, "--url")

@@ -57,6 +57,8 @@ soak: ## Run the chaos test with FAULTS=1000 faults, in RUNS=3 runs side by side
 	@$(FETCH) etcd kube-apiserver kubectl consul >/dev/null
 	CGO_ENABLED=0 go test -count=1 -timeout=0 -v ./test/e2e/chaos -chaos.faults=$(or $(FAULTS),1000) -chaos.runs=$(or $(RUNS),3) -chaos.seed=$(or $(SEED),0)
 
+# A cache that checkouts share replays findings under another checkout's paths, where their nolint comments may be gone.
+lint: export GOLANGCI_LINT_CACHE ?= $(CURDIR)/.cache/golangci-lint
 lint: ## Run go vet and golangci-lint, and check the release's configuration and workflow
 	CGO_ENABLED=0 go vet ./...
 	linter=$$($(FETCH) golangci-lint) && CGO_ENABLED=0 "$$linter" run ./...

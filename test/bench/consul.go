@@ -81,14 +81,15 @@ func benchConsul(b *bench) {
 	var ready, unready, movedFrom, movedTo marks
 	followSlices(b, west, markByReadiness(&ready, &unready))
 	followSlices(b, west, markAddresses(&movedTo))
-	b.daemon(west, args...)
+	daemon := b.daemon(west, args...)
 	ready.await(b, services)
 	b.idle(2 * time.Second)
 
 	idle := rate(func() { b.idle(time.Duration(b.size(30000)) * time.Millisecond) })
 	b.record("Requests to Consul when idle", []float64{idle}, "a second")
 	failed := 0
-	failChecks := func(label string, count int, beside func(n int) error) {
+	failChecks := func(window, label string, count int, beside func(n int) error) {
+		defer b.profile(ours, daemon, window)()
 		var p99, churn []float64
 		b.repeat(func(int) {
 			var sent marks
@@ -104,8 +105,8 @@ func benchConsul(b *bench) {
 		b.atMost("Consul health change to slice, 1,000 services"+label+", p99", p99, "ms", 250)
 		b.record("Requests to Consul at 20 health changes a second"+label, churn, "a second")
 	}
-	failChecks("", b.size(200), func(int) error { return nil })
-	failChecks(", with as many changes of address", b.size(100), func(n int) error {
+	failChecks("health", "", b.size(200), func(int) error { return nil })
+	failChecks("addresses", ", with as many changes of address", b.size(100), func(n int) error {
 		moved := consulInstance(services-1-n%b.size(100), "passing")
 		moved.Address = addressOf(services + n)
 		movedFrom.mark(moved.Address)

@@ -55,7 +55,7 @@ func benchLease(b *bench) {
 		byReadiness(slice)
 		markAddresses(&addresses)(slice)
 	})
-	b.daemon(west, "--controllers=lease", "--registry-namespace="+namespace)
+	daemon := b.daemon(west, "--controllers=lease", "--registry-namespace="+namespace)
 	client := lab.Must(registry.New(west.Config, namespace))(b)
 	// The pace spreads the renewals as independent processes would.
 	b.paced(instances, 300, nil, func(n int) error {
@@ -73,6 +73,7 @@ func benchLease(b *bench) {
 
 		const ttl = 2 * time.Second
 		var due marks
+		defer b.profile(ours, daemon, "expiry")()
 		b.paced(b.size(100), 20, nil, func(i int) error {
 			service := fmt.Sprint("dying-", run, "-", i)
 			due.markAt(service, time.Now().Add(ttl))

@@ -19,13 +19,14 @@ func benchFlood(b *bench) {
 			if controller == "clusterset" {
 				args = append(args, "--cluster-name=west")
 			}
-			m.start(ours, args...)
+			daemon := m.start(ours, args...)
 			m.written.await(b, services+m.services)
 			var p99 []float64
 			b.repeat(func(int) {
 				var flood marks
 				link.Silence()
 				b.parallel(services, func(n int) error { return b.change(east, sliceOf(n), &flood) })
+				defer b.profile(ours, daemon, controller)()
 				link.Heal()
 				p99 = append(p99, percentile(m.stream(services, 20, func() bool { return m.arrived.hasAll(&flood) }), 99))
 			})

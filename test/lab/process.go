@@ -66,8 +66,12 @@ func StartProcess(command Command) (*Process, error) {
 }
 
 func spawn(command Command, stdout, stderr io.Writer) (*Process, error) {
+	isolation, err := command.isolation()
+	if err != nil {
+		return nil, fmt.Errorf("start %s: %w", command.Path, err)
+	}
 	cmd := exec.Command(command.Path, command.Args...)
-	cmd.Env, cmd.Dir, cmd.SysProcAttr = command.environment(), command.Dir, childAttributes()
+	cmd.Env, cmd.Dir, cmd.SysProcAttr = append(command.environment(), isolation...), command.Dir, childAttributes()
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(command.Stdin), stdout, stderr
 
 	process := &Process{cmd: cmd, done: make(chan struct{})}

@@ -36,7 +36,7 @@ type release struct {
 func catalog(goos, arch, serverVersion string) map[string]program {
 	serverVersion = cmp.Or(serverVersion, kubernetesVersion)
 	server := func(name string) program {
-		p := program{[]string{"--version"}, version{1, 31}, "kubernetes-server=" + serverVersion, release{}}
+		p := program{versionArgs: []string{"--version"}, oldest: version{1, 31}, conda: "kubernetes-server=" + serverVersion}
 		if goos == "linux" {
 			p.release = kubernetesRelease(name, serverVersion, goos, arch)
 		}
@@ -54,6 +54,8 @@ func catalog(goos, arch, serverVersion string) map[string]program {
 		"kube-apiserver":          server("kube-apiserver"),
 		"kube-controller-manager": server("kube-controller-manager"),
 		"kube-proxy":              server("kube-proxy"),
+		"kube-scheduler":          server("kube-scheduler"),
+		"kubelet":                 server("kubelet"),
 		"kubectl": {
 			[]string{"version", "--client"}, version{1, 31}, "kubernetes-client=" + kubernetesVersion,
 			kubernetesRelease("kubectl", kubernetesVersion, goos, arch),
@@ -79,9 +81,31 @@ func catalog(goos, arch, serverVersion string) map[string]program {
 			[]string{"-version"}, version{1, 7}, "actionlint=" + actionlintVersion,
 			githubRelease("rhysd/actionlint", actionlintVersion, fmt.Sprintf("%s_%s_%s.tar.gz", actionlint, goos, arch), actionlint+"_checksums.txt"),
 		},
+		// These come from debianPackages.
+		"containerd":              {versionArgs: []string{"--version"}, oldest: version{1, 6}},
+		"containerd-shim-runc-v2": {versionArgs: []string{"-v"}, oldest: version{1, 6}},
+		"ctr":                     {versionArgs: []string{"--version"}, oldest: version{1, 6}},
+		"runc":                    {versionArgs: []string{"--version"}, oldest: version{1, 1}},
+		"ptp":                     {oldest: version{1, 0}},
+		"host-local":              {oldest: version{1, 0}},
+		"loopback":                {oldest: version{1, 0}},
+		"busybox":                 {oldest: version{1, 30}},
 		// The browser comes from the system's packages alone.
 		"chromium": {versionArgs: []string{"--version"}, oldest: version{123, 0}},
 	}
+}
+
+// debianPackages names the package of each program that is taken from Debian.
+var debianPackages = map[string]string{
+	"containerd":              "containerd",
+	"containerd-shim-runc-v2": "containerd",
+	"ctr":                     "containerd",
+	"runc":                    "runc",
+	"ptp":                     "containernetworking-plugins",
+	"host-local":              "containernetworking-plugins",
+	"loopback":                "containernetworking-plugins",
+	"busybox":                 "busybox-static",
+	"promtool":                "prometheus",
 }
 
 func githubRelease(repo, version, file, checksums string) release {

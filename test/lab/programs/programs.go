@@ -23,8 +23,9 @@ import (
 var found sync.Map // name → path
 
 // Find returns a program's path: from PATH, unless that copy is too old; else
-// from conda-forge; else from its makers' release, checked against their
-// checksum. LAB_DOWNLOADS=off rules out the last. Progress goes to stderr.
+// from conda-forge or Debian; else from its makers' release, checked against
+// their checksum. LAB_DOWNLOADS=off rules out the last. Each installation
+// prints one line to stderr.
 //
 // LAB_KUBERNETES=1.29.4 chooses the version of Kubernetes' servers. A copy on
 // PATH is then not used for them, so that a test runs on the version it claims.
@@ -75,7 +76,7 @@ func (f finder) find(ctx context.Context, name string, p program) (string, error
 	}
 	defer unlock()
 
-	// An earlier download means that conda was no help: don't ask it again.
+	// An earlier download means that the package managers were no help: don't ask them again.
 	if path := f.releasePath(name, p.release); exists(path) {
 		return path, nil
 	}
@@ -83,12 +84,16 @@ func (f finder) find(ctx context.Context, name string, p program) (string, error
 	if condaErr == nil {
 		return path, nil
 	}
+	path, debianErr := f.fromDebian(ctx, name, debianPackages[name])
+	if debianErr == nil {
+		return path, nil
+	}
 	path, releaseErr := f.fromRelease(ctx, name, p.release)
 	if releaseErr == nil {
 		return path, nil
 	}
-	return "", fmt.Errorf("%s is missing: put version %v or later on PATH\n  PATH: %w\n  conda-forge: %w\n  release: %w",
-		name, p.oldest, pathErr, condaErr, releaseErr)
+	return "", fmt.Errorf("%s is missing: put version %v or later on PATH\n  PATH: %w\n  conda-forge: %w\n  Debian: %w\n  release: %w",
+		name, p.oldest, pathErr, condaErr, debianErr, releaseErr)
 }
 
 // A version is a major and a minor number.
@@ -148,12 +153,15 @@ func (f finder) createEnvironment(ctx context.Context, prefix, spec string) erro
 			return err
 		}
 		fmt.Fprintf(f.progress, "Installing %s from conda-forge with %s\n", spec, tool)
-		cmd := exec.CommandContext(ctx, tool, "create", "--yes", "--prefix", prefix, "--override-channels", "--channel", "conda-forge", spec)
-		cmd.Stdout, cmd.Stderr = f.progress, f.progress
-		if err := cmd.Run(); err != nil {
-			return fmt.Errorf("%s create %s: %w", tool, spec, err)
-		}
-		return nil
+		return runQuietly(exec.CommandContext(ctx, tool, "create", "--yes", "--prefix", prefix, "--override-channels", "--channel", "conda-forge", spec))
 	}
 	return errors.New("none of micromamba, mamba and conda is on PATH")
+}
+
+// runQuietly shows an installer's output only in the error of one that fails.
+func runQuietly(cmd *exec.Cmd) error {
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", strings.Join(cmd.Args, " "), err, output)
+	}
+	return nil
 }

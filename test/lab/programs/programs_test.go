@@ -122,3 +122,26 @@ func TestPathIsUsedUnlessTooOld(t *testing.T) {
 		t.Errorf("got %v, want the old version named", err)
 	}
 }
+
+func TestInstallerIsShownOnlyWhenItFails(t *testing.T) {
+	if testing.Short() {
+		t.Skip("-short starts no program")
+	}
+	for _, code := range []int{0, 1} {
+		// The installer's fourth argument is the folder to create.
+		dir := t.TempDir()
+		script := fmt.Sprintf("#!/bin/sh\necho solving\necho linking >&2\nmkdir -p \"$4/bin\"\ncp \"$0\" \"$4/bin/tool\"\nexit %d\n", code)
+		if err := install(filepath.Join(dir, "micromamba"), []byte(script)); err != nil {
+			t.Fatal(err)
+		}
+		t.Setenv("PATH", dir+string(os.PathListSeparator)+os.Getenv("PATH"))
+		var progress strings.Builder
+		_, err := finder{cache: t.TempDir(), progress: &progress}.fromConda(t.Context(), "tool", "tool=1")
+		if want := "Installing tool=1 from conda-forge with micromamba\n"; progress.String() != want {
+			t.Errorf("the progress is %q, want %q", progress.String(), want)
+		}
+		if code == 0 && err != nil || code == 1 && !strings.Contains(fmt.Sprint(err), "solving\nlinking") {
+			t.Errorf("after the exit code %d, the error is %v", code, err)
+		}
+	}
+}

@@ -5,6 +5,10 @@ IMAGE := ghcr.io/svcbridge/svcbridge
 # Prints the path of each program, and installs the missing ones under .cache.
 FETCH := CGO_ENABLED=0 go run ./test/lab/programs/fetch
 
+# What clusters with real pods need.
+POD_PROGRAMS := etcd kube-apiserver kube-controller-manager kube-scheduler kube-proxy kubelet kubectl helm coredns \
+	containerd runc ptp busybox
+
 # The commit that `make upgrade` starts from.
 RELEASE := 90c1b34
 
@@ -14,7 +18,7 @@ OLDEST_TESTS := TestCarriesEveryKindOfService TestSourceDeletedWhileDownIsCleane
 	TestJoiningAndLeaving TestOrderedFailover TestEndpointsFollowTheCatalog TestInstancesComeAndGo \
 	TestFallbackAndReturn TestDeploymentReachesWest TestHostsBecomeSlicesAndTheServiceIsNeverWritten TestClustersBackEachOtherUpWithoutALoop TestUpgrade TestManifests TestEveryTypeOfService
 
-.PHONY: help build test test-oldest upgrade soak conformance lint release release-files demo docs bench bench-docs
+.PHONY: help build test test-oldest test-pods upgrade soak conformance lint release release-files demo docs bench bench-docs
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -36,6 +40,10 @@ test-oldest: ## Run a short end-to-end suite on Kubernetes 1.29; LAB_KUBERNETES=
 	@for name in $(OLDEST_TESTS); do grep -rqs "^func $$name(" test || { echo "OLDEST_TESTS: there is no $$name"; exit 1; }; done
 	@names=$$(echo $(OLDEST_TESTS) | tr ' ' '|'); CGO_ENABLED=0 go test -count=1 -run "^($$names)$$" \
 		$$(grep -rlE "^func ($$names)\(" ./test | xargs -n 1 dirname | sort -u)
+
+test-pods: ## Run the tests in real pods, as root; TESTFLAGS=-run=Install picks some
+	@$(FETCH) $(POD_PROGRAMS) >/dev/null
+	CGO_ENABLED=0 go test -count=1 -timeout=30m -v $(TESTFLAGS) ./test/e2e/pods -pods
 
 upgrade: .cache/release/$(RELEASE)/svcbridge ## Upgrade from the released binary and go back to it; RECORD=1 rewrites the fixtures
 	@$(FETCH) etcd kube-apiserver kube-controller-manager kubectl consul >/dev/null

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,6 +23,11 @@ import (
 // Endpoints, collect garbage and finish deleting namespaces.
 var ServiceControllers = []string{"endpoint", "endpointslice", "endpointslicemirroring", "garbagecollector", "namespace"}
 
+const (
+	serviceRange        = "10.96.0.0/16"
+	kubernetesServiceIP = "10.96.0.1"
+)
+
 // ClusterOptions describe a control plane. The zero value is a dual-stack API
 // server with no controller manager.
 type ClusterOptions struct {
@@ -36,6 +42,9 @@ type ClusterOptions struct {
 	APIServerArgs []string
 	// Netns holds the control plane. Its address works from the host as well.
 	Netns *Netns
+
+	// nodeIP is set in a [Fleet]. It is the address in Netns at which pods reach the API server.
+	nodeIP string
 }
 
 // A Cluster is etcd, kube-apiserver and perhaps kube-controller-manager.
@@ -51,7 +60,7 @@ type Cluster struct {
 	port, etcdPort, peerPort *Port
 	keyPair                  keyPair
 	audit                    *auditLog
-	etcd                     *Process
+	etcd, controllerManager  *Process
 
 	mu        sync.Mutex
 	apiServer *Process
@@ -118,7 +127,11 @@ func (c *Cluster) prepare(context.Context) error {
 	if err := c.space.reserve(&c.port, &c.etcdPort, &c.peerPort); err != nil {
 		return err
 	}
-	pair, err := newKeyPair()
+	var podFacingIPs []net.IP
+	if c.options.nodeIP != "" {
+		podFacingIPs = []net.IP{net.ParseIP(c.options.nodeIP), net.ParseIP(kubernetesServiceIP)}
+	}
+	pair, err := newKeyPair(podFacingIPs...)
 	if err != nil {
 		return err
 	}
@@ -215,20 +228,26 @@ func (c *Cluster) StartAPIServer(ctx context.Context) error {
 }
 
 func (c *Cluster) apiServerArgs() []string {
-	serviceRanges := "10.96.0.0/16"
+	serviceRanges := serviceRange
 	if !c.options.IPv4Only {
 		serviceRanges += ",fd00:96::/112"
 	}
-	return slices.Concat([]string{
+	// Without a node, no pod needs a way to the API server, or a token.
+	forPods := []string{
+		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none",
+		"--disable-admission-plugins=ServiceAccount",
+	}
+	if c.options.nodeIP != "" {
+		forPods = []string{"--advertise-address=" + c.options.nodeIP, "--kubelet-preferred-address-types=InternalIP"}
+	}
+	return slices.Concat(forPods, []string{
 		"--etcd-servers=http://" + c.etcdPort.Address(),
-		"--bind-address=127.0.0.1", "--secure-port=" + strconv.Itoa(c.port.Number),
-		"--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none",
+		"--secure-port=" + strconv.Itoa(c.port.Number),
 		"--tls-cert-file=tls.crt", "--tls-private-key-file=tls.key",
 		"--token-auth-file=tokens.csv", "--authorization-mode=RBAC",
 		"--service-account-issuer=" + cmp.Or(c.options.Issuer, "https://kubernetes.default.svc"),
 		"--service-account-key-file=tls.key", "--service-account-signing-key-file=tls.key",
 		"--service-cluster-ip-range=" + serviceRanges,
-		"--disable-admission-plugins=ServiceAccount",
 		// The log is never rotated, because readers keep their place in it.
 		"--audit-policy-file=audit.yaml", "--audit-log-path=audit.log", "--audit-log-maxsize=1000000",
 		// Both would only keep an idle server busy.
@@ -237,7 +256,12 @@ func (c *Cluster) apiServerArgs() []string {
 }
 
 // The EndpointSlice controller skips a Pod whose Node it doesn't know.
-func (c *Cluster) createPodNode(ctx context.Context) error { return c.CreateNode(ctx, podNode) }
+func (c *Cluster) createPodNode(ctx context.Context) error {
+	if c.options.nodeIP != "" {
+		return nil
+	}
+	return c.CreateNode(ctx, podNode)
+}
 
 // startControllers waits only for the manager to run: whatever is made meanwhile
 // is in the controllers' first listing.
@@ -248,10 +272,13 @@ func (c *Cluster) startControllers(ctx context.Context) error {
 	manager, err := c.run(ctx, "kube-controller-manager", "--kubeconfig="+c.Kubeconfig,
 		"--controllers="+strings.Join(c.options.Controllers, ","),
 		"--leader-elect=false", "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=1000",
-		"--root-ca-file=tls.crt", "--service-account-private-key-file=tls.key")
+		"--root-ca-file=tls.crt", "--service-account-private-key-file=tls.key",
+		// The default is a folder of the machine, which the manager would create.
+		"--flex-volume-plugin-dir="+c.space.path("volume-plugins"))
 	if err != nil {
 		return err
 	}
+	c.controllerManager = manager
 	return manager.Await(ctx, func(context.Context) error {
 		if !strings.Contains(manager.Logs(), "Starting") {
 			return errors.New("not started")

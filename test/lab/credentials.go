@@ -16,12 +16,12 @@ import (
 	"k8s.io/client-go/util/keyutil"
 )
 
-// A keyPair is a certificate for loopback that is its own authority, in PEM.
+// A keyPair is a certificate, for loopback at least, that is its own authority, in PEM.
 type keyPair struct {
 	cert, key []byte
 }
 
-func newKeyPair() (keyPair, error) {
+func newKeyPair(moreIPs ...net.IP) (keyPair, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return keyPair{}, err
@@ -34,7 +34,7 @@ func newKeyPair() (keyPair, error) {
 		BasicConstraintsValid: true,
 		KeyUsage:              x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign,
 		DNSNames:              []string{"localhost"},
-		IPAddresses:           []net.IP{net.IPv4(127, 0, 0, 1)},
+		IPAddresses:           append(moreIPs, net.IPv4(127, 0, 0, 1)),
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	if err != nil {

@@ -1,6 +1,7 @@
 // Package lab runs real programs on loopback for the tests, the demo and the
 // benchmark: Kubernetes control planes, Consul, the daemon itself and, for
-// root, network namespaces with kube-proxy and CoreDNS.
+// root, network namespaces with kube-proxy and CoreDNS, and a [Fleet] of
+// clusters with real pods.
 //
 // It has two layers. Start functions take a context, which bounds only the
 // start, and return an error and something to Stop. New functions and For

@@ -44,6 +44,33 @@ func (n *Netns) ip(ctx context.Context, lines ...string) error {
 	return err
 }
 
+// nft applies an nftables script in the namespace, as one transaction.
+func (n *Netns) nft(ctx context.Context, script string) error {
+	_, err := Command{Path: "nft", Args: []string{"-f", "-"}, Stdin: script + "\n", Netns: n}.Output(ctx)
+	return err
+}
+
+// forward makes the namespace a router. A setting under /proc/sys/net belongs to the thread's namespace.
+func (n *Netns) forward() error {
+	return n.onThread(func() error { return os.WriteFile("/proc/sys/net/ipv4/ip_forward", []byte("1"), 0) })
+}
+
+// connect joins another namespace to this one, which becomes its gateway.
+func (n *Netns) connect(ctx context.Context, device string, netns *Netns, gateway string, addresses ...string) error {
+	err := n.ip(ctx,
+		fmt.Sprintf("link add %s type veth peer name eth0 netns %s", device, netns.path()),
+		fmt.Sprintf("address add %s/24 dev %s", gateway, device),
+		fmt.Sprintf("link set %s up", device))
+	if err != nil {
+		return err
+	}
+	var lines []string
+	for _, address := range addresses {
+		lines = append(lines, fmt.Sprintf("address add %s/24 dev eth0", address))
+	}
+	return netns.ip(ctx, append(lines, "link set eth0 up", "route add default via "+gateway)...)
+}
+
 // onThread calls f on one thread that is in the namespace. Sockets and children
 // that f makes stay there.
 func (n *Netns) onThread(f func() error) error {

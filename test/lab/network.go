@@ -106,27 +106,10 @@ func (n *Network) wire(ctx context.Context) error {
 		*target = netns
 	}
 	return errors.Join(
-		n.connect(ctx, "client", n.Client, NodeIP, ClientIP),
-		n.connect(ctx, "servers", n.Servers, serverGateway, serverIPs...),
-		// A setting under /proc/sys/net belongs to the thread's namespace.
-		n.Node.onThread(func() error { return os.WriteFile("/proc/sys/net/ipv4/ip_forward", []byte("1"), 0) }),
+		n.Node.connect(ctx, "client", n.Client, NodeIP, ClientIP),
+		n.Node.connect(ctx, "servers", n.Servers, serverGateway, serverIPs...),
+		n.Node.forward(),
 	)
-}
-
-// connect joins a namespace to the node, which becomes its gateway.
-func (n *Network) connect(ctx context.Context, device string, netns *Netns, gateway string, addresses ...string) error {
-	err := n.Node.ip(ctx,
-		fmt.Sprintf("link add %s type veth peer name eth0 netns %s", device, netns.path()),
-		fmt.Sprintf("address add %s/24 dev %s", gateway, device),
-		fmt.Sprintf("link set %s up", device))
-	if err != nil {
-		return err
-	}
-	var lines []string
-	for _, address := range addresses {
-		lines = append(lines, fmt.Sprintf("address add %s/24 dev eth0", address))
-	}
-	return netns.ip(ctx, append(lines, "link set eth0 up", "route add default via "+gateway)...)
 }
 
 func (n *Network) startServers() error {
@@ -155,7 +138,7 @@ func (n *Network) Join(ctx context.Context, cluster *Cluster, dns DNSOptions) er
 	if err := n.StartKubeProxy(ctx, cluster); err != nil {
 		return err
 	}
-	return n.startCoreDNS(ctx, cluster, dns)
+	return n.space.startCoreDNS(ctx, n.Node, cluster, dns)
 }
 
 // Reach makes an address on the host's loopback, such as another cluster's,
@@ -175,14 +158,18 @@ func (n *Network) StartKubeProxy(ctx context.Context, cluster *Cluster) error {
 	if err := cluster.createNode(ctx, node); err != nil {
 		return err
 	}
-	n.kubeProxyArgs = []string{
-		"--kubeconfig=" + cluster.Kubeconfig, "--hostname-override=" + node.Name,
-		"--proxy-mode=nftables", "--cluster-cidr=10.200.0.0/16", "--nodeport-addresses=" + uplinkRange,
+	n.kubeProxyArgs = append(kubeProxyArgs(cluster, node.Name, "10.200.0.0/16"), "--nodeport-addresses="+uplinkRange)
+	return n.RestartKubeProxy(ctx)
+}
+
+func kubeProxyArgs(cluster *Cluster, node, podRange string) []string {
+	return []string{
+		"--kubeconfig=" + cluster.Kubeconfig, "--hostname-override=" + node,
+		"--proxy-mode=nftables", "--cluster-cidr=" + podRange,
 		// Zero leaves the kernel's settings alone: some belong to the whole machine.
 		"--conntrack-max-per-core=0", "--conntrack-tcp-timeout-established=0", "--conntrack-tcp-timeout-close-wait=0",
 		"--oom-score-adj=0",
 	}
-	return n.RestartKubeProxy(ctx)
 }
 
 // RestartKubeProxy gives kube-proxy new caches. Its rules stay in force meanwhile.
@@ -193,11 +180,17 @@ func (n *Network) RestartKubeProxy(ctx context.Context) error {
 			return err
 		}
 	}
-	path, err := Program(ctx, "kube-proxy")
-	if err == nil {
-		n.kubeProxy, err = n.runOnNode(ctx, "http://127.0.0.1:10256/healthz", path, n.kubeProxyArgs...)
-	}
+	var err error
+	n.kubeProxy, err = n.space.startKubeProxy(ctx, n.Node, n.kubeProxyArgs)
 	return err
+}
+
+func (w *workspace) startKubeProxy(ctx context.Context, node *Netns, args []string) (*Process, error) {
+	path, err := Program(ctx, "kube-proxy")
+	if err != nil {
+		return nil, err
+	}
+	return w.startAndAwait(ctx, Command{Path: path, Args: args, Netns: node}, "http://127.0.0.1:10256/healthz")
 }
 
 var emptyEndpointChain = regexp.MustCompile(`chain (endpoint-\S+) \{\s*\}`)
@@ -213,31 +206,31 @@ func (n *Network) deleteEmptyEndpointChains(ctx context.Context) error {
 	for _, chain := range emptyEndpointChain.FindAllStringSubmatch(rules, -1) {
 		fmt.Fprintln(&script, "delete chain ip kube-proxy", chain[1])
 	}
-	_, err = Command{Path: "nft", Args: []string{"-f", "-"}, Stdin: script.String(), Netns: n.Node}.Output(ctx)
-	return err
+	return n.Node.nft(ctx, script.String())
 }
 
-func (n *Network) startCoreDNS(ctx context.Context, cluster *Cluster, dns DNSOptions) (err error) {
+func (w *workspace) startCoreDNS(ctx context.Context, node *Netns, cluster *Cluster, dns DNSOptions) (err error) {
 	if dns.Binary == "" {
 		if dns.Binary, err = Program(ctx, "coredns"); err != nil {
 			return err
 		}
 	}
 	corefile := strings.ReplaceAll(cmp.Or(dns.Corefile, DefaultCorefile), "$KUBECONFIG", cluster.Kubeconfig+" "+cluster.Name)
-	if err := n.space.write(map[string][]byte{"Corefile": []byte(corefile)}); err != nil {
+	if err := w.write(map[string][]byte{"Corefile": []byte(corefile)}); err != nil {
 		return err
 	}
-	_, err = n.runOnNode(ctx, "http://127.0.0.1:8181/ready", dns.Binary, "-conf", n.space.path("Corefile"))
+	_, err = w.startAndAwait(ctx, Command{Path: dns.Binary, Args: []string{"-conf", w.path("Corefile")}, Netns: node}, "http://127.0.0.1:8181/ready")
 	return err
 }
 
-func (n *Network) runOnNode(ctx context.Context, readyURL, path string, args ...string) (*Process, error) {
-	process, err := n.space.start(Command{Path: path, Args: args, Netns: n.Node})
+// startAndAwait returns when the program answers at a URL in its own network namespace.
+func (w *workspace) startAndAwait(ctx context.Context, command Command, readyURL string) (*Process, error) {
+	process, err := w.start(command)
 	if err != nil {
 		return nil, err
 	}
 	return process, process.Await(ctx, func(ctx context.Context) error {
-		_, err := httpGet(ctx, httpClient(n.Node.DialContext), readyURL)
+		_, err := httpGet(ctx, httpClient(command.Netns.DialContext), readyURL)
 		return err
 	})
 }

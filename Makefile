@@ -9,8 +9,12 @@ FETCH := CGO_ENABLED=0 go run ./test/lab/programs/fetch
 POD_PROGRAMS := etcd kube-apiserver kube-controller-manager kube-scheduler kube-proxy kubelet kubectl helm coredns \
 	containerd runc ptp busybox
 
-# The commit that `make upgrade` starts from.
-RELEASE := 90c1b34
+# The commit that `make upgrade` starts from, and the version of the format that it stores.
+RELEASE := 6971a52
+FORMAT := 2
+
+# The commit that `make bench` compares with. Its targets are ratios to this one, the first release.
+BENCH_RELEASE := 90c1b34
 
 # The oldest Kubernetes that is tested, and the tests that run on it: a few for each controller.
 OLDEST_KUBERNETES := 1.29.4
@@ -47,7 +51,7 @@ test-pods: ## Run the tests in real pods, as root; TESTFLAGS=-run=Install picks 
 
 upgrade: .cache/release/$(RELEASE)/svcbridge ## Upgrade from the released binary and go back to it; RECORD=1 rewrites the fixtures
 	@$(FETCH) etcd kube-apiserver kube-controller-manager kubectl consul >/dev/null
-	CGO_ENABLED=0 go test -count=1 -v ./test/e2e/upgrade -release $(CURDIR)/$< $(if $(filter-out 0,$(RECORD)),-record)
+	CGO_ENABLED=0 go test -count=1 -v ./test/e2e/upgrade -release $(CURDIR)/$< -format $(FORMAT) $(if $(filter-out 0,$(RECORD)),-record)
 
 .cache/release/%/svcbridge:
 	mkdir -p $(@D)
@@ -92,7 +96,7 @@ demo: ## Tour every controller on two real control planes; ONCE=1 exits after th
 docs: ## Rewrite docs/flags.md from the flags' definitions
 	CGO_ENABLED=0 go test -count=1 -run TestFlagReferenceIsCurrent . -update
 
-bench: .cache/release/$(RELEASE)/svcbridge ## Measure against the floor and the release; QUICK=1 is a short trial, ONLY=sync,scale picks scenarios
+bench: .cache/release/$(BENCH_RELEASE)/svcbridge ## Measure against the floor and the first release; QUICK=1 is a short trial, ONLY=sync,scale picks scenarios
 	CGO_ENABLED=0 go run ./test/bench -release $(CURDIR)/$< -only "$(ONLY)" -runs $(or $(RUNS),0) -profiles "$(PROFILES)" \
 		$(if $(filter-out 0,$(QUICK)),-quick -out bin/benchmark-quick.json)
 

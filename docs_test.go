@@ -16,7 +16,7 @@ var (
 
 func TestLinksInTheDocsResolve(t *testing.T) {
 	pages, _ := filepath.Glob("docs/*.md")
-	for _, page := range append(pages, "README.md", "CONTRIBUTING.md") {
+	for _, page := range append(pages, "README.md", "CONTRIBUTING.md", "CHANGELOG.md") {
 		text, err := os.ReadFile(page)
 		if err != nil {
 			t.Fatal(err)

@@ -62,8 +62,13 @@ func TestEveryFlagHasItsVariable(t *testing.T) {
 			flags[words[0]] = append(flags[words[0]], words[1])
 		}
 	}
-	// The flags that `check` shares with `run` are tested once. Cobra's own commands have no variables.
+	// The flags that `check` shares with `run` are tested once.
 	flags["check"] = slices.DeleteFunc(flags["check"], func(flag string) bool { return slices.Contains(flags["run"], flag) })
+	// So are those for Consul, which `prune` looks at only when it is about to connect there.
+	flags["prune"] = slices.DeleteFunc(flags["prune"], func(flag string) bool {
+		return strings.HasPrefix(flag, "--consul-") && slices.Contains(flags["run"], flag)
+	})
+	// Cobra's own commands have no variables.
 	delete(flags, "help")
 	delete(flags, "completion")
 	for command := range flags {
@@ -80,7 +85,9 @@ func checkVariables(t *testing.T, command string, flags []string) {
 	}
 	// A cluster that can't be loaded ends each command before its first request.
 	usual := []string{command, "--kubeconfig=" + filepath.Join(t.TempDir(), "absent")}
-	needed := map[string][]string{"lookup": {"web"}, "register": {"web"}, "prune": {"--held"}, "link": {"--to-context=west", "--from-context=east"}}[command]
+	needed := map[string][]string{
+		"lookup": {"web"}, "register": {"web"}, "explain": {"shop/web"}, "prune": {"--held"}, "link": {"--to-context=west", "--from-context=east"},
+	}[command]
 	if command == "version" {
 		usual = usual[:1]
 	}
@@ -140,11 +147,12 @@ func TestExitCodes(t *testing.T) {
 		0: {{"version"}, {"--help"}, {"status", status(false, "held")}, {"status", "--exit-code", status(true, "synced")}},
 		1: {
 			{"status", "--url=" + serve(t, http.StatusInternalServerError, "")}, {"check", refusing}, {"prune", "--all", refusing},
-			{"lookup", "web", refusing},
+			{"lookup", "web", refusing}, {"drain", refusing},
 		},
 		2: {
 			{"no-such-command"}, {"run", "--no-such-flag"}, {"run", "--controllers=no-such", refusing}, {"prune", refusing},
 			{"link", refusing}, {"lookup", refusing}, {"register", "web", refusing}, {"status", "-o", "no-such", refusing},
+			{"drain", "not a name", refusing}, {"explain", refusing}, {"unlink", refusing}, {"verify", "--controllers=no-such", refusing},
 		},
 		3: {{"status", "--exit-code", status(false, "synced")}, {"status", "--exit-code", status(true, "held")}},
 	} {

@@ -16,7 +16,7 @@ import (
 var metricType = regexp.MustCompile(`(?m)^# TYPE (svcbridge_\w+ \w+)$`)
 
 // checkContract compares the routes, the metrics and the JSON of the commands
-// with the record. The daemon must have worked with all six controllers.
+// with the record. The daemon must have worked with all controllers.
 func (w *world) checkContract(d *lab.TestDaemon) {
 	t, admin := w.t, "--kubeconfig="+w.west.Kubeconfig
 	facts := metricFacts(d)
@@ -27,6 +27,11 @@ func (w *world) checkContract(d *lab.TestDaemon) {
 		"lookup":         lab.Svcbridge(t, "lookup", "billing", "-o=json", "--registry-namespace="+shop, admin),
 		"link":           w.link("-o=json"),
 		"link --dry-run": w.link("-o=json", "--dry-run"),
+		"link --mesh":    w.run("link", "-o=json", "--mesh=west,east", "--dry-run"),
+		"unlink":         w.run("unlink", "-o=json", "--to-context=west", "--from-context=east", "--dry-run"),
+		"drain":          w.run("drain", "-o=json", "--context=east", "--readers=west", shop+"/queue"),
+		"explain":        w.run("explain", "-o=json", "--context=west", shop+"/web-east"),
+		"verify":         lab.Svcbridge(t, append([]string{"verify", "-o=json"}, w.flags("--mirror-copy-labels=other")...)...), // which differs
 		"/status":        {Stdout: d.Get("/status")},
 	} {
 		var value any

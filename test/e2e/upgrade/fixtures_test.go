@@ -3,6 +3,7 @@ package upgrade
 import (
 	"encoding/base64"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -26,52 +27,80 @@ func (w *world) get(cluster *lab.TestCluster, args ...string) []unstructured.Uns
 	return list.Items
 }
 
-// credentials maps placeholders to the parts of the kubeconfig of `link` that
-// differ from one lab to the next.
-func (w *world) credentials() map[string]string {
-	var token string
-	lab.Eventually(w.t, func() error {
-		if token = string(secret(w.t, w.east, "svcbridge-reader-token").Data["token"]); token == "" {
-			return errors.New("the reader has no token")
-		}
-		return nil
-	})
-	return map[string]string{"EAST_TOKEN": token, "EAST_SERVER": w.toEast.URL, "EAST_AUTHORITY": base64.StdEncoding.EncodeToString(w.east.Config.CAData)}
+// fixture returns the path of a file that the release of the world's format has stored.
+func (w *world) fixture(name string) string {
+	return fmt.Sprintf("testdata/format%d/%s", w.format, name)
 }
 
-// save writes the sources and the output to the fixtures. It leaves out Pods and
-// the slices that Kubernetes makes for them, since each lab makes those anew.
-func (w *world) save() {
-	common := []string{"-n", shop, "-l", "endpointslice.kubernetes.io/managed-by!=endpointslice-controller.k8s.io",
-		"deployments,configmaps,leases,services,endpointslices,serviceexports,serviceimports"}
-	for cluster, others := range map[*lab.TestCluster][]string{
-		w.east: {"serviceaccount/svcbridge-reader", "clusterrole/svcbridge-reader", "clusterrolebinding/svcbridge-reader", "secret/svcbridge-reader-token"},
-		w.west: {"secret/svcbridge-remotes", "lease/svcbridge-default"},
-	} {
-		var documents []string
-		for _, object := range slices.Concat(w.get(cluster, append(others, "-n", rig.Namespace)...), w.get(cluster, common...)) {
-			object.SetResourceVersion("")
-			if object.GetKind() == "Secret" {
-				delete(object.Object, "data")
-			}
-			if object.GetName() == "svcbridge-remotes" {
-				kubeconfig := string(secret(w.t, w.west, object.GetName()).Data["east"])
-				for placeholder, value := range w.credentials() {
-					kubeconfig = strings.ReplaceAll(kubeconfig, value, placeholder)
-				}
-				lab.Check(w.t, unstructured.SetNestedField(object.Object, kubeconfig, "stringData", "east"))
-			}
-			documents = append(documents, string(lab.Must(yaml.Marshal(object.Object))(w.t)))
+// placeholders maps names to the values in west's objects that differ from one lab to the next.
+func (w *world) placeholders() map[string]string {
+	var token string
+	lab.Eventually(w.t, func() error {
+		secrets, err := w.east.Client.CoreV1().Secrets(rig.Namespace).List(w.t.Context(), metav1.ListOptions{})
+		if err != nil {
+			return err
 		}
-		lab.Check(w.t, os.WriteFile("testdata/"+cluster.Name+".yaml", []byte(fixtureHeader+strings.Join(documents, "---\n")), 0o644))
+		if len(secrets.Items) != 1 || len(secrets.Items[0].Data["token"]) == 0 {
+			return errors.New("the reader doesn't have exactly one token")
+		}
+		token = string(secrets.Items[0].Data["token"])
+		return nil
+	})
+	return map[string]string{
+		"EAST_TOKEN": token, "EAST_SERVER": w.toEast.URL, "EAST_AUTHORITY": base64.StdEncoding.EncodeToString(w.east.Config.CAData),
+		"EAST_ID": string(w.east.Service(metav1.NamespaceDefault, "kubernetes").UID),
 	}
 }
 
-// restore creates a cluster's fixtures, with their ClusterIPs. The server assigns
+// save writes the sources and the output to the fixtures.
+func (w *world) save() {
+	account := "svcbridge-reader"
+	if w.format >= 2 {
+		account += "-west"
+		w.saveInstances()
+	}
+	w.write("east.yaml", nil, slices.Concat(
+		w.get(w.east, "-n", rig.Namespace, "serviceaccount/"+account, "clusterrole/svcbridge-reader", "clusterrolebinding/"+account),
+		w.get(w.east, "-n", rig.Namespace, "secrets"), w.getShop(w.east)))
+	w.write("west.yaml", w.placeholders(), slices.Concat(
+		w.get(w.west, "-n", rig.Namespace, "secret/svcbridge-remotes", "lease/svcbridge-default"), w.getShop(w.west)))
+}
+
+// getShop leaves out Pods and the slices that Kubernetes makes for them, since each lab makes
+// those anew.
+func (w *world) getShop(cluster *lab.TestCluster) []unstructured.Unstructured {
+	return w.get(cluster, "-n", shop, "-l", "endpointslice.kubernetes.io/managed-by!=endpointslice-controller.k8s.io",
+		"deployments,configmaps,leases,services,endpointslices,serviceexports,serviceimports")
+}
+
+// write stores objects in a fixture, without their credentials.
+func (w *world) write(name string, placeholders map[string]string, objects []unstructured.Unstructured) {
+	generalize := func(text string) string {
+		for placeholder, value := range placeholders {
+			text = strings.ReplaceAll(text, value, placeholder)
+		}
+		return text
+	}
+	var documents []string
+	for _, object := range objects {
+		object.SetResourceVersion("")
+		if object.GetKind() == "Secret" {
+			delete(object.Object, "data")
+		}
+		if object.GetName() == "svcbridge-remotes" {
+			kubeconfig := generalize(string(secret(w.t, w.west, object.GetName()).Data["east"]))
+			lab.Check(w.t, unstructured.SetNestedField(object.Object, kubeconfig, "stringData", "east"))
+		}
+		documents = append(documents, generalize(string(lab.Must(yaml.Marshal(object.Object))(w.t))))
+	}
+	lab.Check(w.t, os.WriteFile(w.fixture(name), []byte(fixtureHeader+strings.Join(documents, "---\n")), 0o644))
+}
+
+// restore creates a fixture's objects, with their ClusterIPs. The server assigns
 // UIDs, so owners are created first and references get their new UIDs.
-func (w *world) restore(cluster *lab.TestCluster, placeholders map[string]string) {
+func (w *world) restore(cluster *lab.TestCluster, name string, placeholders map[string]string) {
 	t, client := w.t, dynamic.NewForConfigOrDie(cluster.Config)
-	pending := strings.Split(string(lab.Must(os.ReadFile("testdata/"+cluster.Name+".yaml"))(t)), "\n---\n")
+	pending := strings.Split(string(lab.Must(os.ReadFile(w.fixture(name)))(t)), "\n---\n")
 	uids := map[types.UID]types.UID{}
 	create := func(document string) bool {
 		for old, current := range placeholders {

@@ -1,6 +1,7 @@
 package upgrade
 
 import (
+	"encoding/json"
 	"flag"
 	"fmt"
 	"strings"
@@ -12,44 +13,65 @@ import (
 	"github.com/svcbridge/svcbridge/test/lab"
 )
 
+// latestFormat numbers what the latest release stores. Each format has all that the one before
+// it has, and its own folder in testdata.
+const latestFormat = 2
+
 var (
-	release = flag.String("release", "", "absolute path of the released binary, which `make upgrade` builds")
-	record  = flag.Bool("record", false, "rewrite the fixtures with what the released binary stores")
+	release       = flag.String("release", "", "absolute path of the released binary, which `make upgrade` builds")
+	releaseFormat = flag.Int("format", latestFormat, "the format that the released binary stores")
+	record        = flag.Bool("record", false, "rewrite that format's fixtures with what the released binary stores")
 )
 
 func TestUpgrade(t *testing.T) {
 	lab.SkipIfShort(t)
 	current := lab.Must(lab.Binary(t.Context()))(t)
 	if *release != "" {
-		thereAndBack(t, current)
+		t.Run("from the released binary and back", func(t *testing.T) { thereAndBack(t, current) })
 	}
-	w := newWorld(t)
-	w.restore(w.east, nil)
-	w.restore(w.west, w.credentials())
-	w.use(current)
-	d := w.takeOver()
-	w.checkContract(d)
-	w.attachSlices(d)
+	t.Run("from format 1", func(t *testing.T) {
+		w := restoreWorld(t, 1)
+		w.attachSlices(w.takeOver())
+	})
+	t.Run("from format 2", func(t *testing.T) {
+		w := restoreWorld(t, 2)
+		d := w.takeOver()
+		w.obeyStoredDrains()
+		w.checkContract(d)
+	})
+}
+
+func restoreWorld(t *testing.T, format int) *world {
+	w := newWorld(t, format)
+	w.restore(w.east, "east.yaml", nil)
+	w.restore(w.west, "west.yaml", w.placeholders())
+	if format >= 2 {
+		w.restoreInstances()
+	}
+	return w
 }
 
 // thereAndBack lets the released binary and the current one take turns.
 func thereAndBack(t *testing.T, current string) {
-	t.Run("from the released binary and back", func(t *testing.T) {
-		w := newWorld(t)
-		w.use(*release)
-		w.populate()
-		if *record {
-			w.save()
-		}
-		for _, binary := range []string{current, *release, current} {
-			t.Log("taking over with", binary)
-			w.use(binary)
-			w.takeOver().Terminate()
-		}
+	w := newWorld(t, *releaseFormat)
+	w.use(*release)
+	w.populate()
+	if *record {
+		w.save()
+	}
+	if *record && w.format >= 2 {
+		w.saveDrains()
+	}
+	for _, binary := range []string{current, *release, current} {
+		t.Log("taking over with", binary)
+		w.use(binary)
+		w.takeOver().Terminate()
+	}
+	if w.format == 1 {
 		w.attachSlices(lab.NewDaemon(t, w.flags()...))
 		w.use(*release)
 		w.expectDetached()
-	})
+	}
 }
 
 // takeOver starts the binary in use on the objects that another has left. It must
@@ -59,17 +81,27 @@ func (w *world) takeOver() *lab.TestDaemon {
 	w.awaitAddresses()
 	before, checkGaps := w.stored(), w.watchForGaps()
 
-	// While east is away, the stored objects are all that the daemon knows of it.
+	// While east and the name server are away, the stored objects are all that the daemon
+	// knows of them.
 	w.toEast.Refuse()
+	w.dns.Fail(partnerHost, lab.DNSServerFailure)
 	d := lab.NewDaemon(t, w.flags()...)
 	for _, controller := range []string{"clusterset", "consul", "lease", "surrogate", "expose"} {
 		lab.Eventually(t, d.HasMetricAtLeast(1, "svcbridge_reconciles_total", "controller="+controller))
 	}
+	if w.format >= 2 {
+		lab.Eventually(t, d.HasMetricAtLeast(1, "svcbridge_problems_total", "reason=DNSFailed"))
+	}
 	w.toEast.Heal()
+	w.dns.Set(partnerHost, "10.5.0.1")
 	w.awaitSettled(d)
 	checkGaps()
 
 	w.followSources()
+	if w.format >= 2 {
+		w.followFormat2Sources()
+		w.expectOwnToken()
+	}
 	w.awaitSettled(d)
 	if result := w.link(); result.Code != 0 || !strings.Contains(result.Stdout, "unchanged") {
 		t.Errorf("link doesn't recognize its own Secret:\n%s%s", result.Stdout, result.Stderr)
@@ -86,6 +118,13 @@ func (w *world) stored() map[string]string {
 	for _, object := range w.get(w.west, "-n", shop, "services,serviceimports,configmaps,leases") {
 		objects[object.GetKind()+"/"+object.GetName()] = fmt.Sprint(object.GetUID(), object.Object["spec"], object.Object["data"],
 			object.GetAnnotations()["svcbridge.io/held-since"])
+		// The first format has no identities, so a takeover adds them.
+		if w.format >= 2 {
+			objects[object.GetKind()+"/"+object.GetName()] += object.GetAnnotations()["svcbridge.io/cluster-id"]
+		}
+	}
+	for _, instance := range w.instances() {
+		objects["instance/"+instance.Service.ID] = string(lab.Must(json.Marshal(instance))(w.t))
 	}
 	return objects
 }

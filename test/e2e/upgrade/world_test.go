@@ -5,6 +5,7 @@ package upgrade
 import (
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -23,8 +24,8 @@ const (
 	heldCount = 6 // the fewest that the removal guard holds while others stay
 )
 
-// generated has each Service that the daemon makes in shop, with its ready addresses.
-var generated = map[string][]string{
+// format1Services has each Service that the daemon makes in shop, with its ready addresses.
+var format1Services = map[string][]string{
 	"web-east": {"10.1.0.1", "10.1.0.2", "fd00:1::1"}, "db-east": {"10.1.1.1"}, "alias-east": nil,
 	"held-0-east": {"10.1.9.1"}, "held-1-east": {"10.1.9.1"}, "held-2-east": {"10.1.9.1"},
 	"held-3-east": {"10.1.9.1"}, "held-4-east": {"10.1.9.1"}, "held-5-east": {"10.1.9.1"},
@@ -35,17 +36,21 @@ var generated = map[string][]string{
 	"orders": {"10.2.6.1"}, "legacy-exposed": {"10.2.7.1"}, "by-hand": {"10.2.6.1"},
 }
 
-// world is west, where all six controllers run, and the sources that they read.
+// world is west, where all the controllers of one format run, and the sources that they read.
 type world struct {
-	t          *testing.T
+	t      *testing.T
+	format int
+	// services has each Service in west's status, with its ready addresses.
+	services   map[string][]string
 	west, east *lab.TestCluster
 	// toEast is the way by which the daemon reaches east.
 	toEast  *lab.TestLink
 	consul  *lab.TestConsul
+	dns     *lab.DNS
 	account *lab.Account
 }
 
-func newWorld(t *testing.T) *world {
+func newWorld(t *testing.T, format int) *world {
 	clusters := lab.Must(lab.StartClusters(t.Context(),
 		lab.ClusterOptions{Name: "west", Controllers: []string{"endpointslice"}},
 		lab.ClusterOptions{Name: "east", Controllers: []string{"serviceaccount-token"}}))(t)
@@ -58,10 +63,15 @@ func newWorld(t *testing.T) *world {
 		lab.Check(t, cluster.CreateNamespace(t.Context(), rig.Namespace))
 	}
 	w := &world{t: t, west: clusters[0].For(t), east: clusters[1].For(t), consul: lab.NewConsul(t, lab.ConsulOptions{})}
-	w.toEast = w.east.NewLink(nil)
+	w.format, w.services = format, maps.Clone(format1Services)
+	if format >= 2 {
+		maps.Copy(w.services, format2Services)
+	}
+	w.toEast, w.dns = w.east.NewLink(nil), lab.NewDNS(t, nil)
+	w.dns.Set(partnerHost, "10.5.0.1")
 	// West gets today's roles, as in an upgrade. East keeps those of the release.
 	lab.Check(t, rig.Install(t.Context(), w.west.Cluster))
-	w.account = lab.Must(rig.NewAccount(t.Context(), w.west.Cluster, "default", "clusterset", "lease", "expose"))(t)
+	w.account = lab.Must(rig.NewAccount(t.Context(), w.west.Cluster, "default", "clusterset", "lease", "expose", "consul-export"))(t)
 
 	w.consul.Register(payments("10.3.0.1"))
 	for _, pod := range []lab.Pod{
@@ -83,8 +93,13 @@ func payments(address string) lab.ConsulInstance {
 func (w *world) use(binary string) { w.t.Setenv("LAB_BINARY", binary) }
 
 func (w *world) link(args ...string) lab.Result {
+	return w.run(append([]string{"link", "--to-context=west", "--from-context=east", "--server=" + w.toEast.URL}, args...)...)
+}
+
+// run runs a command as someone who has the contexts west and east.
+func (w *world) run(args ...string) lab.Result {
 	return lab.RunSvcbridge(w.t, lab.Command{
-		Args: append([]string{"link", "--to-context=west", "--from-context=east", "--server=" + w.toEast.URL}, args...),
+		Args: args,
 		Env:  []string{"KUBECONFIG=" + w.west.Kubeconfig + string(os.PathListSeparator) + w.east.Kubeconfig},
 	})
 }
@@ -99,9 +114,14 @@ func (w *world) flags(args ...string) []string {
 	for name, data := range secret(w.t, w.west, "svcbridge-remotes").Data {
 		lab.Check(w.t, os.WriteFile(filepath.Join(remotes, name), data, 0o600))
 	}
+	controllers := "mirror,clusterset,consul,lease,surrogate,expose"
+	if w.format >= 2 {
+		controllers += ",external,consul-export"
+		args = append([]string{"--dns-server=" + w.dns.Address, "--dns-period=1s"}, args...)
+	}
 	return append([]string{
 		"--kubeconfig=" + w.account.Kubeconfig, "--cluster-name=west", "--remote-kubeconfig-dir=" + remotes,
-		"--controllers=mirror,clusterset,consul,lease,surrogate,expose", "--mirror-copy-labels=team",
+		"--controllers=" + controllers, "--mirror-copy-labels=team",
 		"--removal-hold=never", // the fixtures' hold began when they were recorded
 		"--consul-address=" + w.consul.URL, "--consul-mode=endpoints", "--consul-tag=vm", "--consul-write-namespace=" + shop,
 		"--registry-namespace=" + shop,
@@ -146,6 +166,9 @@ func (w *world) populate() {
 	w.west.SetAddresses(w.west.CreateService(shop, "legacy", lab.WithAnnotation("svcbridge.io/expose", "tcp")), "10.2.7.1")
 	w.west.Kubectl("-n", shop, "create", "configmap", "svcbridge-services",
 		`--from-literal=by-hand={"address": "by-hand", "protocol": "tcp", "ports": [8080], "targets": [{"selector": "app=orders"}]}`)
+	if w.format >= 2 {
+		w.addFormat2Sources()
+	}
 
 	d := lab.NewDaemon(t, w.flags()...)
 	w.awaitAddresses()
@@ -164,7 +187,7 @@ func (w *world) populate() {
 
 func (w *world) awaitAddresses() {
 	w.t.Helper()
-	for name, addresses := range generated {
+	for name, addresses := range w.services {
 		lab.Eventually(w.t, w.west.HasAddresses(shop, name, addresses...))
 	}
 	// A twin can have the right addresses before it has its final selector.
@@ -191,15 +214,15 @@ func (w *world) awaitSettled(d *lab.TestDaemon) {
 		}
 		for _, service := range status.Services {
 			want := "synced"
-			if slices.Contains(generated[service.Name], "10.1.9.1") {
+			if slices.Contains(w.services[service.Name], "10.1.9.1") {
 				want = "held"
 			}
-			if _, known := generated[service.Name]; !known || service.State != want {
+			if _, known := w.services[service.Name]; !known || service.State != want {
 				return fmt.Errorf("%+v is unexpected, or is not %s", service, want)
 			}
 		}
-		if len(status.Services) != len(generated) {
-			return fmt.Errorf("the status has %d of %d Services: %+v", len(status.Services), len(generated), status.Services)
+		if len(status.Services) != len(w.services) {
+			return fmt.Errorf("the status has %d of %d Services: %+v", len(status.Services), len(w.services), status.Services)
 		}
 		return rig.CheckIdle(context.Background(), d.Daemon, 1)
 	})

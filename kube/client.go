@@ -101,7 +101,7 @@ func (c *Client) Fenced() bool {
 	return fence != nil && !fence.valid()
 }
 
-// Close ends the client's connections.
+// Close ends the client's connections. A later request opens a new one.
 func (c *Client) Close() {
 	if c.dialer != nil { // A fake has none.
 		c.dialer.CloseAll()

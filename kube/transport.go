@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/svcbridge/svcbridge/metrics"
 )
 
@@ -54,6 +56,10 @@ func (t wireTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 }
 
 var errBroken = errors.New("the connection broke")
+
+// IsBrokenWatch reports whether a watch's error event was made by client-go because it could not
+// read on, and was not sent by the server.
+func IsBrokenWatch(err error) bool { return apierrors.HasStatusCause(err, "ClientWatchDecoding") }
 
 // watchBody replaces every read error of a watch by errBroken. On the errors that it
 // recognizes, client-go ends a watch without reporting them, which would look as if the

@@ -53,7 +53,7 @@ func (a *audit) ifWaiting() *audit {
 	return a
 }
 
-// NextAudit returns the time until the next periodic audit. The jitter keeps
+// NextAudit returns the time until the next periodic audit, or 0 for none. The jitter keeps
 // replicas and resources from listing at the same moment.
 func NextAudit(period time.Duration) time.Duration { return wait.Jitter(period*3/4, 2.0/3) }
 
@@ -65,47 +65,47 @@ func (w *watcher[T]) startAudits(ctx context.Context, resumed bool, stale contex
 	repairs := metrics.AuditRepairs.WithLabelValues(w.cluster.Name, w.resource)
 	periodic := false
 	return kube.Repeat(minWatchLength, func() time.Duration {
-		var err error
-		if periodic {
-			err = w.auditOnce(kube.AsBulk(ctx), repairs.Add)
-		} else {
-			err = w.verify(ctx, resumed, repairs.Add)
+		err := ctx.Err()
+		switch {
+		case err != nil:
+		case periodic:
+			err = w.auditUntilPassed(kube.AsBulk(ctx), repairs.Add)
+		case resumed:
+			if err = w.auditUntilPassed(ctx, repairs.Add); err == nil {
+				w.interrupted()
+			}
 		}
-		if err != nil && (!periodic || isExpired(err) || ctx.Err() != nil) {
+		if err != nil {
 			stale(err)
 			return 0
 		}
-		if err != nil {
-			// The watch still works, so the source stays healthy.
-			klog.ErrorS(nil, "Can't audit a cache, trying again in the next period", "source", w.cluster.Name, "resource", w.resource, "reason", kube.Redact(err))
-		}
-		if periodic = true; w.cluster.AuditPeriod == 0 {
-			return 0
-		}
-		return max(NextAudit(w.cluster.AuditPeriod), kube.RetryAfter(err))
+		w.setVerified(true)
+		w.status.Current()
+		periodic = true
+		return NextAudit(w.cluster.AuditPeriod)
 	})
 }
 
-// verify makes the cache count as current, after an audit if the watch was interrupted.
-func (w *watcher[T]) verify(ctx context.Context, resumed bool, countRepairs func(float64)) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	for backoff := kube.Reconnect; resumed; {
+// auditUntilPassed repeats an audit whose list fails, and the stream fails meanwhile. It returns an
+// error if the cache needs a new list, or ctx has ended.
+func (w *watcher[T]) auditUntilPassed(ctx context.Context, countRepairs func(float64)) error {
+	for backoff := kube.Reconnect; ; {
 		err := w.auditOnce(ctx, countRepairs)
-		if err == nil {
-			w.interrupted()
-			break
+		if err == nil || ctx.Err() != nil || isExpired(err) || w.isAbsent(err) {
+			return err
 		}
-		if isExpired(err) || w.isAbsent(err) || w.backOff(ctx, &backoff, "list", err) != nil {
+		// A watch that ends on time must not clear this failure.
+		w.setVerified(false)
+		if w.backOff(ctx, &backoff, "list", err) != nil {
 			return err
 		}
 	}
+}
+
+func (w *watcher[T]) setVerified(verified bool) {
 	w.mu.Lock()
-	w.verified = true
-	w.mu.Unlock()
-	w.status.Current()
-	return nil
+	defer w.mu.Unlock()
+	w.verified = verified
 }
 
 // auditOnce compares the cache with a consistent list. If the watch has missed
@@ -167,9 +167,12 @@ func (w *watcher[T]) dropInFlight(ctx context.Context, a *audit, differing map[c
 	for caughtUp := false; len(differing) > 0 && !caughtUp; {
 		w.mu.Lock()
 		caughtUp = a.caughtUp
-		if a.version == "" && time.Now().After(shortenAt) && w.endRequest != nil {
+		if a.version == "" && time.Now().After(shortenAt) {
 			a.version = version
-			w.endRequest(errShorten)
+			select {
+			case w.shorten <- struct{}{}:
+			default: // An earlier signal has not been read yet, and serves as well.
+			}
 		}
 		w.mu.Unlock()
 		// This also gives the informer time to store the watch's last events.

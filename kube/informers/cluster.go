@@ -60,7 +60,10 @@ type sharedCluster struct {
 	Client *kube.Client
 
 	// identity is nil for the local cluster.
-	identity *identity
+	identity   *identity
+	consistent consistentRead
+	// reconnect ends the client's connections, and with them all watches.
+	reconnect func()
 	// overall covers the informers of all controllers.
 	overall     *Health
 	controllers []controllerHealth
@@ -87,10 +90,14 @@ type controllerHealth struct {
 
 // NewCluster returns a cluster with no informers.
 func NewCluster(name string, client *kube.Client, opts ClusterOptions) *Cluster {
-	return &Cluster{Health: NewHealth(""), sharedCluster: &sharedCluster{
-		ClusterOptions: opts, Name: name, Client: client,
+	c := &Cluster{Health: NewHealth(""), sharedCluster: &sharedCluster{
+		ClusterOptions: opts, Name: name, Client: client, reconnect: client.Close,
 		overall: NewHealth(name), shared: map[scope]sharedInformer{},
 	}}
+	// This stream has nothing to load, and the informers' first lists are consistent reads too.
+	c.consistent.status = c.newStream("consistent reads")
+	c.consistent.status.state.loaded = true
+	return c
 }
 
 // For returns the cluster as one controller sees it. The informers are still shared, but
@@ -143,6 +150,7 @@ func (c *Cluster) Run(ctx context.Context) {
 	for _, task := range c.tasks {
 		running.Go(func() { task(ctx) })
 	}
+	defer c.startConsistentReads(ctx)()
 	<-ctx.Done()
 	for _, status := range c.overall.streams {
 		status.Stop()

@@ -193,6 +193,8 @@ func (s *StreamStatus) get() streamState {
 	return s.state
 }
 
+func (s *StreamStatus) failing() bool { return s.get().failure != "" }
+
 func (s *StreamStatus) update(change func()) {
 	s.mu.Lock()
 	before := s.state

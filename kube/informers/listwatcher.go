@@ -54,16 +54,19 @@ type listWatcher[T kube.Object] struct {
 
 	// listedAt is when the latest list ended.
 	listedAt time.Time
+	timing   watchTiming
 	// missing is true from a list that found no CRD until the resource is served.
 	missing atomic.Bool
 }
 
 func newListWatcher[T kube.Object, List runtime.Object, R Reader[T, List]](c *Cluster, resource string, client func(string) R, opts Options[T]) *listWatcher[T] {
 	reader := client(opts.Namespace)
-	return &listWatcher[T]{
+	lw := &listWatcher[T]{
 		Options: opts, cluster: c, resource: resource, status: c.newStream(resource), watch: reader.Watch,
 		list: listWithTimeout(reader.List),
 	}
+	offerConsistentRead(lw, client)
+	return lw
 }
 
 // forReflector returns the listWatcher with streamed lists turned off. A streamed list

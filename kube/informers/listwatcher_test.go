@@ -71,6 +71,7 @@ func newFixture(t *testing.T, auditPeriod time.Duration, opts Options[*corev1.Co
 	for i := range 10 {
 		f.set(fmt.Sprint("cm", i), "first")
 	}
+	f.cluster.reconnect = f.reconnect
 	f.informer = Inform(f.cluster, "configmaps", func(string) *configMapServer { return f.configMapServer }, opts)
 	f.informer.OnChange(func(change Change[*corev1.ConfigMap]) {
 		f.changesMu.Lock()
@@ -301,8 +302,10 @@ func TestHealthyMeansThatTheCacheIsRecent(t *testing.T) {
 		{}, {}, {}, {}, {refuse: errRefused}, {refuse: apierrors.NewTooManyRequests("busy", 5)}, {silent: true}, {stuck: true}, {lateEvents: true},
 		{delay: 2 * time.Second}, {delay: 5 * time.Second}, {duplicates: true}, {closeAfter: time.Millisecond}, {closeAfter: 7 * time.Second},
 		{pageErr: apierrors.NewResourceExpired("too old")}, {pageErr: apierrors.NewInternalError(errRefused)},
+		{noEtcd: true}, {listErr: errRefused}, {delay: 1200 * time.Millisecond}, {lateAnswer: 1200 * time.Millisecond},
+		{closeAfter: 15 * time.Second, breakOff: true},
 	}
-	for seed := range uint64(20) {
+	for seed := range uint64(40) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			// Without a periodic audit, none can cover up a fault.
 			inSync(t, 0, func(t *testing.T, f *fixture) {

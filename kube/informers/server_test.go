@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
+	"net/http"
 	"slices"
 	"strconv"
 	"sync"
@@ -35,7 +37,10 @@ type scriptedServer[T kube.Object, List runtime.Object] struct {
 	// restarts ends the open watches when it changes.
 	restarts int
 	faults   faults
-	lists    int
+	// lists counts the full lists, and reads the lists of one name.
+	lists, reads int
+	// connections ends the open watches as a broken connection does when it changes.
+	connections int
 	// openWatches counts the watches that have not ended.
 	openWatches atomic.Int32
 	// wake is closed and replaced on each change.
@@ -63,6 +68,14 @@ type faults struct {
 	lateEvents bool
 	// closeAfter, if set, ends each watch that early.
 	closeAfter time.Duration
+	// breakOff makes that end a broken connection.
+	breakOff bool
+	// lateAnswer holds back the answer to a watch that the server has begun.
+	lateAnswer time.Duration
+	// noEtcd makes lists hang, while watches have no events and end on time.
+	noEtcd bool
+	// listErr fails full lists, and readErr those of one name.
+	listErr, readErr error
 }
 
 var errRefused = errors.New("connection refused")
@@ -116,6 +129,8 @@ func (s *scriptedServer[T, List]) expire() {
 	s.edit(func() { s.compacted, s.restarts = len(s.events), s.restarts+1 })
 }
 
+func (s *scriptedServer[T, List]) reconnect() { s.edit(func() { s.connections++ }) }
+
 func (s *scriptedServer[T, List]) version() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -145,7 +160,7 @@ func (s *scriptedServer[T, List]) stateAt(version int) map[string]T {
 }
 
 // admit holds a request for as long as the faults say.
-func (s *scriptedServer[T, List]) admit(ctx context.Context) error {
+func (s *scriptedServer[T, List]) admit(ctx context.Context, needsEtcd bool) error {
 	for delayed := false; ; delayed = true {
 		s.mu.Lock()
 		f, wake := s.faults, s.wake
@@ -153,7 +168,7 @@ func (s *scriptedServer[T, List]) admit(ctx context.Context) error {
 		switch {
 		case f.stuck:
 			<-wake
-		case f.silent:
+		case f.silent || f.noEtcd && needsEtcd:
 			select {
 			case <-wake:
 			case <-ctx.Done():
@@ -170,7 +185,7 @@ func (s *scriptedServer[T, List]) admit(ctx context.Context) error {
 }
 
 func (s *scriptedServer[T, List]) Get(ctx context.Context, name string, _ metav1.GetOptions) (obj T, _ error) {
-	if err := s.admit(ctx); err != nil {
+	if err := s.admit(ctx, true); err != nil {
 		return obj, err
 	}
 	if stored, exists := s.state()[name]; exists {
@@ -192,11 +207,18 @@ func parseToken(text string) (t continueToken) {
 }
 
 func (s *scriptedServer[T, List]) List(ctx context.Context, opts metav1.ListOptions) (list List, _ error) {
-	if err := s.admit(ctx); err != nil {
+	if err := s.admit(ctx, true); err != nil {
 		return list, err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if opts.FieldSelector == "metadata.name="+readName {
+		s.reads++
+		return s.newList(nil, metav1.ListMeta{}), s.faults.readErr
+	}
+	if s.faults.listErr != nil {
+		return list, s.faults.listErr
+	}
 	token := continueToken{len(s.events), 0, s.restarts}
 	if opts.Continue == "" {
 		s.lists++
@@ -219,7 +241,7 @@ func (s *scriptedServer[T, List]) List(ctx context.Context, opts metav1.ListOpti
 }
 
 func (s *scriptedServer[T, List]) Watch(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
-	if err := s.admit(ctx); err != nil {
+	if err := s.admit(ctx, false); err != nil {
 		return nil, err
 	}
 	events := make(chan watch.Event)
@@ -227,8 +249,9 @@ func (s *scriptedServer[T, List]) Watch(ctx context.Context, opts metav1.ListOpt
 	sent, _ := strconv.Atoi(opts.ResourceVersion)
 	s.mu.Lock()
 	restarts, length, tooOld := s.restarts, time.Duration(*opts.TimeoutSeconds)*time.Second, sent < s.compacted
-	if s.faults.closeAfter > 0 {
-		length = min(length, s.faults.closeAfter)
+	connections, lateAnswer, breaksOff := s.connections, s.faults.lateAnswer, false
+	if cut := s.faults.closeAfter; cut > 0 && cut < length {
+		length, breaksOff = cut, s.faults.breakOff
 	}
 	s.mu.Unlock()
 	send := func(kind watch.EventType, obj runtime.Object) {
@@ -248,10 +271,16 @@ func (s *scriptedServer[T, List]) Watch(ctx context.Context, opts metav1.ListOpt
 		for timeout, due := time.After(length), false; ; {
 			s.mu.Lock()
 			f, wake, broken := s.faults, s.wake, s.restarts != restarts || s.faults.refuse != nil
+			disconnected := s.connections != connections || due && breaksOff
 			news := slices.Clone(s.events[min(sent, len(s.events)):])
 			s.mu.Unlock()
 			switch {
-			case f.silent || f.lateEvents:
+			case disconnected:
+				send(watch.Error, apierrors.NewClientErrorReporter(http.StatusInternalServerError, http.MethodGet, "ClientWatchDecoding").AsObject(io.ErrUnexpectedEOF))
+				return
+			case f.noEtcd && due:
+				return
+			case f.silent || f.lateEvents || f.noEtcd:
 			case broken:
 				send(watch.Error, &apierrors.NewInternalError(errRefused).ErrStatus)
 				return
@@ -274,5 +303,9 @@ func (s *scriptedServer[T, List]) Watch(ctx context.Context, opts metav1.ListOpt
 			}
 		}
 	}()
+	if err := kube.Pause(ctx, lateAnswer); err != nil {
+		stream.Stop()
+		return nil, err
+	}
 	return stream, nil
 }

@@ -65,8 +65,11 @@ func (rs Requests) Writes() Requests {
 	return rs.Verbs("create", "update", "patch", "delete", "deletecollection")
 }
 
-// Reads returns gets and lists, but not watches.
-func (rs Requests) Reads() Requests { return rs.Verbs("get", "list") }
+// Reads returns gets and lists, but not watches. It leaves out the daemon's consistent read, which
+// comes on a timer whatever a test does.
+func (rs Requests) Reads() Requests {
+	return rs.Verbs("get", "list").Where(func(r Request) bool { return r.Name != "svcbridge-health-check" })
+}
 
 // On returns the requests for one of the resources.
 func (rs Requests) On(resources ...string) Requests {

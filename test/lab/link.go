@@ -2,6 +2,7 @@ package lab
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
@@ -34,11 +35,14 @@ type Link struct {
 	tls     *tls.Config // nil for plain HTTP
 	proxy   *httputil.ReverseProxy
 	silence gate
+	// storage holds up all requests but watches.
+	storage gate
 	watches watchFaults
 
 	mu        sync.Mutex
 	cut       func() // ends the server; nil while refusing
 	delay     time.Duration
+	cutAfter  time.Duration
 	intercept Interceptor
 	// redirected, if set, is used in place of proxy.
 	redirected *httputil.ReverseProxy
@@ -170,8 +174,9 @@ func (l *Link) Stop() { l.space.close() }
 func (l *Link) Heal() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.delay, l.intercept = 0, nil
+	l.delay, l.cutAfter, l.intercept = 0, 0, nil
 	l.silence.open()
+	l.storage.open()
 	l.ReleaseWatches()
 	l.watches.lossy.Store(false)
 	if l.redirected != nil {
@@ -261,6 +266,20 @@ func (l *Link) Slow(delay time.Duration) {
 	l.delay = delay
 }
 
+// CutResponses breaks off each new request that lasts that long, as a proxy with a time limit does.
+func (l *Link) CutResponses(after time.Duration) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.cutAfter = after
+}
+
+// LoseEtcd acts like a [SecondAPIServer] without etcd, at less cost. Watches end on time and
+// have no events, and all other requests hang.
+func (l *Link) LoseEtcd() {
+	l.storage.shut()
+	l.LoseEvents()
+}
+
 // Intercept replaces the interceptor, which Forbid and Throttle also set.
 func (l *Link) Intercept(intercept Interceptor) {
 	l.mu.Lock()
@@ -291,8 +310,16 @@ func (l *Link) Throttle(retryAfterSeconds int32) {
 
 func (l *Link) serve(w http.ResponseWriter, r *http.Request) {
 	l.mu.Lock()
-	delay, intercept, proxy := l.delay, l.intercept, cmp.Or(l.redirected, l.proxy)
+	delay, cutAfter, intercept, proxy := l.delay, l.cutAfter, l.intercept, cmp.Or(l.redirected, l.proxy)
 	l.mu.Unlock()
+	if cutAfter > 0 {
+		ctx, cancel := context.WithTimeout(r.Context(), cutAfter)
+		defer cancel()
+		r = r.WithContext(ctx)
+	}
+	if !isWatch(r) && l.storage.pass(r.Context()) != nil {
+		return
+	}
 	select {
 	case <-time.After(delay):
 	case <-r.Context().Done():

@@ -82,9 +82,14 @@ type roundTripper func(*http.Request) (*http.Response, error)
 
 func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
+func isWatch(r *http.Request) bool {
+	watching, _ := strconv.ParseBool(r.URL.Query().Get("watch"))
+	return watching
+}
+
 func (f *watchFaults) wrap(next http.RoundTripper) http.RoundTripper {
 	return roundTripper(func(r *http.Request) (*http.Response, error) {
-		if watching, _ := strconv.ParseBool(r.URL.Query().Get("watch")); !watching {
+		if !isWatch(r) {
 			return next.RoundTrip(r)
 		}
 		ctx := f.track(r)

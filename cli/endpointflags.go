@@ -28,6 +28,7 @@ func (f *runFlags) bindEndpointFlags(fs *pflag.FlagSet) {
 	fs.BoolVar(&f.ZoneHints, "zone-hints", false, "keep traffic in its zone, for the Services whose source asks for that")
 	fs.DurationVar(&f.DNS.Period, "dns-period", 30*time.Second, "how often each host name is resolved")
 	fs.Var((*dnsServer)(&f.DNS.Server), "dns-server", "`IP[:PORT]` of the DNS server for host names; default: the system's resolver")
+	fs.BoolVar(&f.PathCheck, "path-check", true, "check that each remote's addresses answer from here, and fail over from a remote when they stop")
 	fs.BoolVar(&f.Probe, "probe", false, "probe the endpoints of the Services that ask for it with svcbridge.io/probe")
 	fs.DurationVar(&f.ProbePeriod, "probe-period", 5*time.Second, "how often each endpoint is probed")
 }

@@ -136,6 +136,10 @@ func users(flag string, controllers []controller.Definition) []string {
 func (f *runFlags) checkUnused() error {
 	var errs []error
 	f.flags.Visit(func(flag *pflag.Flag) {
+		// A fleet may forbid path checks everywhere, whatever each daemon runs.
+		if flag.Name == "path-check" && !f.PathCheck {
+			return
+		}
 		if all := users(flag.Name, f.all); len(all) > 0 && len(users(flag.Name, f.Controllers)) == 0 {
 			errs = append(errs, fmt.Errorf("--%s: no enabled controller uses it; remove it, or add %s to --controllers", flag.Name, strings.Join(all, " or ")))
 		}

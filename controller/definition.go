@@ -79,6 +79,7 @@ var LinkFlags = []string{"remote-kubeconfig", "remote-kubeconfig-dir", "remote-c
 // RemoteFlags are the shared flags of the controllers that read remotes.
 var RemoteFlags = slices.Concat(LinkFlags, DNSFlags, ProbeFlags, []string{
 	"semaphore-config", "pod-names", "allowed-cidrs", "mirror-namespace", "remote-addresses", "remote-node-address", "import-namespaces", "removal-delay", "zone-hints",
+	"path-check",
 })
 
 // Permission is some verbs on one resource.
@@ -131,6 +132,7 @@ type Settings struct {
 	DNS         resolve.Options
 	Probe       bool
 	ProbePeriod time.Duration
+	PathCheck   bool
 
 	// Partial is nil except in `explain`.
 	Partial *Partial

@@ -39,6 +39,8 @@ type Loop struct {
 	quota   *guard.Quota
 	reports *report.Store
 
+	everReady everReady
+
 	mu sync.RWMutex
 	// guards has the loop's own guard, and those that NewClusterGuard has added.
 	guards sets.Set[*guard.Guard]
@@ -48,6 +50,7 @@ type Loop struct {
 // is not a cluster passes m.Local.
 func (m *Manager) NewLoop(cluster *informers.Cluster, source Source) *Loop {
 	l := &Loop{source: source, writer: m.Writer, cluster: cluster, reports: report.NewStore(source.Producer, m.Events), guards: sets.New[*guard.Guard]()}
+	l.everReady.keys = sets.New[plan.Key]()
 	l.Pool = m.newPool(cluster, Job{Name: source.Controller + "/" + source.Source, Keys: l.keys, Sync: l.reconcile})
 	l.quota = guard.NewQuota(serviceInventory{l}, m.MaxServicesPerSource)
 	l.guard = l.addGuard(cluster, source.Health, guard.Config{Inventory: serviceInventory{l}, AlwaysPresent: source.AlwaysPresent}, l.presence)
@@ -122,6 +125,7 @@ func (l *Loop) reconcile(ctx context.Context, key plan.Key) (time.Time, error) {
 		return time.Time{}, err
 	}
 	l.forgetIfEmpty(key)
+	l.observeEndpoints(key, out)
 	result := "ok"
 	switch {
 	case err != nil:

@@ -47,6 +47,7 @@ type daemon struct {
 	bulkLimit queue.BulkLimit
 	resolver  *resolve.Resolver
 	prober    *probe.Prober
+	paths     *probe.PathChecker
 	// jobs holds the work that has no loop.
 	jobs []ownedJob
 	// stores holds the reports of such work.

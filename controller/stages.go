@@ -35,6 +35,8 @@ type Stages struct {
 	Lookup resolve.Lookup
 	// Probes is nil without --probe.
 	Probes probe.Results
+	// Paths is nil with --path-check=false, and for a controller that has not called CheckPaths.
+	Paths probe.Paths
 	// Zones is nil without --zone-hints.
 	Zones func() address.Zones
 }
@@ -42,6 +44,7 @@ type Stages struct {
 func (m *Manager) setUpStages() {
 	changed := func(origin meta.Origin) { m.outputChanged(origin, false) }
 	m.resolver, m.prober = resolve.New(m.DNS, changed), probe.New(m.ProbePeriod, changed)
+	m.paths = probe.NewPathChecker(m.pathChanged)
 	m.Local.Go(m.resolver.Run)
 	// Only the leader dials, so `verify` never does.
 	m.Local.Go(func(ctx context.Context) { m.whileLeading(ctx, m.prober.Run) })

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/controller/core/probe"
 	"github.com/svcbridge/svcbridge/controller/core/report"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/informers"
@@ -36,15 +38,20 @@ func (m *Manager) Status() report.Status {
 	})
 	for _, service := range status.Services {
 		if _, known := sources[service.Source]; !known {
-			sources[service.Source] = report.SourceStatus{Name: service.Source, Orphaned: true, Reason: "no longer configured"}
+			sources[service.Source] = orphanedSource(service.Source)
 		}
 	}
+	m.addPaths(sources)
 	m.warnOfOverlaps(sources)
 	slices.SortFunc(status.Services, func(a, b report.ServiceStatus) int {
 		return cmp.Or(cmp.Compare(a.Controller, b.Controller), cmp.Compare(a.Origin, b.Origin), cmp.Compare(a.Name, b.Name))
 	})
 	status.Sources = slices.SortedFunc(maps.Values(sources), func(a, b report.SourceStatus) int { return cmp.Compare(a.Name, b.Name) })
 	return status
+}
+
+func orphanedSource(name string) report.SourceStatus {
+	return report.SourceStatus{Name: name, Orphaned: true, Reason: "no longer configured"}
 }
 
 // Metrics returns the gauges that describe the daemon.
@@ -67,8 +74,17 @@ func (m *Manager) Metrics() metrics.State {
 			state.ConfigErrors++
 		}
 	}
+	state.PathUp, state.Down = map[string]bool{}, map[metrics.DownGroup]int{}
+	for remote := range m.remotesWithSlices() {
+		if path := m.paths.Path(remote); path != nil && path.State != probe.PathUnknown {
+			state.PathUp[remote] = path.State == probe.PathAnswers
+		}
+	}
 	m.eachService(sources, func(row row) {
 		state.Objects[metrics.ObjectGroup{Controller: row.origin.Controller, Source: row.origin.Source, State: string(row.state)}]++
+		if reason := m.whyDown(row); reason != "" {
+			state.Down[metrics.DownGroup{Controller: row.origin.Controller, Source: row.origin.Source, Reason: reason}]++
+		}
 	})
 	return state
 }
@@ -121,6 +137,8 @@ type row struct {
 	state   plan.State
 	reason  string
 	members []plan.Member
+	// pathDown is true if the Service sends requests to addresses that don't answer.
+	pathDown bool
 	// exported is set if service is a source, which is exported to another system.
 	exported *ExportedKey
 }
@@ -152,6 +170,10 @@ func (m *Manager) eachOutput(producer meta.Producer, loop *Loop, source report.S
 	if loop != nil {
 		reports, unchecked = loop.reports.Snapshot(), loop.unchecked(loop.source.Health)
 	}
+	// The status adds this problem to a remote's own Services, because they are not planned
+	// while the remote has not loaded or is unlinked.
+	path := m.paths.Path(producer.Source)
+	pathLost := path != nil && path.State == probe.PathLost
 	for key := range m.Writer.Keys(producer).Union(sets.KeySet(reports)) {
 		r := row{origin: meta.Origin{Producer: producer, Key: key}, loop: loop}
 		services := m.Writer.Served(r.origin)
@@ -163,6 +185,11 @@ func (m *Manager) eachOutput(producer meta.Producer, loop *Loop, source report.S
 		}
 		if r.state == plan.StateSynced && unchecked.Has(key) {
 			r.state, r.reason = plan.StateWaiting, waitsInQueue
+		}
+		r.pathDown = len(services) > 0 && last.PathDown()
+		if pathLost && slices.ContainsFunc(m.Writer.Slices(r.origin), hasReady) {
+			problem := probe.PathDownProblem(producer.Source, "have clients call a merged Service, which fails over")
+			r.state, r.reason, r.pathDown = plan.StateDegraded, strings.TrimSuffix(problem.Reason+": "+problem.Message+". "+r.reason, ". "), true
 		}
 		if len(services) == 0 && reported {
 			visit(r)
@@ -234,7 +261,11 @@ func (m *Manager) readyEndpoints(r row) int {
 	if len(r.service.Spec.Selector) > 0 && r.loop != nil && r.loop.source.ReadyEndpoints != nil {
 		return r.loop.source.ReadyEndpoints(r.service)
 	}
-	return meta.CountReady(slices.DeleteFunc(m.Writer.Slices(r.origin), func(slice *discoveryv1.EndpointSlice) bool {
+	return meta.CountReady(m.slicesOf(r))
+}
+
+func (m *Manager) slicesOf(r row) []*discoveryv1.EndpointSlice {
+	return slices.DeleteFunc(m.Writer.Slices(r.origin), func(slice *discoveryv1.EndpointSlice) bool {
 		return meta.ServiceOf(slice).Name != r.service.Name
-	}))
+	})
 }

@@ -217,13 +217,13 @@ func (f *finding) record(ctx context.Context) context.Context {
 func (l *Loop) verify(ctx context.Context, key plan.Key, deadline time.Time) (f finding) {
 	out, err := l.sync(f.record(ctx), key, time.Now())
 	l.release(key)
-	state, reason := out.Describe(true)
+	_, reason := out.Describe(true)
 	switch {
 	case err != nil:
 		f.undecided = kube.Redact(err)
-	case out.unknown || state == plan.StateWaiting && out.verdict != plan.Gone:
+	case out.unknown || out.State == plan.StateWaiting && out.verdict != plan.Gone:
 		f.undecided = cmp.Or(reason, "its endpoints have not been read yet")
-	case out.verdict == plan.Skip || len(out.unmade) > 0 || out.truncated || slices.Contains([]plan.State{plan.StateHeld, plan.StateOrphaned, plan.StateRefused}, state):
+	case out.verdict == plan.Skip || len(out.unmade) > 0 || out.truncated || slices.Contains([]plan.State{plan.StateHeld, plan.StateOrphaned, plan.StateRefused}, out.State):
 		f.differences = append(f.differences, l.manager.about(l.Origin(key), out.unmade, reason)...)
 	case !out.wakeAt.IsZero() && out.wakeAt.Before(deadline):
 		// This process has only just started the plan's timer, while a running daemon's may

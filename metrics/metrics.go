@@ -35,6 +35,7 @@ var (
 
 	DNSLookups = counter("dns_lookups_total", "Lookups of host names, by result: ok or error.", "result")
 	Probes     = counter("probes_total", "Probes of endpoints, by result: ok or error.", "result")
+	PathDials  = counter("path_dials_total", "Connection attempts of the path checks, by port: closed or service.", "port")
 
 	BuildInfo = gauge("build_info", "Always 1; the labels describe the binary.", "version", "revision", "go_version")
 )
@@ -46,6 +47,8 @@ func init() {
 		DNSLookups.WithLabelValues(result)
 		Probes.WithLabelValues(result)
 	}
+	PathDials.WithLabelValues("closed")
+	PathDials.WithLabelValues("service")
 }
 
 // Handler serves the collectors of this package, and the gauges that describe

@@ -8,11 +8,14 @@ type State struct {
 	Leader bool
 	// Healthy has an entry for each source.
 	Healthy map[string]bool
+	// PathUp has an entry for each remote whose path has a verdict.
+	PathUp map[string]bool
 	// ConfigErrors counts the kubeconfig files that can't be used.
 	ConfigErrors int
 	Objects      map[ObjectGroup]int
 	Drains       map[DrainGroup]int
-	// RefusedEndpoints has an entry only where there are some.
+	// Down and RefusedEndpoints have an entry only where there are some.
+	Down             map[DownGroup]int
 	RefusedEndpoints map[SourceGroup]int
 	// HostNames and ProbeTargets count what is resolved and what is probed.
 	HostNames, ProbeTargets int
@@ -20,6 +23,9 @@ type State struct {
 
 // SourceGroup is the label set of svcbridge_refused_endpoints.
 type SourceGroup struct{ Controller, Source string }
+
+// DownGroup is the label set of svcbridge_services_down.
+type DownGroup struct{ Controller, Source, Reason string }
 
 // DrainGroup is the label set of svcbridge_drains.
 type DrainGroup struct{ Source, Scope string }
@@ -32,6 +38,10 @@ var (
 		"1 on the replica that writes.", nil, nil)
 	healthyDesc = prometheus.NewDesc(prefix+"source_healthy",
 		"1 while a source is loaded and its changes arrive.", []string{"source"}, nil)
+	pathUpDesc = prometheus.NewDesc(prefix+"path_up",
+		"1 while a remote's addresses answer the leader, and 0 if they have stopped or never did.", []string{"source"}, nil)
+	downDesc = prometheus.NewDesc(prefix+"services_down",
+		"Services whose requests fail, by reason: no_ready_endpoints or path.", []string{"controller", "source", "reason"}, nil)
 	configErrorsDesc = prometheus.NewDesc(prefix+"remote_config_errors",
 		"Kubeconfig files of remotes that can't be used.", nil, nil)
 	objectsDesc = prometheus.NewDesc(prefix+"objects",
@@ -52,6 +62,8 @@ type stateCollector func() State
 func (stateCollector) Describe(out chan<- *prometheus.Desc) {
 	out <- leaderDesc
 	out <- healthyDesc
+	out <- pathUpDesc
+	out <- downDesc
 	out <- configErrorsDesc
 	out <- objectsDesc
 	out <- refusedEndpointsDesc
@@ -77,6 +89,12 @@ func (read stateCollector) Collect(out chan<- prometheus.Metric) {
 	}
 	for source, healthy := range state.Healthy {
 		emit(healthyDesc, oneIf(healthy), source)
+	}
+	for source, up := range state.PathUp {
+		emit(pathUpDesc, oneIf(up), source)
+	}
+	for group, count := range state.Down {
+		emit(downDesc, count, group.Controller, group.Source, group.Reason)
 	}
 	for group, count := range state.Objects {
 		emit(objectsDesc, count, group.Controller, group.Source, group.State)

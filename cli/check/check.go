@@ -16,6 +16,7 @@ import (
 
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/controller/core/address"
+	"github.com/svcbridge/svcbridge/controller/core/probe"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/remotes"
 	"github.com/svcbridge/svcbridge/kube/writer"
@@ -44,6 +45,7 @@ type localCluster struct {
 	client          *kube.Client
 	identityService *corev1.Service
 	ranges          remotes.Ranges
+	paths           map[string]probe.Path
 }
 
 // Run makes every test. It changes nothing in any cluster.
@@ -60,6 +62,7 @@ func (c Check) Run(ctx context.Context) (Report, error) {
 	if c.testLocal(ctx, local, client) {
 		here.identityService = remotes.FindIdentityService(ctx, client, c.WatchNamespace)
 		here.ranges, _ = remotes.ReadRanges(ctx, client) // Without the ranges, only the warning about overlaps is lost.
+		here.paths = c.readPaths(ctx, client)
 	}
 	files := c.loadRemotes(ctx, local, client)
 
@@ -71,7 +74,10 @@ func (c Check) Run(ctx context.Context) (Report, error) {
 		running.Go(func() { test(f) })
 	}
 	for _, file := range files {
-		start(file.Name, func(f *findings) { c.testRemote(ctx, f, file, here) })
+		start(file.Name, func(f *findings) {
+			c.testRemote(ctx, f, file, here)
+			addPath(f, here.paths[file.Name])
+		})
 	}
 	for _, definition := range c.Controllers {
 		if definition.Check != nil {

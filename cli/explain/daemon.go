@@ -101,6 +101,8 @@ func (d *Daemon) checkLink(r *route, source *Cluster) {
 			source.Name, kube.ShellWord(r.Local.Context), kube.ShellWord(source.Context))
 	case !d.status.Sources[i].Healthy:
 		r.add(Broken, r.Local, "the daemon can't read %s: %s; `svcbridge check --deployment` tests the link", source.Name, d.status.Sources[i].Reason)
+	case d.status.Sources[i].Path != nil && d.status.Sources[i].Path.Fault() != "":
+		r.add(Warning, r.Local, "the path to %s is down: %s", source.Name, d.status.Sources[i].Path.Fault())
 	}
 }
 

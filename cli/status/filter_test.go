@@ -65,8 +65,8 @@ func TestSummariesAndProblemsComeFirst(t *testing.T) {
 	if err := Print(Filter{Controllers: []string{"mirror"}}.Apply(shop()), &text); err != nil {
 		t.Fatal(err)
 	}
-	const want = "svcbridge , instance default, cluster west SOURCE STATE FOR SERVICES REASON " +
-		"north unhealthy - 1 waiting east healthy - 1 blocked, 2 synced local healthy - 1 synced " +
+	const want = "svcbridge , instance default, cluster west SOURCE STATE FOR PATH SERVICES REASON " +
+		"north unhealthy - - 1 waiting east healthy - - 1 blocked, 2 synced local healthy - - 1 synced " +
 		"SERVICE CONTROLLER ORIGIN READY STATE REASON - mirror east/shop/webhook 0 blocked NameConflict " +
 		"workshop/web-north mirror north/workshop/web 0 waiting shop/web-east mirror east/shop/web 0 synced " +
 		"Services: 1 blocked, 1 waiting, 1 synced."

@@ -104,16 +104,21 @@ func (p *page) addChoice(label string, options, chosen []string) {
 }
 
 func (p *page) addSources(sources []sourceRow, open bool) {
-	healthy := len(slices.DeleteFunc(slices.Clone(sources), func(s sourceRow) bool { return !s.Healthy }))
+	healthy := len(slices.DeleteFunc(slices.Clone(sources), func(s sourceRow) bool { return !s.Healthy || pathIsLost(s.SourceStatus) }))
 	if open {
 		p.add(`<details open>`)
 	} else {
 		p.add(`<details>`)
 	}
 	p.add(`<summary><h2>Sources</h2> <span class="%s">%s of %s healthy</span></summary>`, class(healthy == len(sources)), strconv.Itoa(healthy), strconv.Itoa(len(sources)))
-	p.add(`<div><table id="sources"><thead><tr><th>Source</th><th>State</th><th>For</th><th>Services</th><th>Reason</th></tr></thead><tbody>`)
+	p.add(`<div><table id="sources"><thead><tr><th>Source</th><th>State</th><th>For</th><th>Path</th><th>Services</th><th>Reason</th></tr></thead><tbody>`)
 	for _, s := range sources {
-		p.add(`<tr><td><a href="?%s">%s</a></td><td class="%s">%s</td><td>%s</td><td>`, url.Values{"source": {s.Name}}.Encode(), s.Name, class(s.Healthy), s.State, s.Age)
+		p.add(`<tr><td><a href="?%s">%s</a></td><td class="%s">%s</td><td>%s</td>`, url.Values{"source": {s.Name}}.Encode(), s.Name, class(s.Healthy), s.State, s.Age)
+		if s.Path != nil && s.Path.Fault() != "" {
+			p.add(`<td class="bad">%s</td><td>`, s.PathState)
+		} else {
+			p.add(`<td>%s</td><td>`, s.PathState)
+		}
 		for _, state := range statesIn(s.Services) {
 			p.add(`<a class="count %s" href="?%s">%s %s</a>`, class(!isProblem(state)),
 				url.Values{"source": {s.Name}, "state": {string(state)}}.Encode(), strconv.Itoa(s.Services[state]), string(state))

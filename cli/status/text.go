@@ -24,9 +24,9 @@ func Print(s report.Status, out io.Writer) error {
 	}
 	line(v.Title)
 	line()
-	line("SOURCE", "STATE", "FOR", "SERVICES", "REASON")
+	line("SOURCE", "STATE", "FOR", "PATH", "SERVICES", "REASON")
 	for _, source := range v.Sources {
-		line(source.Name, source.State, source.Age, cmp.Or(describeCounts(source.Services), none), source.Reason)
+		line(source.Name, source.State, source.Age, source.PathState, cmp.Or(describeCounts(source.Services), none), source.Reason)
 	}
 	for _, source := range v.Sources {
 		for _, warning := range source.Warnings {

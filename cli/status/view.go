@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/controller/core/probe"
 	"github.com/svcbridge/svcbridge/controller/core/report"
 )
 
@@ -27,7 +28,7 @@ type view struct {
 
 type sourceRow struct {
 	report.SourceStatus
-	State, Age string
+	State, Age, PathState string
 }
 
 const (
@@ -45,23 +46,32 @@ func newView(s report.Status, now time.Time) view {
 	}
 	var healthy []sourceRow
 	for _, source := range s.Sources {
-		row := sourceRow{source, "unhealthy", none}
+		row := sourceRow{source, "unhealthy", none, none}
+		if source.Path != nil {
+			row.PathState = string(source.Path.State)
+		}
 		if !source.Since.IsZero() {
 			row.Age = duration.HumanDuration(max(0, now.Sub(source.Since)))
 		}
 		switch {
 		case source.Healthy:
 			row.State = "healthy"
-			healthy = append(healthy, row)
-			continue
 		case source.Orphaned:
 			row.State = "orphaned"
 		}
-		v.Sources = append(v.Sources, row)
+		if source.Healthy && !pathIsLost(source) {
+			healthy = append(healthy, row)
+		} else {
+			v.Sources = append(v.Sources, row)
+		}
 	}
 	v.Sources = append(v.Sources, healthy...)
 	slices.SortStableFunc(v.Services, func(a, b report.ServiceStatus) int { return compareStates(a.State, b.State) })
 	return v
+}
+
+func pathIsLost(source report.SourceStatus) bool {
+	return source.Path != nil && source.Path.State == probe.PathLost
 }
 
 // compareStates puts first a state that only a newer daemon knows.

@@ -32,16 +32,26 @@ var producer = meta.Producer{Controller: name, Source: kube.LocalName}
 type options struct {
 	selector, localFirst         *controller.Selector
 	failbackAfter, failoverAfter time.Duration
+	flags                        *pflag.FlagSet
+}
+
+// unansweredAfter is how long the API server may be away if the cluster's addresses have never
+// answered. Any --failover-after replaces it, also 0.
+func (o *options) unansweredAfter() time.Duration {
+	if o.flags.Changed("failover-after") {
+		return 0
+	}
+	return 2 * time.Minute
 }
 
 // New returns the clusterset controller.
 func New() controller.Definition {
-	opts := &options{selector: controller.NewSelector(labelJoin), localFirst: &controller.Selector{Selector: labels.Nothing()}}
 	flags := pflag.NewFlagSet(name, pflag.ContinueOnError)
+	opts := &options{selector: controller.NewSelector(labelJoin), localFirst: &controller.Selector{Selector: labels.Nothing()}, flags: flags}
 	flags.Var(opts.selector, "global-selector", "label selector for the Services that join their merged Service without a ServiceExport")
 	flags.Var(opts.localFirst, "local-first-selector", "label selector for the Services whose merged Service prefers this cluster, as with the annotation "+planner.AnnotationFailover+"="+planner.LocalFirst)
-	flags.DurationVar(&opts.failbackAfter, "failback-after", 5*time.Second, "how long a preferred cluster must stay ready before traffic returns to it")
-	flags.DurationVar(&opts.failoverAfter, "failover-after", 0, "withdraw a cluster from merged Services once it has been unreachable for this long; 0 is never")
+	flags.DurationVar(&opts.failbackAfter, "failback-after", 5*time.Second, "how long a preferred cluster must stay ready, or a lost path must answer, before traffic returns to it")
+	flags.DurationVar(&opts.failoverAfter, "failover-after", 0, "withdraw a cluster once its API server has been away for this long, even if its addresses answer; 0 is never; if not given, 2m for a cluster whose addresses have never answered")
 	return controller.Definition{
 		Name:         name,
 		Imports:      true,

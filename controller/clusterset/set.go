@@ -1,6 +1,7 @@
 package clusterset
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -41,13 +42,19 @@ type set struct {
 
 	mu       sync.RWMutex
 	clusters map[string]*cluster
+	// unlinked has the time at which each cluster left the configuration, if that was after started.
+	unlinked map[string]time.Time
+	started  time.Time
 }
 
 func setup(m *controller.Manager, opts *options) (err error) {
 	s := &set{manager: m, selector: opts.selector.Selector, planner: planner.Planner{
 		LocalName: m.ClusterName, FlatNamespace: m.MirrorNamespace, Stages: m.ZoneStages(),
 		FailbackAfter: opts.failbackAfter, FailoverAfter: opts.failoverAfter, LocalFirst: opts.localFirst.Selector,
+		UnansweredAfter: opts.unansweredAfter(),
 	}}
+	s.planner.Stages.Paths = m.CheckPaths(controller.Failover{KeepsOut: planner.KeepsOut, FailbackAfter: opts.failbackAfter})
+	s.unlinked, s.started = map[string]time.Time{}, time.Now()
 	s.loop = m.NewLoop(m.Local, controller.Source{
 		Producer:         producer,
 		Health:           m.Local.Health,
@@ -98,14 +105,22 @@ func (s *set) addRemote(remote *informers.Cluster) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.clusters[c.name] = c
+	delete(s.unlinked, c.name)
 	remote.Go(func(context.Context) { s.loop.AddAll() })
 	// A successor of the same name is added only after this one has stopped.
 	remote.OnStop(func() {
 		s.mu.Lock()
 		delete(s.clusters, c.name)
+		s.unlinked[c.name] = time.Now()
 		s.mu.Unlock()
 		s.loop.AddAll()
 	})
+}
+
+func (s *set) unlinkedSince(cluster string) time.Time {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return cmp.Or(s.unlinked[cluster], s.started)
 }
 
 // changed queues a key after a watch event in one cluster. All clusters share the workers
@@ -162,7 +177,7 @@ func (s *set) keys() []plan.Key {
 func (s *set) input(key plan.Key, now time.Time) planner.Input {
 	origin, writer := s.loop.Origin(key), s.manager.Writer
 	in := planner.Input{Key: key, Views: map[string]planner.View{}, Local: s.local.services.Get(key), Services: writer.Services(origin)}
-	in.Partial = s.manager.Partial != nil
+	in.Partial, in.UnlinkedSince = s.manager.Partial != nil, s.unlinkedSince
 	in.LocalFailover = s.planner.FailoverOf(in.Local)
 	for _, slice := range writer.Slices(origin) {
 		if meta.IsAttached(slice) {

@@ -32,6 +32,7 @@ func New() controller.Definition {
 		Validate:     opts.validate,
 		Setup: func(m *controller.Manager) error {
 			stages := m.ZoneStages()
+			stages.Paths = m.CheckPaths(controller.Failover{})
 			m.Remotes.OnAdd(name, func(remote *informers.Cluster) { follow(m, remote, opts, stages) })
 			return nil
 		},

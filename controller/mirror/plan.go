@@ -134,6 +134,12 @@ func (p planner) addEndpoints(planned *plan.Plan, source *corev1.Service, own, w
 	if p.stages.Zones != nil && address.AsksForHints(source) {
 		planned.AddNote(p.stages.Zones().Hint(choice.Slices))
 	}
+	// A mirror can't fail over, so it stores only that the path has worked, and a loss causes no write.
+	if p.stages.Paths != nil && p.stages.Paths(p.remote).HasAnswered() {
+		for i, slice := range choice.Slices {
+			choice.Slices[i].Annotations = labels.Merge(slice.Annotations, labels.Set{meta.AnnotationPath: string(probe.PathAnswers)})
+		}
+	}
 	planned.Services[0].Slices = choice.Slices
 }
 

@@ -49,6 +49,8 @@ const (
 	AnnotationCleanup = Prefix + "sweep"
 	// AnnotationEmptiedSince is when a Service whose removal is delayed lost its source.
 	AnnotationEmptiedSince = Prefix + "emptied-since"
+	// AnnotationPath is on a remote's slices once its addresses have answered a path check.
+	AnnotationPath = Prefix + "path"
 	// LabelAttached marks a slice of ours that belongs to a user's Service.
 	LabelAttached = Prefix + "attached"
 )

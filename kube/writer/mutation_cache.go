@@ -5,8 +5,6 @@ import (
 	"slices"
 	"sync"
 
-	discoveryv1 "k8s.io/api/discovery/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/svcbridge/svcbridge/kube"
@@ -36,8 +34,8 @@ type MutationCache[T kube.Object] struct {
 	// quiet has the objects that are being written without an echo, with the versions of the
 	// events that have arrived meanwhile.
 	quiet map[cache.ObjectName][]string
-	// endpoints counts those in our slices, for each source.
-	endpoints map[meta.Producer]int
+	// bySource is empty unless the objects are slices.
+	bySource sourceIndex
 	// seen is the newest version that the informer has delivered.
 	seen string
 }
@@ -64,7 +62,7 @@ func NewMutationCache[T kube.Object, C ObjectClient[T]](w *Writer, informer *inf
 	c := &MutationCache[T]{
 		Informer: informer, writer: w, handle: handle, client: func(namespace string) ObjectClient[T] { return client(namespace) },
 		byName: map[cache.ObjectName]*cacheEntry[T]{}, byOrigin: map[meta.Producer]producerEntries[T]{},
-		quiet: map[cache.ObjectName][]string{}, endpoints: map[meta.Producer]int{},
+		quiet: map[cache.ObjectName][]string{}, bySource: sourceIndex{},
 	}
 	informer.OnChange(c.observe)
 	informer.OnInterrupt(c.dropWrites)
@@ -149,7 +147,7 @@ func (c *MutationCache[T]) put(name cache.ObjectName, entry *cacheEntry[T]) {
 			delete(group.byKey, key)
 		}
 		group.count--
-		c.countEndpoints(old, -1)
+		c.bySource.remove(old.origin, old.obj)
 		if c.byOrigin[old.origin.Producer] = group; group.count == 0 {
 			delete(c.byOrigin, old.origin.Producer)
 		}
@@ -168,17 +166,8 @@ func (c *MutationCache[T]) put(name cache.ObjectName, entry *cacheEntry[T]) {
 	}
 	group.byKey[entry.origin.Key] = append(group.byKey[entry.origin.Key], entry)
 	group.count++
-	c.countEndpoints(entry, 1)
+	c.bySource.add(entry.origin, entry.obj)
 	c.byOrigin[entry.origin.Producer] = group
-}
-
-func (c *MutationCache[T]) countEndpoints(entry *cacheEntry[T], sign int) {
-	if slice, isSlice := runtime.Object(entry.obj).(*discoveryv1.EndpointSlice); isSlice {
-		source := entry.origin.SourceOf(slice.Labels)
-		if c.endpoints[source] += sign * len(slice.Endpoints); c.endpoints[source] == 0 {
-			delete(c.endpoints, source)
-		}
-	}
 }
 
 // withoutEcho keeps the event of a write that is about to be made from having its origin planned

@@ -133,13 +133,6 @@ func (w *Writer) Keys(producer meta.Producer) sets.Set[cache.ObjectName] {
 // Count returns how many Services a producer has.
 func (w *Writer) Count(producer meta.Producer) int { return w.services.count(producer) }
 
-// Endpoints returns how many endpoints a controller has written from a source.
-func (w *Writer) Endpoints(source meta.Producer) int {
-	w.slices.mu.RLock()
-	defer w.slices.mu.RUnlock()
-	return w.slices.endpoints[source]
-}
-
 // Producers returns every producer that has a Service or a slice, whether it still runs or not.
 func (w *Writer) Producers() []meta.Producer {
 	return sets.New(w.services.producers()...).Insert(w.slices.producers()...).UnsortedList()

@@ -12,6 +12,9 @@ createNamespaces: false
 writeEndpoints: false
 # Keeps traffic in its zone, for which the daemon watches Nodes.
 zoneHints: false
+# Checks that each remote's addresses answer, and fails over when they stop. The daemon's pod
+# needs the same egress to them as the clients have.
+pathCheck: true
 
 # Any other flag of `svcbridge run`: a list such as [--stale-after=10m], or a map such as
 # {stale-after: 10m}, of which another values file can replace one key. In a map, a list

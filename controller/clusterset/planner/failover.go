@@ -39,7 +39,7 @@ type history struct {
 }
 
 func (p Planner) route(last history, members []*Member, r routing, now time.Time) routing {
-	candidates := r.drain(members, p.withdraw(&r, members, now))
+	candidates := r.drain(members, r.withdraw(members))
 	r.serving = r.preferred(candidates)
 	if len(r.policy.Order) == 0 || r.policy.shared || p.FailbackAfter == 0 {
 		return r
@@ -59,32 +59,6 @@ func (p Planner) route(last history, members []*Member, r routing, now time.Time
 		r.serving, r.wakeAt = current, kube.Earliest(r.wakeAt, due)
 	}
 	return r
-}
-
-// withdraw returns the members that may serve, which are those in the failover order. It
-// leaves out those that have been unreachable for --failover-after, unless no other member
-// has a ready endpoint.
-func (p Planner) withdraw(r *routing, members []*Member, now time.Time) sets.Set[string] {
-	candidates := sets.New[string]()
-	r.withdrawn = sets.New[string]()
-	for _, m := range members {
-		if r.policy.rank(m.name) < 0 {
-			continue
-		}
-		candidates.Insert(m.name)
-		if p.FailoverAfter == 0 || m.state != unreachable || m.name == p.LocalName {
-			continue
-		}
-		if due := m.View.Health.Since.Add(p.FailoverAfter); now.Before(due) {
-			r.wakeAt = kube.Earliest(r.wakeAt, due)
-		} else {
-			r.withdrawn.Insert(m.name)
-		}
-	}
-	if r.total(candidates.Difference(r.withdrawn)) == 0 {
-		r.withdrawn.Clear()
-	}
-	return candidates.Difference(r.withdrawn)
 }
 
 // preferred returns the first clusters in the order that together have min-ready

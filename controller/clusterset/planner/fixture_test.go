@@ -77,6 +77,7 @@ type bench struct {
 
 func newBench(localName string, sites map[string]site) *bench {
 	b := &bench{Planner: Planner{LocalName: localName, FailbackAfter: 5 * time.Second}, in: Input{Key: web, Views: map[string]View{}}, now: epoch}
+	b.in.UnlinkedSince = func(string) time.Time { return epoch }
 	for name, s := range sites {
 		b.in.Views[name] = s.view(name)
 	}

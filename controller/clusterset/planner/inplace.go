@@ -122,7 +122,7 @@ func (p Planner) planAttached(in Input, mode string, now time.Time) plan.Plan {
 		chosen = history.Policy
 	}
 	d.routing.policy = p.inPlacePolicy(chosen, mode)
-	p.decide(&d, &planned, history, remotes, now)
+	p.decide(&d, &planned, history, now)
 
 	want := meta.DesiredService{Service: in.Local, Attach: true, ClusterLabel: mcs.LabelSourceCluster}
 	for _, m := range remotes {
@@ -142,7 +142,8 @@ func (p Planner) planAttached(in Input, mode string, now time.Time) plan.Plan {
 func (p Planner) localMember(in Input) *Member {
 	v := in.Views[p.LocalName]
 	own, _ := meta.OwnSlices(p.LocalName, v.Slices)
-	m := &Member{name: p.LocalName, ExportSpec: exportSpecOf(Candidate{Service: in.Local}), slices: plan.CopySlices(p.LocalName, own), fixed: true}
+	candidate := Candidate{Service: in.Local}
+	m := &Member{name: p.LocalName, ExportSpec: exportSpecOf(candidate), View: View{Candidate: candidate}, slices: plan.CopySlices(p.LocalName, own), fixed: true}
 	m.drained, m.problems = v.drained(p.LocalName)
 	return m
 }

@@ -2,6 +2,7 @@ package planner
 
 import (
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -19,6 +20,8 @@ type Input struct {
 	Key plan.Key
 	// Views has the connected clusters, by name.
 	Views map[string]View
+	// UnlinkedSince returns since when a cluster has been missing from Views.
+	UnlinkedSince func(cluster string) time.Time
 	// Local is the local Service of the key, or nil.
 	Local         *corev1.Service
 	LocalFailover FailoverAnnotations

@@ -10,6 +10,7 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"github.com/svcbridge/svcbridge/controller/core/address"
+	"github.com/svcbridge/svcbridge/controller/core/probe"
 	"github.com/svcbridge/svcbridge/controller/core/resolve"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
@@ -47,6 +48,11 @@ type Member struct {
 	pods int
 	// drained is true if the cluster asks for a drain, whether that can be granted or not.
 	drained bool
+	// path is "" for the local cluster, and without path checks.
+	path probe.PathState
+	// overdue is true if the API server has been away for longer than its limit.
+	overdue bool
+	outage  outage
 	// fixed is true for a user's own endpoints, which we can't take out.
 	fixed bool
 }

@@ -32,6 +32,9 @@ type Planner struct {
 	FlatNamespace                string
 	Stages                       controller.Stages
 	FailbackAfter, FailoverAfter time.Duration
+	// UnansweredAfter stands in for a FailoverAfter of 0, for a remote whose addresses have never
+	// answered. 0 is never.
+	UnansweredAfter time.Duration
 	// localFirst, if set, matches the Services that stand for failover: local-first.
 	LocalFirst labels.Selector
 }
@@ -77,7 +80,7 @@ func (p Planner) planMerged(in Input, now time.Time) (plan.Plan, Decision) {
 		d.routing.policy = last.Policy
 	}
 	planned := plan.Plan{Verdict: plan.Want, Problems: p.refusals(in)}
-	p.decide(&d, &planned, history{last.Policy, last.Failback, sets.KeySet(last.Members), in.serves}, d.Members, now)
+	p.decide(&d, &planned, history{last.Policy, last.Failback, sets.KeySet(last.Members), in.serves}, now)
 	planned.Services = p.services(d)
 	planned.AddProblems(d.problems(policyErr)...)
 	planned.Note = strings.TrimSuffix(d.note()+". "+planned.Note, ". ")
@@ -90,12 +93,13 @@ func (p Planner) planMerged(in Input, now time.Time) (plan.Plan, Decision) {
 	return planned, d
 }
 
-// decide probes the members whose slices we write, and chooses who serves under the
-// decision's policy. It tells the plan what that depends on.
-func (p Planner) decide(d *Decision, planned *plan.Plan, last history, written []*Member, now time.Time) {
+// decide probes the members, and chooses who serves under the decision's policy. It tells the
+// plan what that depends on.
+func (p Planner) decide(d *Decision, planned *plan.Plan, last history, now time.Time) {
 	planned.State = d.state()
 	d.names.Report(planned)
-	p.probe(*d, written).Report(planned)
+	p.probe(*d).Report(planned)
+	d.routing.wakeAt = p.findOutages(d, last, now)
 	d.routing.ready = d.countServing(d.takesTraffic)
 	d.routing = p.route(last, d.Members, d.routing, now)
 	d.standby = d.standbyPorts()

@@ -8,14 +8,16 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+
+	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
-// routes lists which cluster has endpoints on which port, as "http>west".
+// routes lists which cluster has ready endpoints on which port, as "http>west".
 func (b *bench) routes() string {
 	var found []string
 	for _, slice := range b.in.Slices {
 		for _, port := range slice.Ports {
-			if len(slice.Endpoints) > 0 {
+			if slices.ContainsFunc(slice.Endpoints, meta.IsReady) {
 				found = append(found, *port.Name+">"+slice.Labels[mcs.LabelSourceCluster])
 			}
 		}

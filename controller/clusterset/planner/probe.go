@@ -22,18 +22,18 @@ func ProbeOf(svc *corev1.Service) string {
 // probe applies the probes to those of the members that may serve. They are judged together,
 // so a cluster that fails is failed over unless all do. The annotation is taken from the
 // local Service, or else from the first member that has it.
-func (p Planner) probe(d Decision, members []*Member) probe.Outcome {
+func (p Planner) probe(d Decision) probe.Outcome {
 	annotation := ProbeOf(d.Local)
-	for _, m := range members {
+	for _, m := range d.Members {
 		annotation = cmp.Or(annotation, ProbeOf(m.View.Service), m.Probe)
 	}
 	if annotation == "" {
 		return probe.Outcome{}
 	}
 	var groups []probe.Group
-	for _, m := range members {
+	for _, m := range d.Members {
 		if d.routing.policy.rank(m.name) >= 0 {
-			groups = append(groups, probe.Group{Ports: m.servicePorts(), Slices: m.slices})
+			groups = append(groups, probe.Group{Ports: m.servicePorts(), Slices: m.slices, Fixed: m.fixed})
 		}
 	}
 	return p.Stages.Probes.Apply(annotation, d.Slices, groups...)

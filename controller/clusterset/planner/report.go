@@ -10,6 +10,7 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/controller/core/probe"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
@@ -70,6 +71,9 @@ func (d Decision) problems(policyErr error) []meta.Problem {
 	}
 	for _, m := range d.Members {
 		problems = append(problems, m.problems...)
+		if m.outage.requestsFail() && d.getsTraffic(m) {
+			problems = append(problems, probe.PathDownProblem(m.name, "make the Service ready in another cluster of its failover order"))
+		}
 		if m.state == held {
 			problems = append(problems, plan.HeldProblem(m.name, "its share", m.View.Hold.Replaced, m.View.Hold.Until))
 		}
@@ -109,10 +113,13 @@ func (d Decision) state() plan.State {
 func (d Decision) memberStatus() []plan.Member {
 	members := make([]plan.Member, len(d.Members))
 	for i, m := range d.Members {
-		ready := d.routing.ready[m.name]
-		members[i] = plan.Member{Name: m.name, ReadyEndpoints: ready, Serving: ready > 0 && (m.fixed || d.routing.serving.Has(m.name) || d.standby[m.name].Len() > 0)}
+		members[i] = plan.Member{Name: m.name, ReadyEndpoints: d.routing.ready[m.name], Serving: d.getsTraffic(m)}
 	}
 	return members
+}
+
+func (d Decision) getsTraffic(m *Member) bool {
+	return d.routing.ready[m.name] > 0 && (m.fixed || d.routing.serving.Has(m.name) || d.standby[m.name].Len() > 0)
 }
 
 // note says which clusters serve, and why.
@@ -154,7 +161,7 @@ func (r routing) role(m *Member) string {
 	case r.serving.Has(cluster), m.fixed && r.ready[cluster] > 0:
 		return "serves"
 	case r.withdrawn.Has(cluster):
-		return "is withdrawn by --failover-after"
+		return "is withdrawn " + m.outage.String()
 	case r.policy.rank(cluster) < 0:
 		return "is not in the order"
 	case slices.Contains(r.failback.To, cluster):

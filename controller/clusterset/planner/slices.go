@@ -27,6 +27,10 @@ type sourceSlice struct {
 	Standby bool `json:"standby,omitempty"`
 	// Terminating is true if the slice lists the member's ready endpoints as terminating.
 	Terminating bool `json:"terminating,omitempty"`
+	// Inactive is true if the slice lists them as neither ready nor serving.
+	Inactive bool `json:"inactive,omitempty"`
+	// Overdue is true if the member's API server has been away for longer than its limit.
+	Overdue bool `json:"overdue,omitempty"`
 	// Pods is how many Pods were behind a load balancer or node port. It stops at min-ready,
 	// so that scaling causes no write.
 	Pods int `json:"pods,omitempty"`
@@ -43,6 +47,11 @@ func sourceOf(slice *discoveryv1.EndpointSlice) (source sourceSlice) {
 }
 
 func isStandby(slice *discoveryv1.EndpointSlice) bool { return sourceOf(slice).Standby }
+
+// KeepsOut reports whether a slice's endpoints are ready at their source, and not here.
+func KeepsOut(slice *discoveryv1.EndpointSlice) bool { return sourceOf(slice).keepsOut() }
+
+func (s sourceSlice) keepsOut() bool { return s.Terminating || s.Inactive }
 
 // memberSlices returns the slices that a member has in one Service. There is at least an
 // empty one, because the guard and prune recognize a member by its slices.
@@ -72,7 +81,7 @@ func (d Decision) memberSlices(m *Member, service plan.Key) []meta.DesiredSlice 
 func sameID(a, b meta.DesiredSlice) bool { return a.ID == b.ID && a.AddressType == b.AddressType }
 
 func (d Decision) importSlice(m *Member, slice meta.DesiredSlice) meta.DesiredSlice {
-	source := sourceSlice{ID: slice.ID, Ports: slice.Ports, Pods: min(m.pods, d.routing.policy.MinReady)}
+	source := sourceSlice{ID: slice.ID, Ports: slice.Ports, Overdue: m.overdue, Pods: min(m.pods, d.routing.policy.MinReady)}
 	slice.Ports = d.Merge.route(m, slice.Ports)
 	served := slices.DeleteFunc(slices.Clone(slice.Ports), func(port discoveryv1.EndpointPort) bool { return !d.standby[m.name].Has(*port.Name) })
 	drain := meta.DrainKept
@@ -84,11 +93,13 @@ func (d Decision) importSlice(m *Member, slice meta.DesiredSlice) meta.DesiredSl
 		// kube-proxy uses serving, terminating endpoints exactly when none is ready. Beside a
 		// standby, a drained cluster must not be one of those.
 		source.Terminating, drain = true, meta.DrainDone
-		slice.Endpoints = asTerminating(slice.Endpoints, !m.drained || d.mode != modeStandby || len(served) > 0)
+		slice.Endpoints = keptOut(slice, terminating(!m.drained || d.mode != modeStandby || len(served) > 0))
+	case d.routing.policy.rank(m.name) >= 0:
+		// The endpoints are stored so that their path can be checked, and so that a daemon which
+		// starts while the member's API server is away can fail over to it.
+		source.Inactive, drain = true, meta.DrainDone
+		slice.Endpoints = keptOut(slice, inactive)
 	default:
-		// A standby's slices stay, without endpoints. A failover then takes one update to
-		// fill a slice and one to empty another, and changes of the standby's Pods cause no
-		// write.
 		slice.Endpoints, drain = nil, meta.DrainDone
 	}
 	if d.mode == modeStandby {
@@ -97,6 +108,9 @@ func (d Decision) importSlice(m *Member, slice meta.DesiredSlice) meta.DesiredSl
 	slice.Annotations = labels.Merge(slice.Annotations, labels.Set{annotationSource: encode(source)})
 	if m.drained {
 		slice.Annotations[meta.AnnotationDrained] = drain
+	}
+	if m.path.HasAnswered() {
+		slice.Annotations[meta.AnnotationPath] = string(m.path)
 	}
 	if m.state == live {
 		slice.ClusterID = m.View.ClusterID
@@ -107,17 +121,32 @@ func (d Decision) importSlice(m *Member, slice meta.DesiredSlice) meta.DesiredSl
 	return slice
 }
 
-// asTerminating returns the endpoints that could take traffic, marked as Kubernetes marks a
-// Pod that is shutting down. Data planes leave their open connections alone.
-func asTerminating(endpoints []discoveryv1.Endpoint, serving bool) (marked []discoveryv1.Endpoint) {
-	conditions := discoveryv1.EndpointConditions{Ready: new(false), Serving: &serving, Terminating: new(true)}
-	for _, e := range endpoints {
-		if meta.IsServing(e) {
+// inactive are the conditions of an endpoint that no data plane uses.
+var inactive = discoveryv1.EndpointConditions{Ready: new(false), Serving: new(false), Terminating: new(false)}
+
+// terminating returns the conditions of a Pod that is shutting down. Data planes leave its open
+// connections alone.
+func terminating(serving bool) discoveryv1.EndpointConditions {
+	return discoveryv1.EndpointConditions{Ready: new(false), Serving: &serving, Terminating: new(true)}
+}
+
+// keptOut returns a slice's endpoints that could take traffic, with other conditions. Those
+// that fail their probes are listed as inactive, so that they can recover while their source
+// can't be read.
+func keptOut(slice meta.DesiredSlice, conditions discoveryv1.EndpointConditions) (listed []discoveryv1.Endpoint) {
+	failed := probe.FailedAddresses(slice.Annotations)
+	for _, e := range slice.Endpoints {
+		switch {
+		case meta.IsServing(e):
 			e.Conditions = conditions
-			marked = append(marked, e)
+		case failed.Has(e.Addresses[0]):
+			e.Conditions = inactive
+		default:
+			continue
 		}
+		listed = append(listed, e)
 	}
-	return marked
+	return listed
 }
 
 // restore turns an imported slice back into the copy that it was made from.
@@ -128,7 +157,7 @@ func restore(slice *discoveryv1.EndpointSlice) meta.DesiredSlice {
 	}
 	restored := meta.DesiredSlice{ID: source.ID, AddressType: slice.AddressType, Ports: source.Ports, Endpoints: slices.Clone(slice.Endpoints), Annotations: map[string]string{}}
 	for i := range restored.Endpoints {
-		if restored.Endpoints[i].Hints = nil; source.Terminating {
+		if restored.Endpoints[i].Hints = nil; source.keepsOut() {
 			restored.Endpoints[i].Conditions = discoveryv1.EndpointConditions{Ready: new(true), Serving: new(true), Terminating: new(false)}
 		}
 	}

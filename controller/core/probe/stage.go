@@ -32,6 +32,9 @@ type Results func(plan.ProbeTarget) Result
 type Group struct {
 	Ports  []corev1.ServicePort
 	Slices []meta.DesiredSlice
+	// Fixed is true for endpoints that can't be taken out. They are probed only as evidence that
+	// the fault is not the daemon's own.
+	Fixed bool
 }
 
 // Outcome is what a plan must say about its probes.
@@ -56,6 +59,7 @@ type probed struct {
 	Result
 	// wasOut is true if the present slices have it as failed.
 	wasOut bool
+	fixed  bool
 }
 
 func (p probed) failed() bool { return p.Streak <= -threshold || p.wasOut && p.Streak < threshold }
@@ -80,6 +84,9 @@ func (results Results) Apply(annotation string, written []*discoveryv1.EndpointS
 	if err != nil {
 		return Outcome{problems: []meta.Problem{meta.Problemf(plan.ReasonInvalid, "the annotation %s is %.80q, so nothing is probed: %v", Annotation, annotation, err)}}
 	}
+	if !slices.ContainsFunc(all, func(p probed) bool { return !p.fixed }) {
+		return out
+	}
 	// When nothing else is left, an endpoint that has only begun to recover counts as passing.
 	if !slices.ContainsFunc(all, func(p probed) bool { return !p.failed() }) {
 		for i := range all {
@@ -102,7 +109,7 @@ func (results Results) Apply(annotation string, written []*discoveryv1.EndpointS
 	}
 	// Without evidence that another endpoint works, the fault may be the daemon's own.
 	anotherPasses := slices.ContainsFunc(all, func(p probed) bool { return p.Streak > 0 && !p.failed() })
-	markFailed(slices.DeleteFunc(all, func(p probed) bool { return !p.failed() || !p.wasOut && !anotherPasses }))
+	markFailed(slices.DeleteFunc(all, func(p probed) bool { return p.fixed || !p.failed() || !p.wasOut && !anotherPasses }))
 	out.note = "probes fail for " + kube.Sample(failing)
 	return out
 }
@@ -131,7 +138,7 @@ func (results Results) collect(annotation string, written []*discoveryv1.Endpoin
 				// An address that no slice may hold is never dialled.
 				if addr, ok := meta.ParseAddress(e.Addresses[0]); ok && port != 0 && meta.IsReady(e) {
 					target := plan.ProbeTarget{Address: netip.AddrPortFrom(addr, port), Path: s.path}
-					all = append(all, probed{slice, n, target, results(target), wasOut.Has(target.Address.String())})
+					all = append(all, probed{slice, n, target, results(target), wasOut.Has(target.Address.String()), group.Fixed})
 				}
 			}
 		}
@@ -163,16 +170,26 @@ func failedIn(annotations map[string]string) []string {
 	return strings.FieldsFunc(annotations[AnnotationFailed], func(r rune) bool { return r == ',' })
 }
 
-// Undo makes the endpoints of a slice that was read back ready again, where only a probe
-// had made them not ready. Failures of endpoints that the slice doesn't list, such as a
-// standby's, stay on record.
-func Undo(slice *meta.DesiredSlice) {
+// FailedAddresses returns the addresses that probes have made not ready in a slice with these annotations.
+func FailedAddresses(annotations map[string]string) sets.Set[string] {
+	return sets.KeySet(failedByAddress(annotations))
+}
+
+func failedByAddress(annotations map[string]string) map[string]string {
 	failed := map[string]string{}
-	for _, text := range failedIn(slice.Annotations) {
+	for _, text := range failedIn(annotations) {
 		if target, err := netip.ParseAddrPort(text); err == nil {
 			failed[target.Addr().String()] = text
 		}
 	}
+	return failed
+}
+
+// Undo makes the endpoints of a slice that was read back ready again, where only a probe
+// had made them not ready. Failures of endpoints that the slice doesn't list stay on
+// record.
+func Undo(slice *meta.DesiredSlice) {
+	failed := failedByAddress(slice.Annotations)
 	for i, e := range slice.Endpoints {
 		if failed[e.Addresses[0]] != "" {
 			slice.Endpoints[i].Conditions.Ready, slice.Endpoints[i].Conditions.Serving = new(true), new(true)

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/controller/core/probe"
 )
 
 // Status is what /status serves.
@@ -26,6 +27,8 @@ type SourceStatus struct {
 	Healthy bool      `json:"healthy"`
 	Since   time.Time `json:"since,omitzero"`
 	Reason  string    `json:"reason,omitempty"`
+	// Path is set on the leader, for a remote that has addresses to check.
+	Path *probe.Path `json:"path,omitempty"`
 	// Orphaned is true if the source has left the configuration.
 	Orphaned bool     `json:"orphaned,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`

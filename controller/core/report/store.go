@@ -11,6 +11,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/controller/core/probe"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/metrics"
@@ -118,5 +119,14 @@ func (r Report) Describe(exists bool) (plan.State, string) {
 	if r.Note != "" {
 		reasons = append(reasons, r.Note)
 	}
-	return cmp.Or(r.State, state), strings.Join(reasons, ". ")
+	// Failing requests matter more than a source that is away, held or unlinked.
+	if !exists || !r.PathDown() {
+		state = cmp.Or(r.State, state)
+	}
+	return state, strings.Join(reasons, ". ")
+}
+
+// PathDown reports whether the key sends requests to addresses that don't answer.
+func (r Report) PathDown() bool {
+	return slices.ContainsFunc(r.Problems, func(problem meta.Problem) bool { return problem.Reason == probe.ReasonPathDown })
 }

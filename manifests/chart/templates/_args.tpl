@@ -26,6 +26,10 @@
 {{- if .Values.zoneHints }}
   {{- $args = append $args "--zone-hints" }}
 {{- end }}
+{{- /* The value is missing after `helm upgrade --reuse-values` from a chart that lacked it. */}}
+{{- if eq (toString .Values.pathCheck) "false" }}
+  {{- $args = append $args "--path-check=false" }}
+{{- end }}
 {{- if include "svcbridge.readsRemotes" . }}
   {{- $args = append $args "--remote-kubeconfig-dir=/etc/svcbridge/remotes" }}
   {{- if .Values.namespaced }}

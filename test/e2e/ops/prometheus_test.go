@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/svcbridge/svcbridge/controller/core/plan"
@@ -28,13 +29,15 @@ func TestPrometheusSeesEveryMetricAndAlerts(t *testing.T) {
 	query := startPrometheus(t, program, strings.TrimPrefix(d.URL, "http://"), rules)
 
 	used := sets.New(metricName.FindAllString(rules+read(t, lab.RepoPath(t, "manifests/dashboard/svcbridge.json")), -1)...).Delete("go_version") // That one is a label.
+	// Path checks are off on the host's network, so test/e2e/paths looks for this one.
+	used.Delete("svcbridge_path_up")
 	if used.Len() < 10 {
 		t.Fatalf("found only the metrics %v", sets.List(used))
 	}
 	for name := range used {
 		lab.Eventually(t, query(name))
 	}
-	for _, alert := range []string{"SourceUnhealthy", "RemovalsHeld", "ServicesMissing", "ServicesOrphaned", "RemoteConfigInvalid", "WritesFailing"} {
+	for _, alert := range []string{"ServicesDown", "SourceUnhealthy", "RemovalsHeld", "ServicesMissing", "ServicesOrphaned", "RemoteConfigInvalid", "WritesFailing"} {
 		lab.Eventually(t, query(`ALERTS{alertname="Svcbridge`+alert+`"}`))
 	}
 	lab.Check(t, query(`absent(ALERTS{alertname=~"Svcbridge(Absent|NoLeader)"})`)())
@@ -59,6 +62,7 @@ func troubledDaemon(t *testing.T) *lab.TestDaemon {
 	d.Terminate()
 
 	s.east.EditService(s.ns, "web", lab.WithoutLabel("test"))
+	s.west.EditSlice(s.ns, s.west.Slices(s.ns, "web-east")[0].Name, func(slice *discoveryv1.EndpointSlice) { slice.Endpoints[0].Conditions.Ready = new(false) })
 	s.export("denied", "10.1.0.2")
 	s.export("refused", "10.1.1.1", "10.1.1.2", "10.1.1.3", "10.1.1.4", "10.1.1.5")
 	down := s.east.NewLink(reader)

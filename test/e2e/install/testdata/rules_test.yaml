@@ -180,3 +180,47 @@ tests:
             exp_annotations:
               summary: "400 endpoints of source east are over the limit."
               runbook_url: https://github.com/svcbridge/svcbridge/blob/main/docs/runbook.md#svcbridgeendpointsrefused
+  - interval: 1m
+    input_series:
+      - {series: 'svcbridge_services_down{controller="mirror",source="east",reason="path",pod="1"}', values: 3+0x40}
+      - {series: 'svcbridge_services_down{controller="clusterset",source="local",reason="no_ready_endpoints"}', values: 1+0x40}
+      - {series: 'svcbridge_services_down{controller="mirror",source="west",reason="no_ready_endpoints"}', values: _ _ 1 1 stale}
+    alert_rule_test:
+      - {alertname: SvcbridgeServicesDown, eval_time: 1m, exp_alerts: []}
+      - alertname: SvcbridgeServicesDown
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {controller: mirror, source: east, reason: path, severity: critical}
+            exp_annotations:
+              summary: "Requests to 3 Services of source east are failing (path)."
+              runbook_url: https://github.com/svcbridge/svcbridge/blob/main/docs/runbook.md#svcbridgeservicesdown
+          - exp_labels: {controller: clusterset, source: local, reason: no_ready_endpoints, severity: critical}
+            exp_annotations:
+              summary: "Requests to 1 Services of source local are failing (no_ready_endpoints)."
+              runbook_url: https://github.com/svcbridge/svcbridge/blob/main/docs/runbook.md#svcbridgeservicesdown
+  - interval: 1m
+    input_series:
+      - {series: 'svcbridge_objects{source="east",state="degraded",pod="1"}', values: 2+0x40}
+      - {series: 'svcbridge_objects{source="west",state="synced"}', values: 9+0x40}
+    alert_rule_test:
+      - {alertname: SvcbridgeServicesDegraded, eval_time: 4m, exp_alerts: []}
+      - alertname: SvcbridgeServicesDegraded
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {source: east, severity: warning}
+            exp_annotations:
+              summary: "2 Services of source east are degraded."
+              runbook_url: https://github.com/svcbridge/svcbridge/blob/main/docs/runbook.md#svcbridgeservicesdegraded
+  - interval: 1m
+    input_series:
+      - {series: 'svcbridge_path_up{source="east",pod="1"}', values: 0+0x40}
+      - {series: 'svcbridge_path_up{source="west",pod="1"}', values: 1 1 1 0 0 1+0x35}
+    alert_rule_test:
+      - {alertname: SvcbridgePathDown, eval_time: 1m, exp_alerts: []}
+      - alertname: SvcbridgePathDown
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {source: east, severity: warning}
+            exp_annotations:
+              summary: "The addresses of source east do not answer."
+              runbook_url: https://github.com/svcbridge/svcbridge/blob/main/docs/runbook.md#svcbridgepathdown

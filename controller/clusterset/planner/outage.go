@@ -1,0 +1,119 @@
+package planner
+
+import (
+	"slices"
+	"time"
+
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/svcbridge/svcbridge/controller/core/probe"
+	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
+)
+
+// This file withdraws the remotes that are probably dead. docs/failover.md has the rules as a table.
+
+// outage is the evidence against a member. A higher value is stronger evidence.
+type outage int
+
+const (
+	noOutage outage = iota
+	// awayTooLong means that the API server has been away for --failover-after.
+	awayTooLong
+	// noSignOfLife means that the API server is away, and that the addresses have never answered.
+	noSignOfLife
+	// pathLost means that the addresses did answer, and now don't.
+	pathLost
+)
+
+// requestsFail reports whether requests to the member probably fail.
+func (o outage) requestsFail() bool { return o >= noSignOfLife }
+
+func (o outage) String() string {
+	switch o {
+	case pathLost:
+		return "because its addresses have stopped answering"
+	case noSignOfLife:
+		return "because neither its API server nor its addresses answer"
+	}
+	return "by --failover-after"
+}
+
+// findOutage fills in what is known against a member, and returns when time alone will change that.
+func (p Planner) findOutage(in Input, m *Member, now time.Time) (wakeAt time.Time) {
+	if m.name == p.LocalName {
+		return time.Time{}
+	}
+	limit := p.FailoverAfter
+	if p.Stages.Paths != nil {
+		m.path = p.Stages.Paths(m.name)
+	}
+	neverAnswered := m.path != "" && !m.path.HasAnswered()
+	if neverAnswered && limit == 0 {
+		limit = p.UnansweredAfter
+	}
+	if since, away := in.awaySince(m); away && limit > 0 {
+		// The time starts again with the daemon, which must not bring a withdrawn member back.
+		wasOverdue := slices.ContainsFunc(in.SlicesOf(m.name), func(slice *discoveryv1.EndpointSlice) bool { return sourceOf(slice).Overdue })
+		if m.overdue = wasOverdue || !now.Before(since.Add(limit)); !m.overdue {
+			wakeAt = since.Add(limit)
+		}
+	}
+	switch {
+	case m.path == probe.PathLost:
+		m.outage = pathLost
+	case m.overdue && neverAnswered:
+		m.outage = noSignOfLife
+	case m.overdue:
+		m.outage = awayTooLong
+	}
+	return wakeAt
+}
+
+// awaySince returns since when a member's API server can't be read, or is no longer linked.
+func (in Input) awaySince(m *Member) (since time.Time, away bool) {
+	if m.state == removed {
+		return in.UnlinkedSince(m.name), true
+	}
+	return m.View.Health.Since, m.state == unreachable
+}
+
+// findOutages returns when the key must be planned again.
+func (p Planner) findOutages(d *Decision, last history, now time.Time) (wakeAt time.Time) {
+	for _, m := range d.Members {
+		wakeAt = kube.Earliest(wakeAt, p.findOutage(d.Input, m, now))
+	}
+	// The path check has already waited for --failback-after, so such a member returns like a new one.
+	for _, slice := range d.Slices {
+		if slice.Annotations[meta.AnnotationPath] == string(probe.PathLost) {
+			last.members.Delete(slice.Labels[meta.LabelSourceCluster])
+		}
+	}
+	return wakeAt
+}
+
+// withdraw returns the members that may serve, which are those in the failover order without an
+// outage. If that would leave no ready endpoint, those with the weakest evidence against them stay.
+func (r *routing) withdraw(members []*Member) sets.Set[string] {
+	inOrder := sets.New[string]()
+	for _, m := range members {
+		if r.policy.rank(m.name) >= 0 {
+			inOrder.Insert(m.name)
+		}
+	}
+	candidates := inOrder
+	for _, evidence := range []outage{pathLost, noSignOfLife, awayTooLong} {
+		rest := candidates.Clone()
+		for _, m := range members {
+			if m.outage == evidence {
+				rest.Delete(m.name)
+			}
+		}
+		if r.total(rest) > 0 {
+			candidates = rest
+		}
+	}
+	r.withdrawn = inOrder.Difference(candidates)
+	return candidates
+}

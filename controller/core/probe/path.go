@@ -1,0 +1,52 @@
+package probe
+
+import (
+	"time"
+
+	"github.com/svcbridge/svcbridge/kube/meta"
+)
+
+// PathState says whether a remote's published addresses answer from here.
+type PathState string
+
+// A path is in one of these states. The first two are also the values of meta.AnnotationPath.
+const (
+	PathAnswers       PathState = "answers"
+	PathLost          PathState = "lost"
+	PathNeverAnswered PathState = "never-answered"
+	// PathUnknown lasts from a remote's first address until the first verdict.
+	PathUnknown PathState = "unknown"
+)
+
+// HasAnswered reports whether the path is known to have worked, now or earlier.
+func (s PathState) HasAnswered() bool { return s == PathAnswers || s == PathLost }
+
+// Paths returns the state of the path to a remote. It is nil with --path-check=false.
+type Paths func(remote string) PathState
+
+// Path is what the status says about the path to a remote.
+type Path struct {
+	State PathState `json:"state"`
+	// Since is when this leader found the state. It is zero if an earlier one did.
+	Since time.Time `json:"since,omitzero"`
+}
+
+// Fault says what is wrong with the path and what to do, or is "" if nothing is known to be.
+func (p Path) Fault() string {
+	switch p.State {
+	case PathLost:
+		return "its addresses have stopped answering; repair the cluster, or the network path to it"
+	case PathNeverAnswered:
+		return "none of its addresses has ever answered the daemon, so requests to it may fail; add the missing route or firewall rule, or correct --remote-addresses"
+	}
+	return ""
+}
+
+// ReasonPathDown is the reason of a Service that still sends requests to a remote whose
+// addresses don't answer.
+const ReasonPathDown = "PathDown"
+
+// PathDownProblem is the problem of such a Service. alternative names a second way out.
+func PathDownProblem(remote, alternative string) meta.Problem {
+	return meta.Problemf(ReasonPathDown, "requests are probably failing, because they go to %[1]s, whose addresses don't answer; repair %[1]s or the network path to it, or %[2]s", remote, alternative)
+}

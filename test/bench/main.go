@@ -53,13 +53,14 @@ var scenarios = []scenario{
 	{"failover", benchFailover, 3},
 	{"probes", benchProbes, 3},
 	{"names", benchNames, 3},
+	{"path-checks", benchPathChecks, 3},
 	{"drain", benchDrain, 3},
 	{"churn", benchChurn, 1},
 }
 
 // untimed are the scenarios that judge counts, memory and CPU time, and no delay. They run one after
 // another during the half hour of churn. All others have the machine to themselves.
-var untimed = []string{"cpu", "requests", "idle", "fleet", "start", "large", "unexported", "probes", "names"}
+var untimed = []string{"cpu", "requests", "idle", "fleet", "start", "large", "unexported", "probes", "names", "path-checks"}
 
 type options struct {
 	quick             bool

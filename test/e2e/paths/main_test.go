@@ -71,12 +71,13 @@ func newWorld(t *testing.T) *world {
 	return w
 }
 
-// withKubeProxy or else withoutKubeProxy connects the node to west.
+// withKubeProxy connects the node to west, and makes its Services work.
 func (w *world) withKubeProxy() *world {
 	lab.Check(w.t, w.network.StartKubeProxy(w.t.Context(), w.west.Cluster))
 	return w
 }
 
+// withoutKubeProxy only connects it.
 func (w *world) withoutKubeProxy() *world {
 	lab.Check(w.t, w.network.Reach(w.west.Address()))
 	return w

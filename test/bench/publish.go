@@ -19,7 +19,7 @@ const (
 
 var tableInPage = regexp.MustCompile(`(?m)^\| Measure \| Median .*\n(\|.*\n)*`)
 
-// publishReport puts the rows of a JSON file into the docs.
+// publishReport puts the rows of a JSON file into the docs. The published rows of other scenarios stay.
 func publishReport(path string) error {
 	rows, err := loadRows(path)
 	if err != nil {
@@ -28,6 +28,11 @@ func publishReport(path string) error {
 	if slices.ContainsFunc(rows, func(r row) bool { return r.Quick }) {
 		return fmt.Errorf("%s has rows of a quick run; run `make bench` first", path)
 	}
+	published, err := loadRows(publishedRows)
+	if err != nil {
+		return err
+	}
+	rows = mergeRows(published, rows)
 	page, err := os.ReadFile(publishedPage)
 	if err != nil {
 		return err

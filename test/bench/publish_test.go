@@ -33,3 +33,21 @@ func TestTableJudgesTheMedianOfTheRatios(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestPartialRunKeepsTheOtherFigures(t *testing.T) {
+	t.Chdir(t.TempDir())
+	measure := func(scenario, name string) row { return row{Scenario: scenario, Measure: name, Runs: []float64{1}} }
+	earlier := []row{measure("sync", "kept"), measure("cpu", "replaced"), measure("cpu", "dropped"), measure("churn", "kept too")}
+	lab.Check(t, writeRows(publishedRows, earlier))
+	lab.Check(t, os.WriteFile(publishedPage, []byte(table(earlier)), 0o644))
+	lab.Check(t, writeRows("partial.json", []row{measure("cpu", "new"), measure("outage", "added")}))
+
+	lab.Check(t, publishReport("partial.json"))
+	want := []row{earlier[0], measure("cpu", "new"), measure("outage", "added"), earlier[3]}
+	if diff := cmp.Diff(want, lab.Must(loadRows(publishedRows))(t)); diff != "" {
+		t.Error(diff)
+	}
+	if diff := cmp.Diff(table(want), string(lab.Must(os.ReadFile(publishedPage))(t))); diff != "" {
+		t.Error(diff)
+	}
+}

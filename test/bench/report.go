@@ -144,18 +144,27 @@ func loadRows(path string) (rows []row, err error) {
 	return rows, err
 }
 
-// saveRows replaces one scenario's rows in a JSON file, and drops those of scenarios that don't exist.
+// saveRows replaces the measured scenarios' rows in a JSON file.
 func saveRows(path string, measured []row) error {
 	rows, err := loadRows(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
+	return writeRows(path, mergeRows(rows, measured))
+}
+
+// mergeRows keeps the earlier rows of the scenarios that were not measured, and drops the rows of
+// scenarios that don't exist.
+func mergeRows(earlier, measured []row) []row {
 	place := func(r row) int {
 		return slices.IndexFunc(scenarios, func(s scenario) bool { return s.name == r.Scenario })
 	}
-	rows = append(slices.DeleteFunc(rows, func(r row) bool { return r.Scenario == measured[0].Scenario || place(r) < 0 }), measured...)
+	kept := slices.DeleteFunc(slices.Clone(earlier), func(old row) bool {
+		return slices.ContainsFunc(measured, func(r row) bool { return r.Scenario == old.Scenario })
+	})
+	rows := slices.DeleteFunc(append(kept, measured...), func(r row) bool { return place(r) < 0 })
 	slices.SortStableFunc(rows, func(a, b row) int { return place(a) - place(b) })
-	return writeRows(path, rows)
+	return rows
 }
 
 func writeRows(path string, rows []row) error {

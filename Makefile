@@ -59,7 +59,7 @@ upgrade: .cache/release/$(RELEASE)/svcbridge ## Upgrade from the released binary
 	tar -xf $(@D).tar -C $(@D)
 	CGO_ENABLED=0 go -C $(@D) build -buildvcs=false -o svcbridge .
 
-conformance: ## Run the official MCS suite, and real traffic to clusterset.local
+conformance: ## Run the official MCS suite: all of it as root, and otherwise what needs no container
 	@$(FETCH) etcd kube-apiserver kube-controller-manager kubectl >/dev/null
 	CGO_ENABLED=0 go -C test/e2e/conformance/suite test -c -o $(CURDIR)/.cache/conformance/suite .
 	CGO_ENABLED=0 go -C test/e2e/conformance/coredns build -o $(CURDIR)/.cache/conformance/coredns .

@@ -18,7 +18,9 @@ import (
 type FleetOptions struct {
 	// Names has one name for each cluster.
 	Names []string
-	DNS   DNSOptions
+	// Prepare, if set, runs on each control plane before its node starts, such as for CRDs that CoreDNS needs.
+	Prepare func(context.Context, *Cluster) error
+	DNS     DNSOptions
 }
 
 // A Fleet is clusters that run real pods. Each is one machine with a control plane and a node, in
@@ -33,7 +35,8 @@ type Fleet struct {
 	// all pods. A cluster's own Kubeconfig and Client work on the host, whatever the network's faults.
 	Kubeconfig string
 
-	space *workspace
+	options FleetOptions
+	space   *workspace
 }
 
 // A FleetCluster is a [Cluster] with a real node. Its Services are IPv4 only.
@@ -44,7 +47,6 @@ type FleetCluster struct {
 	NodeIP, PodRange string
 
 	fleet     *Fleet
-	dns       DNSOptions
 	scheduler *Process
 	// disk is the node's folder, which outlives a reboot. boot has what runs on the node.
 	disk, boot *workspace
@@ -92,10 +94,10 @@ func StartFleet(ctx context.Context, options FleetOptions) (*Fleet, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &Fleet{space: space, Kubeconfig: space.path("kubeconfig")}
+	f := &Fleet{options: options, space: space, Kubeconfig: space.path("kubeconfig")}
 	for i, name := range options.Names {
 		f.Clusters = append(f.Clusters, &FleetCluster{
-			Cluster: &Cluster{Name: name}, fleet: f, dns: options.DNS,
+			Cluster: &Cluster{Name: name}, fleet: f,
 			NodeIP: fmt.Sprintf("10.0.%d.2", i+1), PodRange: fmt.Sprintf("10.%d.0.0/16", i+1),
 		})
 	}
@@ -206,6 +208,11 @@ func (f *Fleet) startClusters(ctx context.Context) error {
 		}
 		c.Cluster = cluster
 		f.space.onClose(cluster.Stop)
+		if prepare := f.options.Prepare; prepare != nil {
+			if err := prepare(ctx, cluster); err != nil {
+				return err
+			}
+		}
 		if err := errors.Join(c.startScheduler(ctx), c.installNode(ctx)); err != nil {
 			return err
 		}

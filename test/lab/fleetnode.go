@@ -85,7 +85,7 @@ func (c *FleetCluster) bootNode(ctx context.Context) error {
 	if _, err := c.boot.startKubeProxy(ctx, c.Node, kubeProxyArgs(c.Cluster, c.NodeName(), c.PodRange)); err != nil {
 		return err
 	}
-	return c.boot.startCoreDNS(ctx, c.Node, c.Cluster, c.dns)
+	return c.boot.startCoreDNS(ctx, c.Node, c.Cluster, c.fleet.options.DNS)
 }
 
 // checkNodeReady doesn't trust a status from before the boot.

@@ -64,7 +64,7 @@ func (n *Network) SetAnswerPrefix(prefix string) { n.answerPrefix.Store(&prefix)
 // CanMakeNetworks returns what this machine lacks for a [Network], or nil.
 func CanMakeNetworks() error {
 	if runtime.GOOS != "linux" || os.Geteuid() != 0 {
-		return errors.New("real traffic needs network namespaces: run the test as root on Linux")
+		return errors.New("real traffic needs network namespaces, and so root on Linux")
 	}
 	for _, tool := range []string{"ip", "nft"} {
 		if _, err := exec.LookPath(tool); err != nil {

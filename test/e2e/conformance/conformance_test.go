@@ -1,18 +1,14 @@
-// Package conformance holds the checks of `make conformance`, which builds the
-// two programs that they need from the modules in the folders below.
+// Package conformance runs the official suite of the Multi-Cluster Services API for
+// `make conformance`, which builds it and CoreDNS from the modules in the folders below.
 package conformance
 
 import (
 	"flag"
 	"fmt"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
-
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/util/retry"
 
 	"github.com/svcbridge/svcbridge/test/lab"
 	"github.com/svcbridge/svcbridge/test/rig"
@@ -27,84 +23,54 @@ func tool(t *testing.T, name string) string {
 	return filepath.Join(*tools, name)
 }
 
-// startPair starts two clusters with the CRDs, whose daemons read each other.
-func startPair(t *testing.T, controllers ...string) (west, east *lab.TestCluster) {
-	clusters := lab.Must(lab.StartClusters(t.Context(),
-		lab.ClusterOptions{Name: "west", Controllers: controllers}, lab.ClusterOptions{Name: "east", Controllers: controllers}))(t)
-	for _, cluster := range clusters {
-		t.Cleanup(cluster.Stop)
+const corefile = `.:53 {
+	errors
+	ready
+	kubernetes cluster.local clusterset.local {
+		kubeconfig $KUBECONFIG
+		multicluster clusterset.local
 	}
-	for _, cluster := range clusters {
-		lab.Check(t, rig.Install(t.Context(), cluster))
-		lab.Check(t, rig.InstallMCS(t.Context(), cluster))
-	}
-	west, east = clusters[0].For(t), clusters[1].For(t)
-	for home, remote := range map[*lab.TestCluster]*lab.TestCluster{west: east, east: west} {
-		rig.New(t, home, "clusterset").Start("--controllers=clusterset", "--cluster-name="+home.Name,
-			"--remote-kubeconfig="+remote.Name+"="+rig.Reader(remote).Kubeconfig)
-	}
-	return west, east
+}
+`
+
+func TestWholeSuiteInRealPods(t *testing.T) {
+	suite, coredns := tool(t, "suite"), tool(t, "coredns")
+	t.Parallel()
+	f := rig.NewFleet(t, lab.FleetOptions{
+		Names: []string{"west", "east"}, Prepare: rig.InstallMCS, DNS: lab.DNSOptions{Binary: coredns, Corefile: corefile},
+	})
+	loadStandIn(t, f, "docker.io/alpine/socat:1.7.4.4", map[string]string{"socat": "socat"})
+	// BusyBox's sh would run its own nc and nslookup, which lack options that the suite uses.
+	loadStandIn(t, f, "docker.io/nicolaka/netshoot:v0.15", map[string]string{"sh": "dash", "nc": "nc.openbsd", "nslookup": "nslookup"})
+	lab.Check(t, f.InstallAndLink(t.Context()))
+
+	command := f.Command(suite)
+	command.Dir = *tools
+	runSuite(t, "28 Passed | 0 Failed | 0 Pending | 0 Skipped", command)
+	t.Logf("the report is %s", filepath.Join(*tools, "report.html"))
 }
 
-func TestOfficialSuite(t *testing.T) {
-	suite := tool(t, "suite")
-	t.Parallel()
-	west, east := startPair(t, append([]string{"deployment", "replicaset"}, lab.ServiceControllers...)...)
-	playKubelet(t, west, 1)
-	playKubelet(t, east, 2)
+// loadStandIn replaces an image from a registry with BusyBox and some programs of this machine,
+// which are given by the names that they get in the image.
+func loadStandIn(t *testing.T, f rig.Fleet, name string, programs map[string]string) {
+	image := &lab.Image{Name: name}
+	lab.Check(t, image.AddBusybox(t.Context()))
+	for command, program := range programs {
+		path, err := exec.LookPath(program)
+		if err != nil {
+			lab.Need(t, fmt.Errorf("the suite's images need the packages socat, netcat-openbsd and bind9-dnsutils: %w", err))
+		}
+		lab.Check(t, image.AddProgram(t.Context(), "/bin/"+command, path))
+	}
+	lab.Check(t, f.LoadImage(t.Context(), image))
+}
 
-	result := lab.Must(lab.Command{
-		Path: suite, Dir: *tools,
-		Env: []string{"KUBECONFIG=" + west.Kubeconfig + string(filepath.ListSeparator) + east.Kubeconfig},
-		Args: []string{
-			"-contexts=west,east", "-project=svcbridge", "-ginkgo.no-color", "-ginkgo.v",
-			// These specs run commands in containers. The last would pass just
-			// because its command fails.
-			"-ginkgo.label-filter=!DNS && !Connectivity", "-ginkgo.skip=Connectivity to a service that is not exported",
-		},
-	}.Run(t.Context()))(t)
-	const want = "17 Passed | 0 Failed | 0 Pending | 11 Skipped"
+func runSuite(t *testing.T, want string, command lab.Command) {
+	t.Helper()
+	command.Args = append(command.Args, "-contexts=west,east", "-project=svcbridge", "-ginkgo.no-color", "-ginkgo.v")
+	result := lab.Must(command.Run(t.Context()))(t)
 	if result.Code != 0 || !strings.Contains(result.Stdout, want) {
 		t.Fatalf("the suite exited with %d; want 0 and %q:\n%s%s", result.Code, want, result.Stdout, result.Stderr)
 	}
-	t.Logf("%s; the report is %s", want, filepath.Join(*tools, "report.html"))
-}
-
-// playKubelet has each new Pod seem to run, at addresses that nothing dials.
-func playKubelet(t *testing.T, cluster *lab.TestCluster, subnet int) {
-	const node = "node" // it has no address
-	lab.Check(t, cluster.CreateNode(t.Context(), node))
-	pods := lab.Must(cluster.Client.CoreV1().Pods("").Watch(t.Context(), metav1.ListOptions{ResourceVersion: "0"}))(t)
-	run := func(pod *corev1.Pod, host int) error {
-		client := cluster.Client.CoreV1().Pods(pod.Namespace)
-		binding := &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}, Target: corev1.ObjectReference{Kind: "Node", Name: node}}
-		if err := client.Bind(t.Context(), binding, metav1.CreateOptions{}); err != nil {
-			return err
-		}
-		return retry.RetryOnConflict(retry.DefaultRetry, func() error {
-			pod, err := client.Get(t.Context(), pod.Name, metav1.GetOptions{})
-			if err != nil {
-				return err
-			}
-			ips := []corev1.PodIP{{IP: fmt.Sprintf("10.%d.0.%d", subnet, host)}, {IP: fmt.Sprintf("fd00:%d::%d", subnet, host)}}
-			pod.Status.Phase, pod.Status.PodIP, pod.Status.PodIPs = corev1.PodRunning, ips[0].IP, ips
-			pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
-			_, err = client.UpdateStatus(t.Context(), pod, metav1.UpdateOptions{})
-			return err
-		})
-	}
-	done := make(chan struct{})
-	t.Cleanup(func() { <-done })
-	go func() {
-		defer close(done)
-		host := 0
-		for event := range pods.ResultChan() {
-			if pod, ok := event.Object.(*corev1.Pod); ok && event.Type == watch.Added {
-				host++
-				if err := run(pod, host); err != nil { // a short spec may have ended already
-					t.Logf("start the pod %s/%s: %v", pod.Namespace, pod.Name, err)
-				}
-			}
-		}
-	}()
+	t.Log(want)
 }

@@ -1,0 +1,94 @@
+package rig
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"testing"
+
+	"github.com/svcbridge/svcbridge/test/lab"
+)
+
+var (
+	// The groups are the comment before a block, if any, its language and its text.
+	codeBlock    = regexp.MustCompile("(?ms)^(?:<!-- ([^\n]*) -->\n)?```(\\w*)\n(.*?)^```$")
+	indentedCode = regexp.MustCompile(`(?m)\n\n    \S.*`)
+)
+
+// A DocsShell runs the shell blocks of the docs as they are written, in a copy of the manifests.
+type DocsShell struct {
+	// Env is added to the shell's own.
+	Env []string
+	// Netns holds the shell.
+	Netns *lab.Netns
+	// HasPods includes the blocks that are marked "needs a pod".
+	HasPods bool
+	// Prelude runs before each page.
+	Prelude string
+
+	t         *testing.T
+	home, bin string
+}
+
+// NewDocsShell returns a shell that has svcbridge, helm and kubectl, and the kubeconfig as its default.
+func NewDocsShell(t *testing.T, kubeconfig string) *DocsShell {
+	s := &DocsShell{t: t, home: t.TempDir(), bin: t.TempDir()}
+	lab.Check(t, os.CopyFS(filepath.Join(s.home, "manifests"), os.DirFS(lab.RepoPath(t, "manifests"))))
+	lab.Check(t, os.Mkdir(filepath.Join(s.home, ".kube"), 0o700))
+	for link, target := range map[string]string{
+		filepath.Join(s.home, ".kube", "config"): kubeconfig,
+		filepath.Join(s.bin, "svcbridge"):        lab.Must(lab.Binary(t.Context()))(t),
+		filepath.Join(s.bin, "helm"):             lab.NeedProgram(t, "helm"),
+		filepath.Join(s.bin, "kubectl"):          lab.NeedProgram(t, "kubectl"),
+	} {
+		lab.Check(t, os.Symlink(target, link))
+	}
+	return s
+}
+
+// Run runs all blocks of a page in one bash, which must succeed, and returns its trace and output.
+func (s *DocsShell) Run(page string) string {
+	t := s.t
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), 6*lab.Patience)
+	defer cancel()
+	env := slices.Concat(HelmEnv(t), []string{
+		"HOME=" + s.home, "KUBECONFIG=", "PATH=" + s.bin + string(os.PathListSeparator) + os.Getenv("PATH"),
+		"SVCBRIDGE_LISTEN=127.0.0.1:0", "GORACE=atexit_sleep_ms=0",
+	}, s.Env)
+	const endJobs = `trap 'for job in $(jobs -p); do kill "$job" || true; done; wait' EXIT`
+	shell := lab.Must(lab.StartProcess(lab.Command{
+		Path: "bash", Dir: s.home, Env: env, Netns: s.Netns,
+		Args: []string{"-euxo", "pipefail", "-c", endJobs + "\n" + s.Prelude + "\n" + s.script(page)},
+	}))(t)
+	defer shell.Stop()
+	if code, err := shell.Wait(ctx); code != 0 || err != nil {
+		t.Fatalf("%s: exit code %d, %v:\n%s", page, code, err, shell.Logs())
+	}
+	return shell.Logs()
+}
+
+// script returns a page's shell blocks, without those that say why they can't run here.
+func (s *DocsShell) script(page string) string {
+	t := s.t
+	text := string(lab.Must(os.ReadFile(lab.RepoPath(t, page)))(t))
+	if block := indentedCode.FindString(codeBlock.ReplaceAllString(text, "")); block != "" {
+		t.Errorf("%s: put this in a block with a language, so that it is tested:%s", page, block)
+	}
+	var snippets string
+	for _, block := range codeBlock.FindAllStringSubmatch(text, -1) {
+		switch comment, language := block[1], block[2]; {
+		case language == "sh" && (comment == "" || comment == "needs a pod" && s.HasPods):
+			snippets += block[3]
+		case comment == "needs a pod", comment == "needs the internet", language == "text", language == "json", language == "yaml":
+		default:
+			t.Errorf("%s: a block has the language %q and the comment %q", page, language, comment)
+		}
+	}
+	if snippets == "" {
+		t.Errorf("%s has no snippet to run", page)
+	}
+	return snippets
+}

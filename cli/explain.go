@@ -134,6 +134,7 @@ func (f *explainFlags) question(text string) (*explain.Question, error) {
 	if err != nil {
 		return nil, err
 	}
+	q.Kubeconfig = f.kube.Kubeconfig
 	q.Sources, q.Local = slices.Clip(clusters[:len(clusters)-1]), clusters[len(clusters)-1]
 	return q, nil
 }

@@ -40,7 +40,7 @@ func (f *pairFlags) bind(cmd *cobra.Command, controllers []controller.Definition
 	fs.StringVar(&f.only, "only", "", "of the mesh, only the links to and from the cluster of this `name`")
 	fs.StringVar(&f.kubeconfig, "kubeconfig", "", "`path` of the kubeconfig with the contexts; default: $KUBECONFIG or ~/.kube/config")
 	fs.StringVarP(&f.links.Secret.Namespace, "namespace", "n", command.InstallNamespace, "the daemon's `namespace`")
-	fs.StringVar(&f.links.Secret.Name, "remotes-secret", "svcbridge-remotes", "`name` of the daemon's Secret of kubeconfigs")
+	fs.StringVar(&f.links.Secret.Name, "remotes-secret", command.RemotesSecret, "`name` of the daemon's Secret of kubeconfigs")
 	for _, flag := range []string{"to-context", "from-context", "name", "reader"} {
 		cmd.MarkFlagsMutuallyExclusive("mesh", flag)
 	}

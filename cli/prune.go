@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -11,21 +10,25 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/svcbridge/svcbridge/cli/command"
 	"github.com/svcbridge/svcbridge/cli/prune"
 	"github.com/svcbridge/svcbridge/cli/status"
 	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/report"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
 type pruneFlags struct {
 	prune.Scope
-	kube   command.KubeFlags
-	client command.ClientFlags
-	yes    bool
+	kube       command.KubeFlags
+	client     command.ClientFlags
+	yes, force bool
+	// refusal says why what was found should not be deleted, or is nil.
+	refusal error
 	// exports has the controllers that write to another system, by name.
 	exports map[string]*controller.Pruning
 }
@@ -36,13 +39,14 @@ func newPruneCommand(controllers []controller.Definition) *cobra.Command {
 		Use:   "prune (--held | --source NAME | --all)",
 		Short: "Delete held Services, those of one source, or all that svcbridge made",
 		Long: `List generated Services with their EndpointSlices, and delete them with --yes.
-It needs no daemon. A daemon that runs makes again whatever it still wants, with
-a new ClusterIP, so first remove the source or, for --all, stop the daemon.
+It needs no daemon. It refuses what a daemon would make again with a new ClusterIP,
+so first unlink the source or, for --all, stop the daemon. To take a dead cluster
+out of service, use ` + "`svcbridge drain --source NAME`" + `.
 
 What was exported to Consul is looked at only with --source consul-export, which
 may be narrowed with --held.
 
-It exits with 1 if something could not be deleted.`,
+It exits with 1 if something was refused or could not be deleted.`,
 		Example: `  # See which removals are held, and let them through
   svcbridge prune --held
   svcbridge prune --held --yes
@@ -62,6 +66,7 @@ It exits with 1 if something could not be deleted.`,
 	fs.BoolVar(&f.All, "all", false, "all Services, EndpointSlices and ServiceImports of the installation, for uninstalling")
 	fs.StringVar(&f.Controller, "controller", "", "of those, only what the controller of this `name` made")
 	fs.BoolVarP(&f.yes, "yes", "y", false, "delete, and don't only list")
+	fs.BoolVar(&f.force, "force", false, "also delete what a daemon would make again")
 	f.kube.Bind(fs)
 	fs.StringVarP(&f.Namespace, "namespace", "n", "", "the only `namespace` to look for Services in; default: all")
 	fs.StringVar(&f.Instance, "instance", "default", "`name` of the installation")
@@ -103,8 +108,9 @@ func (f *pruneFlags) validate() error {
 	return errors.Join(errs...)
 }
 
-func (f *pruneFlags) pruneCluster(ctx context.Context) ([]*prune.Leftover, error) {
-	config, _, err := f.kube.Load()
+func (f *pruneFlags) pruneCluster(cmd *cobra.Command) ([]*prune.Leftover, error) {
+	ctx := cmd.Context()
+	config, ownNamespace, err := f.kube.Load()
 	if err != nil {
 		return nil, err
 	}
@@ -121,14 +127,27 @@ func (f *pruneFlags) pruneCluster(ctx context.Context) ([]*prune.Leftover, error
 	if err != nil {
 		return nil, fmt.Errorf("%w; %s", err, kube.Cure(err, "log in as another user, or look in one namespace with -n"))
 	}
-	if f.yes {
+	if len(leftovers) > 0 && !f.Held && !f.force {
+		namespaces := sets.List(sets.New(ownNamespace, f.Namespace, command.InstallNamespace).Delete(""))
+		daemon, err := pruner.FindDaemon(ctx, f.Instance, namespaces, cache.NewObjectName(command.InstallNamespace, command.RemotesSecret))
+		if err != nil {
+			fmt.Fprintln(cmd.ErrOrStderr(), "Warning: can't tell whether a daemon would make these again:", kube.Redact(err))
+		}
+		f.refusal = daemon.Refusal(f.Scope, leftovers, report.Drain{Source: f.Source}.Command(f.kube.Args()...))
+	}
+	switch {
+	case f.yes && f.refusal != nil:
+		return nil, fmt.Errorf("nothing is deleted: %w", f.refusal)
+	case f.yes:
 		pruner.Delete(ctx, leftovers)
+	case f.refusal != nil:
+		fmt.Fprintln(cmd.ErrOrStderr(), "Warning:", f.refusal)
 	}
 	return leftovers, nil
 }
 
-func (f *pruneFlags) pruneExport(ctx context.Context) ([]*prune.Leftover, error) {
-	found, err := f.export().Run(ctx, controller.PruneRequest{Held: f.Held, Namespace: f.Namespace, Delete: f.yes})
+func (f *pruneFlags) pruneExport(cmd *cobra.Command) ([]*prune.Leftover, error) {
+	found, err := f.export().Run(cmd.Context(), controller.PruneRequest{Held: f.Held, Namespace: f.Namespace, Delete: f.yes})
 	leftovers := []*prune.Leftover{}
 	for _, p := range found {
 		origin := meta.Origin{Producer: meta.Producer{Source: cmp.Or(f.Source, f.Controller)}, Key: p.Key}
@@ -150,7 +169,7 @@ func (f *pruneFlags) run(cmd *cobra.Command) error {
 	if f.export() != nil {
 		find = f.pruneExport
 	}
-	leftovers, err := find(cmd.Context())
+	leftovers, err := find(cmd)
 	if err != nil {
 		return err
 	}
@@ -174,10 +193,12 @@ func (f *pruneFlags) print(leftovers []*prune.Leftover, out io.Writer) error {
 		result := "would be deleted"
 		if f.yes {
 			result = cmp.Or(l.Error, "deleted")
+		} else if f.refusal != nil {
+			result = "would be refused"
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%s\n", l.Kind, status.Printable(cache.NewObjectName(l.Namespace, l.Name).String()), status.Printable(l.Origin), len(l.Slices), status.Printable(result))
 	}
-	if !f.yes {
+	if !f.yes && f.refusal == nil {
 		fmt.Fprintln(table, "\nAdd --yes to delete these.")
 	}
 	return table.Flush()

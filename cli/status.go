@@ -53,6 +53,9 @@ It asks the leader through the API server, and exits with 1 if that fails.`,
 				return err
 			}
 			f.warnOfIgnoredFlags(cmd, report)
+			if f.url == "" {
+				addressDrainCommands(&report, f.kube)
+			}
 			// Filtering here also works with a daemon whose /status has no filters.
 			report = f.filter.Apply(report)
 			err = command.Show(cmd, f.client.Output, report, status.Print)

@@ -19,9 +19,13 @@ func newUnlinkCommand(controllers []controller.Definition) *cobra.Command {
 		Long: `Take a remote out of the daemon's Secret, and revoke the daemon's token and
 account in that remote. The Services that came from it stay until you prune them.
 
+Its endpoints in merged and in-place Services keep their traffic, though nothing
+updates them. So drain it first, with ` + "`svcbridge drain --source NAME`" + `.
+
 If one end can't be reached, the other is still done, and it exits with 1. For a
 cluster that is gone, leave out its context and give --name or --reader.`,
-		Example: `  # Stop west from reading east
+		Example: `  # Stop west from using east, and from reading it
+  svcbridge drain --source east --readers west
   svcbridge unlink --to-context west --from-context east
 
   # Take north out of a mesh

@@ -43,6 +43,7 @@ func (m *Manager) Status() report.Status {
 	}
 	m.addPaths(sources)
 	m.warnOfOverlaps(sources)
+	m.addDrains(sources)
 	slices.SortFunc(status.Services, func(a, b report.ServiceStatus) int {
 		return cmp.Or(cmp.Compare(a.Controller, b.Controller), cmp.Compare(a.Origin, b.Origin), cmp.Compare(a.Name, b.Name))
 	})
@@ -61,7 +62,9 @@ func (m *Manager) Metrics() metrics.State {
 	sources := m.sources()
 	for name, source := range sources {
 		state.Healthy[name] = source.Healthy
-		for _, drain := range source.Drains {
+	}
+	for name, drains := range m.drains() {
+		for _, drain := range drains.List {
 			state.Drains[metrics.DrainGroup{Source: name, Scope: drain.Scope()}]++
 		}
 	}
@@ -111,21 +114,31 @@ func (m *Manager) sources() map[string]report.SourceStatus {
 		}
 		add(name, remote.HealthState, warnings...)
 	}
-	m.addDrains(sources)
 	return sources
 }
 
-func (m *Manager) addDrains(sources map[string]report.SourceStatus) {
+// drains returns what is known of each source's drains.
+func (m *Manager) drains() map[string]report.Drains {
+	all := map[string]report.Drains{}
 	for _, loop := range m.runningLoops() {
-		if loop.source.Drains == nil {
+		if loop.source.Drains != nil {
+			maps.Copy(all, loop.source.Drains())
+		}
+	}
+	return all
+}
+
+// addDrains also adds the sources of which nothing but a drain is left.
+func (m *Manager) addDrains(sources map[string]report.SourceStatus) {
+	for name, drains := range m.drains() {
+		source, known := sources[name]
+		if !known && len(drains.List) == 0 {
 			continue
+		} else if !known {
+			source = orphanedSource(name)
 		}
-		for name, drains := range loop.source.Drains() {
-			if source, known := sources[name]; known {
-				source.Drains, source.Warnings = drains.List, append(source.Warnings, drains.Warnings()...)
-				sources[name] = source
-			}
-		}
+		source.Drains, source.Warnings = drains.List, append(source.Warnings, drains.Warnings(name)...)
+		sources[name] = source
 	}
 }
 

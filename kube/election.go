@@ -84,7 +84,7 @@ func (f *writeFence) valid() bool { return f.remaining() > 0 }
 // leadership. It returns after lead has returned, and releases the Lease only then. The
 // client writes refuses every write once the Lease may have run out, so two leaders never
 // write at once.
-func Elect(ctx context.Context, config *rest.Config, lease cache.ObjectName, writes *Client, lead func(context.Context)) error {
+func Elect(ctx context.Context, config *rest.Config, lease cache.ObjectName, writes *Client, work func() Work, lead func(context.Context)) error {
 	// The election has its own client, so that a renewal never waits behind the workers'
 	// requests. Its short timeout leaves time for a second attempt if a renewal hangs.
 	config = rest.CopyConfig(config)
@@ -100,7 +100,7 @@ func Elect(ctx context.Context, config *rest.Config, lease cache.ObjectName, wri
 	}
 	lock := &writeFence{LeaseLock: &resourcelock.LeaseLock{
 		LeaseMeta:  metav1.ObjectMeta{Namespace: lease.Namespace, Name: lease.Name},
-		Client:     client.CoordinationV1(),
+		Client:     workRecorder{client.CoordinationV1().Leases(lease.Namespace), work},
 		LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + rand.String(8)},
 	}}
 	// The elector's ReleaseOnCancel is not used. With it, a leader that is cut off tries to

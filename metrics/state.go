@@ -50,7 +50,7 @@ var (
 	refusedEndpointsDesc = prometheus.NewDesc(prefix+"refused_endpoints",
 		"Endpoints that --max-endpoints-per-source leaves out.", []string{"controller", "source"}, nil)
 	drainsDesc = prometheus.NewDesc(prefix+"drains",
-		"Drains that a cluster asks for, by scope: cluster, namespace or service.", []string{"source", "scope"}, nil)
+		"Drains of a source, stored there or here, by scope: cluster, namespace or service.", []string{"source", "scope"}, nil)
 	hostNamesDesc = prometheus.NewDesc(prefix+"dns_names",
 		"Host names that are being resolved.", nil, nil)
 	probeTargetsDesc = prometheus.NewDesc(prefix+"probe_targets",

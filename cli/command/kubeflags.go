@@ -16,6 +16,17 @@ func (k *KubeFlags) Bind(flags *pflag.FlagSet) {
 	flags.StringVar(&k.Context, "context", "", "`name` of the kubeconfig's context; default: the current one")
 }
 
+// Args returns the flags with which a suggested command reaches the same cluster.
+func (k KubeFlags) Args() (args []string) {
+	if k.Kubeconfig != "" {
+		args = append(args, "--kubeconfig", k.Kubeconfig)
+	}
+	if k.Context != "" {
+		args = append(args, "--context", k.Context)
+	}
+	return args
+}
+
 // Load returns the cluster, and the context's or the pod's namespace.
 func (k *KubeFlags) Load() (*rest.Config, string, error) {
 	config, namespace, err := remotes.LoadLocal(k.Kubeconfig, k.Context)

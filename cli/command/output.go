@@ -12,6 +12,9 @@ import (
 // InstallNamespace is where the manifests put the daemon.
 const InstallNamespace = "svcbridge"
 
+// RemotesSecret is the Secret there that holds the remotes' kubeconfigs.
+const RemotesSecret = "svcbridge-remotes"
+
 // ClientFlags are the flags of the commands that a person runs against a cluster.
 type ClientFlags struct {
 	Output  Format

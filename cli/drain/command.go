@@ -1,11 +1,10 @@
 package drain
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
+	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -13,10 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/client-go/rest"
 
 	"github.com/svcbridge/svcbridge/cli/command"
-	"github.com/svcbridge/svcbridge/cli/status"
 	"github.com/svcbridge/svcbridge/controller/core/report"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/remotes"
@@ -26,15 +23,9 @@ type flags struct {
 	kube    command.KubeFlags
 	client  command.ClientFlags
 	undo    bool
+	source  string
 	readers []string
 	wait    time.Duration
-}
-
-// drainResult is what `svcbridge drain` prints.
-type drainResult struct {
-	// Drains are all that are in force in the cluster now.
-	Drains  []report.Drain `json:"drains"`
-	Readers []Reader       `json:"readers"`
 }
 
 // NewCommand returns `svcbridge drain`.
@@ -42,16 +33,23 @@ func NewCommand() *cobra.Command {
 	var f flags
 	cmd := &cobra.Command{
 		Use:   "drain [NAMESPACE | NAMESPACE/NAME]...",
-		Short: "Take a cluster out of the merged and in-place Services of all that read it",
-		Long: `Take a cluster, or some of its namespaces or Services, out of every merged and
-in-place Service. The drain is stored in that cluster, and lasts until --undo.
+		Short: "Take a cluster out of merged and in-place Services",
+		Long: `Take a cluster, or some of its namespaces or Services, out of merged and in-place
+Services, until --undo. The drain is stored in that cluster, and all that read it
+obey. With --source it is stored in the readers instead and applies only to them,
+so it also works while the cluster is dead or unlinked.
 
-A drain never takes a Service's last ready endpoints. The command waits for the
-daemons in --readers, and lists such Services. It exits with 3 if the drain is
-stored and one of them doesn't show it in time.`,
+A drain never takes a Service's last ready endpoints, and leaves mirrors alone.
+The command waits for the daemons in --readers, and lists such Services. It exits
+with 3 if one of them doesn't show the change in time, if the drain affects none
+of their Services, or if --undo finds a drain that it can't end.`,
 		Example: `  # Before and after the maintenance of east
   svcbridge drain --context east --readers west,north
   svcbridge drain --context east --undo
+
+  # East is dead: take it out in the clusters that read it, and put it back later
+  svcbridge drain --source east --readers west,north
+  svcbridge drain --source east --readers west,north --undo
 
   # Only one namespace, and one Service of another
   svcbridge drain --context east shop billing/api`,
@@ -60,7 +58,8 @@ stored and one of them doesn't show it in time.`,
 	fs := cmd.Flags()
 	fs.SortFlags = false
 	fs.BoolVar(&f.undo, "undo", false, "end the drain that the same arguments began")
-	fs.StringSliceVar(&f.readers, "readers", nil, "`contexts` of the clusters to wait for; default: the drained cluster itself")
+	fs.StringVar(&f.source, "source", "", "drain the cluster that the readers know by this `name`, and store the drain in them")
+	fs.StringSliceVar(&f.readers, "readers", nil, "`contexts` of the clusters to wait for, which with --source also store the drain; default: that of --context")
 	fs.DurationVar(&f.wait, "wait", 15*time.Second, "how long to wait for the readers")
 	f.kube.Bind(fs)
 	f.client.Bind(cmd)
@@ -68,127 +67,142 @@ stored and one of them doesn't show it in time.`,
 }
 
 func (f *flags) run(cmd *cobra.Command, args []string) error {
-	changed, err := parse(args)
+	// A script's empty variable must not turn this into a drain of the reader itself.
+	if f.source = strings.ToLower(strings.TrimSpace(f.source)); f.source == "" && cmd.Flags().Changed("source") {
+		return command.Usagef("--source: it is empty; give the name of the cluster to drain")
+	}
+	changed, err := parse(f.source, args)
 	if err != nil {
 		return command.UsageError{Err: err}
 	}
-	config, _, err := f.kube.Load()
+	if f.source != "" && len(f.readers) > 0 && f.kube.Context != "" {
+		fmt.Fprintln(cmd.ErrOrStderr(), "Warning: --context has no effect with --source and --readers; remove it, or add it to --readers")
+	}
+	readers, err := f.connectReaders()
+	for _, reader := range readers {
+		defer reader.client.Close()
+	}
 	if err != nil {
 		return err
 	}
-	readers, err := f.loadReaders(config)
-	if err != nil {
+	out := &outcome{flags: f, changed: changed, Drains: []report.Drain{}, Readers: make([]Reader, len(readers))}
+	if f.source != "" {
+		f.drainInReaders(cmd.Context(), readers, out)
+	} else if err := f.drainInItself(cmd.Context(), readers, out); err != nil {
 		return err
 	}
-	change, err := f.apply(cmd.Context(), config, changed)
-	if err != nil {
+	if err := command.Show(cmd, f.client.Output, out, (*outcome).print); err != nil {
 		return err
 	}
-	result := drainResult{change.Drains, make([]Reader, len(readers))}
-	var waiting sync.WaitGroup
-	for i, reader := range readers {
-		waiting.Go(func() {
-			result.Readers[i] = f.await(cmd.Context(), reader, change)
-			result.Readers[i].Context = f.readers[i]
-		})
-	}
-	waiting.Wait()
-	if err := command.Show(cmd, f.client.Output, result, printDrain); err != nil {
-		return err
-	}
-	if slices.ContainsFunc(result.Readers, func(r Reader) bool { return len(r.Pending) > 0 || r.Error != "" }) {
-		return command.NotWellError{Finding: "the change is stored, but not every reader shows it; run `svcbridge status` there"}
-	}
-	return nil
+	return out.err()
 }
 
-func (f *flags) loadReaders(drained *rest.Config) (readers []*rest.Config, _ error) {
+func (f *flags) connectReaders() (readers []*cluster, _ error) {
 	if len(f.readers) == 0 {
-		f.readers = []string{f.kube.Context}
-		return []*rest.Config{drained}, nil
+		own, err := f.connectOwn()
+		if err != nil {
+			return nil, err
+		}
+		return []*cluster{own}, nil
 	}
 	for _, name := range f.readers {
-		config, _, err := remotes.LoadLocal(f.kube.Kubeconfig, strings.TrimSpace(name))
-		if err != nil {
-			return nil, command.Usagef("--readers: %w", err)
+		if name = strings.TrimSpace(name); name == "" {
+			return readers, command.Usagef("--readers: a context's name is empty; write them as in west,north")
 		}
-		readers = append(readers, config)
+		config, _, err := remotes.LoadLocal(f.kube.Kubeconfig, name)
+		if err != nil {
+			return readers, command.Usagef("--readers: %w", err)
+		}
+		client, err := kube.Connect(kube.LocalName, config, f.client.Timeout)
+		if err != nil {
+			return readers, err
+		}
+		readers = append(readers, &cluster{context: name, client: client})
 	}
 	return readers, nil
 }
 
-func (f *flags) apply(ctx context.Context, config *rest.Config, changed []report.Drain) (Change, error) {
-	change := Change{Changed: changed}
+// connectOwn connects to the cluster of --context.
+func (f *flags) connectOwn() (*cluster, error) {
+	config, _, err := f.kube.Load()
+	if err != nil {
+		return nil, err
+	}
 	client, err := kube.Connect(kube.LocalName, config, f.client.Timeout)
-	if err != nil {
-		return change, err
-	}
-	defer client.Close()
-	verb, write := "drain", store
-	if f.undo {
-		verb, write = "undo the drain of", remove
-	}
-	var errs []error
-	for _, d := range changed {
-		if err := write(ctx, client, d); apierrors.IsNotFound(err) {
-			errs = append(errs, fmt.Errorf("can't %s %s: %w; check the name and --context", verb, d, err))
-		} else if err != nil {
-			errs = append(errs, fmt.Errorf("can't %s %s: %w; %s", verb, d, err, kube.Cure(err, "log in as a user who may write the Service "+d.Service().String())))
-		}
-	}
-	if len(errs) > 0 && len(errs) < len(changed) {
-		errs = append(errs, errors.New("the change is stored for the other arguments"))
-	}
-	if len(errs) > 0 {
-		return change, errors.Join(errs...)
-	}
-	// A team that may write only its own namespace sees only that namespace's drains.
-	if change.Drains, err = list(ctx, client, ""); apierrors.IsForbidden(err) {
-		change.Drains, err = list(ctx, client, changed[0].Service().Namespace)
-	}
-	if err == nil {
-		change.ClusterID, err = remotes.ReadClusterID(ctx, client)
-	}
-	if err != nil {
-		return change, fmt.Errorf("the change is stored, but can't be read back: %w", err)
-	}
-	return change, nil
+	return &cluster{context: f.kube.Context, client: client}, err
 }
 
-func (f *flags) await(ctx context.Context, config *rest.Config, change Change) Reader {
-	client, err := kube.Connect(kube.LocalName, config, f.client.Timeout)
+// drainInItself stores the change in the drained cluster, and waits for the readers.
+func (f *flags) drainInItself(ctx context.Context, readers []*cluster, out *outcome) error {
+	drained, err := f.connectOwn()
 	if err != nil {
-		return Reader{Error: kube.Redact(err)}
+		return err
 	}
-	defer client.Close()
-	return change.await(ctx, client, f.wait)
+	defer drained.client.Close()
+	// A user who may not read the Services may still write them, and apply reports any other fault.
+	loaded := f.undo && drained.load(ctx, out.changed) == nil
+	out.nothingToUndo = loaded && !drained.storesAny(out.changed)
+	if err := drained.apply(ctx, out.changed, f.undo); err != nil {
+		if !out.nothingToUndo {
+			return f.adviseSource(err)
+		}
+		out.failures = append(out.failures, err) // This may be the wrong cluster, so the output goes on to say what holds.
+	}
+	out.Drains = drained.drainsOf("")
+	c := change{changed: out.changed, inForce: out.Drains}
+	if c.clusterID, err = remotes.ReadClusterID(ctx, drained.client); err != nil {
+		return fmt.Errorf("the change is stored, but can't be read back: %w", err)
+	}
+	inEach(readers, out.Readers, func(_ int, reader *cluster) Reader {
+		if err := reader.load(ctx, out.changed); err != nil {
+			return failedReader(err)
+		}
+		return c.await(ctx, reader, f.wait)
+	})
+	return nil
 }
 
-func printDrain(result drainResult, out io.Writer) error {
-	var text strings.Builder
-	if len(result.Drains) == 0 {
-		text.WriteString("Nothing is drained.\n")
+// adviseSource adds the way out to the error of a cluster that doesn't answer.
+func (f *flags) adviseSource(err error) error {
+	if _, unreachable := errors.AsType[*url.Error](err); unreachable && !f.undo {
+		return fmt.Errorf("%w\nif the cluster is dead, drain it in those that read it: give its name in --source, and their contexts in --readers", err)
 	}
-	for _, d := range result.Drains {
-		fmt.Fprintf(&text, "Drained: %s.\n", d)
-	}
-	for _, r := range result.Readers {
-		name := cmp.Or(r.Context, "this cluster")
-		switch {
-		case r.Error != "":
-			fmt.Fprintf(&text, "Can't tell what %s has done: %s\n", name, status.Printable(r.Error))
-		case r.Services == 0:
-			fmt.Fprintf(&text, "No Service in %s has the endpoints concerned. To see which Services keep them, name the other clusters with --readers.\n", name)
-		default:
-			fmt.Fprintf(&text, "Services in %s that show the change: %d of %d.\n", name, r.Services-len(r.Pending), r.Services)
-		}
-		for _, service := range r.Kept {
-			fmt.Fprintf(&text, "  %s keeps the drained endpoints, as they are its last ready ones\n", service)
-		}
-		for _, service := range r.Pending {
-			fmt.Fprintf(&text, "  %s doesn't show it yet\n", service)
-		}
-	}
-	_, err := io.WriteString(out, text.String())
 	return err
+}
+
+// drainInReaders stores the change in each reader. One that fails doesn't stop the others.
+func (f *flags) drainInReaders(ctx context.Context, readers []*cluster, out *outcome) {
+	failures, stored := make([]error, len(readers)), make([]bool, len(readers))
+	inEach(readers, out.Readers, func(i int, reader *cluster) Reader {
+		err := reader.load(ctx, out.changed)
+		if err == nil {
+			err = reader.checkSource(ctx, f.source)
+		}
+		if apierrors.IsForbidden(err) {
+			err = fmt.Errorf("%w; log in as another user, or name your namespaces", err)
+		}
+		if err == nil {
+			stored[i] = reader.storesAny(out.changed)
+			err = reader.apply(ctx, out.changed, f.undo)
+		}
+		if err != nil {
+			failures[i] = fmt.Errorf("%s: %w", nameOf(reader.context), err)
+			return failedReader(err)
+		}
+		return change{source: f.source, changed: out.changed, inForce: reader.drainsOf(f.source)}.await(ctx, reader, f.wait)
+	})
+	out.failures = failures
+	out.nothingToUndo = f.undo && !slices.Contains(stored, true) && errors.Join(failures...) == nil
+}
+
+// inEach fills results, with all readers side by side.
+func inEach(readers []*cluster, results []Reader, work func(int, *cluster) Reader) {
+	var working sync.WaitGroup
+	for i, reader := range readers {
+		working.Go(func() {
+			results[i] = work(i, reader)
+			results[i].Context = reader.context
+		})
+	}
+	working.Wait()
 }

@@ -3,78 +3,106 @@ package drain
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/retry"
 
 	"github.com/svcbridge/svcbridge/controller/core/report"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
-	"github.com/svcbridge/svcbridge/kube/remotes"
 )
 
 // parse reads arguments of the form NAMESPACE or NAMESPACE/NAME. None means the whole cluster.
-func parse(args []string) ([]report.Drain, error) {
+func parse(source string, args []string) ([]report.Drain, error) {
 	if len(args) == 0 {
-		return []report.Drain{{}}, nil
+		return []report.Drain{{Source: source}}, nil
 	}
 	drains := make([]report.Drain, len(args))
 	for i, arg := range args {
 		namespace, name, named := strings.Cut(strings.ToLower(strings.TrimSpace(arg)), "/")
-		drains[i] = report.Drain{Namespace: namespace, Name: name}
+		d := report.Drain{Namespace: namespace, Name: name}
 		if len(validation.IsDNS1123Label(namespace)) > 0 || named && len(validation.IsDNS1123Label(name)) > 0 {
 			return nil, fmt.Errorf("%q is neither a namespace nor a Service; write shop or shop/web", arg)
 		}
-		if report.DrainOf(drains[i].Service()) != drains[i] {
-			return nil, fmt.Errorf("%q would drain more than it names, because %s stands for %s; name single Services", arg, drains[i].Service(), report.DrainOf(drains[i].Service()))
+		if report.DrainOf(d.Service()) != d {
+			return nil, fmt.Errorf("%q would drain more than it names, because %s stands for %s; name single Services", arg, d.Service(), report.DrainOf(d.Service()))
 		}
+		d.Source = source
+		drains[i] = d
 	}
 	return drains, nil
 }
 
-// store records a drain in its cluster. Repeating it changes nothing.
-func store(ctx context.Context, client kube.Clientset, d report.Drain) error {
+// write stores a drain or removes it. Repeating it changes nothing.
+func write(ctx context.Context, client kube.Clientset, d report.Drain, drained bool) error {
 	name := d.Service()
-	if d.Name == "" {
-		// A headless Service without a selector takes no ClusterIP and has no endpoints.
-		_, err := client.CoreV1().Services(name.Namespace).Create(ctx, &corev1.Service{
-			ObjectMeta: metav1.ObjectMeta{Name: name.Name, Annotations: map[string]string{meta.AnnotationDrain: "true"}},
-			Spec:       corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone},
-		}, metav1.CreateOptions{})
-		if !apierrors.IsAlreadyExists(err) {
+	if name.Name != meta.DrainMarker {
+		value := "null"
+		if drained {
+			value = `"true"`
+		}
+		patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%s}}}`, meta.AnnotationDrain, value)
+		_, err := client.CoreV1().Services(name.Namespace).Patch(ctx, name.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+		return err
+	}
+	// A marker holds several drains, which others may be changing at the same time.
+	isRace := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
+	return retry.OnError(retry.DefaultBackoff, isRace, func() error {
+		services := client.CoreV1().Services(name.Namespace)
+		marker, err := services.Get(ctx, name.Name, metav1.GetOptions{})
+		exists := err == nil
+		if apierrors.IsNotFound(err) {
+			// A headless Service without a selector takes no ClusterIP and has no endpoints.
+			marker = &corev1.Service{
+				ObjectMeta: metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name},
+				Spec:       corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone},
+			}
+		} else if err != nil {
 			return err
 		}
-	}
-	return annotate(ctx, client, name, `"true"`)
-}
-
-// remove ends a drain. It is no error if there is none.
-func remove(ctx context.Context, client kube.Clientset, d report.Drain) error {
-	name := d.Service()
-	if d.Name == "" {
-		return kube.IgnoreNotFound(client.CoreV1().Services(name.Namespace).Delete(ctx, name.Name, metav1.DeleteOptions{}))
-	}
-	return annotate(ctx, client, name, "null")
-}
-
-func annotate(ctx context.Context, client kube.Clientset, name cache.ObjectName, jsonValue string) error {
-	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%s}}}`, meta.AnnotationDrain, jsonValue)
-	_, err := client.CoreV1().Services(name.Namespace).Patch(ctx, name.Name, types.MergePatchType, patch, metav1.PatchOptions{})
-	return err
-}
-
-// list returns the drains of one namespace, or of the cluster if that is "".
-func list(ctx context.Context, client kube.Clientset, namespace string) ([]report.Drain, error) {
-	drains := []report.Drain{}
-	err := remotes.EachListed(ctx, client.CoreV1().Services(namespace).List, func(svc *corev1.Service) {
-		if drained, _ := meta.IsDrained(svc); drained {
-			drains = append(drains, report.DrainOf(cache.MetaObjectToName(svc)))
+		mark(marker, d, drained)
+		needed := metav1.HasAnnotation(marker.ObjectMeta, meta.AnnotationDrain) || metav1.HasAnnotation(marker.ObjectMeta, meta.AnnotationDrainSources)
+		switch {
+		case needed && exists:
+			_, err = services.Update(ctx, marker, metav1.UpdateOptions{})
+		case needed:
+			_, err = services.Create(ctx, marker, metav1.CreateOptions{})
+		case exists:
+			err = kube.IgnoreNotFound(services.Delete(ctx, name.Name, *metav1.NewRVDeletionPrecondition(marker.ResourceVersion)))
+		default:
+			err = nil
 		}
+		return err
 	})
-	return drains, err
+}
+
+// mark adds a drain to a marker's annotations, or takes it out. All else that they say stays.
+func mark(marker *corev1.Service, d report.Drain, drained bool) {
+	key, value := meta.AnnotationDrain, ""
+	if drained {
+		value = "true"
+	}
+	if d.Source != "" {
+		stored, invalid := report.SourceDrainsOf(marker)
+		if stored = slices.DeleteFunc(stored, func(other report.Drain) bool { return other == d }); drained {
+			stored = append(stored, d)
+		}
+		entries := sets.New(invalid...)
+		for _, other := range stored {
+			entries.Insert(other.Entry())
+		}
+		key, value = meta.AnnotationDrainSources, strings.Join(sets.List(entries), ",")
+	}
+	if value == "" {
+		delete(marker.Annotations, key)
+	} else {
+		metav1.SetMetaDataAnnotation(&marker.ObjectMeta, key, value)
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -20,12 +21,13 @@ import (
 
 const pollPeriod = 500 * time.Millisecond
 
-// Change is what was done to a cluster's drains.
-type Change struct {
-	// ClusterID is that of the drained cluster.
-	ClusterID string
-	// Changed were stored or removed, and Drains are in force now.
-	Changed, Drains []report.Drain
+// change is what was done to the drains of one cluster.
+type change struct {
+	// source is the drained cluster's name if its drains are stored in the reader. Otherwise the
+	// reader may know it under any name, and it is recognized by clusterID.
+	source, clusterID string
+	// changed were stored or removed, and inForce are all that are stored in the same place now.
+	changed, inForce []report.Drain
 }
 
 // Reader is what one cluster's daemon has made of a change.
@@ -37,49 +39,126 @@ type Reader struct {
 	Kept []string `json:"kept"`
 	// Pending don't show the change yet.
 	Pending []string `json:"pending"`
-	Error   string   `json:"error,omitempty"`
+	// Mirrors lead to the drained cluster, whatever is drained.
+	Mirrors []string `json:"mirrors,omitempty"`
+	// InPlace are the drained cluster's own Services, whose ready Pods can't be taken out.
+	InPlace []string `json:"inPlace,omitempty"`
+	// Drains are in force here, besides the drained cluster's own.
+	Drains []ReaderDrain `json:"drains,omitempty"`
+	Error  string        `json:"error,omitempty"`
+
+	// affected has the changed drains that concern a Service here.
+	affected sets.Set[report.Drain]
+	// pendingNamespaces are those of the pending Services at their source.
+	pendingNamespaces sets.Set[string]
 }
 
-// await reads a cluster's slices until they all show the change, or for as long as wait.
-func (c Change) await(ctx context.Context, client *kube.Client, wait time.Duration) Reader {
-	readerID, err := remotes.ReadClusterID(ctx, client)
-	if err == nil && c.ClusterID == "" {
-		err = errors.New("the drained cluster's slices are recognized by its Service default/kubernetes, which this user may not read")
+// ReaderDrain is a drain that a reader obeys.
+type ReaderDrain struct {
+	// Cluster is the reader's name for the drained cluster.
+	Cluster string `json:"cluster"`
+	report.Drain
+	// storedIn is the context of the cluster that stores it. For a remote that is a guess.
+	storedIn string
+}
+
+func failedReader(err error) Reader {
+	return Reader{Kept: []string{}, Pending: []string{}, Error: kube.Redact(err)}
+}
+
+// await reads a loaded cluster's slices until they all show the change, or for as long as wait.
+func (c change) await(ctx context.Context, in *cluster, wait time.Duration) Reader {
+	var readerID string
+	var err error
+	if c.source == "" {
+		if readerID, err = remotes.ReadClusterID(ctx, in.client); err == nil && c.clusterID == "" {
+			err = errors.New("the drained cluster's slices are recognized by its Service default/kubernetes, which this user may not read")
+		}
 	}
 	for deadline := time.Now().Add(wait); err == nil; err = kube.Pause(ctx, pollPeriod) {
 		var reader Reader
-		if reader, err = c.read(ctx, client, readerID); err != nil {
+		if reader, err = c.read(ctx, in, readerID); err != nil {
 			break
 		}
 		if len(reader.Pending) == 0 || time.Now().After(deadline) {
 			return reader
 		}
 	}
-	return Reader{Kept: []string{}, Pending: []string{}, Error: kube.Redact(err)}
+	return failedReader(err)
 }
 
-func (c Change) read(ctx context.Context, client kube.Clientset, readerID string) (Reader, error) {
-	all, kept, pending := sets.New[string](), sets.New[string](), sets.New[string]()
-	err := remotes.EachListed(ctx, func(ctx context.Context, opts metav1.ListOptions) (*discoveryv1.EndpointSliceList, error) {
-		opts.LabelSelector = discoveryv1.LabelManagedBy + "=" + meta.SliceManager + "," + meta.LabelSourceCluster
-		return client.DiscoveryV1().EndpointSlices(metav1.NamespaceAll).List(ctx, opts)
-	}, func(slice *discoveryv1.EndpointSlice) {
+func (c change) read(ctx context.Context, in *cluster, readerID string) (Reader, error) {
+	reader := Reader{affected: sets.New[report.Drain](), pendingNamespaces: sets.New[string]()}
+	all, kept, pending, inPlace, drains := sets.New[string](), sets.New[string](), sets.New[string](), sets.New[string](), sets.New[ReaderDrain]()
+	err := in.eachSlice(ctx, func(slice *discoveryv1.EndpointSlice) {
 		origin, _ := meta.OriginOf(slice)
-		// A cluster's slices of its own endpoints have no ID.
-		if cmp.Or(slice.Annotations[meta.AnnotationClusterID], readerID) != c.ClusterID || !covers(c.Changed, origin.Key) {
+		service, obeyed := meta.ServiceOf(slice).String(), report.DrainsOn(slice.Annotations)
+		ofDrained := c.isFrom(slice, meta.LabelSourceCluster, readerID)
+		if !ofDrained || c.source != "" {
+			drains.Insert(in.ownDrainsOn(slice)...)
+		}
+		concerning := covering(c.changed, origin.Key)
+		if len(concerning) == 0 {
 			return
 		}
-		service, shown := meta.ServiceOf(slice).String(), slice.Annotations[meta.AnnotationDrained]
+		if c.source == "" && c.clusterID == readerID && meta.IsAttached(slice) {
+			inPlace.Insert(service)
+			reader.affected.Insert(concerning...)
+		}
+		if !ofDrained {
+			return
+		}
 		all.Insert(service)
-		if covers(c.Drains, origin.Key) != (shown != "") {
+		reader.affected.Insert(concerning...)
+		shown := slices.ContainsFunc(obeyed, func(d report.Drain) bool { return d.Source == c.source })
+		if wanted := len(covering(c.inForce, origin.Key)) > 0; wanted != shown {
 			pending.Insert(service)
-		} else if shown == meta.DrainKept && slices.ContainsFunc(slice.Endpoints, meta.IsReady) {
+			reader.pendingNamespaces.Insert(origin.Key.Namespace)
+		} else if slice.Annotations[meta.AnnotationDrained] == meta.DrainKept && slices.ContainsFunc(slice.Endpoints, meta.IsReady) {
 			kept.Insert(service)
 		}
 	})
-	return Reader{Services: all.Len(), Kept: sets.List(kept), Pending: sets.List(pending)}, err
+	for _, d := range in.drains {
+		if d.Source != "" {
+			drains.Insert(ReaderDrain{Cluster: d.Source, Drain: d, storedIn: in.context})
+		}
+	}
+	for _, mirror := range in.mirrors {
+		if origin, _ := meta.OriginOf(mirror); c.isFrom(mirror, meta.LabelSource, "") && len(covering(c.changed, origin.Key)) > 0 {
+			reader.Mirrors = append(reader.Mirrors, cache.MetaObjectToName(mirror).String())
+		}
+	}
+	reader.Services, reader.Kept, reader.Pending, reader.InPlace = all.Len(), sets.List(kept), sets.List(pending), sets.List(inPlace)
+	reader.Drains = slices.SortedFunc(maps.Keys(drains), func(a, b ReaderDrain) int {
+		return cmp.Or(cmp.Compare(a.Cluster, b.Cluster), report.CompareDrains(a.Drain, b.Drain))
+	})
+	return reader, err
 }
 
-func covers(drains []report.Drain, service cache.ObjectName) bool {
-	return slices.ContainsFunc(drains, func(d report.Drain) bool { return d.Covers(service) })
+// isFrom reports whether an object came from the drained cluster. label has its source's name. A
+// cluster's slices of its own endpoints have no ID, and so get ownID.
+func (c change) isFrom(obj metav1.Object, label, ownID string) bool {
+	if c.source != "" {
+		return obj.GetLabels()[label] == c.source
+	}
+	return cmp.Or(obj.GetAnnotations()[meta.AnnotationClusterID], ownID) == c.clusterID
+}
+
+// ownDrainsOn returns the drains that a slice obeys, and that are stored in the slice's source.
+func (c *cluster) ownDrainsOn(slice *discoveryv1.EndpointSlice) (drains []ReaderDrain) {
+	source := slice.Labels[meta.LabelSourceCluster]
+	for _, d := range report.DrainsOn(slice.Annotations) {
+		switch {
+		case d.Source != "":
+		case slice.Annotations[meta.AnnotationClusterID] == "" && slices.Contains(c.drains, d):
+			drains = append(drains, ReaderDrain{Cluster: source, Drain: d, storedIn: c.context})
+		default:
+			drains = append(drains, ReaderDrain{Cluster: source, Drain: d, storedIn: source})
+		}
+	}
+	return drains
+}
+
+func covering(drains []report.Drain, service cache.ObjectName) []report.Drain {
+	return slices.DeleteFunc(slices.Clone(drains), func(d report.Drain) bool { return !d.Covers(service) })
 }

@@ -51,6 +51,8 @@ type Question struct {
 	Service plan.Key
 	Local   *Cluster
 	Sources []*Cluster
+	// Kubeconfig is the caller's --kubeconfig, for the commands that a step suggests.
+	Kubeconfig string
 	// Settings and Controllers have the daemon's flags, as far as they are known.
 	Settings    controller.Settings
 	Controllers []Controller

@@ -10,9 +10,11 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/svcbridge/svcbridge/cli/command"
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/controller/core/probe"
+	"github.com/svcbridge/svcbridge/controller/core/report"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
@@ -98,21 +100,15 @@ func (r *route) checkPlan(t controller.Trace, written []*discoveryv1.EndpointSli
 
 // describeMembers tells of the clusters whose endpoints get no traffic, or that were not read.
 func (r *route) describeMembers(t controller.Trace, written []*discoveryv1.EndpointSlice) {
-	drain := func(cluster, state string) {
-		if state == meta.DrainKept {
-			r.add(Warning, r.clusterOf(cluster), "%s is drained, but keeps the traffic because it has the last ready endpoints; make another cluster's Pods ready", cluster)
-		} else if state != "" {
-			r.add(Warning, r.clusterOf(cluster), "%s is drained, so its endpoints get no traffic; run `svcbridge drain --undo` there, or remove the annotation %s", cluster, meta.AnnotationDrain)
-		}
-	}
 	for _, want := range t.Wanted {
 		for _, slice := range want.Slices {
-			drain(slice.Labels[meta.LabelSourceCluster], slice.Annotations[meta.AnnotationDrained])
+			r.describeDrains(slice.Labels[meta.LabelSourceCluster], slice.Annotations)
 		}
 	}
 	for _, slice := range written {
 		cluster := slice.Labels[meta.LabelSourceCluster]
-		if drain(cluster, slice.Annotations[meta.AnnotationDrained]); cluster != "" && cluster != r.Settings.ClusterName && r.source(cluster) == nil {
+		r.describeDrains(cluster, slice.Annotations)
+		if cluster != "" && cluster != r.Settings.ClusterName && r.source(cluster) == nil {
 			r.doubt = true
 			r.add(Unseen, r.Local, "it also has endpoints from %s; add that cluster to --contexts", cluster)
 		}
@@ -121,6 +117,25 @@ func (r *route) describeMembers(t controller.Trace, written []*discoveryv1.Endpo
 		if source := r.source(member.Name); source != nil {
 			r.Daemon.checkLink(r, source)
 		}
+	}
+}
+
+// describeDrains tells of the drains that a cluster's slice with these annotations obeys.
+func (r *route) describeDrains(cluster string, annotations map[string]string) {
+	if annotations[meta.AnnotationDrained] == meta.DrainKept {
+		r.add(Warning, r.clusterOf(cluster), "%s is drained, but keeps the traffic because it has the last ready endpoints; make another cluster's Pods ready", cluster)
+		return
+	}
+	for _, drain := range report.DrainsOn(annotations) {
+		// The context of a cluster that was not read is a guess.
+		storedIn, how := command.KubeFlags{Kubeconfig: r.Kubeconfig, Context: cluster}, ""
+		if source := r.source(cluster); drain.Source != "" {
+			storedIn.Context, how = r.Local.Context, " for this cluster only"
+		} else if source != nil || cluster == r.Settings.ClusterName {
+			storedIn.Context = r.clusterOf(cluster).Context
+		}
+		r.add(Warning, r.clusterOf(cluster), "%s is drained%s, so its endpoints get no traffic; to end the drain of %s, run `%s`",
+			cluster, how, drain, drain.UndoCommand(storedIn.Args()...))
 	}
 }
 

@@ -44,6 +44,8 @@ type Result struct {
 
 	// context and namespace are the daemon's.
 	context, namespace string
+	// drainable is true if an unlink leaves endpoints that a drain can take out.
+	drainable bool
 }
 
 // command returns a command of svcbridge for the daemon's cluster.
@@ -192,9 +194,15 @@ func (r Report) PrintRemoved(out io.Writer) error {
 		if result.Services != nil {
 			count = fmt.Sprintf(" (%d)", *result.Services)
 		}
-		fmt.Fprintf(&text, "  Its mirrors%s and its endpoints in merged Services stay in %s, and still get traffic, but nothing updates them.\n"+
-			"  Once `%s` shows %s as orphaned, delete them with `%s --source %[4]s --yes`.\n",
-			count, result.Reader, result.statusCommand(), result.Name, result.command("prune"))
+		fmt.Fprintf(&text, "  Its mirrors%s and its endpoints in merged and in-place Services stay in %s, but nothing updates them.\n", count, result.Reader)
+		drain := result.command("drain") + " --source " + result.Name
+		if result.drainable {
+			fmt.Fprintf(&text, "  They keep their traffic. Before you switch %s off, drain it with `%s`.\n", result.Name, drain)
+		}
+		fmt.Fprintf(&text, "  Once `%s` shows %s as orphaned, delete what is left with `%s --source %[2]s --yes`.\n", result.statusCommand(), result.Name, result.command("prune"))
+		if result.drainable {
+			fmt.Fprintf(&text, "  Then end the drain with `%s --undo`.\n", drain)
+		}
 	}
 	_, err := io.WriteString(out, text.String())
 	return err

@@ -7,7 +7,9 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
@@ -27,6 +29,7 @@ func (l link) remove(ctx context.Context, result *Result) error {
 		}
 		if errs[0] = err; err == nil && previous.exists {
 			result.Change, result.Services = Removed, l.countServices(ctx)
+			result.drainable = l.hasSlices(ctx)
 		}
 	}
 	if l.from.usable() {
@@ -50,6 +53,14 @@ func (l link) countServices(ctx context.Context) *int {
 		return nil
 	}
 	return new(len(list.Items))
+}
+
+// hasSlices reports whether merged or in-place Services have slices of the remote. It is false if
+// they can't be read, since `svcbridge drain` would have to read them too.
+func (l link) hasSlices(ctx context.Context) bool {
+	selector := labels.Set{discoveryv1.LabelManagedBy: meta.SliceManager, meta.LabelSourceCluster: l.from.Name}
+	list, err := l.to.client.DiscoveryV1().EndpointSlices("").List(ctx, metav1.ListOptions{LabelSelector: selector.String(), Limit: 1})
+	return err == nil && len(list.Items) > 0
 }
 
 func (l link) revoke(ctx context.Context, previous stored, result *Result) error {

@@ -63,6 +63,9 @@ type Leftover struct {
 
 	resource schema.GroupVersionResource
 	listed   metav1.Preconditions
+	// cluster is set for a slice of a merged or in-place Service.
+	controller, source, cluster string
+	held                        bool
 }
 
 // Pruner deletes generated objects at a person's request. It needs no daemon.
@@ -127,9 +130,12 @@ func (p Pruner) each(ctx context.Context, k kind, scope Scope, selector labels.S
 		if scope.Controller != "" && obj.GetLabels()[meta.LabelController] != scope.Controller {
 			return nil
 		}
+		_, held := meta.HeldSince(obj)
 		visit(obj, &Leftover{
 			Kind: k.name, Namespace: obj.GetNamespace(), Name: obj.GetName(), Origin: obj.GetAnnotations()[meta.AnnotationOrigin],
 			resource: k.resource, listed: metav1.Preconditions{UID: new(obj.GetUID()), ResourceVersion: new(obj.GetResourceVersion())},
+			controller: obj.GetLabels()[meta.LabelController], source: obj.GetLabels()[meta.LabelSource],
+			cluster: obj.GetLabels()[meta.LabelSourceCluster], held: held,
 		})
 		return nil
 	})

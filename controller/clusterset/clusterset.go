@@ -65,7 +65,7 @@ func New() controller.Definition {
 		Marks: func() controller.Marks {
 			return controller.Marks{
 				Selector: opts.selector.Selector, Requests: []string{planner.AnnotationInPlace},
-				Options: []string{planner.AnnotationFailover, planner.AnnotationMinReady, meta.AnnotationDrain, plan.AnnotationExportTo, probe.Annotation},
+				Options: []string{planner.AnnotationFailover, planner.AnnotationMinReady, meta.AnnotationDrain, meta.AnnotationDrainSources, plan.AnnotationExportTo, probe.Annotation},
 			}
 		},
 		OptionalAPIs: []controller.OptionalAPI{{

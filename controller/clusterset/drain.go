@@ -2,10 +2,10 @@ package clusterset
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 
@@ -28,17 +28,25 @@ type drains struct {
 }
 
 func (s *set) watchDrains(c *cluster, from *informers.Cluster) {
-	c.drains = drains{services: c.services, cluster: c.services, annotated: c.services.Index(func(svc *corev1.Service) []string {
+	c.drains = drains{services: c.services, cluster: c.services, annotated: c.services.Index(func(svc *corev1.Service) (annotations []string) {
 		if drained, _ := meta.IsDrained(svc); drained {
-			return []string{meta.AnnotationDrain}
+			annotations = append(annotations, meta.AnnotationDrain)
 		}
-		return nil
+		if svc.Name == meta.DrainMarker && metav1.HasAnnotation(svc.ObjectMeta, meta.AnnotationDrainSources) {
+			annotations = append(annotations, meta.AnnotationDrainSources)
+		}
+		return annotations
 	})}
 	markerChanged := func(change informers.Change[*corev1.Service]) {
 		if change.Name.Name != meta.DrainMarker || !c.health.State().Loaded {
 			return
 		}
-		for _, key := range sets.New(c.keys()...).Insert(s.inPlaceKeys()...).UnsortedList() {
+		keys := sets.New(c.keys()...).Insert(s.inPlaceKeys()...)
+		if from.Name == kube.LocalName {
+			// A local marker can drain any source, also one that is dead or unlinked.
+			keys = keys.Union(s.manager.Writer.Keys(producer))
+		}
+		for key := range keys {
 			if change.Name == meta.ClusterDrainMarker || change.Name.Namespace == key.Namespace {
 				s.loop.AddFrom(c.name, key, queue.Live)
 			}
@@ -59,26 +67,52 @@ func (d drains) of(key plan.Key, offered *corev1.Service) []*corev1.Service {
 	return []*corev1.Service{cmp.Or(offered, d.services.Get(key)), d.services.Get(plan.Key{Namespace: key.Namespace, Name: meta.DrainMarker}), d.cluster.Get(meta.ClusterDrainMarker)}
 }
 
-func (d drains) list() []report.Drain {
-	found := sets.New[report.Drain]()
-	for _, svc := range append(d.annotated(meta.AnnotationDrain), d.cluster.Get(meta.ClusterDrainMarker)) {
-		if drained, _ := meta.IsDrained(svc); drained {
-			found.Insert(report.DrainOf(cache.MetaObjectToName(svc)))
-		}
-	}
-	return slices.SortedFunc(maps.Keys(found), func(a, b report.Drain) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
-	})
+// ofSources returns the drains of sources that are stored for a key's namespace, or for all.
+func (d drains) ofSources(key plan.Key) []report.Drain {
+	inNamespace, _ := report.SourceDrainsOf(d.services.Get(plan.Key{Namespace: key.Namespace, Name: meta.DrainMarker}))
+	inCluster, _ := report.SourceDrainsOf(d.cluster.Get(meta.ClusterDrainMarker))
+	return append(inNamespace, inCluster...)
 }
 
+// with returns the Services that have an annotation, and the cluster's marker, which may be nil.
+func (d drains) with(annotation string) []*corev1.Service {
+	return append(d.annotated(annotation), d.cluster.Get(meta.ClusterDrainMarker))
+}
+
+// listDrains also has the sources that are drained here and are no longer linked.
 func (s *set) listDrains() map[string]report.Drains {
 	bySource := map[string]report.Drains{}
-	for _, c := range s.snapshot() {
-		if c == s.local {
-			bySource[kube.LocalName] = report.Drains{List: c.drains.list()}
-		} else {
-			bySource[c.name] = report.Drains{List: c.drains.list(), Incomplete: !c.drains.cluster.Installed()}
+	add := func(cluster string, drain report.Drain) {
+		if cluster == s.local.name {
+			cluster = kube.LocalName
 		}
+		found := bySource[cluster]
+		found.List = append(found.List, drain)
+		bySource[cluster] = found
+	}
+	for _, c := range s.snapshot() {
+		if c != s.local {
+			bySource[c.name] = report.Drains{Incomplete: !c.drains.cluster.Installed()}
+		}
+		for _, svc := range c.drains.with(meta.AnnotationDrain) {
+			if drained, _ := meta.IsDrained(svc); drained {
+				add(c.name, report.DrainOf(cache.MetaObjectToName(svc)))
+			}
+		}
+	}
+	var invalid []string
+	for _, marker := range s.local.drains.with(meta.AnnotationDrainSources) {
+		stored, unreadable := report.SourceDrainsOf(marker)
+		invalid = append(invalid, unreadable...)
+		for _, drain := range stored {
+			add(drain.Source, drain)
+		}
+	}
+	bySource[kube.LocalName] = report.Drains{List: bySource[kube.LocalName].List, Invalid: invalid}
+	for name, found := range bySource {
+		slices.SortFunc(found.List, report.CompareDrains)
+		found.List = slices.Compact(found.List)
+		bySource[name] = found
 	}
 	return bySource
 }

@@ -179,6 +179,7 @@ func (s *set) input(key plan.Key, now time.Time) planner.Input {
 	in := planner.Input{Key: key, Views: map[string]planner.View{}, Local: s.local.services.Get(key), Services: writer.Services(origin)}
 	in.Partial, in.UnlinkedSince = s.manager.Partial != nil, s.unlinkedSince
 	in.LocalFailover = s.planner.FailoverOf(in.Local)
+	in.LocalDrains = s.local.drains.ofSources(key)
 	for _, slice := range writer.Slices(origin) {
 		if meta.IsAttached(slice) {
 			in.Attached = append(in.Attached, slice)

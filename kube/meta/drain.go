@@ -13,10 +13,15 @@ import (
 const (
 	// AnnotationDrain takes a Service out of the merged and in-place Services of all readers.
 	AnnotationDrain = Prefix + "drain"
-	// DrainMarker names a Service whose AnnotationDrain applies to its whole namespace.
+	// AnnotationDrainSources is on a reader's DrainMarker, and applies to that reader alone. It lists
+	// sources, as in "east", and single Services of the marker's namespace, as in "east/web".
+	AnnotationDrainSources = Prefix + "drain-sources"
+	// DrainMarker names a Service whose annotations apply to its whole namespace.
 	DrainMarker = "svcbridge-drain"
 	// AnnotationDrained is on a reader's slices of a drained Service.
 	AnnotationDrained = Prefix + "drained"
+	// AnnotationDrainedBy is beside it, and has the drains that apply, in JSON.
+	AnnotationDrainedBy = Prefix + "drained-by"
 )
 
 // These are the values of AnnotationDrained.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -94,6 +95,13 @@ func (r *Remotes) States() map[string]State {
 		states[name] = state
 	}
 	return states
+}
+
+// Names returns those of the configured remotes, in no order.
+func (r *Remotes) Names() []string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Collect(maps.Keys(r.remotes))
 }
 
 func (r *Remotes) snapshot() map[string]remote {

@@ -1,22 +1,50 @@
 package planner
 
 import (
+	"slices"
+
+	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/controller/core/report"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
-// drained reports whether the cluster asks for a drain of the key.
-func (v View) drained(cluster string) (drained bool, problems []meta.Problem) {
+// ownDrains returns the drains of the key that the cluster asks for.
+func (v View) ownDrains(cluster string) (drains []report.Drain, problems []meta.Problem) {
 	for _, svc := range v.Drainers {
-		asks, valid := meta.IsDrained(svc)
-		if drained = drained || asks; !valid {
+		switch asks, valid := meta.IsDrained(svc); {
+		case asks:
+			drains = append(drains, report.DrainOf(cache.MetaObjectToName(svc)))
+		case !valid:
 			problems = append(problems, meta.Problemf(plan.ReasonInvalid, `the annotation %s of %s/%s in %s is %.80q, so it drains nothing; write "true" or "false"`,
 				meta.AnnotationDrain, svc.Namespace, svc.Name, cluster, svc.Annotations[meta.AnnotationDrain]))
 		}
 	}
-	return drained, problems
+	return drains, problems
+}
+
+// lastOwnDrains returns the drains that a cluster had asked for when its slices were written.
+// The local drains are left out, so that they can be ended while that cluster can't be read.
+func lastOwnDrains(written []*discoveryv1.EndpointSlice) (drains []report.Drain) {
+	for _, slice := range written {
+		drains = append(drains, report.DrainsOn(slice.Annotations)...)
+	}
+	return slices.DeleteFunc(drains, func(d report.Drain) bool { return d.Source != "" })
+}
+
+// addLocalDrains completes a member's own drains with those that this cluster stores for it.
+func (m *Member) addLocalDrains(in Input) {
+	for _, d := range in.LocalDrains {
+		if d.Source == m.name && d.Covers(in.Key) {
+			m.drains = append(m.drains, d)
+		}
+	}
+	slices.SortFunc(m.drains, report.CompareDrains)
+	m.drains = slices.Compact(m.drains)
+	m.drained = len(m.drains) > 0
 }
 
 // drain returns the candidates without the drained members, unless only those have ready

@@ -144,7 +144,8 @@ func (p Planner) localMember(in Input) *Member {
 	own, _ := meta.OwnSlices(p.LocalName, v.Slices)
 	candidate := Candidate{Service: in.Local}
 	m := &Member{name: p.LocalName, ExportSpec: exportSpecOf(candidate), View: View{Candidate: candidate}, slices: plan.CopySlices(p.LocalName, own), fixed: true}
-	m.drained, m.problems = v.drained(p.LocalName)
+	m.drains, m.problems = v.ownDrains(p.LocalName)
+	m.addLocalDrains(in)
 	return m
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/svcbridge/svcbridge/controller/core/address"
 	"github.com/svcbridge/svcbridge/controller/core/guard"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/controller/core/report"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
@@ -25,6 +26,8 @@ type Input struct {
 	// Local is the local Service of the key, or nil.
 	Local         *corev1.Service
 	LocalFailover FailoverAnnotations
+	// LocalDrains are those of sources that this cluster stores. Some may not cover the key.
+	LocalDrains []report.Drain
 	// Services and slices are what was written for the key so far.
 	Services []*corev1.Service
 	Slices   []*discoveryv1.EndpointSlice

@@ -11,6 +11,7 @@ import (
 
 	"github.com/svcbridge/svcbridge/controller/core/address"
 	"github.com/svcbridge/svcbridge/controller/core/probe"
+	"github.com/svcbridge/svcbridge/controller/core/report"
 	"github.com/svcbridge/svcbridge/controller/core/resolve"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
@@ -46,8 +47,9 @@ type Member struct {
 	note         string
 	// pods counts the serving Pods behind a load balancer or node port, and is 0 for other addresses.
 	pods int
-	// drained is true if the cluster asks for a drain, whether that can be granted or not.
+	// drained is true if there are drains of the member, whether they can be granted or not.
 	drained bool
+	drains  []report.Drain
 	// path is "" for the local cluster, and without path checks.
 	path probe.PathState
 	// overdue is true if the API server has been away for longer than its limit.
@@ -67,6 +69,7 @@ func (p Planner) members(in Input, last Record, resolved *resolve.Names) []*Memb
 	var members []*Member
 	for name := range names.Delete("") {
 		if m := p.member(in, last, name, resolved); m != nil {
+			m.addLocalDrains(in)
 			members = append(members, m)
 		}
 	}
@@ -128,7 +131,7 @@ func (p Planner) member(in Input, last Record, name string, resolved *resolve.Na
 		}
 	}
 	if !cached {
-		m.drained = slices.ContainsFunc(written, func(slice *discoveryv1.EndpointSlice) bool { return slice.Annotations[meta.AnnotationDrained] != "" })
+		m.drains = lastOwnDrains(written)
 	}
 	return m
 }
@@ -145,7 +148,7 @@ func (p Planner) readCache(m *Member, resolved *resolve.Names) bool {
 	var own []*discoveryv1.EndpointSlice
 	own, m.importedFrom = meta.OwnSlices(m.name, v.Slices)
 	choice := v.Addresses.Choose(m.name, v.Service, own, resolved)
-	m.drained, m.problems = v.drained(m.name)
+	m.drains, m.problems = v.ownDrains(m.name)
 	m.slices, m.problems, m.note = choice.Slices, append(m.problems, choice.Problems...), choice.Note
 	if v.Addresses.Indirect() {
 		m.pods = meta.CountServing(own)

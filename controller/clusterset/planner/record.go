@@ -13,6 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
+	"github.com/svcbridge/svcbridge/controller/core/report"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
@@ -96,7 +97,7 @@ func digest(keys map[string]string) string {
 	return hex.EncodeToString(sum[:8])
 }
 
-func encode[T Record | sourceSlice | map[string]string](value T) string {
+func encode[T Record | sourceSlice | []report.Drain | map[string]string](value T) string {
 	data, err := json.Marshal(value)
 	utilruntime.Must(err) // Marshalling these types can't fail.
 	return string(data)

@@ -108,6 +108,7 @@ func (d Decision) importSlice(m *Member, slice meta.DesiredSlice) meta.DesiredSl
 	slice.Annotations = labels.Merge(slice.Annotations, labels.Set{annotationSource: encode(source)})
 	if m.drained {
 		slice.Annotations[meta.AnnotationDrained] = drain
+		slice.Annotations[meta.AnnotationDrainedBy] = encode(m.drains)
 	}
 	if m.path.HasAnswered() {
 		slice.Annotations[meta.AnnotationPath] = string(m.path)

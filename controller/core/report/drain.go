@@ -2,21 +2,31 @@ package report
 
 import (
 	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
-// Drain is a part of a cluster that is taken out of service. The zero value is the whole
+// Drain is a part of a cluster that is taken out of service. One without a namespace is the whole
 // cluster, and one without a name is a namespace.
 type Drain struct {
 	Namespace string `json:"namespace,omitempty"`
 	Name      string `json:"name,omitempty"`
+	// Source is "" if the drain is stored in the drained cluster. Otherwise it is stored in a
+	// reader, applies only there, and Source is that reader's name for the drained cluster.
+	Source string `json:"source,omitempty"`
 }
 
-// DrainOf returns what is drained by the annotation on the Service of a name.
+// DrainOf returns what is drained by meta.AnnotationDrain on the Service of a name.
 func DrainOf(service cache.ObjectName) Drain {
 	switch {
 	case service == meta.ClusterDrainMarker:
@@ -24,15 +34,53 @@ func DrainOf(service cache.ObjectName) Drain {
 	case service.Name == meta.DrainMarker:
 		return Drain{Namespace: service.Namespace}
 	}
-	return Drain(service)
+	return Drain{Namespace: service.Namespace, Name: service.Name}
 }
 
-// Service is the reverse of DrainOf.
-func (d Drain) Service() cache.ObjectName {
-	if d.Namespace == "" {
-		return meta.ClusterDrainMarker
+// SourceDrainsOf reads the meta.AnnotationDrainSources of a Service, which may be nil. invalid has
+// the entries that drain nothing.
+func SourceDrainsOf(marker *corev1.Service) (drains []Drain, invalid []string) {
+	if marker == nil || marker.Name != meta.DrainMarker {
+		return nil, nil
 	}
-	return cache.NewObjectName(d.Namespace, cmp.Or(d.Name, meta.DrainMarker))
+	isSeparator := func(r rune) bool { return r == ',' || unicode.IsSpace(r) }
+	for _, entry := range strings.FieldsFunc(marker.Annotations[meta.AnnotationDrainSources], isSeparator) {
+		source, name, named := strings.Cut(strings.ToLower(entry), "/")
+		if len(validation.IsDNS1123Label(source)) > 0 || named && len(validation.IsDNS1123Label(name)) > 0 {
+			invalid = append(invalid, entry)
+			continue
+		}
+		d := DrainOf(cache.NewObjectName(marker.Namespace, cmp.Or(name, meta.DrainMarker)))
+		d.Source = source
+		drains = append(drains, d)
+	}
+	return drains, invalid
+}
+
+// Entry returns a drain that has a Source as meta.AnnotationDrainSources lists it.
+func (d Drain) Entry() string { return strings.TrimSuffix(d.Source+"/"+d.Name, "/") }
+
+// DrainsOn returns the drains that a slice with these annotations obeys.
+func DrainsOn(annotations map[string]string) (drains []Drain) {
+	if annotations[meta.AnnotationDrained] == "" {
+		return nil
+	}
+	if json.Unmarshal([]byte(annotations[meta.AnnotationDrainedBy]), &drains) != nil || len(drains) == 0 {
+		// Format 2 has only a cluster's own drains, and doesn't store their scope.
+		return []Drain{{}}
+	}
+	return drains
+}
+
+// Service returns the Service in whose annotations the drain is stored.
+func (d Drain) Service() cache.ObjectName {
+	switch {
+	case d.Namespace == "":
+		return meta.ClusterDrainMarker
+	case d.Name == "" || d.Source != "":
+		return cache.NewObjectName(d.Namespace, meta.DrainMarker)
+	}
+	return cache.NewObjectName(d.Namespace, d.Name)
 }
 
 // Covers reports whether the drain applies to the Service of a name.
@@ -61,25 +109,63 @@ func (d Drain) String() string {
 	return "the Service " + d.Namespace + "/" + d.Name
 }
 
+// Command returns the command that begins the drain. flags choose the cluster that stores it.
+func (d Drain) Command(flags ...string) string {
+	words := slices.Concat([]string{"svcbridge", "drain"}, flags)
+	if d.Source != "" {
+		words = append(words, "--source", d.Source)
+	}
+	if d.Namespace != "" {
+		words = append(words, strings.TrimSuffix(d.Namespace+"/"+d.Name, "/"))
+	}
+	for i := range words {
+		words[i] = kube.ShellWord(words[i])
+	}
+	return strings.Join(words, " ")
+}
+
+// UndoCommand returns the command that ends the drain. flags choose the cluster that stores it.
+func (d Drain) UndoCommand(flags ...string) string { return d.Command(flags...) + " --undo" }
+
+// CompareDrains sorts a cluster's own drains first, and wider ones before narrower ones.
+func CompareDrains(a, b Drain) int {
+	return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+}
+
 // Drains is what is known of one source's drains.
 type Drains struct {
 	List []Drain
 	// Incomplete is true if a drain of the whole cluster would go unseen.
 	Incomplete bool
+	// Invalid has the local entries of meta.AnnotationDrainSources that can't be read.
+	Invalid []string
 }
 
-// Warnings returns what the status says about the drains.
-func (d Drains) Warnings() (warnings []string) {
-	var parts []string
-	for _, drain := range d.List {
-		parts = append(parts, drain.String())
+// maxDrainWarnings keeps the status short. Its JSON lists every drain.
+const maxDrainWarnings = 10
+
+// Warnings returns what the status says about the drains of a source.
+func (d Drains) Warnings(source string) (warnings []string) {
+	for _, drain := range d.List[:min(len(d.List), maxDrainWarnings)] {
+		switch {
+		case drain.Source != "":
+			warnings = append(warnings, fmt.Sprintf("drained: %s, for this cluster only; to end that, run `%s` against this cluster", drain, drain.UndoCommand()))
+		case source == kube.LocalName:
+			warnings = append(warnings, fmt.Sprintf("drained: %s; to end that, run `%s` against this cluster", drain, drain.UndoCommand()))
+		default:
+			warnings = append(warnings, fmt.Sprintf("drained: %s; to end that, run `%s`, with your context for %s", drain, drain.UndoCommand("--context", source), source))
+		}
 	}
-	if len(parts) > 0 {
-		warnings = append(warnings, "drained: "+kube.Sample(parts)+"; `svcbridge drain --undo` ends that")
+	if more := len(d.List) - maxDrainWarnings; more > 0 {
+		warnings = append(warnings, fmt.Sprintf("it has %d more drains, which `svcbridge status -o json` lists", more))
 	}
 	if d.Incomplete {
 		warnings = append(warnings, "its account may not watch the Service "+meta.ClusterDrainMarker.String()+
 			", so a drain of the whole cluster has no effect here; grant that right, or drain the namespace")
+	}
+	if len(d.Invalid) > 0 {
+		warnings = append(warnings, fmt.Sprintf("the annotation %s has %.200s, which drains nothing; write a source's name, as in east, or east/web for one Service",
+			meta.AnnotationDrainSources, kube.Sample(d.Invalid)))
 	}
 	return warnings
 }

@@ -32,7 +32,7 @@ func TestADrain(t *testing.T) {
 
 	// The team may not see the marker of a cluster's drain, but it sees what the daemon made of it.
 	lab.Expect(t, lab.Svcbridge(t, "drain", "--kubeconfig="+s.east.Kubeconfig, s.ns), 0)
-	s.expect(s.team, "web", flags(fromEast), explain.OK, "east is drained", "drain --undo")
+	s.expect(s.team, "web", flags(fromEast), explain.OK, "east is drained", "--context east "+s.ns+" --undo")
 }
 
 func TestAHold(t *testing.T) {

@@ -1,0 +1,145 @@
+package drain
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/svcbridge/svcbridge/controller/core/report"
+	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
+	"github.com/svcbridge/svcbridge/kube/remotes"
+)
+
+// cluster is one that stores drains, or reads the drained cluster, or both.
+type cluster struct {
+	// context is "" for the kubeconfig's current one.
+	context string
+	client  *kube.Client
+
+	// load sets the fields below. namespaces are those that the user may read, or just "" for all.
+	namespaces []string
+	// drains has all that are stored in the cluster, its own and those of its sources.
+	drains  []report.Drain
+	mirrors []*corev1.Service
+}
+
+// load reads the cluster's Services. A team that may read only its own namespaces sees only those.
+func (c *cluster) load(ctx context.Context, changed []report.Drain) error {
+	err := c.loadFrom(ctx, metav1.NamespaceAll)
+	if !apierrors.IsForbidden(err) {
+		return err
+	}
+	named := sets.New[string]()
+	for _, d := range changed {
+		named.Insert(d.Service().Namespace)
+	}
+	return c.loadFrom(ctx, sets.List(named)...)
+}
+
+func (c *cluster) loadFrom(ctx context.Context, namespaces ...string) error {
+	c.namespaces, c.drains, c.mirrors = namespaces, nil, nil
+	for _, namespace := range namespaces {
+		err := remotes.EachListed(ctx, c.client.CoreV1().Services(namespace).List, func(svc *corev1.Service) {
+			ofSources, _ := report.SourceDrainsOf(svc)
+			c.drains = append(c.drains, ofSources...)
+			if drained, _ := meta.IsDrained(svc); drained {
+				c.drains = append(c.drains, report.DrainOf(cache.MetaObjectToName(svc)))
+			}
+			if meta.IsGenerated(svc) && svc.Labels[meta.LabelController] == "mirror" {
+				c.mirrors = append(c.mirrors, svc)
+			}
+		})
+		if err != nil {
+			return err
+		}
+	}
+	slices.SortFunc(c.drains, report.CompareDrains)
+	return nil
+}
+
+// eachSlice visits the slices of merged and in-place Services.
+func (c *cluster) eachSlice(ctx context.Context, visit func(*discoveryv1.EndpointSlice)) error {
+	for _, namespace := range c.namespaces {
+		err := remotes.EachListed(ctx, func(ctx context.Context, opts metav1.ListOptions) (*discoveryv1.EndpointSliceList, error) {
+			opts.LabelSelector = discoveryv1.LabelManagedBy + "=" + meta.SliceManager + "," + meta.LabelSourceCluster
+			return c.client.DiscoveryV1().EndpointSlices(namespace).List(ctx, opts)
+		}, visit)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkSource fails for a name under which the cluster has neither endpoints nor a drain.
+func (c *cluster) checkSource(ctx context.Context, source string) error {
+	known := sets.New[string]()
+	for _, d := range c.drains {
+		known.Insert(d.Source)
+	}
+	for _, mirror := range c.mirrors {
+		known.Insert(mirror.Labels[meta.LabelSource])
+	}
+	if err := c.eachSlice(ctx, func(slice *discoveryv1.EndpointSlice) { known.Insert(slice.Labels[meta.LabelSourceCluster]) }); err != nil {
+		return err
+	}
+	switch known.Delete(""); {
+	case known.Has(source):
+		return nil
+	case known.Len() == 0:
+		return fmt.Errorf("it has no endpoints from %s or from any other cluster; name the clusters that read %[1]s in --readers", source)
+	}
+	return fmt.Errorf("it has no endpoints from %s; correct --source, which can be %s", source, strings.Join(sets.List(known), ", "))
+}
+
+// apply stores the drains or removes them, and reads the cluster again. One that fails doesn't stop
+// the others.
+func (c *cluster) apply(ctx context.Context, changed []report.Drain, undo bool) error {
+	verb := "drain"
+	if undo {
+		verb = "undo the drain of"
+	}
+	var errs []error
+	for _, d := range changed {
+		switch err := write(ctx, c.client, d, !undo); {
+		case err == nil:
+		case apierrors.IsNotFound(err):
+			errs = append(errs, fmt.Errorf("can't %s %s: %w; check the name and --context", verb, d, err))
+		default:
+			fix := "log in as a user who may write the Service " + d.Service().String()
+			if d.Namespace == "" {
+				fix += ", or name your namespaces"
+			}
+			errs = append(errs, fmt.Errorf("can't %s %s: %w; %s", verb, d, err, kube.Cure(err, fix)))
+		}
+	}
+	if len(errs) > 0 && len(errs) < len(changed) {
+		errs = append(errs, errors.New("the change is stored for the other arguments"))
+	}
+	if len(errs) > 0 {
+		return errors.Join(errs...)
+	}
+	if err := c.load(ctx, changed); err != nil {
+		return fmt.Errorf("the change is stored, but can't be read back: %w", err)
+	}
+	return nil
+}
+
+// drainsOf returns the stored drains of a source, or the cluster's own for "".
+func (c *cluster) drainsOf(source string) []report.Drain {
+	return slices.DeleteFunc(append([]report.Drain{}, c.drains...), func(d report.Drain) bool { return d.Source != source })
+}
+
+func (c *cluster) storesAny(drains []report.Drain) bool {
+	return slices.ContainsFunc(drains, func(d report.Drain) bool { return slices.Contains(c.drains, d) })
+}

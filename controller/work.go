@@ -1,0 +1,20 @@
+package controller
+
+import (
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/svcbridge/svcbridge/kube"
+)
+
+// Work says what the daemon keeps current, so that `svcbridge prune` can leave that alone.
+func (m *Manager) Work() kube.Work {
+	remotes := sets.New(m.Remotes.Names()...)
+	// A merged Service has the local endpoints under the cluster's own name.
+	sources := sets.New(kube.LocalName, m.ClusterName).Delete("")
+	for producer := range m.runningLoops() {
+		if !remotes.Has(producer.Source) {
+			sources.Insert(producer.Source)
+		}
+	}
+	return kube.Work{Controllers: sets.List(m.enabled), Remotes: sets.List(remotes), Sources: sets.List(sources)}
+}

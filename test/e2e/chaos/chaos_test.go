@@ -21,7 +21,7 @@ import (
 
 var (
 	seed       = flag.Uint64("chaos.seed", 1, "decides the faults and the changes, though not their timing; 0 picks one")
-	faultCount = flag.Int("chaos.faults", 75, "the least number of faults to inject, in all runs together")
+	faultCount = flag.Int("chaos.faults", 100, "the least number of faults to inject, in all runs together")
 	runCount   = flag.Int("chaos.runs", 1, "how many runs go side by side, each with its own servers and the next seed")
 	alone      = flag.String("chaos.alone", "", "inject only the faults whose names match this `regexp`, each once and in a round of its own")
 )
@@ -129,6 +129,9 @@ func (w *world) playAlone(f fault) {
 		w.changeIn(s)
 	}
 	w.leaveInPlace()
+	if f.check != nil {
+		f.check()
+	}
 	w.finish()
 }
 

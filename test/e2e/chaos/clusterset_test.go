@@ -127,17 +127,28 @@ func (c *clustersetSource) want() map[cache.ObjectName]service {
 func (s *set) serving(remotesToEast int) (serving []*discoveryv1.EndpointSlice) {
 	if s.home.joined {
 		serving = append(serving, s.home.slice)
-		if s.localFirst && meta.CountReady(serving) > 0 {
-			return serving
-		}
 	}
-	if s.away.joined && remotesToEast > 0 {
-		if s.localFirst && meta.IsReady(s.away.slice.Endpoints[0]) {
-			serving = nil // home stands by, with an empty slice
-		}
-		serving = append(serving, slices.Repeat([]*discoveryv1.EndpointSlice{s.away.slice}, remotesToEast)...)
+	if !s.away.joined || remotesToEast == 0 {
+		return serving
 	}
-	return serving
+	away := s.away.slice
+	switch {
+	case s.localFirst && meta.CountReady(serving) > 0:
+		away = standingBy(away)
+	case s.localFirst && meta.IsReady(away.Endpoints[0]):
+		serving = nil // Home stands by, and has no ready endpoint to list.
+	}
+	return append(serving, slices.Repeat([]*discoveryv1.EndpointSlice{away}, remotesToEast)...)
+}
+
+// standingBy lists the ready endpoints as not ready, and leaves out the others.
+func standingBy(slice *discoveryv1.EndpointSlice) *discoveryv1.EndpointSlice {
+	slice = slice.DeepCopy()
+	slice.Endpoints = slices.DeleteFunc(slice.Endpoints, func(e discoveryv1.Endpoint) bool { return !meta.IsReady(e) })
+	for i := range slice.Endpoints {
+		slice.Endpoints[i].Conditions.Ready = new(false)
+	}
+	return slice
 }
 
 func (w *world) merged(member *corev1.Service, life int, serving ...*discoveryv1.EndpointSlice) service {

@@ -30,10 +30,12 @@ type fault struct {
 	// takesEffect is how long it must last to make a difference, in a round of its own.
 	takesEffect time.Duration
 	inject      func()
+	// check, if set, tests what the daemon has done about it, in a round of its own.
+	check func()
 }
 
 // deckSize is the sum of all weights.
-const deckSize = 60
+const deckSize = 67
 
 func (w *world) faults() []fault { return slices.Concat(w.outages(), w.hardToNotice(), w.tampering()) }
 
@@ -47,7 +49,7 @@ func (w *world) outages() []fault {
 		{name: "link silent", weight: 3, inject: w.onLink(func(l *lab.TestLink) { l.Silence() })},
 		{name: "link forbidden", weight: 2, inject: w.onLink(func(l *lab.TestLink) { l.Forbid() })},
 		{name: "link throttled", weight: 2, inject: w.onLink(func(l *lab.TestLink) { l.Throttle(1) })},
-		{name: "link reset", weight: 4, inject: w.onLink(func(l *lab.TestLink) { l.Refuse(); l.Heal() })},
+		{name: "link reset", weight: 5, inject: w.onLink(func(l *lab.TestLink) { l.Refuse(); l.Heal() })},
 		{name: "link slow", weight: 2, inject: w.onLink(func(l *lab.TestLink) { l.Slow(200 * time.Millisecond) })},
 		{name: "watches delayed", weight: 4, inject: w.onLink(func(l *lab.TestLink) { l.HoldWatches() })},
 		{name: "watches expired", weight: 4, inject: w.onLink(func(l *lab.TestLink) { l.ExpireWatches() })},
@@ -56,7 +58,7 @@ func (w *world) outages() []fault {
 
 // hardToNotice are the faults under which a daemon's connections may look fine.
 func (w *world) hardToNotice() []fault {
-	return append(w.evidenceFaults(), []fault{
+	return slices.Concat(w.evidenceFaults(), w.pathFaults(), []fault{
 		{name: "remote etcd restored", weight: 1, slow: true, inject: func() { w.restore(w.east) }},
 		{name: "local etcd restored", weight: 1, slow: true, inject: func() { w.restore(w.west) }},
 		// The daemon runs the plugin again when it renews a watch, which is within 25 s.
@@ -69,15 +71,15 @@ func (w *world) hardToNotice() []fault {
 		{name: "DaemonSets forbidden", weight: 1, takesEffect: time.Second, inject: w.forbidDaemonSets},
 		{name: "writes denied", weight: 1, inject: func() { w.localLink.Intercept(lab.RejectWrites) }},
 		{name: "quota exceeded", weight: 1, inject: w.exceedQuota},
-	}...)
+	})
 }
 
 func (w *world) tampering() []fault {
 	return []fault{
 		{name: "local Service deleted", weight: 3, inject: w.onService(w.deleteService)},
-		{name: "local Service edited", weight: 5, inject: w.onService(w.editService)},
+		{name: "local Service edited", weight: 6, inject: w.onService(w.editService)},
 		{name: "local slice deleted", weight: 4, inject: w.onSlice(w.deleteSlice)},
-		{name: "local slice edited", weight: 6, inject: w.onSlice(w.editSlice)},
+		{name: "local slice edited", weight: 7, inject: w.onSlice(w.editSlice)},
 	}
 }
 

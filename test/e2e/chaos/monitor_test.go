@@ -40,6 +40,8 @@ type model struct {
 	foreign  map[types.UID]string
 	daemon   *lab.Daemon
 	paused   bool
+	// paths is nil where no network can be made.
+	paths *pathModel
 }
 
 // monitor compares the status, the cluster and the model for as long as the test runs.
@@ -86,6 +88,12 @@ func (m *monitor) sample(ctx context.Context) {
 	// Without an answer the clocks run on, so that a busy machine can't reset them.
 	if status, err := rig.Status(ctx, model.daemon); err == nil {
 		differences := misreported(model.claims, m.found.describe(), status)
+		if model.paths != nil {
+			model.paths.addMisreported(ctx, status, differences)
+			if err := model.paths.falseLoss(status); err != nil {
+				m.t.Error(err)
+			}
+		}
 		// A read of Consul that the sample's time limit cut short shows nothing.
 		if model.inConsul.addMisreported(ctx, status, differences); ctx.Err() == nil {
 			m.record(began, differences)

@@ -76,8 +76,9 @@ type world struct {
 	dns    *lab.DNS
 	// netns holds the daemon and its name server. It is nil where no network can be made.
 	netns *lab.Netns
-	// traffic is nil there too.
+	// traffic and paths are nil there too.
 	traffic *trafficSource
+	paths   *paths
 
 	installation *rig.Installation
 	args         []string
@@ -127,7 +128,7 @@ func newWorld(t *testing.T, random *rand.Rand) *world {
 		network = lab.NewNetwork(t)
 		w.netns = network.Node
 	} else {
-		t.Log("probes and traffic are left out:", err)
+		t.Log("probes, path checks and traffic are left out:", err)
 	}
 	w.dns = lab.NewDNS(t, w.netns)
 	w.localLink = w.addLink(west.NewLink(w.installation.Account))
@@ -156,6 +157,8 @@ func newWorld(t *testing.T, random *rand.Rand) *world {
 		probed := newProbeSource(w, network)
 		w.traffic = newTrafficSource(w, network, probed)
 		w.sources = append(w.sources, probed, w.traffic)
+		w.paths = newPaths(w, network)
+		w.args = append(w.args, w.paths.args()...)
 		for _, link := range w.links {
 			lab.Check(t, network.Reach(lab.Must(url.Parse(link.URL))(t).Host))
 		}
@@ -192,7 +195,11 @@ func (w *world) changeIn(s source) {
 
 // publish gives the monitor a copy of the model.
 func (w *world) publish() {
-	w.monitor.model.Store(&model{claims: w.claims(), inConsul: w.toConsul.registrations(), foreign: maps.Clone(w.foreign), daemon: w.daemon.Daemon, paused: w.paused})
+	next := &model{claims: w.claims(), inConsul: w.toConsul.registrations(), foreign: maps.Clone(w.foreign), daemon: w.daemon.Daemon, paused: w.paused}
+	if w.paths != nil {
+		next.paths = new(w.paths.model)
+	}
+	w.monitor.model.Store(next)
 }
 
 // eventually is lab.Eventually, but ends the test as soon as the monitor has failed.
@@ -240,6 +247,9 @@ func (w *world) converge() time.Duration {
 		link.Heal()
 	}
 	w.plugin.Heal()
+	if w.paths != nil {
+		w.paths.heal()
+	}
 	w.daemon.Signal(syscall.SIGCONT)
 	w.paused, w.losingEvents = false, false
 	w.publish()
@@ -261,6 +271,7 @@ func (w *world) converge() time.Duration {
 	lab.Check(w.t, w.checkIdentities(found, want))
 	if w.traffic != nil {
 		w.traffic.check(found, want)
+		w.paths.converge()
 	}
 	if took > 10*time.Second {
 		w.t.Logf("round %d took %v to converge", w.round, took.Round(time.Second))

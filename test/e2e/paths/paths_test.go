@@ -145,13 +145,13 @@ func TestSmallFaultsWithdrawNothing(t *testing.T) {
 		w.firewall("ip daddr " + node + " drop")
 		w.awaitDials(6)
 	}
-	// These sleeps are the faults' durations.
 	for range 3 {
-		w.firewall("drop")
-		time.Sleep(time.Second)
-		w.firewall()
+		w.firewall(lab.DropForASecond())
+		// The next loss must not follow before a round has been answered.
+		lab.Eventually(t, w.network.IsAnsweredBy(fmt.Sprint(westPod, ":", lab.TargetPort), westPod))
 		w.awaitDials(2)
 	}
+	// These sleeps are the fault's rhythm.
 	for range 6 {
 		w.daemon.Signal(syscall.SIGSTOP)
 		time.Sleep(1500 * time.Millisecond)

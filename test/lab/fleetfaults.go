@@ -19,7 +19,9 @@ func (c *FleetCluster) Kill(ctx context.Context) (Repair, error) {
 		return nil, err
 	}
 	c.stopControlPlane()
-	c.boot.close()
+	if err := c.powerOffNode(ctx); err != nil {
+		return nil, err
+	}
 	return func(ctx context.Context) error {
 		if err := reconnect(ctx); err != nil {
 			return err

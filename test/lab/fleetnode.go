@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"regexp"
 	"slices"
 	"time"
 
@@ -63,10 +64,6 @@ func (c *FleetCluster) installNode(ctx context.Context) (err error) {
 
 // bootNode starts the kubelet, kube-proxy and CoreDNS. Closing c.boot ends them and all pods.
 func (c *FleetCluster) bootNode(ctx context.Context) error {
-	// A reboot would clear kube-proxy's rules, and the script waits for a new socket.
-	if err := errors.Join(c.Node.nft(ctx, "flush ruleset"), os.RemoveAll(c.disk.path("containerd.sock"))); err != nil {
-		return err
-	}
 	cgroups, err := c.boot.makeCgroups()
 	if err != nil {
 		return err
@@ -86,6 +83,23 @@ func (c *FleetCluster) bootNode(ctx context.Context) error {
 		return err
 	}
 	return c.boot.startCoreDNS(ctx, c.Node, c.Cluster, c.fleet.options.DNS)
+}
+
+var podLink = regexp.MustCompile(`\bveth[0-9a-f]{8}\b`)
+
+// powerOffNode ends what runs on the node, and removes what a real one would lose with its memory.
+func (c *FleetCluster) powerOffNode(ctx context.Context) error {
+	c.boot.close()
+	// A connection that can't be closed keeps its pod's network namespace for minutes, and the
+	// dead pod's address would go on answering. A link may also vanish by itself meanwhile.
+	err := pollPatiently(ctx, func() error {
+		links, err := Command{Path: "ip", Args: []string{"-brief", "link", "show"}, Netns: c.Node}.Output(ctx)
+		for _, link := range podLink.FindAllString(links, -1) {
+			err = errors.Join(err, c.Node.ip(ctx, "link delete "+link))
+		}
+		return err
+	})
+	return errors.Join(err, c.Node.nft(ctx, "flush ruleset"), os.RemoveAll(c.disk.path("containerd.sock")))
 }
 
 // checkNodeReady doesn't trust a status from before the boot.

@@ -28,6 +28,9 @@ func TestFaultsBreakWhatTheyClaim(t *testing.T) {
 		return lab.Must(east.Client.CoreV1().Pods(shop).Get(ctx, "web", metav1.GetOptions{}))(t).Status.PodIP
 	}
 	firstIP := podIP()
+	// An open connection keeps a pod's network namespace after its death.
+	open := lab.Must(f.Router.DialContext(ctx, "tcp", fmt.Sprint(firstIP, ":", lab.TargetPort)))(t)
+	defer open.Close()
 	toPod := lab.Must(west.StartClient(ctx, shop, fmt.Sprint(firstIP, ":", lab.TargetPort)))(t)
 	// The API server answers plain HTTP with the status 400.
 	toAPIServer := lab.Must(west.StartClient(ctx, shop, strings.TrimPrefix(east.Server(), "https://")))(t)
@@ -55,10 +58,11 @@ func TestFaultsBreakWhatTheyClaim(t *testing.T) {
 		name           string
 		inject         func(context.Context) (lab.Repair, error)
 		pod, apiServer string
+		podLives       bool
 	}{
-		{"a cut path", east.CutPodPath, silent, refused},
-		{"a lost API server", east.LoseAPIServer, answers, silent},
-		{"a dead cluster", east.Kill, silent, silent},
+		{"a cut path", east.CutPodPath, silent, refused, true},
+		{"a lost API server", east.LoseAPIServer, answers, silent, true},
+		{"a dead cluster", east.Kill, silent, silent, false},
 	} {
 		t.Log(fault.name)
 		lab.Eventually(t, allEndIn(toPod, answers))
@@ -66,6 +70,10 @@ func TestFaultsBreakWhatTheyClaim(t *testing.T) {
 		repair := lab.Must(fault.inject(ctx))(t)
 		lab.Eventually(t, allEndIn(toPod, fault.pod))
 		lab.Eventually(t, allEndIn(toAPIServer, fault.apiServer))
+		routes := lab.Must(lab.Command{Path: "ip", Args: []string{"route", "show", firstIP}, Netns: east.Node}.Output(ctx))(t)
+		if hasLink := routes != ""; hasLink != fault.podLives {
+			t.Errorf("after %s, the node's route to the pod is %q", fault.name, routes)
+		}
 		lab.Check(t, repair(ctx))
 	}
 

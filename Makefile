@@ -90,7 +90,7 @@ release-files:
 	kubectl=$$($(FETCH) kubectl) && "$$kubectl" kustomize bin/release >bin/release/install.yaml
 	rm bin/release/kustomization.yaml
 
-demo: ## Tour every controller on two real control planes; ONCE=1 exits after the tour
+demo: ## Tour every controller on two real control planes and, as root, kill a cluster of real pods; ONCE=1 exits after the tour
 	CGO_ENABLED=0 go run ./test/demo $(if $(filter-out 0,$(ONCE)),-once)
 
 docs: ## Rewrite docs/flags.md from the flags' definitions

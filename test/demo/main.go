@@ -1,5 +1,6 @@
 // Command demo starts two real control planes on loopback, runs svcbridge in
-// both, and takes a tour of its controllers.
+// both, and takes a tour of its controllers. As root it then kills a cluster
+// under real requests.
 package main
 
 import (
@@ -36,6 +37,7 @@ var tour = []stop{
 	exposeStop,
 	externalStop(),
 	verifyStop,
+	outageStop,
 }
 
 // namespace exists in both clusters.

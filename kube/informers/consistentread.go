@@ -10,7 +10,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/svcbridge/svcbridge/kube"
 )
@@ -19,9 +18,12 @@ import (
 // Only a consistent read shows that it no longer learns of changes. The longest pause and the
 // timeout together keep the promise that such a server is unhealthy within a minute.
 const (
-	// readPeriod is the shortest pause between two reads. Jitter adds up to a tenth.
-	readPeriod  = 36 * time.Second
+	// readPeriod is the longest pause between two reads.
+	readPeriod  = 40 * time.Second
 	readTimeout = 15 * time.Second
+	// readTick lets the reads of many clusters start together. Waking an idle process costs more
+	// CPU than a read does.
+	readTick = 4 * time.Second
 	// readName is that of an object that need not exist. It tells the reader of an audit log what
 	// the request is for.
 	readName = "svcbridge-health-check"
@@ -60,7 +62,7 @@ func (c *Cluster) startConsistentReads(ctx context.Context) (stop func()) {
 	if check.read == nil {
 		return func() {}
 	}
-	period := func() time.Duration { return wait.Jitter(readPeriod, 0.1) }
+	period := func() time.Duration { return time.Until(time.Now().Add(readPeriod).Truncate(readTick)) }
 	return kube.Repeat(period(), func() time.Duration {
 		switch err := c.readConsistently(ctx); {
 		case ctx.Err() != nil:

@@ -37,8 +37,21 @@ type watchRequest struct {
 	err        error
 }
 
-// ask starts a request, and doesn't wait for the server to accept it.
+// ask makes a request, and waits for the server's answer.
 func (w *watcher[T]) ask(ctx context.Context) *watchRequest {
+	r := w.newRequest(ctx)
+	w.submit(r)
+	return r
+}
+
+// askEarly makes a request while another is still being read, and doesn't wait.
+func (w *watcher[T]) askEarly(ctx context.Context) *watchRequest {
+	r := w.newRequest(ctx)
+	go w.submit(r)
+	return r
+}
+
+func (w *watcher[T]) newRequest(ctx context.Context) *watchRequest {
 	r := &watchRequest{length: w.timing.length(), askedAt: time.Now(), answered: make(chan struct{})}
 	r.ctx, r.cancel = context.WithCancelCause(ctx)
 	w.mu.Lock()
@@ -48,15 +61,16 @@ func (w *watcher[T]) ask(ctx context.Context) *watchRequest {
 		r.length = min(r.length, (shortWatchLength + w.timing.overlap()).Truncate(time.Second))
 	}
 	r.silence = time.AfterFunc(r.length+watchGrace, func() { r.cancel(errSilent) })
-	opts := w.narrow(metav1.ListOptions{ResourceVersion: r.from, AllowWatchBookmarks: true, TimeoutSeconds: new(int64(r.length.Seconds()))})
-	go func() {
-		defer close(r.answered)
-		if r.stream, r.err = w.watch(r.ctx, opts); r.err != nil {
-			r.err = cmp.Or(context.Cause(r.ctx), r.err)
-		}
-		r.answeredAt = time.Now()
-	}()
 	return r
+}
+
+func (w *watcher[T]) submit(r *watchRequest) {
+	defer close(r.answered)
+	opts := w.narrow(metav1.ListOptions{ResourceVersion: r.from, AllowWatchBookmarks: true, TimeoutSeconds: new(int64(r.length.Seconds()))})
+	if r.stream, r.err = w.watch(r.ctx, opts); r.err != nil {
+		r.err = cmp.Or(context.Cause(r.ctx), r.err)
+	}
+	r.answeredAt = time.Now()
 }
 
 // close ends a request, which may be nil.
@@ -125,14 +139,14 @@ func (w *watcher[T]) relay(ctx context.Context, r *watchRequest) (next *watchReq
 		case <-r.ctx.Done():
 			return next, context.Cause(r.ctx)
 		case <-askNext:
-			next = w.ask(ctx)
+			next = w.askEarly(ctx)
 		case <-w.shorten:
 			w.mu.Lock()
 			waiting := w.audit.ifWaiting()
 			w.mu.Unlock()
 			if waiting != nil && waiting != r.waiting {
 				next.close()
-				next = w.ask(ctx)
+				next = w.askEarly(ctx)
 				askNext, shortAnswered = nil, next.answered
 			}
 		case <-shortAnswered:

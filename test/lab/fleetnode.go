@@ -70,7 +70,7 @@ func (c *FleetCluster) bootNode(ctx context.Context) error {
 	}
 	booted := time.Now().Truncate(time.Second)
 	node, err := c.boot.start(Command{
-		Path: "bash", Args: append([]string{"boot.sh"}, cgroups...), Dir: c.disk.dir, Netns: c.Node,
+		Path: "bash", Args: append([]string{"boot.sh", "join_cgroups"}, cgroups...), Dir: c.disk.dir, Netns: c.Node,
 		Env: []string{"NODE_KUBECONFIG=" + c.Kubeconfig, "NODE_NAME=" + c.NodeName(), "NODE_IP=" + c.NodeIP},
 	})
 	if err != nil {

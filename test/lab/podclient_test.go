@@ -7,7 +7,7 @@ import (
 
 func TestOutageSpansAllFailures(t *testing.T) {
 	// Each character is one request, and an x is one that failed.
-	for pattern, ticks := range map[string]time.Duration{"...": 0, ".x.": 1, ".xxx": 3, "x..x.": 4} {
+	for pattern, ticks := range map[string]int{"...": 0, ".x.": 1, ".xxx": 3, "x..x.": 4} {
 		var requests PodRequests
 		for i, outcome := range pattern {
 			request := PodRequest{Started: time.Time{}.Add(time.Duration(i) * podRequestTick)}
@@ -16,7 +16,7 @@ func TestOutageSpansAllFailures(t *testing.T) {
 			}
 			requests = append(requests, request)
 		}
-		if got, want := requests.Outage(), ticks*podRequestTick; got != want {
+		if got, want := requests.Outage(), time.Duration(ticks)*podRequestTick; got != want {
 			t.Errorf("%s: the outage is %v, want %v", pattern, got, want)
 		}
 		if err := requests.Err(); (err == nil) != (ticks == 0) {

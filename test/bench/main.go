@@ -51,6 +51,7 @@ var scenarios = []scenario{
 	{"surrogate", benchSurrogate, 3},
 	{"expose", benchExpose, 3},
 	{"failover", benchFailover, 3},
+	{"outage", benchOutage, 5},
 	{"probes", benchProbes, 3},
 	{"names", benchNames, 3},
 	{"path-checks", benchPathChecks, 3},

@@ -24,9 +24,16 @@ func Print(s report.Status, out io.Writer) error {
 	}
 	line(v.Title)
 	line()
-	line("SOURCE", "STATE", "FOR", "PATH", "SERVICES", "REASON")
+	sourceLine := func(name, state, age, services, path, reason string) {
+		if v.HasPaths {
+			line(name, state, age, services, path, reason)
+		} else {
+			line(name, state, age, services, reason)
+		}
+	}
+	sourceLine("SOURCE", "STATE", "FOR", "SERVICES", "PATH", "REASON")
 	for _, source := range v.Sources {
-		line(source.Name, source.State, source.Age, source.PathState, cmp.Or(describeCounts(source.Services), none), source.Reason)
+		sourceLine(source.Name, source.State, source.Age, cmp.Or(describeCounts(source.Services), none), source.PathState, source.Reason)
 	}
 	for _, source := range v.Sources {
 		for _, warning := range source.Warnings {

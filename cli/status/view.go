@@ -20,6 +20,8 @@ import (
 type view struct {
 	Title   string
 	Summary string
+	// HasPaths is false on a standby, and where no path is checked.
+	HasPaths bool
 
 	// In both lists the problems come first.
 	Sources  []sourceRow
@@ -48,7 +50,7 @@ func newView(s report.Status, now time.Time) view {
 	for _, source := range s.Sources {
 		row := sourceRow{source, "unhealthy", none, none}
 		if source.Path != nil {
-			row.PathState = string(source.Path.State)
+			row.PathState, v.HasPaths = string(source.Path.State), true
 		}
 		if !source.Since.IsZero() {
 			row.Age = duration.HumanDuration(max(0, now.Sub(source.Since)))

@@ -14,13 +14,12 @@ import (
 
 // This file withdraws the remotes that are probably dead. docs/failover.md has the rules as a table.
 
-// outage is the evidence against a member. A higher value is stronger evidence.
+// outage is the evidence against a member. A higher value is stronger evidence, and 0 is none.
 type outage int
 
 const (
-	noOutage outage = iota
 	// awayTooLong means that the API server has been away for --failover-after.
-	awayTooLong
+	awayTooLong outage = iota + 1
 	// noSignOfLife means that the API server is away, and that the addresses have never answered.
 	noSignOfLife
 	// pathLost means that the addresses did answer, and now don't.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"iter"
 	"slices"
+	"strings"
 	"time"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -11,8 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/klog/v2"
 
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/controller/core/probe"
 	"github.com/svcbridge/svcbridge/controller/core/report"
+	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
@@ -80,23 +83,31 @@ func (m *Manager) discoverPaths(ctx context.Context) {
 	}, pathDiscoveryPeriod, ctx.Done())
 }
 
-// pathChanged requeues the keys that have a slice from the remote. Only a failover is urgent.
+// pathChanged requeues the keys that may depend on a remote's path.
 func (m *Manager) pathChanged(remote string, path probe.Path) {
-	if fault := path.Fault(); fault != "" {
+	switch fault := path.Fault(); {
+	case fault != "":
 		klog.ErrorS(nil, "The path to a remote is down", "source", remote, "reason", fault)
-	} else {
+	case !path.Since.IsZero():
 		klog.InfoS("The path to a remote works", "source", remote)
 	}
 	for _, output := range m.paths.Outputs {
-		origins := sets.New[meta.Origin]()
-		for slice := range output.Slices(remote) {
-			if origin, known := meta.OriginOf(slice); known {
-				origins.Insert(origin)
-			}
+		if path.State == probe.PathLost && output.KeepsOut != nil {
+			m.requeueAtOnce(output.Slices(remote))
 		}
-		urgent := path.State == probe.PathLost && output.KeepsOut != nil
-		for origin := range origins {
-			m.outputChanged(origin, !urgent)
+	}
+	// This also reaches a key whose first slice is just being written.
+	for producer, loop := range m.runningLoops() {
+		if m.checksPaths(producer.Controller) && (producer.Source == remote || producer.Source == kube.LocalName) {
+			loop.AddAll()
+		}
+	}
+}
+
+func (m *Manager) requeueAtOnce(written iter.Seq[*discoveryv1.EndpointSlice]) {
+	for _, slice := range slices.Collect(written) {
+		if origin, known := meta.OriginOf(slice); known {
+			m.outputChanged(origin, false)
 		}
 	}
 }
@@ -119,4 +130,16 @@ func (m *Manager) addPaths(sources map[string]report.SourceStatus) {
 		}
 		sources[remote] = source
 	}
+}
+
+// withLostPath adds a problem to the row of a remote's own Service, if that remote's path is lost.
+// No planner can do that, since none runs while the remote has not loaded or is unlinked.
+func (m *Manager) withLostPath(r row, path *probe.Path) row {
+	if path == nil || path.State != probe.PathLost || !slices.ContainsFunc(m.Writer.Slices(r.origin), hasReady) {
+		return r
+	}
+	problem := probe.PathDownProblem(r.origin.Source, "have clients call a merged Service, which fails over")
+	r.state, r.pathDown = plan.StateDegraded, true
+	r.reason = strings.TrimSuffix(problem.Reason+": "+problem.Message+". "+r.reason, ". ")
+	return r
 }

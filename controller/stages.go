@@ -111,7 +111,7 @@ func (s *Settings) ImportRules(remote string) plan.ImportRules {
 // Addresses returns the rules for the addresses of a remote that has not started yet.
 // changed is called when its nodes have changed in a way that matters.
 func (m *Manager) Addresses(remote *informers.Cluster, changed func()) address.Chooser {
-	chooser := address.Chooser{Mode: m.AddressMode(remote.Name), Allowed: m.AllowedCIDRs[remote.Name], NodeAddress: corev1.NodeInternalIP}
+	chooser := address.Chooser{Mode: m.AddressMode(remote.Name), Allowed: m.AllowedCIDRs[remote.Name], NodeAddress: corev1.NodeInternalIP, MarkSelectorless: m.PathCheck}
 	if cmp.Or(m.RemoteNodeAddress[remote.Name], m.RemoteNodeAddress[AllRemotes]) == "external" {
 		chooser.NodeAddress = corev1.NodeExternalIP
 	}

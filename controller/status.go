@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -183,35 +182,24 @@ func (m *Manager) eachOutput(producer meta.Producer, loop *Loop, source report.S
 	if loop != nil {
 		reports, unchecked = loop.reports.Snapshot(), loop.unchecked(loop.source.Health)
 	}
-	// The status adds this problem to a remote's own Services, because they are not planned
-	// while the remote has not loaded or is unlinked.
 	path := m.paths.Path(producer.Source)
-	pathLost := path != nil && path.State == probe.PathLost
 	for key := range m.Writer.Keys(producer).Union(sets.KeySet(reports)) {
-		r := row{origin: meta.Origin{Producer: producer, Key: key}, loop: loop}
-		services := m.Writer.Served(r.origin)
-		last, reported := reports[key]
-		r.state, r.reason = last.Describe(len(services) > 0)
-		r.members = last.Members
-		if override != "" && len(services) > 0 && r.state != plan.StateHeld {
-			r.state, r.reason = override, why
+		origin := meta.Origin{Producer: producer, Key: key}
+		services := m.Writer.Served(origin)
+		if _, reported := reports[key]; len(services) == 0 && reported {
+			services = []*corev1.Service{nil}
 		}
-		if r.state == plan.StateSynced && unchecked.Has(key) {
-			r.state, r.reason = plan.StateWaiting, waitsInQueue
-		}
-		r.pathDown = len(services) > 0 && last.PathDown()
-		if pathLost && slices.ContainsFunc(m.Writer.Slices(r.origin), hasReady) {
-			problem := probe.PathDownProblem(producer.Source, "have clients call a merged Service, which fails over")
-			r.state, r.reason, r.pathDown = plan.StateDegraded, strings.TrimSuffix(problem.Reason+": "+problem.Message+". "+r.reason, ". "), true
-		}
-		if len(services) == 0 && reported {
-			visit(r)
-		}
-		for _, r.service = range services {
-			if !meta.IsGenerated(r.service) { // These come last.
-				r.members = last.AttachedMembers
+		for _, service := range services {
+			last, exists := reports[key].For(service), service != nil
+			r := row{origin: origin, service: service, loop: loop, members: last.Members, pathDown: exists && last.PathDown()}
+			r.state, r.reason = last.Describe(exists)
+			if override != "" && exists && r.state != plan.StateHeld {
+				r.state, r.reason = override, why
 			}
-			visit(r)
+			if r.state == plan.StateSynced && unchecked.Has(key) {
+				r.state, r.reason = plan.StateWaiting, waitsInQueue
+			}
+			visit(m.withLostPath(r, path))
 		}
 	}
 }

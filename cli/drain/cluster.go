@@ -81,8 +81,12 @@ func (c *cluster) eachSlice(ctx context.Context, visit func(*discoveryv1.Endpoin
 	return nil
 }
 
-// checkSource fails for a name under which the cluster has neither endpoints nor a drain.
-func (c *cluster) checkSource(ctx context.Context, source string) error {
+// checkSource fails for a name under which the cluster has neither endpoints nor a drain. An undo
+// may be repeated after the source has gone, unless another drain suggests that the name is mistyped.
+func (c *cluster) checkSource(ctx context.Context, source string, undo bool) error {
+	if undo && !slices.ContainsFunc(c.drains, func(d report.Drain) bool { return d.Source != "" }) {
+		return nil
+	}
 	known := sets.New[string]()
 	for _, d := range c.drains {
 		known.Insert(d.Source)

@@ -176,7 +176,7 @@ func (f *flags) drainInReaders(ctx context.Context, readers []*cluster, out *out
 	inEach(readers, out.Readers, func(i int, reader *cluster) Reader {
 		err := reader.load(ctx, out.changed)
 		if err == nil {
-			err = reader.checkSource(ctx, f.source)
+			err = reader.checkSource(ctx, f.source, f.undo)
 		}
 		if apierrors.IsForbidden(err) {
 			err = fmt.Errorf("%w; log in as another user, or name your namespaces", err)

@@ -51,6 +51,8 @@ const (
 	AnnotationEmptiedSince = Prefix + "emptied-since"
 	// AnnotationPath is on a remote's slices once its addresses have answered a path check.
 	AnnotationPath = Prefix + "path"
+	// AnnotationSelectorless is on the copies of slices that no selector has made, for the path checks.
+	AnnotationSelectorless = Prefix + "selectorless"
 	// LabelAttached marks a slice of ours that belongs to a user's Service.
 	LabelAttached = Prefix + "attached"
 )

@@ -105,15 +105,15 @@ func differences(service cache.ObjectName, subject string, current, next sets.Se
 }
 
 // metaFacts lists an object's labels, annotations and owners. It leaves out the cluster
-// ID and the path's state, which an earlier release didn't write, and the hold time, since a
-// hold is reported with its reason.
+// ID and what the path checks store, which an earlier release didn't write, and the hold time,
+// since a hold is reported with its reason.
 func metaFacts(objectMeta metav1.ObjectMeta) sets.Set[string] {
 	facts := sets.New[string]()
 	for key, value := range objectMeta.Labels {
 		facts.Insert("label " + key + "=" + value)
 	}
 	for key, value := range objectMeta.Annotations {
-		if key != meta.AnnotationClusterID && key != meta.AnnotationPath && key != meta.AnnotationHeldSince {
+		if !slices.Contains([]string{meta.AnnotationClusterID, meta.AnnotationPath, meta.AnnotationSelectorless, meta.AnnotationHeldSince}, key) {
 			facts.Insert("annotation " + key + "=" + value)
 		}
 	}

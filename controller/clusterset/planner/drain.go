@@ -44,15 +44,17 @@ func (m *Member) addLocalDrains(in Input) {
 	}
 	slices.SortFunc(m.drains, report.CompareDrains)
 	m.drains = slices.Compact(m.drains)
-	m.drained = len(m.drains) > 0
 }
+
+// drained reports whether there are drains of the member, whether they can be granted or not.
+func (m *Member) drained() bool { return len(m.drains) > 0 }
 
 // drain returns the candidates without the drained members, unless only those have ready
 // endpoints.
 func (r *routing) drain(members []*Member, candidates sets.Set[string]) sets.Set[string] {
 	r.drained = sets.New[string]()
 	for _, m := range members {
-		if m.drained {
+		if m.drained() {
 			r.drained.Insert(m.name)
 		}
 	}

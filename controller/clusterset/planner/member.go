@@ -46,10 +46,8 @@ type Member struct {
 	problems     []meta.Problem
 	note         string
 	// pods counts the serving Pods behind a load balancer or node port, and is 0 for other addresses.
-	pods int
-	// drained is true if there are drains of the member, whether they can be granted or not.
-	drained bool
-	drains  []report.Drain
+	pods   int
+	drains []report.Drain
 	// path is "" for the local cluster, and without path checks.
 	path probe.PathState
 	// overdue is true if the API server has been away for longer than its limit.

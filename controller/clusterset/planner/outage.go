@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/svcbridge/svcbridge/controller/core/probe"
-	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
@@ -25,9 +24,6 @@ const (
 	// pathLost means that the addresses did answer, and now don't.
 	pathLost
 )
-
-// requestsFail reports whether requests to the member probably fail.
-func (o outage) requestsFail() bool { return o >= noSignOfLife }
 
 func (o outage) String() string {
 	switch o {
@@ -78,18 +74,15 @@ func (in Input) awaySince(m *Member) (since time.Time, away bool) {
 	return m.View.Health.Since, m.state == unreachable
 }
 
-// findOutages returns when the key must be planned again.
-func (p Planner) findOutages(d *Decision, last history, now time.Time) (wakeAt time.Time) {
-	for _, m := range d.Members {
-		wakeAt = kube.Earliest(wakeAt, p.findOutage(d.Input, m, now))
-	}
-	// The path check has already waited for --failback-after, so such a member returns like a new one.
-	for _, slice := range d.Slices {
+// lostAtLastPlan returns the clusters whose written slices say that their path is lost.
+func (in Input) lostAtLastPlan() sets.Set[string] {
+	lost := sets.New[string]()
+	for _, slice := range in.Slices {
 		if slice.Annotations[meta.AnnotationPath] == string(probe.PathLost) {
-			last.members.Delete(slice.Labels[meta.LabelSourceCluster])
+			lost.Insert(slice.Labels[meta.LabelSourceCluster])
 		}
 	}
-	return wakeAt
+	return lost
 }
 
 // withdraw returns the members that may serve, which are those in the failover order without an

@@ -99,7 +99,11 @@ func (p Planner) decide(d *Decision, planned *plan.Plan, last history, now time.
 	planned.State = d.state()
 	d.names.Report(planned)
 	p.probe(*d).Report(planned)
-	d.routing.wakeAt = p.findOutages(d, last, now)
+	for _, m := range d.Members {
+		d.routing.wakeAt = kube.Earliest(d.routing.wakeAt, p.findOutage(d.Input, m, now))
+	}
+	// The path check has already waited for --failback-after, so such a member returns like a new one.
+	last.members = last.members.Difference(d.lostAtLastPlan())
 	d.routing.ready = d.countServing(d.takesTraffic)
 	d.routing = p.route(last, d.Members, d.routing, now)
 	d.standby = d.standbyPorts()

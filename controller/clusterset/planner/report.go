@@ -71,7 +71,7 @@ func (d Decision) problems(policyErr error) []meta.Problem {
 	}
 	for _, m := range d.Members {
 		problems = append(problems, m.problems...)
-		if m.outage.requestsFail() && d.getsTraffic(m) {
+		if d.failsRequests(m) {
 			problems = append(problems, probe.PathDownProblem(m.name, "make the Service ready in another cluster of its failover order"))
 		}
 		if m.state == held {
@@ -113,10 +113,13 @@ func (d Decision) state() plan.State {
 func (d Decision) memberStatus() []plan.Member {
 	members := make([]plan.Member, len(d.Members))
 	for i, m := range d.Members {
-		members[i] = plan.Member{Name: m.name, ReadyEndpoints: d.routing.ready[m.name], Serving: d.getsTraffic(m)}
+		members[i] = plan.Member{Name: m.name, ReadyEndpoints: d.routing.ready[m.name], Serving: d.getsTraffic(m), PathDown: d.failsRequests(m)}
 	}
 	return members
 }
+
+// failsRequests reports whether a member gets traffic that it probably can't answer.
+func (d Decision) failsRequests(m *Member) bool { return m.outage >= noSignOfLife && d.getsTraffic(m) }
 
 func (d Decision) getsTraffic(m *Member) bool {
 	return d.routing.ready[m.name] > 0 && (m.fixed || d.routing.serving.Has(m.name) || d.standby[m.name].Len() > 0)
@@ -152,11 +155,11 @@ func (d Decision) note() string {
 
 func (r routing) role(m *Member) string {
 	switch cluster := m.name; {
-	case m.drained && r.serving.Has(cluster) && r.ready[cluster] > 0:
+	case m.drained() && r.serving.Has(cluster) && r.ready[cluster] > 0:
 		return "is drained, but serves because it has the last ready endpoints"
-	case m.drained && m.fixed:
+	case m.drained() && m.fixed:
 		return "is drained, but its own ready Pods can't be taken out"
-	case m.drained:
+	case m.drained():
 		return "is drained"
 	case r.serving.Has(cluster), m.fixed && r.ready[cluster] > 0:
 		return "serves"

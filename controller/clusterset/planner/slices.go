@@ -89,11 +89,11 @@ func (d Decision) importSlice(m *Member, slice meta.DesiredSlice) meta.DesiredSl
 	case d.routing.serving.Has(m.name):
 	case len(served) > 0 && d.mode != modeStandby:
 		source.Standby, slice.Ports = true, served
-	case mayServe && (m.drained || d.mode == modeStandby):
+	case mayServe && (m.drained() || d.mode == modeStandby):
 		// kube-proxy uses serving, terminating endpoints exactly when none is ready. Beside a
 		// standby, a drained cluster must not be one of those.
 		source.Terminating, drain = true, meta.DrainDone
-		slice.Endpoints = keptOut(slice, terminating(!m.drained || d.mode != modeStandby || len(served) > 0))
+		slice.Endpoints = keptOut(slice, terminating(!m.drained() || d.mode != modeStandby || len(served) > 0))
 	case d.routing.policy.rank(m.name) >= 0:
 		// The endpoints are stored so that their path can be checked, and so that a daemon which
 		// starts while the member's API server is away can fail over to it.
@@ -106,7 +106,7 @@ func (d Decision) importSlice(m *Member, slice meta.DesiredSlice) meta.DesiredSl
 		source.InPlace = inPlaceRecord{Policy: d.routing.policy, Failback: d.routing.failback}
 	}
 	slice.Annotations = labels.Merge(slice.Annotations, labels.Set{annotationSource: encode(source)})
-	if m.drained {
+	if m.drained() {
 		slice.Annotations[meta.AnnotationDrained] = drain
 		slice.Annotations[meta.AnnotationDrainedBy] = encode(m.drains)
 	}
@@ -162,9 +162,9 @@ func restore(slice *discoveryv1.EndpointSlice) meta.DesiredSlice {
 			restored.Endpoints[i].Conditions = discoveryv1.EndpointConditions{Ready: new(true), Serving: new(true), Terminating: new(false)}
 		}
 	}
-	// A hold's start time, the last DNS answers and the failed probes stay while the cluster
-	// can't be read, which is the case after each restart.
-	for _, key := range []string{meta.AnnotationHeldSince, resolve.Annotation, probe.AnnotationFailed} {
+	// A hold's start time, the last DNS answers, the failed probes and the kind of addresses stay
+	// while the cluster can't be read, which is the case after each restart.
+	for _, key := range []string{meta.AnnotationHeldSince, resolve.Annotation, probe.AnnotationFailed, meta.AnnotationSelectorless} {
 		if value, ok := slice.Annotations[key]; ok {
 			restored.Annotations[key] = value
 		}

@@ -36,6 +36,8 @@ type Chooser struct {
 	NodeAddress corev1.NodeAddressType
 	// Allowed, if not empty, holds the only ranges that are published.
 	Allowed []netip.Prefix
+	// MarkSelectorless tells the path checks which addresses may be outside the cluster.
+	MarkSelectorless bool
 	// Nodes returns the cluster's nodes, or none if they can't be read.
 	Nodes func() []Node
 }
@@ -59,6 +61,11 @@ func (c Chooser) Choose(cluster string, svc *corev1.Service, pods []*discoveryv1
 	switch {
 	case !c.Indirect():
 		choice.Slices = plan.CopySlices(cluster, pods)
+		if c.MarkSelectorless && len(svc.Spec.Selector) == 0 {
+			for i := range choice.Slices {
+				choice.Slices[i].Annotations = map[string]string{meta.AnnotationSelectorless: "true"}
+			}
+		}
 	case svc.Spec.Type == corev1.ServiceTypeExternalName:
 	case c.Mode == External && svc.Spec.Type == corev1.ServiceTypeLoadBalancer:
 		choice = from.loadBalancer(names)

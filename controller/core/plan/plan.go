@@ -70,6 +70,8 @@ type Member struct {
 	ReadyEndpoints int `json:"readyEndpoints"`
 	// Serving is true if the cluster gets traffic.
 	Serving bool `json:"serving"`
+	// PathDown is true if it gets traffic although its addresses don't answer.
+	PathDown bool `json:"pathDown,omitempty"`
 }
 
 // ProbeTarget is one thing to probe.

@@ -2,6 +2,7 @@ package probe
 
 import (
 	"context"
+	"math"
 	"net/netip"
 	"slices"
 	"time"
@@ -19,7 +20,7 @@ const (
 	noAnswer dialOutcome = iota
 	// answer means that the address has accepted or refused the connection.
 	answer
-	// notSent means that the daemon lacked memory, a file or a port. It says nothing about the path.
+	// notSent means that the daemon lacked memory or a file. It says nothing about the path.
 	notSent
 )
 
@@ -35,7 +36,8 @@ type PathChecker struct {
 	dial    func(context.Context, netip.AddrPort) dialOutcome
 }
 
-// NewPathChecker returns a checker that calls changed when a remote's path has a new state.
+// NewPathChecker returns a checker that calls changed when a remote's path has a new state, or
+// when it has taken over a stored one.
 func NewPathChecker(changed func(remote string, path Path)) *PathChecker {
 	c := &PathChecker{dial: dialHalfOpen}
 	c.results = poll.New(poll.Config[string, pathResult]{
@@ -67,7 +69,7 @@ func (c *PathChecker) State(remote string) PathState {
 	if state := c.results.Get(remote).State; state != "" {
 		return state
 	}
-	return c.stored(remote)
+	return c.stored(remote, wideSample)
 }
 
 // Path returns what there is to report about a remote, or nil if none of its addresses is
@@ -84,8 +86,9 @@ func (c *PathChecker) Path(remote string) *Path {
 	return &result.Path
 }
 
-// stored reads a few of a remote's slices, since all of them get the same state.
-func (c *PathChecker) stored(remote string) PathState {
+// stored reads up to limit slices of each output. They all have the same state, unless a leader
+// was stopped while it wrote a new one.
+func (c *PathChecker) stored(remote string, limit int) PathState {
 	state := PathUnknown
 	for _, output := range c.Outputs {
 		read := 0
@@ -96,7 +99,7 @@ func (c *PathChecker) stored(remote string) PathState {
 			case PathAnswers:
 				state = PathAnswers
 			}
-			if read++; read == wideSample {
+			if read++; read == limit {
 				break
 			}
 		}
@@ -107,17 +110,19 @@ func (c *PathChecker) stored(remote string) PathState {
 // check makes one round.
 func (c *PathChecker) check(ctx context.Context, remote string, last pathResult) (pathResult, time.Duration) {
 	if last.State == "" {
-		last.State = c.stored(remote)
+		// The plans so far have each read a few slices, and may disagree, so this counts as a change.
+		state := c.stored(remote, math.MaxInt)
+		return pathResult{Path: Path{State: state}, changed: state != PathUnknown}, 0
 	}
 	next, began := last, time.Now()
-	targets := chooseTargets(c.Outputs, remote, last)
+	targets, answererGone := chooseTargets(c.Outputs, remote, last)
 	switch from, outcome := c.dialAll(ctx, targets); {
 	case len(targets) == 0:
 		next.failures, next.answeringSince = 0, time.Time{}
 	case outcome == answer:
 		next = last.answered(from, time.Now(), c.FailbackAfter)
 	case outcome == noAnswer:
-		next = last.failed(time.Now())
+		next = last.failed(time.Now(), answererGone)
 	}
 	next.noAddresses, next.changed = len(targets) == 0, next.State != last.State
 	return next, next.pause(time.Since(began), c.canFailOver(remote))

@@ -310,3 +310,53 @@ func TestOnlyUsableAddressesAreDialled(t *testing.T) {
 		}
 	})
 }
+
+func TestANewLeaderAnnouncesALossThatWasOnlyPartlyWritten(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRemote(true)
+		r.network = always(noAnswer)
+		for i := range 200 {
+			r.publish(fmt.Sprint("web-", i), PathAnswers, 1, 1)
+		}
+		r.publish("first", PathLost, 1, 1)
+		defer r.start(t.Context())()
+		synctest.Wait()
+		if err := r.hasChanged(PathLost); err != nil {
+			t.Error(err)
+		}
+	})
+}
+
+func TestAnAddressOutsideTheClusterHidesNoLoss(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const outside = 200
+		r := newRemote(true)
+		r.publish("db", "", 1, outside)
+		r.slices[cache.ObjectName{Name: "db"}].Annotations[meta.AnnotationSelectorless] = "true"
+		defer r.start(t.Context())()
+		r.timeUntil(PathAnswers)
+		r.publish("web", "", 1, 1)
+		time.Sleep(5 * time.Second)
+		r.setNetwork(answersIf(func(to netip.AddrPort) bool { return to.Addr().As4()[2] == outside }))
+		time.Sleep(8 * time.Second)
+		if err := r.hasChanged(PathAnswers, PathLost); err != nil {
+			t.Error(err)
+		}
+	})
+}
+
+func TestTheEndOfTheOnlyServiceThatAnswersIsNoLoss(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRemote(true)
+		r.network = answersIf(func(to netip.AddrPort) bool { return to.Addr().As4()[2] == 1 })
+		r.publish("web", "", 1, 1)
+		r.publish("firewalled", "", 1, 2)
+		defer r.start(t.Context())()
+		r.timeUntil(PathAnswers)
+		r.publish("web", "", 0)
+		time.Sleep(time.Minute)
+		if err := r.hasChanged(PathAnswers, PathNeverAnswered); err != nil {
+			t.Error(err)
+		}
+	})
+}

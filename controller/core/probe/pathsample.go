@@ -44,12 +44,12 @@ type candidate struct {
 }
 
 func (o Output) candidates(slice *discoveryv1.EndpointSlice) (found []candidate) {
-	if slice == nil || len(slice.Endpoints) == 0 {
+	if len(slice.Endpoints) == 0 {
 		return nil
 	}
-	keptOut := o.KeepsOut != nil && o.KeepsOut(slice)
+	keptOut, failed := o.KeepsOut != nil && o.KeepsOut(slice), FailedAddresses(slice.Annotations)
 	for _, e := range slice.Endpoints {
-		if address, ok := meta.ParseAddress(e.Addresses[0]); ok && (keptOut || meta.IsReady(e)) {
+		if address, ok := meta.ParseAddress(e.Addresses[0]); ok && (keptOut || meta.IsReady(e) || failed.Has(e.Addresses[0])) {
 			found = append(found, candidate{address, slice})
 		}
 	}
@@ -60,10 +60,10 @@ func (c candidate) closedTarget() target {
 	return target{address: netip.AddrPortFrom(c.address, closedPort), slice: cache.MetaObjectToName(c.slice)}
 }
 
-// serviceTarget returns the first TCP port, if the Service has one.
+// serviceTarget returns any of the Service's TCP ports, since a firewall may close some of them.
 func (c candidate) serviceTarget() (_ target, exists bool) {
-	for _, port := range c.slice.Ports {
-		if port.Port != nil && ptr.Deref(port.Protocol, corev1.ProtocolTCP) == corev1.ProtocolTCP {
+	for _, i := range rand.Perm(len(c.slice.Ports)) {
+		if port := c.slice.Ports[i]; port.Port != nil && ptr.Deref(port.Protocol, corev1.ProtocolTCP) == corev1.ProtocolTCP {
 			return target{netip.AddrPortFrom(c.address, uint16(*port.Port)), true, cache.MetaObjectToName(c.slice)}, true
 		}
 	}
@@ -71,24 +71,22 @@ func (c candidate) serviceTarget() (_ target, exists bool) {
 }
 
 // chooseTargets returns what the next round dials, which is nothing if the remote has no
-// address. While all is well, that is the one target that answered last.
-func chooseTargets(outputs []Output, remote string, last pathResult) (targets []target) {
-	var neighbours []candidate
-	for _, output := range outputs {
-		if slice := output.Slice(last.lastAnswered.slice); slice != nil && slice.Labels[meta.LabelController] == output.Controller {
-			neighbours = output.candidates(slice)
-		}
-	}
-	same := slices.IndexFunc(neighbours, func(c candidate) bool { return c.address == last.lastAnswered.address.Addr() })
-	if same >= 0 && last.failures == 0 {
+// address. While all is well, that is the one target that answered last. answererGone is true if
+// the slice of that target has no address to check any more.
+func chooseTargets(outputs []Output, remote string, last pathResult) (targets []target, answererGone bool) {
+	neighbours := neighboursOf(outputs, remote, last.lastAnswered)
+	listed := slices.ContainsFunc(neighbours, func(c candidate) bool { return c.address == last.lastAnswered.address.Addr() })
+	if listed {
 		targets = []target{last.lastAnswered}
+	}
+	if listed && last.failures == 0 {
 		// The Service's port is left alone again as soon as any closed port answers.
 		if last.lastAnswered.servicePort {
-			for _, c := range sample(outputs, remote, 1) {
-				targets = append(targets, c[rand.IntN(len(c))].closedTarget())
+			for _, group := range sample(outputs, remote, 1) {
+				targets = append(targets, group[rand.IntN(len(group))].closedTarget())
 			}
 		}
-		return targets
+		return targets, false
 	}
 
 	size := wideSample
@@ -96,28 +94,57 @@ func chooseTargets(outputs []Output, remote string, last pathResult) (targets []
 		size = narrowSample
 	}
 	// Firewalls may let only some Services through, so the one that answered last is always tried.
-	groups := sample(outputs, remote, size)
-	if len(neighbours) > 0 {
-		groups = append([][]candidate{neighbours}, groups...)
-	}
-	chosen := spread(groups, size)
-	if same >= 0 && !slices.Contains(chosen, neighbours[same]) {
-		chosen = append(chosen, neighbours[same])
-	}
-	for _, c := range chosen {
-		targets = append(targets, c.closedTarget())
-		if t, exists := c.serviceTarget(); exists && (last.failures >= roundsToLose/2 || last.lastAnswered.servicePort) {
+	groups := append([][]candidate{neighbours}, sample(outputs, remote, size)...)
+	add := func(t target) {
+		if !listed || t.address != last.lastAnswered.address {
 			targets = append(targets, t)
 		}
 	}
-	return targets
+	for _, c := range spread(groups, size) {
+		add(c.closedTarget())
+		if t, exists := c.serviceTarget(); exists && (last.failures >= roundsToLose/2 || last.lastAnswered.servicePort) {
+			add(t)
+		}
+	}
+	return targets, last.lastAnswered.address.IsValid() && len(neighbours) == 0
+}
+
+// neighboursOf returns the present candidates in the slice of a target.
+func neighboursOf(outputs []Output, remote string, t target) []candidate {
+	for _, output := range outputs {
+		slice := output.Slice(t.slice)
+		if slice == nil || slice.Labels[meta.LabelController] != output.Controller {
+			continue
+		}
+		if isSelectorless(slice) && len(sampleOfKind(outputs, remote, 1, false)) > 0 {
+			return nil
+		}
+		return output.candidates(slice)
+	}
+	return nil
+}
+
+func isSelectorless(slice *discoveryv1.EndpointSlice) bool {
+	return slice.Annotations[meta.AnnotationSelectorless] != ""
 }
 
 // sample returns the candidates of up to size slices of each output, as one group for each slice.
-func sample(outputs []Output, remote string, size int) (groups [][]candidate) {
+// A Service without a selector may lead to a database that outlives its cluster, so its addresses
+// count only if the remote has no others.
+func sample(outputs []Output, remote string, size int) [][]candidate {
+	if groups := sampleOfKind(outputs, remote, size, false); len(groups) > 0 {
+		return groups
+	}
+	return sampleOfKind(outputs, remote, size, true)
+}
+
+func sampleOfKind(outputs []Output, remote string, size int, selectorless bool) (groups [][]candidate) {
 	for _, output := range outputs {
 		enough := len(groups) + size
 		for slice := range output.Slices(remote) {
+			if isSelectorless(slice) != selectorless {
+				continue
+			}
 			if found := output.candidates(slice); len(found) > 0 {
 				groups = append(groups, found)
 			}

@@ -7,7 +7,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-// This file decides a path's state from its rounds of dials. docs/failover.md states these
+// This file decides a path's state from its rounds of dials. docs/paths.md states these
 // numbers.
 const (
 	// roundTime is how long a round waits for an answer.
@@ -62,14 +62,16 @@ func (r pathResult) answered(from target, now time.Time, failbackAfter time.Dura
 	return r
 }
 
-// failed returns the result after a round without any answer.
-func (r pathResult) failed(now time.Time) pathResult {
+// failed returns the result after a round without any answer. answererGone is true if the Service
+// that answered last has no address any more. A firewall may have let only that one through, so the
+// silence of the others is no loss.
+func (r pathResult) failed(now time.Time, answererGone bool) pathResult {
 	r.failures, r.answeringSince = min(r.failures+1, roundsToLose), time.Time{}
 	switch {
 	case r.failures < roundsToLose:
-	case r.State == PathAnswers:
+	case r.State == PathAnswers && !answererGone:
 		r.Path = Path{State: PathLost, Since: now}
-	case r.State == PathUnknown:
+	case r.State == PathAnswers, r.State == PathUnknown:
 		r.Path = Path{State: PathNeverAnswered, Since: now}
 	}
 	return r

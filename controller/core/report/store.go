@@ -127,6 +127,18 @@ func (r Report) Describe(exists bool) (plan.State, string) {
 }
 
 // PathDown reports whether the key sends requests to addresses that don't answer.
-func (r Report) PathDown() bool {
-	return slices.ContainsFunc(r.Problems, func(problem meta.Problem) bool { return problem.Reason == probe.ReasonPathDown })
+func (r Report) PathDown() bool { return slices.ContainsFunc(r.Problems, isPathDown) }
+
+func isPathDown(problem meta.Problem) bool { return problem.Reason == probe.ReasonPathDown }
+
+// For returns the report as it applies to one of the key's Services, which may be nil. A Service
+// in place has members of its own, and may work while the merged one doesn't.
+func (r Report) For(service *corev1.Service) Report {
+	if service != nil && !meta.IsGenerated(service) {
+		r.Members = r.AttachedMembers
+	}
+	if r.PathDown() && !slices.ContainsFunc(r.Members, func(m plan.Member) bool { return m.PathDown }) {
+		r.Problems = slices.DeleteFunc(slices.Clone(r.Problems), isPathDown)
+	}
+	return r
 }

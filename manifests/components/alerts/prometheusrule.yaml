@@ -55,30 +55,6 @@ spec:
           annotations:
             summary: "The addresses of source {{ $labels.source }} do not answer."
             runbook_url: https://github.com/svcbridge/svcbridge/blob/main/docs/runbook.md#svcbridgepathdown
-        - alert: SvcbridgeServicesDown
-          expr: max by (cluster, namespace, job, controller, source, reason) (svcbridge_services_down) > 0
-          for: 2m
-          labels:
-            severity: critical
-          annotations:
-            summary: "Requests to {{ $value }} Services of source {{ $labels.source }} are failing ({{ $labels.reason }})."
-            runbook_url: https://github.com/svcbridge/svcbridge/blob/main/docs/runbook.md#svcbridgeservicesdown
-        - alert: SvcbridgeServicesDegraded
-          expr: max by (cluster, namespace, job, controller, source) (svcbridge_objects{state="degraded"}) > 0
-          for: 5m
-          labels:
-            severity: warning
-          annotations:
-            summary: "{{ $value }} Services of source {{ $labels.source }} are degraded."
-            runbook_url: https://github.com/svcbridge/svcbridge/blob/main/docs/runbook.md#svcbridgeservicesdegraded
-        - alert: SvcbridgePathDown
-          expr: min by (cluster, namespace, job, source) (svcbridge_path_up) == 0
-          for: 2m
-          labels:
-            severity: warning
-          annotations:
-            summary: "The addresses of source {{ $labels.source }} do not answer."
-            runbook_url: https://github.com/svcbridge/svcbridge/blob/main/docs/runbook.md#svcbridgepathdown
         - alert: SvcbridgeSourceUnhealthy
           expr: min by (cluster, namespace, job, source) (svcbridge_source_healthy) == 0
           for: 5m

@@ -17,6 +17,7 @@ func TestADeadClusterIsDrainedInItsReaders(t *testing.T) {
 	w := newWorld(t)
 	w.toEast.Refuse()
 	w.expect(1, "svcbridge drain --context east --readers west,north", "--source")
+	w.expect(0, "svcbridge drain --source gone --readers west --undo", "No such drain")
 	w.expect(1, "svcbridge drain --source eats --readers west", "no endpoints from eats", "east, west")
 	w.expect(2, "svcbridge drain --source ''", "empty")
 

@@ -264,3 +264,21 @@ func TestOnlyAServiceThatHasLostItsEndpointsIsDown(t *testing.T) {
 	setReady(w.east, true)
 	expectDown(0)
 }
+
+func TestADatabaseOutsideTheClusterHidesNoLoss(t *testing.T) {
+	w := newWorld(t).withoutKubeProxy()
+	w.serve(w.east, "db", []string{northPod}, exported)
+	w.serve(w.east, "web", []string{eastPod}, global, lab.WithSelector("app", "web"))
+	w.serve(w.west, "web", []string{westPod}, active)
+	w.start()
+	w.expectStored("web-global")
+	w.expectStored("db-east")
+	w.awaitDials(2)
+	w.firewall(cutEast)
+	lab.Eventually(t, w.west.HasAddresses(w.ns, "web", westPod))
+
+	// The merged Service has only east's Pod, while the one in place works.
+	w.expectState("local", "web", plan.StateDegraded, "requests are probably failing")
+	w.expectState("local", "web", plan.StateSynced, "east is withdrawn")
+	lab.Check(t, w.daemon.HasMetric(1, "svcbridge_services_down", "controller=clusterset")())
+}

@@ -88,6 +88,16 @@ func (i *Installation) Start(args ...string) *lab.TestDaemon {
 // Audit marks the installation's requests. The function returns those since.
 func (i *Installation) Audit() func() lab.Requests { return i.Cluster.Audit(i.Account) }
 
+// ExpectNoWrite fails the test if the installation writes anything but Events while during runs.
+func (i *Installation) ExpectNoWrite(during func()) {
+	i.t.Helper()
+	requests := i.Audit()
+	during()
+	if writes := slices.DeleteFunc(requests().Writes(), func(r lab.Request) bool { return r.Resource == "events" }); len(writes) > 0 {
+		i.t.Fatalf("the daemon wrote: %v", writes)
+	}
+}
+
 // Reader makes an account with the role that is shipped for remote clusters.
 func Reader(remote *lab.TestCluster) *lab.Account {
 	return remote.NewAccount(Namespace, "svcbridge-reader")

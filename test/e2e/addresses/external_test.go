@@ -52,7 +52,7 @@ func TestTheLastAnswerOutlivesDNSErrorsAndRestarts(t *testing.T) {
 	w.expectState("local", "db", plan.StateSynced)
 	w.run("verify", 0, "Services compared: 1")
 
-	w.expectNoWrite(func() {
+	w.ExpectNoWrite(func() {
 		w.awaitLookups(name) // Each answer has another order.
 		w.dns.Set(name)
 		w.expectState("local", "db", plan.StateDegraded, "no such host", "the last answer stays")

@@ -135,13 +135,3 @@ func (w *world) awaitLookups(name string) {
 		return nil
 	})
 }
-
-// expectNoWrite fails if the daemon writes a Service or a slice while during runs.
-func (w *world) expectNoWrite(during func()) {
-	w.t.Helper()
-	requests := w.Audit()
-	during()
-	if writes := slices.DeleteFunc(requests().Writes(), func(r lab.Request) bool { return r.Resource == "events" }); len(writes) > 0 {
-		w.t.Fatalf("the daemon wrote: %v", writes)
-	}
-}

@@ -57,7 +57,7 @@ func TestLoadBalancersWorkWithoutTheRightToReadNodes(t *testing.T) {
 	w.east.DeleteService(w.ns, "nodes")
 	w.run("verify", 0)
 
-	w.expectNoWrite(func() {
+	w.ExpectNoWrite(func() {
 		w.dns.Set("lb.example.com")
 		w.start()
 		w.expectState("east", "web", plan.StateDegraded, "the last answer stays")
@@ -114,7 +114,7 @@ func TestNodePortsFollowNodesAndPods(t *testing.T) {
 
 	// Nodes that can't be read are not nodes that are gone.
 	w.east.Kubectl("delete", "clusterrolebinding", lab.BindingName(w.reader, rig.NodeReaderRole))
-	w.expectNoWrite(func() {
+	w.ExpectNoWrite(func() {
 		w.start()
 		w.expectState("east", "web", plan.StateDegraded, "link --nodes")
 		w.expectState("local", "web", plan.StateWaiting, "link --nodes")

@@ -42,7 +42,7 @@ func TestTrafficCrossesANodePortAndProbesMoveIt(t *testing.T) {
 	w.run("verify", 0)
 
 	// A new leader has no results yet, and must not send the traffic back into the cut.
-	w.expectNoWrite(func() {
+	w.ExpectNoWrite(func() {
 		w.start()
 		lab.Eventually(t, w.daemon.HasMetricAtLeast(4, "svcbridge_probes_total", "result=error"))
 	})

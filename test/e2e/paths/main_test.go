@@ -167,13 +167,3 @@ func (w *world) awaitDials(count float64) {
 	const dials, closed = "svcbridge_path_dials_total", "port=closed"
 	lab.Eventually(w.t, w.daemon.HasMetricAtLeast(w.daemon.Metrics().Sum(dials, closed)+count, dials, closed))
 }
-
-// expectNoWrite fails if the daemon writes a Service or a slice while during runs.
-func (w *world) expectNoWrite(during func()) {
-	w.t.Helper()
-	requests := w.Audit()
-	during()
-	if writes := slices.DeleteFunc(requests().Writes(), func(r lab.Request) bool { return r.Resource == "events" }); len(writes) > 0 {
-		w.t.Fatalf("the daemon wrote: %v", writes)
-	}
-}

@@ -54,7 +54,7 @@ func TestACutPathIsFailedOverAndReported(t *testing.T) {
 	w.run("verify", 0)
 
 	// A new leader has no result yet, and must not send the traffic back into the cut.
-	w.expectNoWrite(func() {
+	w.ExpectNoWrite(func() {
 		w.start()
 		w.expectPath("north", 1)
 		w.awaitDials(6)
@@ -81,7 +81,7 @@ func TestADaemonThatStartsWithoutAnyRemoteFailsOver(t *testing.T) {
 
 	w.links["east"].Refuse()
 	w.links["north"].Refuse()
-	w.expectNoWrite(func() {
+	w.ExpectNoWrite(func() {
 		w.start()
 		w.expectState("local", "web", plan.StateWaiting, "east serves")
 		w.expectPath("east", 1)
@@ -127,7 +127,7 @@ func TestAPathThatNeverAnsweredIsAWarningUntilItsAPIServerGoes(t *testing.T) {
 	w.links["east"].Refuse()
 	w.expectWeb(northPod)
 	w.expectState("local", "web", plan.StateWaiting, "neither its API server nor its addresses answer")
-	w.expectNoWrite(func() {
+	w.ExpectNoWrite(func() {
 		w.start("--failover-after=1h")
 		w.expectPath("east", 0)
 	})

@@ -199,7 +199,7 @@ func TestChartUsesEveryValue(t *testing.T) {
 		}
 	}
 	lab.Expect(t, rendered, 0, "--listen=:9090", "--max-services-per-source=1000000", "--pprof=true", "--allowed-cidrs=east=10.2.0.0/16",
-		"--allowed-cidrs=north=10.3.0.0/16", "resourceNames: [svcbridge-own-instance]", "own-registry/own-repository:own-tag@sha256:", "svcbridge_source_healthy")
+		"--allowed-cidrs=north=10.3.0.0/16", "--path-check=false", "resourceNames: [svcbridge-own-instance]", "own-registry/own-repository:own-tag@sha256:", "svcbridge_source_healthy")
 
 	c := lab.NewCluster(t, lab.ClusterOptions{})
 	installOperatorCRDs(c)

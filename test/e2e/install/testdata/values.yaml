@@ -5,6 +5,7 @@ namespaced: false
 createNamespaces: true
 writeEndpoints: true
 zoneHints: true
+pathCheck: false
 extraArgs:
   max-services-per-source: 1000000
   pprof: true

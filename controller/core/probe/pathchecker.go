@@ -115,14 +115,14 @@ func (c *PathChecker) check(ctx context.Context, remote string, last pathResult)
 		return pathResult{Path: Path{State: state}, changed: state != PathUnknown}, 0
 	}
 	next, began := last, time.Now()
-	targets, answererGone := chooseTargets(c.Outputs, remote, last)
+	targets := chooseTargets(c.Outputs, remote, last)
 	switch from, outcome := c.dialAll(ctx, targets); {
 	case len(targets) == 0:
 		next.failures, next.answeringSince = 0, time.Time{}
 	case outcome == answer:
 		next = last.answered(from, time.Now(), c.FailbackAfter)
 	case outcome == noAnswer:
-		next = last.failed(time.Now(), answererGone)
+		next = last.failed(time.Now())
 	}
 	next.noAddresses, next.changed = len(targets) == 0, next.State != last.State
 	return next, next.pause(time.Since(began), c.canFailOver(remote))

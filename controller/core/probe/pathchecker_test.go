@@ -42,6 +42,8 @@ type remote struct {
 	mu      sync.Mutex
 	slices  map[cache.ObjectName]*discoveryv1.EndpointSlice
 	network network
+	// ports are those of the slices that are published next.
+	ports []discoveryv1.EndpointPort
 	// instant makes a failed dial end at once, as with a router's error.
 	instant bool
 	dials   []netip.AddrPort
@@ -50,6 +52,7 @@ type remote struct {
 
 func newRemote(canFailOver bool) *remote {
 	r := &remote{slices: map[cache.ObjectName]*discoveryv1.EndpointSlice{}, network: always(answer)}
+	r.ports = []discoveryv1.EndpointPort{{Port: new(int32(3306))}}
 	r.PathChecker = NewPathChecker(func(_ string, path Path) { r.locked(func() { r.changes = append(r.changes, path.State) }) })
 	output := Output{
 		Controller: "test",
@@ -95,7 +98,7 @@ func (r *remote) setNetwork(n network) { r.locked(func() { r.network = n }) }
 func (r *remote) publish(name string, stored PathState, count int, nodes ...int) {
 	slice := &discoveryv1.EndpointSlice{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{meta.LabelController: "test"}, Annotations: map[string]string{meta.AnnotationPath: string(stored)}},
-		Ports:      []discoveryv1.EndpointPort{{Port: new(int32(3306))}},
+		Ports:      r.ports,
 	}
 	for i, node := range slices.Repeat(nodes, count) {
 		slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{Addresses: []string{fmt.Sprintf("10.1.%d.%d", node, i%250+1)}})
@@ -345,18 +348,48 @@ func TestAnAddressOutsideTheClusterHidesNoLoss(t *testing.T) {
 	})
 }
 
-func TestTheEndOfTheOnlyServiceThatAnswersIsNoLoss(t *testing.T) {
+// An outage may fail the readiness of some Pods before it ends the API server.
+func TestAPathIsLostWhileTheServiceThatAnsweredGoes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRemote(true)
-		r.network = answersIf(func(to netip.AddrPort) bool { return to.Addr().As4()[2] == 1 })
-		r.publish("web", "", 1, 1)
-		r.publish("firewalled", "", 1, 2)
+		r.publish("job", "", 1, 1)
 		defer r.start(t.Context())()
 		r.timeUntil(PathAnswers)
-		r.publish("web", "", 0)
-		time.Sleep(time.Minute)
-		if err := r.hasChanged(PathAnswers, PathNeverAnswered); err != nil {
+		r.publish("web", "", 1, 2)
+		r.setNetwork(always(noAnswer))
+		r.publish("job", "", 0)
+		time.Sleep(8 * time.Second)
+		if err := r.hasChanged(PathAnswers, PathLost); err != nil {
 			t.Error(err)
 		}
 	})
+}
+
+func TestAFirewallThatOpensOneOfSeveralPortsLosesNoPath(t *testing.T) {
+	for open := range uint16(portsPerAddress) {
+		synctest.Test(t, func(t *testing.T) {
+			const firstPort = 8000
+			r := newRemote(true)
+			r.network = answersIf(func(to netip.AddrPort) bool { return to.Port() == firstPort+open })
+			replacePod := func(node int, ports int32) {
+				r.ports = nil
+				for i := range ports {
+					r.ports = append(r.ports, discoveryv1.EndpointPort{Port: new(firstPort + i)})
+				}
+				r.publish("web", PathAnswers, 1, node)
+				time.Sleep(10 * time.Second)
+			}
+			// A new leader doesn't know which port answered.
+			replacePod(1, portsPerAddress)
+			defer r.start(t.Context())()
+			time.Sleep(10 * time.Second)
+			// Once it does, the number of ports doesn't matter.
+			for node := range 20 {
+				replacePod(2+node, 10*portsPerAddress)
+			}
+			if err := r.hasChanged(PathAnswers); err != nil {
+				t.Errorf("with the port %d open: %v", firstPort+open, err)
+			}
+		})
+	}
 }

@@ -23,6 +23,8 @@ const (
 	// wideSample addresses are tried before a path is lost, and narrowSample after that.
 	wideSample   = 10
 	narrowSample = 4
+	// portsPerAddress is how many of a Service's own ports a round tries.
+	portsPerAddress = 5
 )
 
 // Output is the slices that one controller has written for its remotes.
@@ -60,20 +62,27 @@ func (c candidate) closedTarget() target {
 	return target{address: netip.AddrPortFrom(c.address, closedPort), slice: cache.MetaObjectToName(c.slice)}
 }
 
-// serviceTarget returns any of the Service's TCP ports, since a firewall may close some of them.
-func (c candidate) serviceTarget() (_ target, exists bool) {
+// serviceTargets returns several of the Service's TCP ports, since a firewall may open only one of
+// them. If the Service has the port likely, that is among them.
+func (c candidate) serviceTargets(likely uint16) (targets []target) {
 	for _, i := range rand.Perm(len(c.slice.Ports)) {
-		if port := c.slice.Ports[i]; port.Port != nil && ptr.Deref(port.Protocol, corev1.ProtocolTCP) == corev1.ProtocolTCP {
-			return target{netip.AddrPortFrom(c.address, uint16(*port.Port)), true, cache.MetaObjectToName(c.slice)}, true
+		port := c.slice.Ports[i]
+		if port.Port == nil || ptr.Deref(port.Protocol, corev1.ProtocolTCP) != corev1.ProtocolTCP {
+			continue
+		}
+		t := target{netip.AddrPortFrom(c.address, uint16(*port.Port)), true, cache.MetaObjectToName(c.slice)}
+		if len(targets) < portsPerAddress {
+			targets = append(targets, t)
+		} else if t.address.Port() == likely {
+			targets[0] = t
 		}
 	}
-	return target{}, false
+	return targets
 }
 
 // chooseTargets returns what the next round dials, which is nothing if the remote has no
-// address. While all is well, that is the one target that answered last. answererGone is true if
-// the slice of that target has no address to check any more.
-func chooseTargets(outputs []Output, remote string, last pathResult) (targets []target, answererGone bool) {
+// address. While all is well, that is the one target that answered last.
+func chooseTargets(outputs []Output, remote string, last pathResult) (targets []target) {
 	neighbours := neighboursOf(outputs, remote, last.lastAnswered)
 	listed := slices.ContainsFunc(neighbours, func(c candidate) bool { return c.address == last.lastAnswered.address.Addr() })
 	if listed {
@@ -86,7 +95,7 @@ func chooseTargets(outputs []Output, remote string, last pathResult) (targets []
 				targets = append(targets, group[rand.IntN(len(group))].closedTarget())
 			}
 		}
-		return targets, false
+		return targets
 	}
 
 	size := wideSample
@@ -102,11 +111,13 @@ func chooseTargets(outputs []Output, remote string, last pathResult) (targets []
 	}
 	for _, c := range spread(groups, size) {
 		add(c.closedTarget())
-		if t, exists := c.serviceTarget(); exists && (last.failures >= roundsToLose/2 || last.lastAnswered.servicePort) {
-			add(t)
+		if last.failures >= roundsToLose/2 || last.lastAnswered.servicePort {
+			for _, t := range c.serviceTargets(last.lastAnswered.address.Port()) {
+				add(t)
+			}
 		}
 	}
-	return targets, last.lastAnswered.address.IsValid() && len(neighbours) == 0
+	return targets
 }
 
 // neighboursOf returns the present candidates in the slice of a target.

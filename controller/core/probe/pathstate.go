@@ -62,16 +62,14 @@ func (r pathResult) answered(from target, now time.Time, failbackAfter time.Dura
 	return r
 }
 
-// failed returns the result after a round without any answer. answererGone is true if the Service
-// that answered last has no address any more. A firewall may have let only that one through, so the
-// silence of the others is no loss.
-func (r pathResult) failed(now time.Time, answererGone bool) pathResult {
+// failed returns the result after a round without any answer.
+func (r pathResult) failed(now time.Time) pathResult {
 	r.failures, r.answeringSince = min(r.failures+1, roundsToLose), time.Time{}
 	switch {
 	case r.failures < roundsToLose:
-	case r.State == PathAnswers && !answererGone:
+	case r.State == PathAnswers:
 		r.Path = Path{State: PathLost, Since: now}
-	case r.State == PathAnswers, r.State == PathUnknown:
+	case r.State == PathUnknown:
 		r.Path = Path{State: PathNeverAnswered, Since: now}
 	}
 	return r

@@ -138,7 +138,7 @@ func (m *Manager) withLostPath(r row, path *probe.Path) row {
 	if path == nil || path.State != probe.PathLost || !slices.ContainsFunc(m.Writer.Slices(r.origin), hasReady) {
 		return r
 	}
-	problem := probe.PathDownProblem(r.origin.Source, "have clients call a merged Service, which fails over")
+	problem := probe.MirrorDownProblem(r.origin.Source)
 	r.state, r.pathDown = plan.StateDegraded, true
 	r.reason = strings.TrimSuffix(problem.Reason+": "+problem.Message+". "+r.reason, ". ")
 	return r

@@ -3,14 +3,9 @@ package check
 import (
 	"context"
 
-	discoveryv1 "k8s.io/api/discovery/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/svcbridge/svcbridge/cli/status"
 	"github.com/svcbridge/svcbridge/controller/core/probe"
 	"github.com/svcbridge/svcbridge/kube"
-	"github.com/svcbridge/svcbridge/kube/meta"
-	"github.com/svcbridge/svcbridge/kube/remotes"
 )
 
 // This file reports the leader's path checks. The check dials no address itself, because the
@@ -31,16 +26,9 @@ func (c Check) readPaths(ctx context.Context, client *kube.Client) map[string]pr
 		}
 		return paths
 	}
-	// Without the leader's answer, merged Services still show a loss.
-	list := func(ctx context.Context, options metav1.ListOptions) (*discoveryv1.EndpointSliceList, error) {
-		options.LabelSelector = meta.OwnSliceSelector(c.Instance).String() + "," + meta.LabelSourceCluster
-		return client.DiscoveryV1().EndpointSlices(c.WatchNamespace).List(ctx, options)
+	for remote := range status.StoredLosses(ctx, client, c.Instance, c.WatchNamespace) {
+		paths[remote] = probe.Path{State: probe.PathLost}
 	}
-	_ = remotes.EachListed(ctx, list, func(slice *discoveryv1.EndpointSlice) {
-		if slice.Annotations[meta.AnnotationPath] == string(probe.PathLost) {
-			paths[slice.Labels[meta.LabelSourceCluster]] = probe.Path{State: probe.PathLost}
-		}
-	})
 	return paths
 }
 

@@ -47,6 +47,9 @@ func (r *route) follow(ctx context.Context, t controller.Trace, from []*Cluster)
 		r.add(OK, r.Local, "%s", strings.TrimSuffix("the plan has "+kube.Sample(names)+": "+t.Note, ": "))
 	}
 	r.Daemon.checkOrigin(r, t.Origin)
+	if meta.CountReady(written) > 0 {
+		r.checkStoredLoss(ctx, t)
+	}
 	hasSlices := slices.ContainsFunc(t.Wanted, func(want meta.DesiredService) bool { return len(want.Slices) > 0 })
 	r.checkWritten(ctx, t, len(t.Services) == 0 || hasSlices && meta.CountReady(written) == 0)
 	r.checkEndpoints(ctx, t.Services, t.Note)
@@ -80,6 +83,8 @@ func (r *route) checkPlan(t controller.Trace, written []*discoveryv1.EndpointSli
 			r.hardDoubt && problem.Reason != plan.ReasonInvalid && problem.Reason != meta.ReasonNameConflict,
 			r.confined && problem.Reason == r.marks.TargetReason && !strings.Contains(problem.Message, " "+r.Service.Namespace+"/"):
 			r.add(Unseen, r.Local, "from here it looks like %s, which the daemon may see otherwise: %s", problem.Reason, problem.Message)
+		case problem.Reason == probe.ReasonPathDown:
+			r.describePathDown(t, problem)
 		default:
 			r.add(Broken, r.Local, "%s: %s", problem.Reason, problem.Message)
 		}

@@ -50,3 +50,8 @@ const ReasonPathDown = "PathDown"
 func PathDownProblem(remote, alternative string) meta.Problem {
 	return meta.Problemf(ReasonPathDown, "requests are probably failing, because they go to %[1]s, whose addresses don't answer; repair %[1]s or the network path to it, or %[2]s", remote, alternative)
 }
+
+// MirrorDownProblem is that problem for a Service that has no other cluster to go to.
+func MirrorDownProblem(remote string) meta.Problem {
+	return PathDownProblem(remote, "have clients call a merged Service, which fails over")
+}

@@ -4,14 +4,11 @@ package explain
 import (
 	"encoding/json"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/tools/clientcmd"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/svcbridge/svcbridge/cli/explain"
 	"github.com/svcbridge/svcbridge/test/lab"
@@ -56,15 +53,7 @@ func newSite(t *testing.T) *site {
 }
 
 func (s *site) kubeconfig(west, east string) string {
-	merged, path := clientcmdapi.NewConfig(), filepath.Join(s.t.TempDir(), "config")
-	for name, file := range map[string]string{"west": west, "east": east} {
-		config := lab.Must(clientcmd.LoadFromFile(file))(s.t)
-		current := config.Contexts[config.CurrentContext]
-		merged.Clusters[name], merged.AuthInfos[name] = config.Clusters[current.Cluster], config.AuthInfos[current.AuthInfo]
-		merged.Contexts[name] = &clientcmdapi.Context{Cluster: name, AuthInfo: name}
-	}
-	lab.Check(s.t, clientcmd.WriteToFile(*merged, path))
-	return path
+	return rig.MergeKubeconfigs(s.t, map[string]string{"west": west, "east": east})
 }
 
 // web makes the Service web with one ready, hand-written endpoint.

@@ -282,3 +282,32 @@ func TestADatabaseOutsideTheClusterHidesNoLoss(t *testing.T) {
 	w.expectState("local", "web", plan.StateSynced, "east is withdrawn")
 	lab.Check(t, w.daemon.HasMetric(1, "svcbridge_services_down", "controller=clusterset")())
 }
+
+func TestExplainNamesTheServiceWhosePathIsLost(t *testing.T) {
+	w := newWorld(t).withoutKubeProxy()
+	w.serve(w.east, "web", []string{eastPod}, global, exported)
+	w.serve(w.west, "web", []string{westPod}, active)
+	lab.Check(t, w.network.Reach(w.east.Address()))
+	kubeconfig := rig.MergeKubeconfigs(t, map[string]string{"west": w.west.Kubeconfig, "east": w.east.Kubeconfig})
+	explain := func(controller string, args ...string) lab.Result {
+		question := []string{"explain", w.ns + "/web", "--kubeconfig=" + kubeconfig, "--instance=" + w.Name, "--contexts=east,west", "--controllers=" + controller}
+		return w.onNode(append(question, args...)...)
+	}
+	expectFailing := func(args ...string) {
+		t.Helper()
+		// The Service in place still has its own Pod, so it is not named.
+		lab.Expect(t, explain("clusterset", args...), 3, "PathDown of web-global: requests are probably failing")
+		lab.Expect(t, explain("mirror", args...), 3, "requests are probably failing", "merged Service")
+	}
+	w.start()
+	w.expectStored("web-global")
+	w.expectStored("web-east")
+	lab.Expect(t, explain("mirror"), 0)
+
+	w.firewall(cutEast)
+	lab.Eventually(t, w.west.HasAddresses(w.ns, "web", westPod))
+	w.expectState("local", "web", plan.StateDegraded)
+	expectFailing("--url=" + w.daemon.URL)
+	w.daemon.Stop()
+	expectFailing()
+}

@@ -15,7 +15,6 @@ import (
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/svcbridge/svcbridge/test/lab"
 	"github.com/svcbridge/svcbridge/test/rig"
@@ -62,9 +61,7 @@ type world struct {
 func newWorld(t *testing.T) *world {
 	w := &world{t: t, west: &reader{TestCluster: shared[0].For(t), pod: "10.2.0.1"}, north: &reader{TestCluster: shared[1].For(t), pod: "10.3.0.1"}, east: shared[2].For(t)}
 	w.ns, w.toEast = lab.NewNamespace(w.west.TestCluster, w.north.TestCluster, w.east), w.east.NewLink(nil)
-	w.kubeconfig = filepath.Join(t.TempDir(), "kubeconfig")
-	contexts := clientcmd.ClientConfigLoadingRules{Precedence: []string{w.west.Kubeconfig, w.north.Kubeconfig, w.toEast.Kubeconfig}}
-	lab.Check(t, clientcmd.WriteToFile(*lab.Must(contexts.Load())(t), w.kubeconfig))
+	w.kubeconfig = rig.MergeKubeconfigs(t, "west", w.west.Kubeconfig, w.north.Kubeconfig, w.toEast.Kubeconfig)
 
 	global := lab.WithLabel("svcbridge.io/global", "true")
 	w.east.SetAddresses(w.east.CreateService(w.ns, "web", global), eastPod)

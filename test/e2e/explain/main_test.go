@@ -53,7 +53,7 @@ func newSite(t *testing.T) *site {
 }
 
 func (s *site) kubeconfig(west, east string) string {
-	return rig.MergeKubeconfigs(s.t, map[string]string{"west": west, "east": east})
+	return rig.MergeKubeconfigs(s.t, "", west, east)
 }
 
 // web makes the Service web with one ready, hand-written endpoint.

@@ -44,7 +44,7 @@ type fleet struct {
 func newFleet(t *testing.T) fleet {
 	lab.NeedProgram(t, "helm")
 	lab.Must(lab.Binary(t.Context()))(t)
-	f := fleet{t: t, clusters: map[string]*lab.Cluster{}, kubelets: map[string]*rig.Kubelet{}, kubeconfig: filepath.Join(t.TempDir(), "config")}
+	f := fleet{t: t, clusters: map[string]*lab.Cluster{}, kubelets: map[string]*rig.Kubelet{}}
 	f.authentication = write(t, "apiVersion: apiserver.config.k8s.io/v1beta1\nkind: AuthenticationConfiguration\n")
 	// OpenShift has this plugin on.
 	const admission = "--enable-admission-plugins=OwnerReferencesPermissionEnforcement"
@@ -65,8 +65,7 @@ func newFleet(t *testing.T) fleet {
 		})
 		f.clusters[cluster.Name], f.kubelets[cluster.Name], files = cluster, kubelet, append(files, cluster.Kubeconfig)
 	}
-	merged := lab.Must((&clientcmd.ClientConfigLoadingRules{Precedence: files}).Load())(t)
-	lab.Check(t, clientcmd.WriteToFile(*merged, f.kubeconfig))
+	f.kubeconfig = rig.MergeKubeconfigs(t, "west", files...)
 	return f
 }
 

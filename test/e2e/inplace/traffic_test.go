@@ -2,7 +2,6 @@ package inplace
 
 import (
 	"io"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -10,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/test/lab"
@@ -74,9 +72,7 @@ func drainFailsNoRequest(t *testing.T, s *site, network *lab.TestNetwork) {
 	expectServing(both, lab.ServerB)
 	loads := []*lab.Load{network.StartLoad(inPlace), network.StartLoad(merged), network.StartLoad(only)}
 
-	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
-	contexts := clientcmd.ClientConfigLoadingRules{Precedence: []string{s.home.Kubeconfig, s.away.Kubeconfig}}
-	lab.Check(t, clientcmd.WriteToFile(*lab.Must(contexts.Load())(t), kubeconfig))
+	kubeconfig := rig.MergeKubeconfigs(t, s.home.Name, s.home.Kubeconfig, s.away.Kubeconfig)
 	drain := func(code int, texts []string, args ...string) string {
 		t.Helper()
 		return run(t, code, texts, slices.Concat([]string{"drain", "--kubeconfig=" + kubeconfig, "--context=east", "--readers=west", "--wait=60s"}, args)...)

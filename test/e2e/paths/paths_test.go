@@ -288,7 +288,7 @@ func TestExplainNamesTheServiceWhosePathIsLost(t *testing.T) {
 	w.serve(w.east, "web", []string{eastPod}, global, exported)
 	w.serve(w.west, "web", []string{westPod}, active)
 	lab.Check(t, w.network.Reach(w.east.Address()))
-	kubeconfig := rig.MergeKubeconfigs(t, map[string]string{"west": w.west.Kubeconfig, "east": w.east.Kubeconfig})
+	kubeconfig := rig.MergeKubeconfigs(t, "", w.west.Kubeconfig, w.east.Kubeconfig)
 	explain := func(controller string, args ...string) lab.Result {
 		question := []string{"explain", w.ns + "/web", "--kubeconfig=" + kubeconfig, "--instance=" + w.Name, "--contexts=east,west", "--controllers=" + controller}
 		return w.onNode(append(question, args...)...)

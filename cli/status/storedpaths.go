@@ -24,7 +24,7 @@ func StoredLosses(ctx context.Context, client *kube.Client, instance, namespace 
 	}
 	// The callers have steps of their own that report an unreadable cluster.
 	_ = remotes.EachListed(ctx, list, func(slice *discoveryv1.EndpointSlice) {
-		if slice.Annotations[meta.AnnotationPath] == string(probe.PathLost) {
+		if probe.StoredState(slice) == probe.PathLost {
 			lost.Insert(slice.Labels[meta.LabelSourceCluster])
 		}
 	})

@@ -78,7 +78,7 @@ func (in Input) awaySince(m *Member) (since time.Time, away bool) {
 func (in Input) lostAtLastPlan() sets.Set[string] {
 	lost := sets.New[string]()
 	for _, slice := range in.Slices {
-		if slice.Annotations[meta.AnnotationPath] == string(probe.PathLost) {
+		if probe.StoredState(slice) == probe.PathLost {
 			lost.Insert(slice.Labels[meta.LabelSourceCluster])
 		}
 	}

@@ -3,6 +3,8 @@ package probe
 import (
 	"time"
 
+	discoveryv1 "k8s.io/api/discovery/v1"
+
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
@@ -17,6 +19,11 @@ const (
 	// PathUnknown lasts from a remote's first address until the first verdict.
 	PathUnknown PathState = "unknown"
 )
+
+// StoredState returns the state that is written on a slice, or "" if it has none.
+func StoredState(slice *discoveryv1.EndpointSlice) PathState {
+	return PathState(slice.Annotations[meta.AnnotationPath])
+}
 
 // HasAnswered reports whether the path is known to have worked, now or earlier.
 func (s PathState) HasAnswered() bool { return s == PathAnswers || s == PathLost }

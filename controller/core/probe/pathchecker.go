@@ -93,7 +93,7 @@ func (c *PathChecker) stored(remote string, limit int) PathState {
 	for _, output := range c.Outputs {
 		read := 0
 		for slice := range output.Slices(remote) {
-			switch PathState(slice.Annotations[meta.AnnotationPath]) {
+			switch StoredState(slice) {
 			case PathLost:
 				return PathLost
 			case PathAnswers:

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/svcbridge/svcbridge/controller"
-	"github.com/svcbridge/svcbridge/controller/core/address"
+	"github.com/svcbridge/svcbridge/kube/remotes"
 )
 
 // This file has the flags that choose what is imported, and under which addresses.
@@ -35,12 +35,12 @@ func (f *runFlags) bindEndpointFlags(fs *pflag.FlagSet) {
 
 func (f *runFlags) checkEndpointFlags() error {
 	errs := []error{
-		f.checkChoices("remote-addresses", f.RemoteAddresses, string(address.Pods), string(address.External), string(address.NodePort)),
+		f.checkChoices("remote-addresses", f.RemoteAddresses, string(remotes.Pods), string(remotes.External), string(remotes.NodePort)),
 		f.checkChoices("remote-node-address", f.RemoteNodeAddress, "internal", "external"),
 	}
-	anyIndirect := slices.ContainsFunc(slices.Collect(maps.Values(f.RemoteAddresses)), func(mode string) bool { return mode != string(address.Pods) })
+	anyIndirect := slices.ContainsFunc(slices.Collect(maps.Values(f.RemoteAddresses)), func(mode string) bool { return mode != string(remotes.Pods) })
 	for remote := range f.RemoteNodeAddress {
-		if !anyIndirect || remote != controller.AllRemotes && f.AddressMode(remote) == address.Pods {
+		if !anyIndirect || remote != controller.AllRemotes && f.AddressMode(remote) == remotes.Pods {
 			errs = append(errs, fmt.Errorf("--remote-node-address: it has no effect while pod addresses are used; add --remote-addresses '%s=nodeport', or remove it", remote))
 		}
 	}

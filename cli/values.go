@@ -11,7 +11,7 @@ import (
 
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/controller/core/guard"
-	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
 // itemsByRemote reads a list of the form ITEM,NAME=ITEM,ITEM, and yields each item with the last name
@@ -38,7 +38,7 @@ func (c cidrsByRemote) Set(text string) error {
 		if remote == "" {
 			return errors.New("start with the remote's name, as in east=10.1.0.0/16")
 		}
-		cidr, err := plan.ParseRange(item)
+		cidr, err := controller.ParseRange(item)
 		if err != nil {
 			return err
 		}
@@ -61,7 +61,7 @@ func (cidrsByRemote) Type() string { return "ranges" }
 
 // globsByRemote is a flag of the form GLOB,GLOB,NAME=GLOB,GLOB. The globs before the first
 // name are for all remotes.
-type globsByRemote map[string]plan.Globs
+type globsByRemote map[string]meta.Globs
 
 func (g globsByRemote) Set(text string) error {
 	for remote, item := range itemsByRemote(text, controller.AllRemotes) {

@@ -92,7 +92,7 @@ func (s *AdoptionSummary) findLeftBehind(all []*corev1.Service, wanted sets.Set[
 
 func (m *Manager) compareRouting(ctx context.Context, s *AdoptionSummary, taken map[plan.Key]meta.DesiredService) error {
 	stored := map[plan.Key][]*discoveryv1.EndpointSlice{}
-	if err := remotes.EachListed(ctx, m.Local.Client.DiscoveryV1().EndpointSlices(m.WatchNamespace).List, func(slice *discoveryv1.EndpointSlice) {
+	if err := remotes.EachListed(ctx, m.Local.Client.DiscoveryV1().EndpointSlices(m.config.WatchNamespace).List, func(slice *discoveryv1.EndpointSlice) {
 		if _, matters := taken[meta.ServiceOf(slice)]; matters {
 			stored[meta.ServiceOf(slice)] = append(stored[meta.ServiceOf(slice)], slice)
 		}
@@ -104,7 +104,7 @@ func (m *Manager) compareRouting(ctx context.Context, s *AdoptionSummary, taken 
 		if current == nil {
 			continue
 		}
-		s.LosesEndpoints = s.LosesEndpoints || !m.WriteEndpoints && slices.ContainsFunc(stored[name], writer.IsFromEndpoints)
+		s.LosesEndpoints = s.LosesEndpoints || !m.config.WriteEndpoints && slices.ContainsFunc(stored[name], writer.IsFromEndpoints)
 		if change := describeRerouting(routesOf(current, servedSlices(current, stored[name])), routesOf(want.Service, want.Slices)); change != "" {
 			s.Rerouted = append(s.Rerouted, name.String()+": "+change)
 		}

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/controller/core/resolve"
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/kube/remotes"
 	"github.com/svcbridge/svcbridge/kube/writer"
@@ -30,7 +30,7 @@ type Definition struct {
 	Validate func(*Settings) error
 	// Setup adds the controller's informers and loops to a manager that has not
 	// started yet.
-	Setup func(*Manager) error
+	Setup func(*Manager, *Settings) error
 
 	// The rest is optional.
 
@@ -124,7 +124,7 @@ type Settings struct {
 	PodNames        bool
 	// These three have an entry for each remote that differs from the one for AllRemotes.
 	RemoteAddresses, RemoteNodeAddress ByRemote
-	ImportNamespaces                   map[string]plan.Globs
+	ImportNamespaces                   map[string]meta.Globs
 	// RemovalDelay is how long a Service without a source stays empty before it is deleted.
 	RemovalDelay time.Duration
 	ZoneHints    bool
@@ -161,4 +161,12 @@ func (s *Settings) RemoteNamespace() string {
 		return ""
 	}
 	return s.WatchNamespace
+}
+
+// Partial is for `explain`, whose caller may read less than the daemon does.
+type Partial struct {
+	// Forbidden hears of each resource that may not be listed, which then counts as empty.
+	Forbidden func(informers.Forbidden)
+	// WithoutConsul means that no request may be sent to Consul.
+	WithoutConsul bool
 }

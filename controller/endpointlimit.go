@@ -20,8 +20,6 @@ const (
 	// refusedRetry is the least time after which a key that didn't fit is planned again. Jitter
 	// makes it up to twice as long.
 	refusedRetry = 10 * time.Second
-	// cachedPerAllowed bounds a remote's cached endpoints, as a multiple of the limit.
-	cachedPerAllowed = 4
 )
 
 // endpointLimit enforces --max-endpoints-per-source on what each controller writes. A merged

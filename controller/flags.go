@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -94,4 +95,13 @@ func (s *Settings) CheckWritable(flag, namespace string) error {
 		return fmt.Errorf("--%s: %q is outside --watch-namespace; set both to %q", flag, namespace, s.WatchNamespace)
 	}
 	return CheckLabel(flag, namespace)
+}
+
+// ParseRange reads one range of a flag that limits addresses.
+func ParseRange(text string) (netip.Prefix, error) {
+	cidr, err := netip.ParsePrefix(strings.TrimSpace(text))
+	if err != nil {
+		return cidr, fmt.Errorf("%q is not a range; write it like 10.1.0.0/16 or fd00:1::/64", text)
+	}
+	return cidr.Masked(), nil
 }

@@ -52,7 +52,7 @@ func (m *Manager) NewLoop(cluster *informers.Cluster, source Source) *Loop {
 	l := &Loop{source: source, writer: m.Writer, cluster: cluster, reports: report.NewStore(source.Producer, m.Events), guards: sets.New[*guard.Guard]()}
 	l.everReady.keys = sets.New[plan.Key]()
 	l.Pool = m.newPool(cluster, Job{Name: source.Controller + "/" + source.Source, Keys: l.keys, Sync: l.reconcile})
-	l.quota = guard.NewQuota(serviceInventory{l}, m.MaxServicesPerSource)
+	l.quota = guard.NewQuota(serviceInventory{l}, m.config.MaxServicesPerSource)
 	l.guard = l.addGuard(cluster, source.Health, guard.Config{Inventory: serviceInventory{l}, AlwaysPresent: source.AlwaysPresent}, l.presence)
 	source.Health.OnChange(l.AddAll)
 
@@ -117,7 +117,9 @@ type outcome struct {
 
 func (l *Loop) reconcile(ctx context.Context, key plan.Key) (time.Time, error) {
 	out, amended, err := l.tryAmend(ctx, key, l.amendable.begin(key))
-	if !amended && err == nil {
+	if amended {
+		metrics.IncrementalUpdates.WithLabelValues(l.source.Controller, l.source.Source).Inc()
+	} else if err == nil {
 		out, err = l.sync(ctx, key, time.Now())
 	}
 	l.amendable.end(key, out.amendIfInOrder(err))
@@ -188,10 +190,10 @@ func (l *Loop) sync(ctx context.Context, key plan.Key, now time.Time) (outcome, 
 
 // staleAt returns when the source's endpoints stop being ready, if ever.
 func (l *Loop) staleAt(health informers.HealthState) time.Time {
-	if health.Healthy || !l.source.GoesStale || l.manager.StaleAfter == 0 {
+	if health.Healthy || !l.source.GoesStale || l.manager.config.StaleAfter == 0 {
 		return time.Time{}
 	}
-	return health.Since.Add(l.manager.StaleAfter)
+	return health.Since.Add(l.manager.config.StaleAfter)
 }
 
 // apply hands a plan to the writer, unless it is to be skipped or refused, and
@@ -221,7 +223,7 @@ func (l *Loop) apply(ctx context.Context, key plan.Key, planned plan.Plan, trust
 	case plan.Want:
 		own := slices.DeleteFunc(slices.Clone(planned.Services), func(want meta.DesiredService) bool { return want.Attach })
 		if source := l.overQuota(key, len(own)); source != "" {
-			out.State, out.Note = plan.StateRefused, fmt.Sprintf("%s has reached --max-services-per-source=%d; export less or raise the limit", source, l.manager.MaxServicesPerSource)
+			out.State, out.Note = plan.StateRefused, fmt.Sprintf("%s has reached --max-services-per-source=%d; export less or raise the limit", source, l.manager.config.MaxServicesPerSource)
 			return out, planned.AfterWrite(ctx, writer.Result{}, errors.New(out.Note))
 		}
 		fits := l.manager.endpoints.fit(l.Origin(key), &planned)

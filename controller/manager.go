@@ -4,11 +4,9 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"math"
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
@@ -37,7 +35,7 @@ type Manager struct {
 
 // daemon is the part of a Manager that is the same for all controllers.
 type daemon struct {
-	*Settings
+	config  *Settings
 	Remotes *remotes.Remotes
 	Writer  *writer.Writer
 	Events  *report.Events
@@ -78,37 +76,27 @@ func NewManager(local *rest.Config, settings *Settings, controllers []Definition
 	m := &Manager{
 		Local: informers.NewCluster(kube.LocalName, client, settings.clusterOptions(settings.WatchNamespace)),
 		daemon: &daemon{
-			Settings: settings,
-			enabled:  sets.New[string](),
-			loaded:   make(chan struct{}),
-			elected:  make(chan struct{}),
-			loops:    map[meta.Producer]*Loop{},
+			config:  settings,
+			enabled: sets.New[string](),
+			loaded:  make(chan struct{}),
+			elected: make(chan struct{}),
+			loops:   map[meta.Producer]*Loop{},
 		},
 	}
-	m.bulkLimit.Workers = sharedPerWorker * m.Workers
+	m.bulkLimit.Workers = sharedPerWorker * m.config.Workers
 	m.Writer = writer.New(m.Local, settings.Options, writer.BulkSlots{Usual: m.bulkLimit.Workers, Slow: m.reservedWorkers()}, m.outputChanged)
 	m.endpoints = newEndpointLimit(m.Writer, settings.MaxEndpointsPerSource)
 	m.Events = &report.Events{Services: m.Writer.Served, Lease: kube.ElectionLease(settings.Namespace, settings.Instance)}
-	remoteOptions := settings.clusterOptions(settings.RemoteNamespace())
-	remoteOptions.MaxEndpoints = cachedPerAllowed * min(settings.MaxEndpointsPerSource, math.MaxInt/cachedPerAllowed)
-	m.Remotes = remotes.New(m.Local, settings.Remotes, settings.Limits, remoteOptions)
+	m.Remotes = newRemotes(m.Local, settings)
 	m.setUpStages()
 	m.reportMissingNamespace(controllers)
 	for _, c := range controllers {
 		m.enabled.Insert(c.Name)
-		if err := c.Setup(&Manager{m.daemon, m.Local.For(c.Name), c.Name}); err != nil {
+		if err := c.Setup(&Manager{m.daemon, m.Local.For(c.Name), c.Name}, settings); err != nil {
 			return nil, fmt.Errorf("set up the %s controller: %w", c.Name, err)
 		}
 	}
 	return m, nil
-}
-
-func (s *Settings) clusterOptions(namespace string) informers.ClusterOptions {
-	options := informers.ClusterOptions{Namespace: namespace, AuditPeriod: s.AuditPeriod, PodNames: s.PodNames, Originals: s.NotImported(labels.Everything())}
-	if s.Partial != nil {
-		options.OnForbidden = s.Partial.Forbidden
-	}
-	return options
 }
 
 // NewStore returns a place for the reports of work that has no Loop, which the
@@ -124,7 +112,7 @@ const sharedPerWorker = 4
 
 // reservedWorkers is how many workers are reserved for live keys. It is also how many bulk
 // writes may be under way while live writes are slow.
-func (m *Manager) reservedWorkers() int { return max(1, m.Workers/4) }
+func (m *Manager) reservedWorkers() int { return max(1, m.config.Workers/4) }
 
 // Run runs the informers of all clusters until ctx ends.
 func (m *Manager) Run(ctx context.Context) {
@@ -180,8 +168,8 @@ func (m *Manager) Ready() bool { return isClosed(m.loaded) }
 // Lead runs the workers of a ready manager until ctx ends, and returns once
 // none can write any more. It may be called only once.
 func (m *Manager) Lead(ctx context.Context) {
-	klog.InfoS("Starting the workers", "dryRun", m.DryRun)
-	if !m.DryRun {
+	klog.InfoS("Starting the workers", "dryRun", m.config.DryRun)
+	if !m.config.DryRun {
 		m.Events.Start(ctx, m.Local.Client.CoreV1())
 	}
 	m.term, m.electedAt = ctx, time.Now()
@@ -262,3 +250,6 @@ func isClosed(signal <-chan struct{}) bool {
 		return false
 	}
 }
+
+// MaxServices returns --max-services-per-source.
+func (m *Manager) MaxServices() int { return m.config.MaxServicesPerSource }

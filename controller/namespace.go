@@ -21,13 +21,13 @@ import (
 func (m *Manager) reportMissingNamespace(controllers []Definition) {
 	// A dry run sends no write of any kind, and --create-namespaces makes the
 	// namespace when it is needed.
-	if m.WatchNamespace == "" || m.DryRun || m.CreateNamespaces || len(controllers) == 0 {
+	if m.config.WatchNamespace == "" || m.config.DryRun || m.config.CreateNamespaces || len(controllers) == 0 {
 		return
 	}
 	services := m.Local.Services(labels.Everything())
-	store, key := m.NewStore(meta.Producer{Controller: controllers[0].Name, Source: kube.LocalName}), plan.Key{Name: m.WatchNamespace}
+	store, key := m.NewStore(meta.Producer{Controller: controllers[0].Name, Source: kube.LocalName}), plan.Key{Name: m.config.WatchNamespace}
 	problem := meta.Problemf(meta.ReasonNamespaceMissing,
-		"the namespace %q of --watch-namespace is missing or being deleted; create it, or correct the flag", m.WatchNamespace)
+		"the namespace %q of --watch-namespace is missing or being deleted; create it, or correct the flag", m.config.WatchNamespace)
 
 	look := func(ctx context.Context) {
 		// A cached Service shows without a request that its namespace exists.
@@ -35,7 +35,7 @@ func (m *Manager) reportMissingNamespace(controllers []Definition) {
 			store.Post(key, report.Report{})
 			return
 		}
-		switch missing, err := writer.NamespaceMissing(ctx, m.Local.Client, m.WatchNamespace); {
+		switch missing, err := writer.NamespaceMissing(ctx, m.Local.Client, m.config.WatchNamespace); {
 		case missing:
 			store.Post(key, report.Report{Problems: []meta.Problem{problem}})
 		case err == nil:

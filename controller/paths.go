@@ -36,7 +36,7 @@ type Failover struct {
 // results. A controller that can't fail over passes the zero Failover. It may be called only
 // during setup.
 func (m *Manager) CheckPaths(failover Failover) probe.Paths {
-	if !m.PathCheck {
+	if !m.config.PathCheck {
 		return nil
 	}
 	if len(m.paths.Outputs) == 0 {
@@ -58,7 +58,7 @@ func (m *Manager) CheckPaths(failover Failover) probe.Paths {
 func (m *Manager) remotesWithSlices() sets.Set[string] {
 	remotes := sets.New[string]()
 	for _, source := range m.Writer.SliceSources() {
-		if m.checksPaths(source.Controller) && source.Source != m.ClusterName {
+		if m.checksPaths(source.Controller) && source.Source != m.config.ClusterName {
 			remotes.Insert(source.Source)
 		}
 	}

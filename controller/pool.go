@@ -45,7 +45,7 @@ func (m *Manager) NewPool(cluster *informers.Cluster, job Job) *Pool {
 }
 
 func (m *Manager) newPool(cluster *informers.Cluster, job Job) *Pool {
-	p := &Pool{job: job, manager: m, queue: queue.New[plan.Key](job.Name, m.Workers)}
+	p := &Pool{job: job, manager: m, queue: queue.New[plan.Key](job.Name, m.config.Workers)}
 	p.queue.Share(&m.bulkLimit)
 	p.amendable.byKey = map[plan.Key]amendment{}
 	cluster.Go(func(ctx context.Context) {
@@ -83,8 +83,8 @@ func (p *Pool) run(ctx context.Context) {
 	defer p.active.Store(false)
 	// The queue gives bulk keys to at most --workers workers, so the rest are free for live
 	// keys.
-	defer p.queue.Serve(p.manager.Workers+p.manager.reservedWorkers(), func(item queue.Item[plan.Key]) { p.process(ctx, item) })()
-	if period := p.manager.ResyncPeriod; period > 0 {
+	defer p.queue.Serve(p.manager.config.Workers+p.manager.reservedWorkers(), func(item queue.Item[plan.Key]) { p.process(ctx, item) })()
+	if period := p.manager.config.ResyncPeriod; period > 0 {
 		wait.Until(p.AddAll, period, ctx.Done())
 	} else {
 		p.AddAll()

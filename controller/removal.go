@@ -55,11 +55,11 @@ func (l *Loop) delayedSince(key plan.Key, planned plan.Plan, now time.Time) (tim
 		}
 	}
 	return since, hasIP && l.source.DelaysRemoval && planned.Verdict == plan.Gone && planned.State != plan.StateSkipped &&
-		l.manager.RemovalDelay > 0 && now.Before(since.Add(l.manager.RemovalDelay))
+		l.manager.config.RemovalDelay > 0 && now.Before(since.Add(l.manager.config.RemovalDelay))
 }
 
 func (l *Loop) delay(ctx context.Context, key plan.Key, planned plan.Plan, since time.Time) (outcome, error) {
-	until := since.Add(l.manager.RemovalDelay)
+	until := since.Add(l.manager.config.RemovalDelay)
 	planned.AddNote("its source is gone, and --removal-delay keeps the empty Service until " + until.UTC().Format(time.RFC3339))
 	out := outcome{Report: report.Report{State: plan.StateWaiting, Problems: planned.Problems, Note: planned.Note}, wakeAt: until, verdict: plan.Gone}
 	err := l.writer.Empty(ctx, l.Origin(key), since)
@@ -101,7 +101,7 @@ func (l *Loop) NewClusterGuard(cluster *informers.Cluster, name string, has func
 // addGuard fills in the rest of a guard's configuration, and returns a guard that lasts as
 // long as a cluster does.
 func (l *Loop) addGuard(cluster *informers.Cluster, health *informers.Health, config guard.Config, presence func(plan.Key) guard.Presence) *guard.Guard {
-	config.Working, config.ClusterID, config.HoldFor = l.queue.Working, cluster.ID, l.manager.RemovalHold
+	config.Working, config.ClusterID, config.HoldFor = l.queue.Working, cluster.ID, l.manager.config.RemovalHold
 	config.Presence = func(key plan.Key) guard.Presence {
 		if !health.State().Loaded {
 			return guard.Present

@@ -1,11 +1,9 @@
 package controller
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"reflect"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,18 +12,15 @@ import (
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/svcbridge/svcbridge/controller/core/address"
-	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/controller/core/probe"
 	"github.com/svcbridge/svcbridge/controller/core/resolve"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
+	"github.com/svcbridge/svcbridge/kube/remotes"
 )
 
 // This file gives planners the caches behind the stages that endpoints pass through.
-
-// AllRemotes stands for every remote, in the flags that allow it.
-const AllRemotes = "*"
 
 // nodeBatch is how long changes of nodes are collected, since each has every key planned again.
 const nodeBatch = 50 * time.Millisecond
@@ -43,7 +38,7 @@ type Stages struct {
 
 func (m *Manager) setUpStages() {
 	changed := func(origin meta.Origin) { m.outputChanged(origin, false) }
-	m.resolver, m.prober = resolve.New(m.DNS, changed), probe.New(m.ProbePeriod, changed)
+	m.resolver, m.prober = resolve.New(m.config.DNS, changed), probe.New(m.config.ProbePeriod, changed)
 	m.paths = probe.NewPathChecker(m.pathChanged)
 	m.Local.Go(m.resolver.Run)
 	// Only the leader dials, so `verify` never does.
@@ -53,7 +48,7 @@ func (m *Manager) setUpStages() {
 // Stages returns the stages without zone hints.
 func (m *Manager) Stages() Stages {
 	stages := Stages{Lookup: m.resolver.Get}
-	if m.Probe {
+	if m.config.Probe {
 		stages.Probes = m.prober.Get
 	}
 	return stages
@@ -63,7 +58,7 @@ func (m *Manager) Stages() Stages {
 // during setup.
 func (m *Manager) ZoneStages() Stages {
 	stages := m.Stages()
-	if !m.ZoneHints {
+	if !m.config.ZoneHints {
 		return stages
 	}
 	var planned atomic.Pointer[address.Zones]
@@ -83,38 +78,10 @@ func (m *Manager) ZoneStages() Stages {
 	return stages
 }
 
-// AddressMode returns how a remote's Services are reached.
-func (s *Settings) AddressMode(remote string) address.Mode {
-	return address.Mode(cmp.Or(s.RemoteAddresses[remote], s.RemoteAddresses[AllRemotes], string(address.Pods)))
-}
-
-// ToResolveLoadBalancers is Definition.ToResolve for a controller whose only host names are those
-// of remotes' load balancers.
-func ToResolveLoadBalancers(s *Settings) string {
-	if slices.Contains(slices.Collect(maps.Values(s.RemoteAddresses)), string(address.External)) {
-		return ""
-	}
-	return "--remote-addresses NAME=external"
-}
-
-// ImportRules returns the choices on what crosses from a remote. The remote's own list of
-// namespaces replaces the general one, and the exclusions of both apply.
-func (s *Settings) ImportRules(remote string) plan.ImportRules {
-	general, own := s.ImportNamespaces[AllRemotes], s.ImportNamespaces[remote]
-	if len(own.Include) == 0 {
-		own.Include = general.Include
-	}
-	own.Exclude = slices.Concat(general.Exclude, own.Exclude)
-	return plan.ImportRules{Importer: s.ClusterName, Namespaces: own}
-}
-
 // Addresses returns the rules for the addresses of a remote that has not started yet.
 // changed is called when its nodes have changed in a way that matters.
-func (m *Manager) Addresses(remote *informers.Cluster, changed func()) address.Chooser {
-	chooser := address.Chooser{Mode: m.AddressMode(remote.Name), Allowed: m.AllowedCIDRs[remote.Name], NodeAddress: corev1.NodeInternalIP, MarkSelectorless: m.PathCheck}
-	if cmp.Or(m.RemoteNodeAddress[remote.Name], m.RemoteNodeAddress[AllRemotes]) == "external" {
-		chooser.NodeAddress = corev1.NodeExternalIP
-	}
+func (m *Manager) Addresses(remote *informers.Cluster, options remotes.Options, changed func()) address.Chooser {
+	chooser := address.Chooser{Mode: options.Addresses, Allowed: options.AllowedCIDRs, NodeAddress: options.NodeAddress, MarkSelectorless: m.config.PathCheck}
 	if chooser.Indirect() {
 		remote.NodeNames = true
 		chooser.Nodes = watchNodes(remote, changed)

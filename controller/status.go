@@ -16,13 +16,12 @@ import (
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
-	"github.com/svcbridge/svcbridge/kube/remotes"
 	"github.com/svcbridge/svcbridge/metrics"
 )
 
 // Status describes the daemon from its caches.
 func (m *Manager) Status() report.Status {
-	status := report.Status{Instance: m.Instance, Cluster: m.ClusterName, Leader: m.Leading(), DryRun: m.DryRun, Services: []report.ServiceStatus{}}
+	status := report.Status{Instance: m.config.Instance, Cluster: m.config.ClusterName, Leader: m.Leading(), DryRun: m.config.DryRun, Services: []report.ServiceStatus{}}
 	sources := m.sources()
 	m.eachService(sources, func(row row) {
 		service := report.ServiceStatus{
@@ -71,11 +70,7 @@ func (m *Manager) Metrics() metrics.State {
 	for source, count := range m.endpoints.totalRefused() {
 		state.RefusedEndpoints[metrics.SourceGroup(source)] = count
 	}
-	for _, remote := range m.Remotes.States() {
-		if remote.FileError != "" {
-			state.ConfigErrors++
-		}
-	}
+	state.ConfigErrors = m.ConfigErrors()
 	state.PathUp, state.Down = map[string]bool{}, map[metrics.DownGroup]int{}
 	for remote := range m.remotesWithSlices() {
 		if path := m.paths.Path(remote); path != nil && path.State != probe.PathUnknown {
@@ -102,16 +97,8 @@ func (m *Manager) sources() map[string]report.SourceStatus {
 	for _, e := range m.exports {
 		add(e.reports.Source, e.Health.State(), e.Warnings()...)
 	}
-	add(kube.LocalName, m.Local.OverallState())
-	for name, remote := range m.Remotes.States() {
-		var warnings []string
-		if remote.FileError != "" && remote.FileError != remote.Reason {
-			warnings = append(warnings, "the last good kubeconfig is in use: "+remote.FileError)
-		}
-		if remote.Healthy && remote.ID == "" {
-			warnings = append(warnings, remotes.NoClusterID)
-		}
-		add(name, remote.HealthState, warnings...)
+	for _, source := range append(m.RemoteStatuses(), m.LocalStatus()) {
+		sources[source.Name] = source
 	}
 	return sources
 }

@@ -13,18 +13,9 @@ import (
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/controller/core/report"
 	"github.com/svcbridge/svcbridge/kube"
-	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/kube/writer"
 )
-
-// Partial is for `explain`, whose caller may read less than the daemon does.
-type Partial struct {
-	// Forbidden hears of each resource that may not be listed, which then counts as empty.
-	Forbidden func(informers.Forbidden)
-	// WithoutConsul means that no request may be sent to Consul.
-	WithoutConsul bool
-}
 
 // Trace is a dry run on one key.
 type Trace struct {

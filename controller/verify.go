@@ -76,7 +76,7 @@ func (m *Manager) Verify(ctx context.Context, timeout time.Duration) (Verificati
 	result := Verification{Differences: []Difference{}}
 	open := m.keysToVerify(&result)
 	for deadline := time.Now().Add(max(timeout, inFlightFor)); len(open) > 0; {
-		workqueue.ParallelizeUntil(ctx, m.Workers, len(open), func(i int) {
+		workqueue.ParallelizeUntil(ctx, m.config.Workers, len(open), func(i int) {
 			open[i].finding = open[i].check(ctx, open[i].origin.Key, deadline)
 		})
 		// A plan that was made while a source failed proves nothing.
@@ -140,7 +140,7 @@ func (m *Manager) awaitSources(ctx context.Context, timeout time.Duration) error
 // sourcesHealthy returns an error for each source that has failed. Without one,
 // false means that some are still loading.
 func (m *Manager) sourcesHealthy() (bool, error) {
-	healthy, errs := m.Ready(), []error{m.Remotes.FolderError()}
+	healthy, errs := m.Ready(), []error{m.RemotesUnknown()}
 	sources := m.sources()
 	for _, name := range slices.Sorted(maps.Keys(sources)) {
 		source := sources[name]

@@ -10,7 +10,7 @@ import (
 func (m *Manager) Work() kube.Work {
 	remotes := sets.New(m.Remotes.Names()...)
 	// A merged Service has the local endpoints under the cluster's own name.
-	sources := sets.New(kube.LocalName, m.ClusterName).Delete("")
+	sources := sets.New(kube.LocalName, m.config.ClusterName).Delete("")
 	for producer := range m.runningLoops() {
 		if !remotes.Has(producer.Source) {
 			sources.Insert(producer.Source)

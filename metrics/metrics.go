@@ -24,11 +24,12 @@ var (
 	QueueWork    = seconds("queue_work_seconds", "Time that a worker spent on a key.", "queue")
 	QueueRetries = counter("queue_retries_total", "Keys scheduled again after a failure.", "queue")
 
-	Reconciles   = counter("reconciles_total", "Keys worked on, by result: ok, held or error.", "controller", "source", "result")
-	Problems     = counter("problems_total", "Problems found, each counted when it first appears.", "controller", "source", "reason")
-	Writes       = counter("writes_total", "Writes to the local cluster, by result: ok, conflict, error or dry_run.", "controller", "resource", "verb", "result")
-	APIRequests  = counter("api_requests_total", "Requests to Kubernetes API servers.", "cluster", "verb", "code")
-	AuditRepairs = counter("audit_repairs_total", "Cached objects that an audit found to differ from their source; each means a missed event.", "source", "resource")
+	Reconciles         = counter("reconciles_total", "Keys worked on, by result: ok, held or error.", "controller", "source", "result")
+	IncrementalUpdates = counter("incremental_updates_total", "Keys of large Services for which only the changed slices were planned.", "controller", "source")
+	Problems           = counter("problems_total", "Problems found, each counted when it first appears.", "controller", "source", "reason")
+	Writes             = counter("writes_total", "Writes to the local cluster, by result: ok, conflict, error or dry_run.", "controller", "resource", "verb", "result")
+	APIRequests        = counter("api_requests_total", "Requests to Kubernetes API servers.", "cluster", "verb", "code")
+	AuditRepairs       = counter("audit_repairs_total", "Cached objects that an audit found to differ from their source; each means a missed event.", "source", "resource")
 
 	ConsulRequests    = counter("consul_requests_total", "Requests to Consul, by endpoint and status.", "endpoint", "code")
 	SurrogateSwitches = counter("surrogate_switches_total", "Switches of fallback twins, by new state: fallback or subset.", "to")
@@ -72,6 +73,7 @@ func ForgetQueue(name string) {
 // ForgetRemote drops the series of a remote that left the configuration.
 func ForgetRemote(name string) {
 	Reconciles.DeletePartialMatch(prometheus.Labels{"source": name})
+	IncrementalUpdates.DeletePartialMatch(prometheus.Labels{"source": name})
 	Problems.DeletePartialMatch(prometheus.Labels{"source": name})
 	AuditRepairs.DeletePartialMatch(prometheus.Labels{"source": name})
 	APIRequests.DeletePartialMatch(prometheus.Labels{"cluster": name})

@@ -15,7 +15,6 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/svcbridge/svcbridge/controller"
-	"github.com/svcbridge/svcbridge/controller/core/address"
 	"github.com/svcbridge/svcbridge/controller/core/probe"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/remotes"
@@ -193,7 +192,7 @@ func (c Check) testRemote(ctx context.Context, f *findings, file remotes.File, h
 	}
 
 	// Pod ranges may overlap where no Pod's address is used.
-	if mode := c.AddressMode(file.Name); mode != address.Pods {
+	if mode := c.AddressMode(file.Name); mode != remotes.Pods {
 		testNodes(ctx, f, client, mode)
 		return
 	}

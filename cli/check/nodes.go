@@ -3,12 +3,12 @@ package check
 import (
 	"context"
 
-	"github.com/svcbridge/svcbridge/controller/core/address"
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/remotes"
 )
 
 // testNodes tests the right that node ports need. Load balancers work without it.
-func testNodes(ctx context.Context, f *findings, client *kube.Client, mode address.Mode) {
+func testNodes(ctx context.Context, f *findings, client *kube.Client, mode remotes.AddressMode) {
 	const cure = "run `svcbridge link` again with --nodes"
 	for _, verb := range []string{"list", "watch"} {
 		switch allowed, err := (rights{client: client}).allows(ctx, right{verb: verb, resource: "nodes"}); {
@@ -16,7 +16,7 @@ func testNodes(ctx context.Context, f *findings, client *kube.Client, mode addre
 			f.add(Failed, "can't ask whether Nodes may be read: "+kube.Redact(err), "")
 		case allowed:
 			continue
-		case mode == address.NodePort:
+		case mode == remotes.NodePort:
 			f.add(Failed, "the kubeconfig's user may not "+verb+" nodes, so no node port can be used", cure)
 		default:
 			f.add(Warning, "the kubeconfig's user may not "+verb+" nodes, so only Services with a load balancer can be reached", cure)

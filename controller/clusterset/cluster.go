@@ -18,6 +18,7 @@ import (
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/informers"
+	"github.com/svcbridge/svcbridge/kube/remotes"
 	"github.com/svcbridge/svcbridge/queue"
 )
 
@@ -54,7 +55,7 @@ type cluster struct {
 }
 
 // watch adds informers to a cluster that has not started yet.
-func (s *set) watch(name string, from *informers.Cluster, services labels.Selector) (*cluster, error) {
+func (s *set) watch(name string, from *informers.Cluster, options remotes.Options, services labels.Selector) (*cluster, error) {
 	exports, imports, err := newMCSResources(from.Client)
 	if err != nil {
 		return nil, fmt.Errorf("set up the client for the ServiceExports of %s: %w", name, err)
@@ -65,7 +66,7 @@ func (s *set) watch(name string, from *informers.Cluster, services labels.Select
 		id:        from.ID,
 		exportAPI: exports,
 		importAPI: imports,
-		labelled:  from.Services(s.manager.OptedIn(s.selector)),
+		labelled:  from.Services(s.selector),
 		services:  from.Services(services),
 		exports:   informers.Inform(from, mcs.ServiceExportPluralName, exports.in, informers.Options[*mcs.ServiceExport]{Optional: true}),
 		originals: from.Originals,
@@ -74,9 +75,9 @@ func (s *set) watch(name string, from *informers.Cluster, services labels.Select
 	c.endpoints.OnUpdate(func(key plan.Key, slice string) {
 		s.loop.SliceUpdated(key, plan.SliceName{Cluster: name, Name: slice}, s.laneOf(key))
 	})
-	c.addresses.Allowed = s.manager.AllowedCIDRs[name]
 	if from.Name != kube.LocalName {
-		c.rules, c.addresses = new(s.manager.ImportRules(name)), s.manager.Addresses(from, s.loop.AddAll)
+		c.rules = &plan.ImportRules{Importer: s.planner.LocalName, Namespaces: options.ImportNamespaces}
+		c.addresses = s.manager.Addresses(from, options, s.loop.AddAll)
 	}
 	c.guard = s.loop.NewClusterGuard(from, name, c.joins)
 	s.watchDrains(c, from)

@@ -21,6 +21,7 @@ import (
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
+	"github.com/svcbridge/svcbridge/kube/remotes"
 	"github.com/svcbridge/svcbridge/kube/writer"
 	"github.com/svcbridge/svcbridge/queue"
 )
@@ -32,6 +33,7 @@ type set struct {
 	manager  *controller.Manager
 	planner  planner.Planner
 	selector labels.Selector
+	partial  bool
 	loop     *controller.Loop
 	local    *cluster
 	// inPlace finds the local Services that have annotationInPlace.
@@ -48,8 +50,8 @@ type set struct {
 }
 
 func setup(m *controller.Manager, opts *options) (err error) {
-	s := &set{manager: m, selector: opts.selector.Selector, planner: planner.Planner{
-		LocalName: m.ClusterName, FlatNamespace: m.MirrorNamespace, Stages: m.ZoneStages(),
+	s := &set{manager: m, selector: opts.copiers.OptedIn(opts.selector.Selector), partial: opts.partial, planner: planner.Planner{
+		LocalName: opts.clusterName, FlatNamespace: opts.flatNamespace, Stages: m.ZoneStages(),
 		FailbackAfter: opts.failbackAfter, FailoverAfter: opts.failoverAfter, LocalFirst: opts.localFirst.Selector,
 		UnansweredAfter: opts.unansweredAfter(),
 	}}
@@ -65,10 +67,10 @@ func setup(m *controller.Manager, opts *options) (err error) {
 		DelaysRemoval:    true,
 		Drains:           s.listDrains,
 	})
-	if s.local, err = s.watch(m.ClusterName, m.Local, labels.Everything()); err != nil {
+	if s.local, err = s.watch(opts.clusterName, m.Local, remotes.Options{}, labels.Everything()); err != nil {
 		return err
 	}
-	s.clusters = map[string]*cluster{m.ClusterName: s.local}
+	s.clusters = map[string]*cluster{opts.clusterName: s.local}
 	s.inPlace = s.local.services.Index(func(svc *corev1.Service) []string {
 		if planner.AsksInPlace(svc) {
 			return []string{planner.AnnotationInPlace}
@@ -91,12 +93,12 @@ func setup(m *controller.Manager, opts *options) (err error) {
 	return nil
 }
 
-func (s *set) addRemote(remote *informers.Cluster) {
+func (s *set) addRemote(remote *informers.Cluster, options remotes.Options) {
 	if remote.Name == s.local.name {
 		klog.ErrorS(nil, "A remote with this cluster's own name is left out of the clusterset; rename it, or correct --cluster-name", "source", remote.Name)
 		return
 	}
-	c, err := s.watch(remote.Name, remote, remote.Originals)
+	c, err := s.watch(remote.Name, remote, options, remote.Originals)
 	if err != nil {
 		remote.Health.NewStream(mcs.ServiceExportPluralName).Fail(err)
 		return
@@ -150,7 +152,7 @@ func (s *set) clusterOverLimit(key plan.Key) (name string) {
 	return name
 }
 
-func (s *set) overLimit(c *cluster) bool { return c.endpoints.Count() > s.manager.MaxServicesPerSource }
+func (s *set) overLimit(c *cluster) bool { return c.endpoints.Count() > s.manager.MaxServices() }
 
 func (s *set) snapshot() []*cluster {
 	s.mu.RLock()
@@ -177,7 +179,7 @@ func (s *set) keys() []plan.Key {
 func (s *set) input(key plan.Key, now time.Time) planner.Input {
 	origin, writer := s.loop.Origin(key), s.manager.Writer
 	in := planner.Input{Key: key, Views: map[string]planner.View{}, Local: s.local.services.Get(key), Services: writer.Services(origin)}
-	in.Partial, in.UnlinkedSince = s.manager.Partial != nil, s.unlinkedSince
+	in.Partial, in.UnlinkedSince = s.partial, s.unlinkedSince
 	in.LocalFailover = s.planner.FailoverOf(in.Local)
 	in.LocalDrains = s.local.drains.ofSources(key)
 	for _, slice := range writer.Slices(origin) {
@@ -204,7 +206,7 @@ func (s *set) input(key plan.Key, now time.Time) planner.Input {
 	if imported := s.imports.Get(key); imported != nil {
 		in.ImportTaken = !writer.Owns(origin, imported)
 	}
-	if s.manager.Adopt && s.planner.FlatNamespace != "" {
+	if s.manager.Writer.Adopt && s.planner.FlatNamespace != "" {
 		existing := s.local.services.Get(s.planner.FlatName(key))
 		in.Adopting = existing != nil && (!meta.IsGenerated(existing) || s.manager.Writer.HasOldEndpoints(existing))
 	}

@@ -2,14 +2,12 @@ package consul
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/svcbridge/svcbridge/controller"
-	"github.com/svcbridge/svcbridge/controller/core/consulclient"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
@@ -21,39 +19,11 @@ import (
 // service of this name.
 const name = "consul"
 
-// New returns the consul controller.
-func New(connection *consulclient.Options) controller.Definition {
-	opts := &options{connection: connection}
-	return controller.Definition{
-		Name:     name,
-		Flags:    opts.flags(),
-		Shares:   slices.Concat(controller.DNSFlags, []string{"adopt", "create-namespaces", "stale-after"}),
-		Validate: opts.validate,
-		Setup:    func(m *controller.Manager) error { return setup(m, opts) },
-		Check:    func(ctx context.Context) ([]string, error) { return check(ctx, opts) },
-		ToResolve: func(*controller.Settings) string {
-			if opts.mode == modeEndpoints {
-				return ""
-			}
-			return "--consul-mode=" + modeEndpoints
-		},
-		Marks: func() controller.Marks {
-			return controller.Marks{
-				Namespace: opts.namespace, NeedsConsul: true,
-				Hint: "For consul, the service must be in the catalog, have --consul-tag and lack --consul-k8s-tag; --consul-address shows that here",
-			}
-		},
-		OwnSource:    true,
-		OldToolLabel: "consul",
-	}
-}
-
 func setup(m *controller.Manager, opts *options) error {
 	client, err := newClient(opts)
 	if err != nil {
 		return err
 	}
-	opts.removalHold = m.RemovalHold
 	c := &consulController{manager: m, opts: opts, services: m.Local.Services(labels.Everything())}
 	// Consul sends whole lists and no delete events. So keys are queued with Add and not with
 	// Changed, and the removal guard judges every removal.
@@ -72,8 +42,8 @@ func setup(m *controller.Manager, opts *options) error {
 	m.Local.Go(w.run)
 	// In externalname mode there is nothing to audit: only the list of services is cached, and
 	// every answer replaces it.
-	if m.AuditPeriod > 0 && opts.mode == modeEndpoints {
-		m.Local.Go(func(ctx context.Context) { w.audit(ctx, m.AuditPeriod) })
+	if opts.auditPeriod > 0 && opts.mode == modeEndpoints {
+		m.Local.Go(func(ctx context.Context) { w.audit(ctx, opts.auditPeriod) })
 	}
 	return nil
 }
@@ -115,7 +85,7 @@ func (c *consulController) plan(key plan.Key, now time.Time) plan.Plan {
 // change of key would delete it and change its UID.
 func (c *consulController) owner(key plan.Key) plan.Key {
 	svc := c.services.Get(plan.Key{Namespace: c.opts.namespace, Name: c.opts.serviceName(key.Name)})
-	if c.manager.IsOutputOf(name, svc) {
+	if c.manager.Writer.IsOutputOf(name, svc) {
 		if origin, ok := meta.OriginOf(svc); ok && fold(origin.Key.Name) == fold(key.Name) {
 			return origin.Key
 		}

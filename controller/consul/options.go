@@ -3,6 +3,7 @@ package consul
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"regexp"
 	"slices"
 	"strings"
@@ -29,8 +30,10 @@ type options struct {
 	namespace           string
 	prefix, domain      string
 	k8sTag, tag, filter string
-	// removalHold is --removal-hold, which is a flag of all controllers.
-	removalHold time.Duration
+	// allowed, if not empty, holds the only ranges that are published.
+	allowed []netip.Prefix
+	// These are flags of all controllers.
+	removalHold, auditPeriod time.Duration
 }
 
 func (o *options) flags() *pflag.FlagSet {

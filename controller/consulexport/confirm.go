@@ -57,7 +57,7 @@ func (e *exporter) confirmByList(ctx context.Context, key plan.Key) error {
 		ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
 		defer cancel()
 		keys := sets.New[plan.Key]()
-		if err := remotes.EachListed(ctx, e.manager.Local.Client.CoreV1().Services(e.manager.WatchNamespace).List, func(svc *corev1.Service) {
+		if err := remotes.EachListed(ctx, e.manager.Local.Client.CoreV1().Services(e.manager.Local.Namespace).List, func(svc *corev1.Service) {
 			if asked, _ := e.opts.keyOf(svc); e.opts.exports(svc, &remarks{}) {
 				keys.Insert(asked)
 			}

@@ -11,7 +11,6 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/svcbridge/svcbridge/controller"
-	"github.com/svcbridge/svcbridge/controller/core/consulclient"
 	"github.com/svcbridge/svcbridge/controller/core/guard"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube/informers"
@@ -23,30 +22,6 @@ const name = "consul-export"
 
 // maxConnections stays well below the 200 that an agent allows for each client address.
 const maxConnections = 128
-
-// New returns the consul-export controller.
-func New(connection *consulclient.Options) controller.Definition {
-	opts := &options{connection: connection}
-	ownership := opts.ownershipFlags()
-	return controller.Definition{
-		Name:        name,
-		Flags:       opts.flags(ownership),
-		Validate:    opts.validate,
-		Setup:       func(m *controller.Manager) error { return setup(m, opts) },
-		OwnSource:   true,
-		Permissions: opts.permissions,
-		Check:       func(ctx context.Context) ([]string, error) { return checkAccess(ctx, opts) },
-		Marks: func() controller.Marks {
-			return controller.Marks{Requests: []string{annotationSync}, Options: []string{annotationName, annotationPort, annotationTags, annotationWeight}}
-		},
-		Pruning: &controller.Pruning{
-			Flags: ownership, Validate: opts.validateOwnership,
-			Run: func(ctx context.Context, request controller.PruneRequest) ([]controller.Pruned, error) {
-				return prune(ctx, opts, request)
-			},
-		},
-	}
-}
 
 // exporter connects the planner to the local cluster and to Consul.
 type exporter struct {
@@ -71,7 +46,7 @@ type exporter struct {
 
 func setup(m *controller.Manager, opts *options) error {
 	// Each worker has a connection, so that a live change never waits behind bulk work.
-	consul, err := opts.connect(min(2*m.Workers+1, maxConnections), m.Local.Client.Fenced)
+	consul, err := opts.connect(min(2*opts.workers+1, maxConnections), m.Local.Client.Fenced)
 	if err != nil {
 		return err
 	}
@@ -91,14 +66,14 @@ func setup(m *controller.Manager, opts *options) error {
 	health := informers.NewHealth(name)
 	status := health.NewStream("instances in Consul")
 	e.pool = m.NewExport(controller.Export{Health: health, Warnings: e.warnings, Keys: e.keys, Sync: e.sync, Describe: e.describe})
-	e.quota = guard.NewQuota(e.catalog, m.MaxServicesPerSource)
+	e.quota = guard.NewQuota(e.catalog, m.MaxServices())
 	e.guard = guard.New(guard.Config{
-		Inventory: e.catalog, Presence: e.presence, Working: e.pool.Working, ClusterID: m.Local.ID, HoldFor: m.RemovalHold,
+		Inventory: e.catalog, Presence: e.presence, Working: e.pool.Working, ClusterID: m.Local.ID, HoldFor: opts.removalHold,
 	})
 	m.Local.Health.OnListing(e.guard.BeforeList)
 	m.Local.Go(func(ctx context.Context) {
 		defer consul.Close()
-		if m.Partial != nil && m.Partial.WithoutConsul {
+		if opts.withoutConsul {
 			status.Loaded() // The planner's remarks are of use even so.
 			return
 		}

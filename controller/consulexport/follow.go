@@ -36,8 +36,8 @@ func (e *exporter) follow(ctx context.Context, status *informers.StreamStatus) {
 	for backoff := kube.Reconnect; ; {
 		began := time.Now()
 		// Two different catalogs can have the same version after a restore.
-		if e.manager.AuditPeriod > 0 && began.After(auditAt) {
-			known, auditAt = version{}, began.Add(informers.NextAudit(e.manager.AuditPeriod))
+		if e.opts.auditPeriod > 0 && began.After(auditAt) {
+			known, auditAt = version{}, began.Add(informers.NextAudit(e.opts.auditPeriod))
 		}
 		var err error
 		if known, err = e.poll(ctx, known); ctx.Err() != nil {

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
@@ -31,6 +32,11 @@ var nodeAddressTypes = map[string][]corev1.NodeAddressType{
 }
 
 type options struct {
+	workers                  int
+	removalHold, auditPeriod time.Duration
+	// withoutConsul is true if no request may be sent to Consul, as in `explain`.
+	withoutConsul bool
+
 	connection *consulclient.Options
 	node, tag  string
 

@@ -29,7 +29,7 @@ func waiting(why string) controller.Exported {
 
 // sync makes Consul match one key's Services. It is called only once all caches have loaded.
 func (e *exporter) sync(ctx context.Context, key plan.Key) (controller.Exported, error) {
-	if !e.manager.DryRun && !e.catalog.isLeading() {
+	if !e.manager.Writer.DryRun && !e.catalog.isLeading() {
 		e.readSoon()
 		return waiting("Consul has not been read since this replica became leader"), nil
 	}
@@ -44,7 +44,7 @@ func (e *exporter) sync(ctx context.Context, key plan.Key) (controller.Exported,
 	if len(want.instances) == 0 {
 		e.quota.Withdraw(key)
 	} else if !e.quota.Admit(key, 1) {
-		out.State, out.Note = plan.StateRefused, fmt.Sprintf("Consul has --max-services-per-source=%d of our services; export less or raise the limit", e.manager.MaxServicesPerSource)
+		out.State, out.Note = plan.StateRefused, fmt.Sprintf("Consul has --max-services-per-source=%d of our services; export less or raise the limit", e.manager.MaxServices())
 		return out, nil
 	}
 	if want.verdict == plan.Gone && len(want.problems) == 0 && len(want.notes) > 0 {
@@ -68,7 +68,7 @@ func (e *exporter) sync(ctx context.Context, key plan.Key) (controller.Exported,
 		if held.Active(time.Now()) {
 			out.State, out.WakeAt, out.Differs = plan.StateHeld, held.Until, true
 			out.Problems = append(out.Problems, e.problem(key, plan.ReasonRemovalHeld, describeHold(held)))
-			if changes = nil; !e.manager.DryRun {
+			if changes = nil; !e.manager.Writer.DryRun {
 				changes, _ = e.catalog.withoutDisputed(key, nil, markHeld(have, held.Since), time.Now())
 			}
 		}

@@ -181,7 +181,7 @@ func (d *definer) save(ctx context.Context, current *corev1.ConfigMap, data map[
 	next.Data, next.OwnerReferences = data, slices.DeleteFunc(slices.Clone(current.OwnerReferences), isSkupperSite)
 	switch {
 	case current.ResourceVersion == "":
-		next.Labels = map[string]string{meta.LabelManagedBy: meta.ManagedBy, meta.LabelInstance: d.manager.Instance}
+		next.Labels = map[string]string{meta.LabelManagedBy: meta.ManagedBy, meta.LabelInstance: d.manager.Writer.Instance}
 		return do("create", func(ctx context.Context) error {
 			_, err := client.Create(ctx, &next, metav1.CreateOptions{})
 			return err

@@ -72,7 +72,7 @@ func (e *exporter) plan(key plan.Key, _ time.Time) plan.Plan {
 	return planner{
 		key:       key,
 		entry:     e.entry(key),
-		copiers:   e.manager.Copiers,
+		copiers:   e.opts.copiers,
 		configMap: plan.Reference("v1", "ConfigMap", e.configMapOrStub(key.Namespace)),
 		owned:     e.manager.Writer.Services(origin),
 		annotated: func() []*object { return e.objects.annotated(key.String()) },
@@ -80,7 +80,7 @@ func (e *exporter) plan(key plan.Key, _ time.Time) plan.Plan {
 		service:   e.services.Get,
 		slices: func(service plan.Key) ([]*discoveryv1.EndpointSlice, bool) {
 			list, loaded := e.slices.Of(service)
-			own, _ := meta.OwnSlices(e.manager.ClusterName, list)
+			own, _ := meta.OwnSlices(e.opts.clusterName, list)
 			return own, loaded
 		},
 	}.plan()
@@ -147,7 +147,7 @@ func (e *exporter) updateDependencies(key plan.Key) {
 // isUnreadable reports whether a request for a Service's slices is bound to fail, because the
 // Service is outside --watch-namespace or its name is invalid.
 func (e *exporter) isUnreadable(service plan.Key) bool {
-	confinedTo := e.manager.WatchNamespace
+	confinedTo := e.manager.Local.Namespace
 	return confinedTo != "" && service.Namespace != confinedTo || len(validation.IsDNS1123Label(service.Name)) > 0
 }
 

@@ -1,8 +1,6 @@
 package expose
 
 import (
-	"github.com/spf13/pflag"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -18,63 +16,10 @@ const name = "expose"
 
 var producer = meta.Producer{Controller: name, Source: kube.LocalName}
 
-type options struct{ skupper bool }
-
-func (o *options) configMap() string {
-	if o.skupper {
-		return "skupper-services"
-	}
-	return "svcbridge-services"
-}
-
-// keySets returns the sets of annotations to read. The first one that an object opts in with is
-// used.
-func (o *options) keySets() []*annotationKeys {
-	if o.skupper {
-		return []*annotationKeys{nativeKeys, skupperKeys}
-	}
-	return []*annotationKeys{nativeKeys}
-}
-
-func (o *options) marks() controller.Marks {
-	marks := controller.Marks{OnWorkloads: true, TargetReason: reasonTarget}
-	for _, keys := range o.keySets() {
-		marks.Requests = append(marks.Requests, keys.protocol)
-		marks.Options = append(marks.Options, keys.address, keys.port, keys.target, keys.headless)
-	}
-	return marks
-}
-
-// New returns the expose controller.
-func New() controller.Definition {
-	opts := &options{}
-	flags := pflag.NewFlagSet(name, pflag.ContinueOnError)
-	flags.BoolVar(&opts.skupper, "expose-skupper", false, "also read the skupper.io annotations, and keep the definitions in skupper-services")
-	return controller.Definition{
-		Name:     name,
-		Flags:    flags,
-		Validate: func(*controller.Settings) error { return nil },
-		Marks:    opts.marks,
-		Setup: func(m *controller.Manager) error {
-			follow(m, opts)
-			return nil
-		},
-		Permissions: func(*controller.Settings) []controller.Permission {
-			read := []string{"get", "list", "watch"}
-			return []controller.Permission{
-				{Group: appsv1.GroupName, Resource: "deployments", Verbs: read},
-				{Group: appsv1.GroupName, Resource: "statefulsets", Verbs: read},
-				{Group: appsv1.GroupName, Resource: "daemonsets", Verbs: read},
-				{Resource: "configmaps", Name: opts.configMap(), Verbs: []string{"get", "list", "watch", "update", "delete"}},
-				{Resource: "configmaps", Verbs: []string{"create"}},
-			}
-		},
-	}
-}
-
 // caches holds the informers that the definer and the exporter share.
 type caches struct {
 	manager       *controller.Manager
+	opts          *options
 	configMapName string
 	configMaps    *informers.Informer[*corev1.ConfigMap]
 	services      *informers.Informer[*corev1.Service]
@@ -85,12 +30,13 @@ type caches struct {
 func follow(m *controller.Manager, opts *options) {
 	c := &caches{
 		manager:       m,
+		opts:          opts,
 		configMapName: opts.configMap(),
 		configMaps:    informers.Inform(m.Local, "configmaps", m.Local.Client.CoreV1().ConfigMaps, informers.Options[*corev1.ConfigMap]{Name: opts.configMap()}),
 		services:      m.Local.Services(labels.Everything()),
 	}
 	c.byTarget = c.services.Index(func(svc *corev1.Service) (targets []string) {
-		if m.IsOutputOf(name, svc) {
+		if m.Writer.IsOutputOf(name, svc) {
 			for _, t := range storedDefinition(svc).Targets {
 				targets = append(targets, svc.Namespace+"/"+t.Name)
 			}

@@ -81,7 +81,7 @@ func (w *world) read(n int, takes time.Duration) {
 func (w *world) outcome() string {
 	svc := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: web.Namespace, Name: web.Name}, Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 80}}}}
 	slice := &discoveryv1.EndpointSlice{Ports: []discoveryv1.EndpointPort{{Port: ptr.To[int32](80)}}, Endpoints: []discoveryv1.Endpoint{{Addresses: []string{"10.0.0.1"}}}}
-	planned := (&options{web.Namespace, keep}).plan(web, w.service(web), []*corev1.Service{svc}, []*discoveryv1.EndpointSlice{slice}, nil, w.now)
+	planned := (&options{namespace: web.Namespace, keep: keep}).plan(web, w.service(web), []*corev1.Service{svc}, []*discoveryv1.EndpointSlice{slice}, nil, w.now)
 	if planned.Verdict != plan.Want {
 		return map[plan.Verdict]string{plan.Skip: "hold", plan.Gone: "gone"}[planned.Verdict]
 	}

@@ -2,7 +2,6 @@ package mirror
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -10,53 +9,27 @@ import (
 
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
-	"github.com/svcbridge/svcbridge/controller/core/probe"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
+	"github.com/svcbridge/svcbridge/kube/remotes"
 	"github.com/svcbridge/svcbridge/kube/writer"
 	"github.com/svcbridge/svcbridge/queue"
 )
 
 const name = "mirror"
 
-// New returns the mirror controller.
-func New() controller.Definition {
-	opts := newOptions()
-	return controller.Definition{
-		Name:         name,
-		Imports:      true,
-		OldToolLabel: meta.LabelMirrored,
-		Flags:        opts.flags(),
-		Shares:       slices.Concat(controller.RemoteFlags, []string{"stale-after", "adopt", "create-namespaces"}),
-		ToResolve:    controller.ToResolveLoadBalancers,
-		Validate:     opts.validate,
-		Setup: func(m *controller.Manager) error {
-			stages := m.ZoneStages()
-			stages.Paths = m.CheckPaths(controller.Failover{})
-			m.Remotes.OnAdd(name, func(remote *informers.Cluster) { follow(m, remote, opts, stages) })
-			return nil
-		},
-		Marks: func() controller.Marks {
-			return controller.Marks{
-				Selector: opts.selector.Selector, TargetReason: reasonTargetMissing,
-				Options: []string{meta.AnnotationExportAs, plan.AnnotationExportTo, probe.Annotation},
-			}
-		},
-		Permissions: func(*controller.Settings) []controller.Permission {
-			return []controller.Permission{
-				{Remote: true, Resource: "services", Verbs: []string{"get", "list", "watch"}},
-				{Remote: true, Group: discoveryv1.GroupName, Resource: "endpointslices", Verbs: []string{"list", "watch"}},
-			}
-		},
-	}
+func setup(m *controller.Manager, opts *options) {
+	stages := m.ZoneStages()
+	stages.Paths = m.CheckPaths(controller.Failover{})
+	m.Remotes.OnAdd(name, func(remote *informers.Cluster, own remotes.Options) { follow(m, remote, own, opts, stages) })
 }
 
 // follow gives one remote its informers and its loop.
-func follow(m *controller.Manager, remote *informers.Cluster, opts *options, stages controller.Stages) {
+func follow(m *controller.Manager, remote *informers.Cluster, own remotes.Options, opts *options, stages controller.Stages) {
 	var loop *controller.Loop
-	planner := opts.planner(remote.Name, m.Settings)
-	planner.stages, planner.addresses = stages, m.Addresses(remote, func() { loop.AddAll() })
-	services := remote.Services(m.OptedIn(opts.selector.Selector))
+	planner := opts.planner(remote.Name, own)
+	planner.stages, planner.addresses = stages, m.Addresses(remote, own, func() { loop.AddAll() })
+	services := remote.Services(opts.copiers.OptedIn(opts.selector.Selector))
 	targets := newTargets(&planner, m.Writer, services)
 	endpoints := remote.Slices().NewFollower(func(key plan.Key) { loop.Add(key, queue.Live) })
 	endpoints.OnUpdate(func(key plan.Key, slice string) { loop.SliceUpdated(key, plan.SliceName{Name: slice}, queue.Live) })

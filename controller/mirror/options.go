@@ -15,9 +15,13 @@ import (
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube/meta"
+	"github.com/svcbridge/svcbridge/kube/remotes"
 )
 
 type options struct {
+	copiers                meta.Copiers
+	clusterName, namespace string
+
 	selector                                       *controller.Selector
 	prefixes                                       controller.ByRemote
 	excludeNamespaces, copyLabels, copyAnnotations []string
@@ -98,7 +102,7 @@ func (o *options) localDomain() string {
 
 func (o *options) prefix(remote string) string { return cmp.Or(o.prefixes[remote], remote) }
 
-func (o *options) planner(remote string, s *controller.Settings) planner {
+func (o *options) planner(remote string, own remotes.Options) planner {
 	localDomain := o.localDomain()
 	remoteDomains := []string{localDomain, defaultClusterDomain}
 	declared, domainDeclared := o.remoteDomains[remote]
@@ -111,8 +115,8 @@ func (o *options) planner(remote string, s *controller.Settings) planner {
 		domainDeclared:  domainDeclared,
 		remote:          remote,
 		prefix:          o.prefix(remote),
-		namespace:       s.MirrorNamespace,
-		rules:           s.ImportRules(remote),
+		namespace:       o.namespace,
+		rules:           plan.ImportRules{Importer: o.clusterName, Namespaces: own.ImportNamespaces},
 		excluded:        globs(o.excludeNamespaces),
 		copyLabels:      globs(o.copyLabels),
 		copyAnnotations: globs(o.copyAnnotations),
@@ -122,5 +126,5 @@ func (o *options) planner(remote string, s *controller.Settings) planner {
 var validGlob = regexp.MustCompile(`^[-\w./*?]*$`)
 
 func globs(patterns []string) func(string) bool {
-	return func(name string) bool { return plan.MatchesAny(patterns, name) }
+	return func(name string) bool { return meta.MatchesAny(patterns, name) }
 }

@@ -24,7 +24,8 @@ func newPlanner(settings controller.Settings, flags ...string) planner {
 	if err := opts.flags().Parse(flags); err != nil {
 		panic(err)
 	}
-	p := opts.planner("east", &settings)
+	opts.clusterName, opts.namespace = settings.ClusterName, settings.MirrorNamespace
+	p := opts.planner("east", settings.RemoteOptions("east"))
 	p.addresses.Allowed = settings.AllowedCIDRs["east"]
 	return p
 }

@@ -23,27 +23,6 @@ import (
 
 const name = "surrogate"
 
-// New returns the surrogate controller. It needs no permission beyond the writer's.
-func New() controller.Definition {
-	opts := &options{}
-	return controller.Definition{
-		Name:           name,
-		InheritsLabels: true,
-		OldToolLabel:   labelOrigin,
-		Flags:          opts.flags(),
-		Shares:         []string{"adopt"},
-		Validate:       opts.validate,
-		Marks:          opts.marks,
-		Setup: func(m *controller.Manager) error {
-			planner, err := opts.planner()
-			if err == nil {
-				follow(m, planner)
-			}
-			return err
-		},
-	}
-}
-
 // surrogates connects the planner to the local cluster.
 type surrogates struct {
 	manager  *controller.Manager
@@ -92,7 +71,7 @@ func (s *surrogates) plan(key plan.Key, now time.Time) plan.Plan {
 }
 
 func (s *surrogates) serviceChanged(change informers.Change[*corev1.Service]) {
-	s.tracker.follow(change.Name, s.manager.IsOutputOf(name, change.New))
+	s.tracker.follow(change.Name, s.manager.Writer.IsOutputOf(name, change.New))
 	if s.planner.chooses(change.Old) || s.planner.chooses(change.New) {
 		s.loop.Changed(change.Name, change.Listed)
 	}

@@ -39,6 +39,7 @@ type Remotes struct {
 	opts          informers.ClusterOptions
 	local         *informers.Cluster
 	localServices *informers.Informer[*corev1.Service]
+	optionsOf     func(name string) Options
 	setups        []func(*informers.Cluster)
 
 	mu        sync.Mutex
@@ -67,9 +68,9 @@ type State struct {
 }
 
 // New returns a set of remotes that is empty until Reload or Run is called.
-func New(local *informers.Cluster, files Files, limits kube.Limits, opts informers.ClusterOptions) *Remotes {
+func New(local *informers.Cluster, files Files, optionsOf func(name string) Options, limits kube.Limits, opts informers.ClusterOptions) *Remotes {
 	return &Remotes{
-		files: files, limits: limits, opts: opts,
+		files: files, optionsOf: optionsOf, limits: limits, opts: opts,
 		local: local, localServices: local.Services(labels.Everything()),
 		remotes: map[string]remote{},
 	}
@@ -77,8 +78,8 @@ func New(local *informers.Cluster, files Files, limits kube.Limits, opts informe
 
 // OnAdd registers a controller's setup, which is called for each new Cluster before it
 // starts. Work that must end with the remote belongs in a task given to Cluster.Go.
-func (r *Remotes) OnAdd(controller string, setup func(*informers.Cluster)) {
-	r.setups = append(r.setups, func(c *informers.Cluster) { setup(c.For(controller)) })
+func (r *Remotes) OnAdd(controller string, setup func(*informers.Cluster, Options)) {
+	r.setups = append(r.setups, func(c *informers.Cluster) { setup(c.For(controller), r.optionsOf(c.Name)) })
 }
 
 // States returns the configured remotes by name.

@@ -14,16 +14,7 @@ import (
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/controller/core/resolve"
 	"github.com/svcbridge/svcbridge/kube/meta"
-)
-
-// Mode is a value of --remote-addresses.
-type Mode string
-
-// The zero Mode is the same as Pods.
-const (
-	Pods     Mode = "pods"
-	External Mode = "external"
-	NodePort Mode = "nodeport"
+	"github.com/svcbridge/svcbridge/kube/remotes"
 )
 
 // ReasonNoAddress is the reason of a Service that can't be reached in its remote's mode.
@@ -31,7 +22,7 @@ const ReasonNoAddress = "NoAddress"
 
 // Chooser has the rules for one cluster. The zero value takes all Pod addresses.
 type Chooser struct {
-	Mode Mode
+	Mode remotes.AddressMode
 	// NodeAddress is the kind of address that nodes are reached at.
 	NodeAddress corev1.NodeAddressType
 	// Allowed, if not empty, holds the only ranges that are published.
@@ -43,7 +34,7 @@ type Chooser struct {
 }
 
 // Indirect reports whether the addresses stand for Pods that have others.
-func (c Chooser) Indirect() bool { return c.Mode != "" && c.Mode != Pods }
+func (c Chooser) Indirect() bool { return c.Mode != "" && c.Mode != remotes.Pods }
 
 // Choice is the endpoints through which a Service is reached.
 type Choice struct {
@@ -67,7 +58,7 @@ func (c Chooser) Choose(cluster string, svc *corev1.Service, pods []*discoveryv1
 			}
 		}
 	case svc.Spec.Type == corev1.ServiceTypeExternalName:
-	case c.Mode == External && svc.Spec.Type == corev1.ServiceTypeLoadBalancer:
+	case c.Mode == remotes.External && svc.Spec.Type == corev1.ServiceTypeLoadBalancer:
 		choice = from.loadBalancer(names)
 	default:
 		choice = c.nodePorts(from)
@@ -136,7 +127,7 @@ func (s source) slices(id string, ports []discoveryv1.EndpointPort, endpoints []
 
 func (s source) loadBalancer(names *resolve.Names) (choice Choice) {
 	if len(s.Status.LoadBalancer.Ingress) == 0 {
-		return s.noAddress("its load balancer is pending; see that Service's Events, or use --remote-addresses %s=%s", s.cluster, NodePort)
+		return s.noAddress("its load balancer is pending; see that Service's Events, or use --remote-addresses %s=%s", s.cluster, remotes.NodePort)
 	}
 	found := 0
 	seen := sets.New[string]()

@@ -14,6 +14,7 @@ import (
 
 	"github.com/svcbridge/svcbridge/controller/core/resolve"
 	"github.com/svcbridge/svcbridge/kube/meta"
+	"github.com/svcbridge/svcbridge/kube/remotes"
 )
 
 func node(n int, zone string) *corev1.Node {
@@ -33,7 +34,7 @@ type remote struct {
 	nodes []*corev1.Node
 }
 
-func choose(mode Mode, edit func(*remote)) string {
+func choose(mode remotes.AddressMode, edit func(*remote)) string {
 	r := &remote{
 		svc: &corev1.Service{
 			Spec: corev1.ServiceSpec{
@@ -91,35 +92,35 @@ func TestChoose(t *testing.T) {
 	}
 	for _, test := range []struct {
 		name string
-		mode Mode
+		mode remotes.AddressMode
 		edit func(*remote)
 		want string
 	}{
-		{"pods", Pods, func(*remote) {}, "10.1.0.1:8080"},
-		{"a load balancer", External, func(*remote) {}, "192.0.2.1:80"},
-		{"no ready Pod", External, conditions(false, false, false), "192.0.2.1:80 ready=false,serving=false"},
-		{"a terminating Pod", External, conditions(false, true, true), "192.0.2.1:80 ready=false,serving=true"},
-		{"publishNotReadyAddresses", External, conditions(true, false, false), "192.0.2.1:80 ready=true,serving=false"},
-		{"pending", External, ingress(), "NoAddress"},
-		{"a name without an answer yet", External, ingress(corev1.LoadBalancerIngress{Hostname: "lb.example"}), "unknown"},
-		{"another family", External, ingress(corev1.LoadBalancerIngress{IP: "fd00::1"}), "NoAddress"},
-		{"a port with an error", External, ingress(corev1.LoadBalancerIngress{IP: "192.0.2.1", Ports: []corev1.PortStatus{{Port: 80, Protocol: corev1.ProtocolTCP, Error: new("x")}}}), "NoAddress"},
-		{"a port that no Pod has", External, func(r *remote) {
+		{"pods", remotes.Pods, func(*remote) {}, "10.1.0.1:8080"},
+		{"a load balancer", remotes.External, func(*remote) {}, "192.0.2.1:80"},
+		{"no ready Pod", remotes.External, conditions(false, false, false), "192.0.2.1:80 ready=false,serving=false"},
+		{"a terminating Pod", remotes.External, conditions(false, true, true), "192.0.2.1:80 ready=false,serving=true"},
+		{"publishNotReadyAddresses", remotes.External, conditions(true, false, false), "192.0.2.1:80 ready=true,serving=false"},
+		{"pending", remotes.External, ingress(), "NoAddress"},
+		{"a name without an answer yet", remotes.External, ingress(corev1.LoadBalancerIngress{Hostname: "lb.example"}), "unknown"},
+		{"another family", remotes.External, ingress(corev1.LoadBalancerIngress{IP: "fd00::1"}), "NoAddress"},
+		{"a port with an error", remotes.External, ingress(corev1.LoadBalancerIngress{IP: "192.0.2.1", Ports: []corev1.PortStatus{{Port: 80, Protocol: corev1.ProtocolTCP, Error: new("x")}}}), "NoAddress"},
+		{"a port that no Pod has", remotes.External, func(r *remote) {
 			r.svc.Spec.Ports = append(r.svc.Spec.Ports, corev1.ServicePort{Name: "admin", Port: 90})
 		}, "192.0.2.1:80"},
-		{"a NodePort Service", External, func(r *remote) { r.svc.Spec.Type = corev1.ServiceTypeNodePort }, both},
-		{"node ports", NodePort, func(*remote) {}, both},
-		{"no node ports", NodePort, func(r *remote) { r.svc.Spec.Ports[0].NodePort = 0 }, "NoAddress"},
-		{"unreadable nodes", NodePort, func(r *remote) { r.nodes = nil }, "NoAddress unknown"},
-		{"no usable node", NodePort, func(r *remote) { r.nodes[0].Status.Conditions, r.nodes[1].Status.Addresses = nil, nil }, "NoAddress"},
-		{"excluded", NodePort, label(corev1.LabelNodeExcludeBalancers, ""), second},
-		{"not excluded", NodePort, label(corev1.LabelNodeExcludeBalancers, "false"), both},
-		{"Fargate", NodePort, label(computeTypeKey, "fargate"), second},
-		{"being deleted", NodePort, func(r *remote) { r.nodes[0].DeletionTimestamp = &metav1.Time{} }, second},
-		{"scaled down", NodePort, func(r *remote) { r.nodes[0].Spec.Taints = []corev1.Taint{{Key: "ToBeDeletedByClusterAutoscaler"}} }, second},
-		{"cordoned", NodePort, func(r *remote) { r.nodes[0].Spec.Taints = []corev1.Taint{{Key: corev1.TaintNodeUnschedulable}} }, both},
-		{"Local", NodePort, func(r *remote) { r.svc.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyLocal }, second},
-		{"Local without a ready Pod", NodePort, func(r *remote) {
+		{"a NodePort Service", remotes.External, func(r *remote) { r.svc.Spec.Type = corev1.ServiceTypeNodePort }, both},
+		{"node ports", remotes.NodePort, func(*remote) {}, both},
+		{"no node ports", remotes.NodePort, func(r *remote) { r.svc.Spec.Ports[0].NodePort = 0 }, "NoAddress"},
+		{"unreadable nodes", remotes.NodePort, func(r *remote) { r.nodes = nil }, "NoAddress unknown"},
+		{"no usable node", remotes.NodePort, func(r *remote) { r.nodes[0].Status.Conditions, r.nodes[1].Status.Addresses = nil, nil }, "NoAddress"},
+		{"excluded", remotes.NodePort, label(corev1.LabelNodeExcludeBalancers, ""), second},
+		{"not excluded", remotes.NodePort, label(corev1.LabelNodeExcludeBalancers, "false"), both},
+		{"Fargate", remotes.NodePort, label(computeTypeKey, "fargate"), second},
+		{"being deleted", remotes.NodePort, func(r *remote) { r.nodes[0].DeletionTimestamp = &metav1.Time{} }, second},
+		{"scaled down", remotes.NodePort, func(r *remote) { r.nodes[0].Spec.Taints = []corev1.Taint{{Key: "ToBeDeletedByClusterAutoscaler"}} }, second},
+		{"cordoned", remotes.NodePort, func(r *remote) { r.nodes[0].Spec.Taints = []corev1.Taint{{Key: corev1.TaintNodeUnschedulable}} }, both},
+		{"Local", remotes.NodePort, func(r *remote) { r.svc.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyLocal }, second},
+		{"Local without a ready Pod", remotes.NodePort, func(r *remote) {
 			r.svc.Spec.ExternalTrafficPolicy, r.pod.Conditions.Ready = corev1.ServiceExternalTrafficPolicyLocal, new(false)
 		}, ""},
 	} {

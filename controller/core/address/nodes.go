@@ -13,6 +13,7 @@ import (
 
 	"github.com/svcbridge/svcbridge/controller/core/resolve"
 	"github.com/svcbridge/svcbridge/kube/meta"
+	"github.com/svcbridge/svcbridge/kube/remotes"
 )
 
 // maxNodes is how many nodes a Service uses where any node would do. Without a limit there
@@ -95,7 +96,7 @@ func (c Chooser) nodePorts(s source) Choice {
 		case meta.IsHeadless(s.Service):
 			return s.noAddress("it is headless; export a Service of the type NodePort or LoadBalancer")
 		case s.Spec.Type == corev1.ServiceTypeLoadBalancer:
-			return s.noAddress("it has no node ports; set allocateLoadBalancerNodePorts, or use --remote-addresses %s=%s", s.cluster, External)
+			return s.noAddress("it has no node ports; set allocateLoadBalancerNodePorts, or use --remote-addresses %s=%s", s.cluster, remotes.External)
 		}
 		return s.noAddress("its type is ClusterIP; make it NodePort or LoadBalancer")
 	}

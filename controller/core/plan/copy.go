@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
@@ -42,15 +41,6 @@ func CopySlices(cluster string, from []*discoveryv1.EndpointSlice) []meta.Desire
 		}
 	}
 	return copies
-}
-
-// ParseRange reads one range of a flag that limits addresses.
-func ParseRange(text string) (netip.Prefix, error) {
-	cidr, err := netip.ParsePrefix(strings.TrimSpace(text))
-	if err != nil {
-		return cidr, fmt.Errorf("%q is not a range; write it like 10.1.0.0/16 or fd00:1::/64", text)
-	}
-	return cidr.Masked(), nil
 }
 
 // KeepAllowed drops and reports the addresses outside allowed, unless that is empty. flag

@@ -30,6 +30,11 @@ const labelJoin = meta.Prefix + "global"
 var producer = meta.Producer{Controller: name, Source: kube.LocalName}
 
 type options struct {
+	copiers                    meta.Copiers
+	clusterName, flatNamespace string
+	// partial is true if only some of the linked clusters are read, as by `explain`.
+	partial bool
+
 	selector, localFirst         *controller.Selector
 	failbackAfter, failoverAfter time.Duration
 	flags                        *pflag.FlagSet
@@ -60,8 +65,12 @@ func New() controller.Definition {
 		Shares:       slices.Concat(controller.RemoteFlags, []string{"adopt", "create-namespaces"}),
 		ToResolve:    controller.ToResolveLoadBalancers,
 		Validate:     opts.validate,
-		Setup:        func(m *controller.Manager) error { return setup(m, opts) },
-		Permissions:  permissions,
+		Setup: func(m *controller.Manager, s *controller.Settings) error {
+			opts.copiers, opts.clusterName, opts.flatNamespace = s.Copiers, s.ClusterName, s.MirrorNamespace
+			opts.partial = s.Partial != nil
+			return setup(m, opts)
+		},
+		Permissions: permissions,
 		Marks: func() controller.Marks {
 			return controller.Marks{
 				Selector: opts.selector.Selector, Requests: []string{planner.AnnotationInPlace},

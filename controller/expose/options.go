@@ -1,0 +1,68 @@
+package expose
+
+import (
+	"github.com/spf13/pflag"
+	appsv1 "k8s.io/api/apps/v1"
+
+	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/kube/meta"
+)
+
+type options struct {
+	skupper     bool
+	copiers     meta.Copiers
+	clusterName string
+}
+
+func (o *options) configMap() string {
+	if o.skupper {
+		return "skupper-services"
+	}
+	return "svcbridge-services"
+}
+
+// keySets returns the sets of annotations to read. The first one that an object opts in with is
+// used.
+func (o *options) keySets() []*annotationKeys {
+	if o.skupper {
+		return []*annotationKeys{nativeKeys, skupperKeys}
+	}
+	return []*annotationKeys{nativeKeys}
+}
+
+func (o *options) marks() controller.Marks {
+	marks := controller.Marks{OnWorkloads: true, TargetReason: reasonTarget}
+	for _, keys := range o.keySets() {
+		marks.Requests = append(marks.Requests, keys.protocol)
+		marks.Options = append(marks.Options, keys.address, keys.port, keys.target, keys.headless)
+	}
+	return marks
+}
+
+// New returns the expose controller.
+func New() controller.Definition {
+	opts := &options{}
+	flags := pflag.NewFlagSet(name, pflag.ContinueOnError)
+	flags.BoolVar(&opts.skupper, "expose-skupper", false, "also read the skupper.io annotations, and keep the definitions in skupper-services")
+	return controller.Definition{
+		Name:     name,
+		Flags:    flags,
+		Validate: func(*controller.Settings) error { return nil },
+		Marks:    opts.marks,
+		Setup: func(m *controller.Manager, s *controller.Settings) error {
+			opts.copiers, opts.clusterName = s.Copiers, s.ClusterName
+			follow(m, opts)
+			return nil
+		},
+		Permissions: func(*controller.Settings) []controller.Permission {
+			read := []string{"get", "list", "watch"}
+			return []controller.Permission{
+				{Group: appsv1.GroupName, Resource: "deployments", Verbs: read},
+				{Group: appsv1.GroupName, Resource: "statefulsets", Verbs: read},
+				{Group: appsv1.GroupName, Resource: "daemonsets", Verbs: read},
+				{Resource: "configmaps", Name: opts.configMap(), Verbs: []string{"get", "list", "watch", "update", "delete"}},
+				{Resource: "configmaps", Verbs: []string{"create"}},
+			}
+		},
+	}
+}

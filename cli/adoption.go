@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/svcbridge/svcbridge/cli/inspect"
+
 	"github.com/svcbridge/svcbridge/cli/status"
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/kube"
@@ -24,7 +26,7 @@ func SummarizeAdoption(ctx context.Context, config *Config, manager *controller.
 	go func() {
 		why := "the dry run was ended at once"
 		for kube.Pause(ctx, summaryPeriod) == nil {
-			summary, err := manager.SummarizeAdoption(ctx, config.Controllers)
+			summary, err := inspect.New(manager, &config.Settings).SummarizeAdoption(ctx, config.Controllers)
 			if err == nil {
 				page := formatAdoption(summary, time.Now())
 				fmt.Fprintln(out, page+"\nThe dry run goes on until it gets a signal, such as Ctrl-C.")
@@ -41,7 +43,7 @@ func SummarizeAdoption(ctx context.Context, config *Config, manager *controller.
 	}
 }
 
-func formatAdoption(s controller.AdoptionSummary, now time.Time) string {
+func formatAdoption(s inspect.AdoptionSummary, now time.Time) string {
 	var page strings.Builder
 	fmt.Fprintf(&page, "\nSummary of the adoption, as of %s\n", now.Format(time.TimeOnly))
 	section := func(title string, entries []string) {

@@ -10,6 +10,8 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/svcbridge/svcbridge/cli/inspect"
+
 	"k8s.io/klog/v2"
 
 	"github.com/svcbridge/svcbridge/cli/status"
@@ -27,7 +29,7 @@ func Serve(config *Config, manager *controller.Manager) (stop func(), _ error) {
 	b := build()
 	metrics.BuildInfo.WithLabelValues(b.version, b.revision, runtime.Version()).Set(1)
 
-	server := &http.Server{Handler: routes(config, manager), ReadHeaderTimeout: 10 * time.Second}
+	server := &http.Server{Handler: routes(config, inspect.New(manager, &config.Settings)), ReadHeaderTimeout: 10 * time.Second}
 	go func() {
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			klog.ErrorS(err, "The HTTP server has stopped")
@@ -37,13 +39,13 @@ func Serve(config *Config, manager *controller.Manager) (stop func(), _ error) {
 	return func() { _ = server.Close() }, nil
 }
 
-func routes(config *Config, manager *controller.Manager) http.Handler {
+func routes(config *Config, inspector *inspect.Inspector) http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", metrics.Handler(manager.Metrics))
+	mux.Handle("GET /metrics", metrics.Handler(inspector.Metrics))
 	mux.Handle("GET /healthz", probe(func() bool { return true }))
-	mux.Handle("GET /readyz", probe(manager.Ready))
+	mux.Handle("GET /readyz", probe(inspector.Ready))
 	mux.Handle("GET /status", status.Handler(func() report.Status {
-		current := manager.Status()
+		current := inspector.Status()
 		current.Version = build().version
 		return current
 	}))

@@ -5,6 +5,8 @@ import (
 	"io"
 	"text/tabwriter"
 
+	"github.com/svcbridge/svcbridge/cli/inspect"
+
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
@@ -49,7 +51,7 @@ can't be read.`,
 				return err
 			}
 			defer manager.Start(cmd.Context())()
-			result, err := manager.Verify(cmd.Context(), client.Timeout)
+			result, err := inspect.New(manager, &config.Settings).Verify(cmd.Context(), client.Timeout)
 			if err == nil {
 				err = command.Show(cmd, client.Output, result, printVerification)
 			}
@@ -65,7 +67,7 @@ can't be read.`,
 	return cmd
 }
 
-func printVerification(result controller.Verification, out io.Writer) error {
+func printVerification(result inspect.Verification, out io.Writer) error {
 	if len(result.Differences) == 0 {
 		_, err := fmt.Fprintf(out, "The cluster agrees with its sources. Services compared: %d.\n", result.Services)
 		return err

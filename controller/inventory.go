@@ -9,8 +9,8 @@ import (
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
-// serviceInventory shows the guard a loop's Services.
-type serviceInventory struct{ *Loop }
+// serviceInventory shows the guard a reconciler's Services.
+type serviceInventory struct{ *ServiceReconciler }
 
 func (i serviceInventory) Keys() sets.Set[plan.Key] { return i.writer.Keys(i.source.Producer) }
 
@@ -19,14 +19,14 @@ func (i serviceInventory) Total() int { return i.writer.Count(i.source.Producer)
 func (i serviceInventory) Of(key plan.Key) (output guard.Output) {
 	for _, svc := range i.writer.Services(i.Origin(key)) {
 		// The guard has already let the source of an emptied Service go.
-		if _, emptied := meta.EmptiedSince(svc); !emptied {
+		if !meta.IsEmptied(svc) {
 			output = countIn(output, svc)
 		}
 	}
 	return output
 }
 
-// clusterInventory shows the guard what one cluster contributes to a loop's Services. All
+// clusterInventory shows the guard what one cluster contributes to a reconciler's Services. All
 // of that cluster's slices for a key count as one object.
 type clusterInventory struct {
 	serviceInventory

@@ -3,7 +3,6 @@ package controller
 import (
 	"context"
 	"fmt"
-	"maps"
 	"sync"
 	"time"
 
@@ -11,6 +10,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
+	"github.com/svcbridge/svcbridge/controller/core/endpoints"
+	"github.com/svcbridge/svcbridge/controller/core/guard"
 	"github.com/svcbridge/svcbridge/controller/core/probe"
 	"github.com/svcbridge/svcbridge/controller/core/report"
 	"github.com/svcbridge/svcbridge/controller/core/resolve"
@@ -31,6 +32,8 @@ type Manager struct {
 	Local *informers.Cluster
 	// controller names the one that was given this Manager for its setup.
 	controller string
+	// caches are those that the controller has asked for.
+	caches endpoints.Caches
 }
 
 // daemon is the part of a Manager that is the same for all controllers.
@@ -40,19 +43,14 @@ type daemon struct {
 	Writer  *writer.Writer
 	Events  *report.Events
 
-	enabled   sets.Set[string]
-	endpoints *endpointLimit
-	bulkLimit queue.BulkLimit
-	resolver  *resolve.Resolver
-	prober    *probe.Prober
-	paths     *probe.PathChecker
-	// jobs holds the work that has no loop.
-	jobs []ownedJob
-	// stores holds the reports of such work.
-	stores []*report.Store
-	// exports holds the work that writes to other systems.
-	exports []*export
-	ranges  localRanges
+	enabled                     sets.Set[string]
+	serviceLimit, endpointLimit *outputLimit
+	bulkLimit                   queue.BulkLimit
+	resolver                    *resolve.Resolver
+	prober                      *probe.Prober
+	paths                       *probe.PathChecker
+	// writerHealth covers only the caches that all controllers share.
+	writerHealth *informers.Health
 	// loaded is closed once the local caches have loaded and the remotes' files have been
 	// read.
 	loaded chan struct{}
@@ -60,11 +58,13 @@ type daemon struct {
 	elected   chan struct{}
 	term      context.Context
 	electedAt time.Time
-	// pools is read-locked by each pool whose workers run.
-	pools sync.RWMutex
+	// working is read-locked by each runner whose workers run.
+	working sync.RWMutex
 
-	mu    sync.RWMutex
-	loops map[meta.Producer]*Loop
+	mu      sync.RWMutex
+	runners sets.Set[*Runner]
+	// byProducer has those among them that the writer's events go to.
+	byProducer map[meta.Producer]*ServiceReconciler
 }
 
 // NewManager sets up the given controllers. It makes no request.
@@ -76,34 +76,30 @@ func NewManager(local *rest.Config, settings *Settings, controllers []Definition
 	m := &Manager{
 		Local: informers.NewCluster(kube.LocalName, client, settings.clusterOptions(settings.WatchNamespace)),
 		daemon: &daemon{
-			config:  settings,
-			enabled: sets.New[string](),
-			loaded:  make(chan struct{}),
-			elected: make(chan struct{}),
-			loops:   map[meta.Producer]*Loop{},
+			config:     settings,
+			enabled:    sets.New[string](),
+			loaded:     make(chan struct{}),
+			elected:    make(chan struct{}),
+			runners:    sets.New[*Runner](),
+			byProducer: map[meta.Producer]*ServiceReconciler{},
 		},
 	}
 	m.bulkLimit.Workers = sharedPerWorker * m.config.Workers
-	m.Writer = writer.New(m.Local, settings.Options, writer.BulkSlots{Usual: m.bulkLimit.Workers, Slow: m.reservedWorkers()}, m.outputChanged)
-	m.endpoints = newEndpointLimit(m.Writer, settings.MaxEndpointsPerSource)
+	m.Writer = writer.New(m.Local, settings.Options, m.reservedWorkers(), m.outputChanged)
+	m.writerHealth = m.Local.Health
+	m.serviceLimit = guard.NewLimit[meta.Origin](settings.MaxServicesPerSource, m.Writer.Count)
+	m.endpointLimit = guard.NewLimit[meta.Origin](settings.MaxEndpointsPerSource, m.Writer.Endpoints)
 	m.Events = &report.Events{Services: m.Writer.Served, Lease: kube.ElectionLease(settings.Namespace, settings.Instance)}
 	m.Remotes = newRemotes(m.Local, settings)
-	m.setUpStages()
-	m.reportMissingNamespace(controllers)
+	m.setUpCaches()
+	m.checkNamespace(controllers)
 	for _, c := range controllers {
 		m.enabled.Insert(c.Name)
-		if err := c.Setup(&Manager{m.daemon, m.Local.For(c.Name), c.Name}, settings); err != nil {
+		if err := c.Setup(&Manager{m.daemon, m.Local.For(c.Name), c.Name, m.caches}, settings); err != nil {
 			return nil, fmt.Errorf("set up the %s controller: %w", c.Name, err)
 		}
 	}
 	return m, nil
-}
-
-// NewStore returns a place for the reports of work that has no Loop, which the
-// status includes. It may be called only during setup.
-func (m *Manager) NewStore(producer meta.Producer) *report.Store {
-	m.stores = append(m.stores, report.NewStore(producer, m.Events))
-	return m.stores[len(m.stores)-1]
 }
 
 // sharedPerWorker times --workers bounds the bulk work of all sources together. Hundreds of them would
@@ -175,21 +171,27 @@ func (m *Manager) Lead(ctx context.Context) {
 	m.term, m.electedAt = ctx, time.Now()
 	close(m.elected)
 	<-ctx.Done()
-	m.pools.Lock()
-	defer m.pools.Unlock()
+	m.working.Lock()
+	defer m.working.Unlock()
 	klog.InfoS("Stopped the workers")
 }
 
 // Leading reports whether this replica runs the workers.
 func (m *Manager) Leading() bool { return isClosed(m.elected) && m.term.Err() == nil }
 
+// ElectedAt returns when a replica that leads became the leader.
+func (m *Manager) ElectedAt() time.Time { return m.electedAt }
+
+// Enabled reports whether a controller runs.
+func (m *Manager) Enabled(controller string) bool { return m.enabled.Has(controller) }
+
 // whileLeading calls work for as long as this replica leads and ctx lasts.
 func (m *Manager) whileLeading(ctx context.Context, work func(context.Context)) {
 	if !await(ctx, m.elected) {
 		return
 	}
-	m.pools.RLock()
-	defer m.pools.RUnlock()
+	m.working.RLock()
+	defer m.working.RUnlock()
 	term, cancel := context.WithCancel(m.term)
 	defer cancel()
 	defer context.AfterFunc(ctx, cancel)()
@@ -198,21 +200,21 @@ func (m *Manager) whileLeading(ctx context.Context, work func(context.Context)) 
 	}
 }
 
-// outputChanged sends an event on a generated object to its origin's loop.
+// outputChanged sends an event on a generated object to its origin's reconciler.
 func (m *Manager) outputChanged(origin meta.Origin, bulk bool) {
 	m.mu.RLock()
-	loop := m.loops[origin.Producer]
+	r := m.byProducer[origin.Producer]
 	m.mu.RUnlock()
-	if loop == nil {
+	if r == nil {
 		return
 	}
-	if !loop.queue.Working(origin.Key) { // Otherwise the key's worker does this.
-		loop.forgetIfEmpty(origin.Key)
+	if !r.Working(origin.Key) { // Otherwise the key's worker does this.
+		r.forgetIfEmpty(origin.Key)
 	}
 	if bulk {
-		loop.Add(origin.Key, queue.Bulk)
+		r.Add(origin.Key, queue.Bulk)
 	} else {
-		loop.Add(origin.Key, queue.Live)
+		r.Add(origin.Key, queue.Live)
 	}
 }
 
@@ -222,15 +224,9 @@ func (m *Manager) resumeWrites() {
 	if !m.Local.Health.State().Healthy {
 		return
 	}
-	for _, loop := range m.runningLoops() {
-		loop.AddAll()
+	for _, runner := range m.Runners() {
+		runner.AddAll()
 	}
-}
-
-func (m *Manager) runningLoops() map[meta.Producer]*Loop {
-	m.mu.RLock()
-	defer m.mu.RUnlock()
-	return maps.Clone(m.loops)
 }
 
 func await(ctx context.Context, signal <-chan struct{}) bool {
@@ -250,6 +246,3 @@ func isClosed(signal <-chan struct{}) bool {
 		return false
 	}
 }
-
-// MaxServices returns --max-services-per-source.
-func (m *Manager) MaxServices() int { return m.config.MaxServicesPerSource }

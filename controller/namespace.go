@@ -3,51 +3,57 @@ package controller
 import (
 	"context"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/svcbridge/svcbridge/controller/core/plan"
-	"github.com/svcbridge/svcbridge/controller/core/report"
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/kube/writer"
 )
 
-// reportMissingNamespace gives the status a row while --watch-namespace names a
-// namespace that doesn't exist. Listing such a namespace succeeds and shows
-// nothing, so a controller that has nothing to write there would never notice.
-func (m *Manager) reportMissingNamespace(controllers []Definition) {
+// namespaceCheck gives the status a row while --watch-namespace names a namespace that doesn't
+// exist. Listing such a namespace succeeds and shows nothing, so a controller that has nothing to
+// write there would never notice.
+type namespaceCheck struct {
+	AuxiliaryReconciler
+	manager  *Manager
+	services *informers.Informer[*corev1.Service]
+}
+
+func (m *Manager) checkNamespace(controllers []Definition) {
 	// A dry run sends no write of any kind, and --create-namespaces makes the
 	// namespace when it is needed.
-	if m.config.WatchNamespace == "" || m.config.DryRun || m.config.CreateNamespaces || len(controllers) == 0 {
+	if m.Local.Namespace == "" || m.Writer.DryRun || m.Writer.CreateNamespaces || len(controllers) == 0 {
 		return
 	}
-	services := m.Local.Services(labels.Everything())
-	store, key := m.NewStore(meta.Producer{Controller: controllers[0].Name, Source: kube.LocalName}), plan.Key{Name: m.config.WatchNamespace}
-	problem := meta.Problemf(meta.ReasonNamespaceMissing,
-		"the namespace %q of --watch-namespace is missing or being deleted; create it, or correct the flag", m.config.WatchNamespace)
+	producer := meta.Producer{Controller: controllers[0].Name, Source: kube.LocalName}
+	check := namespaceCheck{AuxiliaryReconciler{m.Local}, m, m.Local.Services(labels.Everything())}
+	m.Register(m.Local, Registration{producer, Auxiliary, "namespace"}, check)
+}
 
-	look := func(ctx context.Context) {
-		// A cached Service shows without a request that its namespace exists.
-		if slices.ContainsFunc(services.List(), func(svc *corev1.Service) bool { return svc.DeletionTimestamp == nil }) {
-			store.Post(key, report.Report{})
-			return
-		}
-		switch missing, err := writer.NamespaceMissing(ctx, m.Local.Client, m.config.WatchNamespace); {
-		case missing:
-			store.Post(key, report.Report{Problems: []meta.Problem{problem}})
-		case err == nil:
-			store.Post(key, report.Report{})
+func (c namespaceCheck) Keys() []plan.Key { return []plan.Key{{Name: c.Local.Namespace}} }
+
+func (c namespaceCheck) Sync(ctx context.Context, key plan.Key) (Result, error) {
+	// After the first wait, most namespaces have a Service and need no request.
+	if due := c.manager.electedAt.Add(writer.NamespaceRetry); time.Now().Before(due) {
+		return Result{WakeAt: due}, nil
+	}
+	result := Result{WakeAt: time.Now().Add(3 * writer.NamespaceRetry)}
+	if slices.ContainsFunc(c.services.List(), func(svc *corev1.Service) bool { return svc.DeletionTimestamp == nil }) {
+		return result, nil
+	}
+	missing, err := writer.NamespaceMissing(ctx, c.Local.Client, key.Name)
+	if missing {
+		result.Problems = []meta.Problem{
+			meta.Problemf(meta.ReasonNamespaceMissing, "the namespace %q of --watch-namespace is missing or being deleted", key.Name).
+				WithFix("create it, or correct the flag"),
 		}
 	}
-	m.Local.Go(func(ctx context.Context) {
-		m.whileLeading(ctx, func(ctx context.Context) {
-			// After the first wait, most namespaces have a Service and need no request.
-			if kube.Pause(ctx, writer.NamespaceRetry) == nil {
-				wait.UntilWithContext(ctx, look, 3*writer.NamespaceRetry)
-			}
-		})
-	})
+	// A server that can't be asked shows in the cluster's health.
+	result.Unknown = !missing && err != nil
+	return result, nil
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"iter"
 	"slices"
-	"strings"
 	"time"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -12,14 +11,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/klog/v2"
 
-	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/controller/core/probe"
-	"github.com/svcbridge/svcbridge/controller/core/report"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
-// This file connects the path checks to the writer's slices and to the loops.
+// This file connects the path checks to the writer's slices and to the reconcilers.
 
 // pathDiscoveryPeriod is how soon the checks of a remote begin after its first slice.
 const pathDiscoveryPeriod = time.Second
@@ -32,12 +29,12 @@ type Failover struct {
 	FailbackAfter time.Duration
 }
 
-// CheckPaths has the paths checked to the remotes in the controller's slices, and returns the
-// results. A controller that can't fail over passes the zero Failover. It may be called only
+// CheckPaths starts the checks of the paths to the remotes in the controller's slices.
+// A controller that can't fail over passes the zero Failover. It may be called only
 // during setup.
-func (m *Manager) CheckPaths(failover Failover) probe.Paths {
+func (m *Manager) CheckPaths(failover Failover) {
 	if !m.config.PathCheck {
-		return nil
+		return
 	}
 	if len(m.paths.Outputs) == 0 {
 		m.Local.Go(func(ctx context.Context) { m.whileLeading(ctx, m.paths.Run) })
@@ -50,7 +47,7 @@ func (m *Manager) CheckPaths(failover Failover) probe.Paths {
 			return m.Writer.SlicesFrom(meta.Producer{Controller: m.controller, Source: remote})
 		},
 	})
-	return m.paths.State
+	m.caches.Paths = m.paths.State
 }
 
 // remotesWithSlices goes by the slices and not by the configuration, so that the addresses of
@@ -97,9 +94,9 @@ func (m *Manager) pathChanged(remote string, path probe.Path) {
 		}
 	}
 	// This also reaches a key whose first slice is just being written.
-	for producer, loop := range m.runningLoops() {
-		if m.checksPaths(producer.Controller) && (producer.Source == remote || producer.Source == kube.LocalName) {
-			loop.AddAll()
+	for _, runner := range m.Runners() {
+		if m.checksPaths(runner.Controller) && (runner.Source == remote || runner.Source == kube.LocalName) {
+			runner.AddAll()
 		}
 	}
 }
@@ -112,34 +109,13 @@ func (m *Manager) requeueAtOnce(written iter.Seq[*discoveryv1.EndpointSlice]) {
 	}
 }
 
-// addPaths gives each source the state of its path. An unlinked member of merged Services
-// becomes a source for that.
-func (m *Manager) addPaths(sources map[string]report.SourceStatus) {
+// Paths returns the state of the path to each remote that has addresses to check.
+func (m *Manager) Paths() map[string]*probe.Path {
+	paths := map[string]*probe.Path{}
 	for remote := range m.remotesWithSlices() {
-		path := m.paths.Path(remote)
-		if path == nil {
-			continue
+		if path := m.paths.Path(remote); path != nil {
+			paths[remote] = path
 		}
-		source, known := sources[remote]
-		if !known {
-			source = orphanedSource(remote)
-		}
-		source.Path = path
-		if fault := path.Fault(); fault != "" {
-			source.Warnings = append(source.Warnings, fault)
-		}
-		sources[remote] = source
 	}
-}
-
-// withLostPath adds a problem to the row of a remote's own Service, if that remote's path is lost.
-// No planner can do that, since none runs while the remote has not loaded or is unlinked.
-func (m *Manager) withLostPath(r row, path *probe.Path) row {
-	if path == nil || path.State != probe.PathLost || !slices.ContainsFunc(m.Writer.Slices(r.origin), hasReady) {
-		return r
-	}
-	problem := probe.MirrorDownProblem(r.origin.Source)
-	r.state, r.pathDown = plan.StateDegraded, true
-	r.reason = strings.TrimSuffix(problem.Reason+": "+problem.Message+". "+r.reason, ". ")
-	return r
+	return paths
 }

@@ -2,95 +2,101 @@ package controller
 
 import (
 	"context"
-	"errors"
+	"slices"
 	"time"
 
 	"github.com/svcbridge/svcbridge/controller/core/guard"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
-	"github.com/svcbridge/svcbridge/controller/core/report"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/kube/writer"
 )
 
-// remove is where a delete is decided. It finishes a plan that deletes a Service
-// or its last ready endpoints, if the guard allows that and a consistent read at
-// the source agrees with the cache.
-func (l *Loop) remove(ctx context.Context, key plan.Key, planned plan.Plan, now time.Time) (outcome, error) {
-	var hold guard.Hold
-	if planned.Verdict == plan.Gone && !planned.Certain {
-		hold = l.guard.Decide(key, now)
-	}
-	if hold.Active(now) && !hold.Tentative {
-		return l.hold(ctx, key, planned, hold)
-	}
-	notFound, err := l.source.Confirm(ctx, key)
+// remove finishes a plan that deletes a Service or its last ready endpoints, if the guard
+// authorises that. first is what came of the plan without that removal.
+func (r *ServiceReconciler) remove(ctx context.Context, key plan.Key, planned plan.Plan, first outcome, now time.Time) (outcome, error) {
+	var confirmed keyPlan
+	hold, err := r.guard.Authorize(ctx, guard.Removal{
+		Key:        key,
+		BypassHold: planned.Verdict != plan.Gone || planned.BypassRemovalGuard,
+		Confirm: func(ctx context.Context) (bool, error) {
+			notFound, err := r.source.Confirm(ctx, key)
+			if err != nil {
+				return false, err
+			}
+			// The cache may have changed between the first plan and the confirming read.
+			confirmed = r.plan(key, time.Now())
+			if confirmed.Verdict != planned.Verdict || !r.source.Health.State().Healthy {
+				return false, kube.ErrCacheBehind
+			}
+			return notFound, nil
+		},
+	}, now)
 	if err != nil {
-		return outcome{}, err
+		first.Unmet = false
+		return first, err
 	}
-	// The cache may have changed between the first plan and the confirming read, so the key
-	// is planned again.
-	confirmed := l.source.Plan(key, time.Now())
-	if confirmed.Verdict != planned.Verdict || !l.source.Health.State().Healthy {
-		return outcome{}, kube.ErrCacheBehind
+	if hold.Active(now) {
+		return r.hold(ctx, key, planned, hold)
 	}
-	if hold.Active(now) && !notFound {
-		return l.hold(ctx, key, planned, hold)
+	if since, delayed := r.delayedSince(key, confirmed.Plan, now); delayed {
+		return r.delay(ctx, key, confirmed.Plan, since)
 	}
-	if since, delayed := l.delayedSince(key, confirmed, now); delayed {
-		return l.delay(ctx, key, confirmed, since)
-	}
-	return l.apply(ctx, key, confirmed, writer.Confirmed)
+	return r.apply(ctx, key, confirmed, writer.Confirmed)
 }
 
 // delayedSince returns when --removal-delay began for a key, and whether it still lasts. It
 // applies only where there is a ClusterIP to keep and the source may return.
-func (l *Loop) delayedSince(key plan.Key, planned plan.Plan, now time.Time) (time.Time, bool) {
+func (r *ServiceReconciler) delayedSince(key plan.Key, planned plan.Plan, now time.Time) (time.Time, bool) {
+	delay := r.manager.config.RemovalDelay
+	if delay == 0 || !r.source.DelaysRemoval || planned.Verdict != plan.Gone || planned.State == plan.StateSkipped {
+		return time.Time{}, false
+	}
 	since, hasIP := now, false
-	for _, svc := range l.writer.Services(l.Origin(key)) {
+	for _, svc := range r.writer.Services(r.Origin(key)) {
 		hasIP = hasIP || svc.Spec.ClusterIP != "" && !meta.IsHeadless(svc)
 		if stored, emptied := meta.EmptiedSince(svc); emptied {
 			since = stored
 		}
 	}
-	return since, hasIP && l.source.DelaysRemoval && planned.Verdict == plan.Gone && planned.State != plan.StateSkipped &&
-		l.manager.config.RemovalDelay > 0 && now.Before(since.Add(l.manager.config.RemovalDelay))
+	return since, hasIP && now.Before(since.Add(delay))
 }
 
-func (l *Loop) delay(ctx context.Context, key plan.Key, planned plan.Plan, since time.Time) (outcome, error) {
-	until := since.Add(l.manager.config.RemovalDelay)
-	planned.AddNote("its source is gone, and --removal-delay keeps the empty Service until " + until.UTC().Format(time.RFC3339))
-	out := outcome{Report: report.Report{State: plan.StateWaiting, Problems: planned.Problems, Note: planned.Note}, wakeAt: until, verdict: plan.Gone}
-	err := l.writer.Empty(ctx, l.Origin(key), since)
-	if planned.AfterWrite != nil {
-		err = errors.Join(err, planned.AfterWrite(ctx, writer.Result{}, err))
-	}
-	return out, err
+func (r *ServiceReconciler) delay(ctx context.Context, key plan.Key, planned plan.Plan, since time.Time) (outcome, error) {
+	planned.State, planned.WakeAt = plan.StateWaiting, since.Add(r.manager.config.RemovalDelay)
+	planned.AddNote("its source is gone, and --removal-delay keeps the empty Service until " + planned.WakeAt.UTC().Format(time.RFC3339))
+	out := outcome{Result: resultOf(planned), gone: true}
+	out.SettlesAt = out.WakeAt
+	err := r.writer.Empty(ctx, r.Origin(key), since)
+	return out, afterWrite(ctx, planned, writer.Result{}, err)
 }
 
-func (l *Loop) hold(ctx context.Context, key plan.Key, planned plan.Plan, hold guard.Hold) (outcome, error) {
-	problem := plan.HeldProblem(l.source.Source, "this Service", hold.Replaced, hold.Until)
-	out := outcome{Report: report.Report{State: plan.StateHeld, Problems: append([]meta.Problem{problem}, planned.Problems...), Note: planned.Note}, wakeAt: hold.Until}
-	return out, l.writer.MarkHeld(ctx, l.Origin(key), hold.Since)
+func (r *ServiceReconciler) hold(ctx context.Context, key plan.Key, planned plan.Plan, hold guard.Hold) (outcome, error) {
+	problem := plan.HeldProblem(r.Source, "this Service", hold.Replaced, hold.Until)
+	planned.State, planned.WakeAt = plan.StateHeld, hold.Until
+	planned.Problems = slices.Concat([]meta.Problem{problem}, planned.Problems)
+	out := outcome{Result: resultOf(planned)}
+	out.Unmet = true
+	return out, r.writer.MarkHeld(ctx, r.Origin(key), hold.Since)
 }
 
-// presence tells the loop's own guard whether the source has a key.
-func (l *Loop) presence(key plan.Key) guard.Presence {
-	switch planned := l.source.Plan(key, time.Now()); {
+// presence tells the reconciler's own guard whether the source has a key.
+func (r *ServiceReconciler) presence(key plan.Key) guard.Presence {
+	switch planned := r.plan(key, time.Now()); {
 	case planned.Verdict != plan.Gone:
 		return guard.Present
-	case planned.Certain:
+	case planned.BypassRemovalGuard:
 		return guard.Ended
 	}
 	return guard.Missing
 }
 
 // NewClusterGuard guards the slices that one cluster, which has not started yet,
-// contributes to the loop's Services. The loop's own guard can't see their loss,
+// contributes to the reconciler's Services. The reconciler's own guard can't see their loss,
 // as the Services remain. has reports whether the cluster's cache has a key.
-func (l *Loop) NewClusterGuard(cluster *informers.Cluster, name string, has func(plan.Key) bool) *guard.Guard {
-	return l.addGuard(cluster, cluster.Health, guard.Config{Inventory: clusterInventory{serviceInventory{l}, name}}, func(key plan.Key) guard.Presence {
+func (r *ServiceReconciler) NewClusterGuard(cluster *informers.Cluster, name string, has func(plan.Key) bool) *guard.Guard {
+	return r.addGuard(cluster, cluster.Health, guard.Config{Inventory: clusterInventory{serviceInventory{r}, name}}, func(key plan.Key) guard.Presence {
 		if has(key) {
 			return guard.Present
 		}
@@ -100,8 +106,8 @@ func (l *Loop) NewClusterGuard(cluster *informers.Cluster, name string, has func
 
 // addGuard fills in the rest of a guard's configuration, and returns a guard that lasts as
 // long as a cluster does.
-func (l *Loop) addGuard(cluster *informers.Cluster, health *informers.Health, config guard.Config, presence func(plan.Key) guard.Presence) *guard.Guard {
-	config.Working, config.ClusterID, config.HoldFor = l.queue.Working, cluster.ID, l.manager.config.RemovalHold
+func (r *ServiceReconciler) addGuard(cluster *informers.Cluster, health *informers.Health, config guard.Config, presence func(plan.Key) guard.Presence) *guard.Guard {
+	config.Working, config.ClusterID, config.HoldFor = r.queue.Working, cluster.ID, r.manager.config.RemovalHold
 	config.Presence = func(key plan.Key) guard.Presence {
 		if !health.State().Loaded {
 			return guard.Present
@@ -110,22 +116,22 @@ func (l *Loop) addGuard(cluster *informers.Cluster, health *informers.Health, co
 	}
 	g := guard.New(config)
 	health.OnListing(g.BeforeList)
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.guards.Insert(g)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.guards.Insert(g)
 	cluster.OnStop(func() {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.guards.Delete(g)
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.guards.Delete(g)
 	})
 	return g
 }
 
 // forgetIfEmpty lets every guard forget a key whose output is gone.
-func (l *Loop) forgetIfEmpty(key plan.Key) {
-	l.mu.RLock()
-	defer l.mu.RUnlock()
-	for g := range l.guards {
+func (r *ServiceReconciler) forgetIfEmpty(key plan.Key) {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	for g := range r.guards {
 		g.ForgetIfEmpty(key)
 	}
 }

@@ -6,13 +6,14 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/svcbridge/svcbridge/controller/core/endpoints"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/controller/core/report"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
-// Source connects a planner and its inputs to a Loop. The functions are called
+// Source connects a planner and its inputs to a ServiceReconciler. The functions are called
 // concurrently. Keys and Plan do no I/O, change nothing, and are called only
 // once Health is loaded. Plan may be called any number of times for a key.
 type Source struct {
@@ -21,7 +22,8 @@ type Source struct {
 
 	// Keys lists what the source has now.
 	Keys func() []plan.Key
-	Plan func(key plan.Key, now time.Time) plan.Plan
+	// Plan passes all endpoints that it wants through the pipeline.
+	Plan func(key plan.Key, pipeline *endpoints.Pipeline, now time.Time) plan.Plan
 	// Confirm checks the cached inputs of a key against one consistent read, before a
 	// Service is deleted. It returns kube.ErrCacheBehind if they differ. notFound is true
 	// only if a Kubernetes source has no such object at all.
@@ -45,11 +47,4 @@ type Source struct {
 	DelaysRemoval bool
 	// Drains returns, for each source, the parts that it has taken out of service.
 	Drains func() map[string]report.Drains
-}
-
-func (s Source) warnings() []string {
-	if s.Warnings == nil {
-		return nil
-	}
-	return s.Warnings()
 }

@@ -11,9 +11,9 @@ func (m *Manager) Work() kube.Work {
 	remotes := sets.New(m.Remotes.Names()...)
 	// A merged Service has the local endpoints under the cluster's own name.
 	sources := sets.New(kube.LocalName, m.config.ClusterName).Delete("")
-	for producer := range m.runningLoops() {
-		if !remotes.Has(producer.Source) {
-			sources.Insert(producer.Source)
+	for _, runner := range m.Runners() {
+		if runner.Output == Services && !remotes.Has(runner.Source) {
+			sources.Insert(runner.Source)
 		}
 	}
 	return kube.Work{Controllers: sets.List(m.enabled), Remotes: sets.List(remotes), Sources: sets.List(sources)}

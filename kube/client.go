@@ -66,7 +66,7 @@ func newClient(cluster string, base *rest.Config, limits Limits) (*Client, error
 		config.Transport = utilnet.SetTransportDefaults(&http.Transport{TLSClientConfig: own.TLSClientConfig.Clone(), DialContext: config.Dial})
 	}
 	config.UserAgent = "svcbridge"
-	config.RateLimiter = newLimiter(limits)
+	config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(limits.QPS, limits.Burst)
 	config.WarningHandlerWithContext = rest.NoWarnings{}
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return reportBusy{wireTransport{c, cluster, next}} })
 
@@ -124,29 +124,6 @@ func AsBulk(ctx context.Context) context.Context {
 
 // IsBulk reports whether a context came from AsBulk.
 func IsBulk(ctx context.Context) bool { return ctx.Value(bulkKey{}) != nil }
-
-// limiter is a token bucket in which only one bulk request at a time may wait. A live
-// request thus waits behind at most one bulk request, and bulk work still proceeds.
-type limiter struct {
-	flowcontrol.RateLimiter
-	bulkSlot chan struct{}
-}
-
-func newLimiter(limits Limits) limiter {
-	return limiter{flowcontrol.NewTokenBucketRateLimiter(limits.QPS, limits.Burst), make(chan struct{}, 1)}
-}
-
-func (l limiter) Wait(ctx context.Context) error {
-	if IsBulk(ctx) {
-		select {
-		case l.bulkSlot <- struct{}{}:
-			defer func() { <-l.bulkSlot }()
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-	return l.RateLimiter.Wait(ctx)
-}
 
 // LocalName is the source name of the cluster that svcbridge writes to.
 const LocalName = "local"

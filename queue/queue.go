@@ -33,7 +33,7 @@ const (
 // Queue hands keys to workers. Its contract:
 //
 //   - A key waits at most once, and is never with two workers. Added while a
-//     worker has it, it waits again after Done.
+//     worker has it, it waits again afterwards.
 //   - In a lane, each sender's keys are first in, first out, and the senders are
 //     served round-robin. A key that two senders have added waits in the FIFO in
 //     which it has fewer keys ahead of it.
@@ -43,8 +43,7 @@ const (
 //   - Bulk keys never occupy more than bulkWorkers workers. Any further workers
 //     are therefore free for live keys, however slow bulk work is.
 //
-// Its workers either call Get and Done, or are started by Serve. All methods are safe for
-// concurrent use.
+// Serve starts its workers. All methods are safe for concurrent use.
 type Queue[K comparable] struct {
 	name        string
 	bulkWorkers int
@@ -53,7 +52,6 @@ type Queue[K comparable] struct {
 	retries     prometheus.Counter
 
 	mu       sync.Mutex
-	wake     sync.Cond
 	entries  map[K]*entry[K]
 	timers   map[K]*timer
 	lanes    [2]lane[K]
@@ -63,7 +61,7 @@ type Queue[K comparable] struct {
 	// liveStreak counts the live keys that were handed out since the last bulk key.
 	liveStreak int
 	closed     bool
-	// dispatch hands out the keys that are due. It is called with the lock held.
+	// dispatch hands out the keys that are due. It is called with the lock held, and does nothing before Serve.
 	dispatch func()
 }
 
@@ -103,8 +101,8 @@ func New[K comparable](name string, bulkWorkers int) *Queue[K] {
 		retries:     metrics.QueueRetries.WithLabelValues(name),
 		entries:     map[K]*entry[K]{},
 		timers:      map[K]*timer{},
+		dispatch:    func() {},
 	}
-	q.wake.L, q.dispatch = &q.mu, q.wake.Signal
 	for _, l := range []Lane{Bulk, Live} {
 		q.lanes[l].depth = metrics.QueueDepth.WithLabelValues(name, l.String())
 		q.lanes[l].wait = metrics.QueueWait.WithLabelValues(name, l.String())
@@ -198,24 +196,6 @@ func (q *Queue[K]) Retry(item Item[K], atLeast time.Duration) (first bool) {
 // Forget resets the backoff of key.
 func (q *Queue[K]) Forget(key K) { q.backoff.Forget(key) }
 
-// Get blocks until a key is due, and returns false once the queue is shut
-// down. The caller must pass the item to Done.
-func (q *Queue[K]) Get() (Item[K], bool) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	for !q.closed {
-		if e := q.next(); e != nil {
-			item := q.take(e)
-			if q.next() != nil {
-				q.wake.Signal()
-			}
-			return item, true
-		}
-		q.wake.Wait()
-	}
-	return Item[K]{}, false
-}
-
 func (q *Queue[K]) next() *entry[K] {
 	live, bulk := q.lanes[Live].first(), q.lanes[Bulk].first()
 	if bulk != nil && q.hasBulkWorker() && (live == nil || q.liveStreak >= maxLiveStreak) {
@@ -246,15 +226,6 @@ func (q *Queue[K]) Working(key K) bool {
 	return e != nil && e.working
 }
 
-// Done ends the work on an item.
-func (q *Queue[K]) Done(item Item[K]) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if q.finish(item); q.next() != nil {
-		q.dispatch()
-	}
-}
-
 func (q *Queue[K]) finish(item Item[K]) {
 	q.work.Observe(time.Since(item.taken).Seconds())
 	if item.Lane == Bulk {
@@ -269,8 +240,7 @@ func (q *Queue[K]) finish(item Item[K]) {
 	}
 }
 
-// ShutDown drops the waiting keys, the timers and the queue's metrics, and
-// makes every Get return false.
+// ShutDown drops the waiting keys, the timers and the queue's metrics.
 func (q *Queue[K]) ShutDown() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -280,5 +250,4 @@ func (q *Queue[K]) ShutDown() {
 	}
 	clear(q.timers)
 	metrics.ForgetQueue(q.name)
-	q.wake.Broadcast()
 }

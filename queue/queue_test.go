@@ -10,22 +10,35 @@ import (
 	"pgregory.net/rapid"
 )
 
-// tryGet returns the next item, if Get would not block.
+// tryGet takes the next item as a worker would, if one is due.
 func tryGet[K comparable](q *Queue[K]) (Item[K], bool) {
 	q.mu.Lock()
-	due := q.next() != nil
-	q.mu.Unlock()
-	if !due {
-		return Item[K]{}, false
+	defer q.mu.Unlock()
+	if e := q.next(); e != nil {
+		return q.take(e), true
 	}
-	return q.Get()
+	return Item[K]{}, false
+}
+
+// finish ends the work on an item from tryGet.
+func finish[K comparable](q *Queue[K], item Item[K]) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.finish(item)
+}
+
+// served returns the items that one worker gets, until the test ends.
+func served(t *testing.T, q *Queue[string]) <-chan Item[string] {
+	items := make(chan Item[string], 1)
+	t.Cleanup(q.Serve(1, func(item Item[string]) { items <- item }))
+	return items
 }
 
 func drain(q *Queue[string]) string {
 	var keys []string
 	for item, ok := tryGet(q); ok; item, ok = tryGet(q) {
 		keys = append(keys, item.Key)
-		q.Done(item)
+		finish(q, item)
 	}
 	return strings.Join(keys, "")
 }
@@ -78,12 +91,12 @@ func TestSendersTakeTurns(t *testing.T) {
 func TestAKeyWithAWorkerLeavesAFlood(t *testing.T) {
 	q := New[string](t.Name(), 1)
 	q.AddFrom("east", "a", Live)
-	item, _ := q.Get()
+	item, _ := tryGet(q)
 	for _, key := range []string{"b", "c", "d", "a"} {
 		q.AddFrom("east", key, Live)
 	}
 	q.AddFrom("north", "a", Live)
-	q.Done(item)
+	finish(q, item)
 	if got := drain(q); got != "bacd" {
 		t.Errorf("got %s, want bacd", got)
 	}
@@ -92,15 +105,12 @@ func TestAKeyWithAWorkerLeavesAFlood(t *testing.T) {
 func TestBulkLeavesWorkersForLive(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		q := New[string](t.Name(), 1)
-		defer q.ShutDown()
 		taken := make(chan string, 3)
-		for range 2 {
-			go func() {
-				if item, ok := q.Get(); ok {
-					taken <- item.Key // and never done
-				}
-			}()
-		}
+		q.Serve(2, func(item Item[string]) {
+			taken <- item.Key
+			<-t.Context().Done()
+		})
+		defer q.ShutDown()
 		q.Add("slow", Bulk)
 		q.Add("next", Bulk)
 		synctest.Wait()
@@ -115,12 +125,12 @@ func TestBackoffDoublesUpToItsCap(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		q := New[string](t.Name(), 1)
 		q.Add("key", Live)
-		item, _ := q.Get()
+		items := served(t, q)
+		item := <-items
 		fail := func(atLeast time.Duration) time.Duration {
 			began := time.Now()
 			q.Retry(item, atLeast)
-			q.Done(item)
-			item, _ = q.Get()
+			item = <-items
 			return time.Since(began)
 		}
 		for want := 20 * time.Millisecond; want < 5*time.Minute; want *= 2 {
@@ -142,12 +152,8 @@ func TestEarliestTimerHolds(t *testing.T) {
 		q.AddAfter("key", Live, time.Hour)
 		q.AddAfter("key", Bulk, time.Second)
 		q.AddAfter("key", Bulk, time.Minute)
-		if item, _ := q.Get(); time.Since(began) != time.Second || item.Lane != Live {
+		if item := <-served(t, q); time.Since(began) != time.Second || item.Lane != Live {
 			t.Errorf("got the key after %v in lane %v", time.Since(began), item.Lane)
-		}
-		q.ShutDown()
-		if _, ok := q.Get(); ok {
-			t.Error("Get succeeded after ShutDown")
 		}
 	})
 }
@@ -170,7 +176,7 @@ func TestNoKeyIsLostOrShared(t *testing.T) {
 		}
 		done := func(*rapid.T) {
 			if len(working) > 0 {
-				q.Done(working[0])
+				finish(q, working[0])
 				working = working[1:]
 			}
 		}

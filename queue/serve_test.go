@@ -88,7 +88,7 @@ func TestQueuesShareTheirFurtherBulkWorkers(t *testing.T) {
 	second.Add(9, Live)
 	takeAll(second, 1)
 	for _, item := range taken {
-		first.Done(item)
+		finish(first, item)
 	}
 	takeAll(second, 2)
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -37,15 +36,16 @@ type Daemon struct {
 
 	// status is nil unless the leader has answered.
 	status *report.Status
-	// down says how the daemon is known not to run, or is "".
-	down string
+	// down says how the daemon is known not to run, or is nil.
+	down error
 }
 
 func (d *Daemon) look(ctx context.Context, q *Question, s *steps) {
 	if d.FlagsKnown {
 		s.add(OK, q.Local, "the flags are those of the daemon's Deployment")
 	} else {
-		s.add(Unseen, q.Local, "the daemon's flags are not known (%s), so the defaults stand in; pass those that differ, as you would to run", briefly(d.FlagsErr))
+		s.add(Unseen, q.Local, "the daemon's flags are not known (%s), so the defaults stand in", briefly(d.FlagsErr)).
+			fix("pass those that differ, as you would to run")
 	}
 	ctx, cancel := context.WithTimeout(ctx, min(q.Timeout, statusTimeout))
 	defer cancel()
@@ -53,16 +53,17 @@ func (d *Daemon) look(ctx context.Context, q *Question, s *steps) {
 	var err error
 	if d.URL != nil {
 		found, err = status.FromURL(ctx, d.URL)
-	} else if d.down = whyDown(ctx, q); d.down == "" {
+	} else if d.down = whyDown(ctx, q); d.down == nil {
 		found, err = status.FromLeader(ctx, q.Local.Client, q.Settings.Instance, []string{q.Settings.Namespace})
 	}
 	switch {
-	case d.down != "":
-		s.add(Warning, q.Local, "%s", d.down)
+	case d.down != nil:
+		s.addError(Warning, q.Local, d.down)
 	case err != nil:
 		s.add(Unseen, q.Local, "the daemon's status can't be read (%s)", briefly(err))
 	case !found.Leader:
-		s.add(Unseen, q.Local, "that replica is a standby, which knows no Service; give --url the leader")
+		s.add(Unseen, q.Local, "that replica is a standby, which knows no Service").
+			fix("give --url the leader")
 	default:
 		d.status = &found
 		s.add(OK, q.Local, "the daemon runs, and answers")
@@ -74,20 +75,22 @@ func briefly(err error) string {
 	if apierrors.IsForbidden(err) {
 		return "you lack the right"
 	}
-	cause, _ := splitCure(kube.Redact(err))
+	cause, _ := kube.CauseAndFix(err)
 	return cause
 }
 
-func whyDown(ctx context.Context, q *Question) string {
+func whyDown(ctx context.Context, q *Question) error {
 	name := kube.ElectionLease(q.Settings.Namespace, q.Settings.Instance)
 	lease, err := q.Local.Client.CoordinationV1().Leases(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
-		return fmt.Sprintf("no daemon has ever held the Lease %s; install svcbridge, or name the daemon with -n and --instance, or with --url", name)
+		return kube.Errorf("no daemon has ever held the Lease %s", name).
+			WithFix("install svcbridge, or name the daemon with -n and --instance, or with --url")
 	case err == nil && (ptr.Deref(lease.Spec.HolderIdentity, "") == "" || lease.Spec.RenewTime == nil || time.Since(lease.Spec.RenewTime.Time) > leaseSilence):
-		return fmt.Sprintf("no daemon holds the Lease %s; see `kubectl -n %s get pods`", name, name.Namespace)
+		return kube.Errorf("no daemon holds the Lease %s", name).
+			WithFix("see `kubectl -n %s get pods`", name.Namespace)
 	}
-	return ""
+	return nil
 }
 
 // checkLink tells whether the daemon reads a source.
@@ -97,12 +100,15 @@ func (d *Daemon) checkLink(r *route, source *Cluster) {
 	}
 	switch i := slices.IndexFunc(d.status.Sources, func(s report.SourceStatus) bool { return s.Name == source.Name }); {
 	case i < 0 || d.status.Sources[i].Orphaned:
-		r.add(Broken, r.Local, "the daemon has no link named %s; run `svcbridge link --name %[1]s --to-context %s --from-context %s`, or write NAME=%[3]s in --contexts if the link has another name",
-			source.Name, kube.ShellWord(r.Local.Context), kube.ShellWord(source.Context))
+		r.add(Broken, r.Local, "the daemon has no link named %s", source.Name).
+			fix("run `svcbridge link --name %s --to-context %s --from-context %s`, "+
+				"or write NAME=%[3]s in --contexts if the link has another name",
+				source.Name, kube.ShellWord(r.Local.Context), kube.ShellWord(source.Context))
 	case !d.status.Sources[i].Healthy:
-		r.add(Broken, r.Local, "the daemon can't read %s: %s; `svcbridge check --deployment` tests the link", source.Name, d.status.Sources[i].Reason)
-	case d.status.Sources[i].Path != nil && d.status.Sources[i].Path.Fault() != "":
-		r.add(Warning, r.Local, "the path to %s is down: %s", source.Name, d.status.Sources[i].Path.Fault())
+		r.add(Broken, r.Local, "the daemon can't read %s: %s", source.Name, d.status.Sources[i].Reason).
+			fix("`svcbridge check --deployment` tests the link")
+	case d.status.Sources[i].Path != nil && d.status.Sources[i].Path.Err() != nil:
+		r.addError(Warning, r.Local, fmt.Errorf("the path to %s is down: %w", source.Name, d.status.Sources[i].Path.Err()))
 	}
 }
 
@@ -115,19 +121,27 @@ func (d *Daemon) checkOrigin(r *route, origin meta.Origin) {
 		d.checkLink(r, source)
 	}
 	if d.status.DryRun {
-		r.add(Broken, r.Local, "the daemon runs with --dry-run, and writes nothing; remove that flag")
+		r.add(Broken, r.Local, "the daemon runs with --dry-run, and writes nothing").
+			fix("remove that flag")
 	}
 	for _, row := range d.status.Services {
-		if row.Controller == origin.Controller && row.Origin == origin.String() && row.State != plan.StateSynced {
-			r.add(Broken, r.Local, "the daemon calls it %s: %s", row.State, row.Reason)
+		switch {
+		case row.Controller != origin.Controller || row.Origin != origin.String() || row.State == plan.StateSynced:
+		case len(row.Problems) > 0:
+			what := fmt.Sprintf("the daemon calls it %s: %s", row.State, row.Problems[0].Reason)
+			r.addProblem(Broken, r.Local, what, row.Problems[0])
+		default:
+			r.add(Broken, r.Local, "the daemon calls it %s: %s", row.State, row.Reason).
+				fix("see `svcbridge status %s`", r.Service)
 		}
 	}
 }
 
 // whyNotWritten returns the cure for a plan that was not carried out.
 func (d *Daemon) whyNotWritten(ctx context.Context, r *route, origin meta.Origin) string {
-	if d.down != "" {
-		return strings.Replace(d.down, "; ", ": ", 1)
+	if d.down != nil {
+		cause, fix := kube.CauseAndFix(d.down)
+		return cause + ": " + fix
 	}
 	if d.status == nil {
 		if event := r.lastWarning(ctx, origin); event != nil {
@@ -149,7 +163,8 @@ func (r *route) lastWarning(ctx context.Context, origin meta.Origin) (last *core
 			continue
 		}
 		for i, event := range events.Items {
-			about := strings.HasPrefix(event.Message, origin.String()+": ") || event.Namespace == r.Service.Namespace && event.InvolvedObject.Name == r.Service.Name
+			about := event.Annotations[meta.AnnotationOrigin] == origin.String() ||
+				event.Namespace == r.Service.Namespace && event.InvolvedObject.Name == r.Service.Name
 			if about && (last == nil || last.LastTimestamp.Before(&event.LastTimestamp)) {
 				last = &events.Items[i]
 			}

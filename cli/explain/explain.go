@@ -121,7 +121,8 @@ func (q *Question) sumUp(shared steps, routes []*steps) Report {
 func (q *Question) readServices(ctx context.Context, c *Cluster, s *steps) error {
 	list, err := c.Client.CoreV1().Services(q.Service.Namespace).List(ctx, metav1.ListOptions{})
 	if apierrors.IsForbidden(err) {
-		s.add(Unseen, c, "you may not list the Services of the namespace %s, which is also so if it doesn't exist; ask for the role view there, or have the namespace created", q.Service.Namespace)
+		s.add(Unseen, c, "you may not list the Services of the namespace %s, which is also so if it doesn't exist", q.Service.Namespace).
+			fix("ask for the role view there, or have the namespace created")
 		return nil
 	} else if err != nil {
 		return err
@@ -170,10 +171,12 @@ func (q *Question) explainNoRoute(ctx context.Context) *steps {
 	case exists < 0:
 		q.explainNoService(ctx, from, s)
 	case q.clusters()[exists] == q.Local && q.isOffered(q.Local.service(q.Service.Name)):
-		s.add(Broken, q.Local, "%s is offered by this cluster, and not to it; put the cluster that should get it last in --contexts", q.Service)
+		s.add(Broken, q.Local, "%s is offered by this cluster, and not to it", q.Service).
+			fix("put the cluster that should get it last in --contexts")
 	default:
 		c := q.clusters()[exists]
-		s.add(Broken, c, "no label or annotation of %s asks for a controller; %s", q.Service, q.waysToAsk(c != q.Local))
+		s.add(Broken, c, "no label or annotation of %s asks for a controller", q.Service).
+			fix("%s", q.waysToAsk(c != q.Local))
 	}
 	return s
 }
@@ -181,16 +184,19 @@ func (q *Question) explainNoRoute(ctx context.Context) *steps {
 func (q *Question) explainNoService(ctx context.Context, from []*Cluster, s *steps) {
 	for _, c := range from {
 		if q.lacksNamespace(ctx, c) {
-			s.add(Broken, c, "there is no namespace %s; correct the name, or create it and the Service", q.Service.Namespace)
+			s.add(Broken, c, "there is no namespace %s", q.Service.Namespace).
+				fix("correct the name, or create it and the Service")
 		}
 		for _, workload := range q.workloads(ctx, c) {
 			if c != q.Local && q.hasSomeMark(workload) {
-				s.add(Broken, c, "the %s %s has our annotations, and no Service was made for it; run `svcbridge explain %s --contexts %s`", workload.kind, q.Service, q.Service, kube.ShellWord(c.Context))
+				s.add(Broken, c, "the %s %s has our annotations, and no Service was made for it", workload.kind, q.Service).
+					fix("run `svcbridge explain %s --contexts %s`", q.Service, kube.ShellWord(c.Context))
 			}
 		}
 		for _, svc := range c.services {
 			if isNear(svc.Name, q.Service.Name, 4) || strings.HasPrefix(q.Service.Name, svc.Name+"-") {
-				s.add(Broken, c, "there is no Service %s, but there is %q; ask about that one, or correct the name", q.Service, svc.Name)
+				s.add(Broken, c, "there is no Service %s, but there is %q", q.Service, svc.Name).
+					fix("ask about that one, or correct the name")
 			}
 		}
 	}
@@ -200,5 +206,6 @@ func (q *Question) explainNoService(ctx context.Context, from []*Cluster, s *ste
 			cure += ". " + marks.Hint
 		}
 	}
-	s.add(Broken, from[0], "there is no Service %s, and nothing asks for one; %s", q.Service, cure)
+	s.add(Broken, from[0], "there is no Service %s, and nothing asks for one", q.Service).
+		fix("%s", cure)
 }

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
@@ -65,7 +66,7 @@ func (q *Question) knownKeys() (keys []string) {
 func (q *Question) hasSomeMark(o marked) bool {
 	known := q.knownKeys()
 	return slices.ContainsFunc(known, func(key string) bool {
-		return labels.Set(o.Annotations).Has(key) || nearMiss(o, key, annotation, known) != ""
+		return labels.Set(o.Annotations).Has(key) || nearMiss(o, key, annotation, known) != nil
 	})
 }
 
@@ -107,26 +108,29 @@ func (p place) of(o metav1.ObjectMeta) labels.Set {
 	return o.Annotations
 }
 
-// nearMiss says how an object that lacks a key comes close to having it, or is "". known has all
+// nearMiss says how an object that lacks a key comes close to having it, or is nil. known has all
 // keys that mean something, so that one is never taken for a misspelling of another.
-func nearMiss(o marked, key string, wanted place, known []string) string {
+func nearMiss(o marked, key string, wanted place, known []string) error {
 	if wanted.of(o.ObjectMeta).Has(key) {
-		return ""
+		return nil
 	}
 	for _, p := range []place{label, annotation} {
 		if p.of(o.ObjectMeta).Has(key) {
-			return fmt.Sprintf("the %s has %q among its %ss, where it has no effect; move it to the %ss", o.kind, key, p, wanted)
+			return kube.Errorf("the %s has %q among its %ss, where it has no effect", o.kind, key, p).
+				WithFix("move it to the %ss", wanted)
 		}
 		if p.of(o.template).Has(key) {
-			return fmt.Sprintf("the %s has %q in its Pod template, where it has no effect; move it to the %[1]s's own %[3]ss", o.kind, key, wanted)
+			return kube.Errorf("the %s has %q in its Pod template, where it has no effect", o.kind, key).
+				WithFix("move it to the %s's own %ss", o.kind, wanted)
 		}
 		for _, found := range slices.Sorted(maps.Keys(p.of(o.ObjectMeta))) {
 			if meantKey(found, known) == key {
-				return fmt.Sprintf("the %s has the %s %q, which nothing reads; write the %s %q", o.kind, p, found, wanted, key)
+				return kube.Errorf("the %s has the %s %q, which nothing reads", o.kind, p, found).
+					WithFix("write the %s %q", wanted, key)
 			}
 		}
 	}
-	return ""
+	return nil
 }
 
 // meantKey returns the known key that another one is a misspelling of, or "".
@@ -172,18 +176,21 @@ func distance(a, b string) int {
 }
 
 // selectorMiss says how an object comes close to matching a selector, or is "".
-func selectorMiss(o marked, selector labels.Selector, known []string) string {
-	miss, needed := "", selectorKeys(selector)
+func selectorMiss(o marked, selector labels.Selector, known []string) error {
+	var miss error
+	needed := selectorKeys(selector)
 	requirements, _ := selector.Requirements()
 	for _, r := range requirements {
 		value, has := o.Labels[r.Key()]
 		switch {
 		case r.Matches(labels.Set(o.Labels)):
 		case has && !r.Matches(labels.Set{}):
-			miss = fmt.Sprintf("the label %s is %q, which doesn't match %s; write it exactly so", r.Key(), value, selector)
+			miss = kube.Errorf("the label %s is %q, which doesn't match %s", r.Key(), value, selector).
+				WithFix("write it exactly so")
 		case has && (len(needed) == 0 || slices.ContainsFunc(needed, labels.Set(o.Labels).Has)):
-			miss = fmt.Sprintf("the label %s is %q, which %s leaves out; remove that label", r.Key(), value, selector)
-		case !has && miss == "":
+			miss = kube.Errorf("the label %s is %q, which %s leaves out", r.Key(), value, selector).
+				WithFix("remove that label")
+		case !has && miss == nil:
 			miss = nearMiss(o, r.Key(), label, known)
 		}
 	}
@@ -194,9 +201,10 @@ func selectorMiss(o marked, selector labels.Selector, known []string) string {
 type request struct {
 	in *Cluster
 	// asks names the mark with which it asks. Otherwise miss says how it comes close.
-	asks, miss string
+	asks string
+	miss error
 	// ignored has the near misses of options.
-	ignored []string
+	ignored []error
 }
 
 // requests reads the marks on the objects that have the name in question.
@@ -219,7 +227,7 @@ func (q *Question) requests(ctx context.Context, marks controller.Marks) (found 
 				r.readRemote(o, marks.Selector, q.Settings.Copiers, known)
 			}
 			for _, key := range marks.Options {
-				if miss := nearMiss(o, key, annotation, known); miss != "" && !meta.IsGenerated(&o.ObjectMeta) {
+				if miss := nearMiss(o, key, annotation, known); miss != nil && !meta.IsGenerated(&o.ObjectMeta) {
 					r.ignored = append(r.ignored, miss)
 				}
 			}
@@ -234,7 +242,8 @@ func (r *request) readRemote(o marked, selector labels.Selector, copiers meta.Co
 	case copiers.OptedIn(selector).Matches(set):
 		r.asks = "the Service's labels match " + selector.String()
 	case selector.Matches(set):
-		r.miss = "the Service is itself a copy, and copies are never passed on; link the cluster that has the original"
+		r.miss = kube.Errorf("the Service is itself a copy, and copies are never passed on").
+			WithFix("link the cluster that has the original")
 	default:
 		r.miss = selectorMiss(o, selector, known)
 	}
@@ -243,10 +252,10 @@ func (r *request) readRemote(o marked, selector labels.Selector, copiers meta.Co
 func (r *request) readLocal(o marked, marks controller.Marks, known []string) {
 	for _, key := range marks.Requests {
 		if value, has := o.Annotations[key]; has && !meta.IsGenerated(&o.ObjectMeta) || marks.AsLabels && labels.Set(o.Labels).Has(key) {
-			r.asks, r.miss = fmt.Sprintf("the %s has %s=%.80q", o.kind, key, cmp.Or(value, o.Labels[key])), ""
+			r.asks, r.miss = fmt.Sprintf("the %s has %s=%.80q", o.kind, key, cmp.Or(value, o.Labels[key])), nil
 			return
 		}
-		if r.miss == "" {
+		if r.miss == nil {
 			r.miss = nearMiss(o, key, annotation, known)
 		}
 	}

@@ -28,7 +28,8 @@ func TestSelectorMiss(t *testing.T) {
 		{"tier!=test", "tier=test", "remove that label"},
 	} {
 		object := marked{kind: "Service", ObjectMeta: metav1.ObjectMeta{Labels: lab.Must(labels.ConvertSelectorToLabelsMap(test.labels))(t)}}
-		if got := selectorMiss(object, lab.Must(labels.Parse(test.selector))(t), known); !strings.Contains(got, test.want) || test.want == "" && got != "" {
+		got := selectorMiss(object, lab.Must(labels.Parse(test.selector))(t), known)
+		if (got == nil) != (test.want == "") || got != nil && !strings.Contains(got.Error(), test.want) {
 			t.Errorf("%s on %s: got %q, want %q", test.selector, test.labels, got, test.want)
 		}
 	}
@@ -37,13 +38,7 @@ func TestSelectorMiss(t *testing.T) {
 func TestAnAnnotationInAPodTemplate(t *testing.T) {
 	const key = "svcbridge.io/expose"
 	object := marked{kind: "Deployment", template: metav1.ObjectMeta{Annotations: map[string]string{key: "http"}}}
-	if got := nearMiss(object, key, annotation, []string{key}); !strings.HasSuffix(got, "Pod template, where it has no effect; move it to the Deployment's own annotations") {
+	if got := nearMiss(object, key, annotation, []string{key}); got == nil || !strings.HasSuffix(got.Error(), "Pod template, where it has no effect; move it to the Deployment's own annotations") {
 		t.Errorf("got %q", got)
-	}
-}
-
-func TestASemicolonInAUsersValueIsNotTheCure(t *testing.T) {
-	if cause, cure := splitCure(`it is "a\"; b"; write c; or d`); cause != `it is "a\"; b"` || cure != "write c; or d" {
-		t.Errorf("got %q and %q", cause, cure)
 	}
 }

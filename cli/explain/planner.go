@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/svcbridge/svcbridge/cli/inspect"
+
 	"k8s.io/client-go/rest"
 
 	"github.com/svcbridge/svcbridge/controller"
@@ -14,7 +16,7 @@ import (
 
 // dryRun is what one controller's planner says, on what the caller may read.
 type dryRun struct {
-	traces    []controller.Trace
+	traces    []inspect.Trace
 	forbidden []informers.Forbidden
 	err       error
 	// confined is true if it saw less than the daemon may.
@@ -37,8 +39,8 @@ func (q *Question) plan(ctx context.Context, c Controller, marks controller.Mark
 	}
 	narrow := q.planIn(ctx, c, q.Service.Namespace)
 	narrow.confined = q.Settings.WatchNamespace == ""
-	doubtful := func(t controller.Trace) bool {
-		return len(t.Problems) > 0 || t.Exported != nil && !q.WithoutConsul && len(t.Differences) > 0
+	doubtful := func(t inspect.Trace) bool {
+		return len(t.Problems) > 0 || t.Sink != nil && !q.WithoutConsul && len(t.Differences) > 0
 	}
 	if narrow.confined && !narrow.isBlind() && slices.ContainsFunc(narrow.traces, doubtful) {
 		if whole := q.planIn(ctx, c, ""); !whole.isBlind() && len(whole.forbidden) <= len(narrow.forbidden) {
@@ -73,7 +75,7 @@ func (q *Question) planIn(ctx context.Context, c Controller, namespace string) (
 		return dryRun{err: err}
 	}
 	stop := manager.Start(ctx)
-	result.traces, result.err = manager.Trace(ctx, q.Service, q.Timeout)
+	result.traces, result.err = inspect.New(manager, &settings).Trace(ctx, q.Service, q.Timeout)
 	stop()
 
 	mu.Lock()

@@ -2,7 +2,6 @@ package explain
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -31,7 +30,7 @@ func (c *Cluster) slicesOf(ctx context.Context, svc *corev1.Service) (found []*d
 // checkSources looks at the endpoints of the Service in each cluster. One cluster without a ready Pod
 // breaks the route only if the others have none either.
 func (r *route) checkSources(ctx context.Context, from []*Cluster) {
-	someReady, empty := false, map[*Cluster]string{}
+	someReady, empty := false, map[*Cluster]error{}
 	for _, c := range from {
 		svc := c.service(r.Service.Name)
 		if svc == nil || svc.Spec.Type == corev1.ServiceTypeExternalName {
@@ -44,29 +43,30 @@ func (r *route) checkSources(ctx context.Context, from []*Cluster) {
 		switch ready := meta.CountReady(list); {
 		case err != nil:
 			someReady = true
-			r.add(Unseen, c, "can't read the endpoints of %s; %s", r.Service, kube.Redact(err))
+			r.add(Unseen, c, "can't read the endpoints of %s", r.Service).
+				fix("%s", kube.Redact(err))
 		case ready == 0:
 			empty[c] = c.whyNoneReady(ctx, svc, list)
 		default:
 			someReady = true
 			r.add(OK, c, "%s has %s of its own", r.Service, counted(ready, "ready endpoint"))
-			if why := unservedPort(svc, list); why != "" {
-				r.add(Broken, c, "%s", why)
+			if why := unservedPort(svc, list); why != nil {
+				r.addError(Broken, c, why)
 			}
 		}
 	}
 	for _, c := range from {
 		// A merged Service may have members that are not among the contexts.
-		if why, none := empty[c]; none && (someReady || len(from) > 1 && len(r.outputsOf(r.Name)) > 0 && r.doubt) {
-			r.add(Warning, c, "%s", why)
+		if why, none := empty[c]; none && (someReady || len(from) > 1 && len(r.outputsOf(r.Name)) > 0 && r.inputIncomplete) {
+			r.addError(Warning, c, why)
 		} else if none {
-			r.add(Broken, c, "%s", why)
+			r.addError(Broken, c, why)
 		}
 	}
 }
 
-// unservedPort names a port of a Service that none of its endpoints has, or is "".
-func unservedPort(svc *corev1.Service, list []*discoveryv1.EndpointSlice) string {
+// unservedPort names a port of a Service that none of its endpoints has, or is nil.
+func unservedPort(svc *corev1.Service, list []*discoveryv1.EndpointSlice) error {
 	var served []string
 	for _, slice := range list {
 		for _, port := range slice.Ports {
@@ -79,16 +79,18 @@ func unservedPort(svc *corev1.Service, list []*discoveryv1.EndpointSlice) string
 		switch {
 		case slices.Contains(served, port.Name):
 		case len(svc.Spec.Selector) > 0 && port.TargetPort.Type == intstr.String:
-			return fmt.Sprintf("no Pod has a container port named %q, which is the targetPort of the port %d; give the container's port that name, or use its number", port.TargetPort.StrVal, port.Port)
+			return kube.Errorf("no Pod has a container port named %q, which is the targetPort of the port %d", port.TargetPort.StrVal, port.Port).
+				WithFix("give the container's port that name, or use its number")
 		default:
-			return fmt.Sprintf("the Service's port %d is named %q, and the ports of its EndpointSlices are named %q; give them the same name", port.Port, port.Name, slices.Compact(slices.Sorted(slices.Values(served))))
+			return kube.Errorf("the Service's port %d is named %q, and the ports of its EndpointSlices are named %q", port.Port, port.Name, slices.Compact(slices.Sorted(slices.Values(served)))).
+				WithFix("give them the same name")
 		}
 	}
-	return ""
+	return nil
 }
 
 // whyNoneReady says why a Service has no ready endpoint.
-func (c *Cluster) whyNoneReady(ctx context.Context, svc *corev1.Service, list []*discoveryv1.EndpointSlice) string {
+func (c *Cluster) whyNoneReady(ctx context.Context, svc *corev1.Service, list []*discoveryv1.EndpointSlice) error {
 	var unready []string
 	for _, slice := range list {
 		for _, e := range slice.Endpoints {
@@ -98,17 +100,22 @@ func (c *Cluster) whyNoneReady(ctx context.Context, svc *corev1.Service, list []
 	name, selector := cache.MetaObjectToName(svc), labels.FormatLabels(svc.Spec.Selector)
 	switch {
 	case len(unready) > 0:
-		return fmt.Sprintf("no endpoint of %s is ready (%s); look at the Pods' readiness probes and their logs", name, kube.Sample(unready))
+		return kube.Errorf("no endpoint of %s is ready (%s)", name, kube.Sample(unready)).
+			WithFix("look at the Pods' readiness probes and their logs")
 	case len(svc.Spec.Selector) == 0:
-		return fmt.Sprintf("%s has neither a selector nor an endpoint; give it a selector or an EndpointSlice", name)
+		return kube.Errorf("%s has neither a selector nor an endpoint", name).
+			WithFix("give it a selector or an EndpointSlice")
 	}
 	pods, err := c.Client.CoreV1().Pods(svc.Namespace).List(ctx, metav1.ListOptions{LabelSelector: selector, Limit: 3})
 	switch {
 	case err != nil:
-		return fmt.Sprintf("%s has no endpoint, and its Pods can't be read; check that some running Pod has the labels %s", name, selector)
+		return kube.Errorf("%s has no endpoint, and its Pods can't be read", name).
+			WithFix("check that some running Pod has the labels %s", selector)
 	case len(pods.Items) == 0:
-		return fmt.Sprintf("no Pod has the labels %q that %s selects; start one, or correct the selector", selector, name)
+		return kube.Errorf("no Pod has the labels %q that %s selects", selector, name).
+			WithFix("start one, or correct the selector")
 	}
 	pod := pods.Items[0]
-	return fmt.Sprintf("%s has no endpoint, and its Pod %s is %s; see `kubectl -n %s describe pod %[2]s`", name, pod.Name, pod.Status.Phase, pod.Namespace)
+	return kube.Errorf("%s has no endpoint, and its Pod %s is %s", name, pod.Name, pod.Status.Phase).
+		WithFix("see `kubectl -n %s describe pod %s`", pod.Namespace, pod.Name)
 }

@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 	"text/tabwriter"
 
 	"github.com/svcbridge/svcbridge/cli/status"
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
 // Result is the outcome of one step.
@@ -30,7 +30,7 @@ type Step struct {
 	Cluster    string `json:"cluster"`
 	Result     Result `json:"result"`
 	Detail     string `json:"detail"`
-	Cure       string `json:"cure,omitempty"`
+	Fix        string `json:"cure,omitempty"`
 }
 
 // Report is the steps of each route by which a Service may come.
@@ -46,8 +46,8 @@ func (r Report) Print(out io.Writer) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	for _, step := range r.Steps {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", step.Result, step.Cluster, step.Controller, status.Printable(step.Detail))
-		if step.Cure != "" {
-			fmt.Fprintf(table, "\t\t\tcure: %s\n", status.Printable(step.Cure))
+		if step.Fix != "" {
+			fmt.Fprintf(table, "\t\t\tcure: %s\n", status.Printable(step.Fix))
 		}
 	}
 	if r.Result == Unseen {
@@ -70,15 +70,33 @@ func (s *steps) isBroken() bool {
 	return slices.ContainsFunc(s.list, func(step Step) bool { return step.Result == Broken })
 }
 
-// add takes a message in the form of all of svcbridge's: the cause, a semicolon, and the cure.
-func (s *steps) add(result Result, in *Cluster, format string, args ...any) {
-	step := Step{Controller: s.controller, Cluster: in.Name, Result: result, Detail: kube.RedactText(fmt.Sprintf(format, args...))}
-	if result != OK {
-		step.Detail, step.Cure = splitCure(step.Detail)
+// add appends a step, unless it repeats one or follows a broken one.
+func (s *steps) add(result Result, in *Cluster, format string, args ...any) *Step {
+	detail := kube.RedactText(fmt.Sprintf(format, args...))
+	step := Step{Controller: s.controller, Cluster: in.Name, Result: result, Detail: detail}
+	repeats := slices.ContainsFunc(s.list, func(earlier Step) bool {
+		earlier.Fix = ""
+		return earlier == step
+	})
+	if repeats || s.isBroken() {
+		return &step
 	}
-	if !s.isBroken() && !slices.Contains(s.list, step) {
-		s.list = append(s.list, step)
-	}
+	s.list = append(s.list, step)
+	return &s.list[len(s.list)-1]
+}
+
+// fix gives a step that was just added what a person should do about it.
+func (s *Step) fix(format string, args ...any) { s.Fix = kube.RedactText(fmt.Sprintf(format, args...)) }
+
+// addError adds a step with an error's cause and fix.
+func (s *steps) addError(result Result, in *Cluster, err error) {
+	cause, fix := kube.CauseAndFix(err)
+	s.add(result, in, "%s", cause).fix("%s", fix)
+}
+
+// addProblem adds a step with a problem's cause and fix, after some words on what it is.
+func (s *steps) addProblem(result Result, in *Cluster, what string, problem meta.Problem) {
+	s.add(result, in, "%s: %s", what, problem.Cause).fix("%s", problem.Fix)
 }
 
 // counted returns a text such as "1 ready endpoint" or "2 ready endpoints".
@@ -87,20 +105,4 @@ func counted(count int, thing string) string {
 		return "1 " + thing
 	}
 	return fmt.Sprintf("%d %ss", count, thing)
-}
-
-// splitCure cuts at the first semicolon that is not in a quoted value.
-func splitCure(message string) (cause, cure string) {
-	quoted := false
-	for i := 0; i < len(message); i++ {
-		switch {
-		case quoted && message[i] == '\\':
-			i++
-		case message[i] == '"':
-			quoted = !quoted
-		case !quoted && strings.HasPrefix(message[i:], "; "):
-			return message[:i], message[i+2:]
-		}
-	}
-	return message, ""
 }

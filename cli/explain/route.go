@@ -21,10 +21,10 @@ type route struct {
 	*steps
 	Controller
 	marks controller.Marks
-	// doubt is true if the dry run lacked some input, so that the daemon may rightly plan otherwise.
-	doubt bool
-	// hardDoubt is true if that input may also be the cause of a problem.
-	hardDoubt bool
+	// inputIncomplete is true if the dry run lacked some input, so that the daemon may rightly plan otherwise.
+	inputIncomplete bool
+	// requiredInputForbidden is true if that input may also be the cause of a problem.
+	requiredInputForbidden bool
 	// confined is true if the dry run saw one namespace, and the daemon may see more.
 	confined bool
 }
@@ -37,14 +37,14 @@ func (q *Question) routes(ctx context.Context, c Controller) (routes []*steps) {
 	}
 	requests := q.requests(ctx, marks)
 	start := func(from ...*Cluster) *route {
-		r := &route{Question: q, steps: &steps{controller: c.Name}, Controller: c, marks: marks, doubt: !q.Daemon.FlagsKnown}
+		r := &route{Question: q, steps: &steps{controller: c.Name}, Controller: c, marks: marks, inputIncomplete: !q.Daemon.FlagsKnown}
 		r.describeRequests(requests, from)
 		routes = append(routes, r.steps)
 		return r
 	}
 	var dry dryRun
 	why := q.whyNoPlan(c, marks)
-	if why == "" && !c.Off {
+	if why == nil && !c.Off {
 		if dry = q.plan(ctx, c, marks); dry.isBlind() {
 			dry.traces = nil
 		}
@@ -63,7 +63,7 @@ func (q *Question) routes(ctx context.Context, c Controller) (routes []*steps) {
 		r.follow(ctx, t, from)
 	}
 	for _, request := range requests {
-		if explained.Has(request.in) || request.asks+request.miss == "" {
+		if explained.Has(request.in) || request.asks == "" && request.miss == nil {
 			continue
 		}
 		explained.Insert(request.in)
@@ -84,20 +84,21 @@ func (q *Question) routes(ctx context.Context, c Controller) (routes []*steps) {
 	return routes
 }
 
-// whyNoPlan says why a controller's planner can't be run here, or is "".
-func (q *Question) whyNoPlan(c Controller, marks controller.Marks) string {
+// whyNoPlan says why a controller's planner can't be run here, or is nil.
+func (q *Question) whyNoPlan(c Controller, marks controller.Marks) error {
 	switch {
 	case c.Unusable != nil:
-		return "its plan depends on flags that are not known; " + c.Unusable.Error()
+		return kube.Errorf("its plan depends on flags that are not known").WithFix("%v", c.Unusable)
 	case marks.NeedsConsul && q.WithoutConsul:
-		return withoutConsul
+		return errWithoutConsul
 	case c.Imports && len(q.Sources) == 0:
-		return "no other cluster was read; name its source first in --contexts"
+		return kube.Errorf("no other cluster was read").WithFix("name its source first in --contexts")
 	}
-	return ""
+	return nil
 }
 
-const withoutConsul = "Consul was not read; pass --consul-address, with a token in $CONSUL_HTTP_TOKEN if it needs one"
+var errWithoutConsul = kube.Errorf("Consul was not read").
+	WithFix("pass --consul-address, with a token in $CONSUL_HTTP_TOKEN if it needs one")
 
 // outputsOf returns a controller's local Services that have the name in question, or come from it.
 func (q *Question) outputsOf(controller string) (outputs []*corev1.Service) {
@@ -116,13 +117,13 @@ func (r *route) describeRequests(requests []request, from []*Cluster) {
 			continue
 		}
 		for _, miss := range request.ignored {
-			r.add(Warning, request.in, "%s", miss)
+			r.addError(Warning, request.in, miss)
 		}
 		// One object may miss while another of the same name and cluster asks.
 		if request.asks != "" {
 			r.add(OK, request.in, "%s", request.asks)
-		} else if request.miss != "" && !slices.ContainsFunc(requests, request.isMadeUpFor) {
-			r.add(Broken, request.in, "%s", request.miss)
+		} else if request.miss != nil && !slices.ContainsFunc(requests, request.isMadeUpFor) {
+			r.addError(Broken, request.in, request.miss)
 		}
 	}
 }
@@ -136,7 +137,7 @@ func (r *route) describeForbidden(forbidden []informers.Forbidden) {
 			if r.clusterOf(f.Cluster) != c {
 				continue
 			}
-			r.doubt, r.hardDoubt = true, r.hardDoubt || !f.Optional && f.Name == ""
+			r.inputIncomplete, r.requiredInputForbidden = true, r.requiredInputForbidden || !f.Optional && f.Name == ""
 			name := f.Resource
 			if f.Name != "" {
 				name += " named " + f.Name + " in " + f.Namespace
@@ -146,7 +147,8 @@ func (r *route) describeForbidden(forbidden []informers.Forbidden) {
 			names = append(names, name)
 		}
 		if len(names) > 0 {
-			r.add(Unseen, c, "you may not list %s, which %s reads; an administrator's explain would show what follows from that", strings.Join(sets.List(sets.New(names...)), ", "), r.Name)
+			r.add(Unseen, c, "you may not list %s, which %s reads", strings.Join(sets.List(sets.New(names...)), ", "), r.Name).
+				fix("an administrator's explain would show what follows from that")
 		}
 	}
 }
@@ -155,15 +157,17 @@ func (r *route) describeForbidden(forbidden []informers.Forbidden) {
 func (r *route) isServed() bool {
 	switch confinedTo := r.Settings.WatchNamespace; {
 	case r.Off:
-		r.add(Broken, r.Local, "the daemon doesn't run %s; add it to --controllers, or to the chart's controllers", r.Name)
+		r.add(Broken, r.Local, "the daemon doesn't run %s", r.Name).
+			fix("add it to --controllers, or to the chart's controllers")
 	case confinedTo != "" && confinedTo != r.Service.Namespace && (r.Settings.MirrorNamespace == "" || !r.Imports):
-		r.add(Broken, r.Local, "the daemon sees only the namespace %s; remove --watch-namespace, or install another for %s", confinedTo, r.Service.Namespace)
+		r.add(Broken, r.Local, "the daemon sees only the namespace %s", confinedTo).
+			fix("remove --watch-namespace, or install another for %s", r.Service.Namespace)
 	}
 	return !r.isBroken()
 }
 
 // followWithoutPlan is for an object that asks, or tries to, and that no trace is about.
-func (r *route) followWithoutPlan(ctx context.Context, request request, dry dryRun, why string) {
+func (r *route) followWithoutPlan(ctx context.Context, request request, dry dryRun, why error) {
 	if !r.isServed() {
 		return
 	}
@@ -172,28 +176,31 @@ func (r *route) followWithoutPlan(ctx context.Context, request request, dry dryR
 	}
 	switch {
 	case dry.err != nil:
-		why = "its planner could not be run; " + kube.Redact(dry.err)
-	case why == "" && !dry.isBlind() && !r.hardDoubt:
-		r.add(Broken, request.in, "%s makes nothing of that under the name %s; if the mark turns it off or gives another name, change it or ask about that name", r.Name, r.Service)
+		why = kube.Errorf("its planner could not be run").WithFix("%v", dry.err)
+	case why == nil && !dry.isBlind() && !r.requiredInputForbidden:
+		r.add(Broken, request.in, "%s makes nothing of that under the name %s", r.Name, r.Service).
+			fix("if the mark turns it off or gives another name, change it or ask about that name")
 	}
 	r.followOutputs(ctx, r.outputsOf(r.Name), why)
 }
 
 // followOutputs looks at what exists, where no plan says what should.
-func (r *route) followOutputs(ctx context.Context, outputs []*corev1.Service, why string) {
+func (r *route) followOutputs(ctx context.Context, outputs []*corev1.Service, why error) {
 	if r.isAside || !r.isServed() {
 		return
 	}
-	if why != "" {
-		r.add(Unseen, r.Local, "%s", why)
+	if why != nil {
+		r.addError(Unseen, r.Local, why)
 	}
 	for _, svc := range outputs {
 		origin, _ := meta.OriginOf(svc)
 		if r.Imports && origin.Source != kube.LocalName && r.source(origin.Source) == nil {
-			r.add(Unseen, r.Local, "%s comes from %s; name that cluster first in --contexts, as %[2]s=CONTEXT", svc.Name, origin.Source)
+			r.add(Unseen, r.Local, "%s comes from %s", svc.Name, origin.Source).
+				fix("name that cluster first in --contexts, as %s=CONTEXT", origin.Source)
 		}
 		if since, held := meta.HeldSince(svc); held {
-			r.add(Broken, r.Local, "the source of %s is gone, and its removal has been held since %s; bring the source back, or run `svcbridge prune --held`", svc.Name, since.UTC().Format(time.RFC3339))
+			r.add(Broken, r.Local, "the source of %s is gone, and its removal has been held since %s", svc.Name, since.UTC().Format(time.RFC3339)).
+				fix("bring the source back, or run `svcbridge prune --held`")
 		}
 		r.Daemon.checkOrigin(r, origin)
 	}

@@ -6,15 +6,17 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/svcbridge/svcbridge/cli/inspect"
+
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/svcbridge/svcbridge/cli/command"
-	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/controller/core/probe"
 	"github.com/svcbridge/svcbridge/controller/core/report"
+	"github.com/svcbridge/svcbridge/controller/core/resolve"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
@@ -22,7 +24,7 @@ import (
 // This file turns what a controller's planner says of one key into steps.
 
 // follow turns a trace into steps. from has the clusters whose Services it may be made of.
-func (r *route) follow(ctx context.Context, t controller.Trace, from []*Cluster) {
+func (r *route) follow(ctx context.Context, t inspect.Trace, from []*Cluster) {
 	if !r.isServed() {
 		return
 	}
@@ -32,10 +34,11 @@ func (r *route) follow(ctx context.Context, t controller.Trace, from []*Cluster)
 		r.checkSources(ctx, from)
 		r.describeMembers(t, written)
 	}
-	if t.Exported == nil && len(t.Wanted) > 0 && !r.Settings.CreateNamespaces && (!r.Imports || r.Settings.MirrorNamespace == "") && r.lacksNamespace(ctx, r.Local) {
-		r.add(Broken, r.Local, "the namespace %s is missing or being deleted; create it, or run the daemon with --create-namespaces", r.Service.Namespace)
+	if t.Sink == nil && len(t.Wanted) > 0 && !r.Settings.CreateNamespaces && (!r.Imports || r.Settings.MirrorNamespace == "") && r.lacksNamespace(ctx, r.Local) {
+		r.add(Broken, r.Local, "the namespace %s is missing or being deleted", r.Service.Namespace).
+			fix("create it, or run the daemon with --create-namespaces")
 	}
-	if t.Exported != nil {
+	if t.Sink != nil {
 		r.followExport(ctx, t)
 		return
 	}
@@ -56,7 +59,7 @@ func (r *route) follow(ctx context.Context, t controller.Trace, from []*Cluster)
 }
 
 // writtenSlices returns our slices of a trace's present Services.
-func (r *route) writtenSlices(ctx context.Context, t controller.Trace) (written []*discoveryv1.EndpointSlice) {
+func (r *route) writtenSlices(ctx context.Context, t inspect.Trace) (written []*discoveryv1.EndpointSlice) {
 	for _, svc := range t.Services {
 		list, _ := r.Local.slicesOf(ctx, svc) // checkEndpoints reports an error.
 		for _, slice := range list {
@@ -73,38 +76,44 @@ func isHeld[T kube.Object](obj T) bool {
 	return held
 }
 
-func (r *route) checkPlan(t controller.Trace, written []*discoveryv1.EndpointSlice) {
+func (r *route) checkPlan(t inspect.Trace, written []*discoveryv1.EndpointSlice) {
 	// The guard of a dry run counts only what it sees, so a hold counts only if the daemon has recorded it.
-	held := slices.ContainsFunc(t.Services, isHeld) || slices.ContainsFunc(written, isHeld) || t.Exported != nil && t.Exported.Held
+	held := slices.ContainsFunc(t.Services, isHeld) || slices.ContainsFunc(written, isHeld) || t.Sink != nil && t.Sink.Held
 	for _, problem := range t.Problems {
 		switch {
-		case problem.Reason == plan.ReasonRemovalHeld && !held:
-		case problem.Message == t.Provisional,
-			r.hardDoubt && problem.Reason != plan.ReasonInvalid && problem.Reason != meta.ReasonNameConflict,
-			r.confined && problem.Reason == r.marks.TargetReason && !strings.Contains(problem.Message, " "+r.Service.Namespace+"/"):
-			r.add(Unseen, r.Local, "from here it looks like %s, which the daemon may see otherwise: %s", problem.Reason, problem.Message)
+		case problem.Reason == meta.ReasonRemovalHeld && !held:
+		case problem.Reason == resolve.ReasonFailed,
+			r.requiredInputForbidden && problem.Reason != meta.ReasonInvalid && problem.Reason != meta.ReasonNameConflict,
+			r.confined && problem.Target.Name != "" && problem.Target.Namespace != r.Service.Namespace:
+			what := "from here it looks like " + problem.Reason + ", which the daemon may see otherwise"
+			r.addProblem(Unseen, r.Local, what, problem)
 		case problem.Reason == probe.ReasonPathDown:
 			r.describePathDown(t, problem)
 		default:
-			r.add(Broken, r.Local, "%s: %s", problem.Reason, problem.Message)
+			r.addProblem(Broken, r.Local, problem.Reason, problem)
 		}
 	}
 	switch {
 	case t.Err != nil:
-		r.add(Unseen, r.Local, "its planner failed; %s", kube.Redact(t.Err))
+		r.add(Unseen, r.Local, "its planner failed").
+			fix("%s", kube.Redact(t.Err))
 	case t.State == plan.StateSkipped && !r.Daemon.FlagsKnown && len(t.Services) > 0:
-		r.add(Unseen, r.Local, "with the flags that are known it would be skipped, as %s; pass the daemon's own flags", t.Note)
+		r.add(Unseen, r.Local, "with the flags that are known it would be skipped, as %s", t.Note).
+			fix("pass the daemon's own flags")
 	case t.State == plan.StateSkipped:
-		r.add(Broken, r.Local, "it is skipped on purpose: %s; change that if the Service should come here", strings.ReplaceAll(t.Note, "; ", ", and "))
-	case t.State == plan.StateWaiting || t.State == plan.StateRefused:
-		r.add(Broken, r.Local, "it is %s: %s", t.State, cmp.Or(t.Note, "its endpoints can't be told yet; try again"))
-	case t.Exported == nil && len(t.Wanted) == 0 && len(t.Services) > 0 && !r.doubt:
-		r.add(Broken, r.Local, "nothing asks for %s any more, so it is about to be removed; restore its source and the source's label or annotation", t.Services[0].Name)
+		r.add(Broken, r.Local, "it is skipped on purpose: %s", t.Note).
+			fix("change that if the Service should come here")
+	case t.State == plan.StateWaiting:
+		r.add(Broken, r.Local, "it is waiting: %s", cmp.Or(t.Note, "its endpoints can't be told yet")).
+			fix("try again, or see `svcbridge status %s`", r.Service)
+	case t.Sink == nil && len(t.Wanted) == 0 && len(t.Services) > 0 && !r.inputIncomplete:
+		r.add(Broken, r.Local, "nothing asks for %s any more, so it is about to be removed", t.Services[0].Name).
+			fix("restore its source and the source's label or annotation")
 	}
 }
 
 // describeMembers tells of the clusters whose endpoints get no traffic, or that were not read.
-func (r *route) describeMembers(t controller.Trace, written []*discoveryv1.EndpointSlice) {
+func (r *route) describeMembers(t inspect.Trace, written []*discoveryv1.EndpointSlice) {
 	for _, want := range t.Wanted {
 		for _, slice := range want.Slices {
 			r.describeDrains(slice.Labels[meta.LabelSourceCluster], slice.Annotations)
@@ -114,8 +123,9 @@ func (r *route) describeMembers(t controller.Trace, written []*discoveryv1.Endpo
 		cluster := slice.Labels[meta.LabelSourceCluster]
 		r.describeDrains(cluster, slice.Annotations)
 		if cluster != "" && cluster != r.Settings.ClusterName && r.source(cluster) == nil {
-			r.doubt = true
-			r.add(Unseen, r.Local, "it also has endpoints from %s; add that cluster to --contexts", cluster)
+			r.inputIncomplete = true
+			r.add(Unseen, r.Local, "it also has endpoints from %s", cluster).
+				fix("add that cluster to --contexts")
 		}
 	}
 	for _, member := range slices.Concat(t.Members, t.AttachedMembers) {
@@ -128,7 +138,8 @@ func (r *route) describeMembers(t controller.Trace, written []*discoveryv1.Endpo
 // describeDrains tells of the drains that a cluster's slice with these annotations obeys.
 func (r *route) describeDrains(cluster string, annotations map[string]string) {
 	if annotations[meta.AnnotationDrained] == meta.DrainKept {
-		r.add(Warning, r.clusterOf(cluster), "%s is drained, but keeps the traffic because it has the last ready endpoints; make another cluster's Pods ready", cluster)
+		r.add(Warning, r.clusterOf(cluster), "%s is drained, but keeps the traffic because it has the last ready endpoints", cluster).
+			fix("make another cluster's Pods ready")
 		return
 	}
 	for _, drain := range report.DrainsOn(annotations) {
@@ -139,51 +150,54 @@ func (r *route) describeDrains(cluster string, annotations map[string]string) {
 		} else if source != nil || cluster == r.Settings.ClusterName {
 			storedIn.Context = r.clusterOf(cluster).Context
 		}
-		r.add(Warning, r.clusterOf(cluster), "%s is drained%s, so its endpoints get no traffic; to end the drain of %s, run `%s`",
-			cluster, how, drain, drain.UndoCommand(storedIn.Args()...))
+		r.add(Warning, r.clusterOf(cluster), "%s is drained%s, so its endpoints get no traffic", cluster, how).
+			fix("to end the drain of %s, run `%s`", drain, drain.UndoCommand(storedIn.Args()...))
 	}
 }
 
 // checkWritten compares the plan with the output. isEmpty is true if that leads nowhere.
-func (r *route) checkWritten(ctx context.Context, t controller.Trace, isEmpty bool) {
+func (r *route) checkWritten(ctx context.Context, t inspect.Trace, isEmpty bool) {
 	if len(t.Differences) == 0 || r.isBroken() {
 		return
 	}
 	first := t.Differences[0]
 	// Other flags or inputs may explain other endpoints, but hardly that there are none.
-	if r.doubt && !isEmpty {
+	if r.inputIncomplete && !isEmpty {
 		r.add(Unseen, r.Local, "%s differs from the plan, perhaps for what could not be seen: %s", first.Service, first.Text)
 		return
 	}
-	r.add(Broken, r.Local, "%s is not as planned: %s; %s", first.Service, first.Text, r.Daemon.whyNotWritten(ctx, r, t.Origin))
+	r.add(Broken, r.Local, "%s is not as planned: %s", first.Service, first.Text).
+		fix("%s", r.Daemon.whyNotWritten(ctx, r, t.Origin))
 }
 
-func (r *route) followExport(ctx context.Context, t controller.Trace) {
+func (r *route) followExport(ctx context.Context, t inspect.Trace) {
 	r.add(OK, r.Local, "%s", strings.TrimSuffix("its name in Consul is "+t.Origin.Key.String()+": "+t.Note, ": "))
-	if svc := r.Local.service(r.Service.Name); svc != nil && len(svc.Spec.ExternalIPs) == 0 && t.Exported.Ready == 0 {
+	if svc := r.Local.service(r.Service.Name); svc != nil && len(svc.Spec.ExternalIPs) == 0 && t.Sink.Ready == 0 {
 		r.checkSources(ctx, []*Cluster{r.Local})
 	}
 	r.Daemon.checkOrigin(r, t.Origin)
 	if r.WithoutConsul {
-		r.add(Unseen, r.Local, withoutConsul)
+		r.addError(Unseen, r.Local, errWithoutConsul)
 		return
 	}
-	if r.checkWritten(ctx, t, t.Exported.Ready == 0); t.Exported.Ready == 0 {
-		r.add(Broken, r.Local, "Consul has no passing instance of %s; %s", t.Origin.Key, cmp.Or(t.Note, "make a Pod ready"))
+	if r.checkWritten(ctx, t, t.Sink.Ready == 0); t.Sink.Ready == 0 {
+		r.add(Broken, r.Local, "Consul has no passing instance of %s", t.Origin.Key).
+			fix("%s", cmp.Or(t.Note, "make a Pod ready"))
 		return
 	}
-	r.add(OK, r.Local, "Consul has %s of %s", counted(t.Exported.Ready, "passing instance"), t.Origin.Key)
+	r.add(OK, r.Local, "Consul has %s of %s", counted(t.Sink.Ready, "passing instance"), t.Origin.Key)
 	r.arrived = true
 }
 
 // checkEndpoints is the last step. It is broken only if none of the Services leads anywhere.
 func (r *route) checkEndpoints(ctx context.Context, services []*corev1.Service, note string) {
-	var empty []string
+	var empty []error
 	for _, svc := range services {
 		list, err := r.Local.slicesOf(ctx, svc)
 		for _, slice := range list {
 			if failed := slice.Annotations[probe.AnnotationFailed]; failed != "" {
-				r.add(Warning, r.Local, "%s fails its probes, and gets no traffic; check the path from the daemon to it, and the annotation %s", failed, probe.Annotation)
+				r.add(Warning, r.Local, "%s fails its probes, and gets no traffic", failed).
+					fix("check the path from the daemon to it, and the annotation %s", probe.Annotation)
 			}
 		}
 		switch ready := meta.CountReady(list); {
@@ -191,21 +205,23 @@ func (r *route) checkEndpoints(ctx context.Context, services []*corev1.Service, 
 			r.add(OK, r.Local, "%s is an alias for %s", cache.MetaObjectToName(svc), svc.Spec.ExternalName)
 			r.arrived = true
 		case err != nil:
-			r.add(Unseen, r.Local, "can't read the endpoints of %s; %s", svc.Name, kube.Redact(err))
+			r.add(Unseen, r.Local, "can't read the endpoints of %s", svc.Name).
+				fix("%s", kube.Redact(err))
 		case ready > 0:
 			r.add(OK, r.Local, "%s has %s", cache.MetaObjectToName(svc), counted(ready, "ready endpoint"))
 			r.arrived = true
 		case len(svc.Spec.Selector) > 0:
 			empty = append(empty, r.Local.whyNoneReady(ctx, svc, list))
 		default:
-			empty = append(empty, cache.MetaObjectToName(svc).String()+" has no ready endpoint; "+cmp.Or(note, "make an instance at its source ready"))
+			empty = append(empty, kube.Errorf("%s has no ready endpoint", cache.MetaObjectToName(svc)).
+				WithFix("%s", cmp.Or(note, "make an instance at its source ready")))
 		}
 	}
 	for _, why := range empty {
 		if r.arrived {
-			r.add(Warning, r.Local, "%s", why)
+			r.addError(Warning, r.Local, why)
 		} else {
-			r.add(Broken, r.Local, "%s", why)
+			r.addError(Broken, r.Local, why)
 		}
 	}
 }

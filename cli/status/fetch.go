@@ -34,7 +34,8 @@ func ParseURL(text string) (*url.URL, error) {
 	}
 	u, err := url.Parse(text)
 	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return nil, fmt.Errorf("%q is not a daemon's address; write it as in http://localhost:8080", kube.RedactText(text))
+		return nil, kube.Errorf("%q is not a daemon's address", kube.RedactText(text)).
+			WithFix("write it as in http://localhost:8080")
 	}
 	u.Path, u.RawQuery = strings.TrimSuffix(strings.TrimRight(u.Path, "/"), path)+path, ""
 	return u, nil
@@ -48,7 +49,8 @@ func FromURL(ctx context.Context, u *url.URL) (report.Status, error) {
 	}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		return report.Status{}, fmt.Errorf("%w; --url must be the address of the daemon's --listen", err)
+		return report.Status{}, kube.Errorf("%w", err).
+			WithFix("--url must be the address of the daemon's --listen")
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
@@ -68,18 +70,22 @@ func FromLeader(ctx context.Context, client kube.Clientset, instance string, nam
 	pods := client.CoreV1().Pods(leader.Namespace)
 	pod, err := pods.Get(ctx, leader.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		return report.Status{}, fmt.Errorf("the leader %s is not a pod, or has just ended; try again, or %s", leader, byURL)
+		return report.Status{}, kube.Errorf("the leader %s is not a pod, or has just ended", leader).
+			WithFix("try again, or %s", byURL)
 	}
 	if err != nil {
-		return report.Status{}, fmt.Errorf("read the leader's pod: %w; get that right, or %s", err, byURL)
+		return report.Status{}, kube.Errorf("read the leader's pod: %w", err).
+			WithFix("get that right, or %s", byURL)
 	}
 	port := portOf(pod)
 	if port == "" {
-		return report.Status{}, fmt.Errorf("the pod %s has no port named %q; give its --listen port that name, or %s", leader, portName, byURL)
+		return report.Status{}, kube.Errorf("the pod %s has no port named %q", leader, portName).
+			WithFix("give its --listen port that name, or %s", byURL)
 	}
 	body, err := pods.ProxyGet("http", pod.Name, port, path, nil).DoRaw(ctx)
 	if err != nil {
-		return report.Status{}, fmt.Errorf("ask the pod %s: %w; this needs `get` on pods/proxy and a route from the API server to the pod, or else %s", leader, err, byURL)
+		return report.Status{}, kube.Errorf("ask the pod %s: %w", leader, err).
+			WithFix("this needs `get` on pods/proxy and a route from the API server to the pod, or else %s", byURL)
 	}
 	return decode(body, "the pod "+leader.String())
 }
@@ -90,12 +96,14 @@ func findLeader(ctx context.Context, client kube.Clientset, instance string, nam
 		lease, err := client.CoordinationV1().Leases(namespace).Get(ctx, name.Name, metav1.GetOptions{})
 		switch {
 		case apierrors.IsNotFound(err):
-			failure = fmt.Errorf("there is no Lease %s in the namespace %s; name the daemon's with -n and --instance, or %s",
-				name.Name, strings.Join(sets.List(sets.New(namespaces...)), " or "), byURL)
+			failure = kube.Errorf("there is no Lease %s in the namespace %s", name.Name, strings.Join(sets.List(sets.New(namespaces...)), " or ")).
+				WithFix("name the daemon's with -n and --instance, or %s", byURL)
 		case err != nil:
-			failure = fmt.Errorf("find the leader: %w; %s", err, kube.Cure(err, "log in as another user, or "+byURL))
+			failure = kube.Errorf("find the leader: %w", err).
+				WithFix("%s", kube.Cure(err, "log in as another user, or "+byURL))
 		case ptr.Deref(lease.Spec.HolderIdentity, "") == "":
-			return pod, fmt.Errorf("nobody holds the Lease %s; see `kubectl -n %s get pods`", name, namespace)
+			return pod, kube.Errorf("nobody holds the Lease %s", name).
+				WithFix("see `kubectl -n %s get pods`", namespace)
 		default:
 			return cache.NewObjectName(namespace, kube.HolderPod(*lease.Spec.HolderIdentity)), nil
 		}
@@ -116,7 +124,8 @@ func portOf(pod *corev1.Pod) string {
 
 func decode(body []byte, from string) (status report.Status, err error) {
 	if json.Unmarshal(body, &status) != nil || status.Instance == "" {
-		return status, fmt.Errorf("%s did not answer with the status of svcbridge; check the address and the port", from)
+		return status, kube.Errorf("%s did not answer with the status of svcbridge", from).
+			WithFix("check the address and the port")
 	}
 	return status, nil
 }

@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
+
+	discoveryv1 "k8s.io/api/discovery/v1"
+
+	"github.com/svcbridge/svcbridge/controller/core/endpoints"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -14,7 +17,6 @@ import (
 
 	"github.com/svcbridge/svcbridge/controller/clusterset/planner"
 	"github.com/svcbridge/svcbridge/controller/core/address"
-	"github.com/svcbridge/svcbridge/controller/core/guard"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/informers"
@@ -26,14 +28,12 @@ import (
 // can hang for a while before it counts as unhealthy.
 const confirmTimeout = 5 * time.Second
 
-// cluster is the caches of one cluster in the set, the local one included.
+// cluster is a member that is read through its own API server, as the local one is too.
 type cluster struct {
 	name      string
-	health    *informers.Health
-	id        func() string
+	from      *informers.Cluster
 	exportAPI *exportResource
 	importAPI *importResource
-	guard     *guard.Guard
 	// labelled has the Services that join by label. It is a separate informer, so that a
 	// label which was removed during an outage shows as an object missing from a list, which
 	// the guard can hold.
@@ -46,15 +46,16 @@ type cluster struct {
 	// rules is nil for the local cluster, which always takes its own Services.
 	rules     *plan.ImportRules
 	addresses address.Chooser
+	allowed   endpoints.Ranges
 	drains    drains
 
 	// following serializes the calls of Follow, so that a handler with an older view can't
 	// overwrite a newer one's.
 	following sync.Mutex
-	endpoints *informers.SliceFollower
+	slices    *informers.SliceFollower
 }
 
-// watch adds informers to a cluster that has not started yet.
+// watch adds informers to a cluster that has not started yet, and makes it a member.
 func (s *set) watch(name string, from *informers.Cluster, options remotes.Options, services labels.Selector) (*cluster, error) {
 	exports, imports, err := newMCSResources(from.Client)
 	if err != nil {
@@ -62,33 +63,38 @@ func (s *set) watch(name string, from *informers.Cluster, options remotes.Option
 	}
 	c := &cluster{
 		name:      name,
-		health:    from.Health,
-		id:        from.ID,
+		from:      from,
 		exportAPI: exports,
 		importAPI: imports,
 		labelled:  from.Services(s.selector),
 		services:  from.Services(services),
 		exports:   informers.Inform(from, mcs.ServiceExportPluralName, exports.in, informers.Options[*mcs.ServiceExport]{Optional: true}),
 		originals: from.Originals,
-		endpoints: from.Slices().NewFollower(func(key plan.Key) { s.changed(name, key) }),
+		slices:    from.Slices().NewFollower(func(key plan.Key) { s.changed(name, key) }),
 	}
-	c.endpoints.OnUpdate(func(key plan.Key, slice string) {
-		s.loop.SliceUpdated(key, plan.SliceName{Cluster: name, Name: slice}, s.laneOf(key))
+	c.slices.OnUpdate(func(key plan.Key, slice string) {
+		s.reconciler.SliceUpdated(key, plan.SliceName{Cluster: name, Name: slice}, s.laneOf(key))
 	})
 	if from.Name != kube.LocalName {
 		c.rules = &plan.ImportRules{Importer: s.planner.LocalName, Namespaces: options.ImportNamespaces}
-		c.addresses = s.manager.Addresses(from, options, s.loop.AddAll)
+		c.allowed = endpoints.RemoteRanges(name, options.AllowedCIDRs)
+		c.addresses = s.manager.Addresses(from, options, s.reconciler.AddAll)
 	}
-	c.guard = s.loop.NewClusterGuard(from, name, c.joins)
-	s.watchDrains(c, from)
+	slicesGuard := s.reconciler.NewClusterGuard(from, name, c.joins)
+	s.members.add(name, guardedMember{c, slicesGuard})
+	from.Health.OnChange(func() {
+		s.members.refreshHealth(name)
+		s.reconciler.AddAll()
+	})
+	s.watchDrains(c)
 
 	changed := func(key plan.Key, listed bool) {
 		s.follow(c, key)
 		if listed {
-			s.loop.AddFrom(name, key, queue.Bulk)
+			s.reconciler.AddFrom(name, key, queue.Bulk)
 			return
 		}
-		c.guard.ObserveEvent(key)
+		slicesGuard.ObserveEvent(key)
 		s.changed(name, key)
 	}
 	c.labelled.OnChange(func(change informers.Change[*corev1.Service]) { changed(change.Name, change.Listed) })
@@ -108,10 +114,11 @@ func (s *set) watch(name string, from *informers.Cluster, options remotes.Option
 func (s *set) follow(c *cluster, key plan.Key) {
 	c.following.Lock()
 	defer c.following.Unlock()
+	s.members.setOffer(c.name, key, c.labelled.Get(key) != nil || c.exports.Get(key) != nil)
 	wasOver := s.overLimit(c)
-	c.endpoints.Follow(key, c.joins(key) || c.rules == nil && planner.AsksInPlace(c.services.Get(key)))
+	c.slices.Follow(key, c.joins(key) || c.rules == nil && planner.AsksInPlace(c.services.Get(key)))
 	if wasOver && !s.overLimit(c) {
-		s.loop.AddAll() // The cluster's refused keys may get their Services now.
+		s.reconciler.AddAll() // The cluster's refused keys may get their Services now.
 	}
 }
 
@@ -133,13 +140,24 @@ func (c *cluster) candidate(key plan.Key) planner.Candidate {
 	return found
 }
 
-func (c *cluster) keys() []plan.Key {
-	return slices.Concat(c.labelled.Names(), c.exports.Names())
+func (c *cluster) health() informers.HealthState { return c.from.Health.State() }
+
+func (c *cluster) offered() int { return c.slices.Count() }
+
+func (c *cluster) slice(key plan.Key, name string) *discoveryv1.EndpointSlice {
+	return c.slices.Slice(key, name)
 }
 
-// confirm checks the cached Service and export of a key against the cluster. notFound is
-// true if the Service doesn't exist, or if the cluster had joined by an export that
-// doesn't exist.
+func (c *cluster) view(key plan.Key) planner.View {
+	v := planner.View{Health: c.health(), Addresses: c.addresses, Allowed: c.allowed}
+	if v.Health.Loaded {
+		v.Candidate, v.ClusterID = c.candidate(key), c.from.ID()
+		v.Drainers = c.drains.of(key, v.Service)
+		v.Slices, v.SlicesLoaded = c.slices.Of(key)
+	}
+	return v
+}
+
 func (c *cluster) confirm(ctx context.Context, key plan.Key, hadExport bool) (notFound bool, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, confirmTimeout)
 	defer cancel()

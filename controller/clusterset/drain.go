@@ -6,7 +6,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/svcbridge/svcbridge/controller/core/plan"
@@ -27,7 +26,8 @@ type drains struct {
 	annotated func(string) []*corev1.Service
 }
 
-func (s *set) watchDrains(c *cluster, from *informers.Cluster) {
+func (s *set) watchDrains(c *cluster) {
+	from := c.from
 	c.drains = drains{services: c.services, cluster: c.services, annotated: c.services.Index(func(svc *corev1.Service) (annotations []string) {
 		if drained, _ := meta.IsDrained(svc); drained {
 			annotations = append(annotations, meta.AnnotationDrain)
@@ -37,34 +37,48 @@ func (s *set) watchDrains(c *cluster, from *informers.Cluster) {
 		}
 		return annotations
 	})}
-	markerChanged := func(change informers.Change[*corev1.Service]) {
-		if change.Name.Name != meta.DrainMarker || !c.health.State().Loaded {
-			return
-		}
-		keys := sets.New(c.keys()...).Insert(s.inPlaceKeys()...)
-		if from.Name == kube.LocalName {
-			// A local marker can drain any source, also one that is dead or unlinked.
-			keys = keys.Union(s.manager.Writer.Keys(producer))
-		}
-		for key := range keys {
-			if change.Name == meta.ClusterDrainMarker || change.Name.Namespace == key.Namespace {
-				s.loop.AddFrom(c.name, key, queue.Live)
-			}
-		}
-	}
-	c.services.OnChange(markerChanged)
+	changed := func(change informers.Change[*corev1.Service]) { s.drainChanged(c, change) }
+	c.services.OnChange(changed)
 	// A daemon that is confined to another namespace may have no right to read the marker.
 	if marker := meta.ClusterDrainMarker; from.Namespace != "" && from.Namespace != marker.Namespace {
 		c.drains.cluster = informers.Inform(from, "services", from.Client.CoreV1().Services,
 			informers.Options[*corev1.Service]{Namespace: marker.Namespace, Name: marker.Name, IfAllowed: true})
-		c.drains.cluster.OnChange(markerChanged)
+		c.drains.cluster.OnChange(changed)
 	}
 }
 
-// of returns the Services whose annotation can drain a key. Some may be nil.
+// drainChanged requeues the keys that a changed Service may drain.
+func (s *set) drainChanged(c *cluster, change informers.Change[*corev1.Service]) {
+	if !c.health().Loaded {
+		return
+	}
+	if change.Name.Name != meta.DrainMarker {
+		// No other event tells of a Service that has lost its label, and whose slices are held.
+		was, _ := meta.IsDrained(change.Old)
+		if is, _ := meta.IsDrained(change.New); is != was {
+			s.changed(c.name, change.Name)
+		}
+		return
+	}
+	// The written keys count too, since a member may be held, and a local marker can drain one that
+	// is dead or unlinked.
+	keys := s.manager.Writer.Keys(producer).Insert(s.inPlaceKeys()...).Insert(c.labelled.Names()...).Insert(c.exports.Names()...)
+	for key := range keys {
+		if change.Name == meta.ClusterDrainMarker || change.Name.Namespace == key.Namespace {
+			s.reconciler.AddFrom(c.name, key, queue.Live)
+		}
+	}
+}
+
+// of returns the Services whose annotation can drain a key.
 // offered is preferred to the cache of all Services, since it is its events that queue the key.
 func (d drains) of(key plan.Key, offered *corev1.Service) []*corev1.Service {
-	return []*corev1.Service{cmp.Or(offered, d.services.Get(key)), d.services.Get(plan.Key{Namespace: key.Namespace, Name: meta.DrainMarker}), d.cluster.Get(meta.ClusterDrainMarker)}
+	found := []*corev1.Service{
+		cmp.Or(offered, d.services.Get(key)),
+		d.services.Get(plan.Key{Namespace: key.Namespace, Name: meta.DrainMarker}),
+		d.cluster.Get(meta.ClusterDrainMarker),
+	}
+	return slices.DeleteFunc(found, func(svc *corev1.Service) bool { return svc == nil })
 }
 
 // ofSources returns the drains of sources that are stored for a key's namespace, or for all.
@@ -79,6 +93,16 @@ func (d drains) with(annotation string) []*corev1.Service {
 	return append(d.annotated(annotation), d.cluster.Get(meta.ClusterDrainMarker))
 }
 
+func (c *cluster) ownDrains() report.Drains {
+	own := report.Drains{Incomplete: !c.drains.cluster.Installed()}
+	for _, svc := range c.drains.with(meta.AnnotationDrain) {
+		if drained, _ := meta.IsDrained(svc); drained {
+			own.List = append(own.List, report.DrainOf(cache.MetaObjectToName(svc)))
+		}
+	}
+	return own
+}
+
 // listDrains also has the sources that are drained here and are no longer linked.
 func (s *set) listDrains() map[string]report.Drains {
 	bySource := map[string]report.Drains{}
@@ -90,14 +114,13 @@ func (s *set) listDrains() map[string]report.Drains {
 		found.List = append(found.List, drain)
 		bySource[cluster] = found
 	}
-	for _, c := range s.snapshot() {
-		if c != s.local {
-			bySource[c.name] = report.Drains{Incomplete: !c.drains.cluster.Installed()}
+	for name, m := range s.members.all() {
+		own := m.ownDrains()
+		if name != s.local.name {
+			bySource[name] = report.Drains{Incomplete: own.Incomplete}
 		}
-		for _, svc := range c.drains.with(meta.AnnotationDrain) {
-			if drained, _ := meta.IsDrained(svc); drained {
-				add(c.name, report.DrainOf(cache.MetaObjectToName(svc)))
-			}
+		for _, drain := range own.List {
+			add(name, drain)
 		}
 	}
 	var invalid []string

@@ -22,58 +22,45 @@ import (
 
 // publish brings the ServiceImport and the local ServiceExport's conditions in
 // line with a plan that was applied, and with what came of it.
-func (s *set) publish(ctx context.Context, d planner.Decision, result writer.Result, writeErr error) error {
+func (s *set) publish(ctx context.Context, d planner.Decision, result writer.Result) error {
 	local := d.Views[s.local.name].Candidate
 	if !planner.AnyExported(d.Members) {
 		if local.Export != nil && local.Joins() {
 			return nil // It becomes a member once its slices have been fetched.
 		}
-		return errors.Join(s.deleteImport(ctx, d.Key), s.updateExport(ctx, local, nil, ""))
+		return errors.Join(s.deleteImport(ctx, d.Key), s.updateExport(ctx, local, nil, nil))
 	}
 
-	svc := meta.FindService(result.Services, planner.GlobalName(d.Key))
-	obstacle := ""
-	switch {
-	case svc != nil:
-	case writeErr != nil:
-		obstacle = kube.Redact(writeErr)
-	case len(result.Problems) > 0:
-		obstacle = result.Problems[0].Message // That Service is the plan's first.
-	default:
-		return nil
+	// Only the merged Service's own failure counts, and not that of the key's other output.
+	name := planner.GlobalName(d.Key)
+	svc, failure := meta.FindService(result.Services, name), result.Failures[name]
+	var obstacle error
+	if svc == nil {
+		obstacle = failure.AsError()
+		if obstacle == nil {
+			return nil
+		}
 	}
 	var err error
 	switch {
 	case !s.imports.Installed():
-		obstacle = "the ServiceImport CRD is not installed"
+		obstacle = errors.New("the ServiceImport CRD is not installed")
 	case d.ImportTaken:
-		obstacle = "the ServiceImport of this name was made by something else"
-	case svc == nil && writeErr == nil && result.Problems[0].Reason == meta.ReasonNamespaceMissing:
-	case svc == nil && writeErr != nil && s.imports.Get(d.Key) == nil:
+		obstacle = errors.New("the ServiceImport of this name was made by something else")
+	case svc == nil && failure.Has(meta.ReasonNamespaceMissing):
+	case svc == nil && len(failure.Problems) == 0 && s.imports.Get(d.Key) == nil:
 		// Whatever refused the Service, such as a limit, should stop a new import too.
 	default:
 		err = s.ensureImport(ctx, d.Key, d.Members, planner.ImportSpec(d.Merge, svc), obstacle)
 	}
 	if err != nil && !kube.IsRace(err) {
-		obstacle = kube.Redact(err)
+		obstacle = err
 	}
-	return errors.Join(err, s.updateExport(ctx, local, d.Merge.Conflicts, cmp.Or(obstacle, refusal(result, writeErr))))
+	return errors.Join(err, s.updateExport(ctx, local, d.Merge.Conflicts, cmp.Or(obstacle, failure.Err)))
 }
 
-// refusal returns the server's message if it has refused a change of the merged
-// Service or one of its slices, and "" otherwise.
-func refusal(result writer.Result, writeErr error) string {
-	if writeErr != nil {
-		return kube.Redact(writeErr)
-	}
-	if i := slices.IndexFunc(result.Problems, func(p meta.Problem) bool { return p.Reason == meta.ReasonRejected }); i >= 0 {
-		return result.Problems[i].Message
-	}
-	return ""
-}
-
-func (s *set) ensureImport(ctx context.Context, key plan.Key, members []*planner.Member, spec mcs.ServiceImportSpec, obstacle string) (err error) {
-	origin, current := s.loop.Origin(key), s.imports.Get(key)
+func (s *set) ensureImport(ctx context.Context, key plan.Key, members []*planner.Member, spec mcs.ServiceImportSpec, obstacle error) (err error) {
+	origin, current := s.reconciler.Origin(key), s.imports.Get(key)
 	next := &mcs.ServiceImport{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
 	if current != nil {
 		if !s.manager.Writer.Owns(origin, current) {
@@ -97,7 +84,8 @@ func (s *set) ensureImport(ctx context.Context, key plan.Key, members []*planner
 	}
 	stored := next
 	next = stored.DeepCopy()
-	if next.Status = planner.ImportStatus(stored, members, obstacle); s.differs(stored, next) {
+	next.Status = planner.ImportStatus(stored, members, obstacle)
+	if s.differs(stored, next) {
 		_, err = s.imports.SaveStatus(ctx, origin, next, s.local.importAPI.in(key.Namespace).UpdateStatus)
 	}
 	return err
@@ -114,7 +102,7 @@ func (s *set) differs(stored, wanted *mcs.ServiceImport) bool {
 // deleteImport deletes the ServiceImport once no merged Service records an export any
 // more. The import is thus protected by the same guard and confirmation as the Service.
 func (s *set) deleteImport(ctx context.Context, key plan.Key) error {
-	origin, current := s.loop.Origin(key), s.imports.Get(key)
+	origin, current := s.reconciler.Origin(key), s.imports.Get(key)
 	if current == nil || current.DeletionTimestamp != nil || !s.manager.Writer.Owns(origin, current) ||
 		slices.ContainsFunc(s.manager.Writer.Services(origin), recordsExport) {
 		return nil
@@ -127,7 +115,7 @@ func recordsExport(svc *corev1.Service) bool {
 		slices.ContainsFunc(slices.Collect(maps.Values(planner.RecordOn(svc).Members)), func(e planner.ExportSpec) bool { return e.Exported })
 }
 
-func (s *set) updateExport(ctx context.Context, local planner.Candidate, conflicts []planner.Conflict, obstacle string) error {
+func (s *set) updateExport(ctx context.Context, local planner.Candidate, conflicts []planner.Conflict, obstacle error) error {
 	if local.Export == nil {
 		return nil
 	}

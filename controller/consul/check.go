@@ -31,7 +31,7 @@ func check(ctx context.Context, opts *options) (warnings []string, _ error) {
 		}
 	}
 	if len(unreadable) > 0 {
-		warnings = append(warnings, unreadableProblem(kube.Sample(unreadable)).Message)
+		warnings = append(warnings, unreadableProblem(kube.Sample(unreadable)).Message())
 	}
 	if opts.mode != modeEndpoints {
 		_, err = opts.aliasSuffix()

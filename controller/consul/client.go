@@ -3,12 +3,12 @@ package consul
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 
 	"github.com/hashicorp/consul/api"
 
 	"github.com/svcbridge/svcbridge/controller/core/consulclient"
+	"github.com/svcbridge/svcbridge/kube"
 )
 
 const (
@@ -109,7 +109,8 @@ func (c *client) instances(ctx context.Context, name string, q query) (*service,
 	case err != nil:
 		return nil, err
 	case refused:
-		return nil, fmt.Errorf("%w: %s; correct the expression, which is like %s", errBadFilter, status.Text(), exampleFilter)
+		return nil, kube.Errorf("%w: %s", errBadFilter, status.Text()).
+			WithFix("correct the expression, which is like %s", exampleFilter)
 	}
 	svc.excluded, svc.aclFiltered, svc.version = !all.showsNothing(), all.aclFiltered, all.version
 	return svc, nil

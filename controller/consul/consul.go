@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/svcbridge/svcbridge/controller/core/endpoints"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -27,9 +29,9 @@ func setup(m *controller.Manager, opts *options) error {
 	c := &consulController{manager: m, opts: opts, services: m.Local.Services(labels.Everything())}
 	// Consul sends whole lists and no delete events. So keys are queued with Add and not with
 	// Changed, and the removal guard judges every removal.
-	w := newWatcher(client, opts, func(service string, lane queue.Lane) { c.loop.Add(plan.Key{Name: service}, lane) }, func() { c.loop.AddAll() })
+	w := newWatcher(client, opts, func(service string, lane queue.Lane) { c.reconciler.Add(plan.Key{Name: service}, lane) }, func() { c.reconciler.AddAll() })
 	c.catalog = &w.catalog
-	c.loop = m.NewLoop(m.Local, controller.Source{
+	c.reconciler = m.NewServiceReconciler(m.Local, controller.Source{
 		Producer:      meta.Producer{Controller: name, Source: name},
 		Health:        w.health,
 		Keys:          w.catalog.keys,
@@ -50,24 +52,24 @@ func setup(m *controller.Manager, opts *options) error {
 
 // consulController gives the planner its cached inputs.
 type consulController struct {
-	manager  *controller.Manager
-	opts     *options
-	catalog  *catalog
-	services *informers.Informer[*corev1.Service]
-	loop     *controller.Loop
+	manager    *controller.Manager
+	opts       *options
+	catalog    *catalog
+	services   *informers.Informer[*corev1.Service]
+	reconciler *controller.ServiceReconciler
 }
 
-func (c *consulController) plan(key plan.Key, now time.Time) plan.Plan {
+func (c *consulController) plan(key plan.Key, pipeline *endpoints.Pipeline, now time.Time) plan.Plan {
 	svc, mayBeHidden := c.catalog.state(key.Name)
 	if owner := c.owner(key); owner != key {
 		// The event that queued this spelling may concern the owner, so pass it on.
-		return plan.Plan{Verdict: plan.Gone, Certain: svc != nil, AfterWrite: func(context.Context, writer.Result, error) error {
-			c.loop.Add(owner, queue.Live)
+		return plan.Plan{Verdict: plan.Gone, BypassRemovalGuard: svc != nil, AfterWrite: func(context.Context, writer.Result, error) error {
+			c.reconciler.Add(owner, queue.Live)
 			return nil
 		}}
 	}
-	origin := c.loop.Origin(key)
-	existing := output{c.manager.Writer.Services(origin), c.manager.Writer.Slices(origin), c.manager.Stages().Lookup}
+	origin := c.reconciler.Origin(key)
+	existing := output{c.manager.Writer.Services(origin), c.manager.Writer.Slices(origin), pipeline}
 	if !mayBeHidden {
 		return c.opts.plan(key.Name, svc, existing, now)
 	}
@@ -92,7 +94,7 @@ func (c *consulController) owner(key plan.Key) plan.Key {
 	}
 	// The informer may not show a Service that was just created, or its name may be about to change.
 	for _, spelling := range c.catalog.spellings(key.Name) {
-		if other := (plan.Key{Name: spelling}); len(c.manager.Writer.Services(c.loop.Origin(other))) > 0 {
+		if other := (plan.Key{Name: spelling}); len(c.manager.Writer.Services(c.reconciler.Origin(other))) > 0 {
 			return other
 		}
 	}

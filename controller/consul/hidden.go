@@ -115,8 +115,8 @@ func markInstancesHeld(planned plan.Plan, held []plan.Instance, until time.Time)
 		addresses.Insert(instance.Address)
 	}
 	planned.State, planned.WakeAt = plan.StateHeld, wakeAt(until)
-	planned.Problems = append(planned.Problems, meta.Problemf(plan.ReasonRemovalHeld,
-		"%s went missing from an answer that ACLs have filtered, and is kept %s; %s", kube.Sample(sets.List(addresses)), describeEnd(until), cureNodeRights))
+	planned.Problems = append(planned.Problems, meta.Problemf(meta.ReasonRemovalHeld, "%s went missing from an answer that ACLs have filtered, and is kept %s", kube.Sample(sets.List(addresses)), describeEnd(until)).
+		WithFix("%s", cureNodeRights))
 	return planned
 }
 
@@ -131,11 +131,10 @@ func (o *options) planHidden(existing []*corev1.Service, now time.Time) (_ plan.
 	}
 	until := o.holdEnd(heldSince)
 	if len(existing) == 0 || !now.Before(until) {
-		return plan.Plan{Verdict: plan.Gone, Certain: true}, time.Time{}
+		return plan.Plan{Verdict: plan.Gone, BypassRemovalGuard: true}, time.Time{}
 	}
-	return plan.Plan{Verdict: plan.Skip, State: plan.StateHeld, WakeAt: wakeAt(until), Problems: []meta.Problem{meta.Problemf(plan.ReasonRemovalHeld,
-		"the service went missing from a list that ACLs have filtered, so this Service is kept %s; run `svcbridge prune --held` if it was deregistered, or else %s",
-		describeEnd(until), cureServiceRights)}}, heldSince
+	return plan.Plan{Verdict: plan.Skip, State: plan.StateHeld, WakeAt: wakeAt(until), Problems: []meta.Problem{meta.Problemf(meta.ReasonRemovalHeld, "the service went missing from a list that ACLs have filtered, so this Service is kept %s", describeEnd(until)).
+		WithFix("run `svcbridge prune --held` if it was deregistered, or else %s", cureServiceRights)}}, heldSince
 }
 
 func wakeAt(until time.Time) time.Time {

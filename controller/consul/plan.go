@@ -6,13 +6,15 @@ import (
 	"strings"
 	"time"
 
+	"github.com/svcbridge/svcbridge/controller/core/endpoints"
+
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/svcbridge/svcbridge/controller/core/plan"
-	"github.com/svcbridge/svcbridge/controller/core/resolve"
+	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
@@ -29,8 +31,7 @@ const noInstances = "Consul lists the service but shows no instance, so nothing 
 type output struct {
 	services []*corev1.Service
 	slices   []*discoveryv1.EndpointSlice
-	// lookup has the answers for instances that give a host name.
-	lookup resolve.Lookup
+	pipeline *endpoints.Pipeline
 }
 
 func (o *options) serviceName(registered string) string {
@@ -48,14 +49,14 @@ func (o *options) plan(registered string, svc *service, existing output, now tim
 	case plan.ServiceName(registered) == "":
 		return plan.Unnameable(registered)
 	case !isReadable(registered):
-		return plan.Plan{Verdict: plan.Skip, Problems: []meta.Problem{unreadableProblem(registered)}}
+		return plan.Invalid(unreadableProblem(registered))
 	case o.mode == modeExternalName:
 		planned = o.planAlias(objectMeta, registered)
 		if planned.Verdict == plan.Skip && len(existing.services) > 0 && existing.services[0].Spec.Type != corev1.ServiceTypeExternalName {
-			planned.Note = "its Service from endpoints mode stays, but no longer follows Consul; delete it, or switch back"
+			planned.AddNote("its Service from endpoints mode stays, but no longer follows Consul; delete it, or switch back")
 		}
 	default:
-		planned = planEndpoints(objectMeta, svc, existing, now)
+		planned = o.planEndpoints(objectMeta, svc, existing, now)
 	}
 	// consul-k8s names a Service by lower-casing alone. If we had to change the name further, a
 	// Service of consul-k8s with that name stands for another Consul service, and is not adopted.
@@ -74,23 +75,20 @@ func isReadable(registered string) bool {
 }
 
 func unreadableProblem(registered string) meta.Problem {
-	return meta.Problemf(plan.ReasonInvalid,
-		`Consul's health API can't be asked about %.200q; register it under a name without a leading or double slash, and without "." or ".." between slashes`, registered)
-}
-
-func invalid(format string, args ...any) plan.Plan {
-	return plan.Plan{Verdict: plan.Skip, Problems: []meta.Problem{meta.Problemf(plan.ReasonInvalid, format, args...)}}
+	return meta.Invalidf("Consul's health API can't be asked about %.200q", registered).
+		WithFix(`register it under a name without a leading or double slash, and without "." or ".." between slashes`)
 }
 
 func (o *options) planAlias(objectMeta metav1.ObjectMeta, registered string) plan.Plan {
 	// Kubernetes would accept a dot, but Consul's DNS would read the name as tag.service.
 	label := strings.ToLower(registered)
 	if len(validation.IsDNS1123Label(label)) > 0 {
-		return invalid("%.80q is not a DNS label, so no externalName can point to it; use --consul-mode=%s", registered, modeEndpoints)
+		return plan.Invalid(meta.Invalidf("%.80q is not a DNS label, so no externalName can point to it", registered).
+			WithFix("use --consul-mode=%s", modeEndpoints))
 	}
 	suffix, err := o.aliasSuffix()
 	if err != nil {
-		return invalid("%v", err)
+		return plan.Invalid(meta.ProblemOf(meta.ReasonInvalid, err))
 	}
 	return plan.Plan{Verdict: plan.Want, Services: []meta.DesiredService{{Service: &corev1.Service{
 		ObjectMeta: objectMeta,
@@ -98,29 +96,31 @@ func (o *options) planAlias(objectMeta metav1.ObjectMeta, registered string) pla
 	}}}}
 }
 
-func planEndpoints(objectMeta metav1.ObjectMeta, svc *service, existing output, now time.Time) plan.Plan {
+func (o *options) planEndpoints(objectMeta metav1.ObjectMeta, svc *service, existing output, now time.Time) plan.Plan {
 	switch {
 	case svc.badFilter:
-		return invalid("%s", svc.failure)
+		return plan.Invalid(meta.Invalidf("%s", svc.failure).WithFix("%s", svc.fix))
 	case svc.failure != "":
-		return plan.Plan{Verdict: plan.Skip, Note: "retrying: " + svc.failure}
+		return plan.Plan{Verdict: plan.Skip, Notes: []string{"retrying: " + kube.JoinFix(svc.failure, svc.fix)}}
 	case !svc.read:
 		return plan.Plan{Verdict: plan.Skip}
 	}
 	var planned plan.Plan
-	names := resolve.NewNames(existing.lookup, existing.slices)
-	held, until := svc.heldInstances(existing.slices, names, now)
+	run := existing.pipeline.Start(existing.slices)
+	held, until := svc.heldInstances(existing.slices, run.Names, now)
 	switch {
 	case len(svc.instances)+len(held) > 0:
-		planned = names.Finish(plan.PlanInstances(objectMeta, names.Instances(slices.Concat(svc.instances, held), existing.services), existing.services))
+		planned = run.PlanInstances(
+			endpoints.Registration{ObjectMeta: objectMeta, Instances: slices.Concat(svc.instances, held), Existing: existing.services},
+			endpoints.Source{Name: name, Allowed: endpoints.Ranges{CIDRs: o.allowed, Setting: "--consul-allowed-cidrs"}})
 	case svc.proxies:
-		return plan.Plan{Verdict: plan.Gone, Certain: true}
+		return plan.Plan{Verdict: plan.Gone, BypassRemovalGuard: true}
 	case svc.excluded:
 		return plan.Plan{Verdict: plan.Gone}
 	default:
 		// This is a note and not a problem, because it also happens briefly when the last instance is
 		// deregistered.
-		return plan.Plan{Verdict: plan.Skip, Note: noInstances}
+		return plan.Plan{Verdict: plan.Skip, Notes: []string{noInstances}}
 	}
 	if len(held) > 0 {
 		return markInstancesHeld(planned, held, until)

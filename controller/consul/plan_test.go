@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/svcbridge/svcbridge/controller/core/endpoints"
+
 	"github.com/google/go-cmp/cmp"
 	"github.com/hashicorp/consul/api"
 	corev1 "k8s.io/api/core/v1"
@@ -33,11 +35,11 @@ func describe(planned plan.Plan) string {
 		text = fmt.Sprintf("%s/%s>%s slices=%d adopts=%t", want.Service.Namespace, want.Service.Name,
 			want.Service.Spec.ExternalName, len(want.Slices), want.AdoptLabels != nil)
 	}
-	return fmt.Sprintf("%s certain=%t %s%v", text, planned.Certain, planned.Note, planned.Problems)
+	return fmt.Sprintf("%s certain=%t %s%v", text, planned.BypassRemovalGuard, planned.Note(), planned.Problems)
 }
 
 func TestPlan(t *testing.T) {
-	const endpoints = "--consul-mode=endpoints"
+	const endpointsMode = "--consul-mode=endpoints"
 	for _, test := range []struct {
 		flags, name string
 		svc         *service
@@ -47,24 +49,24 @@ func TestPlan(t *testing.T) {
 		{"", "Web", &service{}, "default/web>web.service.consul slices=0 adopts=true"},
 		{"--consul-service-prefix=C- --consul-domain=Corp.Example --consul-write-namespace=vm", "3d", &service{}, "vm/c-3d>3d.service.corp.example slices=0 adopts=true"},
 		{"", "3d", &service{}, "default/svc-3d>3d.service.consul slices=0 adopts=false"},
-		{"", "pay_ments", &service{}, endpoints},
-		{"", "v1.web", &service{}, endpoints},
+		{"", "pay_ments", &service{}, endpointsMode},
+		{"", "v1.web", &service{}, endpointsMode},
 		{"--consul-service-prefix=c-", "__", &service{}, "can't name a Service"},
 		{"--consul-datacenter=DC2", "web", &service{}, "default/web>web.service.dc2.consul "},
 		{"--consul-datacenter=dc_2", "web", &service{}, `--consul-datacenter: "dc_2" is not a DNS label`},
 		{"", "/web", &service{}, "without a leading or double slash"},
-		{endpoints, "a//b", &service{}, "without a leading or double slash"},
-		{endpoints, "a/../b", &service{}, "without a leading or double slash"},
-		{endpoints, "a/b/", oneInstance, "default/a-b> slices=1"},
-		{endpoints, "web", &service{read: true, excluded: true}, "gone certain=false"},
-		{endpoints, "web", oneInstance, "default/web> slices=1 adopts=true"},
-		{endpoints, "pay_ments", oneInstance, "default/pay-ments> slices=1 adopts=false"},
-		{endpoints, "web", &service{}, "hold certain=false []"},
-		{endpoints, "web", &service{read: true}, "hold certain=false Consul lists the service but shows no instance"},
-		{endpoints, "web", &service{read: true, failure: "status 500"}, "hold certain=false retrying: status 500"},
-		{endpoints, "web-sidecar-proxy", &service{read: true, proxies: true}, "gone certain=true"},
+		{endpointsMode, "a//b", &service{}, "without a leading or double slash"},
+		{endpointsMode, "a/../b", &service{}, "without a leading or double slash"},
+		{endpointsMode, "a/b/", oneInstance, "default/a-b> slices=1"},
+		{endpointsMode, "web", &service{read: true, excluded: true}, "gone certain=false"},
+		{endpointsMode, "web", oneInstance, "default/web> slices=1 adopts=true"},
+		{endpointsMode, "pay_ments", oneInstance, "default/pay-ments> slices=1 adopts=false"},
+		{endpointsMode, "web", &service{}, "hold certain=false []"},
+		{endpointsMode, "web", &service{read: true}, "hold certain=false Consul lists the service but shows no instance"},
+		{endpointsMode, "web", &service{read: true, failure: "status 500"}, "hold certain=false retrying: status 500"},
+		{endpointsMode, "web-sidecar-proxy", &service{read: true, proxies: true}, "gone certain=true"},
 	} {
-		if got := describe(parseOptions(t, strings.Fields(test.flags)...).plan(test.name, test.svc, output{}, time.Time{})); !strings.Contains(got, test.want) {
+		if got := describe(parseOptions(t, strings.Fields(test.flags)...).plan(test.name, test.svc, output{pipeline: &endpoints.Pipeline{}}, time.Time{})); !strings.Contains(got, test.want) {
 			t.Errorf("%s %s: got %q, want %q", test.flags, test.name, got, test.want)
 		}
 	}
@@ -74,7 +76,7 @@ func TestAListedServiceIsValidOrReported(t *testing.T) {
 	modes := []*options{parseOptions(t), parseOptions(t, "--consul-mode=endpoints", "--consul-service-prefix=c-")}
 	rapid.Check(t, func(t *rapid.T) {
 		name := rapid.StringMatching(`[-a-cA-C0-2_./é]{1,80}`).Draw(t, "name")
-		planned := modes[rapid.IntRange(0, 1).Draw(t, "mode")].plan(name, oneInstance, output{}, time.Time{})
+		planned := modes[rapid.IntRange(0, 1).Draw(t, "mode")].plan(name, oneInstance, output{pipeline: &endpoints.Pipeline{}}, time.Time{})
 		if planned.Verdict != plan.Want {
 			if planned.Verdict == plan.Gone || len(planned.Problems) == 0 {
 				t.Fatal(describe(planned))
@@ -131,7 +133,7 @@ func TestValidate(t *testing.T) {
 }
 
 func TestAServiceThatCannotBecomeAnAliasIsSaidToBeFrozen(t *testing.T) {
-	existing := parseOptions(t, "--consul-mode=endpoints").plan("pay_ments", oneInstance, output{}, time.Time{}).Services[0].Service
+	existing := parseOptions(t, "--consul-mode=endpoints").plan("pay_ments", oneInstance, output{pipeline: &endpoints.Pipeline{}}, time.Time{}).Services[0].Service
 	got := describe(parseOptions(t).plan("pay_ments", &service{}, output{services: []*corev1.Service{existing}}, time.Time{}))
 	if !strings.HasPrefix(got, "hold") || !strings.Contains(got, "no longer follows Consul") {
 		t.Error(got)

@@ -32,8 +32,8 @@ type service struct {
 	// absences is set only if aclFiltered is.
 	absences absences
 	// failure says why the latest read failed. badFilter is true if --consul-filter is the cause.
-	failure   string
-	badFilter bool
+	failure, fix string
+	badFilter    bool
 }
 
 func newService(entries []*api.ServiceEntry, aclFiltered bool) *service {

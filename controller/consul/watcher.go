@@ -80,16 +80,12 @@ func (w *watcher) run(ctx context.Context) {
 	if w.reads == nil {
 		return
 	}
-	context.AfterFunc(ctx, w.reads.ShutDown)
 	running.Go(func() { follow(ctx, w.nodeStatus, w.client.nodes, w.applyNodes) })
 	running.Go(func() { follow(ctx, w.checkStatus, w.client.checks, w.applyChecks) })
 	running.Go(func() { w.followWrites(ctx) })
-	for range readers {
-		running.Go(func() {
-			for w.readNext(ctx) {
-			}
-		})
-	}
+	stop := w.reads.Serve(readers, func(item queue.Item[string]) { w.read(ctx, item) })
+	defer stop()
+	<-ctx.Done()
 }
 
 // warnings returns what the status says about the source.
@@ -112,25 +108,22 @@ func (w *watcher) readAll() {
 	}
 }
 
-func (w *watcher) readNext(ctx context.Context) bool {
-	item, ok := w.reads.Get()
-	if !ok {
-		return false
-	}
-	defer w.reads.Done(item)
+// read brings one service's instances up to date.
+func (w *watcher) read(ctx context.Context, item queue.Item[string]) {
 	if item.Lane == queue.Bulk && w.bulkLimiter.Wait(ctx) != nil {
-		return false
+		return
 	}
 	old := w.catalog.get(item.Key)
 	if old == nil {
 		w.reads.Forget(item.Key)
-		return true
+		return
 	}
 	nodeChanges, checks, dumped := w.nodeChanges.Load(), w.checks.Load(), w.dump.Load()
 	svc, err := w.readService(ctx, item.Key, old)
 	if err != nil {
 		svc = new(*old)
-		svc.failure, svc.badFilter = kube.Redact(err), errors.Is(err, errBadFilter)
+		svc.failure, svc.fix = kube.CauseAndFix(err)
+		svc.badFilter = errors.Is(err, errBadFilter)
 	}
 	if svc.excluded && !old.excluded && old.read {
 		w.listStatus.Listing() // The removal guard counts the Services before one goes missing.
@@ -162,7 +155,6 @@ func (w *watcher) readNext(ctx context.Context) bool {
 	} else {
 		w.reads.Forget(item.Key)
 	}
-	return true
 }
 
 // readService reads a service's instances. If the answer was filtered by ACLs and lacks some of

@@ -83,8 +83,8 @@ func TestWhatAnAnswerHasReadAgain(t *testing.T) {
 			w.catalog.list(listing{}, map[string]string{"web": ""})
 			w.catalog.put("web", newService([]*api.ServiceEntry{steady}, false))
 
-			w.reads.Add("web", queue.Live)
-			if w.readNext(t.Context()); !during {
+			w.read(t.Context(), queue.Item[string]{Key: "web", Lane: queue.Live})
+			if !during {
 				test.answer(w)
 			}
 			if got := slices.Contains(w.reads.PendingBefore(time.Now().Add(time.Second)), "web"); got != test.want {

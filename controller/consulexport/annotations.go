@@ -41,12 +41,8 @@ type remarks struct {
 	notes    []string
 }
 
-func (r *remarks) invalid(svc *corev1.Service, format string, args ...any) {
-	r.problem(svc, plan.ReasonInvalid, format, args...)
-}
-
-func (r *remarks) problem(svc *corev1.Service, reason, format string, args ...any) {
-	r.problems = append(r.problems, meta.Problemf(reason, format, args...).On(plan.Reference("v1", "Service", svc)))
+func (r *remarks) problem(svc *corev1.Service, problem meta.Problem) {
+	r.problems = append(r.problems, problem.On(plan.Reference("v1", "Service", svc)))
 }
 
 func (r *remarks) note(format string, args ...any) {
@@ -70,7 +66,8 @@ func (o *options) exports(svc *corev1.Service, r *remarks) bool {
 		if annotated = err == nil; annotated {
 			wanted = value
 		} else {
-			r.invalid(svc, `the annotation %s is %.80q, so it is ignored; write "true" or "false"`, annotationSync, text)
+			r.problem(svc, meta.Invalidf("the annotation %s is %.80q, so it is ignored", annotationSync, text).
+				WithFix(`write "true" or "false"`))
 		}
 	}
 	excluded := o.whyExcluded(svc)
@@ -132,7 +129,8 @@ func choosePort(svc *corev1.Service, r *remarks) portChoice {
 	case named >= 0:
 		return portChoice{name: svc.Spec.Ports[named].Name}
 	default:
-		r.invalid(svc, "the annotation %s is %.80q, so the first port is used; write the name of one of the Service's ports, or a number from 1 to 65535", annotationPort, text)
+		r.problem(svc, meta.Invalidf("the annotation %s is %.80q, so the first port is used", annotationPort, text).
+			WithFix("write the name of one of the Service's ports, or a number from 1 to 65535"))
 	}
 	return portChoice{}
 }
@@ -163,9 +161,11 @@ func serviceMeta(svc *corev1.Service, r *remarks) map[string]string {
 		switch key, isMeta := strings.CutPrefix(annotation, annotationMeta); {
 		case !isMeta:
 		case !validMetaKey.MatchString(key) || strings.HasPrefix(key, "consul-") || key == metaHeldSince:
-			r.invalid(svc, "the annotation %s is left out, since %q can't be a meta key; use letters, digits, _ and -, and don't start with consul-", annotation, key)
+			r.problem(svc, meta.Invalidf("the annotation %s is left out, since %q can't be a meta key", annotation, key).
+				WithFix("use letters, digits, _ and -, and don't start with consul-"))
 		case len(svc.Annotations[annotation]) > maxMetaValue:
-			r.invalid(svc, "the annotation %s is left out; shorten its value to %d bytes, which is Consul's limit", annotation, maxMetaValue)
+			r.problem(svc, meta.Invalidf("the annotation %s is left out", annotation).
+				WithFix("shorten its value to %d bytes, which is Consul's limit", maxMetaValue))
 		default:
 			pairs[key] = svc.Annotations[annotation]
 		}
@@ -179,7 +179,8 @@ func weightsOf(svc *corev1.Service, r *remarks) weights {
 	switch {
 	case text == "" || weight == 1:
 	case err != nil || weight < 1 || weight > maxWeight:
-		r.invalid(svc, "the annotation %s is %.80q, so it is ignored; write a whole number from 1 to %d", annotationWeight, text, maxWeight)
+		r.problem(svc, meta.Invalidf("the annotation %s is %.80q, so it is ignored", annotationWeight, text).
+			WithFix("write a whole number from 1 to %d", maxWeight))
 	default:
 		return weights{Passing: weight}
 	}

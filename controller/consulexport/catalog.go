@@ -45,14 +45,14 @@ type catalog struct {
 	// the latest read began. That read may be older than the cache for both.
 	writing, written sets.Set[ref]
 	// unsure has the instances whose last write got no answer.
-	unsure   sets.Set[ref]
-	disputes disputes
+	unsure           sets.Set[ref]
+	overwriteBackoff overwriteBackoff
 }
 
 func newCatalog() *catalog {
 	return &catalog{
 		snapshot: snapshot{services: map[plan.Key]map[string]instance{}},
-		writing:  sets.New[ref](), written: sets.New[ref](), unsure: sets.New[ref](), disputes: newDisputes(),
+		writing:  sets.New[ref](), written: sets.New[ref](), unsure: sets.New[ref](), overwriteBackoff: newOverwriteBackoff(),
 	}
 }
 
@@ -126,7 +126,7 @@ func (c *catalog) replace(next snapshot, leading bool, now time.Time) sets.Set[p
 	// What a standby sees are the leader's writes, and a lost node is a Consul that has lost its data.
 	sameNode := next.nodeCreated != 0 && (c.nodeCreated == 0 || c.nodeCreated == next.nodeCreated)
 	if !sameNode {
-		c.disputes = newDisputes()
+		c.overwriteBackoff = newOverwriteBackoff()
 	}
 	changed := sets.New[plan.Key]()
 	compare := func(r ref) {
@@ -138,7 +138,7 @@ func (c *catalog) replace(next snapshot, leading bool, now time.Time) sets.Set[p
 		changed.Insert(r.key)
 		// An instance that returns with an old index comes from a restored snapshot.
 		if restored := exists && !existed && after.index <= c.servicesIndex; c.leading && sameNode && !restored && !c.unsure.Has(r) {
-			c.disputes.observe(r, before, exists, now)
+			c.overwriteBackoff.observe(r, before, exists, now)
 		}
 	}
 	for key, instances := range c.services {
@@ -155,7 +155,7 @@ func (c *catalog) replace(next snapshot, leading bool, now time.Time) sets.Set[p
 	}
 	c.snapshot, c.leading = next, leading
 	clear(c.unsure)
-	c.disputes.expire(c.services, now)
+	c.overwriteBackoff.expire(c.services, now)
 	return changed
 }
 
@@ -195,20 +195,20 @@ func (c *catalog) endWrite(key plan.Key, changes []change, result outcome, now t
 		r := ref{key, ch.ID}
 		put(c.services, r, ch.applyTo(c.services[key][ch.ID]), ch.verb != remove)
 		c.written.Insert(r)
-		c.disputes.wrote(r, ch.verb, now)
+		c.overwriteBackoff.wrote(r, ch.verb, now)
 	}
 }
 
-// withoutDisputed leaves out the changes that would undo another writer's work again.
-func (c *catalog) withoutDisputed(key plan.Key, want map[string]instance, changes []change, now time.Time) (allowed []change, _ disputed) {
+// withoutContested leaves out the changes that would undo another writer's work again.
+func (c *catalog) withoutContested(key plan.Key, want map[string]instance, changes []change, now time.Time) (allowed []change, _ otherWriter) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.disputes.filter(key, want, changes, now)
+	return c.overwriteBackoff.filter(key, want, changes, now)
 }
 
 // others describes what other writers have done on our node.
 func (c *catalog) others() (untagged int, contested, aclFiltered bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.untagged, c.disputes.any(), c.aclFiltered
+	return c.untagged, c.overwriteBackoff.any(), c.aclFiltered
 }

@@ -13,7 +13,9 @@ import (
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/controller/core/guard"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/informers"
+	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/queue"
 )
 
@@ -27,9 +29,11 @@ const maxConnections = 128
 type exporter struct {
 	manager *controller.Manager
 	opts    *options
-	pool    *controller.Pool
-	guard   *guard.Guard
-	quota   *guard.Quota
+	runner  *controller.Runner
+	// health is that of our cache of Consul.
+	health *informers.Health
+	guard  *guard.Guard
+	limit  *guard.Limit[plan.Key, string]
 
 	services *informers.Informer[*corev1.Service]
 	members  *members
@@ -63,12 +67,16 @@ func setup(m *controller.Manager, opts *options) error {
 		e.watchIngresses()
 	}
 
-	health := informers.NewHealth(name)
-	status := health.NewStream("instances in Consul")
-	e.pool = m.NewExport(controller.Export{Health: health, Warnings: e.warnings, Keys: e.keys, Sync: e.sync, Describe: e.describe})
-	e.quota = guard.NewQuota(e.catalog, m.MaxServices())
+	e.health = informers.NewHealth(name)
+	status := e.health.NewStream("instances in Consul")
+	e.runner = m.Register(m.Local, controller.Registration{
+		Producer: meta.Producer{Controller: name, Source: name}, Output: controller.ExternalSink, Queue: name + "/" + kube.LocalName,
+	}, e)
+	e.health.OnChange(e.runner.AddAll)
+	m.Local.Health.OnChange(e.runner.AddAll)
+	e.limit = guard.NewLimit[plan.Key](m.MaxServices(), func(string) int { return e.catalog.Total() })
 	e.guard = guard.New(guard.Config{
-		Inventory: e.catalog, Presence: e.presence, Working: e.pool.Working, ClusterID: m.Local.ID, HoldFor: opts.removalHold,
+		Inventory: e.catalog, Presence: e.presence, Working: e.runner.Working, ClusterID: m.Local.ID, HoldFor: opts.removalHold,
 	})
 	m.Local.Health.OnListing(e.guard.BeforeList)
 	m.Local.Go(func(ctx context.Context) {
@@ -82,7 +90,7 @@ func setup(m *controller.Manager, opts *options) error {
 	return nil
 }
 
-func (e *exporter) keys() []plan.Key {
+func (e *exporter) Keys() []plan.Key {
 	return e.members.allKeys().Union(e.catalog.Keys()).UnsortedList()
 }
 
@@ -107,14 +115,19 @@ func (e *exporter) presence(key plan.Key) guard.Presence {
 	return guard.Missing
 }
 
-func (e *exporter) describe(key plan.Key) controller.ExportedKey {
-	described := controller.ExportedKey{Services: e.members.of(key), Held: !e.catalog.Of(key).HeldSince.IsZero()}
-	for _, i := range e.catalog.instances(key) {
-		if described.Exists = true; i.isPassing() {
-			described.Ready++
+func (e *exporter) Describe(key plan.Key) controller.Description {
+	instances := e.catalog.instances(key)
+	sink := &controller.SinkState{Exists: len(instances) > 0, Held: !e.catalog.Of(key).HeldSince.IsZero()}
+	for _, i := range instances {
+		if i.isPassing() {
+			sink.Ready++
 		}
 	}
-	return described
+	return controller.Description{Services: e.members.of(key), Sink: sink}
+}
+
+func (e *exporter) Health() controller.Health {
+	return controller.Health{Source: e.health.State(), Local: e.manager.Local.Health.State(), Warnings: e.warnings()}
 }
 
 func (e *exporter) serviceChanged(change informers.Change[*corev1.Service]) {
@@ -141,7 +154,7 @@ func (e *exporter) serviceChanged(change informers.Change[*corev1.Service]) {
 // inputChanged queues the key of a Service whose slices or Ingresses have changed.
 func (e *exporter) inputChanged(service cache.ObjectName) {
 	if key, known := e.members.keyOf(service); known {
-		e.pool.Add(key, queue.Live)
+		e.runner.Add(key, queue.Live)
 	}
 }
 
@@ -154,7 +167,7 @@ func (e *exporter) watchNodes() {
 		}
 		for key := range e.members.allKeys() {
 			if slices.ContainsFunc(e.members.of(key), func(svc *corev1.Service) bool { return svc.Spec.Type == corev1.ServiceTypeNodePort }) {
-				e.pool.Add(key, queue.Bulk)
+				e.runner.Add(key, queue.Bulk)
 			}
 		}
 	})

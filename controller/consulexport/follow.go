@@ -101,7 +101,7 @@ func (e *exporter) poll(ctx context.Context, known version) (version, error) {
 		e.enqueue(key, queue.Bulk)
 	}
 	if _, contested, _ := e.catalog.others(); leading != wasLeading || contested != wasContested {
-		e.pool.AddAll()
+		e.runner.AddAll()
 	}
 	return read.version, nil
 }
@@ -116,7 +116,7 @@ func (o *options) describeUntagged(count int) string {
 func (e *exporter) warnings() (warnings []string) {
 	untagged, contested, aclFiltered := e.catalog.others()
 	if contested {
-		warnings = append(warnings, e.otherWriter())
+		warnings = append(warnings, e.otherWriterProblem().Message())
 	}
 	if untagged > 0 {
 		warnings = append(warnings, e.opts.describeUntagged(untagged))

@@ -45,7 +45,8 @@ func (o *options) plan(in input) wanted {
 		}
 		want.verdict = plan.Want
 		if _, valid := o.keyOf(svc); !valid {
-			want.invalid(svc, "the annotation %s is empty or has over %d bytes, so the Service gets no new name in Consul; correct or remove it", annotationName, maxNameLength)
+			want.problem(svc, meta.Invalidf("the annotation %s is empty or has over %d bytes, so the Service gets no new name in Consul", annotationName, maxNameLength).
+				WithFix("correct or remove it"))
 			if !in.registered {
 				continue
 			}
@@ -63,8 +64,8 @@ func (o *options) plan(in input) wanted {
 			}
 		}
 		if len(lost) > 0 {
-			want.problem(svc, meta.ReasonNameConflict, "an instance's ID is made of its name and its address, and %q already has %s; give this Service another name with the annotation %s",
-				in.key.Name, kube.Sample(lost), annotationName)
+			want.problem(svc, meta.Problemf(meta.ReasonNameConflict, "an instance's ID is made of its name and its address, and %q already has %s", in.key.Name, kube.Sample(lost)).
+				WithFix("give this Service another name with the annotation %s", annotationName))
 		}
 	}
 	return want
@@ -206,7 +207,8 @@ func (b builder) atNodes(node func(string) *corev1.Node, types []corev1.NodeAddr
 		instances = append(instances, i)
 	}
 	if len(unusable) > 0 {
-		b.problem(b.svc, meta.ReasonAddressDropped, "no node address of the types %v is known for %s; give the node one, or change --consul-export-node-ports", types, kube.Sample(unusable))
+		b.problem(b.svc, meta.Problemf(meta.ReasonAddressDropped, "no node address of the types %v is known for %s", types, kube.Sample(unusable)).
+			WithFix("give the node one, or change --consul-export-node-ports"))
 	}
 	return instances
 }

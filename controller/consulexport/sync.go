@@ -3,7 +3,6 @@ package consulexport
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -23,12 +22,15 @@ import (
 
 const pruneHeld = "svcbridge prune --held --source " + name
 
-func waiting(why string) controller.Exported {
-	return controller.Exported{Report: report.Report{State: plan.StateWaiting, Note: why}}
+func waiting(why string) controller.Result {
+	return controller.Result{Report: report.Report{State: plan.StateWaiting, Note: why}, PendingReason: why}
 }
 
-// sync makes Consul match one key's Services. It is called only once all caches have loaded.
-func (e *exporter) sync(ctx context.Context, key plan.Key) (controller.Exported, error) {
+// Sync makes Consul match one key's Services.
+func (e *exporter) Sync(ctx context.Context, key plan.Key) (controller.Result, error) {
+	if !e.health.State().Loaded || !e.manager.Local.Health.State().Loaded {
+		return controller.Result{Unknown: true}, nil
+	}
 	if !e.manager.Writer.DryRun && !e.catalog.isLeading() {
 		e.readSoon()
 		return waiting("Consul has not been read since this replica became leader"), nil
@@ -40,104 +42,121 @@ func (e *exporter) sync(ctx context.Context, key plan.Key) (controller.Exported,
 	if want.verdict == plan.Skip {
 		return waiting("its endpoints have not been read yet"), nil
 	}
-	out := controller.Exported{Report: report.Report{Problems: want.problems, Note: strings.Join(want.notes, ". ")}}
-	if len(want.instances) == 0 {
-		e.quota.Withdraw(key)
-	} else if !e.quota.Admit(key, 1) {
-		out.State, out.Note = plan.StateRefused, fmt.Sprintf("Consul has --max-services-per-source=%d of our services; export less or raise the limit", e.manager.MaxServices())
+	out := controller.Result{Report: report.Report{Problems: want.problems, Note: strings.Join(want.notes, ". ")}}
+	if !e.admit(key, len(have) == 0 && len(want.instances) > 0) {
+		out.State, out.Unmet = plan.StateRefused, true
+		out.Problems = append(out.Problems, e.about(key, e.limitProblem()))
 		return out, nil
 	}
 	if want.verdict == plan.Gone && len(want.problems) == 0 && len(want.notes) > 0 {
 		out.State = plan.StateSkipped
 	}
+	out.Unmet = len(want.problems) > 0 && len(have) == 0
 
-	changes, dispute := e.catalog.withoutDisputed(key, want.instances, diff(have, want.instances), time.Now())
-	if dispute.found {
-		out.WakeAt, out.Differs = dispute.until, true
-		out.Problems = append(out.Problems, e.problem(key, meta.ReasonOverridden, e.otherWriter()))
+	changes, other := e.catalog.withoutContested(key, want.instances, diff(have, want.instances), time.Now())
+	if other.found {
+		out.WakeAt, out.Unmet = other.until, true
+		out.Problems = append(out.Problems, e.about(key, e.otherWriterProblem()))
 	}
 	switch {
 	case !e.manager.Local.Health.State().Healthy:
 		// The caches may be outdated, so nothing is written that could end traffic.
 		changes = slices.DeleteFunc(changes, func(c change) bool { return c.verb != add })
 	case want.verdict == plan.Gone && len(changes) > 0:
-		held, err := e.decideRemoval(ctx, key)
+		hold, err := e.authorizeRemoval(ctx, key)
 		if err != nil {
 			return out, err
 		}
-		if held.Active(time.Now()) {
-			out.State, out.WakeAt, out.Differs = plan.StateHeld, held.Until, true
-			out.Problems = append(out.Problems, e.problem(key, plan.ReasonRemovalHeld, describeHold(held)))
-			if changes = nil; !e.manager.Writer.DryRun {
-				changes, _ = e.catalog.withoutDisputed(key, nil, markHeld(have, held.Since), time.Now())
-			}
+		if hold.Active(time.Now()) {
+			out.State, out.WakeAt, out.Unmet = plan.StateHeld, hold.Until, true
+			out.Problems = append(out.Problems, e.about(key, heldProblem(hold)))
+			changes = e.recordHold(key, have, hold)
 		}
 	}
 	err := e.write(ctx, key, changes)
 	if errors.Is(err, errRefused) {
-		out.Problems = append(out.Problems, e.problem(key, meta.ReasonRejected, kube.Redact(err)))
+		out.Problems = append(out.Problems, e.about(key, meta.ProblemOf(meta.ReasonRejected, err)))
 	}
 	return out, err
+}
+
+// admit applies --max-services-per-source, which refuses only a service that is new to Consul.
+func (e *exporter) admit(key plan.Key, isNew bool) bool {
+	if isNew {
+		return e.limit.Admit(key, name, 1)
+	}
+	return e.limit.Admit(key, name, 0)
+}
+
+func (e *exporter) limitProblem() meta.Problem {
+	return meta.Problemf(meta.ReasonTooManyServices, "Consul has --max-services-per-source=%d of our services", e.limit.Max).
+		WithFix("export less or raise the limit")
+}
+
+// recordHold returns the changes that store a hold in Consul.
+func (e *exporter) recordHold(key plan.Key, have map[string]instance, hold guard.Hold) []change {
+	if e.manager.Writer.DryRun {
+		return nil
+	}
+	changes, _ := e.catalog.withoutContested(key, nil, markHeld(have, hold.Since), time.Now())
+	return changes
 }
 
 // release ends the work on a key.
 func (e *exporter) release(key plan.Key) {
 	e.forgetIfEmpty(key)
-	for _, refused := range e.quota.Release(key) {
-		e.pool.Add(refused, queue.Bulk)
+	e.limit.Release(key)
+	for _, refused := range e.limit.TakeRefused(name, key) {
+		e.runner.Add(refused, queue.Bulk)
 	}
 }
 
 // forgetIfEmpty drops what was kept for the removal of a key that has no instances. No other worker
 // may be writing any.
 func (e *exporter) forgetIfEmpty(key plan.Key) {
-	if e.guard.ForgetIfEmpty(key); e.catalog.Of(key).Count == 0 {
+	e.guard.ForgetIfEmpty(key)
+	if e.catalog.Of(key).Count == 0 {
 		e.members.forgetFormer(key)
 	}
 }
 
 // enqueue queues a key. It also cleans up after it, since a standby has no worker to do that.
 func (e *exporter) enqueue(key plan.Key, lane queue.Lane) {
-	if !e.pool.Working(key) {
+	if !e.runner.Working(key) {
 		e.forgetIfEmpty(key)
 	}
-	e.pool.Add(key, lane)
+	e.runner.Add(key, lane)
 }
 
-// decideRemoval is where the removal of a whole service is decided. It may go if the guard allows
-// that, and a consistent read of the Services agrees with the cache.
-func (e *exporter) decideRemoval(ctx context.Context, key plan.Key) (guard.Hold, error) {
-	held := e.guard.Decide(key, time.Now())
-	if held.Active(time.Now()) && !held.Tentative {
-		return held, nil
-	}
-	notFound, err := e.confirm(ctx, key)
-	if err != nil {
-		return held, err
-	}
-	if e.presence(key) == guard.Present || !e.manager.Local.Health.State().Healthy {
-		return held, kube.ErrCacheBehind
-	}
-	e.guard.Resolve(key, notFound)
-	return e.guard.Decide(key, time.Now()), nil
+// authorizeRemoval asks the guard whether a whole service may go.
+func (e *exporter) authorizeRemoval(ctx context.Context, key plan.Key) (guard.Hold, error) {
+	return e.guard.Authorize(ctx, guard.Removal{Key: key, Confirm: func(ctx context.Context) (bool, error) {
+		notFound, err := e.confirm(ctx, key)
+		if err == nil && (e.presence(key) == guard.Present || !e.manager.Local.Health.State().Healthy) {
+			err = kube.ErrCacheBehind
+		}
+		return notFound, err
+	}}, time.Now())
 }
 
-func describeHold(held guard.Hold) string {
+func heldProblem(hold guard.Hold) meta.Problem {
 	ends := "`" + pruneHeld + "`"
-	if !held.Until.IsZero() {
-		ends = held.Until.UTC().Format(time.RFC3339) + " or " + ends
+	if !hold.Until.IsZero() {
+		ends = hold.Until.UTC().Format(time.RFC3339) + " or " + ends
 	}
-	return "no Service asks for most or all of our services in Consul, so this one is kept until " + ends +
-		"; check the flags that choose and name the Services, and that no other cluster has the same --consul-export-node"
+	return meta.Problemf(meta.ReasonRemovalHeld,
+		"no Service asks for most or all of our services in Consul, so this one is kept until %s", ends).
+		WithFix("check the flags that choose and name the Services, " +
+			"and that no other cluster has the same --consul-export-node")
 }
 
-func (e *exporter) otherWriter() string {
-	return fmt.Sprintf("another writer uses the Consul node %s, and what it writes is left alone; stop consul-k8s' sync to Consul, or give each cluster its own --consul-export-node and --consul-export-tag", e.opts.node)
+func (e *exporter) otherWriterProblem() meta.Problem {
+	return meta.Problemf(meta.ReasonOverridden, "another writer uses the Consul node %s, and what it writes is left alone", e.opts.node).
+		WithFix("stop consul-k8s' sync to Consul, or give each cluster its own --consul-export-node and --consul-export-tag")
 }
 
-// problem returns a problem of a whole key. Its Event goes to the key's Service, if it has just one.
-func (e *exporter) problem(key plan.Key, reason, message string) meta.Problem {
-	problem := meta.Problem{Reason: reason, Message: message}
+// about sends the Event of a whole key's problem to the key's Service, if it has just one.
+func (e *exporter) about(key plan.Key, problem meta.Problem) meta.Problem {
 	if services := e.members.of(key); len(services) == 1 {
 		return problem.On(plan.Reference("v1", "Service", services[0]))
 	}

@@ -2,7 +2,6 @@ package expose
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/controller/expose/definition"
+	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
@@ -105,7 +105,8 @@ func (o *object) target() (definition.Target, error) {
 	}
 	if other, set := o.annotation(o.keys.target); set {
 		if o.ref.Kind != kindService {
-			return t, annotationError(o.keys.target, errors.New("only a Service can have a target; remove it"))
+			return t, annotationError(o.keys.target, kube.Errorf("only a Service can have a target").
+				WithFix("remove it"))
 		}
 		t.Service = other
 		_, err := definition.ParseServiceName(other, o.ref.Namespace)
@@ -132,9 +133,11 @@ func (o *object) isHeadless() (bool, error) {
 	headless, err := strconv.ParseBool(cmp.Or(text, "true"))
 	switch {
 	case err != nil:
-		err = fmt.Errorf("%.80q is neither true nor false; write one of them", text)
+		err = kube.Errorf("%.80q is neither true nor false", text).
+			WithFix("write one of them")
 	case headless && o.ref.Kind != kindStatefulSet:
-		err = errors.New("only the Pods of a StatefulSet have names of their own; remove it")
+		err = kube.Errorf("only the Pods of a StatefulSet have names of their own").
+			WithFix("remove it")
 	}
 	return headless, annotationError(o.keys.headless, err)
 }
@@ -155,7 +158,8 @@ func (o *object) defaultPorts(p definition.Protocol, t definition.Target, servic
 	case len(ports) == 0 && p == "http":
 		return []int32{80}, nil
 	case len(ports) == 0:
-		return nil, fmt.Errorf("it is not set, and no %s port is declared; set it, as in 80 or 80:8080", p.Transport())
+		return nil, kube.Errorf("it is not set, and no %s port is declared", p.Transport()).
+			WithFix("set it, as in 80 or 80:8080")
 	}
 	return ports, nil
 }
@@ -178,7 +182,8 @@ func (o *object) podPorts(d definition.Definition, asked definition.PortMap) (de
 		case own != nil:
 			targetPorts.Set(port, intstr.FromInt32(own.Port)) // Skupper reads only the number.
 		case to.Type == intstr.String && (o.ref.Kind != kindService || len(validation.IsValidPortName(to.StrVal)) > 0):
-			return definition.PortMap{}, fmt.Errorf("no %s port is named %q; declare it, or give its number", d.Protocol.Transport(), to.StrVal)
+			return definition.PortMap{}, kube.Errorf("no %s port is named %q", d.Protocol.Transport(), to.StrVal).
+				WithFix("declare it, or give its number")
 		}
 		targetPorts.Set(port, to)
 	}
@@ -192,11 +197,14 @@ func targetService(name plan.Key, namespace string, services serviceLookup) (*co
 	svc := services(name)
 	switch {
 	case name.Namespace != namespace && (svc == nil || svc.Labels[meta.LabelExport] != "true"):
-		return nil, fmt.Errorf("the target %s is in another namespace, and is missing or not exported; label it %s=true", name, meta.LabelExport)
+		return nil, kube.Errorf("the target %s is in another namespace, and is missing or not exported", name).
+			WithFix("label it %s=true", meta.LabelExport)
 	case svc == nil:
-		return nil, fmt.Errorf("the target %s doesn't exist; create that Service, or name another", name)
+		return nil, kube.Errorf("the target %s doesn't exist", name).
+			WithFix("create that Service, or name another")
 	case svc.Spec.Type == corev1.ServiceTypeExternalName:
-		return nil, fmt.Errorf("the target %s is an ExternalName Service and has no endpoints; label it %s=true instead", name, meta.LabelExport)
+		return nil, kube.Errorf("the target %s is an ExternalName Service and has no endpoints", name).
+			WithFix("label it %s=true instead", meta.LabelExport)
 	}
 	return svc, nil
 }

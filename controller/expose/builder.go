@@ -15,6 +15,7 @@ import (
 
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/controller/expose/definition"
+	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
@@ -35,9 +36,8 @@ func (b *builder) finish() plan.Plan {
 		return plan.Plan{Verdict: plan.Skip}
 	}
 	if b.entry.TLS != (definition.TLS{}) {
-		b.problems = append(b.problems, meta.Problemf(reasonTLS,
-			"%q asks for TLS, but svcbridge terminates none and traffic reaches the Pods as the client sent it; let the Pods and clients handle TLS, then remove the TLS annotations or the entry's TLS fields",
-			b.key.Name).On(b.configMap))
+		b.problems = append(b.problems, meta.Problemf(reasonTLS, "%q asks for TLS, but svcbridge terminates none and traffic reaches the Pods as the client sent it", b.key.Name).
+			WithFix("let the Pods and clients handle TLS, then remove the TLS annotations or the entry's TLS fields").On(b.configMap))
 	}
 	var notes []string
 	if b.main.Name == b.key.Name && b.isNameTaken() {
@@ -52,7 +52,7 @@ func (b *builder) finish() plan.Plan {
 		Verdict:  plan.Want,
 		Services: append([]meta.DesiredService{{Service: b.main, Slices: b.copies}}, b.helpers...),
 		Problems: b.problems,
-		Note:     strings.Join(notes, ". "),
+		Notes:    notes,
 	}
 }
 
@@ -119,10 +119,11 @@ func (b *builder) copyService(t definition.Target) {
 		err = b.checkNoLoop(svc)
 	}
 	if err == nil && selectsRouter(svc.Spec.Selector) {
-		err = fmt.Errorf("the target %s selects Skupper's router; %s", name, cureRouter)
+		err = kube.Errorf("the target %s selects Skupper's router", name).
+			WithFix("%s", cureRouter)
 	}
 	if err != nil {
-		b.report(t, "%v", err)
+		b.report(t, meta.ProblemOf(reasonTarget, err))
 		return
 	}
 	sourceNames := b.matchPorts(t, svc)
@@ -145,7 +146,8 @@ func (b *builder) checkNoLoop(svc *corev1.Service) error {
 	imported := !b.copiers.NotImported(labels.Everything()).Matches(labels.Set(svc.Labels))
 	origin, _ := meta.OriginOf(svc)
 	if imported || origin.Controller == name && (len(svc.Spec.Selector) == 0 || origin.Key == b.key) {
-		return fmt.Errorf("the target %s/%s only has copies of other endpoints; name the Service that they come from", svc.Namespace, svc.Name)
+		return kube.Errorf("the target %s/%s only has copies of other endpoints", svc.Namespace, svc.Name).
+			WithFix("name the Service that they come from")
 	}
 	return nil
 }
@@ -164,7 +166,8 @@ func (b *builder) matchPorts(t definition.Target, svc *corev1.Service) map[int32
 			match = &offered[0] // Both sides have one port, so they must match.
 		}
 		if match == nil {
-			b.report(t, "the target %s/%s has no %s port %s; write %d:PORT with one that it has", svc.Namespace, svc.Name, b.entry.Protocol.Transport(), to.String(), port)
+			b.report(t, meta.Problemf(reasonTarget, "the target %s/%s has no %s port %s", svc.Namespace, svc.Name, b.entry.Protocol.Transport(), to.String()).
+				WithFix("write %d:PORT with one that it has", port))
 			continue
 		}
 		names[port] = match.Name
@@ -178,11 +181,13 @@ func (b *builder) matchPorts(t definition.Target, svc *corev1.Service) map[int32
 func (b *builder) copyStatefulSet(t definition.Target) {
 	set := b.object(kindStatefulSet, b.named(t.Name))
 	if set == nil {
-		b.report(t, "the StatefulSet %s doesn't exist; create it, or remove the entry", t.Name)
+		b.report(t, meta.Problemf(reasonTarget, "the StatefulSet %s doesn't exist", t.Name).
+			WithFix("create it, or remove the entry"))
 		return
 	}
 	if b.service(b.named(set.serviceName)) == nil {
-		b.report(t, "the governing Service %q of the StatefulSet %s doesn't exist, so its Pods have no names; create a headless Service for its serviceName", set.serviceName, t.Name)
+		b.report(t, meta.Problemf(reasonTarget, "the governing Service %q of the StatefulSet %s doesn't exist, so its Pods have no names", set.serviceName, t.Name).
+			WithFix("create a headless Service for its serviceName"))
 		return
 	}
 	for _, slice := range b.copiesOf(t, b.named(set.serviceName)) {
@@ -230,10 +235,13 @@ func (b *builder) copiesOf(t definition.Target, service plan.Key) []meta.Desired
 
 // report records a problem with a target. The Event goes on the annotated object that the target
 // came from, or else on the ConfigMap.
-func (b *builder) report(t definition.Target, format string, args ...any) {
+func (b *builder) report(t definition.Target, problem meta.Problem) {
 	about := b.configMap
 	if o := b.object(t.Kind, b.named(t.Name)); o.isAnnotated() {
 		about = o.ref
 	}
-	b.problems = append(b.problems, meta.Problemf(reasonTarget, "%q lacks endpoints: %s", b.key.Name, fmt.Sprintf(format, args...)).On(about))
+	if t.Service != "" {
+		problem.Target = t.ServiceKey(b.key.Namespace)
+	}
+	b.problems = append(b.problems, problem.Prefixf("%q lacks endpoints", b.key.Name).On(about))
 }

@@ -36,27 +36,22 @@ const batchWindow = 100 * time.Millisecond
 // ConfigMaps.
 type definer struct {
 	*caches
-	pool    *controller.Pool
-	reports *report.Store
+	controller.AuxiliaryReconciler
+	runner *controller.Runner
 
 	mu sync.Mutex
-	// namespaces holds the state of each namespace that was just written to or has problems.
-	namespaces map[string]namespaceState
-}
-
-type namespaceState struct {
-	nextWrite time.Time
-	reported  sets.Set[plan.Key]
+	// nextWrite has an entry for each namespace that was just written to.
+	nextWrite map[string]time.Time
 }
 
 func newDefiner(c *caches) *definer {
 	m := c.manager
-	d := &definer{caches: c, reports: m.NewStore(producer), namespaces: map[string]namespaceState{}}
-	d.pool = m.NewPool(m.Local, controller.Job{Name: name + "/definitions", Keys: d.keys, Sync: d.sync})
-	m.Local.Health.OnChange(d.pool.AddAll)
+	d := &definer{caches: c, AuxiliaryReconciler: controller.AuxiliaryReconciler{Local: m.Local}, nextWrite: map[string]time.Time{}}
+	d.runner = m.Register(m.Local, controller.Registration{Producer: producer, Output: controller.Auxiliary, Queue: name + "/definitions"}, d)
+	m.Local.Health.OnChange(d.runner.AddAll)
 	// If a ConfigMap was created and deleted while the watch was broken, the relist brings no
 	// event for it. So every namespace is checked after a relist.
-	m.Local.Health.OnListing(d.pool.AddAll)
+	m.Local.Health.OnListing(d.runner.AddAll)
 	c.configMaps.OnChange(func(change informers.Change[*corev1.ConfigMap]) { d.add(change.Name.Namespace) })
 
 	// An annotated Service may take its ports from its target.
@@ -76,7 +71,7 @@ func newDefiner(c *caches) *definer {
 	return d
 }
 
-func (d *definer) add(namespace string) { d.pool.Add(d.configMapIn(namespace), queue.Live) }
+func (d *definer) add(namespace string) { d.runner.Add(d.configMapIn(namespace), queue.Live) }
 
 func (d *definer) objectChanged(o *object) {
 	// A StatefulSet without annotations matters too, since a hand-written entry may hold its size.
@@ -85,48 +80,55 @@ func (d *definer) objectChanged(o *object) {
 	}
 }
 
-func (d *definer) keys() []plan.Key {
+func (d *definer) Keys() []plan.Key {
 	keys := sets.New(d.configMaps.Names()...)
 	for _, o := range d.objects.annotated(allNamespaces) {
 		keys.Insert(d.configMapIn(o.ref.Namespace))
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for namespace := range d.namespaces {
+	for namespace := range d.nextWrite {
 		keys.Insert(d.configMapIn(namespace))
 	}
 	return keys.UnsortedList()
 }
 
-func (d *definer) sync(ctx context.Context, key plan.Key) (time.Time, error) {
-	if !d.manager.Local.Health.State().Healthy {
-		return time.Time{}, nil // Every key is queued again when the cluster recovers.
+func (d *definer) Sync(ctx context.Context, key plan.Key) (controller.Result, error) {
+	if !d.Local.Health.State().Healthy {
+		return controller.Result{Unknown: true}, nil // Every key is requeued when the cluster recovers.
 	}
-	d.mu.Lock()
-	state := d.namespaces[key.Namespace]
-	d.mu.Unlock()
-	if time.Now().Before(state.nextWrite) {
-		return state.nextWrite, nil
+	if due, waits := d.batchEnd(key.Namespace); waits {
+		return controller.Result{Unknown: true, WakeAt: due}, nil
 	}
-
 	next, err := d.confirmedDraft(ctx, key)
-	state.nextWrite = time.Time{}
-	if current := next.in.configMap; !maps.Equal(next.data, current.Data) || slices.ContainsFunc(current.OwnerReferences, isSkupperSite) {
-		if saveErr := d.save(ctx, current, next.data); saveErr == nil {
-			state.nextWrite = time.Now().Add(batchWindow)
-		} else {
+	current := next.in.configMap
+	if !maps.Equal(next.data, current.Data) || slices.ContainsFunc(current.OwnerReferences, isSkupperSite) {
+		saveErr := d.save(ctx, current, next.data)
+		if saveErr != nil {
 			err = saveErr
 			next.problems = append(next.problems, lastingWriteProblems(current, saveErr)...)
+		} else if !d.manager.Writer.DryRun {
+			d.beginBatch(key.Namespace)
 		}
 	}
-	state.reported = d.post(next.problems, state.reported)
+	return controller.Result{Report: report.Report{Problems: next.problems}, Unmet: len(next.problems) > 0}, err
+}
 
+func (d *definer) beginBatch(namespace string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.namespaces[key.Namespace] = state; state.nextWrite.IsZero() && len(state.reported) == 0 {
-		delete(d.namespaces, key.Namespace)
+	d.nextWrite[namespace] = time.Now().Add(batchWindow)
+}
+
+// batchEnd returns when a namespace's ConfigMap may be written again, if that is not now.
+func (d *definer) batchEnd(namespace string) (due time.Time, waits bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if due := d.nextWrite[namespace]; time.Now().Before(due) {
+		return due, true
 	}
-	return time.Time{}, err
+	delete(d.nextWrite, namespace)
+	return time.Time{}, false
 }
 
 // confirmedDraft returns a draft that removes an entry only if a consistent read of the entry's
@@ -223,23 +225,10 @@ func lastingWriteProblems(configMap *corev1.ConfigMap, err error) []meta.Problem
 	switch {
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 	case apierrors.IsForbidden(err):
-		return []meta.Problem{meta.Problemf(plan.ReasonForbidden, "%s; `svcbridge check` tests the permissions", kube.Redact(err)).On(about)}
+		return []meta.Problem{meta.ForbiddenProblem(err).On(about)}
 	case apierrors.IsInvalid(err):
-		return []meta.Problem{meta.Problemf(meta.ReasonRejected, "%s; correct the ConfigMap, which must not be immutable, or the admission policy that denies it", kube.Redact(err)).On(about)}
+		return []meta.Problem{meta.ProblemOf(meta.ReasonRejected, err).
+			WithFix("correct the ConfigMap, which must not be immutable, or the admission policy that denies it").On(about)}
 	}
 	return nil
-}
-
-// post puts a line in the status for each object that has problems, and clears the earlier lines
-// of the other objects. It returns the keys of the lines that remain.
-func (d *definer) post(problems []meta.Problem, earlier sets.Set[plan.Key]) sets.Set[plan.Key] {
-	lines := map[plan.Key][]meta.Problem{}
-	for _, problem := range problems {
-		key := plan.Key{Namespace: problem.About.Namespace, Name: problem.About.Kind + ":" + problem.About.Name}
-		lines[key] = append(lines[key], problem)
-	}
-	for key := range earlier.Union(sets.KeySet(lines)) {
-		d.reports.Post(key, report.Report{Problems: lines[key]})
-	}
-	return sets.KeySet(lines)
 }

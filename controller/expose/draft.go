@@ -117,14 +117,14 @@ func (d *draft) merge() []*group {
 		switch g := byAddress[def.Address]; {
 		case !ok:
 		case d.isTaken(def.Address):
-			d.report(o, meta.ReasonNameConflict, "the ConfigMap %s has an entry %q that doesn't come from an annotation; remove it, or set %s to another address",
-				d.in.configMap.Name, def.Address, o.keys.address)
+			d.report(o, meta.Problemf(meta.ReasonNameConflict, "the ConfigMap %s has an entry %q that doesn't come from an annotation", d.in.configMap.Name, def.Address).
+				WithFix("remove it, or set %s to another address", o.keys.address))
 		case g == nil:
 			byAddress[def.Address] = &group{def, []*object{o}}
 			groups = append(groups, byAddress[def.Address])
 		case sharedSpec(g.Definition) != sharedSpec(def):
-			d.report(o, reasonDisagreement, "left out of %q, as it asks for %s and the older %s %s for %s; make them agree, or set %s to another address",
-				def.Address, sharedSpec(def), g.members[0].ref.Kind, g.members[0].ref.Name, sharedSpec(g.Definition), o.keys.address)
+			d.report(o, meta.Problemf(reasonDisagreement, "left out of %q, as it asks for %s and the older %s %s for %s", def.Address, sharedSpec(def), g.members[0].ref.Kind, g.members[0].ref.Name, sharedSpec(g.Definition)).
+				WithFix("make them agree, or set %s to another address", o.keys.address))
 		default:
 			g.TLS = cmp.Or(g.TLS, def.TLS)
 			g.Targets, g.members = append(g.Targets, def.Targets...), append(g.members, o)
@@ -165,7 +165,7 @@ func (d *draft) definitionOf(o *object) (definition.Definition, bool) {
 	if found {
 		outcome = "the last good definition stays"
 	}
-	d.report(o, plan.ReasonInvalid, "%s: %v", outcome, err)
+	d.report(o, meta.ProblemOf(meta.ReasonInvalid, err).Prefixf("%s", outcome))
 	return def, found
 }
 
@@ -229,8 +229,8 @@ func (d *draft) write(g *group, exists bool) {
 	}
 	if !d.put(g.Address, g.Encode(), limit) {
 		for _, o := range g.members {
-			d.report(o, reasonFull, "the entry %q %s, as the ConfigMap %s is near its limit of 1 MiB; remove entries, or use another namespace",
-				g.Address, outcome, d.in.configMap.Name)
+			d.report(o, meta.Problemf(reasonFull, "the entry %q %s, as the ConfigMap %s is near its limit of 1 MiB", g.Address, outcome, d.in.configMap.Name).
+				WithFix("remove entries, or use another namespace"))
 		}
 	}
 }
@@ -249,6 +249,6 @@ func (d *draft) put(key, text string, limit int) bool {
 	return true
 }
 
-func (d *draft) report(o *object, reason, format string, args ...any) {
-	d.problems = append(d.problems, meta.Problemf(reason, format, args...).On(o.ref))
+func (d *draft) report(o *object, problem meta.Problem) {
+	d.problems = append(d.problems, problem.On(o.ref))
 }

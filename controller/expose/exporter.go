@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/svcbridge/svcbridge/controller/core/endpoints"
+
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -26,8 +28,8 @@ import (
 // parsed entry, so that a change of one entry doesn't cost parsing the ConfigMap's others.
 type exporter struct {
 	*caches
-	loop   *controller.Loop
-	slices *informers.SliceFollower
+	reconciler *controller.ServiceReconciler
+	slices     *informers.SliceFollower
 
 	mu      sync.RWMutex
 	entries map[plan.Key]*entry
@@ -39,7 +41,7 @@ func newExporter(c *caches) *exporter {
 	m := c.manager
 	e := &exporter{caches: c, entries: map[plan.Key]*entry{}}
 	e.slices = m.Local.Slices().NewFollower(e.sourceChanged)
-	e.loop = m.NewLoop(m.Local, controller.Source{
+	e.reconciler = m.NewServiceReconciler(m.Local, controller.Source{
 		Producer: producer,
 		Health:   m.Local.Health,
 		Keys:     e.keys,
@@ -67,9 +69,9 @@ func (e *exporter) entry(key plan.Key) *entry {
 	return e.entries[key]
 }
 
-func (e *exporter) plan(key plan.Key, _ time.Time) plan.Plan {
-	origin := e.loop.Origin(key)
-	return planner{
+func (e *exporter) plan(key plan.Key, pipeline *endpoints.Pipeline, _ time.Time) plan.Plan {
+	origin := e.reconciler.Origin(key)
+	planned := planner{
 		key:       key,
 		entry:     e.entry(key),
 		copiers:   e.opts.copiers,
@@ -84,6 +86,9 @@ func (e *exporter) plan(key plan.Key, _ time.Time) plan.Plan {
 			return own, loaded
 		},
 	}.plan()
+	run := pipeline.Start(e.manager.Writer.Slices(origin))
+	run.Finish(&planned, endpoints.Service{}, endpoints.Source{Name: kube.LocalName})
+	return planned
 }
 
 func (e *exporter) confirm(ctx context.Context, key plan.Key) (notFound bool, _ error) {
@@ -113,7 +118,7 @@ func (e *exporter) configMapChanged(change informers.Change[*corev1.ConfigMap]) 
 			// listing, so that the removal guard can hold a mass deletion.
 			lostWithConfigMap := change.New == nil && newEntry(key, old).Origin == definition.OriginHand
 			e.store(key, text, exists)
-			e.loop.Changed(key, change.Listed || lostWithConfigMap)
+			e.reconciler.Changed(key, change.Listed || lostWithConfigMap)
 		}
 	}
 }
@@ -153,7 +158,7 @@ func (e *exporter) isUnreadable(service plan.Key) bool {
 
 func (e *exporter) sourceChanged(service plan.Key) {
 	for _, key := range e.sources.Dependents(service) {
-		e.loop.Add(key, queue.Live)
+		e.reconciler.Add(key, queue.Live)
 	}
 }
 
@@ -162,12 +167,12 @@ func (e *exporter) objectChanged(o *object) {
 	// again.
 	if o.isAnnotated() {
 		key := plan.Key{Namespace: o.ref.Namespace, Name: o.address()}
-		if e.entry(key) == nil && len(e.manager.Writer.Services(e.loop.Origin(key))) > 0 {
-			e.loop.Changed(key, false)
+		if e.entry(key) == nil && len(e.manager.Writer.Services(e.reconciler.Origin(key))) > 0 {
+			e.reconciler.Changed(key, false)
 		}
 		for _, svc := range e.servicesTargeting(o) {
 			if origin, ok := meta.OriginOf(svc); ok && e.entry(origin.Key) == nil {
-				e.loop.Changed(origin.Key, false)
+				e.reconciler.Changed(origin.Key, false)
 			}
 		}
 	}
@@ -178,6 +183,6 @@ func (e *exporter) objectChanged(o *object) {
 		e.mu.Lock()
 		e.updateDependencies(key)
 		e.mu.Unlock()
-		e.loop.Add(key, queue.Live)
+		e.reconciler.Add(key, queue.Live)
 	}
 }

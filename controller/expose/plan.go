@@ -61,11 +61,11 @@ type planner struct {
 func (p planner) plan() plan.Plan {
 	switch {
 	case p.entry == nil && p.entryWillReturn():
-		return plan.Plan{Verdict: plan.Skip, Note: "waiting for its entry in the ConfigMap " + p.configMap.Name}
+		return plan.Plan{Verdict: plan.Skip, Notes: []string{"waiting for its entry in the ConfigMap " + p.configMap.Name}}
 	case p.entry == nil || !p.entry.IsLocal():
 		return plan.Plan{Verdict: plan.Gone}
 	case p.entry.err != nil:
-		problem := meta.Problemf(plan.ReasonInvalid, "the entry %q can't be used: %v", p.key.Name, p.entry.err)
+		problem := meta.ProblemOf(meta.ReasonInvalid, p.entry.err).Prefixf("the entry %q can't be used", p.key.Name)
 		return plan.Plan{Verdict: plan.Skip, Problems: []meta.Problem{problem.On(p.configMap)}}
 	}
 

@@ -1,8 +1,6 @@
 package expose
 
 import (
-	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -11,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/svcbridge/svcbridge/controller/expose/definition"
+	"github.com/svcbridge/svcbridge/kube"
 )
 
 // This file handles what Skupper v1 leaves on a cluster's objects.
@@ -55,14 +54,16 @@ func (o *object) beforeRouter() (*object, error) {
 		}
 	}
 	if len(selector) == 0 || selectsRouter(selector) {
-		return nil, errors.New("the Service selects Skupper's router, and its earlier selector was not saved; " + cureRouter)
+		return nil, kube.Errorf("the Service selects Skupper's router, and its earlier selector was not saved").
+			WithFix("%s", cureRouter)
 	}
 	original.selector = metav1.LabelSelector{MatchLabels: selector}
 
 	if text, set := o.annotation(skupperOriginalTargetPort); set {
 		_, targetPorts, err := definition.ParsePorts(text)
 		if err != nil {
-			return nil, annotationError(skupperOriginalTargetPort, fmt.Errorf("%w; or %s", err, cureRouter))
+			return nil, annotationError(skupperOriginalTargetPort, kube.Errorf("%w", err).
+				WithFix("or %s", cureRouter))
 		}
 		original.ports = slices.Clone(o.ports)
 		for i, port := range original.ports {

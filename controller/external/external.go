@@ -4,6 +4,8 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/svcbridge/svcbridge/controller/core/endpoints"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/tools/cache"
@@ -21,10 +23,10 @@ const (
 )
 
 func setup(m *controller.Manager, allowed []netip.Prefix) {
-	p := planner{allowed, m.Stages()}
+	p := planner{allowed}
 	services := m.Local.Services(labels.Everything())
-	var loop *controller.Loop
-	loop = m.NewLoop(m.Local, controller.Source{
+	var reconciler *controller.ServiceReconciler
+	reconciler = m.NewServiceReconciler(m.Local, controller.Source{
 		Producer: meta.Producer{Controller: name, Source: kube.LocalName},
 		Health:   m.Local.Health,
 		Keys: func() (keys []plan.Key) {
@@ -35,14 +37,14 @@ func setup(m *controller.Manager, allowed []netip.Prefix) {
 			}
 			return keys
 		},
-		Plan: func(key plan.Key, _ time.Time) plan.Plan {
-			return p.plan(services.Get(key), m.Writer.Slices(loop.Origin(key)))
+		Plan: func(key plan.Key, pipeline *endpoints.Pipeline, _ time.Time) plan.Plan {
+			return p.plan(pipeline, services.Get(key), m.Writer.Slices(reconciler.Origin(key)))
 		},
 		Confirm: services.Confirm,
 	})
 	services.OnChange(func(change informers.Change[*corev1.Service]) {
 		if isAnnotated(change.Old) || isAnnotated(change.New) {
-			loop.Changed(change.Name, change.Listed)
+			reconciler.Changed(change.Name, change.Listed)
 		}
 	})
 }

@@ -1,7 +1,6 @@
 package external
 
 import (
-	"errors"
 	"net"
 	"net/netip"
 	"regexp"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/controller/core/resolve"
+	"github.com/svcbridge/svcbridge/kube"
 )
 
 // entry is one item of the annotation. It has either an address or a host.
@@ -30,12 +30,12 @@ func splitEntries(annotation string) []string {
 func parseEntry(text string) (e entry, _ error) {
 	text = strings.TrimSuffix(text, ".")
 	if strings.Contains(text, "/") {
-		return e, errors.New("write a host or an IP address, not a URL or a range")
+		return e, kube.Errorf("it is a URL or a range").WithFix("write a host or an IP address")
 	}
 	if host, digits, err := net.SplitHostPort(text); err == nil {
 		port, err := strconv.ParseUint(digits, 10, 16)
 		if err != nil || port == 0 {
-			return e, errors.New("a port is a number from 1 to 65535")
+			return e, kube.Errorf("its port is not valid").WithFix("write a number from 1 to 65535")
 		}
 		text, e.port = strings.TrimSuffix(host, "."), int32(port)
 	}
@@ -45,7 +45,8 @@ func parseEntry(text string) (e entry, _ error) {
 	}
 	var valid bool
 	if e.host, valid = resolve.Host(text); !valid {
-		return e, errors.New("write a host name or an IP address, as in db.example.com, 10.8.0.5:5433 or [fd00::5]:5433")
+		return e, kube.Errorf("it is neither a host name nor an IP address").
+			WithFix("write it as in db.example.com, 10.8.0.5:5433 or [fd00::5]:5433")
 	}
 	return e, nil
 }

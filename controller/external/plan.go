@@ -2,18 +2,18 @@ package external
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"net/netip"
 	"slices"
+
+	"github.com/svcbridge/svcbridge/controller/core/endpoints"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/controller/core/probe"
 	"github.com/svcbridge/svcbridge/controller/core/resolve"
@@ -27,76 +27,81 @@ const maxEntries = 1000
 // planner decides what endpoints an annotated Service gets.
 type planner struct {
 	allowed []netip.Prefix
-	stages  controller.Stages
 }
 
 // plan returns the slices for a Service, which may be nil. written holds the present ones.
-func (p planner) plan(svc *corev1.Service, written []*discoveryv1.EndpointSlice) plan.Plan {
-	// The plan is Certain, because the request was in the very Service that the slices serve.
+func (p planner) plan(pipeline *endpoints.Pipeline, svc *corev1.Service, written []*discoveryv1.EndpointSlice) plan.Plan {
+	// The guard is bypassed, because the request was in the very Service that the slices serve.
 	if !isAnnotated(svc) {
-		return plan.Plan{Verdict: plan.Gone, Certain: true}
+		return plan.Plan{Verdict: plan.Gone, BypassRemovalGuard: true}
 	}
-	planned := p.planAnnotated(svc, written)
-	for i, problem := range planned.Problems {
-		planned.Problems[i] = problem.On(plan.Reference("v1", "Service", svc))
-	}
+	planned := p.planAnnotated(pipeline, svc, written)
+	planned.RecordEventsOn(svc)
 	return planned
 }
 
-func (p planner) planAnnotated(svc *corev1.Service, written []*discoveryv1.EndpointSlice) plan.Plan {
-	if reason := refusal(svc); reason != "" {
-		return plan.Plan{Verdict: plan.Gone, Certain: true, Problems: []meta.Problem{meta.Problemf(plan.ReasonInvalid, "the annotation %s is refused: %s", annotationHosts, reason)}}
+func (p planner) planAnnotated(pipeline *endpoints.Pipeline, svc *corev1.Service, written []*discoveryv1.EndpointSlice) plan.Plan {
+	if err := refusal(svc); err != nil {
+		problem := meta.ProblemOf(meta.ReasonInvalid, err).Prefixf("the annotation %s is refused", annotationHosts)
+		return plan.Plan{Verdict: plan.Gone, BypassRemovalGuard: true, Problems: []meta.Problem{problem}}
 	}
 	entries, problems := entriesOf(svc)
 	if len(entries) == 0 {
-		return plan.Plan{Verdict: plan.Skip, Problems: problems}
+		return plan.Invalid(problems...)
 	}
-	names := resolve.NewNames(p.stages.Lookup, written)
-	byPort, dropped := addressesOf(svc, entries, names)
-	wanted := slicesOf(svc, byPort)
+	run := pipeline.Start(written)
+	byPort, dropped := addressesOf(svc, entries, run.Names)
 	planned := plan.Plan{
 		Verdict:  plan.Want,
-		Services: []meta.DesiredService{{Service: svc, Attach: true, Slices: wanted}},
-		Problems: slices.Concat(problems, dropped, plan.KeepAllowed(wanted, p.allowed, "--external-allowed-cidrs")),
+		Services: []meta.DesiredService{{Service: svc, Attach: true, Slices: slicesOf(svc, byPort)}},
+		Problems: slices.Concat(problems, dropped),
 	}
-	p.stages.Probes.Apply(svc.Annotations[probe.Annotation], written, probe.Group{Ports: svc.Spec.Ports, Slices: wanted}).Report(&planned)
-	return names.Finish(planned)
+	run.Finish(&planned, endpoints.Service{Probe: svc.Annotations[probe.Annotation]}, endpoints.Source{
+		Name: kube.LocalName, Allowed: endpoints.Ranges{CIDRs: p.allowed, Setting: "--external-allowed-cidrs"},
+	})
+	return planned
 }
 
-func refusal(svc *corev1.Service) string {
+func refusal(svc *corev1.Service) error {
 	switch {
 	case len(svc.Spec.Selector) > 0:
-		return "the Service has a selector, so its endpoints are its Pods; remove one of the two"
+		return kube.Errorf("the Service has a selector, so its endpoints are its Pods").
+			WithFix("remove one of the two")
 	case svc.Spec.Type == corev1.ServiceTypeExternalName:
-		return "an ExternalName Service has no endpoints; change its type to ClusterIP"
+		return kube.Errorf("an ExternalName Service has no endpoints").
+			WithFix("change its type to ClusterIP")
 	case meta.IsGenerated(svc):
-		return "svcbridge made this Service; annotate one of your own"
+		return kube.Errorf("svcbridge made this Service").
+			WithFix("annotate one of your own")
 	}
-	return ""
+	return nil
 }
 
 // entriesOf returns the entries that can be used. If there are none, a problem says why.
 func entriesOf(svc *corev1.Service) (entries []entry, problems []meta.Problem) {
 	texts := splitEntries(svc.Annotations[annotationHosts])
 	if len(texts) == 0 || len(texts) > maxEntries {
-		return nil, []meta.Problem{meta.Problemf(plan.ReasonInvalid,
-			"the annotation %s has %d entries, so nothing is changed; give from 1 to %d, or remove it", annotationHosts, len(texts), maxEntries)}
+		return nil, []meta.Problem{meta.Invalidf("the annotation %s has %d entries, so nothing is changed", annotationHosts, len(texts)).
+			WithFix("give from 1 to %d, or remove it", maxEntries)}
 	}
-	bad := map[string][]string{}
+	// Entries with the same mistake share one problem.
+	bad := map[meta.Problem][]string{}
 	for _, text := range texts {
 		e, err := parseEntry(text)
 		if err == nil {
 			err = checkPort(svc, e)
 		}
 		if err != nil {
-			bad[err.Error()] = append(bad[err.Error()], fmt.Sprintf("%.80q", text))
+			mistake := meta.ProblemOf(meta.ReasonInvalid, err)
+			bad[mistake] = append(bad[mistake], fmt.Sprintf("%.80q", text))
 			continue
 		}
 		entries = append(entries, e)
 	}
-	for _, cure := range slices.Sorted(maps.Keys(bad)) {
-		problems = append(problems, meta.Problemf(plan.ReasonInvalid, "left out %s of the annotation %s: %s", kube.Sample(bad[cure]), annotationHosts, cure))
+	for mistake, quoted := range bad {
+		problems = append(problems, mistake.Prefixf("left out %s of the annotation %s", kube.Sample(quoted), annotationHosts))
 	}
+	slices.SortFunc(problems, func(a, b meta.Problem) int { return cmp.Compare(a.Cause, b.Cause) })
 	return entries, problems
 }
 
@@ -104,9 +109,11 @@ func checkPort(svc *corev1.Service, e entry) error {
 	for _, port := range svc.Spec.Ports {
 		switch {
 		case e.port == 0 && port.TargetPort.Type == intstr.String:
-			return fmt.Errorf("the targetPort %q names a container's port, which a host doesn't have; make it a number", port.TargetPort.StrVal)
+			return kube.Errorf("the targetPort %q names a container's port, which a host doesn't have", port.TargetPort.StrVal).
+				WithFix("make it a number")
 		case e.port != 0 && port.TargetPort != svc.Spec.Ports[0].TargetPort:
-			return errors.New("the Service has several targetPorts, and one port can't stand for them all; leave it out, or make a Service for each")
+			return kube.Errorf("the Service has several targetPorts, and one port can't stand for them all").
+				WithFix("leave it out, or make a Service for each")
 		}
 	}
 	return nil
@@ -138,12 +145,12 @@ func addressesOf(svc *corev1.Service, entries []entry, names *resolve.Names) (by
 		byPort[e.port].Insert(carried...)
 	}
 	if len(refused) > 0 {
-		problems = append(problems, meta.Problemf(meta.ReasonAddressDropped,
-			"left out %s: loopback, link-local and unspecified addresses are always refused; give another", kube.Sample(refused)))
+		problems = append(problems, meta.Problemf(meta.ReasonAddressDropped, "left out %s: loopback, link-local and unspecified addresses are always refused", kube.Sample(refused)).
+			WithFix("give another"))
 	}
 	if len(otherFamily) > 0 {
-		problems = append(problems, meta.Problemf(meta.ReasonAddressDropped,
-			"left out %s, as the Service has only the families %v; set its ipFamilyPolicy to PreferDualStack, or give another address", kube.Sample(otherFamily), svc.Spec.IPFamilies))
+		problems = append(problems, meta.Problemf(meta.ReasonAddressDropped, "left out %s, as the Service has only the families %v", kube.Sample(otherFamily), svc.Spec.IPFamilies).
+			WithFix("set its ipFamilyPolicy to PreferDualStack, or give another address"))
 	}
 	return byPort, problems
 }

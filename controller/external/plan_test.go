@@ -7,20 +7,25 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/svcbridge/svcbridge/controller/core/endpoints"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"pgregory.net/rapid"
 
-	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/controller/core/resolve"
 )
 
-var testPlanner = planner{stages: controller.Stages{Lookup: func(host string) resolve.Answer {
+func lookUp(host string) resolve.Answer {
 	addresses := map[string]string{"db.example": "10.8.0.1,10.8.0.2", "self.example": "127.0.0.1"}
 	return resolve.Answer{Done: host != "slow.example", IPv4: resolve.Records{Addresses: addresses[host]}}
-}}}
+}
+
+func planFor(svc *corev1.Service) plan.Plan {
+	return planner{}.plan(&endpoints.Pipeline{Caches: endpoints.Caches{Lookup: lookUp}}, svc, nil)
+}
 
 func service(hosts string, edits ...func(*corev1.ServiceSpec)) *corev1.Service {
 	svc := &corev1.Service{
@@ -78,7 +83,7 @@ func TestPlan(t *testing.T) {
 		{service("10.8.0.5", func(s *corev1.ServiceSpec) { s.Selector = map[string]string{"a": "b"} }), "gone Invalid"},
 		{service("10.8.0.5", func(s *corev1.ServiceSpec) { s.Type = corev1.ServiceTypeExternalName }), "gone Invalid"},
 	} {
-		if got := describe(testPlanner.plan(test.svc, nil)); got != test.want {
+		if got := describe(planFor(test.svc)); got != test.want {
 			t.Errorf("%.200v: got %q, want %q", test.svc, got, test.want)
 		}
 	}
@@ -86,7 +91,7 @@ func TestPlan(t *testing.T) {
 
 func TestHowTheListIsTypedMakesNoDifference(t *testing.T) {
 	clean := []string{"db.example", "db.example:5433", "10.8.0.5", "10.8.0.6:5433"}
-	want := testPlanner.plan(service(strings.Join(clean, ",")), nil).Services[0].Slices
+	want := planFor(service(strings.Join(clean, ","))).Services[0].Slices
 	rapid.Check(t, func(t *rapid.T) {
 		pick := func(from ...string) string { return rapid.SampledFrom(from).Draw(t, "text") }
 		text := pick("", "\uFEFF", "\n  ")
@@ -97,7 +102,7 @@ func TestHowTheListIsTypedMakesNoDifference(t *testing.T) {
 			}
 			text += pick(",", " , ", "\r\n", ",\n", " ", "\t")
 		}
-		if planned := testPlanner.plan(service(text), nil); len(planned.Problems) > 0 || !reflect.DeepEqual(planned.Services[0].Slices, want) {
+		if planned := planFor(service(text)); len(planned.Problems) > 0 || !reflect.DeepEqual(planned.Services[0].Slices, want) {
 			t.Fatalf("%q gives %s", text, describe(planned))
 		}
 	})

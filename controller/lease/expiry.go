@@ -2,15 +2,12 @@ package lease
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/svcbridge/svcbridge/controller/core/plan"
-	"github.com/svcbridge/svcbridge/kube"
-	"github.com/svcbridge/svcbridge/kube/writer"
 	"github.com/svcbridge/svcbridge/queue"
 )
 
@@ -38,21 +35,15 @@ func (c *leaseController) schedule(lease plan.Key) {
 }
 
 func (c *leaseController) verifyExpiries(ctx context.Context) {
-	context.AfterFunc(ctx, c.expiries.ShutDown)
-	var running sync.WaitGroup
-	for range verifiers {
-		running.Go(func() {
-			for item, ok := c.expiries.Get(); ok; item, ok = c.expiries.Get() {
-				if c.verify(ctx, item.Key) {
-					c.schedule(item.Key)
-				} else {
-					c.expiries.AddAfter(item.Key, queue.Live, recheck)
-				}
-				c.expiries.Done(item)
-			}
-		})
-	}
-	running.Wait()
+	stop := c.expiries.Serve(verifiers, func(item queue.Item[plan.Key]) {
+		if c.verify(ctx, item.Key) {
+			c.schedule(item.Key)
+		} else {
+			c.expiries.AddAfter(item.Key, queue.Live, recheck)
+		}
+	})
+	defer stop()
+	<-ctx.Done()
 }
 
 // verify reads a Lease that is due from the server, since a dead watch and dead
@@ -77,26 +68,4 @@ func (c *leaseController) verify(ctx context.Context, lease plan.Key) bool {
 		return false
 	}
 	return c.tracker.verified(lease, stored, began, time.Now())
-}
-
-// deleteIfAbandoned deletes a Lease that has been expired for --registry-keep.
-func (c *leaseController) deleteIfAbandoned(ctx context.Context, lease plan.Key) (wakeAt time.Time, _ error) {
-	now := time.Now()
-	e, ok := c.tracker.get(lease, now)
-	if !ok || e.state != expired {
-		return time.Time{}, nil
-	}
-	if due := e.expiry.Add(c.keep); due.After(now) {
-		return due, nil
-	}
-	write := writer.Write{Controller: name, Verb: "delete", Resource: "leases", Name: lease}
-	err := c.writer.Do(ctx, write, func(ctx context.Context) error {
-		// Its owner may renew it at any moment.
-		unchanged := &metav1.Preconditions{UID: &e.lease.UID, ResourceVersion: &e.lease.ResourceVersion}
-		return c.client.Delete(ctx, lease.Name, metav1.DeleteOptions{Preconditions: unchanged})
-	})
-	if kube.IsRace(err) {
-		err = nil // The Lease has changed, and its watch event will schedule it again.
-	}
-	return time.Time{}, err
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/svcbridge/svcbridge/controller/core/endpoints"
+
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -23,15 +25,15 @@ import (
 
 const name = "lease"
 
-// leaseController connects the tracker to the API server and to the loop.
+// leaseController connects the tracker to the API server and to the reconciler.
 type leaseController struct {
 	*options
-	writer  *writer.Writer
-	client  coordinationclient.LeaseInterface
-	leases  *informers.Informer[*coordinationv1.Lease]
-	tracker *tracker
-	loop    *controller.Loop
-	cleanup *controller.Pool
+	writer     *writer.Writer
+	client     coordinationclient.LeaseInterface
+	leases     *informers.Informer[*coordinationv1.Lease]
+	tracker    *tracker
+	reconciler *controller.ServiceReconciler
+	cleanup    *controller.Runner
 	// expiries holds each Lease until it is due. It runs on every replica, so
 	// that a new leader knows who is live.
 	expiries *queue.Queue[plan.Key]
@@ -47,21 +49,23 @@ func setup(m *controller.Manager, opts *options) error {
 	c.leases = informers.Inform(m.Local, "leases", client, informers.Options[*coordinationv1.Lease]{
 		Namespace: opts.namespace, Selector: selector, KeepManagedFields: true,
 	})
-	c.tracker = newTracker(opts.keep, func(key plan.Key) { c.loop.Add(key, queue.Live) })
-	// This is registered before the loop's own callback, so the tracker is up to date when
+	c.tracker = newTracker(opts.keep, func(key plan.Key) { c.reconciler.Add(key, queue.Live) })
+	// This is registered before the reconciler's own callback, so the tracker is up to date when
 	// that plans every key.
 	m.Local.Health.OnChange(func() { c.tracker.setWatching(m.Local.Health.State, time.Now()) })
-	c.loop = m.NewLoop(m.Local, controller.Source{
+	c.reconciler = m.NewServiceReconciler(m.Local, controller.Source{
 		Producer: meta.Producer{Controller: name, Source: kube.LocalName},
 		Health:   m.Local.Health,
 		Keys:     c.tracker.members.Names,
-		Plan: func(key plan.Key, now time.Time) plan.Plan {
-			origin := c.loop.Origin(key)
-			return opts.plan(key, c.tracker.service(key), m.Writer.Services(origin), m.Writer.Slices(origin), m.Stages().Lookup, now)
+		Plan: func(key plan.Key, pipeline *endpoints.Pipeline, now time.Time) plan.Plan {
+			origin := c.reconciler.Origin(key)
+			return opts.plan(pipeline, key, c.tracker.service(key), m.Writer.Services(origin), m.Writer.Slices(origin), now)
 		},
 		Confirm: c.confirm,
 	})
-	c.cleanup = m.NewPool(m.Local, controller.Job{Name: name + "/cleanup", Keys: c.leases.Names, Sync: c.deleteIfAbandoned})
+	c.cleanup = m.Register(m.Local,
+		controller.Registration{Producer: c.reconciler.Producer, Output: controller.Auxiliary, Queue: name + "/cleanup"},
+		cleanup{controller.AuxiliaryReconciler{Local: m.Local}, c})
 	c.leases.OnChange(func(change informers.Change[*coordinationv1.Lease]) {
 		c.tracker.observe(change, time.Now())
 		c.schedule(change.Name)

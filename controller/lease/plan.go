@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/svcbridge/svcbridge/controller/core/endpoints"
+
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,30 +21,33 @@ import (
 )
 
 // plan decides on one registered name. services and published are its present output.
-func (o *options) plan(key plan.Key, svc registered, services []*corev1.Service, published []*discoveryv1.EndpointSlice, lookup resolve.Lookup, now time.Time) plan.Plan {
+func (o *options) plan(pipeline *endpoints.Pipeline, key plan.Key, svc registered, services []*corev1.Service, published []*discoveryv1.EndpointSlice, now time.Time) plan.Plan {
 	if key.Namespace != o.namespace {
 		return plan.Plan{Verdict: plan.Gone} // The Service is left from another --registry-namespace.
 	}
 	objectMeta := metav1.ObjectMeta{Namespace: key.Namespace, Name: plan.ServiceName(key.Name)}
-	names := resolve.NewNames(lookup, published)
-	instances := svc.instances(published, names)
+	run := pipeline.Start(published)
+	instances := svc.instances(published, run.Names)
 	var planned plan.Plan
 	switch {
 	case len(instances) == 0 && len(services) == 0:
-		planned = plan.Plan{Verdict: plan.Gone, Certain: true}
+		planned = plan.Plan{Verdict: plan.Gone, BypassRemovalGuard: true}
 	case objectMeta.Name == "":
 		planned = plan.Unnameable(key.Name)
 	case len(instances) > 0:
-		planned = names.Finish(plan.PlanInstances(objectMeta, names.Instances(instances, services), services))
+		planned = run.PlanInstances(
+			endpoints.Registration{ObjectMeta: objectMeta, Instances: instances, Existing: services},
+			endpoints.Source{Name: kube.LocalName, Allowed: endpoints.Ranges{CIDRs: o.allowed, Setting: "--registry-allowed-cidrs"}})
 	default:
 		planned = o.planEmpty(objectMeta, svc, services, now)
 	}
 	// `verify` is a new process, and must not take an unconfirmed instance for a live one.
 	if slices.ContainsFunc(svc.entries, func(e entry) bool { return e.state == unconfirmed }) {
-		planned.Provisional = "a Lease looks expired, and is given one more TTL to be renewed"
+		planned.PendingReason = "a Lease looks expired, and is given one more TTL to be renewed"
 	}
 	if problems := svc.failures(malformed); len(problems) > 0 {
-		planned.Problems = append(planned.Problems, meta.Problemf(plan.ReasonInvalid, "%s; correct or delete the Lease", kube.Sample(problems)))
+		planned.Problems = append(planned.Problems, meta.Invalidf("%s", kube.Sample(problems)).
+			WithFix("correct or delete the Lease"))
 	}
 	if failures := svc.failures(live, unconfirmed); len(failures) > 0 {
 		planned.AddNote("an instance that is overdue stays until its Lease can be read: " + slices.Min(failures))
@@ -66,9 +71,10 @@ func (o *options) planEmpty(objectMeta metav1.ObjectMeta, svc registered, servic
 	}
 	until := slices.MaxFunc([]time.Time{svc.left, svc.outageEnded}, time.Time.Compare).Add(o.keep)
 	if !now.Before(until) {
-		return plan.Plan{Verdict: plan.Gone, Certain: true}
+		return plan.Plan{Verdict: plan.Gone, BypassRemovalGuard: true}
 	}
-	planned.WakeAt, planned.Note = until, "no instance is live; the Service is kept until "+until.UTC().Format(time.RFC3339)
+	planned.WakeAt = until
+	planned.AddNote("no instance is live; the Service is kept until " + until.UTC().Format(time.RFC3339))
 	return planned
 }
 

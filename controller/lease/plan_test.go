@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/svcbridge/svcbridge/controller/core/endpoints"
+
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -81,7 +83,7 @@ func (w *world) read(n int, takes time.Duration) {
 func (w *world) outcome() string {
 	svc := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: web.Namespace, Name: web.Name}, Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 80}}}}
 	slice := &discoveryv1.EndpointSlice{Ports: []discoveryv1.EndpointPort{{Port: ptr.To[int32](80)}}, Endpoints: []discoveryv1.Endpoint{{Addresses: []string{"10.0.0.1"}}}}
-	planned := (&options{namespace: web.Namespace, keep: keep}).plan(web, w.service(web), []*corev1.Service{svc}, []*discoveryv1.EndpointSlice{slice}, nil, w.now)
+	planned := (&options{namespace: web.Namespace, keep: keep}).plan(&endpoints.Pipeline{}, web, w.service(web), []*corev1.Service{svc}, []*discoveryv1.EndpointSlice{slice}, w.now)
 	if planned.Verdict != plan.Want {
 		return map[plan.Verdict]string{plan.Skip: "hold", plan.Gone: "gone"}[planned.Verdict]
 	}

@@ -74,14 +74,15 @@ func (p planner) externalName(source *corev1.Service) (string, bool) {
 	return target.pod + mirror.Name + "." + mirror.Namespace + ".svc." + p.localDomain + target.dot, true
 }
 
-// planWithoutTarget removes the mirror of an alias whose target has no mirror. The plan is
-// Certain, because the source is present and the guard must not keep an alias that leads
-// to the wrong Service.
+// planWithoutTarget removes the mirror of an alias whose target has no mirror. The guard is
+// bypassed, because the source is present and an alias that leads to the wrong Service must not stay.
 func (p planner) planWithoutTarget(source *corev1.Service) plan.Plan {
 	target, _ := p.target(source)
-	return plan.Plan{Verdict: plan.Gone, Certain: true, Problems: []meta.Problem{meta.Problemf(reasonTargetMissing,
-		"the ExternalName %s is the Service %s of %s, which has no mirror here; export that Service too, or see its own line in the status",
-		source.Spec.ExternalName, target.service, p.remote)}}
+	problem := meta.Problemf(reasonTargetMissing, "the ExternalName %s is the Service %s of %s, which has no mirror here",
+		source.Spec.ExternalName, target.service, p.remote).
+		WithFix("export that Service too, or see its own line in the status")
+	problem.Target = target.service
+	return plan.Plan{Verdict: plan.Gone, BypassRemovalGuard: true, Problems: []meta.Problem{problem}}
 }
 
 // domainNote points out a name that is copied unchanged, although it would be a

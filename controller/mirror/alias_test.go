@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/svcbridge/svcbridge/controller/core/endpoints"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/svcbridge/svcbridge/controller"
@@ -40,13 +42,13 @@ func TestAliases(t *testing.T) {
 		}
 		source := service("shop", "db", "")
 		source.Spec = corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: test.host}
-		planned := p.plan(source, nil, true, nil)
+		planned := p.plan(&endpoints.Pipeline{}, source, nil, true, nil)
 		got := describe(planned)
 		if planned.Verdict == plan.Want {
 			got = planned.Services[0].Service.Spec.ExternalName
 		}
-		if got != test.want || !strings.Contains(planned.Note, test.note) || (planned.Note == "") != (test.note == "") {
-			t.Errorf("%+v: got %q with the note %q", test, got, planned.Note)
+		if got != test.want || !strings.Contains(planned.Note(), test.note) || (planned.Note() == "") != (test.note == "") {
+			t.Errorf("%+v: got %q with the note %q", test, got, planned.Note())
 		}
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/svcbridge/svcbridge/controller/core/endpoints"
+
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 
@@ -19,32 +21,39 @@ import (
 const name = "mirror"
 
 func setup(m *controller.Manager, opts *options) {
-	stages := m.ZoneStages()
-	stages.Paths = m.CheckPaths(controller.Failover{})
-	m.Remotes.OnAdd(name, func(remote *informers.Cluster, own remotes.Options) { follow(m, remote, own, opts, stages) })
+	m.ReadZones()
+	m.CheckPaths(controller.Failover{})
+	m.Remotes.OnAdd(name, func(remote *informers.Cluster, own remotes.Options) { follow(m, remote, own, opts) })
 }
 
-// follow gives one remote its informers and its loop.
-func follow(m *controller.Manager, remote *informers.Cluster, own remotes.Options, opts *options, stages controller.Stages) {
-	var loop *controller.Loop
+// follow gives one remote its informers and its reconciler.
+func follow(m *controller.Manager, remote *informers.Cluster, own remotes.Options, opts *options) {
+	var reconciler *controller.ServiceReconciler
 	planner := opts.planner(remote.Name, own)
-	planner.stages, planner.addresses = stages, m.Addresses(remote, own, func() { loop.AddAll() })
+	planner.allowed = endpoints.RemoteRanges(remote.Name, own.AllowedCIDRs)
+	planner.addresses = m.Addresses(remote, own, func() { reconciler.AddAll() })
 	services := remote.Services(opts.copiers.OptedIn(opts.selector.Selector))
 	targets := newTargets(&planner, m.Writer, services)
-	endpoints := remote.Slices().NewFollower(func(key plan.Key) { loop.Add(key, queue.Live) })
-	endpoints.OnUpdate(func(key plan.Key, slice string) { loop.SliceUpdated(key, plan.SliceName{Name: slice}, queue.Live) })
+	sourceSlices := remote.Slices().NewFollower(func(key plan.Key) { reconciler.Add(key, queue.Live) })
+	sourceSlices.OnUpdate(func(key plan.Key, slice string) {
+		reconciler.SliceUpdated(key, plan.SliceName{Name: slice}, queue.Live)
+	})
 
-	loop = m.NewLoop(remote, controller.Source{
+	reconciler = m.NewServiceReconciler(remote, controller.Source{
 		Producer: meta.Producer{Controller: name, Source: remote.Name},
 		Health:   remote.Health,
 		Keys:     services.Names,
-		Plan: func(key plan.Key, _ time.Time) plan.Plan {
-			sliceList, loaded := endpoints.Of(key)
+		Plan: func(key plan.Key, pipeline *endpoints.Pipeline, _ time.Time) plan.Plan {
+			sliceList, loaded := sourceSlices.Of(key)
 			source := services.Get(key)
-			planned := planner.plan(source, sliceList, loaded, m.Writer.Slices(loop.Origin(key)))
-			planned.Amend = planner.amender(source, planned, func(slice string) *discoveryv1.EndpointSlice { return endpoints.Slice(key, slice) })
+			planned := planner.plan(pipeline, source, sliceList, loaded, m.Writer.Slices(reconciler.Origin(key)))
+			// A note may be about any slice.
+			if pipeline.AllowsIncremental(planned) && len(planned.Notes) == 0 {
+				read := func(slice string) *discoveryv1.EndpointSlice { return sourceSlices.Slice(key, slice) }
+				planned.Incremental = planner.incremental(source, planned, pipeline.Caches, read)
+			}
 			planned.AfterWrite = func(context.Context, writer.Result, error) error {
-				targets.requeueAliases(loop, key)
+				targets.requeueAliases(reconciler, key)
 				return nil
 			}
 			return planned
@@ -54,7 +63,7 @@ func follow(m *controller.Manager, remote *informers.Cluster, own remotes.Option
 		DelaysRemoval: true,
 	})
 	services.OnChange(func(change informers.Change[*corev1.Service]) {
-		endpoints.Follow(change.Name, planner.takes(change.New))
-		loop.Changed(change.Name, change.Listed)
+		sourceSlices.Follow(change.Name, planner.takes(change.New))
+		reconciler.Changed(change.Name, change.Listed)
 	})
 }

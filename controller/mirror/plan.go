@@ -2,8 +2,9 @@ package mirror
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
+
+	"github.com/svcbridge/svcbridge/controller/core/endpoints"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -11,11 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/controller/core/address"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/controller/core/probe"
-	"github.com/svcbridge/svcbridge/controller/core/resolve"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
@@ -28,7 +27,7 @@ type planner struct {
 	namespace string
 	rules     plan.ImportRules
 	addresses address.Chooser
-	stages    controller.Stages
+	allowed   endpoints.Ranges
 
 	excluded, copyLabels, copyAnnotations func(string) bool
 
@@ -73,19 +72,20 @@ func (p planner) mirrorName(source *corev1.Service) plan.Key {
 }
 
 // plan returns the mirror of a source, which may be nil. written holds the mirror's present slices.
-func (p planner) plan(source *corev1.Service, sourceSlices []*discoveryv1.EndpointSlice, loaded bool, written []*discoveryv1.EndpointSlice) plan.Plan {
+func (p planner) plan(pipeline *endpoints.Pipeline, source *corev1.Service, sourceSlices []*discoveryv1.EndpointSlice, loaded bool, written []*discoveryv1.EndpointSlice) plan.Plan {
 	if source == nil {
 		return plan.Plan{Verdict: plan.Gone}
 	}
 	reason, err := p.skips(source)
 	if reason != "" {
-		return plan.Plan{Verdict: plan.Gone, State: plan.StateSkipped, Note: reason}
+		return plan.Plan{Verdict: plan.Gone, State: plan.StateSkipped, Notes: []string{reason}}
 	}
-	planned := plan.Plan{Verdict: plan.Want, Note: p.domainNote(source)}
+	planned := plan.Plan{Verdict: plan.Want}
+	planned.AddNote(p.domainNote(source))
 	if err != nil {
-		planned.Problems = []meta.Problem{meta.Problemf(plan.ReasonInvalid, "%v", err)}
+		planned.Problems = []meta.Problem{meta.ProblemOf(meta.ReasonInvalid, err)}
 		if !p.isMirrored(source) {
-			return plan.Plan{Verdict: plan.Skip, Problems: planned.Problems}
+			return plan.Invalid(planned.Problems...)
 		}
 	}
 	if !loaded {
@@ -99,8 +99,8 @@ func (p planner) plan(source *corev1.Service, sourceSlices []*discoveryv1.Endpoi
 		return p.planWithoutTarget(source)
 	}
 	if name := exportedName(source); len(validation.IsDNS1123Label(name)) > 0 {
-		return plan.Plan{Verdict: plan.Skip, Problems: []meta.Problem{meta.Problemf(plan.ReasonInvalid,
-			"the annotation %s is %.80q, which can't name a Service; use at most 63 of a-z, 0-9 and inner dashes", meta.AnnotationExportAs, name)}}
+		return plan.Plan{Verdict: plan.Skip, Problems: []meta.Problem{meta.Invalidf("the annotation %s is %.80q, which can't name a Service", meta.AnnotationExportAs, name).
+			WithFix("use at most 63 of a-z, 0-9 and inner dashes")}}
 	}
 
 	mirrorLabels := map[string]string{meta.LabelMirrored: "true", meta.LabelMirrorPrefix: p.prefix}
@@ -114,33 +114,15 @@ func (p planner) plan(source *corev1.Service, sourceSlices []*discoveryv1.Endpoi
 		},
 		Spec: spec,
 	}
-	planned.Services = []meta.DesiredService{{Service: mirror, AdoptLabels: mirrorLabels, Final: true}}
-	p.addEndpoints(&planned, source, p.ownSlices(&planned, sourceSlices), written)
+	planned.Services = []meta.DesiredService{{Service: mirror, AdoptLabels: mirrorLabels, SkipRequeueOnOwnWrite: true}}
+	asks := endpoints.Service{Probe: source.Annotations[probe.Annotation], ZoneHints: address.AsksForHints(source)}
+	own := p.ownSlices(&planned, sourceSlices)
+	pipeline.Start(written).Finish(&planned, asks, p.sourceOf(source, own))
 	return planned
 }
 
-// addEndpoints passes a source's slices through the stages, and gives them to the plan's Service.
-func (p planner) addEndpoints(planned *plan.Plan, source *corev1.Service, own, written []*discoveryv1.EndpointSlice) {
-	names := resolve.NewNames(p.stages.Lookup, written)
-	choice := p.addresses.Choose(p.remote, source, own, names)
-	planned.AddProblems(choice.Problems...)
-	planned.AddNote(choice.Note)
-	names.Report(planned)
-	if choice.Unknown {
-		planned.Verdict, planned.Services = plan.Skip, nil
-		return
-	}
-	p.stages.Probes.Apply(source.Annotations[probe.Annotation], written, probe.Group{Ports: source.Spec.Ports, Slices: choice.Slices}).Report(planned)
-	if p.stages.Zones != nil && address.AsksForHints(source) {
-		planned.AddNote(p.stages.Zones().Hint(choice.Slices))
-	}
-	// A mirror can't fail over, so it stores only that the path has worked, and a loss causes no write.
-	if p.stages.Paths != nil && p.stages.Paths(p.remote).HasAnswered() {
-		for i, slice := range choice.Slices {
-			choice.Slices[i].Annotations = labels.Merge(slice.Annotations, labels.Set{meta.AnnotationPath: string(probe.PathAnswers)})
-		}
-	}
-	planned.Services[0].Slices = choice.Slices
+func (p planner) sourceOf(source *corev1.Service, own []*discoveryv1.EndpointSlice) endpoints.Source {
+	return endpoints.Source{Name: p.remote, Remote: true, Allowed: p.allowed, Service: source, Pods: own, Addresses: p.addresses}
 }
 
 // ownSlices leaves out the slices that the remote has imported, and tells the plan of them.
@@ -148,12 +130,12 @@ func (p planner) ownSlices(planned *plan.Plan, sourceSlices []*discoveryv1.Endpo
 	own, others := meta.OwnSlices(p.remote, sourceSlices)
 	if len(others) > 0 {
 		// We can't know what a remote calls itself, so these may be its own after all.
-		message := fmt.Sprintf("left out the slices whose label %s is %s; if that is the own name of %s, call the remote so",
-			meta.LabelSourceCluster, kube.Sample(others), p.remote)
+		problem := meta.Problemf(meta.ReasonAddressDropped, "left out the slices whose label %s is %s", meta.LabelSourceCluster, kube.Sample(others)).
+			WithFix("if that is the own name of %s, call the remote so", p.remote)
 		if slices.ContainsFunc(own, func(slice *discoveryv1.EndpointSlice) bool { return len(slice.Endpoints) > 0 }) {
-			planned.AddNote(message)
+			planned.AddNote(problem.Message())
 		} else {
-			planned.Problems = append(planned.Problems, meta.Problem{Reason: meta.ReasonAddressDropped, Message: message})
+			planned.AddProblems(problem)
 		}
 	}
 	return own

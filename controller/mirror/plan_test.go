@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/svcbridge/svcbridge/controller/core/endpoints"
+
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -26,7 +28,7 @@ func newPlanner(settings controller.Settings, flags ...string) planner {
 	}
 	opts.clusterName, opts.namespace = settings.ClusterName, settings.MirrorNamespace
 	p := opts.planner("east", settings.RemoteOptions("east"))
-	p.addresses.Allowed = settings.AllowedCIDRs["east"]
+	p.allowed.CIDRs = settings.AllowedCIDRs["east"]
 	return p
 }
 
@@ -70,7 +72,7 @@ func TestPlan(t *testing.T) {
 		{planner: plain, source: service("kube-system", "dns", ""), want: "gone skipped"},
 		{planner: newPlanner(controller.Settings{}, "--mirror-exclude-namespaces="), source: service("kube-system", "dns", ""), want: "want kube-system/dns-east"},
 	} {
-		if got := describe(test.planner.plan(test.source, nil, !test.unloaded, nil)); got != test.want {
+		if got := describe(test.planner.plan(&endpoints.Pipeline{}, test.source, nil, !test.unloaded, nil)); got != test.want {
 			t.Errorf("got %q, want %q", got, test.want)
 		}
 	}
@@ -83,7 +85,7 @@ func TestNamesAreValidAndDistinct(t *testing.T) {
 		p := newPlanner(controller.Settings{MirrorNamespace: rapid.SampledFrom([]string{"", "all"}).Draw(t, "layout")})
 		namespace, seen := name.Draw(t, "namespace"), map[string]string{}
 		for _, source := range rapid.SliceOfDistinct(name, rapid.ID).Draw(t, "names") {
-			mirror := p.plan(service(namespace, source, ""), nil, true, nil).Services[0].Service.Name
+			mirror := p.plan(&endpoints.Pipeline{}, service(namespace, source, ""), nil, true, nil).Services[0].Service.Name
 			if errs := validation.IsDNS1035Label(mirror); len(errs) > 0 || seen[mirror] != "" {
 				t.Fatalf("%s becomes %s, as does %q: %v", source, mirror, seen[mirror], errs)
 			}
@@ -99,7 +101,7 @@ func TestCopiesExactlyTheAllowedAddresses(t *testing.T) {
 		var want, got []string
 		outside := false
 		for i, subnets := range rapid.SliceOf(rapid.SliceOf(rapid.IntRange(1, 2))).Draw(t, "subnets") {
-			slice := &discoveryv1.EndpointSlice{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint(i)}}
+			slice := &discoveryv1.EndpointSlice{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint(i)}, AddressType: discoveryv1.AddressTypeIPv4}
 			for j, subnet := range subnets {
 				address := fmt.Sprintf("10.%d.%d.%d", subnet, i%256, j%256)
 				slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{Addresses: []string{address}})
@@ -111,7 +113,7 @@ func TestCopiesExactlyTheAllowedAddresses(t *testing.T) {
 		}
 		web := service("shop", "web", "")
 		web.Labels = map[string]string{meta.LabelExport: "true", "team": "shop"}
-		plan := p.plan(web, source, true, nil)
+		plan := p.plan(&endpoints.Pipeline{}, web, source, true, nil)
 
 		for _, slice := range plan.Services[0].Slices {
 			for _, e := range slice.Endpoints {

@@ -62,7 +62,7 @@ func (t *targets) mirrorOf(key plan.Key) (plan.Key, bool) {
 // requeueAliases is called after a key was reconciled. It queues only the aliases that are
 // out of date. Otherwise two aliases that point at each other would queue each other for
 // ever.
-func (t *targets) requeueAliases(loop *controller.Loop, target plan.Key) {
+func (t *targets) requeueAliases(reconciler *controller.ServiceReconciler, target plan.Key) {
 	if t.writer.DryRun {
 		return // A dry run writes no alias, so all would look out of date.
 	}
@@ -71,7 +71,7 @@ func (t *targets) requeueAliases(loop *controller.Loop, target plan.Key) {
 		wanted, possible := t.planner.externalName(alias)
 		mirrors := t.mirrors(key)
 		if possible != (len(mirrors) > 0) || slices.ContainsFunc(mirrors, func(svc *corev1.Service) bool { return svc.Spec.ExternalName != wanted }) {
-			loop.Add(key, queue.Live)
+			reconciler.Add(key, queue.Live)
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package surrogate
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -9,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
@@ -47,19 +46,16 @@ func (p planner) chooses(svc *corev1.Service) bool {
 	return metav1.HasLabel(svc.ObjectMeta, p.tag) || metav1.HasAnnotation(svc.ObjectMeta, p.tag)
 }
 
-// whyIneligible says why a Service can't be an origin, or is "" if it can.
-func whyIneligible(svc *corev1.Service) string {
+// whyIneligible says why a Service can't be an origin, or is nil if it can.
+func whyIneligible(svc *corev1.Service) error {
 	switch {
 	case svc.Spec.Type != corev1.ServiceTypeClusterIP:
-		return fmt.Sprintf("its type is %s; tag a ClusterIP Service with the same selector instead", svc.Spec.Type)
+		return kube.Errorf("its type is %s", svc.Spec.Type).
+			WithFix("tag a ClusterIP Service with the same selector instead")
 	case len(svc.Spec.Selector) == 0:
-		return "it has no selector to narrow; give it one, or remove the tag"
+		return kube.Errorf("it has no selector to narrow").WithFix("give it one, or remove the tag")
 	}
-	return ""
-}
-
-func problem(origin *corev1.Service, reason, format string, args ...any) meta.Problem {
-	return meta.Problemf(reason, format, args...).On(plan.Reference("v1", "Service", origin))
+	return nil
 }
 
 // subsets returns the subsets that an origin asks for and can have.
@@ -70,8 +66,8 @@ func (p planner) subsets(origin *corev1.Service, owned []*corev1.Service) (subse
 		if suffixes, err = parseSuffixes(text); err != nil {
 			// Holding the plan instead would stop the twins from falling back.
 			subsets = subsetsOf(owned)
-			problems = append(problems, problem(origin, plan.ReasonInvalid,
-				"the annotation %s is ignored, and the present surrogates stay: %v", annotationSuffixes, err))
+			problems = append(problems, meta.ProblemOf(meta.ReasonInvalid, err).
+				Prefixf("the annotation %s is ignored, and the present surrogates stay", annotationSuffixes))
 		}
 	}
 	for _, s := range suffixes {
@@ -87,9 +83,10 @@ func (p planner) subsets(origin *corev1.Service, owned []*corev1.Service) (subse
 		if exists {
 			outcome = s.twin() + " stays in fallback"
 		}
-		problems = append(problems, problem(origin, reasonContradiction,
-			"%s, as the Service selects %s=%s and so has no Pod with %[2]s=%[4]s; widen the selector, or leave the value out with the annotation %[5]s",
-			outcome, p.label, origin.Spec.Selector[p.label], s.value, annotationSuffixes))
+		problems = append(problems, meta.Problemf(reasonContradiction,
+			"%s, as the Service selects %s=%s and so has no Pod with %[2]s=%[4]s",
+			outcome, p.label, origin.Spec.Selector[p.label], s.value).
+			WithFix("widen the selector, or leave the value out with the annotation %s", annotationSuffixes))
 		return !exists
 	}), problems
 }
@@ -133,6 +130,6 @@ func (p planner) minReadyOf(origin *corev1.Service) (int, []meta.Problem) {
 	if n, err := strconv.Atoi(strings.TrimSpace(text)); err == nil && n > 0 {
 		return n, nil
 	}
-	return p.minReady, []meta.Problem{problem(origin, plan.ReasonInvalid,
-		"the annotation %s is %.80q, so %d is used; write a whole number from 1", annotationMinReady, text, p.minReady)}
+	return p.minReady, []meta.Problem{meta.Invalidf("the annotation %s is %.80q, so %d is used", annotationMinReady, text, p.minReady).
+		WithFix("write a whole number from 1")}
 }

@@ -66,19 +66,19 @@ type input struct {
 }
 
 func (p planner) plan(in input, now time.Time) plan.Plan {
-	if !p.chooses(in.origin) || in.origin.DeletionTimestamp != nil || whyIneligible(in.origin) != "" {
+	if !p.chooses(in.origin) || in.origin.DeletionTimestamp != nil || whyIneligible(in.origin) != nil {
 		return p.gone(in)
 	}
 	subsets, problems := p.subsets(in.origin, in.owned)
 	minReady, invalid := p.minReadyOf(in.origin)
 	planned := plan.Plan{Verdict: plan.Want, Problems: append(problems, invalid...)}
-	var notes []string
+	planned.RecordEventsOn(in.origin)
 	for _, s := range subsets {
 		next, returnAt := p.decide(in, s, minReady, now)
 		planned.Services = append(planned.Services, p.surrogate(in.origin, s, s.strict), p.twin(in.origin, s, next))
 		planned.WakeAt = kube.Earliest(planned.WakeAt, returnAt)
 		if next == stateFallback && !p.contradicts(in.origin, s) {
-			notes = append(notes, fmt.Sprintf("%s selects all Pods until %s has had %d ready for %s", s.twin(), s.strict, minReady, p.recoverAfter))
+			planned.AddNote(fmt.Sprintf("%s selects all Pods until %s has had %d ready for %s", s.twin(), s.strict, minReady, p.recoverAfter))
 		}
 	}
 	if len(planned.Services) > 0 {
@@ -89,7 +89,6 @@ func (p planner) plan(in input, now time.Time) plan.Plan {
 			planned.WakeAt = kube.Earliest(planned.WakeAt, returnAt)
 		}
 	}
-	planned.Note = strings.Join(notes, ". ")
 	return planned
 }
 
@@ -97,13 +96,16 @@ func (p planner) plan(in input, now time.Time) plan.Plan {
 // --surrogate-tag could be the cause. The surrogates of a deleted origin go at once, since
 // the garbage collector would delete them anyway.
 func (p planner) gone(in input) plan.Plan {
-	planned := plan.Plan{Verdict: plan.Gone, Certain: true}
+	planned := plan.Plan{Verdict: plan.Gone, BypassRemovalGuard: true}
 	switch {
 	case in.origin == nil || in.origin.DeletionTimestamp != nil:
 	case !p.chooses(in.origin):
-		planned.Certain = !slices.ContainsFunc(in.owned, func(svc *corev1.Service) bool { return svc.Annotations[annotationTag] != p.tag })
+		planned.BypassRemovalGuard = !slices.ContainsFunc(in.owned, func(svc *corev1.Service) bool { return svc.Annotations[annotationTag] != p.tag })
 	case p.tag != "":
-		planned.Problems = []meta.Problem{problem(in.origin, reasonIneligible, "the Service has the tag %s but gets no surrogates: %s", p.tag, whyIneligible(in.origin))}
+		problem := meta.ProblemOf(reasonIneligible, whyIneligible(in.origin)).
+			Prefixf("the Service has the tag %s but gets no surrogates", p.tag)
+		planned.AddProblems(problem)
+		planned.RecordEventsOn(in.origin)
 	}
 	return planned
 }

@@ -53,7 +53,7 @@ func readyFor(ages ...time.Duration) func(string) readiness {
 func summary(planned plan.Plan) string {
 	var words []string
 	if planned.Verdict == plan.Gone {
-		words = append(words, fmt.Sprintf("gone(certain=%t)", planned.Certain))
+		words = append(words, fmt.Sprintf("gone(certain=%t)", planned.BypassRemovalGuard))
 	}
 	for _, want := range planned.Services {
 		words = append(words, want.Service.Name+":"+want.Service.Spec.Selector["track"])

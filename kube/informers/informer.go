@@ -149,6 +149,9 @@ func (i *Informer[T]) OnChange(handle func(Change[T])) { i.handlers = append(i.h
 // one with IfAllowed is forbidden.
 func (i *Informer[T]) Installed() bool { return !i.lw.missing.Load() }
 
+// HasLoaded reports whether each handler has seen the first listing.
+func (i *Informer[T]) HasLoaded() bool { return i.lw.status.get().loaded }
+
 // OnInstall sets the one function that is called when a missing CRD has been installed.
 func (i *Informer[T]) OnInstall(f func()) { i.lw.onInstall = f }
 

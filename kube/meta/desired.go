@@ -2,7 +2,6 @@ package meta
 
 import (
 	"cmp"
-	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -17,9 +16,13 @@ type DesiredService struct {
 	// has. With no IPFamilies, a new Service gets the cluster's default, and an existing one
 	// keeps its own.
 	Service *corev1.Service
-	Slices  []DesiredSlice
+	// Slices come from the endpoint pipeline, so their addresses are valid.
+	Slices []DesiredSlice
 	// Attach is true if Service is a user's own, from the cache. Only its slices are written.
 	Attach bool
+	// Unchanged is true if nothing can be said of this Service now. It stays as it is, with its
+	// slices, while the origin's other output is written.
+	Unchanged bool
 	// ClusterLabel, if set, is the label that tells which cluster a slice came from.
 	// Deleting one cluster's last ready endpoints then needs the same confirmation as
 	// deleting the Service's.
@@ -33,9 +36,8 @@ type DesiredService struct {
 	// AdoptLabels are the labels of the Service that another tool made for the same origin.
 	// With --adopt, such a Service is taken over in place.
 	AdoptLabels map[string]string
-	// Final is true if the slices would be planned the same once they are written. The watch
-	// events of those writes then don't have the origin planned again.
-	Final bool
+	// SkipRequeueOnOwnWrite is true if the slices would be planned the same once they are written.
+	SkipRequeueOnOwnWrite bool
 	// Requires names a Service that comes earlier in the same plan. This Service is created
 	// only once that one is ours, so two origins can't each get half of a pair.
 	Requires string
@@ -69,37 +71,4 @@ func CountEndpoints(wanted []DesiredSlice) (count int) {
 		count += len(slice.Endpoints)
 	}
 	return count
-}
-
-// Problem is something that a person has to put right.
-type Problem struct {
-	// Reason is a CamelCase word from a fixed set, as it is a metric label.
-	Reason string
-	// Message names the cause and the cure.
-	Message string
-	// About is the local object that gets the Event. By default it is the
-	// generated Service, or the daemon's Lease if there is none.
-	About corev1.ObjectReference
-}
-
-// The writer reports problems with these reasons.
-const (
-	ReasonNameConflict     = "NameConflict"
-	ReasonNamespaceMissing = "NamespaceMissing"
-	ReasonAddressDropped   = "AddressDropped"
-	ReasonRejected         = "Rejected"
-	ReasonOverridden       = "Overridden"
-	ReasonTerminating      = "Terminating"
-	ReasonOldEndpoints     = "OldEndpoints"
-)
-
-// On returns a copy of the problem whose Event goes to about.
-func (p Problem) On(about corev1.ObjectReference) Problem {
-	p.About = about
-	return p
-}
-
-// Problemf returns a Problem with a formatted message.
-func Problemf(reason, format string, args ...any) Problem {
-	return Problem{Reason: reason, Message: fmt.Sprintf(format, args...)}
 }

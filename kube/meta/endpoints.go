@@ -1,6 +1,7 @@
 package meta
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 
@@ -89,23 +90,30 @@ func AddressTypeOf(addr netip.Addr) discoveryv1.AddressType {
 	return discoveryv1.AddressTypeIPv6
 }
 
-// FilterAddresses returns a copy of endpoints in which each address is replaced by what
-// keep returns for it. It also returns the addresses that keep refused. An endpoint with
-// no address left is dropped.
-func FilterAddresses(endpoints []discoveryv1.Endpoint, keep func(string) (string, bool)) (kept []discoveryv1.Endpoint, dropped []string) {
-	kept = make([]discoveryv1.Endpoint, 0, len(endpoints))
-	for _, e := range endpoints {
-		var addresses []string
-		for _, text := range e.Addresses {
-			if address, ok := keep(text); ok {
-				addresses = append(addresses, address)
-			} else {
-				dropped = append(dropped, text)
-			}
-		}
-		if e.Addresses = addresses; len(addresses) > 0 {
-			kept = append(kept, e)
-		}
+// Route is one port of a Service in one address family. kube-proxy picks the endpoints for each
+// route by itself.
+type Route struct {
+	Family discoveryv1.AddressType
+	Port   string
+}
+
+// Compare orders routes by family, and then by port.
+func (r Route) Compare(other Route) int {
+	return cmp.Or(cmp.Compare(r.Family, other.Family), cmp.Compare(r.Port, other.Port))
+}
+
+// RoutesOf returns the routes of a slice with these ports. A headless Service may have no port,
+// and then has one route for each family.
+func RoutesOf(family discoveryv1.AddressType, ports []discoveryv1.EndpointPort) []Route {
+	routes := make([]Route, max(1, len(ports)))
+	routes[0].Family = family
+	for i, port := range ports {
+		routes[i] = Route{family, ptr.Deref(port.Name, "")}
 	}
-	return kept, dropped
+	return routes
+}
+
+// HasReady reports whether a slice has a ready endpoint.
+func HasReady(slice *discoveryv1.EndpointSlice) bool {
+	return slices.ContainsFunc(slice.Endpoints, IsReady)
 }

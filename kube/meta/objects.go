@@ -44,6 +44,12 @@ func HeldSince(obj metav1.Object) (time.Time, bool) { return timeIn(obj, Annotat
 // EmptiedSince returns when a Service began to wait for its source to return, if it does.
 func EmptiedSince(svc *corev1.Service) (time.Time, bool) { return timeIn(svc, AnnotationEmptiedSince) }
 
+// IsEmptied reports whether --removal-delay keeps a Service whose source is gone.
+func IsEmptied(obj metav1.Object) bool {
+	_, emptied := timeIn(obj, AnnotationEmptiedSince)
+	return emptied
+}
+
 func timeIn(obj metav1.Object, annotation string) (time.Time, bool) {
 	since, err := time.Parse(time.RFC3339, obj.GetAnnotations()[annotation])
 	return since, err == nil

@@ -2,6 +2,7 @@ package writer
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -50,12 +51,11 @@ func (w *Writer) Served(origin meta.Origin) []*corev1.Service {
 
 // removeSlices deletes those of the chosen slices that belong to no wanted Service.
 func (r *reconciliation) removeSlices(ctx context.Context, wanted []meta.DesiredService, chosen func(*discoveryv1.EndpointSlice) bool) error {
+	var errs []error
 	for _, slice := range r.slices.of(r.origin) {
 		if chosen(slice) && !isWanted(wanted, parentOf(slice)) && r.isTrusted(Confirmed) {
-			if err := r.slices.Delete(ctx, r.origin, slice); err != nil {
-				return err
-			}
+			errs = append(errs, r.slices.Delete(ctx, r.origin, slice))
 		}
 	}
-	return nil
+	return errors.Join(errs...)
 }

@@ -11,42 +11,30 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
-	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
-// usableSlices returns the wanted slices as the API server would store them. It drops each
-// address that would make the server refuse the whole slice.
-func (r *reconciliation) usableSlices(svc *corev1.Service, wanted []meta.DesiredSlice) []meta.DesiredSlice {
-	var usable []meta.DesiredSlice
-	var invalid []string
+// normalized returns the slices of the Service's families, as the API server would store them.
+func normalized(svc *corev1.Service, wanted []meta.DesiredSlice) []meta.DesiredSlice {
+	var carried []meta.DesiredSlice
 	for _, slice := range wanted {
-		var dropped []string
-		slice.Endpoints, dropped = meta.FilterAddresses(slice.Endpoints, func(text string) (string, bool) {
-			addr, ok := meta.ParseAddress(text)
-			if ok && strings.Contains(text, ":") {
-				text = addr.String() // The server accepts only the canonical form of an IPv6 address.
-			}
-			return text, ok && meta.AddressTypeOf(addr) == slice.AddressType
-		})
-		invalid = append(invalid, dropped...)
 		if !carriesFamily(svc, slice.AddressType) {
 			continue
 		}
 		// The endpoints are sorted, so that a new order at the source causes no write.
-		slices.SortStableFunc(slice.Endpoints, func(a, b discoveryv1.Endpoint) int { return strings.Compare(a.Addresses[0], b.Addresses[0]) })
+		slice.Endpoints = slices.Clone(slice.Endpoints)
+		slices.SortStableFunc(slice.Endpoints, func(a, b discoveryv1.Endpoint) int {
+			return strings.Compare(a.Addresses[0], b.Addresses[0])
+		})
 		slice.Ports = slices.Clone(slice.Ports)
 		for i := range slice.Ports {
 			port := &slice.Ports[i]
-			port.Name, port.Protocol = cmp.Or(port.Name, ptr.To("")), cmp.Or(port.Protocol, ptr.To(corev1.ProtocolTCP))
+			port.Name = cmp.Or(port.Name, new(""))
+			port.Protocol = cmp.Or(port.Protocol, new(corev1.ProtocolTCP))
 		}
-		usable = append(usable, slice)
+		carried = append(carried, slice)
 	}
-	if len(invalid) > 0 {
-		r.report(meta.ReasonAddressDropped, "Service %s/%s leaves out %s: an endpoint must be an IP address that is not loopback, link-local or unspecified; correct this at the source",
-			svc.Namespace, svc.Name, kube.Sample(invalid))
-	}
-	return usable
+	return carried
 }
 
 func carriesFamily(svc *corev1.Service, family discoveryv1.AddressType) bool {
@@ -76,11 +64,7 @@ func sameSlice(a, b *discoveryv1.EndpointSlice) bool {
 // losesEndpoints reports whether a ready address of current is not ready in
 // next, or has lost a port.
 func losesEndpoints(current, next *discoveryv1.EndpointSlice) bool {
-	losesPort := slices.ContainsFunc(current.Ports, func(old discoveryv1.EndpointPort) bool {
-		return !slices.ContainsFunc(next.Ports, func(port discoveryv1.EndpointPort) bool {
-			return ptr.Equal(port.Name, old.Name) && ptr.Equal(port.Protocol, old.Protocol)
-		})
-	})
+	losesPort := !meta.SamePorts(current.Ports, next.Ports) && !portIDsOf(next).IsSuperset(portIDsOf(current))
 	ready := make(sets.Set[string], len(next.Endpoints))
 	for _, e := range next.Endpoints {
 		if meta.IsReady(e) {
@@ -90,4 +74,18 @@ func losesEndpoints(current, next *discoveryv1.EndpointSlice) bool {
 	return slices.ContainsFunc(current.Endpoints, func(e discoveryv1.Endpoint) bool {
 		return meta.IsReady(e) && (losesPort || !ready.HasAll(e.Addresses...))
 	})
+}
+
+// portID is what ties a slice's port to a port of the Service.
+type portID struct {
+	name     string
+	protocol corev1.Protocol
+}
+
+func portIDsOf(slice *discoveryv1.EndpointSlice) sets.Set[portID] {
+	ports := sets.New[portID]()
+	for _, port := range slice.Ports {
+		ports.Insert(portID{ptr.Deref(port.Name, ""), ptr.Deref(port.Protocol, corev1.ProtocolTCP)})
+	}
+	return ports
 }

@@ -33,7 +33,7 @@ func (r *reconciliation) mergeService(current *corev1.Service, want meta.Desired
 	delete(next.Annotations, meta.AnnotationHeldSince)
 	delete(next.Annotations, meta.AnnotationEmptiedSince)
 	// Without --write-endpoints we can't list Endpoints, so only this shows that some are left.
-	if r.WriteEndpoints && len(next.Spec.Selector) == 0 && next.Spec.Type != corev1.ServiceTypeExternalName {
+	if r.WriteEndpoints && hasOwnSlices(next) {
 		next.Annotations[meta.AnnotationEndpoints] = "true"
 	} else if next.Annotations[meta.AnnotationEndpoints] != "" {
 		delete(next.Annotations, meta.AnnotationEndpoints)

@@ -125,15 +125,20 @@ func (e *cacheEntry[T]) compare(obj T, gone bool) (ownWrite, superseded bool) {
 
 // classify returns the entry for an object, or nil if it is not ours. An
 // object keeps the origin that we know it by, so damaged ownership labels are repaired.
+// Only a Service that was emptied can pass to another origin.
 func (c *MutationCache[T]) classify(obj T, before *cacheEntry[T]) *cacheEntry[T] {
 	var none T
 	if obj == none {
 		return nil
 	}
-	if before != nil && before.obj.GetUID() == obj.GetUID() && meta.IsPartlyLabelled(obj, c.writer.Instance) {
+	origin, labelled := meta.OriginOf(obj)
+	labelled = labelled && meta.IsOwnedBy(obj, c.writer.Instance)
+	known := before != nil && before.obj.GetUID() == obj.GetUID() && meta.IsPartlyLabelled(obj, c.writer.Instance)
+	takenOver := known && labelled && meta.IsEmptied(before.obj) && !meta.IsEmptied(obj)
+	switch {
+	case known && !takenOver:
 		return &cacheEntry[T]{obj: obj, origin: before.origin}
-	}
-	if origin, ok := meta.OriginOf(obj); ok && meta.IsOwnedBy(obj, c.writer.Instance) {
+	case labelled:
 		return &cacheEntry[T]{obj: obj, origin: origin}
 	}
 	return nil

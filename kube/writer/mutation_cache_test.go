@@ -120,7 +120,7 @@ func TestObjectsAreFoundByTheirOrigin(t *testing.T) {
 	})
 }
 
-func final(want *meta.DesiredService) { want.Final = true }
+func final(want *meta.DesiredService) { want.SkipRequeueOnOwnWrite = true }
 
 func TestAFinalSliceHasNoEchoButAnotherWritersChangeHas(t *testing.T) {
 	for _, late := range []bool{false, true} {
@@ -156,7 +156,7 @@ func TestAmendWritesOnlyTheSlicesThatItIsGiven(t *testing.T) {
 		f.reset()
 		amend := func(origin meta.Origin, slice string, want bool, calls ...string) {
 			f.t.Helper()
-			if done, err := f.writer.Amend(f.t.Context(), origin, web(slice)); done != want || err != nil {
+			if done, err := f.writer.UpdateSlices(f.t.Context(), origin, web(slice)); done != want || err != nil {
 				f.t.Errorf("%s: got %t and %v, want %t", slice, done, err, want)
 			}
 			f.expectCalls(calls...)

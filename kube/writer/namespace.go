@@ -23,7 +23,8 @@ const NamespaceRetry = 5 * time.Second
 func (r *reconciliation) ensureNamespace(ctx context.Context, service cache.ObjectName) (bool, error) {
 	if r.namespaces == nil {
 		if service.Namespace != r.namespace {
-			r.report(meta.ReasonNamespaceMissing, "Service %s would be outside --watch-namespace=%s; write to that namespace instead", service, r.namespace)
+			r.report(meta.Problemf(meta.ReasonNamespaceMissing, "Service %s would be outside --watch-namespace=%s", service, r.namespace).
+				WithFix("write to that namespace instead"))
 		}
 		return service.Namespace == r.namespace, nil
 	}
@@ -60,7 +61,8 @@ func (r *reconciliation) createNamespace(ctx context.Context, name string) error
 }
 
 func (r *reconciliation) reportNamespace(service cache.ObjectName) {
-	r.report(meta.ReasonNamespaceMissing, "Service %s waits for the namespace %q, which is missing or being deleted; create it, or run with --create-namespaces", service, service.Namespace)
+	r.report(meta.Problemf(meta.ReasonNamespaceMissing, "Service %s waits for the namespace %q, which is missing or being deleted", service, service.Namespace).
+		WithFix("create it, or run with --create-namespaces"))
 }
 
 // awaitNamespace handles the server's answer that a Service's namespace is missing or

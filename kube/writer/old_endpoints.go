@@ -84,7 +84,8 @@ func (r *reconciliation) removeOldEndpoints(ctx context.Context, svc *corev1.Ser
 	case !annotated && !r.HasOldEndpoints(svc):
 		return nil
 	case !annotated && !r.Adopt:
-		r.report(meta.ReasonOldEndpoints, "Service %s also gets endpoints from an Endpoints object or an old tool's slices, which may be dead; stop what writes them, and run with --adopt", cache.MetaObjectToName(svc))
+		r.report(meta.Problemf(meta.ReasonOldEndpoints, "Service %s also gets endpoints from an Endpoints object or an old tool's slices, which may be dead", cache.MetaObjectToName(svc)).
+			WithFix("stop what writes them, and run with --adopt"))
 		return nil
 	case !r.isTrusted(Routine):
 		return nil

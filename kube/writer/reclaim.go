@@ -32,7 +32,8 @@ func (r *reconciliation) reclaimSlice(ctx context.Context, svc *corev1.Service, 
 	case holder.Annotations[meta.AnnotationOrigin] == r.origin.String() && meta.IsPartlyLabelled(holder, r.Instance):
 		return r.repairSlice(ctx, svc, holder, write)
 	}
-	r.report(meta.ReasonNameConflict, "EndpointSlice %s already exists and was not made by this installation; delete it", name)
+	r.report(meta.Problemf(meta.ReasonNameConflict, "EndpointSlice %s already exists and was not made by this installation", name).
+		WithFix("delete it"))
 	r.retrySoon(svc)
 	return nil
 }
@@ -50,8 +51,8 @@ func (r *reconciliation) repairSlice(ctx context.Context, svc *corev1.Service, h
 // because that origin would then delete it.
 func (r *reconciliation) replaceLeftover(ctx context.Context, svc *corev1.Service, leftover *discoveryv1.EndpointSlice, write sliceWrite) error {
 	if leftover.DeletionTimestamp != nil {
-		r.report(meta.ReasonTerminating, "EndpointSlice %s is being deleted and waits for the finalizers %v; it is made again once they let it go",
-			cache.MetaObjectToName(leftover), leftover.Finalizers)
+		r.report(meta.Problemf(meta.ReasonTerminating, "EndpointSlice %s is being deleted and waits for the finalizers %v", cache.MetaObjectToName(leftover), leftover.Finalizers).
+			WithFix("it is made again once they let it go, so remove them if their controller is gone"))
 		r.retrySoon(svc)
 		return nil
 	}

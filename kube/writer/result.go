@@ -1,9 +1,12 @@
 package writer
 
 import (
+	"errors"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
@@ -30,8 +33,30 @@ type Result struct {
 	// Updates are the changes that were made to Services in place.
 	Updates  []informers.Change[*corev1.Service]
 	Problems []meta.Problem
+	// Failures has the wanted Services that could not be written whole.
+	Failures map[cache.ObjectName]Failure
 	// Withheld is true if a write was left out because it needs a higher Trust.
 	Withheld bool
 	// RetryAt, if set, is when the plan should be applied again.
 	RetryAt time.Time
+}
+
+// Failure is what went wrong with one Service or its slices.
+type Failure struct {
+	// Err is set if a request has failed. It is also set for a rejection, which is not retried as an error.
+	Err      error
+	Problems []meta.Problem
+}
+
+// Has reports whether one of the problems has a reason.
+func (f Failure) Has(reason string) bool {
+	return slices.ContainsFunc(f.Problems, func(problem meta.Problem) bool { return problem.Reason == reason })
+}
+
+// AsError returns Err or else the first problem, and nil for the zero Failure.
+func (f Failure) AsError() error {
+	if f.Err != nil || len(f.Problems) == 0 {
+		return f.Err
+	}
+	return errors.New(f.Problems[0].Message())
 }

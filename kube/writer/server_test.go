@@ -249,7 +249,7 @@ func withWriter(t *testing.T, opts Options, watchNamespace string, test func(*fi
 		f.put(namespacesResource, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: testNamespace}})
 		cluster := informers.NewCluster(kube.LocalName, &kube.Client{Clientset: f.fakeServer}, informers.ClusterOptions{Namespace: watchNamespace})
 		opts.Instance = "default"
-		f.writer = New(cluster, opts, BulkSlots{Usual: 4, Slow: 1}, func(origin meta.Origin, bulk bool) {
+		f.writer = New(cluster, opts, 1, func(origin meta.Origin, bulk bool) {
 			f.mu.Lock()
 			defer f.mu.Unlock()
 			f.woken = append(f.woken, origin.Source+map[bool]string{true: " bulk", false: " live"}[bulk])

@@ -27,19 +27,22 @@ func (r *reconciliation) ensureService(ctx context.Context, want meta.DesiredSer
 		return r.writeService(ctx, nil, want)
 	case owner != nil && *owner == r.origin, owner == nil && meta.IsOwnedBy(current, r.Instance):
 		return r.updateService(ctx, current, want)
+	case owner != nil && meta.IsEmptied(current):
+		return r.takeEmptied(ctx, current, want)
 	case r.Adopt && IsAdoptable(current, want):
 		return r.adopt(ctx, want)
 	}
 
-	cure := "delete or rename one of them"
+	fix := "delete or rename one of them"
 	if IsAdoptable(current, want) {
-		cure = "stop the tool that made it, and run with --adopt"
+		fix = "stop the tool that made it, and run with --adopt"
 	}
 	holder := "was not made by this installation"
 	if owner != nil {
 		holder = fmt.Sprintf("belongs to %s (%s)", owner, owner.Controller)
 	}
-	r.report(meta.ReasonNameConflict, "Service %s already exists and %s; %s", name, holder, cure)
+	r.report(meta.Problemf(meta.ReasonNameConflict, "Service %s already exists and %s", name, holder).
+		WithFix("%s", fix))
 	// Slices from when the name was ours are deleted, or they would add endpoints to the
 	// other owner's Service.
 	for _, slice := range r.slices.of(r.origin) {
@@ -50,6 +53,19 @@ func (r *reconciliation) ensureService(ctx context.Context, want meta.DesiredSer
 		}
 	}
 	return nil, nil
+}
+
+// takeEmptied takes over a Service that --removal-delay keeps for another origin, whose source is
+// gone. The name's clients thus keep their ClusterIP.
+func (r *reconciliation) takeEmptied(ctx context.Context, emptied *corev1.Service, want meta.DesiredService) (*corev1.Service, error) {
+	if !r.isTrusted(Routine) {
+		return nil, nil
+	}
+	taken, err := r.updateService(ctx, emptied, want)
+	if taken == emptied {
+		return nil, err // The Service is not ours until the update has been made.
+	}
+	return taken, err
 }
 
 // IsAdoptable reports whether an old tool made a Service for the same origin as want.
@@ -79,8 +95,8 @@ func (r *reconciliation) adopt(ctx context.Context, want meta.DesiredService) (*
 
 func (r *reconciliation) updateService(ctx context.Context, current *corev1.Service, want meta.DesiredService) (*corev1.Service, error) {
 	if current.DeletionTimestamp != nil {
-		r.report(meta.ReasonTerminating, "Service %s is being deleted and waits for the finalizers %v; it is made again once they let it go",
-			cache.MetaObjectToName(current), current.Finalizers)
+		r.report(meta.Problemf(meta.ReasonTerminating, "Service %s is being deleted and waits for the finalizers %v", cache.MetaObjectToName(current), current.Finalizers).
+			WithFix("it is made again once they let it go, so remove them if their controller is gone"))
 		return current, nil
 	}
 	if !needsRecreation(current, want.Service) {

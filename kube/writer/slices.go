@@ -18,67 +18,87 @@ import (
 type sliceWrite struct {
 	current, next *discoveryv1.EndpointSlice
 	want          meta.DesiredSlice
-	// final is DesiredService.Final.
-	final bool
+	skipRequeue   bool
 }
 
 // ensureSlices makes the wanted slices all that a Service has.
 func (r *reconciliation) ensureSlices(ctx context.Context, svc *corev1.Service, want meta.DesiredService) error {
 	existing := map[string]*discoveryv1.EndpointSlice{}
-	for _, slice := range r.slices.of(r.origin) {
-		if parentOf(slice) == cache.MetaObjectToName(svc) {
-			existing[slice.Name] = slice
-		}
+	for _, slice := range r.slicesOf(svc) {
+		existing[slice.Name] = slice
 	}
 	return r.writeSlices(ctx, svc, want, existing)
 }
 
+// slicesOf returns the origin's slices of one Service, as of our latest write.
+func (r *reconciliation) slicesOf(svc *corev1.Service) []*discoveryv1.EndpointSlice {
+	return slices.DeleteFunc(r.slices.of(r.origin), func(slice *discoveryv1.EndpointSlice) bool {
+		return parentOf(slice) != cache.MetaObjectToName(svc)
+	})
+}
+
 // writeSlices turns the slices that are in surplus at first into the wanted ones. It writes in an
 // order that never leaves a gap: first what adds endpoints, then what removes some, and
-// deletions last.
+// deletions last. A write that fails holds up only the removals that depend on it.
 func (r *reconciliation) writeSlices(ctx context.Context, svc *corev1.Service, want meta.DesiredService, surplus map[string]*discoveryv1.EndpointSlice) error {
 	// serving has the clusters that keep a ready endpoint when the surplus slices are gone.
 	serving := map[string]bool{}
-	var creates, grows, shrinks []sliceWrite
-	for _, wanted := range r.usableSlices(svc, want.Slices) {
-		name := sliceName(svc.Name, wanted)
+	var creates, grows, shrinks, empties []sliceWrite
+	for _, slice := range normalized(svc, want.Slices) {
+		name := sliceName(svc.Name, slice)
 		current := surplus[name]
 		delete(surplus, name)
-		if slices.ContainsFunc(wanted.Endpoints, meta.IsReady) {
-			serving[wanted.Labels[want.ClusterLabel]] = true
+		write := sliceWrite{current, r.mergeSlice(current, svc, name, slice), slice, want.SkipRequeueOnOwnWrite}
+		hasReady := meta.HasReady(write.next)
+		if hasReady {
+			serving[slice.Labels[want.ClusterLabel]] = true
 		}
-		write := sliceWrite{current, r.mergeSlice(current, svc, name, wanted), wanted, want.Final}
 		switch {
 		case current == nil:
 			creates = append(creates, write)
 		case sameSlice(current, write.next):
 		case !losesEndpoints(current, write.next):
 			grows = append(grows, write)
-		case r.isTrusted(Routine):
+		case !r.isTrusted(Routine):
+		case hasReady:
 			shrinks = append(shrinks, write)
+		default:
+			empties = append(empties, write)
 		}
 	}
 
 	var errs []error
-	problems := len(r.result.Problems)
+	var failed []sliceWrite
+	try := func(write sliceWrite) {
+		problems := len(r.result.Problems)
+		err := r.writeSlice(ctx, svc, write)
+		if err != nil || len(r.result.Problems) > problems {
+			failed = append(failed, write)
+		}
+		errs = append(errs, err)
+	}
 	for _, write := range slices.Concat(creates, grows) {
-		errs = append(errs, r.writeSlice(ctx, svc, write))
+		try(write)
 	}
-	failed := errors.Join(errs...) != nil || len(r.result.Problems) > problems
-	if failed && len(serving) > 0 && !r.staysReady(svc, shrinks, surplus) {
-		return errors.Join(errs...) // The old endpoints stay until the new ones can be written.
+	tryRemovals := func(writes []sliceWrite, gap gap) {
+		for _, write := range writes {
+			if !gap.isBridgedBy(write.current) {
+				try(write)
+			}
+		}
 	}
-	for _, write := range shrinks {
-		errs = append(errs, r.writeSlice(ctx, svc, write))
-	}
-	if err := errors.Join(errs...); err != nil {
-		return err
-	}
+	// A slice that shrinks may also gain the endpoints that replace those of one that is emptied.
+	tryRemovals(shrinks, r.gapAfter(svc, failed, slices.Concat(shrinks, empties), surplus))
+	tryRemovals(empties, r.gapAfter(svc, failed, empties, surplus))
+	gap := r.gapAfter(svc, failed, nil, surplus)
 	for _, slice := range surplus {
+		if gap.isBridgedBy(slice) || gap.hasAddressIn(slice) {
+			continue
+		}
 		// When a source Service is deleted, the deletion of its slices may arrive first. So
 		// the last ready slices need the same confirmation as the Service does.
 		needed := Routine
-		if !serving[slice.Labels[want.ClusterLabel]] && slices.ContainsFunc(slice.Endpoints, meta.IsReady) {
+		if !serving[slice.Labels[want.ClusterLabel]] && meta.HasReady(slice) {
 			needed = Confirmed
 		}
 		if r.isTrusted(needed) {
@@ -88,17 +108,6 @@ func (r *reconciliation) writeSlices(ctx context.Context, svc *corev1.Service, w
 	return errors.Join(errs...)
 }
 
-// staysReady reports whether a Service, as it is stored now, would have a ready
-// endpoint after the given removals.
-func (r *reconciliation) staysReady(svc *corev1.Service, shrinks []sliceWrite, surplus map[string]*discoveryv1.EndpointSlice) bool {
-	return slices.ContainsFunc(r.slices.of(r.origin), func(slice *discoveryv1.EndpointSlice) bool {
-		if i := slices.IndexFunc(shrinks, func(write sliceWrite) bool { return write.next.Name == slice.Name }); i >= 0 {
-			slice = shrinks[i].next
-		}
-		return parentOf(slice) == cache.MetaObjectToName(svc) && surplus[slice.Name] == nil && slices.ContainsFunc(slice.Endpoints, meta.IsReady)
-	})
-}
-
 func (r *reconciliation) writeSlice(ctx context.Context, svc *corev1.Service, write sliceWrite) error {
 	name := write.next.Name
 	key := objectKey{"endpointslices", cache.MetaObjectToName(write.next)}
@@ -106,7 +115,7 @@ func (r *reconciliation) writeSlice(ctx context.Context, svc *corev1.Service, wr
 	if !r.mayWrite(key, content) {
 		return nil
 	}
-	if write.final {
+	if write.skipRequeue {
 		defer r.slices.withoutEcho(r.origin, key.name)()
 	}
 	saved, err := r.slices.Save(ctx, r.origin, write.next)

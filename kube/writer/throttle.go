@@ -19,43 +19,32 @@ const (
 	maxSlotTime = time.Second
 )
 
-// BulkSlots says how many bulk writes all sources together may have under way.
-type BulkSlots struct {
-	Usual int
-	// Slow applies while live writes are slow.
-	Slow int
-}
-
-// writeThrottle keeps bulk writes from slowing live writes inside the API server, where
-// the queue's priorities have no effect. A saturated server gets no more done with many
+// writeThrottle keeps bulk writes from slowing live writes in the client's rate limiter
+// and inside the API server, where the queue's priorities have no effect. A saturated server gets no more done with many
 // concurrent requests than with a few, but each one takes longer. So while live writes are
 // slow, the bulk writes of all sources share a few slots.
 type writeThrottle struct {
-	usual, slow chan struct{}
+	slots chan struct{}
 
 	mu          sync.Mutex
 	quickest    time.Duration
 	activeUntil time.Time
 }
 
-func newWriteThrottle(slots BulkSlots) *writeThrottle {
-	return &writeThrottle{usual: make(chan struct{}, slots.Usual), slow: make(chan struct{}, slots.Slow)}
+func newWriteThrottle(slots int) *writeThrottle {
+	return &writeThrottle{slots: make(chan struct{}, slots)}
 }
 
-// do makes a write. A bulk write first waits for a slot.
+// do makes a write. While live writes are slow, a bulk write first waits for a slot.
 func (t *writeThrottle) do(ctx context.Context, write func() error) error {
 	bulk := kube.IsBulk(ctx)
-	if bulk {
-		slots := t.usual
-		if t.active() {
-			slots = t.slow
-		}
+	if bulk && t.active() {
 		select {
-		case slots <- struct{}{}:
+		case t.slots <- struct{}{}:
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		release := sync.OnceFunc(func() { <-slots })
+		release := sync.OnceFunc(func() { <-t.slots })
 		defer release()
 		defer time.AfterFunc(maxSlotTime, release).Stop()
 	}

@@ -47,7 +47,7 @@ func TestBulkWritesGiveWayWhileLiveOnesAreSlow(t *testing.T) {
 		"bulk writes hanging": {first: 10 * ms, second: time.Second, each: time.Minute, want: time.Minute + 3*time.Second},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			p, ctx := newWriteThrottle(BulkSlots{Usual: 100, Slow: 2}), t.Context()
+			p, ctx := newWriteThrottle(2), t.Context()
 			_ = p.do(ctx, lasting(test.first, nil))
 			if test.secondIsBulk {
 				ctx = kube.AsBulk(ctx)
@@ -65,8 +65,8 @@ func TestBulkWritesGiveWayWhileLiveOnesAreSlow(t *testing.T) {
 
 func TestNeitherLiveWritesNorShutdownWaitForASlot(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := newWriteThrottle(BulkSlots{Usual: 100, Slow: 1})
-		p.activeUntil, p.slow = time.Now().Add(time.Hour), make(chan struct{})
+		p := newWriteThrottle(1)
+		p.activeUntil, p.slots = time.Now().Add(time.Hour), make(chan struct{})
 		if got := together(t.Context(), p, time.Millisecond); got != time.Millisecond {
 			t.Errorf("eight live writes took %v", got)
 		}

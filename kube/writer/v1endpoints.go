@@ -71,7 +71,8 @@ func (r *reconciliation) ensureEndpoints(ctx context.Context, svc *corev1.Servic
 		return fmt.Errorf("read the Endpoints %s: %w", name, err)
 	}
 	if !r.Adopt && svc.Annotations[meta.AnnotationCleanup] == "" && !meta.IsPartlyLabelled(current, r.Instance) && !metav1.IsControlledBy(current, svc) {
-		r.report(meta.ReasonNameConflict, "Endpoints %s already exist and were not made by this installation; delete them, or run with --adopt", name)
+		r.report(meta.Problemf(meta.ReasonNameConflict, "Endpoints %s already exist and were not made by this installation", name).
+			WithFix("delete them, or run with --adopt"))
 		r.retrySoon(svc)
 		return nil
 	}

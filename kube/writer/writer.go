@@ -1,23 +1,16 @@
 package writer
 
 import (
-	"context"
-	"errors"
-	"slices"
 	"sync"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apimachinery/pkg/util/wait"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/queue"
@@ -68,8 +61,8 @@ type Writer struct {
 
 // New adds the writer's informers to the local cluster. changed is called for each origin that
 // should be planned again. Its argument bulk is false only if someone else has just changed the
-// origin's output.
-func New(local *informers.Cluster, opts Options, bulkSlots BulkSlots, changed func(origin meta.Origin, bulk bool)) *Writer {
+// origin's output. While live writes are slow, at most bulkSlots bulk writes are under way.
+func New(local *informers.Cluster, opts Options, bulkSlots int, changed func(origin meta.Origin, bulk bool)) *Writer {
 	// All Services are cached, or name conflicts would be invisible.
 	services := local.Services(labels.Everything())
 	ownSlices := informers.Inform(local, "endpointslices", local.Client.DiscoveryV1().EndpointSlices, informers.Options[*discoveryv1.EndpointSlice]{
@@ -152,128 +145,4 @@ func (w *Writer) wake(name cache.ObjectName) {
 	for _, origin := range w.waiting.Dependents(name) {
 		w.changed(origin, true)
 	}
-}
-
-// Apply makes wanted the whole output of an origin, as far as trust allows. A
-// failure with one Service doesn't stop the work on the others.
-func (w *Writer) Apply(ctx context.Context, origin meta.Origin, wanted []meta.DesiredService, trust Trust) (Result, error) {
-	r := &reconciliation{Writer: w, origin: origin, trust: trust}
-	w.waiting.Set(origin, nil)
-	var errs []error
-	for _, want := range wanted {
-		errs = append(errs, r.apply(ctx, want))
-	}
-	if len(r.result.Services) == len(wanted) {
-		w.waiting.Set(origin, nil)
-	}
-	// After a rename, the old name stays until the new one works.
-	if err := errors.Join(errs...); err != nil || r.lacksEndpoints || len(wanted) > 0 && len(r.result.Services) == 0 {
-		err = errors.Join(err, r.updateReplaced(ctx, wanted), r.detach(ctx, wanted))
-		return r.result, err
-	}
-	err := r.removeUnwanted(ctx, wanted)
-	return r.result, err
-}
-
-// reconciliation is one call of Apply.
-type reconciliation struct {
-	*Writer
-	origin meta.Origin
-	trust  Trust
-	result Result
-	// lacksEndpoints is true if a problem has left a Service without a ready endpoint.
-	lacksEndpoints bool
-}
-
-func (r *reconciliation) apply(ctx context.Context, want meta.DesiredService) error {
-	if want.Attach {
-		return r.attach(ctx, want)
-	}
-	name := cache.MetaObjectToName(want.Service)
-	if want.Requires != "" && meta.FindService(r.result.Services, cache.NewObjectName(name.Namespace, want.Requires)) == nil &&
-		meta.FindService(r.Services(r.origin), name) == nil {
-		return nil
-	}
-	if ready, err := r.ensureNamespace(ctx, name); !ready {
-		return err
-	}
-	svc, err := r.ensureService(ctx, want)
-	if svc == nil {
-		return err
-	}
-	r.result.Services = append(r.result.Services, svc)
-	// The slices are written even if the update of the Service failed, so that endpoints
-	// stay current.
-	problems := len(r.result.Problems)
-	err = errors.Join(err, r.ensureSlices(ctx, svc, want))
-	// An old tool's endpoints are replaced only once all of ours are in place.
-	complete := err == nil && !slices.ContainsFunc(r.result.Problems[problems:], func(p meta.Problem) bool { return p.Reason != meta.ReasonAddressDropped })
-	if complete || r.ownEndpoints(svc) != nil {
-		err = errors.Join(err, r.ensureEndpoints(ctx, svc))
-	}
-	if err != nil || !complete {
-		r.lacksEndpoints = r.lacksEndpoints || !r.staysReady(svc, nil, nil)
-		return err
-	}
-	return r.removeOldEndpoints(ctx, svc)
-}
-
-// updateReplaced keeps the Services current that stay only because their
-// replacements can't be made. It never creates one.
-func (r *reconciliation) updateReplaced(ctx context.Context, wanted []meta.DesiredService) error {
-	var errs []error
-	for _, want := range wanted {
-		for _, old := range want.Replaces {
-			current := meta.FindService(r.Services(r.origin), cache.MetaObjectToName(old.Service))
-			if current != nil && current.DeletionTimestamp == nil && !needsRecreation(current, old.Service) {
-				_, err := r.writeService(ctx, current, old)
-				errs = append(errs, err)
-			}
-		}
-	}
-	return errors.Join(errs...)
-}
-
-func (r *reconciliation) removeUnwanted(ctx context.Context, wanted []meta.DesiredService) error {
-	for _, svc := range r.services.of(r.origin) {
-		if !isWanted(wanted, cache.MetaObjectToName(svc)) && svc.DeletionTimestamp == nil && r.isTrusted(Confirmed) {
-			if err := r.services.Delete(ctx, r.origin, svc); err != nil {
-				return err
-			}
-		}
-	}
-	return r.removeSlices(ctx, wanted, func(*discoveryv1.EndpointSlice) bool { return true })
-}
-
-func isWanted(wanted []meta.DesiredService, name cache.ObjectName) bool {
-	return slices.ContainsFunc(wanted, func(want meta.DesiredService) bool { return cache.MetaObjectToName(want.Service) == name })
-}
-
-// isTrusted reports whether the reconciliation has the trust that a step needs. If not, it
-// sets Withheld in the result.
-func (r *reconciliation) isTrusted(needed Trust) bool {
-	r.result.Withheld = r.result.Withheld || r.trust < needed
-	return r.trust >= needed
-}
-
-func (r *reconciliation) report(reason, format string, args ...any) {
-	r.result.Problems = append(r.result.Problems, meta.Problemf(reason, format, args...))
-}
-
-func (r *reconciliation) retryAt(t time.Time) { r.result.RetryAt = kube.Earliest(r.result.RetryAt, t) }
-
-// rejectedRetry is the least time after which a rejected write is tried again.
-// Jitter makes it up to twice as long.
-const rejectedRetry = 15 * time.Second
-
-// unlessRejected turns an Invalid error into a reported problem, and returns any other
-// error. The write is still retried slowly, because an admission policy denies with the
-// same code, and no event tells us when the policy is removed.
-func (r *reconciliation) unlessRejected(err error) error {
-	if apierrors.IsInvalid(err) {
-		r.report(meta.ReasonRejected, "%v; correct this at the source, or in the admission policy that denies it", err)
-		r.retryAt(time.Now().Add(wait.Jitter(rejectedRetry, 1)))
-		return nil
-	}
-	return err
 }

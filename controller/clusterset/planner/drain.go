@@ -7,7 +7,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/controller/core/report"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
@@ -19,8 +18,28 @@ func (v View) ownDrains(cluster string) (drains []report.Drain, problems []meta.
 		case asks:
 			drains = append(drains, report.DrainOf(cache.MetaObjectToName(svc)))
 		case !valid:
-			problems = append(problems, meta.Problemf(plan.ReasonInvalid, `the annotation %s of %s/%s in %s is %.80q, so it drains nothing; write "true" or "false"`,
-				meta.AnnotationDrain, svc.Namespace, svc.Name, cluster, svc.Annotations[meta.AnnotationDrain]))
+			problems = append(problems, meta.Invalidf("the annotation %s of %s/%s in %s is %.80q, so it drains nothing", meta.AnnotationDrain, svc.Namespace, svc.Name, cluster, svc.Annotations[meta.AnnotationDrain]).
+				WithFix(`write "true" or "false"`))
+		}
+	}
+	return drains, problems
+}
+
+// drainsWithoutService returns the drains of a member whose Service can't be read or is gone. A
+// cluster that can be read still says which of its parts are drained, unless it is now another one.
+func (v View) drainsWithoutService(cluster string, written []*discoveryv1.EndpointSlice) ([]report.Drain, []meta.Problem) {
+	last := lastOwnDrains(written)
+	if !v.Health.Healthy {
+		return last, nil
+	}
+	drains, problems := v.ownDrains(cluster)
+	if v.Hold != nil && v.Hold.Replaced {
+		return append(drains, last...), problems
+	}
+	for _, drain := range last {
+		// A Service's own drain is stored on it, and must not end because the Service went missing.
+		if drain.Name != "" && meta.FindService(v.Drainers, drain.Service()) == nil {
+			drains = append(drains, drain)
 		}
 	}
 	return drains, problems

@@ -20,7 +20,9 @@ type failback struct {
 type routing struct {
 	policy policy
 	// ready counts each member's endpoints that could take traffic.
-	ready     map[string]int
+	ready map[string]int
+	// hasReady also has the members whose ready endpoints are failing, as with publishNotReadyAddresses.
+	hasReady  sets.Set[string]
 	serving   sets.Set[string]
 	withdrawn sets.Set[string]
 	// drained has the members that ask for a drain. One that has the last ready endpoints serves all the same.
@@ -39,7 +41,7 @@ type history struct {
 }
 
 func (p Planner) route(last history, members []*Member, r routing, now time.Time) routing {
-	candidates := r.drain(members, r.withdraw(members))
+	candidates := r.candidates(members)
 	r.serving = r.preferred(candidates)
 	if len(r.policy.Order) == 0 || r.policy.shared || p.FailbackAfter == 0 {
 		return r
@@ -59,6 +61,16 @@ func (p Planner) route(last history, members []*Member, r routing, now time.Time
 		r.serving, r.wakeAt = current, kube.Earliest(r.wakeAt, due)
 	}
 	return r
+}
+
+// candidates returns the members that are in the order, and neither withdrawn nor drained.
+func (r *routing) candidates(members []*Member) sets.Set[string] {
+	return r.drain(members, r.withdraw(members))
+}
+
+// mayServe reports whether a cluster is in the order, and not withdrawn.
+func (r routing) mayServe(cluster string) bool {
+	return r.policy.rank(cluster) >= 0 && !r.withdrawn.Has(cluster)
 }
 
 // preferred returns the first clusters in the order that together have min-ready

@@ -8,6 +8,10 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/svcbridge/svcbridge/controller/core/endpoints"
+
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -70,9 +74,10 @@ func absent() View { return View{Health: informers.HealthState{Loaded: true, Hea
 // bench feeds a planner's output back to it, as the writer does.
 type bench struct {
 	Planner
-	in   Input
-	now  time.Time
-	last plan.Plan
+	caches endpoints.Caches
+	in     Input
+	now    time.Time
+	last   plan.Plan
 }
 
 func newBench(localName string, sites map[string]site) *bench {
@@ -98,13 +103,17 @@ func (b *bench) cut(cluster string, restart bool) {
 func (b *bench) run() plan.Plan {
 	b.in.Local = b.in.Views[b.LocalName].Service
 	b.in.LocalFailover = failoverAnnotationsOf(b.in.Local)
+	b.in.Linked = sets.KeySet(b.in.Views)
 	for range 2 {
-		if b.last, _ = b.Plan(b.in, b.now); b.last.Verdict != plan.Skip {
+		b.last, _ = b.Plan(b.pipeline(), b.in, b.now)
+		if b.last.Verdict != plan.Skip {
 			b.store()
 		}
 	}
 	return b.last
 }
+
+func (b *bench) pipeline() *endpoints.Pipeline { return &endpoints.Pipeline{Caches: b.caches} }
 
 func (b *bench) store() {
 	b.in.Services, b.in.Slices, b.in.Attached = nil, nil, nil

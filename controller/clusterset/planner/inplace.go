@@ -2,11 +2,12 @@ package planner
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/svcbridge/svcbridge/controller/core/endpoints"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -16,7 +17,6 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"github.com/svcbridge/svcbridge/controller/core/plan"
-	"github.com/svcbridge/svcbridge/controller/core/resolve"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
@@ -48,7 +48,7 @@ func AsksInPlace(svc *corev1.Service) bool {
 
 // planInPlace returns the plan for the local Service alone. Its verdict is Gone if that gets
 // no slices, and Skip if they must stay as they are.
-func (p Planner) planInPlace(in Input, now time.Time) plan.Plan {
+func (p Planner) planInPlace(pipeline *endpoints.Pipeline, in Input, now time.Time) plan.Plan {
 	svc := in.Local
 	if !AsksInPlace(svc) {
 		return plan.Plan{Verdict: plan.Gone}
@@ -58,13 +58,13 @@ func (p Planner) planInPlace(in Input, now time.Time) plan.Plan {
 	if mode == "" {
 		planned.Verdict = plan.Gone
 	} else {
-		planned = p.planAttached(in, mode, now)
+		planned = p.planAttached(pipeline, in, mode, now)
 	}
 	if err != nil {
-		planned.AddProblems(meta.Problemf(plan.ReasonInvalid, "the annotation %s: %v", AnnotationInPlace, err))
+		planned.AddProblems(meta.ProblemOf(meta.ReasonInvalid, err).Prefixf("the annotation %s", AnnotationInPlace))
 	}
 	for i, problem := range planned.Problems {
-		if problem.Reason == plan.ReasonInvalid && err != nil || problem.Reason == reasonNoRemote || problem.Reason == reasonPortMismatch {
+		if problem.Reason == meta.ReasonInvalid && err != nil || problem.Reason == reasonNoRemote || problem.Reason == reasonPortMismatch {
 			planned.Problems[i] = problem.On(plan.Reference("v1", "Service", svc))
 		}
 	}
@@ -77,16 +77,20 @@ func inPlaceMode(svc *corev1.Service, attached []*discoveryv1.EndpointSlice) (st
 	mode := strings.ToLower(strings.TrimSpace(svc.Annotations[AnnotationInPlace]))
 	switch {
 	case svc.Spec.Type == corev1.ServiceTypeExternalName:
-		return "", errors.New("an ExternalName Service has no endpoints; change its type")
+		return "", kube.Errorf("an ExternalName Service has no endpoints").
+			WithFix("change its type")
 	case meta.IsGenerated(svc):
-		return "", errors.New("svcbridge made this Service; annotate one of your own")
+		return "", kube.Errorf("svcbridge made this Service").
+			WithFix("annotate one of your own")
 	case mode == modeActive || mode == modeStandby:
 		if ptr.Deref(svc.Spec.InternalTrafficPolicy, "") == corev1.ServiceInternalTrafficPolicyLocal {
-			return mode, errors.New("it has no effect under internalTrafficPolicy Local, since no remote endpoint is on a local node; use Cluster")
+			return mode, kube.Errorf("it has no effect under internalTrafficPolicy Local, since no remote endpoint is on a local node").
+				WithFix("use Cluster")
 		}
 		return mode, nil
 	}
-	err := fmt.Errorf("%.80q is not a mode, so nothing changes; write %s or %s, or remove it", svc.Annotations[AnnotationInPlace], modeStandby, modeActive)
+	err := kube.Errorf("%.80q is not a mode, so nothing changes", svc.Annotations[AnnotationInPlace]).
+		WithFix("write %s or %s, or remove it", modeStandby, modeActive)
 	switch {
 	case len(attached) == 0:
 		return "", err
@@ -96,22 +100,18 @@ func inPlaceMode(svc *corev1.Service, attached []*discoveryv1.EndpointSlice) (st
 	return modeActive, err
 }
 
-func (p Planner) planAttached(in Input, mode string, now time.Time) plan.Plan {
+func (p Planner) planAttached(pipeline *endpoints.Pipeline, in Input, mode string, now time.Time) plan.Plan {
 	if !in.Views[p.LocalName].SlicesLoaded {
 		return plan.Plan{Verdict: plan.Skip}
 	}
 	last := in.Record()
-	in.Services, in.Slices = []*corev1.Service{in.Local}, in.Attached
-	d := Decision{Input: in, mode: mode, names: resolve.NewNames(p.Stages.Lookup, in.Slices)}
-	remotes := slices.DeleteFunc(p.members(in, last, d.names), func(m *Member) bool { return m.name == p.LocalName })
-	planned := plan.Plan{Verdict: plan.Gone}
+	in.Services = []*corev1.Service{in.Local}
+	in.Slices = slices.DeleteFunc(slices.Clone(in.Attached), func(slice *discoveryv1.EndpointSlice) bool { return sourceOf(slice).OtherPorts })
+	run := pipeline.Start(in.Slices)
+	d := Decision{Input: in, mode: mode}
+	remotes := slices.DeleteFunc(p.members(in, last, run), func(m *Member) bool { return m.name == p.LocalName })
 	if len(remotes) == 0 {
-		if unknown := in.unknownClusters(); len(unknown) > 0 {
-			planned.State, planned.Note = plan.StateWaiting, "no remote endpoints are known while "+kube.Sample(unknown)+" can't be read"
-		} else {
-			planned.Problems = []meta.Problem{meta.Problemf(reasonNoRemote, "no other cluster offers %s to this one, so the Service has only its own endpoints; label or export it there", in.Key)}
-		}
-		return planned
+		return planWithoutRemotes(in)
 	}
 
 	local := p.localMember(in)
@@ -122,19 +122,35 @@ func (p Planner) planAttached(in Input, mode string, now time.Time) plan.Plan {
 		chosen = history.Policy
 	}
 	d.routing.policy = p.inPlacePolicy(chosen, mode)
-	p.decide(&d, &planned, history, now)
+	p.filter(d, run, endpoints.Service{})
+	p.decide(&d, history, now)
 
+	planned := d.plan()
+	run.Report(&planned)
 	want := meta.DesiredService{Service: in.Local, Attach: true, ClusterLabel: mcs.LabelSourceCluster}
 	for _, m := range remotes {
 		planned.AddProblems(portMismatch(local, m)...)
 		for _, slice := range d.memberSlices(m, in.Key) {
 			slice.Labels = map[string]string{mcs.LabelSourceCluster: m.name}
-			want.Slices = append(want.Slices, d.importSlice(m, slice))
+			want.Slices = append(want.Slices, d.importSlices(m, slice)...)
 		}
 	}
-	planned.Verdict, planned.Services = plan.Want, []meta.DesiredService{want}
+	planned.Services = []meta.DesiredService{want}
 	planned.AddNote(in.Key.Name + " has " + mode + " endpoints in place: " + d.note())
 	planned.AddProblems(d.problems(policyErr)...)
+	return planned
+}
+
+func planWithoutRemotes(in Input) plan.Plan {
+	planned := plan.Plan{Verdict: plan.Gone}
+	if unknown := in.unknownClusters(); len(unknown) > 0 {
+		planned.State = plan.StateWaiting
+		planned.AddNote("no remote endpoints are known while " + kube.Sample(unknown) + " can't be read")
+	} else {
+		planned.AddProblems(meta.Problemf(reasonNoRemote,
+			"no other cluster offers %s to this one, so the Service has only its own endpoints", in.Key).
+			WithFix("label or export it there"))
+	}
 	return planned
 }
 
@@ -180,23 +196,33 @@ func inPlaceHistory(in Input, localName string) history {
 func portMismatch(local, remote *Member) []meta.Problem {
 	var lacking []string
 	for _, port := range local.Ports {
-		if i := portNamed(remote.Ports, port.Name); i < 0 || remote.Ports[i].Protocol != port.Protocol {
+		if _, serves := remote.mergedNames[port.Name]; !serves {
 			lacking = append(lacking, fmt.Sprintf("%q (%s)", port.Name, port.Protocol))
 		}
 	}
 	if len(lacking) == 0 {
 		return nil
 	}
-	return []meta.Problem{meta.Problemf(reasonPortMismatch,
-		"the Service in %s has no port named %s, so that cluster can't serve it; give the ports the same names in both clusters", remote.name, kube.Sample(lacking))}
+	return []meta.Problem{meta.Problemf(reasonPortMismatch, "the Service in %s has no port named %s, so that cluster can't serve it", remote.name, kube.Sample(lacking)).
+		WithFix("give the ports the same names in both clusters")}
 }
 
-// combine adds the plan for the local Service to that for the merged ones.
-func combine(merged, inPlace plan.Plan) plan.Plan {
+// combine adds the plan for the local Service to that for the merged ones. If only one of them is
+// skipped, its output stays as it is and the other is written.
+func combine(in Input, merged, inPlace plan.Plan) plan.Plan {
+	// A plan that is skipped for the loadGrace waits for a cluster that may decide both.
+	inPlaceWrites := inPlace.Verdict == plan.Want || inPlace.Verdict == plan.Gone && len(in.Attached) > 0
 	switch {
+	case merged.Verdict == plan.Skip && (!inPlaceWrites || !merged.WakeAt.IsZero()):
 	case merged.Verdict == plan.Skip:
+		merged.Verdict, merged.State = plan.Want, plan.StateWaiting
+		for _, svc := range in.Services {
+			merged.Services = append(merged.Services, meta.DesiredService{Service: svc, Unchanged: true})
+		}
+		merged.Services = append(merged.Services, inPlace.Services...)
 	case inPlace.Verdict == plan.Skip:
-		merged.Verdict, merged.Services = plan.Skip, nil
+		merged.Verdict, inPlace.State = plan.Want, plan.StateWaiting
+		merged.Services = append(merged.Services, meta.DesiredService{Service: in.Local, Attach: true, Unchanged: true})
 	case inPlace.Verdict == plan.Want:
 		merged.Verdict, merged.Services = plan.Want, append(merged.Services, inPlace.Services...)
 	}
@@ -204,9 +230,11 @@ func combine(merged, inPlace plan.Plan) plan.Plan {
 		merged.State = inPlace.State
 	}
 	merged.AddProblems(inPlace.Problems...)
-	merged.AddNote(inPlace.Note)
+	for _, note := range inPlace.Notes {
+		merged.AddNote(note)
+	}
 	merged.AttachedMembers = inPlace.Members
-	merged.WakeAt, merged.Provisional = kube.Earliest(merged.WakeAt, inPlace.WakeAt), cmp.Or(merged.Provisional, inPlace.Provisional)
-	merged.Hosts, merged.Probes = append(merged.Hosts, inPlace.Hosts...), append(merged.Probes, inPlace.Probes...)
+	merged.WakeAt = kube.Earliest(merged.WakeAt, inPlace.WakeAt)
+	merged.PendingReason = cmp.Or(merged.PendingReason, inPlace.PendingReason)
 	return merged
 }

@@ -1,11 +1,16 @@
 package planner
 
 import (
+	"errors"
 	"slices"
 	"time"
 
+	"github.com/svcbridge/svcbridge/controller/core/endpoints"
+	"github.com/svcbridge/svcbridge/kube"
+
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"github.com/svcbridge/svcbridge/controller/core/address"
@@ -19,19 +24,22 @@ import (
 // Input is all that a plan depends on, apart from the time.
 type Input struct {
 	Key plan.Key
-	// Views has the connected clusters, by name.
+	// Linked names this cluster and the configured remotes.
+	Linked sets.Set[string]
+	// Views has those among them that offer the key, have slices in its Services or are not healthy,
+	// and always this cluster.
 	Views map[string]View
-	// UnlinkedSince returns since when a cluster has been missing from Views.
+	// UnlinkedSince returns since when a cluster has been missing from Linked.
 	UnlinkedSince func(cluster string) time.Time
 	// Local is the local Service of the key, or nil.
 	Local         *corev1.Service
 	LocalFailover FailoverAnnotations
 	// LocalDrains are those of sources that this cluster stores. Some may not cover the key.
 	LocalDrains []report.Drain
-	// Services and slices are what was written for the key so far.
+	// Services and Slices are what was written for the key so far.
 	Services []*corev1.Service
 	Slices   []*discoveryv1.EndpointSlice
-	// Attached is our slices of the local Service, which are not among slices.
+	// Attached is our slices of the local Service, which are not among Slices.
 	Attached []*discoveryv1.EndpointSlice
 	// ImportTaken is true if someone else's ServiceImport has the name.
 	ImportTaken bool
@@ -50,7 +58,8 @@ type View struct {
 	Slices       []*discoveryv1.EndpointSlice
 	SlicesLoaded bool
 	Addresses    address.Chooser
-	// Drainers are the Services whose annotation can drain the key. Some may be nil.
+	Allowed      endpoints.Ranges
+	// Drainers are the Services whose annotation can drain the key.
 	Drainers []*corev1.Service
 	// Hold is set if the cluster no longer joins, and the guard keeps its slices.
 	Hold *guard.Hold
@@ -64,7 +73,7 @@ type Candidate struct {
 	// Imported is true if the Service is itself a copy from other clusters.
 	Imported bool
 	Export   *mcs.ServiceExport
-	// Skipped says why the Service is left out on purpose, and ruleErr why that can't be told.
+	// Skipped says why the Service is left out on purpose, and RuleErr why that can't be told.
 	Skipped string
 	RuleErr error
 }
@@ -77,17 +86,24 @@ func (c Candidate) Joins() bool {
 	return reason == mcs.ServiceExportReasonValid && c.Skipped == ""
 }
 
-func (c Candidate) validity() (_ mcs.ServiceExportConditionReason, message string) {
+// validity returns the reason of the export's condition Valid, and an error unless that is true.
+func (c Candidate) validity() (mcs.ServiceExportConditionReason, error) {
 	switch {
 	case c.Service == nil:
-		return mcs.ServiceExportReasonNoService, "there is no Service of this name yet"
+		return mcs.ServiceExportReasonNoService, errNoService
 	case c.Service.Spec.Type == corev1.ServiceTypeExternalName:
-		return mcs.ServiceExportReasonInvalidServiceType, "an ExternalName Service has no endpoints to merge; change its type, or stop exporting it"
+		return mcs.ServiceExportReasonInvalidServiceType, errExternalName
 	case c.Imported:
-		return mcs.ServiceExportReasonInvalidServiceType, "the Service is itself imported from other clusters; export the original instead"
+		return mcs.ServiceExportReasonInvalidServiceType, errImported
 	}
-	return mcs.ServiceExportReasonValid, "the Service can be exported"
+	return mcs.ServiceExportReasonValid, nil
 }
+
+var (
+	errNoService    = errors.New("there is no Service of this name yet")
+	errExternalName = kube.Errorf("an ExternalName Service has no endpoints to merge").WithFix("change its type, or stop exporting it")
+	errImported     = kube.Errorf("the Service is itself imported from other clusters").WithFix("export the original instead")
+)
 
 // SlicesOf returns the slices that were written for one cluster.
 func (in Input) SlicesOf(cluster string) []*discoveryv1.EndpointSlice {

@@ -1,9 +1,12 @@
 package planner
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	corev1 "k8s.io/api/core/v1"
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
@@ -12,6 +15,7 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
@@ -36,17 +40,17 @@ func ImportSpec(merged merge, svc *corev1.Service) mcs.ServiceImportSpec {
 }
 
 // ImportStatus returns current's status as it should be. obstacle says why there
-// is no merged Service, and is "" if there is one.
-func ImportStatus(current *mcs.ServiceImport, members []*Member, obstacle string) mcs.ServiceImportStatus {
+// is no merged Service, and is nil if there is one.
+func ImportStatus(current *mcs.ServiceImport, members []*Member, obstacle error) mcs.ServiceImportStatus {
 	status := mcs.ServiceImportStatus{EndpointSliceObjects: mcs.EndpointSliceObjectsPresent}
 	for _, name := range namesOf(members) {
 		status.Clusters = append(status.Clusters, mcs.ClusterStatus{Cluster: name})
 	}
 	ready := condition(mcs.ServiceImportConditionReady, true, mcs.ServiceImportReasonReady, "the merged Service exists")
-	if obstacle != "" {
+	if obstacle != nil {
 		status.EndpointSliceObjects = mcs.EndpointSliceObjectsAbsent
-		ready = condition(mcs.ServiceImportConditionReady, false, mcs.ServiceImportReasonPending, obstacle)
-		if strings.Contains(obstacle, "spec.ipFamilies") {
+		ready = condition(mcs.ServiceImportConditionReady, false, mcs.ServiceImportReasonPending, kube.Redact(obstacle))
+		if refusesFamilies(obstacle) {
 			ready.Reason = string(mcs.ServiceImportReasonIPFamilyNotSupported)
 		}
 	}
@@ -54,10 +58,25 @@ func ImportStatus(current *mcs.ServiceImport, members []*Member, obstacle string
 	return status
 }
 
+// refusesFamilies reports whether the API server has rejected a Service for its IP families.
+func refusesFamilies(err error) bool {
+	status, answered := errors.AsType[*apierrors.StatusError](err)
+	if !answered || status.ErrStatus.Details == nil {
+		return false
+	}
+	return slices.ContainsFunc(status.ErrStatus.Details.Causes, func(cause metav1.StatusCause) bool {
+		return strings.HasPrefix(cause.Field, "spec.ipFamilies")
+	})
+}
+
 // ExportConditions returns the conditions of the local export. obstacle says why it is not
-// imported into the local cluster, and is "" if it is.
-func ExportConditions(local Candidate, conflicts []Conflict, obstacle string) []metav1.Condition {
-	reason, message := local.validity()
+// imported into the local cluster, and is nil if it is.
+func ExportConditions(local Candidate, conflicts []Conflict, obstacle error) []metav1.Condition {
+	reason, invalid := local.validity()
+	message := "the Service can be exported"
+	if invalid != nil {
+		message = invalid.Error()
+	}
 	valid := condition(mcs.ServiceExportConditionValid, local.Joins(), reason, message)
 	ready := condition(mcs.ServiceExportConditionReady, true, mcs.ServiceExportReasonReady, "other clusters can import the Service")
 	conflicting := condition(mcs.ServiceExportConditionConflict, false, mcs.ServiceExportReasonNoConflicts, "no other cluster disagrees")
@@ -66,8 +85,8 @@ func ExportConditions(local Candidate, conflicts []Conflict, obstacle string) []
 		ready = condition(mcs.ServiceExportConditionReady, false, mcs.ServiceExportReasonPending, message)
 	case !local.Joins():
 		ready = condition(mcs.ServiceExportConditionReady, false, mcs.ServiceExportReasonFailed, message)
-	case obstacle != "":
-		ready = condition(mcs.ServiceExportConditionReady, false, mcs.ServiceExportReasonFailed, obstacle)
+	case obstacle != nil:
+		ready = condition(mcs.ServiceExportConditionReady, false, mcs.ServiceExportReasonFailed, kube.Redact(obstacle))
 	}
 	if local.Joins() && len(conflicts) > 0 {
 		var reasons, messages []string

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/svcbridge/svcbridge/controller/core/endpoints"
+
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
@@ -12,7 +14,6 @@ import (
 	"github.com/svcbridge/svcbridge/controller/core/address"
 	"github.com/svcbridge/svcbridge/controller/core/probe"
 	"github.com/svcbridge/svcbridge/controller/core/report"
-	"github.com/svcbridge/svcbridge/controller/core/resolve"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
@@ -39,12 +40,13 @@ type Member struct {
 	View  View
 	// slices have the member's own ports.
 	slices []meta.DesiredSlice
+	// mergedNames has the merged port that each of those serves.
+	mergedNames map[string]string
 	// restored is true if slices come from our output and not from the cluster.
 	restored bool
 	// importedFrom names the other clusters whose slices were found in this one, and left out.
 	importedFrom []string
 	problems     []meta.Problem
-	note         string
 	// pods counts the serving Pods behind a load balancer or node port, and is 0 for other addresses.
 	pods   int
 	drains []report.Drain
@@ -59,14 +61,14 @@ type Member struct {
 
 // members returns the clusters that take part, in order of precedence. The order depends
 // only on what every cluster sees alike, so all clusters reach the same merge.
-func (p Planner) members(in Input, last Record, resolved *resolve.Names) []*Member {
+func (p Planner) members(in Input, last Record, run *endpoints.Run) []*Member {
 	names := sets.KeySet(in.Views)
 	for _, slice := range in.Slices {
 		names.Insert(slice.Labels[mcs.LabelSourceCluster])
 	}
 	var members []*Member
 	for name := range names.Delete("") {
-		if m := p.member(in, last, name, resolved); m != nil {
+		if m := p.member(in, last, name, run); m != nil {
 			m.addLocalDrains(in)
 			members = append(members, m)
 		}
@@ -85,7 +87,7 @@ func (p Planner) members(in Input, last Record, resolved *resolve.Names) []*Memb
 }
 
 // member returns one cluster's part in the merge, or nil if it takes no part.
-func (p Planner) member(in Input, last Record, name string, resolved *resolve.Names) *Member {
+func (p Planner) member(in Input, last Record, name string, run *endpoints.Run) *Member {
 	v, connected := in.Views[name]
 	m := &Member{name: name, View: v}
 	// A cluster whose export-to can't be read stays if it is a member, and doesn't become one.
@@ -93,7 +95,7 @@ func (p Planner) member(in Input, last Record, name string, resolved *resolve.Na
 		return nil
 	}
 	cached := v.Joins() && v.SlicesLoaded
-	known := cached && p.readCache(m, resolved)
+	known := cached && p.readCache(m, run)
 	switch {
 	case !connected:
 		m.state = removed
@@ -123,35 +125,53 @@ func (p Planner) member(in Input, last Record, name string, resolved *resolve.Na
 	// The cache of a member that is not live may be only partly up to date. So it is used
 	// only if the member has no endpoints here yet, where it can't remove any.
 	if !cached || slices.ContainsFunc(written, func(slice *discoveryv1.EndpointSlice) bool { return len(slice.Endpoints) > 0 }) {
-		m.slices, m.restored, m.pods = restoreAll(written), true, 0
-		for _, slice := range written {
-			m.pods = max(m.pods, sourceOf(slice).Pods)
-		}
+		m.restore(written, cached && v.Health.Healthy)
 	}
 	if !cached {
-		m.drains = lastOwnDrains(written)
+		m.drains, m.problems = v.drainsWithoutService(name, written)
 	}
 	return m
 }
 
+// restore gives a member the slices that were last written for it. podsKnown is true if only its
+// addresses can't be told, so that they still follow the readiness of the Pods behind them.
+func (m *Member) restore(written []*discoveryv1.EndpointSlice, podsKnown bool) {
+	m.slices, m.restored = restoreAll(written), true
+	if podsKnown {
+		own, _ := meta.OwnSlices(m.name, m.View.Slices)
+		address.FollowPods(m.slices, own)
+		return
+	}
+	m.pods = 0
+	for _, slice := range written {
+		m.pods = max(m.pods, sourceOf(slice).Pods)
+	}
+}
+
 // readCache fills in a member from its cluster's caches. It returns false if its addresses
 // can't be told now.
-func (p Planner) readCache(m *Member, resolved *resolve.Names) bool {
+func (p Planner) readCache(m *Member, run *endpoints.Run) bool {
 	v := m.View
 	m.ExportSpec = exportSpecOf(v.Candidate)
-	m.Failover, m.Hints = p.FailoverOf(v.Service), p.Stages.Zones != nil && address.AsksForHints(v.Service)
-	if p.Stages.Probes != nil {
+	m.Failover = p.FailoverOf(v.Service)
+	m.Hints = run.GivesHints() && address.AsksForHints(v.Service)
+	if run.MakesProbes() {
 		m.Probe = ProbeOf(v.Service)
 	}
+	m.drains, m.problems = v.ownDrains(m.name)
 	var own []*discoveryv1.EndpointSlice
 	own, m.importedFrom = meta.OwnSlices(m.name, v.Slices)
-	choice := v.Addresses.Choose(m.name, v.Service, own, resolved)
-	m.drains, m.problems = v.ownDrains(m.name)
-	m.slices, m.problems, m.note = choice.Slices, append(m.problems, choice.Problems...), choice.Note
+	group := run.Collect(m.source(own))
+	m.slices = group.Slices
 	if v.Addresses.Indirect() {
 		m.pods = meta.CountServing(own)
 	}
-	return !choice.Unknown
+	return !group.Unknown
+}
+
+// source returns the member as the pipeline takes it, with some of its own slices.
+func (m *Member) source(own []*discoveryv1.EndpointSlice) endpoints.Source {
+	return endpoints.Source{Name: m.name, Allowed: m.View.Allowed, Service: m.View.Service, Pods: own, Addresses: m.View.Addresses}
 }
 
 // AnyExported reports whether a member has a ServiceExport. Those come first in the order.

@@ -6,9 +6,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/utils/ptr"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
 
@@ -63,59 +61,6 @@ func mergeSpecs(members []*Member) merge {
 	return merged
 }
 
-// mergePorts returns the union of the members' ports. If two ports have the same name, or
-// the same protocol and number, the first one wins.
-func mergePorts(members []*Member) []mcs.ServicePort {
-	ports := []mcs.ServicePort{} // A ServiceImport must have this field, even if it is empty.
-	for _, m := range members {
-		for _, port := range m.Ports {
-			if !slices.ContainsFunc(ports, func(taken mcs.ServicePort) bool { return taken.Name == port.Name || sameNumber(taken, port) }) {
-				ports = append(ports, port)
-			}
-		}
-	}
-	// Only a Service's sole port may go without a name.
-	if i := portNamed(ports, ""); i >= 0 && len(ports) > 1 {
-		name := fmt.Sprintf("%s-%d", strings.ToLower(string(ports[i].Protocol)), ports[i].Port)
-		for portNamed(ports, name) >= 0 {
-			name += "-x"
-		}
-		ports[i].Name = name
-	}
-	return ports
-}
-
-// route returns the ports of a member's slice under their merged names, since kube-proxy
-// matches a slice's ports to the Service's by name. Ports that lost a conflict are left
-// out.
-func (mg merge) route(m *Member, ports []discoveryv1.EndpointPort) []discoveryv1.EndpointPort {
-	var routed []discoveryv1.EndpointPort
-	for _, port := range ports {
-		if own := portNamed(m.Ports, ptr.Deref(port.Name, "")); own >= 0 {
-			if name, ok := mg.nameFor(m, m.Ports[own]); ok {
-				port.Name = &name
-				routed = append(routed, port)
-			}
-		}
-	}
-	return routed
-}
-
-// nameFor returns the merged port that a member's port serves, if any.
-func (mg merge) nameFor(m *Member, own mcs.ServicePort) (string, bool) {
-	if i := portNamed(mg.ports, own.Name); mg.byName {
-		return own.Name, i >= 0 && mg.ports[i].Protocol == own.Protocol
-	} else if i >= 0 {
-		return own.Name, sameNumber(mg.ports[i], own)
-	}
-	i := slices.IndexFunc(mg.ports, func(port mcs.ServicePort) bool { return sameNumber(port, own) })
-	if i < 0 {
-		return "", false
-	}
-	// If the member uses that name for another number, it disagrees on the port.
-	return mg.ports[i].Name, portNamed(m.Ports, mg.ports[i].Name) < 0
-}
-
 func (mg merge) spec() corev1.ServiceSpec {
 	// Traffic policies are left out: no imported endpoint is on a local node.
 	spec := corev1.ServiceSpec{Type: corev1.ServiceTypeClusterIP, IPFamilies: mg.winner.Families}
@@ -127,17 +72,4 @@ func (mg merge) spec() corev1.ServiceSpec {
 		spec.Ports = append(spec.Ports, corev1.ServicePort{Name: port.Name, Protocol: port.Protocol, AppProtocol: port.AppProtocol, Port: port.Port})
 	}
 	return spec
-}
-
-func portNamed(ports []mcs.ServicePort, name string) int {
-	return slices.IndexFunc(ports, func(port mcs.ServicePort) bool { return port.Name == name })
-}
-
-func sameNumber(a, b mcs.ServicePort) bool { return a.Protocol == b.Protocol && a.Port == b.Port }
-
-func samePorts(a, b []mcs.ServicePort) bool {
-	return len(a) == len(b) && !slices.ContainsFunc(a, func(port mcs.ServicePort) bool {
-		i := portNamed(b, port.Name)
-		return i < 0 || !sameNumber(port, b[i]) || !ptr.Equal(port.AppProtocol, b[i].AppProtocol)
-	})
 }

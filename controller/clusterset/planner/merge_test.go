@@ -69,8 +69,8 @@ func TestConflicts(t *testing.T) {
 			"west": {edit: sticky(10)},
 			"east": {created: 1, edit: func(s *corev1.Service, e *mcs.ServiceExport) { sticky(10)(s, e); differ(s, e) }},
 		})
-		merged := mergeSpecs(b.members(b.in, Record{}, nil))
-		if got := ExportConditions(b.in.Views["west"].Candidate, merged.Conflicts, "")[2].Reason; got != reason {
+		merged := mergeSpecs(b.members(b.in, Record{}, b.pipeline().Start(nil)))
+		if got := ExportConditions(b.in.Views["west"].Candidate, merged.Conflicts, nil)[2].Reason; got != reason {
 			t.Errorf("the conflict is %s, want %s", got, reason)
 		}
 	}
@@ -87,7 +87,7 @@ func TestPrecedence(t *testing.T) {
 		{"an export before an older label", site{created: 9}, site{byLabel: true}, "west"},
 	} {
 		b := newBench("west", map[string]site{"west": test.west, "east": test.east})
-		if got := b.members(b.in, Record{}, nil)[0].name; got != test.want {
+		if got := b.members(b.in, Record{}, b.pipeline().Start(nil))[0].name; got != test.want {
 			t.Errorf("%s: %s wins, want %s", test.name, got, test.want)
 		}
 	}

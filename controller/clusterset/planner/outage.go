@@ -41,9 +41,6 @@ func (p Planner) findOutage(in Input, m *Member, now time.Time) (wakeAt time.Tim
 		return time.Time{}
 	}
 	limit := p.FailoverAfter
-	if p.Stages.Paths != nil {
-		m.path = p.Stages.Paths(m.name)
-	}
 	neverAnswered := m.path != "" && !m.path.HasAnswered()
 	if neverAnswered && limit == 0 {
 		limit = p.UnansweredAfter
@@ -51,7 +48,8 @@ func (p Planner) findOutage(in Input, m *Member, now time.Time) (wakeAt time.Tim
 	if since, away := in.awaySince(m); away && limit > 0 {
 		// The time starts again with the daemon, which must not bring a withdrawn member back.
 		wasOverdue := slices.ContainsFunc(in.SlicesOf(m.name), func(slice *discoveryv1.EndpointSlice) bool { return sourceOf(slice).Overdue })
-		if m.overdue = wasOverdue || !now.Before(since.Add(limit)); !m.overdue {
+		m.overdue = wasOverdue || !now.Before(since.Add(limit))
+		if !m.overdue {
 			wakeAt = since.Add(limit)
 		}
 	}

@@ -11,7 +11,6 @@ import (
 	"pgregory.net/rapid"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
-	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/controller/core/probe"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
@@ -22,7 +21,7 @@ const unansweredAfter = 2 * time.Minute
 func (b *bench) checkPaths() map[string]probe.PathState {
 	paths := map[string]probe.PathState{}
 	b.UnansweredAfter = unansweredAfter
-	b.Stages.Paths = func(remote string) probe.PathState { return cmp.Or(paths[remote], probe.PathAnswers) }
+	b.caches.Paths = func(remote string) probe.PathState { return cmp.Or(paths[remote], probe.PathAnswers) }
 	return paths
 }
 
@@ -63,7 +62,7 @@ func TestWhenAClusterIsWithdrawn(t *testing.T) {
 			b.FailoverAfter, b.UnansweredAfter = test.failoverAfter, 0
 		}
 		if test.path == off {
-			b.Stages.Paths = nil
+			b.caches.Paths = nil
 		}
 		b.run()
 		paths["east"] = test.path
@@ -153,7 +152,7 @@ func TestALocalPodIsEvidenceForTheProbesInPlace(t *testing.T) {
 			svc.Annotations[AnnotationInPlace], svc.Annotations[probe.Annotation] = mode, "tcp"
 		}}})
 		var failing string
-		b.Stages.Probes = func(target plan.ProbeTarget) probe.Result {
+		b.caches.Probes = func(target probe.Target) probe.Result {
 			if strings.Contains(failing, string(rune(target.Address.Addr().As4()[1]))) {
 				return probe.Result{Streak: -3}
 			}

@@ -109,7 +109,7 @@ func TestMissingClusters(t *testing.T) {
 		{"about to be confirmed", hold(guard.Hold{Since: epoch, Tentative: true}), "east,west", plan.StateWaiting},
 		{"outside --allowed-cidrs", func(b *bench) {
 			v := b.in.Views["east"]
-			v.Addresses.Allowed = []netip.Prefix{netip.MustParsePrefix("192.0.2.0/24")}
+			v.Allowed.CIDRs = []netip.Prefix{netip.MustParsePrefix("192.0.2.0/24")}
 			b.in.Views["east"] = v
 		}, "west", ""},
 	} {

@@ -73,24 +73,31 @@ type policy struct {
 // choosePolicy takes each annotation from the local Service, or else from the
 // first member that has it.
 func choosePolicy(localName string, in Input, members []*Member) (policy, error) {
-	chosen, known := in.LocalFailover, knownClusters(in, members)
+	chosen := in.LocalFailover
 	for _, m := range members {
 		chosen = FailoverAnnotations{cmp.Or(chosen.Failover, m.Failover.Failover), cmp.Or(chosen.MinReady, m.Failover.MinReady)}
 	}
 	p, err := chosen.parse(localName)
 	// A mistyped word would parse as an order of one unknown cluster, which would end all
 	// traffic.
-	if len(p.Order) > 0 && !slices.Contains(p.Order, others) && !known.HasAny(p.Order...) {
-		return policy{}, fmt.Errorf("the annotation %s is %.80q, which names none of the clusters %s; write %s, or clusters in order",
-			AnnotationFailover, chosen.Failover, strings.Join(sets.List(known), ", "), LocalFirst)
+	if len(p.Order) > 0 && len(p.unknownIn(in, members)) == len(p.Order) {
+		return policy{}, kube.Errorf("the annotation %s is %.80q, which names none of the clusters %s", AnnotationFailover, chosen.Failover, knownClusters(in, members)).
+			WithFix("write %s, or clusters in order", LocalFirst)
 	}
 	return p, err
 }
 
-// knownClusters returns this cluster, the configured remotes whether they can be reached
+// unknownIn returns the names in the order that are neither linked nor members.
+func (p policy) unknownIn(in Input, members []*Member) []string {
+	return slices.DeleteFunc(slices.Clone(p.Order), func(name string) bool {
+		return name == others || in.Linked.Has(name) || slices.ContainsFunc(members, func(m *Member) bool { return m.name == name })
+	})
+}
+
+// knownClusters lists this cluster, the configured remotes whether they can be reached
 // or not, and the clusters that still have slices in the Service.
-func knownClusters(in Input, members []*Member) sets.Set[string] {
-	return sets.KeySet(in.Views).Insert(namesOf(members)...)
+func knownClusters(in Input, members []*Member) string {
+	return strings.Join(sets.List(in.Linked.Clone().Insert(namesOf(members)...)), ", ")
 }
 
 func (a FailoverAnnotations) parse(localName string) (policy, error) {
@@ -99,7 +106,8 @@ func (a FailoverAnnotations) parse(localName string) (policy, error) {
 	}
 	minReady, err := strconv.Atoi(cmp.Or(a.MinReady, "1"))
 	if err != nil || minReady < 1 {
-		return policy{}, fmt.Errorf("the annotation %s is %.80q; write a whole number of 1 or more", AnnotationMinReady, a.MinReady)
+		return policy{}, kube.Errorf("the annotation %s is %.80q", AnnotationMinReady, a.MinReady).
+			WithFix("write a whole number of 1 or more")
 	}
 	if a.Failover == LocalFirst {
 		return policy{Order: []string{localName, others}, MinReady: minReady}, nil
@@ -108,7 +116,8 @@ func (a FailoverAnnotations) parse(localName string) (policy, error) {
 	for entry := range strings.SplitSeq(a.Failover, ",") {
 		entry = strings.TrimSpace(entry)
 		if entry == LocalFirst || entry != others && len(validation.IsDNS1123Label(entry)) > 0 {
-			return policy{}, fmt.Errorf("the annotation %s is %.80q; write %s, or clusters in order, such as west,east,*", AnnotationFailover, a.Failover, LocalFirst)
+			return policy{}, kube.Errorf("the annotation %s is %.80q", AnnotationFailover, a.Failover).
+				WithFix("write %s, or clusters in order, such as west,east,*", LocalFirst)
 		}
 		if entry == kube.LocalName {
 			entry = localName

@@ -19,24 +19,13 @@ func ProbeOf(svc *corev1.Service) string {
 	return "(too long)"
 }
 
-// probe applies the probes to those of the members that may serve. They are judged together,
-// so a cluster that fails is failed over unless all do. The annotation is taken from the
-// local Service, or else from the first member that has it.
-func (p Planner) probe(d Decision) probe.Outcome {
+// probeAnnotation takes the annotation from the local Service, or else from the first member that has it.
+func (d Decision) probeAnnotation() string {
 	annotation := ProbeOf(d.Local)
 	for _, m := range d.Members {
 		annotation = cmp.Or(annotation, ProbeOf(m.View.Service), m.Probe)
 	}
-	if annotation == "" {
-		return probe.Outcome{}
-	}
-	var groups []probe.Group
-	for _, m := range d.Members {
-		if d.routing.policy.rank(m.name) >= 0 {
-			groups = append(groups, probe.Group{Ports: m.servicePorts(), Slices: m.slices, Fixed: m.fixed})
-		}
-	}
-	return p.Stages.Probes.Apply(annotation, d.Slices, groups...)
+	return annotation
 }
 
 // servicePorts returns the member's ports. Their targetPorts are known only from its cache.

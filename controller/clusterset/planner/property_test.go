@@ -81,7 +81,7 @@ func TestEveryClusterReachesTheSameImport(t *testing.T) {
 		views := drawViews(t)
 		describe := func(localName string) (spec mcs.ServiceImportSpec, conflicts []Conflict) {
 			b := benchWith(localName, views)
-			if members := b.members(b.in, b.in.Record(), nil); len(members) > 0 {
+			if members := b.members(b.in, b.in.Record(), b.pipeline().Start(nil)); len(members) > 0 {
 				merged := mergeSpecs(members)
 				return ImportSpec(merged, nil), merged.Conflicts
 			}

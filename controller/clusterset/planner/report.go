@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -25,10 +26,10 @@ func (p Planner) refusals(in Input) []meta.Problem {
 	for _, name := range slices.Sorted(maps.Keys(in.Views)) {
 		v := in.Views[name]
 		if v.RuleErr != nil {
-			problems = append(problems, meta.Problemf(plan.ReasonInvalid, "%s: %v", name, v.RuleErr))
+			problems = append(problems, meta.ProblemOf(meta.ReasonInvalid, v.RuleErr).Prefixf("%s", name))
 		}
-		if reason, message := v.validity(); reason == mcs.ServiceExportReasonInvalidServiceType && v.Skipped == "" {
-			problem := meta.Problemf(plan.ReasonInvalid, "%s can't join: %s", name, message)
+		if reason, err := v.validity(); reason == mcs.ServiceExportReasonInvalidServiceType && v.Skipped == "" {
+			problem := meta.ProblemOf(meta.ReasonInvalid, err).Prefixf("%s can't join", name)
 			if name == p.LocalName {
 				problem.About = plan.Reference("v1", "Service", v.Service)
 			}
@@ -51,23 +52,22 @@ func (in Input) skipped() string {
 
 func (d Decision) problems(policyErr error) []meta.Problem {
 	var problems []meta.Problem
-	add := func(reason, format string, args ...any) {
-		problems = append(problems, meta.Problemf(reason, format, args...))
-	}
+	add := func(problem meta.Problem) { problems = append(problems, problem) }
 	if policyErr != nil {
-		add(plan.ReasonInvalid, "%v; until then the failover stays as it was", policyErr)
+		problem := meta.ProblemOf(meta.ReasonInvalid, policyErr)
+		add(problem.WithFix("%s; until then the failover stays as it was", problem.Fix))
 	}
-	known := knownClusters(d.Input, d.Members)
-	if unknown := sets.New(d.routing.policy.Order...).Delete(others).Difference(known); unknown.Len() > 0 && !d.Partial {
-		add(plan.ReasonInvalid, "the annotation %s names %s, but the clusters are %s; correct the name, or link that cluster; the rest of the order holds",
-			AnnotationFailover, strings.Join(sets.List(unknown), ", "), strings.Join(sets.List(known), ", "))
+	if unknown := d.routing.policy.unknownIn(d.Input, d.Members); len(unknown) > 0 && !d.Partial {
+		add(meta.Invalidf("the annotation %s names %s, but the clusters are %s", AnnotationFailover, strings.Join(slices.Sorted(slices.Values(unknown)), ", "), knownClusters(d.Input, d.Members)).
+			WithFix("correct the name, or link that cluster; the rest of the order holds"))
 	}
 	if d.routing.serving.Len() == 0 {
-		add(plan.ReasonInvalid, "the annotation %s names none of the members (%s), so none serves; name one, or end the order with *",
-			AnnotationFailover, strings.Join(namesOf(d.Members), ", "))
+		add(meta.Invalidf("the annotation %s names none of the members (%s), so none serves", AnnotationFailover, strings.Join(namesOf(d.Members), ", ")).
+			WithFix("name one, or end the order with *"))
 	}
 	for _, c := range d.Merge.Conflicts {
-		add(reasonConflict, "%s; make the clusters agree", c.message)
+		add(meta.Problemf(reasonConflict, "%s", c.message).
+			WithFix("make the clusters agree"))
 	}
 	for _, m := range d.Members {
 		problems = append(problems, m.problems...)
@@ -80,12 +80,13 @@ func (d Decision) problems(policyErr error) []meta.Problem {
 	}
 	if export := d.Merge.winner.View.Export; export != nil {
 		if _, _, invalid := ExportedKeys(export); len(invalid) > 0 {
-			add(plan.ReasonInvalid, "the ServiceExport in %s exports %s, which no object can carry; correct those labels or annotations",
-				d.Merge.winner.name, kube.Sample(invalid))
+			add(meta.Invalidf("the ServiceExport in %s exports %s, which no object can carry", d.Merge.winner.name, kube.Sample(invalid)).
+				WithFix("correct those labels or annotations"))
 		}
 	}
 	if d.ImportTaken && AnyExported(d.Members) {
-		add(meta.ReasonNameConflict, "ServiceImport %s already exists and was not made by this installation; stop the tool that made it, and delete it", d.Key)
+		add(meta.Problemf(meta.ReasonNameConflict, "ServiceImport %s already exists and was not made by this installation", d.Key).
+			WithFix("stop the tool that made it, and delete it"))
 	}
 	return problems
 }
@@ -122,7 +123,7 @@ func (d Decision) memberStatus() []plan.Member {
 func (d Decision) failsRequests(m *Member) bool { return m.outage >= noSignOfLife && d.getsTraffic(m) }
 
 func (d Decision) getsTraffic(m *Member) bool {
-	return d.routing.ready[m.name] > 0 && (m.fixed || d.routing.serving.Has(m.name) || d.standby[m.name].Len() > 0)
+	return d.routing.hasReady.Has(m.name) && (m.fixed || d.routing.serving.Has(m.name) || d.standby[m.name].Len() > 0)
 }
 
 // note says which clusters serve, and why.
@@ -133,8 +134,8 @@ func (d Decision) note() string {
 	}
 	for _, m := range d.Members {
 		role := d.routing.role(m)
-		if ports := d.standby[m.name]; ports.Len() > 0 {
-			role += ", but serves the port " + strings.Join(sets.List(ports), " and ")
+		if routes := d.standby[m.name]; routes.Len() > 0 {
+			role += ", but serves " + d.describeRoutes(routes)
 		}
 		part := fmt.Sprintf("%s %s (%d ready", m.name, role, d.routing.ready[m.name])
 		if len(m.importedFrom) > 0 {
@@ -151,6 +152,19 @@ func (d Decision) note() string {
 		parts = append(parts, part+")")
 	}
 	return strings.Join(parts, "; ")
+}
+
+// describeRoutes names their family only if the Service has two.
+func (d Decision) describeRoutes(routes sets.Set[meta.Route]) string {
+	var names []string
+	for route := range routes {
+		name := cmp.Or(route.Port, `""`)
+		if len(d.families()) > 1 {
+			name += " over " + string(route.Family)
+		}
+		names = append(names, name)
+	}
+	return "the port " + kube.Sample(names)
 }
 
 func (r routing) role(m *Member) string {

@@ -22,9 +22,11 @@ type sourceSlice struct {
 	ID string `json:"id"`
 	// Ports are the member's own, before the merge renamed or dropped any.
 	Ports []discoveryv1.EndpointPort `json:"ports,omitempty"`
-	// Standby is true if the slice has endpoints only for ports that the serving
+	// Standby is true if the slice has endpoints only for ports or a family that the serving
 	// clusters lack.
 	Standby bool `json:"standby,omitempty"`
+	// OtherPorts is true for a second copy of such a slice, which stands by on its other ports.
+	OtherPorts bool `json:"otherPorts,omitempty"`
 	// Terminating is true if the slice lists the member's ready endpoints as terminating.
 	Terminating bool `json:"terminating,omitempty"`
 	// Inactive is true if the slice lists them as neither ready nor serving.
@@ -60,13 +62,10 @@ func (d Decision) memberSlices(m *Member, service plan.Key) []meta.DesiredSlice 
 		// Only this Service's own slices are restored. Otherwise the key's other Service would
 		// refill this one while prune empties both.
 		own := restoreAll(slices.DeleteFunc(d.SlicesOf(m.name), func(slice *discoveryv1.EndpointSlice) bool { return meta.ServiceOf(slice) != service }))
-		for i := range own {
-			// The member's own copy has been through the probes.
-			if n := slices.IndexFunc(m.slices, func(slice meta.DesiredSlice) bool { return sameID(slice, own[i]) }); n >= 0 {
-				own[i] = m.slices[n]
-			}
-		}
-		return own
+		// The member's own copies have been through the pipeline.
+		return slices.DeleteFunc(slices.Clone(m.slices), func(slice meta.DesiredSlice) bool {
+			return !slices.ContainsFunc(own, func(other meta.DesiredSlice) bool { return sameID(slice, other) })
+		})
 	}
 	if slices.ContainsFunc(m.slices, d.carries) {
 		return m.slices
@@ -80,28 +79,59 @@ func (d Decision) memberSlices(m *Member, service plan.Key) []meta.DesiredSlice 
 
 func sameID(a, b meta.DesiredSlice) bool { return a.ID == b.ID && a.AddressType == b.AddressType }
 
-func (d Decision) importSlice(m *Member, slice meta.DesiredSlice) meta.DesiredSlice {
+// importSlices returns what is written for one of a member's slices.
+func (d Decision) importSlices(m *Member, slice meta.DesiredSlice) []meta.DesiredSlice {
 	source := sourceSlice{ID: slice.ID, Ports: slice.Ports, Overdue: m.overdue, Pods: min(m.pods, d.routing.policy.MinReady)}
-	slice.Ports = d.Merge.route(m, slice.Ports)
-	served := slices.DeleteFunc(slices.Clone(slice.Ports), func(port discoveryv1.EndpointPort) bool { return !d.standby[m.name].Has(*port.Name) })
-	drain := meta.DrainKept
-	switch mayServe := d.routing.policy.rank(m.name) >= 0 && !d.routing.withdrawn.Has(m.name); {
-	case d.routing.serving.Has(m.name):
-	case len(served) > 0 && d.mode != modeStandby:
-		source.Standby, slice.Ports = true, served
-	case mayServe && (m.drained() || d.mode == modeStandby):
-		// kube-proxy uses serving, terminating endpoints exactly when none is ready. Beside a
+	slice.Ports = m.mergedPorts(slice.Ports)
+	if d.routing.serving.Has(m.name) {
+		return []meta.DesiredSlice{d.annotated(m, slice, source, meta.DrainKept)}
+	}
+	served, other := slice, slice
+	served.Ports, other.Ports = nil, nil
+	for _, port := range slice.Ports {
+		if d.standby[m.name].Has(meta.Route{Family: slice.AddressType, Port: *port.Name}) {
+			served.Ports = append(served.Ports, port)
+		} else {
+			other.Ports = append(other.Ports, port)
+		}
+	}
+	if len(served.Ports) == 0 {
+		return []meta.DesiredSlice{d.withoutTraffic(m, slice, source, meta.DrainDone)}
+	}
+	servedSource := source
+	servedSource.Standby = true
+	written := []meta.DesiredSlice{d.annotated(m, served, servedSource, meta.DrainKept)}
+	// Conditions hold for all ports of a slice, so it takes a second one to go on standing by.
+	if d.mode == modeStandby && len(other.Ports) > 0 {
+		other.ID, source.OtherPorts = other.ID+"/other-ports", true
+		written = append(written, d.withoutTraffic(m, other, source, meta.DrainKept))
+	}
+	return written
+}
+
+// withoutTraffic returns the slice of a member that doesn't serve its ports.
+func (d Decision) withoutTraffic(m *Member, slice meta.DesiredSlice, source sourceSlice, drain string) meta.DesiredSlice {
+	switch {
+	case d.routing.mayServe(m.name) && (m.drained() || d.mode == modeStandby):
+		// kube-proxy uses serving, terminating endpoints exactly when none is ready. Beside another
 		// standby, a drained cluster must not be one of those.
-		source.Terminating, drain = true, meta.DrainDone
-		slice.Endpoints = keptOut(slice, terminating(!m.drained() || d.mode != modeStandby || len(served) > 0))
+		yields := m.drained() && d.mode == modeStandby && !d.isLastStandby(m, meta.RoutesOf(slice.AddressType, slice.Ports))
+		source.Terminating = true
+		slice.Endpoints = keptOut(slice, terminating(!yields))
 	case d.routing.policy.rank(m.name) >= 0:
 		// The endpoints are stored so that their path can be checked, and so that a daemon which
 		// starts while the member's API server is away can fail over to it.
-		source.Inactive, drain = true, meta.DrainDone
+		source.Inactive = true
 		slice.Endpoints = keptOut(slice, inactive)
 	default:
-		slice.Endpoints, drain = nil, meta.DrainDone
+		slice.Endpoints = nil
 	}
+	return d.annotated(m, slice, source, drain)
+}
+
+// annotated returns a slice with all that a later plan must know of its member. drain is the value
+// of meta.AnnotationDrained, if the member is drained.
+func (d Decision) annotated(m *Member, slice meta.DesiredSlice, source sourceSlice, drain string) meta.DesiredSlice {
 	if d.mode == modeStandby {
 		source.InPlace = inPlaceRecord{Policy: d.routing.policy, Failback: d.routing.failback}
 	}
@@ -158,7 +188,8 @@ func restore(slice *discoveryv1.EndpointSlice) meta.DesiredSlice {
 	}
 	restored := meta.DesiredSlice{ID: source.ID, AddressType: slice.AddressType, Ports: source.Ports, Endpoints: slices.Clone(slice.Endpoints), Annotations: map[string]string{}}
 	for i := range restored.Endpoints {
-		if restored.Endpoints[i].Hints = nil; source.keepsOut() {
+		restored.Endpoints[i].Hints = nil
+		if source.keepsOut() {
 			restored.Endpoints[i].Conditions = discoveryv1.EndpointConditions{Ready: new(true), Serving: new(true), Terminating: new(false)}
 		}
 	}

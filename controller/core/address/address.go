@@ -2,8 +2,6 @@ package address
 
 import (
 	"cmp"
-	"fmt"
-	"net/netip"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -25,12 +23,9 @@ type Chooser struct {
 	Mode remotes.AddressMode
 	// NodeAddress is the kind of address that nodes are reached at.
 	NodeAddress corev1.NodeAddressType
-	// Allowed, if not empty, holds the only ranges that are published.
-	Allowed []netip.Prefix
 	// MarkSelectorless tells the path checks which addresses may be outside the cluster.
 	MarkSelectorless bool
-	// Nodes returns the cluster's nodes, or none if they can't be read.
-	Nodes func() []Node
+	Nodes            Nodes
 }
 
 // Indirect reports whether the addresses stand for Pods that have others.
@@ -63,7 +58,6 @@ func (c Chooser) Choose(cluster string, svc *corev1.Service, pods []*discoveryv1
 	default:
 		choice = c.nodePorts(from)
 	}
-	choice.Problems = append(choice.Problems, plan.KeepAllowed(choice.Slices, c.Allowed, "the --allowed-cidrs of "+cluster)...)
 	return choice
 }
 
@@ -74,19 +68,31 @@ type source struct {
 	pods []*discoveryv1.EndpointSlice
 }
 
-func (s source) noAddress(format string, args ...any) Choice {
-	return Choice{Problems: []meta.Problem{meta.Problemf(ReasonNoAddress, "the Service in %s has no address that can be reached from here: %s", s.cluster, fmt.Sprintf(format, args...))}}
+func (s source) noAddress(why meta.Problem) Choice {
+	problem := why.Prefixf("the Service in %s has no address that can be reached from here", s.cluster)
+	return Choice{Problems: []meta.Problem{problem}}
 }
 
-// conditions sums up the Pods, since a load balancer and a node port stay when none is ready.
-func (s source) conditions() discoveryv1.EndpointConditions {
-	ready, healthy, ending := meta.CountReady(s.pods) > 0, meta.CountServing(s.pods) > 0, false
-	for _, slice := range s.pods {
+// conditionsOf sums up the Pods, since a load balancer and a node port stay when none is ready.
+func conditionsOf(pods []*discoveryv1.EndpointSlice) discoveryv1.EndpointConditions {
+	ready, healthy, ending := meta.CountReady(pods) > 0, meta.CountServing(pods) > 0, false
+	for _, slice := range pods {
 		ending = ending || !healthy && slices.ContainsFunc(slice.Endpoints, func(e discoveryv1.Endpoint) bool {
 			return ptr.Deref(e.Conditions.Serving, false) && ptr.Deref(e.Conditions.Terminating, false)
 		})
 	}
 	return discoveryv1.EndpointConditions{Ready: &ready, Serving: new(healthy || ending), Terminating: &ending}
+}
+
+// FollowPods gives the last known addresses the present conditions of the Pods behind them, for as
+// long as the addresses themselves can't be told. It changes the slices' endpoints in place.
+func FollowPods(known []meta.DesiredSlice, pods []*discoveryv1.EndpointSlice) {
+	conditions := conditionsOf(pods)
+	for _, slice := range known {
+		for i := range slice.Endpoints {
+			slice.Endpoints[i].Conditions = conditions
+		}
+	}
 }
 
 // ports returns the Service's ports under the numbers that number gives them. It leaves out
@@ -110,11 +116,12 @@ func (s source) ports(number func(corev1.ServicePort) int32) (ports []discoveryv
 
 // slices returns the endpoints of the Service's families, with the Pods' conditions.
 func (s source) slices(id string, ports []discoveryv1.EndpointPort, endpoints []discoveryv1.Endpoint) (wanted []meta.DesiredSlice) {
-	conditions := s.conditions()
+	conditions := conditionsOf(s.pods)
 	for _, family := range s.Spec.IPFamilies {
 		slice := meta.DesiredSlice{ID: s.cluster + "/" + s.Namespace + "/" + s.Name + "/" + id + "/", AddressType: discoveryv1.AddressType(family), Ports: ports}
 		for _, e := range endpoints {
-			if e.Conditions = conditions; len(resolve.OfFamilies(e.Addresses, []corev1.IPFamily{family})) > 0 {
+			e.Conditions = conditions
+			if len(resolve.OfFamilies(e.Addresses, []corev1.IPFamily{family})) > 0 {
 				slice.Endpoints = append(slice.Endpoints, e)
 			}
 		}
@@ -127,7 +134,8 @@ func (s source) slices(id string, ports []discoveryv1.EndpointPort, endpoints []
 
 func (s source) loadBalancer(names *resolve.Names) (choice Choice) {
 	if len(s.Status.LoadBalancer.Ingress) == 0 {
-		return s.noAddress("its load balancer is pending; see that Service's Events, or use --remote-addresses %s=%s", s.cluster, remotes.NodePort)
+		return s.noAddress(meta.Problemf(ReasonNoAddress, "its load balancer is pending").
+			WithFix("see that Service's Events, or use --remote-addresses %s=%s", s.cluster, remotes.NodePort))
 	}
 	found := 0
 	seen := sets.New[string]()
@@ -136,7 +144,8 @@ func (s source) loadBalancer(names *resolve.Names) (choice Choice) {
 		if id == "" || seen.Has(id) {
 			continue
 		}
-		if seen.Insert(id); ingress.IP == "" {
+		seen.Insert(id)
+		if ingress.IP == "" {
 			host, _ := resolve.Host(id) // The API server has checked the name.
 			addresses = names.Addresses(host)
 		}
@@ -149,17 +158,17 @@ func (s source) loadBalancer(names *resolve.Names) (choice Choice) {
 			if slices.ContainsFunc(ingress.Ports, func(status corev1.PortStatus) bool {
 				return status.Error != nil && status.Port == port.Port && status.Protocol == port.Protocol
 			}) {
-				choice.Problems = append(choice.Problems, meta.Problemf(ReasonNoAddress,
-					"the load balancer %s of %s reports an error for the port %d, which is left out; see that Service's status", id, s.cluster, port.Port))
+				choice.Problems = append(choice.Problems, meta.Problemf(ReasonNoAddress, "the load balancer %s of %s reports an error for the port %d, which is left out", id, s.cluster, port.Port).
+					WithFix("see that Service's status"))
 				return 0
 			}
 			return port.Port
 		}), endpoints)...)
 	}
 	if found > 0 && len(choice.Slices) == 0 {
-		return s.noAddress("its load balancer has no address of the families %v; change the Service's ipFamilies or the load balancer", s.Spec.IPFamilies)
+		return s.noAddress(meta.Problemf(ReasonNoAddress, "its load balancer has no address of the families %v", s.Spec.IPFamilies).
+			WithFix("change the Service's ipFamilies or the load balancer"))
 	}
-	names.Store(choice.Slices)
 	choice.Unknown = found == 0 && names.Pending()
 	if len(s.Spec.LoadBalancerSourceRanges) > 0 || s.Annotations[corev1.AnnotationLoadBalancerSourceRangesKey] != "" {
 		choice.Note = "the load balancer in " + s.cluster + " limits its source ranges, which must include the addresses that this cluster's traffic leaves from"

@@ -48,14 +48,14 @@ func choose(mode remotes.AddressMode, edit func(*remote)) string {
 	}
 	edit(r)
 	pods := []*discoveryv1.EndpointSlice{{AddressType: discoveryv1.AddressTypeIPv4, Endpoints: []discoveryv1.Endpoint{*r.pod}, Ports: []discoveryv1.EndpointPort{{Name: new("web"), Port: new(int32(8080))}}}}
-	chooser := Chooser{Mode: mode, NodeAddress: corev1.NodeInternalIP, Nodes: func() (nodes []Node) {
+	chooser := Chooser{Mode: mode, NodeAddress: corev1.NodeInternalIP, Nodes: func() (nodes []Node, known bool) {
 		for _, n := range r.nodes {
 			TrimNode(n)
 			nodes = append(nodes, NodeOf(n))
 		}
-		return nodes
+		return nodes, r.nodes != nil
 	}}
-	return describe(chooser.Choose("east", r.svc, pods, resolve.NewNames(func(string) resolve.Answer { return resolve.Answer{} }, nil)))
+	return describe(chooser.Choose("east", r.svc, pods, resolve.NewNames(func(string) resolve.Answer { return resolve.Answer{} }, nil, nil)))
 }
 
 func describe(choice Choice) string {
@@ -112,6 +112,7 @@ func TestChoose(t *testing.T) {
 		{"node ports", remotes.NodePort, func(*remote) {}, both},
 		{"no node ports", remotes.NodePort, func(r *remote) { r.svc.Spec.Ports[0].NodePort = 0 }, "NoAddress"},
 		{"unreadable nodes", remotes.NodePort, func(r *remote) { r.nodes = nil }, "NoAddress unknown"},
+		{"no nodes", remotes.NodePort, func(r *remote) { r.nodes = r.nodes[:0] }, "NoAddress"},
 		{"no usable node", remotes.NodePort, func(r *remote) { r.nodes[0].Status.Conditions, r.nodes[1].Status.Addresses = nil, nil }, "NoAddress"},
 		{"excluded", remotes.NodePort, label(corev1.LabelNodeExcludeBalancers, ""), second},
 		{"not excluded", remotes.NodePort, label(corev1.LabelNodeExcludeBalancers, "false"), both},

@@ -47,6 +47,24 @@ func (z Zones) Hint(wanted []meta.DesiredSlice) (note string) {
 	if obstacle := z.obstacle(wanted); obstacle != "" {
 		return "no zone hints: " + obstacle
 	}
+	hintOwnZones(wanted)
+	return "zone hints keep traffic in its zone"
+}
+
+// KeepHints stands in for Hint while the local zones are not known. A Service that has hints keeps
+// them, and its new endpoints get them too, since kube-proxy ignores all hints if one is missing.
+func KeepHints(wanted []meta.DesiredSlice, written []*discoveryv1.EndpointSlice) (note string) {
+	hinted := slices.ContainsFunc(written, func(slice *discoveryv1.EndpointSlice) bool {
+		return slices.ContainsFunc(slice.Endpoints, func(e discoveryv1.Endpoint) bool { return e.Hints != nil })
+	})
+	if !hinted {
+		return "no zone hints: the local Nodes have not been read"
+	}
+	hintOwnZones(wanted)
+	return "the zone hints stay as they were, since the local Nodes have not been read"
+}
+
+func hintOwnZones(wanted []meta.DesiredSlice) {
 	for i := range wanted {
 		endpoints := slices.Clone(wanted[i].Endpoints)
 		for n, e := range endpoints {
@@ -56,7 +74,6 @@ func (z Zones) Hint(wanted []meta.DesiredSlice) (note string) {
 		}
 		wanted[i].Endpoints = endpoints
 	}
-	return "zone hints keep traffic in its zone"
 }
 
 // obstacle judges each port and family by itself, as kube-proxy does.
@@ -64,25 +81,30 @@ func (z Zones) obstacle(wanted []meta.DesiredSlice) string {
 	if len(z) == 0 {
 		return "no ready local node has the label " + corev1.LabelTopologyZone
 	}
-	routes := map[string]Zones{}
+	routes := map[meta.Route]Zones{}
 	for _, slice := range wanted {
-		for _, port := range slice.Ports {
-			route := string(slice.AddressType) + "/" + ptr.Deref(port.Name, "")
-			for _, e := range slice.Endpoints {
-				if !meta.IsReady(e) {
-					continue
-				}
-				if routes[route] == nil {
-					routes[route] = Zones{}
-				}
-				routes[route][ptr.Deref(e.Zone, "")]++
+		ready := Zones{}
+		for _, e := range slice.Endpoints {
+			if meta.IsReady(e) {
+				ready[ptr.Deref(e.Zone, "")]++
+			}
+		}
+		if len(ready) == 0 || len(slice.Ports) == 0 {
+			continue
+		}
+		for _, route := range meta.RoutesOf(slice.AddressType, slice.Ports) {
+			if routes[route] == nil {
+				routes[route] = Zones{}
+			}
+			for zone, count := range ready {
+				routes[route][zone] += count
 			}
 		}
 	}
 	if len(routes) == 0 {
 		return "no endpoint is ready"
 	}
-	for _, route := range slices.Sorted(maps.Keys(routes)) {
+	for _, route := range slices.SortedFunc(maps.Keys(routes), meta.Route.Compare) {
 		if obstacle := z.overloaded(routes[route]); obstacle != "" {
 			return obstacle
 		}

@@ -36,6 +36,9 @@ type Node struct {
 	Addresses []corev1.NodeAddress
 }
 
+// Nodes lists a cluster's nodes. known is false while they have not loaded, or may not be read.
+type Nodes func() (_ []Node, known bool)
+
 // TrimNode removes the fields that NodeOf doesn't read. They are most of a Node's size.
 func TrimNode(node *corev1.Node) {
 	keys := slices.Concat(excludeLabels, []string{computeTypeKey, corev1.LabelTopologyZone})
@@ -94,15 +97,19 @@ func (c Chooser) nodePorts(s source) Choice {
 	if !slices.ContainsFunc(s.Spec.Ports, func(port corev1.ServicePort) bool { return port.NodePort != 0 }) {
 		switch {
 		case meta.IsHeadless(s.Service):
-			return s.noAddress("it is headless; export a Service of the type NodePort or LoadBalancer")
+			return s.noAddress(meta.Problemf(ReasonNoAddress, "it is headless").
+				WithFix("export a Service of the type NodePort or LoadBalancer"))
 		case s.Spec.Type == corev1.ServiceTypeLoadBalancer:
-			return s.noAddress("it has no node ports; set allocateLoadBalancerNodePorts, or use --remote-addresses %s=%s", s.cluster, remotes.External)
+			return s.noAddress(meta.Problemf(ReasonNoAddress, "it has no node ports").
+				WithFix("set allocateLoadBalancerNodePorts, or use --remote-addresses %s=%s", s.cluster, remotes.External))
 		}
-		return s.noAddress("its type is ClusterIP; make it NodePort or LoadBalancer")
+		return s.noAddress(meta.Problemf(ReasonNoAddress, "its type is ClusterIP").
+			WithFix("make it NodePort or LoadBalancer"))
 	}
-	all := c.Nodes()
-	if len(all) == 0 {
-		choice := s.noAddress("no Node can be read there, so its endpoints here stay as they are; run `svcbridge link --nodes`")
+	all, known := c.Nodes()
+	if !known {
+		choice := s.noAddress(meta.Problemf(ReasonNoAddress, "no Node can be read there, so its endpoints here stay as they are").
+			WithFix("run `svcbridge link --nodes`"))
 		choice.Unknown = true
 		return choice
 	}
@@ -111,15 +118,16 @@ func (c Chooser) nodePorts(s source) Choice {
 	})
 	if s.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal {
 		hosts := s.readyNodes()
-		if nodes = slices.DeleteFunc(nodes, func(n Node) bool { return !hosts.Has(n.Name) }); meta.CountReady(s.pods) == 0 {
+		nodes = slices.DeleteFunc(nodes, func(n Node) bool { return !hosts.Has(n.Name) })
+		if meta.CountReady(s.pods) == 0 {
 			return Choice{}
 		}
 	} else {
 		nodes = subset(nodes, s.Namespace+"/"+s.Name)
 	}
 	if len(nodes) == 0 {
-		return s.noAddress("no node that could serve it is Ready, has an %s of its families and is without the label %s; see --remote-node-address",
-			c.NodeAddress, corev1.LabelNodeExcludeBalancers)
+		return s.noAddress(meta.Problemf(ReasonNoAddress, "no node that could serve it is Ready, has an %s of its families and is without the label %s", c.NodeAddress, corev1.LabelNodeExcludeBalancers).
+			WithFix("see --remote-node-address"))
 	}
 	var endpoints []discoveryv1.Endpoint
 	for _, node := range nodes {

@@ -84,7 +84,9 @@ type Hold struct {
 	Since time.Time
 	// Until is zero if the hold never ends.
 	Until time.Time
-	// Tentative means that the output may go if the source answers NotFound for the key.
+	// EndsOnNotFound means that the output may go if the source answers NotFound for the key.
+	EndsOnNotFound bool
+	// Tentative means that the source has not been asked for that answer yet.
 	Tentative bool
 	// Replaced means that the output came from another cluster than the source is now.
 	Replaced bool
@@ -180,19 +182,6 @@ func (g *Guard) Decide(key Key, now time.Time) Hold {
 	return g.decisions[key]
 }
 
-// Resolve ends a tentative hold if the source answered NotFound, and otherwise
-// makes it firm.
-func (g *Guard) Resolve(key Key, notFound bool) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if hold := g.decisions[key]; hold.Tentative {
-		if hold.Tentative = false; notFound {
-			hold = Hold{}
-		}
-		g.decisions[key] = hold
-	}
-}
-
 // decideMissing decides on all missing keys that have no decision yet. They are held if
 // they are all of the source's objects, or more than few and more than half.
 func (g *Guard) decideMissing(now time.Time) {
@@ -200,7 +189,8 @@ func (g *Guard) decideMissing(now time.Time) {
 	var common Hold
 	if lost > few && lost*2 > had || lost > 0 && lost >= had {
 		common = g.holdFrom(now)
-		common.Tentative = lost <= few
+		common.EndsOnNotFound = lost <= few
+		common.Tentative = common.EndsOnNotFound
 	}
 	for _, key := range missing {
 		hold, output, id := common, g.Of(key), g.ClusterID()

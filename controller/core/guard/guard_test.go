@@ -1,7 +1,6 @@
 package guard
 
 import (
-	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -75,7 +74,9 @@ func TestGuardThresholds(t *testing.T) {
 		w.add(test.had, test.had+test.added)
 		for n := range test.lost {
 			hold := w.Decide(key(n), now)
-			w.Resolve(key(n), true)
+			if _, err := w.Authorize(t.Context(), Removal{Key: key(n), Confirm: answers(true, nil)}, now); err != nil {
+				t.Fatal(err)
+			}
 			if hold.Active(now) != test.held || w.held(n) != test.heldIfNotFound || hold.Active(now.Add(time.Hour)) {
 				t.Errorf("%+v: key %d has the hold %+v", test, n, hold)
 			}
@@ -149,22 +150,5 @@ func TestGuardHoldsWhatAnotherClusterLacks(t *testing.T) {
 		if hold := w.Decide(key(0), time.Now()); hold.Active(time.Now().AddDate(1, 0, 0)) != want || hold.Replaced != want || hold.Tentative {
 			t.Errorf("in the cluster %q: got %+v", cluster, hold)
 		}
-	}
-}
-
-func TestQuotaRefusesOnlyNewKeysAndOffersFreedRoom(t *testing.T) {
-	w := newWorld(2)
-	quota := NewQuota(w, 3)
-	if got := []bool{quota.Admit(key(2), 1), quota.Admit(key(3), 1), quota.Admit(key(4), 1), quota.Admit(key(0), 5)}; !slices.Equal(got, []bool{true, false, false, true}) {
-		t.Fatalf("admitted %v", got)
-	}
-	w.add(2, 3)
-	if retry := quota.Release(key(2)); len(retry) > 0 {
-		t.Errorf("%v are offered room in a full quota", retry)
-	}
-	quota.Withdraw(key(4))
-	delete(w.output, key(0))
-	if retry := quota.Release(key(0)); !slices.Equal(retry, []Key{key(3)}) {
-		t.Errorf("%v are offered the freed room", retry)
 	}
 }

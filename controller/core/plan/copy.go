@@ -1,14 +1,12 @@
 package plan
 
 import (
-	"net/netip"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 
-	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
@@ -41,27 +39,6 @@ func CopySlices(cluster string, from []*discoveryv1.EndpointSlice) []meta.Desire
 		}
 	}
 	return copies
-}
-
-// KeepAllowed drops and reports the addresses outside allowed, unless that is empty. flag
-// names the setting in the message.
-func KeepAllowed(wanted []meta.DesiredSlice, allowed []netip.Prefix, flag string) []meta.Problem {
-	if len(allowed) == 0 {
-		return nil
-	}
-	var outside []string
-	for i := range wanted {
-		var dropped []string
-		wanted[i].Endpoints, dropped = meta.FilterAddresses(wanted[i].Endpoints, func(text string) (string, bool) {
-			addr, _ := meta.ParseAddress(text)
-			return text, slices.ContainsFunc(allowed, func(cidr netip.Prefix) bool { return cidr.Contains(addr) })
-		})
-		outside = append(outside, dropped...)
-	}
-	if len(outside) == 0 {
-		return nil
-	}
-	return []meta.Problem{meta.Problemf(meta.ReasonAddressDropped, "left out %s, outside %s; add the range if traffic may go there", kube.Sample(outside), flag)}
 }
 
 // CopyKeys returns the labels or annotations that wanted accepts, except those that are

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
@@ -42,11 +43,13 @@ func (r ImportRules) Skips(svc *corev1.Service) (reason string, _ error) {
 	var importers meta.Globs
 	entries := SplitList(text)
 	if len(entries) == 0 {
-		return "", fmt.Errorf("the annotation %s is empty; name clusters, or write * for all or !* for none", AnnotationExportTo)
+		return "", kube.Errorf("the annotation %s is empty", AnnotationExportTo).
+			WithFix("name clusters, or write * for all or !* for none")
 	}
 	for _, entry := range entries {
-		if err := importers.Add(entry); err != nil {
-			return "", fmt.Errorf("in the annotation %s, %w", AnnotationExportTo, err)
+		if importers.Add(entry) != nil {
+			return "", kube.Errorf("in the annotation %s, %.80q can never match", AnnotationExportTo, entry).
+				WithFix("use a-z, 0-9 and dashes, with * for any text, ? for one character and a leading ! to exclude")
 		}
 	}
 	// A daemon without a name can't tell whether an exclusion means it.

@@ -88,8 +88,8 @@ func ServiceName(registered string) string {
 
 // Unnameable returns the plan for a registered name for which ServiceName returns "".
 func Unnameable(registered string) Plan {
-	return Plan{Verdict: Skip, Problems: []meta.Problem{meta.Problemf(ReasonInvalid,
-		"%.80q can't name a Service; register it under a name with one of a-z or 0-9", registered)}}
+	return Plan{Verdict: Skip, Problems: []meta.Problem{meta.Invalidf("%.80q can't name a Service", registered).
+		WithFix("register it under a name with one of a-z or 0-9")}}
 }
 
 // PlanInstances plans a ClusterIP Service with the instances as its endpoints. existing holds the
@@ -102,7 +102,11 @@ func PlanInstances(objectMeta metav1.ObjectMeta, instances []Instance, existing 
 	usable, problems := usableEndpoints(instances)
 	ports, portProblems := choosePorts(instances, usable, current.Ports)
 	problems = append(problems, portProblems...)
-	maps.DeleteFunc(usable, func(e portEndpoint, _ bool) bool { return !slices.ContainsFunc(ports, e.is) })
+	chosen := sets.New[portID]()
+	for _, port := range ports {
+		chosen.Insert(portID{port.Name, port.Protocol})
+	}
+	maps.DeleteFunc(usable, func(e portEndpoint, _ bool) bool { return !chosen.Has(e.portID) })
 	// Keep an ExternalName Service if no instance has a usable IP address, because an alias also
 	// works for host names that we can't resolve.
 	if len(ports) == 0 || len(usable) == 0 && current.Type == corev1.ServiceTypeExternalName {
@@ -144,12 +148,12 @@ func usableEndpoints(instances []Instance) (endpointSet, []meta.Problem) {
 	}
 	var problems []meta.Problem
 	if len(badAddresses) > 0 {
-		problems = append(problems, meta.Problemf(meta.ReasonAddressDropped,
-			"left out %s; register a host name or an IP address that is not loopback, link-local or unspecified", kube.Sample(badAddresses)))
+		problems = append(problems, meta.Problemf(meta.ReasonAddressDropped, "left out %s", kube.Sample(badAddresses)).
+			WithFix("register a host name or an IP address that is not loopback, link-local or unspecified"))
 	}
 	if len(badPorts) > 0 {
-		problems = append(problems, meta.Problemf(meta.ReasonAddressDropped,
-			"left out %s for want of a port; register one from 1 to 65535", kube.Sample(badPorts)))
+		problems = append(problems, meta.Problemf(meta.ReasonAddressDropped, "left out %s for want of a port", kube.Sample(badPorts)).
+			WithFix("register one from 1 to 65535"))
 	}
 	return usable, problems
 }
@@ -201,8 +205,8 @@ func choosePorts(instances []Instance, usable endpointSet, current []corev1.Serv
 			}
 		}
 		if len(numbers) == 0 {
-			problems = append(problems, meta.Problemf(meta.ReasonAddressDropped,
-				"left out the %s port %q, as another port has its name or number; give each port one name on all instances", id.protocol, id.name))
+			problems = append(problems, meta.Problemf(meta.ReasonAddressDropped, "left out the %s port %q, as another port has its name or number", id.protocol, id.name).
+				WithFix("give each port one name on all instances"))
 			continue
 		}
 		ports = append(ports, corev1.ServicePort{Name: id.name, Protocol: id.protocol, Port: slices.MaxFunc(slices.Collect(maps.Keys(numbers)), func(a, b int32) int {
@@ -246,8 +250,8 @@ func (t endpointSet) unsupportedFamily(current corev1.ServiceSpec) []meta.Proble
 	if len(outside) == 0 {
 		return nil
 	}
-	return []meta.Problem{meta.Problemf(meta.ReasonAddressDropped,
-		"left out %s, as this cluster has only %s Services; register an address of that family", kube.Sample(outside), current.IPFamilies[0])}
+	return []meta.Problem{meta.Problemf(meta.ReasonAddressDropped, "left out %s, as this cluster has only %s Services", kube.Sample(outside), current.IPFamilies[0]).
+		WithFix("register an address of that family")}
 }
 
 // slices returns at least one slice for each IP family, port name and port number, since a slice

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"context"
-	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -39,26 +38,22 @@ type Plan struct {
 	Problems []meta.Problem
 	// WakeAt, if set, is when the key must be planned again without any event.
 	WakeAt time.Time
-	// Note is shown in the status. It is for what is worth knowing and is not a problem.
-	Note string
+	// Notes are shown in the status. They are for what is worth knowing and is not a problem.
+	Notes []string
 	// Members are shown in the status, for a Service that is merged from several clusters.
 	// AttachedMembers are the same for a user's Service that has our slices.
 	Members, AttachedMembers []Member
 	// State, if set, replaces the state that follows from the problems.
 	State State
-	// Certain is true for a Gone that follows from something seen, such as an expired timer,
-	// and not from something missing. The guard doesn't hold such a removal.
-	Certain bool
-	// Provisional, if set, says what the plan still waits for. `verify` doesn't judge the
+	// BypassRemovalGuard is true for a Gone that follows from something seen, such as an expired
+	// timer, and not from something missing. Such a removal is confirmed, and never held.
+	BypassRemovalGuard bool
+	// PendingReason, if set, says what the plan still waits for. `verify` doesn't judge the
 	// key until then.
-	Provisional string
-	// Hosts are the names to resolve for this key, and Probes the addresses to probe. The key
-	// is planned again when one has a new result.
-	Hosts  []string
-	Probes []ProbeTarget
-	// Amend, if set, stands in for the planner while only source slices are updated.
-	Amend Amend
-	// AfterWrite, if set, is called each time that the loop has acted on the
+	PendingReason string
+	// Incremental, if set, stands in for the planner while only source slices are updated.
+	Incremental IncrementalUpdate
+	// AfterWrite, if set, is called each time that the reconciler has acted on the
 	// plan, whatever came of it. It makes the controller's further writes.
 	AfterWrite func(ctx context.Context, result writer.Result, err error) error
 }
@@ -74,17 +69,28 @@ type Member struct {
 	PathDown bool `json:"pathDown,omitempty"`
 }
 
-// ProbeTarget is one thing to probe.
-type ProbeTarget struct {
-	Address netip.AddrPort
-	// Path is "" for a TCP probe.
-	Path string
+// AnyServes reports whether one of the members gets traffic.
+func AnyServes(members []Member) bool {
+	return slices.ContainsFunc(members, func(member Member) bool { return member.Serving })
 }
 
-// AddNote appends a sentence to the note, unless it is empty or there already.
+// Invalid returns the plan for input that can't be used, which changes nothing.
+func Invalid(problems ...meta.Problem) Plan { return Plan{Verdict: Skip, Problems: problems} }
+
+// AddNote appends a sentence to the notes, unless it is empty or there already.
 func (p *Plan) AddNote(note string) {
-	if !strings.Contains(p.Note, note) {
-		p.Note = strings.TrimPrefix(p.Note+". "+note, ". ")
+	if note != "" && !slices.Contains(p.Notes, note) {
+		p.Notes = append(p.Notes, note)
+	}
+}
+
+// Note returns the notes as one text.
+func (p Plan) Note() string { return strings.Join(p.Notes, ". ") }
+
+// RecordEventsOn sends the Events of the plan's present problems to a user's Service.
+func (p *Plan) RecordEventsOn(svc *corev1.Service) {
+	for i := range p.Problems {
+		p.Problems[i].About = Reference("v1", "Service", svc)
 	}
 }
 

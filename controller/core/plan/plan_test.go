@@ -1,15 +1,12 @@
 package plan
 
 import (
-	"net/netip"
 	"reflect"
 	"strings"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 func TestImportSpecLeavesOutWhatBelongsToTheSourcesCluster(t *testing.T) {
@@ -34,27 +31,12 @@ func TestImportSpecLeavesOutWhatBelongsToTheSourcesCluster(t *testing.T) {
 	}
 }
 
-func TestCopySlicesDropsAndReportsAddressesOutsideTheAllowedRanges(t *testing.T) {
-	from := []*discoveryv1.EndpointSlice{{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web-1"},
-		Endpoints:  []discoveryv1.Endpoint{{Addresses: []string{"10.1.0.1"}}, {Addresses: []string{"10.2.0.1"}}},
-	}}
-	copies := CopySlices("east", from)
-	if problems := KeepAllowed(copies, nil, "the flag"); copies[0].ID != "east/shop/web-1" || len(copies[0].Endpoints) != 2 || problems != nil {
-		t.Errorf("without ranges, got %v and %v", copies, problems)
-	}
-	problems := KeepAllowed(copies, []netip.Prefix{netip.MustParsePrefix("10.1.0.0/16")}, "the flag")
-	if !reflect.DeepEqual(copies[0].Endpoints, from[0].Endpoints[:1]) || len(problems) != 1 || !strings.Contains(problems[0].Message, "10.2.0.1") {
-		t.Errorf("with a range, got %v and %v", copies, problems)
-	}
-}
-
 func TestAHeldProblemSaysWhyAndUntilWhen(t *testing.T) {
 	end := time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)
 	for want, message := range map[string]string{
-		"went missing at once, so it is kept until 2030-01-02T03:04:05Z or": HeldProblem("east", "it", false, end).Message,
-		"is kept until `svcbridge prune --held`":                            HeldProblem("east", "it", false, time.Time{}).Message,
-		"the identity of east has changed":                                  HeldProblem("east", "it", true, end).Message,
+		"went missing at once, so it is kept until 2030-01-02T03:04:05Z or": HeldProblem("east", "it", false, end).Message(),
+		"is kept until `svcbridge prune --held`":                            HeldProblem("east", "it", false, time.Time{}).Message(),
+		"the identity of east has changed":                                  HeldProblem("east", "it", true, end).Message(),
 	} {
 		if !strings.Contains(message, want) {
 			t.Errorf("%q lacks %q", message, want)

@@ -6,27 +6,21 @@ import (
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
-// The loop reports problems with these reasons.
-const (
-	ReasonRemovalHeld = "RemovalHeld"
-	ReasonForbidden   = "Forbidden"
-	// ReasonTooManyEndpoints is for a Service that --max-endpoints-per-source has no room for.
-	ReasonTooManyEndpoints = "TooManyEndpoints"
-	// ReasonInvalid is for input that a planner can't use.
-	ReasonInvalid = "Invalid"
-)
-
 // HeldProblem says why something that a source no longer has is kept, and what ends the
 // hold. If until is zero, the hold doesn't end by itself.
 func HeldProblem(source, kept string, replaced bool, until time.Time) meta.Problem {
-	ends := "until `svcbridge prune --held`"
+	kept += " is kept until "
 	if !until.IsZero() {
-		ends = "until " + until.UTC().Format(time.RFC3339) + " or `svcbridge prune --held`"
+		kept += until.UTC().Format(time.RFC3339) + " or "
 	}
+	kept += "`svcbridge prune --held`"
 	if replaced {
-		return meta.Problemf(ReasonRemovalHeld, "the identity of %s has changed: it is now another cluster, which lacks the source, so %s is kept %s; point its kubeconfig back, or accept the new cluster with `svcbridge prune --held --yes`", source, kept, ends)
+		return meta.Problemf(meta.ReasonRemovalHeld,
+			"the identity of %s has changed: it is now another cluster, which lacks the source, so %s", source, kept).
+			WithFix("point its kubeconfig back, or accept the new cluster with `svcbridge prune --held --yes`")
 	}
-	return meta.Problemf(ReasonRemovalHeld, "most or all Services of %s went missing at once, so %s is kept %s; check the source and the selector", source, kept, ends)
+	return meta.Problemf(meta.ReasonRemovalHeld, "most or all Services of %s went missing at once, so %s", source, kept).
+		WithFix("check the source and the selector")
 }
 
 // State sums up how a Service is doing.

@@ -5,6 +5,7 @@ import (
 
 	discoveryv1 "k8s.io/api/discovery/v1"
 
+	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
@@ -38,13 +39,23 @@ type Path struct {
 	Since time.Time `json:"since,omitzero"`
 }
 
-// Fault says what is wrong with the path and what to do, or is "" if nothing is known to be.
-func (p Path) Fault() string {
+// Err says what is wrong with the path and what to do, or is nil if nothing is known to be.
+func (p Path) Err() error {
 	switch p.State {
 	case PathLost:
-		return "its addresses have stopped answering; repair the cluster, or the network path to it"
+		return kube.Errorf("its addresses have stopped answering").
+			WithFix("repair the cluster, or the network path to it")
 	case PathNeverAnswered:
-		return "none of its addresses has ever answered the daemon, so requests to it may fail; add the missing route or firewall rule, or correct --remote-addresses"
+		return kube.Errorf("none of its addresses has ever answered the daemon, so requests to it may fail").
+			WithFix("add the missing route or firewall rule, or correct --remote-addresses")
+	}
+	return nil
+}
+
+// Fault is Err as a warning, or "".
+func (p Path) Fault() string {
+	if err := p.Err(); err != nil {
+		return err.Error()
 	}
 	return ""
 }
@@ -55,7 +66,8 @@ const ReasonPathDown = "PathDown"
 
 // PathDownProblem is the problem of such a Service. alternative names a second way out.
 func PathDownProblem(remote, alternative string) meta.Problem {
-	return meta.Problemf(ReasonPathDown, "requests are probably failing, because they go to %[1]s, whose addresses don't answer; repair %[1]s or the network path to it, or %[2]s", remote, alternative)
+	return meta.Problemf(ReasonPathDown, "requests are probably failing, because they go to %s, whose addresses don't answer", remote).
+		WithFix("repair %s or the network path to it, or %s", remote, alternative)
 }
 
 // MirrorDownProblem is that problem for a Service that has no other cluster to go to.

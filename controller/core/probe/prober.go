@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/netip"
 	"os"
 	"syscall"
 	"time"
 
-	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/controller/core/poll"
 	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/metrics"
@@ -25,6 +25,13 @@ const (
 	probesPerSecond = 1000
 	probesAtOnce    = 500
 )
+
+// Target is one thing to probe.
+type Target struct {
+	Address netip.AddrPort
+	// Path is "" for a TCP probe.
+	Path string
+}
 
 // Result sums up a target's latest probes. The zero value means that there was none yet.
 type Result struct {
@@ -43,7 +50,7 @@ func (r Result) next(failure string) Result {
 }
 
 // Prober has the latest Result of each target that a plan uses.
-type Prober = poll.Cache[plan.ProbeTarget, Result]
+type Prober = poll.Cache[Target, Result]
 
 // New returns a prober that calls changed for each origin whose target has a new result.
 func New(period time.Duration, changed func(meta.Origin)) *Prober {
@@ -52,9 +59,9 @@ func New(period time.Duration, changed func(meta.Origin)) *Prober {
 	timeout := min(max(period, minTimeout), maxTimeout)
 	// A Transport goes on dialling after its request has ended.
 	transport.DialContext = (&net.Dialer{Timeout: timeout}).DialContext
-	return poll.New(poll.Config[plan.ProbeTarget, Result]{
+	return poll.New(poll.Config[Target, Result]{
 		Changed: changed, PerSecond: probesPerSecond, AtOnce: probesAtOnce,
-		Check: func(ctx context.Context, target plan.ProbeTarget, last Result) (Result, time.Duration) {
+		Check: func(ctx context.Context, target Target, last Result) (Result, time.Duration) {
 			ctx, cancel := context.WithTimeout(ctx, timeout)
 			defer cancel()
 			failure, outcome := try(ctx, transport, target), "ok"
@@ -68,7 +75,7 @@ func New(period time.Duration, changed func(meta.Origin)) *Prober {
 }
 
 // try makes one probe, and returns why it failed or "".
-func try(ctx context.Context, transport *http.Transport, target plan.ProbeTarget) string {
+func try(ctx context.Context, transport *http.Transport, target Target) string {
 	if target.Path == "" {
 		conn, err := transport.DialContext(ctx, "tcp", target.Address.String())
 		if err != nil {

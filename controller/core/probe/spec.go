@@ -1,8 +1,6 @@
 package probe
 
 import (
-	"errors"
-	"fmt"
 	"net/url"
 	"regexp"
 	"slices"
@@ -13,6 +11,7 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
@@ -30,7 +29,7 @@ type spec struct {
 var (
 	syntax     = regexp.MustCompile(`^(?i:(tcp|http))\s*(?::\s*([-a-zA-Z0-9]*)\s*:?\s*(/\S*)?)?$`)
 	portAtEnd  = regexp.MustCompile(`:\d+$`)
-	errMistype = errors.New("write tcp, tcp:PORT, http:/PATH or http:PORT/PATH")
+	errMistype = kube.Errorf("it is not a probe").WithFix("write tcp, tcp:PORT, http:/PATH or http:PORT/PATH")
 )
 
 const maxPathLength = 1001
@@ -45,12 +44,12 @@ func parse(text string) (spec, error) {
 	case strings.EqualFold(parts[1], "tcp") && s.path != "", strings.HasPrefix(s.path, "//"), len(s.path) > maxPathLength:
 		return spec{}, errMistype
 	case portAtEnd.MatchString(s.path):
-		return spec{}, errors.New("the port comes before the path, as in http:8080/healthz")
+		return spec{}, kube.Errorf("the port comes before the path").WithFix("write it as in http:8080/healthz")
 	case strings.EqualFold(parts[1], "http") && s.path == "":
 		s.path = "/"
 	}
 	if _, err := url.ParseRequestURI("/" + s.path); err != nil {
-		return spec{}, errors.New("the path is not valid in a URL; escape % as %25")
+		return spec{}, kube.Errorf("the path is not valid in a URL").WithFix("escape %% as %%25")
 	}
 	return s, nil
 }
@@ -75,11 +74,13 @@ func (s spec) choosePort(ports []corev1.ServicePort) (portChoice, error) {
 		}
 	}
 	if s.port == "" {
-		return portChoice{}, errors.New("the Service has no TCP port; name one to probe, as in tcp:8080")
+		return portChoice{}, kube.Errorf("the Service has no TCP port").
+			WithFix("name one to probe, as in tcp:8080")
 	}
 	number, err := strconv.ParseUint(s.port, 10, 16)
 	if err != nil || number == 0 {
-		return portChoice{}, fmt.Errorf("%.64s is neither a TCP port of the Service nor a number from 1 to 65535", s.port)
+		return portChoice{}, kube.Errorf("%.64s is neither a TCP port of the Service nor a number from 1 to 65535", s.port).
+			WithFix("name one of the Service's ports")
 	}
 	return portChoice{number: uint16(number)}, nil
 }

@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
@@ -26,7 +25,7 @@ const (
 )
 
 // Results returns the latest result of a target. It is nil without --probe.
-type Results func(plan.ProbeTarget) Result
+type Results func(Target) Result
 
 // Group is the slices of one source, with the ports of the Service that they came from.
 type Group struct {
@@ -39,23 +38,16 @@ type Group struct {
 
 // Outcome is what a plan must say about its probes.
 type Outcome struct {
-	targets  []plan.ProbeTarget
-	problems []meta.Problem
-	note     string
-}
-
-// Report adds the outcome to a plan.
-func (o Outcome) Report(planned *plan.Plan) {
-	planned.Probes = append(planned.Probes, o.targets...)
-	planned.AddProblems(o.problems...)
-	planned.AddNote(o.note)
+	Targets  []Target
+	Problems []meta.Problem
+	Note     string
 }
 
 // probed is one ready endpoint with its result.
 type probed struct {
 	slice    *meta.DesiredSlice
 	endpoint int
-	target   plan.ProbeTarget
+	target   Target
 	Result
 	// wasOut is true if the present slices have it as failed.
 	wasOut bool
@@ -78,11 +70,12 @@ func (results Results) Apply(annotation string, written []*discoveryv1.EndpointS
 		return out
 	}
 	if results == nil {
-		return Outcome{note: "the annotation " + Annotation + " has no effect without --probe"}
+		return Outcome{Note: "the annotation " + Annotation + " has no effect without --probe"}
 	}
 	all, err := results.collect(annotation, written, groups)
 	if err != nil {
-		return Outcome{problems: []meta.Problem{meta.Problemf(plan.ReasonInvalid, "the annotation %s is %.80q, so nothing is probed: %v", Annotation, annotation, err)}}
+		return Outcome{Problems: []meta.Problem{meta.ProblemOf(meta.ReasonInvalid, err).
+			Prefixf("the annotation %s is %.80q, so nothing is probed", Annotation, annotation)}}
 	}
 	if !slices.ContainsFunc(all, func(p probed) bool { return !p.fixed }) {
 		return out
@@ -95,7 +88,8 @@ func (results Results) Apply(annotation string, written []*discoveryv1.EndpointS
 	}
 	var failing []string
 	for _, p := range all {
-		if out.targets = append(out.targets, p.target); p.failed() {
+		out.Targets = append(out.Targets, p.target)
+		if p.failed() {
 			failing = append(failing, p.String())
 		}
 	}
@@ -103,14 +97,14 @@ func (results Results) Apply(annotation string, written []*discoveryv1.EndpointS
 		return out
 	}
 	if len(failing) == len(all) {
-		out.problems = []meta.Problem{meta.Problemf(ReasonAllFailed,
-			"all endpoints fail their probes, so they keep their source's readiness; check the path from the daemon to %s", kube.Sample(failing))}
+		out.Problems = []meta.Problem{meta.Problemf(ReasonAllFailed, "all endpoints fail their probes, so they keep their source's readiness").
+			WithFix("check the path from the daemon to %s", kube.Sample(failing))}
 		return out
 	}
 	// Without evidence that another endpoint works, the fault may be the daemon's own.
 	anotherPasses := slices.ContainsFunc(all, func(p probed) bool { return p.Streak > 0 && !p.failed() })
 	markFailed(slices.DeleteFunc(all, func(p probed) bool { return p.fixed || !p.failed() || !p.wasOut && !anotherPasses }))
-	out.note = "probes fail for " + kube.Sample(failing)
+	out.Note = "probes fail for " + kube.Sample(failing)
 	return out
 }
 
@@ -137,7 +131,7 @@ func (results Results) collect(annotation string, written []*discoveryv1.Endpoin
 			for n, e := range slice.Endpoints {
 				// An address that no slice may hold is never dialled.
 				if addr, ok := meta.ParseAddress(e.Addresses[0]); ok && port != 0 && meta.IsReady(e) {
-					target := plan.ProbeTarget{Address: netip.AddrPortFrom(addr, port), Path: s.path}
+					target := Target{Address: netip.AddrPortFrom(addr, port), Path: s.path}
 					all = append(all, probed{slice, n, target, results(target), wasOut.Has(target.Address.String()), group.Fixed})
 				}
 			}

@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"pgregory.net/rapid"
 
-	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
@@ -33,13 +32,13 @@ func TestTheAnnotationChoosesTheTarget(t *testing.T) {
 		"udp": "write tcp", "tcp:/ok": "write tcp", "http://host/ok": "write tcp", "http:/a b": "write tcp", "http:/ok\r\nHost: x": "write tcp",
 		"http:/ok:9000": "port comes before", "http:/%zz": "escape", "tcp:0": "neither", "tcp:70000": "neither", "tcp:dns": "neither",
 	} {
-		out := Results(func(plan.ProbeTarget) Result { return Result{} }).Apply(text, nil, group(true))
-		if len(out.targets) == 1 {
-			if got := fmt.Sprint(out.targets[0].Address.Port(), out.targets[0].Path); got != want {
+		out := Results(func(Target) Result { return Result{} }).Apply(text, nil, group(true))
+		if len(out.Targets) == 1 {
+			if got := fmt.Sprint(out.Targets[0].Address.Port(), out.Targets[0].Path); got != want {
 				t.Errorf("%q probes %s, want %s", text, got, want)
 			}
-		} else if len(out.problems) != 1 || !strings.Contains(out.problems[0].Message, want) {
-			t.Errorf("%q gives %v, want %q", text, out.problems, want)
+		} else if len(out.Problems) != 1 || !strings.Contains(out.Problems[0].Message(), want) {
+			t.Errorf("%q gives %v, want %q", text, out.Problems, want)
 		}
 	}
 }
@@ -53,7 +52,7 @@ type run struct {
 // apply returns "+" for each ready endpoint and "-" for each other.
 func (r *run) apply(ready ...bool) (text string) {
 	g := group(ready...)
-	Results(func(target plan.ProbeTarget) Result { return r.results[target.Address.Addr().As4()[3]-1] }).Apply("tcp", r.written, g)
+	Results(func(target Target) Result { return r.results[target.Address.Addr().As4()[3]-1] }).Apply("tcp", r.written, g)
 	r.written = []*discoveryv1.EndpointSlice{{ObjectMeta: metav1.ObjectMeta{Annotations: g.Slices[0].Annotations}}}
 	for _, e := range g.Slices[0].Endpoints {
 		text += map[bool]string{true: "+", false: "-"}[meta.IsReady(e)]

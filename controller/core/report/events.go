@@ -142,14 +142,18 @@ func (e *Events) subjectFor(origin meta.Origin) corev1.ObjectReference {
 }
 
 // Record queues an Event, without waiting. Only workers may call it.
-func (e *Events) Record(about corev1.ObjectReference, eventType, reason, message string) {
+func (e *Events) Record(origin meta.Origin, about corev1.ObjectReference, eventType, reason, message string) {
 	if e.waiting == nil {
 		return
 	}
 	now := metav1.Now()
 	select {
 	case e.waiting <- &corev1.Event{
-		ObjectMeta:     metav1.ObjectMeta{Namespace: cmp.Or(about.Namespace, metav1.NamespaceDefault)},
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: cmp.Or(about.Namespace, metav1.NamespaceDefault),
+			// With this, `explain` finds the Events of an origin that has no Service.
+			Annotations: map[string]string{meta.AnnotationOrigin: origin.String()},
+		},
 		InvolvedObject: about, Type: eventType, Reason: reason, Message: message,
 		FirstTimestamp: now, LastTimestamp: now, Count: 1,
 		Source: corev1.EventSource{Component: meta.ManagedBy}, ReportingController: meta.ManagedBy,

@@ -12,6 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
 // sendEvents records the messages at once on one subject, and returns the Events
@@ -20,7 +22,7 @@ func sendEvents(t *testing.T, messages []string, wait time.Duration, answer func
 	synctest.Test(t, func(t *testing.T) {
 		e, start := &Events{waiting: make(chan *corev1.Event, maxWaitingEvents)}, time.Now()
 		for _, message := range messages {
-			e.Record(corev1.ObjectReference{Kind: "Lease", Namespace: "svcbridge", Name: "svcbridge-default"}, corev1.EventTypeWarning, "Invalid", message)
+			e.Record(meta.Origin{}, corev1.ObjectReference{Kind: "Lease", Namespace: "svcbridge", Name: "svcbridge-default"}, corev1.EventTypeWarning, "Invalid", message)
 		}
 		ctx, cancel := context.WithTimeout(t.Context(), wait)
 		defer cancel()

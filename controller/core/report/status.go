@@ -5,6 +5,7 @@ import (
 
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/controller/core/probe"
+	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
 // Status is what /status serves.
@@ -48,6 +49,8 @@ type ServiceStatus struct {
 	ReadyEndpoints int        `json:"readyEndpoints"`
 	State          plan.State `json:"state"`
 	Reason         string     `json:"reason,omitempty"`
+	// Problems has those that Reason tells of, for programs.
+	Problems []meta.Problem `json:"problems,omitempty"`
 	// Clusters are the members of a merged Service.
 	Clusters []plan.Member `json:"clusters,omitempty"`
 }

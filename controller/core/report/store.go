@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 
 	"github.com/svcbridge/svcbridge/controller/core/plan"
@@ -26,6 +27,8 @@ type Report struct {
 	Members, AttachedMembers []plan.Member
 	// failure is the error that the key is being retried for.
 	failure string
+	// announced has the reasons that were reported since the key last succeeded.
+	announced []string
 }
 
 // Store keeps the latest report on each key of one producer, for the status. A
@@ -46,52 +49,59 @@ func NewStore(producer meta.Producer, events *Events) *Store {
 
 // Post replaces the report on a key.
 func (s *Store) Post(key plan.Key, report Report) {
-	s.mu.Lock()
-	known := s.reports[key].Problems
-	if report.State == "" && len(report.Problems) == 0 && report.Note == "" && report.failure == "" {
-		delete(s.reports, key)
-	} else {
-		s.reports[key] = report
-	}
-	s.mu.Unlock()
-
+	last := s.swap(key, report)
 	for _, problem := range report.Problems {
-		if !slices.Contains(known, problem) {
+		if !slices.Contains(last.Problems, problem) && !slices.Contains(last.announced, problem.Reason) {
 			s.announce(meta.Origin{Producer: s.Producer, Key: key}, problem)
 		}
 	}
 }
 
-// Fail adds an error and new problems to the report on a key. The known problems stay,
-// because a reconciliation that failed can't tell which of them are over.
-func (s *Store) Fail(key plan.Key, partial Report, err error) {
-	s.mu.Lock()
-	report := s.reports[key]
-	s.mu.Unlock()
-	for _, problem := range partial.Problems {
-		if !slices.ContainsFunc(report.Problems, func(known meta.Problem) bool { return known.Reason == problem.Reason }) {
-			report.Problems = append(slices.Clip(report.Problems), problem)
-		}
+// Fail is Post for a key that is retried after an error. An attempt that fails may miss a problem
+// that the next one finds, or word it differently. So each reason is announced only once until the
+// key succeeds.
+func (s *Store) Fail(key plan.Key, report Report, err error) {
+	last := s.Get(key)
+	cause, _ := kube.CauseAndFix(err)
+	report.failure = ""
+	if !slices.ContainsFunc(report.Problems, func(problem meta.Problem) bool { return problem.Cause == cause }) {
+		report.failure = kube.Redact(err)
 	}
-	report.failure = kube.Redact(err)
+	announced := sets.New(last.announced...)
+	for _, problem := range slices.Concat(last.Problems, report.Problems) {
+		announced.Insert(problem.Reason)
+	}
+	report.announced = announced.UnsortedList()
 	s.Post(key, report)
 }
 
-// Failed returns a copy of a complete report that also says why the key is being retried.
-func (r Report) Failed(err error) Report {
-	r.failure = kube.Redact(err)
-	return r
+// Get returns the latest report on a key.
+func (s *Store) Get(key plan.Key) Report {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.reports[key]
+}
+
+func (s *Store) swap(key plan.Key, report Report) (last Report) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	last = s.reports[key]
+	if report.State == "" && len(report.Problems) == 0 && report.Note == "" && report.failure == "" {
+		delete(s.reports, key)
+	} else {
+		s.reports[key] = report
+	}
+	return last
 }
 
 func (s *Store) announce(origin meta.Origin, problem meta.Problem) {
 	metrics.Problems.WithLabelValues(origin.Controller, origin.Source, problem.Reason).Inc()
-	klog.InfoS("Found a problem", "controller", origin.Controller, "origin", origin.String(), "reason", problem.Reason, "message", problem.Message)
-	about := problem.About
-	if about.Name == "" {
-		about = s.events.subjectFor(origin)
-		problem.Message = origin.String() + ": " + problem.Message
+	klog.InfoS("Found a problem",
+		"controller", origin.Controller, "origin", origin.String(), "reason", problem.Reason, "message", problem.Message())
+	if problem.About.Name == "" {
+		problem = problem.Prefixf("%s", origin).On(s.events.subjectFor(origin))
 	}
-	s.events.Record(about, corev1.EventTypeWarning, problem.Reason, problem.Message)
+	s.events.Record(origin, problem.About, corev1.EventTypeWarning, problem.Reason, problem.Message())
 }
 
 // Snapshot returns the keys about which there is something to say.
@@ -105,9 +115,9 @@ func (s *Store) Snapshot() map[plan.Key]Report {
 func (r Report) Describe(exists bool) (plan.State, string) {
 	var reasons []string
 	for _, problem := range r.Problems {
-		reasons = append(reasons, problem.Reason+": "+problem.Message)
+		reasons = append(reasons, problem.Reason+": "+problem.Message())
 	}
-	if r.failure != "" && !slices.ContainsFunc(reasons, func(reason string) bool { return strings.Contains(reason, r.failure) }) {
+	if r.failure != "" {
 		reasons = append(reasons, "retrying: "+r.failure)
 	}
 	state := plan.StateSynced
@@ -141,4 +151,23 @@ func (r Report) For(service *corev1.Service) Report {
 		r.Problems = slices.DeleteFunc(slices.Clone(r.Problems), isPathDown)
 	}
 	return r
+}
+
+// ByObject splits the report on a key into one for each object that its problems are about. The
+// rest stays with the key.
+func (r Report) ByObject(key plan.Key) map[plan.Key]Report {
+	parts := map[plan.Key]Report{}
+	if r.failure != "" {
+		parts[key] = Report{failure: r.failure}
+	}
+	for _, problem := range r.Problems {
+		name := key
+		if about := problem.About; about.Name != "" {
+			name = plan.Key{Namespace: about.Namespace, Name: about.Kind + ":" + about.Name}
+		}
+		part := parts[name]
+		part.Problems = append(part.Problems, problem)
+		parts[name] = part
+	}
+	return parts
 }

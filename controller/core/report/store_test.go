@@ -20,8 +20,8 @@ import (
 
 var (
 	webKey   = plan.Key{Namespace: "shop", Name: "web"}
-	conflict = meta.Problem{Reason: "NameConflict", Message: "it is taken"}
-	invalid  = meta.Problem{Reason: "Invalid", Message: "it is wrong"}
+	conflict = meta.Problem{Reason: "NameConflict", Cause: "it is taken"}
+	invalid  = meta.Problem{Reason: "Invalid", Cause: "it is wrong"}
 )
 
 func newTestStore(services ...*corev1.Service) *Store {
@@ -57,15 +57,34 @@ func TestAProblemGivesOneEventEachTimeThatItAppears(t *testing.T) {
 	}
 }
 
-func TestAFailureKeepsTheKnownProblemsAndHidesCredentials(t *testing.T) {
+func TestAFailureReplacesTheReportAndHidesCredentials(t *testing.T) {
 	store := newTestStore()
-	store.Post(webKey, Report{Problems: []meta.Problem{conflict}})
-	for range 2 {
-		store.Fail(webKey, Report{Problems: []meta.Problem{invalid}}, errors.New("get https://user:secret@east/api"))
-	}
-	const want = "NameConflict: it is taken. Invalid: it is wrong. retrying: get https://east/api"
-	if _, reason := store.Snapshot()[webKey].Describe(true); reason != want {
+	store.Post(webKey, Report{Problems: []meta.Problem{conflict}, Note: "east serves"})
+	store.Fail(webKey, Report{Problems: []meta.Problem{invalid}, Note: "west serves"}, errors.New("get https://user:secret@east/api"))
+	const want = "Invalid: it is wrong. retrying: get https://east/api. west serves"
+	if _, reason := store.Get(webKey).Describe(true); reason != want {
 		t.Errorf("got %q, want %q", reason, want)
+	}
+	store.Fail(webKey, Report{Problems: []meta.Problem{invalid}}, errors.New(invalid.Cause))
+	if _, reason := store.Get(webKey).Describe(true); reason != "Invalid: it is wrong" {
+		t.Errorf("an error that is a problem's cause is repeated: %q", reason)
+	}
+}
+
+func TestAKeyThatKeepsFailingAnnouncesEachReasonOnce(t *testing.T) {
+	store, failure := newTestStore(), errors.New("it fails")
+	store.Post(webKey, Report{Problems: []meta.Problem{conflict}})
+	for _, problems := range [][]meta.Problem{{invalid}, nil, {conflict, invalid.Prefixf("again")}} {
+		store.Fail(webKey, Report{Problems: problems}, failure)
+	}
+	store.Post(webKey, Report{Problems: []meta.Problem{conflict}})
+	close(store.events.waiting)
+	var reasons []string
+	for event := range store.events.waiting {
+		reasons = append(reasons, event.Reason)
+	}
+	if !slices.Equal(reasons, []string{conflict.Reason, invalid.Reason}) {
+		t.Errorf("got the Events %v", reasons)
 	}
 }
 
@@ -79,7 +98,7 @@ func TestTheStateFollowsFromTheProblems(t *testing.T) {
 	}{
 		{Report{Note: "east serves"}, true, plan.StateSynced, "east serves"},
 		{Report{Problems: problems}, true, plan.StateDegraded, "NameConflict: it is taken"},
-		{Report{Problems: problems, failure: "it is taken"}, false, plan.StateBlocked, "NameConflict: it is taken"},
+		{Report{Problems: problems}, false, plan.StateBlocked, "NameConflict: it is taken"},
 		{Report{Problems: problems, State: plan.StateHeld}, true, plan.StateHeld, "NameConflict: it is taken"},
 	} {
 		if state, reason := c.report.Describe(c.exists); state != c.state || reason != c.reason {
@@ -101,7 +120,7 @@ func TestARepeatOfAnExpiredEventIsCreatedAgain(t *testing.T) {
 		})
 		var events Events
 		record := func() {
-			events.Record(corev1.ObjectReference{Name: "web"}, corev1.EventTypeWarning, "Invalid", "again")
+			events.Record(meta.Origin{}, corev1.ObjectReference{Name: "web"}, corev1.EventTypeWarning, "Invalid", "again")
 		}
 		record() // A standby records nothing.
 		ctx, stop := context.WithCancel(t.Context())

@@ -29,6 +29,9 @@ const (
 // Lookup returns the latest answer for a host name.
 type Lookup func(host string) Answer
 
+// Answers has the addresses that each host name stands for.
+type Answers map[string][]string
+
 // Host returns a host name in the form that the resolver takes, and false if text is not one.
 func Host(text string) (string, bool) {
 	host := strings.ToLower(strings.TrimSuffix(strings.TrimSpace(text), "."))
@@ -42,22 +45,24 @@ func Host(text string) (string, bool) {
 type Names struct {
 	lookup  Lookup
 	written []*discoveryv1.EndpointSlice
+	last    Answers
 	// stored is read from written when the first name is asked for.
-	stored, used map[string][]string
+	stored, used Answers
 	pending      []string
 	// failed has the names that failed, by the cause.
 	failed map[string][]string
 }
 
-// NewNames returns Names for a key whose present slices are written.
-func NewNames(lookup Lookup, written []*discoveryv1.EndpointSlice) *Names {
-	return &Names{lookup: lookup, written: written}
+// NewNames returns Names for a key whose present slices are written. last has the answers that the
+// key's last plan has used, which outlast a slice that someone deletes.
+func NewNames(lookup Lookup, last Answers, written []*discoveryv1.EndpointSlice) *Names {
+	return &Names{lookup: lookup, last: last, written: written}
 }
 
 // storedFor returns the addresses that the present slices have for a name.
 func (n *Names) storedFor(host string) []string {
 	if n.stored == nil {
-		n.stored, n.used, n.failed = map[string][]string{}, map[string][]string{}, map[string][]string{}
+		n.stored, n.used, n.failed = Answers{}, Answers{}, map[string][]string{}
 		for _, slice := range n.written {
 			var answers map[string][]string
 			_ = json.Unmarshal([]byte(slice.Annotations[Annotation]), &answers) // A damaged annotation stores nothing.
@@ -70,11 +75,14 @@ func (n *Names) storedFor(host string) []string {
 }
 
 // Addresses returns the addresses of a name that came from Host. Where DNS has failed or
-// has not answered yet, they are the stored ones.
+// has not answered yet, they are the last ones that are known.
 func (n *Names) Addresses(host string) []string {
 	stored := n.storedFor(host)
 	if addresses, asked := n.used[host]; asked {
 		return addresses
+	}
+	if len(n.last[host]) > 0 {
+		stored = n.last[host]
 	}
 	answer := n.lookup(host)
 	addresses, failure := answer.merge(stored)
@@ -82,7 +90,7 @@ func (n *Names) Addresses(host string) []string {
 		n.pending = append(n.pending, host)
 	} else if failure != "" {
 		if len(addresses) > 0 {
-			failure += "; the last answer stays in use"
+			failure += ", so the last answer stays in use"
 		}
 		n.failed[failure] = append(n.failed[failure], host)
 	}
@@ -107,6 +115,9 @@ func (a Answer) merge(stored []string) (addresses []string, failure string) {
 	}
 	return addresses, failure
 }
+
+// Used returns the answers that were asked for.
+func (n *Names) Used() Answers { return n.used }
 
 // Pending reports whether a name has had no answer yet.
 func (n *Names) Pending() bool { return len(n.pending) > 0 }
@@ -137,29 +148,16 @@ func (n *Names) Store(wanted []meta.DesiredSlice) {
 	}
 }
 
-// Report tells a plan which names it depends on, and how their lookups went.
+// Report tells a plan how its lookups went.
 func (n *Names) Report(planned *plan.Plan) {
-	planned.Hosts = append(planned.Hosts, slices.Sorted(maps.Keys(n.used))...)
 	for _, failure := range slices.Sorted(maps.Keys(n.failed)) {
-		problem := meta.Problemf(ReasonFailed, "can't resolve %s: %s; check the name and the DNS server", kube.Sample(n.failed[failure]), failure)
-		planned.Provisional = problem.Message
+		problem := meta.Problemf(ReasonFailed, "can't resolve %s: %s", kube.Sample(n.failed[failure]), failure).
+			WithFix("check the name and the DNS server")
+		planned.PendingReason = problem.Message()
 		planned.AddProblems(problem)
 	}
 	if n.Pending() {
 		planned.State = cmp.Or(planned.State, plan.StateWaiting)
 		planned.AddNote("DNS has not answered yet for " + kube.Sample(n.pending))
 	}
-}
-
-// Finish is Store and Report for a plan of one Service. While a name awaits its first
-// answer, a plan that would leave the Service without endpoints is not applied.
-func (n *Names) Finish(planned plan.Plan) plan.Plan {
-	for _, want := range planned.Services {
-		n.Store(want.Slices)
-		if n.Pending() && !slices.ContainsFunc(want.Slices, func(slice meta.DesiredSlice) bool { return len(slice.Endpoints) > 0 }) {
-			planned.Verdict, planned.Services = plan.Skip, nil
-		}
-	}
-	n.Report(&planned)
-	return planned
 }

@@ -2,10 +2,10 @@ package resolve
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -41,7 +41,7 @@ func TestTheStoredAnswerStaysOnAnyError(t *testing.T) {
 		{"a damaged annotation", `[`, Answer{Done: true}, "[]  DNSFailed"},
 	} {
 		written := []*discoveryv1.EndpointSlice{{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{Annotation: `{"db":` + test.stored + `}`}}}}
-		names := NewNames(func(string) Answer { return test.answer }, written)
+		names := NewNames(func(string) Answer { return test.answer }, nil, written)
 		addresses := names.Addresses("db")
 		var planned plan.Plan
 		names.Report(&planned)
@@ -49,25 +49,15 @@ func TestTheStoredAnswerStaysOnAnyError(t *testing.T) {
 		for _, problem := range planned.Problems {
 			got += " " + problem.Reason
 		}
-		if got != test.want || len(planned.Hosts) != 1 {
-			t.Errorf("%s: got %q and the hosts %v, want %q", test.name, got, planned.Hosts, test.want)
+		if got != test.want || len(names.Used()) != 1 {
+			t.Errorf("%s: got %q and the hosts %v, want %q", test.name, got, names.Used(), test.want)
 		}
 	}
 }
 
-func TestInstancesWaitForTheirFirstAnswerAndKeepOneFamily(t *testing.T) {
-	planWith := func(answer Answer, existing ...*corev1.Service) plan.Plan {
-		names := NewNames(func(string) Answer { return answer }, nil)
-		return names.Finish(plan.PlanInstances(metav1.ObjectMeta{}, names.Instances([]plan.Instance{{Address: "DB.example", Port: 80}}, existing), existing))
-	}
-	existing := &corev1.Service{Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 80}}, IPFamilies: []corev1.IPFamily{corev1.IPv6Protocol}}}
-	if planned := planWith(Answer{}, existing); planned.Verdict != plan.Skip {
-		t.Errorf("before the first answer: %+v", planned)
-	}
-	both := Answer{true, Records{Addresses: "10.0.0.1"}, Records{Addresses: "fd00::1"}}
-	for want, planned := range map[string]plan.Plan{`{"db.example":["10.0.0.1"]}`: planWith(both), `{"db.example":["fd00::1"]}`: planWith(both, existing)} {
-		if slices := planned.Services[0].Slices; len(slices) != 1 || slices[0].Annotations[Annotation] != want {
-			t.Errorf("got %+v, want one slice with %s", slices, want)
-		}
+func TestTheLastAnswerOutlastsItsSlice(t *testing.T) {
+	names := NewNames(func(string) Answer { return Answer{Done: true} }, Answers{"db": {"10.0.0.1"}}, nil)
+	if got := names.Addresses("db"); !slices.Equal(got, []string{"10.0.0.1"}) {
+		t.Errorf("got %v", got)
 	}
 }

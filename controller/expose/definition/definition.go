@@ -3,7 +3,6 @@ package definition
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -17,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/kube"
 )
 
 // These are the origins of a local definition. An entry with any other origin was made at another
@@ -132,7 +132,8 @@ func (p Protocol) Transport() corev1.Protocol {
 // Check returns an error for an unknown protocol.
 func (p Protocol) Check() error {
 	if appProtocols[p] == "" {
-		return fmt.Errorf("%.80q is not a protocol; use tcp, udp, http or http2", p)
+		return kube.Errorf("%.80q is not a protocol", p).
+			WithFix("use tcp, udp, http or http2")
 	}
 	return nil
 }
@@ -141,7 +142,8 @@ func (p Protocol) Check() error {
 func Decode(text string) (Definition, error) {
 	var entry stored
 	if err := strictjson.Unmarshal([]byte(text), &entry); err != nil {
-		return Definition{}, fmt.Errorf(`%.200s; write JSON such as {"address":"web","protocol":"tcp","ports":[80],"targets":[{"selector":"app=web"}]}`, err.Error())
+		return Definition{}, kube.Errorf("%.200s", err.Error()).
+			WithFix(`write JSON such as {"address":"web","protocol":"tcp","ports":[80],"targets":[{"selector":"app=web"}]}`)
 	}
 	d := entry.Definition
 	for _, t := range entry.IngressOnly {
@@ -222,11 +224,13 @@ func (d Definition) IsLocal() bool { return d.Origin == OriginHand || d.Origin =
 // Check returns an error if the definition, which is stored under key, can't be served.
 func (d Definition) Check(key plan.Key) error {
 	if d.Address != key.Name {
-		return fmt.Errorf("its address is %.80q; make it the same as its key", d.Address)
+		return kube.Errorf("its address is %.80q", d.Address).
+			WithFix("make it the same as its key")
 	}
 	errs := []error{CheckAddress(d.Address), d.Protocol.Check(), checkPorts(d.Ports)}
 	if d.Headless != nil && !IsObjectName(d.Headless.Name) {
-		errs = append(errs, errors.New("headless has no valid name; give the StatefulSet's"))
+		errs = append(errs, kube.Errorf("headless has no valid name").
+			WithFix("give the StatefulSet's"))
 	}
 	for _, t := range d.Backends() {
 		errs = append(errs, t.check(key.Namespace))
@@ -245,7 +249,8 @@ func IsObjectName(name string) bool { return len(validation.IsDNS1123Subdomain(n
 // CheckAddress returns an error if a Service can't have the address as its name.
 func CheckAddress(address string) error {
 	if len(validation.IsDNS1035Label(address)) > 0 {
-		return fmt.Errorf("the address %.80q can't name a Service; use at most 63 of a-z, 0-9 and inner dashes, with a letter first", address)
+		return kube.Errorf("the address %.80q can't name a Service", address).
+			WithFix("use at most 63 of a-z, 0-9 and inner dashes, with a letter first")
 	}
 	return nil
 }
@@ -253,11 +258,13 @@ func CheckAddress(address string) error {
 func (t Target) check(namespace string) (err error) {
 	switch {
 	case (t.Selector == "") == (t.Service == ""):
-		err = fmt.Errorf("the target %.80q needs either a selector or a service; give exactly one", t.Name)
+		err = kube.Errorf("the target %.80q needs either a selector or a service", t.Name).
+			WithFix("give exactly one")
 	case t.Service != "":
 		_, err = ParseServiceName(t.Service, cmp.Or(t.Namespace, namespace))
 	case t.Namespace != "" && t.Namespace != namespace:
-		err = fmt.Errorf("the target %.80q selects Pods in another namespace; name an exported Service there instead", t.Name)
+		err = kube.Errorf("the target %.80q selects Pods in another namespace", t.Name).
+			WithFix("name an exported Service there instead")
 	default:
 		_, err = ParseSelector(t.Selector)
 	}
@@ -287,7 +294,8 @@ func ParseServiceName(text, namespace string) (plan.Key, error) {
 		namespace = other
 	}
 	if len(validation.IsDNS1123Label(name))+len(validation.IsDNS1123Label(namespace)) > 0 {
-		return plan.Key{}, fmt.Errorf("%.80q doesn't name a Service; write NAME or NAME.NAMESPACE, or its full name in the cluster's DNS", text)
+		return plan.Key{}, kube.Errorf("%.80q doesn't name a Service", text).
+			WithFix("write NAME or NAME.NAMESPACE, or its full name in the cluster's DNS")
 	}
 	return plan.Key{Namespace: namespace, Name: name}, nil
 }
@@ -304,7 +312,8 @@ func ParseSelector(text string) (labels.Set, error) {
 		set[r.Key()] = value
 	}
 	if !exact {
-		return nil, fmt.Errorf("no Service can select exactly the Pods of %.200q; use only KEY=VALUE terms, or expose a Service that has such a selector", text)
+		return nil, kube.Errorf("no Service can select exactly the Pods of %.200q", text).
+			WithFix("use only KEY=VALUE terms, or expose a Service that has such a selector")
 	}
 	return set, nil
 }

@@ -1,7 +1,6 @@
 package definition
 
 import (
-	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -10,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/svcbridge/svcbridge/kube"
 )
 
 // ParsePorts reads a list such as "80:8080, 443:web, 9090".
@@ -18,7 +19,8 @@ func ParsePorts(text string) (ports []int32, targetPorts PortMap, _ error) {
 		left, right, mapped := strings.Cut(item, ":")
 		Number, err := strconv.ParseInt(strings.TrimSpace(left), 10, 32)
 		if err != nil {
-			return nil, PortMap{}, fmt.Errorf("%.80q is not a port; write 80, 80:8080 or 80:web, with commas between several", strings.TrimSpace(item))
+			return nil, PortMap{}, kube.Errorf("%.80q is not a port", strings.TrimSpace(item)).
+				WithFix("write 80, 80:8080 or 80:web, with commas between several")
 		}
 		ports = append(ports, int32(Number))
 		if mapped {
@@ -34,7 +36,8 @@ func ParsePorts(text string) (ports []int32, targetPorts PortMap, _ error) {
 
 func checkPorts(ports []int32) error {
 	if len(ports) == 0 {
-		return errors.New("there is no port; give at least one")
+		return kube.Errorf("there is no port").
+			WithFix("give at least one")
 	}
 	seen := sets.New[int32]()
 	for _, port := range ports {
@@ -42,7 +45,8 @@ func checkPorts(ports []int32) error {
 			return err
 		}
 		if seen.Has(port) {
-			return fmt.Errorf("the port %d is repeated; give each once", port)
+			return kube.Errorf("the port %d is repeated", port).
+				WithFix("give each once")
 		}
 		seen.Insert(port)
 	}
@@ -57,7 +61,8 @@ func checkPort(port intstr.IntOrString) error {
 		valid = len(validation.IsDNS1123Label(port.StrVal)) == 0 && strings.Trim(port.StrVal, "0123456789") != ""
 	}
 	if !valid {
-		return fmt.Errorf("%.80q is not a port; use a number from 1 to 65535 or, after the colon, a port's name", port.String())
+		return kube.Errorf("%.80q is not a port", port.String()).
+			WithFix("use a number from 1 to 65535 or, after the colon, a port's name")
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/test/lab"
 	"github.com/svcbridge/svcbridge/test/rig"
 )
@@ -23,7 +24,7 @@ func TestHostsBecomeSlicesAndTheServiceIsNeverWritten(t *testing.T) {
 	w.routesTo("db", all...)
 	w.expectState("local", "db", plan.StateDegraded, `"no_such!"`, "10.9.0.1, outside --external-allowed-cidrs", "127.0.0.1 of self.example.com", "169.254.10.10", "slow.example.com")
 	w.expectState("local", "pods", plan.StateBlocked, "has a selector")
-	lab.Eventually(t, w.west.HasEvent(w.ns, "pods", plan.ReasonInvalid))
+	lab.Eventually(t, w.west.HasEvent(w.ns, "pods", meta.ReasonInvalid))
 	w.routesTo("pods")
 
 	for _, slice := range w.west.Slices(w.ns, "db") {

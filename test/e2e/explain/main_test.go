@@ -92,7 +92,7 @@ func (s *site) expect(kubeconfig, name string, args []string, want explain.Resul
 		if want == explain.Broken {
 			candidates = slices.DeleteFunc(slices.Clone(candidates), func(step explain.Step) bool { return step.Result != explain.Broken })
 			after := report.Steps[slices.Index(report.Steps, candidates[0])+1:]
-			if len(candidates) > 1 || candidates[0].Cure == "" || len(after) > 0 && after[0].Controller == candidates[0].Controller {
+			if len(candidates) > 1 || candidates[0].Fix == "" || len(after) > 0 && after[0].Controller == candidates[0].Controller {
 				return fmt.Errorf("want one broken step that has a cure and ends its route:\n%s", describe(report))
 			}
 		}

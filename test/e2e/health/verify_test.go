@@ -6,12 +6,13 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/svcbridge/svcbridge/cli/inspect"
+
 	coordinationv1 "k8s.io/api/coordination/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/test/lab"
 )
 
@@ -64,7 +65,7 @@ func TestVerifyComparesEveryControllersOutput(t *testing.T) {
 	requests := s.Audit()
 	s.verify(flags, 3, "has endpoint 10.1.0.1, and lacks endpoint 10.1.0.2", "has endpoint 10.2.0.1 not ready", "lacks annotation svcbridge.io/surrogate-state=subset, selector track=canary")
 
-	var found controller.Verification
+	var found inspect.Verification
 	lab.Check(t, json.Unmarshal([]byte(s.verify(append(flags, "-o", "json"), 3).Stdout), &found))
 	got := sets.New[string]()
 	for _, d := range found.Differences {
@@ -88,7 +89,7 @@ func TestVerifyFindsAnInstanceThatDiedWhileNoDaemonRan(t *testing.T) {
 	s.await(s.leadsTo("billing", "10.5.0.1"))
 	daemon.Terminate()
 	s.west.Kubectl("-n", s.ns, "patch", "lease", "10.5.0.1", "--type=merge", "-p", `{"spec":{"leaseDurationSeconds":3}}`)
-	// To a new process it is only in doubt once it has expired, and then for one more TTL.
+	// To a new process it is only in inputIncomplete once it has expired, and then for one more TTL.
 	s.await(func() error {
 		return contains(lab.Svcbridge(t, slices.Concat([]string{"verify"}, s.Args(flags...))...).Stdout, s.ns+"/billing", "10.5.0.1")
 	})

@@ -1,0 +1,95 @@
+package endpoints
+
+import (
+	"slices"
+
+	discoveryv1 "k8s.io/api/discovery/v1"
+
+	"github.com/svcbridge/svcbridge/kube/meta"
+)
+
+// Limit is --max-endpoints-per-source, as one key sees it.
+type Limit struct {
+	Max int
+	// Fits reports whether the key's output from a source may grow by some endpoints.
+	Fits func(source string, growth int) bool
+}
+
+// applyLimit takes out what a source has no room for. A Service grows only if all that it could
+// route to fits, so one that is far too large doesn't take every bit of room that another frees.
+func applyLimit(r *Run, groups []*Group) scope {
+	if r.pipeline.Limit.Fits == nil {
+		return sliceBySlice
+	}
+	// Only the slices of merged and in-place Services name their source.
+	written := map[string][]*discoveryv1.EndpointSlice{}
+	for _, slice := range r.written {
+		source := slice.Labels[meta.LabelSourceCluster]
+		written[source] = append(written[source], slice)
+	}
+	result := sliceBySlice
+	for _, g := range groups {
+		if !g.Fixed && !g.Unused && !r.fit(g, slices.Concat(written[g.Name], written[""])) {
+			result = wholeService
+		}
+	}
+	return result
+}
+
+// fit reports whether all of a group fits, and otherwise reduces it to what does.
+func (r *Run) fit(g *Group, written []*discoveryv1.EndpointSlice) bool {
+	has := 0
+	for _, slice := range written {
+		has += len(slice.Endpoints)
+	}
+	growthOf := func(wanted []meta.DesiredSlice) int { return meta.CountEndpoints(wanted)*(1+r.service.Copies) - has }
+	growth := growthOf(g.Slices)
+	if r.grow(g.Name, growth) {
+		return true
+	}
+	effect := "its endpoints are kept up to date, but their number doesn't grow"
+	if has == 0 {
+		effect = "its endpoints are left out"
+	}
+	if ready := onlyReady(g.Slices); growthOf(ready) > 0 && r.grow(g.Name, growthOf(ready)) {
+		g.Slices, effect = ready, "only its ready endpoints are listed"
+		growth -= growthOf(ready)
+	} else {
+		g.Slices = truncate(g.Slices, written)
+	}
+	addTo(&r.pipeline.Usage.Refused, g.Name, growth)
+	r.problems = append(r.problems, meta.Problemf(meta.ReasonTooManyEndpoints,
+		"%s has no room for this Service under --max-endpoints-per-source=%d, so %s", g.Name, r.pipeline.Limit.Max, effect).
+		WithFix("export less or raise the limit"))
+	return false
+}
+
+// grow takes room from a source, beyond what the plan has taken for its other Services.
+func (r *Run) grow(source string, growth int) bool {
+	if growth <= 0 {
+		return true
+	}
+	usage := &r.pipeline.Usage
+	if !r.pipeline.Limit.Fits(source, usage.Growth[source]+growth) {
+		return false
+	}
+	addTo(&usage.Growth, source, growth)
+	return true
+}
+
+func addTo(counts *map[string]int, source string, count int) {
+	if *counts == nil {
+		*counts = map[string]int{}
+	}
+	(*counts)[source] += count
+}
+
+func onlyReady(wanted []meta.DesiredSlice) []meta.DesiredSlice {
+	ready := slices.Clone(wanted)
+	for i, slice := range ready {
+		ready[i].Endpoints = slices.DeleteFunc(slices.Clone(slice.Endpoints), func(e discoveryv1.Endpoint) bool {
+			return !meta.IsReady(e)
+		})
+	}
+	return ready
+}

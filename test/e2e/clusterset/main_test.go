@@ -43,6 +43,10 @@ func failover(order string) lab.ServiceEdit {
 	return lab.WithAnnotation("svcbridge.io/failover", order)
 }
 
+func inPlace(mode string) lab.ServiceEdit {
+	return lab.WithAnnotation("svcbridge.io/remote-endpoints", mode)
+}
+
 // world is one test's namespace in the three clusters. No selector narrows
 // ServiceExports, so each test's daemons are confined to it.
 type world struct {
@@ -116,8 +120,10 @@ func (w *world) leadsTo(name string, addresses ...string) func() error {
 	return w.west.HasAddresses(w.ns, name+"-global", addresses...)
 }
 
+func (w *world) origin(name string) string { return "local/" + w.ns + "/" + name }
+
 func (w *world) hasState(daemon *lab.TestDaemon, name string, state plan.State, texts ...string) func() error {
-	return rig.HasState(daemon, "local/"+w.ns+"/"+name, state, texts...)
+	return rig.HasState(daemon, w.origin(name), state, texts...)
 }
 
 func (w *world) getImport(cluster *lab.TestCluster, name string) (*mcs.ServiceImport, error) {

@@ -16,12 +16,7 @@ import (
 func TestAnExportSaysThatAQuotaRefusesItsMergedService(t *testing.T) {
 	w := newWorld(t)
 	w.serve(w.west, "web", "10.1.0.1")
-	w.west.Kubectl("-n", w.ns, "create", "quota", "few", "--hard=services=1")
-	w.west.Kubectl("-n", w.ns, "patch", "quota", "few", "--subresource=status", "--type=merge", "-p", `{"status":{"hard":{"services":"1"},"used":{"services":"1"}}}`)
-	lab.Eventually(t, func() error {
-		_, err := w.west.Client.CoreV1().Services(w.ns).Create(t.Context(), lab.Service(w.ns, "more"), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-		return equal(err != nil, true)
-	})
+	w.fillQuota()
 	w.export(w.west, "web", mcs.ServiceExportSpec{})
 	w.install(w.west).start()
 

@@ -40,6 +40,21 @@ func TestWritesResumeWhenAPolicyGoes(t *testing.T) {
 	s.await(s.mirrors("db", "10.1.0.3"), rig.HasState(daemon, s.origin("db"), plan.StateSynced), rig.HasState(daemon, s.origin("web"), plan.StateSynced))
 }
 
+func TestEndpointsGoWhileTheServiceCannotBeUpdated(t *testing.T) {
+	s := newScene(t)
+	s.export("web", "10.1.0.1")
+	link := s.west.NewLink(s.Account)
+	daemon := s.start("--kubeconfig", link.Kubeconfig)
+	s.await(s.mirrors("web", "10.1.0.1"))
+
+	link.Intercept(lab.Deny(http.MethodPut, "/services/web-east"))
+	s.east.EditService(s.ns, "web", lab.WithPorts(lab.TCP("http", 81, lab.TargetPort)))
+	refused := rig.HasState(daemon, s.origin("web"), plan.StateDegraded, "Forbidden")
+	s.await(refused)
+	s.east.DeleteSlice(s.ns, "web")
+	s.await(s.mirrors("web"), refused)
+}
+
 // prepareRecreation leaves a headless mirror of web whose source now has a
 // ClusterIP, and no daemon running.
 func (s *scene) prepareRecreation() (mirror *corev1.Service) {

@@ -159,6 +159,7 @@ func (w *world) leaveInPlace() {
 
 func (w *world) finish() {
 	w.tally.slowest = max(w.tally.slowest, w.converge())
+	w.large.expectIncremental()
 	w.tally.rounds++
 }
 

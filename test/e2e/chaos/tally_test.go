@@ -13,7 +13,7 @@ type tally struct {
 	injected                 map[string]int
 	changes, rounds, lasting int
 	compared, foreign        int
-	samples                  int
+	samples, incremental     int
 	requests, routes         int
 	slowest, misreported     time.Duration
 	misreportedName          string
@@ -32,6 +32,7 @@ func (t *tally) add(other tally) {
 	t.compared += other.compared
 	t.foreign += other.foreign
 	t.samples += other.samples
+	t.incremental += other.incremental
 	t.requests += other.requests
 	t.routes += other.routes
 	t.slowest = max(t.slowest, other.slowest)
@@ -59,6 +60,7 @@ func (t *tally) String() string {
 		t.rounds, t.slowest.Round(precision), t.compared, t.foreign)
 	fmt.Fprintf(&text, "%d rounds left their faults in place; in %d samples, a Service was wrong while healthy and synced for at most %v (%s)\n",
 		t.lasting, t.samples, t.misreported.Round(precision), t.misreportedName)
+	fmt.Fprintf(&text, "%d updates of large Services were incremental, some in every round\n", t.incremental)
 	if t.requests == 0 {
 		return text.String() + "there was no traffic, which needs root, iproute2 and nftables"
 	}

@@ -66,6 +66,7 @@ type world struct {
 	sources, outside []source
 	// toConsul is the one source whose output is not in west.
 	toConsul *consulExportSource
+	large    *largeSource
 	// links carry all of the daemon's connections. Sources add theirs to those of
 	// the clusters, which come first.
 	links       []*lab.TestLink
@@ -151,7 +152,8 @@ func newWorld(t *testing.T, random *rand.Rand) *world {
 	}
 	consul := newConsulSource(w)
 	w.toConsul = newConsulExportSource(w, consul.agent)
-	w.outside = []source{newMirrorSource(w), consul, newBaitSource(w), newAddressesSource(w)}
+	w.large = newLargeSource(w)
+	w.outside = []source{newMirrorSource(w), consul, newBaitSource(w), newAddressesSource(w), w.large}
 	w.sources = append([]source{newClustersetSource(w), newLeaseSource(w), newSurrogateSource(w), newExposeSource(w), newExternalSource(w), newInPlaceSource(w), w.toConsul}, w.outside...)
 	if network != nil {
 		probed := newProbeSource(w, network)

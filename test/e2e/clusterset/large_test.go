@@ -48,6 +48,17 @@ func (l *largeService) addresses() []string {
 	return slices.Concat(slices.Collect(maps.Values(l.parts))...)
 }
 
+// madeIncrementalUpdates returns nil if both controllers have made one between two scrapes.
+func madeIncrementalUpdates(before, after lab.Metrics) error {
+	const counter = "svcbridge_incremental_updates_total"
+	for _, controller := range []string{"controller=mirror", "controller=clusterset"} {
+		if after.Sum(counter, controller) == before.Sum(counter, controller) {
+			return fmt.Errorf("%s{%s} has not risen", counter, controller)
+		}
+	}
+	return nil
+}
+
 // Updates of a large Service take a shorter way, which every other kind of change must interrupt.
 func TestALargeServiceFollowsEveryKindOfChange(t *testing.T) {
 	w := newWorld(t)
@@ -56,21 +67,35 @@ func TestALargeServiceFollowsEveryKindOfChange(t *testing.T) {
 	web.put(2, 0, 6)
 	daemon := home.start("--controllers=mirror,clusterset", "--mirror-selector=export="+home.Name, "--resync-period=0")
 	var others []string
+	var updates int
 	arrives := func() {
 		t.Helper()
 		lab.Eventually(t, w.west.HasAddresses(w.ns, "web-east", web.addresses()...))
 		lab.Eventually(t, w.leadsTo("web", append(web.addresses(), others...)...))
 		lab.Eventually(t, w.hasState(daemon, "web", plan.StateSynced, fmt.Sprintf("east serves (%d ready", len(web.addresses()))))
 	}
+	// The first update after another kind of change may still be planned whole, so this repeats it.
+	returnsToTheShorterWay := func() {
+		t.Helper()
+		before := daemon.Metrics()
+		lab.Eventually(t, func() error {
+			web.put(100+updates%100, 4, 5)
+			updates++
+			arrives()
+			return madeIncrementalUpdates(before, daemon.Metrics())
+		})
+	}
 	arrives()
+	returnsToTheShorterWay()
 
-	requests := home.Audit()
+	requests, before := home.Audit(), daemon.Metrics()
 	web.put(4, 0, 3)
 	arrives()
 	w.east.EditSlice(w.ns, web.sliceName(5), func(slice *discoveryv1.EndpointSlice) { slice.Endpoints[0].Conditions.Ready = new(false) })
 	web.parts[5] = web.parts[5][1:]
 	arrives()
 	lab.Eventually(t, func() error { return equal(len(requests().On("endpointslices").Writes()), 8) })
+	lab.Eventually(t, func() error { return madeIncrementalUpdates(before, daemon.Metrics()) })
 
 	for _, change := range []func(){
 		func() { web.put(2, 6, 7) },
@@ -91,6 +116,7 @@ func TestALargeServiceFollowsEveryKindOfChange(t *testing.T) {
 		change()
 		web.put(5+len(web.parts), 2, 4)
 		arrives()
+		returnsToTheShorterWay()
 	}
 }
 

@@ -3,7 +3,6 @@ package contract
 import (
 	"encoding/json"
 	"go/ast"
-	"go/constant"
 	"go/importer"
 	"go/parser"
 	"go/token"
@@ -27,25 +26,15 @@ import (
 func TestSource(t *testing.T) {
 	lab.SkipIfShort(t)
 	t.Parallel()
-	packages, info := typeCheck(t)
-	values := sets.New[string]()
+	source := typeCheck(t)
 	var objects []sets.Set[string]
-	for _, expression := range info.Types {
-		if expression.Value != nil && expression.Value.Kind() == constant.String {
-			values.Insert(constant.StringVal(expression.Value))
-		}
+	for _, expression := range source.info.Types {
 		if fields, ok := expression.Type.(*types.Struct); ok {
 			objects = append(objects, sets.New(jsonFields(fields)...))
 		}
 	}
 
-	t.Run("states, reasons, labels and annotations", func(t *testing.T) {
-		for _, value := range Read(t, "testdata/values.txt") {
-			if !values.Has(value) {
-				t.Errorf("%q was released, and no constant has that value now", value)
-			}
-		}
-	})
+	t.Run("states, reasons, labels and annotations", func(t *testing.T) { checkValues(t, usedStrings(source)) })
 	t.Run("JSON fields", func(t *testing.T) {
 		for _, line := range Read(t, "testdata/json.txt") {
 			name, fields, _ := strings.Cut(line, ": ")
@@ -55,7 +44,7 @@ func TestSource(t *testing.T) {
 		}
 	})
 	t.Run("registry package", func(t *testing.T) {
-		registry := packages["github.com/svcbridge/svcbridge/registry"]
+		registry := source.packages[module+"/registry"]
 		if registry == nil {
 			t.Fatal("the registry package has moved")
 		}
@@ -63,14 +52,26 @@ func TestSource(t *testing.T) {
 	})
 }
 
+type sourceCode struct {
+	packages map[string]*types.Package
+	files    []*ast.File
+	fset     *token.FileSet
+	info     *types.Info
+}
+
 // typeCheck reads the module's packages that the binary is made of.
-func typeCheck(t *testing.T) (map[string]*types.Package, *types.Info) {
+func typeCheck(t *testing.T) sourceCode {
 	list := lab.Command{
 		Path: "go", Args: []string{"list", "-buildvcs=false", "-deps", "-export", "-json=ImportPath,Dir,GoFiles,Export,Module", "."},
 		Dir: lab.RepoPath(t, "."), Env: []string{"CGO_ENABLED=0"},
 	}
 	fset, exports, packages := token.NewFileSet(), map[string]string{}, map[string]*types.Package{}
-	info := &types.Info{Types: map[ast.Expr]types.TypeAndValue{}}
+	info := &types.Info{
+		Types: map[ast.Expr]types.TypeAndValue{},
+		Defs:  map[*ast.Ident]types.Object{},
+		Uses:  map[*ast.Ident]types.Object{},
+	}
+	var all []*ast.File
 	config := types.Config{Importer: importer.ForCompiler(fset, "gc", func(path string) (io.ReadCloser, error) { return os.Open(exports[path]) })}
 	// A package is listed after all that it imports.
 	for decoder := json.NewDecoder(strings.NewReader(lab.Must(list.Output(t.Context()))(t))); decoder.More(); {
@@ -89,8 +90,9 @@ func typeCheck(t *testing.T) (map[string]*types.Package, *types.Info) {
 			files = append(files, lab.Must(parser.ParseFile(fset, filepath.Join(listed.Dir, name), nil, parser.SkipObjectResolution))(t))
 		}
 		packages[listed.ImportPath] = lab.Must(config.Check(listed.ImportPath, fset, files, info))(t)
+		all = append(all, files...)
 	}
-	return packages, info
+	return sourceCode{packages, all, fset, info}
 }
 
 func jsonFields(object *types.Struct) (names []string) {

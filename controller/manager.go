@@ -73,6 +73,11 @@ func NewManager(local *rest.Config, settings *Settings, controllers []Definition
 	if err != nil {
 		return nil, err
 	}
+	return NewManagerWithClient(client, settings, controllers)
+}
+
+// NewManagerWithClient is NewManager with a client for the local cluster.
+func NewManagerWithClient(client *kube.Client, settings *Settings, controllers []Definition) (*Manager, error) {
 	m := &Manager{
 		Local: informers.NewCluster(kube.LocalName, client, settings.clusterOptions(settings.WatchNamespace)),
 		daemon: &daemon{

@@ -16,7 +16,7 @@ func TestASourceThatGoesBackEndsWhereItBeganHoweverLateTheWatchIs(t *testing.T) 
 		a, b := web("a=10.0.0.1"), web("a=10.0.0.2")
 		f.mustApply(testOrigin, a...)
 		f.reset()
-		f.late = true
+		f.Late = true
 		f.mustApply(testOrigin, b...)
 		f.mustApply(testOrigin, a...)
 		f.expectCalls("update endpointslices web/a", "update endpointslices web/a")
@@ -35,14 +35,14 @@ func TestASourceThatGoesBackEndsWhereItBeganHoweverLateTheWatchIs(t *testing.T) 
 
 func TestLateEventsDoNotBringBackWhatWeDeleted(t *testing.T) {
 	withWriter(t, Options{}, "", func(f *fixture) {
-		f.late = true
+		f.Late = true
 		f.mustApply(testOrigin, web()...)
 		f.mustApply(testOrigin)
 		f.expectCalls("create services web", "delete services web")
 		for range 2 {
 			f.deliver(1)
 			if svc := f.writer.services.Get(named("web")); svc != nil || len(f.writer.Producers()) > 0 {
-				f.t.Fatalf("with %d events to come, the cache has %v", len(f.pending), svc)
+				f.t.Fatalf("with %d events to come, the cache has %v", f.Pending(), svc)
 			}
 		}
 	})
@@ -62,14 +62,14 @@ func TestALateResponseDoesNotBringBackWhatAnotherDeleted(t *testing.T) {
 
 func TestAnInterruptedWatchDropsTheWritesThatItWillNeverDeliver(t *testing.T) {
 	withWriter(t, Options{}, "", func(f *fixture) {
-		f.late = true
+		f.Late = true
 		f.mustApply(testOrigin, web()...)
 		f.deleteService("web")
 		if f.reset(); f.writer.Count(testOrigin.Producer) != 1 {
 			f.t.Fatal("the write is not remembered")
 		}
-		f.late, f.pending = false, nil
-		f.watches[servicesResource][0].Error(&errInternal.ErrStatus)
+		f.DropPending()
+		f.FailWatches(servicesResource, errInternal)
 		time.Sleep(5 * time.Second)
 		f.expectWoken("east bulk")
 		f.reset()
@@ -80,11 +80,11 @@ func TestAnInterruptedWatchDropsTheWritesThatItWillNeverDeliver(t *testing.T) {
 
 func TestAWriteIsNotRepeatedWhileAResumedWatchCatchesUp(t *testing.T) {
 	withWriter(t, Options{}, "", func(f *fixture) {
-		f.late = true
+		f.Late = true
 		f.mustApply(testOrigin, web()...)
-		f.watches[servicesResource][0].Error(&errInternal.ErrStatus)
+		f.FailWatches(servicesResource, errInternal)
 		time.Sleep(time.Second)
-		if f.reset(); len(f.watches[servicesResource]) != 2 {
+		if f.reset(); f.Watches(servicesResource) != 2 {
 			f.t.Fatal("the watch has not resumed")
 		}
 		f.mustApply(testOrigin, web()...)
@@ -94,7 +94,7 @@ func TestAWriteIsNotRepeatedWhileAResumedWatchCatchesUp(t *testing.T) {
 
 func TestOnlyAnotherWritersChangeIsUrgent(t *testing.T) {
 	withWriter(t, Options{}, "", func(f *fixture) {
-		f.late = true
+		f.Late = true
 		f.mustApply(testOrigin, web()...)
 		f.editService("web", func(svc *corev1.Service) { svc.Spec.Ports[0].Port = 81 })
 		f.deliver(1)
@@ -127,18 +127,18 @@ func TestAFinalSliceHasNoEchoButAnotherWritersChangeHas(t *testing.T) {
 		withWriter(t, Options{}, "", func(f *fixture) {
 			f.mustApply(testOrigin, web("a=10.0.0.1")...)
 			f.reset()
-			f.late = late
+			f.Late = late
 			f.mustApply(testOrigin, edited(web("a=10.0.0.2"), final)...)
-			f.deliver(len(f.pending))
+			f.deliver(f.Pending())
 			f.expectWoken()
 			f.editSlice("web", "a", func(slice *discoveryv1.EndpointSlice) { slice.Endpoints = nil })
-			f.deliver(len(f.pending))
+			f.deliver(f.Pending())
 			f.expectWoken("east live")
 		})
 	}
 }
 
-func TestAnotherWritersChangeDuringAFinalWriteIsNotLost(t *testing.T) {
+func TestAnotherWritersChangeDuringAWriteWithoutRequeueIsNotLost(t *testing.T) {
 	withWriter(t, Options{}, "", func(f *fixture) {
 		f.mustApply(testOrigin, web("a=10.0.0.1")...)
 		f.reset()
@@ -150,23 +150,24 @@ func TestAnotherWritersChangeDuringAFinalWriteIsNotLost(t *testing.T) {
 	})
 }
 
-func TestAmendWritesOnlyTheSlicesThatItIsGiven(t *testing.T) {
+func TestUpdateSlicesWritesOnlyTheSlicesThatItIsGiven(t *testing.T) {
 	withWriter(t, Options{}, "", func(f *fixture) {
 		f.mustApply(testOrigin, web("a=10.0.0.1", "b=10.0.0.2")...)
 		f.reset()
-		amend := func(origin meta.Origin, slice string, want bool, calls ...string) {
+		update := func(origin meta.Origin, slice string, want bool, calls ...string) {
 			f.t.Helper()
 			if done, err := f.writer.UpdateSlices(f.t.Context(), origin, web(slice)); done != want || err != nil {
 				f.t.Errorf("%s: got %t and %v, want %t", slice, done, err, want)
 			}
 			f.expectCalls(calls...)
 		}
-		amend(testOrigin, "b=10.0.0.3", true, "update endpointslices web/b")
-		amend(testOrigin, "c=10.0.0.4", false)
-		amend(otherOrigin, "b=10.0.0.5", false)
-		amend(testOrigin, "a=127.0.0.1", false, "update endpointslices web/a")
-		if got := f.writer.Endpoints(testOrigin.Producer); got != 1 {
-			f.t.Errorf("the source has %d endpoints, want 1", got)
+		update(testOrigin, "b=10.0.0.3", true, "update endpointslices web/b")
+		update(testOrigin, "c=10.0.0.4", false)
+		update(otherOrigin, "b=10.0.0.5", false)
+		f.failures = map[string]error{"update endpointslices web/a": errInvalid}
+		update(testOrigin, "a=10.0.0.6,10.0.0.7", false, "update endpointslices web/a")
+		if got := f.writer.Endpoints(testOrigin.Producer); got != 2 {
+			f.t.Errorf("the source has %d endpoints, want 2", got)
 		}
 	})
 }

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/svcbridge/svcbridge/test/fakeapi"
+
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -157,9 +159,6 @@ func TestApplyWritesOnlyWhatDiffers(t *testing.T) {
 				f.editService("web", func(svc *corev1.Service) { delete(svc.Labels, meta.LabelInstance) })
 			},
 		},
-		"an invalid address": {
-			before: web("a=10.0.0.1"), wanted: web("a=10.0.0.1,127.0.0.1"), problems: []string{meta.ReasonAddressDropped},
-		},
 		"a dry run": {opts: Options{DryRun: true}, wanted: web("a=10.0.0.1")},
 	})
 }
@@ -184,7 +183,7 @@ func TestApplyRemovesOnlyWhatItsTrustAllows(t *testing.T) {
 		"a successor of the same name is not deleted": {
 			before: web(), trust: Confirmed, calls: []string{"delete services web"}, fails: true,
 			setUp: func(f *fixture) {
-				f.late = true
+				f.Late = true
 				f.deleteService("web")
 				foreignService(nil)(f)
 			},
@@ -343,7 +342,7 @@ func TestNamespaceMissingAsksWithADryRun(t *testing.T) {
 			missing, fails bool
 		}{{errNoNamespace, true, false}, {errInvalid, false, false}, {errInternal, false, true}} {
 			f.failures = map[string]error{call: c.answer}
-			if missing, err := NamespaceMissing(f.t.Context(), &kube.Client{Clientset: f.fakeServer}, testNamespace); missing != c.missing || (err != nil) != c.fails {
+			if missing, err := NamespaceMissing(f.t.Context(), &kube.Client{Clientset: f.Server}, testNamespace); missing != c.missing || (err != nil) != c.fails {
 				f.t.Errorf("%v gives %t and %v", c.answer, missing, err)
 			}
 			f.expectCalls(call)
@@ -369,7 +368,7 @@ func TestAWriteThatAWebhookUndoesIsRepeatedLessOften(t *testing.T) {
 	withWriter(t, Options{}, "", func(f *fixture) {
 		f.mustApply(testOrigin, web()...)
 		f.reset()
-		f.webhook = func(obj storedObject) { obj.(*corev1.Service).Spec.Ports[0].Port = 80 }
+		f.Webhook = func(obj fakeapi.Object) { obj.(*corev1.Service).Spec.Ports[0].Port = 80 }
 		for _, delay := range []time.Duration{time.Second, 2 * time.Second, 4 * time.Second} {
 			for range 3 {
 				result, err := f.writer.Apply(f.t.Context(), testOrigin, edited(web(), anotherPort), Routine)

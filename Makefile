@@ -22,7 +22,7 @@ OLDEST_TESTS := TestCarriesEveryKindOfService TestSourceDeletedWhileDownIsCleane
 	TestJoiningAndLeaving TestOrderedFailover TestEndpointsFollowTheCatalog TestInstancesComeAndGo \
 	TestFallbackAndReturn TestDeploymentReachesWest TestHostsBecomeSlicesAndTheServiceIsNeverWritten TestClustersBackEachOtherUpWithoutALoop TestUpgrade TestManifests TestEveryTypeOfService
 
-.PHONY: help build test test-oldest test-pods upgrade soak conformance lint release release-files demo docs bench bench-docs
+.PHONY: help build test test-oldest test-pods upgrade soak conformance lint release release-files demo docs manifests bench bench-docs
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -93,8 +93,11 @@ release-files:
 demo: ## Tour every controller on two real control planes and, as root, kill a cluster of real pods; ONCE=1 exits after the tour
 	CGO_ENABLED=0 go run ./test/demo $(if $(filter-out 0,$(ONCE)),-once)
 
-docs: ## Rewrite docs/flags.md from the flags' definitions
-	CGO_ENABLED=0 go test -count=1 -run TestFlagReferenceIsCurrent . -update
+docs: ## Rewrite docs/flags.md and docs/config.schema.json from the settings' definitions
+	CGO_ENABLED=0 go test -count=1 -run 'TestFlagReferenceIsCurrent|TestConfigSchemaIsCurrent' . -update
+
+manifests: ## Rewrite the RBAC rules of the kustomize manifests and the chart from the permissions in Go
+	CGO_ENABLED=0 go test -count=1 -run TestRBACRulesAreCurrent . -update
 
 bench: .cache/release/$(BENCH_RELEASE)/svcbridge ## Measure against the floor and the first release; QUICK=1 is a short trial, ONLY=sync,scale picks scenarios
 	CGO_ENABLED=0 go run ./test/bench -release $(CURDIR)/$< -only "$(ONLY)" -runs $(or $(RUNS),0) -profiles "$(PROFILES)" \

@@ -10,13 +10,15 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/svcbridge/svcbridge/cli"
+	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/config"
 )
 
-var update = flag.Bool("update", false, "rewrite docs/flags.md")
+var update = flag.Bool("update", false, "rewrite the generated files")
 
-func TestFlagReferenceIsCurrent(t *testing.T) {
-	const path = "docs/flags.md"
-	want := cli.Reference(controllers)
+// checkGenerated compares a file with what the source says, and names the make target that rewrites it.
+func checkGenerated(t *testing.T, path, want, target string) {
+	t.Helper()
 	if *update {
 		if err := os.WriteFile(path, []byte(want), 0o644); err != nil {
 			t.Fatal(err)
@@ -27,8 +29,20 @@ func TestFlagReferenceIsCurrent(t *testing.T) {
 		t.Fatal(err)
 	}
 	if diff := cmp.Diff(string(got), want); diff != "" {
-		t.Errorf("%s is out of date; run `make docs`:\n%s", path, diff)
+		t.Errorf("%s is out of date; run `make %s`:\n%s", path, target, diff)
 	}
+}
+
+func TestFlagReferenceIsCurrent(t *testing.T) {
+	checkGenerated(t, "docs/flags.md", cli.Reference(controllers), "docs")
+}
+
+func TestConfigSchemaIsCurrent(t *testing.T) {
+	schema, err := controller.NewLoader(&config.Settings{}, controllers()).Schema()
+	if err != nil {
+		t.Fatal(err)
+	}
+	checkGenerated(t, "docs/config.schema.json", string(schema), "docs")
 }
 
 // Templates call methods by name, so the linker would have to keep them all.

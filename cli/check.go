@@ -30,7 +30,7 @@ func newCheckCommand(controllers []controller.Definition) *cobra.Command {
 		Use:   "check",
 		Short: "Test every connection and permission that run would need",
 		Long: `Test every connection and permission that run would need with the same flags,
-and print the cure for each failure. It changes nothing.
+and print the fix for each failure. It changes nothing.
 
 It exits with 1 if a test fails. A warning is not a failure.`,
 		Example: `  # An installed daemon, from your own machine
@@ -53,15 +53,24 @@ It exits with 1 if a test fails. A warning is not a failure.`,
 		},
 	}
 	fs := cmd.Flags()
-	fs.StringVar(&f.deployment, "deployment", "", "take the flags, the account and the remotes from the installed Deployment, whose `name` may follow; -n then defaults to "+command.InstallNamespace)
+	fs.StringVar(&f.deployment, "deployment", "",
+		"take the flags, the account and the remotes from the installed Deployment, whose `name` may follow; "+
+			"-n then defaults to "+command.InstallNamespace)
 	fs.Lookup("deployment").NoOptDefVal = defaultDeployment
-	fs.StringVar(&f.test.ServiceAccount, "service-account", "", "test the permissions of the ServiceAccount of this `name`, not your own; -n then defaults to "+command.InstallNamespace)
-	fs.StringVar(&f.test.RemotesSecret, "remotes-secret", "", "test the remotes in the Secret of this `name`, in place of --remote-kubeconfig-dir; -n then defaults to "+command.InstallNamespace)
+	fs.StringVar(&f.test.ServiceAccount, "service-account", "",
+		"test the permissions of the ServiceAccount of this `name`, not your own; "+
+			"-n then defaults to "+command.InstallNamespace)
+	fs.StringVar(&f.test.RemotesSecret, "remotes-secret", "",
+		"test the remotes in the Secret of this `name`, in place of --remote-kubeconfig-dir; "+
+			"-n then defaults to "+command.InstallNamespace)
 	f.client.Bind(cmd)
 	f.own.AddFlagSet(fs)
 	f.bind(cmd)
 	groupUsage(cmd, controllers)
-	for _, flag := range []string{"service-account", "remotes-secret", "semaphore-config", "remote-kubeconfig", "remote-kubeconfig-dir", "remote-token-file"} {
+	for _, flag := range []string{
+		"service-account", "remotes-secret", "config", "semaphore-config",
+		"remote-kubeconfig", "remote-kubeconfig-dir", "remote-token-file",
+	} {
 		cmd.MarkFlagsMutuallyExclusive("deployment", flag)
 	}
 	return cmd
@@ -86,6 +95,9 @@ func (f *checkFlags) runForDeployment(cmd *cobra.Command) error {
 }
 
 func (f *checkFlags) run(cmd *cobra.Command) error {
+	if err := f.loadFile(); err != nil {
+		return err
+	}
 	test := f.test
 	if f.Namespace == "" && (test.ServiceAccount != "" || test.RemotesSecret != "") {
 		f.Namespace = command.InstallNamespace
@@ -100,7 +112,7 @@ func (f *checkFlags) run(cmd *cobra.Command) error {
 		return err
 	}
 	test.Settings, test.Controllers, test.Local = &config.Settings, config.Controllers, config.Local
-	test.LeaderElect, test.Timeout = config.LeaderElect, f.client.Timeout
+	test.Timeout = f.client.Timeout
 	report, err := test.Run(cmd.Context())
 	if f.semaphoreConfig != "" {
 		report.Flags = f.equivalentFlags(f.own)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -16,33 +17,45 @@ import (
 
 	"github.com/svcbridge/svcbridge/cli/check"
 	"github.com/svcbridge/svcbridge/cli/command"
+	"github.com/svcbridge/svcbridge/controller/core/config"
 	"github.com/svcbridge/svcbridge/kube"
 )
 
 // This file turns an installed Deployment into the flags and variables of `check`. Every path
 // in them is moved into the pod's folder, so that a Deployment can't name the caller's files.
 
-var pathVariables = []string{"CONSUL_HTTP_TOKEN_FILE", "CONSUL_CACERT", "CONSUL_CAPATH", "CONSUL_CLIENT_CERT", "CONSUL_CLIENT_KEY"}
+var pathVariables = []string{
+	"CONSUL_HTTP_TOKEN_FILE", "CONSUL_CACERT", "CONSUL_CAPATH", "CONSUL_CLIENT_CERT", "CONSUL_CLIENT_KEY",
+}
 
 // readDeployment sets the flags that the caller has not given. It skips the flags in own, which
 // are not those of run, and unpacks the pod's files into the folder root.
-func (f *runFlags) readDeployment(ctx context.Context, name, root string, own *pflag.FlagSet, timeout time.Duration) (*check.Pod, error) {
-	config, _, err := f.kube.Load()
+func (f *runFlags) readDeployment(
+	ctx context.Context, name, root string, own *pflag.FlagSet, timeout time.Duration,
+) (*check.Pod, error) {
+	cluster, _, err := f.kube.Load()
 	if err != nil {
 		return nil, err
 	}
-	client, err := kube.Connect(kube.LocalName, config, timeout)
+	client, err := kube.Connect(kube.LocalName, cluster, timeout)
 	if err != nil {
 		return nil, err
 	}
 	defer client.Close()
-	pod, err := check.ReadDeployment(ctx, client, cache.NewObjectName(cmp.Or(f.Namespace, command.InstallNamespace), name), root)
+	deployment := cache.NewObjectName(cmp.Or(f.Namespace, command.InstallNamespace), name)
+	pod, err := check.ReadDeployment(ctx, client, deployment, root)
 	if err != nil {
 		return nil, err
 	}
 	f.Namespace = pod.Deployment.Namespace
 	if err := f.setFromPod(pod, own); err != nil {
 		return nil, fmt.Errorf("the Deployment %s: %w", pod.Deployment, err)
+	}
+	if f.configPath != "" {
+		f.fileLoaded = true
+		if err := f.loader.LoadFile(podFile(pod, f.configPath)); err != nil {
+			return nil, fmt.Errorf("the Deployment %s: %s", pod.Deployment, pod.Describe(err.Error()))
+		}
 	}
 	if method := f.flags.Lookup("consul-auth-method"); method != nil && method.Changed {
 		if err := pod.MountOwnToken(ctx); err != nil {
@@ -61,9 +74,13 @@ func (f *runFlags) setFromPod(pod *check.Pod, own *pflag.FlagSet) error {
 		case skipped.Has(flag.Name):
 			return nil
 		case flag.Name == "semaphore-config":
-			return errors.New("the file of --semaphore-config names others that only the pod has; run the check there, with `kubectl exec`")
+			return errors.New(
+				"the file of --semaphore-config names others that only the pod has; " +
+					"run the check there, with `kubectl exec`")
+		case flag.Name == "config": // podFile moves it, along with the paths in it.
+			return f.flags.Set(flag.Name, value)
 		}
-		return f.flags.Set(flag.Name, movePaths(flag, value, pod))
+		return f.flags.Set(flag.Name, config.MovePaths(flag, value, pod.Path))
 	}
 	if err := f.flags.ParseAll(pod.Args, set); err != nil {
 		return fmt.Errorf("%w; correct its arguments, or check with the version of svcbridge that it runs", err)
@@ -73,29 +90,26 @@ func (f *runFlags) setFromPod(pod *check.Pod, own *pflag.FlagSet) error {
 		if value, isSet := pod.Env[variableFor(flag)]; isSet && !flag.Changed {
 			errs = append(errs, set(flag, value))
 		}
-		if moved := movePaths(flag, flag.DefValue, pod); moved != flag.DefValue && !flag.Changed && !skipped.Has(flag.Name) {
+		moved := config.MovePaths(flag, flag.DefValue, pod.Path)
+		if moved != flag.DefValue && !flag.Changed && !skipped.Has(flag.Name) {
 			errs = append(errs, flag.Value.Set(moved)) // It still counts as not given.
 		}
 	})
 	return errors.Join(errs...)
 }
 
-// movePaths knows a flag with paths by the placeholder in its usage, so a new one is covered too.
-func movePaths(flag *pflag.Flag, value string, pod *check.Pod) string {
-	switch placeholder, _ := pflag.UnquoteUsage(flag); {
-	case value == "":
-	case placeholder == "path", placeholder == "folder":
-		return pod.Path(value)
-	case placeholder == "NAME=PATH":
-		pairs := strings.Split(value, ",")
-		for i, pair := range pairs {
-			if name, path, isPair := strings.Cut(pair, "="); isPair {
-				pairs[i] = name + "=" + pod.Path(path)
+// podFile returns the pod's file of --config.
+func podFile(pod *check.Pod, inPod string) config.File {
+	return config.File{
+		Name: inPod,
+		Read: func() ([]byte, error) { return kube.ReadFile(pod.Path(inPod)) },
+		Resolve: func(named string) string {
+			if !path.IsAbs(named) {
+				named = path.Join(path.Dir(inPod), named)
 			}
-		}
-		return strings.Join(pairs, ",")
+			return pod.Path(named)
+		},
 	}
-	return value
 }
 
 // setConsulVariables replaces the caller's, whose token must not go to the pod's Consul.

@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/svcbridge/svcbridge/cli/status"
 	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/kube/remotes"
 )
 
 // asKubectlPlugin adapts to the names under which kubectl looks for a plugin and for its
@@ -60,9 +60,8 @@ func completeList(values func(*cobra.Command) []string) cobra.CompletionFunc {
 }
 
 func contextNames(cmd *cobra.Command) []string {
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath, _ = cmd.Flags().GetString("kubeconfig") // Without the flag, the usual files count.
-	raw, err := rules.Load()
+	kubeconfig, _ := cmd.Flags().GetString("kubeconfig") // Without the flag, the usual files count.
+	raw, err := remotes.ReadLocal(kubeconfig)
 	if err != nil {
 		return nil
 	}

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -21,7 +20,9 @@ import (
 	"github.com/svcbridge/svcbridge/cli/explain"
 	"github.com/svcbridge/svcbridge/cli/status"
 	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/config"
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/remotes"
 )
 
 type explainFlags struct {
@@ -43,8 +44,9 @@ func newExplainCommand(controllers []controller.Definition) *cobra.Command {
 		Use:   "explain NAMESPACE/NAME",
 		Short: "Follow a Service from its source, and say why it isn't there",
 		Long: `Follow a Service from its source to the local endpoints, stop at the first step
-that is broken, and print the cause and the cure. It uses your own rights, needs
-no daemon and writes nothing. A step that you may not see is marked so.
+that is broken, and print the cause and the fix. It uses your own RBAC
+permissions, needs no daemon and writes nothing. A step that you may not see is
+marked so.
 
 It plans with the flags of the daemon's Deployment if you may read that, and else
 with the defaults. It takes the flags of run, to replace either.
@@ -66,13 +68,15 @@ It exits with 3 if a step is broken, and with 1 if a cluster can't be reached.`,
 	f.own.AddFlagSet(fs)
 	f.bind(cmd)
 	// The usage lists only the flags of explain itself, since run's would bury them.
+	listed := []string{"kubeconfig", "context", "config", "namespace", "instance", "controllers"}
 	fs.VisitAll(func(flag *pflag.Flag) {
-		flag.Hidden = f.own.Lookup(flag.Name) == nil && !slices.Contains([]string{"kubeconfig", "context", "namespace", "instance", "controllers"}, flag.Name)
+		flag.Hidden = f.own.Lookup(flag.Name) == nil && !slices.Contains(listed, flag.Name)
 	})
+	fs.Lookup("config").Usage = "`path` of a configuration file, in place of the Deployment's"
 	picker := fs.Lookup("controllers")
 	picker.Usage, picker.DefValue = "only the routes of the controllers of these `names`; default: all", "[]"
 	fs.Lookup("namespace").Usage = "the daemon's `namespace`; default: " + command.InstallNamespace
-	for _, flag := range slices.Concat(controller.LinkFlags, connectionFlags) {
+	for _, flag := range slices.Concat(config.ConnectionFlags, connectionFlags) {
 		f.own.AddFlag(fs.Lookup(flag))
 	}
 	cmd.MarkFlagsMutuallyExclusive("context", "contexts")
@@ -116,11 +120,8 @@ func (f *explainFlags) question(text string) (*explain.Question, error) {
 		return nil, fmt.Errorf("%q doesn't name a Service; write NAMESPACE/NAME, as in shop/web", text)
 	}
 	name.Name = strings.ToLower(name.Name)
-	q := &explain.Question{
-		Service: name, Timeout: f.client.Timeout,
-		WithoutConsul: !f.flags.Changed("consul-address") && os.Getenv("CONSUL_HTTP_ADDR") == "",
-	}
-	for _, flag := range slices.Concat(controller.LinkFlags, []string{"semaphore-config"}) {
+	q := &explain.Question{Service: name, Timeout: f.client.Timeout}
+	for _, flag := range slices.Concat(config.ConnectionFlags, []string{"semaphore-config"}) {
 		if f.flags.Changed(flag) {
 			return nil, fmt.Errorf("--%s: explain reads the other clusters with your own rights; name them in --contexts", flag)
 		}
@@ -150,7 +151,7 @@ func (f *explainFlags) loadContexts() (clusters []*explain.Cluster, _ error) {
 		if renamed {
 			c.Context = strings.TrimSpace(context)
 		}
-		if err := f.Remotes.CheckName(c.Name); err != nil && len(items) > 1 {
+		if err := remotes.CheckName(c.Name, nil); err != nil && len(items) > 1 {
 			return nil, fmt.Errorf("--contexts: %w, as in east=%s", err, c.Context)
 		} else if err != nil {
 			c.Name = kube.LocalName
@@ -177,33 +178,46 @@ func (f *explainFlags) readDaemonFlags(ctx context.Context, client *kube.Client)
 	if err != nil {
 		return err
 	}
-	return f.setFromPod(pod, f.own)
+	hasOwnFile := f.configPath != ""
+	if err := f.setFromPod(pod, f.own); err != nil {
+		return err
+	}
+	if hasOwnFile || f.configPath == "" {
+		return nil
+	}
+	f.fileLoaded = true
+	file := podFile(pod, f.configPath)
+	file.Read = func() ([]byte, error) { return pod.ReadConfigMapFile(ctx, f.configPath) }
+	file.Ignores = func(flag string) bool { return f.own.Lookup(flag) != nil }
+	return f.loader.LoadFile(file)
 }
 
 // configure checks the flags, and gives the question its controllers. picked is true if the caller
 // has named them.
 func (f *explainFlags) configure(q *explain.Question, picked bool) error {
-	f.Declare(f.all)
+	if err := f.loadFile(); err != nil {
+		return err
+	}
+	q.WithoutConsul = !f.flags.Changed("consul-address") && os.Getenv("CONSUL_HTTP_ADDR") == ""
 	if f.ClusterName == "" && !q.Daemon.FlagsKnown {
 		f.ClusterName = q.Local.Name
 	}
-	// With a folder of remotes set, the checks accept a flag for a remote that is not among the contexts.
-	f.Remotes.Dir = "contexts/"
-	if err := errors.Join(f.pickControllers(), f.checkValues(), f.checkEndpointFlags()); err != nil {
+	if err := f.loader.Resolve(); err != nil {
 		return err
 	}
 	for _, definition := range f.all {
-		c, enabled := explain.Controller{Definition: definition}, slices.Contains(f.enabled, definition.Name)
+		c, enabled := explain.Controller{Definition: definition}, slices.Contains(f.Enabled, definition.Name)
 		if c.Marks == nil {
 			c.Marks = func() controller.Marks { return controller.Marks{} }
 		}
 		if c.Validate != nil {
-			c.Unusable = c.Validate(&f.Settings)
+			c.Unusable = f.loader.Locate(c.Validate(&f.Settings))
 		}
 		if c.Unusable != nil && picked && enabled {
 			return c.Unusable
 		}
-		if c.Off = q.Daemon.FlagsKnown && !enabled; enabled || !picked {
+		c.Off = q.Daemon.FlagsKnown && !enabled
+		if enabled || !picked {
 			q.Controllers = append(q.Controllers, c)
 		}
 		q.Known = append(q.Known, c.Marks())

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"regexp"
 	"slices"
@@ -15,6 +16,7 @@ import (
 	"github.com/svcbridge/svcbridge/cli/command"
 	"github.com/svcbridge/svcbridge/cli/link"
 	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/config"
 	"github.com/svcbridge/svcbridge/kube"
 )
 
@@ -135,15 +137,24 @@ type byCluster map[string]string
 var startsWithName = regexp.MustCompile(`^[-\w]+=`)
 
 func (b byCluster) Set(text string) error {
-	if text = strings.TrimSpace(text); startsWithName.MatchString(text) {
-		return controller.ByRemote(b).Set(text)
+	text = strings.TrimSpace(text)
+	if !startsWithName.MatchString(text) {
+		b[""] = text
+		return nil
 	}
-	b[""] = text
-	return nil
+	pairs, err := config.ParsePairs(text, func(name string) bool { return b[name] != "" })
+	maps.Copy(b, pairs)
+	return err
 }
 
 func (b byCluster) of(name string) string { return cmp.Or(b[name], b[""]) }
 
-func (b byCluster) String() string { return kube.RedactText(controller.ByRemote(b).String()) }
+func (b byCluster) String() string {
+	var pairs []string
+	for _, name := range slices.Sorted(maps.Keys(b)) {
+		pairs = append(pairs, name+"="+b[name])
+	}
+	return kube.RedactText(strings.Join(pairs, ","))
+}
 
 func (byCluster) Type() string { return "string" }

@@ -14,6 +14,7 @@ import (
 	"github.com/svcbridge/svcbridge/cli/command"
 	"github.com/svcbridge/svcbridge/cli/link"
 	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/config"
 	"github.com/svcbridge/svcbridge/kube/remotes"
 )
 
@@ -24,12 +25,12 @@ type pairFlags struct {
 	kubeconfig, to, from string
 	name, reader, only   string
 	mesh                 []string
-	// daemon knows the names that no remote may have.
-	daemon controller.Settings
+	// reserved are the names that no remote may have.
+	reserved []string
 }
 
 func (f *pairFlags) bind(cmd *cobra.Command, controllers []controller.Definition) {
-	f.daemon.Declare(controllers)
+	f.reserved = controller.ReservedNames(controllers)
 	fs := cmd.Flags()
 	fs.SortFlags = false
 	fs.StringVar(&f.to, "to-context", "", "`context` of the cluster in which the daemon runs")
@@ -54,7 +55,7 @@ func (f *pairFlags) resolve() (err error) {
 	} else {
 		err = f.resolvePair()
 	}
-	return cmp.Or(err, controller.CheckLabel("namespace", f.links.Secret.Namespace))
+	return cmp.Or(err, config.CheckLabel("namespace", f.links.Secret.Namespace))
 }
 
 var errMissingClusters = errors.New("name both clusters, as in --to-context west --from-context east, or several with --mesh")
@@ -71,11 +72,11 @@ func (f *pairFlags) resolvePair() error {
 	if err := cmp.Or(f.load("to-context", to), f.load("from-context", from)); err != nil {
 		return err
 	}
-	if err := f.daemon.Remotes.CheckName(from.Name); err != nil {
+	if err := remotes.CheckName(from.Name, f.reserved); err != nil {
 		return fmt.Errorf("--name: %w", err)
 	}
 	f.links.Pairs = []link.Pair{{To: to, From: from}}
-	return controller.CheckLabel("reader", to.Name)
+	return config.CheckLabel("reader", to.Name)
 }
 
 func (f *pairFlags) resolveMesh() error {
@@ -83,7 +84,7 @@ func (f *pairFlags) resolveMesh() error {
 	for _, item := range cleanList(f.mesh) {
 		name, context, renamed := strings.Cut(item, "=")
 		c := &link.Cluster{Name: strings.TrimSpace(name), Context: cmp.Or(strings.TrimSpace(context), item)}
-		if err := f.daemon.Remotes.CheckName(c.Name); err != nil && !renamed {
+		if err := remotes.CheckName(c.Name, f.reserved); err != nil && !renamed {
 			return fmt.Errorf("--mesh: %w, as in east=%s", err, item)
 		} else if err != nil {
 			return fmt.Errorf("--mesh: %w", err)

@@ -17,6 +17,7 @@ import (
 	"github.com/svcbridge/svcbridge/cli/prune"
 	"github.com/svcbridge/svcbridge/cli/status"
 	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/config"
 	"github.com/svcbridge/svcbridge/controller/core/report"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
@@ -27,6 +28,9 @@ type pruneFlags struct {
 	kube       command.KubeFlags
 	client     command.ClientFlags
 	yes, force bool
+	configPath string
+	// daemon has the flags of run, which are the keys of --config.
+	daemon *runFlags
 	// refusal says why what was found should not be deleted, or is nil.
 	refusal error
 	// exports has the controllers that write to another system, by name.
@@ -34,7 +38,7 @@ type pruneFlags struct {
 }
 
 func newPruneCommand(controllers []controller.Definition) *cobra.Command {
-	f := pruneFlags{exports: map[string]*controller.Pruning{}}
+	f := pruneFlags{exports: map[string]*controller.Pruning{}, daemon: newRunFlags(controllers)}
 	cmd := &cobra.Command{
 		Use:   "prune (--held | --source NAME | --all)",
 		Short: "Delete held Services, those of one source, or all that svcbridge made",
@@ -70,6 +74,8 @@ It exits with 1 if something was refused or could not be deleted.`,
 	f.kube.Bind(fs)
 	fs.StringVarP(&f.Namespace, "namespace", "n", "", "the only `namespace` to look for Services in; default: all")
 	fs.StringVar(&f.Instance, "instance", "default", "`name` of the installation")
+	fs.Var((*config.Path)(&f.configPath), "config",
+		"`path` of the daemon's configuration file, for its instance and its settings of Consul")
 	f.client.Bind(cmd)
 	for _, c := range controllers {
 		if c.Pruning != nil {
@@ -85,6 +91,26 @@ func (f *pruneFlags) export() *controller.Pruning {
 	return cmp.Or(f.exports[f.Source], f.exports[f.Controller])
 }
 
+// loadFile takes from --config what tells whose objects to delete. The daemon's namespace is not among
+// that, since -n narrows the search here.
+func (f *pruneFlags) loadFile(flags *pflag.FlagSet) error {
+	if f.configPath == "" {
+		return nil
+	}
+	file := config.LocalFile(f.configPath)
+	file.Ignores = func(flag string) bool {
+		isOfExport := f.export() != nil && f.export().Flags.Lookup(flag) != nil
+		return flag != "instance" && !isOfExport
+	}
+	if err := f.daemon.loader.LoadFile(file); err != nil {
+		return err
+	}
+	if !flags.Changed("instance") {
+		f.Instance = f.daemon.Instance
+	}
+	return nil
+}
+
 func (f *pruneFlags) validate() error {
 	// An export's name only says where to look, so --held may narrow it.
 	bySource := f.Source != "" && (f.exports[f.Source] == nil || !f.Held)
@@ -97,7 +123,7 @@ func (f *pruneFlags) validate() error {
 		}
 		return export.Validate()
 	}
-	errs := []error{controller.CheckLabel("instance", f.Instance)}
+	errs := []error{config.CheckLabel("instance", f.Instance)}
 	for name, export := range f.exports {
 		export.Flags.VisitAll(func(flag *pflag.Flag) {
 			if isSetByUser(flag) {
@@ -110,11 +136,11 @@ func (f *pruneFlags) validate() error {
 
 func (f *pruneFlags) pruneCluster(cmd *cobra.Command) ([]*prune.Leftover, error) {
 	ctx := cmd.Context()
-	config, ownNamespace, err := f.kube.Load()
+	cluster, ownNamespace, err := f.kube.Load()
 	if err != nil {
 		return nil, err
 	}
-	client, err := kube.Connect(kube.LocalName, config, f.client.Timeout)
+	client, err := kube.Connect(kube.LocalName, cluster, f.client.Timeout)
 	if err != nil {
 		return nil, err
 	}
@@ -162,8 +188,11 @@ func (f *pruneFlags) pruneExport(cmd *cobra.Command) ([]*prune.Leftover, error) 
 }
 
 func (f *pruneFlags) run(cmd *cobra.Command) error {
-	if err := f.validate(); err != nil {
+	if err := f.loadFile(cmd.Flags()); err != nil {
 		return command.UsageError{Err: err}
+	}
+	if err := f.validate(); err != nil {
+		return command.UsageError{Err: f.daemon.loader.Locate(err)}
 	}
 	find := f.pruneCluster
 	if f.export() != nil {

@@ -7,12 +7,15 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/svcbridge/svcbridge/controller/core/config"
 )
 
 const referenceIntro = "# Commands and flags\n\n" +
 	"<!-- Written by `make docs` from the flags' definitions. -->\n\n" +
 	"Every flag can also be set in the environment: `--cluster-name` as `SVCBRIDGE_CLUSTER_NAME`. The command\n" +
-	"line wins. A repeatable flag takes its values with commas between them.\n\n" +
+	"line wins, and both win over [the configuration file](configuration.md). A repeatable flag takes its values\n" +
+	"with commas between them.\n\n" +
 	"A mistake on the command line exits with 2 before any request is made. So does a flag that no enabled\n" +
 	"controller uses.\n\n## Every command\n"
 
@@ -47,23 +50,39 @@ func Reference(controllers Controllers) string {
 
 // writeFlags writes a table of flags, less those in except.
 func writeFlags(page *strings.Builder, flags, except *pflag.FlagSet) {
-	header := "\n| Flag | Default | Meaning |\n| --- | --- | --- |\n"
+	var rows []*pflag.Flag
 	flags.VisitAll(func(flag *pflag.Flag) {
-		if except != nil && except.Lookup(flag.Name) != nil {
-			return
+		if except == nil || except.Lookup(flag.Name) == nil {
+			rows = append(rows, flag)
 		}
+	})
+	hasKeys := slices.ContainsFunc(rows, func(flag *pflag.Flag) bool { return config.KeyOf(flag) != "" })
+	if hasKeys {
+		page.WriteString("\n| Flag | Key in `--config` | Default | Meaning |\n| --- | --- | --- | --- |\n")
+	} else if len(rows) > 0 {
+		page.WriteString("\n| Flag | Default | Meaning |\n| --- | --- | --- |\n")
+	}
+	for _, flag := range rows {
 		value, usage := pflag.UnquoteUsage(flag)
 		name := strings.TrimSpace("--" + flag.Name + " " + value)
 		if flag.Shorthand != "" {
 			name = "-" + flag.Shorthand + ", " + name
 		}
-		usage = strings.TrimPrefix(usage, value+": ")
-		initial := strings.Trim(flag.DefValue, "[]")
-		if initial != "" {
-			initial = "`" + initial + "`"
+		cells := []string{asCode(name)}
+		if hasKeys {
+			cells = append(cells, asCode(config.KeyOf(flag)))
 		}
-		escape := strings.NewReplacer("|", `\|`, "<", "&lt;").Replace
-		fmt.Fprintf(page, "%s| `%s` | %s | %s |\n", header, strings.ReplaceAll(name, "|", `\|`), initial, escape(usage))
-		header = ""
-	})
+		usage = strings.TrimPrefix(usage, value+": ")
+		cells = append(cells, asCode(strings.Trim(flag.DefValue, "[]")), escapeCell(usage))
+		fmt.Fprintf(page, "| %s |\n", strings.Join(cells, " | "))
+	}
+}
+
+var escapeCell = strings.NewReplacer("|", `\|`, "<", "&lt;").Replace
+
+func asCode(text string) string {
+	if text == "" {
+		return ""
+	}
+	return "`" + strings.ReplaceAll(text, "|", `\|`) + "`"
 }

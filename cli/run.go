@@ -6,17 +6,15 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/config"
 )
 
-// Config is the daemon's flags, checked and resolved.
+// Config is the daemon's settings, checked and resolved.
 type Config struct {
-	controller.Settings
+	config.Settings
 	// Controllers are those that --controllers enables.
 	Controllers []controller.Definition
 	Local       *rest.Config
-	LeaderElect bool
-	Listen      string
-	Pprof       bool
 }
 
 func newRunCommand(controllers []controller.Definition, daemon Daemon) *cobra.Command {
@@ -27,7 +25,10 @@ func newRunCommand(controllers []controller.Definition, daemon Daemon) *cobra.Co
 		Example: `  # Mirror the Services that are labelled svcbridge.io/export=true in "east"
   svcbridge run --cluster-name west --remote-kubeconfig east=/etc/svcbridge/east
 
-  # See what that would write, using two contexts of your own kubeconfig
+  # Take the settings and the remotes from a file
+  svcbridge run --config /etc/svcbridge/config.yaml
+
+  # See what would be written, using two contexts of your own kubeconfig
   svcbridge run --dry-run --context west \
     --remote-kubeconfig east=$HOME/.kube/config --remote-context east=east
 
@@ -35,12 +36,13 @@ func newRunCommand(controllers []controller.Definition, daemon Daemon) *cobra.Co
   svcbridge run --remote-kubeconfig-dir /etc/svcbridge/remotes --mirror-namespace mirrors --adopt`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			config, err := flags.config()
+			checked, err := flags.config()
 			if err != nil {
 				return err
 			}
-			klog.InfoS("Starting svcbridge", "version", build().version, "instance", config.Instance, "controllers", flags.enabled)
-			return daemon(cmd.Context(), config)
+			klog.InfoS("Starting svcbridge",
+				"version", build().version, "instance", checked.Instance, "controllers", checked.Enabled)
+			return daemon(cmd.Context(), checked)
 		},
 	}
 	flags.bind(cmd)

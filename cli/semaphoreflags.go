@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -13,19 +12,16 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/svcbridge/svcbridge/cli/semaphore"
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/config"
 	"github.com/svcbridge/svcbridge/kube"
 )
 
 // readSemaphoreConfig sets the flags that --semaphore-config implies, unless they
 // were given.
 func (f *runFlags) readSemaphoreConfig() error {
-	if f.semaphoreConfig == "" {
-		return nil
-	}
-	config, err := semaphore.Load(f.semaphoreConfig, append([]string{kube.LocalName}, f.Remotes.Reserved...))
+	file, err := semaphore.Load(f.semaphoreConfig, append([]string{kube.LocalName}, f.Remotes.Reserved...))
 	if err == nil {
-		err = f.applySemaphoreConfig(config)
+		err = f.applySemaphoreConfig(file)
 	}
 	if err != nil {
 		return fmt.Errorf("--semaphore-config: %w", err)
@@ -33,52 +29,56 @@ func (f *runFlags) readSemaphoreConfig() error {
 	return nil
 }
 
-func (f *runFlags) applySemaphoreConfig(config semaphore.Config) error {
+func (f *runFlags) applySemaphoreConfig(file semaphore.Config) error {
 	inForce := func(flag string) bool {
-		return f.flags.Changed(flag) || slices.ContainsFunc(config.Settings, func(s semaphore.Setting) bool { return s.Flag == flag })
+		return f.flags.Changed(flag) ||
+			slices.ContainsFunc(file.Settings, func(s semaphore.Setting) bool { return s.Flag == flag })
 	}
 	if !f.flags.Changed("controllers") {
 		var implied []string
-		for _, selector := range slices.DeleteFunc([]string{"mirror-selector", "global-selector"}, func(flag string) bool { return !inForce(flag) }) {
-			implied = append(implied, users(selector, f.all)...)
+		for _, selector := range []string{"mirror-selector", "global-selector"} {
+			if inForce(selector) {
+				implied = append(implied, config.UsersOf(f.flags.Lookup(selector))...)
+			}
 		}
 		if len(implied) == 0 {
-			return errors.New("the file has neither global.mirrorSvcLabelSelector nor global.globalSvcLabelSelector; if the old tool got them as flags, pass --mirror-selector and --global-selector")
+			return errors.New("the file has neither global.mirrorSvcLabelSelector nor global.globalSvcLabelSelector; " +
+				"if the old tool got them as flags, pass --mirror-selector and --global-selector")
 		}
-		config.Settings = slices.Insert(config.Settings, 0, semaphore.Setting{Flag: "controllers", Value: strings.Join(implied, ",")})
+		controllers := semaphore.Setting{Flag: "controllers", Value: strings.Join(implied, ",")}
+		file.Settings = slices.Insert(file.Settings, 0, controllers)
 	}
 	if !inForce("mirror-namespace") {
-		return errors.New("the file has no global.mirrorNamespace, on which the Services' names depend; if the old tool got it as a flag, pass --mirror-namespace")
+		return errors.New("the file has no global.mirrorNamespace, on which the Services' names depend; " +
+			"if the old tool got it as a flag, pass --mirror-namespace")
 	}
 
-	// A remote that has credentials on the command line takes none from the file.
-	hasKubeconfig, hasServer := sets.KeySet(f.Remotes.Paths), sets.KeySet(f.Remotes.Servers)
-	for _, s := range config.Settings {
-		flag, value := f.flags.Lookup(s.Flag), s.Value
-		given := flag.Changed
-		if byRemote, ok := flag.Value.(controller.ByRemote); ok {
-			value = s.Remote + "=" + value
-			given = byRemote[s.Remote] != "" || strings.HasPrefix(s.Flag, "remote-") && hasKubeconfig.Has(s.Remote) || s.Flag == "remote-kubeconfig" && hasServer.Has(s.Remote)
+	for _, s := range file.Settings {
+		if f.replaces(s) || !f.IsUsed(f.flags.Lookup(s.Flag)) {
+			file.Unused.Insert(s.Key)
+			continue
 		}
-		if given || !f.isUsed(s.Flag) {
-			config.Unused.Insert(s.Key)
-		} else if err := f.flags.Set(s.Flag, value); err != nil {
+		value := s.Value
+		if s.Remote != "" {
+			value = s.Remote + "=" + value
+		}
+		if err := f.flags.Set(s.Flag, value); err != nil {
 			return fmt.Errorf("%s: %s", cmp.Or(s.Key, s.Flag), kube.Redact(err))
 		}
 	}
-	if unused := sets.List(config.Unused.Delete("")); len(unused) > 0 {
+	if unused := sets.List(file.Unused.Delete("")); len(unused) > 0 {
 		klog.InfoS("These keys of --semaphore-config have no effect here, or a flag replaces them", "keys", unused)
 	}
 	return nil
 }
 
-// isUsed reports whether a flag matters to the controllers that are to run.
-func (f *runFlags) isUsed(flag string) bool {
-	names := users(flag, f.all)
-	return len(names) == 0 || slices.ContainsFunc(f.enabled, func(name string) bool { return slices.Contains(names, strings.TrimSpace(name)) })
+// replaces reports whether a flag wins over a setting of semaphore's file.
+func (f *runFlags) replaces(s semaphore.Setting) bool {
+	if s.Remote == "" {
+		return f.flags.Changed(s.Flag)
+	}
+	return f.loader.FlagWins(s.Flag, s.Remote)
 }
-
-var safeInShell = regexp.MustCompile(`^[-\w./:=,@]*$`)
 
 // equivalentFlags returns the flags of `run` that are in force, as a shell takes
 // them. A URL loses its credentials and its query.
@@ -88,15 +88,15 @@ func (f *runFlags) equivalentFlags(except *pflag.FlagSet) (args []string) {
 			return
 		}
 		values := []string{flag.Value.String()}
-		switch value := flag.Value.(type) {
-		case pflag.SliceValue:
-			values[0] = strings.Join(value.GetSlice(), ",")
-		case controller.ByRemote:
+		if list, isList := flag.Value.(pflag.SliceValue); isList {
+			values[0] = strings.Join(list.GetSlice(), ",")
+		} else if config.IsPerRemote(flag) {
 			values = strings.Split(values[0], ",")
 		}
 		for _, value := range values {
-			if value = kube.RedactText(value); !safeInShell.MatchString(value) {
-				value = "'" + strings.ReplaceAll(value, "'", `'\''`) + "'"
+			value = kube.RedactText(value)
+			if value != "" {
+				value = kube.ShellWord(value)
 			}
 			args = append(args, "--"+flag.Name+"="+value)
 		}

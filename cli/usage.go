@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/config"
 )
 
 // flagGroup has the flags that the same controllers use.
@@ -32,7 +33,7 @@ func (g flagGroup) title() string {
 // groupFlags returns the general flags, those that some controllers share, and each controller's own.
 func groupFlags(flags *pflag.FlagSet, controllers []controller.Definition) (groups []flagGroup) {
 	flags.VisitAll(func(flag *pflag.Flag) {
-		names := users(flag.Name, controllers)
+		names := config.UsersOf(flag)
 		i := slices.IndexFunc(groups, func(g flagGroup) bool { return slices.Equal(g.users, names) })
 		if i < 0 {
 			i, groups = len(groups), append(groups, flagGroup{names, &pflag.FlagSet{}})

@@ -79,7 +79,7 @@ func NewManager(local *rest.Config, settings *Settings, controllers []Definition
 // NewManagerWithClient is NewManager with a client for the local cluster.
 func NewManagerWithClient(client *kube.Client, settings *Settings, controllers []Definition) (*Manager, error) {
 	m := &Manager{
-		Local: informers.NewCluster(kube.LocalName, client, settings.clusterOptions(settings.WatchNamespace)),
+		Local: informers.NewCluster(kube.LocalName, client, settings.ClusterOptions(settings.WatchNamespace)),
 		daemon: &daemon{
 			config:     settings,
 			enabled:    sets.New[string](),

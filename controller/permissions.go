@@ -3,45 +3,129 @@ package controller
 import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 
+	"github.com/svcbridge/svcbridge/controller/core/config"
 	"github.com/svcbridge/svcbridge/kube"
 )
 
-// Permissions lists what a daemon with these settings and controllers needs.
+// This file and each Definition's Permissions are the only source of the daemon's RBAC rules. `check`
+// tests them, and `make manifests` writes them into the kustomize manifests and the chart.
+
+// Permission is some verbs on one resource.
+type Permission struct {
+	// Remote is true for a permission in each remote, and false for one in the local
+	// cluster.
+	Remote bool
+	Group  string
+	// Resource may have a subresource after a slash.
+	Resource string
+	// Namespace is "" for wherever the daemon watches.
+	Namespace string
+	Name      string
+	Verbs     []string
+	// Optional is true if the shipped roles grant it, and the daemon usually works without it.
+	Optional bool
+	// Why, if set, becomes the rule's comment in the manifests.
+	Why string
+}
+
+// Role is the permissions that are granted together.
+type Role struct {
+	// Name follows "svcbridge-" in the name of the shipped role. It is "" for the writer's.
+	Name        string
+	Permissions []Permission
+}
+
+// Roles lists what a daemon with these settings and controllers needs.
 // elects is true if it takes part in the leader election.
-func (s *Settings) Permissions(controllers []Definition, elects bool) []Permission {
-	all := []string{"get", "list", "watch", "create", "update", "delete"}
-	record := []string{"create", "patch"}
-	needs := []Permission{
-		{Resource: "services", Verbs: all},
-		{Group: discoveryv1.GroupName, Resource: "endpointslices", Verbs: all},
-		{Resource: "endpoints", Verbs: []string{"delete"}},
-		{Resource: "events", Verbs: record},
-	}
-	if s.WatchNamespace == "" {
-		needs = append(needs, Permission{Resource: "namespaces", Verbs: []string{"list", "watch"}})
-	} else {
-		needs = append(needs, Permission{Resource: "events", Namespace: s.Namespace, Verbs: record})
+func Roles(s *config.Settings, controllers []Definition, elects bool) []Role {
+	roles := []Role{writerRole(s), electionRole(s, elects)}
+	if s.CreateNamespaces {
+		roles = append(roles, Role{"create-namespaces", []Permission{
+			{Resource: "namespaces", Verbs: []string{"create"}},
+		}})
 	}
 	if s.WriteEndpoints {
-		needs = append(needs, Permission{Resource: "endpoints", Verbs: all})
+		roles = append(roles, Role{"write-endpoints", []Permission{
+			{Resource: "endpoints", Verbs: []string{"get", "list", "watch", "create", "update"}},
+			{
+				Resource: "endpoints/restricted", Verbs: []string{"create"}, Optional: true,
+				Why: "OpenShift asks for this when Endpoints have addresses of the cluster's own pods.",
+			},
+		}})
 	}
 	if s.ZoneHints {
-		needs = append(needs, Permission{Resource: "nodes", Verbs: []string{"list", "watch"}})
-	}
-	if s.CreateNamespaces {
-		needs = append(needs, Permission{Resource: "namespaces", Verbs: []string{"create"}})
-	}
-	if elects {
-		lease := kube.ElectionLease(s.Namespace, s.Instance)
-		needs = append(needs,
-			Permission{Group: coordinationv1.GroupName, Resource: "leases", Namespace: lease.Namespace, Name: lease.Name, Verbs: []string{"get", "update"}},
-			Permission{Group: coordinationv1.GroupName, Resource: "leases", Namespace: lease.Namespace, Verbs: []string{"create"}})
+		roles = append(roles, Role{"zone-hints", []Permission{{Resource: "nodes", Verbs: []string{"list", "watch"}}}})
 	}
 	for _, c := range controllers {
 		if c.Permissions != nil {
-			needs = append(needs, c.Permissions(s)...)
+			roles = append(roles, Role{c.Name, c.Permissions(s)})
 		}
 	}
-	return needs
+	return roles
+}
+
+// RemoteReaderPermissions returns what every controller that reads remotes needs in each of them.
+func RemoteReaderPermissions() []Permission {
+	return []Permission{
+		{Remote: true, Resource: "services", Verbs: []string{"get", "list", "watch"}},
+		{Remote: true, Group: discoveryv1.GroupName, Resource: "endpointslices", Verbs: []string{"list", "watch"}},
+	}
+}
+
+func writerRole(s *config.Settings) Role {
+	all := []string{"get", "list", "watch", "create", "update", "delete"}
+	needs := []Permission{
+		{Resource: "services", Verbs: all},
+		{Group: discoveryv1.GroupName, Resource: "endpointslices", Verbs: all},
+		{
+			Group: discoveryv1.GroupName, Resource: "endpointslices/restricted", Verbs: []string{"create"},
+			Optional: true, Why: "OpenShift asks for this when a slice has addresses of the cluster's own pods.",
+		},
+		{
+			Resource: "endpoints", Verbs: []string{"delete"},
+			Why: "--adopt removes the Endpoints that the replaced tool left.",
+		},
+	}
+	events := Permission{Resource: "events", Verbs: []string{"create", "patch"}}
+	switch s.WatchNamespace {
+	case "":
+		needs = append(needs,
+			Permission{Resource: "namespaces", Verbs: []string{"list", "watch"}},
+			events,
+			Permission{
+				Resource: "nodes", Verbs: []string{"list"}, Optional: true,
+				Why: "Optional: the status warns of a source's addresses in the local ranges.",
+			},
+			Permission{
+				Group: networkingv1.GroupName, Resource: "servicecidrs", Verbs: []string{"list"}, Optional: true,
+			})
+	case s.Namespace: // The election's role allows Events there.
+	default:
+		needs = append(needs, events)
+	}
+	return Role{Permissions: needs}
+}
+
+// electionRole has what is needed in the daemon's own namespace.
+func electionRole(s *config.Settings, elects bool) Role {
+	var needs []Permission
+	if elects {
+		lease := kube.ElectionLease(s.Namespace, s.Instance)
+		needs = []Permission{
+			{
+				Group: coordinationv1.GroupName, Resource: "leases", Namespace: lease.Namespace, Name: lease.Name,
+				Verbs: []string{"get", "update"},
+				Why:   "The Lease is named svcbridge-<instance>: change it here along with --instance.",
+			},
+			{
+				Group: coordinationv1.GroupName, Resource: "leases", Namespace: lease.Namespace,
+				Verbs: []string{"create"},
+				Why:   "RBAC can't limit create by name.",
+			},
+		}
+	}
+	events := Permission{Resource: "events", Namespace: s.Namespace, Verbs: []string{"create", "patch"}}
+	return Role{"election", append(needs, events)}
 }

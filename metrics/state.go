@@ -10,7 +10,7 @@ type State struct {
 	Healthy map[string]bool
 	// PathUp has an entry for each remote whose path has a verdict.
 	PathUp map[string]bool
-	// ConfigErrors counts the kubeconfig files that can't be used.
+	// ConfigErrors counts the kubeconfig files that can't be used, and a refused edit of --config.
 	ConfigErrors int
 	Objects      map[ObjectGroup]int
 	Drains       map[DrainGroup]int
@@ -43,7 +43,7 @@ var (
 	downDesc = prometheus.NewDesc(prefix+"services_down",
 		"Services whose requests fail, by reason: no_ready_endpoints or path.", []string{"controller", "source", "reason"}, nil)
 	configErrorsDesc = prometheus.NewDesc(prefix+"remote_config_errors",
-		"Kubeconfig files of remotes that can't be used.", nil, nil)
+		"Kubeconfig files of remotes that can't be used, plus 1 while an edit of --config is not applied.", nil, nil)
 	objectsDesc = prometheus.NewDesc(prefix+"objects",
 		"Services by state, with those that could not be made. Only the leader reports them.",
 		[]string{"controller", "source", "state"}, nil)

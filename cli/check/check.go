@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/config"
 	"github.com/svcbridge/svcbridge/controller/core/probe"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/remotes"
@@ -23,10 +24,9 @@ import (
 
 // Check describes the daemon to test for.
 type Check struct {
-	*controller.Settings
+	*config.Settings
 	Controllers []controller.Definition
 	Local       *rest.Config
-	LeaderElect bool
 	// ServiceAccount, if set, names the account whose permissions are tested in place of the
 	// caller's.
 	ServiceAccount string
@@ -63,7 +63,7 @@ func (c Check) Run(ctx context.Context) (Report, error) {
 		here.ranges, _ = remotes.ReadRanges(ctx, client) // Without the ranges, only the warning about overlaps is lost.
 		here.paths = c.readPaths(ctx, client)
 	}
-	files := c.loadRemotes(ctx, local, client)
+	loaded := c.loadRemotes(ctx, local, client)
 
 	all := []*findings{local}
 	var running sync.WaitGroup
@@ -72,10 +72,10 @@ func (c Check) Run(ctx context.Context) (Report, error) {
 		all = append(all, f)
 		running.Go(func() { test(f) })
 	}
-	for _, file := range files {
-		start(file.Name, func(f *findings) {
-			c.testRemote(ctx, f, file, here)
-			addPath(f, here.paths[file.Name])
+	for _, remote := range loaded {
+		start(remote.Name, func(f *findings) {
+			c.testRemote(ctx, f, remote, here)
+			addPath(f, here.paths[remote.Name])
 		})
 	}
 	for _, definition := range c.Controllers {
@@ -103,7 +103,11 @@ func (c Check) Run(ctx context.Context) (Report, error) {
 // needs returns the permissions that are needed in each remote if remote is true, and
 // otherwise those for the local cluster.
 func (c Check) needs(remote bool) []controller.Permission {
-	return slices.DeleteFunc(c.Permissions(c.Controllers, c.LeaderElect && !c.DryRun), func(p controller.Permission) bool { return p.Remote != remote })
+	var needs []controller.Permission
+	for _, role := range controller.Roles(c.Settings, c.Controllers, c.LeaderElect && !c.DryRun) {
+		needs = append(needs, role.Permissions...)
+	}
+	return slices.DeleteFunc(needs, func(p controller.Permission) bool { return p.Optional || p.Remote != remote })
 }
 
 // testLocal reports whether the local cluster answers.
@@ -155,24 +159,24 @@ func (c Check) testAPIs(ctx context.Context, f *findings, client *kube.Client) {
 	}
 }
 
-func (c Check) testRemote(ctx context.Context, f *findings, file remotes.File, here localCluster) {
-	link := "run `svcbridge link --name " + file.Name + " --to-context HERE --from-context THERE`"
+func (c Check) testRemote(ctx context.Context, f *findings, remote remotes.Remote, here localCluster) {
+	link := "run `svcbridge link --name " + remote.Name + " --to-context HERE --from-context THERE`"
 	switch {
-	case errors.Is(file.Err, errNeedsPod):
-		f.add(Failed, file.Err.Error(), link+" for a kubeconfig that needs nothing else; with an image of your own, run this check in the pod")
+	case errors.Is(remote.Err, errNeedsPod):
+		f.add(Failed, remote.Err.Error(), link+" for a kubeconfig that needs nothing else; with an image of your own, run this check in the pod")
 		return
-	case file.Err != nil:
-		f.add(Failed, kube.Redact(file.Err), "")
+	case remote.Err != nil:
+		f.add(Failed, kube.Redact(remote.Err), "")
 		return
 	}
-	if plugin := file.Kubeconfig.Config.ExecProvider; plugin != nil {
+	if plugin := remote.Connection.Config.ExecProvider; plugin != nil {
 		if _, err := exec.LookPath(plugin.Command); err != nil {
 			f.add(Failed, fmt.Sprintf("the kubeconfig needs the exec plugin %q, which is not installed", plugin.Command), link+" for a kubeconfig that needs no plugin")
 			return
 		}
 		f.add(Warning, fmt.Sprintf("the kubeconfig needs the exec plugin %q, which the svcbridge image lacks", plugin.Command), link+" for a kubeconfig that needs no plugin")
 	}
-	client, err := kube.Connect(file.Name, file.Kubeconfig.Config, c.Timeout)
+	client, err := kube.Connect(remote.Name, remote.Connection.Config, c.Timeout)
 	if err != nil {
 		f.add(Failed, kube.Redact(err), link)
 		return
@@ -192,7 +196,7 @@ func (c Check) testRemote(ctx context.Context, f *findings, file remotes.File, h
 	}
 
 	// Pod ranges may overlap where no Pod's address is used.
-	if mode := c.AddressMode(file.Name); mode != remotes.Pods {
+	if mode := remote.Options.Addresses; mode != remotes.Pods {
 		testNodes(ctx, f, client, mode)
 		return
 	}

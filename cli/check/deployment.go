@@ -33,7 +33,9 @@ type Pod struct {
 	// Root is the folder that stands for the pod's file system, with its mounted files.
 	Root string
 
-	client *kube.Client
+	client  *kube.Client
+	mounts  []corev1.VolumeMount
+	volumes []corev1.Volume
 }
 
 // ReadArguments is ReadDeployment without the pod's files, so it reads no mounted Secret.
@@ -55,11 +57,16 @@ func ReadDeployment(ctx context.Context, client *kube.Client, name cache.ObjectN
 		return nil, fmt.Errorf("the Deployment %s has no container that is named svcbridge or has the argument run; name the daemon's with --deployment=NAME", name)
 	}
 	container := spec.Containers[i]
-	if root == "" {
-		container.VolumeMounts = nil
+	pod := &Pod{
+		Deployment:     name,
+		ServiceAccount: cmp.Or(spec.ServiceAccountName, "default"),
+		Env:            map[string]string{},
+		Root:           root,
+		client:         client,
+		mounts:         container.VolumeMounts,
+		volumes:        spec.Volumes,
 	}
-	pod := &Pod{Deployment: name, ServiceAccount: cmp.Or(spec.ServiceAccountName, "default"), Env: map[string]string{}, Root: root, client: client}
-	if err := cmp.Or(pod.readEnv(ctx, container), pod.mount(ctx, container, spec.Volumes)); err != nil {
+	if err := cmp.Or(pod.readEnv(ctx, container), pod.mount(ctx)); err != nil {
 		return nil, fmt.Errorf("read what the Deployment %s refers to: %w; create it, or get the right to read it", name, err)
 	}
 	line := slices.Concat(container.Command, container.Args)
@@ -138,24 +145,56 @@ func (p *Pod) readVariable(ctx context.Context, variable corev1.EnvVar) error {
 	return err
 }
 
-func (p *Pod) mount(ctx context.Context, container corev1.Container, volumes []corev1.Volume) error {
-	for _, mount := range container.VolumeMounts {
-		for _, source := range sourcesOf(volumes, mount.Name) {
-			files, err := p.read(ctx, source)
+// mount writes the files of all volumes into Root, if there is one.
+func (p *Pod) mount(ctx context.Context) error {
+	if p.Root == "" {
+		return nil
+	}
+	for _, mount := range p.mounts {
+		for _, source := range sourcesOf(p.volumes, mount.Name) {
+			files, err := p.readMounted(ctx, mount, source)
 			if err != nil {
 				return err
 			}
-			for name, data := range files {
-				if rest, inside := strings.CutPrefix(name+"/", strings.TrimPrefix(mount.SubPath+"/", "/")); inside {
-					err = cmp.Or(err, p.write(path.Join(mount.MountPath, rest), data))
+			for inPod, data := range files {
+				if err := p.write(inPod, data); err != nil {
+					return err
 				}
-			}
-			if err != nil {
-				return err
 			}
 		}
 	}
 	return nil
+}
+
+// ReadConfigMapFile returns a file of the pod that comes from a ConfigMap. It reads no Secret.
+func (p *Pod) ReadConfigMapFile(ctx context.Context, inPod string) ([]byte, error) {
+	inPod = path.Clean("/" + inPod)
+	for _, mount := range p.mounts {
+		for _, source := range sourcesOf(p.volumes, mount.Name) {
+			if source.ConfigMap == nil || !strings.HasPrefix(inPod, path.Clean(mount.MountPath)) {
+				continue
+			}
+			files, err := p.readMounted(ctx, mount, source)
+			if data, found := files[inPod]; found || err != nil {
+				return data, err
+			}
+		}
+	}
+	return nil, fmt.Errorf("no ConfigMap of the Deployment has %s; pass a copy of it", inPod)
+}
+
+// readMounted returns the files that a mount shows of a source, by their paths in the pod.
+func (p *Pod) readMounted(
+	ctx context.Context, mount corev1.VolumeMount, source corev1.VolumeProjection,
+) (map[string][]byte, error) {
+	files, err := p.read(ctx, source)
+	mounted := map[string][]byte{}
+	for name, data := range files {
+		if rest, inside := strings.CutPrefix(name+"/", strings.TrimPrefix(mount.SubPath+"/", "/")); inside {
+			mounted[path.Join(mount.MountPath, rest)] = data
+		}
+	}
+	return mounted, err
 }
 
 // sourcesOf describes a volume as a projected one. One of any other kind counts as empty.

@@ -16,74 +16,85 @@ import (
 	"github.com/svcbridge/svcbridge/kube/remotes"
 )
 
-var errNeedsPod = errors.New("the kubeconfig needs an exec plugin, an auth provider or a file outside the Secret, and so can be tested only in the pod")
+var errNeedsPod = errors.New(
+	"the kubeconfig needs an exec plugin, an auth provider or a file outside the Secret, " +
+		"and so can be tested only in the pod")
 
 // loadRemotes returns the remotes to test, which is none if no controller
 // would read them.
-func (c Check) loadRemotes(ctx context.Context, local *findings, client *kube.Client) []remotes.File {
+func (c Check) loadRemotes(ctx context.Context, local *findings, client *kube.Client) []remotes.Remote {
 	if len(c.needs(true)) == 0 {
 		return nil
 	}
-	var files []remotes.File
+	var loaded []remotes.Remote
 	var err error
 	if c.RemotesSecret == "" {
-		files, err = c.Remotes.Load()
+		loaded, err = c.Provider.Remotes()
 	} else {
-		files, err = c.loadSecret(ctx, client)
+		loaded, err = c.loadSecret(ctx, client)
 	}
-	for i := 0; c.Pod != nil && i < len(files); i++ {
-		confine(&files[i], c.Pod.Root)
+	for i := 0; c.Pod != nil && i < len(loaded); i++ {
+		confine(&loaded[i], c.Pod.Root)
+	}
+	for _, warning := range c.FileStatus().Warnings() {
+		local.add(Warning, warning, "")
 	}
 	switch {
 	case err != nil:
 		local.add(Failed, kube.Redact(err), "make the remotes' folder or Secret readable")
-	case len(files) == 0:
-		local.add(Warning, "no remote is configured", "add one with `svcbridge link`; to test those of an installed daemon, pass --deployment")
+	case len(loaded) == 0:
+		local.add(Warning, "no remote is configured",
+			"add one with `svcbridge link`; to test those of an installed daemon, pass --deployment")
 	}
-	return files
+	return loaded
 }
 
 // loadSecret unpacks the Secret as a kubelet would, so that the daemon's own
 // code reads it.
-func (c Check) loadSecret(ctx context.Context, client *kube.Client) ([]remotes.File, error) {
+func (c Check) loadSecret(ctx context.Context, client *kube.Client) ([]remotes.Remote, error) {
 	secret, err := client.CoreV1().Secrets(c.Namespace).Get(ctx, c.RemotesSecret, metav1.GetOptions{})
 	if err != nil && !apierrors.IsNotFound(err) {
 		return nil, fmt.Errorf("read the Secret %s/%s: %w", c.Namespace, c.RemotesSecret, err)
 	}
-	remotes := c.Remotes
-	if remotes.Dir, err = os.MkdirTemp("", "svcbridge-check-"); err != nil {
+	specs := c.Remotes
+	specs.Dir, err = os.MkdirTemp("", "svcbridge-check-")
+	if err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(remotes.Dir)
+	defer os.RemoveAll(specs.Dir)
 	for key, data := range secret.Data {
-		if err := os.WriteFile(filepath.Join(remotes.Dir, filepath.Base(key)), data, 0o600); err != nil {
+		if err := os.WriteFile(filepath.Join(specs.Dir, filepath.Base(key)), data, 0o600); err != nil {
 			return nil, err
 		}
 	}
-	files, err := remotes.Load()
-	for i := range files {
-		if !slices.Contains(remotes.Names(), files[i].Name) {
-			if confine(&files[i], remotes.Dir); files[i].Err != nil && !errors.Is(files[i].Err, errNeedsPod) {
-				files[i].Err = errors.New(strings.ReplaceAll(files[i].Err.Error(), remotes.Dir, c.RemotesSecret))
-			}
+	loaded, err := new(remotes.Loader).Load(specs)
+	for i := range loaded {
+		remote := &loaded[i]
+		if specs.Of(remote.Name).HasConnection() {
+			continue // The caller has named its files.
+		}
+		confine(remote, specs.Dir)
+		if remote.Err != nil && !errors.Is(remote.Err, errNeedsPod) {
+			remote.Err = errors.New(strings.ReplaceAll(remote.Err.Error(), specs.Dir, c.RemotesSecret))
 		}
 	}
-	return files, err
+	return loaded, err
 }
 
 // confine refuses a kubeconfig from a cluster if it names an exec plugin or a file outside
 // dir. Otherwise it could run a program on the caller's machine, or use the
 // caller's files as credentials.
-func confine(file *remotes.File, dir string) {
-	if file.Err != nil {
+func confine(remote *remotes.Remote, dir string) {
+	if remote.Err != nil {
 		return
 	}
-	config := file.Kubeconfig.Config
+	config := remote.Connection.Config
 	isOutside := func(path string) bool {
 		return !strings.HasPrefix(filepath.Clean(path), dir+string(filepath.Separator))
 	}
-	if config.ExecProvider != nil || config.AuthProvider != nil || slices.ContainsFunc(file.Kubeconfig.Files, isOutside) {
-		file.Err = errNeedsPod
+	runsPlugin := config.ExecProvider != nil || config.AuthProvider != nil
+	if runsPlugin || slices.ContainsFunc(remote.Connection.Files, isOutside) {
+		remote.Err = errNeedsPod
 	}
 	config.BearerTokenFile = "" // The token has been read, and its folder is about to be deleted.
 }

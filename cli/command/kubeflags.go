@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/client-go/rest"
 
+	"github.com/svcbridge/svcbridge/controller/core/config"
 	"github.com/svcbridge/svcbridge/kube/remotes"
 )
 
@@ -12,7 +13,8 @@ type KubeFlags struct{ Kubeconfig, Context string }
 
 // Bind adds the flags to a set.
 func (k *KubeFlags) Bind(flags *pflag.FlagSet) {
-	flags.StringVar(&k.Kubeconfig, "kubeconfig", "", "`path` of the kubeconfig; default: $KUBECONFIG, ~/.kube/config, or the pod's account")
+	flags.Var((*config.Path)(&k.Kubeconfig), "kubeconfig",
+		"`path` of the kubeconfig; default: $KUBECONFIG, ~/.kube/config, or the pod's account")
 	flags.StringVar(&k.Context, "context", "", "`name` of the kubeconfig's context; default: the current one")
 }
 
@@ -29,9 +31,9 @@ func (k KubeFlags) Args() (args []string) {
 
 // Load returns the cluster, and the context's or the pod's namespace.
 func (k *KubeFlags) Load() (*rest.Config, string, error) {
-	config, namespace, err := remotes.LoadLocal(k.Kubeconfig, k.Context)
+	cluster, namespace, err := remotes.LoadLocal(k.Kubeconfig, k.Context)
 	if err != nil {
 		return nil, "", Usagef("--kubeconfig, --context: %w", err)
 	}
-	return config, namespace, nil
+	return cluster, namespace, nil
 }

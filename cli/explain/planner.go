@@ -7,7 +7,6 @@ import (
 
 	"github.com/svcbridge/svcbridge/cli/inspect"
 
-	"k8s.io/client-go/rest"
 
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/kube/informers"
@@ -64,12 +63,17 @@ func (q *Question) planIn(ctx context.Context, c Controller, namespace string) (
 			forbidden = append(forbidden, f)
 		}
 	}}
-	settings.Remotes = remotes.Files{Configs: map[string]*rest.Config{}}
+	var sources remotes.Static
 	if c.Imports {
 		for _, source := range q.Sources {
-			settings.Remotes.Configs[source.Name] = source.Config
+			sources = append(sources, remotes.Remote{
+				Name:       source.Name,
+				Connection: &remotes.Connection{Config: source.Config},
+				Options:    settings.RemoteOptions(source.Name),
+			})
 		}
 	}
+	settings.Provider = sources
 	manager, err := controller.NewManager(q.Local.Config, &settings, []controller.Definition{c.Definition})
 	if err != nil {
 		return dryRun{err: err}

@@ -14,6 +14,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/svcbridge/svcbridge/kube"
 )
 
 // Setting is one flag's value, as the file gives it.
@@ -46,12 +48,13 @@ type parser struct {
 
 // Load reads a file. reserved holds the names that no remote may have.
 func Load(path string, reserved []string) (Config, error) {
-	data, err := os.ReadFile(path)
-	if err == nil {
-		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	}
+	data, err := kube.ReadFile(path)
 	if err != nil {
-		return Config{}, fmt.Errorf("%w; check the path and its permissions", err)
+		return Config{}, err
+	}
+	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return Config{}, fmt.Errorf("decode %s: %w; save it as UTF-8", path, err)
 	}
 	var top object
 	if err := json.Unmarshal(data, &top.fields); err != nil {

@@ -1,5 +1,5 @@
 // Package semaphore turns the configuration file of semaphore-service-mirror into
 // flags of svcbridge.
 //
-// It imports nothing of this module.
+// Of this module it imports only kube.
 package semaphore

@@ -1,19 +1,16 @@
 package clusterset
 
 import (
-	"errors"
-	"fmt"
-	"slices"
 	"time"
 
 	"github.com/spf13/pflag"
-	discoveryv1 "k8s.io/api/discovery/v1"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/controller/clusterset/planner"
+	"github.com/svcbridge/svcbridge/controller/core/config"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/controller/core/probe"
 	"github.com/svcbridge/svcbridge/kube"
@@ -35,7 +32,7 @@ type options struct {
 	// partial is true if only some of the linked clusters are read, as by `explain`.
 	partial bool
 
-	selector, localFirst         *controller.Selector
+	selector, localFirst         *config.Selector
 	failbackAfter, failoverAfter time.Duration
 	flags                        *pflag.FlagSet
 }
@@ -49,23 +46,32 @@ func (o *options) unansweredAfter() time.Duration {
 	return 2 * time.Minute
 }
 
+func (o *options) bind() {
+	o.flags = config.NewFlags()
+	o.flags.Var(o.selector, "global-selector",
+		"label selector for the Services that join their merged Service without a ServiceExport")
+	o.flags.Var(o.localFirst, "local-first-selector",
+		"label selector for the Services whose merged Service prefers this cluster, as with the annotation "+
+			planner.AnnotationFailover+"="+planner.LocalFirst)
+	o.flags.DurationVar(&o.failbackAfter, "failback-after", 5*time.Second,
+		"how long a preferred cluster must stay ready, or a lost path must answer, before traffic returns to it")
+	o.flags.DurationVar(&o.failoverAfter, "failover-after", 0,
+		"withdraw a cluster once its API server has been away for this long, even if its addresses answer; "+
+			"0 is never; if not given, 2m for a cluster whose addresses have never answered")
+}
+
 // New returns the clusterset controller.
 func New() controller.Definition {
-	flags := pflag.NewFlagSet(name, pflag.ContinueOnError)
-	opts := &options{selector: controller.NewSelector(labelJoin), localFirst: &controller.Selector{Selector: labels.Nothing()}, flags: flags}
-	flags.Var(opts.selector, "global-selector", "label selector for the Services that join their merged Service without a ServiceExport")
-	flags.Var(opts.localFirst, "local-first-selector", "label selector for the Services whose merged Service prefers this cluster, as with the annotation "+planner.AnnotationFailover+"="+planner.LocalFirst)
-	flags.DurationVar(&opts.failbackAfter, "failback-after", 5*time.Second, "how long a preferred cluster must stay ready, or a lost path must answer, before traffic returns to it")
-	flags.DurationVar(&opts.failoverAfter, "failover-after", 0, "withdraw a cluster once its API server has been away for this long, even if its addresses answer; 0 is never; if not given, 2m for a cluster whose addresses have never answered")
+	opts := &options{selector: config.NewSelector(labelJoin), localFirst: &config.Selector{Selector: labels.Nothing()}}
+	opts.bind()
 	return controller.Definition{
 		Name:         name,
 		Imports:      true,
 		OldToolLabel: meta.LabelGlobal,
-		Flags:        flags,
-		Shares:       slices.Concat(controller.RemoteFlags, []string{"adopt", "create-namespaces"}),
-		ToResolve:    controller.ToResolveLoadBalancers,
+		Sections:     []config.Section{{Key: name, Flags: opts.flags}},
+		Uses:         config.RemoteReaderUses(),
 		Validate:     opts.validate,
-		Setup: func(m *controller.Manager, s *controller.Settings) error {
+		Setup: func(m *controller.Manager, s *config.Settings) error {
 			opts.copiers, opts.clusterName, opts.flatNamespace = s.Copiers, s.ClusterName, s.MirrorNamespace
 			opts.partial = s.Partial != nil
 			return setup(m, opts)
@@ -74,39 +80,43 @@ func New() controller.Definition {
 		Marks: func() controller.Marks {
 			return controller.Marks{
 				Selector: opts.selector.Selector, Requests: []string{planner.AnnotationInPlace},
-				Options: []string{planner.AnnotationFailover, planner.AnnotationMinReady, meta.AnnotationDrain, meta.AnnotationDrainSources, plan.AnnotationExportTo, probe.Annotation},
+				Options: []string{
+					planner.AnnotationFailover, planner.AnnotationMinReady, meta.AnnotationDrain,
+					meta.AnnotationDrainSources, plan.AnnotationExportTo, probe.Annotation,
+				},
 			}
 		},
 		OptionalAPIs: []controller.OptionalAPI{{
-			Group:   mcs.GroupName,
-			Without: "Services join by label alone here, and get no ServiceImport; docs/clusterset.md says how to install the CRDs",
+			Group: mcs.GroupName,
+			Without: "Services join by label alone here, and get no ServiceImport; " +
+				"docs/clusterset.md says how to install the CRDs",
 		}},
 	}
 }
 
-func (o *options) validate(s *controller.Settings) error {
+func (o *options) validate(s *config.Settings) error {
 	switch {
 	case s.ClusterName == "":
-		return errors.New("--cluster-name: the clusterset controller needs it; give the name that the other clusters use for this one")
-	case slices.Contains(s.Remotes.Names(), s.ClusterName):
-		return fmt.Errorf("--cluster-name: %q is also the name of a remote; give each cluster a name of its own", s.ClusterName)
+		return config.Mistakef("cluster-name",
+			"the clusterset controller needs it; give the name that the other clusters use for this one")
 	case o.failbackAfter < 0:
-		return fmt.Errorf("--failback-after: %s is negative; use 0 to return at once", o.failbackAfter)
+		return config.Mistakef("failback-after", "%s is negative; use 0 to return at once", o.failbackAfter)
 	case o.failoverAfter < 0:
-		return fmt.Errorf("--failover-after: %s is negative; use 0 for never", o.failoverAfter)
+		return config.Mistakef("failover-after", "%s is negative; use 0 for never", o.failoverAfter)
 	}
-	return controller.CheckLabel("cluster-name", s.ClusterName)
+	return nil
 }
 
-func permissions(*controller.Settings) []controller.Permission {
+func permissions(*config.Settings) []controller.Permission {
 	read := []string{"get", "list", "watch"}
-	return []controller.Permission{
-		{Group: mcs.GroupName, Resource: mcs.ServiceExportPluralName, Verbs: read},
-		{Group: mcs.GroupName, Resource: mcs.ServiceExportPluralName + "/status", Verbs: []string{"update"}},
-		{Group: mcs.GroupName, Resource: mcs.ServiceImportPluralName, Verbs: []string{"list", "watch", "create", "update", "delete"}},
-		{Group: mcs.GroupName, Resource: mcs.ServiceImportPluralName + "/status", Verbs: []string{"update"}},
-		{Remote: true, Resource: "services", Verbs: read},
-		{Remote: true, Group: discoveryv1.GroupName, Resource: "endpointslices", Verbs: []string{"list", "watch"}},
+	return append(controller.RemoteReaderPermissions(), []controller.Permission{
 		{Remote: true, Group: mcs.GroupName, Resource: mcs.ServiceExportPluralName, Verbs: read},
-	}
+		{Group: mcs.GroupName, Resource: mcs.ServiceExportPluralName, Verbs: read},
+		{
+			Group: mcs.GroupName, Resource: mcs.ServiceImportPluralName,
+			Verbs: []string{"list", "watch", "create", "update", "delete"},
+		},
+		{Group: mcs.GroupName, Resource: mcs.ServiceExportPluralName + "/status", Verbs: []string{"update"}},
+		{Group: mcs.GroupName, Resource: mcs.ServiceImportPluralName + "/status", Verbs: []string{"update"}},
+	}...)
 }

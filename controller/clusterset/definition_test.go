@@ -1,27 +1,29 @@
 package clusterset
 
 import (
+	"errors"
 	"strings"
 	"testing"
 
 	"github.com/svcbridge/svcbridge/controller"
-	"github.com/svcbridge/svcbridge/kube/remotes"
+	"github.com/svcbridge/svcbridge/controller/core/config"
 )
 
 func TestValidate(t *testing.T) {
-	for want, args := range map[string][]string{
-		"needs it":                  {""},
-		"also the name of a remote": {"east"},
-		"--failback-after":          {"west", "--failback-after=-1s"},
-		"--failover-after":          {"west", "--failover-after=-1s"},
+	for args, wrongFlag := range map[string]string{
+		"--cluster-name=west": "",
+		"--cluster-name=":     "cluster-name",
+		"--cluster-name=east --remote-kubeconfig=east=file": "remote-kubeconfig",
+		"--cluster-name=west --failback-after=-1s":          "failback-after",
+		"--cluster-name=west --failover-after=-1s":          "failover-after",
 	} {
-		definition := New()
-		if err := definition.Flags.Parse(args[1:]); err != nil {
+		loader := controller.NewLoader(&config.Settings{}, []controller.Definition{New()})
+		if err := loader.Flags().Parse(strings.Fields("--controllers=clusterset " + args)); err != nil {
 			t.Fatal(err)
 		}
-		err := definition.Validate(&controller.Settings{ClusterName: args[0], Remotes: remotes.Files{Paths: map[string]string{"east": "file"}}})
-		if err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%v gives %v, want %q", args, err, want)
+		err := loader.Finish()
+		if mistake, _ := errors.AsType[config.Mistake](err); mistake.Flag != wrongFlag || wrongFlag == "" && err != nil {
+			t.Errorf("%s gives %v, want a mistake in %q", args, err, wrongFlag)
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package consul
 
 import (
-	"errors"
 	"fmt"
 	"net/netip"
 	"regexp"
@@ -13,7 +12,7 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/config"
 	"github.com/svcbridge/svcbridge/controller/core/consulclient"
 )
 
@@ -37,34 +36,50 @@ type options struct {
 }
 
 func (o *options) flags() *pflag.FlagSet {
-	fs := pflag.NewFlagSet(name, pflag.ContinueOnError)
+	fs := config.NewFlags()
 	fs.AddFlagSet(o.connection.Flags)
-	fs.StringVar(&o.mode, "consul-mode", modeExternalName, "`mode`: externalname for aliases into Consul's DNS, or endpoints for ClusterIP Services that follow health checks")
+	fs.StringVar(&o.mode, "consul-mode", modeExternalName,
+		"`mode`: externalname for aliases into Consul's DNS, "+
+			"or endpoints for ClusterIP Services that follow health checks")
 	fs.StringVar(&o.namespace, "consul-write-namespace", "default", "the `namespace` for Consul's services")
 	fs.StringVar(&o.prefix, "consul-service-prefix", "", "`text` to put before each Service's name")
 	fs.StringVar(&o.domain, "consul-domain", "consul", "Consul's DNS `domain`, for externalname mode")
-	fs.StringVar(&o.k8sTag, "consul-k8s-tag", "k8s", "skip services with this `tag`, which came from Kubernetes; empty skips none")
+	fs.StringVar(&o.k8sTag, "consul-k8s-tag", "k8s",
+		"skip services with this `tag`, which came from Kubernetes; empty skips none")
 	fs.StringVar(&o.tag, "consul-tag", "", "take only services with this `tag`")
-	fs.StringVar(&o.filter, "consul-filter", "", "take only the instances that match this `expression` in Consul's filter language, for endpoints mode")
+	fs.StringVar(&o.filter, "consul-filter", "",
+		"take only the instances that match this `expression` in Consul's filter language, for endpoints mode")
+	fs.Var((*config.Ranges)(&o.allowed), "consul-allowed-cidrs",
+		"drop and report the addresses of instances outside these `ranges`, for endpoints mode; repeatable")
+	config.Suggest(fs.Lookup("consul-mode"), modeExternalName, modeEndpoints)
 	return fs
 }
 
 var validPrefix = regexp.MustCompile(`^(?i:[a-z][-a-z0-9]{0,49})?$`)
 
-func (o *options) validate(s *controller.Settings) error {
+func (o *options) validate(s *config.Settings) error {
+	o.mode = strings.ToLower(o.mode)
 	switch {
 	case o.mode != modeExternalName && o.mode != modeEndpoints:
-		return fmt.Errorf("--consul-mode: %q is not a mode; use %s or %s", o.mode, modeExternalName, modeEndpoints)
+		return config.Mistakef("consul-mode", "%q is not a mode; use %s or %s", o.mode, modeExternalName, modeEndpoints)
 	case !validPrefix.MatchString(o.prefix):
-		return fmt.Errorf("--consul-service-prefix: %q can't start a Service's name; use at most 50 of a-z, 0-9 and dashes, with a letter first", o.prefix)
+		return config.Mistakef("consul-service-prefix",
+			"%q can't start a Service's name; use at most 50 of a-z, 0-9 and dashes, with a letter first", o.prefix)
 	case len(validation.IsDNS1123Subdomain(strings.ToLower(strings.TrimSuffix(o.domain, ".")))) > 0:
-		return fmt.Errorf("--consul-domain: %q is not a DNS name; give the domain that Consul serves, such as consul", o.domain)
+		return config.Mistakef("consul-domain",
+			"%q is not a DNS name; give the domain that Consul serves, such as consul", o.domain)
 	case o.filter != "" && o.mode != modeEndpoints:
-		return errors.New("--consul-filter: an alias resolves to all instances, so a filter has no effect; add --consul-mode=" + modeEndpoints)
+		return config.Mistakef("consul-filter",
+			"an alias resolves to all instances, so a filter has no effect; add --consul-mode="+modeEndpoints)
+	case len(o.allowed) > 0 && o.mode != modeEndpoints:
+		return config.Mistakef("consul-allowed-cidrs",
+			"an alias has no addresses of ours, so ranges have no effect; add --consul-mode="+modeEndpoints)
 	case o.filter != "" && strings.TrimSpace(o.filter) == "":
-		return errors.New("--consul-filter: the expression is blank; remove the flag, or write one such as " + exampleFilter)
+		return config.Mistakef("consul-filter",
+			"the expression is blank; remove the flag, or write one such as "+exampleFilter)
 	case o.tag != "" && o.tag == o.k8sTag:
-		return errors.New("--consul-tag: it is the same as --consul-k8s-tag, so every service would be skipped; change one of them")
+		return config.Mistakef("consul-tag",
+			"it is the same as --consul-k8s-tag, so every service would be skipped; change one of them")
 	}
 	if err := o.connection.Validate(); err != nil {
 		return err
@@ -103,7 +118,9 @@ func (o *options) aliasSuffix() (string, error) {
 			continue
 		}
 		if len(validation.IsDNS1123Label(strings.ToLower(part.value))) > 0 {
-			return "", fmt.Errorf("%s: %.80q is not a DNS label, so no externalName can name it; use --consul-mode=%s", part.setting, part.value, modeEndpoints)
+			return "", fmt.Errorf(
+				"%s: %.80q is not a DNS label, so no externalName can name it; use --consul-mode=%s",
+				part.setting, part.value, modeEndpoints)
 		}
 		suffix += "." + part.value + part.label
 	}

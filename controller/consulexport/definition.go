@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/config"
 	"github.com/svcbridge/svcbridge/controller/core/consulclient"
 )
 
@@ -12,10 +13,13 @@ func New(connection *consulclient.Options) controller.Definition {
 	opts := &options{connection: connection}
 	ownership := opts.ownershipFlags()
 	return controller.Definition{
-		Name:     name,
-		Flags:    opts.flags(ownership),
+		Name: name,
+		Sections: []config.Section{
+			connection.Section(),
+			{Key: "consulExport", FlagPrefix: "consul-export-", Flags: opts.flags(ownership)},
+		},
 		Validate: opts.validate,
-		Setup: func(m *controller.Manager, s *controller.Settings) error {
+		Setup: func(m *controller.Manager, s *config.Settings) error {
 			opts.workers, opts.removalHold, opts.auditPeriod = s.Workers, s.RemovalHold, s.AuditPeriod
 			opts.withoutConsul = s.Partial != nil && s.Partial.WithoutConsul
 			return setup(m, opts)
@@ -24,7 +28,10 @@ func New(connection *consulclient.Options) controller.Definition {
 		Permissions: opts.permissions,
 		Check:       func(ctx context.Context) ([]string, error) { return checkAccess(ctx, opts) },
 		Marks: func() controller.Marks {
-			return controller.Marks{Requests: []string{annotationSync}, Options: []string{annotationName, annotationPort, annotationTags, annotationWeight}}
+			return controller.Marks{
+				Requests: []string{annotationSync},
+				Options:  []string{annotationName, annotationPort, annotationTags, annotationWeight},
+			}
 		},
 		Pruning: &controller.Pruning{
 			Flags: ownership, Validate: opts.validateOwnership,

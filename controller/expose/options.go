@@ -1,10 +1,10 @@
 package expose
 
 import (
-	"github.com/spf13/pflag"
 	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/config"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
@@ -42,26 +42,30 @@ func (o *options) marks() controller.Marks {
 // New returns the expose controller.
 func New() controller.Definition {
 	opts := &options{}
-	flags := pflag.NewFlagSet(name, pflag.ContinueOnError)
-	flags.BoolVar(&opts.skupper, "expose-skupper", false, "also read the skupper.io annotations, and keep the definitions in skupper-services")
+	flags := config.NewFlags()
+	flags.BoolVar(&opts.skupper, "expose-skupper", false,
+		"also read the skupper.io annotations, and keep the definitions in skupper-services")
 	return controller.Definition{
 		Name:     name,
-		Flags:    flags,
-		Validate: func(*controller.Settings) error { return nil },
+		Sections: []config.Section{{Key: name, FlagPrefix: "expose-", Flags: flags}},
 		Marks:    opts.marks,
-		Setup: func(m *controller.Manager, s *controller.Settings) error {
+		Setup: func(m *controller.Manager, s *config.Settings) error {
 			opts.copiers, opts.clusterName = s.Copiers, s.ClusterName
 			follow(m, opts)
 			return nil
 		},
-		Permissions: func(*controller.Settings) []controller.Permission {
+		Permissions: func(*config.Settings) []controller.Permission {
 			read := []string{"get", "list", "watch"}
 			return []controller.Permission{
 				{Group: appsv1.GroupName, Resource: "deployments", Verbs: read},
 				{Group: appsv1.GroupName, Resource: "statefulsets", Verbs: read},
 				{Group: appsv1.GroupName, Resource: "daemonsets", Verbs: read},
-				{Resource: "configmaps", Name: opts.configMap(), Verbs: []string{"get", "list", "watch", "update", "delete"}},
-				{Resource: "configmaps", Verbs: []string{"create"}},
+				{
+					Resource: "configmaps", Name: opts.configMap(),
+					Verbs: []string{"get", "list", "watch", "update", "delete"},
+					Why:   "The second name is for --expose-skupper.",
+				},
+				{Resource: "configmaps", Verbs: []string{"create"}, Why: "RBAC can't limit create by name."},
 			}
 		},
 	}

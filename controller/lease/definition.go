@@ -1,14 +1,14 @@
 package lease
 
 import (
-	"fmt"
 	"net/netip"
 	"time"
 
-	"github.com/spf13/pflag"
 	coordinationv1 "k8s.io/api/coordination/v1"
 
 	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/config"
+	"github.com/svcbridge/svcbridge/controller/core/probe"
 	"github.com/svcbridge/svcbridge/registry"
 )
 
@@ -22,19 +22,26 @@ type options struct {
 // New returns the lease controller.
 func New() controller.Definition {
 	opts := &options{}
-	fs := pflag.NewFlagSet(name, pflag.ContinueOnError)
-	fs.StringVar(&opts.namespace, "registry-namespace", registry.DefaultNamespace, "the `namespace` of the registry's Leases and of their Services")
-	fs.DurationVar(&opts.keep, "registry-keep", 10*time.Minute, "how long a Service with no instance and an expired Lease are kept")
+	fs := config.NewFlags()
+	fs.StringVar(&opts.namespace, "registry-namespace", registry.DefaultNamespace,
+		"the `namespace` of the registry's Leases and of their Services")
+	fs.DurationVar(&opts.keep, "registry-keep", 10*time.Minute,
+		"how long a Service with no instance and an expired Lease are kept")
+	fs.Var((*config.Ranges)(&opts.allowed), "registry-allowed-cidrs",
+		"drop and report the addresses of instances outside these `ranges`; repeatable")
 	return controller.Definition{
 		Name:     name,
-		Flags:    fs,
-		Shares:   controller.DNSFlags,
+		Sections: []config.Section{{Key: name, FlagPrefix: "registry-", Flags: fs}},
+		Uses:     []config.Use{{Feature: config.FeatureDNS}, {Feature: config.FeatureProbes}},
 		Validate: opts.validate,
-		Setup:    func(m *controller.Manager, _ *controller.Settings) error { return setup(m, opts) },
+		Setup:    func(m *controller.Manager, _ *config.Settings) error { return setup(m, opts) },
 		Marks: func() controller.Marks {
-			return controller.Marks{Namespace: opts.namespace, Hint: "For lease, register an instance with `svcbridge register`"}
+			return controller.Marks{
+				Namespace: opts.namespace, Options: []string{probe.Annotation},
+				Hint: "For lease, register an instance with `svcbridge register`",
+			}
 		},
-		Permissions: func(*controller.Settings) []controller.Permission {
+		Permissions: func(*config.Settings) []controller.Permission {
 			return []controller.Permission{{
 				Group: coordinationv1.GroupName, Resource: "leases", Namespace: opts.namespace,
 				Verbs: []string{"get", "list", "watch", "delete"},
@@ -43,9 +50,9 @@ func New() controller.Definition {
 	}
 }
 
-func (o *options) validate(s *controller.Settings) error {
+func (o *options) validate(s *config.Settings) error {
 	if o.keep < 0 {
-		return fmt.Errorf("--registry-keep: %s is negative; give a duration such as 10m", o.keep)
+		return config.Mistakef("registry-keep", "%s is negative; give a duration such as 10m", o.keep)
 	}
 	return s.CheckWritable("registry-namespace", o.namespace)
 }

@@ -8,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 )
 
@@ -36,7 +35,7 @@ func TestAliases(t *testing.T) {
 		{host: "pg.shop.svc.cluster.local", flags: local, want: "pg-east.shop.svc.west.example"},
 		{host: "pg.shop.svc.west.example", flags: local + " " + declared, want: "pg.shop.svc.west.example"},
 	} {
-		p := newPlanner(controller.Settings{}, strings.Fields("--mirror-cluster-domain=cluster.local "+test.flags)...)
+		p := newPlanner(strings.Fields("--mirror-cluster-domain=cluster.local " + test.flags)...)
 		p.mirrorOf = func(key plan.Key) (plan.Key, bool) {
 			return p.mirrorName(service(key.Namespace, key.Name, "")), key.Name == "pg"
 		}
@@ -62,20 +61,6 @@ func TestClusterDomainInResolvConf(t *testing.T) {
 	} {
 		if got := clusterDomainIn(text); got != want {
 			t.Errorf("%q: got %q, want %q", text, got, want)
-		}
-	}
-}
-
-func TestBadDomainsAreRefused(t *testing.T) {
-	for _, flag := range []string{"--mirror-cluster-domain=a_b", "--mirror-remote-domain=east=a b", "--mirror-remote-domain=esat=example"} {
-		definition, settings := New(), &controller.Settings{}
-		settings.Remotes.Paths = map[string]string{"east": "file"}
-		if err := definition.Flags.Parse([]string{flag}); err != nil {
-			t.Fatal(err)
-		}
-		name, _, _ := strings.Cut(flag, "=")
-		if err := definition.Validate(settings); err == nil || !strings.HasPrefix(err.Error(), name) {
-			t.Errorf("%s gives %v", flag, err)
 		}
 	}
 }

@@ -1,43 +1,38 @@
 package mirror
 
 import (
-	"slices"
-
-	discoveryv1 "k8s.io/api/discovery/v1"
-
 	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/config"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/controller/core/probe"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
 // New returns the mirror controller.
-func New() controller.Definition {
-	opts := newOptions()
+func New() controller.Definition { return newOptions().definition() }
+
+func (o *options) definition() controller.Definition {
 	return controller.Definition{
 		Name:         name,
 		Imports:      true,
 		OldToolLabel: meta.LabelMirrored,
-		Flags:        opts.flags(),
-		Shares:       slices.Concat(controller.RemoteFlags, []string{"stale-after", "adopt", "create-namespaces"}),
-		ToResolve:    controller.ToResolveLoadBalancers,
-		Validate:     opts.validate,
-		Setup: func(m *controller.Manager, s *controller.Settings) error {
-			opts.copiers, opts.clusterName, opts.namespace = s.Copiers, s.ClusterName, s.MirrorNamespace
-			setup(m, opts)
+		Sections: []config.Section{
+			{Key: name, FlagPrefix: "mirror-", Flags: o.flags(), PerRemote: remoteSettings},
+		},
+		Uses:            append(config.RemoteReaderUses(), config.Use{Feature: config.FeatureStaleness}),
+		Validate:        o.validate,
+		ValidateRemotes: validateRemotes,
+		Setup: func(m *controller.Manager, s *config.Settings) error {
+			o.copiers, o.clusterName, o.namespace = s.Copiers, s.ClusterName, s.MirrorNamespace
+			setup(m, o)
 			return nil
 		},
 		Marks: func() controller.Marks {
 			return controller.Marks{
-				Selector: opts.selector.Selector, TargetReason: reasonTargetMissing,
+				Selector: o.selector.Selector, TargetReason: reasonTargetMissing,
 				Options: []string{meta.AnnotationExportAs, plan.AnnotationExportTo, probe.Annotation},
 			}
 		},
-		Permissions: func(*controller.Settings) []controller.Permission {
-			return []controller.Permission{
-				{Remote: true, Resource: "services", Verbs: []string{"get", "list", "watch"}},
-				{Remote: true, Group: discoveryv1.GroupName, Resource: "endpointslices", Verbs: []string{"list", "watch"}},
-			}
-		},
+		Permissions: func(*config.Settings) []controller.Permission { return controller.RemoteReaderPermissions() },
 	}
 }

@@ -2,7 +2,6 @@ package mirror
 
 import (
 	"fmt"
-	"net/netip"
 	"strings"
 	"testing"
 
@@ -16,19 +15,18 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"pgregory.net/rapid"
 
-	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
-func newPlanner(settings controller.Settings, flags ...string) planner {
-	opts := newOptions()
-	if err := opts.flags().Parse(flags); err != nil {
+func newPlanner(flags ...string) planner {
+	opts, settings, err := load(flags...)
+	if err != nil {
 		panic(err)
 	}
 	opts.clusterName, opts.namespace = settings.ClusterName, settings.MirrorNamespace
 	p := opts.planner("east", settings.RemoteOptions("east"))
-	p.allowed.CIDRs = settings.AllowedCIDRs["east"]
+	p.allowed.CIDRs = settings.RemoteOptions("east").AllowedCIDRs
 	return p
 }
 
@@ -53,9 +51,9 @@ func describe(plan plan.Plan) string {
 }
 
 func TestPlan(t *testing.T) {
-	plain := newPlanner(controller.Settings{})
-	flat := newPlanner(controller.Settings{MirrorNamespace: "all"})
-	prefixed := newPlanner(controller.Settings{MirrorNamespace: "all"}, "--mirror-prefix=east=e")
+	plain := newPlanner()
+	flat := newPlanner("--mirror-namespace=all")
+	prefixed := newPlanner("--mirror-namespace=all", "--mirror-prefix=east=e")
 	for _, test := range []struct {
 		planner  planner
 		source   *corev1.Service
@@ -70,7 +68,7 @@ func TestPlan(t *testing.T) {
 		{planner: plain, source: service("shop", "web", ""), unloaded: true, want: "hold"},
 		{planner: plain, source: service("shop", "web", "a.b"), want: "hold Invalid"},
 		{planner: plain, source: service("kube-system", "dns", ""), want: "gone skipped"},
-		{planner: newPlanner(controller.Settings{}, "--mirror-exclude-namespaces="), source: service("kube-system", "dns", ""), want: "want kube-system/dns-east"},
+		{planner: newPlanner("--mirror-exclude-namespaces="), source: service("kube-system", "dns", ""), want: "want kube-system/dns-east"},
 	} {
 		if got := describe(test.planner.plan(&endpoints.Pipeline{}, test.source, nil, !test.unloaded, nil)); got != test.want {
 			t.Errorf("got %q, want %q", got, test.want)
@@ -82,7 +80,7 @@ func TestNamesAreValidAndDistinct(t *testing.T) {
 	// Names that share a long stem differ only in the part that is cut.
 	name := rapid.StringMatching(`a(a{55})?[ab-]{0,5}b`)
 	rapid.Check(t, func(t *rapid.T) {
-		p := newPlanner(controller.Settings{MirrorNamespace: rapid.SampledFrom([]string{"", "all"}).Draw(t, "layout")})
+		p := newPlanner("--mirror-namespace=" + rapid.SampledFrom([]string{"", "all"}).Draw(t, "layout"))
 		namespace, seen := name.Draw(t, "namespace"), map[string]string{}
 		for _, source := range rapid.SliceOfDistinct(name, rapid.ID).Draw(t, "names") {
 			mirror := p.plan(&endpoints.Pipeline{}, service(namespace, source, ""), nil, true, nil).Services[0].Service.Name
@@ -95,7 +93,7 @@ func TestNamesAreValidAndDistinct(t *testing.T) {
 }
 
 func TestCopiesExactlyTheAllowedAddresses(t *testing.T) {
-	p := newPlanner(controller.Settings{AllowedCIDRs: map[string][]netip.Prefix{"east": {netip.MustParsePrefix("10.1.0.0/16")}}}, "--mirror-copy-labels=*")
+	p := newPlanner("--allowed-cidrs=east=10.1.0.0/16", "--mirror-copy-labels=*")
 	rapid.Check(t, func(t *rapid.T) {
 		var source []*discoveryv1.EndpointSlice
 		var want, got []string

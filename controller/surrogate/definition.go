@@ -2,6 +2,7 @@ package surrogate
 
 import (
 	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/config"
 )
 
 // New returns the surrogate controller. It needs no permission beyond the writer's.
@@ -11,11 +12,11 @@ func New() controller.Definition {
 		Name:           name,
 		InheritsLabels: true,
 		OldToolLabel:   labelOrigin,
-		Flags:          opts.flags(),
-		Shares:         []string{"adopt"},
+		Sections:       []config.Section{{Key: name, FlagPrefix: "surrogate-", Flags: opts.flags()}},
+		Uses:           []config.Use{{Feature: config.FeatureAdoption}},
 		Validate:       opts.validate,
 		Marks:          opts.marks,
-		Setup: func(m *controller.Manager, _ *controller.Settings) error {
+		Setup: func(m *controller.Manager, _ *config.Settings) error {
 			planner, err := opts.planner()
 			if err == nil {
 				follow(m, planner)

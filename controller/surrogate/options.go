@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/config"
 )
 
 type options struct {
@@ -22,16 +23,20 @@ type options struct {
 }
 
 func (o *options) flags() *pflag.FlagSet {
-	fs := pflag.NewFlagSet(name, pflag.ContinueOnError)
+	fs := config.NewFlags()
 	fs.StringVar(&o.label, "surrogate-label", "", "the Pod label `key` whose values each get a Service")
-	fs.StringVar(&o.suffixes, "surrogate-suffixes", "", "`VALUE[=SUFFIX],...`: the label's values, and the suffixes of their Services' names")
-	fs.StringVar(&o.tag, "surrogate-tag", "", "take only Services that have this `key` as a label or an annotation (default: all outside kube-*)")
-	fs.IntVar(&o.minReady, "surrogate-min-ready", 1, "ready endpoints that a subset needs, or else its twin falls back to all Pods")
-	fs.DurationVar(&o.recoverAfter, "surrogate-recover-after", 5*time.Second, "how long a subset must stay ready before its twin returns to it")
+	fs.Var(config.CommaList{Text: (*config.Text)(&o.suffixes)}, "surrogate-suffixes",
+		"`VALUE[=SUFFIX],...`: the label's values, and the suffixes of their Services' names")
+	fs.StringVar(&o.tag, "surrogate-tag", "",
+		"take only Services that have this `key` as a label or an annotation (default: all outside kube-*)")
+	fs.IntVar(&o.minReady, "surrogate-min-ready", 1,
+		"ready endpoints that a subset needs, or else its twin falls back to all Pods")
+	fs.DurationVar(&o.recoverAfter, "surrogate-recover-after", 5*time.Second,
+		"how long a subset must stay ready before its twin returns to it")
 	return fs
 }
 
-func (o *options) validate(*controller.Settings) error {
+func (o *options) validate(*config.Settings) error {
 	_, err := o.planner()
 	return err
 }
@@ -48,19 +53,24 @@ func (o *options) planner() (planner, error) {
 	suffixes, err := parseSuffixes(o.suffixes)
 	switch {
 	case o.label == "":
-		err = errors.New("--surrogate-label is missing; name the Pod label that tells the subsets apart, as in --surrogate-label=track")
+		err = errors.New(
+			"--surrogate-label is missing; name the Pod label that tells the subsets apart, as in --surrogate-label=track")
 	case len(validation.IsQualifiedName(o.label)) > 0:
-		err = fmt.Errorf("--surrogate-label: %q is not a label key; give the key alone, such as track or topology.kubernetes.io/zone", o.label)
+		err = config.Mistakef("surrogate-label",
+			"%q is not a label key; give the key alone, such as track or topology.kubernetes.io/zone", o.label)
 	case err != nil:
-		err = fmt.Errorf("--surrogate-suffixes: %w", err)
+		err = config.Mistakef("surrogate-suffixes", "%w", err)
 	case o.tag != "" && len(validation.IsQualifiedName(o.tag)) > 0:
-		err = fmt.Errorf("--surrogate-tag: %q is not a label or annotation key; give the key alone, such as split", o.tag)
+		err = config.Mistakef("surrogate-tag",
+			"%q is not a label or annotation key; give the key alone, such as split", o.tag)
 	case o.minReady < 1:
-		err = fmt.Errorf("--surrogate-min-ready: with %d a twin would never fall back; use 1 or more", o.minReady)
+		err = config.Mistakef("surrogate-min-ready", "with %d a twin would never fall back; use 1 or more", o.minReady)
 	case o.recoverAfter < 0:
-		err = fmt.Errorf("--surrogate-recover-after: %s is negative; use 0 to return at once", o.recoverAfter)
+		err = config.Mistakef("surrogate-recover-after", "%s is negative; use 0 to return at once", o.recoverAfter)
 	}
-	return planner{label: o.label, suffixes: suffixes, tag: o.tag, minReady: o.minReady, recoverAfter: o.recoverAfter}, err
+	return planner{
+		label: o.label, suffixes: suffixes, tag: o.tag, minReady: o.minReady, recoverAfter: o.recoverAfter,
+	}, err
 }
 
 // suffix is what the name of one label value's Service ends with.
@@ -91,11 +101,13 @@ func (s suffix) check(earlier []suffix) error {
 	case s.value == "" || s.text == "":
 		return errors.New("has an empty value or suffix; write VALUE or VALUE=SUFFIX, as in canary=c,stable")
 	case len(validation.IsValidLabelValue(s.value)) > 0:
-		return errors.New("has a value that no label can have; use at most 63 letters, digits and inner dashes, dots or underscores")
+		return errors.New(
+			"has a value that no label can have; use at most 63 letters, digits and inner dashes, dots or underscores")
 	case len(validation.IsDNS1123Label(s.text)) > 0:
 		return errors.New("can't end a Service's name; write VALUE=SUFFIX with a suffix of a-z, 0-9 and inner dashes")
 	case strings.HasSuffix("-"+s.text, twinSuffix):
-		return errors.New("would clash with the names of the twins, which end in " + twinSuffix + "; choose another suffix")
+		return errors.New(
+			"would clash with the names of the twins, which end in " + twinSuffix + "; choose another suffix")
 	case slices.ContainsFunc(earlier, func(e suffix) bool { return e.value == s.value }):
 		return errors.New("repeats a value; give each once")
 	case slices.ContainsFunc(earlier, func(e suffix) bool { return e.text == s.text }):

@@ -186,7 +186,7 @@ func TestFlags(t *testing.T) {
 		"--surrogate-suffixes=a --surrogate-recover-after=-1s": "--surrogate-recover-after",
 	} {
 		definition := New()
-		if err := definition.Flags.Parse(strings.Fields("--surrogate-label=track " + args)); err != nil {
+		if err := definition.Sections[0].Flags.Parse(strings.Fields("--surrogate-label=track " + args)); err != nil {
 			t.Fatal(err)
 		}
 		if err := definition.Validate(nil); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {

@@ -1,6 +1,8 @@
 package remotes
 
 import (
+	"cmp"
+	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -20,27 +22,48 @@ const (
 	maxCASize = 1 << 20
 )
 
-// loadDirect makes the configuration of a remote that has a server, a URL for its
-// certificate authority and a token file in place of a kubeconfig.
-func loadDirect(server, caURL, tokenFile string) (*Kubeconfig, error) {
-	api, err := url.Parse(server)
-	if err != nil || api.Scheme != "https" || api.Host == "" {
-		return nil, errors.New("its server is no place to send a token; give a URL such as https://api.east.example:6443")
+// Direct defines a remote by its server, a URL for its certificate authority and a token file, in
+// place of a kubeconfig.
+type Direct struct{ Server, CAURL, TokenFile string }
+
+// CheckServer returns an error unless Server is a URL that a token may be sent to.
+func (d Direct) CheckServer() error {
+	if api, err := url.Parse(d.Server); err != nil || api.Scheme != "https" || api.Host == "" {
+		return errors.New("its server is no place to send a token; give a URL such as https://api.east.example:6443")
 	}
-	if ca, err := url.Parse(caURL); err != nil || ca.Host == "" || ca.Scheme != "http" && ca.Scheme != "https" {
-		return nil, errors.New("it has no URL for its certificate authority; give one such as https://ca.east.example/ca.pem")
+	return nil
+}
+
+// CheckCAURL returns an error unless CAURL can be fetched.
+func (d Direct) CheckCAURL() error {
+	if ca, err := url.Parse(d.CAURL); err != nil || ca.Host == "" || ca.Scheme != "http" && ca.Scheme != "https" {
+		return errors.New(
+			"it has no URL for its certificate authority; give one such as https://ca.east.example/ca.pem")
 	}
-	token, err := readToken(tokenFile)
+	return nil
+}
+
+func (d Direct) load() (*Connection, error) {
+	if err := cmp.Or(d.CheckServer(), d.CheckCAURL()); err != nil {
+		return nil, err
+	}
+	token, err := readToken(d.TokenFile)
 	if err != nil {
 		return nil, err
 	}
-	authority := &fetchedAuthority{url: caURL, host: api.Hostname()}
-	return &Kubeconfig{
-		// The roots of a tls.Config are fixed, so verify does all that the usual check would.
-		Config: &rest.Config{Host: server, BearerToken: token, BearerTokenFile: tokenFile, Transport: &http.Transport{
-			TLSClientConfig: &tls.Config{InsecureSkipVerify: true, VerifyConnection: authority.verify, MinVersion: tls.VersionTLS12},
-		}},
-		Files: []string{tokenFile},
+	api, _ := url.Parse(d.Server) // CheckServer has parsed it.
+	authority := &fetchedAuthority{url: d.CAURL, host: api.Hostname()}
+	// The roots of a tls.Config are fixed, so verify does all that the usual check would.
+	secure := &tls.Config{InsecureSkipVerify: true, VerifyConnection: authority.verify, MinVersion: tls.VersionTLS12}
+	return &Connection{
+		Config: &rest.Config{
+			Host:            d.Server,
+			BearerToken:     token,
+			BearerTokenFile: d.TokenFile,
+			Transport:       &http.Transport{TLSClientConfig: secure},
+		},
+		Files:  []string{d.TokenFile},
+		digest: sha256.Sum256([]byte(d.Server + "\n" + d.CAURL)),
 	}, nil
 }
 

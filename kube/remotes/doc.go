@@ -1,5 +1,5 @@
-// Package remotes knows which remote clusters are configured, loads their
-// kubeconfigs, and starts and stops their informers.
+// Package remotes loads the connections to remote clusters, and starts and stops
+// their informers as a Provider's list of them changes.
 //
 // Of this module it may import kube/informers, kube/meta, kube and metrics.
 package remotes

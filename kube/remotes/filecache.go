@@ -3,11 +3,12 @@ package remotes
 import (
 	"bytes"
 	"hash/maphash"
-	"os"
 	"slices"
 	"sync"
 
 	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/svcbridge/svcbridge/kube"
 )
 
 // fileCache keeps what was made of each file until its content changes, since parsing a
@@ -28,7 +29,7 @@ type cachedFile struct {
 	isPEM bool
 	// references also has the credential plugins.
 	references []string
-	load       func() (*Kubeconfig, error)
+	load       func() (*Connection, error)
 }
 
 // beginRound has each file read once more, and forgets those that the last round didn't ask for.
@@ -53,11 +54,11 @@ func (c *fileCache) get(path, context string) *cachedFile {
 }
 
 func inspectFile(key fileKey) *cachedFile {
-	data, _ := os.ReadFile(key.path) // An unreadable file is reported when it is loaded.
+	data, _ := kube.ReadFile(key.path) // An unreadable file is reported when it is loaded.
 	file := &cachedFile{
 		inputs: []string{key.path},
 		isPEM:  bytes.HasPrefix(data, []byte("-----BEGIN ")),
-		load:   sync.OnceValues(func() (*Kubeconfig, error) { return LoadRemote(key.path, key.context) }),
+		load:   sync.OnceValues(func() (*Connection, error) { return loadKubeconfig(key.path, key.context) }),
 	}
 	raw, err := parseKubeconfig(key.path)
 	if err != nil {
@@ -84,7 +85,7 @@ func hashFiles(paths []string) uint64 {
 	var hash maphash.Hash
 	hash.SetSeed(hashSeed)
 	for _, path := range paths {
-		data, err := os.ReadFile(path)
+		data, err := kube.ReadFile(path)
 		if err != nil {
 			data = []byte(err.Error())
 		}

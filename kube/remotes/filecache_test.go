@@ -8,10 +8,10 @@ import (
 )
 
 func TestAFileIsParsedAgainExactlyWhenAnInputChanges(t *testing.T) {
-	files, cached := Files{Dir: t.TempDir()}, &fileCache{}
+	specs, loader := Specs{Dir: t.TempDir()}, &Loader{}
 	// Each version has the same size and modification time.
 	write := func(name, content string) {
-		path := filepath.Join(files.Dir, name)
+		path := filepath.Join(specs.Dir, name)
 		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
 			t.Fatal(err)
 		}
@@ -22,9 +22,9 @@ func TestAFileIsParsedAgainExactlyWhenAnInputChanges(t *testing.T) {
 	kubeconfig := func(server string) string {
 		return "{clusters: [{name: c, cluster: {server: '" + server + "'}}], users: [{name: u, user: {tokenFile: secret}}], contexts: [{name: x, context: {cluster: c, user: u}}]}"
 	}
-	load := func() File {
+	load := func() Remote {
 		t.Helper()
-		loaded, err := files.load(cached)
+		loaded, err := loader.Load(specs)
 		if err != nil || len(loaded) != 1 {
 			t.Fatalf("got %v and %v, want one remote", loaded, err)
 		}
@@ -32,10 +32,10 @@ func TestAFileIsParsedAgainExactlyWhenAnInputChanges(t *testing.T) {
 	}
 	expect := func(server, token string) {
 		t.Helper()
-		if file := load(); file.Err != nil || file.Kubeconfig.Config.Host != server || file.Kubeconfig.Config.BearerToken != token {
+		if file := load(); file.Err != nil || file.Connection.Config.Host != server || file.Connection.Config.BearerToken != token {
 			t.Fatalf("got %+v, want the server %s and the token %s", file, server, token)
 		}
-		if first, second := load(), load(); first.Kubeconfig != second.Kubeconfig {
+		if first, second := load(), load(); first.Connection != second.Connection {
 			t.Fatal("a file that has not changed was parsed again")
 		}
 	}

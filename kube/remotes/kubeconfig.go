@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -18,21 +17,46 @@ import (
 	"github.com/svcbridge/svcbridge/kube"
 )
 
+// maxLocalSize bounds the caller's own kubeconfig, which may have hundreds of clusters.
+const maxLocalSize = 8 * kube.MaxFileSize
+
+// ReadLocal merges the kubeconfigs that kubectl would read. kubeconfig, if set, replaces them.
+func ReadLocal(kubeconfig string) (*clientcmdapi.Config, error) {
+	rules := localRules(kubeconfig)
+	if err := kube.CheckFiles(maxLocalSize, rules.GetLoadingPrecedence()...); err != nil {
+		return nil, err
+	}
+	raw, err := rules.Load()
+	if err != nil {
+		return nil, unreadable(strings.Join(rules.GetLoadingPrecedence(), ", "), err)
+	}
+	return raw, nil
+}
+
+func localRules(kubeconfig string) *clientcmd.ClientConfigLoadingRules {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = kubeconfig
+	return rules
+}
+
 // LoadLocal finds a cluster as kubectl does, or else the one that the process
 // runs in. It also returns the context's or the pod's namespace.
 func LoadLocal(kubeconfig, context string) (*rest.Config, string, error) {
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = kubeconfig
-	raw, err := rules.Load()
+	raw, err := ReadLocal(kubeconfig)
 	if err != nil {
-		return nil, "", unreadable(strings.Join(rules.GetLoadingPrecedence(), ", "), err)
+		return nil, "", err
 	}
 	if len(raw.Contexts) > 0 || context != "" {
-		if context, err = pickContext(raw, context); err != nil {
+		context, err = pickContext(raw, context)
+		if err != nil {
 			return nil, "", fmt.Errorf("the kubeconfig %w", err)
 		}
+		if err := checkReferences(raw, context); err != nil {
+			return nil, "", err
+		}
 	}
-	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: context})
+	overrides := &clientcmd.ConfigOverrides{CurrentContext: context}
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(localRules(kubeconfig), overrides)
 	config, err := loader.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, "", errors.New("found no kubeconfig, and this is not a pod; pass --kubeconfig or set KUBECONFIG")
@@ -44,57 +68,81 @@ func LoadLocal(kubeconfig, context string) (*rest.Config, string, error) {
 	return config, namespace, err
 }
 
-// Kubeconfig is a remote's kubeconfig file, loaded.
-type Kubeconfig struct {
-	Config *rest.Config
-	// Files are the certificates, keys and tokens that it refers to by path.
-	Files []string
-	// digest covers all that a connection is made from, except tokens.
-	digest [sha256.Size]byte
-}
-
-// LoadRemote reads one kubeconfig file. Unlike LoadLocal it never falls back on
+// loadKubeconfig reads a remote's file. Unlike LoadLocal it never falls back on
 // another cluster. Its errors quote nothing of the file but names.
-func LoadRemote(path, context string) (*Kubeconfig, error) {
+func loadKubeconfig(path, context string) (*Connection, error) {
 	raw, err := parseKubeconfig(path)
 	if err != nil {
 		return nil, err
 	}
-	if context, err = pickContext(raw, context); err != nil {
+	context, err = pickContext(raw, context)
+	if err != nil {
 		return nil, fmt.Errorf("%s %w", path, err)
 	}
-	config, err := clientcmd.NewNonInteractiveClientConfig(*raw, context, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
-	if err == nil && config.AuthProvider != nil {
-		config.AuthConfigPersister = tokenSaver{path, raw.Contexts[context].AuthInfo}
-	}
-	if err == nil && config.BearerTokenFile != "" {
-		config.BearerToken, err = readToken(config.BearerTokenFile)
-	}
-	var files []string
-	if err == nil {
-		files = slices.DeleteFunc([]string{config.CAFile, config.CertFile, config.KeyFile, config.BearerTokenFile}, func(path string) bool { return path == "" })
-		// The certificates are read now and go into the digest, so that a rotated one counts
-		// as a change of the kubeconfig.
-		err = rest.LoadTLSFiles(config)
-		config.CAFile, config.CertFile, config.KeyFile = "", "", ""
-	}
-	if err == nil {
-		_, err = rest.TLSConfigFor(config)
-	}
-	var data []byte
-	if err == nil {
-		data, err = withoutTokens(raw, context)
-	}
+	connection, err := connectionOf(raw, context)
 	if err != nil {
 		return nil, fmt.Errorf("%s can't be used: %s", path, kube.Redact(err))
 	}
-	return &Kubeconfig{config, files, sha256.Sum256(slices.Concat(data, config.CAData, config.CertData, config.KeyData))}, nil
+	if connection.Config.AuthProvider != nil {
+		connection.Config.AuthConfigPersister = tokenSaver{path, raw.Contexts[context].AuthInfo}
+	}
+	return connection, nil
+}
+
+func connectionOf(raw *clientcmdapi.Config, context string) (*Connection, error) {
+	if err := checkReferences(raw, context); err != nil {
+		return nil, err
+	}
+	loader := clientcmd.NewNonInteractiveClientConfig(*raw, context, &clientcmd.ConfigOverrides{}, nil)
+	config, err := loader.ClientConfig()
+	if err != nil {
+		return nil, err
+	}
+	if config.BearerTokenFile != "" {
+		config.BearerToken, err = readToken(config.BearerTokenFile)
+		if err != nil {
+			return nil, err
+		}
+	}
+	files := []string{config.CAFile, config.CertFile, config.KeyFile, config.BearerTokenFile}
+	// The certificates are read now and go into the digest, so that a rotated one counts
+	// as a change of the kubeconfig.
+	if err := rest.LoadTLSFiles(config); err != nil {
+		return nil, err
+	}
+	config.CAFile, config.CertFile, config.KeyFile = "", "", ""
+	if _, err := rest.TLSConfigFor(config); err != nil {
+		return nil, err
+	}
+	described, err := withoutTokens(raw, context)
+	if err != nil {
+		return nil, err
+	}
+	return &Connection{
+		Config: config,
+		Files:  slices.DeleteFunc(files, func(path string) bool { return path == "" }),
+		digest: sha256.Sum256(slices.Concat(described, config.CAData, config.CertData, config.KeyData)),
+	}, nil
+}
+
+// checkReferences looks at the certificates and tokens that a context names. client-go would wait
+// for ever on a named pipe, and read a file of any size.
+func checkReferences(raw *clientcmdapi.Config, context string) error {
+	names := raw.Contexts[context]
+	paths := []string{raw.Clusters[names.Cluster].CertificateAuthority}
+	if user := raw.AuthInfos[names.AuthInfo]; user != nil {
+		paths = append(paths, user.ClientCertificate, user.ClientKey, user.TokenFile)
+		if user.AuthProvider != nil {
+			paths = append(paths, user.AuthProvider.Config["idp-certificate-authority"])
+		}
+	}
+	return kube.CheckFiles(kube.MaxFileSize, paths...)
 }
 
 func parseKubeconfig(path string) (*clientcmdapi.Config, error) {
-	data, err := os.ReadFile(path)
+	data, err := kube.ReadFile(path)
 	if err != nil {
-		return nil, unreadable(path, err)
+		return nil, err
 	}
 	raw, err := clientcmd.Load(data)
 	if err != nil {
@@ -115,8 +163,8 @@ var lineNumber = regexp.MustCompile(`line \d+`)
 // unreadable describes a kubeconfig that can't be loaded. It leaves out the parser's
 // message, which may quote a token.
 func unreadable(path string, err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return fmt.Errorf("can't read %s: %w; check the path and its permissions", path, pathErr.Err)
+	if _, ok := errors.AsType[*fs.PathError](err); ok {
+		return kube.Unreadable(path, err)
 	}
 	where := ""
 	if line := lineNumber.FindString(err.Error()); line != "" {
@@ -124,7 +172,8 @@ func unreadable(path string, err error) error {
 	} else if strings.Contains(err.Error(), "base64") {
 		where = ", as a field that ends in -data is not base64"
 	}
-	return fmt.Errorf("%s is not a valid kubeconfig%s; write it again with `kubectl config view --minify --flatten`", path, where)
+	return fmt.Errorf(
+		"%s is not a valid kubeconfig%s; write it again with `kubectl config view --minify --flatten`", path, where)
 }
 
 // pickContext returns the named context, else the current one, else the only
@@ -146,7 +195,8 @@ func pickContext(raw *clientcmdapi.Config, name string) (string, error) {
 	case context == nil:
 		return "", fmt.Errorf("has no context %q; pick one of %s", name, strings.Join(names, ", "))
 	case raw.Clusters[context.Cluster] == nil || raw.Clusters[context.Cluster].Server == "":
-		return "", fmt.Errorf("has no server for the cluster %q that its context names; add it under clusters", context.Cluster)
+		return "", fmt.Errorf(
+			"has no server for the cluster %q that its context names; add it under clusters", context.Cluster)
 	case context.AuthInfo != "" && raw.AuthInfos[context.AuthInfo] == nil:
 		// A truncated file looks like this, and would connect as the anonymous user.
 		return "", fmt.Errorf("lacks the user %q that its context names; add it under users", context.AuthInfo)

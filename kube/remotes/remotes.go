@@ -1,6 +1,7 @@
 package remotes
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -20,7 +21,7 @@ import (
 	"github.com/svcbridge/svcbridge/metrics"
 )
 
-// reloadPeriod is how often the kubeconfig files are read. Unlike inotify, polling works
+// reloadPeriod is how often the provider reads its files. Unlike inotify, polling works
 // for a swapped Secret folder, an edit in place and a network mount alike.
 const reloadPeriod = time.Second
 
@@ -28,30 +29,30 @@ const reloadPeriod = time.Second
 // keep the other remotes' kubeconfigs from loading.
 const stopTimeout = 3 * time.Second
 
-// Remotes keeps one running Cluster for each configured remote. When a remote's kubeconfig
-// changes, its Cluster is replaced, because it may point at another cluster now. Nothing
-// that came from it is changed until the new caches have loaded. A new token alone is
-// used from the next request on, and interrupts nothing.
+// Remotes keeps one running Cluster for each remote of a Provider. When a remote's connection or
+// options change, its Cluster is replaced, because it may point at another cluster or need other
+// caches now. Nothing that came from it is changed until the new caches have loaded. A new token
+// alone is used from the next request on, and interrupts nothing.
 type Remotes struct {
-	files         Files
-	cached        fileCache
+	provider      Provider
 	limits        kube.Limits
 	opts          informers.ClusterOptions
 	local         *informers.Cluster
 	localServices *informers.Informer[*corev1.Service]
-	optionsOf     func(name string) Options
-	setups        []func(*informers.Cluster)
+	setups        []func(*informers.Cluster, Options)
 
-	mu        sync.Mutex
-	remotes   map[string]remote
-	folderErr error
+	mu      sync.Mutex
+	remotes map[string]running
+	listErr error
 }
 
-type remote struct {
-	// cluster is nil if the file's name is not valid for a remote.
+// running is a remote as it was started.
+type running struct {
+	// cluster is nil if the name is not valid for a remote.
 	cluster *informers.Cluster
-	// kubeconfig is nil until the file has been usable once.
-	kubeconfig *Kubeconfig
+	// connection is the last usable one, or nil if there has been none.
+	connection *Connection
+	options    Options
 	token      *bearerToken
 	stop       func()
 	fileError  string
@@ -68,18 +69,21 @@ type State struct {
 }
 
 // New returns a set of remotes that is empty until Reload or Run is called.
-func New(local *informers.Cluster, files Files, optionsOf func(name string) Options, limits kube.Limits, opts informers.ClusterOptions) *Remotes {
+func New(local *informers.Cluster, provider Provider, limits kube.Limits, opts informers.ClusterOptions) *Remotes {
 	return &Remotes{
-		files: files, optionsOf: optionsOf, limits: limits, opts: opts,
-		local: local, localServices: local.Services(labels.Everything()),
-		remotes: map[string]remote{},
+		provider:      provider,
+		limits:        limits,
+		opts:          opts,
+		local:         local,
+		localServices: local.Services(labels.Everything()),
+		remotes:       map[string]running{},
 	}
 }
 
 // OnAdd registers a controller's setup, which is called for each new Cluster before it
 // starts. Work that must end with the remote belongs in a task given to Cluster.Go.
 func (r *Remotes) OnAdd(controller string, setup func(*informers.Cluster, Options)) {
-	r.setups = append(r.setups, func(c *informers.Cluster) { setup(c.For(controller), r.optionsOf(c.Name)) })
+	r.setups = append(r.setups, func(c *informers.Cluster, options Options) { setup(c.For(controller), options) })
 }
 
 // States returns the configured remotes by name.
@@ -90,7 +94,7 @@ func (r *Remotes) States() map[string]State {
 		if rm.cluster != nil {
 			state.HealthState, state.ID = rm.cluster.OverallState(), rm.cluster.ID()
 		}
-		if rm.kubeconfig == nil {
+		if rm.connection == nil {
 			state.Reason = rm.fileError
 		}
 		states[name] = state
@@ -105,13 +109,13 @@ func (r *Remotes) Names() []string {
 	return slices.Collect(maps.Keys(r.remotes))
 }
 
-func (r *Remotes) snapshot() map[string]remote {
+func (r *Remotes) snapshot() map[string]running {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return maps.Clone(r.remotes)
 }
 
-// Run follows the files until ctx ends, and then waits for the remotes to stop.
+// Run follows the provider until ctx ends, and then waits for the remotes to stop.
 func (r *Remotes) Run(ctx context.Context) {
 	wait.UntilWithContext(ctx, r.Reload, reloadPeriod)
 	for _, rm := range r.snapshot() {
@@ -119,80 +123,103 @@ func (r *Remotes) Run(ctx context.Context) {
 	}
 }
 
-// Reload brings the remotes in line with the files, once. They run until ctx
+// Reload brings the remotes in line with the provider, once. They run until ctx
 // ends. It must not be called concurrently, nor after Run has begun.
 func (r *Remotes) Reload(ctx context.Context) {
-	files, err := r.files.load(&r.cached)
+	wanted, err := r.provider.Remotes()
 	left := r.snapshot()
-	next := map[string]remote{}
-	for _, file := range files {
-		next[file.Name] = r.refresh(ctx, left[file.Name], file)
-		delete(left, file.Name)
+	next := map[string]running{}
+	for _, remote := range wanted {
+		next[remote.Name] = r.refresh(ctx, left[remote.Name], remote)
+		delete(left, remote.Name)
 	}
 	for name, rm := range left {
-		if err != nil { // The folder can't be listed, so the remote may still be in it.
-			next[name] = r.refresh(ctx, rm, File{Name: name, Err: err})
-			continue
-		}
-		rm.stopAndWait()
-		metrics.ForgetRemote(name)
-		klog.InfoS("Remote left the configuration; its Services stay until `svcbridge prune`", "source", name)
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.remotes, r.folderErr = next, err
-}
-
-// FolderError says why the folder of kubeconfigs can't be listed, or is nil.
-func (r *Remotes) FolderError() error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.folderErr
-}
-
-func (r *Remotes) refresh(ctx context.Context, rm remote, file File) remote {
-	err := file.Err
-	if err == nil && (rm.kubeconfig == nil || rm.kubeconfig.digest != file.Kubeconfig.digest || rm.cluster.Replaced()) {
-		var client *kube.Client
-		token, config := newBearerToken(file.Kubeconfig.Config)
-		if client, err = kube.NewClient(file.Name, config, r.limits); err == nil {
+		switch {
+		case err != nil && rm.cluster == nil: // Its name was never valid, so nothing runs for it.
+		case err != nil: // The list is incomplete, so the remote may still exist.
+			next[name] = r.refresh(ctx, rm, Remote{Name: name, Err: err, Options: rm.options})
+		default:
 			rm.stopAndWait()
-			klog.InfoS("Connecting to a remote", "source", file.Name, "kubeconfigChanged", rm.kubeconfig != nil && rm.kubeconfig.digest != file.Kubeconfig.digest)
-			rm = r.start(ctx, informers.NewCluster(file.Name, client, r.opts), r.identify(client))
-			rm.kubeconfig, rm.token = file.Kubeconfig, token
-			return rm
+			metrics.ForgetRemote(name)
+			klog.InfoS("Remote left the configuration; its Services stay until `svcbridge prune`", "source", name)
 		}
 	}
-	if rm.cluster == nil && r.files.CheckName(file.Name) == nil {
-		rm = r.placeholder(ctx, file.Name)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.remotes, r.listErr = next, err
+}
+
+// ListError says why the provider can't list all remotes, or is nil.
+func (r *Remotes) ListError() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.listErr
+}
+
+func (r *Remotes) refresh(ctx context.Context, rm running, remote Remote) running {
+	// New options apply even while the last good connection stands in for a broken one.
+	err := remote.Err
+	if connection := cmp.Or(remote.Connection, rm.connection); connection != nil {
+		var connectErr error
+		rm, connectErr = r.connect(ctx, rm, remote, connection)
+		err = cmp.Or(err, connectErr)
+	}
+	if _, badName := errors.AsType[NameError](err); rm.cluster == nil && !badName {
+		rm = r.placeholder(ctx, remote)
 	}
 	if err == nil {
 		rm.fileError = ""
-		if rm.token.set(file.Kubeconfig.Config.BearerToken) {
-			klog.InfoS("Using a remote's new token", "source", file.Name)
-		}
 	} else if message := kube.Redact(err); message != rm.fileError {
 		rm.fileError = message
-		klog.ErrorS(nil, "Can't use a remote's kubeconfig", "source", file.Name, "reason", message, "lastGoodInUse", rm.kubeconfig != nil)
+		klog.ErrorS(nil, "Can't use a remote's kubeconfig",
+			"source", remote.Name, "reason", message, "lastGoodInUse", rm.connection != nil)
 	}
 	return rm
+}
+
+// connect replaces a remote's Cluster if that is needed. On an error the present one runs on.
+func (r *Remotes) connect(ctx context.Context, rm running, remote Remote, connection *Connection) (running, error) {
+	connected := rm.connection != nil
+	connectionChanged := connected && rm.connection.digest != connection.digest
+	optionsChanged := connected && !rm.options.Equal(remote.Options)
+	if connected && !connectionChanged && !optionsChanged && !rm.cluster.Replaced() {
+		rm.connection = connection
+		if rm.token.set(connection.Config.BearerToken) {
+			klog.InfoS("Using a remote's new token", "source", remote.Name)
+		}
+		return rm, nil
+	}
+	token, config := newBearerToken(connection.Config)
+	client, err := kube.NewClient(remote.Name, config, r.limits)
+	if err != nil {
+		return rm, err
+	}
+	rm.stopAndWait()
+	klog.InfoS("Connecting to a remote",
+		"source", remote.Name, "kubeconfigChanged", connectionChanged, "optionsChanged", optionsChanged)
+	next := r.start(ctx, remote, client, r.identify(client))
+	next.connection, next.token, next.fileError = connection, token, rm.fileError
+	return next, nil
 }
 
 // placeholder returns a remote that is always unhealthy and makes no request. It makes
 // controllers treat a remote without a usable kubeconfig as unreachable, and not as
 // removed.
-func (r *Remotes) placeholder(ctx context.Context, name string) remote {
-	client, err := kube.NewClient(name, &rest.Config{}, r.limits)
+func (r *Remotes) placeholder(ctx context.Context, remote Remote) running {
+	client, err := kube.NewClient(remote.Name, &rest.Config{}, r.limits)
 	utilruntime.Must(err) // An empty configuration is always valid.
-	return r.start(ctx, informers.NewCluster(name, client, r.opts), func(context.Context) (string, error) { return "", errNoKubeconfig })
+	return r.start(ctx, remote, client, func(context.Context) (string, error) { return "", errNoKubeconfig })
 }
 
 var errNoKubeconfig = errors.New("there is no usable kubeconfig")
 
-func (r *Remotes) start(ctx context.Context, cluster *informers.Cluster, readID func(context.Context) (string, error)) remote {
+func (r *Remotes) start(
+	ctx context.Context, remote Remote, client *kube.Client, readID func(context.Context) (string, error),
+) running {
+	cluster := informers.NewCluster(remote.Name, client, r.opts)
 	cluster.Identify(readID)
 	for _, setup := range r.setups {
-		setup(cluster)
+		setup(cluster, remote.Options)
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	stopped := make(chan struct{})
@@ -200,7 +227,7 @@ func (r *Remotes) start(ctx context.Context, cluster *informers.Cluster, readID 
 		defer close(stopped)
 		cluster.Run(ctx)
 	}()
-	return remote{cluster: cluster, stop: func() {
+	return running{cluster: cluster, options: remote.Options, stop: func() {
 		cancel()
 		select {
 		case <-stopped:
@@ -209,7 +236,7 @@ func (r *Remotes) start(ctx context.Context, cluster *informers.Cluster, readID 
 	}}
 }
 
-func (rm remote) stopAndWait() {
+func (rm running) stopAndWait() {
 	if rm.stop != nil {
 		rm.stop()
 	}

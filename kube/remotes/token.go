@@ -3,15 +3,15 @@ package remotes
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"net/http"
-	"os"
 	"strings"
 	"sync/atomic"
 
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/svcbridge/svcbridge/kube"
 )
 
 // bearerToken is a running client's token, which can be replaced.
@@ -43,9 +43,9 @@ func (t bearerTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 }
 
 func readToken(path string) (string, error) {
-	data, err := os.ReadFile(path)
+	data, err := kube.ReadFile(path)
 	if err != nil {
-		return "", fmt.Errorf("read its token: %w; check the path and its permissions", err)
+		return "", fmt.Errorf("its token: %w", err)
 	}
 	words := strings.Fields(strings.TrimPrefix(string(data), "\ufeff"))
 	if len(words) != 1 {
@@ -64,9 +64,11 @@ func withoutTokens(raw *clientcmdapi.Config, context string) ([]byte, error) {
 		HasToken bool
 	}{Cluster: raw.Clusters[names.Cluster], User: raw.AuthInfos[names.AuthInfo].DeepCopy()}
 	if user := described.User; user != nil {
-		described.HasToken, user.Token, user.TokenFile = user.Token != "" || user.TokenFile != "", "", ""
+		described.HasToken = user.Token != "" || user.TokenFile != ""
+		user.Token, user.TokenFile = "", ""
 		if user.AuthProvider != nil {
-			maps.DeleteFunc(user.AuthProvider.Config, func(key, _ string) bool { return key == "id-token" || key == "refresh-token" })
+			delete(user.AuthProvider.Config, "id-token")
+			delete(user.AuthProvider.Config, "refresh-token")
 		}
 	}
 	return json.Marshal(described)

@@ -9,7 +9,7 @@ kind: Role
 metadata:
   name: svcbridge-election
   namespace: svcbridge
-rules:
+rules: # `make manifests` writes these from the permissions in the Go source.
   # The Lease is named svcbridge-<instance>: change it here along with --instance.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]

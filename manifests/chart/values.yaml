@@ -16,9 +16,17 @@ zoneHints: false
 # needs the same egress to them as the clients have.
 pathCheck: true
 
+# The file of --config, as docs/configuration.md describes it; apiVersion and kind may be left out.
+# The roles follow its controllers and options as they follow the values above. A change of its
+# remotes or remoteDefaults reaches the running pods, and any other change rolls them.
+config: {}
+#  remoteDefaults: {allowedCIDRs: [10.0.0.0/8]}
+#  remotes:
+#    - {name: east, addresses: nodeport}
+
 # Any other flag of `svcbridge run`: a list such as [--stale-after=10m], or a map such as
 # {stale-after: 10m}, of which another values file can replace one key. In a map, a list
-# repeats the flag. Flags that need rights have a value of their own above.
+# repeats the flag. Flags that need permissions have a value of their own above.
 extraArgs:
 
 # For mirror and clusterset.

@@ -19,7 +19,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: svcbridge-reader
-rules:
+rules: # `make manifests` writes these from the permissions in the Go source.
   - apiGroups: [""]
     resources: [services]
     verbs: [get, list, watch]

@@ -5,14 +5,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/hashicorp/consul/api"
 
+	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/metrics"
 )
 
@@ -55,6 +58,9 @@ func (o *Options) Connect(connections int) (*Client, error) {
 	config.Token = strings.TrimSpace(cmp.Or(config.Token, os.Getenv(legacyTokenVariable)))
 	config.Transport.MaxConnsPerHost, config.Transport.MaxIdleConnsPerHost = connections, connections
 	config.Transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: pingTimeout}
+	if err := checkFiles(config); err != nil {
+		return nil, fmt.Errorf("a CONSUL_* variable: %w", err)
+	}
 	official, err := api.NewClient(config)
 	if err != nil {
 		return nil, fmt.Errorf("%w; correct the CONSUL_* variables", err)
@@ -67,6 +73,23 @@ func (o *Options) Connect(connections int) (*Client, error) {
 		c.session = &session{loginOptions: o.login, acl: official.ACL()}
 	}
 	return c, nil
+}
+
+// checkFiles looks at the files that Consul's library is about to read. It would wait for ever on a
+// named pipe, and read a file of any size.
+func checkFiles(config *api.Config) error {
+	tls := config.TLSConfig
+	paths := []string{config.TokenFile, tls.CAFile, tls.CertFile, tls.KeyFile}
+	if tls.CAFile == "" && tls.CAPath != "" {
+		// The library makes the same walk, and reports a folder that can't be listed.
+		_ = filepath.WalkDir(tls.CAPath, func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && !entry.IsDir() {
+				paths = append(paths, path)
+			}
+			return nil
+		})
+	}
+	return kube.CheckFiles(kube.MaxFileSize, paths...)
 }
 
 // Close logs out, if the client has logged in, and ends its connections.

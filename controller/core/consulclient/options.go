@@ -10,6 +10,8 @@ import (
 
 	"github.com/hashicorp/consul/api"
 	"github.com/spf13/pflag"
+
+	"github.com/svcbridge/svcbridge/controller/core/config"
 )
 
 const podTokenFile = "/var/run/secrets/kubernetes.io/serviceaccount/token"
@@ -31,26 +33,41 @@ type loginOptions struct {
 
 // NewOptions returns the default options.
 func NewOptions() *Options {
-	fs := pflag.NewFlagSet("consul", pflag.ContinueOnError)
+	fs := config.NewFlags()
 	o := &Options{Flags: fs}
-	fs.StringVar(&o.address, "consul-address", "", "`address` of a Consul agent, as host:port or a URL; without it $CONSUL_HTTP_ADDR, then localhost:8500")
+	fs.StringVar(&o.address, "consul-address", "",
+		"`address` of a Consul agent, as host:port or a URL; without it $CONSUL_HTTP_ADDR, then localhost:8500")
 	fs.StringVar(&o.Datacenter, "consul-datacenter", "", "the `datacenter` to use, in place of the agent's own")
-	fs.StringVar(&o.login.method, "consul-auth-method", "", "`name` of Consul's auth method to log in with, in place of a token")
-	fs.StringVar(&o.login.bearerFile, "consul-auth-token-file", podTokenFile, "`path` of the bearer token for the login")
-	fs.StringVar(&o.login.datacenter, "consul-auth-datacenter", "", "the `datacenter` of the auth method; default: that of the other requests")
-	fs.StringVar(&o.login.namespace, "consul-auth-namespace", "", "the Consul `namespace` of the auth method; default: $CONSUL_NAMESPACE")
-	fs.StringToStringVar(&o.login.meta, "consul-auth-meta", nil, "`KEY=VALUE`: metadata for the token that the login makes; repeatable")
+	fs.StringVar(&o.login.method, "consul-auth-method", "",
+		"`name` of Consul's auth method to log in with, in place of a token")
+	o.login.bearerFile = podTokenFile
+	fs.Var((*config.Path)(&o.login.bearerFile), "consul-auth-token-file", "`path` of the bearer token for the login")
+	fs.StringVar(&o.login.datacenter, "consul-auth-datacenter", "",
+		"the `datacenter` of the auth method; default: that of the other requests")
+	fs.StringVar(&o.login.namespace, "consul-auth-namespace", "",
+		"the Consul `namespace` of the auth method; default: $CONSUL_NAMESPACE")
+	fs.StringToStringVar(&o.login.meta, "consul-auth-meta", nil,
+		"`KEY=VALUE`: metadata for the token that the login makes; repeatable")
 	return o
+}
+
+// Section returns the settings of the connection, which are under consul for each controller that uses it.
+func (o *Options) Section() config.Section {
+	return config.Section{Key: "consul", FlagPrefix: "consul-", Flags: o.Flags}
+}
+
+var loginFlags = []string{
+	"consul-auth-token-file", "consul-auth-datacenter", "consul-auth-namespace", "consul-auth-meta",
 }
 
 // Validate checks the flags and the variables, without any request.
 func (o *Options) Validate() error {
 	if err := checkAddress(o.address); err != nil {
-		return fmt.Errorf("--consul-address: %w", err)
+		return config.Mistakef("consul-address", "%w", err)
 	}
-	for _, flag := range []string{"consul-auth-token-file", "consul-auth-datacenter", "consul-auth-namespace", "consul-auth-meta"} {
+	for _, flag := range loginFlags {
 		if o.login.method == "" && o.Flags.Lookup(flag).Changed {
-			return fmt.Errorf("--%s: it has no effect without a login; add --consul-auth-method, or remove it", flag)
+			return config.Mistakef(flag, "it has no effect without a login; add --consul-auth-method, or remove it")
 		}
 	}
 	return checkBooleanVariables()
@@ -73,7 +90,8 @@ func checkAddress(address string) error {
 	}
 	switch u, err := url.Parse(address); {
 	case err != nil || u.Host == "" || u.RawQuery != "" || u.Scheme != "http" && u.Scheme != "https":
-		return errors.New("this is not an agent's address; write host:port, http://host:port, https://host:port or unix://PATH")
+		return errors.New(
+			"this is not an agent's address; write host:port, http://host:port, https://host:port or unix://PATH")
 	case u.User != nil:
 		return errors.New("the address can't hold credentials; put them in $" + api.HTTPAuthEnvName)
 	}
@@ -86,7 +104,9 @@ func checkBooleanVariables() error {
 	for _, variable := range []string{api.HTTPSSLEnvName, api.HTTPSSLVerifyEnvName} {
 		if text := os.Getenv(variable); text != "" {
 			if _, err := strconv.ParseBool(text); err != nil {
-				return fmt.Errorf("$%s: %.40q is not a boolean; write true or false, with no space or line break around it", variable, text)
+				return fmt.Errorf(
+					"$%s: %.40q is not a boolean; write true or false, with no space or line break around it",
+					variable, text)
 			}
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
 	"strings"
 	"sync"
 	"time"
@@ -37,9 +36,9 @@ func (c *Client) token(ctx context.Context) (string, error) {
 // readToken reads a file each time, so that the token can be rotated. It refuses an empty token:
 // a read would be anonymous, and might show only part of the catalog.
 func readToken(path, setting string) (string, error) {
-	content, err := os.ReadFile(path)
+	content, err := kube.ReadFile(path)
 	if err != nil {
-		return "", fmt.Errorf("read %s: %w", setting, err)
+		return "", fmt.Errorf("%s: %w", setting, err)
 	}
 	token := strings.TrimSpace(strings.TrimPrefix(string(content), "\ufeff"))
 	if token == "" {

@@ -1,9 +1,17 @@
 {{/* The daemon's arguments, as a YAML list. */}}
 {{- define "svcbridge.args" -}}
 {{- $namespace := include "svcbridge.namespace" . }}
+{{- $settings := include "svcbridge.settings" . | fromYaml }}
+{{- /* A flag would win over the file, so none is made from a default that config replaces. */}}
+{{- $config := .Values.config | default dict }}
 {{- $args := list "run" }}
-{{- range .Values.controllers }}
-  {{- $args = append $args (print "--controllers=" .) }}
+{{- if $config }}
+  {{- $args = append $args "--config=/etc/svcbridge/config/config.yaml" }}
+{{- end }}
+{{- if not $config.controllers }}
+  {{- range $settings.controllers }}
+    {{- $args = append $args (print "--controllers=" .) }}
+  {{- end }}
 {{- end }}
 {{- with .Values.clusterName }}
   {{- $args = append $args (print "--cluster-name=" .) }}
@@ -36,20 +44,21 @@
     {{- $args = append $args (print "--mirror-namespace=" $namespace) }}
   {{- end }}
 {{- end }}
-{{- if and (has "consul" .Values.controllers) .Values.namespaced }}
+{{- if and (has "consul" $settings.controllers) .Values.namespaced }}
   {{- $args = append $args (print "--consul-write-namespace=" $namespace) }}
 {{- end }}
-{{- if and (has "consul-export" .Values.controllers) .Values.namespaced }}
+{{- if and (has "consul-export" $settings.controllers) .Values.namespaced }}
   {{- $args = append $args "--consul-export-node-ports=off" }}
 {{- end }}
-{{- if and (has "lease" .Values.controllers) (ne (include "svcbridge.registryNamespace" .) "discovery") }}
+{{- if and (has "lease" $settings.controllers) (ne (include "svcbridge.registryNamespace" .) (dig "namespace" nil ($config.lease | default dict) | default "discovery")) }}
   {{- $args = append $args (print "--registry-namespace=" (include "svcbridge.registryNamespace" .)) }}
 {{- end }}
-{{- if has "surrogate" .Values.controllers }}
-  {{- $args = append $args (print "--surrogate-label=" .Values.surrogate.label) }}
-  {{- $args = append $args (print "--surrogate-suffixes=" (join "," .Values.surrogate.suffixes)) }}
-  {{- with .Values.surrogate.tag }}
-    {{- $args = append $args (print "--surrogate-tag=" .) }}
+{{- if has "surrogate" $settings.controllers }}
+  {{- range $key := list "label" "suffixes" "tag" }}
+    {{- $value := index $.Values.surrogate $key }}
+    {{- if and $value (kindIs "invalid" (index ($config.surrogate | default dict) $key)) }}
+      {{- $args = append $args (printf "--surrogate-%s=%s" $key (join "," $value)) }}
+    {{- end }}
   {{- end }}
 {{- end }}
 {{- toYaml (concat $args (include "svcbridge.extraArgs" . | fromYamlArray)) }}
@@ -73,18 +82,24 @@
 {{- toYaml $args }}
 {{- end }}
 
-{{/* Refuses values with which the daemon would not start, or would lack a right. */}}
+{{/* Refuses values with which the daemon would not start, or would lack a permission. */}}
 {{- define "svcbridge.validate" -}}
-{{- if and (has "clusterset" .Values.controllers) (not .Values.clusterName) }}
+{{- $settings := include "svcbridge.settings" . | fromYaml }}
+{{- range $key, $value := dict "listen" "containerPort" "namespace" "namespaceOverride" "remoteKubeconfigDir" "remotes.secretName" }}
+  {{- if hasKey ($.Values.config | default dict) $key }}
+    {{- fail (printf "config has %s, which other objects depend on; set the value %s in its place" $key $value) }}
+  {{- end }}
+{{- end }}
+{{- if and (has "clusterset" $settings.controllers) (not $settings.clusterName) }}
   {{- fail "clusterName is empty, and clusterset needs it; set it to the name that the other clusters use for this one" }}
 {{- end }}
-{{- if and .Values.namespaced .Values.createNamespaces }}
+{{- if and .Values.namespaced $settings.createNamespaces }}
   {{- fail "createNamespaces needs a ClusterRole, which namespaced rules out; set only one of them" }}
 {{- end }}
-{{- if and .Values.createNamespaces (not (include "svcbridge.readsRemotes" .)) (not (has "consul" .Values.controllers)) }}
+{{- if and $settings.createNamespaces (not (include "svcbridge.readsRemotes" .)) (not (has "consul" $settings.controllers)) }}
   {{- fail "createNamespaces is for mirror, clusterset and consul; add one of them to controllers, or leave it false" }}
 {{- end }}
-{{- if and .Values.zoneHints (or .Values.namespaced (not (include "svcbridge.readsRemotes" .))) }}
+{{- if and $settings.zoneHints (or .Values.namespaced (not (include "svcbridge.readsRemotes" .))) }}
   {{- fail "zoneHints is for mirror and clusterset, and needs a ClusterRole; add one of them to controllers and leave namespaced false, or leave zoneHints false" }}
 {{- end }}
 {{- if and .Values.remotes.projected (not (include "svcbridge.readsRemotes" .)) }}
@@ -93,6 +108,7 @@
 {{- $values := dict "--controllers" "controllers" "--instance" "instance" "--listen" "containerPort" "--create-namespaces" "createNamespaces"
   "--write-endpoints" "writeEndpoints" "--zone-hints" "zoneHints" "--registry-namespace" "lease.namespace"
   "--namespace" "namespaceOverride" "-n" "namespaceOverride" }}
+{{- if .Values.config }}{{ $_ := set $values "--config" "config" }}{{ end }}
 {{- range include "svcbridge.extraArgs" . | fromYamlArray }}
   {{- $flag := first (splitList "=" .) }}
   {{- with get $values $flag }}

@@ -12,7 +12,8 @@
 {{- end }}
 
 {{- define "svcbridge.registryNamespace" -}}
-{{ ternary (include "svcbridge.namespace" .) .Values.lease.namespace .Values.namespaced }}
+{{- $settings := include "svcbridge.settings" . | fromYaml }}
+{{- ternary (include "svcbridge.namespace" .) (get $settings "lease.namespace") .Values.namespaced }}
 {{- end }}
 
 {{/* A Deployment's selector can't change, so this is that of the kustomize base and no more. */}}
@@ -53,8 +54,10 @@ metadata:
 
 {{/* Each of these is "true" or empty. */}}
 {{- define "svcbridge.readsRemotes" -}}
-{{ if or (has "mirror" .Values.controllers) (has "clusterset" .Values.controllers) }}true{{ end }}
+{{- $settings := include "svcbridge.settings" . | fromYaml }}
+{{- if or (has "mirror" $settings.controllers) (has "clusterset" $settings.controllers) }}true{{ end }}
 {{- end }}
 {{- define "svcbridge.usesConsul" -}}
-{{ if or (has "consul" .Values.controllers) (has "consul-export" .Values.controllers) }}true{{ end }}
+{{- $settings := include "svcbridge.settings" . | fromYaml }}
+{{- if or (has "consul" $settings.controllers) (has "consul-export" $settings.controllers) }}true{{ end }}
 {{- end }}

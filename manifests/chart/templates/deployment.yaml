@@ -21,6 +21,12 @@
   {{- $mounts = append $mounts (dict "name" "consul" "mountPath" "/etc/svcbridge/consul" "readOnly" true) }}
 {{- end }}
 {{- $annotations := deepCopy (.Values.podAnnotations | default dict) }}
+{{- if .Values.config }}
+  {{- /* The whole folder is mounted, since the kubelet never updates a file that is mounted by subPath. */}}
+  {{- $volumes = append $volumes (dict "name" "config" "configMap" (dict "name" (print (include "svcbridge.name" .) "-config"))) }}
+  {{- $mounts = append $mounts (dict "name" "config" "mountPath" "/etc/svcbridge/config" "readOnly" true) }}
+  {{- $_ := set $annotations "checksum/config" (include "svcbridge.configChecksum" .) }}
+{{- end }}
 {{- if .Values.scrapeAnnotations }}
   {{- $_ := merge $annotations (dict "prometheus.io/scrape" "true" "prometheus.io/port" (toString .Values.containerPort) "prometheus.io/path" "/metrics") }}
 {{- end }}

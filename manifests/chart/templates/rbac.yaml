@@ -25,70 +25,34 @@ kind: {{ ternary "ClusterRole" "Role" $clusterRole }}
 rules:
 {{- end }}
 
-{{- /* The kustomize manifests give the reason for each rule, and a test holds the two equal. */}}
+{{- $settings := include "svcbridge.settings" . | fromYaml }}
 {{- if .Values.rbac.create }}
 {{- include "svcbridge.role" (dict "root" . "suffix" "-election" "local" true) }}
-  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [svcbridge-{{ .Values.instance }}], verbs: [get, update]}
-  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
-  - {apiGroups: [""], resources: [events], verbs: [create, patch]}
+{{- include "svcbridge.rules.election" . }}
 
 {{- include "svcbridge.role" (dict "root" . "suffix" "") }}
-  - {apiGroups: [""], resources: [services], verbs: [get, list, watch, create, update, delete]}
-  - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [get, list, watch, create, update, delete]}
-  - {apiGroups: [discovery.k8s.io], resources: [endpointslices/restricted], verbs: [create]}
-  - {apiGroups: [""], resources: [endpoints], verbs: [delete]}
-  {{- if not .Values.namespaced }}
-  - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
-  - {apiGroups: [""], resources: [events], verbs: [create, patch]}
-  - {apiGroups: [""], resources: [nodes], verbs: [list]}
-  - {apiGroups: [networking.k8s.io], resources: [servicecidrs], verbs: [list]}
-  {{- end }}
+{{- include "svcbridge.rules.writer" . }}
   {{- with .Values.rbac.extraRules }}
   {{- toYaml . | nindent 2 }}
   {{- end }}
 
-{{- if .Values.createNamespaces }}
-{{- include "svcbridge.role" (dict "root" . "suffix" "-create-namespaces") }}
-  - {apiGroups: [""], resources: [namespaces], verbs: [create]}
+{{- range $role, $needed := dict
+  "create-namespaces" $settings.createNamespaces
+  "write-endpoints" $settings.writeEndpoints
+  "zone-hints" $settings.zoneHints
+  "clusterset" (has "clusterset" $settings.controllers)
+  "consul-export" (has "consul-export" $settings.controllers)
+  "expose" (has "expose" $settings.controllers) }}
+{{- if $needed }}
+{{- include "svcbridge.role" (dict "root" $ "suffix" (print "-" $role)) }}
+{{- include (print "svcbridge.rules." $role) $ }}
+{{- end }}
 {{- end }}
 
-{{- if .Values.writeEndpoints }}
-{{- include "svcbridge.role" (dict "root" . "suffix" "-write-endpoints") }}
-  - {apiGroups: [""], resources: [endpoints], verbs: [get, list, watch, create, update]}
-  - {apiGroups: [""], resources: [endpoints/restricted], verbs: [create]}
-{{- end }}
-
-{{- if .Values.zoneHints }}
-{{- include "svcbridge.role" (dict "root" . "suffix" "-zone-hints") }}
-  - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
-{{- end }}
-
-{{- if has "clusterset" .Values.controllers }}
-{{- include "svcbridge.role" (dict "root" . "suffix" "-clusterset") }}
-  - {apiGroups: [multicluster.x-k8s.io], resources: [serviceexports], verbs: [get, list, watch]}
-  - {apiGroups: [multicluster.x-k8s.io], resources: [serviceimports], verbs: [list, watch, create, update, delete]}
-  - {apiGroups: [multicluster.x-k8s.io], resources: [serviceexports/status, serviceimports/status], verbs: [update]}
-{{- end }}
-
-{{- if has "consul-export" .Values.controllers }}
-{{- include "svcbridge.role" (dict "root" . "suffix" "-consul-export") }}
-  {{- if not .Values.namespaced }}
-  - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
-  {{- end }}
-  - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [list, watch]}
-{{- end }}
-
-{{- if has "expose" .Values.controllers }}
-{{- include "svcbridge.role" (dict "root" . "suffix" "-expose") }}
-  - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [get, list, watch]}
-  - {apiGroups: [""], resources: [configmaps], resourceNames: [svcbridge-services, skupper-services], verbs: [get, list, watch, update, delete]}
-  - {apiGroups: [""], resources: [configmaps], verbs: [create]}
-{{- end }}
-
-{{- if has "lease" .Values.controllers }}
+{{- if has "lease" $settings.controllers }}
 {{- $registry := include "svcbridge.registryNamespace" . }}
 {{- include "svcbridge.role" (dict "root" . "suffix" "-lease" "bindIn" $registry) }}
-  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch, delete]}
+{{- include "svcbridge.rules.lease" . }}
 {{- range $suffix, $verbs := dict "-registrant" "get, list, watch, create, update, delete" "-lookup" "list, watch" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

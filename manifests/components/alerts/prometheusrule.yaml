@@ -109,7 +109,7 @@ spec:
           labels:
             severity: warning
           annotations:
-            summary: "svcbridge cannot use {{ $value }} of its remote kubeconfigs."
+            summary: "svcbridge cannot use {{ $value }} of its kubeconfigs and configuration files."
             runbook_url: https://github.com/svcbridge/svcbridge/blob/main/docs/runbook.md#svcbridgeremoteconfiginvalid
         - alert: SvcbridgeWritesFailing
           expr: sum by (cluster, namespace, job, controller) (rate(svcbridge_writes_total{result="error"}[5m])) > 0

@@ -3,7 +3,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: svcbridge-clusterset
-rules:
+rules: # `make manifests` writes these from the permissions in the Go source.
   - apiGroups: [multicluster.x-k8s.io]
     resources: [serviceexports]
     verbs: [get, list, watch]

@@ -2,7 +2,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: svcbridge-consul-export
-rules:
+rules: # `make manifests` writes these from the permissions in the Go source.
   # A NodePort Service is registered at its nodes' addresses.
   - apiGroups: [""]
     resources: [nodes]

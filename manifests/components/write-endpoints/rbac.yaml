@@ -2,7 +2,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: svcbridge-write-endpoints
-rules:
+rules: # `make manifests` writes these from the permissions in the Go source.
   - apiGroups: [""]
     resources: [endpoints]
     verbs: [get, list, watch, create, update]

@@ -3,7 +3,7 @@ kind: Role
 metadata:
   name: svcbridge
   namespace: svcbridge
-rules:
+rules: # `make manifests` writes these from the permissions in the Go source.
   - apiGroups: [""]
     resources: [services]
     verbs: [get, list, watch, create, update, delete]

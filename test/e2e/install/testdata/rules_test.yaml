@@ -99,7 +99,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: a, severity: warning}
             exp_annotations:
-              summary: "svcbridge cannot use 1 of its remote kubeconfigs."
+              summary: "svcbridge cannot use 1 of its kubeconfigs and configuration files."
               runbook_url: https://github.com/svcbridge/svcbridge/blob/main/docs/runbook.md#svcbridgeremoteconfiginvalid
   - interval: 1m
     input_series:

@@ -6,6 +6,7 @@ createNamespaces: true
 writeEndpoints: true
 zoneHints: true
 pathCheck: false
+config: {remotes: [{name: own-linked-remote, addresses: nodeport}]}
 extraArgs:
   max-services-per-source: 1000000
   pprof: true

@@ -1,0 +1,123 @@
+package config
+
+import (
+	"github.com/spf13/pflag"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/svcbridge/svcbridge/kube/remotes"
+)
+
+// AllRemotes stands for every remote in a flag, as remoteDefaults does in the file.
+const AllRemotes = "*"
+
+// RemoteSetting is a setting of which each remote has its own value. It is a flag that takes
+// NAME=VALUE, and a key in the entries of the file's remotes.
+type RemoteSetting struct {
+	Key, Flag string
+	// Syntax is the flag's placeholder in the help, and Usage says what the value means.
+	Syntax, Usage string
+	// ForAll is true if one value may be given for all remotes.
+	ForAll bool
+	// NameOptional is true if the flag's items before the first NAME= are for all remotes.
+	NameOptional bool
+	// Field returns the typed field that the setting fills.
+	Field func(*remotes.Spec) pflag.Value
+}
+
+// blank returns a value of the setting's type that belongs to no remote.
+func (s RemoteSetting) blank() pflag.Value { return s.Field(&remotes.Spec{}) }
+
+// The flags that say how a remote is reached.
+const (
+	flagKubeconfig = "remote-kubeconfig"
+	flagContext    = "remote-context"
+	flagServer     = "remote-server"
+	flagCAURL      = "remote-ca-url"
+	flagTokenFile  = "remote-token-file"
+
+	flagNodeAddress = "remote-node-address"
+)
+
+// ConnectionFlags say how the daemon reaches its remotes.
+var ConnectionFlags = []string{
+	flagKubeconfig, "remote-kubeconfig-dir", flagContext, flagServer, flagCAURL, flagTokenFile,
+}
+
+var remoteSettings = []RemoteSetting{
+	{
+		Key: "kubeconfig", Flag: flagKubeconfig, Syntax: "NAME=PATH",
+		Usage: "a remote cluster's kubeconfig",
+		Field: func(s *remotes.Spec) pflag.Value { return (*Path)(&s.Kubeconfig) },
+	},
+	{
+		Key: "context", Flag: flagContext, Syntax: "NAME=CONTEXT",
+		Usage: "the context to use in a remote's kubeconfig",
+		Field: func(s *remotes.Spec) pflag.Value { return (*Text)(&s.Context) },
+	},
+	{
+		Key: "server", Flag: flagServer, Syntax: "NAME=URL",
+		Usage: "the API server of a remote cluster that has no kubeconfig",
+		Field: func(s *remotes.Spec) pflag.Value { return (*Text)(&s.Direct.Server) },
+	},
+	{
+		Key: "caURL", Flag: flagCAURL, Syntax: "NAME=URL",
+		Usage: "where the certificate authority of that server is fetched from",
+		Field: func(s *remotes.Spec) pflag.Value { return (*Text)(&s.Direct.CAURL) },
+	},
+	{
+		Key: "tokenFile", Flag: flagTokenFile, Syntax: "NAME=PATH",
+		Usage: "the file with the token for that server",
+		Field: func(s *remotes.Spec) pflag.Value { return (*Path)(&s.Direct.TokenFile) },
+	},
+	{
+		Key: "allowedCIDRs", Flag: "allowed-cidrs", Syntax: "NAME=CIDR,...", ForAll: true,
+		Usage: "drop and report a remote's addresses outside these ranges",
+		Field: func(s *remotes.Spec) pflag.Value { return (*Ranges)(&s.Options.AllowedCIDRs) },
+	},
+	{
+		Key: "addresses", Flag: "remote-addresses", Syntax: "NAME=MODE", ForAll: true,
+		Usage: "reach a remote's Services through its pods (the default), its external load balancers or a nodeport",
+		Field: func(s *remotes.Spec) pflag.Value {
+			return choice[remotes.AddressMode]{&s.Options.Addresses, addressModes}
+		},
+	},
+	{
+		Key: "nodeAddress", Flag: flagNodeAddress, Syntax: "NAME=KIND", ForAll: true,
+		Usage: "use the internal (the default) or the external address of a remote's nodes",
+		Field: func(s *remotes.Spec) pflag.Value {
+			return choice[corev1.NodeAddressType]{&s.Options.NodeAddress, nodeAddressTypes}
+		},
+	},
+	{
+		Key: "importNamespaces", Flag: "import-namespaces", Syntax: "[NAME=]GLOB,...", ForAll: true, NameOptional: true,
+		Usage: "the namespaces to import, where !GLOB excludes; default: all",
+		Field: func(s *remotes.Spec) pflag.Value { return (*namespaceGlobs)(&s.Options.ImportNamespaces) },
+	},
+}
+
+var (
+	addressModes = map[string]remotes.AddressMode{
+		string(remotes.Pods):     remotes.Pods,
+		string(remotes.External): remotes.External,
+		string(remotes.NodePort): remotes.NodePort,
+	}
+	nodeAddressTypes = map[string]corev1.NodeAddressType{
+		"internal": corev1.NodeInternalIP,
+		"external": corev1.NodeExternalIP,
+	}
+	defaultOptions = remotes.Options{Addresses: remotes.Pods, NodeAddress: corev1.NodeInternalIP}
+)
+
+func usesLoadBalancers(s *Settings) bool {
+	return anyRemote(s.Remotes, func(o remotes.Options) bool { return o.Addresses == remotes.External })
+}
+
+// anyRemote reports whether the defaults, or the options of a named remote, meet a condition.
+func anyRemote(specs remotes.Specs, meets func(remotes.Options) bool) bool {
+	for _, spec := range specs.ByName {
+		if meets(spec.Options) {
+			return true
+		}
+	}
+	return meets(specs.Defaults)
+}

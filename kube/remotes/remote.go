@@ -1,0 +1,78 @@
+package remotes
+
+import (
+	"crypto/sha256"
+	"net/netip"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/svcbridge/svcbridge/kube/meta"
+)
+
+// Provider says which remotes exist.
+type Provider interface {
+	// Remotes returns them as they are now. It is called about once a second, and never concurrently.
+	// With an error the list may be incomplete, so a remote that it lacks has not left.
+	Remotes() ([]Remote, error)
+}
+
+// Static provides remotes that never change.
+type Static []Remote
+
+// Remotes implements Provider.
+func (s Static) Remotes() ([]Remote, error) { return s, nil }
+
+// Remote is another cluster, which svcbridge only reads.
+type Remote struct {
+	Name string
+	// Connection is nil if it can't be loaded, and Err then says why.
+	Connection *Connection
+	Err        error
+	Options    Options
+}
+
+// Connection is all that a client of a remote is made from.
+type Connection struct {
+	Config *rest.Config
+	// Files are the certificates, keys and tokens that were read for it.
+	Files []string
+	// digest covers everything except tokens, which a running client can replace.
+	digest [sha256.Size]byte
+}
+
+// AddressMode says through which addresses a remote's Services are reached.
+type AddressMode string
+
+// The zero AddressMode is the same as Pods.
+const (
+	Pods     AddressMode = "pods"
+	External AddressMode = "external"
+	NodePort AddressMode = "nodeport"
+)
+
+// Options say what is taken from one remote, and under which addresses and names.
+type Options struct {
+	Addresses AddressMode
+	// NodeAddress is the kind of address that nodes are reached at.
+	NodeAddress corev1.NodeAddressType
+	// AllowedCIDRs, if not empty, holds the only ranges that are published.
+	AllowedCIDRs     []netip.Prefix
+	ImportNamespaces meta.Globs
+	// MirrorPrefix, if set, replaces the remote's name in the names of its mirrors.
+	MirrorPrefix string
+	// ClusterDomain is the remote's DNS domain, or "" if it is not known.
+	ClusterDomain string
+}
+
+// Equal reports whether two options have the same values.
+func (o Options) Equal(other Options) bool {
+	return o.Addresses == other.Addresses &&
+		o.NodeAddress == other.NodeAddress &&
+		slices.Equal(o.AllowedCIDRs, other.AllowedCIDRs) &&
+		slices.Equal(o.ImportNamespaces.Include, other.ImportNamespaces.Include) &&
+		slices.Equal(o.ImportNamespaces.Exclude, other.ImportNamespaces.Exclude) &&
+		o.MirrorPrefix == other.MirrorPrefix &&
+		o.ClusterDomain == other.ClusterDomain
+}

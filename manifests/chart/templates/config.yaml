@@ -1,0 +1,8 @@
+{{- with include "svcbridge.config" . }}
+apiVersion: v1
+kind: ConfigMap
+{{ include "svcbridge.metadata" (dict "root" $ "suffix" "-config") }}
+data:
+  config.yaml: |
+    {{- . | nindent 4 }}
+{{- end }}

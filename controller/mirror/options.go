@@ -75,7 +75,7 @@ func validateRemotes(s *config.Settings) error {
 				"%.80q can't start a Service's name; use a-z, 0-9 and inner dashes, with a letter first",
 				own.MirrorPrefix))
 		}
-		// Two linked remotes may share a prefix, as when one is about to replace the other.
+		// A remote without a connection may not be linked at all, so its prefix need not clash.
 		if s.MirrorNamespace == "" || !s.Remotes.Of(remote).HasConnection() {
 			continue
 		}

@@ -79,7 +79,7 @@ func (p *Pacing) bind(fs *pflag.FlagSet) {
 func (s *Safety) bind(fs *pflag.FlagSet) {
 	s.RemovalHold = 24 * time.Hour
 	fs.Var((*durationOrNever)(&s.RemovalHold), "removal-hold",
-		"how long Services stay after most of a source's went missing at once, or never")
+		"the `duration` for which Services stay after most of a source's went missing at once, or never")
 	fs.IntVar(&s.MaxServicesPerSource, "max-services-per-source", 20000,
 		"Services that a controller makes for one source before it refuses more")
 	fs.IntVar(&s.MaxEndpointsPerSource, "max-endpoints-per-source", 300000,

@@ -20,7 +20,8 @@ import (
 // A shipped role must do for every setting that the chart leaves to extraArgs, so it is the union of
 // what these command lines need.
 var (
-	allOptions   = "--namespace=svcbridge --create-namespaces --write-endpoints --zone-hints --consul-export-ingress=ip"
+	allOptions = "--namespace=svcbridge --create-namespaces --write-endpoints --zone-hints " +
+		"--consul-export-ingress=ip"
 	roleVariants = []string{"", "--expose-skupper"}
 )
 
@@ -114,7 +115,8 @@ func joinResources(rules []rule) []rule {
 	joined := rules[:1]
 	for _, r := range rules[1:] {
 		last := &joined[len(joined)-1]
-		if r.group == last.group && slices.Equal(r.verbs, last.verbs) && slices.Equal(r.names, last.names) && r.why == "" {
+		same := r.group == last.group && slices.Equal(r.verbs, last.verbs) && slices.Equal(r.names, last.names)
+		if same && r.why == "" {
 			last.resources = append(last.resources, r.resources...)
 		} else {
 			joined = append(joined, r)

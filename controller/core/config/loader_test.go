@@ -80,6 +80,7 @@ func TestAMistakeIsNamedWithItsPlace(t *testing.T) {
 		east + "- name: west":                              "6 remotes[1].name",
 		east + "- {name: West, kubeconfig: west}":          "6 remotes[1].name",
 		east + "- {name: '*'}":                             "6 remotes[1].name",
+		east + "- west":                                    "6 remotes[1]",
 		east + "- kubeconfig: west":                        "6 remotes[1]",
 		east + "clusterName: east":                         "4 remotes[0].name",
 		"remotes: {east: {kubeconfig: east}}":              "3 remotes",
@@ -122,12 +123,13 @@ func TestAnotherKindOfFileIsRefusedWithoutQuotingIt(t *testing.T) {
 
 func TestAliasesCannotMultiplyTheWork(t *testing.T) {
 	var text strings.Builder
-	text.WriteString(header + linked + "remoteDefaults: {importNamespaces: &many [" + strings.Repeat("a,", 10000) + "a]}\n")
-	text.WriteString("remotes:\n")
+	text.WriteString(header + linked)
+	text.WriteString("remoteDefaults: {importNamespaces: &many [" + strings.Repeat("a,", 10000) + "a]}\nremotes:\n")
 	for i := range 10000 {
 		fmt.Fprintf(&text, "- {name: r%d, importNamespaces: *many}\n", i)
 	}
-	if _, err := load(t, text.String()); placesOf(err) != "54 remotes[48].importNamespaces" {
+	_, err := load(t, text.String())
+	if len(split(err)) != 1 || !strings.Contains(err.Error(), fmt.Sprint(maxNodes)) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -101,12 +101,18 @@ func (p *parser) readSetting(flag *pflag.Flag, n node) {
 	}
 }
 
+const entryFix = "write each remote like {name: east, kubeconfig: PATH}"
+
 func (p *parser) readEntries(entries node) {
 	for _, entry := range p.elements(entries) {
+		if entry.Kind != yaml.MappingNode {
+			p.refuse(entry, "this is %s; %s", describe(entry), entryFix)
+			continue
+		}
 		fields := p.fields(entry)
 		i := slices.IndexFunc(fields, func(f field) bool { return f.key == keyName })
 		if i < 0 || fields[i].isNull() {
-			p.refuse(entry, "the entry has no name; write it like {name: east, kubeconfig: PATH}")
+			p.refuse(entry, "the entry has no name; %s", entryFix)
 			continue
 		}
 		name, ok := p.text(fields[i].node)

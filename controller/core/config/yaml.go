@@ -73,15 +73,18 @@ const maxNodes = 500_000
 type nodeReader struct {
 	mistakes []error
 	visited  int
+	gaveUp   bool
 }
 
 func (r *nodeReader) refuse(n node, format string, args ...any) {
-	r.mistakes = append(r.mistakes, n.place.mistakef(format, args...))
+	if !r.gaveUp { // Afterwards everything looks empty, which is no further mistake.
+		r.mistakes = append(r.mistakes, n.place.mistakef(format, args...))
+	}
 }
 
 // open returns the content of a list or a mapping. Null counts as empty.
 func (r *nodeReader) open(n node, kind yaml.Kind, fix string) []*yaml.Node {
-	if n.isNull() || r.visited > maxNodes {
+	if n.isNull() || r.gaveUp {
 		return nil
 	}
 	if n.Kind != kind {
@@ -91,6 +94,7 @@ func (r *nodeReader) open(n node, kind yaml.Kind, fix string) []*yaml.Node {
 	r.visited += len(n.Content)
 	if r.visited > maxNodes {
 		r.refuse(n, "the file has more than %d values; put what the remotes share under %s", maxNodes, keyDefaults)
+		r.gaveUp = true
 		return nil
 	}
 	return n.Content

@@ -58,7 +58,8 @@ func TestTheDaemonAcceptsTheChartsConfig(t *testing.T) {
 	t.Parallel()
 	objects := render(t, "config.controllers={mirror,surrogate},config.surrogate.label=lane,"+
 		"config.maxServicesPerSource=1000000,config.remotes[0].name=east,config.remotes[0].addresses=nodeport")
-	text, _, err := unstructured.NestedString(objects["ConfigMap/"+namespace+"/svcbridge-config"], "data", "config.yaml")
+	configMap := objects["ConfigMap/"+namespace+"/svcbridge-config"]
+	text, _, err := unstructured.NestedString(configMap, "data", "config.yaml")
 	lab.Check(t, err)
 	file := filepath.Join(t.TempDir(), "config.yaml")
 	lab.Check(t, os.WriteFile(file, []byte(text), 0o600))

@@ -38,7 +38,8 @@ func TestABadFileAmongTheKubeconfigsStopsNoOtherRemote(t *testing.T) {
 			lab.Check(t, create(filepath.Join(s.remotes, "bad")))
 			token := filepath.Join(t.TempDir(), "token")
 			lab.Check(t, create(token))
-			lab.Check(t, os.WriteFile(filepath.Join(s.remotes, "bad-token"), []byte(withTokenFile(t, reader, token)), 0o600))
+			namesToken := []byte(withTokenFile(t, reader, token))
+			lab.Check(t, os.WriteFile(filepath.Join(s.remotes, "bad-token"), namesToken, 0o600))
 			lab.Eventually(t, sourceSays(d, "bad", refusal))
 			lab.Eventually(t, sourceSays(d, "bad-token", token, refusal))
 
@@ -74,7 +75,8 @@ func TestEveryFileThatASettingNamesIsBounded(t *testing.T) {
 			{args: consul, env: "CONSUL_CAPATH=" + filepath.Dir(bad), code: 1},
 		} {
 			args := append([]string{"check"}, s.Args(strings.Fields(test.args)...)...)
-			expect(t, lab.RunSvcbridge(t, lab.Command{Args: args, Env: strings.Fields(test.env)}), test.code, bad, refusal)
+			result := lab.RunSvcbridge(t, lab.Command{Args: args, Env: strings.Fields(test.env)})
+			expect(t, result, test.code, bad, refusal)
 		}
 	}
 }

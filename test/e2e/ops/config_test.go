@@ -59,7 +59,8 @@ func TestRemotesFollowTheConfigFile(t *testing.T) {
 	lab.Eventually(t, d.HasMetric(1, configErrors))
 	lab.Check(t, sourceSays(d, "local", "config.yaml:6: remotes[0].adresses")())
 	lab.Check(t, d.HasLogged("config.yaml:6: remotes[0].adresses")())
-	expect(t, lab.Svcbridge(t, append([]string{"run"}, s.Args(config.flag())...)...), 2, "config.yaml:6: remotes[0].adresses")
+	restart := lab.Svcbridge(t, append([]string{"run"}, s.Args(config.flag())...)...)
+	expect(t, restart, 2, "config.yaml:6: remotes[0].adresses")
 	s.east.SetAddresses(web, "10.1.0.2", "10.2.0.2")
 	s.mirrors("web", "10.1.0.2")
 
@@ -72,7 +73,8 @@ func TestRemotesFollowTheConfigFile(t *testing.T) {
 
 	t.Log("the commands read the file too")
 	command := func(name string, args ...string) lab.Result {
-		return lab.Svcbridge(t, append([]string{name, "--kubeconfig=" + s.Account.Kubeconfig, config.flag()}, args...)...)
+		usual := []string{name, "--kubeconfig=" + s.Account.Kubeconfig, config.flag()}
+		return lab.Svcbridge(t, append(usual, args...)...)
 	}
 	expect(t, command("verify"), 3, "web-east")
 	expect(t, command("verify", "--allowed-cidrs=east=10.1.0.0/16"), 0)
@@ -94,9 +96,8 @@ func TestALinkedRemoteChangesItsAddressesWithoutAGap(t *testing.T) {
 	web := s.east.CreateService(s.ns, "web", lab.WithLabel("test", s.ns), lab.WithType(corev1.ServiceTypeLoadBalancer))
 	s.east.SetAddresses(web, "10.1.0.1")
 	s.east.SetIngress(s.ns, "web", corev1.LoadBalancerIngress{IP: "192.0.2.1"})
-	config := s.newConfigMap(fmt.Sprintf(
-		"controllers: [mirror, clusterset]\nclusterName: west\nclusterset: {globalSelector: test=%s}\nremoteKubeconfigDir: %s",
-		s.ns, s.remotes))
+	config := s.newConfigMap("controllers: [mirror, clusterset]\nclusterName: west\n" +
+		"clusterset: {globalSelector: test=" + s.ns + "}\nremoteKubeconfigDir: " + s.remotes)
 	config.set("remotes: [{name: east}]")
 	d := s.Start(config.flag())
 	lab.Eventually(t, sourceSays(d, "local", "remotes[0].name", "svcbridge link"))

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/svcbridge/svcbridge/cli/inspect"
-
 	"github.com/svcbridge/svcbridge/cli/status"
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/kube"

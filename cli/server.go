@@ -10,10 +10,9 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/svcbridge/svcbridge/cli/inspect"
-
 	"k8s.io/klog/v2"
 
+	"github.com/svcbridge/svcbridge/cli/inspect"
 	"github.com/svcbridge/svcbridge/cli/status"
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/controller/core/report"

@@ -5,13 +5,12 @@ import (
 	"io"
 	"text/tabwriter"
 
-	"github.com/svcbridge/svcbridge/cli/inspect"
-
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 
 	"github.com/svcbridge/svcbridge/cli/command"
+	"github.com/svcbridge/svcbridge/cli/inspect"
 	"github.com/svcbridge/svcbridge/cli/status"
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/controller/core/plan"

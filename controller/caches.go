@@ -21,13 +21,13 @@ func (m *Manager) setUpCaches() {
 	m.resolver = resolve.New(m.config.DNS, changed)
 	m.prober = probe.New(m.config.ProbePeriod, changed)
 	m.paths = probe.NewPathChecker(m.pathChanged)
-	m.caches.Lookup = m.resolver.Get
+	m.Caches.Lookup = m.resolver.Get
 	if m.config.Probe {
-		m.caches.Probes = m.prober.Get
+		m.Caches.Probes = m.prober.Get
+		// Only the leader dials, so `verify` never does.
+		m.Local.Go(func(ctx context.Context) { m.whileLeading(ctx, m.prober.Run) })
 	}
 	m.Local.Go(m.resolver.Run)
-	// Only the leader dials, so `verify` never does.
-	m.Local.Go(func(ctx context.Context) { m.whileLeading(ctx, m.prober.Run) })
 }
 
 // HostNames returns how many host names are kept resolved.
@@ -46,7 +46,7 @@ func (m *Manager) ReadZones() {
 		zones address.Zones
 		nodes address.Nodes
 	)
-	m.caches.Zones = func() (address.Zones, bool) {
+	m.Caches.Zones = func() (address.Zones, bool) {
 		mu.RLock()
 		defer mu.RUnlock()
 		return zones, zones != nil

@@ -32,8 +32,8 @@ type Manager struct {
 	Local *informers.Cluster
 	// controller names the one that was given this Manager for its setup.
 	controller string
-	// caches are those that the controller has asked for.
-	caches endpoints.Caches
+	// Caches feed the endpoint pipeline. They are those that the controller has asked for.
+	Caches endpoints.Caches
 }
 
 // daemon is the part of a Manager that is the same for all controllers.
@@ -100,7 +100,7 @@ func NewManagerWithClient(client *kube.Client, settings *Settings, controllers [
 	m.checkNamespace(controllers)
 	for _, c := range controllers {
 		m.enabled.Insert(c.Name)
-		if err := c.Setup(&Manager{m.daemon, m.Local.For(c.Name), c.Name, m.caches}, settings); err != nil {
+		if err := c.Setup(&Manager{m.daemon, m.Local.For(c.Name), c.Name, m.Caches}, settings); err != nil {
 			return nil, fmt.Errorf("set up the %s controller: %w", c.Name, err)
 		}
 	}

@@ -47,7 +47,7 @@ func (m *Manager) CheckPaths(failover Failover) {
 			return m.Writer.SlicesFrom(meta.Producer{Controller: m.controller, Source: remote})
 		},
 	})
-	m.caches.Paths = m.paths.State
+	m.Caches.Paths = m.paths.State
 }
 
 // remotesWithSlices goes by the slices and not by the configuration, so that the addresses of

@@ -181,7 +181,7 @@ func (r *ServiceReconciler) plan(key plan.Key, now time.Time) keyPlan {
 	r.mu.RLock()
 	answers := r.answers[key]
 	r.mu.RUnlock()
-	pipeline := &endpoints.Pipeline{Caches: r.manager.caches, LastAnswers: answers, Limit: r.endpointLimitOf(key)}
+	pipeline := &endpoints.Pipeline{Caches: r.manager.Caches, LastAnswers: answers, Limit: r.endpointLimitOf(key)}
 	planned := r.source.Plan(key, pipeline, now)
 	return keyPlan{planned, pipeline.Usage}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/svcbridge/svcbridge/cli/inspect"
-
 	"github.com/svcbridge/svcbridge/cli/status"
 	"github.com/svcbridge/svcbridge/controller/core/probe"
 	"github.com/svcbridge/svcbridge/kube"

@@ -6,8 +6,6 @@ import (
 	"sync"
 
 	"github.com/svcbridge/svcbridge/cli/inspect"
-
-
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/remotes"

@@ -6,13 +6,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/svcbridge/svcbridge/cli/inspect"
-
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/svcbridge/svcbridge/cli/command"
+	"github.com/svcbridge/svcbridge/cli/inspect"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/controller/core/probe"
 	"github.com/svcbridge/svcbridge/controller/core/report"

@@ -4,9 +4,8 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
-	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
-
 	"k8s.io/apimachinery/pkg/labels"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/controller/clusterset/planner"

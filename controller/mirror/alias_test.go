@@ -4,10 +4,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/svcbridge/svcbridge/controller/core/endpoints"
-
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/svcbridge/svcbridge/controller/core/endpoints"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 )
 

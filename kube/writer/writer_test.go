@@ -7,8 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/svcbridge/svcbridge/test/fakeapi"
-
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -17,6 +15,7 @@ import (
 
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
+	"github.com/svcbridge/svcbridge/test/fakeapi"
 )
 
 var (

@@ -9,15 +9,15 @@ import (
 	"strconv"
 	"sync"
 
-	"k8s.io/utils/ptr"
-
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes/scheme"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -25,6 +25,7 @@ import (
 	typeddiscoveryv1 "k8s.io/client-go/kubernetes/typed/discovery/v1"
 	fakediscoveryv1 "k8s.io/client-go/kubernetes/typed/discovery/v1/fake"
 	k8stesting "k8s.io/client-go/testing"
+	"k8s.io/utils/ptr"
 
 	"github.com/svcbridge/svcbridge/kube"
 )
@@ -55,6 +56,8 @@ type Server struct {
 	version int
 	// watches has every watch so far. One that was stopped ignores events.
 	watches map[schema.GroupVersionResource][]fakeWatch
+	// sent has the events so far, for a watch that starts from an earlier version.
+	sent map[schema.GroupVersionResource][]event
 	// pending has the events that Late has held back.
 	pending []func()
 }
@@ -62,6 +65,20 @@ type Server struct {
 type fakeWatch struct {
 	*watch.RaceFreeFakeWatcher
 	selector labels.Selector
+}
+
+type event struct {
+	kind    watch.EventType
+	obj     Object
+	version int
+}
+
+func (w fakeWatch) send(e event) {
+	if w.selector.Matches(labels.Set(e.obj.GetLabels())) {
+		w.Action(e.kind, e.obj.DeepCopyObject())
+	} else {
+		w.Delete(e.obj.DeepCopyObject())
+	}
 }
 
 // CoreV1 implements kube.Clientset.
@@ -79,6 +96,7 @@ func New() *Server {
 	s := &Server{
 		tracker: k8stesting.NewObjectTracker(scheme.Scheme, scheme.Codecs.UniversalDecoder()),
 		watches: map[schema.GroupVersionResource][]fakeWatch{},
+		sent:    map[schema.GroupVersionResource][]event{},
 	}
 	s.fake.AddReactor("*", "*", func(action k8stesting.Action) (bool, runtime.Object, error) {
 		s.mu.Lock()
@@ -94,7 +112,14 @@ func New() *Server {
 	s.fake.AddWatchReactor("*", func(action k8stesting.Action) (bool, watch.Interface, error) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		w := fakeWatch{watch.NewRaceFreeFake(), action.(k8stesting.WatchAction).GetWatchRestrictions().Labels}
+		restrictions := action.(k8stesting.WatchAction).GetWatchRestrictions()
+		w := fakeWatch{watch.NewRaceFreeFake(), restrictions.Labels}
+		from, _ := strconv.Atoi(restrictions.ResourceVersion)
+		for _, e := range s.sent[action.GetResource()] {
+			if from > 0 && e.version > from {
+				w.send(e)
+			}
+		}
 		s.watches[action.GetResource()] = append(s.watches[action.GetResource()], w)
 		return true, w, nil
 	})
@@ -162,7 +187,7 @@ func (s *Server) store(resource schema.GroupVersionResource, obj Object) error {
 		s.notify(resource, watch.Modified, obj)
 		return s.tracker.Update(resource, obj, obj.GetNamespace())
 	}
-	obj.SetUID(types.UID(fmt.Sprint("uid-", s.version)))
+	obj.SetUID(uuid.NewUUID())
 	s.notify(resource, watch.Added, obj)
 	return s.tracker.Create(resource, obj, obj.GetNamespace())
 }
@@ -171,14 +196,11 @@ func (s *Server) store(resource schema.GroupVersionResource, obj Object) error {
 func (s *Server) notify(resource schema.GroupVersionResource, kind watch.EventType, obj Object) {
 	s.version++
 	obj.SetResourceVersion(strconv.Itoa(s.version))
-	watches, sent := s.watches[resource], obj.DeepCopyObject().(Object)
+	watches, e := s.watches[resource], event{kind, obj.DeepCopyObject().(Object), s.version}
 	send := func() {
+		s.sent[resource] = append(s.sent[resource], e)
 		for _, w := range watches {
-			if w.selector.Matches(labels.Set(sent.GetLabels())) {
-				w.Action(kind, sent.DeepCopyObject())
-			} else {
-				w.Delete(sent.DeepCopyObject())
-			}
+			w.send(e)
 		}
 	}
 	if s.Late {
@@ -209,6 +231,29 @@ func (s *Server) Put(resource schema.GroupVersionResource, obj Object) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.store(resource, obj)
+}
+
+// Replace is Put for an object that may exist under another UID and version.
+func (s *Server) Replace(resource schema.GroupVersionResource, obj Object) error {
+	if old := s.Find(resource, obj.GetNamespace(), obj.GetName()); old != nil {
+		obj.SetUID(old.GetUID())
+	}
+	return s.Put(resource, obj)
+}
+
+// Remove deletes an object if it exists, as a client that nothing intercepts.
+func (s *Server) Remove(resource schema.GroupVersionResource, namespace, name string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_, err := s.serve(k8stesting.NewDeleteAction(resource, namespace, name))
+	return kube.IgnoreNotFound(err)
+}
+
+// Slices returns copies of a namespace's EndpointSlices.
+func (s *Server) Slices(namespace string) []discoveryv1.EndpointSlice {
+	list, err := s.tracker.List(EndpointSlices, kinds[EndpointSlices], namespace)
+	utilruntime.Must(err) // The scheme knows the kind.
+	return list.(*discoveryv1.EndpointSliceList).Items
 }
 
 // Pending returns how many events are held back.

@@ -163,7 +163,8 @@ func (c Check) testRemote(ctx context.Context, f *findings, remote remotes.Remot
 	link := "run `svcbridge link --name " + remote.Name + " --to-context HERE --from-context THERE`"
 	switch {
 	case errors.Is(remote.Err, errNeedsPod):
-		f.add(Failed, remote.Err.Error(), link+" for a kubeconfig that needs nothing else; with an image of your own, run this check in the pod")
+		f.add(Failed, remote.Err.Error(),
+			link+" for a kubeconfig that needs nothing else; with an image of your own, run this check in the pod")
 		return
 	case remote.Err != nil:
 		f.add(Failed, kube.Redact(remote.Err), "")

@@ -22,7 +22,8 @@ func TestValidate(t *testing.T) {
 			t.Fatal(err)
 		}
 		err := loader.Finish()
-		if mistake, _ := errors.AsType[config.Mistake](err); mistake.Flag != wrongFlag || wrongFlag == "" && err != nil {
+		mistake, _ := errors.AsType[config.Mistake](err)
+		if mistake.Flag != wrongFlag || wrongFlag == "" && err != nil {
 			t.Errorf("%s gives %v, want a mistake in %q", args, err, wrongFlag)
 		}
 	}

@@ -54,7 +54,8 @@ func (o *options) planner() (planner, error) {
 	switch {
 	case o.label == "":
 		err = errors.New(
-			"--surrogate-label is missing; name the Pod label that tells the subsets apart, as in --surrogate-label=track")
+			"--surrogate-label is missing; name the Pod label that tells the subsets apart, " +
+				"as in --surrogate-label=track")
 	case len(validation.IsQualifiedName(o.label)) > 0:
 		err = config.Mistakef("surrogate-label",
 			"%q is not a label key; give the key alone, such as track or topology.kubernetes.io/zone", o.label)

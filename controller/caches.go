@@ -28,6 +28,8 @@ func (m *Manager) setUpCaches() {
 		m.Local.Go(func(ctx context.Context) { m.whileLeading(ctx, m.prober.Run) })
 	}
 	m.Local.Go(m.resolver.Run)
+	m.Local.OnStop(m.prober.Close)
+	m.Local.OnStop(m.paths.Close)
 }
 
 // HostNames returns how many host names are kept resolved.

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/prometheus/client_golang/prometheus/testutil"
+	dto "github.com/prometheus/client_model/go"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -38,7 +38,9 @@ func TestAllFeaturesTogether(t *testing.T) {
 		})
 	})
 	for _, labels := range [][]string{{"mirror", "east"}, {"clusterset", "local"}} {
-		if testutil.ToFloat64(metrics.IncrementalUpdates.WithLabelValues(labels...)) == 0 {
+		var updates dto.Metric
+		err := metrics.IncrementalUpdates.WithLabelValues(labels...).Write(&updates)
+		if err != nil || updates.GetCounter().GetValue() == 0 {
 			t.Errorf("%s has never used the incremental path", labels[0])
 		}
 	}
@@ -202,6 +204,10 @@ func (w *world) checkStatusNamesWhoServes(out output, status report.Status) {
 	if i < 0 || status.Services[i].Controller != "clusterset" {
 		return
 	}
+	// A Service that should have no slices has no members, also while a policy keeps its slices.
+	if len(status.Services[i].Clusters) == 0 && w.refusal.service == out.Name {
+		return
+	}
 	named, served := sets.New[string](), sets.New[string]()
 	for _, member := range status.Services[i].Clusters {
 		if member.Serving {
@@ -214,7 +220,8 @@ func (w *world) checkStatusNamesWhoServes(out output, status report.Status) {
 		}
 	}
 	if !named.Equal(served) {
-		w.t.Fatalf("%v serve %s, and the status is %+v", sets.List(served), out.Name, status.Services[i])
+		w.t.Fatalf("%v serve %s, and the status has %+v: %s",
+			sets.List(served), out.Name, status.Services[i].Clusters, status.Services[i].Reason)
 	}
 }
 

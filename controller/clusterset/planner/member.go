@@ -66,7 +66,7 @@ func (p Planner) members(in Input, last Record, run *endpoints.Run) []*Member {
 		names.Insert(slice.Labels[mcs.LabelSourceCluster])
 	}
 	var members []*Member
-	for name := range names.Delete("") {
+	for _, name := range sets.List(names.Delete("")) {
 		if m := p.member(in, last, name, run); m != nil {
 			m.addLocalDrains(in)
 			members = append(members, m)

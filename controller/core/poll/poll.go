@@ -92,9 +92,12 @@ func (c *Cache[Target, Result]) Forget(producer meta.Producer) {
 	}
 }
 
+// Close frees a cache, whether it has run or not.
+func (c *Cache[Target, Result]) Close() { c.due.ShutDown() }
+
 // Run makes the checks until ctx ends. It may be called only once.
 func (c *Cache[Target, Result]) Run(ctx context.Context) {
-	context.AfterFunc(ctx, c.due.ShutDown)
+	context.AfterFunc(ctx, c.Close)
 	limiter := flowcontrol.NewTokenBucketRateLimiter(float32(c.config.PerSecond), max(1, c.config.PerSecond/10))
 	slots := make(chan struct{}, c.config.AtOnce)
 	var running sync.WaitGroup

@@ -169,3 +169,6 @@ func (t target) portKind() string {
 	}
 	return "closed"
 }
+
+// Close frees a checker, whether it has run or not.
+func (c *PathChecker) Close() { c.results.Close() }

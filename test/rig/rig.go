@@ -9,11 +9,9 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 
-	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/controller/core/report"
 	"github.com/svcbridge/svcbridge/test/lab"
 )
@@ -106,21 +104,6 @@ func Reader(remote *lab.TestCluster) *lab.Account {
 // Status fetches /status.
 func Status(ctx context.Context, daemon *lab.Daemon) (status report.Status, err error) {
 	return status, daemon.Status(ctx, &status)
-}
-
-// HasState is the condition that the status lists an origin, such as
-// "east/shop/web", in a state, with a reason that holds all the texts.
-func HasState(daemon *lab.TestDaemon, origin string, state plan.State, texts ...string) func() error {
-	return func() error {
-		status, err := Status(context.Background(), daemon.Daemon)
-		found := slices.DeleteFunc(status.Services, func(s report.ServiceStatus) bool { return s.Origin != origin })
-		if err != nil || slices.ContainsFunc(found, func(s report.ServiceStatus) bool {
-			return s.State == state && !slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(s.Reason, text) })
-		}) {
-			return err
-		}
-		return fmt.Errorf("%s is not %s with %q: %+v", origin, state, texts, found)
-	}
 }
 
 // IsIdle is the condition that the daemon has worked on at least that many

@@ -22,8 +22,11 @@ func TestHostsBecomeSlicesAndTheServiceIsNeverWritten(t *testing.T) {
 
 	all := []string{"10.8.0.1:8080", "10.8.0.2:8080", "fd00:8::1:8080", "10.8.0.5:5433", "fd00:8::5:5433"}
 	w.routesTo("db", all...)
-	w.expectState("local", "db", plan.StateDegraded, `"no_such!"`, "10.9.0.1, outside --external-allowed-cidrs", "127.0.0.1 of self.example.com", "169.254.10.10", "slow.example.com")
-	w.expectState("local", "pods", plan.StateBlocked, "has a selector")
+	w.expectState("local", "db", plan.StateDegraded, rig.Problem("Invalid", `"no_such!"`),
+		rig.Problem("AddressDropped", "10.9.0.1", "--external-allowed-cidrs"),
+		rig.Problem("AddressDropped", "127.0.0.1 of self.example.com", "169.254.10.10"),
+		rig.Problem("DNSFailed", "slow.example.com"))
+	w.expectState("local", "pods", plan.StateBlocked, rig.Problem("Invalid", "selector"))
 	lab.Eventually(t, w.west.HasEvent(w.ns, "pods", meta.ReasonInvalid))
 	w.routesTo("pods")
 
@@ -36,7 +39,7 @@ func TestHostsBecomeSlicesAndTheServiceIsNeverWritten(t *testing.T) {
 	}
 
 	w.west.EditService(w.ns, "db", hosts("https://db.example.com"))
-	w.expectState("local", "db", plan.StateDegraded, "not a URL")
+	w.expectState("local", "db", plan.StateDegraded, rig.Problem("Invalid", `"https://db.example.com"`, "URL"))
 	lab.Check(t, w.hasRoutes("db", all...)())
 
 	w.west.EditService(w.ns, "db", func(s *corev1.Service) { clear(s.Annotations) })
@@ -56,10 +59,11 @@ func TestTheLastAnswerOutlivesDNSErrorsAndRestarts(t *testing.T) {
 	w.ExpectNoWrite(func() {
 		w.awaitLookups(name) // Each answer has another order.
 		w.dns.Set(name)
-		w.expectState("local", "db", plan.StateDegraded, "no such host", "the last answer stays")
+		w.expectState("local", "db", plan.StateDegraded, rig.Problem("DNSFailed", name, "no such host", "last answer"))
 		w.dns.Fail(name, lab.DNSServerFailure)
 		w.start()
-		w.expectState("local", "db", plan.StateDegraded, "answers with an error", "the last answer stays")
+		w.expectState("local", "db", plan.StateDegraded,
+			rig.Problem("DNSFailed", name, "answers with an error", "last answer"))
 		w.awaitLookups(name)
 	})
 	lab.Eventually(t, w.daemon.HasMetricAtLeast(1, "svcbridge_dns_lookups_total", "result=error"))

@@ -119,9 +119,9 @@ func (w *world) hasRoutes(name string, want ...string) func() error {
 	}
 }
 
-func (w *world) expectState(source, name string, state plan.State, texts ...string) {
+func (w *world) expectState(source, name string, state plan.State, checks ...rig.RowCheck) {
 	w.t.Helper()
-	lab.Eventually(w.t, rig.HasState(w.daemon, source+"/"+w.ns+"/"+name, state, texts...))
+	lab.Eventually(w.t, rig.HasRow(w.daemon, source+"/"+w.ns+"/"+name, state, checks...))
 }
 
 // awaitLookups waits until a name has been resolved some more times.

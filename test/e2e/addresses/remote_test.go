@@ -26,10 +26,10 @@ func TestLoadBalancersWorkWithoutTheRightToReadNodes(t *testing.T) {
 	w.readEast("*=External")
 	w.start("--allowed-cidrs=east=192.0.2.0/24")
 
-	w.expectState("east", "web", plan.StateDegraded, "NoAddress", "pending")
-	w.expectState("east", "plain", plan.StateDegraded, "NoAddress", "ClusterIP")
-	w.expectState("east", "headless", plan.StateDegraded, "NoAddress", "headless")
-	w.expectState("east", "nodes", plan.StateBlocked, "link --nodes")
+	w.expectState("east", "web", plan.StateDegraded, rig.Problem("NoAddress", "pending"))
+	w.expectState("east", "plain", plan.StateDegraded, rig.Problem("NoAddress", "ClusterIP"))
+	w.expectState("east", "headless", plan.StateDegraded, rig.Problem("NoAddress", "headless"))
+	w.expectState("east", "nodes", plan.StateBlocked, rig.Problem("NoAddress", "link --nodes"))
 	for _, name := range []string{"web", "plain", "headless", "nodes"} {
 		lab.Check(t, w.hasRoutes(name+"-east")())
 	}
@@ -40,7 +40,7 @@ func TestLoadBalancersWorkWithoutTheRightToReadNodes(t *testing.T) {
 	w.east.SetIngress(w.ns, "web", corev1.LoadBalancerIngress{IP: "192.0.2.1"}, corev1.LoadBalancerIngress{IP: "198.51.100.1"})
 	w.routesTo("web-east", "192.0.2.1:80")
 	w.routesTo("web-global", "192.0.2.1:80")
-	w.expectState("east", "web", plan.StateDegraded, "198.51.100.1, outside the --allowed-cidrs")
+	w.expectState("east", "web", plan.StateDegraded, rig.Problem("AddressDropped", "198.51.100.1", "--allowed-cidrs"))
 	w.east.SetAddresses(web, "10.1.0.1", "10.1.0.2")
 	w.routesTo("web-global", "192.0.2.1:80", "10.2.0.1:8080")
 	w.east.SetAddresses(web)
@@ -60,8 +60,8 @@ func TestLoadBalancersWorkWithoutTheRightToReadNodes(t *testing.T) {
 	w.ExpectNoWrite(func() {
 		w.dns.Set("lb.example.com")
 		w.start()
-		w.expectState("east", "web", plan.StateDegraded, "the last answer stays")
-		w.expectState("local", "web", plan.StateDegraded, "the last answer stays")
+		w.expectState("east", "web", plan.StateDegraded, rig.Problem("DNSFailed", "lb.example.com", "last answer"))
+		w.expectState("local", "web", plan.StateDegraded, rig.Problem("DNSFailed", "lb.example.com", "last answer"))
 	})
 }
 
@@ -116,8 +116,8 @@ func TestNodePortsFollowNodesAndPods(t *testing.T) {
 	w.east.Kubectl("delete", "clusterrolebinding", lab.BindingName(w.reader, rig.NodeReaderRole))
 	w.ExpectNoWrite(func() {
 		w.start()
-		w.expectState("east", "web", plan.StateDegraded, "link --nodes")
-		w.expectState("local", "web", plan.StateWaiting, "link --nodes")
+		w.expectState("east", "web", plan.StateDegraded, rig.Problem("NoAddress", "link --nodes"))
+		w.expectState("local", "web", plan.StateWaiting, rig.Problem("NoAddress", "link --nodes"))
 	})
 	w.grantNodes()
 	w.expectState("east", "web", plan.StateSynced)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/test/lab"
+	"github.com/svcbridge/svcbridge/test/rig"
 )
 
 // Both clusters have a real kube-proxy, and their Pod ranges overlap.
@@ -37,7 +38,7 @@ func TestTrafficCrossesANodePortAndProbesMoveIt(t *testing.T) {
 	lab.Check(t, uplink.Cut(t.Context()))
 	w.routesTo("web-global", lab.ServerA+":8080")
 	lab.Eventually(t, near.IsAnsweredBy(merged, lab.ServerA))
-	w.expectState("local", "web", plan.StateSynced, "probes fail for "+lab.FarNodeIP, "west serves")
+	w.expectState("local", "web", plan.StateSynced, rig.Serves("west"), rig.Says("probes fail for "+lab.FarNodeIP))
 	lab.Check(t, w.daemon.HasMetric(1, "svcbridge_source_healthy", "source=east")())
 	w.run("verify", 0)
 
@@ -87,11 +88,11 @@ func TestProbesFailOpenAndFollowNoRedirect(t *testing.T) {
 	w.east.PutSlice(slice)
 	w.readEast("east=pods")
 	w.start("--controllers=external")
-	w.expectState("local", "db", plan.StateSynced, "no effect without --probe")
+	w.expectState("local", "db", plan.StateSynced, rig.Says("no effect without --probe"))
 
 	w.start("--probe", "--probe-period=100ms")
 	w.routesTo("closed", a)
-	w.expectState("local", "closed", plan.StateSynced, "connection refused")
+	w.expectState("local", "closed", plan.StateSynced, rig.Says("connection refused"))
 	// db and web share their two targets, and an endpoint that is not ready is not probed.
 	lab.Eventually(t, w.daemon.HasMetric(4, "svcbridge_probe_targets"))
 
@@ -101,7 +102,7 @@ func TestProbesFailOpenAndFollowNoRedirect(t *testing.T) {
 	fail(lab.ServerA, lab.ServerB)
 	w.routesTo("db", a, b)
 	w.routesTo("web-east", a, b)
-	w.expectState("east", "web", plan.StateDegraded, "ProbesFailing", "HTTP status 503")
+	w.expectState("east", "web", plan.StateDegraded, rig.Problem("ProbesFailing", "HTTP status 503"))
 	fail()
 	w.expectState("local", "db", plan.StateSynced)
 	w.routesTo("db", a, b)

@@ -3,7 +3,6 @@ package chaos
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/client-go/tools/cache"
@@ -11,6 +10,7 @@ import (
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/controller/core/report"
 	"github.com/svcbridge/svcbridge/test/lab"
+	"github.com/svcbridge/svcbridge/test/rig"
 )
 
 // contested is a name that consul, lease and expose all ask for.
@@ -60,7 +60,7 @@ func checkLosers(status report.Status, losers []service) error {
 	for _, loser := range losers {
 		if !slices.ContainsFunc(status.Services, func(s report.ServiceStatus) bool {
 			return s.Controller == loser.Controller && s.Origin == loser.Origin &&
-				s.State == plan.StateBlocked && strings.Contains(s.Reason, "already exists")
+				s.State == plan.StateBlocked && rig.Problem("NameConflict")(s) == nil
 		}) {
 			return fmt.Errorf("%s reports no name conflict for %s", loser.Controller, loser.Origin)
 		}

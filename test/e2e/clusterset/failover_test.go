@@ -17,6 +17,7 @@ import (
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/test/lab"
+	"github.com/svcbridge/svcbridge/test/rig"
 )
 
 func (w *world) setReady(cluster *lab.TestCluster, name string, ready bool) {
@@ -64,7 +65,8 @@ func TestOrderedFailover(t *testing.T) {
 	// With this wait, whatever happens below happens without it.
 	daemon := home.start("--failback-after=1h")
 	lab.Eventually(t, w.leadsTo("web", "10.3.0.1"))
-	lab.Eventually(t, w.hasState(daemon, "web", plan.StateSynced, "north serves", "east stands by", "west stands by"))
+	lab.Eventually(t, w.hasState(daemon, "web", plan.StateSynced,
+		rig.Serves("north"), rig.IsSpare("east"), rig.IsSpare("west")))
 	defer w.watchForGap("web")()
 
 	w.setReady(w.north, "web", false)
@@ -73,7 +75,8 @@ func TestOrderedFailover(t *testing.T) {
 	lab.Eventually(t, w.leadsTo("web", "10.1.0.1"))
 
 	w.setReady(w.north, "web", true)
-	lab.Eventually(t, w.hasState(daemon, "web", plan.StateSynced, "north returns after --failback-after"))
+	lab.Eventually(t, w.hasState(daemon, "web", plan.StateSynced,
+		rig.IsSpare("north"), rig.Says("north returns after --failback-after")))
 	lab.Check(t, w.leadsTo("web", "10.1.0.1")())
 	daemon.Terminate()
 	daemon = home.start("--failback-after=1s")
@@ -82,7 +85,8 @@ func TestOrderedFailover(t *testing.T) {
 	w.west.EditService(w.ns, "web", lab.WithAnnotation("svcbridge.io/min-ready", "2"))
 	lab.Eventually(t, w.leadsTo("web", "10.1.0.1", "10.3.0.1"))
 	w.west.EditService(w.ns, "web", failover("north;east"))
-	lab.Eventually(t, w.hasState(daemon, "web", plan.StateDegraded, `"north;east"`, "stays as it was"))
+	lab.Eventually(t, w.hasState(daemon, "web", plan.StateDegraded,
+		rig.Problem("Invalid", `"north;east"`, "stays as it was")))
 	lab.Check(t, w.leadsTo("web", "10.1.0.1", "10.3.0.1")())
 }
 
@@ -103,7 +107,7 @@ func TestOldEndpointsStayWhileNewOnesCannotBeWritten(t *testing.T) {
 		return refused
 	})
 	w.serve(w.east, "web", "10.2.0.1", global)
-	lab.Eventually(t, w.hasState(daemon, "web", plan.StateDegraded, "retrying"))
+	lab.Eventually(t, w.hasState(daemon, "web", plan.StateDegraded, rig.Says("retrying")))
 	link.Heal()
 	lab.Eventually(t, w.leadsTo("web", "10.2.0.1"))
 }
@@ -122,7 +126,8 @@ func TestPartitionAndHealing(t *testing.T) {
 	eastStays := func(northAddress string) {
 		w.north.SetAddresses(north, northAddress)
 		lab.Eventually(t, w.leadsTo("web", "10.2.0.1", northAddress))
-		lab.Eventually(t, w.hasState(daemon, "web", plan.StateWaiting, "east serves (1 ready, unreachable)"))
+		lab.Eventually(t, w.hasState(daemon, "web", plan.StateWaiting,
+			rig.Serves("east"), rig.Offers("east", 1), rig.Says("unreachable")))
 		lab.Check(t, errors.Join(w.imports(w.west, "web", imported)(), w.leadsTo("db", "10.2.0.2")()))
 		lab.Check(t, equal(lab.Must(w.getImport(w.west, "web"))(t).Labels["team"], "shop"))
 	}
@@ -154,7 +159,7 @@ func TestUnreachableClusterIsWithdrawn(t *testing.T) {
 
 	home.links["east"].Refuse()
 	lab.Eventually(t, w.leadsTo("web", "10.3.0.1"))
-	lab.Eventually(t, w.hasState(daemon, "web", plan.StateWaiting, "east is withdrawn"))
+	lab.Eventually(t, w.hasState(daemon, "web", plan.StateWaiting, rig.IsSpare("east"), rig.Says("east is withdrawn")))
 	w.setReady(w.north, "web", false)
 	lab.Eventually(t, w.leadsTo("web", "10.2.0.1"))
 	w.setReady(w.north, "web", true)
@@ -174,7 +179,7 @@ func (w *world) loseShares(home *site, args ...string) (daemon *lab.TestDaemon, 
 	}
 	daemon = home.start(args...)
 	for _, name := range names {
-		lab.Eventually(w.t, w.hasState(daemon, name, plan.StateSynced, "east serves (1 ready)"))
+		lab.Eventually(w.t, w.hasState(daemon, name, plan.StateSynced, rig.Serves("east"), rig.Offers("east", 1)))
 	}
 	home.links["east"].HoldWatches()
 	for _, name := range names {
@@ -182,7 +187,7 @@ func (w *world) loseShares(home *site, args ...string) (daemon *lab.TestDaemon, 
 	}
 	home.links["east"].ExpireWatches()
 	for _, name := range names {
-		lab.Eventually(w.t, w.hasState(daemon, name, plan.StateHeld, "most or all Services of east"))
+		lab.Eventually(w.t, w.hasState(daemon, name, plan.StateHeld, rig.Problem("RemovalHeld", "east", "selector")))
 	}
 	return daemon, names
 }
@@ -196,7 +201,7 @@ func TestMassAbsenceOfOneClusterIsHeld(t *testing.T) {
 	lab.Eventually(t, w.leadsTo(names[1], "10.1.0.2", "10.2.0.1"))
 
 	w.east.EditService(w.ns, names[2], global)
-	lab.Eventually(t, w.hasState(daemon, names[2], plan.StateSynced, "east serves"))
+	lab.Eventually(t, w.hasState(daemon, names[2], plan.StateSynced, rig.Serves("east")))
 
 	// The hold outlives the daemon, though too few are left to start a new one.
 	daemon.Terminate()
@@ -235,7 +240,8 @@ func TestRemovedRemoteStaysUntilPruned(t *testing.T) {
 
 	delete(home.links, "east")
 	daemon = home.start()
-	lab.Eventually(t, w.hasState(daemon, "web", plan.StateOrphaned, "prune --source east", "north stands by (1 ready)"))
+	lab.Eventually(t, w.hasState(daemon, "web", plan.StateOrphaned,
+		rig.IsSpare("north"), rig.Offers("north", 1), rig.Says("prune --source east")))
 	lab.Check(t, w.leadsTo("web", "10.2.0.1")())
 	w.prune(home, "--source=east")
 	lab.Eventually(t, w.leadsTo("web", "10.3.0.1"))

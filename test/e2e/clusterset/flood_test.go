@@ -22,7 +22,7 @@ func TestFailoverPassesAFloodOfNewServices(t *testing.T) {
 	home := w.install(w.west, w.east, w.north)
 	link := w.west.NewLink(home.Account)
 	daemon := home.start("--kubeconfig="+link.Kubeconfig, "--workers=1")
-	lab.Eventually(t, w.hasState(daemon, "web", plan.StateSynced, "west serves", "north stands by"))
+	lab.Eventually(t, w.hasState(daemon, "web", plan.StateSynced, rig.Serves("west"), rig.IsSpare("north")))
 
 	link.Intercept(lab.Stall(http.MethodPost, "/services"))
 	for n := range 5 {
@@ -104,7 +104,8 @@ func TestARunawayClusterTakesNoRoomFromAnother(t *testing.T) {
 	lab.Eventually(t, w.leadsTo("second", "10.2.0.2"))
 
 	w.serve(w.east, "third", "10.2.0.3", global)
-	lab.Eventually(t, w.hasState(daemon, "third", plan.StateRefused, "east has reached --max-services-per-source=2"))
+	lab.Eventually(t, w.hasState(daemon, "third", plan.StateRefused,
+		rig.Problem("TooManyServices", "east", "--max-services-per-source=2")))
 	w.serve(w.north, "web", "10.3.0.1", global)
 	w.east.SetAddresses(first, "10.2.0.4")
 	lab.Eventually(t, w.leadsTo("web", "10.3.0.1"))

@@ -72,7 +72,8 @@ func TestALargeServiceFollowsEveryKindOfChange(t *testing.T) {
 		t.Helper()
 		lab.Eventually(t, w.west.HasAddresses(w.ns, "web-east", web.addresses()...))
 		lab.Eventually(t, w.leadsTo("web", append(web.addresses(), others...)...))
-		lab.Eventually(t, w.hasState(daemon, "web", plan.StateSynced, fmt.Sprintf("east serves (%d ready", len(web.addresses()))))
+		lab.Eventually(t, w.hasState(daemon, "web", plan.StateSynced,
+			rig.Serves("east"), rig.Offers("east", len(web.addresses()))))
 	}
 	// The first update after another kind of change may still be planned whole, so this repeats it.
 	returnsToTheShorterWay := func() {
@@ -134,10 +135,10 @@ func TestEndpointsPastTheLimitAreRefusedAndTheRestKeepsUpdating(t *testing.T) {
 		lab.Eventually(t, w.west.HasAddresses(w.ns, name+"-east", addresses...))
 		lab.Eventually(t, w.leadsTo(name, addresses...))
 	}
-	states := func(name string, state plan.State, text string) {
+	states := func(name string, state plan.State, checks ...rig.RowCheck) {
 		t.Helper()
-		lab.Eventually(t, rig.HasState(daemon, "east/"+w.ns+"/"+name, state, text))
-		lab.Eventually(t, w.hasState(daemon, name, state, text))
+		lab.Eventually(t, rig.HasRow(daemon, "east/"+w.ns+"/"+name, state, checks...))
+		lab.Eventually(t, w.hasState(daemon, name, state, checks...))
 	}
 	both("web", web.addresses()...)
 
@@ -151,8 +152,8 @@ func TestEndpointsPastTheLimitAreRefusedAndTheRestKeepsUpdating(t *testing.T) {
 	lab.Eventually(t, w.west.HasNoService(w.ns, "late-global"))
 	w.east.EditService(w.ns, "late", global, exported)
 	for range 2 { // The same holds after a restart.
-		states("web", plan.StateDegraded, "east has no room for this Service under --max-endpoints-per-source=250")
-		states("late", plan.StateRefused, "--max-endpoints-per-source")
+		states("web", plan.StateDegraded, rig.Problem("TooManyEndpoints", "east", "--max-endpoints-per-source=250"))
+		states("late", plan.StateRefused, rig.Problem("TooManyEndpoints", "--max-endpoints-per-source"))
 		for _, controller := range []string{"mirror", "clusterset"} {
 			lab.Eventually(t, daemon.HasMetric(400, "svcbridge_refused_endpoints", "source=east", "controller="+controller))
 		}
@@ -172,7 +173,7 @@ func TestEndpointsPastTheLimitAreRefusedAndTheRestKeepsUpdating(t *testing.T) {
 	web.remove(1)
 	both("web", web.addresses()...)
 	both("late", late.addresses()...)
-	states("late", plan.StateSynced, "")
+	states("late", plan.StateSynced)
 	lab.Eventually(t, func() error {
 		metrics, err := daemon.Daemon.Metrics(t.Context())
 		return errors.Join(err, equal(metrics.Sum("svcbridge_refused_endpoints"), 0))

@@ -122,8 +122,8 @@ func (w *world) leadsTo(name string, addresses ...string) func() error {
 
 func (w *world) origin(name string) string { return "local/" + w.ns + "/" + name }
 
-func (w *world) hasState(daemon *lab.TestDaemon, name string, state plan.State, texts ...string) func() error {
-	return rig.HasState(daemon, w.origin(name), state, texts...)
+func (w *world) hasState(daemon *lab.TestDaemon, name string, state plan.State, checks ...rig.RowCheck) func() error {
+	return rig.HasRow(daemon, w.origin(name), state, checks...)
 }
 
 func (w *world) getImport(cluster *lab.TestCluster, name string) (*mcs.ServiceImport, error) {

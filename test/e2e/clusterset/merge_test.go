@@ -35,7 +35,8 @@ func TestJoiningAndLeaving(t *testing.T) {
 	lab.Eventually(t, w.imports(w.west, "web", "ClusterSetIP http:80 from east,north,west"))
 	lab.Check(t, equal(lab.Must(w.getImport(w.west, "web"))(t).Spec.IPs, merged.Spec.ClusterIPs))
 	lab.Check(t, w.west.HasAddresses(w.ns, "web", "10.1.0.1")())
-	lab.Eventually(t, w.hasState(daemon, "web", plan.StateSynced, "west serves (1 ready)", "north serves"))
+	lab.Eventually(t, w.hasState(daemon, "web", plan.StateSynced,
+		rig.Serves("west"), rig.Offers("west", 1), rig.Serves("north")))
 
 	requests := home.Audit()
 	w.east.SetAddresses(remote, "10.2.0.2")
@@ -121,7 +122,8 @@ func TestForeignObjectsAreLeftAlone(t *testing.T) {
 	w.export(w.west, "web", mcs.ServiceExportSpec{})
 	daemon := w.install(w.west).start()
 
-	lab.Eventually(t, w.hasState(daemon, "web", plan.StateBlocked, "ServiceImport "+w.ns+"/web already exists", "web-global already exists"))
+	lab.Eventually(t, w.hasState(daemon, "web", plan.StateBlocked,
+		rig.Problem("NameConflict", "ServiceImport "+w.ns+"/web"), rig.Problem("NameConflict", "web-global")))
 	lab.Eventually(t, w.hasCondition(w.west, "web", "Ready", "False Failed"))
 	lab.Check(t, equal(lab.Must(w.getImport(w.west, "web"))(t).ResourceVersion, foreign.ResourceVersion))
 	lab.Check(t, w.leadsTo("web", "10.9.0.1")())
@@ -175,7 +177,7 @@ func TestAdoptionWaitsForEveryRemote(t *testing.T) {
 	home := w.install(w.west, w.east, w.north)
 	home.links["north"].Refuse()
 	daemon := home.start("--mirror-namespace="+w.ns, "--global-selector=joins="+w.ns, "--adopt")
-	lab.Eventually(t, w.hasState(daemon, "web", plan.StateWaiting, "waits until north"))
+	lab.Eventually(t, w.hasState(daemon, "web", plan.StateWaiting, rig.Says("waits until north")))
 	lab.Check(t, w.west.HasAddresses(w.ns, flat, "10.2.0.9", "10.3.0.1")())
 
 	home.links["north"].Heal()
@@ -201,7 +203,8 @@ func TestDryRunAndRestartWriteNothing(t *testing.T) {
 	quietly := func(args ...string) {
 		requests := home.Audit()
 		daemon := home.start(args...)
-		lab.Eventually(t, w.hasState(daemon, "web", plan.StateSynced, "east serves (1 ready)", "west stands by"))
+		lab.Eventually(t, w.hasState(daemon, "web", plan.StateSynced,
+			rig.Serves("east"), rig.Offers("east", 1), rig.IsSpare("west")))
 		lab.Consistently(t, 500*time.Millisecond, func() error { return equal(len(requests().Writes()), 0) })
 		daemon.Terminate()
 	}
@@ -209,7 +212,7 @@ func TestDryRunAndRestartWriteNothing(t *testing.T) {
 
 	daemon := home.start()
 	lab.Eventually(t, w.imports(w.west, "web", "ClusterSetIP http:80 from east,west"))
-	lab.Eventually(t, w.hasState(daemon, "web", plan.StateSynced, "east serves", "west stands by"))
+	lab.Eventually(t, w.hasState(daemon, "web", plan.StateSynced, rig.Serves("east"), rig.IsSpare("west")))
 	daemon.Terminate()
 	quietly()
 }
@@ -225,7 +228,7 @@ func TestAdoptionWaitsForAnUnusableKubeconfig(t *testing.T) {
 	daemon := w.install(w.west, w.east).start("--remote-kubeconfig-dir="+filepath.Dir(north),
 		"--mirror-namespace="+w.ns, "--global-selector=joins="+w.ns, "--adopt")
 	lab.Eventually(t, daemon.HasMetric(1, "svcbridge_source_healthy", "source=east"))
-	lab.Eventually(t, w.hasState(daemon, "web", plan.StateWaiting, "waits until north"))
+	lab.Eventually(t, w.hasState(daemon, "web", plan.StateWaiting, rig.Says("waits until north")))
 	lab.Check(t, os.Remove(north))
 	lab.Eventually(t, w.hasState(daemon, "web", plan.StateSynced))
 }
@@ -241,6 +244,6 @@ func TestWinnerOfAMissingFamilyTakesNoEndpointAway(t *testing.T) {
 
 	w.serve(w.east, "web", "fd00:2::1", func(svc *corev1.Service) { svc.Spec.IPFamilies = []corev1.IPFamily{corev1.IPv6Protocol} })
 	w.export(w.east, "web", mcs.ServiceExportSpec{})
-	lab.Eventually(t, w.hasState(daemon, "web", plan.StateDegraded, "Rejected"))
+	lab.Eventually(t, w.hasState(daemon, "web", plan.StateDegraded, rig.Problem("Rejected")))
 	lab.Check(t, south.HasAddresses(w.ns, "web-global", "10.4.0.1")())
 }

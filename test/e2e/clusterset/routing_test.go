@@ -47,13 +47,13 @@ func TestUnknownClusterInAnOrderIsNamed(t *testing.T) {
 	home := w.install(w.west, w.east, w.north)
 	home.links["north"].Refuse()
 	daemon := home.start()
-	lab.Eventually(t, w.hasState(daemon, "web", plan.StateDegraded, "names esat,"))
+	lab.Eventually(t, w.hasState(daemon, "web", plan.StateDegraded, rig.Problem("Invalid", "esat")))
 	lab.Eventually(t, w.leadsTo("web", "10.1.0.1"))
 	w.setReady(w.west, "web", false)
 	lab.Eventually(t, w.leadsTo("web", "10.2.0.1"))
 
 	w.west.EditService(w.ns, "web", failover("west,north,east"))
-	lab.Eventually(t, w.hasState(daemon, "web", plan.StateSynced, "west,north,east"))
+	lab.Eventually(t, w.hasState(daemon, "web", plan.StateSynced, rig.Says("west,north,east")))
 }
 
 func TestFailoverWithPublishNotReadyAddresses(t *testing.T) {
@@ -87,7 +87,7 @@ func TestAClusterContributesOnlyItsOwnEndpoints(t *testing.T) {
 	lab.Eventually(t, w.leadsTo("web", "10.1.0.1"))
 	w.setReady(w.west, "web", false)
 	lab.Eventually(t, w.leadsTo("web", "10.2.0.1", "10.2.0.2"))
-	lab.Eventually(t, w.hasState(daemon, "web", plan.StateSynced, "without its slices from east"))
+	lab.Eventually(t, w.hasState(daemon, "web", plan.StateSynced, rig.Says("without its slices from east")))
 }
 
 func TestPortThatOnlyTheStandbyHas(t *testing.T) {
@@ -107,7 +107,8 @@ func TestPortThatOnlyTheStandbyHas(t *testing.T) {
 	daemon.Terminate()
 	home.links["east"].Refuse()
 	daemon = home.start("--failback-after=1h")
-	lab.Eventually(t, w.hasState(daemon, "web", plan.StateWaiting, "west serves", "east stands by, but serves the port admin"))
+	lab.Eventually(t, w.hasState(daemon, "web", plan.StateWaiting,
+		rig.Serves("west"), rig.Serves("east"), rig.Says("east stands by, but serves the port admin")))
 	lab.Check(t, split())
 }
 
@@ -136,7 +137,7 @@ func TestImportIsWrittenWhenAPolicyGoes(t *testing.T) {
 	w.serve(w.west, "web", "10.1.0.1")
 	w.export(w.west, "web", mcs.ServiceExportSpec{})
 	daemon := w.install(w.west).start()
-	lab.Eventually(t, w.hasState(daemon, "web", plan.StateDegraded, rig.Denial))
+	lab.Eventually(t, w.hasState(daemon, "web", plan.StateDegraded, rig.Problem("Rejected", rig.Denial)))
 	lift()
 	lab.EventuallyWithin(t, time.Minute, w.imports(w.west, "web", "ClusterSetIP http:80 from west"))
 	lab.Eventually(t, w.hasState(daemon, "web", plan.StateSynced))

@@ -172,7 +172,8 @@ func TestAFilterPicksInstances(t *testing.T) {
 	for _, bad := range []string{`--consul-filter="http" in`, `--consul-filter=Service.Colour == red`} {
 		s.expectResult(s.command("check", nil, endpoints, bad), 1, "--consul-filter is refused by Consul")
 		daemon = s.start(endpoints, bad)
-		lab.Eventually(t, rig.HasState(daemon, "consul/nomad", plan.StateDegraded, "Invalid: --consul-filter is refused by Consul"))
+		lab.Eventually(t,
+			rig.HasRow(daemon, "consul/nomad", plan.StateDegraded, rig.Problem("Invalid", "--consul-filter")))
 		daemon.Terminate()
 	}
 	s.expectRoutes("nomad", "default 4646/TCP>10.0.0.1:4646")
@@ -217,14 +218,16 @@ func TestNamedPorts(t *testing.T) {
 func TestANameThatConsulRedirectsIsALastingProblem(t *testing.T) {
 	inBothModes(t, func(t *testing.T, mode string) {
 		s := newSite(t, lab.ConsulOptions{})
-		const cure = "without a leading or double slash"
+		const cure = "slash" // A name that is no DNS label is Invalid too, but has another fix.
 		s.register("/web", "10.0.0.1")
 		s.register("a//b", "10.0.0.2")
 		s.register("web", "10.0.0.3")
 		daemon := s.start(mode)
 		s.expectSynced(mode, "web", "10.0.0.3")
-		lab.Eventually(t, rig.HasState(daemon, "consul/%2Fweb", plan.StateBlocked, "Invalid", cure))
-		lab.Eventually(t, rig.HasState(daemon, "consul/a%2F%2Fb", plan.StateBlocked, "Invalid", cure))
+		lab.Eventually(t,
+			rig.HasRow(daemon, "consul/%2Fweb", plan.StateBlocked, rig.Problem("Invalid", `"/web"`, cure)))
+		lab.Eventually(t,
+			rig.HasRow(daemon, "consul/a%2F%2Fb", plan.StateBlocked, rig.Problem("Invalid", `"a//b"`, cure)))
 		s.expectResult(s.command("check", nil, mode), 0, cure)
 		s.expectResult(s.command("verify", nil, mode), exitDiffers, cure)
 	})

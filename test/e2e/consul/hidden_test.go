@@ -41,7 +41,8 @@ func TestAServiceThatACLsHideIsHeld(t *testing.T) {
 		checkKept := s.keepsAll(mode)
 		hideDB := func() {
 			s.consul.SetRules(token, readServices+readNodes+`service "db" { policy = "deny" }`)
-			lab.Eventually(t, s.waking(rig.HasState(daemon, "consul/db", plan.StateHeld, "a list that ACLs have filtered", "service_prefix")))
+			lab.Eventually(t, s.waking(rig.HasRow(daemon, "consul/db", plan.StateHeld,
+				rig.Problem("RemovalHeld", "ACLs", "service_prefix"))))
 		}
 
 		hideDB()
@@ -78,7 +79,8 @@ func TestAnInstanceThatACLsHideIsHeld(t *testing.T) {
 	s.expect("web", "10.0.0.1", "10.0.0.2", "10.0.0.3")
 
 	s.consul.SetRules(token, readServices+readNodes+`node "secret" { policy = "deny" }`)
-	lab.Eventually(t, s.waking(rig.HasState(daemon, "consul/web", plan.StateHeld, "10.0.0.3 went missing", "node_prefix")))
+	lab.Eventually(t, s.waking(rig.HasRow(daemon, "consul/web", plan.StateHeld,
+		rig.Problem("RemovalHeld", "10.0.0.3", "node_prefix"))))
 	lab.Eventually(t, s.waking(s.warns(daemon, "ACLs hide some nodes")))
 
 	// The token still sees this instance's node, so the instance was really deregistered.
@@ -88,7 +90,7 @@ func TestAnInstanceThatACLsHideIsHeld(t *testing.T) {
 
 	daemon.Terminate()
 	daemon = s.startWithEnv(env, endpoints, address)
-	lab.Eventually(t, rig.HasState(daemon, "consul/web", plan.StateHeld, "10.0.0.3 went missing"))
+	lab.Eventually(t, rig.HasRow(daemon, "consul/web", plan.StateHeld, rig.Problem("RemovalHeld", "10.0.0.3")))
 	s.expect("web", "10.0.0.2", "10.0.0.3", "10.0.0.4")
 	daemon.Terminate()
 	daemon = s.startWithEnv(env, endpoints, address, "--removal-hold=1s")

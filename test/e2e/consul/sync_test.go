@@ -23,7 +23,7 @@ func TestAliasesFollowTheCatalog(t *testing.T) {
 	daemon := s.start("--consul-service-prefix=vm-", "--consul-domain=corp")
 	s.expectAlias("vm-db", "db.service.corp")
 	s.expectAlias("vm-consul", "consul.service.corp")
-	lab.Eventually(t, rig.HasState(daemon, "consul/pay_ments", plan.StateBlocked, endpoints))
+	lab.Eventually(t, rig.HasRow(daemon, "consul/pay_ments", plan.StateBlocked, rig.Problem("Invalid", endpoints)))
 
 	web := s.register("Web", "10.0.0.1")
 	s.expectAlias("vm-web", "web.service.corp")
@@ -89,12 +89,13 @@ func TestEndpointsFollowTheCatalog(t *testing.T) {
 		"Service": "db-sidecar-proxy", "Kind": api.ServiceKindConnectProxy, "Port": 21000, "Proxy": map[string]string{"DestinationServiceName": "db"},
 	}})
 	s.register("db", "db.example")
-	lab.Eventually(t, rig.HasState(daemon, "consul/db", plan.StateDegraded, "db.example"))
+	lab.Eventually(t, rig.HasRow(daemon, "consul/db", plan.StateDegraded, rig.Problem("DNSFailed", "db.example")))
 	s.expect("db", "10.0.0.9")
 	dns.Set("db.example", "10.0.0.8", "fd00::8")
 	s.expect("db", "10.0.0.8", "10.0.0.9")
 	s.register("pay-ments", "10.0.0.5")
-	lab.Eventually(t, rig.HasState(daemon, "consul/pay-ments", plan.StateBlocked, "consul/Pay_ments"))
+	lab.Eventually(t,
+		rig.HasRow(daemon, "consul/pay-ments", plan.StateBlocked, rig.Problem("NameConflict", "consul/Pay_ments")))
 
 	// The name passes to the service that has waited for it.
 	s.consul.Deregister(first)
@@ -118,8 +119,8 @@ func TestInstallationsShareANamespace(t *testing.T) {
 	requests := other.Audit()
 	green := other.Start(s.flags("--consul-tag=green", "--adopt")...)
 	s.expectAlias("lawn", "lawn.service.consul")
-	lab.Eventually(t, rig.HasState(green, "consul/both", plan.StateBlocked, "NameConflict"))
-	lab.Eventually(t, rig.HasState(blue, "consul/taken", plan.StateBlocked, "NameConflict"))
+	lab.Eventually(t, rig.HasRow(green, "consul/both", plan.StateBlocked, rig.Problem("NameConflict")))
+	lab.Eventually(t, rig.HasRow(blue, "consul/taken", plan.StateBlocked, rig.Problem("NameConflict")))
 	s.consul.Deregister(sea)
 	s.expectNone("sea")
 

@@ -125,7 +125,7 @@ func TestOnlyWhatDiffersIsWritten(t *testing.T) {
 	s.Cluster.EditService(s.namespace, "web", lab.WithAnnotation(prefix+"name", ""))
 	s.Cluster.PutSlice(lab.Slice(svc, "web", "10.1.0.4"))
 	s.expect("shop", passing("10.1.0.4")...)
-	s.expectState(daemon, "shop", plan.StateDegraded, "service-name is empty")
+	s.expectState(daemon, "shop", plan.StateDegraded, rig.Problem("Invalid", prefix+"name"))
 	s.Cluster.DeleteService(s.namespace, "web")
 	s.expect("shop")
 }
@@ -158,7 +158,7 @@ func TestEveryTypeOfService(t *testing.T) {
 	setNodeAddress(internal, corev1.NodeAddress{Type: corev1.NodeExternalIP, Address: "198.51.100.2"})
 	s.expect("node-port", fmt.Sprintf("198.51.100.2:%d passing", nodePort))
 
-	s.expectState(daemon, "balanced", plan.StateSynced, "no address yet")
+	s.expectState(daemon, "balanced", plan.StateSynced, rig.Says("no address yet"))
 	balanced.Status.LoadBalancer.Ingress = []corev1.LoadBalancerIngress{{IP: "198.51.100.3"}, {Hostname: "lb.example.com"}}
 	lab.Must(client.CoreV1().Services(s.namespace).UpdateStatus(t.Context(), balanced, metav1.UpdateOptions{}))(t)
 	s.expect("balanced", "198.51.100.3:80 passing", "lb.example.com:80 passing")
@@ -211,7 +211,7 @@ func TestALargeServiceWithOneRefusedInstance(t *testing.T) {
 	})
 	daemon := s.start()
 	s.expect("big", passing(slices.Delete(slices.Clone(addresses), refused, refused+1)...)...)
-	s.expectState(daemon, "big", plan.StateDegraded, "Consul refused "+addresses[refused], "too long")
+	s.expectState(daemon, "big", plan.StateDegraded, rig.Problem("Rejected", addresses[refused], "too long"))
 	lab.Eventually(t, s.Cluster.HasEvent(s.namespace, "big", "Rejected"))
 
 	s.Cluster.EditSlice(s.namespace, "big", func(slice *discoveryv1.EndpointSlice) { slice.Endpoints[refused].TargetRef = nil })
@@ -240,7 +240,7 @@ func TestTwoServicesWithOneName(t *testing.T) {
 	s.export("green", []string{"10.1.0.1", "10.1.0.2"}, named, lab.WithAnnotation(prefix+"port", "9090"))
 	daemon := s.start()
 	s.expect("web", "10.1.0.1:8080 passing", "10.1.0.2:9090 passing")
-	s.expectState(daemon, "web", plan.StateDegraded, "NameConflict", "10.1.0.1 of "+s.namespace+"/blue")
+	s.expectState(daemon, "web", plan.StateDegraded, rig.Problem("NameConflict", "10.1.0.1 of "+s.namespace+"/blue"))
 	s.expectState(daemon, "web", plan.StateSynced)
 	s.Cluster.DeleteService(s.namespace, "blue")
 	s.expect("web", "10.1.0.1:9090 passing", "10.1.0.2:9090 passing")

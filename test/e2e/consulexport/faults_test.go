@@ -78,7 +78,7 @@ func TestNothingGoesBeforeEverythingIsLoaded(t *testing.T) {
 	daemon := s.start("--kubeconfig=" + local.Kubeconfig)
 	s.awaitPolls(daemon)
 	s.expectWrites()
-	s.expectState(daemon, "gone", plan.StateWaiting, "nodes")
+	s.expectState(daemon, "gone", plan.StateWaiting, rig.Says("nodes"))
 	local.Heal()
 	s.expect("web", passing("10.1.0.2")...)
 	s.expect("gone")
@@ -98,12 +98,14 @@ func TestAMassRemovalIsHeld(t *testing.T) {
 	heldSince := func() string { return s.entries("web0")[0].Service.Meta["svcbridge-held-since"] }
 	for i := range 7 {
 		s.expect(fmt.Sprint("new-web", i), passing(fmt.Sprint("10.1.0.", i+1))...)
-		s.expectState(daemon, fmt.Sprint("web", i), plan.StateHeld, "prune --held --source consul-export")
+		s.expectState(daemon, fmt.Sprint("web", i), plan.StateHeld,
+			rig.Problem("RemovalHeld", "prune --held --source consul-export"))
 	}
 	since := lab.Must(time.Parse(time.RFC3339, heldSince()))(t)
 	daemon.Terminate()
 	daemon = s.start("--consul-export-service-prefix=new-")
-	s.expectState(daemon, "web0", plan.StateHeld, since.Add(24*time.Hour).Format(time.RFC3339))
+	s.expectState(daemon, "web0", plan.StateHeld,
+		rig.Problem("RemovalHeld", since.Add(24*time.Hour).Format(time.RFC3339)))
 	s.run(nil, "verify", []string{"--consul-export-service-prefix=new-"}, 3, "RemovalHeld")
 	daemon.Terminate()
 
@@ -157,7 +159,7 @@ func TestTwoClustersOnOneNodeDontFight(t *testing.T) {
 	west.expect("web", passing("10.1.0.1")...)
 	daemons[east] = east.start()
 	east.expectSource(daemons[east], true, "another writer uses the Consul node k8s-sync")
-	east.expectState(daemons[east], "cart", plan.StateDegraded, "Overridden", "--consul-export-node")
+	east.expectState(daemons[east], "cart", plan.StateDegraded, rig.Problem("Overridden", "--consul-export-node"))
 	lab.Eventually(t, func() error {
 		_, _ = west.takeWrites(), east.takeWrites()
 		for s, daemon := range daemons {
@@ -182,7 +184,7 @@ func TestAnInstanceThatIsOverwrittenAgainAndAgainIsLeft(t *testing.T) {
 		s.expectState(daemon, "web", plan.StateSynced)
 		s.registerAsConsulK8s(theirs)
 	}
-	s.expectState(daemon, "web", plan.StateDegraded, "another writer")
+	s.expectState(daemon, "web", plan.StateDegraded, rig.Problem("Overridden"))
 	lab.Check(t, s.consul.HasInstances("web", "10.1.0.1:1 passing")())
 	s.setReady("web", 0, false)
 	s.expect("web", "10.1.0.1:8080 critical")
@@ -222,10 +224,10 @@ func TestWhatIsNotExportedSaysWhy(t *testing.T) {
 	s.export("first", []string{"10.1.0.1"})
 	s.export("typo", []string{"10.1.0.2"}, lab.WithAnnotation(prefix+"sync", "yes"))
 	daemon := s.start("--max-services-per-source=1")
-	s.expectState(daemon, "typo", plan.StateBlocked, `"yes"`)
+	s.expectState(daemon, "typo", plan.StateBlocked, rig.Problem("Invalid", `"yes"`))
 	s.expect("first", passing("10.1.0.1")...)
 	s.export("second", []string{"10.1.0.3"})
-	s.expectState(daemon, "second", plan.StateRefused, "--max-services-per-source")
+	s.expectState(daemon, "second", plan.StateRefused, rig.Problem("TooManyServices", "--max-services-per-source"))
 	s.Cluster.DeleteService(s.namespace, "first")
 	s.expect("second", passing("10.1.0.3")...)
 
@@ -233,7 +235,8 @@ func TestWhatIsNotExportedSaysWhy(t *testing.T) {
 	s.expect("second")
 	daemon.Terminate()
 	s.export("third", []string{"10.1.0.4"})
-	s.expectState(s.start("--consul-export-allow-namespaces=other"), "third", plan.StateSkipped, "--consul-export-allow-namespaces")
+	s.expectState(s.start("--consul-export-allow-namespaces=other"), "third", plan.StateSkipped,
+		rig.Says("--consul-export-allow-namespaces"))
 
 	for flag, cure := range map[string]string{
 		"--consul-export-node=a.b": "letters, digits and dashes", "--consul-export-deny-namespaces=kube-*": "not a valid name",

@@ -133,9 +133,9 @@ func (s *site) expect(service string, instances ...string) {
 	lab.Eventually(s.t, s.consul.HasInstances(service, instances...))
 }
 
-func (s *site) expectState(daemon *lab.TestDaemon, service string, state plan.State, texts ...string) {
+func (s *site) expectState(daemon *lab.TestDaemon, service string, state plan.State, checks ...rig.RowCheck) {
 	s.t.Helper()
-	lab.Eventually(s.t, rig.HasState(daemon, "consul-export/"+service, state, texts...))
+	lab.Eventually(s.t, rig.HasRow(daemon, "consul-export/"+service, state, checks...))
 }
 
 // expectSource waits until the status says a text of Consul, as a reason or as a warning.

@@ -168,7 +168,9 @@ func TestInvalidAnnotationKeepsTheLastGoodDefinition(t *testing.T) {
 	before := s.east.Service(s.ns, "web")
 
 	s.annotate("daemonsets/web", "port", "eighty")
-	s.await(s.east.HasEvent(s.ns, "web", "Invalid"), rig.HasState(daemon, "local/"+s.ns+"/DaemonSet:web", plan.StateBlocked, "write 80, 80:8080"))
+	s.await(s.east.HasEvent(s.ns, "web", "Invalid"),
+		rig.HasRow(daemon, "local/"+s.ns+"/DaemonSet:web", plan.StateBlocked,
+			rig.Problem("Invalid", `"eighty"`, "80:8080")))
 	s.deleteConfigMap()
 	s.await(s.hasEntry("web", `"ports":[80]`), s.routes(s.east, "web", "80>10.1.0.1:8080"))
 
@@ -189,7 +191,8 @@ func TestUsersServiceKeepsItsName(t *testing.T) {
 	s := newSite(t)
 	own := s.east.CreateService(s.ns, "web")
 	s.deployment("web", "expose=tcp")
-	s.await(rig.HasState(s.start(), "local/"+s.ns+"/web", plan.StateBlocked, "NameConflict", "another address"))
+	s.await(rig.HasRow(s.start(), "local/"+s.ns+"/web", plan.StateBlocked,
+		rig.Problem("NameConflict", "another address")))
 	if s.east.Service(s.ns, "web").ResourceVersion != own.ResourceVersion {
 		t.Error("the user's Service was written")
 	}

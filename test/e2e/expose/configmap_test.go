@@ -43,7 +43,7 @@ func TestHandEditsAreNeverLost(t *testing.T) {
 	edits["late"] = handWritten("late")
 	s.beforeNextWrite(link, func() { s.deployment("junk", "expose=tcp", "address=last") }, func() { s.writeEntry("late", edits["late"]) })
 	s.await(s.hasEntry("last", "annotation"), s.routes(s.east, "late", "80>10.1.0.1:8080"), s.east.HasNoService(s.ns, "far"),
-		rig.HasState(daemon, "local/"+s.ns+"/junk", plan.StateBlocked, "write JSON"))
+		rig.HasRow(daemon, "local/"+s.ns+"/junk", plan.StateBlocked, rig.Problem("Invalid", `"junk"`, "JSON")))
 	for address, text := range edits {
 		lab.Check(t, s.hasEntry(address, text)())
 	}

@@ -208,7 +208,8 @@ func TestSkupperServiceThatPointsAtTheRouter(t *testing.T) {
 	daemon := s.startSkupper()
 	s.await(s.routes(s.east, "api", "5443>"+routerIP+":1024"), s.routes(s.east, "api-exposed", "5443>10.1.0.4:8443"),
 		rig.HasState(daemon, "local/"+s.ns+"/api", plan.StateSynced, "still sends its own clients to Skupper's router"),
-		rig.HasState(daemon, "local/"+s.ns+"/hand", plan.StateDegraded, "selects Skupper's router"), s.routes(s.east, "hand"))
+		rig.HasRow(daemon, "local/"+s.ns+"/hand", plan.StateDegraded,
+			rig.Problem("TargetUnusable", "Skupper")), s.routes(s.east, "hand"))
 }
 
 func TestSkupperTLSIsAProblem(t *testing.T) {
@@ -217,7 +218,8 @@ func TestSkupperTLSIsAProblem(t *testing.T) {
 	s.deployment("web", proxyTCP, "skupper.io/tls-cert=web-cert")
 	daemon := s.startSkupper()
 	for _, address := range []string{"secure", "web"} {
-		s.await(rig.HasState(daemon, "local/"+s.ns+"/"+address, plan.StateDegraded, "TLSUnsupported", "terminates none"))
+		s.await(rig.HasRow(daemon, "local/"+s.ns+"/"+address, plan.StateDegraded,
+			rig.Problem("TLSUnsupported", address)))
 	}
 	s.await(s.east.HasEvent(s.ns, s.configMap, "TLSUnsupported"), s.hasEntry("web", `"tlsCredentials":"web-cert"`))
 	s.patch("deployments/web", `{"metadata":{"annotations":{"skupper.io/tls-cert":null}}}`)
@@ -284,7 +286,7 @@ func TestSwitchingFromSkupperAndBack(t *testing.T) {
 		daemon := s.startSkupper()
 		s.await(s.routes(s.east, "api-exposed", "5443>10.1.0.4:8443"))
 		for _, name := range []string{"web", "hand"} {
-			s.await(rig.HasState(daemon, "local/"+s.ns+"/"+name, plan.StateBlocked, "NameConflict"))
+			s.await(rig.HasRow(daemon, "local/"+s.ns+"/"+name, plan.StateBlocked, rig.Problem("NameConflict")))
 			s.east.DeleteService(s.ns, name)
 			s.await(s.routes(s.east, name, "80>10.1.0.1:8080"))
 		}

@@ -82,8 +82,8 @@ func (s *site) leadsTo(name string, addresses ...string) func() error {
 	return s.west.HasAddresses(s.ns, name, addresses...)
 }
 
-func (s *site) hasState(d *lab.TestDaemon, source, name string, state plan.State, texts ...string) func() error {
-	return rig.HasState(d, source+"/"+s.ns+"/"+name, state, texts...)
+func (s *site) hasState(d *lab.TestDaemon, source, name string, state plan.State, checks ...rig.RowCheck) func() error {
+	return rig.HasRow(d, source+"/"+s.ns+"/"+name, state, checks...)
 }
 
 func isHealthy(d *lab.TestDaemon, source string) func() error {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/test/lab"
+	"github.com/svcbridge/svcbridge/test/rig"
 )
 
 func TestACredentialPluginThatHangsIsNamed(t *testing.T) {
@@ -21,7 +22,7 @@ func TestACredentialPluginThatHangsIsNamed(t *testing.T) {
 	s.await(s.leadsTo("web-east", "10.1.0.1"))
 	plugin.Hang()
 	lab.EventuallyWithin(t, time.Minute, s.isUnhealthy(daemon, "east", "credential plugin", plugin.Command))
-	s.await(s.hasState(daemon, "east", "web", plan.StateWaiting, "credential plugin"))
+	s.await(s.hasState(daemon, "east", "web", plan.StateWaiting, rig.Says("credential plugin")))
 	s.east.SetAddresses(web, "10.1.0.2")
 	plugin.Heal()
 	s.await(isHealthy(daemon, "east"), s.leadsTo("web-east", "10.1.0.2"))

@@ -6,6 +6,7 @@ import (
 
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/test/lab"
+	"github.com/svcbridge/svcbridge/test/rig"
 )
 
 func exportTo(clusters string) lab.ServiceEdit {
@@ -19,8 +20,8 @@ func TestTheExporterChoosesItsImporters(t *testing.T) {
 	s.start()
 	s.expect("web-east", "10.1.0.1")
 	s.expect("web-global", "10.1.0.1")
-	s.expectState("east", "db", plan.StateSkipped, "leaves out west")
-	s.expectState("local", "db", plan.StateSkipped, "leaves out west")
+	s.expectState("east", "db", plan.StateSkipped, rig.Says("leaves out west"))
+	s.expectState("local", "db", plan.StateSkipped, rig.Says("leaves out west"))
 	s.verify(0)
 	lab.Eventually(t, func() error {
 		if result := lab.Svcbridge(t, "status", "--exit-code", "--url="+s.daemon.URL); result.Code != 0 {
@@ -34,8 +35,8 @@ func TestTheExporterChoosesItsImporters(t *testing.T) {
 		s.away.EditService(s.ns, name, exportTo("north; west"))
 	}
 	for _, source := range []string{"east", "local"} {
-		s.expectState(source, "web", plan.StateDegraded, `"north;"`)
-		s.expectState(source, "db", plan.StateBlocked, `"north;"`)
+		s.expectState(source, "web", plan.StateDegraded, rig.Problem("Invalid", `"north;"`))
+		s.expectState(source, "db", plan.StateBlocked, rig.Problem("Invalid", `"north;"`))
 	}
 
 	s.away.EditService(s.ns, "web", exportTo("north"))
@@ -51,11 +52,11 @@ func TestNarrowingTheNamespacesIsUnderTheRemovalGuard(t *testing.T) {
 	s.expect("web-global", "10.1.0.1")
 
 	s.start("--import-namespaces=!" + s.ns)
-	s.expectState("east", "web", plan.StateHeld, "--import-namespaces")
-	s.expectState("local", "web", plan.StateHeld, "--import-namespaces")
+	s.expectState("east", "web", plan.StateHeld, rig.Problem("RemovalHeld"), rig.Says("--import-namespaces"))
+	s.expectState("local", "web", plan.StateHeld, rig.Problem("RemovalHeld"), rig.Says("--import-namespaces"))
 	s.start("--import-namespaces=!"+s.ns, "--removal-hold=0")
 	for source, name := range map[string]string{"east": "web-east", "local": "web-global"} {
-		s.expectState(source, "web", plan.StateSkipped, "--import-namespaces leaves out")
+		s.expectState(source, "web", plan.StateSkipped, rig.Says("--import-namespaces leaves out"))
 		lab.Eventually(t, s.home.HasNoService(s.ns, name))
 	}
 }
@@ -72,7 +73,7 @@ func TestAReinstalledSourceKeepsItsClusterIP(t *testing.T) {
 	}
 	expectEmpty := func() {
 		for source, name := range names {
-			s.expectState(source, "web", plan.StateWaiting, "--removal-delay keeps")
+			s.expectState(source, "web", plan.StateWaiting, rig.Says("--removal-delay keeps"))
 			lab.Check(t, s.has(name)())
 		}
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/test/lab"
+	"github.com/svcbridge/svcbridge/test/rig"
 )
 
 func TestAReturningSourceGetsItsServiceBackAtTheLimit(t *testing.T) {
@@ -48,7 +49,7 @@ func TestADelayedRemovalYieldsItsNameToAnotherSource(t *testing.T) {
 	t.Run("that was waiting", func(t *testing.T) {
 		s := begin(t)
 		s.serve(s.away, "green", "10.1.0.2", exported, asWeb)
-		s.expectState("east", "green", plan.StateBlocked, "NameConflict")
+		s.expectState("east", "green", plan.StateBlocked, rig.Problem("NameConflict"))
 		s.away.DeleteService(s.ns, "blue")
 		s.expect("web-east", "10.1.0.2")
 		s.expectState("east", "green", plan.StateSynced)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/test/lab"
+	"github.com/svcbridge/svcbridge/test/rig"
 )
 
 func TestClustersBackEachOtherUpWithoutALoop(t *testing.T) {
@@ -25,7 +26,7 @@ func TestClustersBackEachOtherUpWithoutALoop(t *testing.T) {
 	west.home.SetAddresses(web)
 	west.expect("web", "10.1.0.1")
 	east.expect("web", "10.1.0.1")
-	west.expectState("local", "web", plan.StateSynced, "standby endpoints in place", "east serves")
+	west.expectState("local", "web", plan.StateSynced, rig.Serves("east"), rig.Says("standby endpoints in place"))
 	west.home.SetAddresses(web, "10.2.0.2")
 	west.expect("web", "10.2.0.2", "10.1.0.1 standby")
 	if now := west.home.Service(west.ns, "web"); now.ResourceVersion != web.ResourceVersion {
@@ -33,7 +34,7 @@ func TestClustersBackEachOtherUpWithoutALoop(t *testing.T) {
 	}
 
 	west.home.EditService(west.ns, "web", lab.WithAnnotation("svcbridge.io/remote-endpoints", "stanby"))
-	west.expectState("local", "web", plan.StateDegraded, `"stanby"`)
+	west.expectState("local", "web", plan.StateDegraded, rig.Problem("Invalid", `"stanby"`))
 	lab.Check(t, west.has("web", "10.2.0.2", "10.1.0.1 standby")())
 	west.home.EditService(west.ns, "web", withoutAnnotations)
 	west.expect("web", "10.2.0.2")
@@ -45,13 +46,13 @@ func TestAStandbyOutlivesItsClustersAPIAndARestart(t *testing.T) {
 	s.home.CreateService(s.ns, "web-global")
 	web := s.serve(s.home, "web", "10.2.0.1", standby, lab.Headless)
 	s.start()
-	s.expectState("local", "web", plan.StateBlocked, "NoRemoteEndpoints")
+	s.expectState("local", "web", plan.StateBlocked, rig.Problem("NoRemoteEndpoints"))
 	s.serve(s.away, "web", "10.1.0.1", global, lab.Headless)
 	s.expect("web", "10.2.0.1", "10.1.0.1 standby")
 
 	s.link.Refuse()
 	s.start()
-	s.expectState("local", "web", plan.StateWaiting, "unreachable")
+	s.expectState("local", "web", plan.StateWaiting, rig.Says("unreachable"))
 	lab.Check(t, s.has("web", "10.2.0.1", "10.1.0.1 standby")())
 	s.home.SetAddresses(web)
 	s.expect("web", "10.1.0.1")
@@ -72,7 +73,7 @@ func TestAttachedSlicesAreReportedHeldVerifiedAndPruned(t *testing.T) {
 		s.expect(fmt.Sprint("web", i), "10.1.0.1", "10.2.0.1")
 	}
 	s.away.EditService(s.ns, "web0", lab.WithPorts(lab.TCP("web", 80, lab.TargetPort)))
-	s.expectState("local", "web0", plan.StateDegraded, "PortMismatch", `"http"`)
+	s.expectState("local", "web0", plan.StateDegraded, rig.Problem("PortMismatch", `"http"`))
 	lab.Eventually(t, s.home.HasEvent(s.ns, "web0", "PortMismatch"))
 
 	s.start("--global-selector=wrong=true")

@@ -99,9 +99,9 @@ func (s *site) has(name string, want ...string) func() error {
 	}
 }
 
-func (s *site) expectState(source, name string, state plan.State, texts ...string) {
+func (s *site) expectState(source, name string, state plan.State, checks ...rig.RowCheck) {
 	s.t.Helper()
-	lab.Eventually(s.t, rig.HasState(s.daemon, source+"/"+s.ns+"/"+name, state, texts...))
+	lab.Eventually(s.t, rig.HasRow(s.daemon, source+"/"+s.ns+"/"+name, state, checks...))
 }
 
 func (s *site) verify(code int, args ...string) {

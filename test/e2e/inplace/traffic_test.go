@@ -86,7 +86,7 @@ func drainFailsNoRequest(t *testing.T, s *site, network *lab.TestNetwork) {
 	if server := askOpenConnection(); server != lab.ServerB {
 		t.Errorf("a connection from before the drain is answered by %q", server)
 	}
-	s.expectState("local", "only", plan.StateSynced, "last ready endpoints")
+	s.expectState("local", "only", plan.StateSynced, rig.Serves("east"), rig.Says("last ready endpoints"))
 	lab.Check(t, s.daemon.HasMetric(1, "svcbridge_drains", "source=east", "scope=cluster")())
 	run(t, 0, []string{"drained: the whole cluster"}, "status", "--url="+s.daemon.URL)
 	s.verify(0)
@@ -94,7 +94,7 @@ func drainFailsNoRequest(t *testing.T, s *site, network *lab.TestNetwork) {
 	// During the maintenance east's API server is down, and the reader restarts.
 	s.link.Refuse()
 	s.start()
-	s.expectState("local", "web", plan.StateWaiting, "east is drained")
+	s.expectState("local", "web", plan.StateWaiting, rig.Says("east is drained"))
 	expectServing(home, lab.ServerA)
 	s.link.Heal()
 	drain(0, []string{"Nothing is drained"}, "--undo")
@@ -150,7 +150,7 @@ func hintsKeepTrafficInItsZone(t *testing.T, s *site, network *lab.TestNetwork) 
 
 	s.home.AddNode(lab.Node("third", "c", "", ""))
 	expectServing(lab.ServerA, lab.ServerB)
-	s.expectState("east", "web", plan.StateSynced, "no endpoint is ready in the local zone c")
+	s.expectState("east", "web", plan.StateSynced, rig.Says("no endpoint is ready in the local zone c"))
 	s.away.EditSlice(s.ns, "web", func(slice *discoveryv1.EndpointSlice) { slice.Endpoints[1].Zone = new("c") })
 	expectServing(lab.ServerA)
 }

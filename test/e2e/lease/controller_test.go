@@ -47,7 +47,7 @@ func TestInstancesComeAndGo(t *testing.T) {
 	s.register("Pay_ments", "10.0.0.3")
 	s.register("Pay_ments", "host.example")
 	s.expect("pay-ments", "10.0.0.3")
-	lab.Eventually(t, rig.HasState(daemon, origin, plan.StateDegraded, "host.example"))
+	lab.Eventually(t, rig.HasRow(daemon, origin, plan.StateDegraded, rig.Problem("DNSFailed", "host.example")))
 	dns.Set("host.example", "10.0.0.4")
 	s.expect("pay-ments", "10.0.0.3", "10.0.0.4")
 	if svc := s.Cluster.Service(s.namespace, "pay-ments"); svc.UID != created.UID || svc.Spec.ClusterIP != created.Spec.ClusterIP {
@@ -69,7 +69,8 @@ func TestWhatIsAbandonedGoes(t *testing.T) {
 	for _, name := range []string{"election", "malformed"} {
 		lab.Must(s.leases.Get(t.Context(), name, metav1.GetOptions{}))(t)
 	}
-	lab.Eventually(t, rig.HasState(daemon, "local/"+s.namespace+"/malformed", plan.StateBlocked, "invalid port"))
+	lab.Eventually(t,
+		rig.HasRow(daemon, "local/"+s.namespace+"/malformed", plan.StateBlocked, rig.Problem("Invalid", "port")))
 }
 
 func TestAnExclusiveNameHasOneEndpoint(t *testing.T) {

@@ -27,7 +27,7 @@ func TestAliasFollowsItsTargetsMirror(t *testing.T) {
 	s.east.CreateService(s.ns, "primary", s.exported, aliasOf("pg-0.pg"+zone+"."))
 	daemon := s.start("--mirror-cluster-domain=cluster.local")
 	noAlias := []func() error{
-		rig.HasState(daemon, s.origin("db"), plan.StateBlocked, "TargetNotMirrored", s.ns+"/pg"),
+		rig.HasRow(daemon, s.origin("db"), plan.StateBlocked, rig.Problem("TargetNotMirrored", s.ns+"/pg")),
 		s.west.HasNoService(s.ns, "db-east"), s.west.HasNoService(s.ns, "primary-east"),
 	}
 	s.await(noAlias...)
@@ -35,7 +35,7 @@ func TestAliasFollowsItsTargetsMirror(t *testing.T) {
 	// A stranger with the mirror's name is no mirror.
 	s.west.CreateService(s.ns, "pg-east")
 	s.export("pg", "10.1.0.1")
-	s.await(rig.HasState(daemon, s.origin("pg"), plan.StateBlocked, "NameConflict"))
+	s.await(rig.HasRow(daemon, s.origin("pg"), plan.StateBlocked, rig.Problem("NameConflict")))
 	s.await(noAlias...)
 	s.west.DeleteService(s.ns, "pg-east")
 	s.await(s.pointsAt("db-east", "pg-east"+zone), s.pointsAt("primary-east", "pg-0.pg-east"+zone+"."),
@@ -82,5 +82,6 @@ func TestSlicesImportedIntoTheRemoteAreLeftOut(t *testing.T) {
 	s.await(s.mirrors("web", "10.1.0.1", "10.1.0.2"), rig.HasState(daemon, s.origin("web"), plan.StateSynced, "north"))
 	s.east.DeleteSlice(s.ns, "web")
 	s.east.DeleteSlice(s.ns, "from-east")
-	s.await(s.mirrors("web"), rig.HasState(daemon, s.origin("web"), plan.StateDegraded, "north", "call the remote so"))
+	s.await(s.mirrors("web"),
+		rig.HasRow(daemon, s.origin("web"), plan.StateDegraded, rig.Problem("AddressDropped", "north")))
 }

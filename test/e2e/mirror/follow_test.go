@@ -146,7 +146,7 @@ func TestTakesOnlyTheFamiliesThatTheClusterHas(t *testing.T) {
 	s.await(
 		s.north.HasAddresses(s.ns, "dual-east", "10.1.0.1"),
 		rig.HasState(daemon, s.origin("dual"), plan.StateSynced),
-		rig.HasState(daemon, s.origin("six"), plan.StateBlocked, "IPv6"),
+		rig.HasRow(daemon, s.origin("six"), plan.StateBlocked, rig.Problem("Rejected", "IPv6")),
 	)
 }
 
@@ -193,7 +193,7 @@ func TestServiceStaysWhileItsReplacementIsRefused(t *testing.T) {
 	link := s.west.NewLink(s.Account)
 	link.Intercept(lab.Deny(http.MethodPost, "/services"))
 	daemon = s.start("--kubeconfig", link.Kubeconfig)
-	s.await(rig.HasState(daemon, s.origin("web"), plan.StateDegraded, "Forbidden"),
+	s.await(rig.HasRow(daemon, s.origin("web"), plan.StateDegraded, rig.Problem("Forbidden")),
 		s.west.HasService(s.ns, "web-east", isSame(before)), s.mirrors("web", "10.1.0.1"))
 
 	link.Heal()
@@ -261,7 +261,8 @@ func TestExportAsRenames(t *testing.T) {
 	s.await(s.mirrors("web", "10.1.0.1"))
 
 	s.east.EditService(s.ns, "web", lab.WithAnnotation("svcbridge.io/export-as", "Not a name"))
-	s.await(rig.HasState(daemon, s.origin("web"), plan.StateDegraded, "export-as"), s.mirrors("web", "10.1.0.1"))
+	s.await(rig.HasRow(daemon, s.origin("web"), plan.StateDegraded, rig.Problem("Invalid", "export-as")),
+		s.mirrors("web", "10.1.0.1"))
 	s.east.EditService(s.ns, "web", lab.WithAnnotation("svcbridge.io/export-as", "shop"))
 	s.await(s.mirrors("shop", "10.1.0.1"), s.west.HasNoService(s.ns, "web-east"))
 }
@@ -275,7 +276,7 @@ func TestOldNameStaysUntilTheNewOneHasEndpoints(t *testing.T) {
 
 	link.Intercept(lab.Reject(http.MethodPost, "/endpointslices"))
 	s.east.EditService(s.ns, "web", lab.WithAnnotation("svcbridge.io/export-as", "shop"))
-	s.await(rig.HasState(daemon, s.origin("web"), plan.StateDegraded, "Rejected"))
+	s.await(rig.HasRow(daemon, s.origin("web"), plan.StateDegraded, rig.Problem("Rejected")))
 	lab.Check(t, s.mirrors("web", "10.1.0.1")())
 	link.Heal()
 	s.east.SetAddresses(web, "10.1.0.2")
@@ -298,7 +299,8 @@ func TestDroppedAddressIsReportedOnce(t *testing.T) {
 	s := newScene(t)
 	web := s.export("web", "10.1.0.1", "10.9.0.1")
 	daemon := s.start("--allowed-cidrs=east=10.1.0.0/16,fd00::/8")
-	s.await(s.mirrors("web", "10.1.0.1"), rig.HasState(daemon, s.origin("web"), plan.StateDegraded, "10.9.0.1"))
+	s.await(s.mirrors("web", "10.1.0.1"),
+		rig.HasRow(daemon, s.origin("web"), plan.StateDegraded, rig.Problem("AddressDropped", "10.9.0.1")))
 	s.east.SetAddresses(web, "10.1.0.2", "10.9.0.1")
 	s.await(s.mirrors("web", "10.1.0.2"), s.hasEvents(s.ns, "AddressDropped", s.origin("web"), 1),
 		daemon.HasMetric(1, "svcbridge_problems_total", "reason=AddressDropped"))

@@ -52,7 +52,7 @@ func TestLeftoverSliceWaitsForItsFinalizer(t *testing.T) {
 	})
 	requests := s.Audit()
 	daemon := s.start()
-	s.await(rig.HasState(daemon, s.origin("web"), plan.StateDegraded, "example.com/keep"))
+	s.await(rig.HasRow(daemon, s.origin("web"), plan.StateDegraded, rig.Problem("Terminating", "example.com/keep")))
 	s.west.EditSlice(s.ns, name, func(slice *discoveryv1.EndpointSlice) { slice.Finalizers = nil })
 	s.await(s.mirrors("web", "10.1.0.2"))
 	lab.Check(t, equal("deletions", summary(requests().Verbs("delete")), []string{"delete endpointslices " + name}))
@@ -62,7 +62,8 @@ func TestSliceOfAnotherInstallationIsLeftAlone(t *testing.T) {
 	s := newScene(t)
 	name := s.leaveSlice(func(slice *discoveryv1.EndpointSlice) { slice.Labels[meta.LabelInstance] = "another" })
 	daemon := s.start()
-	s.await(rig.HasState(daemon, s.origin("web"), plan.StateDegraded, "NameConflict", name), s.mirrors("web", "10.1.0.1"))
+	s.await(rig.HasRow(daemon, s.origin("web"), plan.StateDegraded, rig.Problem("NameConflict", name)),
+		s.mirrors("web", "10.1.0.1"))
 	s.west.DeleteSlice(s.ns, name)
 	s.await(s.mirrors("web", "10.1.0.2"), rig.HasState(daemon, s.origin("web"), plan.StateSynced))
 }

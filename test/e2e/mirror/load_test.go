@@ -95,7 +95,8 @@ func TestLimitRefusesNewServicesOnly(t *testing.T) {
 
 	s.export("third", "10.1.0.3")
 	s.east.SetAddresses(first, "10.1.0.4")
-	s.await(rig.HasState(daemon, s.origin("third"), plan.StateRefused, "--max-services-per-source"),
+	s.await(rig.HasRow(daemon, s.origin("third"), plan.StateRefused,
+		rig.Problem("TooManyServices", "--max-services-per-source")),
 		daemon.HasMetric(1, "svcbridge_objects", "state=refused"), s.mirrors("first", "10.1.0.4"))
 	s.east.DeleteService(s.ns, "second")
 	s.await(s.mirrors("third", "10.1.0.3"))

@@ -22,7 +22,7 @@ func TestForeignServiceKeepsItsName(t *testing.T) {
 	web := s.export("web", "10.1.0.1")
 	requests := s.Audit()
 	daemon := s.start("--adopt")
-	s.await(rig.HasState(daemon, s.origin("web"), plan.StateBlocked, "NameConflict"))
+	s.await(rig.HasRow(daemon, s.origin("web"), plan.StateBlocked, rig.Problem("NameConflict")))
 	s.east.SetAddresses(web, "10.1.0.2")
 	s.await(rig.IsIdle(daemon, 2), s.hasEvents(rig.Namespace, "NameConflict", s.origin("web"), 1),
 		daemon.HasMetric(1, "svcbridge_problems_total", "reason=NameConflict"))
@@ -38,7 +38,8 @@ func TestTwoOriginsWantOneName(t *testing.T) {
 	daemon := s.start()
 	s.await(s.mirrors("web", "10.1.0.1"))
 	s.east.SetAddresses(s.east.CreateService(s.ns, "rival", s.exported, lab.WithAnnotation("svcbridge.io/export-as", "web")), "10.1.0.2")
-	s.await(rig.HasState(daemon, s.origin("rival"), plan.StateBlocked, "belongs to "+s.origin("web")), s.mirrors("web", "10.1.0.1"))
+	s.await(rig.HasRow(daemon, s.origin("rival"), plan.StateBlocked, rig.Problem("NameConflict", s.origin("web"))),
+		s.mirrors("web", "10.1.0.1"))
 	s.east.DeleteService(s.ns, "web")
 	s.await(s.mirrors("web", "10.1.0.2"))
 }
@@ -97,7 +98,7 @@ func TestBacksOffFromAFight(t *testing.T) {
 
 	s.await(func() error {
 		s.west.EditService(s.ns, "web-east", lab.WithLabel("mirrored-svc", "no"))
-		return rig.HasState(daemon, s.origin("web"), plan.StateDegraded, "Overridden")()
+		return rig.HasRow(daemon, s.origin("web"), plan.StateDegraded, rig.Problem("Overridden"))()
 	})
 	s.east.SetAddresses(web, "10.1.0.2")
 	s.await(s.mirrors("web", "10.1.0.2"), s.west.HasService(s.ns, "web-east", func(svc *corev1.Service) error {
@@ -165,7 +166,7 @@ func TestWaitsForItsNamespace(t *testing.T) {
 	s.await(s.mirrors("web", "10.1.0.1"))
 
 	s.west.DeleteNamespace(s.ns)
-	s.await(rig.HasState(daemon, s.origin("web"), plan.StateBlocked, "NamespaceMissing"),
+	s.await(rig.HasRow(daemon, s.origin("web"), plan.StateBlocked, rig.Problem("NamespaceMissing")),
 		daemon.HasMetric(1, "svcbridge_problems_total", "reason=NamespaceMissing"))
 	s.west.CreateNamespace(s.ns)
 	s.await(s.mirrors("web", "10.1.0.1"))
@@ -194,7 +195,7 @@ func TestAdoptsWithoutAGap(t *testing.T) {
 	defer changes.Stop()
 
 	daemon := s.start("--mirror-namespace", s.ns)
-	s.await(rig.HasState(daemon, s.origin("web"), plan.StateBlocked, "--adopt"))
+	s.await(rig.HasRow(daemon, s.origin("web"), plan.StateBlocked, rig.Problem("NameConflict", "--adopt")))
 	daemon.Terminate()
 	s.start("--mirror-namespace", s.ns, "--adopt")
 	s.await(func() error {

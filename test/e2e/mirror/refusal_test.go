@@ -31,8 +31,8 @@ func TestWritesResumeWhenAPolicyGoes(t *testing.T) {
 	})
 	s.export("db", "10.1.0.3")
 	s.east.SetAddresses(web, "10.1.0.2")
-	s.await(rig.HasState(daemon, s.origin("db"), plan.StateBlocked, "Rejected", rig.Denial),
-		rig.HasState(daemon, s.origin("web"), plan.StateDegraded, "Rejected", rig.Denial))
+	s.await(rig.HasRow(daemon, s.origin("db"), plan.StateBlocked, rig.Problem("Rejected", rig.Denial)),
+		rig.HasRow(daemon, s.origin("web"), plan.StateDegraded, rig.Problem("Rejected", rig.Denial)))
 
 	liftSlices()
 	liftServices()
@@ -49,7 +49,7 @@ func TestEndpointsGoWhileTheServiceCannotBeUpdated(t *testing.T) {
 
 	link.Intercept(lab.Deny(http.MethodPut, "/services/web-east"))
 	s.east.EditService(s.ns, "web", lab.WithPorts(lab.TCP("http", 81, lab.TargetPort)))
-	refused := rig.HasState(daemon, s.origin("web"), plan.StateDegraded, "Forbidden")
+	refused := rig.HasRow(daemon, s.origin("web"), plan.StateDegraded, rig.Problem("Forbidden"))
 	s.await(refused)
 	s.east.DeleteSlice(s.ns, "web")
 	s.await(s.mirrors("web"), refused)

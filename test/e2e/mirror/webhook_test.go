@@ -62,7 +62,7 @@ webhooks:
 	web := s.export("web", "10.1.0.1")
 	requests, began := s.Audit(), time.Now()
 	daemon := s.start()
-	s.await(rig.HasState(daemon, s.origin("web"), plan.StateDegraded, "Overridden"))
+	s.await(rig.HasRow(daemon, s.origin("web"), plan.StateDegraded, rig.Problem("Overridden")))
 	for i := range 20 {
 		address := fmt.Sprint("10.1.1.", i+1)
 		s.east.SetAddresses(web, address)

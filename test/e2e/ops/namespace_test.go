@@ -16,7 +16,7 @@ func TestMissingWatchNamespaceBlocksItsServices(t *testing.T) {
 	s.export("web", "10.1.0.1")
 	s.connect()
 	d := s.start("--watch-namespace=" + s.ns)
-	lab.Eventually(t, rig.HasState(d, s.origin("web"), plan.StateBlocked, "NamespaceMissing", s.ns))
+	lab.Eventually(t, rig.HasRow(d, s.origin("web"), plan.StateBlocked, rig.Problem("NamespaceMissing", s.ns)))
 	lab.Eventually(t, d.HasLogged("NamespaceMissing", s.origin("web")))
 
 	s.west.CreateNamespace(s.ns)
@@ -33,7 +33,7 @@ func TestMissingWatchNamespaceIsReportedWithNothingToWrite(t *testing.T) {
 	expect(t, s.check(confined), 1, missing, "create it")
 	expect(t, s.check(confined, "--kubeconfig="+s.west.Kubeconfig), 1, missing, "create it")
 	d := s.start(confined)
-	lab.Eventually(t, rig.HasState(d, "local/"+missing, plan.StateBlocked, "NamespaceMissing", missing))
+	lab.Eventually(t, rig.HasRow(d, "local/"+missing, plan.StateBlocked, rig.Problem("NamespaceMissing", missing)))
 	lab.Eventually(t, d.HasLogged("NamespaceMissing", missing))
 
 	s.west.CreateNamespace(missing)

@@ -41,7 +41,8 @@ func TestPruneHeld(t *testing.T) {
 	}
 	d = s.start()
 	for _, name := range lost {
-		lab.Eventually(t, rig.HasState(d, s.origin(name), plan.StateHeld, "svcbridge prune --held"))
+		lab.Eventually(t,
+			rig.HasRow(d, s.origin(name), plan.StateHeld, rig.Problem("RemovalHeld", "svcbridge prune --held")))
 	}
 
 	requests := s.Audit()

@@ -156,9 +156,9 @@ func (w *world) expectWeb(address string) {
 	lab.Eventually(w.t, w.west.HasAddresses(w.ns, "web", address))
 }
 
-func (w *world) expectState(source, name string, state plan.State, texts ...string) {
+func (w *world) expectState(source, name string, state plan.State, checks ...rig.RowCheck) {
 	w.t.Helper()
-	lab.Eventually(w.t, rig.HasState(w.daemon, source+"/"+w.ns+"/"+name, state, texts...))
+	lab.Eventually(w.t, rig.HasRow(w.daemon, source+"/"+w.ns+"/"+name, state, checks...))
 }
 
 // awaitDials waits until the path checks have dialled closed ports some more times.

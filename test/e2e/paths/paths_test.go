@@ -42,9 +42,10 @@ func TestACutPathIsFailedOverAndReported(t *testing.T) {
 	expectAnswers(northPod)
 	w.expectPath("east", 0)
 	lab.Check(t, w.daemon.HasMetric(1, "svcbridge_source_healthy", "source=east")())
-	w.expectState("local", "web", plan.StateSynced, "east is withdrawn because its addresses have stopped answering")
-	w.expectState("local", "only", plan.StateDegraded, "requests are probably failing", "repair east")
-	w.expectState("east", "web", plan.StateDegraded, "requests are probably failing", "merged Service")
+	w.expectState("local", "web", plan.StateSynced,
+		rig.IsSpare("east"), rig.Says("east is withdrawn because its addresses have stopped answering"))
+	w.expectState("local", "only", plan.StateDegraded, rig.Problem("PathDown", "east"))
+	w.expectState("east", "web", plan.StateDegraded, rig.Problem("PathDown", "east", "merged Service"))
 	for _, name := range []string{"only-global", "web-east"} {
 		lab.Check(t, w.west.HasAddresses(w.ns, name, eastPod)())
 	}
@@ -83,7 +84,7 @@ func TestADaemonThatStartsWithoutAnyRemoteFailsOver(t *testing.T) {
 	w.links["north"].Refuse()
 	w.ExpectNoWrite(func() {
 		w.start()
-		w.expectState("local", "web", plan.StateWaiting, "east serves")
+		w.expectState("local", "web", plan.StateWaiting, rig.Serves("east"))
 		w.expectPath("east", 1)
 	})
 
@@ -91,7 +92,7 @@ func TestADaemonThatStartsWithoutAnyRemoteFailsOver(t *testing.T) {
 	w.firewall(cutEast)
 	w.start()
 	w.expectWeb(northPod)
-	w.expectState("east", "web", plan.StateDegraded, "requests are probably failing")
+	w.expectState("east", "web", plan.StateDegraded, rig.Problem("PathDown", "east"))
 	w.firewall()
 	w.expectWeb(eastPod)
 }
@@ -102,10 +103,11 @@ func TestAnUnlinkedClusterThatIsSwitchedOffLosesItsTraffic(t *testing.T) {
 	w.start()
 	w.expectPath("east", 1)
 	lab.Check(t, os.Remove(filepath.Join(w.remotes, "east")))
-	w.expectState("local", "web", plan.StateOrphaned, "east serves")
+	w.expectState("local", "web", plan.StateOrphaned, rig.Serves("east"))
 	w.firewall(cutEast)
 	w.expectWeb(northPod)
-	w.expectState("east", "web", plan.StateDegraded, "requests are probably failing", "svcbridge prune --source east")
+	w.expectState("east", "web", plan.StateDegraded,
+		rig.Problem("PathDown", "east"), rig.Says("svcbridge prune --source east"))
 
 	w.firewall()
 	w.expectWeb(eastPod)
@@ -120,13 +122,13 @@ func TestAPathThatNeverAnsweredIsAWarningUntilItsAPIServerGoes(t *testing.T) {
 	w.start("--failover-after=5s")
 	w.expectPath("east", 0)
 	w.expectWeb(eastPod)
-	w.expectState("local", "web", plan.StateSynced, "east serves")
+	w.expectState("local", "web", plan.StateSynced, rig.Serves("east"))
 	w.expectState("east", "web", plan.StateSynced)
 	w.expectStatus(0, "never-answered", "missing route")
 
 	w.links["east"].Refuse()
 	w.expectWeb(northPod)
-	w.expectState("local", "web", plan.StateWaiting, "neither its API server nor its addresses answer")
+	w.expectState("local", "web", plan.StateWaiting, rig.Says("neither its API server nor its addresses answer"))
 	w.ExpectNoWrite(func() {
 		w.start("--failover-after=1h")
 		w.expectPath("east", 0)
@@ -223,7 +225,7 @@ func TestAProbeTakesTheOnlyRemoteOutOfAServiceInPlace(t *testing.T) {
 	w.serve(w.east, "web", []string{eastPod}, global)
 	w.serve(w.west, "web", []string{westPod}, global, active, lab.WithAnnotation("svcbridge.io/probe", "tcp"))
 	w.start("--path-check=false", "--probe", "--probe-period=200ms")
-	w.expectState("local", "web", plan.StateSynced, "probes fail for "+eastPod)
+	w.expectState("local", "web", plan.StateSynced, rig.Says("probes fail for "+eastPod))
 	lab.Eventually(t, w.west.HasAddresses(w.ns, "web", westPod))
 	ip := w.west.Service(w.ns, "web").Spec.ClusterIP
 	lab.Eventually(t, w.network.IsAnsweredBy(ip, westPod))
@@ -278,8 +280,8 @@ func TestADatabaseOutsideTheClusterHidesNoLoss(t *testing.T) {
 	lab.Eventually(t, w.west.HasAddresses(w.ns, "web", westPod))
 
 	// The merged Service has only east's Pod, while the one in place works.
-	w.expectState("local", "web", plan.StateDegraded, "requests are probably failing")
-	w.expectState("local", "web", plan.StateSynced, "east is withdrawn")
+	w.expectState("local", "web", plan.StateDegraded, rig.Problem("PathDown", "east"))
+	w.expectState("local", "web", plan.StateSynced, rig.IsSpare("east"), rig.Says("east is withdrawn"))
 	lab.Check(t, w.daemon.HasMetric(1, "svcbridge_services_down", "controller=clusterset")())
 }
 

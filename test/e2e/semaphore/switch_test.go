@@ -55,7 +55,10 @@ func TestSwitchThereAndBackAndThereAgain(t *testing.T) {
 				s.east.SetAddresses(web, live)
 				if round > 0 { // The Services are still ours, so nothing but the status shows what is left.
 					daemon := s.Start(flags...)
-					s.await(rig.HasState(daemon, "clustera/"+s.ns+"/web", plan.StateDegraded, "--adopt"), rig.HasState(daemon, "local/"+s.ns+"/web", plan.StateDegraded, "--adopt"))
+					s.await(rig.HasRow(daemon, "clustera/"+s.ns+"/web", plan.StateDegraded,
+						rig.Problem("OldEndpoints", "--adopt")),
+						rig.HasRow(daemon, "local/"+s.ns+"/web", plan.StateDegraded,
+							rig.Problem("OldEndpoints", "--adopt")))
 					daemon.Terminate()
 				}
 

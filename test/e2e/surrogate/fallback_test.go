@@ -141,7 +141,7 @@ func TestTwinOfAReplacedSuffixKeepsSwitching(t *testing.T) {
 	daemon := s.start("--surrogate-suffixes=canary=c")
 	s.await(s.selects("web-c-fb", "app=web,track=canary"))
 	s.EditService(s.ns, "web", lab.WithAnnotation("svcbridge.io/surrogate-suffixes", "canary=next"))
-	s.await(rig.HasState(daemon, "local/"+s.ns+"/web", plan.StateDegraded, "NameConflict"))
+	s.await(rig.HasRow(daemon, "local/"+s.ns+"/web", plan.StateDegraded, rig.Problem("NameConflict")))
 
 	s.SetPodReady(s.ns, "canary", false)
 	s.await(s.leadsTo("web-c-fb", stableIP))

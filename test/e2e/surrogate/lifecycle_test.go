@@ -64,7 +64,8 @@ func TestRemoval(t *testing.T) {
 					s.await(s.lacks(origin+"-stable"), s.lacks(origin+"-stable-fb"))
 				}
 			}
-			s.await(rig.HasState(daemon, "local/"+s.ns+"/retyped", plan.StateBlocked, "NodePort"), s.HasEvent(s.ns, "retyped", "Ineligible"))
+			s.await(rig.HasRow(daemon, "local/"+s.ns+"/retyped", plan.StateBlocked,
+				rig.Problem("Ineligible", "NodePort")), s.HasEvent(s.ns, "retyped", "Ineligible"))
 			if s.Service(s.ns, "narrowed-stable").UID != kept.UID {
 				t.Error("the remaining suffix was made anew")
 			}
@@ -129,8 +130,8 @@ func TestNameClashes(t *testing.T) {
 	if got := s.Service(s.ns, "a-b-c-fb").Labels[labelPrefix+"origin"]; got != winner {
 		t.Errorf("the pair was split between %s and %s", winner, got)
 	}
-	s.await(rig.HasState(daemon, "local/"+s.ns+"/"+loser, plan.StateDegraded, "NameConflict"),
-		rig.HasState(daemon, "local/"+s.ns+"/web", plan.StateDegraded, "NameConflict"), s.lacks("web-c-fb"))
+	s.await(rig.HasRow(daemon, "local/"+s.ns+"/"+loser, plan.StateDegraded, rig.Problem("NameConflict")),
+		rig.HasRow(daemon, "local/"+s.ns+"/web", plan.StateDegraded, rig.Problem("NameConflict")), s.lacks("web-c-fb"))
 	if s.Service(s.ns, "web-c").ResourceVersion != foreign.ResourceVersion {
 		t.Error("the incumbent was written")
 	}
@@ -164,7 +165,8 @@ func TestAdoption(t *testing.T) {
 			return nil
 		}), s.selects(before.Name, "app=web,track=canary"))
 	}
-	s.await(rig.HasState(daemon, "local/"+s.ns+"/web", plan.StateDegraded, "web-stable already exists"), s.lacks("web-c-c"))
+	s.await(rig.HasRow(daemon, "local/"+s.ns+"/web", plan.StateDegraded,
+		rig.Problem("NameConflict", "Service "+s.ns+"/web-stable ")), s.lacks("web-c-c"))
 	if s.Service(s.ns, other.Name).ResourceVersion != other.ResourceVersion {
 		t.Error("a surrogate for another label was written")
 	}

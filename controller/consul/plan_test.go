@@ -17,6 +17,7 @@ import (
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/controller/core/consulclient"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
 func parseOptions(t *testing.T, args ...string) *options {
@@ -38,8 +39,28 @@ func describe(planned plan.Plan) string {
 	return fmt.Sprintf("%s certain=%t %s%v", text, planned.BypassRemovalGuard, planned.Note(), planned.Problems)
 }
 
+const endpointsMode = "--consul-mode=endpoints"
+
+func TestAnUnusableNameIsAProblem(t *testing.T) {
+	for _, test := range []struct{ flags, name, cause, fix string }{
+		{"", "pay_ments", `"pay_ments"`, endpointsMode},
+		{"", "v1.web", `"v1.web"`, endpointsMode},
+		{"--consul-service-prefix=c-", "__", `"__"`, "a-z"},
+		{"--consul-datacenter=dc_2", "web", `--consul-datacenter: "dc_2"`, ""},
+		{"", "/web", `"/web"`, "slash"},
+		{endpointsMode, "a//b", `"a//b"`, "slash"},
+		{endpointsMode, "a/../b", `"a/../b"`, "slash"},
+	} {
+		opts := parseOptions(t, strings.Fields(test.flags)...)
+		got := opts.plan(test.name, &service{}, output{pipeline: &endpoints.Pipeline{}}, time.Time{}).Problems
+		if len(got) != 1 || got[0].Reason != meta.ReasonInvalid ||
+			!strings.Contains(got[0].Cause, test.cause) || !strings.Contains(got[0].Fix, test.fix) {
+			t.Errorf("%+v: got %+v", test, got)
+		}
+	}
+}
+
 func TestPlan(t *testing.T) {
-	const endpointsMode = "--consul-mode=endpoints"
 	for _, test := range []struct {
 		flags, name string
 		svc         *service
@@ -49,14 +70,7 @@ func TestPlan(t *testing.T) {
 		{"", "Web", &service{}, "default/web>web.service.consul slices=0 adopts=true"},
 		{"--consul-service-prefix=C- --consul-domain=Corp.Example --consul-write-namespace=vm", "3d", &service{}, "vm/c-3d>3d.service.corp.example slices=0 adopts=true"},
 		{"", "3d", &service{}, "default/svc-3d>3d.service.consul slices=0 adopts=false"},
-		{"", "pay_ments", &service{}, endpointsMode},
-		{"", "v1.web", &service{}, endpointsMode},
-		{"--consul-service-prefix=c-", "__", &service{}, "can't name a Service"},
 		{"--consul-datacenter=DC2", "web", &service{}, "default/web>web.service.dc2.consul "},
-		{"--consul-datacenter=dc_2", "web", &service{}, `--consul-datacenter: "dc_2" is not a DNS label`},
-		{"", "/web", &service{}, "without a leading or double slash"},
-		{endpointsMode, "a//b", &service{}, "without a leading or double slash"},
-		{endpointsMode, "a/../b", &service{}, "without a leading or double slash"},
 		{endpointsMode, "a/b/", oneInstance, "default/a-b> slices=1"},
 		{endpointsMode, "web", &service{read: true, excluded: true}, "gone certain=false"},
 		{endpointsMode, "web", oneInstance, "default/web> slices=1 adopts=true"},

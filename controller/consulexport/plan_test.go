@@ -43,21 +43,24 @@ func TestPlan(t *testing.T) {
 	on := annotated("sync", "true")
 	generated := lab.WithLabel(meta.LabelManagedBy, meta.ManagedBy)
 	externalIP := func(svc *corev1.Service) { svc.Spec.ExternalIPs = []string{"198.51.100.2"} }
-	const pod = "web 10.1.0.1:8080 passing"
+	const pod, invalid = "web 10.1.0.1:8080 passing", meta.ReasonInvalid
 	for _, test := range []struct {
 		flags string
 		edits edits
 		slice func(*discoveryv1.EndpointSlice)
-		// want has the instances, and says is part of what is reported.
-		want, says string
+		// want has the instances.
+		want string
+		// reason is that of the only problem, and says is part of its message. Without a reason,
+		// says is part of a note.
+		reason, says string
 	}{
 		{},
 		{edits: edits{on}, want: pod},
 		{edits: edits{annotated("sync", " TRUE\r\n")}, want: pod},
-		{edits: edits{annotated("sync", "yes")}, says: `is "yes"`},
+		{edits: edits{annotated("sync", "yes")}, reason: invalid, says: `"yes"`},
 		{flags: "default", want: pod},
 		{flags: "default", edits: edits{annotated("sync", "0")}},
-		{flags: "default", edits: edits{annotated("sync", "no")}, want: pod, says: `is "no"`},
+		{flags: "default", edits: edits{annotated("sync", "no")}, want: pod, reason: invalid, says: `"no"`},
 		{flags: "default deny-namespaces=shop"},
 		{flags: "deny-namespaces=shop", edits: edits{on}, says: "deny-namespaces"},
 		{flags: "allow-namespaces=a,shop", edits: edits{on}, want: pod},
@@ -69,16 +72,19 @@ func TestPlan(t *testing.T) {
 
 		{flags: "service-prefix=k- namespace-suffix", edits: edits{on}, want: "k-web-shop 10.1.0.1:8080 passing"},
 		{flags: "service-prefix=k- namespace-suffix", edits: edits{on, annotated("name", " Pay ")}, want: "Pay 10.1.0.1:8080 passing"},
-		{edits: edits{on, annotated("name", strings.Repeat("x", 256))}, says: "over 255 bytes"},
+		{edits: edits{on, annotated("name", strings.Repeat("x", 256))}, reason: invalid, says: "255"},
 
 		{edits: edits{on, annotated("port", "https")}, want: "web 10.1.0.1:8443 passing"},
 		{edits: edits{on, annotated("port", "010")}, want: "web 10.1.0.1:8 passing"},
-		{edits: edits{on, annotated("port", "grpc")}, want: pod, says: "first port"},
-		{edits: edits{on, annotated("port", "70000")}, want: pod, says: "first port"},
-		{edits: edits{on, annotated("meta-a.b", "c")}, want: pod, says: "can't be a meta key"},
-		{edits: edits{on, annotated("meta-a", strings.Repeat("x", 513))}, want: pod, says: "512 bytes"},
+		{edits: edits{on, annotated("port", "grpc")}, want: pod, reason: invalid, says: `"grpc"`},
+		{edits: edits{on, annotated("port", "70000")}, want: pod, reason: invalid, says: `"70000"`},
+		{edits: edits{on, annotated("meta-a.b", "c")}, want: pod, reason: invalid, says: `"a.b"`},
+		{edits: edits{on, annotated("meta-a", strings.Repeat("x", 513))}, want: pod, reason: invalid, says: "512"},
 		{edits: edits{on, annotated("weight", "5")}, want: pod, says: "no effect"},
-		{edits: edits{on, externalIP, annotated("weight", "-5")}, want: "web 198.51.100.2:80 passing", says: "1 to 65535"},
+		{
+			edits: edits{on, externalIP, annotated("weight", "-5")}, want: "web 198.51.100.2:80 passing",
+			reason: invalid, says: "65535",
+		},
 
 		{edits: edits{on}, slice: func(s *discoveryv1.EndpointSlice) { s.Endpoints[0].Conditions.Ready = nil }, want: "web 10.1.0.1:8080 critical", says: "ready: true"},
 		{edits: edits{on}, slice: func(s *discoveryv1.EndpointSlice) { s.Ports[0].Port = nil }, want: "web 10.1.0.1:0 passing"},
@@ -96,7 +102,10 @@ func TestPlan(t *testing.T) {
 		{edits: edits{on, externalIP}, slice: func(s *discoveryv1.EndpointSlice) { s.Name = "" }, want: "web 198.51.100.2:80"},
 		{edits: edits{on, externalIP, ofType(corev1.ServiceTypeNodePort)}, want: "web 198.51.100.2:30080 passing"},
 		{edits: edits{on, ofType(corev1.ServiceTypeNodePort)}, want: "web 192.0.2.1:30080 passing"},
-		{flags: "node-ports=ExternalOnly", edits: edits{on, ofType(corev1.ServiceTypeNodePort)}, says: "the node one"},
+		{
+			flags: "node-ports=ExternalOnly", edits: edits{on, ofType(corev1.ServiceTypeNodePort)},
+			reason: meta.ReasonAddressDropped, says: "the node one",
+		},
 		{flags: "node-ports=off", edits: edits{on, ofType(corev1.ServiceTypeNodePort)}, says: "is off"},
 		{flags: "ingress=host", edits: edits{on}, want: "web shop.example.com:80 passing"},
 		{flags: "ingress=ip", edits: edits{on}, want: pod},
@@ -128,8 +137,14 @@ func TestPlan(t *testing.T) {
 				got += " " + c.Status
 			}
 		}
-		if says := fmt.Sprint(want.problems, want.notes); got != test.want || !strings.Contains(says, test.says) || test.says == "" && !want.isEmpty() {
-			t.Errorf("%q, %s %v: got %q and %s, want %q and %q", test.flags, svc.Spec.Type, svc.Annotations, got, says, test.want, test.says)
+		reason, says := "", strings.Join(want.notes, ". ")
+		for _, problem := range want.problems {
+			reason, says = reason+problem.Reason, problem.Message()
+		}
+		saysRight := strings.Contains(says, test.says) && (test.says != "" || want.isEmpty())
+		if got != test.want || reason != test.reason || !saysRight {
+			t.Errorf("%q, %s %v: got %q, %q and %q, want %q, %q and %q", test.flags, svc.Spec.Type, svc.Annotations,
+				got, reason, says, test.want, test.reason, test.says)
 		}
 	}
 }

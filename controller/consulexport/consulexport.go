@@ -54,6 +54,12 @@ func setup(m *controller.Manager, opts *options) error {
 	if err != nil {
 		return err
 	}
+	register(m, opts, consul)
+	return nil
+}
+
+// register gives the manager an exporter that writes to consul.
+func register(m *controller.Manager, opts *options, consul output) {
 	e := &exporter{
 		manager: m, opts: opts, services: m.Local.Services(labels.Everything()), members: newMembers(),
 		consul: consul, catalog: newCatalog(), readRequests: make(chan struct{}, 1),
@@ -87,7 +93,6 @@ func setup(m *controller.Manager, opts *options) error {
 		}
 		e.follow(ctx, status)
 	})
-	return nil
 }
 
 func (e *exporter) Keys() []plan.Key {

@@ -24,6 +24,7 @@ type output interface {
 	// apply makes changes in one Consul namespace, in their order. If Consul refuses some, it makes
 	// the others and returns errRefused.
 	apply(ctx context.Context, namespace string, changes []change) (outcome, error)
+	Close()
 }
 
 // node is our node in a real Consul.

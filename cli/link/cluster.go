@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -47,11 +46,8 @@ type Cluster struct {
 type Address struct{ Server, ServerName, ProxyURL string }
 
 // connect makes the first requests, so that an unreachable cluster is waited for only once.
-func (c *Cluster) connect(ctx context.Context, timeout time.Duration) (err error) {
-	if c.client, err = kube.Connect(c.Name, c.Config, timeout); err != nil {
-		return err
-	}
-	if c.objects, err = dynamic.NewForConfigAndClient(c.client.Config, c.client.HTTP); err != nil {
+func (c *Cluster) connect(ctx context.Context, links *Links) (err error) {
+	if c.client, c.objects, err = links.dial(c.Name, c.Config); err != nil {
 		return err
 	}
 	if c.id, err = remotes.ReadClusterID(ctx, c.client); err != nil {

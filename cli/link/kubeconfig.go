@@ -117,7 +117,7 @@ func (l link) tryEntry(ctx context.Context, entry *clientcmdapi.Cluster, token s
 }
 
 func (l link) try(ctx context.Context, config *rest.Config) error {
-	client, err := kube.Connect(l.from.Name, config, l.Timeout)
+	client, _, err := l.dial(l.from.Name, config)
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/svcbridge/svcbridge/kube"
@@ -36,6 +38,21 @@ type Links struct {
 	OnWait func()
 
 	waiting sync.Once
+	// dialer, if set, stands in for real connections.
+	dialer func(*rest.Config) (*kube.Client, dynamic.Interface, error)
+}
+
+// dial returns the clients of a cluster. It makes no request.
+func (s *Links) dial(name string, config *rest.Config) (*kube.Client, dynamic.Interface, error) {
+	if s.dialer != nil {
+		return s.dialer(config)
+	}
+	client, err := kube.Connect(name, config, s.Timeout)
+	if err != nil {
+		return nil, nil, err
+	}
+	objects, err := dynamic.NewForConfigAndClient(client.Config, client.HTTP)
+	return client, objects, err
 }
 
 // Pair is a cluster with a daemon, and one that this daemon reads.
@@ -79,7 +96,7 @@ func (s *Links) clusters() (all []*Cluster) {
 func (s *Links) connect(ctx context.Context, check func(*Cluster) error) (disconnect func()) {
 	clusters := s.clusters()
 	errs := inParallel(clusters, func(c *Cluster) error {
-		if err := c.connect(ctx, s.Timeout); err != nil {
+		if err := c.connect(ctx, s); err != nil {
 			return err
 		}
 		return check(c)

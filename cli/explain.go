@@ -46,7 +46,7 @@ func newExplainCommand(controllers []controller.Definition) *cobra.Command {
 		Long: `Follow a Service from its source to the local endpoints, stop at the first step
 that is broken, and print the cause and the fix. It uses your own RBAC
 permissions, needs no daemon and writes nothing. A step that you may not see is
-marked so.
+candidate so.
 
 It plans with the flags of the daemon's Deployment if you may read that, and else
 with the defaults. It takes the flags of run, to replace either.
@@ -123,7 +123,7 @@ func (f *explainFlags) question(text string) (*explain.Question, error) {
 	q := &explain.Question{Service: name, Timeout: f.client.Timeout}
 	for _, flag := range slices.Concat(config.ConnectionFlags, []string{"semaphore-config"}) {
 		if f.flags.Changed(flag) {
-			return nil, fmt.Errorf("--%s: explain reads the other clusters with your own rights; name them in --contexts", flag)
+			return nil, fmt.Errorf("--%s: explain reads the other clusters with your own permissions; name them in --contexts", flag)
 		}
 	}
 	if f.url != "" {
@@ -207,8 +207,8 @@ func (f *explainFlags) configure(q *explain.Question, picked bool) error {
 	}
 	for _, definition := range f.all {
 		c, enabled := explain.Controller{Definition: definition}, slices.Contains(f.Enabled, definition.Name)
-		if c.Marks == nil {
-			c.Marks = func() controller.Marks { return controller.Marks{} }
+		if c.OptInKeys == nil {
+			c.OptInKeys = func() controller.OptInKeys { return controller.OptInKeys{} }
 		}
 		if c.Validate != nil {
 			c.Unusable = f.loader.Locate(c.Validate(&f.Settings))
@@ -220,7 +220,7 @@ func (f *explainFlags) configure(q *explain.Question, picked bool) error {
 		if enabled || !picked {
 			q.Controllers = append(q.Controllers, c)
 		}
-		q.Known = append(q.Known, c.Marks())
+		q.Known = append(q.Known, c.OptInKeys())
 	}
 	q.Settings = f.Settings
 	return nil

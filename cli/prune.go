@@ -151,7 +151,7 @@ func (f *pruneFlags) pruneCluster(cmd *cobra.Command) ([]*prune.Leftover, error)
 	}
 	leftovers, err := pruner.Find(ctx, f.Scope)
 	if err != nil {
-		return nil, fmt.Errorf("%w; %s", err, kube.Cure(err, "log in as another user, or look in one namespace with -n"))
+		return nil, fmt.Errorf("%w; %s", err, kube.FixFor(err, "log in as another user, or look in one namespace with -n"))
 	}
 	if len(leftovers) > 0 && !f.Held && !f.force {
 		namespaces := sets.List(sets.New(ownNamespace, f.Namespace, command.InstallNamespace).Delete(""))

@@ -9,7 +9,7 @@ import (
 // Definition is all that the command line and the daemon know of a controller.
 type Definition struct {
 	Name string
-	// Setup adds the controller's informers and loops to a manager that has not started yet. It
+	// Setup adds the controller's informers and reconcilers to a manager that has not started yet. It
 	// copies what the controller needs of the settings, and doesn't keep them.
 	Setup func(*Manager, *config.Settings) error
 
@@ -35,8 +35,8 @@ type Definition struct {
 	// OldToolLabel is a label key that all Services of the tool being replaced have.
 	OldToolLabel string
 
-	// Marks tells `explain` how users ask for the controller, under the present flags.
-	Marks func() Marks
+	// OptInKeys tells `explain` how users ask for the controller, under the present flags.
+	OptInKeys func() OptInKeys
 	// Permissions lists what the controller needs beyond the writer's.
 	Permissions func(*config.Settings) []Permission
 	// OptionalAPIs are the CRDs that the controller uses in each cluster that has them.
@@ -87,11 +87,3 @@ func ReservedNames(all []Definition) (names []string) {
 	}
 	return names
 }
-
-// These aliases keep the former names working until their last users are renamed.
-type (
-	// Settings is config.Settings.
-	Settings = config.Settings
-	// Partial is config.Partial.
-	Partial = config.Partial
-)

@@ -21,7 +21,7 @@ import (
 // This file applies --max-services-per-source and --max-endpoints-per-source. A merged Service's
 // endpoints count for the cluster that they came from.
 
-// refusedRetry is the least time after which a key whose endpoints didn't fit is planned again.
+// refusedRetry is the least time after which a key whose endpoints didn't fit is requeued.
 // Jitter makes it up to twice as long.
 const refusedRetry = 10 * time.Second
 

@@ -10,6 +10,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
+	"github.com/svcbridge/svcbridge/controller/core/config"
 	"github.com/svcbridge/svcbridge/controller/core/endpoints"
 	"github.com/svcbridge/svcbridge/controller/core/guard"
 	"github.com/svcbridge/svcbridge/controller/core/probe"
@@ -38,7 +39,7 @@ type Manager struct {
 
 // daemon is the part of a Manager that is the same for all controllers.
 type daemon struct {
-	config  *Settings
+	config  *config.Settings
 	Remotes *remotes.Remotes
 	Writer  *writer.Writer
 	Events  *report.Events
@@ -68,7 +69,7 @@ type daemon struct {
 }
 
 // NewManager sets up the given controllers. It makes no request.
-func NewManager(local *rest.Config, settings *Settings, controllers []Definition) (*Manager, error) {
+func NewManager(local *rest.Config, settings *config.Settings, controllers []Definition) (*Manager, error) {
 	client, err := kube.NewClient(kube.LocalName, local, settings.Limits)
 	if err != nil {
 		return nil, err
@@ -77,7 +78,7 @@ func NewManager(local *rest.Config, settings *Settings, controllers []Definition
 }
 
 // NewManagerWithClient is NewManager with a client for the local cluster.
-func NewManagerWithClient(client *kube.Client, settings *Settings, controllers []Definition) (*Manager, error) {
+func NewManagerWithClient(client *kube.Client, settings *config.Settings, controllers []Definition) (*Manager, error) {
 	m := &Manager{
 		Local: informers.NewCluster(kube.LocalName, client, settings.ClusterOptions(settings.WatchNamespace)),
 		daemon: &daemon{

@@ -17,7 +17,7 @@ import (
 // nodeBatch is how long changes of nodes are collected, since each requeues every key.
 const nodeBatch = 50 * time.Millisecond
 
-// Nodes returns the one informer for a cluster's Nodes. A remote's account may lack the right
+// Nodes returns the one informer for a cluster's Nodes. A remote's account may lack the permission
 // to read them, which then fails nothing else.
 func Nodes(cluster *informers.Cluster) *informers.Informer[*corev1.Node] {
 	client := func(string) typedcorev1.NodeInterface { return cluster.Client.CoreV1().Nodes() }

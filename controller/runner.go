@@ -200,10 +200,23 @@ func (r *Runner) recordFailure(key plan.Key, result Result, err error) {
 	if result.Unknown {
 		latest = r.reports.Get(key)
 	}
-	// A quota, a policy or our own role refuses the write, and a person has to change that.
-	reported := slices.ContainsFunc(latest.Problems, func(p meta.Problem) bool { return p.Reason == meta.ReasonForbidden })
-	if !reported && slices.ContainsFunc(kube.Causes(err), apierrors.IsForbidden) {
-		latest.Problems = append(slices.Clip(latest.Problems), meta.ForbiddenProblem(err))
+	if problem, lasts := lastingProblem(err); lasts {
+		// A reconciler may have reported it already, on the object that it is about.
+		if !slices.ContainsFunc(latest.Problems, func(p meta.Problem) bool { return p.Reason == problem.Reason }) {
+			latest.Problems = append(slices.Clip(latest.Problems), problem)
+		}
 	}
 	r.reports.Fail(key, latest, err)
+}
+
+// lastingProblem returns the problem of a write that a quota, a policy or our own role refuses,
+// since a person has to change that.
+func lastingProblem(err error) (_ meta.Problem, lasts bool) {
+	switch causes := kube.Causes(err); {
+	case slices.ContainsFunc(causes, apierrors.IsForbidden):
+		return meta.ForbiddenProblem(err), true
+	case slices.ContainsFunc(causes, apierrors.IsInvalid):
+		return meta.RejectedProblem(err), true
+	}
+	return meta.Problem{}, false
 }

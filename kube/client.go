@@ -109,7 +109,7 @@ func (c *Client) Close() {
 }
 
 // Serves reports whether a server may have an API, given as a group or as group/version. A
-// list can't tell that: without the right to list, the server answers Forbidden and not
+// list can't tell that: without the permission to list, the server answers Forbidden and not
 // NotFound.
 func (c *Client) Serves(ctx context.Context, api string) bool {
 	return !apierrors.IsNotFound(c.CoreV1().RESTClient().Get().AbsPath("/apis", api).Do(ctx).Error())

@@ -52,9 +52,9 @@ func CauseAndFix(err error) (cause, fix string) {
 	return Redact(err), ""
 }
 
-// Cure says what to do about a failed request to an API server. renew is the advice for a
+// FixFor says what to do about a failed request to an API server. renew is the advice for a
 // credential that the server doesn't accept.
-func Cure(err error, renew string) string {
+func FixFor(err error, renew string) string {
 	_, wrongName := errors.AsType[x509.HostnameError](err)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {
@@ -63,7 +63,7 @@ func Cure(err error, renew string) string {
 	case apierrors.IsUnauthorized(err):
 		return "the credential has expired or was revoked; " + renew
 	case apierrors.IsForbidden(err):
-		return "the credential lacks a right; " + renew
+		return "the credential lacks a permission; " + renew
 	case wrongName:
 		return "use an address that the server's certificate names, or set tls-server-name in the kubeconfig"
 	case untrusted:
@@ -80,7 +80,7 @@ func IsUnreachable(err error) bool {
 
 var plainWord = regexp.MustCompile(`^[-\w@%+=:,./]+$`)
 
-// ShellWord quotes a user's text, such as a context's name, for a command that a cure suggests.
+// ShellWord quotes a user's text, such as a context's name, for a command that a fix suggests.
 func ShellWord(text string) string {
 	if plainWord.MatchString(text) {
 		return text

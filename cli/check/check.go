@@ -115,17 +115,17 @@ func (c Check) testLocal(ctx context.Context, f *findings, client *kube.Client) 
 	if !testConnection(ctx, f, client, "log in again, or pick another --context") {
 		return false
 	}
-	rights := rights{client: client, namespace: c.WatchNamespace, readOnly: c.DryRun,
-		cure: "set the chart's value or apply the component for each controller and option in use, or add this to the daemon's role"}
+	authorizer := authorizer{client: client, namespace: c.WatchNamespace, readOnly: c.DryRun,
+		fix: "set the chart's value or apply the component for each controller and option in use, or add this to the daemon's role"}
 	if c.ServiceAccount != "" {
 		_, err := client.CoreV1().ServiceAccounts(c.Namespace).Get(ctx, c.ServiceAccount, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) {
 			f.add(Failed, fmt.Sprintf("there is no ServiceAccount %s/%s", c.Namespace, c.ServiceAccount), "apply the manifests, or name the daemon's namespace with -n")
 			return true
 		}
-		rights.account = &metav1.ObjectMeta{Namespace: c.Namespace, Name: c.ServiceAccount}
+		authorizer.account = &metav1.ObjectMeta{Namespace: c.Namespace, Name: c.ServiceAccount}
 	}
-	rights.test(ctx, f, c.needs(false))
+	authorizer.test(ctx, f, c.needs(false))
 	c.testWatchNamespace(ctx, f, client)
 	c.testAPIs(ctx, f, client)
 	return true
@@ -190,7 +190,7 @@ func (c Check) testRemote(ctx context.Context, f *findings, remote remotes.Remot
 		f.add(Failed, err.Error(), "")
 		return
 	}
-	rights{client: client, namespace: c.RemoteNamespace(), cure: link + ", or bind the account to the role in manifests/remote"}.test(ctx, f, c.needs(true))
+	authorizer{client: client, namespace: c.RemoteNamespace(), fix: link + ", or bind the account to the role in manifests/remote"}.test(ctx, f, c.needs(true))
 	c.testAPIs(ctx, f, client)
 	if id, err := remotes.ReadClusterID(ctx, client); id == "" && err == nil {
 		f.add(Warning, remotes.NoClusterID, "")
@@ -226,8 +226,8 @@ func (c Check) testOther(ctx context.Context, f *findings, definition controller
 // testConnection makes a request that every authenticated user may make.
 func testConnection(ctx context.Context, f *findings, client *kube.Client, renew string) bool {
 	server := kube.RedactText(client.Config.Host)
-	if _, err := (rights{client: client}).allows(ctx, right{verb: "list", resource: "services"}); err != nil {
-		f.add(Failed, fmt.Sprintf("can't use %s: %s", server, kube.Redact(err)), kube.Cure(err, renew))
+	if _, err := (authorizer{client: client}).allows(ctx, permission{verb: "list", resource: "services"}); err != nil {
+		f.add(Failed, fmt.Sprintf("can't use %s: %s", server, kube.Redact(err)), kube.FixFor(err, renew))
 		return false
 	}
 	f.add(OK, "connected to "+server, "")

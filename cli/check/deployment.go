@@ -49,7 +49,7 @@ func ReadDeployment(ctx context.Context, client *kube.Client, name cache.ObjectN
 	if apierrors.IsNotFound(err) {
 		return nil, fmt.Errorf("there is no Deployment %s; name it with --deployment=NAME, and its namespace with -n", name)
 	} else if err != nil {
-		return nil, fmt.Errorf("read the Deployment %s: %w; %s", name, err, kube.Cure(err, "log in as an administrator"))
+		return nil, fmt.Errorf("read the Deployment %s: %w; %s", name, err, kube.FixFor(err, "log in as an administrator"))
 	}
 	spec := deployment.Spec.Template.Spec
 	i := slices.IndexFunc(spec.Containers, func(c corev1.Container) bool { return c.Name == "svcbridge" || slices.Contains(c.Args, "run") })
@@ -67,7 +67,7 @@ func ReadDeployment(ctx context.Context, client *kube.Client, name cache.ObjectN
 		volumes:        spec.Volumes,
 	}
 	if err := cmp.Or(pod.readEnv(ctx, container), pod.mount(ctx)); err != nil {
-		return nil, fmt.Errorf("read what the Deployment %s refers to: %w; create it, or get the right to read it", name, err)
+		return nil, fmt.Errorf("read what the Deployment %s refers to: %w; create it, or get the permission to read it", name, err)
 	}
 	line := slices.Concat(container.Command, container.Args)
 	for _, arg := range line[slices.Index(line, "run")+1:] {
@@ -266,7 +266,7 @@ func (p *Pod) read(ctx context.Context, source corev1.VolumeProjection) (map[str
 func (p *Pod) MountOwnToken(ctx context.Context) error {
 	token, err := p.token(ctx)
 	if err != nil {
-		return fmt.Errorf("get a token of the ServiceAccount %s: %w; get that right, or run the check in the pod", p.ServiceAccount, err)
+		return fmt.Errorf("get a token of the ServiceAccount %s: %w; get that permission, or run the check in the pod", p.ServiceAccount, err)
 	}
 	return p.write("/var/run/secrets/kubernetes.io/serviceaccount/token", token)
 }

@@ -7,19 +7,19 @@ import (
 	"github.com/svcbridge/svcbridge/kube/remotes"
 )
 
-// testNodes tests the right that node ports need. Load balancers work without it.
+// testNodes tests the permission that node ports need. Load balancers work without it.
 func testNodes(ctx context.Context, f *findings, client *kube.Client, mode remotes.AddressMode) {
-	const cure = "run `svcbridge link` again with --nodes"
+	const fix = "run `svcbridge link` again with --nodes"
 	for _, verb := range []string{"list", "watch"} {
-		switch allowed, err := (rights{client: client}).allows(ctx, right{verb: verb, resource: "nodes"}); {
+		switch allowed, err := (authorizer{client: client}).allows(ctx, permission{verb: verb, resource: "nodes"}); {
 		case err != nil:
 			f.add(Failed, "can't ask whether Nodes may be read: "+kube.Redact(err), "")
 		case allowed:
 			continue
 		case mode == remotes.NodePort:
-			f.add(Failed, "the kubeconfig's user may not "+verb+" nodes, so no node port can be used", cure)
+			f.add(Failed, "the kubeconfig's user may not "+verb+" nodes, so no node port can be used", fix)
 		default:
-			f.add(Warning, "the kubeconfig's user may not "+verb+" nodes, so only Services with a load balancer can be reached", cure)
+			f.add(Warning, "the kubeconfig's user may not "+verb+" nodes, so only Services with a load balancer can be reached", fix)
 		}
 		return
 	}

@@ -25,8 +25,8 @@ type Finding struct {
 	Source string `json:"source"`
 	Result Result `json:"result"`
 	Detail string `json:"detail"`
-	// Cure says what to do. It is empty if Detail already says that.
-	Cure string `json:"cure,omitempty"`
+	// FixFor says what to do. It is empty if Detail already says that.
+	Fix string `json:"cure,omitempty"`
 }
 
 // Report is all the findings, the local cluster's first.
@@ -42,8 +42,8 @@ func (r Report) Print(out io.Writer) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	for _, f := range r.Findings {
 		fmt.Fprintf(table, "%s\t%s\t%s\n", f.Result, status.Printable(f.Source), status.Printable(f.Detail))
-		if f.Cure != "" {
-			fmt.Fprintf(table, "\t\tcure: %s\n", status.Printable(f.Cure))
+		if f.Fix != "" {
+			fmt.Fprintf(table, "\t\tfix: %s\n", status.Printable(f.Fix))
 		}
 	}
 	if len(r.Flags) > 0 {
@@ -58,6 +58,6 @@ type findings struct {
 	list   []Finding
 }
 
-func (f *findings) add(result Result, detail, cure string) {
-	f.list = append(f.list, Finding{f.source, result, detail, cure})
+func (f *findings) add(result Result, detail, fix string) {
+	f.list = append(f.list, Finding{f.source, result, detail, fix})
 }

@@ -124,7 +124,7 @@ func (c *cluster) apply(ctx context.Context, changed []report.Drain, undo bool) 
 			if d.Namespace == "" {
 				fix += ", or name your namespaces"
 			}
-			errs = append(errs, fmt.Errorf("can't %s %s: %w; %s", verb, d, err, kube.Cure(err, fix)))
+			errs = append(errs, fmt.Errorf("can't %s %s: %w; %s", verb, d, err, kube.FixFor(err, fix)))
 		}
 	}
 	if len(errs) > 0 && len(errs) < len(changed) {

@@ -70,10 +70,10 @@ func (d *Daemon) look(ctx context.Context, q *Question, s *steps) {
 	}
 }
 
-// briefly leaves out an error's cure, which is for those who need what could not be read.
+// briefly leaves out an error's fix, which is for those who need what could not be read.
 func briefly(err error) string {
 	if apierrors.IsForbidden(err) {
-		return "you lack the right"
+		return "you lack the permission"
 	}
 	cause, _ := kube.CauseAndFix(err)
 	return cause
@@ -137,7 +137,7 @@ func (d *Daemon) checkOrigin(r *route, origin meta.Origin) {
 	}
 }
 
-// whyNotWritten returns the cure for a plan that was not carried out.
+// whyNotWritten returns the fix for a plan that was not carried out.
 func (d *Daemon) whyNotWritten(ctx context.Context, r *route, origin meta.Origin) string {
 	if d.down != nil {
 		cause, fix := kube.CauseAndFix(d.down)

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/config"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
@@ -54,10 +55,10 @@ type Question struct {
 	// Kubeconfig is the caller's --kubeconfig, for the commands that a step suggests.
 	Kubeconfig string
 	// Settings and Controllers have the daemon's flags, as far as they are known.
-	Settings    controller.Settings
+	Settings    config.Settings
 	Controllers []Controller
-	// Known has the marks of every controller, also of those that are not asked about.
-	Known  []controller.Marks
+	// Known has the opt-in keys of every controller, also of those that are not asked about.
+	Known  []controller.OptInKeys
 	Daemon Daemon
 	// WithoutConsul is true unless the caller has said where Consul is.
 	WithoutConsul bool
@@ -78,7 +79,7 @@ func (q *Question) Answer(ctx context.Context) (Report, error) {
 	var shared steps
 	for _, c := range q.clusters() {
 		if err := q.readServices(ctx, c, &shared); err != nil {
-			return Report{}, fmt.Errorf("read the context %s: %w; %s", c.Context, err, kube.Cure(err, "log in again"))
+			return Report{}, fmt.Errorf("read the context %s: %w; %s", c.Context, err, kube.FixFor(err, "log in again"))
 		}
 	}
 	q.followToOrigin(&shared)
@@ -104,7 +105,7 @@ func (q *Question) sumUp(shared steps, routes []*steps) Report {
 	report := Report{Service: q.Service.String(), Result: Unseen, Steps: shared.list}
 	arrived := slices.ContainsFunc(routes, func(r *steps) bool { return r.arrived && !r.isBroken() })
 	for _, route := range routes {
-		// A mark for a controller that is off here may be meant for other clusters.
+		// An opt-in for a controller that is off here may be meant for other clusters.
 		if arrived && slices.ContainsFunc(q.Controllers, func(c Controller) bool { return c.Name == route.controller && c.Off }) && route.isBroken() {
 			route.list[len(route.list)-1].Result = Warning
 		}
@@ -188,7 +189,7 @@ func (q *Question) explainNoService(ctx context.Context, from []*Cluster, s *ste
 				fix("correct the name, or create it and the Service")
 		}
 		for _, workload := range q.workloads(ctx, c) {
-			if c != q.Local && q.hasSomeMark(workload) {
+			if c != q.Local && q.hasSomeOptIn(workload) {
 				s.add(Broken, c, "the %s %s has our annotations, and no Service was made for it", workload.kind, q.Service).
 					fix("run `svcbridge explain %s --contexts %s`", q.Service, kube.ShellWord(c.Context))
 			}
@@ -200,12 +201,12 @@ func (q *Question) explainNoService(ctx context.Context, from []*Cluster, s *ste
 			}
 		}
 	}
-	cure := "create it, or name its cluster first in --contexts"
+	fix := "create it, or name its cluster first in --contexts"
 	for _, c := range q.Controllers {
-		if marks := c.Marks(); marks.Namespace == q.Service.Namespace && !c.Off {
-			cure += ". " + marks.Hint
+		if optIn := c.OptInKeys(); optIn.Namespace == q.Service.Namespace && !c.Off {
+			fix += ". " + optIn.Hint
 		}
 	}
 	s.add(Broken, from[0], "there is no Service %s, and nothing asks for one", q.Service).
-		fix("%s", cure)
+		fix("%s", fix)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/svcbridge/svcbridge/cli/inspect"
 	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/config"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/remotes"
 )
@@ -27,11 +28,11 @@ func (d dryRun) isBlind() bool {
 	})
 }
 
-// plan runs a controller in the one namespace, which takes the fewest rights and requests. A problem
+// plan runs a controller in the one namespace, which takes the fewest permissions and requests. A problem
 // may come from that limit, as with a target in another namespace. So if there is one, and the caller
 // may read all that the daemon does, it runs again without the limit.
-func (q *Question) plan(ctx context.Context, c Controller, marks controller.Marks) dryRun {
-	if marks.Selector != nil && q.Settings.MirrorNamespace != "" {
+func (q *Question) plan(ctx context.Context, c Controller, optIn controller.OptInKeys) dryRun {
+	if optIn.Selector != nil && q.Settings.MirrorNamespace != "" {
 		return q.planIn(ctx, c, q.Settings.WatchNamespace)
 	}
 	narrow := q.planIn(ctx, c, q.Service.Namespace)
@@ -52,9 +53,9 @@ func (q *Question) planIn(ctx context.Context, c Controller, namespace string) (
 	var forbidden []informers.Forbidden
 	settings := q.Settings
 	settings.WatchNamespace, settings.DryRun, settings.StaleAfter, settings.AuditPeriod = namespace, true, 0, 0
-	// Endpoints objects need more rights, and only repeat the slices.
+	// Endpoints objects need more permissions, and only repeat the slices.
 	settings.WriteEndpoints = false
-	settings.Partial = &controller.Partial{WithoutConsul: q.WithoutConsul, Forbidden: func(f informers.Forbidden) {
+	settings.Partial = &config.Partial{WithoutConsul: q.WithoutConsul, Forbidden: func(f informers.Forbidden) {
 		mu.Lock()
 		defer mu.Unlock()
 		if !slices.Contains(forbidden, f) {
@@ -82,7 +83,7 @@ func (q *Question) planIn(ctx context.Context, c Controller, namespace string) (
 
 	mu.Lock()
 	defer mu.Unlock()
-	// Without the right to list it, a resource is refused even where its CRD is not installed.
+	// Without the permission to list it, a resource is refused even where its CRD is not installed.
 	result.forbidden = slices.DeleteFunc(slices.Clone(forbidden), func(f informers.Forbidden) bool {
 		return f.Optional && !slices.ContainsFunc(c.OptionalAPIs, func(api controller.OptionalAPI) bool { return q.clusterOf(f.Cluster).Client.Serves(ctx, api.Group) })
 	})

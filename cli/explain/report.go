@@ -18,7 +18,7 @@ type Result string
 const (
 	OK      Result = "ok"
 	Warning Result = "warning"
-	// Unseen means that the caller's rights or the given clusters don't show the step.
+	// Unseen means that the caller's permissions or the given clusters don't show the step.
 	Unseen Result = "unseen"
 	Broken Result = "broken"
 )
@@ -47,7 +47,7 @@ func (r Report) Print(out io.Writer) error {
 	for _, step := range r.Steps {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", step.Result, step.Cluster, step.Controller, status.Printable(step.Detail))
 		if step.Fix != "" {
-			fmt.Fprintf(table, "\t\t\tcure: %s\n", status.Printable(step.Fix))
+			fmt.Fprintf(table, "\t\t\tfix: %s\n", status.Printable(step.Fix))
 		}
 	}
 	if r.Result == Unseen {

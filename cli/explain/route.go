@@ -20,7 +20,7 @@ type route struct {
 	*Question
 	*steps
 	Controller
-	marks controller.Marks
+	optIn controller.OptInKeys
 	// inputIncomplete is true if the dry run lacked some input, so that the daemon may rightly plan otherwise.
 	inputIncomplete bool
 	// requiredInputForbidden is true if that input may also be the cause of a problem.
@@ -31,21 +31,21 @@ type route struct {
 
 // routes returns the steps of each route that a controller has for the name, if any.
 func (q *Question) routes(ctx context.Context, c Controller) (routes []*steps) {
-	marks := c.Marks()
-	if marks.Namespace != "" && marks.Namespace != q.Service.Namespace {
+	optIn := c.OptInKeys()
+	if optIn.Namespace != "" && optIn.Namespace != q.Service.Namespace {
 		return nil
 	}
-	requests := q.requests(ctx, marks)
+	requests := q.requests(ctx, optIn)
 	start := func(from ...*Cluster) *route {
-		r := &route{Question: q, steps: &steps{controller: c.Name}, Controller: c, marks: marks, inputIncomplete: !q.Daemon.FlagsKnown}
+		r := &route{Question: q, steps: &steps{controller: c.Name}, Controller: c, optIn: optIn, inputIncomplete: !q.Daemon.FlagsKnown}
 		r.describeRequests(requests, from)
 		routes = append(routes, r.steps)
 		return r
 	}
 	var dry dryRun
-	why := q.whyNoPlan(c, marks)
+	why := q.whyNoPlan(c, optIn)
 	if why == nil && !c.Off {
-		if dry = q.plan(ctx, c, marks); dry.isBlind() {
+		if dry = q.plan(ctx, c, optIn); dry.isBlind() {
 			dry.traces = nil
 		}
 	}
@@ -73,11 +73,11 @@ func (q *Question) routes(ctx context.Context, c Controller) (routes []*steps) {
 	}
 	if len(routes) == 0 {
 		// The request may be in an object that the caller can't read, such as a Lease or a ServiceExport.
-		hidden := slices.ContainsFunc(dry.forbidden, func(f informers.Forbidden) bool { return f.Optional || marks.Namespace != "" })
+		hidden := slices.ContainsFunc(dry.forbidden, func(f informers.Forbidden) bool { return f.Optional || optIn.Namespace != "" })
 		if outputs := q.outputsOf(c.Name); len(outputs) > 0 || hidden {
 			r := start()
 			r.describeForbidden(dry.forbidden)
-			r.isAside = len(outputs) == 0 && marks.Namespace == ""
+			r.isAside = len(outputs) == 0 && optIn.Namespace == ""
 			r.followOutputs(ctx, outputs, why)
 		}
 	}
@@ -85,11 +85,11 @@ func (q *Question) routes(ctx context.Context, c Controller) (routes []*steps) {
 }
 
 // whyNoPlan says why a controller's planner can't be run here, or is nil.
-func (q *Question) whyNoPlan(c Controller, marks controller.Marks) error {
+func (q *Question) whyNoPlan(c Controller, optIn controller.OptInKeys) error {
 	switch {
 	case c.Unusable != nil:
 		return kube.Errorf("its plan depends on flags that are not known").WithFix("%v", c.Unusable)
-	case marks.NeedsConsul && q.WithoutConsul:
+	case optIn.NeedsConsul && q.WithoutConsul:
 		return errWithoutConsul
 	case c.Imports && len(q.Sources) == 0:
 		return kube.Errorf("no other cluster was read").WithFix("name its source first in --contexts")
@@ -179,7 +179,7 @@ func (r *route) followWithoutPlan(ctx context.Context, request request, dry dryR
 		why = kube.Errorf("its planner could not be run").WithFix("%v", dry.err)
 	case why == nil && !dry.isBlind() && !r.requiredInputForbidden:
 		r.add(Broken, request.in, "%s makes nothing of that under the name %s", r.Name, r.Service).
-			fix("if the mark turns it off or gives another name, change it or ask about that name")
+			fix("if the annotation turns it off or gives another name, change it or ask about that name")
 	}
 	r.followOutputs(ctx, r.outputsOf(r.Name), why)
 }

@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/config"
 	"github.com/svcbridge/svcbridge/controller/core/probe"
 	"github.com/svcbridge/svcbridge/controller/core/report"
 	"github.com/svcbridge/svcbridge/kube/meta"
@@ -22,7 +23,7 @@ type Inspector struct {
 }
 
 // New returns an inspector for a manager with these settings.
-func New(manager *controller.Manager, settings *controller.Settings) *Inspector {
+func New(manager *controller.Manager, settings *config.Settings) *Inspector {
 	return &Inspector{manager: manager, writer: manager.Writer, cluster: settings.ClusterName, workers: settings.Workers}
 }
 

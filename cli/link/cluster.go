@@ -114,10 +114,10 @@ func (c *Cluster) mountWarnings(secret cache.ObjectName) []string {
 		"add mirror or clusterset to the daemon's controllers, or name its Secret with -n and --remotes-secret", c.Context, secret)}
 }
 
-// failure names the cluster and the cure for a request's error, which may be nil.
+// failure names the cluster and the fix for a request's error, which may be nil.
 func (c *Cluster) failure(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("the context %s: %w; %s", c.Context, err, kube.Cure(err, "log in as an administrator, or have one apply the output of `link --dry-run`"))
+	return fmt.Errorf("the context %s: %w; %s", c.Context, err, kube.FixFor(err, "log in as an administrator, or have one apply the output of `link --dry-run`"))
 }

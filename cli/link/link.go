@@ -63,7 +63,7 @@ func (l link) make(ctx context.Context, result *Result) error {
 	}
 	nodes := l.Nodes
 	if known := found.shared != nil || previous.account.reader != ""; !nodes && known && wanted != previous.account {
-		// A link that moves to another account keeps its rights.
+		// A link that moves to another account keeps its permissions.
 		binding, err := l.from.binding(ctx, previous.account, nodeRole)
 		if nodes = binding != nil; err != nil {
 			return err

@@ -102,7 +102,7 @@ func (l link) revoke(ctx context.Context, previous stored, result *Result) error
 	case previous.exists && len(result.Revoked) == 0:
 		result.Warnings = append(result.Warnings, l.foreignCredentialWarning())
 	case previous.account.projected:
-		result.Warnings = append(result.Warnings, fmt.Sprintf("%s still recognizes the tokens of %s, though they have no rights now; remove the entry from its API server's --authentication-config", l.from.Name, reader))
+		result.Warnings = append(result.Warnings, fmt.Sprintf("%s still recognizes the tokens of %s, though they have no permissions now; remove the entry from its API server's --authentication-config", l.from.Name, reader))
 	}
 	return nil
 }

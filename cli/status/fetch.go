@@ -75,7 +75,7 @@ func FromLeader(ctx context.Context, client kube.Clientset, instance string, nam
 	}
 	if err != nil {
 		return report.Status{}, kube.Errorf("read the leader's pod: %w", err).
-			WithFix("get that right, or %s", byURL)
+			WithFix("get that permission, or %s", byURL)
 	}
 	port := portOf(pod)
 	if port == "" {
@@ -100,7 +100,7 @@ func findLeader(ctx context.Context, client kube.Clientset, instance string, nam
 				WithFix("name the daemon's with -n and --instance, or %s", byURL)
 		case err != nil:
 			failure = kube.Errorf("find the leader: %w", err).
-				WithFix("%s", kube.Cure(err, "log in as another user, or "+byURL))
+				WithFix("%s", kube.FixFor(err, "log in as another user, or "+byURL))
 		case ptr.Deref(lease.Spec.HolderIdentity, "") == "":
 			return pod, kube.Errorf("nobody holds the Lease %s", name).
 				WithFix("see `kubectl -n %s get pods`", namespace)

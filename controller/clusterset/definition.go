@@ -76,8 +76,8 @@ func New() controller.Definition {
 			return setup(m, opts)
 		},
 		Permissions: permissions,
-		Marks: func() controller.Marks {
-			return controller.Marks{
+		OptInKeys: func() controller.OptInKeys {
+			return controller.OptInKeys{
 				Selector: opts.selector.Selector, Requests: []string{planner.AnnotationInPlace},
 				Options: []string{
 					planner.AnnotationFailover, planner.AnnotationMinReady, meta.AnnotationDrain,

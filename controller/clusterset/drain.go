@@ -39,7 +39,7 @@ func (s *set) watchDrains(c *cluster) {
 	})}
 	changed := func(change informers.Change[*corev1.Service]) { s.drainChanged(c, change) }
 	c.services.OnChange(changed)
-	// A daemon that is confined to another namespace may have no right to read the marker.
+	// A daemon that is confined to another namespace may have no permission to read the marker.
 	if marker := meta.ClusterDrainMarker; from.Namespace != "" && from.Namespace != marker.Namespace {
 		c.drains.cluster = informers.Inform(from, "services", from.Client.CoreV1().Services,
 			informers.Options[*corev1.Service]{Namespace: marker.Namespace, Name: marker.Name, IfAllowed: true})

@@ -104,7 +104,7 @@ func (w *watcher) applyNodes(answer consulclient.Result[[]*api.Node], index prog
 		// now match an instance on a node that no cached service runs on.
 		w.readAll()
 	case len(changed) > 0:
-		// If the token has just gained the right to see a node, we don't know which services run there.
+		// If the token has just gained the permission to see a node, we don't know which services run there.
 		w.findWritten()
 	}
 }

@@ -122,7 +122,7 @@ func (c *catalog) list(answer listing, selected map[string]string) {
 }
 
 // put stores the result of reading a service, unless the service has left the list meanwhile. It
-// reports whether the service must be planned again.
+// reports whether the service must be requeued.
 func (c *catalog) put(name string, svc *service) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -15,15 +15,15 @@ const (
 	// maxConnections covers the blocking queries, the dump, the readers and a few confirmations.
 	maxConnections = 12
 
-	cureServiceRights = `give the token service_prefix "" { policy = "read" }`
-	cureNodeRights    = `give the token node_prefix "" { policy = "read" }`
+	fixServiceACL = `give the token service_prefix "" { policy = "read" }`
+	fixNodeACL    = `give the token node_prefix "" { policy = "read" }`
 )
 
-// Consul gives a token without rights an empty answer and no error. A real catalog is never empty,
+// Consul gives a token without permissions an empty answer and no error. A real catalog is never empty,
 // because it lists Consul's own servers, so an empty answer is treated as an error.
 var (
-	errNoServices = errors.New("the catalog shows no service at all, which is what a token without rights gets; " + cureServiceRights)
-	errNoNodes    = errors.New("the catalog shows no node at all, and so no instances; " + cureNodeRights)
+	errNoServices = errors.New("the catalog shows no service at all, which is what a token without permissions gets; " + fixServiceACL)
+	errNoNodes    = errors.New("the catalog shows no node at all, and so no instances; " + fixNodeACL)
 )
 
 var errBadFilter = errors.New("--consul-filter is refused by Consul")

@@ -36,8 +36,8 @@ func New(connection *consulclient.Options) controller.Definition {
 			return setup(m, opts)
 		},
 		Check: func(ctx context.Context) ([]string, error) { return check(ctx, opts) },
-		Marks: func() controller.Marks {
-			return controller.Marks{
+		OptInKeys: func() controller.OptInKeys {
+			return controller.OptInKeys{
 				Namespace: opts.namespace, NeedsConsul: true, Options: []string{probe.Annotation},
 				Hint: "For consul, the service must be in the catalog, have --consul-tag and lack --consul-k8s-tag; " +
 					"--consul-address shows that here",

@@ -21,8 +21,8 @@ import (
 // it may only be hidden from the token.
 
 const (
-	hiddenServices  = "the token's ACLs hide some services, so a service that goes missing is held and not deleted; " + cureServiceRights
-	hiddenNodes     = "the token's ACLs hide some nodes, and the instances on them; " + cureNodeRights
+	hiddenServices  = "the token's ACLs hide some services, so a service that goes missing is held and not deleted; " + fixServiceACL
+	hiddenNodes     = "the token's ACLs hide some nodes, and the instances on them; " + fixNodeACL
 	hiddenInstances = "the token's ACLs hide some of its instances"
 
 	// forgetAfter is how long an absence is remembered after its endpoint was due to be removed.
@@ -116,7 +116,7 @@ func markInstancesHeld(planned plan.Plan, held []plan.Instance, until time.Time)
 	}
 	planned.State, planned.WakeAt = plan.StateHeld, wakeAt(until)
 	planned.Problems = append(planned.Problems, meta.Problemf(meta.ReasonRemovalHeld, "%s went missing from an answer that ACLs have filtered, and is kept %s", kube.Sample(sets.List(addresses)), describeEnd(until)).
-		WithFix("%s", cureNodeRights))
+		WithFix("%s", fixNodeACL))
 	return planned
 }
 
@@ -134,7 +134,7 @@ func (o *options) planHidden(existing []*corev1.Service, now time.Time) (_ plan.
 		return plan.Plan{Verdict: plan.Gone, BypassRemovalGuard: true}, time.Time{}
 	}
 	return plan.Plan{Verdict: plan.Skip, State: plan.StateHeld, WakeAt: wakeAt(until), Problems: []meta.Problem{meta.Problemf(meta.ReasonRemovalHeld, "the service went missing from a list that ACLs have filtered, so this Service is kept %s", describeEnd(until)).
-		WithFix("run `svcbridge prune --held` if it was deregistered, or else %s", cureServiceRights)}}, heldSince
+		WithFix("run `svcbridge prune --held` if it was deregistered, or else %s", fixServiceACL)}}, heldSince
 }
 
 func wakeAt(until time.Time) time.Time {

@@ -6,13 +6,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/svcbridge/svcbridge/controller/core/endpoints"
-
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/svcbridge/svcbridge/controller/core/endpoints"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
@@ -25,7 +24,7 @@ var (
 	serviceAnnotations = map[string]string{"consul.hashicorp.com/service-sync": "false"}
 )
 
-const noInstances = "Consul lists the service but shows no instance, so nothing is changed; " + cureNodeRights
+const noInstances = "Consul lists the service but shows no instance, so nothing is changed; " + fixNodeACL
 
 // output is what a key has in the cluster now.
 type output struct {

@@ -6,16 +6,15 @@ import (
 	"testing"
 	"time"
 
-	"github.com/svcbridge/svcbridge/controller/core/endpoints"
-
 	"github.com/google/go-cmp/cmp"
 	"github.com/hashicorp/consul/api"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"pgregory.net/rapid"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/config"
 	"github.com/svcbridge/svcbridge/controller/core/consulclient"
+	"github.com/svcbridge/svcbridge/controller/core/endpoints"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
@@ -134,13 +133,13 @@ func TestValidate(t *testing.T) {
 		"--consul-address=ftp://agent", "--consul-address=agent:port", "--consul-address=https://me:hunter2@agent",
 	} {
 		flag, _, _ := strings.Cut(arg, "=")
-		err := parseOptions(t, arg).validate(&controller.Settings{})
+		err := parseOptions(t, arg).validate(&config.Settings{})
 		if err == nil || !strings.HasPrefix(err.Error(), flag+":") || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: got %v", arg, err)
 		}
 	}
 	for _, address := range []string{"", "agent:8500", "[fd00::1]:8500", "https://agent/prefix", "unix:///run/consul.sock"} {
-		if err := parseOptions(t, "--consul-address="+address).validate(&controller.Settings{}); err != nil {
+		if err := parseOptions(t, "--consul-address="+address).validate(&config.Settings{}); err != nil {
 			t.Errorf("%s: %v", address, err)
 		}
 	}

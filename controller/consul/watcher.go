@@ -148,7 +148,7 @@ func (w *watcher) read(ctx context.Context, item queue.Item[string]) {
 	if latest := w.dump.Load(); latest != dumped && w.differs(svc, (*latest)[item.Key]) {
 		w.reads.Add(item.Key, queue.Bulk)
 	}
-	// No query wakes when a token regains its rights, so poll a service that shows no instance.
+	// No query wakes when a token regains its permissions, so poll a service that shows no instance.
 	// That may be every service, so use the rate-limited bulk lane.
 	if err != nil || svc.showsNothing() && isReadable(item.Key) {
 		w.reads.Retry(queue.Item[string]{Key: item.Key, Lane: queue.Bulk}, 0)
@@ -159,7 +159,7 @@ func (w *watcher) read(ctx context.Context, item queue.Item[string]) {
 
 // readService reads a service's instances. If the answer was filtered by ACLs and lacks some of
 // old's, it also reads the nodes, to tell a hidden instance from a deregistered one. The cached
-// nodes can't tell, because a change of rights wakes no query.
+// nodes can't tell, because a change of permissions wakes no query.
 func (w *watcher) readService(ctx context.Context, name string, old *service) (*service, error) {
 	svc, err := w.client.instances(ctx, w.catalog.spelling(name), query{})
 	if err != nil || !svc.aclFiltered {
@@ -191,7 +191,7 @@ func (w *watcher) confirm(ctx context.Context, service string) error {
 		agrees = svc.equal(cached)
 	} else {
 		// Read the whole list: a read of one service is empty both when it is gone and when the
-		// token has lost all rights.
+		// token has lost all permissions.
 		answer, _, err := w.client.services(ctx, query{Consistent: true})
 		if err != nil {
 			return err

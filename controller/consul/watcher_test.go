@@ -57,7 +57,7 @@ func TestWhatAnAnswerHasReadAgain(t *testing.T) {
 		{"another service was written, with a filter", onTags, []*api.ServiceEntry{steady}, dumped(version{1, 5}), false},
 		{"an instance came and went", "", []*api.ServiceEntry{steady, passed}, dumped(version{1, 5}), true},
 		{"an instance came and went, with a filter", onTags, []*api.ServiceEntry{steady, passed}, dumped(version{1, 5}), true},
-		{"the token lost its rights and regained them", "", []*api.ServiceEntry{}, dumped(version{1, 5}), true},
+		{"the token lost its permissions and regained them", "", []*api.ServiceEntry{}, dumped(version{1, 5}), true},
 		{"the dump has no indexes", onTags, []*api.ServiceEntry{steady}, dumped(version{1, 0}), true},
 		{"the dump has no services", "", []*api.ServiceEntry{steady}, dumped(version{}), true},
 	} {

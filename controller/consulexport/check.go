@@ -13,7 +13,7 @@ import (
 
 func neverFenced() bool { return false }
 
-// checkAccess reads our node and tests the token's rights, for `svcbridge check`.
+// checkAccess reads our node and tests the token's permissions, for `svcbridge check`.
 func checkAccess(ctx context.Context, opts *options) (warnings []string, _ error) {
 	n, err := opts.connect(1, neverFenced)
 	if err != nil {
@@ -31,7 +31,7 @@ func checkAccess(ctx context.Context, opts *options) (warnings []string, _ error
 		warnings = append(warnings, hiddenInstances)
 	}
 
-	// Consul checks the rights first. These operations then fail, and so change nothing, because
+	// Consul checks the permissions first. These operations then fail, and so change nothing, because
 	// nothing has that index.
 	const noIndex = math.MaxInt64
 	anyName := registration{ID: opts.prefix + "svcbridge-check", Service: opts.prefix + "svcbridge-check"}

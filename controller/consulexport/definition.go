@@ -27,8 +27,8 @@ func New(connection *consulclient.Options) controller.Definition {
 		OwnSource:   true,
 		Permissions: opts.permissions,
 		Check:       func(ctx context.Context) ([]string, error) { return checkAccess(ctx, opts) },
-		Marks: func() controller.Marks {
-			return controller.Marks{
+		OptInKeys: func() controller.OptInKeys {
+			return controller.OptInKeys{
 				Requests: []string{annotationSync},
 				Options:  []string{annotationName, annotationPort, annotationTags, annotationWeight},
 			}

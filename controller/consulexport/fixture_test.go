@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/config"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/informers"
@@ -121,16 +122,13 @@ func (f *fixture) start(flags ...string) {
 	f.stop()
 	opts := parseOptions(f.t, append(flags, "--consul-export-node-ports=off")...)
 	opts.removalHold = f.removalHold
-	s := &controller.Settings{}
+	s := &config.Settings{}
 	s.Workers = 1
 	s.Instance = "default"
 	s.DryRun = f.dryRun
 	s.PathCheck = true
 	s.MaxServicesPerSource = f.maxServices
-	definition := controller.Definition{Name: name, Setup: func(m *controller.Manager, _ *controller.Settings) error {
-		// The path checker's queue ends only if the checker has run, and synctest lets no goroutine
-		// stay behind. Without remotes it dials nothing.
-		m.CheckPaths(controller.Failover{})
+	definition := controller.Definition{Name: name, Setup: func(m *controller.Manager, _ *config.Settings) error {
 		f.localStream = m.Local.Health.NewStream("test")
 		f.localStream.Loaded()
 		register(m, opts, f.consul)

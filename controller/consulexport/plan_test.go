@@ -13,7 +13,7 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 
-	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/config"
 	"github.com/svcbridge/svcbridge/controller/core/consulclient"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube/meta"
@@ -23,7 +23,7 @@ import (
 func parseOptions(t *testing.T, args ...string) *options {
 	opts := &options{connection: consulclient.NewOptions()}
 	lab.Check(t, opts.flags(opts.ownershipFlags()).Parse(args))
-	lab.Check(t, opts.validate(&controller.Settings{Copiers: meta.Copiers{Importers: []string{"clusterset"}}}))
+	lab.Check(t, opts.validate(&config.Settings{Copiers: meta.Copiers{Importers: []string{"clusterset"}}}))
 	return opts
 }
 

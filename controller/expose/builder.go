@@ -39,18 +39,19 @@ func (b *builder) finish() plan.Plan {
 		b.problems = append(b.problems, meta.Problemf(reasonTLS, "%q asks for TLS, but svcbridge terminates none and traffic reaches the Pods as the client sent it", b.key.Name).
 			WithFix("let the Pods and clients handle TLS, then remove the TLS annotations or the entry's TLS fields").On(b.configMap))
 	}
-	var notes []string
-	if b.main.Name == b.key.Name && b.isNameTaken() {
-		notes = append(notes, "Or choose another address, or put the annotation on that Service instead")
+	main := meta.DesiredService{Service: b.main, Slices: b.copies}
+	if b.main.Name == b.key.Name {
+		main.ConflictFix = "choose another address, or put the annotation on that Service instead"
 	}
+	var notes []string
 	for _, t := range b.entry.Targets {
 		if svc := b.service(b.named(t.Name)); t.Kind == kindService && svc != nil && selectsRouter(svc.Spec.Selector) {
-			notes = append(notes, fmt.Sprintf("the Service %s still sends its own clients to Skupper's router; before you remove that, %s", t.Name, cureRouter))
+			notes = append(notes, fmt.Sprintf("the Service %s still sends its own clients to Skupper's router; before you remove that, %s", t.Name, fixRouter))
 		}
 	}
 	return plan.Plan{
 		Verdict:  plan.Want,
-		Services: append([]meta.DesiredService{{Service: b.main, Slices: b.copies}}, b.helpers...),
+		Services: append([]meta.DesiredService{main}, b.helpers...),
 		Problems: b.problems,
 		Notes:    notes,
 	}
@@ -120,7 +121,7 @@ func (b *builder) copyService(t definition.Target) {
 	}
 	if err == nil && selectsRouter(svc.Spec.Selector) {
 		err = kube.Errorf("the target %s selects Skupper's router", name).
-			WithFix("%s", cureRouter)
+			WithFix("%s", fixRouter)
 	}
 	if err != nil {
 		b.report(t, meta.ProblemOf(reasonTarget, err))

@@ -219,7 +219,7 @@ func describeChanges(current *corev1.ConfigMap, data map[string]string) (differe
 	return differences
 }
 
-// lastingWriteProblems returns a problem for a failed write that a retry won't cure.
+// lastingWriteProblems returns a problem for a failed write that a retry won't fix.
 func lastingWriteProblems(configMap *corev1.ConfigMap, err error) []meta.Problem {
 	about := plan.Reference("v1", "ConfigMap", configMap)
 	switch {

@@ -30,13 +30,13 @@ func (o *options) keySets() []*annotationKeys {
 	return []*annotationKeys{nativeKeys}
 }
 
-func (o *options) marks() controller.Marks {
-	marks := controller.Marks{OnWorkloads: true, TargetReason: reasonTarget}
+func (o *options) optInKeys() controller.OptInKeys {
+	optIn := controller.OptInKeys{OnWorkloads: true}
 	for _, keys := range o.keySets() {
-		marks.Requests = append(marks.Requests, keys.protocol)
-		marks.Options = append(marks.Options, keys.address, keys.port, keys.target, keys.headless)
+		optIn.Requests = append(optIn.Requests, keys.protocol)
+		optIn.Options = append(optIn.Options, keys.address, keys.port, keys.target, keys.headless)
 	}
-	return marks
+	return optIn
 }
 
 // New returns the expose controller.
@@ -46,9 +46,9 @@ func New() controller.Definition {
 	flags.BoolVar(&opts.skupper, "expose-skupper", false,
 		"also read the skupper.io annotations, and keep the definitions in skupper-services")
 	return controller.Definition{
-		Name:     name,
-		Sections: []config.Section{{Key: name, FlagPrefix: "expose-", Flags: flags}},
-		Marks:    opts.marks,
+		Name:      name,
+		Sections:  []config.Section{{Key: name, FlagPrefix: "expose-", Flags: flags}},
+		OptInKeys: opts.optInKeys,
 		Setup: func(m *controller.Manager, s *config.Settings) error {
 			opts.copiers, opts.clusterName = s.Copiers, s.ClusterName
 			follow(m, opts)

@@ -24,7 +24,7 @@ const (
 	skupperOriginalTargetPort = "internal.skupper.io/originalTargetPort"
 	skupperComponent          = "skupper.io/component"
 
-	cureRouter = "give it the selector and the target ports of its application"
+	fixRouter = "give it the selector and the target ports of its application"
 )
 
 func selectsRouter(selector map[string]string) bool { return selector[skupperComponent] == "router" }
@@ -55,7 +55,7 @@ func (o *object) beforeRouter() (*object, error) {
 	}
 	if len(selector) == 0 || selectsRouter(selector) {
 		return nil, kube.Errorf("the Service selects Skupper's router, and its earlier selector was not saved").
-			WithFix("%s", cureRouter)
+			WithFix("%s", fixRouter)
 	}
 	original.selector = metav1.LabelSelector{MatchLabels: selector}
 
@@ -63,7 +63,7 @@ func (o *object) beforeRouter() (*object, error) {
 		_, targetPorts, err := definition.ParsePorts(text)
 		if err != nil {
 			return nil, annotationError(skupperOriginalTargetPort, kube.Errorf("%w", err).
-				WithFix("or %s", cureRouter))
+				WithFix("or %s", fixRouter))
 		}
 		original.ports = slices.Clone(o.ports)
 		for i, port := range original.ports {

@@ -16,8 +16,8 @@ func New() controller.Definition {
 		Name:     name,
 		Sections: []config.Section{{Key: name, FlagPrefix: "external-", Flags: flags}},
 		Uses:     []config.Use{{Feature: config.FeatureDNS}, {Feature: config.FeatureProbes}},
-		Marks: func() controller.Marks {
-			return controller.Marks{Requests: []string{annotationHosts}, Options: []string{probe.Annotation}}
+		OptInKeys: func() controller.OptInKeys {
+			return controller.OptInKeys{Requests: []string{annotationHosts}, Options: []string{probe.Annotation}}
 		},
 		Setup: func(m *controller.Manager, _ *config.Settings) error {
 			setup(m, allowed)

@@ -35,8 +35,8 @@ func New() controller.Definition {
 		Uses:     []config.Use{{Feature: config.FeatureDNS}, {Feature: config.FeatureProbes}},
 		Validate: opts.validate,
 		Setup:    func(m *controller.Manager, _ *config.Settings) error { return setup(m, opts) },
-		Marks: func() controller.Marks {
-			return controller.Marks{
+		OptInKeys: func() controller.OptInKeys {
+			return controller.OptInKeys{
 				Namespace: opts.namespace, Options: []string{probe.Annotation},
 				Hint: "For lease, register an instance with `svcbridge register`",
 			}

@@ -5,14 +5,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/svcbridge/svcbridge/controller/core/endpoints"
-
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
+	"github.com/svcbridge/svcbridge/controller/core/endpoints"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/controller/core/resolve"
 	"github.com/svcbridge/svcbridge/kube"
@@ -67,7 +66,7 @@ func (o *options) planEmpty(objectMeta metav1.ObjectMeta, svc registered, servic
 	}
 	planned := plan.PlanInstances(objectMeta, nil, services)
 	if slices.ContainsFunc(svc.entries, entry.present) {
-		return planned // The key is planned again when the unconfirmed Lease is renewed or expires.
+		return planned // The key is requeued when the unconfirmed Lease is renewed or expires.
 	}
 	until := slices.MaxFunc([]time.Time{svc.left, svc.outageEnded}, time.Time.Compare).Add(o.keep)
 	if !now.Before(until) {

@@ -27,10 +27,10 @@ func (o *options) definition() controller.Definition {
 			setup(m, o)
 			return nil
 		},
-		Marks: func() controller.Marks {
-			return controller.Marks{
-				Selector: o.selector.Selector, TargetReason: reasonTargetMissing,
-				Options: []string{meta.AnnotationExportAs, plan.AnnotationExportTo, probe.Annotation},
+		OptInKeys: func() controller.OptInKeys {
+			return controller.OptInKeys{
+				Selector: o.selector.Selector,
+				Options:  []string{meta.AnnotationExportAs, plan.AnnotationExportTo, probe.Annotation},
 			}
 		},
 		Permissions: func(*config.Settings) []controller.Permission { return controller.RemoteReaderPermissions() },

@@ -15,7 +15,7 @@ func New() controller.Definition {
 		Sections:       []config.Section{{Key: name, FlagPrefix: "surrogate-", Flags: opts.flags()}},
 		Uses:           []config.Use{{Feature: config.FeatureAdoption}},
 		Validate:       opts.validate,
-		Marks:          opts.marks,
+		OptInKeys:      opts.optInKeys,
 		Setup: func(m *controller.Manager, _ *config.Settings) error {
 			planner, err := opts.planner()
 			if err == nil {

@@ -41,12 +41,12 @@ func (o *options) validate(*config.Settings) error {
 	return err
 }
 
-func (o *options) marks() controller.Marks {
-	marks := controller.Marks{AsLabels: true, Options: []string{annotationSuffixes, annotationMinReady}}
+func (o *options) optInKeys() controller.OptInKeys {
+	optIn := controller.OptInKeys{AsLabels: true, Options: []string{annotationSuffixes, annotationMinReady}}
 	if o.tag != "" {
-		marks.Requests = []string{o.tag}
+		optIn.Requests = []string{o.tag}
 	}
-	return marks
+	return optIn
 }
 
 func (o *options) planner() (planner, error) {

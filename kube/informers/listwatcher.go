@@ -162,7 +162,7 @@ func (lw *listWatcher[T]) interrupted() {
 }
 
 // isAbsent reports whether an error means that an optional CRD is not installed, or that
-// an optional right is missing.
+// an optional permission is missing.
 func (lw *listWatcher[T]) isAbsent(err error) bool {
 	if report := lw.cluster.OnForbidden; report != nil && apierrors.IsForbidden(err) {
 		report(Forbidden{lw.cluster.Name, lw.resource, lw.Namespace, lw.Name, lw.Optional})

@@ -36,6 +36,8 @@ type DesiredService struct {
 	// AdoptLabels are the labels of the Service that another tool made for the same origin.
 	// With --adopt, such a Service is taken over in place.
 	AdoptLabels map[string]string
+	// ConflictFix, if set, is a further way out when another Service has the name.
+	ConflictFix string
 	// SkipRequeueOnOwnWrite is true if the slices would be planned the same once they are written.
 	SkipRequeueOnOwnWrite bool
 	// Requires names a Service that comes earlier in the same plan. This Service is created

@@ -59,6 +59,11 @@ func ForbiddenProblem(err error) Problem {
 	return ProblemOf(ReasonForbidden, err).WithFix("`svcbridge check` tests the permissions")
 }
 
+// RejectedProblem is the problem of a write that the API server calls invalid.
+func RejectedProblem(err error) Problem {
+	return ProblemOf(ReasonRejected, err).WithFix("correct this at the source, or in the admission policy that denies it")
+}
+
 // WithFix returns a copy of the problem with what a person should do about it.
 func (p Problem) WithFix(format string, args ...any) Problem {
 	p.Fix = fmt.Sprintf(format, args...)

@@ -33,7 +33,7 @@ func ReadClusterID(ctx context.Context, client *kube.Client) (string, error) {
 }
 
 // NoClusterID is the warning for a remote whose ID can't be known.
-const NoClusterID = "its account may not get the Service default/kubernetes, so it goes unnoticed if this name comes to point at another cluster; grant that right"
+const NoClusterID = "its account may not get the Service default/kubernetes, so it goes unnoticed if this name comes to point at another cluster; grant that permission"
 
 // FindIdentityService returns any one Service of a namespace, or of the default namespace,
 // for CheckDistinct. It returns nil if it finds none.

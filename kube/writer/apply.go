@@ -208,8 +208,7 @@ const rejectedRetry = 15 * time.Second
 func (r *reconciliation) unlessRejected(err error) error {
 	if apierrors.IsInvalid(err) {
 		r.rejection = err
-		r.report(meta.ProblemOf(meta.ReasonRejected, err).
-			WithFix("correct this at the source, or in the admission policy that denies it"))
+		r.report(meta.RejectedProblem(err))
 		r.retryAt(time.Now().Add(wait.Jitter(rejectedRetry, 1)))
 		return nil
 	}

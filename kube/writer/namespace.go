@@ -72,7 +72,7 @@ func (r *reconciliation) awaitNamespace(ctx context.Context, service cache.Objec
 		if err := r.createNamespace(ctx, service.Namespace); err != nil {
 			return err
 		}
-		return answer // The error makes the loop try the key again.
+		return answer // The error makes the reconciler try the key again.
 	}
 	r.reportNamespace(service)
 	r.retryAt(time.Now().Add(NamespaceRetry))
@@ -89,7 +89,7 @@ func lacksNamespace(err error) bool {
 }
 
 // NamespaceMissing reports whether a namespace is missing or being deleted. It asks with
-// the dry run of a create, which needs no right to read Namespaces. An error means that
+// the dry run of a create, which needs no permission to read Namespaces. An error means that
 // the server's answer didn't tell.
 func NamespaceMissing(ctx context.Context, client *kube.Client, namespace string) (bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)

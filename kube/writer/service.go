@@ -37,6 +37,9 @@ func (r *reconciliation) ensureService(ctx context.Context, want meta.DesiredSer
 	if IsAdoptable(current, want) {
 		fix = "stop the tool that made it, and run with --adopt"
 	}
+	if want.ConflictFix != "" {
+		fix += ", or " + want.ConflictFix
+	}
 	holder := "was not made by this installation"
 	if owner != nil {
 		holder = fmt.Sprintf("belongs to %s (%s)", owner, owner.Controller)

@@ -60,7 +60,7 @@ type Writer struct {
 }
 
 // New adds the writer's informers to the local cluster. changed is called for each origin that
-// should be planned again. Its argument bulk is false only if someone else has just changed the
+// should be requeued. Its argument bulk is false only if someone else has just changed the
 // origin's output. While live writes are slow, at most bulkSlots bulk writes are under way.
 func New(local *informers.Cluster, opts Options, bulkSlots int, changed func(origin meta.Origin, bulk bool)) *Writer {
 	// All Services are cached, or name conflicts would be invisible.

@@ -1,4 +1,4 @@
-# The daemon, with no controller and no rights beyond its own namespace.
+# The daemon, with no controller and no permissions beyond its own namespace.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

@@ -59,7 +59,7 @@ func benchRunaway(b *bench) {
 			var sent marks
 			lab.Check(b, b.change(east, sliceOfPart((services+admitted-1)*partsEach), &sent))
 			delays(b, &sent, &m.arrived)
-			b.idle(time.Duration(b.size(20000)) * time.Millisecond) // Each refused Service is planned again in this time.
+			b.idle(time.Duration(b.size(20000)) * time.Millisecond) // Each refused Service is requeued in this time.
 			memory.add(who, b.peak(daemon))
 			refused = append(refused, metrics.Sum("svcbridge_refused_endpoints"))
 		})

@@ -244,7 +244,7 @@ func (c *Consul) CreateToken(ctx context.Context, rules string) (*ConsulToken, e
 	return &ConsulToken{Secret: token.SecretID, policy: *policy}, nil
 }
 
-// SetRules replaces a token's rights.
+// SetRules replaces a token's permissions.
 func (c *Consul) SetRules(ctx context.Context, token *ConsulToken, rules string) error {
 	policy := token.policy
 	policy.Rules = rules

@@ -21,11 +21,11 @@ func TestConsulEnforcesACLsOverTLS(t *testing.T) {
 	token := consul.CreateToken(`service_prefix "" { policy = "read" }`)
 	client := Must(consul.ClientFor(token.Secret))(t)
 	if !sees(t, client, "web") {
-		t.Error("a token with rights doesn't see the service")
+		t.Error("a token with permissions doesn't see the service")
 	}
 	consul.SetRules(token, `node_prefix "" { policy = "read" }`)
 	if sees(t, client, "web") {
-		t.Error("a token without rights sees the service")
+		t.Error("a token without permissions sees the service")
 	}
 }
 

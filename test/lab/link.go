@@ -288,7 +288,7 @@ func (l *Link) Intercept(intercept Interceptor) {
 }
 
 // Forbid answers 403. It also ends open watches, which after a real loss of
-// rights would run until their timeout.
+// permissions would run until their timeout.
 func (l *Link) Forbid() {
 	l.Intercept(func(w http.ResponseWriter, _ *http.Request) bool {
 		writeStatus(w, failure(http.StatusForbidden, metav1.StatusReasonForbidden))

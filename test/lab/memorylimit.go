@@ -20,7 +20,7 @@ func WithMemoryLimit(t TB, binary string, limit int) string {
 	}
 	group, err := os.MkdirTemp(filepath.Join("/sys/fs/cgroup/memory", groups[i].Path), "svcbridge-lab-")
 	if err != nil {
-		t.Skipf("a memory limit needs the right to make a cgroup: %v", err)
+		t.Skipf("a memory limit needs the permission to make a cgroup: %v", err)
 	}
 	dir := Must(os.MkdirTemp("", "svcbridge-lab-"))(t)
 	t.Cleanup(func() { _, _ = os.Remove(group), os.RemoveAll(dir) })

@@ -14,7 +14,6 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
-
 	"sync/atomic"
 
 	"k8s.io/utils/ptr"
@@ -71,7 +70,7 @@ func CanMakeNetworks() error {
 			return fmt.Errorf("real traffic needs the packages iproute2 and nftables: %w", err)
 		}
 	}
-	// Root in a container may still lack the right.
+	// Root in a container may still lack the permission.
 	return awayFromHost(enterNewNetns, func() error { return nil })
 }
 

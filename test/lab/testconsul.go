@@ -47,7 +47,7 @@ func (c *TestConsul) CreateToken(rules string) *ConsulToken {
 	return Must(c.Consul.CreateToken(c.t.Context(), rules))(c.t)
 }
 
-// SetRules replaces a token's rights.
+// SetRules replaces a token's permissions.
 func (c *TestConsul) SetRules(token *ConsulToken, rules string) {
 	c.t.Helper()
 	Check(c.t, c.Consul.SetRules(c.t.Context(), token, rules))

@@ -21,7 +21,7 @@ import (
 
 const (
 	// blockingWait is how long a blocking query waits. It also bounds how late we notice a change
-	// of the token's rights or an index that has gone backwards, since neither wakes a query.
+	// of the token's permissions or an index that has gone backwards, since neither wakes a query.
 	blockingWait = 15 * time.Second
 	// answerTimeout is how long an answer may take, in addition to the blocking wait.
 	answerTimeout = 10 * time.Second
@@ -157,7 +157,7 @@ func (c *Client) do(ctx context.Context, endpoint string, wait time.Duration, re
 		}
 		err = attempt(ctx, endpoint, wait, func(ctx context.Context) error { return request(ctx, token) })
 		if c.session == nil || repeated || !isUnknownToken(err) {
-			return c.withCure(err)
+			return c.withFix(err)
 		}
 		c.session.forget(token)
 	}
@@ -177,10 +177,10 @@ func attempt(ctx context.Context, endpoint string, wait time.Duration, request f
 	return err
 }
 
-func (c *Client) withCure(err error) error {
+func (c *Client) withFix(err error) error {
 	switch status, _ := errors.AsType[StatusError](err); {
 	case status.Code == http.StatusForbidden && c.session != nil:
-		return fmt.Errorf("%w; give the role of the auth method's binding rule that right", err)
+		return fmt.Errorf("%w; give the role of the auth method's binding rule that permission", err)
 	case status.Code == http.StatusForbidden:
 		return fmt.Errorf("%w; put a valid token in $CONSUL_HTTP_TOKEN or $CONSUL_HTTP_TOKEN_FILE", err)
 	case status.Code/100 == 3:

@@ -36,7 +36,7 @@ type Plan struct {
 	Services []meta.DesiredService
 	// Problems are reported once each, whatever the verdict.
 	Problems []meta.Problem
-	// WakeAt, if set, is when the key must be planned again without any event.
+	// WakeAt, if set, is when the key must be requeued without any event.
 	WakeAt time.Time
 	// Notes are shown in the status. They are for what is worth knowing and is not a problem.
 	Notes []string

@@ -161,7 +161,7 @@ func (d Drains) Warnings(source string) (warnings []string) {
 	}
 	if d.Incomplete {
 		warnings = append(warnings, "its account may not watch the Service "+meta.ClusterDrainMarker.String()+
-			", so a drain of the whole cluster has no effect here; grant that right, or drain the namespace")
+			", so a drain of the whole cluster has no effect here; grant that permission, or drain the namespace")
 	}
 	if len(d.Invalid) > 0 {
 		warnings = append(warnings, fmt.Sprintf("the annotation %s has %.200s, which drains nothing; write a source's name, as in east, or east/web for one Service",

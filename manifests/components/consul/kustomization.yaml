@@ -1,4 +1,4 @@
-# The consul controller. It needs no rights beyond the writer's.
+# The consul controller. It needs no permissions beyond the writer's.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 components:

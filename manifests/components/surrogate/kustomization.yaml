@@ -1,4 +1,4 @@
-# The surrogate controller. It needs no rights beyond the writer's. The label,
+# The surrogate controller. It needs no permissions beyond the writer's. The label,
 # its values and the tag are an example: arguments that you append replace them.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component

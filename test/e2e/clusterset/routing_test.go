@@ -137,7 +137,7 @@ func TestImportIsWrittenWhenAPolicyGoes(t *testing.T) {
 	w.serve(w.west, "web", "10.1.0.1")
 	w.export(w.west, "web", mcs.ServiceExportSpec{})
 	daemon := w.install(w.west).start()
-	lab.Eventually(t, w.hasState(daemon, "web", plan.StateDegraded, rig.Says(rig.Denial)))
+	lab.Eventually(t, w.hasState(daemon, "web", plan.StateDegraded, rig.Problem("Rejected", rig.Denial)))
 	lift()
 	lab.EventuallyWithin(t, time.Minute, w.imports(w.west, "web", "ClusterSetIP http:80 from west"))
 	lab.Eventually(t, w.hasState(daemon, "web", plan.StateSynced))

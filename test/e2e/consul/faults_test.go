@@ -79,7 +79,7 @@ func TestATokenLosesItsRights(t *testing.T) {
 		daemon := s.startWithEnv([]string{"CONSUL_ACL_TOKEN=" + token.Secret}, mode)
 		checkKept := s.keepsAll(mode)
 
-		// A change of rights wakes no query, so a node is added until one has noticed.
+		// A change of permissions wakes no query, so a node is added until one has noticed.
 		awake := func(condition func() error) func() error {
 			return func() error {
 				lab.Must(s.consul.Client.Catalog().Register(&api.CatalogRegistration{
@@ -88,10 +88,10 @@ func TestATokenLosesItsRights(t *testing.T) {
 				return condition()
 			}
 		}
-		for i, loss := range []struct{ rules, cure string }{{readNodes, "service_prefix"}, {readServices, "node_prefix"}} {
+		for i, loss := range []struct{ rules, fix string }{{readNodes, "service_prefix"}, {readServices, "node_prefix"}} {
 			s.consul.SetRules(token, loss.rules)
 			if mode == endpoints || loss.rules == readNodes {
-				lab.Eventually(t, awake(s.isUnhealthy(daemon, loss.cure)))
+				lab.Eventually(t, awake(s.isUnhealthy(daemon, loss.fix)))
 			}
 			name := fmt.Sprint("new-", i)
 			s.register(name, "10.0.0.3")
@@ -140,12 +140,12 @@ func TestTLSAndARotatedToken(t *testing.T) {
 
 func TestCheckNamesTheMissingRight(t *testing.T) {
 	s := newSite(t, lab.ConsulOptions{ACL: true})
-	for rules, cure := range map[string]string{readNodes: "service_prefix", readServices: "node_prefix", readServices + readNodes: ""} {
+	for rules, fix := range map[string]string{readNodes: "service_prefix", readServices: "node_prefix", readServices + readNodes: ""} {
 		result := lab.RunSvcbridge(t, lab.Command{
 			Args: append([]string{"check"}, s.Args(s.flags(endpoints)...)...),
 			Env:  []string{"CONSUL_HTTP_TOKEN=" + s.consul.CreateToken(rules).Secret},
 		})
-		if (result.Code == 0) != (cure == "") || !strings.Contains(result.Stdout, cure) {
+		if (result.Code == 0) != (fix == "") || !strings.Contains(result.Stdout, fix) {
 			t.Errorf("with %s: got %+v", rules, result)
 		}
 	}

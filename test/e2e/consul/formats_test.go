@@ -218,17 +218,17 @@ func TestNamedPorts(t *testing.T) {
 func TestANameThatConsulRedirectsIsALastingProblem(t *testing.T) {
 	inBothModes(t, func(t *testing.T, mode string) {
 		s := newSite(t, lab.ConsulOptions{})
-		const cure = "slash" // A name that is no DNS label is Invalid too, but has another fix.
+		const fix = "slash" // A name that is no DNS label is Invalid too, but has another fix.
 		s.register("/web", "10.0.0.1")
 		s.register("a//b", "10.0.0.2")
 		s.register("web", "10.0.0.3")
 		daemon := s.start(mode)
 		s.expectSynced(mode, "web", "10.0.0.3")
 		lab.Eventually(t,
-			rig.HasRow(daemon, "consul/%2Fweb", plan.StateBlocked, rig.Problem("Invalid", `"/web"`, cure)))
+			rig.HasRow(daemon, "consul/%2Fweb", plan.StateBlocked, rig.Problem("Invalid", `"/web"`, fix)))
 		lab.Eventually(t,
-			rig.HasRow(daemon, "consul/a%2F%2Fb", plan.StateBlocked, rig.Problem("Invalid", `"a//b"`, cure)))
-		s.expectResult(s.command("check", nil, mode), 0, cure)
-		s.expectResult(s.command("verify", nil, mode), exitDiffers, cure)
+			rig.HasRow(daemon, "consul/a%2F%2Fb", plan.StateBlocked, rig.Problem("Invalid", `"a//b"`, fix)))
+		s.expectResult(s.command("check", nil, mode), 0, fix)
+		s.expectResult(s.command("verify", nil, mode), exitDiffers, fix)
 	})
 }

@@ -22,7 +22,7 @@ func (s *site) warns(daemon *lab.TestDaemon, text string) func() error {
 	}
 }
 
-// waking changes the catalog until a condition holds, since a change of rights wakes no query.
+// waking changes the catalog until a condition holds, since a change of permissions wakes no query.
 func (s *site) waking(condition func() error) func() error {
 	return func() error {
 		s.consul.Register(lab.ConsulInstance{Service: "waker", Node: lab.UniqueName("waker"), Tags: []string{"k8s"}})

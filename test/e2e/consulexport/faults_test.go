@@ -238,12 +238,12 @@ func TestWhatIsNotExportedSaysWhy(t *testing.T) {
 	s.expectState(s.start("--consul-export-allow-namespaces=other"), "third", plan.StateSkipped,
 		rig.Says("--consul-export-allow-namespaces"))
 
-	for flag, cure := range map[string]string{
+	for flag, fix := range map[string]string{
 		"--consul-export-node=a.b": "letters, digits and dashes", "--consul-export-deny-namespaces=kube-*": "not a valid name",
 		"--consul-export-mirror-prefix=k8s-": "no effect", "--consul-auth-meta=a=b": "add --consul-auth-method", "--consul-export-ingress=true": "use host, ip or off",
 	} {
 		name, _, _ := strings.Cut(flag, "=")
-		s.run(nil, "run", []string{flag}, 2, name+":", cure)
+		s.run(nil, "run", []string{flag}, 2, name+":", fix)
 	}
 }
 

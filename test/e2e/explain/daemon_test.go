@@ -19,7 +19,7 @@ func TestAServiceThatArrives(t *testing.T) {
 	s.expect(s.team, "web", flags(fromEast), explain.OK, "warning", `"svcbridge.io/export-too"`, `"svcbridge.io/export-to"`)
 	s.expect(s.team, "web-east", flags(fromEast), explain.OK, "mirror made", "from east/"+s.ns+"/web")
 	s.expect(s.team, "web-east", flags(onlyWest), explain.OK, "unseen", "comes from east")
-	lab.Expect(t, s.run(s.team, "web", fromEast), 0, "unseen  ", "flags are not known", "cure: pass those that differ")
+	lab.Expect(t, s.run(s.team, "web", fromEast), 0, "unseen  ", "flags are not known", "fix: pass those that differ")
 }
 
 func TestADrain(t *testing.T) {

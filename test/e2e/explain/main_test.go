@@ -79,7 +79,7 @@ func (s *site) run(kubeconfig, name string, args ...string) lab.Result {
 const fromEast, onlyWest = "--contexts=east,west", "--contexts=west"
 
 // expect waits until the report has a result, and a step with all the texts. If the result is broken,
-// that must be the only broken step and the last of its route, and have a cure.
+// that must be the only broken step and the last of its route, and have a fix.
 func (s *site) expect(kubeconfig, name string, args []string, want explain.Result, texts ...string) {
 	s.t.Helper()
 	lab.Eventually(s.t, func() error {
@@ -93,7 +93,7 @@ func (s *site) expect(kubeconfig, name string, args []string, want explain.Resul
 			candidates = slices.DeleteFunc(slices.Clone(candidates), func(step explain.Step) bool { return step.Result != explain.Broken })
 			after := report.Steps[slices.Index(report.Steps, candidates[0])+1:]
 			if len(candidates) > 1 || candidates[0].Fix == "" || len(after) > 0 && after[0].Controller == candidates[0].Controller {
-				return fmt.Errorf("want one broken step that has a cure and ends its route:\n%s", describe(report))
+				return fmt.Errorf("want one broken step that has a fix and ends its route:\n%s", describe(report))
 			}
 		}
 		if !slices.ContainsFunc(candidates, func(step explain.Step) bool {

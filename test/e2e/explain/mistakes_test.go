@@ -94,7 +94,7 @@ func TestAMissingNamespace(t *testing.T) {
 	s.west.DeleteNamespace(s.ns)
 	s.expect(s.admin, "web", flags(fromEast), explain.Broken, "west", "namespace "+s.ns+" is missing", "--create-namespaces")
 
-	// A team has no rights in a namespace that doesn't exist.
+	// A team has no permissions in a namespace that doesn't exist.
 	stranger := s.kubeconfig(s.west.NewAccount("default").Kubeconfig, s.teamAccounts[s.east].Kubeconfig)
 	s.expect(stranger, "web", flags(fromEast), explain.Unseen, "west unseen", "also so if it doesn't exist")
 	s.expect(stranger, "web", flags(fromEast), explain.Unseen, "east ok", "1 ready endpoint")

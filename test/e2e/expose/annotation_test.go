@@ -192,7 +192,7 @@ func TestUsersServiceKeepsItsName(t *testing.T) {
 	own := s.east.CreateService(s.ns, "web")
 	s.deployment("web", "expose=tcp")
 	s.await(rig.HasRow(s.start(), "local/"+s.ns+"/web", plan.StateBlocked,
-		rig.Problem("NameConflict"), rig.Says("another address")))
+		rig.Problem("NameConflict", "another address")))
 	if s.east.Service(s.ns, "web").ResourceVersion != own.ResourceVersion {
 		t.Error("the user's Service was written")
 	}

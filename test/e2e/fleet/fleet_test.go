@@ -65,7 +65,7 @@ func testMesh(f fleet) {
 	misnamed := []string{"--to-context=west", "--from-context=east", "--name=orient", "--reader=misnamed", "--remotes-secret=misnamed"}
 	lab.Expect(t, f.svcbridge(append([]string{"link"}, misnamed...)...), 0, `calls its cluster "east", and the link calls it orient`)
 	if strings.Contains(result.Stderr, "calls its cluster") {
-		t.Errorf("the right names got a warning:\n%s", result.Stderr)
+		t.Errorf("the permission names got a warning:\n%s", result.Stderr)
 	}
 
 	t.Log("a repeat changes nothing, and each reader has its own token")

@@ -19,7 +19,7 @@ import (
 
 const namespace = "svcbridge"
 
-// The steps share a cluster. They go from the fewest rights to the most, since
+// The steps share a cluster. They go from the fewest permissions to the most, since
 // applying takes none away.
 func TestManifests(t *testing.T) {
 	t.Parallel()

@@ -31,7 +31,7 @@ func execUser(command string, args ...string) string {
 	return fmt.Sprintf("exec: {apiVersion: client.authentication.k8s.io/v1, interactiveMode: Never, command: %s, args: [%s]}", command, strings.Join(args, ", "))
 }
 
-func TestCheckNamesEachFaultAndItsCure(t *testing.T) {
+func TestCheckNamesEachFaultAndItsFix(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	reader := rig.Reader(s.east)
@@ -70,7 +70,7 @@ func TestCheckNamesEachFaultAndItsCure(t *testing.T) {
 	}
 	for _, w := range want {
 		if !slices.ContainsFunc(report.Findings, func(f check.Finding) bool {
-			return f.Result == check.Failed && f.Source == w[0] && contains(f.Detail+f.Cure, w[1:]...) == nil
+			return f.Result == check.Failed && f.Source == w[0] && contains(f.Detail+f.Fix, w[1:]...) == nil
 		}) {
 			t.Errorf("no failure like %q", w)
 		}
@@ -82,7 +82,7 @@ func TestCheckNamesEachFaultAndItsCure(t *testing.T) {
 	s.mount(nil)
 	local := s.west.NewLink(s.Account)
 	local.Silence()
-	expect(t, s.check("--kubeconfig", local.Kubeconfig, "--request-timeout=1s"), 1, "cure: check the server's address")
+	expect(t, s.check("--kubeconfig", local.Kubeconfig, "--request-timeout=1s"), 1, "fix: check the server's address")
 	expect(t, s.check("--mirror-selector="), 2, "--mirror-selector")
 }
 

@@ -140,7 +140,7 @@ func TestHealthFollowsEachLink(t *testing.T) {
 	requests := s.Audit()
 	links["refused"].Refuse()
 	links["silent"].Silence()
-	// A real loss of rights, which leaves the open watches running.
+	// A real loss of permissions, which leaves the open watches running.
 	s.east.Kubectl("delete", "clusterrolebinding", lab.BindingName(revoked, "svcbridge-reader"))
 	lab.EventuallyWithin(t, 60*time.Second, func() error {
 		metrics := d.Metrics()

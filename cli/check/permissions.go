@@ -16,20 +16,20 @@ import (
 	"github.com/svcbridge/svcbridge/kube"
 )
 
-// rights asks one cluster's authorizer what somebody may do.
-type rights struct {
+// authorizer asks one cluster what somebody may do.
+type authorizer struct {
 	client *kube.Client
 	// account is a ServiceAccount, or nil for the client's own user.
 	account *metav1.ObjectMeta
 	// namespace is the one that the daemon watches, or "" for all.
 	namespace string
 	readOnly  bool
-	cure      string
+	fix       string
 }
 
-type right struct{ verb, group, resource, namespace, name string }
+type permission struct{ verb, group, resource, namespace, name string }
 
-func (r right) object() string {
+func (r permission) object() string {
 	text := schema.GroupResource{Group: r.group, Resource: r.resource}.String()
 	if r.name != "" {
 		text += " named " + r.name
@@ -40,48 +40,48 @@ func (r right) object() string {
 	return text + " in the namespace " + r.namespace
 }
 
-func (r rights) test(ctx context.Context, f *findings, needs []controller.Permission) {
+func (r authorizer) test(ctx context.Context, f *findings, needs []controller.Permission) {
 	who := "the kubeconfig's user"
 	if r.account != nil {
 		who = "the ServiceAccount " + r.account.Namespace + "/" + r.account.Name
 	}
 	wanted := r.expand(needs)
 	denied := map[string][]string{}
-	for _, right := range wanted {
-		allowed, err := r.allows(ctx, right)
+	for _, permission := range wanted {
+		allowed, err := r.allows(ctx, permission)
 		if err != nil {
-			f.add(Failed, "can't ask what "+who+" may do: "+kube.Redact(err), kube.Cure(err, "run the check as an administrator, or in the daemon's pod"))
+			f.add(Failed, "can't ask what "+who+" may do: "+kube.Redact(err), kube.FixFor(err, "run the check as an administrator, or in the daemon's pod"))
 			return
 		}
 		if !allowed {
-			denied[right.object()] = append(denied[right.object()], right.verb)
+			denied[permission.object()] = append(denied[permission.object()], permission.verb)
 		}
 	}
 	for _, object := range sets.List(sets.KeySet(denied)) {
-		f.add(Failed, fmt.Sprintf("%s may not %s %s", who, strings.Join(denied[object], ", "), object), r.cure)
+		f.add(Failed, fmt.Sprintf("%s may not %s %s", who, strings.Join(denied[object], ", "), object), r.fix)
 	}
 	if len(denied) == 0 {
 		f.add(OK, fmt.Sprintf("%s has all %d permissions", who, len(wanted)), "")
 	}
 }
 
-// expand returns each needed right once.
-func (r rights) expand(needs []controller.Permission) []right {
-	var all []right
+// expand returns each needed permission once.
+func (r authorizer) expand(needs []controller.Permission) []permission {
+	var all []permission
 	for _, need := range needs {
 		for _, verb := range need.Verbs {
-			right := right{verb, need.Group, need.Resource, cmp.Or(need.Namespace, r.namespace), need.Name}
-			if reads := verb == "get" || verb == "list" || verb == "watch"; (reads || !r.readOnly) && !slices.Contains(all, right) {
-				all = append(all, right)
+			permission := permission{verb, need.Group, need.Resource, cmp.Or(need.Namespace, r.namespace), need.Name}
+			if reads := verb == "get" || verb == "list" || verb == "watch"; (reads || !r.readOnly) && !slices.Contains(all, permission) {
+				all = append(all, permission)
 			}
 		}
 	}
 	return all
 }
 
-func (r rights) allows(ctx context.Context, right right) (bool, error) {
-	attributes := &authorizationv1.ResourceAttributes{Verb: right.verb, Group: right.group, Namespace: right.namespace, Name: right.name}
-	attributes.Resource, attributes.Subresource, _ = strings.Cut(right.resource, "/")
+func (r authorizer) allows(ctx context.Context, permission permission) (bool, error) {
+	attributes := &authorizationv1.ResourceAttributes{Verb: permission.verb, Group: permission.group, Namespace: permission.namespace, Name: permission.name}
+	attributes.Resource, attributes.Subresource, _ = strings.Cut(permission.resource, "/")
 	if r.account == nil {
 		review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: attributes}}
 		review, err := r.client.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})

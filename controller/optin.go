@@ -2,9 +2,9 @@ package controller
 
 import "k8s.io/apimachinery/pkg/labels"
 
-// Marks are the labels and annotations by which users ask for a controller. With them `explain` tells
+// OptInKeys are the labels and annotations by which users ask for a controller. With them `explain` tells
 // why the controller doesn't see an object. For all that follows, it runs the controller's own planner.
-type Marks struct {
+type OptInKeys struct {
 	// Selector, if set, matches the Services of other clusters that ask for the controller.
 	Selector labels.Selector
 	// Requests are the annotations with which a local Service asks for it.
@@ -17,8 +17,6 @@ type Marks struct {
 	// Namespace is set if its sources are not Kubernetes objects of the users. All its Services are
 	// in that namespace then, and Hint says how to get one.
 	Namespace, Hint string
-	// TargetReason is that of its problem with a further Service, which may be in another namespace.
-	TargetReason string
 	// NeedsConsul is true if it can plan nothing without reading Consul.
 	NeedsConsul bool
 }

@@ -17,8 +17,8 @@ import (
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
-// marked is an object that may have our labels and annotations.
-type marked struct {
+// candidate is an object that may have our labels and annotations.
+type candidate struct {
 	kind string
 	metav1.ObjectMeta
 	// template is a workload's Pod template.
@@ -27,16 +27,16 @@ type marked struct {
 
 // workloads returns those that have the name in question. One that can't be read is left out; the
 // dry run reports that.
-func (q *Question) workloads(ctx context.Context, c *Cluster) (found []marked) {
+func (q *Question) workloads(ctx context.Context, c *Cluster) (found []candidate) {
 	apps, namespace, name := c.Client.AppsV1(), q.Service.Namespace, q.Service.Name
 	if w, err := apps.Deployments(namespace).Get(ctx, name, metav1.GetOptions{}); err == nil {
-		found = append(found, marked{"Deployment", w.ObjectMeta, w.Spec.Template.ObjectMeta})
+		found = append(found, candidate{"Deployment", w.ObjectMeta, w.Spec.Template.ObjectMeta})
 	}
 	if w, err := apps.StatefulSets(namespace).Get(ctx, name, metav1.GetOptions{}); err == nil {
-		found = append(found, marked{"StatefulSet", w.ObjectMeta, w.Spec.Template.ObjectMeta})
+		found = append(found, candidate{"StatefulSet", w.ObjectMeta, w.Spec.Template.ObjectMeta})
 	}
 	if w, err := apps.DaemonSets(namespace).Get(ctx, name, metav1.GetOptions{}); err == nil {
-		found = append(found, marked{"DaemonSet", w.ObjectMeta, w.Spec.Template.ObjectMeta})
+		found = append(found, candidate{"DaemonSet", w.ObjectMeta, w.Spec.Template.ObjectMeta})
 	}
 	return found
 }
@@ -57,13 +57,13 @@ func selectorKeys(selector labels.Selector) (keys []string) {
 
 // knownKeys returns the keys that some controller reads.
 func (q *Question) knownKeys() (keys []string) {
-	for _, marks := range q.Known {
-		keys = slices.Concat(keys, selectorKeys(marks.Selector), marks.Requests, marks.Options)
+	for _, optIn := range q.Known {
+		keys = slices.Concat(keys, selectorKeys(optIn.Selector), optIn.Requests, optIn.Options)
 	}
 	return keys
 }
 
-func (q *Question) hasSomeMark(o marked) bool {
+func (q *Question) hasSomeOptIn(o candidate) bool {
 	known := q.knownKeys()
 	return slices.ContainsFunc(known, func(key string) bool {
 		return labels.Set(o.Annotations).Has(key) || nearMiss(o, key, annotation, known) != nil
@@ -71,19 +71,21 @@ func (q *Question) hasSomeMark(o marked) bool {
 }
 
 func (q *Question) isOffered(svc *corev1.Service) bool {
-	return slices.ContainsFunc(q.Known, func(m controller.Marks) bool { return m.Selector != nil && m.Selector.Matches(labels.Set(svc.Labels)) })
+	return slices.ContainsFunc(q.Known, func(m controller.OptInKeys) bool {
+		return m.Selector != nil && m.Selector.Matches(labels.Set(svc.Labels))
+	})
 }
 
 // waysToAsk lists the marks for a Service in a source, or else for one in the local cluster.
 func (q *Question) waysToAsk(inSource bool) string {
 	var ways []string
 	for _, c := range q.Controllers {
-		switch marks := c.Marks(); {
+		switch optIn := c.OptInKeys(); {
 		case c.Off:
-		case inSource && marks.Selector != nil:
-			ways = append(ways, fmt.Sprintf("label it %s for %s", marks.Selector, c.Name))
-		case !inSource && len(marks.Requests) > 0:
-			ways = append(ways, fmt.Sprintf("annotate it with %s for %s", marks.Requests[0], c.Name))
+		case inSource && optIn.Selector != nil:
+			ways = append(ways, fmt.Sprintf("label it %s for %s", optIn.Selector, c.Name))
+		case !inSource && len(optIn.Requests) > 0:
+			ways = append(ways, fmt.Sprintf("annotate it with %s for %s", optIn.Requests[0], c.Name))
 		}
 	}
 	if !inSource {
@@ -110,7 +112,7 @@ func (p place) of(o metav1.ObjectMeta) labels.Set {
 
 // nearMiss says how an object that lacks a key comes close to having it, or is nil. known has all
 // keys that mean something, so that one is never taken for a misspelling of another.
-func nearMiss(o marked, key string, wanted place, known []string) error {
+func nearMiss(o candidate, key string, wanted place, known []string) error {
 	if wanted.of(o.ObjectMeta).Has(key) {
 		return nil
 	}
@@ -176,7 +178,7 @@ func distance(a, b string) int {
 }
 
 // selectorMiss says how an object comes close to matching a selector, or is "".
-func selectorMiss(o marked, selector labels.Selector, known []string) error {
+func selectorMiss(o candidate, selector labels.Selector, known []string) error {
 	var miss error
 	needed := selectorKeys(selector)
 	requirements, _ := selector.Requirements()
@@ -200,7 +202,7 @@ func selectorMiss(o marked, selector labels.Selector, known []string) error {
 // request is what one object's marks say to one controller.
 type request struct {
 	in *Cluster
-	// asks names the mark with which it asks. Otherwise miss says how it comes close.
+	// asks names the key with which it asks. Otherwise miss says how it comes close.
 	asks string
 	miss error
 	// ignored has the near misses of options.
@@ -208,25 +210,25 @@ type request struct {
 }
 
 // requests reads the marks on the objects that have the name in question.
-func (q *Question) requests(ctx context.Context, marks controller.Marks) (found []request) {
+func (q *Question) requests(ctx context.Context, optIn controller.OptInKeys) (found []request) {
 	known := q.knownKeys()
 	for _, c := range q.clusters() {
-		var objects []marked
+		var objects []candidate
 		svc := c.service(q.Service.Name)
 		if svc != nil {
-			objects = append(objects, marked{kind: "Service", ObjectMeta: svc.ObjectMeta})
+			objects = append(objects, candidate{kind: "Service", ObjectMeta: svc.ObjectMeta})
 		}
-		if c == q.Local && marks.OnWorkloads {
+		if c == q.Local && optIn.OnWorkloads {
 			objects = append(objects, q.workloads(ctx, c)...)
 		}
 		for _, o := range objects {
 			r := request{in: c}
 			if c == q.Local {
-				r.readLocal(o, marks, known)
-			} else if marks.Selector != nil {
-				r.readRemote(o, marks.Selector, q.Settings.Copiers, known)
+				r.readLocal(o, optIn, known)
+			} else if optIn.Selector != nil {
+				r.readRemote(o, optIn.Selector, q.Settings.Copiers, known)
 			}
-			for _, key := range marks.Options {
+			for _, key := range optIn.Options {
 				if miss := nearMiss(o, key, annotation, known); miss != nil && !meta.IsGenerated(&o.ObjectMeta) {
 					r.ignored = append(r.ignored, miss)
 				}
@@ -237,7 +239,7 @@ func (q *Question) requests(ctx context.Context, marks controller.Marks) (found 
 	return found
 }
 
-func (r *request) readRemote(o marked, selector labels.Selector, copiers meta.Copiers, known []string) {
+func (r *request) readRemote(o candidate, selector labels.Selector, copiers meta.Copiers, known []string) {
 	switch set := labels.Set(o.Labels); {
 	case copiers.OptedIn(selector).Matches(set):
 		r.asks = "the Service's labels match " + selector.String()
@@ -249,9 +251,9 @@ func (r *request) readRemote(o marked, selector labels.Selector, copiers meta.Co
 	}
 }
 
-func (r *request) readLocal(o marked, marks controller.Marks, known []string) {
-	for _, key := range marks.Requests {
-		if value, has := o.Annotations[key]; has && !meta.IsGenerated(&o.ObjectMeta) || marks.AsLabels && labels.Set(o.Labels).Has(key) {
+func (r *request) readLocal(o candidate, optIn controller.OptInKeys, known []string) {
+	for _, key := range optIn.Requests {
+		if value, has := o.Annotations[key]; has && !meta.IsGenerated(&o.ObjectMeta) || optIn.AsLabels && labels.Set(o.Labels).Has(key) {
 			r.asks, r.miss = fmt.Sprintf("the %s has %s=%.80q", o.kind, key, cmp.Or(value, o.Labels[key])), nil
 			return
 		}

@@ -14,6 +14,7 @@ linters:
     - gocognit
     - gocritic
     - godox
+    - lll
     - loggercheck
     - misspell
     - nilnesserr
@@ -110,7 +111,7 @@ linters:
             - github.com/svcbridge/svcbridge/kube
             - github.com/svcbridge/svcbridge/metrics
             - github.com/svcbridge/svcbridge/queue
-        loop:
+        reconcilers:
           list-mode: lax
           files:
             - "!$test"
@@ -185,6 +186,11 @@ linters:
         - fmt.Fprintln
     gocognit:
       min-complexity: 25
+    gocritic:
+      enabled-checks: [initClause]
+    lll:
+      line-length: 120
+      tab-width: 4
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -63,7 +63,8 @@ func run(ctx context.Context, config *cli.Config) error {
 	case !manager.AwaitReady(ctx):
 		// A replica that can't see the cluster must not win the election.
 	case config.LeaderElect && !config.DryRun:
-		err = kube.Elect(ctx, config.Local, kube.ElectionLease(config.Namespace, config.Instance), manager.Local.Client, manager.Work, manager.Lead)
+		err = kube.Elect(ctx, config.Local, kube.ElectionLease(config.Namespace, config.Instance), manager.Local.Client,
+			manager.Work, manager.Lead)
 	default:
 		manager.Lead(ctx)
 	}

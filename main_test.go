@@ -50,12 +50,14 @@ func TestDaemonUsesNoTemplates(t *testing.T) {
 	if testing.Short() {
 		t.Skip("-short starts no program")
 	}
-	imports, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "-f", "{{if and .Module .Module.Main}}{{.ImportPath}}: {{.Imports}}{{end}}", ".").Output()
+	imports, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "-f",
+		"{{if and .Module .Module.Main}}{{.ImportPath}}: {{.Imports}}{{end}}", ".").Output()
 	if err != nil || !strings.Contains(string(imports), "svcbridge/kube: ") {
 		t.Fatalf("can't list the imports: %v", err)
 	}
 	for line := range strings.Lines(string(imports)) {
-		if pkg, _, _ := strings.Cut(line, ":"); strings.Contains(line, "text/template") || strings.Contains(line, "html/template") {
+		if pkg, _, _ := strings.Cut(line, ":"); strings.Contains(line, "text/template") ||
+			strings.Contains(line, "html/template") {
 			t.Errorf("%s imports a template package", pkg)
 		}
 	}

@@ -19,7 +19,9 @@ const summaryPeriod = 2 * time.Second
 
 // SummarizeAdoption prints what --adopt would do as soon as every source has been
 // read. The function that it returns prints that again, so that the output ends with it.
-func SummarizeAdoption(ctx context.Context, config *Config, manager *controller.Manager, out io.Writer) (finish func()) {
+func SummarizeAdoption(
+	ctx context.Context, config *Config, manager *controller.Manager, out io.Writer,
+) (finish func()) {
 	ctx, stop := context.WithCancel(ctx)
 	text := make(chan string, 1)
 	go func() {

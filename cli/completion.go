@@ -34,7 +34,8 @@ func completeFlags(root *cobra.Command, controllers []controller.Definition) {
 	contexts, names := completeList(contextNames), fixed(namesOf(controllers)...)
 	completions := map[string]cobra.CompletionFunc{
 		"context": contexts, "contexts": contexts, "to-context": contexts, "from-context": contexts, "mesh": contexts,
-		"controller": names, "controllers": names, "state": fixed(status.StateNames()...), "output": fixed("text", "json"),
+		"controller": names, "controllers": names, "state": fixed(status.StateNames()...),
+		"output": fixed("text", "json"),
 	}
 	for _, cmd := range root.Commands() {
 		cmd.ValidArgsFunction = cobra.NoFileCompletions

@@ -36,7 +36,10 @@ type explainFlags struct {
 
 // connectionFlags would send the caller's requests, and perhaps a token, to a place that the
 // Deployment has chosen.
-var connectionFlags = []string{"consul-address", "consul-auth-method", "consul-auth-token-file", "consul-auth-datacenter", "consul-auth-namespace", "consul-auth-meta", "dns-server"}
+var connectionFlags = []string{
+	"consul-address", "consul-auth-method", "consul-auth-token-file", "consul-auth-datacenter", "consul-auth-namespace",
+	"consul-auth-meta", "dns-server",
+}
 
 func newExplainCommand(controllers []controller.Definition) *cobra.Command {
 	f := &explainFlags{runFlags: newRunFlags(controllers), own: pflag.NewFlagSet("explain", pflag.ContinueOnError)}
@@ -46,7 +49,7 @@ func newExplainCommand(controllers []controller.Definition) *cobra.Command {
 		Long: `Follow a Service from its source to the local endpoints, stop at the first step
 that is broken, and print the cause and the fix. It uses your own RBAC
 permissions, needs no daemon and writes nothing. A step that you may not see is
-candidate so.
+marked so.
 
 It plans with the flags of the daemon's Deployment if you may read that, and else
 with the defaults. It takes the flags of run, to replace either.
@@ -61,7 +64,8 @@ It exits with 3 if a step is broken, and with 1 if a cluster can't be reached.`,
 		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0]) },
 	}
 	fs := cmd.Flags()
-	fs.StringSliceVar(&f.contexts, "contexts", nil, "`contexts` of the clusters that the Service comes from, and last of the one that should get it; NAME=CONTEXT gives one the name of its link; default: --context")
+	fs.StringSliceVar(&f.contexts, "contexts", nil, "`contexts` of the clusters that the Service comes from, "+
+		"and last of the one that should get it; NAME=CONTEXT gives one the name of its link; default: --context")
 	fs.StringVar(&f.deployment, "deployment", defaultDeployment, "`name` of the daemon's Deployment")
 	fs.StringVar(&f.url, "url", "", "`address` of the daemon's leader, in place of finding it")
 	f.client.Bind(cmd)
@@ -116,14 +120,16 @@ func (f *explainFlags) run(cmd *cobra.Command, name string) error {
 // question checks the command line, and loads the contexts.
 func (f *explainFlags) question(text string) (*explain.Question, error) {
 	name, err := cache.ParseObjectName(strings.TrimSpace(text))
-	if name.Namespace = strings.ToLower(name.Namespace); err != nil || name.Name == "" || len(validation.IsDNS1123Label(name.Namespace)) > 0 {
+	name.Namespace = strings.ToLower(name.Namespace)
+	if err != nil || name.Name == "" || len(validation.IsDNS1123Label(name.Namespace)) > 0 {
 		return nil, fmt.Errorf("%q doesn't name a Service; write NAMESPACE/NAME, as in shop/web", text)
 	}
 	name.Name = strings.ToLower(name.Name)
 	q := &explain.Question{Service: name, Timeout: f.client.Timeout}
 	for _, flag := range slices.Concat(config.ConnectionFlags, []string{"semaphore-config"}) {
 		if f.flags.Changed(flag) {
-			return nil, fmt.Errorf("--%s: explain reads the other clusters with your own permissions; name them in --contexts", flag)
+			return nil, fmt.Errorf(
+				"--%s: explain reads the other clusters with your own permissions; name them in --contexts", flag)
 		}
 	}
 	if f.url != "" {
@@ -156,11 +162,15 @@ func (f *explainFlags) loadContexts() (clusters []*explain.Cluster, _ error) {
 		} else if err != nil {
 			c.Name = kube.LocalName
 		}
-		if slices.ContainsFunc(clusters, func(other *explain.Cluster) bool { return other.Name == c.Name || other.Context == c.Context }) {
+		if slices.ContainsFunc(clusters, func(other *explain.Cluster) bool {
+			return other.Name == c.Name || other.Context == c.Context
+		}) {
 			return nil, fmt.Errorf("--contexts: %s is there twice; give each name and each context once", item)
 		}
 		var err error
-		if c.Config, _, err = (&command.KubeFlags{Kubeconfig: f.kube.Kubeconfig, Context: c.Context}).Load(); err != nil {
+		if c.Config, _, err = (&command.KubeFlags{
+			Kubeconfig: f.kube.Kubeconfig, Context: c.Context,
+		}).Load(); err != nil {
 			return nil, err
 		}
 		clusters = append(clusters, c)

@@ -53,14 +53,21 @@ It exits with 1 if any link fails. The others are made all the same.`,
 	}
 	f.bind(cmd, controllers)
 	fs := cmd.Flags()
-	fs.Var(f.servers, "server", "`URL` at which the daemon reaches the remote, or NAME=URL for each in a mesh; default: that of its context")
-	fs.Var(f.serverNames, "tls-server-name", "`name` to expect in the remote's certificate, if it lacks that of --server; NAME= before it limits it to one remote")
-	fs.Var(f.proxies, "proxy-url", "`URL` of the HTTP or SOCKS5 proxy through which the daemon reaches the remote; NAME= before it limits it to one remote")
-	fs.BoolVar(&f.links.Nodes, "nodes", false, "also let the daemon read the remote's Nodes, which it needs for node ports")
+	fs.Var(f.servers, "server",
+		"`URL` at which the daemon reaches the remote, or NAME=URL for each in a mesh; default: that of its context")
+	fs.Var(f.serverNames, "tls-server-name", "`name` to expect in the remote's certificate, "+
+		"if it lacks that of --server; NAME= before it limits it to one remote")
+	fs.Var(f.proxies, "proxy-url", "`URL` of the HTTP or SOCKS5 proxy through which the daemon reaches the remote; "+
+		"NAME= before it limits it to one remote")
+	fs.BoolVar(&f.links.Nodes, "nodes", false,
+		"also let the daemon read the remote's Nodes, which it needs for node ports")
 	fs.BoolVar(&f.links.Rotate, "rotate", false, "store a new token, and revoke the old one once nothing uses it")
-	fs.DurationVar(&f.links.RevokeTimeout, "revoke-timeout", 5*time.Minute, "how long to wait for an old token to fall out of use")
-	fs.BoolVar(&f.links.Projected, "projected", false, "store no token: the daemon logs in with short-lived tokens of its own cluster")
-	fs.StringVar(&f.links.ServiceAccount, "service-account", "svcbridge", "`name` of the daemon's ServiceAccount, for projected tokens")
+	fs.DurationVar(&f.links.RevokeTimeout, "revoke-timeout", 5*time.Minute,
+		"how long to wait for an old token to fall out of use")
+	fs.BoolVar(&f.links.Projected, "projected", false,
+		"store no token: the daemon logs in with short-lived tokens of its own cluster")
+	fs.StringVar(&f.links.ServiceAccount, "service-account", "svcbridge",
+		"`name` of the daemon's ServiceAccount, for projected tokens")
 	fs.BoolVar(&f.dryRun, "dry-run", false, "print the objects, with a placeholder for the token, and make no request")
 	f.client.Bind(cmd)
 	cmd.MarkFlagsMutuallyExclusive("rotate", "dry-run")
@@ -82,10 +89,12 @@ func (f *linkFlags) run(cmd *cobra.Command) error {
 		return showLinks(cmd, &f.pairFlags, manifests.Links[0], manifests, manifests.Warnings(), link.Manifests.Print)
 	}
 	f.links.OnWait = func() {
-		fmt.Fprintf(cmd.ErrOrStderr(), "Waiting until each old token has gone unused for %s. The daemons get the new ones within about a minute.\n", link.QuietPeriod)
+		fmt.Fprintf(cmd.ErrOrStderr(), "Waiting until each old token has gone unused for %s. "+
+			"The daemons get the new ones within about a minute.\n", link.QuietPeriod)
 	}
 	report := f.links.Make(cmd.Context())
-	return errors.Join(showLinks(cmd, &f.pairFlags, report.Links[0], report, report.Warnings(), link.Report.PrintMade), report.Err())
+	return errors.Join(showLinks(cmd, &f.pairFlags, report.Links[0], report, report.Warnings(), link.Report.PrintMade),
+		report.Err())
 }
 
 func (f *linkFlags) resolve() error {
@@ -103,23 +112,31 @@ func (f *linkFlags) resolve() error {
 		return fmt.Errorf("--revoke-timeout: a token must go unused for %s; allow longer than that", link.QuietPeriod)
 	}
 	if f.links.Mesh && f.servers[""] != "" {
-		return errors.New("--server: each cluster of a mesh has its own; write NAME=URL, as in east=https://api.east.example:6443")
+		return errors.New(
+			"--server: each cluster of a mesh has its own; write NAME=URL, as in east=https://api.east.example:6443")
 	}
-	for flag, values := range map[string]byCluster{"server": f.servers, "tls-server-name": f.serverNames, "proxy-url": f.proxies} {
+	for flag, values := range map[string]byCluster{
+		"server": f.servers, "tls-server-name": f.serverNames, "proxy-url": f.proxies,
+	} {
 		for name := range values {
-			if name != "" && !slices.ContainsFunc(f.links.Pairs, func(p link.Pair) bool { return p.From.Name == name }) {
+			if name != "" &&
+				!slices.ContainsFunc(f.links.Pairs, func(p link.Pair) bool { return p.From.Name == name }) {
 				return fmt.Errorf("--%s: no cluster that is read is called %q; correct the name", flag, name)
 			}
 		}
 	}
 	for _, pair := range f.links.Pairs {
 		c := pair.From
-		c.Address = link.Address{Server: f.servers.of(c.Name), ServerName: f.serverNames.of(c.Name), ProxyURL: f.proxies.of(c.Name)}
+		c.Address = link.Address{
+			Server: f.servers.of(c.Name), ServerName: f.serverNames.of(c.Name), ProxyURL: f.proxies.of(c.Name),
+		}
 		if server := cmp.Or(c.Server, c.Config.Host); !isURL(server, "https") {
-			return fmt.Errorf("--server: %q is no place to send a token; give a URL such as https://api.east.example:6443", server)
+			return fmt.Errorf(
+				"--server: %q is no place to send a token; give a URL such as https://api.east.example:6443", server)
 		}
 		if c.ProxyURL != "" && !isURL(c.ProxyURL, "http", "https", "socks5") {
-			return fmt.Errorf("--proxy-url: that of %s is not an http, https or socks5 URL; give one such as http://proxy.example:3128", c.Name)
+			return fmt.Errorf("--proxy-url: that of %s is not an http, https or socks5 URL; "+
+				"give one such as http://proxy.example:3128", c.Name)
 		}
 	}
 	return nil

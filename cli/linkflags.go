@@ -35,13 +35,18 @@ func (f *pairFlags) bind(cmd *cobra.Command, controllers []controller.Definition
 	fs.SortFlags = false
 	fs.StringVar(&f.to, "to-context", "", "`context` of the cluster in which the daemon runs")
 	fs.StringVar(&f.from, "from-context", "", "`context` of the cluster that it reads")
-	fs.StringVar(&f.name, "name", "", "the remote's `name`, which becomes part of its mirrors' names, and for clusterset must be its own --cluster-name; default: --from-context")
-	fs.StringVar(&f.reader, "reader", "", "`name` of the daemon's cluster, in the name of its account in the remote; default: from --to-context")
-	fs.StringSliceVar(&f.mesh, "mesh", nil, "`contexts` of clusters that all read each other, in place of the four flags above; NAME=CONTEXT gives one another name")
+	fs.StringVar(&f.name, "name", "", "the remote's `name`, which becomes part of its mirrors' names, "+
+		"and for clusterset must be its own --cluster-name; default: --from-context")
+	fs.StringVar(&f.reader, "reader", "",
+		"`name` of the daemon's cluster, in the name of its account in the remote; default: from --to-context")
+	fs.StringSliceVar(&f.mesh, "mesh", nil, "`contexts` of clusters that all read each other, "+
+		"in place of the four flags above; NAME=CONTEXT gives one another name")
 	fs.StringVar(&f.only, "only", "", "of the mesh, only the links to and from the cluster of this `name`")
-	fs.StringVar(&f.kubeconfig, "kubeconfig", "", "`path` of the kubeconfig with the contexts; default: $KUBECONFIG or ~/.kube/config")
+	fs.StringVar(&f.kubeconfig, "kubeconfig", "",
+		"`path` of the kubeconfig with the contexts; default: $KUBECONFIG or ~/.kube/config")
 	fs.StringVarP(&f.links.Secret.Namespace, "namespace", "n", command.InstallNamespace, "the daemon's `namespace`")
-	fs.StringVar(&f.links.Secret.Name, "remotes-secret", command.RemotesSecret, "`name` of the daemon's Secret of kubeconfigs")
+	fs.StringVar(&f.links.Secret.Name, "remotes-secret", command.RemotesSecret,
+		"`name` of the daemon's Secret of kubeconfigs")
 	for _, flag := range []string{"to-context", "from-context", "name", "reader"} {
 		cmd.MarkFlagsMutuallyExclusive("mesh", flag)
 	}
@@ -58,7 +63,8 @@ func (f *pairFlags) resolve() (err error) {
 	return cmp.Or(err, config.CheckLabel("namespace", f.links.Secret.Namespace))
 }
 
-var errMissingClusters = errors.New("name both clusters, as in --to-context west --from-context east, or several with --mesh")
+var errMissingClusters = errors.New(
+	"name both clusters, as in --to-context west --from-context east, or several with --mesh")
 
 func (f *pairFlags) resolvePair() error {
 	to := &link.Cluster{Name: cmp.Or(f.reader, nameFromContext(f.to)), Context: f.to}
@@ -89,7 +95,9 @@ func (f *pairFlags) resolveMesh() error {
 		} else if err != nil {
 			return fmt.Errorf("--mesh: %w", err)
 		}
-		if slices.ContainsFunc(clusters, func(other *link.Cluster) bool { return other.Name == c.Name || other.Context == c.Context }) {
+		if slices.ContainsFunc(clusters, func(other *link.Cluster) bool {
+			return other.Name == c.Name || other.Context == c.Context
+		}) {
 			return fmt.Errorf("--mesh: %s is there twice; give each name and each context once", item)
 		}
 		if err := f.load("mesh", c); err != nil {
@@ -134,7 +142,8 @@ func nameFromContext(context string) string {
 // cleanList drops the spaces around a list's items, and the items that are then empty.
 func cleanList(items []string) (clean []string) {
 	for _, item := range items {
-		if item = strings.TrimSpace(item); item != "" {
+		item = strings.TrimSpace(item)
+		if item != "" {
 			clean = append(clean, item)
 		}
 	}
@@ -142,7 +151,9 @@ func cleanList(items []string) (clean []string) {
 }
 
 // showLinks prints the warnings, and then the only link or the whole mesh.
-func showLinks[One, All any](cmd *cobra.Command, f *pairFlags, first One, all All, warnings []string, text func(All, io.Writer) error) error {
+func showLinks[One, All any](
+	cmd *cobra.Command, f *pairFlags, first One, all All, warnings []string, text func(All, io.Writer) error,
+) error {
 	if f.client.Output != "json" {
 		for _, warning := range warnings {
 			fmt.Fprintln(cmd.ErrOrStderr(), "Warning:", warning)

@@ -26,7 +26,8 @@ func setUpLogging(flags *pflag.FlagSet) error {
 	switch format, _ := flags.GetString("log-format"); format {
 	case "text":
 	case "json":
-		klog.SetSlogLogger(slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: slog.Level(-verbosity)})))
+		klog.SetSlogLogger(
+			slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: slog.Level(-verbosity)})))
 	default:
 		return fmt.Errorf("--log-format: %q is not a format; use text or json", format)
 	}

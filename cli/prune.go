@@ -67,7 +67,8 @@ It exits with 1 if something was refused or could not be deleted.`,
 	fs.SortFlags = false
 	fs.BoolVar(&f.Held, "held", false, "the Services whose removal is held")
 	fs.StringVar(&f.Source, "source", "", "all that came from the source of this `name`")
-	fs.BoolVar(&f.All, "all", false, "all Services, EndpointSlices and ServiceImports of the installation, for uninstalling")
+	fs.BoolVar(&f.All, "all", false,
+		"all Services, EndpointSlices and ServiceImports of the installation, for uninstalling")
 	fs.StringVar(&f.Controller, "controller", "", "of those, only what the controller of this `name` made")
 	fs.BoolVarP(&f.yes, "yes", "y", false, "delete, and don't only list")
 	fs.BoolVar(&f.force, "force", false, "also delete what a daemon would make again")
@@ -114,7 +115,8 @@ func (f *pruneFlags) loadFile(flags *pflag.FlagSet) error {
 func (f *pruneFlags) validate() error {
 	// An export's name only says where to look, so --held may narrow it.
 	bySource := f.Source != "" && (f.exports[f.Source] == nil || !f.Held)
-	if picked := slices.DeleteFunc([]bool{f.Held, bySource, f.All}, func(set bool) bool { return !set }); len(picked) != 1 {
+	if picked := slices.DeleteFunc([]bool{f.Held, bySource, f.All},
+		func(set bool) bool { return !set }); len(picked) != 1 {
 		return errors.New("say what to prune, with exactly one of --held, --source NAME and --all")
 	}
 	if export := f.export(); export != nil {
@@ -127,7 +129,8 @@ func (f *pruneFlags) validate() error {
 	for name, export := range f.exports {
 		export.Flags.VisitAll(func(flag *pflag.Flag) {
 			if isSetByUser(flag) {
-				errs = append(errs, fmt.Errorf("--%s: it has no effect without --source %s; add that, or remove it", flag.Name, name))
+				errs = append(errs,
+					fmt.Errorf("--%s: it has no effect without --source %s; add that, or remove it", flag.Name, name))
 			}
 		})
 	}
@@ -151,13 +154,16 @@ func (f *pruneFlags) pruneCluster(cmd *cobra.Command) ([]*prune.Leftover, error)
 	}
 	leftovers, err := pruner.Find(ctx, f.Scope)
 	if err != nil {
-		return nil, fmt.Errorf("%w; %s", err, kube.FixFor(err, "log in as another user, or look in one namespace with -n"))
+		return nil, fmt.Errorf("%w; %s",
+			err, kube.FixFor(err, "log in as another user, or look in one namespace with -n"))
 	}
 	if len(leftovers) > 0 && !f.Held && !f.force {
 		namespaces := sets.List(sets.New(ownNamespace, f.Namespace, command.InstallNamespace).Delete(""))
-		daemon, err := pruner.FindDaemon(ctx, f.Instance, namespaces, cache.NewObjectName(command.InstallNamespace, command.RemotesSecret))
+		daemon, err := pruner.FindDaemon(ctx, f.Instance, namespaces,
+			cache.NewObjectName(command.InstallNamespace, command.RemotesSecret))
 		if err != nil {
-			fmt.Fprintln(cmd.ErrOrStderr(), "Warning: can't tell whether a daemon would make these again:", kube.Redact(err))
+			fmt.Fprintln(cmd.ErrOrStderr(), "Warning: can't tell whether a daemon would make these again:",
+				kube.Redact(err))
 		}
 		f.refusal = daemon.Refusal(f.Scope, leftovers, report.Drain{Source: f.Source}.Command(f.kube.Args()...))
 	}
@@ -173,11 +179,16 @@ func (f *pruneFlags) pruneCluster(cmd *cobra.Command) ([]*prune.Leftover, error)
 }
 
 func (f *pruneFlags) pruneExport(cmd *cobra.Command) ([]*prune.Leftover, error) {
-	found, err := f.export().Run(cmd.Context(), controller.PruneRequest{Held: f.Held, Namespace: f.Namespace, Delete: f.yes})
+	found, err := f.export().Run(cmd.Context(), controller.PruneRequest{
+		Held: f.Held, Namespace: f.Namespace, Delete: f.yes,
+	})
 	leftovers := []*prune.Leftover{}
 	for _, p := range found {
 		origin := meta.Origin{Producer: meta.Producer{Source: cmp.Or(f.Source, f.Controller)}, Key: p.Key}
-		leftover := &prune.Leftover{Kind: p.Kind, Namespace: p.Key.Namespace, Name: p.Key.Name, Origin: origin.String(), Deleted: f.yes && p.Err == nil}
+		leftover := &prune.Leftover{
+			Kind: p.Kind, Namespace: p.Key.Namespace, Name: p.Key.Name, Origin: origin.String(),
+			Deleted: f.yes && p.Err == nil,
+		}
 		if p.Err != nil {
 			leftover.Error = kube.Redact(p.Err)
 		}
@@ -213,7 +224,8 @@ func (f *pruneFlags) run(cmd *cobra.Command) error {
 
 func (f *pruneFlags) print(leftovers []*prune.Leftover, out io.Writer) error {
 	if len(leftovers) == 0 {
-		_, err := fmt.Fprintf(out, "Nothing to prune for the instance %s in %s.\n", f.Instance, cmp.Or(f.Namespace, "any namespace"))
+		_, err := fmt.Fprintf(out, "Nothing to prune for the instance %s in %s.\n",
+			f.Instance, cmp.Or(f.Namespace, "any namespace"))
 		return err
 	}
 	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
@@ -225,7 +237,9 @@ func (f *pruneFlags) print(leftovers []*prune.Leftover, out io.Writer) error {
 		} else if f.refusal != nil {
 			result = "would be refused"
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%s\n", l.Kind, status.Printable(cache.NewObjectName(l.Namespace, l.Name).String()), status.Printable(l.Origin), len(l.Slices), status.Printable(result))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%s\n",
+			l.Kind, status.Printable(cache.NewObjectName(l.Namespace, l.Name).String()), status.Printable(l.Origin),
+			len(l.Slices), status.Printable(result))
 	}
 	if !f.yes && f.refusal == nil {
 		fmt.Fprintln(table, "\nAdd --yes to delete these.")

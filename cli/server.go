@@ -28,7 +28,9 @@ func Serve(config *Config, manager *controller.Manager) (stop func(), _ error) {
 	b := build()
 	metrics.BuildInfo.WithLabelValues(b.version, b.revision, runtime.Version()).Set(1)
 
-	server := &http.Server{Handler: routes(config, inspect.New(manager, &config.Settings)), ReadHeaderTimeout: 10 * time.Second}
+	server := &http.Server{
+		Handler: routes(config, inspect.New(manager, &config.Settings)), ReadHeaderTimeout: 10 * time.Second,
+	}
 	go func() {
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			klog.ErrorS(err, "The HTTP server has stopped")

@@ -68,13 +68,17 @@ It asks the leader through the API server, and exits with 1 if that fails.`,
 	fs := cmd.Flags()
 	fs.SortFlags = false
 	f.kube.Bind(fs)
-	fs.StringVarP(&f.namespace, "namespace", "n", "", "the daemon's `namespace`; default: the context's, and then "+command.InstallNamespace)
+	fs.StringVarP(&f.namespace, "namespace", "n", "",
+		"the daemon's `namespace`; default: the context's, and then "+command.InstallNamespace)
 	fs.StringVar(&f.instance, "instance", "default", "`name` of the installation")
 	fs.StringVar(&f.url, "url", "", "`address` of a replica to ask, in place of finding the leader")
-	fs.StringSliceVar(&f.filter.Sources, "source", nil, "only the sources of these `names` and their Services, merged ones included")
+	fs.StringSliceVar(&f.filter.Sources, "source", nil,
+		"only the sources of these `names` and their Services, merged ones included")
 	fs.StringSliceVar(&f.filter.Controllers, "controller", nil, "only the Services of the controllers of these `names`")
-	fs.StringSliceVar(&f.filter.States, "state", nil, "only the Services in these `states`; problem stands for all that need attention")
-	fs.BoolVar(&f.exitCode, "exit-code", false, "exit with 3 if a source is not healthy or its path is lost, a Service has a problem, or a name matches nothing")
+	fs.StringSliceVar(&f.filter.States, "state", nil,
+		"only the Services in these `states`; problem stands for all that need attention")
+	fs.BoolVar(&f.exitCode, "exit-code", false, "exit with 3 if a source is not healthy or its path is lost, "+
+		"a Service has a problem, or a name matches nothing")
 	f.client.Bind(cmd)
 	return cmd
 }
@@ -85,7 +89,8 @@ func (f *statusFlags) checkFilter(controllers []string) error {
 	}
 	for _, name := range f.filter.Controllers {
 		if !slices.Contains(controllers, name) {
-			return command.Usagef("--controller: there is no controller %q; pick from %s", name, strings.Join(controllers, ", "))
+			return command.Usagef("--controller: there is no controller %q; pick from %s",
+				name, strings.Join(controllers, ", "))
 		}
 	}
 	return nil
@@ -99,7 +104,8 @@ func (f *statusFlags) warnOfIgnoredFlags(cmd *cobra.Command, answer report.Statu
 		}
 	}
 	if f.exitCode && !answer.Leader {
-		fmt.Fprintln(cmd.ErrOrStderr(), "Warning: this replica is a standby, so --exit-code judges the sources and no Service; ask the leader")
+		fmt.Fprintln(cmd.ErrOrStderr(),
+			"Warning: this replica is a standby, so --exit-code judges the sources and no Service; ask the leader")
 	}
 }
 

@@ -20,7 +20,8 @@ func addressDrainCommands(status *report.Status, asked command.KubeFlags) {
 		return text
 	}
 	// A command that names a context is for another cluster.
-	replacer := strings.NewReplacer(start+" --context", with(command.KubeFlags{Kubeconfig: asked.Kubeconfig})+" --context", start, with(asked))
+	replacer := strings.NewReplacer(start+" --context",
+		with(command.KubeFlags{Kubeconfig: asked.Kubeconfig})+" --context", start, with(asked))
 	for _, source := range status.Sources {
 		for i, warning := range source.Warnings {
 			source.Warnings[i] = replacer.Replace(warning)

@@ -42,7 +42,8 @@ cluster that is gone, leave out its context and give --name or --reader.`,
 				fmt.Fprintln(cmd.ErrOrStderr(), "This is a dry run: nothing below has happened.")
 			}
 			report := f.links.Remove(cmd.Context())
-			return errors.Join(showLinks(cmd, f, report.Links[0], report, report.Warnings(), link.Report.PrintRemoved), report.Err())
+			return errors.Join(showLinks(cmd, f, report.Links[0], report, report.Warnings(), link.Report.PrintRemoved),
+				report.Err())
 		},
 	}
 	f.bind(cmd, controllers)

@@ -75,7 +75,8 @@ func printVerification(result inspect.Verification, out io.Writer) error {
 	fmt.Fprintln(table, "SERVICE\tCONTROLLER\tORIGIN\tDIFFERENCE")
 	for _, d := range result.Differences {
 		service := plan.Key{Namespace: d.Namespace, Name: d.Name}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", status.Printable(service.String()), d.Controller, status.Printable(d.Origin), status.Printable(d.Difference))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", status.Printable(service.String()), d.Controller,
+			status.Printable(d.Origin), status.Printable(d.Difference))
 	}
 	return table.Flush()
 }

@@ -48,7 +48,9 @@ func afterWrite(ctx context.Context, planned plan.Plan, written writer.Result, e
 }
 
 // apply writes a plan, as far as the trust and the limits allow, and then calls its hook.
-func (r *ServiceReconciler) apply(ctx context.Context, key plan.Key, planned keyPlan, trust writer.Trust) (outcome, error) {
+func (r *ServiceReconciler) apply(
+	ctx context.Context, key plan.Key, planned keyPlan, trust writer.Trust,
+) (outcome, error) {
 	r.guard.ObservePlanned(key)
 	r.keepChecking(key, planned)
 	if planned.Verdict == plan.Skip {

@@ -81,7 +81,9 @@ func (m *Manager) ReadZones() {
 // Addresses returns the rules for the addresses of a remote that has not started yet.
 // changed is called when its nodes have changed in a way that matters.
 func (m *Manager) Addresses(remote *informers.Cluster, options remotes.Options, changed func()) address.Chooser {
-	chooser := address.Chooser{Mode: options.Addresses, NodeAddress: options.NodeAddress, MarkSelectorless: m.config.PathCheck}
+	chooser := address.Chooser{
+		Mode: options.Addresses, NodeAddress: options.NodeAddress, MarkSelectorless: m.config.PathCheck,
+	}
 	if chooser.Indirect() {
 		remote.NodeNames = true
 		chooser.Nodes = watchNodes(remote, changed)

@@ -76,7 +76,9 @@ func (r *ServiceReconciler) SliceUpdated(key plan.Key, slice plan.SliceName, lan
 }
 
 // syncIncrementally writes the changed slices alone. If it is not done, the key must be planned whole.
-func (r *ServiceReconciler) syncIncrementally(ctx context.Context, key plan.Key, last pendingUpdate) (_ outcome, done bool, _ error) {
+func (r *ServiceReconciler) syncIncrementally(
+	ctx context.Context, key plan.Key, last pendingUpdate,
+) (_ outcome, done bool, _ error) {
 	if last.update == nil || !r.source.Health.State().Healthy {
 		return outcome{}, false, nil
 	}
@@ -105,7 +107,8 @@ func endpointsBySource(origin meta.Origin, services []meta.DesiredService) map[s
 // incrementalIfClean returns the outcome's incremental update if there is nothing else to do for
 // its key. Without workers, as in `verify`, nothing would tell of a change.
 func (r *ServiceReconciler) incrementalIfClean(out outcome, err error) plan.IncrementalUpdate {
-	clean := err == nil && !out.Unknown && !out.withheld && out.State == "" && len(out.Problems) == 0 && out.WakeAt.IsZero()
+	clean := err == nil && !out.Unknown && !out.withheld && out.State == "" && len(out.Problems) == 0 &&
+		out.WakeAt.IsZero()
 	if !clean || !r.active.Load() {
 		return nil
 	}

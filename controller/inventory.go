@@ -53,5 +53,7 @@ func countIn(output guard.Output, obj metav1.Object) guard.Output {
 	if since, held := meta.HeldSince(obj); held {
 		output.HeldSince = since
 	}
-	return guard.Output{Count: output.Count + 1, HeldSince: output.HeldSince, ClusterID: obj.GetAnnotations()[meta.AnnotationClusterID]}
+	return guard.Output{
+		Count: output.Count + 1, HeldSince: output.HeldSince, ClusterID: obj.GetAnnotations()[meta.AnnotationClusterID],
+	}
 }

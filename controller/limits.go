@@ -81,13 +81,16 @@ func (r *ServiceReconciler) admit(key plan.Key, planned *keyPlan) (map[plan.Key]
 	if len(planned.usage.Refused) > 0 {
 		planned.WakeAt = kube.Earliest(planned.WakeAt, time.Now().Add(wait.Jitter(refusedRetry, 1)))
 	}
-	tooMany := slices.IndexFunc(planned.Problems, func(p meta.Problem) bool { return p.Reason == meta.ReasonTooManyEndpoints })
+	tooMany := slices.IndexFunc(planned.Problems, func(p meta.Problem) bool {
+		return p.Reason == meta.ReasonTooManyEndpoints
+	})
 	if tooMany >= 0 && len(planned.usage.Growth) == 0 && !r.hasOutput(key) {
 		// The new Services would have no endpoint at all.
 		return refuse(&planned.Plan, planned.Problems[tooMany], func(meta.DesiredService) bool { return true }), nil
 	}
 	if source := r.overServiceLimit(key, planned.Services); source != "" {
-		problem := meta.Problemf(meta.ReasonTooManyServices, "%s has reached --max-services-per-source=%d", source, r.manager.MaxServices()).
+		problem := meta.Problemf(meta.ReasonTooManyServices, "%s has reached --max-services-per-source=%d",
+			source, r.manager.MaxServices()).
 			WithFix("export less or raise the limit")
 		return refuse(&planned.Plan, problem, func(want meta.DesiredService) bool { return !want.Attach }), nil
 	}
@@ -95,7 +98,9 @@ func (r *ServiceReconciler) admit(key plan.Key, planned *keyPlan) (map[plan.Key]
 }
 
 // refuse takes the chosen Services out of a plan, and returns them with the problem.
-func refuse(planned *plan.Plan, problem meta.Problem, chosen func(meta.DesiredService) bool) map[plan.Key]writer.Failure {
+func refuse(
+	planned *plan.Plan, problem meta.Problem, chosen func(meta.DesiredService) bool,
+) map[plan.Key]writer.Failure {
 	refused := map[plan.Key]writer.Failure{}
 	for _, want := range planned.Services {
 		if chosen(want) {

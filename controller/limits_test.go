@@ -41,8 +41,9 @@ func TestTheEndpointLimit(t *testing.T) {
 
 func TestTheLargestLimitsRefuseNothing(t *testing.T) {
 	const largest = "=9223372036854775807"
-	withSource(t, 1, []string{"--max-endpoints-per-source" + largest, "--max-services-per-source" + largest}, func(f *fixture) {
-		f.set("k0", entry{endpoints: 5})
-		f.expect("k0", "k0=5 synced")
-	})
+	withSource(t, 1, []string{"--max-endpoints-per-source" + largest, "--max-services-per-source" + largest},
+		func(f *fixture) {
+			f.set("k0", entry{endpoints: 5})
+			f.expect("k0", "k0=5 synced")
+		})
 }

@@ -95,7 +95,9 @@ func NewManagerWithClient(client *kube.Client, settings *config.Settings, contro
 	m.writerHealth = m.Local.Health
 	m.serviceLimit = guard.NewLimit[meta.Origin](settings.MaxServicesPerSource, m.Writer.Count)
 	m.endpointLimit = guard.NewLimit[meta.Origin](settings.MaxEndpointsPerSource, m.Writer.Endpoints)
-	m.Events = &report.Events{Services: m.Writer.Served, Lease: kube.ElectionLease(settings.Namespace, settings.Instance)}
+	m.Events = &report.Events{
+		Services: m.Writer.Served, Lease: kube.ElectionLease(settings.Namespace, settings.Instance),
+	}
 	m.Remotes = newRemotes(m.Local, settings)
 	m.setUpCaches()
 	m.checkNamespace(controllers)

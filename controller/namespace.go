@@ -49,7 +49,8 @@ func (c namespaceCheck) Sync(ctx context.Context, key plan.Key) (Result, error) 
 	missing, err := writer.NamespaceMissing(ctx, c.Local.Client, key.Name)
 	if missing {
 		result.Problems = []meta.Problem{
-			meta.Problemf(meta.ReasonNamespaceMissing, "the namespace %q of --watch-namespace is missing or being deleted", key.Name).
+			meta.Problemf(meta.ReasonNamespaceMissing,
+				"the namespace %q of --watch-namespace is missing or being deleted", key.Name).
 				WithFix("create it, or correct the flag"),
 		}
 	}

@@ -21,7 +21,9 @@ const nodeBatch = 50 * time.Millisecond
 // to read them, which then fails nothing else.
 func Nodes(cluster *informers.Cluster) *informers.Informer[*corev1.Node] {
 	client := func(string) typedcorev1.NodeInterface { return cluster.Client.CoreV1().Nodes() }
-	return informers.Inform(cluster, "nodes", client, informers.Options[*corev1.Node]{Trim: address.TrimNode, IfAllowed: cluster.Name != kube.LocalName})
+	return informers.Inform(cluster, "nodes", client, informers.Options[*corev1.Node]{
+		Trim: address.TrimNode, IfAllowed: cluster.Name != kube.LocalName,
+	})
 }
 
 // nodeList sums up a cluster's nodes. The list is made again only after a change, and a heartbeat

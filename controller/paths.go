@@ -63,7 +63,9 @@ func (m *Manager) remotesWithSlices() sets.Set[string] {
 }
 
 func (m *Manager) checksPaths(controller string) bool {
-	return slices.ContainsFunc(m.paths.Outputs, func(output probe.Output) bool { return output.Controller == controller })
+	return slices.ContainsFunc(m.paths.Outputs, func(output probe.Output) bool {
+		return output.Controller == controller
+	})
 }
 
 func (m *Manager) discoverPaths(ctx context.Context) {

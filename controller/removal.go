@@ -15,7 +15,9 @@ import (
 
 // remove finishes a plan that deletes a Service or its last ready endpoints, if the guard
 // authorises that. first is what came of the plan without that removal.
-func (r *ServiceReconciler) remove(ctx context.Context, key plan.Key, planned plan.Plan, first outcome, now time.Time) (outcome, error) {
+func (r *ServiceReconciler) remove(
+	ctx context.Context, key plan.Key, planned plan.Plan, first outcome, now time.Time,
+) (outcome, error) {
 	var confirmed keyPlan
 	hold, err := r.guard.Authorize(ctx, guard.Removal{
 		Key:        key,
@@ -63,16 +65,21 @@ func (r *ServiceReconciler) delayedSince(key plan.Key, planned plan.Plan, now ti
 	return since, hasIP && now.Before(since.Add(delay))
 }
 
-func (r *ServiceReconciler) delay(ctx context.Context, key plan.Key, planned plan.Plan, since time.Time) (outcome, error) {
+func (r *ServiceReconciler) delay(
+	ctx context.Context, key plan.Key, planned plan.Plan, since time.Time,
+) (outcome, error) {
 	planned.State, planned.WakeAt = plan.StateWaiting, since.Add(r.manager.config.RemovalDelay)
-	planned.AddNote("its source is gone, and --removal-delay keeps the empty Service until " + planned.WakeAt.UTC().Format(time.RFC3339))
+	planned.AddNote("its source is gone, and --removal-delay keeps the empty Service until " +
+		planned.WakeAt.UTC().Format(time.RFC3339))
 	out := outcome{Result: resultOf(planned), gone: true}
 	out.SettlesAt = out.WakeAt
 	err := r.writer.Empty(ctx, r.Origin(key), since)
 	return out, afterWrite(ctx, planned, writer.Result{}, err)
 }
 
-func (r *ServiceReconciler) hold(ctx context.Context, key plan.Key, planned plan.Plan, hold guard.Hold) (outcome, error) {
+func (r *ServiceReconciler) hold(
+	ctx context.Context, key plan.Key, planned plan.Plan, hold guard.Hold,
+) (outcome, error) {
 	problem := plan.HeldProblem(r.Source, "this Service", hold.Replaced, hold.Until)
 	planned.State, planned.WakeAt = plan.StateHeld, hold.Until
 	planned.Problems = slices.Concat([]meta.Problem{problem}, planned.Problems)
@@ -95,18 +102,23 @@ func (r *ServiceReconciler) presence(key plan.Key) guard.Presence {
 // NewClusterGuard guards the slices that one cluster, which has not started yet,
 // contributes to the reconciler's Services. The reconciler's own guard can't see their loss,
 // as the Services remain. has reports whether the cluster's cache has a key.
-func (r *ServiceReconciler) NewClusterGuard(cluster *informers.Cluster, name string, has func(plan.Key) bool) *guard.Guard {
-	return r.addGuard(cluster, cluster.Health, guard.Config{Inventory: clusterInventory{serviceInventory{r}, name}}, func(key plan.Key) guard.Presence {
-		if has(key) {
-			return guard.Present
-		}
-		return guard.Missing
-	})
+func (r *ServiceReconciler) NewClusterGuard(
+	cluster *informers.Cluster, name string, has func(plan.Key) bool,
+) *guard.Guard {
+	return r.addGuard(cluster, cluster.Health, guard.Config{Inventory: clusterInventory{serviceInventory{r}, name}},
+		func(key plan.Key) guard.Presence {
+			if has(key) {
+				return guard.Present
+			}
+			return guard.Missing
+		})
 }
 
 // addGuard fills in the rest of a guard's configuration, and returns a guard that lasts as
 // long as a cluster does.
-func (r *ServiceReconciler) addGuard(cluster *informers.Cluster, health *informers.Health, config guard.Config, presence func(plan.Key) guard.Presence) *guard.Guard {
+func (r *ServiceReconciler) addGuard(
+	cluster *informers.Cluster, health *informers.Health, config guard.Config, presence func(plan.Key) guard.Presence,
+) *guard.Guard {
 	config.Working, config.ClusterID, config.HoldFor = r.queue.Working, cluster.ID, r.manager.config.RemovalHold
 	config.Presence = func(key plan.Key) guard.Presence {
 		if !health.State().Loaded {

@@ -122,7 +122,8 @@ func (r *Runner) Working(key plan.Key) bool { return r.queue.Working(key) }
 // that are overdue, and those that were queued because the replica became leader or a
 // cluster became healthy. Queueing them all takes under a second.
 func (r *Runner) Unchecked(health Health) sets.Set[plan.Key] {
-	recheck := slices.MaxFunc([]time.Time{r.manager.electedAt, health.Source.Since, health.Local.Since}, time.Time.Compare)
+	recheck := slices.MaxFunc([]time.Time{r.manager.electedAt, health.Source.Since, health.Local.Since},
+		time.Time.Compare)
 	cutoff := slices.MaxFunc([]time.Time{recheck.Add(time.Second), time.Now().Add(-overdue)}, time.Time.Compare)
 	return sets.New(r.queue.PendingBefore(cutoff)...)
 }

@@ -47,7 +47,8 @@ func (m *Manager) NewServiceReconciler(cluster *informers.Cluster, source Source
 	r := &ServiceReconciler{
 		source: source, writer: m.Writer, cluster: cluster,
 		incremental: incrementalState{byKey: map[plan.Key]pendingUpdate{}},
-		guards:      sets.New[*guard.Guard](), answers: map[plan.Key]resolve.Answers{}, hadEndpoints: sets.New[plan.Key](),
+		guards:      sets.New[*guard.Guard](), answers: map[plan.Key]resolve.Answers{},
+		hadEndpoints: sets.New[plan.Key](),
 	}
 	r.Runner = m.newRunner(Registration{source.Producer, Services, source.Controller + "/" + source.Source}, r)
 	r.onAdd = r.incremental.forget

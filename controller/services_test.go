@@ -64,9 +64,11 @@ func withSource(t *testing.T, count int, flags []string, test func(*fixture)) {
 		for i := range count {
 			f.entries[fmt.Sprint("k", i)] = entry{endpoints: 1}
 		}
-		lab.Check(t, f.server.Put(fakeapi.Namespaces, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}))
+		lab.Check(t,
+			f.server.Put(fakeapi.Namespaces, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}))
 		f.server.Intercept = f.intercept
-		f.daemon = lab.Must(daemon.Start(f.server, nil, []controller.Definition{{Name: "test", Setup: f.setup}}, flags...))(t)
+		f.daemon = lab.Must(daemon.Start(f.server, nil, []controller.Definition{{Name: "test", Setup: f.setup}},
+			flags...))(t)
 		defer f.daemon.Stop()
 		daemon.Run(time.Second)
 		test(f)
@@ -103,11 +105,16 @@ func (f *fixture) plan(key plan.Key, pipeline *endpoints.Pipeline, _ time.Time) 
 	if !exists {
 		return plan.Plan{Verdict: plan.Gone}
 	}
-	registered := endpoints.Registration{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: cmp.Or(e.service, key.Name)}}
-	for i := range e.endpoints {
-		registered.Instances = append(registered.Instances, plan.Instance{Address: fmt.Sprint("10.0.0.", 1+i), Port: 80, Ready: true})
+	registered := endpoints.Registration{
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: cmp.Or(e.service, key.Name)},
 	}
-	return pipeline.Start(f.writer.Slices(f.reconciler.Origin(key))).PlanInstances(registered, endpoints.Source{Name: "source"})
+	for i := range e.endpoints {
+		registered.Instances = append(registered.Instances, plan.Instance{
+			Address: fmt.Sprint("10.0.0.", 1+i), Port: 80, Ready: true,
+		})
+	}
+	return pipeline.Start(f.writer.Slices(f.reconciler.Origin(key))).
+		PlanInstances(registered, endpoints.Source{Name: "source"})
 }
 
 func (f *fixture) confirm(context.Context, plan.Key) (bool, error) {

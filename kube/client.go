@@ -58,12 +58,18 @@ func NewClient(cluster string, base *rest.Config, limits Limits) (*Client, error
 func newClient(cluster string, base *rest.Config, limits Limits) (*Client, error) {
 	// With a dialer of its own, client-go doesn't share the connection with
 	// other clients of the same server.
-	c := &Client{Config: rest.CopyConfig(base), dialer: connrotation.NewDialer((&net.Dialer{Timeout: 10 * time.Second, KeepAlive: 15 * time.Second}).DialContext)}
+	c := &Client{
+		Config: rest.CopyConfig(base),
+		dialer: connrotation.NewDialer(
+			(&net.Dialer{Timeout: 10 * time.Second, KeepAlive: 15 * time.Second}).DialContext),
+	}
 	config := c.Config
 	config.Dial = c.dialer.DialContext
 	if own, ok := config.Transport.(*http.Transport); ok {
 		// client-go uses such a transport as it is, with neither our dialer nor HTTP/2 pings.
-		config.Transport = utilnet.SetTransportDefaults(&http.Transport{TLSClientConfig: own.TLSClientConfig.Clone(), DialContext: config.Dial})
+		config.Transport = utilnet.SetTransportDefaults(&http.Transport{
+			TLSClientConfig: own.TLSClientConfig.Clone(), DialContext: config.Dial,
+		})
 	}
 	config.UserAgent = "svcbridge"
 	config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(limits.QPS, limits.Burst)

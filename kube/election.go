@@ -61,7 +61,10 @@ func (f *writeFence) Update(ctx context.Context, record resourcelock.LeaderElect
 	return f.renew(ctx, record, f.LeaseLock.Update)
 }
 
-func (f *writeFence) renew(ctx context.Context, record resourcelock.LeaderElectionRecord, write func(context.Context, resourcelock.LeaderElectionRecord) error) error {
+func (f *writeFence) renew(
+	ctx context.Context, record resourcelock.LeaderElectionRecord,
+	write func(context.Context, resourcelock.LeaderElectionRecord) error,
+) error {
 	// An expired fence is never renewed, since another replica may have led in the meantime.
 	if f.ends.Load() != nil && !f.valid() {
 		return ErrLostLeadership
@@ -84,7 +87,10 @@ func (f *writeFence) valid() bool { return f.remaining() > 0 }
 // leadership. It returns after lead has returned, and releases the Lease only then. The
 // client writes refuses every write once the Lease may have run out, so two leaders never
 // write at once.
-func Elect(ctx context.Context, config *rest.Config, lease cache.ObjectName, writes *Client, work func() Work, lead func(context.Context)) error {
+func Elect(
+	ctx context.Context, config *rest.Config, lease cache.ObjectName, writes *Client, work func() Work,
+	lead func(context.Context),
+) error {
 	// The election has its own client, so that a renewal never waits behind the workers'
 	// requests. Its short timeout leaves time for a second attempt if a renewal hangs.
 	config = rest.CopyConfig(config)

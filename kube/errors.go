@@ -31,7 +31,8 @@ func Causes(err error) (causes []error) {
 // IsRace reports whether an error only means that we acted on an outdated cache.
 func IsRace(err error) bool {
 	return !slices.ContainsFunc(Causes(err), func(err error) bool {
-		return !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) && !apierrors.IsNotFound(err) && !errors.Is(err, ErrCacheBehind)
+		return !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) && !apierrors.IsNotFound(err) &&
+			!errors.Is(err, ErrCacheBehind)
 	})
 }
 
@@ -58,7 +59,8 @@ type busyError struct {
 }
 
 func (e *busyError) Error() string {
-	return fmt.Sprintf("the server is busy (%s) and asks us to wait %d s; if this lasts, look at its load and its priority and fairness settings", e.status, e.seconds)
+	return fmt.Sprintf("the server is busy (%s) and asks us to wait %d s; if this lasts, "+
+		"look at its load and its priority and fairness settings", e.status, e.seconds)
 }
 
 // BusyFor returns what is left of a Retry-After that client-go did not wait for itself, or

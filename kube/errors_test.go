@@ -21,11 +21,15 @@ func TestEachPartOfAJoinedErrorCounts(t *testing.T) {
 			race bool
 			wait time.Duration
 		}{
-			"none":                {err: nil},
-			"a conflict":          {err: conflict, race: true},
-			"two races":           {err: errors.Join(conflict, fmt.Errorf("confirm: %w", ErrCacheBehind)), race: true},
-			"a refusal behind it": {err: errors.Join(conflict, apierrors.NewForbidden(schema.GroupResource{}, "web", nil))},
-			"a delay behind it":   {err: errors.Join(conflict, errors.Join(apierrors.NewTooManyRequests("", 2))), wait: 2 * time.Second},
+			"none":       {err: nil},
+			"a conflict": {err: conflict, race: true},
+			"two races":  {err: errors.Join(conflict, fmt.Errorf("confirm: %w", ErrCacheBehind)), race: true},
+			"a refusal behind it": {
+				err: errors.Join(conflict, apierrors.NewForbidden(schema.GroupResource{}, "web", nil)),
+			},
+			"a delay behind it": {
+				err: errors.Join(conflict, errors.Join(apierrors.NewTooManyRequests("", 2))), wait: 2 * time.Second,
+			},
 			"what is left of one": {err: errors.Join(apierrors.NewTooManyRequests("", 1), busy), wait: 5 * time.Second},
 		} {
 			if race, wait := IsRace(test.err), RetryAfter(test.err); race != test.race || wait != test.wait {

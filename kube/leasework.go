@@ -27,7 +27,8 @@ type Work struct {
 // WorkOf returns the work of a Lease's holder, or nil if that has stored none.
 func WorkOf(lease *coordinationv1.Lease) *Work {
 	var work Work
-	if json.Unmarshal([]byte(lease.Annotations[annotationWork]), &work) != nil || work.Holder != ptr.Deref(lease.Spec.HolderIdentity, "") {
+	if json.Unmarshal([]byte(lease.Annotations[annotationWork]), &work) != nil ||
+		work.Holder != ptr.Deref(lease.Spec.HolderIdentity, "") {
 		return nil
 	}
 	return &work
@@ -42,7 +43,9 @@ type workRecorder struct {
 // Leases makes it a client for the election's lock, which asks for the one namespace only.
 func (r workRecorder) Leases(string) typedcoordinationv1.LeaseInterface { return r }
 
-func (r workRecorder) Update(ctx context.Context, lease *coordinationv1.Lease, opts metav1.UpdateOptions) (*coordinationv1.Lease, error) {
+func (r workRecorder) Update(
+	ctx context.Context, lease *coordinationv1.Lease, opts metav1.UpdateOptions,
+) (*coordinationv1.Lease, error) {
 	work := r.work()
 	work.Holder = ptr.Deref(lease.Spec.HolderIdentity, "")
 	text, err := json.Marshal(work)

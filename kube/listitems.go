@@ -96,7 +96,8 @@ func rewriteContent(message io.Reader, rewrite func(io.Reader) ([]byte, error)) 
 		if number == contentField {
 			read = rewrite
 		}
-		value, err := read(&exactReader{io.LimitedReader{R: fields, N: int64(length)}}) //nolint:gosec // A negative length fails the read.
+		//nolint:gosec // A negative length fails the read.
+		value, err := read(&exactReader{io.LimitedReader{R: fields, N: int64(length)}})
 		if err != nil {
 			return nil, err
 		}

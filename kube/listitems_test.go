@@ -22,7 +22,8 @@ func encodedList(t *testing.T, items int) (*discoveryv1.EndpointSliceList, []byt
 	list.SetGroupVersionKind(discoveryv1.SchemeGroupVersion.WithKind("EndpointSliceList"))
 	for i := range items {
 		list.Items = append(list.Items, discoveryv1.EndpointSlice{
-			ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("web-", i)}, Endpoints: []discoveryv1.Endpoint{{Addresses: []string{"10.0.0.1"}}},
+			ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("web-", i)},
+			Endpoints:  []discoveryv1.Endpoint{{Addresses: []string{"10.0.0.1"}}},
 		})
 	}
 	data, err := runtime.Encode(serializer, list)

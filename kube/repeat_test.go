@@ -17,7 +17,9 @@ func TestRepeatEndsAtStopOrAtAPauseOfZero(t *testing.T) {
 		"before the first call": {0, 0, nil},
 		"during a call":         {2 * time.Second, 3 * time.Second, []time.Duration{time.Second}},
 		"during a pause":        {9 * time.Second, 9 * time.Second, []time.Duration{time.Second, 6 * time.Second}},
-		"after the last call":   {time.Minute, time.Minute, []time.Duration{time.Second, 6 * time.Second, 11 * time.Second}},
+		"after the last call": {
+			time.Minute, time.Minute, []time.Duration{time.Second, 6 * time.Second, 11 * time.Second},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -25,7 +27,8 @@ func TestRepeatEndsAtStopOrAtAPauseOfZero(t *testing.T) {
 				var starts []time.Duration
 				stop := Repeat(time.Second, func() time.Duration {
 					starts = append(starts, time.Since(began))
-					if time.Sleep(2 * time.Second); len(starts) == 3 {
+					time.Sleep(2 * time.Second)
+					if len(starts) == 3 {
 						return 0
 					}
 					return 3 * time.Second
@@ -36,7 +39,8 @@ func TestRepeatEndsAtStopOrAtAPauseOfZero(t *testing.T) {
 				if returned := time.Since(began); returned != c.wantReturn {
 					t.Errorf("stop returned at %v, want %v", returned, c.wantReturn)
 				}
-				if time.Sleep(time.Hour); !slices.Equal(starts, c.wantStarts) {
+				time.Sleep(time.Hour)
+				if !slices.Equal(starts, c.wantStarts) {
 					t.Errorf("the calls started at %v, want %v", starts, c.wantStarts)
 				}
 			})

@@ -42,7 +42,8 @@ func (t wireTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 		verb = "WATCH"
 	}
 	if err == nil {
-		if code = strconv.Itoa(resp.StatusCode); verb == "WATCH" {
+		code = strconv.Itoa(resp.StatusCode)
+		if verb == "WATCH" {
 			resp.Body = watchBody{resp.Body}
 		}
 		takeListItems(req, resp)
@@ -103,7 +104,8 @@ func (t *pluginTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	go func() {
 		defer close(done)
 		defer timer.Stop()
-		resp, err = t.next.RoundTrip(req.WithContext(context.WithValue(req.Context(), pluginTimerKey{}, timer))) //nolint:bodyclose // The caller closes it.
+		//nolint:bodyclose // The caller closes it.
+		resp, err = t.next.RoundTrip(req.WithContext(context.WithValue(req.Context(), pluginTimerKey{}, timer)))
 	}()
 	select {
 	case <-done:
@@ -113,7 +115,8 @@ func (t *pluginTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	t.hanging.Add(1)
 	go func() {
 		defer t.hanging.Add(-1)
-		if <-done; err == nil {
+		<-done
+		if err == nil {
 			_ = resp.Body.Close()
 		}
 	}()
@@ -121,5 +124,6 @@ func (t *pluginTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 }
 
 func (t *pluginTransport) hungError() error {
-	return fmt.Errorf("the credential plugin %q has not answered for over %s; end its process or restart this one, and make the plugin work without a terminal", t.command, pluginTimeout)
+	return fmt.Errorf("the credential plugin %q has not answered for over %s; end its process or restart this one, "+
+		"and make the plugin work without a terminal", t.command, pluginTimeout)
 }

@@ -24,25 +24,36 @@ var (
 	QueueWork    = seconds("queue_work_seconds", "Time that a worker spent on a key.", "queue")
 	QueueRetries = counter("queue_retries_total", "Keys scheduled again after a failure.", "queue")
 
-	Reconciles         = counter("reconciles_total", "Keys worked on, by result: ok, held or error.", "controller", "source", "result")
-	IncrementalUpdates = counter("incremental_updates_total", "Keys of large Services for which only the changed slices were planned.", "controller", "source")
-	Problems           = counter("problems_total", "Problems found, each counted when it first appears.", "controller", "source", "reason")
-	Writes             = counter("writes_total", "Writes to the local cluster, by result: ok, conflict, error or dry_run.", "controller", "resource", "verb", "result")
-	APIRequests        = counter("api_requests_total", "Requests to Kubernetes API servers.", "cluster", "verb", "code")
-	AuditRepairs       = counter("audit_repairs_total", "Cached objects that an audit found to differ from their source; each means a missed event.", "source", "resource")
+	Reconciles = counter("reconciles_total", "Keys worked on, by result: ok, held or error.", "controller",
+		"source", "result")
+	IncrementalUpdates = counter("incremental_updates_total",
+		"Keys of large Services for which only the changed slices were planned.", "controller", "source")
+	Problems = counter("problems_total", "Problems found, each counted when it first appears.", "controller",
+		"source", "reason")
+	Writes = counter("writes_total",
+		"Writes to the local cluster, by result: ok, conflict, error or dry_run.", "controller", "resource",
+		"verb", "result")
+	APIRequests  = counter("api_requests_total", "Requests to Kubernetes API servers.", "cluster", "verb", "code")
+	AuditRepairs = counter("audit_repairs_total",
+		"Cached objects that an audit found to differ from their source; each means a missed event.", "source",
+		"resource")
 
-	ConsulRequests    = counter("consul_requests_total", "Requests to Consul, by endpoint and status.", "endpoint", "code")
-	SurrogateSwitches = counter("surrogate_switches_total", "Switches of fallback twins, by new state: fallback or subset.", "to")
+	ConsulRequests = counter("consul_requests_total", "Requests to Consul, by endpoint and status.",
+		"endpoint", "code")
+	SurrogateSwitches = counter("surrogate_switches_total",
+		"Switches of fallback twins, by new state: fallback or subset.", "to")
 
 	DNSLookups = counter("dns_lookups_total", "Lookups of host names, by result: ok or error.", "result")
 	Probes     = counter("probes_total", "Probes of endpoints, by result: ok or error.", "result")
-	PathDials  = counter("path_dials_total", "Connection attempts of the path checks, by port: closed or service.", "port")
+	PathDials  = counter("path_dials_total",
+		"Connection attempts of the path checks, by port: closed or service.", "port")
 
 	BuildInfo = gauge("build_info", "Always 1; the labels describe the binary.", "version", "revision", "go_version")
 )
 
 func init() {
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	// A series that starts above 0 hides its first increase from Prometheus.
 	for _, result := range []string{"ok", "error"} {
 		DNSLookups.WithLabelValues(result)

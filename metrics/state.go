@@ -39,9 +39,11 @@ var (
 	healthyDesc = prometheus.NewDesc(prefix+"source_healthy",
 		"1 while a source is loaded and its changes arrive.", []string{"source"}, nil)
 	pathUpDesc = prometheus.NewDesc(prefix+"path_up",
-		"1 while a remote's addresses answer the leader, and 0 if they have stopped or never did.", []string{"source"}, nil)
+		"1 while a remote's addresses answer the leader, and 0 if they have stopped or never did.",
+		[]string{"source"}, nil)
 	downDesc = prometheus.NewDesc(prefix+"services_down",
-		"Services whose requests fail, by reason: no_ready_endpoints or path.", []string{"controller", "source", "reason"}, nil)
+		"Services whose requests fail, by reason: no_ready_endpoints or path.",
+		[]string{"controller", "source", "reason"}, nil)
 	configErrorsDesc = prometheus.NewDesc(prefix+"remote_config_errors",
 		"Kubeconfig files of remotes that can't be used, plus 1 while an edit of --config is not applied.", nil, nil)
 	objectsDesc = prometheus.NewDesc(prefix+"objects",
@@ -50,7 +52,8 @@ var (
 	refusedEndpointsDesc = prometheus.NewDesc(prefix+"refused_endpoints",
 		"Endpoints that --max-endpoints-per-source leaves out.", []string{"controller", "source"}, nil)
 	drainsDesc = prometheus.NewDesc(prefix+"drains",
-		"Drains of a source, stored there or here, by scope: cluster, namespace or service.", []string{"source", "scope"}, nil)
+		"Drains of a source, stored there or here, by scope: cluster, namespace or service.",
+		[]string{"source", "scope"}, nil)
 	hostNamesDesc = prometheus.NewDesc(prefix+"dns_names",
 		"Host names that are being resolved.", nil, nil)
 	probeTargetsDesc = prometheus.NewDesc(prefix+"probe_targets",

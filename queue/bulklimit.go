@@ -19,5 +19,6 @@ func (l *BulkLimit) add(workers int64) {
 func (q *Queue[K]) Share(limit *BulkLimit) { q.shared = limit }
 
 func (q *Queue[K]) hasBulkWorker() bool {
-	return q.bulkBusy == 0 || q.bulkBusy < q.bulkWorkers && (q.shared == nil || q.shared.busy.Load() < int64(q.shared.Workers))
+	return q.bulkBusy == 0 ||
+		q.bulkBusy < q.bulkWorkers && (q.shared == nil || q.shared.busy.Load() < int64(q.shared.Workers))
 }

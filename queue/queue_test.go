@@ -183,7 +183,8 @@ func TestNoKeyIsLostOrShared(t *testing.T) {
 		t.Repeat(map[string]func(*rapid.T){"get": get, "done": done, "add": func(t *rapid.T) {
 			key := rapid.IntRange(0, 5).Draw(t, "key")
 			owed[key] = true
-			q.AddFrom(rapid.SampledFrom([]string{"", "east", "north"}).Draw(t, "sender"), key, rapid.SampledFrom([]Lane{Bulk, Live}).Draw(t, "lane"))
+			q.AddFrom(rapid.SampledFrom([]string{"", "east", "north"}).Draw(t, "sender"), key,
+				rapid.SampledFrom([]Lane{Bulk, Live}).Draw(t, "lane"))
 		}})
 		for range 20 {
 			done(t)

@@ -23,7 +23,8 @@ func TestServeKeepsTheQueuesLimits(t *testing.T) {
 		expect := func(want ...string) {
 			t.Helper()
 			synctest.Wait()
-			if slices.Sort(begun); !slices.Equal(begun, want) {
+			slices.Sort(begun)
+			if !slices.Equal(begun, want) {
 				t.Fatalf("the workers took %v, want %v", begun, want)
 			}
 		}
@@ -58,7 +59,8 @@ func TestStoppingWaitsForTheWorkAndDropsTheRest(t *testing.T) {
 		default:
 		}
 		close(finish)
-		if <-stopped; worked != 1 {
+		<-stopped
+		if worked != 1 {
 			t.Errorf("%d keys were worked on, want 1", worked)
 		}
 	})

@@ -84,7 +84,8 @@ func (c *claim) try(ctx context.Context, mayTake func(*coordinationv1.Lease) boo
 		}
 		if !c.owns(current) {
 			if err := checkRegistration(current); err != nil {
-				return fmt.Errorf("the name of Lease %s is in use, and it is %w; choose another name or namespace", current.Name, err)
+				return fmt.Errorf("the name of Lease %s is in use, and it is %w; choose another name or namespace",
+					current.Name, err)
 			}
 			if !mayTake(current) {
 				return fmt.Errorf("%w: %q", ErrTaken, holder(current))
@@ -169,7 +170,8 @@ func (c *claim) standBy(ctx context.Context) error {
 			if err = c.try(ctx, v.vacant); err == nil {
 				return nil
 			}
-			if v.stop(); !errors.Is(err, ErrTaken) {
+			v.stop()
+			if !errors.Is(err, ErrTaken) {
 				failed = err
 			}
 		}
@@ -180,7 +182,8 @@ func (c *claim) standBy(ctx context.Context) error {
 }
 
 func refused(err error) bool {
-	return errors.Is(err, ErrNotRegistration) || apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || failedValidation(err)
+	return errors.Is(err, ErrNotRegistration) || apierrors.IsForbidden(err) || apierrors.IsNotFound(err) ||
+		failedValidation(err)
 }
 
 // failedValidation tells an invalid Lease from a denial by an admission policy, which has the same
@@ -188,7 +191,9 @@ func refused(err error) bool {
 func failedValidation(err error) bool {
 	status, ok := errors.AsType[*apierrors.StatusError](err)
 	return ok && apierrors.IsInvalid(err) && status.ErrStatus.Details != nil &&
-		slices.ContainsFunc(status.ErrStatus.Details.Causes, func(cause metav1.StatusCause) bool { return cause.Field != "" })
+		slices.ContainsFunc(status.ErrStatus.Details.Causes, func(cause metav1.StatusCause) bool {
+			return cause.Field != ""
+		})
 }
 
 // release deletes the Lease if it is still ours.

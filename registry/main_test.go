@@ -39,7 +39,8 @@ func TestMain(m *testing.M) {
 	if err := flag.Set("test.parallel", "32"); err != nil {
 		log.Fatal(err)
 	}
-	if flag.Parse(); testing.Short() {
+	flag.Parse()
+	if testing.Short() {
 		// The examples need the server too, and can't skip themselves.
 		if err := flag.Set("test.skip", "^Example"); err != nil {
 			log.Fatal(err)
@@ -117,7 +118,9 @@ func handWritten(name, id string, seconds int32) *coordinationv1.Lease {
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{
 			"serviceName": "web", "serviceId": id, "serviceAddress": "192.0.2.1", "servicePort": "80",
 		}},
-		Spec: coordinationv1.LeaseSpec{HolderIdentity: &id, LeaseDurationSeconds: &seconds, RenewTime: new(metav1.NowMicro())},
+		Spec: coordinationv1.LeaseSpec{
+			HolderIdentity: &id, LeaseDurationSeconds: &seconds, RenewTime: new(metav1.NowMicro()),
+		},
 	}
 }
 
@@ -156,7 +159,8 @@ func (h *history) add(result registry.Result) {
 	defer h.mu.Unlock()
 	line := ids(result.Instances)
 	if result.Err != nil {
-		if line = "!" + line; len(h.seen) > 0 && h.seen[len(h.seen)-1] == line {
+		line = "!" + line
+		if len(h.seen) > 0 && h.seen[len(h.seen)-1] == line {
 			return // one outage can have several errors
 		}
 	}
@@ -220,7 +224,8 @@ func (l *link) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	defer l.watches.Add(1)
 	if l.expire.Swap(false) {
-		const gone = `{"type":"ERROR","object":{"kind":"Status","apiVersion":"v1","status":"Failure","reason":"Expired","code":410}}`
+		const gone = `{"type":"ERROR","object":{"kind":"Status","apiVersion":"v1","status":"Failure",` +
+			`"reason":"Expired","code":410}}`
 		return &http.Response{
 			StatusCode: http.StatusOK,
 			Header:     http.Header{"Content-Type": {"application/json"}},

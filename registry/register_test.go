@@ -38,7 +38,8 @@ func TestSeveralInstances(t *testing.T) {
 	if diff := cmp.Diff(want, lab.Must(s.Query(t.Context(), "web", nil))(t)); diff != "" {
 		t.Error(diff)
 	}
-	lab.Check(t, errors.Join(s.finds("a b", "zone=1")(), s.finds("a", "canary", "zone=1")(), s.finds(odd.ID, odd.Tags...)()))
+	lab.Check(t,
+		errors.Join(s.finds("a b", "zone=1")(), s.finds("a", "canary", "zone=1")(), s.finds(odd.ID, odd.Tags...)()))
 	if _, err := s.GetEndpointAddress(t.Context(), "web", []string{"zone=2"}); !errors.Is(err, registry.ErrNotFound) {
 		t.Errorf("got %v, want ErrNotFound", err)
 	}
@@ -60,10 +61,15 @@ func buildRegistrant(t *testing.T) string {
 	}
 	const module = "github.com/svcbridge/svcbridge"
 	for _, args := range [][]string{
-		{"mod", "edit", "-module=example.test/registrant", "-require=" + module + "@v0.0.0", "-replace=" + module + "=" + root},
+		{
+			"mod", "edit", "-module=example.test/registrant", "-require=" + module + "@v0.0.0",
+			"-replace=" + module + "=" + root,
+		},
 		{"build", "-ldflags=-s -w", "-o", "registrant"},
 	} {
-		lab.Must(lab.Command{Path: "go", Args: args, Dir: dir, Env: []string{"CGO_ENABLED=0", "GOWORK=off"}}.Output(t.Context()))(t)
+		lab.Must(lab.Command{
+			Path: "go", Args: args, Dir: dir, Env: []string{"CGO_ENABLED=0", "GOWORK=off"},
+		}.Output(t.Context()))(t)
 	}
 	return filepath.Join(dir, "registrant")
 }
@@ -72,7 +78,9 @@ func TestAnotherModulesProgramExitsOrIsKilled(t *testing.T) {
 	t.Parallel()
 	s, program := newSite(t), buildRegistrant(t)
 	start := func(id string) *lab.Process {
-		p := lab.Must(lab.StartProcess(lab.Command{Path: program, Args: []string{cluster.Kubeconfig, s.namespace, id}}))(t)
+		p := lab.Must(lab.StartProcess(lab.Command{
+			Path: program, Args: []string{cluster.Kubeconfig, s.namespace, id},
+		}))(t)
 		t.Cleanup(p.Stop)
 		return p
 	}
@@ -134,7 +142,8 @@ func TestRegisterRefuses(t *testing.T) {
 		t.Error("the foreign Lease was written")
 	}
 	nowhere := lab.Must(registry.New(config, "nowhere"))(t)
-	if _, err := nowhere.Register(t.Context(), web("a")); err == nil || !strings.Contains(err.Error(), `"nowhere" not found`) {
+	if _, err := nowhere.Register(t.Context(), web("a")); err == nil ||
+		!strings.Contains(err.Error(), `"nowhere" not found`) {
 		t.Errorf("in a missing namespace: got %v", err)
 	}
 }
@@ -189,7 +198,8 @@ func TestAStandbyOutlastsAnAdmissionPolicy(t *testing.T) {
 	holder := s.register(web("a"), registry.Exclusive())
 	s.queue("b", turns)
 	lift := rig.DenyWrites(t, cluster.For(t), s.namespace, "leases", func() error {
-		_, err := s.leases.Create(t.Context(), &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: "probe"}}, rig.DryRun)
+		_, err := s.leases.Create(t.Context(), &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: "probe"}},
+			rig.DryRun)
 		return err
 	})
 	receive(t, holder.Lost())

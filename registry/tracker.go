@@ -103,7 +103,8 @@ func leastAge(lease *coordinationv1.Lease, serverNow time.Time) time.Duration {
 	for _, entry := range lease.ManagedFields {
 		// Only the manager that writes renewTime counts, so adding a label doesn't revive an
 		// expired Lease.
-		if entry.Time != nil && entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:renewTime"`)) {
+		if entry.Time != nil && entry.FieldsV1 != nil &&
+			bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:renewTime"`)) {
 			stamped = true
 			if entry.Time.After(stamp) {
 				stamp = entry.Time.Time

@@ -103,7 +103,8 @@ func (v *view) next(ctx context.Context) error {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-due:
-			if v.schedule(); !v.due.IsZero() && !v.due.After(time.Now()) {
+			v.schedule()
+			if !v.due.IsZero() && !v.due.After(time.Now()) {
 				v.pause = minPause
 				v.stop()
 			}
@@ -198,7 +199,9 @@ func (v *view) fetch(ctx context.Context) (*coordinationv1.LeaseList, error) {
 	if err != nil {
 		return nil, err
 	}
-	all := &coordinationv1.LeaseList{ListMeta: metav1.ListMeta{ResourceVersion: list.(metav1.ListInterface).GetResourceVersion()}}
+	all := &coordinationv1.LeaseList{
+		ListMeta: metav1.ListMeta{ResourceVersion: list.(metav1.ListInterface).GetResourceVersion()},
+	}
 	return all, apimeta.EachListItem(list, func(item runtime.Object) error {
 		all.Items = append(all.Items, *item.(*coordinationv1.Lease))
 		return nil

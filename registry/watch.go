@@ -72,7 +72,9 @@ func (c *Client) WatchCh(ctx context.Context, name string, tags []string, result
 	return c.startWatch(ctx, name, tags, results, func() {})
 }
 
-func (c *Client) startWatch(ctx context.Context, name string, tags []string, results chan<- Result, ended func()) (*Watcher, error) {
+func (c *Client) startWatch(
+	ctx context.Context, name string, tags []string, results chan<- Result, ended func(),
+) (*Watcher, error) {
 	v, err := c.serviceView(name, tags)
 	if err != nil {
 		return nil, err

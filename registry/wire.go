@@ -118,7 +118,8 @@ func encode(in Instance, exclusive bool) metav1.ObjectMeta {
 	}
 	for _, tag := range in.Tags {
 		key, value, _ := strings.Cut(tag, "=")
-		if value = dotted(value); len(validation.IsQualifiedName(key)) == 0 && fitsLabel(value) {
+		value = dotted(value)
+		if len(validation.IsQualifiedName(key)) == 0 && fitsLabel(value) {
 			meta.Labels[key] = value
 		}
 	}

@@ -15,12 +15,14 @@ import (
 )
 
 func anyText() *rapid.Generator[string] {
-	return rapid.OneOf(rapid.StringN(1, 200, -1), rapid.StringMatching(`[a-bA./=_-]{1,5}`), rapid.StringMatching(`[a-z]{60,260}`))
+	return rapid.OneOf(rapid.StringN(1, 200, -1), rapid.StringMatching(`[a-bA./=_-]{1,5}`),
+		rapid.StringMatching(`[a-z]{60,260}`))
 }
 
 func anyInstance() *rapid.Generator[Instance] {
 	tag := rapid.OneOf(anyText(), rapid.StringMatching(`service(Name|Id|Address|Port)(=[a-z]*)?`))
-	address := rapid.StringMatching(`192\.0\.2\.[1-9]|2001:[dD]b8::[0-9a-f]{1,4}|fe80::1%eth0|([a-zA-Z]{1,60}\.){1,3}test\.?`)
+	address := rapid.StringMatching(
+		`192\.0\.2\.[1-9]|2001:[dD]b8::[0-9a-f]{1,4}|fe80::1%eth0|([a-zA-Z]{1,60}\.){1,3}test\.?`)
 	return rapid.Custom(func(t *rapid.T) Instance {
 		in, err := Instance{
 			Name:    anyText().Draw(t, "name"),
@@ -40,7 +42,8 @@ func TestEveryInstanceRoundTripsThroughAValidLease(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		want := anyInstance().Draw(t, "instance")
 		lease := &coordinationv1.Lease{ObjectMeta: encode(want, rapid.Bool().Draw(t, "exclusive"))}
-		if problems := apivalidation.ValidateObjectMeta(&lease.ObjectMeta, false, apivalidation.NameIsDNSSubdomain, field.NewPath("metadata")); len(problems) > 0 {
+		if problems := apivalidation.ValidateObjectMeta(&lease.ObjectMeta, false, apivalidation.NameIsDNSSubdomain,
+			field.NewPath("metadata")); len(problems) > 0 {
 			t.Fatal(problems)
 		}
 		lease.Labels["added-by"] = "webhook"
@@ -67,7 +70,9 @@ func TestInstancesNeverShareALease(t *testing.T) {
 }
 
 func TestEncodeAgreesWithExistingClients(t *testing.T) {
-	in := Instance{"team/db", "pod/a", "192.0.2.1", 5432, []string{"path=v1/x", "primary", "servicePort=1", "not a key"}}
+	in := Instance{
+		"team/db", "pod/a", "192.0.2.1", 5432, []string{"path=v1/x", "primary", "servicePort=1", "not a key"},
+	}
 	want := metav1.ObjectMeta{
 		Name: "team-db",
 		Labels: map[string]string{
@@ -89,7 +94,8 @@ func TestEncodeAgreesWithExistingClients(t *testing.T) {
 func labelsOnlyLease() *coordinationv1.Lease {
 	return &coordinationv1.Lease{
 		ObjectMeta: metav1.ObjectMeta{Name: "db", Annotations: map[string]string{}, Labels: map[string]string{
-			"serviceName": "db", "serviceId": "a", "serviceAddress": "192.0.2.1", "servicePort": "5432", "path": "v1.x", "primary": "",
+			"serviceName": "db", "serviceId": "a", "serviceAddress": "192.0.2.1", "servicePort": "5432", "path": "v1.x",
+			"primary": "",
 		}},
 		Spec: coordinationv1.LeaseSpec{HolderIdentity: new("a"), LeaseDurationSeconds: new(int32(10))},
 	}
@@ -98,7 +104,8 @@ func labelsOnlyLease() *coordinationv1.Lease {
 func TestTagsOfExistingClients(t *testing.T) {
 	lease := labelsOnlyLease()
 	in, err := Decode(lease)
-	if want := (Instance{"db", "a", "192.0.2.1", 5432, []string{"path=v1.x", "primary"}}); err != nil || !in.equal(want) {
+	if want := (Instance{"db", "a", "192.0.2.1", 5432, []string{"path=v1.x", "primary"}}); err != nil ||
+		!in.equal(want) {
 		t.Fatalf("Decode = %+v, %v", in, err)
 	}
 	for tags, want := range map[string]bool{
@@ -126,7 +133,8 @@ func TestDecodeTellsForeignFromMalformed(t *testing.T) {
 	} {
 		lease := labelsOnlyLease()
 		c.spoil(lease)
-		if _, err := Decode(lease); err == nil || !strings.Contains(err.Error(), c.want) || errors.Is(err, ErrNotRegistration) != c.foreign {
+		if _, err := Decode(lease); err == nil || !strings.Contains(err.Error(), c.want) ||
+			errors.Is(err, ErrNotRegistration) != c.foreign {
 			t.Errorf("got %v, want %q (foreign: %t)", err, c.want, c.foreign)
 		}
 	}
@@ -151,7 +159,8 @@ func TestInvalidInputNamesTheField(t *testing.T) {
 	} {
 		in, ttl := Instance{Name: "web", Address: "192.0.2.1", Port: 80}, DefaultTTL
 		c.spoil(&in, &ttl)
-		if _, err := new(Client).Register(t.Context(), in, TTL(ttl)); err == nil || !strings.HasPrefix(err.Error(), "invalid "+c.field) {
+		if _, err := new(Client).Register(t.Context(), in, TTL(ttl)); err == nil ||
+			!strings.HasPrefix(err.Error(), "invalid "+c.field) {
 			t.Errorf("bad %s: got %v", c.field, err)
 		}
 	}

@@ -56,7 +56,8 @@ func (c Check) Run(ctx context.Context) (Report, error) {
 	defer client.Close()
 	local, here := &findings{source: kube.LocalName}, localCluster{client: client}
 	if c.Pod != nil {
-		local.add(OK, "the flags, the account and the remotes are those of the Deployment "+c.Pod.Deployment.String(), "")
+		local.add(OK,
+			"the flags, the account and the remotes are those of the Deployment "+c.Pod.Deployment.String(), "")
 	}
 	if c.testLocal(ctx, local, client) {
 		here.identityService = remotes.FindIdentityService(ctx, client, c.WatchNamespace)
@@ -116,11 +117,13 @@ func (c Check) testLocal(ctx context.Context, f *findings, client *kube.Client) 
 		return false
 	}
 	authorizer := authorizer{client: client, namespace: c.WatchNamespace, readOnly: c.DryRun,
-		fix: "set the chart's value or apply the component for each controller and option in use, or add this to the daemon's role"}
+		fix: "set the chart's value or apply the component for each controller and option in use, " +
+			"or add this to the daemon's role"}
 	if c.ServiceAccount != "" {
 		_, err := client.CoreV1().ServiceAccounts(c.Namespace).Get(ctx, c.ServiceAccount, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) {
-			f.add(Failed, fmt.Sprintf("there is no ServiceAccount %s/%s", c.Namespace, c.ServiceAccount), "apply the manifests, or name the daemon's namespace with -n")
+			f.add(Failed, fmt.Sprintf("there is no ServiceAccount %s/%s", c.Namespace, c.ServiceAccount),
+				"apply the manifests, or name the daemon's namespace with -n")
 			return true
 		}
 		authorizer.account = &metav1.ObjectMeta{Namespace: c.Namespace, Name: c.ServiceAccount}
@@ -143,9 +146,11 @@ func (c Check) testWatchNamespace(ctx context.Context, f *findings, client *kube
 		missing, err = writer.NamespaceMissing(ctx, client, c.WatchNamespace)
 	}
 	if missing {
-		f.add(Failed, fmt.Sprintf("the namespace %q of --watch-namespace is missing or being deleted", c.WatchNamespace), "create it, or correct the flag")
+		f.add(Failed, fmt.Sprintf("the namespace %q of --watch-namespace is missing or being deleted",
+			c.WatchNamespace), "create it, or correct the flag")
 	} else if err != nil {
-		f.add(Warning, fmt.Sprintf("can't tell whether the namespace %q exists: %s", c.WatchNamespace, kube.Redact(err)), "run the check as an administrator")
+		f.add(Warning, fmt.Sprintf("can't tell whether the namespace %q exists: %s",
+			c.WatchNamespace, kube.Redact(err)), "run the check as an administrator")
 	}
 }
 
@@ -172,10 +177,12 @@ func (c Check) testRemote(ctx context.Context, f *findings, remote remotes.Remot
 	}
 	if plugin := remote.Connection.Config.ExecProvider; plugin != nil {
 		if _, err := exec.LookPath(plugin.Command); err != nil {
-			f.add(Failed, fmt.Sprintf("the kubeconfig needs the exec plugin %q, which is not installed", plugin.Command), link+" for a kubeconfig that needs no plugin")
+			f.add(Failed, fmt.Sprintf("the kubeconfig needs the exec plugin %q, which is not installed",
+				plugin.Command), link+" for a kubeconfig that needs no plugin")
 			return
 		}
-		f.add(Warning, fmt.Sprintf("the kubeconfig needs the exec plugin %q, which the svcbridge image lacks", plugin.Command), link+" for a kubeconfig that needs no plugin")
+		f.add(Warning, fmt.Sprintf("the kubeconfig needs the exec plugin %q, which the svcbridge image lacks",
+			plugin.Command), link+" for a kubeconfig that needs no plugin")
 	}
 	client, err := kube.Connect(remote.Name, remote.Connection.Config, c.Timeout)
 	if err != nil {
@@ -186,11 +193,15 @@ func (c Check) testRemote(ctx context.Context, f *findings, remote remotes.Remot
 	if !testConnection(ctx, f, client, link) {
 		return
 	}
-	if err := remotes.CheckDistinct(ctx, here.client, client, here.identityService); errors.Is(err, remotes.ErrSameCluster) {
+	if err := remotes.CheckDistinct(ctx, here.client, client, here.identityService); errors.Is(err,
+		remotes.ErrSameCluster) {
 		f.add(Failed, err.Error(), "")
 		return
 	}
-	authorizer{client: client, namespace: c.RemoteNamespace(), fix: link + ", or bind the account to the role in manifests/remote"}.test(ctx, f, c.needs(true))
+	authorizer{
+		client: client, namespace: c.RemoteNamespace(),
+		fix: link + ", or bind the account to the role in manifests/remote",
+	}.test(ctx, f, c.needs(true))
 	c.testAPIs(ctx, f, client)
 	if id, err := remotes.ReadClusterID(ctx, client); id == "" && err == nil {
 		f.add(Warning, remotes.NoClusterID, "")
@@ -202,7 +213,8 @@ func (c Check) testRemote(ctx context.Context, f *findings, remote remotes.Remot
 		return
 	}
 	overlap := here.ranges.NewOverlap()
-	if !here.ranges.Empty() && remotes.EachListed(ctx, client.DiscoveryV1().EndpointSlices(c.RemoteNamespace()).List, overlap.Add) == nil {
+	if !here.ranges.Empty() &&
+		remotes.EachListed(ctx, client.DiscoveryV1().EndpointSlices(c.RemoteNamespace()).List, overlap.Add) == nil {
 		for _, warning := range overlap.Warnings() {
 			f.add(Warning, warning, "")
 		}

@@ -47,14 +47,19 @@ func ReadArguments(ctx context.Context, client *kube.Client, name cache.ObjectNa
 func ReadDeployment(ctx context.Context, client *kube.Client, name cache.ObjectName, root string) (*Pod, error) {
 	deployment, err := client.AppsV1().Deployments(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		return nil, fmt.Errorf("there is no Deployment %s; name it with --deployment=NAME, and its namespace with -n", name)
+		return nil, fmt.Errorf("there is no Deployment %s; name it with --deployment=NAME, and its namespace with -n",
+			name)
 	} else if err != nil {
-		return nil, fmt.Errorf("read the Deployment %s: %w; %s", name, err, kube.FixFor(err, "log in as an administrator"))
+		return nil, fmt.Errorf("read the Deployment %s: %w; %s",
+			name, err, kube.FixFor(err, "log in as an administrator"))
 	}
 	spec := deployment.Spec.Template.Spec
-	i := slices.IndexFunc(spec.Containers, func(c corev1.Container) bool { return c.Name == "svcbridge" || slices.Contains(c.Args, "run") })
+	i := slices.IndexFunc(spec.Containers, func(c corev1.Container) bool {
+		return c.Name == "svcbridge" || slices.Contains(c.Args, "run")
+	})
 	if i < 0 {
-		return nil, fmt.Errorf("the Deployment %s has no container that is named svcbridge or has the argument run; name the daemon's with --deployment=NAME", name)
+		return nil, fmt.Errorf("the Deployment %s has no container that is named svcbridge or has the argument run; "+
+			"name the daemon's with --deployment=NAME", name)
 	}
 	container := spec.Containers[i]
 	pod := &Pod{
@@ -67,7 +72,8 @@ func ReadDeployment(ctx context.Context, client *kube.Client, name cache.ObjectN
 		volumes:        spec.Volumes,
 	}
 	if err := cmp.Or(pod.readEnv(ctx, container), pod.mount(ctx)); err != nil {
-		return nil, fmt.Errorf("read what the Deployment %s refers to: %w; create it, or get the permission to read it", name, err)
+		return nil, fmt.Errorf("read what the Deployment %s refers to: %w; create it, or get the permission to read it",
+			name, err)
 	}
 	line := slices.Concat(container.Command, container.Args)
 	for _, arg := range line[slices.Index(line, "run")+1:] {
@@ -103,9 +109,13 @@ func (p *Pod) readEnv(ctx context.Context, container corev1.Container) error {
 	for _, from := range container.EnvFrom {
 		var source corev1.VolumeProjection
 		if ref := from.SecretRef; ref != nil {
-			source.Secret = &corev1.SecretProjection{LocalObjectReference: ref.LocalObjectReference, Optional: ref.Optional}
+			source.Secret = &corev1.SecretProjection{
+				LocalObjectReference: ref.LocalObjectReference, Optional: ref.Optional,
+			}
 		} else if ref := from.ConfigMapRef; ref != nil {
-			source.ConfigMap = &corev1.ConfigMapProjection{LocalObjectReference: ref.LocalObjectReference, Optional: ref.Optional}
+			source.ConfigMap = &corev1.ConfigMapProjection{
+				LocalObjectReference: ref.LocalObjectReference, Optional: ref.Optional,
+			}
 		}
 		data, err := p.read(ctx, source)
 		if err != nil {
@@ -133,10 +143,14 @@ func (p *Pod) readVariable(ctx context.Context, variable corev1.EnvVar) error {
 		p.Env[variable.Name] = p.Deployment.Namespace
 	case from.SecretKeyRef != nil:
 		ref := from.SecretKeyRef
-		source.Secret = &corev1.SecretProjection{LocalObjectReference: ref.LocalObjectReference, Optional: ref.Optional, Items: item(ref.Key)}
+		source.Secret = &corev1.SecretProjection{
+			LocalObjectReference: ref.LocalObjectReference, Optional: ref.Optional, Items: item(ref.Key),
+		}
 	case from.ConfigMapKeyRef != nil:
 		ref := from.ConfigMapKeyRef
-		source.ConfigMap = &corev1.ConfigMapProjection{LocalObjectReference: ref.LocalObjectReference, Optional: ref.Optional, Items: item(ref.Key)}
+		source.ConfigMap = &corev1.ConfigMapProjection{
+			LocalObjectReference: ref.LocalObjectReference, Optional: ref.Optional, Items: item(ref.Key),
+		}
 	}
 	data, err := p.read(ctx, source)
 	for name, value := range data {
@@ -206,10 +220,22 @@ func sourcesOf(volumes []corev1.Volume, name string) []corev1.VolumeProjection {
 			return v.Projected.Sources
 		case v.Secret != nil:
 			ref := corev1.LocalObjectReference{Name: v.Secret.SecretName}
-			return []corev1.VolumeProjection{{Secret: &corev1.SecretProjection{LocalObjectReference: ref, Items: v.Secret.Items, Optional: v.Secret.Optional}}}
+			return []corev1.VolumeProjection{
+				{
+					Secret: &corev1.SecretProjection{
+						LocalObjectReference: ref, Items: v.Secret.Items, Optional: v.Secret.Optional,
+					},
+				},
+			}
 		case v.ConfigMap != nil:
 			ref := v.ConfigMap.LocalObjectReference
-			return []corev1.VolumeProjection{{ConfigMap: &corev1.ConfigMapProjection{LocalObjectReference: ref, Items: v.ConfigMap.Items, Optional: v.ConfigMap.Optional}}}
+			return []corev1.VolumeProjection{
+				{
+					ConfigMap: &corev1.ConfigMapProjection{
+						LocalObjectReference: ref, Items: v.ConfigMap.Items, Optional: v.ConfigMap.Optional,
+					},
+				},
+			}
 		}
 	}
 	return nil
@@ -266,14 +292,18 @@ func (p *Pod) read(ctx context.Context, source corev1.VolumeProjection) (map[str
 func (p *Pod) MountOwnToken(ctx context.Context) error {
 	token, err := p.token(ctx)
 	if err != nil {
-		return fmt.Errorf("get a token of the ServiceAccount %s: %w; get that permission, or run the check in the pod", p.ServiceAccount, err)
+		return fmt.Errorf("get a token of the ServiceAccount %s: %w; get that permission, or run the check in the pod",
+			p.ServiceAccount, err)
 	}
 	return p.write("/var/run/secrets/kubernetes.io/serviceaccount/token", token)
 }
 
 func (p *Pod) token(ctx context.Context, audiences ...string) ([]byte, error) {
-	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{Audiences: audiences, ExpirationSeconds: ptr.To[int64](600)}}
-	request, err := p.client.CoreV1().ServiceAccounts(p.Deployment.Namespace).CreateToken(ctx, p.ServiceAccount, request, metav1.CreateOptions{})
+	request := &authenticationv1.TokenRequest{
+		Spec: authenticationv1.TokenRequestSpec{Audiences: audiences, ExpirationSeconds: ptr.To[int64](600)},
+	}
+	request, err := p.client.CoreV1().ServiceAccounts(p.Deployment.Namespace).
+		CreateToken(ctx, p.ServiceAccount, request, metav1.CreateOptions{})
 	if err != nil {
 		return nil, err
 	}

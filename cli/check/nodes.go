@@ -19,7 +19,9 @@ func testNodes(ctx context.Context, f *findings, client *kube.Client, mode remot
 		case mode == remotes.NodePort:
 			f.add(Failed, "the kubeconfig's user may not "+verb+" nodes, so no node port can be used", fix)
 		default:
-			f.add(Warning, "the kubeconfig's user may not "+verb+" nodes, so only Services with a load balancer can be reached", fix)
+			f.add(Warning,
+				"the kubeconfig's user may not "+verb+" nodes, so only Services with a load balancer can be reached",
+				fix)
 		}
 		return
 	}

@@ -50,7 +50,8 @@ func (r authorizer) test(ctx context.Context, f *findings, needs []controller.Pe
 	for _, permission := range wanted {
 		allowed, err := r.allows(ctx, permission)
 		if err != nil {
-			f.add(Failed, "can't ask what "+who+" may do: "+kube.Redact(err), kube.FixFor(err, "run the check as an administrator, or in the daemon's pod"))
+			f.add(Failed, "can't ask what "+who+" may do: "+kube.Redact(err),
+				kube.FixFor(err, "run the check as an administrator, or in the daemon's pod"))
 			return
 		}
 		if !allowed {
@@ -71,7 +72,8 @@ func (r authorizer) expand(needs []controller.Permission) []permission {
 	for _, need := range needs {
 		for _, verb := range need.Verbs {
 			permission := permission{verb, need.Group, need.Resource, cmp.Or(need.Namespace, r.namespace), need.Name}
-			if reads := verb == "get" || verb == "list" || verb == "watch"; (reads || !r.readOnly) && !slices.Contains(all, permission) {
+			if reads := verb == "get" || verb == "list" ||
+				verb == "watch"; (reads || !r.readOnly) && !slices.Contains(all, permission) {
 				all = append(all, permission)
 			}
 		}
@@ -80,17 +82,23 @@ func (r authorizer) expand(needs []controller.Permission) []permission {
 }
 
 func (r authorizer) allows(ctx context.Context, permission permission) (bool, error) {
-	attributes := &authorizationv1.ResourceAttributes{Verb: permission.verb, Group: permission.group, Namespace: permission.namespace, Name: permission.name}
+	attributes := &authorizationv1.ResourceAttributes{
+		Verb: permission.verb, Group: permission.group, Namespace: permission.namespace, Name: permission.name,
+	}
 	attributes.Resource, attributes.Subresource, _ = strings.Cut(permission.resource, "/")
 	if r.account == nil {
-		review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: attributes}}
+		review := &authorizationv1.SelfSubjectAccessReview{
+			Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: attributes},
+		}
 		review, err := r.client.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
 		return err == nil && review.Status.Allowed, err
 	}
 	review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
 		ResourceAttributes: attributes,
 		User:               "system:serviceaccount:" + r.account.Namespace + ":" + r.account.Name,
-		Groups:             []string{"system:authenticated", "system:serviceaccounts", "system:serviceaccounts:" + r.account.Namespace},
+		Groups: []string{
+			"system:authenticated", "system:serviceaccounts", "system:serviceaccounts:" + r.account.Namespace,
+		},
 	}}
 	review, err := r.client.AuthorizationV1().SubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
 	return err == nil && review.Status.Allowed, err

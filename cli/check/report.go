@@ -47,7 +47,8 @@ func (r Report) Print(out io.Writer) error {
 		}
 	}
 	if len(r.Flags) > 0 {
-		fmt.Fprintf(table, "\nThe same without --semaphore-config:\n  svcbridge run \\\n    %s\n", strings.Join(r.Flags, " \\\n    "))
+		fmt.Fprintf(table, "\nThe same without --semaphore-config:\n  svcbridge run \\\n    %s\n",
+			strings.Join(r.Flags, " \\\n    "))
 	}
 	return table.Flush()
 }

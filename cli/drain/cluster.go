@@ -70,10 +70,12 @@ func (c *cluster) loadFrom(ctx context.Context, namespaces ...string) error {
 // eachSlice visits the slices of merged and in-place Services.
 func (c *cluster) eachSlice(ctx context.Context, visit func(*discoveryv1.EndpointSlice)) error {
 	for _, namespace := range c.namespaces {
-		err := remotes.EachListed(ctx, func(ctx context.Context, opts metav1.ListOptions) (*discoveryv1.EndpointSliceList, error) {
-			opts.LabelSelector = discoveryv1.LabelManagedBy + "=" + meta.SliceManager + "," + meta.LabelSourceCluster
-			return c.client.DiscoveryV1().EndpointSlices(namespace).List(ctx, opts)
-		}, visit)
+		err := remotes.EachListed(ctx,
+			func(ctx context.Context, opts metav1.ListOptions) (*discoveryv1.EndpointSliceList, error) {
+				opts.LabelSelector = discoveryv1.LabelManagedBy + "=" + meta.SliceManager + "," +
+					meta.LabelSourceCluster
+				return c.client.DiscoveryV1().EndpointSlices(namespace).List(ctx, opts)
+			}, visit)
 		if err != nil {
 			return err
 		}
@@ -94,16 +96,22 @@ func (c *cluster) checkSource(ctx context.Context, source string, undo bool) err
 	for _, mirror := range c.mirrors {
 		known.Insert(mirror.Labels[meta.LabelSource])
 	}
-	if err := c.eachSlice(ctx, func(slice *discoveryv1.EndpointSlice) { known.Insert(slice.Labels[meta.LabelSourceCluster]) }); err != nil {
+	if err := c.eachSlice(ctx, func(slice *discoveryv1.EndpointSlice) {
+		known.Insert(slice.Labels[meta.LabelSourceCluster])
+	}); err != nil {
 		return err
 	}
-	switch known.Delete(""); {
+	known.Delete("")
+	switch {
 	case known.Has(source):
 		return nil
 	case known.Len() == 0:
-		return fmt.Errorf("it has no endpoints from %s or from any other cluster; name the clusters that read %[1]s in --readers", source)
+		return fmt.Errorf(
+			"it has no endpoints from %s or from any other cluster; name the clusters that read %[1]s in --readers",
+			source)
 	}
-	return fmt.Errorf("it has no endpoints from %s; correct --source, which can be %s", source, strings.Join(sets.List(known), ", "))
+	return fmt.Errorf("it has no endpoints from %s; correct --source, which can be %s",
+		source, strings.Join(sets.List(known), ", "))
 }
 
 // apply stores the drains or removes them, and reads the cluster again. One that fails doesn't stop
@@ -141,7 +149,9 @@ func (c *cluster) apply(ctx context.Context, changed []report.Drain, undo bool) 
 
 // drainsOf returns the stored drains of a source, or the cluster's own for "".
 func (c *cluster) drainsOf(source string) []report.Drain {
-	return slices.DeleteFunc(append([]report.Drain{}, c.drains...), func(d report.Drain) bool { return d.Source != source })
+	return slices.DeleteFunc(append([]report.Drain{}, c.drains...), func(d report.Drain) bool {
+		return d.Source != source
+	})
 }
 
 func (c *cluster) storesAny(drains []report.Drain) bool {

@@ -58,8 +58,10 @@ of their Services, or if --undo finds a drain that it can't end.`,
 	fs := cmd.Flags()
 	fs.SortFlags = false
 	fs.BoolVar(&f.undo, "undo", false, "end the drain that the same arguments began")
-	fs.StringVar(&f.source, "source", "", "drain the cluster that the readers know by this `name`, and store the drain in them")
-	fs.StringSliceVar(&f.readers, "readers", nil, "`contexts` of the clusters to wait for, which with --source also store the drain; default: that of --context")
+	fs.StringVar(&f.source, "source", "",
+		"drain the cluster that the readers know by this `name`, and store the drain in them")
+	fs.StringSliceVar(&f.readers, "readers", nil,
+		"`contexts` of the clusters to wait for, which with --source also store the drain; default: that of --context")
 	fs.DurationVar(&f.wait, "wait", 15*time.Second, "how long to wait for the readers")
 	f.kube.Bind(fs)
 	f.client.Bind(cmd)
@@ -68,7 +70,8 @@ of their Services, or if --undo finds a drain that it can't end.`,
 
 func (f *flags) run(cmd *cobra.Command, args []string) error {
 	// A script's empty variable must not turn this into a drain of the reader itself.
-	if f.source = strings.ToLower(strings.TrimSpace(f.source)); f.source == "" && cmd.Flags().Changed("source") {
+	f.source = strings.ToLower(strings.TrimSpace(f.source))
+	if f.source == "" && cmd.Flags().Changed("source") {
 		return command.Usagef("--source: it is empty; give the name of the cluster to drain")
 	}
 	changed, err := parse(f.source, args)
@@ -76,7 +79,8 @@ func (f *flags) run(cmd *cobra.Command, args []string) error {
 		return command.UsageError{Err: err}
 	}
 	if f.source != "" && len(f.readers) > 0 && f.kube.Context != "" {
-		fmt.Fprintln(cmd.ErrOrStderr(), "Warning: --context has no effect with --source and --readers; remove it, or add it to --readers")
+		fmt.Fprintln(cmd.ErrOrStderr(),
+			"Warning: --context has no effect with --source and --readers; remove it, or add it to --readers")
 	}
 	readers, err := f.connectReaders()
 	for _, reader := range readers {
@@ -106,7 +110,8 @@ func (f *flags) connectReaders() (readers []*cluster, _ error) {
 		return []*cluster{own}, nil
 	}
 	for _, name := range f.readers {
-		if name = strings.TrimSpace(name); name == "" {
+		name = strings.TrimSpace(name)
+		if name == "" {
 			return readers, command.Usagef("--readers: a context's name is empty; write them as in west,north")
 		}
 		config, _, err := remotes.LoadLocal(f.kube.Kubeconfig, name)
@@ -146,7 +151,8 @@ func (f *flags) drainInItself(ctx context.Context, readers []*cluster, out *outc
 		if !out.nothingToUndo {
 			return f.adviseSource(err)
 		}
-		out.failures = append(out.failures, err) // This may be the wrong cluster, so the output goes on to say what holds.
+		// This may be the wrong cluster, so the output goes on to say what holds.
+		out.failures = append(out.failures, err)
 	}
 	out.Drains = drained.drainsOf("")
 	c := change{changed: out.changed, inForce: out.Drains}
@@ -165,7 +171,8 @@ func (f *flags) drainInItself(ctx context.Context, readers []*cluster, out *outc
 // adviseSource adds the way out to the error of a cluster that doesn't answer.
 func (f *flags) adviseSource(err error) error {
 	if _, unreachable := errors.AsType[*url.Error](err); unreachable && !f.undo {
-		return fmt.Errorf("%w\nif the cluster is dead, drain it in those that read it: give its name in --source, and their contexts in --readers", err)
+		return fmt.Errorf("%w\nif the cluster is dead, drain it in those that read it: give its name in --source, "+
+			"and their contexts in --readers", err)
 	}
 	return err
 }
@@ -189,7 +196,8 @@ func (f *flags) drainInReaders(ctx context.Context, readers []*cluster, out *out
 			failures[i] = fmt.Errorf("%s: %w", nameOf(reader.context), err)
 			return failedReader(err)
 		}
-		return change{source: f.source, changed: out.changed, inForce: reader.drainsOf(f.source)}.await(ctx, reader, f.wait)
+		return change{source: f.source, changed: out.changed, inForce: reader.drainsOf(f.source)}.await(ctx,
+			reader, f.wait)
 	})
 	out.failures = failures
 	out.nothingToUndo = f.undo && !slices.Contains(stored, true) && errors.Join(failures...) == nil

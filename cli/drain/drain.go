@@ -32,7 +32,8 @@ func parse(source string, args []string) ([]report.Drain, error) {
 			return nil, fmt.Errorf("%q is neither a namespace nor a Service; write shop or shop/web", arg)
 		}
 		if report.DrainOf(d.Service()) != d {
-			return nil, fmt.Errorf("%q would drain more than it names, because %s stands for %s; name single Services", arg, d.Service(), report.DrainOf(d.Service()))
+			return nil, fmt.Errorf("%q would drain more than it names, because %s stands for %s; name single Services",
+				arg, d.Service(), report.DrainOf(d.Service()))
 		}
 		d.Source = source
 		drains[i] = d
@@ -49,7 +50,8 @@ func write(ctx context.Context, client kube.Clientset, d report.Drain, drained b
 			value = `"true"`
 		}
 		patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%s}}}`, meta.AnnotationDrain, value)
-		_, err := client.CoreV1().Services(name.Namespace).Patch(ctx, name.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+		_, err := client.CoreV1().Services(name.Namespace).
+			Patch(ctx, name.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 		return err
 	}
 	// A marker holds several drains, which others may be changing at the same time.
@@ -68,14 +70,16 @@ func write(ctx context.Context, client kube.Clientset, d report.Drain, drained b
 			return err
 		}
 		mark(marker, d, drained)
-		needed := metav1.HasAnnotation(marker.ObjectMeta, meta.AnnotationDrain) || metav1.HasAnnotation(marker.ObjectMeta, meta.AnnotationDrainSources)
+		needed := metav1.HasAnnotation(marker.ObjectMeta, meta.AnnotationDrain) ||
+			metav1.HasAnnotation(marker.ObjectMeta, meta.AnnotationDrainSources)
 		switch {
 		case needed && exists:
 			_, err = services.Update(ctx, marker, metav1.UpdateOptions{})
 		case needed:
 			_, err = services.Create(ctx, marker, metav1.CreateOptions{})
 		case exists:
-			err = kube.IgnoreNotFound(services.Delete(ctx, name.Name, *metav1.NewRVDeletionPrecondition(marker.ResourceVersion)))
+			err = kube.IgnoreNotFound(services.Delete(ctx, name.Name,
+				*metav1.NewRVDeletionPrecondition(marker.ResourceVersion)))
 		default:
 			err = nil
 		}
@@ -91,7 +95,8 @@ func mark(marker *corev1.Service, d report.Drain, drained bool) {
 	}
 	if d.Source != "" {
 		stored, invalid := report.SourceDrainsOf(marker)
-		if stored = slices.DeleteFunc(stored, func(other report.Drain) bool { return other == d }); drained {
+		stored = slices.DeleteFunc(stored, func(other report.Drain) bool { return other == d })
+		if drained {
 			stored = append(stored, d)
 		}
 		entries := sets.New(invalid...)

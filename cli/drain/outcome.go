@@ -51,7 +51,9 @@ func (o *outcome) print(out io.Writer) error {
 		}
 		say("No such drain is stored in %s, so nothing has changed.", places)
 	}
-	if len(o.Drains) == 0 && !slices.ContainsFunc(o.Readers, func(r Reader) bool { return len(r.Drains) > 0 || r.Error != "" && o.flags.source != "" }) {
+	if len(o.Drains) == 0 && !slices.ContainsFunc(o.Readers, func(r Reader) bool {
+		return len(r.Drains) > 0 || r.Error != "" && o.flags.source != ""
+	}) {
 		say("Nothing is drained.")
 	}
 	for _, d := range o.Drains {
@@ -80,7 +82,8 @@ func (o *outcome) describe(r Reader, say func(string, ...any)) {
 		if d.Source != "" {
 			place = name
 		}
-		say("Drained in %s: %s, %s. That is stored in %s, and `%s` ends it.", name, d.Cluster, d.Drain, place, d.UndoCommand(o.flagsFor(d.storedIn)...))
+		say("Drained in %s: %s, %s. That is stored in %s, and `%s` ends it.",
+			name, d.Cluster, d.Drain, place, d.UndoCommand(o.flagsFor(d.storedIn)...))
 	}
 	switch {
 	case r.Error != "":
@@ -92,7 +95,8 @@ func (o *outcome) describe(r Reader, say func(string, ...any)) {
 	case o.namesReaders():
 		say("No merged or in-place Service in %s has the endpoints concerned.", name)
 	default:
-		say("No Service in %s has the endpoints concerned. To see which Services keep them, name the other clusters with --readers.", name)
+		say("No Service in %s has the endpoints concerned. To see which Services keep them, "+
+			"name the other clusters with --readers.", name)
 	}
 	for _, service := range r.Kept {
 		say("  %s keeps the drained endpoints, as they are its last ready ones", service)
@@ -116,7 +120,8 @@ func (o *outcome) describe(r Reader, say func(string, ...any)) {
 			storedIn = r.Context
 		}
 		narrower := report.Drain{Namespace: sets.List(r.pendingNamespaces)[0], Source: o.flags.source}
-		say("  if its daemon has --watch-namespace and may not read kube-public, run `%s`", narrower.Command(o.flagsFor(storedIn)...))
+		say("  if its daemon has --watch-namespace and may not read kube-public, run `%s`",
+			narrower.Command(o.flagsFor(storedIn)...))
 	}
 }
 
@@ -126,12 +131,14 @@ func (o *outcome) namesReaders() bool { return o.flags.source != "" || len(o.fla
 // ineffective returns the new drains that take nothing out in any reader. That of a whole cluster
 // counts only if mirrors still lead there, since otherwise it gets no traffic, as was wanted.
 func (o *outcome) ineffective() []report.Drain {
-	if o.flags.undo || !o.namesReaders() || slices.ContainsFunc(o.Readers, func(r Reader) bool { return r.Error != "" }) {
+	if o.flags.undo || !o.namesReaders() ||
+		slices.ContainsFunc(o.Readers, func(r Reader) bool { return r.Error != "" }) {
 		return nil
 	}
 	hasMirrors := slices.ContainsFunc(o.Readers, func(r Reader) bool { return len(r.Mirrors) > 0 })
 	return slices.DeleteFunc(slices.Clone(o.changed), func(d report.Drain) bool {
-		return d.Namespace == "" && !hasMirrors || slices.ContainsFunc(o.Readers, func(r Reader) bool { return r.affected.Has(d) })
+		return d.Namespace == "" && !hasMirrors ||
+			slices.ContainsFunc(o.Readers, func(r Reader) bool { return r.affected.Has(d) })
 	})
 }
 
@@ -147,7 +154,9 @@ func (o *outcome) missedDrain() bool {
 	}
 	contains := func(a, b report.Drain) bool { return a.Covers(cache.NewObjectName(b.Namespace, b.Name)) }
 	return o.nothingToUndo && slices.ContainsFunc(holding, func(held report.Drain) bool {
-		return slices.ContainsFunc(o.changed, func(d report.Drain) bool { return contains(d, held) || contains(held, d) })
+		return slices.ContainsFunc(o.changed, func(d report.Drain) bool {
+			return contains(d, held) || contains(held, d)
+		})
 	})
 }
 
@@ -157,11 +166,18 @@ func (o *outcome) err() error {
 	}
 	switch {
 	case o.missedDrain():
-		return command.NotWellError{Finding: "that has ended no drain, and another holds; end it where it is stored, with the arguments that began it"}
+		return command.NotWellError{
+			Finding: "that has ended no drain, and another holds; end it where it is stored, " +
+				"with the arguments that began it",
+		}
 	case slices.ContainsFunc(o.Readers, func(r Reader) bool { return len(r.Pending) > 0 || r.Error != "" }):
-		return command.NotWellError{Finding: "the change is stored, but not every reader shows it; run `svcbridge status` there"}
+		return command.NotWellError{
+			Finding: "the change is stored, but not every reader shows it; run `svcbridge status` there",
+		}
 	case len(o.ineffective()) > 0:
-		return command.NotWellError{Finding: "the drain is stored, but takes nothing out; check the names and --readers"}
+		return command.NotWellError{
+			Finding: "the drain is stored, but takes nothing out; check the names and --readers",
+		}
 	}
 	return nil
 }

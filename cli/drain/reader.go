@@ -72,7 +72,8 @@ func (c change) await(ctx context.Context, in *cluster, wait time.Duration) Read
 	var err error
 	if c.source == "" {
 		if readerID, err = remotes.ReadClusterID(ctx, in.client); err == nil && c.clusterID == "" {
-			err = errors.New("the drained cluster's slices are recognized by its Service default/kubernetes, which this user may not read")
+			err = errors.New("the drained cluster's slices are recognized by its Service default/kubernetes, " +
+				"which this user may not read")
 		}
 	}
 	for deadline := time.Now().Add(wait); err == nil; err = kube.Pause(ctx, pollPeriod) {
@@ -89,7 +90,11 @@ func (c change) await(ctx context.Context, in *cluster, wait time.Duration) Read
 
 func (c change) read(ctx context.Context, in *cluster, readerID string) (Reader, error) {
 	reader := Reader{affected: sets.New[report.Drain](), pendingNamespaces: sets.New[string]()}
-	all, kept, pending, inPlace, drains := sets.New[string](), sets.New[string](), sets.New[string](), sets.New[string](), sets.New[ReaderDrain]()
+	all := sets.New[string]()
+	kept := sets.New[string]()
+	pending := sets.New[string]()
+	inPlace := sets.New[string]()
+	drains := sets.New[ReaderDrain]()
 	err := in.eachSlice(ctx, func(slice *discoveryv1.EndpointSlice) {
 		origin, _ := meta.OriginOf(slice)
 		service, obeyed := meta.ServiceOf(slice).String(), report.DrainsOn(slice.Annotations)
@@ -114,7 +119,8 @@ func (c change) read(ctx context.Context, in *cluster, readerID string) (Reader,
 		if wanted := len(covering(c.inForce, origin.Key)) > 0; wanted != shown {
 			pending.Insert(service)
 			reader.pendingNamespaces.Insert(origin.Key.Namespace)
-		} else if slice.Annotations[meta.AnnotationDrained] == meta.DrainKept && slices.ContainsFunc(slice.Endpoints, meta.IsReady) {
+		} else if slice.Annotations[meta.AnnotationDrained] == meta.DrainKept &&
+			slices.ContainsFunc(slice.Endpoints, meta.IsReady) {
 			kept.Insert(service)
 		}
 	})
@@ -124,11 +130,16 @@ func (c change) read(ctx context.Context, in *cluster, readerID string) (Reader,
 		}
 	}
 	for _, mirror := range in.mirrors {
-		if origin, _ := meta.OriginOf(mirror); c.isFrom(mirror, meta.LabelSource, "") && len(covering(c.changed, origin.Key)) > 0 {
+		origin, _ := meta.OriginOf(mirror)
+		if c.isFrom(mirror, meta.LabelSource, "") &&
+			len(covering(c.changed, origin.Key)) > 0 {
 			reader.Mirrors = append(reader.Mirrors, cache.MetaObjectToName(mirror).String())
 		}
 	}
-	reader.Services, reader.Kept, reader.Pending, reader.InPlace = all.Len(), sets.List(kept), sets.List(pending), sets.List(inPlace)
+	reader.Services = all.Len()
+	reader.Kept = sets.List(kept)
+	reader.Pending = sets.List(pending)
+	reader.InPlace = sets.List(inPlace)
 	reader.Drains = slices.SortedFunc(maps.Keys(drains), func(a, b ReaderDrain) int {
 		return cmp.Or(cmp.Compare(a.Cluster, b.Cluster), report.CompareDrains(a.Drain, b.Drain))
 	})

@@ -49,11 +49,14 @@ func (d *Daemon) look(ctx context.Context, q *Question, s *steps) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, min(q.Timeout, statusTimeout))
 	defer cancel()
+	if d.URL == nil {
+		d.down = whyDown(ctx, q)
+	}
 	var found report.Status
 	var err error
 	if d.URL != nil {
 		found, err = status.FromURL(ctx, d.URL)
-	} else if d.down = whyDown(ctx, q); d.down == nil {
+	} else if d.down == nil {
 		found, err = status.FromLeader(ctx, q.Local.Client, q.Settings.Instance, []string{q.Settings.Namespace})
 	}
 	switch {
@@ -86,7 +89,9 @@ func whyDown(ctx context.Context, q *Question) error {
 	case apierrors.IsNotFound(err):
 		return kube.Errorf("no daemon has ever held the Lease %s", name).
 			WithFix("install svcbridge, or name the daemon with -n and --instance, or with --url")
-	case err == nil && (ptr.Deref(lease.Spec.HolderIdentity, "") == "" || lease.Spec.RenewTime == nil || time.Since(lease.Spec.RenewTime.Time) > leaseSilence):
+	case err == nil &&
+		(ptr.Deref(lease.Spec.HolderIdentity, "") == "" || lease.Spec.RenewTime == nil ||
+			time.Since(lease.Spec.RenewTime.Time) > leaseSilence):
 		return kube.Errorf("no daemon holds the Lease %s", name).
 			WithFix("see `kubectl -n %s get pods`", name.Namespace)
 	}
@@ -108,7 +113,8 @@ func (d *Daemon) checkLink(r *route, source *Cluster) {
 		r.add(Broken, r.Local, "the daemon can't read %s: %s", source.Name, d.status.Sources[i].Reason).
 			fix("`svcbridge check --deployment` tests the link")
 	case d.status.Sources[i].Path != nil && d.status.Sources[i].Path.Err() != nil:
-		r.addError(Warning, r.Local, fmt.Errorf("the path to %s is down: %w", source.Name, d.status.Sources[i].Path.Err()))
+		r.addError(Warning, r.Local,
+			fmt.Errorf("the path to %s is down: %w", source.Name, d.status.Sources[i].Path.Err()))
 	}
 }
 
@@ -152,13 +158,15 @@ func (d *Daemon) whyNotWritten(ctx context.Context, r *route, origin meta.Origin
 	if r.Imports {
 		needs += " and has a healthy link to the source"
 	}
-	return fmt.Sprintf("check that the daemon %s, with `svcbridge status %s` or by asking its administrator", needs, r.Service)
+	return fmt.Sprintf("check that the daemon %s, with `svcbridge status %s` or by asking its administrator",
+		needs, r.Service)
 }
 
 // lastWarning returns our latest Event about an origin, among those that the caller may read, or nil.
 func (r *route) lastWarning(ctx context.Context, origin meta.Origin) (last *corev1.Event) {
 	for _, namespace := range []string{r.Service.Namespace, r.Settings.Namespace} {
-		events, err := r.Local.Client.CoreV1().Events(namespace).List(ctx, metav1.ListOptions{FieldSelector: "type=Warning,source=" + meta.ManagedBy})
+		events, err := r.Local.Client.CoreV1().Events(namespace).
+			List(ctx, metav1.ListOptions{FieldSelector: "type=Warning,source=" + meta.ManagedBy})
 		if err != nil {
 			continue
 		}

@@ -106,7 +106,9 @@ func (q *Question) sumUp(shared steps, routes []*steps) Report {
 	arrived := slices.ContainsFunc(routes, func(r *steps) bool { return r.arrived && !r.isBroken() })
 	for _, route := range routes {
 		// An opt-in for a controller that is off here may be meant for other clusters.
-		if arrived && slices.ContainsFunc(q.Controllers, func(c Controller) bool { return c.Name == route.controller && c.Off }) && route.isBroken() {
+		if arrived && slices.ContainsFunc(q.Controllers, func(c Controller) bool {
+			return c.Name == route.controller && c.Off
+		}) && route.isBroken() {
 			route.list[len(route.list)-1].Result = Warning
 		}
 		report.Steps = append(report.Steps, route.list...)
@@ -122,7 +124,8 @@ func (q *Question) sumUp(shared steps, routes []*steps) Report {
 func (q *Question) readServices(ctx context.Context, c *Cluster, s *steps) error {
 	list, err := c.Client.CoreV1().Services(q.Service.Namespace).List(ctx, metav1.ListOptions{})
 	if apierrors.IsForbidden(err) {
-		s.add(Unseen, c, "you may not list the Services of the namespace %s, which is also so if it doesn't exist", q.Service.Namespace).
+		s.add(Unseen, c, "you may not list the Services of the namespace %s, which is also so if it doesn't exist",
+			q.Service.Namespace).
 			fix("ask for the role view there, or have the namespace created")
 		return nil
 	} else if err != nil {
@@ -135,7 +138,8 @@ func (q *Question) readServices(ctx context.Context, c *Cluster, s *steps) error
 // followToOrigin changes a question about a generated Service into one about its source.
 func (q *Question) followToOrigin(s *steps) {
 	svc := q.Local.service(q.Service.Name)
-	if svc == nil || !meta.IsOwnedBy(svc, q.Settings.Instance) || slices.ContainsFunc(q.Sources, func(c *Cluster) bool { return c.service(svc.Name) != nil }) {
+	if svc == nil || !meta.IsOwnedBy(svc, q.Settings.Instance) ||
+		slices.ContainsFunc(q.Sources, func(c *Cluster) bool { return c.service(svc.Name) != nil }) {
 		return
 	}
 	if origin, ok := meta.OriginOf(svc); ok && origin.Key.Namespace == q.Service.Namespace && origin.Key != q.Service {
@@ -190,7 +194,8 @@ func (q *Question) explainNoService(ctx context.Context, from []*Cluster, s *ste
 		}
 		for _, workload := range q.workloads(ctx, c) {
 			if c != q.Local && q.hasSomeOptIn(workload) {
-				s.add(Broken, c, "the %s %s has our annotations, and no Service was made for it", workload.kind, q.Service).
+				s.add(Broken, c, "the %s %s has our annotations, and no Service was made for it",
+					workload.kind, q.Service).
 					fix("run `svcbridge explain %s --contexts %s`", q.Service, kube.ShellWord(c.Context))
 			}
 		}

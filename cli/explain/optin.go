@@ -253,7 +253,8 @@ func (r *request) readRemote(o candidate, selector labels.Selector, copiers meta
 
 func (r *request) readLocal(o candidate, optIn controller.OptInKeys, known []string) {
 	for _, key := range optIn.Requests {
-		if value, has := o.Annotations[key]; has && !meta.IsGenerated(&o.ObjectMeta) || optIn.AsLabels && labels.Set(o.Labels).Has(key) {
+		if value, has := o.Annotations[key]; has && !meta.IsGenerated(&o.ObjectMeta) ||
+			optIn.AsLabels && labels.Set(o.Labels).Has(key) {
 			r.asks, r.miss = fmt.Sprintf("the %s has %s=%.80q", o.kind, key, cmp.Or(value, o.Labels[key])), nil
 			return
 		}

@@ -27,7 +27,10 @@ func TestSelectorMiss(t *testing.T) {
 		{"team=shop,tier!=test", "tier=test", ""},
 		{"tier!=test", "tier=test", "remove that label"},
 	} {
-		object := candidate{kind: "Service", ObjectMeta: metav1.ObjectMeta{Labels: lab.Must(labels.ConvertSelectorToLabelsMap(test.labels))(t)}}
+		object := candidate{
+			kind:       "Service",
+			ObjectMeta: metav1.ObjectMeta{Labels: lab.Must(labels.ConvertSelectorToLabelsMap(test.labels))(t)},
+		}
 		got := selectorMiss(object, lab.Must(labels.Parse(test.selector))(t), known)
 		if (got == nil) != (test.want == "") || got != nil && !strings.Contains(got.Error(), test.want) {
 			t.Errorf("%s on %s: got %q, want %q", test.selector, test.labels, got, test.want)
@@ -38,7 +41,9 @@ func TestSelectorMiss(t *testing.T) {
 func TestAnAnnotationInAPodTemplate(t *testing.T) {
 	const key = "svcbridge.io/expose"
 	object := candidate{kind: "Deployment", template: metav1.ObjectMeta{Annotations: map[string]string{key: "http"}}}
-	if got := nearMiss(object, key, annotation, []string{key}); got == nil || !strings.HasSuffix(got.Error(), "Pod template, where it has no effect; move it to the Deployment's own annotations") {
+	if got := nearMiss(object, key, annotation, []string{key}); got == nil ||
+		!strings.HasSuffix(got.Error(),
+			"Pod template, where it has no effect; move it to the Deployment's own annotations") {
 		t.Errorf("got %q", got)
 	}
 }

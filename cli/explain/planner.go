@@ -85,7 +85,9 @@ func (q *Question) planIn(ctx context.Context, c Controller, namespace string) (
 	defer mu.Unlock()
 	// Without the permission to list it, a resource is refused even where its CRD is not installed.
 	result.forbidden = slices.DeleteFunc(slices.Clone(forbidden), func(f informers.Forbidden) bool {
-		return f.Optional && !slices.ContainsFunc(c.OptionalAPIs, func(api controller.OptionalAPI) bool { return q.clusterOf(f.Cluster).Client.Serves(ctx, api.Group) })
+		return f.Optional && !slices.ContainsFunc(c.OptionalAPIs, func(api controller.OptionalAPI) bool {
+			return q.clusterOf(f.Cluster).Client.Serves(ctx, api.Group)
+		})
 	})
 	return result
 }

@@ -17,7 +17,8 @@ import (
 )
 
 func (c *Cluster) slicesOf(ctx context.Context, svc *corev1.Service) (found []*discoveryv1.EndpointSlice, _ error) {
-	list, err := c.Client.DiscoveryV1().EndpointSlices(svc.Namespace).List(ctx, metav1.ListOptions{LabelSelector: discoveryv1.LabelServiceName + "=" + svc.Name})
+	list, err := c.Client.DiscoveryV1().EndpointSlices(svc.Namespace).
+		List(ctx, metav1.ListOptions{LabelSelector: discoveryv1.LabelServiceName + "=" + svc.Name})
 	if err != nil {
 		return nil, err
 	}
@@ -38,7 +39,8 @@ func (r *route) checkSources(ctx context.Context, from []*Cluster) {
 		}
 		list, err := c.slicesOf(ctx, svc)
 		list = slices.DeleteFunc(list, func(slice *discoveryv1.EndpointSlice) bool {
-			return !meta.IsGenerated(svc) && !r.Settings.NotImported(labels.Everything()).Matches(labels.Set(slice.Labels))
+			return !meta.IsGenerated(svc) &&
+				!r.Settings.NotImported(labels.Everything()).Matches(labels.Set(slice.Labels))
 		})
 		switch ready := meta.CountReady(list); {
 		case err != nil:
@@ -57,7 +59,8 @@ func (r *route) checkSources(ctx context.Context, from []*Cluster) {
 	}
 	for _, c := range from {
 		// A merged Service may have members that are not among the contexts.
-		if why, none := empty[c]; none && (someReady || len(from) > 1 && len(r.outputsOf(r.Name)) > 0 && r.inputIncomplete) {
+		if why, none := empty[c]; none &&
+			(someReady || len(from) > 1 && len(r.outputsOf(r.Name)) > 0 && r.inputIncomplete) {
 			r.addError(Warning, c, why)
 		} else if none {
 			r.addError(Broken, c, why)
@@ -79,10 +82,12 @@ func unservedPort(svc *corev1.Service, list []*discoveryv1.EndpointSlice) error 
 		switch {
 		case slices.Contains(served, port.Name):
 		case len(svc.Spec.Selector) > 0 && port.TargetPort.Type == intstr.String:
-			return kube.Errorf("no Pod has a container port named %q, which is the targetPort of the port %d", port.TargetPort.StrVal, port.Port).
+			return kube.Errorf("no Pod has a container port named %q, which is the targetPort of the port %d",
+				port.TargetPort.StrVal, port.Port).
 				WithFix("give the container's port that name, or use its number")
 		default:
-			return kube.Errorf("the Service's port %d is named %q, and the ports of its EndpointSlices are named %q", port.Port, port.Name, slices.Compact(slices.Sorted(slices.Values(served)))).
+			return kube.Errorf("the Service's port %d is named %q, and the ports of its EndpointSlices are named %q",
+				port.Port, port.Name, slices.Compact(slices.Sorted(slices.Values(served)))).
 				WithFix("give them the same name")
 		}
 	}

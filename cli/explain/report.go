@@ -45,7 +45,8 @@ type Report struct {
 func (r Report) Print(out io.Writer) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	for _, step := range r.Steps {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", step.Result, step.Cluster, step.Controller, status.Printable(step.Detail))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n",
+			step.Result, step.Cluster, step.Controller, status.Printable(step.Detail))
 		if step.Fix != "" {
 			fmt.Fprintf(table, "\t\t\tfix: %s\n", status.Printable(step.Fix))
 		}

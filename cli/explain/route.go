@@ -37,7 +37,10 @@ func (q *Question) routes(ctx context.Context, c Controller) (routes []*steps) {
 	}
 	requests := q.requests(ctx, optIn)
 	start := func(from ...*Cluster) *route {
-		r := &route{Question: q, steps: &steps{controller: c.Name}, Controller: c, optIn: optIn, inputIncomplete: !q.Daemon.FlagsKnown}
+		r := &route{
+			Question: q, steps: &steps{controller: c.Name}, Controller: c, optIn: optIn,
+			inputIncomplete: !q.Daemon.FlagsKnown,
+		}
 		r.describeRequests(requests, from)
 		routes = append(routes, r.steps)
 		return r
@@ -45,7 +48,8 @@ func (q *Question) routes(ctx context.Context, c Controller) (routes []*steps) {
 	var dry dryRun
 	why := q.whyNoPlan(c, optIn)
 	if why == nil && !c.Off {
-		if dry = q.plan(ctx, c, optIn); dry.isBlind() {
+		dry = q.plan(ctx, c, optIn)
+		if dry.isBlind() {
 			dry.traces = nil
 		}
 	}
@@ -73,7 +77,9 @@ func (q *Question) routes(ctx context.Context, c Controller) (routes []*steps) {
 	}
 	if len(routes) == 0 {
 		// The request may be in an object that the caller can't read, such as a Lease or a ServiceExport.
-		hidden := slices.ContainsFunc(dry.forbidden, func(f informers.Forbidden) bool { return f.Optional || optIn.Namespace != "" })
+		hidden := slices.ContainsFunc(dry.forbidden, func(f informers.Forbidden) bool {
+			return f.Optional || optIn.Namespace != ""
+		})
 		if outputs := q.outputsOf(c.Name); len(outputs) > 0 || hidden {
 			r := start()
 			r.describeForbidden(dry.forbidden)
@@ -104,7 +110,8 @@ var errWithoutConsul = kube.Errorf("Consul was not read").
 func (q *Question) outputsOf(controller string) (outputs []*corev1.Service) {
 	for i := range q.Local.services {
 		svc := &q.Local.services[i]
-		if origin, ok := meta.OriginOf(svc); ok && q.Settings.IsOutputOf(controller, svc) && (svc.Name == q.Service.Name || origin.Key.Name == q.Service.Name) {
+		if origin, ok := meta.OriginOf(svc); ok && q.Settings.IsOutputOf(controller, svc) &&
+			(svc.Name == q.Service.Name || origin.Key.Name == q.Service.Name) {
 			outputs = append(outputs, svc)
 		}
 	}
@@ -147,7 +154,8 @@ func (r *route) describeForbidden(forbidden []informers.Forbidden) {
 			names = append(names, name)
 		}
 		if len(names) > 0 {
-			r.add(Unseen, c, "you may not list %s, which %s reads", strings.Join(sets.List(sets.New(names...)), ", "), r.Name).
+			r.add(Unseen, c, "you may not list %s, which %s reads",
+				strings.Join(sets.List(sets.New(names...)), ", "), r.Name).
 				fix("an administrator's explain would show what follows from that")
 		}
 	}
@@ -199,7 +207,8 @@ func (r *route) followOutputs(ctx context.Context, outputs []*corev1.Service, wh
 				fix("name that cluster first in --contexts, as %s=CONTEXT", origin.Source)
 		}
 		if since, held := meta.HeldSince(svc); held {
-			r.add(Broken, r.Local, "the source of %s is gone, and its removal has been held since %s", svc.Name, since.UTC().Format(time.RFC3339)).
+			r.add(Broken, r.Local, "the source of %s is gone, and its removal has been held since %s",
+				svc.Name, since.UTC().Format(time.RFC3339)).
 				fix("bring the source back, or run `svcbridge prune --held`")
 		}
 		r.Daemon.checkOrigin(r, origin)

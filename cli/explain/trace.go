@@ -33,7 +33,8 @@ func (r *route) follow(ctx context.Context, t inspect.Trace, from []*Cluster) {
 		r.checkSources(ctx, from)
 		r.describeMembers(t, written)
 	}
-	if t.Sink == nil && len(t.Wanted) > 0 && !r.Settings.CreateNamespaces && (!r.Imports || r.Settings.MirrorNamespace == "") && r.lacksNamespace(ctx, r.Local) {
+	if t.Sink == nil && len(t.Wanted) > 0 && !r.Settings.CreateNamespaces &&
+		(!r.Imports || r.Settings.MirrorNamespace == "") && r.lacksNamespace(ctx, r.Local) {
 		r.add(Broken, r.Local, "the namespace %s is missing or being deleted", r.Service.Namespace).
 			fix("create it, or run the daemon with --create-namespaces")
 	}
@@ -77,12 +78,14 @@ func isHeld[T kube.Object](obj T) bool {
 
 func (r *route) checkPlan(t inspect.Trace, written []*discoveryv1.EndpointSlice) {
 	// The guard of a dry run counts only what it sees, so a hold counts only if the daemon has recorded it.
-	held := slices.ContainsFunc(t.Services, isHeld) || slices.ContainsFunc(written, isHeld) || t.Sink != nil && t.Sink.Held
+	held := slices.ContainsFunc(t.Services, isHeld) || slices.ContainsFunc(written, isHeld) ||
+		t.Sink != nil && t.Sink.Held
 	for _, problem := range t.Problems {
 		switch {
 		case problem.Reason == meta.ReasonRemovalHeld && !held:
 		case problem.Reason == resolve.ReasonFailed,
-			r.requiredInputForbidden && problem.Reason != meta.ReasonInvalid && problem.Reason != meta.ReasonNameConflict,
+			r.requiredInputForbidden && problem.Reason != meta.ReasonInvalid &&
+				problem.Reason != meta.ReasonNameConflict,
 			r.confined && problem.Target.Name != "" && problem.Target.Namespace != r.Service.Namespace:
 			what := "from here it looks like " + problem.Reason + ", which the daemon may see otherwise"
 			r.addProblem(Unseen, r.Local, what, problem)
@@ -137,14 +140,16 @@ func (r *route) describeMembers(t inspect.Trace, written []*discoveryv1.Endpoint
 // describeDrains tells of the drains that a cluster's slice with these annotations obeys.
 func (r *route) describeDrains(cluster string, annotations map[string]string) {
 	if annotations[meta.AnnotationDrained] == meta.DrainKept {
-		r.add(Warning, r.clusterOf(cluster), "%s is drained, but keeps the traffic because it has the last ready endpoints", cluster).
+		r.add(Warning, r.clusterOf(cluster),
+			"%s is drained, but keeps the traffic because it has the last ready endpoints", cluster).
 			fix("make another cluster's Pods ready")
 		return
 	}
 	for _, drain := range report.DrainsOn(annotations) {
 		// The context of a cluster that was not read is a guess.
 		storedIn, how := command.KubeFlags{Kubeconfig: r.Kubeconfig, Context: cluster}, ""
-		if source := r.source(cluster); drain.Source != "" {
+		source := r.source(cluster)
+		if drain.Source != "" {
 			storedIn.Context, how = r.Local.Context, " for this cluster only"
 		} else if source != nil || cluster == r.Settings.ClusterName {
 			storedIn.Context = r.clusterOf(cluster).Context
@@ -162,7 +167,8 @@ func (r *route) checkWritten(ctx context.Context, t inspect.Trace, isEmpty bool)
 	first := t.Differences[0]
 	// Other flags or inputs may explain other endpoints, but hardly that there are none.
 	if r.inputIncomplete && !isEmpty {
-		r.add(Unseen, r.Local, "%s differs from the plan, perhaps for what could not be seen: %s", first.Service, first.Text)
+		r.add(Unseen, r.Local, "%s differs from the plan, perhaps for what could not be seen: %s",
+			first.Service, first.Text)
 		return
 	}
 	r.add(Broken, r.Local, "%s is not as planned: %s", first.Service, first.Text).
@@ -179,7 +185,8 @@ func (r *route) followExport(ctx context.Context, t inspect.Trace) {
 		r.addError(Unseen, r.Local, errWithoutConsul)
 		return
 	}
-	if r.checkWritten(ctx, t, t.Sink.Ready == 0); t.Sink.Ready == 0 {
+	r.checkWritten(ctx, t, t.Sink.Ready == 0)
+	if t.Sink.Ready == 0 {
 		r.add(Broken, r.Local, "Consul has no passing instance of %s", t.Origin.Key).
 			fix("%s", cmp.Or(t.Note, "make a Pod ready"))
 		return

@@ -33,7 +33,9 @@ type AdoptionSummary struct {
 
 // SummarizeAdoption compares the plans with the cluster. It fails until every
 // source has been read, since a part could pass for the whole.
-func (i *Inspector) SummarizeAdoption(ctx context.Context, controllers []controller.Definition) (AdoptionSummary, error) {
+func (i *Inspector) SummarizeAdoption(
+	ctx context.Context, controllers []controller.Definition,
+) (AdoptionSummary, error) {
 	if healthy, err := i.sourcesHealthy(); !healthy || err != nil {
 		return AdoptionSummary{}, cmp.Or(err, errors.New("not all sources have loaded"))
 	}
@@ -84,23 +86,30 @@ func (s *AdoptionSummary) classify(w *writer.Writer, want meta.DesiredService) b
 	return false
 }
 
-func (s *AdoptionSummary) findLeftBehind(all []*corev1.Service, wanted sets.Set[plan.Key], controllers []controller.Definition) {
+func (s *AdoptionSummary) findLeftBehind(
+	all []*corev1.Service, wanted sets.Set[plan.Key], controllers []controller.Definition,
+) {
 	for _, svc := range all {
-		if name := cache.MetaObjectToName(svc); !wanted.Has(name) && !meta.IsGenerated(svc) && slices.ContainsFunc(controllers, func(c controller.Definition) bool {
-			return c.OldToolLabel != "" && labels.Set(svc.Labels).Has(c.OldToolLabel)
-		}) {
+		if name := cache.MetaObjectToName(svc); !wanted.Has(name) && !meta.IsGenerated(svc) &&
+			slices.ContainsFunc(controllers, func(c controller.Definition) bool {
+				return c.OldToolLabel != "" && labels.Set(svc.Labels).Has(c.OldToolLabel)
+			}) {
 			s.LeftBehind = append(s.LeftBehind, name.String())
 		}
 	}
 }
 
-func (i *Inspector) compareRouting(ctx context.Context, s *AdoptionSummary, taken map[plan.Key]meta.DesiredService) error {
+func (i *Inspector) compareRouting(
+	ctx context.Context, s *AdoptionSummary, taken map[plan.Key]meta.DesiredService,
+) error {
 	stored := map[plan.Key][]*discoveryv1.EndpointSlice{}
-	if err := remotes.EachListed(ctx, i.manager.Local.Client.DiscoveryV1().EndpointSlices(i.manager.Local.Namespace).List, func(slice *discoveryv1.EndpointSlice) {
-		if _, matters := taken[meta.ServiceOf(slice)]; matters {
-			stored[meta.ServiceOf(slice)] = append(stored[meta.ServiceOf(slice)], slice)
-		}
-	}); err != nil {
+	if err := remotes.EachListed(ctx,
+		i.manager.Local.Client.DiscoveryV1().EndpointSlices(i.manager.Local.Namespace).List,
+		func(slice *discoveryv1.EndpointSlice) {
+			if _, matters := taken[meta.ServiceOf(slice)]; matters {
+				stored[meta.ServiceOf(slice)] = append(stored[meta.ServiceOf(slice)], slice)
+			}
+		}); err != nil {
 		return fmt.Errorf("list the local endpointslices: %w", err)
 	}
 	for name, want := range taken {
@@ -108,8 +117,10 @@ func (i *Inspector) compareRouting(ctx context.Context, s *AdoptionSummary, take
 		if current == nil {
 			continue
 		}
-		s.LosesEndpoints = s.LosesEndpoints || !i.writer.WriteEndpoints && slices.ContainsFunc(stored[name], writer.IsFromEndpoints)
-		if change := describeRerouting(routesOf(current, servedSlices(current, stored[name])), routesOf(want.Service, want.Slices)); change != "" {
+		s.LosesEndpoints = s.LosesEndpoints ||
+			!i.writer.WriteEndpoints && slices.ContainsFunc(stored[name], writer.IsFromEndpoints)
+		if change := describeRerouting(routesOf(current, servedSlices(current, stored[name])),
+			routesOf(want.Service, want.Slices)); change != "" {
 			s.Rerouted = append(s.Rerouted, name.String()+": "+change)
 		}
 	}
@@ -124,7 +135,8 @@ func servedSlices(svc *corev1.Service, stored []*discoveryv1.EndpointSlice) []me
 	for _, slice := range stored {
 		all = append(all, meta.DesiredSlice{Ports: slice.Ports, Endpoints: slice.Endpoints})
 		if slices.ContainsFunc(slice.Endpoints, func(e discoveryv1.Endpoint) bool {
-			return meta.IsReady(e) && e.Hints != nil && !slices.Contains(e.Hints.ForZones, discoveryv1.ForZone{Name: "remote"})
+			return meta.IsReady(e) && e.Hints != nil &&
+				!slices.Contains(e.Hints.ForZones, discoveryv1.ForZone{Name: "remote"})
 		}) {
 			local = append(local, all[len(all)-1])
 		}
@@ -154,7 +166,8 @@ func routesOf(svc *corev1.Service, list []meta.DesiredSlice) sets.Set[string] {
 		return routes.Insert("the Pods " + labels.FormatLabels(svc.Spec.Selector))
 	}
 	for _, slice := range list {
-		for _, e := range slices.DeleteFunc(slices.Clone(slice.Endpoints), func(e discoveryv1.Endpoint) bool { return !meta.IsReady(e) }) {
+		for _, e := range slices.DeleteFunc(slices.Clone(slice.Endpoints),
+			func(e discoveryv1.Endpoint) bool { return !meta.IsReady(e) }) {
 			for _, port := range slice.Ports {
 				routes.Insert(net.JoinHostPort(e.Addresses[0], fmt.Sprint(ptr.Deref(port.Port, 0))))
 			}

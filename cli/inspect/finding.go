@@ -51,7 +51,9 @@ func dryRun(ctx context.Context, runner *controller.Runner, key plan.Key) Findin
 }
 
 func (i *Inspector) awaitSources(ctx context.Context, timeout time.Duration) error {
-	err := wait.PollUntilContextTimeout(ctx, pollPeriod, timeout, true, func(context.Context) (bool, error) { return i.sourcesHealthy() })
+	err := wait.PollUntilContextTimeout(ctx, pollPeriod, timeout, true, func(context.Context) (bool, error) {
+		return i.sourcesHealthy()
+	})
 	if wait.Interrupted(err) && ctx.Err() == nil {
 		var late []string
 		for name, source := range i.snapshot().sources {
@@ -59,7 +61,8 @@ func (i *Inspector) awaitSources(ctx context.Context, timeout time.Duration) err
 				late = append(late, name)
 			}
 		}
-		return fmt.Errorf("can't read %s within %s; run `svcbridge check`, or raise --request-timeout", kube.Sample(late), timeout)
+		return fmt.Errorf("can't read %s within %s; run `svcbridge check`, or raise --request-timeout",
+			kube.Sample(late), timeout)
 	}
 	return err
 }

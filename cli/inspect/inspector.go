@@ -24,7 +24,9 @@ type Inspector struct {
 
 // New returns an inspector for a manager with these settings.
 func New(manager *controller.Manager, settings *config.Settings) *Inspector {
-	return &Inspector{manager: manager, writer: manager.Writer, cluster: settings.ClusterName, workers: settings.Workers}
+	return &Inspector{
+		manager: manager, writer: manager.Writer, cluster: settings.ClusterName, workers: settings.Workers,
+	}
 }
 
 // Ready reports whether the writer's caches have loaded.
@@ -85,5 +87,6 @@ func orphanReason(producer meta.Producer, source report.SourceStatus) string {
 	if source.Name != "" { // Other controllers may still read this source.
 		prune += " --controller " + producer.Controller
 	}
-	return "no " + producer.Controller + " controller reads " + producer.Source + " any more; configure it again, or run `" + prune + "`"
+	return "no " + producer.Controller + " controller reads " + producer.Source +
+		" any more; configure it again, or run `" + prune + "`"
 }

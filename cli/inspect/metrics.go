@@ -51,7 +51,9 @@ func (i *Inspector) Metrics() metrics.State {
 	}
 	i.eachRow(s, func(r row) {
 		producer := r.origin.Producer
-		state.Objects[metrics.ObjectGroup{Controller: producer.Controller, Source: producer.Source, State: string(r.state)}]++
+		state.Objects[metrics.ObjectGroup{
+			Controller: producer.Controller, Source: producer.Source, State: string(r.state),
+		}]++
 		if reason := i.whyDown(r); reason != "" {
 			state.Down[metrics.DownGroup{Controller: producer.Controller, Source: producer.Source, Reason: reason}]++
 		}

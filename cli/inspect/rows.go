@@ -40,7 +40,9 @@ func (r row) name() plan.Key {
 }
 
 // rowsOf returns the rows that follow from a report on one key.
-func rowsOf(output controller.Output, origin meta.Origin, described controller.Description, last report.Report) (rows []row) {
+func rowsOf(
+	output controller.Output, origin meta.Origin, described controller.Description, last report.Report,
+) (rows []row) {
 	add := func(key plan.Key, service *corev1.Service, own report.Report) {
 		exists := service != nil
 		if described.Sink != nil {

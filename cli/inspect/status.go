@@ -36,7 +36,8 @@ func (i *Inspector) Status() report.Status {
 	i.warnOfOverlaps(s.sources)
 	s.addDrains()
 	slices.SortFunc(status.Services, func(a, b report.ServiceStatus) int {
-		return cmp.Or(cmp.Compare(a.Controller, b.Controller), cmp.Compare(a.Origin, b.Origin), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(cmp.Compare(a.Controller, b.Controller), cmp.Compare(a.Origin, b.Origin),
+			cmp.Compare(a.Name, b.Name))
 	})
 	status.Sources = slices.SortedFunc(maps.Values(s.sources), func(a, b report.SourceStatus) int {
 		return cmp.Compare(a.Name, b.Name)

@@ -67,7 +67,8 @@ func (i *Inspector) Verify(ctx context.Context, timeout time.Duration) (Verifica
 		time.Sleep(pollPeriod)
 	}
 	slices.SortStableFunc(result.Differences, func(a, b Difference) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Controller, b.Controller))
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name),
+			cmp.Compare(a.Controller, b.Controller))
 	})
 	return result, nil
 }

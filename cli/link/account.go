@@ -76,7 +76,9 @@ func (a account) objects(nodes bool, subject string) []*unstructured.Unstructure
 		case kind == "ClusterRoleBinding":
 			who := map[string]any{"kind": rbacv1.ServiceAccountKind, "name": a.name(), "namespace": accountNamespace}
 			if a.projected {
-				who = map[string]any{"apiGroup": rbacv1.GroupName, "kind": rbacv1.UserKind, "name": a.userPrefix() + subject}
+				who = map[string]any{
+					"apiGroup": rbacv1.GroupName, "kind": rbacv1.UserKind, "name": a.userPrefix() + subject,
+				}
 			}
 			obj.SetName(a.bindingName(obj.GetName()))
 			obj.Object["subjects"] = []any{who}
@@ -110,7 +112,8 @@ func (c *Cluster) apply(ctx context.Context, objects []*unstructured.Unstructure
 	for _, obj := range objects {
 		var err error
 		if obj.GetKind() != "Namespace" {
-			_, err = c.resourceOf(obj).Apply(ctx, obj.GetName(), obj, metav1.ApplyOptions{FieldManager: "svcbridge-link", Force: true})
+			_, err = c.resourceOf(obj).
+				Apply(ctx, obj.GetName(), obj, metav1.ApplyOptions{FieldManager: "svcbridge-link", Force: true})
 		} else if _, err = c.resourceOf(obj).Create(ctx, obj, metav1.CreateOptions{}); apierrors.IsAlreadyExists(err) {
 			err = nil // An existing namespace is not changed, so it keeps its Pod Security level.
 		}
@@ -123,7 +126,8 @@ func (c *Cluster) apply(ctx context.Context, objects []*unstructured.Unstructure
 
 // binding returns the account's binding to a role, or nil if it has none.
 func (c *Cluster) binding(ctx context.Context, a account, role string) (*rbacv1.ClusterRoleBinding, error) {
-	obj, err := c.objects.Resource(rbacv1.SchemeGroupVersion.WithResource("clusterrolebindings")).Get(ctx, a.bindingName(role), metav1.GetOptions{})
+	obj, err := c.objects.Resource(rbacv1.SchemeGroupVersion.WithResource("clusterrolebindings")).
+		Get(ctx, a.bindingName(role), metav1.GetOptions{})
 	if err != nil {
 		return nil, c.failure(kube.IgnoreNotFound(err))
 	}

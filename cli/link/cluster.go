@@ -67,7 +67,9 @@ func (c *Cluster) close() {
 func (c *Cluster) checkInstalled(ctx context.Context, namespace string) error {
 	_, err := c.client.CoreV1().Namespaces().Get(ctx, namespace, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		return fmt.Errorf("the context %s has no namespace %q; install svcbridge there first, or name its namespace with -n", c.Context, namespace)
+		return fmt.Errorf(
+			"the context %s has no namespace %q; install svcbridge there first, or name its namespace with -n",
+			c.Context, namespace)
 	}
 	if apierrors.IsForbidden(err) {
 		return nil
@@ -77,7 +79,8 @@ func (c *Cluster) checkInstalled(ctx context.Context, namespace string) error {
 
 func (c *Cluster) readDeployments(ctx context.Context, namespace string) {
 	list, err := c.client.AppsV1().Deployments(namespace).List(ctx, metav1.ListOptions{})
-	if c.deploymentsErr = c.failure(err); err == nil {
+	c.deploymentsErr = c.failure(err)
+	if err == nil {
 		c.deployments = list.Items
 	}
 }
@@ -87,9 +90,12 @@ func (c *Cluster) nameWarnings() (warnings []string) {
 	for _, deployment := range c.deployments {
 		for _, container := range deployment.Spec.Template.Spec.Containers {
 			for _, arg := range container.Args {
-				if own, isName := strings.CutPrefix(arg, "--cluster-name="); isName && own != c.Name && !strings.Contains(own, "$") {
-					warnings = append(warnings, fmt.Sprintf("the daemon of the context %s calls its cluster %q, and the link calls it %s; "+
-						"clusterset needs one name everywhere, so unlink, and link again with --name or --mesh NAME=CONTEXT", c.Context, own, c.Name))
+				if own, isName := strings.CutPrefix(arg, "--cluster-name="); isName && own != c.Name &&
+					!strings.Contains(own, "$") {
+					warnings = append(warnings,
+						fmt.Sprintf("the daemon of the context %s calls its cluster %q, and the link calls it %s; "+
+							"clusterset needs one name everywhere, so unlink, and link again with --name or --mesh "+
+							"NAME=CONTEXT", c.Context, own, c.Name))
 				}
 			}
 		}
@@ -102,16 +108,18 @@ func (c *Cluster) nameWarnings() (warnings []string) {
 func (c *Cluster) mountWarnings(secret cache.ObjectName) []string {
 	isSecret := func(volume corev1.Volume) bool {
 		return volume.Secret != nil && volume.Secret.SecretName == secret.Name ||
-			volume.Projected != nil && slices.ContainsFunc(volume.Projected.Sources, func(source corev1.VolumeProjection) bool {
-				return source.Secret != nil && source.Secret.Name == secret.Name
-			})
+			volume.Projected != nil &&
+				slices.ContainsFunc(volume.Projected.Sources, func(source corev1.VolumeProjection) bool {
+					return source.Secret != nil && source.Secret.Name == secret.Name
+				})
 	}
 	mounts := func(d appsv1.Deployment) bool { return slices.ContainsFunc(d.Spec.Template.Spec.Volumes, isSecret) }
 	if len(c.deployments) == 0 || slices.ContainsFunc(c.deployments, mounts) {
 		return nil
 	}
 	return []string{fmt.Sprintf("no Deployment of the context %s mounts the Secret %s, so the link has no effect yet; "+
-		"add mirror or clusterset to the daemon's controllers, or name its Secret with -n and --remotes-secret", c.Context, secret)}
+		"add mirror or clusterset to the daemon's controllers, or name its Secret with -n and --remotes-secret",
+		c.Context, secret)}
 }
 
 // failure names the cluster and the fix for a request's error, which may be nil.
@@ -119,5 +127,6 @@ func (c *Cluster) failure(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("the context %s: %w; %s", c.Context, err, kube.FixFor(err, "log in as an administrator, or have one apply the output of `link --dry-run`"))
+	return fmt.Errorf("the context %s: %w; %s", c.Context, err,
+		kube.FixFor(err, "log in as an administrator, or have one apply the output of `link --dry-run`"))
 }

@@ -32,7 +32,10 @@ func (c *Cluster) entry(ownCA []byte) (*clientcmdapi.Cluster, error) {
 	if err := rest.LoadTLSFiles(config); err != nil {
 		return nil, fmt.Errorf("read the certificates of the context %s: %w", c.Context, err)
 	}
-	entry := &clientcmdapi.Cluster{Server: config.Host, TLSServerName: config.ServerName, CertificateAuthorityData: config.CAData, ProxyURL: c.ProxyURL}
+	entry := &clientcmdapi.Cluster{
+		Server: config.Host, TLSServerName: config.ServerName, CertificateAuthorityData: config.CAData,
+		ProxyURL: c.ProxyURL,
+	}
 	if c.Server != "" {
 		entry.Server, entry.TLSServerName = c.Server, ""
 	}
@@ -64,7 +67,9 @@ func (l link) kubeconfig(entry *clientcmdapi.Cluster, a account, token string) (
 
 // testedEntry returns an entry at which the token works. An unreachable server gives a
 // warning, since the daemon may still reach it. A server that refuses gives an error.
-func (l link) testedEntry(ctx context.Context, previous *clientcmdapi.Cluster, cred credential, result *Result) (entry *clientcmdapi.Cluster, err error) {
+func (l link) testedEntry(
+	ctx context.Context, previous *clientcmdapi.Cluster, cred credential, result *Result,
+) (entry *clientcmdapi.Cluster, err error) {
 	if l.Rotate && l.from.Address == (Address{}) && isSelfContained(previous) {
 		// Nobody should have to retype an address in order to replace a token.
 		entry, err = previous, l.tryEntry(ctx, previous, cred.token)
@@ -84,8 +89,11 @@ func (l link) testedEntry(ctx context.Context, previous *clientcmdapi.Cluster, c
 	result.Server = kube.RedactText(entry.Server)
 	result.Warnings = append(result.Warnings, l.from.addressWarnings(entry)...)
 	if kube.IsUnreachable(err) {
-		result.Warnings = append(result.Warnings, result.Server+" can't be reached from here, so it is untested; `svcbridge status` shows whether the daemon reaches it")
-		if err = nil; cred.account.projected {
+		result.Warnings = append(result.Warnings,
+			result.Server+" can't be reached from here, so it is untested; `svcbridge status` shows whether the "+
+				"daemon reaches it")
+		err = nil
+		if cred.account.projected {
 			// Whether the cluster trusts the issuer can still be learned by the caller's own way.
 			config := rest.AnonymousClientConfig(l.from.Config)
 			config.BearerToken = cred.token
@@ -93,8 +101,9 @@ func (l link) testedEntry(ctx context.Context, previous *clientcmdapi.Cluster, c
 		}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the new account doesn't work at %s: %w; give the API server's own address with --server, "+
-			"and a name from its certificate with --tls-server-name if that differs", result.Server, err)
+		return nil,
+			fmt.Errorf("the new account doesn't work at %s: %w; give the API server's own address with --server, "+
+				"and a name from its certificate with --tls-server-name if that differs", result.Server, err)
 	}
 	return entry, nil
 }
@@ -133,14 +142,17 @@ func (l link) try(ctx context.Context, config *rest.Config) error {
 
 func (c *Cluster) addressWarnings(entry *clientcmdapi.Cluster) (warnings []string) {
 	if c.Config.Proxy != nil && entry.ProxyURL == "" {
-		warnings = append(warnings, "the context "+c.Context+" has a proxy-url, which the daemon won't use; if it needs a proxy too, name it with --proxy-url")
+		warnings = append(warnings,
+			"the context "+c.Context+
+				" has a proxy-url, which the daemon won't use; if it needs a proxy too, name it with --proxy-url")
 	}
 	first, flag := entry.Server, "--server"
 	if entry.ProxyURL != "" {
 		first, flag = entry.ProxyURL, "--proxy-url"
 	}
 	if isLoopback(first) {
-		warnings = append(warnings, kube.RedactText(first)+" is a loopback address, which a pod can't reach; give another with "+flag)
+		warnings = append(warnings,
+			kube.RedactText(first)+" is a loopback address, which a pod can't reach; give another with "+flag)
 	}
 	return warnings
 }

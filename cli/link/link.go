@@ -48,7 +48,9 @@ func (l link) make(ctx context.Context, result *Result) error {
 	}
 	// A link keeps its account if its context is renamed, and never goes back from projected
 	// tokens to a long-lived one.
-	wanted := account{reader: cmp.Or(previous.account.reader, l.to.Name), projected: l.Projected || previous.account.projected}
+	wanted := account{
+		reader: cmp.Or(previous.account.reader, l.to.Name), projected: l.Projected || previous.account.projected,
+	}
 	found, err := l.listTokens(ctx, wanted.reader, previous.token)
 	if err != nil {
 		return err
@@ -65,7 +67,8 @@ func (l link) make(ctx context.Context, result *Result) error {
 	if known := found.shared != nil || previous.account.reader != ""; !nodes && known && wanted != previous.account {
 		// A link that moves to another account keeps its permissions.
 		binding, err := l.from.binding(ctx, previous.account, nodeRole)
-		if nodes = binding != nil; err != nil {
+		nodes = binding != nil
+		if err != nil {
 			return err
 		}
 	}
@@ -76,14 +79,16 @@ func (l link) make(ctx context.Context, result *Result) error {
 	if err := l.testAndStore(ctx, previous, cred, result); err != nil {
 		return err
 	}
-	result.Warnings = slices.Concat(result.Warnings, l.from.nameWarnings(), l.to.mountWarnings(l.Secret), l.credentialWarnings(previous, found, wanted))
+	result.Warnings = slices.Concat(result.Warnings, l.from.nameWarnings(), l.to.mountWarnings(l.Secret),
+		l.credentialWarnings(previous, found, wanted))
 	return l.revokeEarlier(ctx, found, cred, result)
 }
 
 func (l link) checkDistinct(ctx context.Context) error {
 	err := remotes.CheckDistinct(ctx, l.to.client, l.from.client, l.to.identityService)
 	if errors.Is(err, remotes.ErrSameCluster) {
-		return fmt.Errorf("the contexts %s and %s are the same cluster; name different ones", min(l.to.Context, l.from.Context), max(l.to.Context, l.from.Context))
+		return fmt.Errorf("the contexts %s and %s are the same cluster; name different ones",
+			min(l.to.Context, l.from.Context), max(l.to.Context, l.from.Context))
 	}
 	return l.from.failure(err)
 }
@@ -154,7 +159,9 @@ func (l link) credentialWarnings(previous stored, found tokens, a account) (warn
 }
 
 func (l link) foreignCredentialWarning() string {
-	return fmt.Sprintf("the credential that %s had for %s is none of link's there, so if it is still valid, revoke it yourself", l.to.Name, l.from.Name)
+	return fmt.Sprintf(
+		"the credential that %s had for %s is none of link's there, so if it is still valid, revoke it yourself",
+		l.to.Name, l.from.Name)
 }
 
 // revokeEarlier revokes all of the link's tokens but the one that is stored now. So a repeat
@@ -167,7 +174,8 @@ func (l link) revokeEarlier(ctx context.Context, found tokens, cred credential, 
 			result.Revoked = append(result.Revoked, "Secret "+secret.Name)
 		}
 	}
-	if err := errors.Join(errs...); err != nil || !cred.account.projected || len(earlier) == 0 || len(found.others) > 0 {
+	if err := errors.Join(errs...); err != nil || !cred.account.projected || len(earlier) == 0 ||
+		len(found.others) > 0 {
 		return err
 	}
 	deleted, err := l.from.deleteAccount(ctx, account{reader: cred.account.reader}, metav1.DeleteOptions{})

@@ -113,7 +113,10 @@ func (s *Links) connect(ctx context.Context, check func(*Cluster) error) (discon
 
 func (s *Links) each(do func(link, *Result) error) Report {
 	return Report{Links: inParallel(s.Pairs, func(pair Pair) Result {
-		result := Result{Reader: pair.To.Name, Name: pair.From.Name, Secret: s.Secret.String(), Change: Failed, context: pair.To.Context, namespace: s.Secret.Namespace}
+		result := Result{
+			Reader: pair.To.Name, Name: pair.From.Name, Secret: s.Secret.String(), Change: Failed,
+			context: pair.To.Context, namespace: s.Secret.Namespace,
+		}
 		if err := do(s.link(pair), &result); err != nil {
 			result.Error = kube.Redact(err)
 		}

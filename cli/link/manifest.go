@@ -59,7 +59,8 @@ func (l link) manifest() (Manifest, error) {
 		return Manifest{}, err
 	}
 	m := Manifest{
-		Reader: l.to.Name, Name: l.from.Name, From: a.objects(l.Nodes, l.subject), Warnings: l.from.addressWarnings(entry),
+		Reader: l.to.Name, Name: l.from.Name, From: a.objects(l.Nodes, l.subject),
+		Warnings:    l.from.addressWarnings(entry),
 		fromContext: l.from.Context, toContext: l.to.Context,
 	}
 	if proxy, err := url.Parse(entry.ProxyURL); err == nil && proxy.User != nil {
@@ -73,10 +74,12 @@ func (l link) manifest() (Manifest, error) {
 		if m.From, err = appendSecret(m.From, token); err != nil {
 			return m, err
 		}
-		m.advice += fmt.Sprintf("# Under %s, replace %s with what this prints:\n%s-n %s get secret %s -o jsonpath='{.data.token}' | base64 -d\n", l.from.Name, tokenPlaceholder, get, token.Namespace, token.Name)
+		m.advice += fmt.Sprintf("# Under %s, replace %s with what this prints:\n%s-n %s get secret %s -o "+
+			"jsonpath='{.data.token}' | base64 -d\n", l.from.Name, tokenPlaceholder, get, token.Namespace, token.Name)
 	}
 	if l.from.Config.Insecure {
-		m.advice += "# That context doesn't verify its server, and the daemon does. Add this beside\n# `server`, as certificate-authority-data:\n" +
+		m.advice += "# That context doesn't verify its server, and the daemon does. Add this beside\n# `server`, " +
+			"as certificate-authority-data:\n" +
 			get + `get configmap kube-root-ca.crt -o jsonpath='{.data.ca\.crt}' | base64` + "\n"
 	}
 	kubeconfig, err := l.kubeconfig(entry, a, tokenPlaceholder)

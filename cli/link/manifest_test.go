@@ -14,7 +14,10 @@ func TestTheDryRunOfAMeshHasEachObjectOnce(t *testing.T) {
 	links := Links{Secret: cache.NewObjectName("svcbridge", "svcbridge-remotes"), Nodes: true}
 	var clusters []*Cluster
 	for _, name := range []string{"west", "east", "north"} {
-		c := &Cluster{Name: name, Context: name, Config: &rest.Config{Host: "https://" + name + ".example", BearerToken: "the-admins"}}
+		c := &Cluster{
+			Name: name, Context: name,
+			Config: &rest.Config{Host: "https://" + name + ".example", BearerToken: "the-admins"},
+		}
 		for _, other := range clusters {
 			links.Pairs = append(links.Pairs, Pair{c, other}, Pair{other, c})
 		}
@@ -30,13 +33,18 @@ func TestTheDryRunOfAMeshHasEachObjectOnce(t *testing.T) {
 	for document := range strings.SplitSeq(text.String(), "---\n") {
 		if strings.HasPrefix(document, "# For the context west.") {
 			obj := decode(document)[0]
-			got = append(got, strings.Join(append([]string{obj.GetKind(), obj.GetName()}, regexp.MustCompile(`https://\w+`).FindAllString(document, -1)...), " "))
+			got = append(got,
+				strings.Join(append([]string{obj.GetKind(), obj.GetName()},
+					regexp.MustCompile(`https://\w+`).FindAllString(document, -1)...), " "))
 		}
 	}
 	want := []string{
-		"Namespace svcbridge", "ServiceAccount svcbridge-reader-east", "ClusterRole svcbridge-reader", "ClusterRoleBinding svcbridge-reader-east",
-		"ClusterRole svcbridge-node-reader", "ClusterRoleBinding svcbridge-node-reader-east", "Secret svcbridge-reader-east-token",
-		"ServiceAccount svcbridge-reader-north", "ClusterRoleBinding svcbridge-reader-north", "ClusterRoleBinding svcbridge-node-reader-north",
+		"Namespace svcbridge", "ServiceAccount svcbridge-reader-east", "ClusterRole svcbridge-reader",
+		"ClusterRoleBinding svcbridge-reader-east",
+		"ClusterRole svcbridge-node-reader", "ClusterRoleBinding svcbridge-node-reader-east",
+		"Secret svcbridge-reader-east-token",
+		"ServiceAccount svcbridge-reader-north", "ClusterRoleBinding svcbridge-reader-north",
+		"ClusterRoleBinding svcbridge-node-reader-north",
 		"Secret svcbridge-reader-north-token", "Secret svcbridge-remotes https://east https://north",
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
@@ -45,8 +53,11 @@ func TestTheDryRunOfAMeshHasEachObjectOnce(t *testing.T) {
 }
 
 func TestASuggestedCommandKeepsAContextAsOneWord(t *testing.T) {
-	for context, want := range map[string]string{"admin@arn:aws/east": "admin@arn:aws/east", "Pat's $east": `'Pat'\''s $east'`} {
-		if got := (link{from: &Cluster{Context: context}}).deleteCommand("secret/x"); !strings.Contains(got, "--context "+want+" -n") {
+	for context, want := range map[string]string{
+		"admin@arn:aws/east": "admin@arn:aws/east", "Pat's $east": `'Pat'\''s $east'`,
+	} {
+		if got := (link{from: &Cluster{Context: context}}).deleteCommand("secret/x"); !strings.Contains(got,
+			"--context "+want+" -n") {
 			t.Errorf("got %s", got)
 		}
 	}

@@ -51,11 +51,17 @@ func (l link) projectedToken(ctx context.Context) (string, error) {
 		return "", l.to.deploymentsErr
 	}
 	if !slices.ContainsFunc(l.to.deployments, l.mountsToken) {
-		return "", fmt.Errorf("the context %s has no Deployment in %s that runs as %s and has a token for the audience %s; add %s to the chart's value remotes.projected, or name the account with --service-account",
+		return "", fmt.Errorf("the context %s has no Deployment in %s that runs as %s and has a token for the "+
+			"audience %s; add %s to the chart's value remotes.projected, or name the account with --service-account",
 			l.to.Context, l.Secret.Namespace, l.serviceAccount(), l.audience(), l.from.Name)
 	}
-	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{Audiences: []string{l.audience()}, ExpirationSeconds: ptr.To[int64](testTokenSeconds)}}
-	request, err := l.to.client.CoreV1().ServiceAccounts(l.Secret.Namespace).CreateToken(ctx, l.serviceAccount(), request, metav1.CreateOptions{})
+	request := &authenticationv1.TokenRequest{
+		Spec: authenticationv1.TokenRequestSpec{
+			Audiences: []string{l.audience()}, ExpirationSeconds: ptr.To[int64](testTokenSeconds),
+		},
+	}
+	request, err := l.to.client.CoreV1().ServiceAccounts(l.Secret.Namespace).
+		CreateToken(ctx, l.serviceAccount(), request, metav1.CreateOptions{})
 	if err != nil {
 		return "", l.to.failure(err)
 	}
@@ -64,16 +70,19 @@ func (l link) projectedToken(ctx context.Context) (string, error) {
 
 func (l link) mountsToken(deployment appsv1.Deployment) bool {
 	pod := deployment.Spec.Template.Spec
-	return pod.ServiceAccountName == l.serviceAccount() && slices.ContainsFunc(pod.Volumes, func(volume corev1.Volume) bool {
-		return volume.Projected != nil && slices.ContainsFunc(volume.Projected.Sources, func(source corev1.VolumeProjection) bool {
-			return source.ServiceAccountToken != nil && source.ServiceAccountToken.Audience == l.audience()
+	return pod.ServiceAccountName == l.serviceAccount() &&
+		slices.ContainsFunc(pod.Volumes, func(volume corev1.Volume) bool {
+			return volume.Projected != nil &&
+				slices.ContainsFunc(volume.Projected.Sources, func(source corev1.VolumeProjection) bool {
+					return source.ServiceAccountToken != nil && source.ServiceAccountToken.Audience == l.audience()
+				})
 		})
-	})
 }
 
 // ownCA returns the authority that the cluster gives to its own pods, or nil if that can't be read.
 func (c *Cluster) ownCA(ctx context.Context) []byte {
-	published, err := c.client.CoreV1().ConfigMaps(metav1.NamespaceDefault).Get(ctx, "kube-root-ca.crt", metav1.GetOptions{})
+	published, err := c.client.CoreV1().ConfigMaps(metav1.NamespaceDefault).
+		Get(ctx, "kube-root-ca.crt", metav1.GetOptions{})
 	if err != nil {
 		return nil
 	}
@@ -110,7 +119,8 @@ func (c *Cluster) issuer(ctx context.Context) (string, error) {
 		err = json.Unmarshal(body, &discovery)
 	}
 	if apierrors.IsNotFound(err) {
-		return "", fmt.Errorf("the context %s publishes no keys for its tokens; give its API server a --service-account-issuer that is an https URL", c.Context)
+		return "", fmt.Errorf("the context %s publishes no keys for its tokens; give its API server a "+
+			"--service-account-issuer that is an https URL", c.Context)
 	}
 	return discovery.Issuer, c.failure(err)
 }
@@ -123,7 +133,8 @@ func (l link) explainDistrust(ctx context.Context, a account, result *Result) er
 		return err
 	}
 	if own, _ := l.from.issuer(ctx); own == issuer { // A cluster without a published issuer can't clash.
-		return fmt.Errorf("%s and %s both issue tokens as %s, so neither can accept the other's; put a --service-account-issuer of its own first on each API server",
+		return fmt.Errorf("%s and %s both issue tokens as %s, so neither can accept the other's; "+
+			"put a --service-account-issuer of its own first on each API server",
 			min(l.to.Name, l.from.Name), max(l.to.Name, l.from.Name), issuer)
 	}
 	entry, err := l.to.entry(l.to.ownCA(ctx))
@@ -140,11 +151,15 @@ func (l link) explainDistrust(ctx context.Context, a account, result *Result) er
 	}
 	if inCluster || hostOf(issuer) == hostOf(entry.Server) {
 		trust.Issuer.CertificateAuthority = string(entry.CertificateAuthorityData)
-		result.Warnings = append(result.Warnings, fmt.Sprintf("other API servers fetch the public keys of %s without logging in; allow that with `kubectl --context %s create clusterrolebinding "+
-			"svcbridge-issuer-discovery --clusterrole system:service-account-issuer-discovery --group system:unauthenticated`", l.to.Name, kube.ShellWord(l.to.Context)))
+		result.Warnings = append(result.Warnings,
+			fmt.Sprintf("other API servers fetch the public keys of %s without logging in; "+
+				"allow that with `kubectl --context %s create clusterrolebinding "+
+				"svcbridge-issuer-discovery --clusterrole system:service-account-issuer-discovery --group "+
+				"system:unauthenticated`", l.to.Name, kube.ShellWord(l.to.Context)))
 	}
 	result.Authenticator = trust
-	return fmt.Errorf("%s doesn't accept the projected tokens yet; add the printed entries to the file of its API server's --authentication-config, and repeat the command", l.from.Name)
+	return fmt.Errorf("%s doesn't accept the projected tokens yet; add the printed entries to the file of its API "+
+		"server's --authentication-config, and repeat the command", l.from.Name)
 }
 
 func hostOf(address string) string {

@@ -116,12 +116,14 @@ func (r Report) PrintMade(out io.Writer) error {
 }
 
 func (r Report) madeLines() (lines []string) {
-	if first := r.Links[0]; len(r.Links) > 1 {
+	first := r.Links[0]
+	if len(r.Links) > 1 {
 		for _, reader := range r.distinct(func(result Result) []string { return []string{result.Reader} }) {
 			lines = append(lines, r.summaryOf(reader))
 		}
 	} else if first.Change != Failed {
-		lines = append(lines, fmt.Sprintf("Remote %s (%s) in the Secret %s: %s.", first.Name, first.Server, first.Secret, first.Change))
+		lines = append(lines,
+			fmt.Sprintf("Remote %s (%s) in the Secret %s: %s.", first.Name, first.Server, first.Secret, first.Change))
 	}
 	revoked := 0
 	for _, result := range r.Links {
@@ -133,7 +135,8 @@ func (r Report) madeLines() (lines []string) {
 	if i := slices.IndexFunc(r.Links, func(result Result) bool {
 		return result.Change == Added || result.Change == Updated && len(result.Revoked) == 0
 	}); i >= 0 {
-		lines = append(lines, fmt.Sprintf("A kubelet passes a change on within about a minute; `%s` then shows it.", r.Links[i].statusCommand()))
+		lines = append(lines, fmt.Sprintf("A kubelet passes a change on within about a minute; `%s` then shows it.",
+			r.Links[i].statusCommand()))
 	}
 	return lines
 }
@@ -194,12 +197,15 @@ func (r Report) PrintRemoved(out io.Writer) error {
 		if result.Services != nil {
 			count = fmt.Sprintf(" (%d)", *result.Services)
 		}
-		fmt.Fprintf(&text, "  Its mirrors%s and its endpoints in merged and in-place Services stay in %s, but nothing updates them.\n", count, result.Reader)
+		fmt.Fprintf(&text, "  Its mirrors%s and its endpoints in merged and in-place Services stay in %s, "+
+			"but nothing updates them.\n", count, result.Reader)
 		drain := result.command("drain") + " --source " + result.Name
 		if result.drainable {
-			fmt.Fprintf(&text, "  They keep their traffic. Before you switch %s off, drain it with `%s`.\n", result.Name, drain)
+			fmt.Fprintf(&text, "  They keep their traffic. Before you switch %s off, drain it with `%s`.\n",
+				result.Name, drain)
 		}
-		fmt.Fprintf(&text, "  Once `%s` shows %s as orphaned, delete what is left with `%s --source %[2]s --yes`.\n", result.statusCommand(), result.Name, result.command("prune"))
+		fmt.Fprintf(&text, "  Once `%s` shows %s as orphaned, delete what is left with `%s --source %[2]s --yes`.\n",
+			result.statusCommand(), result.Name, result.command("prune"))
 		if result.drainable {
 			fmt.Fprintf(&text, "  Then end the drain with `%s --undo`.\n", drain)
 		}

@@ -55,7 +55,8 @@ func (l link) readStored(ctx context.Context) (s stored, _ error) {
 	s.cluster = raw.Clusters[names.Cluster]
 	if user := raw.AuthInfos[names.AuthInfo]; user != nil {
 		s.token = user.Token
-		if reader, own := strings.CutPrefix(names.AuthInfo, sharedAccount+"-"); own && len(validation.IsDNS1123Label(reader)) == 0 {
+		if reader, own := strings.CutPrefix(names.AuthInfo, sharedAccount+"-"); own &&
+			len(validation.IsDNS1123Label(reader)) == 0 {
 			s.account = account{reader: reader, projected: user.TokenFile == l.projectedFile()}
 		}
 	}

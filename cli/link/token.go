@@ -66,7 +66,9 @@ func (t tokens) own() []*corev1.Secret {
 }
 
 func (l link) listTokens(ctx context.Context, reader, stored string) (found tokens, _ error) {
-	list, err := l.tokenSecrets().List(ctx, metav1.ListOptions{FieldSelector: "type=" + string(corev1.SecretTypeServiceAccountToken)})
+	list, err := l.tokenSecrets().List(ctx, metav1.ListOptions{
+		FieldSelector: "type=" + string(corev1.SecretTypeServiceAccountToken),
+	})
 	if err != nil {
 		return found, l.from.failure(err)
 	}
@@ -115,7 +117,8 @@ func (l link) createToken(ctx context.Context, a account) (*corev1.Secret, error
 	})
 	if err != nil {
 		l.discard(ctx, created)
-		return nil, fmt.Errorf("the context %s: wait for a token: %w; make sure that the cluster's controller manager runs, and try again", l.from.Context, err)
+		return nil, fmt.Errorf("the context %s: wait for a token: %w; make sure that the cluster's controller "+
+			"manager runs, and try again", l.from.Context, err)
 	}
 	return secret, nil
 }
@@ -135,7 +138,8 @@ func (l link) revokeWhenUnused(ctx context.Context, name string) error {
 		if err != nil || secret.Labels[labelLastUsed] == "" {
 			return time.Since(lastUse) >= QuietPeriod, err
 		}
-		_, err = secrets.Patch(ctx, name, types.MergePatchType, []byte(`{"metadata":{"labels":{"`+labelLastUsed+`":null}}}`), metav1.PatchOptions{})
+		_, err = secrets.Patch(ctx, name, types.MergePatchType,
+			[]byte(`{"metadata":{"labels":{"`+labelLastUsed+`":null}}}`), metav1.PatchOptions{})
 		lastUse = time.Now()
 		return false, err
 	})
@@ -149,20 +153,24 @@ func (l link) revokeWhenUnused(ctx context.Context, name string) error {
 	if wait.Interrupted(err) && ctx.Err() == nil {
 		cause = fmt.Sprintf("something still used it %s ago", time.Since(lastUse).Round(time.Second))
 	}
-	return fmt.Errorf("%s has a new credential for %s, but its old token stays valid: %s; repeat the command without --rotate to wait again, or revoke it now with `%s`",
+	return fmt.Errorf("%s has a new credential for %s, but its old token stays valid: %s; "+
+		"repeat the command without --rotate to wait again, or revoke it now with `%s`",
 		l.to.Name, l.from.Name, cause, l.deleteCommand("secret/"+name))
 }
 
 func (l link) deleteCommand(objects string) string {
-	return fmt.Sprintf("kubectl --context %s -n %s delete %s", kube.ShellWord(l.from.Context), accountNamespace, objects)
+	return fmt.Sprintf("kubectl --context %s -n %s delete %s",
+		kube.ShellWord(l.from.Context), accountNamespace, objects)
 }
 
 func (l link) sharedTokenWarning() string {
-	return fmt.Sprintf("the token that all readers of %s have shared stays valid; once none of them needs it, revoke it with `%s`",
+	return fmt.Sprintf(
+		"the token that all readers of %s have shared stays valid; once none of them needs it, revoke it with `%s`",
 		l.from.Name, l.deleteCommand("secret/"+sharedToken+" serviceaccount/"+sharedAccount))
 }
 
 func (l link) otherTokenWarning(token *corev1.Secret) string {
-	return fmt.Sprintf("%s has a token for another link of a cluster called %s; if that link is gone, revoke it with `%s`",
+	return fmt.Sprintf(
+		"%s has a token for another link of a cluster called %s; if that link is gone, revoke it with `%s`",
 		l.from.Name, token.Labels[labelReader], l.deleteCommand("secret/"+token.Name))
 }

@@ -27,7 +27,8 @@ func (l link) remove(ctx context.Context, result *Result) error {
 		if previous, err = l.readStored(ctx); err == nil && !l.DryRun {
 			err = l.removeStored(ctx)
 		}
-		if errs[0] = err; err == nil && previous.exists {
+		errs[0] = err
+		if err == nil && previous.exists {
 			result.Change, result.Services = Removed, l.countServices(ctx)
 			result.drainable = l.hasSlices(ctx)
 		}
@@ -48,7 +49,8 @@ func (l link) remove(ctx context.Context, result *Result) error {
 
 // countServices returns how many Services came from the remote, or nil if that can't be read.
 func (l link) countServices(ctx context.Context) *int {
-	list, err := l.to.client.CoreV1().Services("").List(ctx, metav1.ListOptions{LabelSelector: meta.LabelSource + "=" + l.from.Name})
+	list, err := l.to.client.CoreV1().Services("").
+		List(ctx, metav1.ListOptions{LabelSelector: meta.LabelSource + "=" + l.from.Name})
 	if err != nil {
 		return nil
 	}
@@ -59,7 +61,8 @@ func (l link) countServices(ctx context.Context) *int {
 // they can't be read, since `svcbridge drain` would have to read them too.
 func (l link) hasSlices(ctx context.Context) bool {
 	selector := labels.Set{discoveryv1.LabelManagedBy: meta.SliceManager, meta.LabelSourceCluster: l.from.Name}
-	list, err := l.to.client.DiscoveryV1().EndpointSlices("").List(ctx, metav1.ListOptions{LabelSelector: selector.String(), Limit: 1})
+	list, err := l.to.client.DiscoveryV1().EndpointSlices("").
+		List(ctx, metav1.ListOptions{LabelSelector: selector.String(), Limit: 1})
 	return err == nil && len(list.Items) > 0
 }
 
@@ -89,7 +92,8 @@ func (l link) revoke(ctx context.Context, previous stored, result *Result) error
 	}
 	for _, a := range accounts {
 		deleted, err := l.from.deleteAccount(ctx, a, opts)
-		if result.Revoked = append(result.Revoked, deleted...); err != nil {
+		result.Revoked = append(result.Revoked, deleted...)
+		if err != nil {
 			return err
 		}
 	}
@@ -102,7 +106,9 @@ func (l link) revoke(ctx context.Context, previous stored, result *Result) error
 	case previous.exists && len(result.Revoked) == 0:
 		result.Warnings = append(result.Warnings, l.foreignCredentialWarning())
 	case previous.account.projected:
-		result.Warnings = append(result.Warnings, fmt.Sprintf("%s still recognizes the tokens of %s, though they have no permissions now; remove the entry from its API server's --authentication-config", l.from.Name, reader))
+		result.Warnings = append(result.Warnings,
+			fmt.Sprintf("%s still recognizes the tokens of %s, though they have no permissions now; "+
+				"remove the entry from its API server's --authentication-config", l.from.Name, reader))
 	}
 	return nil
 }

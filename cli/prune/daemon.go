@@ -39,7 +39,9 @@ type Daemon struct {
 
 // FindDaemon looks in all namespaces or, if the user may not, in the given ones. secret is where
 // the default installation has its remotes. An error means that it can't be told whether a daemon runs.
-func (p Pruner) FindDaemon(ctx context.Context, instance string, namespaces []string, secret cache.ObjectName) (Daemon, error) {
+func (p Pruner) FindDaemon(
+	ctx context.Context, instance string, namespaces []string, secret cache.ObjectName,
+) (Daemon, error) {
 	leases, err := p.findLeases(ctx, instance, namespaces)
 	if err != nil {
 		return Daemon{}, err
@@ -76,9 +78,12 @@ func (p Pruner) FindDaemon(ctx context.Context, instance string, namespaces []st
 	return d, nil
 }
 
-func (p Pruner) findLeases(ctx context.Context, instance string, namespaces []string) (found []coordinationv1.Lease, _ error) {
+func (p Pruner) findLeases(
+	ctx context.Context, instance string, namespaces []string,
+) (found []coordinationv1.Lease, _ error) {
 	name := kube.ElectionLease("", instance).Name
-	list, err := p.cluster.CoordinationV1().Leases(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + name})
+	list, err := p.cluster.CoordinationV1().Leases(metav1.NamespaceAll).
+		List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + name})
 	if err == nil {
 		return list.Items, nil
 	}
@@ -97,7 +102,8 @@ func (p Pruner) findLeases(ctx context.Context, instance string, namespaces []st
 // isRenewed waits for a change of the Lease, and updates lease to it.
 func (p Pruner) isRenewed(ctx context.Context, lease *coordinationv1.Lease) (bool, error) {
 	first := lease.Spec.RenewTime
-	for deadline := time.Now().Add(renewalWait); ptr.Deref(lease.Spec.HolderIdentity, "") != "" && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(renewalWait); ptr.Deref(lease.Spec.HolderIdentity, "") != "" &&
+		time.Now().Before(deadline); {
 		if !lease.Spec.RenewTime.Equal(first) {
 			return true, nil
 		}
@@ -123,7 +129,8 @@ func (d Daemon) Refusal(scope Scope, leftovers []*Leftover, drain string) error 
 	case scope.All:
 		return errors.New("the daemon still runs, and would make these again, with new ClusterIPs; stop it first")
 	case d.work != nil && !slices.Contains(d.work.Remotes, scope.Source):
-		return fmt.Errorf("%s is still a source, so %s; first take their controller out of its --controllers", scope.Source, harm)
+		return fmt.Errorf("%s is still a source, so %s; first take their controller out of its --controllers",
+			scope.Source, harm)
 	}
 	lines := []string{scope.Source + " is still linked, so " + harm + ", and with the endpoints that it last saw."}
 	if slices.ContainsFunc(leftovers, func(l *Leftover) bool { return l.cluster != "" }) {
@@ -131,7 +138,8 @@ func (d Daemon) Refusal(scope Scope, leftovers []*Leftover, drain string) error 
 	} else {
 		lines = append(lines, "These are all mirrors, so a drain would not take it out either.")
 	}
-	lines = append(lines, "To remove it for good, unlink it, wait until `svcbridge status` shows it as orphaned, and prune then; see `svcbridge unlink --help`.")
+	lines = append(lines, "To remove it for good, unlink it, wait until `svcbridge status` shows it as orphaned, "+
+		"and prune then; see `svcbridge unlink --help`.")
 	return errors.New(strings.Join(lines, "\n"))
 }
 
@@ -141,7 +149,8 @@ func (d Daemon) wouldRestore(scope Scope, l *Leftover) bool {
 		return false // Its source no longer has it.
 	case d.work != nil:
 		source := cmp.Or(l.cluster, l.source)
-		return slices.Contains(d.work.Controllers, l.controller) && (slices.Contains(d.work.Remotes, source) || slices.Contains(d.work.Sources, source))
+		return slices.Contains(d.work.Controllers, l.controller) &&
+			(slices.Contains(d.work.Remotes, source) || slices.Contains(d.work.Sources, source))
 	case scope.Controller != "":
 		return false // That controller may have been switched off, and nothing tells.
 	}

@@ -33,7 +33,10 @@ type kind struct {
 var (
 	serviceKind = kind{"Service", corev1.SchemeGroupVersion.WithResource("services")}
 	sliceKind   = kind{"EndpointSlice", discoveryv1.SchemeGroupVersion.WithResource("endpointslices")}
-	importKind  = kind{"ServiceImport", schema.GroupVersion(mcsv1alpha1.GroupVersion).WithResource(mcsv1alpha1.ServiceImportPluralName)}
+	importKind  = kind{
+		"ServiceImport",
+		schema.GroupVersion(mcsv1alpha1.GroupVersion).WithResource(mcsv1alpha1.ServiceImportPluralName),
+	}
 )
 
 // Scope picks among the objects of one installation. Exactly one of Held,
@@ -94,13 +97,14 @@ func (p Pruner) Find(ctx context.Context, scope Scope) ([]*Leftover, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = p.each(ctx, sliceKind, scope, meta.OwnSliceSelector(scope.Instance), func(slice metav1.Object, leftover *Leftover) {
-		if ref := metav1.GetControllerOfNoCopy(slice); ref != nil && services[ref.UID] != nil {
-			services[ref.UID].Slices = append(services[ref.UID].Slices, leftover)
-		} else if scope.picks(slice) || scope.isSource(slice, mcsv1alpha1.LabelSourceCluster) {
-			found = append(found, leftover) // A merged Service stays when one cluster's slices are pruned.
-		}
-	})
+	err = p.each(ctx, sliceKind, scope, meta.OwnSliceSelector(scope.Instance),
+		func(slice metav1.Object, leftover *Leftover) {
+			if ref := metav1.GetControllerOfNoCopy(slice); ref != nil && services[ref.UID] != nil {
+				services[ref.UID].Slices = append(services[ref.UID].Slices, leftover)
+			} else if scope.picks(slice) || scope.isSource(slice, mcsv1alpha1.LabelSourceCluster) {
+				found = append(found, leftover) // A merged Service stays when one cluster's slices are pruned.
+			}
+		})
 	if err == nil && (scope.All || scope.Source == kube.LocalName) && p.cluster.Serves(ctx, importKind.resource.Group) {
 		err = kube.IgnoreNotFound(p.each(ctx, importKind, scope, ours, func(_ metav1.Object, leftover *Leftover) {
 			found = append(found, leftover)
@@ -121,24 +125,31 @@ func (s Scope) isSource(obj metav1.Object, label string) bool {
 	return s.Source != "" && obj.GetLabels()[label] == s.Source
 }
 
-func (p Pruner) each(ctx context.Context, k kind, scope Scope, selector labels.Selector, visit func(metav1.Object, *Leftover)) error {
+func (p Pruner) each(
+	ctx context.Context, k kind, scope Scope, selector labels.Selector, visit func(metav1.Object, *Leftover),
+) error {
 	pages := pager.New(func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
 		return p.client.Resource(k.resource).Namespace(scope.Namespace).List(ctx, opts)
 	})
-	err := pages.EachListItem(ctx, metav1.ListOptions{LabelSelector: selector.String()}, func(item runtime.Object) error {
-		obj := item.(metav1.Object)
-		if scope.Controller != "" && obj.GetLabels()[meta.LabelController] != scope.Controller {
+	err := pages.EachListItem(ctx, metav1.ListOptions{LabelSelector: selector.String()},
+		func(item runtime.Object) error {
+			obj := item.(metav1.Object)
+			if scope.Controller != "" && obj.GetLabels()[meta.LabelController] != scope.Controller {
+				return nil
+			}
+			_, held := meta.HeldSince(obj)
+			visit(obj, &Leftover{
+				Kind: k.name, Namespace: obj.GetNamespace(), Name: obj.GetName(),
+				Origin:   obj.GetAnnotations()[meta.AnnotationOrigin],
+				resource: k.resource,
+				listed: metav1.Preconditions{
+					UID: new(obj.GetUID()), ResourceVersion: new(obj.GetResourceVersion()),
+				},
+				controller: obj.GetLabels()[meta.LabelController], source: obj.GetLabels()[meta.LabelSource],
+				cluster: obj.GetLabels()[meta.LabelSourceCluster], held: held,
+			})
 			return nil
-		}
-		_, held := meta.HeldSince(obj)
-		visit(obj, &Leftover{
-			Kind: k.name, Namespace: obj.GetNamespace(), Name: obj.GetName(), Origin: obj.GetAnnotations()[meta.AnnotationOrigin],
-			resource: k.resource, listed: metav1.Preconditions{UID: new(obj.GetUID()), ResourceVersion: new(obj.GetResourceVersion())},
-			controller: obj.GetLabels()[meta.LabelController], source: obj.GetLabels()[meta.LabelSource],
-			cluster: obj.GetLabels()[meta.LabelSourceCluster], held: held,
 		})
-		return nil
-	})
 	if err != nil {
 		return fmt.Errorf("list %s: %w", k.resource.Resource, err)
 	}
@@ -150,11 +161,14 @@ func (p Pruner) each(ctx context.Context, k kind, scope Scope, selector labels.S
 func (p Pruner) Delete(ctx context.Context, leftovers []*Leftover) {
 	// The workers go on after ctx has ended. Each request then fails at once, so every
 	// object gets an outcome.
-	workqueue.ParallelizeUntil(context.WithoutCancel(ctx), workers, len(leftovers), func(i int) { p.delete(ctx, leftovers[i]) })
+	workqueue.ParallelizeUntil(context.WithoutCancel(ctx), workers, len(leftovers), func(i int) {
+		p.delete(ctx, leftovers[i])
+	})
 }
 
 func (p Pruner) delete(ctx context.Context, l *Leftover) {
-	err := kube.IgnoreNotFound(p.client.Resource(l.resource).Namespace(l.Namespace).Delete(ctx, l.Name, metav1.DeleteOptions{Preconditions: &l.listed}))
+	err := kube.IgnoreNotFound(p.client.Resource(l.resource).Namespace(l.Namespace).
+		Delete(ctx, l.Name, metav1.DeleteOptions{Preconditions: &l.listed}))
 	switch {
 	case apierrors.IsConflict(err):
 		l.Error = "it has changed since it was listed"
@@ -163,7 +177,8 @@ func (p Pruner) delete(ctx context.Context, l *Leftover) {
 	default:
 		l.Deleted = true
 		for _, slice := range l.Slices {
-			if p.delete(ctx, slice); slice.Error != "" {
+			p.delete(ctx, slice)
+			if slice.Error != "" {
 				l.Error = "its slice " + slice.Name + " stays: " + slice.Error
 			}
 		}

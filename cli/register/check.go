@@ -26,7 +26,8 @@ type healthCheck struct {
 
 func (c *healthCheck) bind(flags *pflag.FlagSet) {
 	flags.BoolVar(&c.tcp, "check-tcp", false, "be registered only while --address accepts connections on --port")
-	flags.StringVar(&c.url, "check-http", "", "be registered only while a GET of this `URL` gives a status from 200 to 399")
+	flags.StringVar(&c.url, "check-http", "",
+		"be registered only while a GET of this `URL` gives a status from 200 to 399")
 	flags.DurationVar(&c.interval, "check-interval", 2*time.Second, "the pause between two checks")
 	flags.DurationVar(&c.timeout, "check-timeout", 2*time.Second, "how long a check may take")
 }

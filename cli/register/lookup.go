@@ -69,7 +69,8 @@ func (l *lookup) run(ctx context.Context, out io.Writer, name string) error {
 		err = l.print(out, instances)
 	}
 	if err == nil && len(instances) == 0 {
-		err = fmt.Errorf("%w of %q in %s; check the name, --tag and --registry-namespace", registry.ErrNotFound, name, l.namespace)
+		err = fmt.Errorf("%w of %q in %s; check the name, --tag and --registry-namespace",
+			registry.ErrNotFound, name, l.namespace)
 	}
 	return err
 }
@@ -108,7 +109,8 @@ func (l *lookup) print(out io.Writer, instances []registry.Instance) error {
 	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	fmt.Fprintln(table, "ADDRESS\tID\tTAGS")
 	for _, instance := range instances {
-		fmt.Fprintf(table, "%s\t%s\t%s\n", escaped(instance.HostPort()), escaped(instance.ID), escaped(strings.Join(instance.Tags, ",")))
+		fmt.Fprintf(table, "%s\t%s\t%s\n",
+			escaped(instance.HostPort()), escaped(instance.ID), escaped(strings.Join(instance.Tags, ",")))
 	}
 	return table.Flush()
 }

@@ -24,7 +24,8 @@ type registryFlags struct {
 
 func (r *registryFlags) bind(flags *pflag.FlagSet) {
 	r.Bind(flags)
-	flags.StringVar(&r.namespace, "registry-namespace", registry.DefaultNamespace, "the `namespace` of the registry's Leases")
+	flags.StringVar(&r.namespace, "registry-namespace", registry.DefaultNamespace,
+		"the `namespace` of the registry's Leases")
 }
 
 func (r *registryFlags) client() (*registry.Client, error) {
@@ -86,7 +87,8 @@ func NewCommand() *cobra.Command {
 	flags.IntVar(&r.instance.Port, "port", 0, "the instance's `port`")
 	flags.StringVar(&r.instance.ID, "id", "", "the instance's `ID`; default: ADDRESS-PORT")
 	flags.StringArrayVar(&r.instance.Tags, "tag", nil, "a `tag`, as key=value or key; give the flag once for each")
-	flags.DurationVar(&r.ttl, "ttl", registry.DefaultTTL, "how long the instance stays live after its last renewal, in whole seconds")
+	flags.DurationVar(&r.ttl, "ttl", registry.DefaultTTL,
+		"how long the instance stays live after its last renewal, in whole seconds")
 	flags.BoolVar(&r.exclusive, "exclusive", false, "be the service's only instance, and wait while another is")
 	r.check.bind(flags)
 	cobra.CheckErr(errors.Join(cmd.MarkFlagRequired("address"), cmd.MarkFlagRequired("port")))
@@ -119,7 +121,8 @@ func (r *registrant) run(ctx context.Context) error {
 		stop()
 		// A failure before the first registration is likely a mistake in the set-up, so it
 		// ends the command. A later one is likely an outage, so it is retried.
-		if everRegistered = everRegistered || registered; err != nil && (!everRegistered || ctx.Err() != nil) {
+		everRegistered = everRegistered || registered
+		if err != nil && (!everRegistered || ctx.Err() != nil) {
 			return r.explain(err, "svcbridge-registrant")
 		}
 		if err != nil {
@@ -145,7 +148,8 @@ func (r *registrant) hold(ctx context.Context, client *registry.Client) (registe
 	logger := klog.Background().WithValues("name", r.instance.Name, "id", registration.Instance().ID)
 	for held := true; held; held = registration.WaitHeld(ctx) == nil {
 		logger.Info("Registered")
-		if <-registration.Lost(); ctx.Err() != nil {
+		<-registration.Lost()
+		if ctx.Err() != nil {
 			break
 		}
 		if err := registration.Err(); err != nil {

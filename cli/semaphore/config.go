@@ -62,7 +62,9 @@ func Load(path string, reserved []string) (Config, error) {
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 			where = fmt.Sprint(" in line ", 1+bytes.Count(data[:syntax.Offset], []byte("\n")))
 		}
-		return Config{}, fmt.Errorf("%s is not a JSON object: %w%s; give the file that semaphore-service-mirror's -config names", path, err, where)
+		return Config{},
+			fmt.Errorf("%s is not a JSON object: %w%s; give the file that semaphore-service-mirror's -config names",
+				path, err, where)
 	}
 
 	p := &parser{Config: Config{Unused: sets.New[string]()}}
@@ -77,7 +79,10 @@ func Load(path string, reserved []string) (Config, error) {
 	for i, fields := range remotes {
 		name := p.readRemote(object{"remoteClusters[].", fields}, i, reserved)
 		if names.Has(name) && name != "" {
-			p.errs = append(p.errs, fmt.Errorf("two of remoteClusters are called %q, as letter case and punctuation don't count; rename one", name))
+			p.errs = append(p.errs,
+				fmt.Errorf(
+					"two of remoteClusters are called %q, as letter case and punctuation don't count; rename one",
+					name))
 		}
 		names.Insert(name)
 	}
@@ -86,14 +91,18 @@ func Load(path string, reserved []string) (Config, error) {
 }
 
 // take decodes and removes a key. As in that tool, its letter case doesn't matter.
-func take[T string | map[string]json.RawMessage | []map[string]json.RawMessage](p *parser, o object, key string, into *T) {
+func take[T string | map[string]json.RawMessage | []map[string]json.RawMessage](
+	p *parser, o object, key string, into *T,
+) {
 	for name, value := range o.fields {
 		if !strings.EqualFold(name, key) {
 			continue
 		}
 		delete(o.fields, name)
 		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](json.Unmarshal(value, into)); ok {
-			p.errs = append(p.errs, fmt.Errorf("%s%s can't hold a JSON %s; write it as semaphore-service-mirror's README shows", o.path, key, wrong.Value))
+			p.errs = append(p.errs,
+				fmt.Errorf("%s%s can't hold a JSON %s; write it as semaphore-service-mirror's README shows",
+					o.path, key, wrong.Value))
 		}
 	}
 }
@@ -125,7 +134,9 @@ func (p *parser) readGlobal(o object) {
 		p.add(o, pair[0], pair[1], "", p.text(o, pair[0]))
 	}
 	// That tool excludes no namespace, and keeps each endpoint's Pod reference.
-	p.Settings = append(p.Settings, Setting{Flag: "mirror-exclude-namespaces"}, Setting{Flag: "pod-names", Value: "true"})
+	p.Settings = append(p.Settings, Setting{Flag: "mirror-exclude-namespaces"}, Setting{
+		Flag: "pod-names", Value: "true",
+	})
 	p.finish(o)
 }
 
@@ -146,7 +157,8 @@ func (p *parser) readLocal(o object) (name string) {
 
 func (p *parser) readRemote(o object, index int, reserved []string) (name string) {
 	// A remote's name is in no Service's name here, so one that is taken can be changed.
-	if name = clusterName(p.text(o, "name")); name != "" && slices.Contains(reserved, name) {
+	name = clusterName(p.text(o, "name"))
+	if name != "" && slices.Contains(reserved, name) {
 		name += "-remote"
 	}
 	// Kubernetes refuses upper case in a Service's name, so no mirror has such a prefix yet.
@@ -162,14 +174,18 @@ func (p *parser) readRemote(o object, index int, reserved []string) (name string
 	need("name", name)
 	need("servicePrefix", prefix)
 	if kubeconfig == "" {
-		for _, pair := range [][2]string{{"remoteAPIURL", "remote-server"}, {"remoteCAURL", "remote-ca-url"}, {"remoteSATokenPath", "remote-token-file"}} {
+		for _, pair := range [][2]string{
+			{"remoteAPIURL", "remote-server"}, {"remoteCAURL", "remote-ca-url"},
+			{"remoteSATokenPath", "remote-token-file"},
+		} {
 			value := p.text(o, pair[0])
 			need(pair[0], value)
 			p.add(o, pair[0], pair[1], name, value)
 		}
 	}
 	if len(lacking) > 0 {
-		p.errs = append(p.errs, fmt.Errorf("the remote %s lacks %s; each needs name, servicePrefix, and either kubeConfigPath or all of remoteAPIURL, remoteCAURL and remoteSATokenPath",
+		p.errs = append(p.errs, fmt.Errorf("the remote %s lacks %s; each needs name, servicePrefix, "+
+			"and either kubeConfigPath or all of remoteAPIURL, remoteCAURL and remoteSATokenPath",
 			cmp.Or(name, fmt.Sprint("number ", index+1)), strings.Join(lacking, ", ")))
 	}
 	p.finish(o)

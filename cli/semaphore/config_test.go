@@ -27,14 +27,19 @@ func TestAFileGivesTheSameFlagsHoweverItWasSaved(t *testing.T) {
   "global": {"mirrorSvcLabelSelector": " a=b ", "MIRRORNAMESPACE": "sys", "serviceSync": true},
   "localCluster": {"name": "Prod_AWS", "kubeConfigPath": "/no/such/file"},
   "remoteClusters": [
-    {"name": "clusterA", "servicePrefix": "Cluster-A", "kubeConfigPath": "/a", "remoteAPIURL": "https://a", "resyncPeriod": 1000},
-    {"name": "local", "servicePrefix": "b", "remoteAPIURL": "https://b", "remoteCAURL": "https://b/ca", "remoteSATokenPath": "/b", "resyncPeriod": "1s"}
+    {"name": "clusterA", "servicePrefix": "Cluster-A", "kubeConfigPath": "/a",
+     "remoteAPIURL": "https://a", "resyncPeriod": 1000},
+    {"name": "local", "servicePrefix": "b", "remoteAPIURL": "https://b", "remoteCAURL": "https://b/ca",
+     "remoteSATokenPath": "/b", "resyncPeriod": "1s"}
   ]
 }`
-	const want = "mirror-selector::a=b mirror-namespace::sys mirror-exclude-namespaces:: pod-names::true cluster-name::prod-aws " +
+	const want = "mirror-selector::a=b mirror-namespace::sys mirror-exclude-namespaces:: " +
+		"pod-names::true cluster-name::prod-aws " +
 		"mirror-prefix:clustera:cluster-a remote-kubeconfig:clustera:/a " +
-		"mirror-prefix:local-remote:b remote-server:local-remote:https://b remote-ca-url:local-remote:https://b/ca remote-token-file:local-remote:/b " +
-		"unused global.serviceSync,localCluster.kubeConfigPath,remoteClusters[].remoteAPIURL,remoteClusters[].resyncPeriod"
+		"mirror-prefix:local-remote:b remote-server:local-remote:https://b remote-ca-url:local-remote:https://b/ca " +
+		"remote-token-file:local-remote:/b " +
+		"unused " +
+		"global.serviceSync,localCluster.kubeConfigPath,remoteClusters[].remoteAPIURL,remoteClusters[].resyncPeriod"
 	for name, text := range map[string]string{
 		"clean": file, "CRLF": strings.ReplaceAll(file, "\n", "\r\n"), "byte order mark": "\ufeff" + file,
 		"UTF-16": "\xff\xfe" + strings.Join(strings.Split(file, ""), "\x00") + "\x00",
@@ -51,8 +56,10 @@ func TestABadFileNamesItsFault(t *testing.T) {
 		`[]`:                                 "not a JSON object",
 		`{"global": {"mirrorNamespace": 5}}`: "global.mirrorNamespace can't hold a JSON number",
 		`{"remoteClusters": [null]}`:         "number 1 lacks name",
-		`{"remoteClusters": [{"name": "a", "servicePrefix": "a", "remoteAPIURL": "https://a"}]}`: "a lacks remoteCAURL, remoteSATokenPath",
-		`{"remoteClusters": [{"name": "a"}, {"name": "A"}]}`:                                     `two of remoteClusters are called "a"`,
+		`{"remoteClusters": [{"name": "a", "servicePrefix": "a",
+			"remoteAPIURL": "https://a"}]}`: "a lacks remoteCAURL, remoteSATokenPath",
+		`{"remoteClusters": [{"name": "a"}, {"name": "A"}]}`: `two of ` +
+			`remoteClusters are called "a"`,
 	} {
 		if _, err := load(t, text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", text, err, want)

@@ -24,13 +24,18 @@ func largeFleet() report.Status {
 	for i := range 9998 {
 		source, name := s.Sources[i%20].Name, fmt.Sprintf("web-%d", i)
 		s.Services = append(s.Services, report.ServiceStatus{
-			Controller: "mirror", Source: source, Origin: source + "/shop/" + name, Namespace: "shop", Name: name + "-" + source, ReadyEndpoints: 3, State: plan.StateSynced,
+			Controller: "mirror", Source: source, Origin: source + "/shop/" + name, Namespace: "shop",
+			Name: name + "-" + source, ReadyEndpoints: 3, State: plan.StateSynced,
 		})
 	}
 	s.Services = append(s.Services, report.ServiceStatus{
-		Controller: "clusterset", Source: "local", Origin: "local/shop/cart", Namespace: "shop", Name: "cart-global", ReadyEndpoints: 2, State: plan.StateSynced,
+		Controller: "clusterset", Source: "local", Origin: "local/shop/cart", Namespace: "shop", Name: "cart-global",
+		ReadyEndpoints: 2, State: plan.StateSynced,
 		Clusters: []plan.Member{{Name: "site-1", ReadyEndpoints: 2, Serving: true}, {Name: "west"}},
-	}, report.ServiceStatus{Controller: "mirror", Source: "site-3", Origin: "site-3/shop/odd", State: plan.StateBlocked, Reason: markupFromACluster})
+	}, report.ServiceStatus{
+		Controller: "mirror", Source: "site-3", Origin: "site-3/shop/odd", State: plan.StateBlocked,
+		Reason: markupFromACluster,
+	})
 	return s
 }
 
@@ -60,7 +65,8 @@ func TestPageInABrowser(t *testing.T) {
 	shows(rows, strconv.Itoa(pageSize))
 	shows(text("#sources td"), "site-7")
 	shows(text("#services td:last-child"), markupFromACluster)
-	b.Call("Emulation.setDeviceMetricsOverride", map[string]any{"width": 400, "height": 800, "deviceScaleFactor": 1, "mobile": false}, nil)
+	b.Call("Emulation.setDeviceMetricsOverride",
+		map[string]any{"width": 400, "height": 800, "deviceScaleFactor": 1, "mobile": false}, nil)
 	shows("document.documentElement.scrollWidth <= innerWidth", "true")
 
 	click("a[rel=next]")
@@ -71,7 +77,8 @@ func TestPageInABrowser(t *testing.T) {
 	search(markupFromACluster)
 	shows("document.forms[0].q.value", markupFromACluster)
 	shows(text(firstOrigin), "site-3/shop/odd")
-	shows("document.title + document.querySelectorAll('img, script').length", "svcbridge v1, instance default, cluster west0")
+	shows("document.title + document.querySelectorAll('img, script').length",
+		"svcbridge v1, instance default, cluster west0")
 
 	click("form a")
 	b.Eval("document.forms[0].source.value = 'site-1', document.forms[0].controller.value = 'clusterset'")

@@ -62,7 +62,9 @@ func FromURL(ctx context.Context, u *url.URL) (report.Status, error) {
 
 // FromLeader asks the holder of an installation's Lease, through the API
 // server's proxy. It takes the first of the namespaces that has the Lease.
-func FromLeader(ctx context.Context, client kube.Clientset, instance string, namespaces []string) (report.Status, error) {
+func FromLeader(
+	ctx context.Context, client kube.Clientset, instance string, namespaces []string,
+) (report.Status, error) {
 	leader, err := findLeader(ctx, client, instance, namespaces)
 	if err != nil {
 		return report.Status{}, err
@@ -90,13 +92,16 @@ func FromLeader(ctx context.Context, client kube.Clientset, instance string, nam
 	return decode(body, "the pod "+leader.String())
 }
 
-func findLeader(ctx context.Context, client kube.Clientset, instance string, namespaces []string) (pod cache.ObjectName, failure error) {
+func findLeader(
+	ctx context.Context, client kube.Clientset, instance string, namespaces []string,
+) (pod cache.ObjectName, failure error) {
 	for _, namespace := range namespaces {
 		name := kube.ElectionLease(namespace, instance)
 		lease, err := client.CoordinationV1().Leases(namespace).Get(ctx, name.Name, metav1.GetOptions{})
 		switch {
 		case apierrors.IsNotFound(err):
-			failure = kube.Errorf("there is no Lease %s in the namespace %s", name.Name, strings.Join(sets.List(sets.New(namespaces...)), " or ")).
+			failure = kube.Errorf("there is no Lease %s in the namespace %s",
+				name.Name, strings.Join(sets.List(sets.New(namespaces...)), " or ")).
 				WithFix("name the daemon's with -n and --instance, or %s", byURL)
 		case err != nil:
 			failure = kube.Errorf("find the leader: %w", err).

@@ -15,7 +15,8 @@ const problem = "problem"
 
 // states are in the order in which Services are listed: first those whose traffic suffers most.
 var states = []plan.State{
-	plan.StateBlocked, plan.StateRefused, plan.StateStale, plan.StateDegraded, plan.StateHeld, plan.StateOrphaned, plan.StateWaiting,
+	plan.StateBlocked, plan.StateRefused, plan.StateStale, plan.StateDegraded, plan.StateHeld, plan.StateOrphaned,
+	plan.StateWaiting,
 	plan.StateSynced, plan.StateSkipped,
 }
 
@@ -41,7 +42,9 @@ type Filter struct {
 // Clean splits values at commas and spaces, and checks the states.
 func (f *Filter) Clean() error {
 	for _, list := range []*[]string{&f.Names, &f.Sources, &f.Controllers, &f.States} {
-		*list = strings.FieldsFunc(strings.ToLower(strings.Join(*list, ",")), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+		*list = strings.FieldsFunc(strings.ToLower(strings.Join(*list, ",")), func(r rune) bool {
+			return r == ',' || unicode.IsSpace(r)
+		})
 	}
 	for _, state := range f.States {
 		if !slices.Contains(StateNames(), state) {
@@ -55,11 +58,14 @@ func (f *Filter) Clean() error {
 func (f Filter) Apply(s report.Status) report.Status {
 	s.Sources, s.Unmatched = countServices(s), nil
 	for _, name := range f.Sources {
-		if name != s.Cluster && !slices.ContainsFunc(s.Sources, func(source report.SourceStatus) bool { return source.Name == name }) {
+		if name != s.Cluster &&
+			!slices.ContainsFunc(s.Sources, func(source report.SourceStatus) bool { return source.Name == name }) {
 			s.Unmatched = append(s.Unmatched, name)
 		}
 	}
-	s.Sources = slices.DeleteFunc(s.Sources, func(source report.SourceStatus) bool { return !allows(f.Sources, source.Name) })
+	s.Sources = slices.DeleteFunc(s.Sources, func(source report.SourceStatus) bool {
+		return !allows(f.Sources, source.Name)
+	})
 
 	// Names are matched before the states, so that `shop/web --state problem` tells a Service
 	// that is well from one that doesn't exist.
@@ -71,7 +77,8 @@ func (f Filter) Apply(s report.Status) report.Status {
 	}
 	words := strings.Fields(strings.ToLower(f.Search))
 	s.Services = slices.DeleteFunc(s.Services, func(service report.ServiceStatus) bool {
-		inState := allows(f.States, string(service.State)) || isProblem(service.State) && slices.Contains(f.States, problem)
+		inState := allows(f.States, string(service.State)) ||
+			isProblem(service.State) && slices.Contains(f.States, problem)
 		return !inState || slices.ContainsFunc(words, func(word string) bool {
 			return !mentions(service, word) && !strings.Contains(strings.ToLower(service.Reason), word)
 		})
@@ -84,9 +91,11 @@ func (f Filter) keepNamed(s *report.Status) {
 	for _, name := range f.Names {
 		byPart := func(service report.ServiceStatus) bool { return mentions(service, name) }
 		matches := byPart
-		if namespace, rest, _ := strings.Cut(name, "/"); namespace != "" && rest != "" && !strings.HasSuffix(rest, "/") {
+		if namespace, rest, _ := strings.Cut(name, "/"); namespace != "" && rest != "" &&
+			!strings.HasSuffix(rest, "/") {
 			matches = func(service report.ServiceStatus) bool {
-				return nameOf(service) == name || strings.Contains("/"+strings.ToLower(service.Origin)+"/", "/"+name+"/")
+				return nameOf(service) == name ||
+					strings.Contains("/"+strings.ToLower(service.Origin)+"/", "/"+name+"/")
 			}
 		}
 		if !slices.ContainsFunc(s.Services, matches) {
@@ -96,12 +105,14 @@ func (f Filter) keepNamed(s *report.Status) {
 		matchers = append(matchers, matches)
 	}
 	s.Services = slices.DeleteFunc(s.Services, func(service report.ServiceStatus) bool {
-		return !slices.ContainsFunc(matchers, func(matches func(report.ServiceStatus) bool) bool { return matches(service) })
+		return !slices.ContainsFunc(matchers,
+			func(matches func(report.ServiceStatus) bool) bool { return matches(service) })
 	})
 }
 
 func allows(wanted []string, values ...string) bool {
-	return len(wanted) == 0 || slices.ContainsFunc(values, func(value string) bool { return slices.Contains(wanted, value) })
+	return len(wanted) == 0 ||
+		slices.ContainsFunc(values, func(value string) bool { return slices.Contains(wanted, value) })
 }
 
 func nameOf(service report.ServiceStatus) string { return service.Namespace + "/" + service.Name }

@@ -17,12 +17,22 @@ func shop() report.Status {
 		Sources: []report.SourceStatus{{Name: "east", Healthy: true}, {Name: "local", Healthy: true}, {Name: "north"}},
 		Services: []report.ServiceStatus{
 			{
-				Controller: "clusterset", Source: "local", Origin: "local/shop/web", Namespace: "shop", Name: "web-global", State: plan.StateSynced,
+				Controller: "clusterset", Source: "local", Origin: "local/shop/web", Namespace: "shop",
+				Name: "web-global", State: plan.StateSynced,
 				Clusters: []plan.Member{{Name: "east"}, {Name: "west"}},
 			},
-			{Controller: "mirror", Source: "east", Origin: "east/shop/web", Namespace: "shop", Name: "web-east", State: plan.StateSynced},
-			{Controller: "mirror", Source: "east", Origin: "east/shop/webhook", State: plan.StateBlocked, Reason: "NameConflict"},
-			{Controller: "mirror", Source: "north", Origin: "north/workshop/web", Namespace: "workshop", Name: "web-north", State: plan.StateWaiting},
+			{
+				Controller: "mirror", Source: "east", Origin: "east/shop/web", Namespace: "shop", Name: "web-east",
+				State: plan.StateSynced,
+			},
+			{
+				Controller: "mirror", Source: "east", Origin: "east/shop/webhook", State: plan.StateBlocked,
+				Reason: "NameConflict",
+			},
+			{
+				Controller: "mirror", Source: "north", Origin: "north/workshop/web", Namespace: "workshop",
+				Name: "web-north", State: plan.StateWaiting,
+			},
 		},
 	}
 }
@@ -36,15 +46,24 @@ func TestFilter(t *testing.T) {
 		{Filter{Names: []string{"shop/web"}}, "local/shop/web east/shop/web", "a source is not healthy"},
 		{Filter{Names: []string{" Shop/Web\r"}, Sources: east}, "local/shop/web east/shop/web", ""},
 		{Filter{Names: []string{"shop/web-east"}, Sources: east}, "east/shop/web", ""},
-		{Filter{Names: []string{"east/shop"}, Sources: east}, "east/shop/web east/shop/webhook", "a Service is not synced"},
-		{Filter{Names: []string{"hook", "workshop/"}}, "east/shop/webhook north/workshop/web", "a source is not healthy"},
+		{
+			Filter{Names: []string{"east/shop"}, Sources: east}, "east/shop/web east/shop/webhook",
+			"a Service is not synced",
+		},
+		{
+			Filter{Names: []string{"hook", "workshop/"}}, "east/shop/webhook north/workshop/web",
+			"a source is not healthy",
+		},
 		{Filter{Names: []string{"shop/web-e"}}, "east/shop/web", "nothing is named shop/web-e"},
 		{Filter{Names: []string{"shop/web-east", "shop/cart"}}, "east/shop/web", "nothing is named shop/cart"},
 		{Filter{Names: []string{"shop/web"}, Sources: east, States: []string{"problem"}}, "", ""},
 		{Filter{Sources: []string{"west"}}, "local/shop/web", ""},
 		{Filter{Sources: []string{"south"}}, "", "nothing is named south"},
 		{Filter{Sources: east, Controllers: []string{"clusterset"}}, "local/shop/web", ""},
-		{Filter{States: []string{"Blocked, waiting,"}}, "east/shop/webhook north/workshop/web", "a source is not healthy"},
+		{
+			Filter{States: []string{"Blocked, waiting,"}}, "east/shop/webhook north/workshop/web",
+			"a source is not healthy",
+		},
 		{Filter{Search: "conflict  EAST", Sources: east}, "east/shop/webhook", "a Service is not synced"},
 	} {
 		if err := c.filter.Clean(); err != nil {
@@ -81,8 +100,10 @@ func TestQueries(t *testing.T) {
 		code int
 		text string
 	}{
-		"name=shop/cart":                        {http.StatusOK, `"services":[],"unmatched":["shop/cart"]`},
-		"source=north&state=":                   {http.StatusOK, `"sources":[{"name":"north","healthy":false,"services":{"waiting":1}}]`},
+		"name=shop/cart": {http.StatusOK, `"services":[],"unmatched":["shop/cart"]`},
+		"source=north&state=": {
+			http.StatusOK, `"sources":[{"name":"north","healthy":false,"services":{"waiting":1}}]`,
+		},
 		"format=html&page=99999999999999999999": {http.StatusOK, "1 to 4 of 4"},
 		"state=broken":                          {http.StatusBadRequest, "pick from problem, blocked"},
 		"name=" + strings.Repeat("a,", 2000):    {http.StatusRequestURITooLong, "fewer names"},
@@ -97,13 +118,19 @@ func TestQueries(t *testing.T) {
 
 func TestALostPathComesFirstAndIsAFault(t *testing.T) {
 	for state, fault := range map[probe.PathState]bool{probe.PathLost: true, probe.PathNeverAnswered: false} {
-		s := report.Status{Leader: true, Sources: []report.SourceStatus{{Name: "local", Healthy: true}, {Name: "north", Healthy: true, Path: &probe.Path{State: state}}}}
+		s := report.Status{
+			Leader: true,
+			Sources: []report.SourceStatus{
+				{Name: "local", Healthy: true}, {Name: "north", Healthy: true, Path: &probe.Path{State: state}},
+			},
+		}
 		want := "PATH REASON local healthy - - - north healthy - - never-answered"
 		if fault {
 			want = "PATH REASON north healthy - - lost local healthy - - -"
 		}
 		var text strings.Builder
-		if err := Print(s, &text); err != nil || !strings.Contains(strings.Join(strings.Fields(text.String()), " "), want) || (Fault(s) != "") != fault {
+		if err := Print(s, &text); err != nil ||
+			!strings.Contains(strings.Join(strings.Fields(text.String()), " "), want) || (Fault(s) != "") != fault {
 			t.Errorf("%s: got the fault %q, %v and:\n%s", state, Fault(s), err, text.String())
 		}
 	}

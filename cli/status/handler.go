@@ -27,13 +27,17 @@ func Handler(read func() report.Status) http.Handler {
 			http.Error(w, "the query is over 2048 bytes; ask for fewer names at once", http.StatusRequestURITooLong)
 			return
 		}
-		filter := Filter{Names: query["name"], Sources: query["source"], Controllers: query["controller"], States: query["state"], Search: query.Get("q")}
+		filter := Filter{
+			Names: query["name"], Sources: query["source"], Controllers: query["controller"], States: query["state"],
+			Search: query.Get("q"),
+		}
 		err := filter.Clean()
 		if err != nil {
 			http.Error(w, err.Error(), http.StatusBadRequest)
 			return
 		}
-		if format := query.Get("format"); format == "html" || format != "json" && strings.Contains(r.Header.Get("Accept"), "text/html") {
+		if format := query.Get("format"); format == "html" ||
+			format != "json" && strings.Contains(r.Header.Get("Accept"), "text/html") {
 			header.Set("Content-Type", "text/html; charset=utf-8")
 			header.Set("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'; form-action 'self'")
 			_, err = io.WriteString(w, renderPage(read(), filter, query, time.Now()))

@@ -61,7 +61,8 @@ func renderPage(all report.Status, filter Filter, query url.Values, now time.Tim
 	p.addForm(all, filter)
 	p.add(`<p id="summary">%s <a href="%s">As JSON</a></p>`, v.Summary, p.with("format", "json"))
 	// After a search, its results should be in sight without scrolling past a whole fleet.
-	p.addSources(v.Sources, len(filter.Names)+len(filter.Controllers)+len(filter.States) == 0 && filter.Search == "" && !query.Has("page"))
+	p.addSources(v.Sources,
+		len(filter.Names)+len(filter.Controllers)+len(filter.States) == 0 && filter.Search == "" && !query.Has("page"))
 	if len(v.Services) > 0 {
 		p.addServices(v.Services)
 	}
@@ -77,7 +78,8 @@ func (p *page) addForm(all report.Status, filter Filter) {
 	for _, service := range all.Services {
 		controllers.Insert(service.Controller)
 	}
-	p.add(`<form role="search"><label>Search <input type="search" name="q" value="%s" maxlength="200" placeholder="name, origin or reason"></label>`, filter.Search)
+	p.add(`<form role="search"><label>Search <input type="search" name="q" value="%s" maxlength="200" `+
+		`placeholder="name, origin or reason"></label>`, filter.Search)
 	p.addChoice("Source", sets.List(sources), filter.Sources)
 	p.addChoice("Controller", sets.List(controllers), filter.Controllers)
 	p.addChoice("State", StateNames(), filter.States)
@@ -104,16 +106,22 @@ func (p *page) addChoice(label string, options, chosen []string) {
 }
 
 func (p *page) addSources(sources []sourceRow, open bool) {
-	healthy := len(slices.DeleteFunc(slices.Clone(sources), func(s sourceRow) bool { return !s.Healthy || pathIsLost(s.SourceStatus) }))
+	healthy := len(slices.DeleteFunc(slices.Clone(sources), func(s sourceRow) bool {
+		return !s.Healthy || pathIsLost(s.SourceStatus)
+	}))
 	if open {
 		p.add(`<details open>`)
 	} else {
 		p.add(`<details>`)
 	}
-	p.add(`<summary><h2>Sources</h2> <span class="%s">%s of %s healthy</span></summary>`, class(healthy == len(sources)), strconv.Itoa(healthy), strconv.Itoa(len(sources)))
-	p.add(`<div><table id="sources"><thead><tr><th>Source</th><th>State</th><th>For</th><th>Path</th><th>Services</th><th>Reason</th></tr></thead><tbody>`)
+	p.add(`<summary><h2>Sources</h2> <span class="%s">%s of %s healthy</span></summary>`,
+		class(healthy == len(sources)), strconv.Itoa(healthy), strconv.Itoa(len(sources)))
+	p.add(`<div><table ` +
+		`id="sources"><thead><tr><th>Source</th><th>State</th><th>For</th>` +
+		`<th>Path</th><th>Services</th><th>Reason</th></tr></thead><tbody>`)
 	for _, s := range sources {
-		p.add(`<tr><td><a href="?%s">%s</a></td><td class="%s">%s</td><td>%s</td>`, url.Values{"source": {s.Name}}.Encode(), s.Name, class(s.Healthy), s.State, s.Age)
+		p.add(`<tr><td><a href="?%s">%s</a></td><td class="%s">%s</td><td>%s</td>`,
+			url.Values{"source": {s.Name}}.Encode(), s.Name, class(s.Healthy), s.State, s.Age)
 		if s.Path != nil && s.Path.Fault() != "" {
 			p.add(`<td class="bad">%s</td><td>`, s.PathState)
 		} else {
@@ -121,7 +129,8 @@ func (p *page) addSources(sources []sourceRow, open bool) {
 		}
 		for _, state := range statesIn(s.Services) {
 			p.add(`<a class="count %s" href="?%s">%s %s</a>`, class(!isProblem(state)),
-				url.Values{"source": {s.Name}, "state": {string(state)}}.Encode(), strconv.Itoa(s.Services[state]), string(state))
+				url.Values{"source": {s.Name}, "state": {string(state)}}.Encode(), strconv.Itoa(s.Services[state]),
+				string(state))
 		}
 		p.add(`</td><td>%s`, s.Reason)
 		for _, warning := range s.Warnings {
@@ -154,7 +163,8 @@ func (p *page) addServices(services []report.ServiceStatus) {
 	p.add(`<th class="number">Ready</th><th>State</th><th>Clusters and reason</th></tr></thead><tbody>`)
 	for _, s := range services[from:to] {
 		p.add(`<tr><td>%s</td><td>%s</td><td>%s</td><td class="number">%s</td><td class="%s">%s</td><td>`,
-			localName(s), s.Controller, s.Origin, strconv.Itoa(s.ReadyEndpoints), class(!isProblem(s.State)), string(s.State))
+			localName(s), s.Controller, s.Origin, strconv.Itoa(s.ReadyEndpoints), class(!isProblem(s.State)),
+			string(s.State))
 		p.addMembers(s.Clusters)
 		p.add(`<p>%s</p></td></tr>`, s.Reason)
 	}
@@ -167,7 +177,8 @@ func (p *page) addServices(services []report.ServiceStatus) {
 func (p *page) addMembers(members []plan.Member) {
 	for _, member := range members {
 		if member.Serving {
-			p.add(`<span class="member serving">%s: %s ready, has traffic</span>`, member.Name, strconv.Itoa(member.ReadyEndpoints))
+			p.add(`<span class="member serving">%s: %s ready, has traffic</span>`,
+				member.Name, strconv.Itoa(member.ReadyEndpoints))
 		} else {
 			p.add(`<span class="member">%s: %s ready</span>`, member.Name, strconv.Itoa(member.ReadyEndpoints))
 		}

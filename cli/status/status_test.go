@@ -15,7 +15,8 @@ func everywhere(text string) report.Status {
 		Version: text, Instance: text, Cluster: text, Leader: true,
 		Sources: []report.SourceStatus{{Name: text, Reason: text, Warnings: []string{text}}},
 		Services: []report.ServiceStatus{{
-			Controller: text, Source: text, Origin: text, Namespace: text, Name: text, State: plan.State(text), Reason: text,
+			Controller: text, Source: text, Origin: text, Namespace: text, Name: text, State: plan.State(text),
+			Reason: text,
 		}},
 	}
 }
@@ -32,7 +33,8 @@ func TestBrowsersGetAnEscapedPage(t *testing.T) {
 		request.Header.Set("Accept", c.accept)
 		handler.ServeHTTP(response, request)
 		body := response.Body.String()
-		if got := response.Header().Get("Content-Type"); !strings.HasPrefix(got, c.want) || strings.Contains(body, "<img") || !strings.Contains(body, "img src=x") {
+		if got := response.Header().Get("Content-Type"); !strings.HasPrefix(got, c.want) ||
+			strings.Contains(body, "<img") || !strings.Contains(body, "img src=x") {
 			t.Errorf("%+v: got %s:\n%s", c, got, body)
 		}
 	}
@@ -40,7 +42,8 @@ func TestBrowsersGetAnEscapedPage(t *testing.T) {
 
 func TestTerminalsGetNoControlCharacters(t *testing.T) {
 	var plain, odd strings.Builder
-	if Print(everywhere("a [2J  b"), &plain) != nil || Print(everywhere("a\x1b[2J\n\tb"), &odd) != nil || odd.String() != plain.String() {
+	if Print(everywhere("a [2J  b"), &plain) != nil || Print(everywhere("a\x1b[2J\n\tb"), &odd) != nil ||
+		odd.String() != plain.String() {
 		t.Errorf("got %q, want %q", odd.String(), plain.String())
 	}
 }

@@ -33,7 +33,8 @@ func Print(s report.Status, out io.Writer) error {
 	}
 	sourceLine("SOURCE", "STATE", "FOR", "SERVICES", "PATH", "REASON")
 	for _, source := range v.Sources {
-		sourceLine(source.Name, source.State, source.Age, cmp.Or(describeCounts(source.Services), none), source.PathState, source.Reason)
+		sourceLine(source.Name, source.State, source.Age, cmp.Or(describeCounts(source.Services), none),
+			source.PathState, source.Reason)
 	}
 	for _, source := range v.Sources {
 		for _, warning := range source.Warnings {
@@ -44,7 +45,8 @@ func Print(s report.Status, out io.Writer) error {
 	if len(v.Services) > 0 {
 		line("SERVICE", "CONTROLLER", "ORIGIN", "READY", "STATE", "REASON")
 		for _, row := range v.Services {
-			line(localName(row), row.Controller, row.Origin, fmt.Sprint(row.ReadyEndpoints), string(row.State), row.Reason)
+			line(localName(row), row.Controller, row.Origin, fmt.Sprint(row.ReadyEndpoints), string(row.State),
+				row.Reason)
 		}
 		line()
 	}

@@ -39,7 +39,10 @@ const (
 )
 
 func newView(s report.Status, now time.Time) view {
-	v := view{Title: fmt.Sprintf("svcbridge %s, instance %s", s.Version, s.Instance), Summary: summarize(s), Services: slices.Clone(s.Services)}
+	v := view{
+		Title: fmt.Sprintf("svcbridge %s, instance %s", s.Version, s.Instance), Summary: summarize(s),
+		Services: slices.Clone(s.Services),
+	}
 	if s.Cluster != "" {
 		v.Title += ", cluster " + s.Cluster
 	}
@@ -107,7 +110,8 @@ func summarize(s report.Status) string {
 		summary += " Nothing is named " + strings.Join(s.Unmatched, " or ") + "."
 	}
 	if len(counts) == 0 || len(s.Unmatched) > 0 {
-		summary += " A Service is listed once its source has loaded and it is selected there; `svcbridge explain` says why one isn't."
+		summary += " A Service is listed once its source has loaded and it is selected there; " +
+			"`svcbridge explain` says why one isn't."
 	}
 	return summary
 }

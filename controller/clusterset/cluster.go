@@ -54,7 +54,9 @@ type cluster struct {
 }
 
 // watch adds informers to a cluster that has not started yet, and makes it a member.
-func (s *set) watch(name string, from *informers.Cluster, options remotes.Options, services labels.Selector) (*cluster, error) {
+func (s *set) watch(
+	name string, from *informers.Cluster, options remotes.Options, services labels.Selector,
+) (*cluster, error) {
 	exports, imports, err := newMCSResources(from.Client)
 	if err != nil {
 		return nil, fmt.Errorf("set up the client for the ServiceExports of %s: %w", name, err)
@@ -66,7 +68,8 @@ func (s *set) watch(name string, from *informers.Cluster, options remotes.Option
 		importAPI: imports,
 		labelled:  from.Services(s.selector),
 		services:  from.Services(services),
-		exports:   informers.Inform(from, mcs.ServiceExportPluralName, exports.in, informers.Options[*mcs.ServiceExport]{Optional: true}),
+		exports: informers.Inform(from, mcs.ServiceExportPluralName, exports.in,
+			informers.Options[*mcs.ServiceExport]{Optional: true}),
 		originals: from.Originals,
 		slices:    from.Slices().NewFollower(func(key plan.Key) { s.changed(name, key) }),
 	}

@@ -28,15 +28,18 @@ type drains struct {
 
 func (s *set) watchDrains(c *cluster) {
 	from := c.from
-	c.drains = drains{services: c.services, cluster: c.services, annotated: c.services.Index(func(svc *corev1.Service) (annotations []string) {
-		if drained, _ := meta.IsDrained(svc); drained {
-			annotations = append(annotations, meta.AnnotationDrain)
-		}
-		if svc.Name == meta.DrainMarker && metav1.HasAnnotation(svc.ObjectMeta, meta.AnnotationDrainSources) {
-			annotations = append(annotations, meta.AnnotationDrainSources)
-		}
-		return annotations
-	})}
+	c.drains = drains{
+		services: c.services, cluster: c.services,
+		annotated: c.services.Index(func(svc *corev1.Service) (annotations []string) {
+			if drained, _ := meta.IsDrained(svc); drained {
+				annotations = append(annotations, meta.AnnotationDrain)
+			}
+			if svc.Name == meta.DrainMarker && metav1.HasAnnotation(svc.ObjectMeta, meta.AnnotationDrainSources) {
+				annotations = append(annotations, meta.AnnotationDrainSources)
+			}
+			return annotations
+		}),
+	}
 	changed := func(change informers.Change[*corev1.Service]) { s.drainChanged(c, change) }
 	c.services.OnChange(changed)
 	// A daemon that is confined to another namespace may have no permission to read the marker.
@@ -62,7 +65,8 @@ func (s *set) drainChanged(c *cluster, change informers.Change[*corev1.Service])
 	}
 	// The written keys count too, since a member may be held, and a local marker can drain one that
 	// is dead or unlinked.
-	keys := s.manager.Writer.Keys(producer).Insert(s.inPlaceKeys()...).Insert(c.labelled.Names()...).Insert(c.exports.Names()...)
+	keys := s.manager.Writer.Keys(producer).Insert(s.inPlaceKeys()...).Insert(c.labelled.Names()...).
+		Insert(c.exports.Names()...)
 	for key := range keys {
 		if change.Name == meta.ClusterDrainMarker || change.Name.Namespace == key.Namespace {
 			s.reconciler.AddFrom(c.name, key, queue.Live)

@@ -59,7 +59,9 @@ func (s *set) publish(ctx context.Context, d planner.Decision, result writer.Res
 	return errors.Join(err, s.updateExport(ctx, local, d.Merge.Conflicts, cmp.Or(obstacle, failure.Err)))
 }
 
-func (s *set) ensureImport(ctx context.Context, key plan.Key, members []*planner.Member, spec mcs.ServiceImportSpec, obstacle error) (err error) {
+func (s *set) ensureImport(
+	ctx context.Context, key plan.Key, members []*planner.Member, spec mcs.ServiceImportSpec, obstacle error,
+) (err error) {
 	origin, current := s.reconciler.Origin(key), s.imports.Get(key)
 	next := &mcs.ServiceImport{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
 	if current != nil {
@@ -112,10 +114,13 @@ func (s *set) deleteImport(ctx context.Context, key plan.Key) error {
 
 func recordsExport(svc *corev1.Service) bool {
 	return svc.DeletionTimestamp == nil &&
-		slices.ContainsFunc(slices.Collect(maps.Values(planner.RecordOn(svc).Members)), func(e planner.ExportSpec) bool { return e.Exported })
+		slices.ContainsFunc(slices.Collect(maps.Values(planner.RecordOn(svc).Members)),
+			func(e planner.ExportSpec) bool { return e.Exported })
 }
 
-func (s *set) updateExport(ctx context.Context, local planner.Candidate, conflicts []planner.Conflict, obstacle error) error {
+func (s *set) updateExport(
+	ctx context.Context, local planner.Candidate, conflicts []planner.Conflict, obstacle error,
+) error {
 	if local.Export == nil {
 		return nil
 	}
@@ -125,16 +130,19 @@ func (s *set) updateExport(ctx context.Context, local planner.Candidate, conflic
 		return nil
 	}
 	generation := local.Export.Generation
-	if stored := current.Status.Conditions; s.local.exportAPI.alphaOnly.Load() && len(stored) > 0 && stored[0].ObservedGeneration == 0 {
+	if stored := current.Status.Conditions; s.local.exportAPI.alphaOnly.Load() && len(stored) > 0 &&
+		stored[0].ObservedGeneration == 0 {
 		generation = 0 // Early CRDs drop the field.
 	}
-	conditions, changed := planner.WithConditions(current.Status.Conditions, generation, planner.ExportConditions(local, conflicts, obstacle)...)
+	conditions, changed := planner.WithConditions(current.Status.Conditions, generation,
+		planner.ExportConditions(local, conflicts, obstacle)...)
 	if !changed {
 		return nil
 	}
 	next := current.DeepCopy()
 	next.Status.Conditions = conditions
 	// An export is the user's, so it has no origin of ours.
-	_, err := s.exports.SaveStatus(ctx, meta.Origin{Producer: meta.Producer{Controller: name}}, next, s.local.exportAPI.in(next.Namespace).UpdateStatus)
+	_, err := s.exports.SaveStatus(ctx, meta.Origin{Producer: meta.Producer{Controller: name}}, next,
+		s.local.exportAPI.in(next.Namespace).UpdateStatus)
 	return err
 }

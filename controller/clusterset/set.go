@@ -37,7 +37,10 @@ type set struct {
 }
 
 func setup(m *controller.Manager, opts *options) (err error) {
-	s := &set{manager: m, members: newMembers(), selector: opts.copiers.OptedIn(opts.selector.Selector), partial: opts.partial}
+	s := &set{
+		manager: m, members: newMembers(), selector: opts.copiers.OptedIn(opts.selector.Selector),
+		partial: opts.partial,
+	}
 	m.ReadZones()
 	m.CheckPaths(controller.Failover{KeepsOut: planner.KeepsOut, FailbackAfter: opts.failbackAfter})
 	s.planner = planner.Planner{
@@ -65,11 +68,13 @@ func setup(m *controller.Manager, opts *options) (err error) {
 	})
 	// A local Service sets the failover and the probe even if it has not joined.
 	s.local.services.OnChange(func(change informers.Change[*corev1.Service]) {
-		if s.planner.FailoverOf(change.Old) != s.planner.FailoverOf(change.New) || planner.ProbeOf(change.Old) != planner.ProbeOf(change.New) {
+		if s.planner.FailoverOf(change.Old) != s.planner.FailoverOf(change.New) ||
+			planner.ProbeOf(change.Old) != planner.ProbeOf(change.New) {
 			s.reconciler.AddFrom(s.local.name, change.Name, queue.Live)
 		}
 	})
-	imports := informers.Inform(m.Local, mcs.ServiceImportPluralName, s.local.importAPI.in, informers.Options[*mcs.ServiceImport]{Optional: true})
+	imports := informers.Inform(m.Local, mcs.ServiceImportPluralName, s.local.importAPI.in,
+		informers.Options[*mcs.ServiceImport]{Optional: true})
 	s.imports = writer.NewMutationCache(m.Writer, imports, s.local.importAPI.in,
 		func(change informers.Change[*mcs.ServiceImport]) { s.reconciler.Add(change.Name, queue.Bulk) })
 	s.exports = writer.NewMutationCache(m.Writer, s.local.exports, s.local.exportAPI.in,
@@ -81,7 +86,8 @@ func setup(m *controller.Manager, opts *options) (err error) {
 
 func (s *set) addRemote(remote *informers.Cluster, options remotes.Options) {
 	if remote.Name == s.local.name {
-		klog.ErrorS(nil, "A remote with this cluster's own name is left out of the clusterset; rename it, or correct --cluster-name", "source", remote.Name)
+		klog.ErrorS(nil, "A remote with this cluster's own name is left out of the clusterset; rename it, "+
+			"or correct --cluster-name", "source", remote.Name)
 		return
 	}
 	if _, err := s.watch(remote.Name, remote, options, remote.Originals); err != nil {

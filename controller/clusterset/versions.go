@@ -24,7 +24,8 @@ var v1alpha1 = schema.GroupVersion{Group: mcs.GroupName, Version: "v1alpha1"}
 // alphaCodecs read and write v1alpha1 with the Go types of v1beta1, which has the same fields.
 var alphaCodecs = func() runtime.NegotiatedSerializer {
 	scheme := runtime.NewScheme()
-	scheme.AddKnownTypes(v1alpha1, &mcs.ServiceExport{}, &mcs.ServiceExportList{}, &mcs.ServiceImport{}, &mcs.ServiceImportList{})
+	scheme.AddKnownTypes(v1alpha1, &mcs.ServiceExport{}, &mcs.ServiceExportList{}, &mcs.ServiceImport{},
+		&mcs.ServiceImportList{})
 	metav1.AddToGroupVersion(scheme, v1alpha1)
 	return serializer.NewCodecFactory(scheme).WithoutConversion()
 }()
@@ -57,11 +58,15 @@ func newMCSResources(client *kube.Client) (*exportResource, *importResource, err
 	config.APIPath, config.GroupVersion, config.NegotiatedSerializer = "/apis", &v1alpha1, alphaCodecs
 	alpha, err := rest.RESTClientForConfigAndClient(config, client.HTTP)
 	exports := &exportResource{beta: beta, alpha: mcsclient.New(alpha)}
-	exports.client = func(c *mcsclient.MulticlusterV1beta1Client, namespace string) mcsClient[*mcs.ServiceExport, *mcs.ServiceExportList] {
+	exports.client = func(
+		c *mcsclient.MulticlusterV1beta1Client, namespace string,
+	) mcsClient[*mcs.ServiceExport, *mcs.ServiceExportList] {
 		return c.ServiceExports(namespace)
 	}
 	imports := &importResource{beta: beta, alpha: exports.alpha}
-	imports.client = func(c *mcsclient.MulticlusterV1beta1Client, namespace string) mcsClient[*mcs.ServiceImport, *mcs.ServiceImportList] {
+	imports.client = func(
+		c *mcsclient.MulticlusterV1beta1Client, namespace string,
+	) mcsClient[*mcs.ServiceImport, *mcs.ServiceImportList] {
 		return c.ServiceImports(namespace)
 	}
 	return exports, imports, err

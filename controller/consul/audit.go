@@ -24,7 +24,8 @@ func (w *watcher) audit(ctx context.Context, period time.Duration) {
 	for kube.Pause(ctx, informers.NextAudit(period)) == nil {
 		outdated, err := w.compare(ctx)
 		if err != nil && ctx.Err() == nil {
-			klog.ErrorS(nil, "Can't audit a cache, trying again in the next period", "source", name, "resource", "instances", "reason", kube.Redact(err))
+			klog.ErrorS(nil, "Can't audit a cache, trying again in the next period", "source", name, "resource",
+				"instances", "reason", kube.Redact(err))
 		}
 		if len(outdated) == 0 || kube.Pause(ctx, auditDelay) != nil || !w.health.State().Healthy {
 			continue
@@ -34,7 +35,8 @@ func (w *watcher) audit(ctx context.Context, period time.Duration) {
 		pending := w.reads.PendingBefore(time.Now())
 		for service, cached := range outdated {
 			if !slices.Contains(pending, service) && w.catalog.get(service) == cached {
-				klog.InfoS("The audit found a cache to be wrong", "source", name, "resource", "instances", "service", service)
+				klog.InfoS("The audit found a cache to be wrong", "source", name, "resource", "instances",
+					"service", service)
 				repairs.Inc()
 				w.reads.Add(service, queue.Live)
 			}

@@ -30,7 +30,9 @@ func newListing(answer map[string][]string, aclFiltered bool) listing {
 	l := listing{make(map[string]listed, len(answer)), aclFiltered}
 	for _, spelling := range slices.Sorted(maps.Keys(answer)) {
 		known := l.services[fold(spelling)]
-		l.services[fold(spelling)] = listed{append(known.spellings, spelling), sets.List(sets.New(known.tags...).Insert(answer[spelling]...))}
+		l.services[fold(spelling)] = listed{
+			append(known.spellings, spelling), sets.List(sets.New(known.tags...).Insert(answer[spelling]...)),
+		}
 	}
 	return l
 }
@@ -65,7 +67,8 @@ func (c *catalog) get(name string) *service {
 func (c *catalog) state(name string) (svc *service, mayBeHidden bool) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	if svc = c.services[fold(name)]; svc != nil && svc.excluded && !c.loaded {
+	svc = c.services[fold(name)]
+	if svc != nil && svc.excluded && !c.loaded {
 		return &service{}, false
 	}
 	return svc, c.latest.mayHide(name)
@@ -114,7 +117,8 @@ func (c *catalog) list(answer listing, selected map[string]string) {
 	defer c.mu.Unlock()
 	next := make(map[string]*service, len(selected))
 	for name := range selected {
-		if next[name] = c.services[name]; next[name] == nil {
+		next[name] = c.services[name]
+		if next[name] == nil {
 			next[name] = &service{}
 		}
 	}

@@ -24,7 +24,8 @@ func check(ctx context.Context, opts *options) (warnings []string, _ error) {
 	}
 	var readable, unreadable []string
 	for _, folded := range slices.Sorted(maps.Keys(list.services)) {
-		if svc := list.services[folded]; isReadable(folded) {
+		svc := list.services[folded]
+		if isReadable(folded) {
 			readable = append(readable, svc.spellings[0])
 		} else if opts.selects(svc.tags) {
 			unreadable = append(unreadable, svc.spellings[0])

@@ -22,8 +22,9 @@ const (
 // Consul gives a token without permissions an empty answer and no error. A real catalog is never empty,
 // because it lists Consul's own servers, so an empty answer is treated as an error.
 var (
-	errNoServices = errors.New("the catalog shows no service at all, which is what a token without permissions gets; " + fixServiceACL)
-	errNoNodes    = errors.New("the catalog shows no node at all, and so no instances; " + fixNodeACL)
+	errNoServices = errors.New("the catalog shows no service at all, which is what a token without permissions gets; " +
+		fixServiceACL)
+	errNoNodes = errors.New("the catalog shows no node at all, and so no instances; " + fixNodeACL)
 )
 
 var errBadFilter = errors.New("--consul-filter is refused by Consul")
@@ -58,9 +59,10 @@ func (c *client) nodes(ctx context.Context, q query) (consulclient.Result[[]*api
 }
 
 func (c *client) checks(ctx context.Context, q query) (api.HealthChecks, uint64, error) {
-	checks, index, err := consulclient.Read(ctx, c.Client, "checks", q, func(options *api.QueryOptions) (api.HealthChecks, *api.QueryMeta, error) {
-		return c.API.Health().State(api.HealthAny, options)
-	})
+	checks, index, err := consulclient.Read(ctx, c.Client, "checks", q,
+		func(options *api.QueryOptions) (api.HealthChecks, *api.QueryMeta, error) {
+			return c.API.Health().State(api.HealthAny, options)
+		})
 	return checks.Value, index, err
 }
 
@@ -75,10 +77,11 @@ func (c *client) dump(ctx context.Context) (dump, error) {
 		}
 	}
 	// The read is consistent, so that it is no older than the answer that told of the write.
-	nodes, _, err := consulclient.Read(ctx, c.Client, "dump", query{Consistent: true}, func(options *api.QueryOptions) (nodes []node, _ *api.QueryMeta, _ error) {
-		meta, err := c.API.Raw().Query("/v1/internal/ui/nodes", &nodes, options)
-		return nodes, meta, err
-	})
+	nodes, _, err := consulclient.Read(ctx, c.Client, "dump", query{Consistent: true},
+		func(options *api.QueryOptions) (nodes []node, _ *api.QueryMeta, _ error) {
+			meta, err := c.API.Raw().Query("/v1/internal/ui/nodes", &nodes, options)
+			return nodes, meta, err
+		})
 	versions := dump{}
 	for _, node := range nodes.Value {
 		if node.PeerName != "" {
@@ -117,9 +120,10 @@ func (c *client) instances(ctx context.Context, name string, q query) (*service,
 }
 
 func (c *client) matching(ctx context.Context, name, filter string, q query) (*service, error) {
-	entries, _, err := consulclient.Read(ctx, c.Client, "instances", q, func(options *api.QueryOptions) ([]*api.ServiceEntry, *api.QueryMeta, error) {
-		options.Filter = filter
-		return c.API.Health().Service(name, "", false, options)
-	})
+	entries, _, err := consulclient.Read(ctx, c.Client, "instances", q,
+		func(options *api.QueryOptions) ([]*api.ServiceEntry, *api.QueryMeta, error) {
+			options.Filter = filter
+			return c.API.Health().Service(name, "", false, options)
+		})
 	return newService(entries.Value, entries.ACLFiltered), err
 }

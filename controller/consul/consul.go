@@ -29,7 +29,9 @@ func setup(m *controller.Manager, opts *options) error {
 	c := &consulController{manager: m, opts: opts, services: m.Local.Services(labels.Everything())}
 	// Consul sends whole lists and no delete events. So keys are queued with Add and not with
 	// Changed, and the removal guard judges every removal.
-	w := newWatcher(client, opts, func(service string, lane queue.Lane) { c.reconciler.Add(plan.Key{Name: service}, lane) }, func() { c.reconciler.AddAll() })
+	w := newWatcher(client, opts, func(service string, lane queue.Lane) {
+		c.reconciler.Add(plan.Key{Name: service}, lane)
+	}, func() { c.reconciler.AddAll() })
 	c.catalog = &w.catalog
 	c.reconciler = m.NewServiceReconciler(m.Local, controller.Source{
 		Producer:      meta.Producer{Controller: name, Source: name},
@@ -63,10 +65,13 @@ func (c *consulController) plan(key plan.Key, pipeline *endpoints.Pipeline, now 
 	svc, mayBeHidden := c.catalog.state(key.Name)
 	if owner := c.owner(key); owner != key {
 		// The event that queued this spelling may concern the owner, so pass it on.
-		return plan.Plan{Verdict: plan.Gone, BypassRemovalGuard: svc != nil, AfterWrite: func(context.Context, writer.Result, error) error {
-			c.reconciler.Add(owner, queue.Live)
-			return nil
-		}}
+		return plan.Plan{
+			Verdict: plan.Gone, BypassRemovalGuard: svc != nil,
+			AfterWrite: func(context.Context, writer.Result, error) error {
+				c.reconciler.Add(owner, queue.Live)
+				return nil
+			},
+		}
 	}
 	origin := c.reconciler.Origin(key)
 	existing := output{c.manager.Writer.Services(origin), c.manager.Writer.Slices(origin), pipeline}

@@ -79,13 +79,15 @@ func (w *watcher) followWrites(ctx context.Context) {
 			return
 		case err != nil:
 			if !failing {
-				klog.InfoS("Can't tell which service changed, so each change has all of them read", "source", name, "reason", kube.Redact(err))
+				klog.InfoS("Can't tell which service changed, so each change has all of them read", "source", name,
+					"reason", kube.Redact(err))
 			}
 			w.readAll()
 		default:
 			w.applyDump(latest)
 		}
-		if failing = err != nil; failing || latest.instances() > maxDumpRatio*selected {
+		failing = err != nil
+		if failing || latest.instances() > maxDumpRatio*selected {
 			retryAt = time.Now().Add(dumpRetry)
 			continue
 		}

@@ -35,7 +35,10 @@ func progressOf(last, index uint64) progress {
 
 // follow repeats a blocking query until ctx ends. It calls apply for every answer, because a
 // change of the token's permissions changes the answer but not the index.
-func follow[T any](ctx context.Context, status *informers.StreamStatus, get func(context.Context, query) (T, uint64, error), apply func(T, progress)) {
+func follow[T any](
+	ctx context.Context, status *informers.StreamStatus, get func(context.Context, query) (T, uint64, error),
+	apply func(T, progress),
+) {
 	defer status.Stop()
 	var last uint64
 	for backoff := kube.Reconnect; ; {

@@ -28,12 +28,14 @@ func TestFollowPacesAndResetsItsIndex(t *testing.T) {
 			if time.Since(last) < minQueryInterval {
 				t.Errorf("asked again after %s", time.Since(last))
 			}
-			if last = time.Now(); len(indexes) == 0 {
+			last = time.Now()
+			if len(indexes) == 0 {
 				cancel()
 				return "", 0, ctx.Err()
 			}
 			index := indexes[0]
-			if indexes = indexes[1:]; index == failure {
+			indexes = indexes[1:]
+			if index == failure {
 				return "", 0, errors.New("down")
 			}
 			return fmt.Sprintf("%d after %d, healthy=%t", index, q.After, health.State().Healthy), index, nil
@@ -63,7 +65,10 @@ func TestAnswersThatAreNotTrusted(t *testing.T) {
 		{http.StatusInternalServerError, "false", "No cluster leader", "No cluster leader"},
 		{http.StatusOK, "false", `{"web":[]}`, "no leader"},
 		{http.StatusOK, "true", `{}`, "service_prefix"},
-		{http.StatusMovedPermanently, "true", `<a href="/elsewhere">Moved</a>`, "status 301: Moved Permanently; redirects"},
+		{
+			http.StatusMovedPermanently, "true", `<a href="/elsewhere">Moved</a>`,
+			"status 301: Moved Permanently; redirects",
+		},
 	} {
 		agent := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("X-Consul-KnownLeader", test.leader)
@@ -72,7 +77,8 @@ func TestAnswersThatAreNotTrusted(t *testing.T) {
 			w.WriteHeader(test.code)
 			fmt.Fprint(w, test.body)
 		}))
-		if _, err := check(t.Context(), parseOptions(t, "--consul-address="+agent.URL)); err == nil || !strings.Contains(err.Error(), test.want) {
+		if _, err := check(t.Context(), parseOptions(t, "--consul-address="+agent.URL)); err == nil ||
+			!strings.Contains(err.Error(), test.want) {
 			t.Errorf("%d %s: got %v, want %q", test.code, test.body, err, test.want)
 		}
 		agent.Close()

@@ -21,7 +21,8 @@ import (
 // it may only be hidden from the token.
 
 const (
-	hiddenServices  = "the token's ACLs hide some services, so a service that goes missing is held and not deleted; " + fixServiceACL
+	hiddenServices = "the token's ACLs hide some services, so a service that goes missing is held and not deleted; " +
+		fixServiceACL
 	hiddenNodes     = "the token's ACLs hide some nodes, and the instances on them; " + fixNodeACL
 	hiddenInstances = "the token's ACLs hide some of its instances"
 
@@ -78,7 +79,8 @@ func (o *options) nextAbsences(old, svc *service, visibleNodes sets.Set[string],
 	maps.Copy(next.until, old.absences.until)
 	maps.DeleteFunc(next.until, func(_ endpoint, until time.Time) bool { return now.After(until.Add(forgetAfter)) })
 	for e, node := range svc.missingSince(old) {
-		if next.until[e] = now; svc.showsNothing() || !visibleNodes.Has(node) {
+		next.until[e] = now
+		if svc.showsNothing() || !visibleNodes.Has(node) {
 			next.until[e] = o.holdEnd(now)
 		}
 	}
@@ -87,7 +89,9 @@ func (o *options) nextAbsences(old, svc *service, visibleNodes sets.Set[string],
 
 // heldInstances returns the published endpoints that a filtered answer lacks and that are still
 // held, and the time when the first of those holds ends.
-func (s *service) heldInstances(published []*discoveryv1.EndpointSlice, names *resolve.Names, now time.Time) (held []plan.Instance, firstEnd time.Time) {
+func (s *service) heldInstances(
+	published []*discoveryv1.EndpointSlice, names *resolve.Names, now time.Time,
+) (held []plan.Instance, firstEnd time.Time) {
 	if !s.aclFiltered {
 		return nil, firstEnd
 	}
@@ -115,8 +119,10 @@ func markInstancesHeld(planned plan.Plan, held []plan.Instance, until time.Time)
 		addresses.Insert(instance.Address)
 	}
 	planned.State, planned.WakeAt = plan.StateHeld, wakeAt(until)
-	planned.Problems = append(planned.Problems, meta.Problemf(meta.ReasonRemovalHeld, "%s went missing from an answer that ACLs have filtered, and is kept %s", kube.Sample(sets.List(addresses)), describeEnd(until)).
-		WithFix("%s", fixNodeACL))
+	planned.Problems = append(planned.Problems,
+		meta.Problemf(meta.ReasonRemovalHeld, "%s went missing from an answer that ACLs have filtered, and is kept %s",
+			kube.Sample(sets.List(addresses)), describeEnd(until)).
+			WithFix("%s", fixNodeACL))
 	return planned
 }
 
@@ -133,8 +139,15 @@ func (o *options) planHidden(existing []*corev1.Service, now time.Time) (_ plan.
 	if len(existing) == 0 || !now.Before(until) {
 		return plan.Plan{Verdict: plan.Gone, BypassRemovalGuard: true}, time.Time{}
 	}
-	return plan.Plan{Verdict: plan.Skip, State: plan.StateHeld, WakeAt: wakeAt(until), Problems: []meta.Problem{meta.Problemf(meta.ReasonRemovalHeld, "the service went missing from a list that ACLs have filtered, so this Service is kept %s", describeEnd(until)).
-		WithFix("run `svcbridge prune --held` if it was deregistered, or else %s", fixServiceACL)}}, heldSince
+	return plan.Plan{
+		Verdict: plan.Skip, State: plan.StateHeld, WakeAt: wakeAt(until),
+		Problems: []meta.Problem{
+			meta.Problemf(meta.ReasonRemovalHeld,
+				"the service went missing from a list that ACLs have filtered, so this Service is kept %s",
+				describeEnd(until)).
+				WithFix("run `svcbridge prune --held` if it was deregistered, or else %s", fixServiceACL),
+		},
+	}, heldSince
 }
 
 func wakeAt(until time.Time) time.Time {

@@ -42,7 +42,9 @@ func (o *options) plan(registered string, svc *service, existing output, now tim
 	if svc == nil {
 		return plan.Plan{Verdict: plan.Gone}
 	}
-	objectMeta := metav1.ObjectMeta{Namespace: o.namespace, Name: o.serviceName(registered), Labels: serviceLabels, Annotations: serviceAnnotations}
+	objectMeta := metav1.ObjectMeta{
+		Namespace: o.namespace, Name: o.serviceName(registered), Labels: serviceLabels, Annotations: serviceAnnotations,
+	}
 	var planned plan.Plan
 	switch {
 	case plan.ServiceName(registered) == "":
@@ -51,8 +53,10 @@ func (o *options) plan(registered string, svc *service, existing output, now tim
 		return plan.Invalid(unreadableProblem(registered))
 	case o.mode == modeExternalName:
 		planned = o.planAlias(objectMeta, registered)
-		if planned.Verdict == plan.Skip && len(existing.services) > 0 && existing.services[0].Spec.Type != corev1.ServiceTypeExternalName {
-			planned.AddNote("its Service from endpoints mode stays, but no longer follows Consul; delete it, or switch back")
+		if planned.Verdict == plan.Skip && len(existing.services) > 0 &&
+			existing.services[0].Spec.Type != corev1.ServiceTypeExternalName {
+			planned.AddNote(
+				"its Service from endpoints mode stays, but no longer follows Consul; delete it, or switch back")
 		}
 	default:
 		planned = o.planEndpoints(objectMeta, svc, existing, now)
@@ -110,8 +114,12 @@ func (o *options) planEndpoints(objectMeta metav1.ObjectMeta, svc *service, exis
 	switch {
 	case len(svc.instances)+len(held) > 0:
 		planned = run.PlanInstances(
-			endpoints.Registration{ObjectMeta: objectMeta, Instances: slices.Concat(svc.instances, held), Existing: existing.services},
-			endpoints.Source{Name: name, Allowed: endpoints.Ranges{CIDRs: o.allowed, Setting: "--consul-allowed-cidrs"}})
+			endpoints.Registration{
+				ObjectMeta: objectMeta, Instances: slices.Concat(svc.instances, held), Existing: existing.services,
+			},
+			endpoints.Source{
+				Name: name, Allowed: endpoints.Ranges{CIDRs: o.allowed, Setting: "--consul-allowed-cidrs"},
+			})
 	case svc.proxies:
 		return plan.Plan{Verdict: plan.Gone, BypassRemovalGuard: true}
 	case svc.excluded:

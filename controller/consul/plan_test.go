@@ -67,7 +67,10 @@ func TestPlan(t *testing.T) {
 	}{
 		{"", "web", nil, "gone certain=false"},
 		{"", "Web", &service{}, "default/web>web.service.consul slices=0 adopts=true"},
-		{"--consul-service-prefix=C- --consul-domain=Corp.Example --consul-write-namespace=vm", "3d", &service{}, "vm/c-3d>3d.service.corp.example slices=0 adopts=true"},
+		{
+			"--consul-service-prefix=C- --consul-domain=Corp.Example --consul-write-namespace=vm", "3d", &service{},
+			"vm/c-3d>3d.service.corp.example slices=0 adopts=true",
+		},
 		{"", "3d", &service{}, "default/svc-3d>3d.service.consul slices=0 adopts=false"},
 		{"--consul-datacenter=DC2", "web", &service{}, "default/web>web.service.dc2.consul "},
 		{endpointsMode, "a/b/", oneInstance, "default/a-b> slices=1"},
@@ -75,11 +78,15 @@ func TestPlan(t *testing.T) {
 		{endpointsMode, "web", oneInstance, "default/web> slices=1 adopts=true"},
 		{endpointsMode, "pay_ments", oneInstance, "default/pay-ments> slices=1 adopts=false"},
 		{endpointsMode, "web", &service{}, "hold certain=false []"},
-		{endpointsMode, "web", &service{read: true}, "hold certain=false Consul lists the service but shows no instance"},
+		{
+			endpointsMode, "web", &service{read: true},
+			"hold certain=false Consul lists the service but shows no instance",
+		},
 		{endpointsMode, "web", &service{read: true, failure: "status 500"}, "hold certain=false retrying: status 500"},
 		{endpointsMode, "web-sidecar-proxy", &service{read: true, proxies: true}, "gone certain=true"},
 	} {
-		if got := describe(parseOptions(t, strings.Fields(test.flags)...).plan(test.name, test.svc, output{pipeline: &endpoints.Pipeline{}}, time.Time{})); !strings.Contains(got, test.want) {
+		if got := describe(parseOptions(t, strings.Fields(test.flags)...).plan(test.name, test.svc,
+			output{pipeline: &endpoints.Pipeline{}}, time.Time{})); !strings.Contains(got, test.want) {
 			t.Errorf("%s %s: got %q, want %q", test.flags, test.name, got, test.want)
 		}
 	}
@@ -89,7 +96,8 @@ func TestAListedServiceIsValidOrReported(t *testing.T) {
 	modes := []*options{parseOptions(t), parseOptions(t, "--consul-mode=endpoints", "--consul-service-prefix=c-")}
 	rapid.Check(t, func(t *rapid.T) {
 		name := rapid.StringMatching(`[-a-cA-C0-2_./é]{1,80}`).Draw(t, "name")
-		planned := modes[rapid.IntRange(0, 1).Draw(t, "mode")].plan(name, oneInstance, output{pipeline: &endpoints.Pipeline{}}, time.Time{})
+		planned := modes[rapid.IntRange(0, 1).Draw(t, "mode")].plan(name, oneInstance,
+			output{pipeline: &endpoints.Pipeline{}}, time.Time{})
 		if planned.Verdict != plan.Want {
 			if planned.Verdict == plan.Gone || len(planned.Problems) == 0 {
 				t.Fatal(describe(planned))
@@ -97,7 +105,8 @@ func TestAListedServiceIsValidOrReported(t *testing.T) {
 			return
 		}
 		svc := planned.Services[0].Service
-		if len(validation.IsDNS1035Label(svc.Name)) > 0 || svc.Spec.ExternalName != "" && len(validation.IsDNS1123Subdomain(svc.Spec.ExternalName)) > 0 {
+		if len(validation.IsDNS1035Label(svc.Name)) > 0 ||
+			svc.Spec.ExternalName != "" && len(validation.IsDNS1123Subdomain(svc.Spec.ExternalName)) > 0 {
 			t.Fatal(describe(planned))
 		}
 	})
@@ -120,7 +129,8 @@ func TestInstancesFromEntries(t *testing.T) {
 		entry("10.0.0.4", api.ServiceKindConnectProxy, passing),
 	}, false)
 	want := []plan.Instance{
-		{Address: "10.0.0.1", Port: 80, Ready: true}, {Address: "10.0.0.2", Port: 80}, {Address: "10.0.0.3", Port: 80}, {Address: "10.0.0.9", Port: 80, Ready: true},
+		{Address: "10.0.0.1", Port: 80, Ready: true}, {Address: "10.0.0.2", Port: 80}, {Address: "10.0.0.3", Port: 80},
+		{Address: "10.0.0.9", Port: 80, Ready: true},
 	}
 	if diff := cmp.Diff(want, got.instances); diff != "" || !got.proxies {
 		t.Errorf("proxies=%t %s", got.proxies, diff)
@@ -129,7 +139,8 @@ func TestInstancesFromEntries(t *testing.T) {
 
 func TestValidate(t *testing.T) {
 	for _, arg := range []string{
-		"--consul-mode=dns", "--consul-service-prefix=1_", "--consul-domain=a_b", "--consul-tag=k8s", "--consul-filter=a", "--consul-write-namespace=A",
+		"--consul-mode=dns", "--consul-service-prefix=1_", "--consul-domain=a_b", "--consul-tag=k8s",
+		"--consul-filter=a", "--consul-write-namespace=A",
 		"--consul-address=ftp://agent", "--consul-address=agent:port", "--consul-address=https://me:hunter2@agent",
 	} {
 		flag, _, _ := strings.Cut(arg, "=")
@@ -138,7 +149,9 @@ func TestValidate(t *testing.T) {
 			t.Errorf("%s: got %v", arg, err)
 		}
 	}
-	for _, address := range []string{"", "agent:8500", "[fd00::1]:8500", "https://agent/prefix", "unix:///run/consul.sock"} {
+	for _, address := range []string{
+		"", "agent:8500", "[fd00::1]:8500", "https://agent/prefix", "unix:///run/consul.sock",
+	} {
 		if err := parseOptions(t, "--consul-address="+address).validate(&config.Settings{}); err != nil {
 			t.Errorf("%s: %v", address, err)
 		}
@@ -146,8 +159,10 @@ func TestValidate(t *testing.T) {
 }
 
 func TestAServiceThatCannotBecomeAnAliasIsSaidToBeFrozen(t *testing.T) {
-	existing := parseOptions(t, "--consul-mode=endpoints").plan("pay_ments", oneInstance, output{pipeline: &endpoints.Pipeline{}}, time.Time{}).Services[0].Service
-	got := describe(parseOptions(t).plan("pay_ments", &service{}, output{services: []*corev1.Service{existing}}, time.Time{}))
+	existing := parseOptions(t, "--consul-mode=endpoints").
+		plan("pay_ments", oneInstance, output{pipeline: &endpoints.Pipeline{}}, time.Time{}).Services[0].Service
+	got := describe(parseOptions(t).
+		plan("pay_ments", &service{}, output{services: []*corev1.Service{existing}}, time.Time{}))
 	if !strings.HasPrefix(got, "hold") || !strings.Contains(got, "no longer follows Consul") {
 		t.Error(got)
 	}

@@ -38,7 +38,9 @@ type service struct {
 
 func newService(entries []*api.ServiceEntry, aclFiltered bool) *service {
 	svc := &service{read: true, aclFiltered: aclFiltered, nodes: map[string][]endpoint{}}
-	entries = slices.DeleteFunc(entries, func(entry *api.ServiceEntry) bool { return entry == nil || entry.Service == nil || entry.Node == nil })
+	entries = slices.DeleteFunc(entries, func(entry *api.ServiceEntry) bool {
+		return entry == nil || entry.Service == nil || entry.Node == nil
+	})
 	defaultName := defaultPortName(entries)
 	for _, entry := range entries {
 		svc.version = svc.version.with(entry.Service.ModifyIndex)
@@ -83,7 +85,9 @@ func instancesOf(entry *api.ServiceEntry, defaultName string) (instances []plan.
 		ports = api.ServicePorts{{Name: defaultName, Port: entry.Service.Port}}
 	}
 	tagged := func(tag string) bool {
-		return slices.ContainsFunc(entry.Service.Tags, func(t string) bool { return strings.EqualFold(strings.TrimSpace(t), tag) })
+		return slices.ContainsFunc(entry.Service.Tags, func(t string) bool {
+			return strings.EqualFold(strings.TrimSpace(t), tag)
+		})
 	}
 	for _, port := range ports {
 		instance := plan.Instance{
@@ -93,7 +97,8 @@ func instancesOf(entry *api.ServiceEntry, defaultName string) (instances []plan.
 		if tagged("tcp") || !tagged("udp") {
 			instances = append(instances, instance)
 		}
-		if instance.UDP = tagged("udp"); instance.UDP {
+		instance.UDP = tagged("udp")
+		if instance.UDP {
 			instances = append(instances, instance)
 		}
 	}
@@ -108,7 +113,8 @@ func isReady(entry *api.ServiceEntry) bool {
 
 // equal compares what Consul has said in two answers.
 func (s *service) equal(other *service) bool {
-	return s.read == other.read && s.proxies == other.proxies && s.excluded == other.excluded && s.aclFiltered == other.aclFiltered &&
+	return s.read == other.read && s.proxies == other.proxies && s.excluded == other.excluded &&
+		s.aclFiltered == other.aclFiltered &&
 		s.failure == other.failure && slices.Equal(s.instances, other.instances)
 }
 

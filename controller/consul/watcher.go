@@ -60,7 +60,9 @@ type watcher struct {
 }
 
 func newWatcher(client *client, opts *options, changed func(string, queue.Lane), changedAll func()) *watcher {
-	w := &watcher{client: client, opts: opts, health: informers.NewHealth(name), changed: changed, changedAll: changedAll}
+	w := &watcher{
+		client: client, opts: opts, health: informers.NewHealth(name), changed: changed, changedAll: changedAll,
+	}
 	w.listStatus = w.health.NewStream("services")
 	if opts.mode == modeEndpoints {
 		w.nodeStatus, w.checkStatus = w.health.NewStream("nodes"), w.health.NewStream("checks")
@@ -197,7 +199,8 @@ func (w *watcher) confirm(ctx context.Context, service string) error {
 			return err
 		}
 		live, listed := answer.services[fold(service)]
-		agrees = (listed && w.opts.selects(live.tags)) == (cached != nil) && answer.mayHide(service) == w.catalog.listing().mayHide(service)
+		agrees = (listed && w.opts.selects(live.tags)) == (cached != nil) &&
+			answer.mayHide(service) == w.catalog.listing().mayHide(service)
 	}
 	if !agrees {
 		return fmt.Errorf("confirm the Consul service %q: %w", service, kube.ErrCacheBehind)

@@ -19,7 +19,10 @@ import (
 )
 
 func entry(modified uint64, checks ...*api.HealthCheck) *api.ServiceEntry {
-	return &api.ServiceEntry{Node: &api.Node{Node: "node"}, Service: &api.AgentService{Service: "web", Port: 80, ModifyIndex: modified}, Checks: checks}
+	return &api.ServiceEntry{
+		Node: &api.Node{Node: "node"}, Service: &api.AgentService{Service: "web", Port: 80, ModifyIndex: modified},
+		Checks: checks,
+	}
 }
 
 func healthCheck(id, status string, modified uint64) *api.HealthCheck {
@@ -48,15 +51,31 @@ func TestWhatAnAnswerHasReadAgain(t *testing.T) {
 		want         bool
 	}{
 		{"a check was written unchanged", "", []*api.ServiceEntry{steady}, checks(passing), false},
-		{"a check failed and recovered", "", []*api.ServiceEntry{steady}, checks(healthCheck("http", api.HealthPassing, 3)), true},
+		{
+			"a check failed and recovered", "", []*api.ServiceEntry{steady},
+			checks(healthCheck("http", api.HealthPassing, 3)), true,
+		},
 		{"a check came and went", "", []*api.ServiceEntry{inMaintenance}, checks(passing), true},
-		{"a check that the filter saw may have come and gone", onChecks, []*api.ServiceEntry{steady}, checks(passing), true},
-		{"Consul came back with the same checks", "", []*api.ServiceEntry{steady}, func(w *watcher) { w.applyChecks(api.HealthChecks{passing}, restarted) }, true},
-		{"a node moved and moved back", "", []*api.ServiceEntry{steady}, func(w *watcher) { w.applyNodes(nodeAt(3), advanced) }, true},
+		{
+			"a check that the filter saw may have come and gone", onChecks, []*api.ServiceEntry{steady},
+			checks(passing), true,
+		},
+		{"Consul came back with the same checks", "", []*api.ServiceEntry{steady}, func(w *watcher) {
+			w.applyChecks(api.HealthChecks{passing}, restarted)
+		}, true},
+		{"a node moved and moved back", "", []*api.ServiceEntry{steady}, func(w *watcher) {
+			w.applyNodes(nodeAt(3), advanced)
+		}, true},
 		{"another service was written", "", []*api.ServiceEntry{steady}, dumped(version{1, 5}), false},
-		{"another service was written, with a filter", onTags, []*api.ServiceEntry{steady}, dumped(version{1, 5}), false},
+		{
+			"another service was written, with a filter", onTags, []*api.ServiceEntry{steady},
+			dumped(version{1, 5}), false,
+		},
 		{"an instance came and went", "", []*api.ServiceEntry{steady, passed}, dumped(version{1, 5}), true},
-		{"an instance came and went, with a filter", onTags, []*api.ServiceEntry{steady, passed}, dumped(version{1, 5}), true},
+		{
+			"an instance came and went, with a filter", onTags, []*api.ServiceEntry{steady, passed},
+			dumped(version{1, 5}), true,
+		},
 		{"the token lost its permissions and regained them", "", []*api.ServiceEntry{}, dumped(version{1, 5}), true},
 		{"the dump has no indexes", onTags, []*api.ServiceEntry{steady}, dumped(version{1, 0}), true},
 		{"the dump has no services", "", []*api.ServiceEntry{steady}, dumped(version{}), true},
@@ -71,7 +90,8 @@ func TestWhatAnAnswerHasReadAgain(t *testing.T) {
 				response.Header().Set("X-Consul-LastContact", "0")
 				_ = json.NewEncoder(response).Encode(test.read)
 			}))
-			opts := parseOptions(t, "--consul-mode=endpoints", "--consul-address="+agent.URL, "--consul-filter="+test.filter)
+			opts := parseOptions(t, "--consul-mode=endpoints", "--consul-address="+agent.URL,
+				"--consul-filter="+test.filter)
 			client, err := newClient(opts)
 			if err != nil {
 				t.Fatal(err)
@@ -126,7 +146,9 @@ func TestADumpFoldsNamesAndLeavesOutPeers(t *testing.T) {
 	agent := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Consul-KnownLeader", fmt.Sprint(strings.Contains(r.URL.RawQuery, "consistent")))
 		w.Header().Set("X-Consul-LastContact", "0")
-		fmt.Fprint(w, `[{"Services": [{"Service": "Web", "ModifyIndex": 7}, {"Service": "web", "ModifyIndex": 5}]}, {"Services": null},
+		fmt.Fprint(w,
+			`[{"Services": [{"Service": "Web", "ModifyIndex": 7}, {"Service": "web", "ModifyIndex": 5}]},
+			{"Services": null},
 			{"PeerName": "other", "Services": [{"Service": "web", "ModifyIndex": 9}]}]`)
 	}))
 	defer agent.Close()

@@ -63,7 +63,8 @@ func (o *options) exports(svc *corev1.Service, r *remarks) bool {
 	wanted := o.byDefault && !meta.IsGenerated(svc)
 	if annotated {
 		value, err := strconv.ParseBool(strings.ToLower(strings.TrimSpace(text)))
-		if annotated = err == nil; annotated {
+		annotated = err == nil
+		if annotated {
 			wanted = value
 		} else {
 			r.problem(svc, meta.Invalidf("the annotation %s is %.80q, so it is ignored", annotationSync, text).
@@ -104,7 +105,8 @@ func (o *options) keyOf(svc *corev1.Service) (key plan.Key, valid bool) {
 		key.Name += "-" + svc.Namespace
 	}
 	text, annotated := svc.Annotations[annotationName]
-	if text = strings.TrimSpace(text); text == "" || len(text) > maxNameLength {
+	text = strings.TrimSpace(text)
+	if text == "" || len(text) > maxNameLength {
 		return key, !annotated
 	}
 	key.Name = text
@@ -121,7 +123,9 @@ func choosePort(svc *corev1.Service, r *remarks) portChoice {
 	text := strings.TrimSpace(svc.Annotations[annotationPort])
 	// consul-k8s detects the base, so 010 is 8.
 	number, err := strconv.ParseInt(text, 0, 0)
-	named := slices.IndexFunc(svc.Spec.Ports, func(port corev1.ServicePort) bool { return strings.EqualFold(port.Name, text) })
+	named := slices.IndexFunc(svc.Spec.Ports, func(port corev1.ServicePort) bool {
+		return strings.EqualFold(port.Name, text)
+	})
 	switch {
 	case text == "":
 	case err == nil && len(validation.IsValidPortNum(int(number))) == 0:
@@ -161,8 +165,9 @@ func serviceMeta(svc *corev1.Service, r *remarks) map[string]string {
 		switch key, isMeta := strings.CutPrefix(annotation, annotationMeta); {
 		case !isMeta:
 		case !validMetaKey.MatchString(key) || strings.HasPrefix(key, "consul-") || key == metaHeldSince:
-			r.problem(svc, meta.Invalidf("the annotation %s is left out, since %q can't be a meta key", annotation, key).
-				WithFix("use letters, digits, _ and -, and don't start with consul-"))
+			r.problem(svc,
+				meta.Invalidf("the annotation %s is left out, since %q can't be a meta key", annotation, key).
+					WithFix("use letters, digits, _ and -, and don't start with consul-"))
 		case len(svc.Annotations[annotation]) > maxMetaValue:
 			r.problem(svc, meta.Invalidf("the annotation %s is left out", annotation).
 				WithFix("shorten its value to %d bytes, which is Consul's limit", maxMetaValue))

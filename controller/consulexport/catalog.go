@@ -52,7 +52,8 @@ type catalog struct {
 func newCatalog() *catalog {
 	return &catalog{
 		snapshot: snapshot{services: map[plan.Key]map[string]instance{}},
-		writing:  sets.New[ref](), written: sets.New[ref](), unsure: sets.New[ref](), overwriteBackoff: newOverwriteBackoff(),
+		writing:  sets.New[ref](), written: sets.New[ref](), unsure: sets.New[ref](),
+		overwriteBackoff: newOverwriteBackoff(),
 	}
 }
 
@@ -75,7 +76,8 @@ func (c *catalog) Of(key plan.Key) (output guard.Output) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, i := range c.services[key] {
-		if output.Count = 1; i.Meta[metaHeldSince] != "" {
+		output.Count = 1
+		if i.Meta[metaHeldSince] != "" {
 			output.HeldSince, _ = i.heldSince()
 		}
 	}
@@ -137,7 +139,8 @@ func (c *catalog) replace(next snapshot, leading bool, now time.Time) sets.Set[p
 		}
 		changed.Insert(r.key)
 		// An instance that returns with an old index comes from a restored snapshot.
-		if restored := exists && !existed && after.index <= c.servicesIndex; c.leading && sameNode && !restored && !c.unsure.Has(r) {
+		if restored := exists && !existed && after.index <= c.servicesIndex; c.leading && sameNode && !restored &&
+			!c.unsure.Has(r) {
 			c.overwriteBackoff.observe(r, before, exists, now)
 		}
 	}
@@ -162,7 +165,8 @@ func (c *catalog) replace(next snapshot, leading bool, now time.Time) sets.Set[p
 func put(services map[plan.Key]map[string]instance, r ref, i instance, exists bool) {
 	switch {
 	case !exists:
-		if delete(services[r.key], r.id); len(services[r.key]) == 0 {
+		delete(services[r.key], r.id)
+		if len(services[r.key]) == 0 {
 			delete(services, r.key)
 		}
 	case services[r.key] == nil:
@@ -200,7 +204,9 @@ func (c *catalog) endWrite(key plan.Key, changes []change, result outcome, now t
 }
 
 // withoutContested leaves out the changes that would undo another writer's work again.
-func (c *catalog) withoutContested(key plan.Key, want map[string]instance, changes []change, now time.Time) (allowed []change, _ otherWriter) {
+func (c *catalog) withoutContested(
+	key plan.Key, want map[string]instance, changes []change, now time.Time,
+) (allowed []change, _ otherWriter) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.overwriteBackoff.filter(key, want, changes, now)

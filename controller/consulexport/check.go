@@ -37,7 +37,12 @@ func checkAccess(ctx context.Context, opts *options) (warnings []string, _ error
 	anyName := registration{ID: opts.prefix + "svcbridge-check", Service: opts.prefix + "svcbridge-check"}
 	scope := wireScope{opts.consulNamespace("default"), consulclient.Partition()}
 	failures, err := n.transact(ctx, []operation{
-		{Node: &nodeOperation{api.NodeCAS, wireNode{Node: opts.node, Address: "127.0.0.1", ModifyIndex: noIndex, Partition: scope.Partition}}},
+		{
+			Node: &nodeOperation{
+				api.NodeCAS,
+				wireNode{Node: opts.node, Address: "127.0.0.1", ModifyIndex: noIndex, Partition: scope.Partition},
+			},
+		},
 		{Service: &serviceOperation{api.ServiceCAS, opts.node, wireService{anyName, scope, noIndex}}},
 	})
 	if err != nil {
@@ -47,9 +52,11 @@ func checkAccess(ctx context.Context, opts *options) (warnings []string, _ error
 		switch {
 		case failure == nil || !strings.Contains(failure.What, "Permission denied"):
 		case failure.OpIndex == 0:
-			err = fmt.Errorf(`the token may not write the Consul node %s; give it node %[1]q { policy = "write" }`, opts.node)
+			err = fmt.Errorf(`the token may not write the Consul node %s; give it node %[1]q { policy = "write" }`,
+				opts.node)
 		default:
-			warnings = append(warnings, `the token may not register every service; give it service_prefix "" { policy = "write" }, or that for each exported name`)
+			warnings = append(warnings, `the token may not register every service; give it service_prefix "" { `+
+				`policy = "write" }, or that for each exported name`)
 		}
 	}
 	return warnings, err

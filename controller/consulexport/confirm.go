@@ -57,11 +57,13 @@ func (e *exporter) confirmByList(ctx context.Context, key plan.Key) error {
 		ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
 		defer cancel()
 		keys := sets.New[plan.Key]()
-		if err := remotes.EachListed(ctx, e.manager.Local.Client.CoreV1().Services(e.manager.Local.Namespace).List, func(svc *corev1.Service) {
-			if asked, _ := e.opts.keyOf(svc); e.opts.exports(svc, &remarks{}) {
-				keys.Insert(asked)
-			}
-		}); err != nil {
+		if err := remotes.EachListed(ctx, e.manager.Local.Client.CoreV1().Services(e.manager.Local.Namespace).List,
+			func(svc *corev1.Service) {
+				asked, _ := e.opts.keyOf(svc)
+				if e.opts.exports(svc, &remarks{}) {
+					keys.Insert(asked)
+				}
+			}); err != nil {
 			return fmt.Errorf("list the Services: %w", err)
 		}
 		e.lastList.keys, e.lastList.expires = keys, time.Now().Add(listLifetime)

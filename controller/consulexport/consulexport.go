@@ -76,13 +76,15 @@ func register(m *controller.Manager, opts *options, consul output) {
 	e.health = informers.NewHealth(name)
 	status := e.health.NewStream("instances in Consul")
 	e.runner = m.Register(m.Local, controller.Registration{
-		Producer: meta.Producer{Controller: name, Source: name}, Output: controller.ExternalSink, Queue: name + "/" + kube.LocalName,
+		Producer: meta.Producer{Controller: name, Source: name}, Output: controller.ExternalSink,
+		Queue: name + "/" + kube.LocalName,
 	}, e)
 	e.health.OnChange(e.runner.AddAll)
 	m.Local.Health.OnChange(e.runner.AddAll)
 	e.limit = guard.NewLimit[plan.Key](m.MaxServices(), func(string) int { return e.catalog.Total() })
 	e.guard = guard.New(guard.Config{
-		Inventory: e.catalog, Presence: e.presence, Working: e.runner.Working, ClusterID: m.Local.ID, HoldFor: opts.removalHold,
+		Inventory: e.catalog, Presence: e.presence, Working: e.runner.Working, ClusterID: m.Local.ID,
+		HoldFor: opts.removalHold,
 	})
 	m.Local.Health.OnListing(e.guard.BeforeList)
 	m.Local.Go(func(ctx context.Context) {
@@ -171,7 +173,9 @@ func (e *exporter) watchNodes() {
 			return
 		}
 		for key := range e.members.allKeys() {
-			if slices.ContainsFunc(e.members.of(key), func(svc *corev1.Service) bool { return svc.Spec.Type == corev1.ServiceTypeNodePort }) {
+			if slices.ContainsFunc(e.members.of(key), func(svc *corev1.Service) bool {
+				return svc.Spec.Type == corev1.ServiceTypeNodePort
+			}) {
 				e.runner.Add(key, queue.Bulk)
 			}
 		}
@@ -180,9 +184,10 @@ func (e *exporter) watchNodes() {
 
 func (e *exporter) watchIngresses() {
 	local := e.manager.Local
-	ingresses := informers.Inform(local, "ingresses", local.Client.NetworkingV1().Ingresses, informers.Options[*networkingv1.Ingress]{
-		Trim: func(ingress *networkingv1.Ingress) { ingress.Labels, ingress.Annotations = nil, nil },
-	})
+	ingresses := informers.Inform(local, "ingresses", local.Client.NetworkingV1().Ingresses,
+		informers.Options[*networkingv1.Ingress]{
+			Trim: func(ingress *networkingv1.Ingress) { ingress.Labels, ingress.Annotations = nil, nil },
+		})
 	e.ingressesOf = ingresses.Index(func(ingress *networkingv1.Ingress) (services []string) {
 		for _, service := range backendsOf(ingress) {
 			services = append(services, service.String())

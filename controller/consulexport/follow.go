@@ -40,7 +40,8 @@ func (e *exporter) follow(ctx context.Context, status *informers.StreamStatus) {
 			known, auditAt = version{}, began.Add(informers.NextAudit(e.opts.auditPeriod))
 		}
 		var err error
-		if known, err = e.poll(ctx, known); ctx.Err() != nil {
+		known, err = e.poll(ctx, known)
+		if ctx.Err() != nil {
 			return
 		}
 		if err != nil {
@@ -106,10 +107,12 @@ func (e *exporter) poll(ctx context.Context, known version) (version, error) {
 	return read.version, nil
 }
 
-const hiddenInstances = `the token's ACLs hide some instances on the node, so they are not looked after; give the token service_prefix "" { policy = "write" }`
+const hiddenInstances = `the token's ACLs hide some instances on the node, so they are not looked after; ` +
+	`give the token service_prefix "" { policy = "write" }`
 
 func (o *options) describeUntagged(count int) string {
-	return fmt.Sprintf("the Consul node %s has %d instances without the tag %s, which are left alone; if another cluster writes them, give each its own --consul-export-node", o.node, count, o.tag)
+	return fmt.Sprintf("the Consul node %s has %d instances without the tag %s, which are left alone; "+
+		"if another cluster writes them, give each its own --consul-export-node", o.node, count, o.tag)
 }
 
 // warnings returns what the status says about Consul.

@@ -42,7 +42,8 @@ func ingressAddress(service string, ingresses []*networkingv1.Ingress, mode stri
 	for _, ingress := range slices.SortedFunc(slices.Values(ingresses), byName) {
 		for _, rule := range ingress.Spec.Rules {
 			var found string
-			if balancers := ingress.Status.LoadBalancer.Ingress; mode == ingressHost {
+			balancers := ingress.Status.LoadBalancer.Ingress
+			if mode == ingressHost {
 				found = rule.Host
 			} else if len(balancers) > 0 {
 				found = balancers[0].IP
@@ -51,7 +52,9 @@ func ingressAddress(service string, ingresses []*networkingv1.Ingress, mode stri
 				continue
 			}
 			address, port = found, 80
-			if slices.ContainsFunc(ingress.Spec.TLS, func(tls networkingv1.IngressTLS) bool { return slices.Contains(tls.Hosts, rule.Host) }) {
+			if slices.ContainsFunc(ingress.Spec.TLS, func(tls networkingv1.IngressTLS) bool {
+				return slices.Contains(tls.Hosts, rule.Host)
+			}) {
 				port = 443
 			}
 		}

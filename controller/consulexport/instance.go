@@ -46,7 +46,8 @@ type registration struct {
 }
 
 func (r registration) equal(other registration) bool {
-	return r.Service == other.Service && r.Address == other.Address && r.Port == other.Port && r.Weights == other.Weights &&
+	return r.Service == other.Service && r.Address == other.Address && r.Port == other.Port &&
+		r.Weights == other.Weights &&
 		slices.Equal(r.Tags, other.Tags) && maps.Equal(r.Meta, other.Meta)
 }
 

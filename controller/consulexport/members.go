@@ -42,7 +42,8 @@ func (m *members) set(name cache.ObjectName, svc *corev1.Service, key plan.Key, 
 	}
 	if known {
 		delete(m.keys, name)
-		if delete(m.services[old], name); len(m.services[old]) == 0 {
+		delete(m.services[old], name)
+		if len(m.services[old]) == 0 {
 			delete(m.services, old)
 		}
 	}
@@ -63,7 +64,8 @@ func (m *members) of(key plan.Key) []*corev1.Service {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	return slices.SortedFunc(maps.Values(m.services[key]), func(a, b *corev1.Service) int {
-		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Namespace, b.Namespace),
+			cmp.Compare(a.Name, b.Name))
 	})
 }
 

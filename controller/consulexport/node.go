@@ -47,7 +47,9 @@ func (o *options) connect(connections int, fenced func() bool) (*node, error) {
 
 // query reads the node's services and then its checks. If whole is false, a filter leaves out all of
 // them, and only the version is of use.
-func (n *node) query(ctx context.Context, whole bool) (services consulclient.Result[*api.CatalogNodeServiceList], checks api.HealthChecks, v version, err error) {
+func (n *node) query(
+	ctx context.Context, whole bool,
+) (services consulclient.Result[*api.CatalogNodeServiceList], checks api.HealthChecks, v version, err error) {
 	scope := func(options *api.QueryOptions, nothing string) *api.QueryOptions {
 		if n.opts.usesNamespaces() {
 			options.Namespace = "*"
@@ -58,9 +60,10 @@ func (n *node) query(ctx context.Context, whole bool) (services consulclient.Res
 		return options
 	}
 	q := consulclient.Query{Consistent: whole}
-	services, v.servicesIndex, err = consulclient.Read(ctx, n.Client, "node-services", q, func(options *api.QueryOptions) (*api.CatalogNodeServiceList, *api.QueryMeta, error) {
-		return n.API.Catalog().NodeServiceList(n.opts.node, scope(options, `ID == "/"`))
-	})
+	services, v.servicesIndex, err = consulclient.Read(ctx, n.Client, "node-services", q,
+		func(options *api.QueryOptions) (*api.CatalogNodeServiceList, *api.QueryMeta, error) {
+			return n.API.Catalog().NodeServiceList(n.opts.node, scope(options, `ID == "/"`))
+		})
 	if err != nil {
 		return services, nil, version{}, err
 	}
@@ -69,10 +72,12 @@ func (n *node) query(ctx context.Context, whole bool) (services consulclient.Res
 		return services, nil, v, nil
 	}
 	v.nodeCreated = services.Value.Node.CreateIndex
-	answer, index, err := consulclient.Read(ctx, n.Client, "node-checks", q, func(options *api.QueryOptions) (api.HealthChecks, *api.QueryMeta, error) {
-		return n.API.Health().Node(n.opts.node, scope(options, `CheckID == "/"`))
-	})
-	if v.checksIndex = index; err != nil {
+	answer, index, err := consulclient.Read(ctx, n.Client, "node-checks", q,
+		func(options *api.QueryOptions) (api.HealthChecks, *api.QueryMeta, error) {
+			return n.API.Health().Node(n.opts.node, scope(options, `CheckID == "/"`))
+		})
+	v.checksIndex = index
+	if err != nil {
 		v = version{}
 	}
 	return services, answer.Value, v, err
@@ -113,9 +118,13 @@ func (n *node) read(ctx context.Context) (snapshot, error) {
 			continue
 		}
 		// From version 1.9, consul-k8s gives named ports and no Port. Their default is the port that we give.
-		r := registration{s.ID, s.Service, s.Address, cmp.Or(s.Port, s.DefaultPort()), s.Tags, s.Meta, cmp.Or(s.Weights, defaultWeights)}
+		r := registration{
+			s.ID, s.Service, s.Address, cmp.Or(s.Port, s.DefaultPort()), s.Tags, s.Meta,
+			cmp.Or(s.Weights, defaultWeights),
+		}
 		namespace := namespaceOf(s.Namespace)
-		put(read.services, ref{keyOfInstance(namespace, r), r.ID}, instance{r, readiness[serviceID{namespace, r.ID}], s.ModifyIndex}, true)
+		put(read.services, ref{keyOfInstance(namespace, r), r.ID},
+			instance{r, readiness[serviceID{namespace, r.ID}], s.ModifyIndex}, true)
 	}
 	return read, nil
 }
@@ -133,7 +142,9 @@ func (n *node) prepare(ctx context.Context, namespace string) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if !n.namespaces.Has(namespace) {
-		if err := n.put(ctx, "namespace", func(options *api.WriteOptions) error { return n.ensureNamespace(namespace, options) }); err != nil {
+		if err := n.put(ctx, "namespace", func(options *api.WriteOptions) error {
+			return n.ensureNamespace(namespace, options)
+		}); err != nil {
 			return fmt.Errorf("create the Consul namespace %s, which needs Consul Enterprise: %w", namespace, err)
 		}
 		n.namespaces.Insert(namespace)
@@ -148,22 +159,28 @@ func (n *node) prepare(ctx context.Context, namespace string) error {
 	// A transaction could not leave a node as it is, if someone has just made it.
 	err := n.put(ctx, "register", func(options *api.WriteOptions) error {
 		_, err := n.API.Raw().Write("/v1/catalog/register", wireNode{
-			Node: n.opts.node, Address: address, NodeMeta: map[string]string{metaSource: sourceKubernetes}, SkipNodeUpdate: true, Partition: consulclient.Partition(),
+			Node: n.opts.node, Address: address, NodeMeta: map[string]string{metaSource: sourceKubernetes},
+			SkipNodeUpdate: true, Partition: consulclient.Partition(),
 		}, nil, options)
 		return err
 	})
-	if n.exists = err == nil; err != nil {
+	n.exists = err == nil
+	if err != nil {
 		return fmt.Errorf("register the Consul node %s: %w", n.opts.node, err)
 	}
 	return nil
 }
 
 func (n *node) ensureNamespace(name string, options *api.WriteOptions) error {
-	found, _, err := n.API.Namespaces().Read(name, (&api.QueryOptions{Token: options.Token}).WithContext(options.Context()))
+	found, _, err := n.API.Namespaces().Read(name,
+		(&api.QueryOptions{Token: options.Token}).WithContext(options.Context()))
 	if err != nil || found != nil {
 		return err
 	}
-	namespace := &api.Namespace{Name: name, Description: "Created by svcbridge", Meta: map[string]string{metaSource: sourceKubernetes}, Partition: consulclient.Partition()}
+	namespace := &api.Namespace{
+		Name: name, Description: "Created by svcbridge", Meta: map[string]string{metaSource: sourceKubernetes},
+		Partition: consulclient.Partition(),
+	}
 	if n.opts.policy != "" {
 		namespace.ACLs = &api.NamespaceACLConfig{PolicyDefaults: []api.ACLLink{{Name: n.opts.policy}}}
 	}

@@ -109,7 +109,9 @@ type otherWriter struct {
 // filter claims the wanted instances, and returns the changes that may be made. A missing instance
 // is always added, which takes nothing from anyone. Changes that come from Kubernetes are always
 // written, even to a contested instance.
-func (b *overwriteBackoff) filter(key plan.Key, want map[string]instance, changes []change, now time.Time) (allowed []change, other otherWriter) {
+func (b *overwriteBackoff) filter(
+	key plan.Key, want map[string]instance, changes []change, now time.Time,
+) (allowed []change, other otherWriter) {
 	contested := sets.New[string]()
 	for id := range want {
 		r := ref{key, id}

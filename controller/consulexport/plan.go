@@ -45,8 +45,11 @@ func (o *options) plan(in input) wanted {
 		}
 		want.verdict = plan.Want
 		if _, valid := o.keyOf(svc); !valid {
-			want.problem(svc, meta.Invalidf("the annotation %s is empty or has over %d bytes, so the Service gets no new name in Consul", annotationName, maxNameLength).
-				WithFix("correct or remove it"))
+			want.problem(svc,
+				meta.Invalidf(
+					"the annotation %s is empty or has over %d bytes, so the Service gets no new name in Consul",
+					annotationName, maxNameLength).
+					WithFix("correct or remove it"))
 			if !in.registered {
 				continue
 			}
@@ -64,8 +67,11 @@ func (o *options) plan(in input) wanted {
 			}
 		}
 		if len(lost) > 0 {
-			want.problem(svc, meta.Problemf(meta.ReasonNameConflict, "an instance's ID is made of its name and its address, and %q already has %s", in.key.Name, kube.Sample(lost)).
-				WithFix("give this Service another name with the annotation %s", annotationName))
+			want.problem(svc,
+				meta.Problemf(meta.ReasonNameConflict,
+					"an instance's ID is made of its name and its address, and %q already has %s",
+					in.key.Name, kube.Sample(lost)).
+					WithFix("give this Service another name with the annotation %s", annotationName))
 		}
 	}
 	return want
@@ -107,7 +113,8 @@ func (o *options) instancesOf(in input, svc *corev1.Service, list []*discoveryv1
 		return b.atLoadBalancer()
 	}
 	if svc.Annotations[annotationWeight] != "" {
-		r.note("the annotation %s has no effect, since it is only for load balancers and external IPs", annotationWeight)
+		r.note("the annotation %s has no effect, since it is only for load balancers and external IPs",
+			annotationWeight)
 	}
 	if svc.Spec.Type == corev1.ServiceTypeNodePort {
 		return b.atNodes(in.node, nodeAddressTypes[o.nodePorts])
@@ -124,9 +131,12 @@ func (o *options) instancesOf(in input, svc *corev1.Service, list []*discoveryv1
 // ready if either says so.
 func (o *options) podsOf(svc *corev1.Service, list []*discoveryv1.EndpointSlice) (pods []pod) {
 	position := map[string]int{}
-	for _, slice := range slices.SortedFunc(slices.Values(list), func(a, b *discoveryv1.EndpointSlice) int { return cmp.Compare(a.Name, b.Name) }) {
+	for _, slice := range slices.SortedFunc(slices.Values(list), func(a, b *discoveryv1.EndpointSlice) int {
+		return cmp.Compare(a.Name, b.Name)
+	}) {
 		// Endpoints that were added to a user's Service from other clusters are exported there.
-		if !meta.IsGenerated(svc) && slice.Labels[discoveryv1.LabelManagedBy] == meta.SliceManager && slices.Contains(o.importers, slice.Labels[meta.LabelController]) {
+		if !meta.IsGenerated(svc) && slice.Labels[discoveryv1.LabelManagedBy] == meta.SliceManager &&
+			slices.Contains(o.importers, slice.Labels[meta.LabelController]) {
 			continue
 		}
 		for _, endpoint := range slice.Endpoints {
@@ -179,9 +189,11 @@ func withPodMeta(i instance, p pod) instance {
 func (b builder) atPods() (instances []instance) {
 	for _, p := range b.pods {
 		if p.Conditions.Ready == nil {
-			b.note("an endpoint without the condition ready is critical, as in consul-k8s; write ready: true in its slice")
+			b.note("an endpoint without the condition ready is critical, as in consul-k8s; write ready: " +
+				"true in its slice")
 		}
-		instances = append(instances, b.withCheck(withPodMeta(b.newInstance(p.address, p.address, b.podPort(p)), p), p.saysReady()))
+		instances = append(instances,
+			b.withCheck(withPodMeta(b.newInstance(p.address, p.address, b.podPort(p)), p), p.saysReady()))
 	}
 	return instances
 }
@@ -207,8 +219,10 @@ func (b builder) atNodes(node func(string) *corev1.Node, types []corev1.NodeAddr
 		instances = append(instances, i)
 	}
 	if len(unusable) > 0 {
-		b.problem(b.svc, meta.Problemf(meta.ReasonAddressDropped, "no node address of the types %v is known for %s", types, kube.Sample(unusable)).
-			WithFix("give the node one, or change --consul-export-node-ports"))
+		b.problem(b.svc,
+			meta.Problemf(meta.ReasonAddressDropped, "no node address of the types %v is known for %s",
+				types, kube.Sample(unusable)).
+				WithFix("give the node one, or change --consul-export-node-ports"))
 	}
 	return instances
 }
@@ -256,7 +270,10 @@ func (b builder) atIngress(address string, port int) []instance {
 	if len(b.pods) == 0 {
 		return nil
 	}
-	return []instance{b.withCheck(withPodMeta(b.newInstance(address, address, port), b.pods[0]), slices.ContainsFunc(b.pods, pod.saysReady))}
+	return []instance{
+		b.withCheck(withPodMeta(b.newInstance(address, address, port), b.pods[0]),
+			slices.ContainsFunc(b.pods, pod.saysReady)),
+	}
 }
 
 // servicePort returns the port for an address that leads to the whole Service.

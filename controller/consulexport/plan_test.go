@@ -34,7 +34,9 @@ func annotated(suffix, value string) lab.ServiceEdit {
 func ofType(kind corev1.ServiceType) lab.ServiceEdit {
 	return func(svc *corev1.Service) {
 		svc.Spec.Type, svc.Spec.Ports[0].NodePort, svc.Spec.Ports[1].NodePort = kind, 30080, 30443
-		svc.Status.LoadBalancer.Ingress = []corev1.LoadBalancerIngress{{IP: "198.51.100.1", Hostname: "unused"}, {IP: "198.51.100.1"}}
+		svc.Status.LoadBalancer.Ingress = []corev1.LoadBalancerIngress{
+			{IP: "198.51.100.1", Hostname: "unused"}, {IP: "198.51.100.1"},
+		}
 	}
 }
 
@@ -67,11 +69,17 @@ func TestPlan(t *testing.T) {
 		{flags: "cluster-ip-services=false", edits: edits{on}, says: "cluster-ip-services"},
 		{flags: "default", edits: edits{generated}},
 		{edits: edits{generated, on}, want: pod},
-		{flags: "default", edits: edits{generated, on, lab.WithAnnotation(meta.AnnotationOwnedAnnotations, "a,"+annotationSync)}},
+		{
+			flags: "default",
+			edits: edits{generated, on, lab.WithAnnotation(meta.AnnotationOwnedAnnotations, "a,"+annotationSync)},
+		},
 		{edits: edits{on, ofType(corev1.ServiceTypeExternalName)}, says: "ExternalName"},
 
 		{flags: "service-prefix=k- namespace-suffix", edits: edits{on}, want: "k-web-shop 10.1.0.1:8080 passing"},
-		{flags: "service-prefix=k- namespace-suffix", edits: edits{on, annotated("name", " Pay ")}, want: "Pay 10.1.0.1:8080 passing"},
+		{
+			flags: "service-prefix=k- namespace-suffix", edits: edits{on, annotated("name", " Pay ")},
+			want: "Pay 10.1.0.1:8080 passing",
+		},
 		{edits: edits{on, annotated("name", strings.Repeat("x", 256))}, reason: invalid, says: "255"},
 
 		{edits: edits{on, annotated("port", "https")}, want: "web 10.1.0.1:8443 passing"},
@@ -86,20 +94,39 @@ func TestPlan(t *testing.T) {
 			reason: invalid, says: "65535",
 		},
 
-		{edits: edits{on}, slice: func(s *discoveryv1.EndpointSlice) { s.Endpoints[0].Conditions.Ready = nil }, want: "web 10.1.0.1:8080 critical", says: "ready: true"},
-		{edits: edits{on}, slice: func(s *discoveryv1.EndpointSlice) { s.Ports[0].Port = nil }, want: "web 10.1.0.1:0 passing"},
+		{edits: edits{on}, slice: func(s *discoveryv1.EndpointSlice) {
+			s.Endpoints[0].Conditions.Ready = nil
+		}, want: "web 10.1.0.1:8080 critical", says: "ready: true"},
+		{
+			edits: edits{on}, slice: func(s *discoveryv1.EndpointSlice) { s.Ports[0].Port = nil },
+			want: "web 10.1.0.1:0 passing",
+		},
 		{edits: edits{on}, want: pod, slice: func(s *discoveryv1.EndpointSlice) {
-			s.Endpoints = slices.Insert(s.Endpoints, 0, discoveryv1.Endpoint{Addresses: []string{"10.1.0.1"}, Conditions: discoveryv1.EndpointConditions{Ready: new(false)}})
+			s.Endpoints = slices.Insert(s.Endpoints, 0, discoveryv1.Endpoint{
+				Addresses: []string{"10.1.0.1"}, Conditions: discoveryv1.EndpointConditions{Ready: new(false)},
+			})
 		}},
 		{edits: edits{on}, slice: func(s *discoveryv1.EndpointSlice) {
 			s.Labels[discoveryv1.LabelManagedBy], s.Labels[meta.LabelController] = meta.SliceManager, "clusterset"
 		}},
 
-		{edits: edits{on, ofType(corev1.ServiceTypeLoadBalancer), annotated("port", "https")}, want: "web 198.51.100.1:443 passing"},
+		{
+			edits: edits{on, ofType(corev1.ServiceTypeLoadBalancer), annotated("port", "https")},
+			want:  "web 198.51.100.1:443 passing",
+		},
 		{flags: "load-balancer-endpoints", edits: edits{on, ofType(corev1.ServiceTypeLoadBalancer)}, want: pod},
-		{edits: edits{on, ofType(corev1.ServiceTypeLoadBalancer)}, slice: func(s *discoveryv1.EndpointSlice) { s.Endpoints = nil }, want: "web 198.51.100.1:80 critical"},
-		{flags: "address-checks=false", edits: edits{on, ofType(corev1.ServiceTypeLoadBalancer)}, want: "web 198.51.100.1:80"},
-		{edits: edits{on, externalIP}, slice: func(s *discoveryv1.EndpointSlice) { s.Name = "" }, want: "web 198.51.100.2:80"},
+		{
+			edits: edits{on, ofType(corev1.ServiceTypeLoadBalancer)},
+			slice: func(s *discoveryv1.EndpointSlice) { s.Endpoints = nil }, want: "web 198.51.100.1:80 critical",
+		},
+		{
+			flags: "address-checks=false", edits: edits{on, ofType(corev1.ServiceTypeLoadBalancer)},
+			want: "web 198.51.100.1:80",
+		},
+		{
+			edits: edits{on, externalIP}, slice: func(s *discoveryv1.EndpointSlice) { s.Name = "" },
+			want: "web 198.51.100.2:80",
+		},
 		{edits: edits{on, externalIP, ofType(corev1.ServiceTypeNodePort)}, want: "web 198.51.100.2:30080 passing"},
 		{edits: edits{on, ofType(corev1.ServiceTypeNodePort)}, want: "web 192.0.2.1:30080 passing"},
 		{
@@ -115,19 +142,29 @@ func TestPlan(t *testing.T) {
 			args = append(args, "--consul-export-"+flag)
 		}
 		opts := parseOptions(t, args...)
-		svc := lab.Service("shop", "web", slices.Concat(edits{lab.WithPorts(lab.TCP("http", 80, 8080), lab.TCP("https", 443, 8443)), ofType(corev1.ServiceTypeClusterIP)}, test.edits)...)
+		svc := lab.Service("shop", "web",
+			slices.Concat(edits{
+				lab.WithPorts(lab.TCP("http", 80, 8080), lab.TCP("https", 443, 8443)),
+				ofType(corev1.ServiceTypeClusterIP),
+			}, test.edits)...)
 		slice := lab.Slice(svc, "web", "10.1.0.1")
-		if slice.Endpoints[0].NodeName = new("one"); test.slice != nil {
+		slice.Endpoints[0].NodeName = new("one")
+		if test.slice != nil {
 			test.slice(slice)
 		}
 		key, _ := opts.keyOf(svc)
 		want := opts.plan(input{
 			key: key, services: []*corev1.Service{svc}, ingresses: someIngresses,
 			slices: func(*corev1.Service) ([]*discoveryv1.EndpointSlice, bool) {
-				return slices.DeleteFunc([]*discoveryv1.EndpointSlice{slice}, func(s *discoveryv1.EndpointSlice) bool { return s.Name == "" }), true
+				return slices.DeleteFunc([]*discoveryv1.EndpointSlice{slice},
+					func(s *discoveryv1.EndpointSlice) bool { return s.Name == "" }), true
 			},
 			node: func(string) *corev1.Node {
-				return &corev1.Node{Status: corev1.NodeStatus{Addresses: []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: "192.0.2.1"}}}}
+				return &corev1.Node{
+					Status: corev1.NodeStatus{
+						Addresses: []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: "192.0.2.1"}},
+					},
+				}
 			},
 		})
 		var got string
@@ -151,13 +188,18 @@ func TestPlan(t *testing.T) {
 
 func someIngresses(*corev1.Service) []*networkingv1.Ingress {
 	rule := func(host, path string, backend *networkingv1.IngressServiceBackend) networkingv1.IngressRule {
-		return networkingv1.IngressRule{Host: host, IngressRuleValue: networkingv1.IngressRuleValue{HTTP: &networkingv1.HTTPIngressRuleValue{
-			Paths: []networkingv1.HTTPIngressPath{{Path: path, Backend: networkingv1.IngressBackend{Service: backend}}},
-		}}}
+		return networkingv1.IngressRule{
+			Host: host, IngressRuleValue: networkingv1.IngressRuleValue{HTTP: &networkingv1.HTTPIngressRuleValue{
+				Paths: []networkingv1.HTTPIngressPath{
+					{Path: path, Backend: networkingv1.IngressBackend{Service: backend}},
+				},
+			}},
+		}
 	}
 	web := &networkingv1.IngressServiceBackend{Name: "web"}
 	return []*networkingv1.Ingress{{Spec: networkingv1.IngressSpec{Rules: []networkingv1.IngressRule{
-		rule("old.example.com", "/", web), rule("shop.example.com", "/", web), rule("api.example.com", "/api", web), rule("", "/", web),
+		rule("old.example.com", "/", web), rule("shop.example.com", "/", web), rule("api.example.com", "/api", web),
+		rule("", "/", web),
 		rule("bucket.example.com", "/", nil), {Host: "no-paths.example.com"},
 	}}}}
 }
@@ -189,7 +231,8 @@ func TestADiffLeadsToWhatIsWantedAndRemovesLast(t *testing.T) {
 	for range 2000 {
 		want := randomInstances(random)
 		changes := diff(c.instances(key), want)
-		if first := slices.IndexFunc(changes, func(c change) bool { return c.verb == remove }); first >= 0 && slices.ContainsFunc(changes[first:], func(c change) bool { return c.verb != remove }) {
+		if first := slices.IndexFunc(changes, func(c change) bool { return c.verb == remove }); first >= 0 &&
+			slices.ContainsFunc(changes[first:], func(c change) bool { return c.verb != remove }) {
 			t.Fatalf("a removal comes early in %v", changes)
 		}
 		c.endWrite(key, changes, outcome{applied: changes}, time.Time{})

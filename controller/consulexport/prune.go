@@ -24,7 +24,8 @@ func prune(ctx context.Context, opts *options, request controller.PruneRequest) 
 		var changes []change
 		for _, id := range slices.Sorted(maps.Keys(instances)) {
 			i := instances[id]
-			if _, held := i.heldSince(); (held || !request.Held) && (request.Namespace == "" || i.Meta[metaNamespace] == request.Namespace) {
+			if _, held := i.heldSince(); (held || !request.Held) &&
+				(request.Namespace == "" || i.Meta[metaNamespace] == request.Namespace) {
 				changes = append(changes, change{verb: remove, instance: i, ifUnchanged: true})
 			}
 		}

@@ -89,7 +89,8 @@ func (e *exporter) admit(key plan.Key, isNew bool) bool {
 }
 
 func (e *exporter) limitProblem() meta.Problem {
-	return meta.Problemf(meta.ReasonTooManyServices, "Consul has --max-services-per-source=%d of our services", e.limit.Max).
+	return meta.Problemf(meta.ReasonTooManyServices, "Consul has --max-services-per-source=%d of our services",
+		e.limit.Max).
 		WithFix("export less or raise the limit")
 }
 
@@ -151,8 +152,10 @@ func heldProblem(hold guard.Hold) meta.Problem {
 }
 
 func (e *exporter) otherWriterProblem() meta.Problem {
-	return meta.Problemf(meta.ReasonOverridden, "another writer uses the Consul node %s, and what it writes is left alone", e.opts.node).
-		WithFix("stop consul-k8s' sync to Consul, or give each cluster its own --consul-export-node and --consul-export-tag")
+	return meta.Problemf(meta.ReasonOverridden,
+		"another writer uses the Consul node %s, and what it writes is left alone", e.opts.node).
+		WithFix("stop consul-k8s' sync to Consul, or give each cluster its own --consul-export-node and " +
+			"--consul-export-tag")
 }
 
 // about sends the Event of a whole key's problem to the key's Service, if it has just one.

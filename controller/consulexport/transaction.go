@@ -80,7 +80,9 @@ func (n *node) operations(namespace string, c change) (ops []operation) {
 		ops = append(ops, operation{Service: &serviceOperation{verb, n.opts.node, wireService{r, scope, index}}})
 	}
 	onCheck := func(verb api.CheckOp, state check) {
-		ops = append(ops, operation{Check: &checkOperation{verb, wireCheck{state, scope, n.opts.node, checkName, checkType, c.ID, c.Service}}})
+		ops = append(ops, operation{
+			Check: &checkOperation{verb, wireCheck{state, scope, n.opts.node, checkName, checkType, c.ID, c.Service}},
+		})
 	}
 	switch {
 	case c.verb == remove && c.ifUnchanged:
@@ -141,7 +143,8 @@ func (n *node) apply(ctx context.Context, namespace string, changes []change) (r
 		return result, nil
 	}
 	n.doubtNamespace(namespace)
-	return result, fmt.Errorf(`%w %s; correct the Service, or give the token service_prefix "" { policy = "write" }`, errRefused, kube.Sample(result.refusals))
+	return result, fmt.Errorf(`%w %s; correct the Service, or give the token service_prefix "" { policy = "write" }`,
+		errRefused, kube.Sample(result.refusals))
 }
 
 // whyInvalid says why Consul would not store an instance, or is "". Consul 1.7 doesn't report that in
@@ -179,7 +182,8 @@ func (o *outcome) refuse(pending []change, owners []int, failures api.TxnErrors)
 	reasons := map[int]string{}
 	for _, failure := range failures {
 		if failure == nil || failure.OpIndex < 0 || failure.OpIndex >= len(owners) {
-			return nil, errors.New("the transaction failed in an operation that it didn't have; check what is in front of Consul")
+			return nil, errors.New(
+				"the transaction failed in an operation that it didn't have; check what is in front of Consul")
 		}
 		// A check fails whenever its service does, so only a change's first failure tells the cause.
 		if owner := owners[failure.OpIndex]; reasons[owner] == "" {
@@ -190,7 +194,8 @@ func (o *outcome) refuse(pending []change, owners []int, failures api.TxnErrors)
 		switch reason, refused := reasons[i]; {
 		case !refused:
 			rest = append(rest, c)
-		case strings.Contains(reason, "Missing node registration") || c.verb == setChecks && strings.Contains(reason, "Missing service registration"):
+		case strings.Contains(reason, "Missing node registration") ||
+			c.verb == setChecks && strings.Contains(reason, "Missing service registration"):
 			return nil, fmt.Errorf("%s %s: %w", c.ID, reason, kube.ErrCacheBehind)
 		default:
 			o.refusals = append(o.refusals, c.Address+" "+reason)
@@ -207,7 +212,8 @@ func (n *node) transact(ctx context.Context, ops []operation) (failures api.TxnE
 		return err
 	})
 	var answer struct{ Errors api.TxnErrors }
-	if status, _ := errors.AsType[consulclient.StatusError](err); status.Code == http.StatusConflict && json.Unmarshal([]byte(status.Body), &answer) == nil && len(answer.Errors) > 0 {
+	if status, _ := errors.AsType[consulclient.StatusError](err); status.Code == http.StatusConflict &&
+		json.Unmarshal([]byte(status.Body), &answer) == nil && len(answer.Errors) > 0 {
 		return answer.Errors, nil
 	}
 	return nil, err

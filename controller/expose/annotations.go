@@ -25,8 +25,13 @@ type annotationKeys struct {
 }
 
 var (
-	nativeKeys  = &annotationKeys{meta.Prefix + "expose", meta.Prefix + "address", meta.Prefix + "port", meta.Prefix + "target", meta.Prefix + "headless"}
-	skupperKeys = &annotationKeys{"skupper.io/proxy", "skupper.io/address", "skupper.io/port", "skupper.io/target", "skupper.io/headless"}
+	nativeKeys = &annotationKeys{
+		meta.Prefix + "expose", meta.Prefix + "address", meta.Prefix + "port", meta.Prefix + "target",
+		meta.Prefix + "headless",
+	}
+	skupperKeys = &annotationKeys{
+		"skupper.io/proxy", "skupper.io/address", "skupper.io/port", "skupper.io/target", "skupper.io/headless",
+	}
 )
 
 // serviceLookup returns a cached Service, or nil.
@@ -59,10 +64,13 @@ func (o *object) toDefinition(services serviceLookup) (definition.Definition, er
 		}
 	}
 	text, _ := o.annotation(o.keys.protocol)
-	d := definition.Definition{Address: o.address(), Protocol: definition.Protocol(text), Origin: definition.OriginAnnotation}
+	d := definition.Definition{
+		Address: o.address(), Protocol: definition.Protocol(text), Origin: definition.OriginAnnotation,
+	}
 	t, err := o.target()
 	headless, headlessErr := o.isHeadless()
-	if err := cmp.Or(annotationError(o.keys.protocol, d.Protocol.Check()), annotationError(o.keys.address, definition.CheckAddress(d.Address)), err, headlessErr); err != nil {
+	if err := cmp.Or(annotationError(o.keys.protocol, d.Protocol.Check()),
+		annotationError(o.keys.address, definition.CheckAddress(d.Address)), err, headlessErr); err != nil {
 		return definition.Definition{}, err
 	}
 	if text, set := o.annotation(o.keys.port); set {

@@ -36,8 +36,13 @@ func (b *builder) finish() plan.Plan {
 		return plan.Plan{Verdict: plan.Skip}
 	}
 	if b.entry.TLS != (definition.TLS{}) {
-		b.problems = append(b.problems, meta.Problemf(reasonTLS, "%q asks for TLS, but svcbridge terminates none and traffic reaches the Pods as the client sent it", b.key.Name).
-			WithFix("let the Pods and clients handle TLS, then remove the TLS annotations or the entry's TLS fields").On(b.configMap))
+		b.problems = append(b.problems,
+			meta.Problemf(reasonTLS,
+				"%q asks for TLS, but svcbridge terminates none and traffic reaches the Pods as the client sent it",
+				b.key.Name).
+				WithFix(
+					"let the Pods and clients handle TLS, then remove the TLS annotations or the entry's TLS fields").
+				On(b.configMap))
 	}
 	main := meta.DesiredService{Service: b.main, Slices: b.copies}
 	if b.main.Name == b.key.Name {
@@ -46,7 +51,10 @@ func (b *builder) finish() plan.Plan {
 	var notes []string
 	for _, t := range b.entry.Targets {
 		if svc := b.service(b.named(t.Name)); t.Kind == kindService && svc != nil && selectsRouter(svc.Spec.Selector) {
-			notes = append(notes, fmt.Sprintf("the Service %s still sends its own clients to Skupper's router; before you remove that, %s", t.Name, fixRouter))
+			notes = append(notes,
+				fmt.Sprintf(
+					"the Service %s still sends its own clients to Skupper's router; before you remove that, %s",
+					t.Name, fixRouter))
 		}
 	}
 	return plan.Plan{
@@ -65,9 +73,10 @@ func (b *builder) selectPods(t definition.Target) {
 	if b.ownedService(b.entry.helperName(t)) == nil {
 		return
 	}
-	hasNativeSlice := slices.ContainsFunc(b.slicesOf(b.named(b.main.Name)), func(slice *discoveryv1.EndpointSlice) bool {
-		return slice.Labels[discoveryv1.LabelManagedBy] != meta.SliceManager
-	})
+	hasNativeSlice := slices.ContainsFunc(b.slicesOf(b.named(b.main.Name)),
+		func(slice *discoveryv1.EndpointSlice) bool {
+			return slice.Labels[discoveryv1.LabelManagedBy] != meta.SliceManager
+		})
 	if !hasNativeSlice || !sameSelector(b.ownedService(b.main.Name), t) {
 		b.copyPods(t)
 	}
@@ -98,7 +107,9 @@ func (b *builder) copyTarget(t definition.Target) {
 func (b *builder) copyPods(t definition.Target) bool {
 	helper := &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{Namespace: b.key.Namespace, Name: b.entry.helperName(t)},
-		Spec:       corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone, Selector: t.Pods(), Ports: b.entry.ServicePorts(t.PortMap)},
+		Spec: corev1.ServiceSpec{
+			ClusterIP: corev1.ClusterIPNone, Selector: t.Pods(), Ports: b.entry.ServicePorts(t.PortMap),
+		},
 	}
 	helper.Spec.PublishNotReadyAddresses = b.entry.PublishNotReadyAddresses
 	if main := b.ownedService(b.main.Name); main != nil && !meta.IsHeadless(main) {
@@ -132,7 +143,9 @@ func (b *builder) copyService(t definition.Target) {
 		offered := slice.Ports
 		slice.Ports = b.slicePorts(func(port int32) *int32 {
 			sourceName, matched := sourceNames[port]
-			if i := slices.IndexFunc(offered, func(p discoveryv1.EndpointPort) bool { return ptr.Deref(p.Name, "") == sourceName }); matched && i >= 0 {
+			if i := slices.IndexFunc(offered, func(p discoveryv1.EndpointPort) bool {
+				return ptr.Deref(p.Name, "") == sourceName
+			}); matched && i >= 0 {
 				return offered[i].Port
 			}
 			return nil
@@ -160,15 +173,18 @@ func (b *builder) matchPorts(t definition.Target, svc *corev1.Service) map[int32
 	for _, port := range b.entry.Ports {
 		to := t.Lookup(port)
 		match := findPort(offered, to)
-		if i := slices.IndexFunc(offered, func(p corev1.ServicePort) bool { return p.TargetPort == to }); match == nil && i >= 0 {
+		if i := slices.IndexFunc(offered,
+			func(p corev1.ServicePort) bool { return p.TargetPort == to }); match == nil && i >= 0 {
 			match = &offered[i]
 		}
 		if match == nil && len(offered) == 1 && len(b.entry.Ports) == 1 && to == intstr.FromInt32(port) {
 			match = &offered[0] // Both sides have one port, so they must match.
 		}
 		if match == nil {
-			b.report(t, meta.Problemf(reasonTarget, "the target %s/%s has no %s port %s", svc.Namespace, svc.Name, b.entry.Protocol.Transport(), to.String()).
-				WithFix("write %d:PORT with one that it has", port))
+			b.report(t,
+				meta.Problemf(reasonTarget, "the target %s/%s has no %s port %s",
+					svc.Namespace, svc.Name, b.entry.Protocol.Transport(), to.String()).
+					WithFix("write %d:PORT with one that it has", port))
 			continue
 		}
 		names[port] = match.Name
@@ -187,8 +203,11 @@ func (b *builder) copyStatefulSet(t definition.Target) {
 		return
 	}
 	if b.service(b.named(set.serviceName)) == nil {
-		b.report(t, meta.Problemf(reasonTarget, "the governing Service %q of the StatefulSet %s doesn't exist, so its Pods have no names", set.serviceName, t.Name).
-			WithFix("create a headless Service for its serviceName"))
+		b.report(t,
+			meta.Problemf(reasonTarget,
+				"the governing Service %q of the StatefulSet %s doesn't exist, so its Pods have no names",
+				set.serviceName, t.Name).
+				WithFix("create a headless Service for its serviceName"))
 		return
 	}
 	for _, slice := range b.copiesOf(t, b.named(set.serviceName)) {
@@ -208,7 +227,9 @@ func (b *builder) slicePorts(number func(port int32) *int32) []discoveryv1.Endpo
 	var ports []discoveryv1.EndpointPort
 	for _, port := range b.entry.ServicePorts(definition.PortMap{}) {
 		if n := number(port.Port); n != nil {
-			ports = append(ports, discoveryv1.EndpointPort{Name: &port.Name, Protocol: &port.Protocol, AppProtocol: port.AppProtocol, Port: n})
+			ports = append(ports, discoveryv1.EndpointPort{
+				Name: &port.Name, Protocol: &port.Protocol, AppProtocol: port.AppProtocol, Port: n,
+			})
 		}
 	}
 	return ports

@@ -46,8 +46,12 @@ type definer struct {
 
 func newDefiner(c *caches) *definer {
 	m := c.manager
-	d := &definer{caches: c, AuxiliaryReconciler: controller.AuxiliaryReconciler{Local: m.Local}, nextWrite: map[string]time.Time{}}
-	d.runner = m.Register(m.Local, controller.Registration{Producer: producer, Output: controller.Auxiliary, Queue: name + "/definitions"}, d)
+	d := &definer{
+		caches: c, AuxiliaryReconciler: controller.AuxiliaryReconciler{Local: m.Local},
+		nextWrite: map[string]time.Time{},
+	}
+	d.runner = m.Register(m.Local,
+		controller.Registration{Producer: producer, Output: controller.Auxiliary, Queue: name + "/definitions"}, d)
 	m.Local.Health.OnChange(d.runner.AddAll)
 	// If a ConfigMap was created and deleted while the watch was broken, the relist brings no
 	// event for it. So every namespace is checked after a relist.
@@ -57,7 +61,8 @@ func newDefiner(c *caches) *definer {
 	// An annotated Service may take its ports from its target.
 	byTargetAnnotation := c.services.Index(func(svc *corev1.Service) []string {
 		if keys := c.objects.keysOf(svc.Annotations); keys != nil {
-			if target, err := definition.ParseServiceName(strings.TrimSpace(svc.Annotations[keys.target]), svc.Namespace); err == nil {
+			if target, err := definition.ParseServiceName(strings.TrimSpace(svc.Annotations[keys.target]),
+				svc.Namespace); err == nil {
 				return []string{target.String()}
 			}
 		}
@@ -145,7 +150,10 @@ func (d *definer) confirmedDraft(ctx context.Context, key plan.Key) (*draft, err
 		err := d.objects.confirm(ctx, key.Namespace, def)
 		if err == nil {
 			confirmed.Insert(address)
-		} else if failure = err; !errors.Is(err, kube.ErrCacheBehind) {
+			continue
+		}
+		failure = err
+		if !errors.Is(err, kube.ErrCacheBehind) {
 			break
 		}
 	}
@@ -183,7 +191,9 @@ func (d *definer) save(ctx context.Context, current *corev1.ConfigMap, data map[
 	next.Data, next.OwnerReferences = data, slices.DeleteFunc(slices.Clone(current.OwnerReferences), isSkupperSite)
 	switch {
 	case current.ResourceVersion == "":
-		next.Labels = map[string]string{meta.LabelManagedBy: meta.ManagedBy, meta.LabelInstance: d.manager.Writer.Instance}
+		next.Labels = map[string]string{
+			meta.LabelManagedBy: meta.ManagedBy, meta.LabelInstance: d.manager.Writer.Instance,
+		}
 		return do("create", func(ctx context.Context) error {
 			_, err := client.Create(ctx, &next, metav1.CreateOptions{})
 			return err
@@ -205,14 +215,16 @@ func describeChanges(current *corev1.ConfigMap, data map[string]string) (differe
 	if slices.ContainsFunc(current.OwnerReferences, isSkupperSite) {
 		differences = append(differences, writer.Difference{
 			Service: cache.MetaObjectToName(current),
-			Text:    "the ConfigMap is owned by Skupper's site and would be deleted with it; it should have no such owner",
+			Text: "the ConfigMap is owned by Skupper's site and would be deleted with it; " +
+				"it should have no such owner",
 		})
 	}
 	for address := range sets.KeySet(current.Data).Union(sets.KeySet(data)) {
 		if is, want := current.Data[address], data[address]; is != want {
 			differences = append(differences, writer.Difference{
 				Service: plan.Key{Namespace: current.Namespace, Name: address},
-				Text:    fmt.Sprintf("its entry in the ConfigMap %s is %s, and should be %s", current.Name, cmp.Or(is, "missing"), cmp.Or(want, "removed")),
+				Text: fmt.Sprintf("its entry in the ConfigMap %s is %s, and should be %s",
+					current.Name, cmp.Or(is, "missing"), cmp.Or(want, "removed")),
 			})
 		}
 	}
@@ -228,7 +240,8 @@ func lastingWriteProblems(configMap *corev1.ConfigMap, err error) []meta.Problem
 		return []meta.Problem{meta.ForbiddenProblem(err).On(about)}
 	case apierrors.IsInvalid(err):
 		return []meta.Problem{meta.ProblemOf(meta.ReasonRejected, err).
-			WithFix("correct the ConfigMap, which must not be immutable, or the admission policy that denies it").On(about)}
+			WithFix("correct the ConfigMap, which must not be immutable, or the admission policy that denies it").
+			On(about)}
 	}
 	return nil
 }

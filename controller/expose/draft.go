@@ -61,7 +61,10 @@ type group struct {
 }
 
 func newDraft(in draftInput) *draft {
-	d := &draft{in: in, data: map[string]string{}, unconfirmed: map[string]definition.Definition{}, derived: map[string]definition.Definition{}}
+	d := &draft{
+		in: in, data: map[string]string{}, unconfirmed: map[string]definition.Definition{},
+		derived: map[string]definition.Definition{},
+	}
 	maps.Copy(d.data, in.configMap.Data)
 	for key, value := range in.configMap.BinaryData {
 		d.size += len(key) + len(value)
@@ -117,14 +120,20 @@ func (d *draft) merge() []*group {
 		switch g := byAddress[def.Address]; {
 		case !ok:
 		case d.isTaken(def.Address):
-			d.report(o, meta.Problemf(meta.ReasonNameConflict, "the ConfigMap %s has an entry %q that doesn't come from an annotation", d.in.configMap.Name, def.Address).
-				WithFix("remove it, or set %s to another address", o.keys.address))
+			d.report(o,
+				meta.Problemf(meta.ReasonNameConflict,
+					"the ConfigMap %s has an entry %q that doesn't come from an annotation",
+					d.in.configMap.Name, def.Address).
+					WithFix("remove it, or set %s to another address", o.keys.address))
 		case g == nil:
 			byAddress[def.Address] = &group{def, []*object{o}}
 			groups = append(groups, byAddress[def.Address])
 		case sharedSpec(g.Definition) != sharedSpec(def):
-			d.report(o, meta.Problemf(reasonDisagreement, "left out of %q, as it asks for %s and the older %s %s for %s", def.Address, sharedSpec(def), g.members[0].ref.Kind, g.members[0].ref.Name, sharedSpec(g.Definition)).
-				WithFix("make them agree, or set %s to another address", o.keys.address))
+			d.report(o,
+				meta.Problemf(reasonDisagreement, "left out of %q, as it asks for %s and the older %s %s for %s",
+					def.Address, sharedSpec(def), g.members[0].ref.Kind, g.members[0].ref.Name,
+					sharedSpec(g.Definition)).
+					WithFix("make them agree, or set %s to another address", o.keys.address))
 		default:
 			g.TLS = cmp.Or(g.TLS, def.TLS)
 			g.Targets, g.members = append(g.Targets, def.Targets...), append(g.members, o)
@@ -134,7 +143,8 @@ func (d *draft) merge() []*group {
 }
 
 func byAge(a, b *object) int {
-	return cmp.Or(a.created.Compare(b.created), cmp.Compare(a.ref.Name, b.ref.Name), cmp.Compare(a.ref.Kind, b.ref.Kind))
+	return cmp.Or(a.created.Compare(b.created), cmp.Compare(a.ref.Name, b.ref.Name),
+		cmp.Compare(a.ref.Kind, b.ref.Kind))
 }
 
 // sharedSpec describes the fields on which all objects with one address must agree.
@@ -201,7 +211,9 @@ func (d *draft) lastGood(o *object) (definition.Definition, bool) {
 // targetOf returns the index of an object's target, or -1. A target that Skupper wrote has no
 // kind, and matches by name alone.
 func targetOf(d definition.Definition, o *object) int {
-	return slices.IndexFunc(d.Targets, func(t definition.Target) bool { return t.Name == o.ref.Name && (t.Kind == o.ref.Kind || t.Kind == "") })
+	return slices.IndexFunc(d.Targets, func(t definition.Target) bool {
+		return t.Name == o.ref.Name && (t.Kind == o.ref.Kind || t.Kind == "")
+	})
 }
 
 func (d *draft) removeUnwanted(groups []*group) {
@@ -229,8 +241,10 @@ func (d *draft) write(g *group, exists bool) {
 	}
 	if !d.put(g.Address, g.Encode(), limit) {
 		for _, o := range g.members {
-			d.report(o, meta.Problemf(reasonFull, "the entry %q %s, as the ConfigMap %s is near its limit of 1 MiB", g.Address, outcome, d.in.configMap.Name).
-				WithFix("remove entries, or use another namespace"))
+			d.report(o,
+				meta.Problemf(reasonFull, "the entry %q %s, as the ConfigMap %s is near its limit of 1 MiB",
+					g.Address, outcome, d.in.configMap.Name).
+					WithFix("remove entries, or use another namespace"))
 		}
 	}
 }

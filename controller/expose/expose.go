@@ -32,8 +32,9 @@ func follow(m *controller.Manager, opts *options) {
 		manager:       m,
 		opts:          opts,
 		configMapName: opts.configMap(),
-		configMaps:    informers.Inform(m.Local, "configmaps", m.Local.Client.CoreV1().ConfigMaps, informers.Options[*corev1.ConfigMap]{Name: opts.configMap()}),
-		services:      m.Local.Services(labels.Everything()),
+		configMaps: informers.Inform(m.Local, "configmaps", m.Local.Client.CoreV1().ConfigMaps,
+			informers.Options[*corev1.ConfigMap]{Name: opts.configMap()}),
+		services: m.Local.Services(labels.Everything()),
 	}
 	c.byTarget = c.services.Index(func(svc *corev1.Service) (targets []string) {
 		if m.Writer.IsOutputOf(name, svc) {

@@ -72,28 +72,38 @@ type kindCache struct {
 func newObjects(local *informers.Cluster, keySets []*annotationKeys, changed func(*object)) *objects {
 	c := &objects{keySets: keySets, kinds: map[string]kindCache{}, changed: changed}
 	apps := local.Client.AppsV1()
-	addKind(c, kindDeployment, informers.Inform(local, "deployments", apps.Deployments, informers.Options[*appsv1.Deployment]{
-		Trim: func(d *appsv1.Deployment) {
-			*d = appsv1.Deployment{ObjectMeta: c.trimMeta(d.ObjectMeta), Spec: appsv1.DeploymentSpec{Selector: d.Spec.Selector, Template: onlyPorts(d.Spec.Template)}}
-		},
-	}), func(d *appsv1.Deployment, o *object) { o.setPods(d.Spec.Selector, d.Spec.Template) })
+	addKind(c, kindDeployment,
+		informers.Inform(local, "deployments", apps.Deployments, informers.Options[*appsv1.Deployment]{
+			Trim: func(d *appsv1.Deployment) {
+				*d = appsv1.Deployment{
+					ObjectMeta: c.trimMeta(d.ObjectMeta),
+					Spec:       appsv1.DeploymentSpec{Selector: d.Spec.Selector, Template: onlyPorts(d.Spec.Template)},
+				}
+			},
+		}), func(d *appsv1.Deployment, o *object) { o.setPods(d.Spec.Selector, d.Spec.Template) })
 
-	addKind(c, kindDaemonSet, informers.Inform(local, "daemonsets", apps.DaemonSets, informers.Options[*appsv1.DaemonSet]{
-		Trim: func(d *appsv1.DaemonSet) {
-			*d = appsv1.DaemonSet{ObjectMeta: c.trimMeta(d.ObjectMeta), Spec: appsv1.DaemonSetSpec{Selector: d.Spec.Selector, Template: onlyPorts(d.Spec.Template)}}
-		},
-	}), func(d *appsv1.DaemonSet, o *object) { o.setPods(d.Spec.Selector, d.Spec.Template) })
+	addKind(c, kindDaemonSet,
+		informers.Inform(local, "daemonsets", apps.DaemonSets, informers.Options[*appsv1.DaemonSet]{
+			Trim: func(d *appsv1.DaemonSet) {
+				*d = appsv1.DaemonSet{
+					ObjectMeta: c.trimMeta(d.ObjectMeta),
+					Spec:       appsv1.DaemonSetSpec{Selector: d.Spec.Selector, Template: onlyPorts(d.Spec.Template)},
+				}
+			},
+		}), func(d *appsv1.DaemonSet, o *object) { o.setPods(d.Spec.Selector, d.Spec.Template) })
 
-	addKind(c, kindStatefulSet, informers.Inform(local, "statefulsets", apps.StatefulSets, informers.Options[*appsv1.StatefulSet]{
-		Trim: func(s *appsv1.StatefulSet) {
-			*s = appsv1.StatefulSet{ObjectMeta: c.trimMeta(s.ObjectMeta), Spec: appsv1.StatefulSetSpec{
-				Selector: s.Spec.Selector, Template: onlyPorts(s.Spec.Template), Replicas: s.Spec.Replicas, ServiceName: s.Spec.ServiceName,
-			}}
-		},
-	}), func(s *appsv1.StatefulSet, o *object) {
-		o.setPods(s.Spec.Selector, s.Spec.Template)
-		o.replicas, o.serviceName = ptr.Deref(s.Spec.Replicas, 1), s.Spec.ServiceName
-	})
+	addKind(c, kindStatefulSet,
+		informers.Inform(local, "statefulsets", apps.StatefulSets, informers.Options[*appsv1.StatefulSet]{
+			Trim: func(s *appsv1.StatefulSet) {
+				*s = appsv1.StatefulSet{ObjectMeta: c.trimMeta(s.ObjectMeta), Spec: appsv1.StatefulSetSpec{
+					Selector: s.Spec.Selector, Template: onlyPorts(s.Spec.Template), Replicas: s.Spec.Replicas,
+					ServiceName: s.Spec.ServiceName,
+				}}
+			},
+		}), func(s *appsv1.StatefulSet, o *object) {
+			o.setPods(s.Spec.Selector, s.Spec.Template)
+			o.replicas, o.serviceName = ptr.Deref(s.Spec.Replicas, 1), s.Spec.ServiceName
+		})
 
 	addKind(c, kindService, local.Services(labels.Everything()), func(svc *corev1.Service, o *object) {
 		o.ref.APIVersion, o.selector.MatchLabels, o.ports = "v1", svc.Spec.Selector, svc.Spec.Ports
@@ -192,7 +202,9 @@ func (c *objects) trimMeta(meta metav1.ObjectMeta) metav1.ObjectMeta {
 		CreationTimestamp: meta.CreationTimestamp, DeletionTimestamp: meta.DeletionTimestamp,
 	}
 	if d := c.keysOf(meta.Annotations); d != nil {
-		for _, key := range []string{d.protocol, d.address, d.port, d.target, d.headless, skupperIngressOnly, skupperTLSCert, skupperTLSTrust} {
+		for _, key := range []string{
+			d.protocol, d.address, d.port, d.target, d.headless, skupperIngressOnly, skupperTLSCert, skupperTLSTrust,
+		} {
 			if value, set := meta.Annotations[key]; set {
 				metav1.SetMetaDataAnnotation(&trimmed, key, value)
 			}
@@ -212,7 +224,9 @@ func onlyPorts(template corev1.PodTemplateSpec) corev1.PodTemplateSpec {
 	}
 	for _, container := range template.Spec.InitContainers {
 		if ptr.Deref(container.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways && len(container.Ports) > 0 {
-			spec.InitContainers = append(spec.InitContainers, corev1.Container{RestartPolicy: container.RestartPolicy, Ports: container.Ports})
+			spec.InitContainers = append(spec.InitContainers, corev1.Container{
+				RestartPolicy: container.RestartPolicy, Ports: container.Ports,
+			})
 		}
 	}
 	return corev1.PodTemplateSpec{Spec: spec}
@@ -223,7 +237,9 @@ func (o *object) setPods(selector *metav1.LabelSelector, template corev1.PodTemp
 	o.selector = ptr.Deref(selector, metav1.LabelSelector{})
 	for i, container := range slices.Concat(template.Spec.Containers, template.Spec.InitContainers) {
 		for _, port := range container.Ports {
-			o.ports = append(o.ports, corev1.ServicePort{Name: port.Name, Protocol: port.Protocol, Port: port.ContainerPort})
+			o.ports = append(o.ports, corev1.ServicePort{
+				Name: port.Name, Protocol: port.Protocol, Port: port.ContainerPort,
+			})
 			if i == 0 {
 				o.firstContainerPorts++
 			} else if i >= len(template.Spec.Containers) {

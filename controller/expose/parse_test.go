@@ -19,8 +19,10 @@ import (
 )
 
 const (
-	oldForm      = `{"address":"web","protocol":"http","port":80,"targets":[{"name":"web","selector":"app=web","targetPort":8080}],"origin":"annotation"}`
-	newForm      = `{"address":"web","protocol":"http","ports":[80],"targets":[{"name":"web","selector":"app=web","targetPorts":{"80":8080}}],"origin":"annotation"}`
+	oldForm = `{"address":"web","protocol":"http","port":80,"targets":[{"name":"web","selector":"app=web",` +
+		`"targetPort":8080}],"origin":"annotation"}`
+	newForm = `{"address":"web","protocol":"http","ports":[80],"targets":[{"name":"web","selector":"app=web",` +
+		`"targetPorts":{"80":8080}}],"origin":"annotation"}`
 	headlessForm = `{"address":"db","protocol":"tcp","port":5432,"headless":{"name":"pg","size":3},"targets":null}`
 )
 
@@ -30,8 +32,10 @@ func key(name string) plan.Key { return plan.Key{Namespace: "shop", Name: name} 
 // given as in "expose=tcp;port=80".
 func annotated(kind, name, annotations string) *object {
 	o := &object{
-		ref: corev1.ObjectReference{Kind: kind, Namespace: "shop", Name: name}, keys: nativeKeys, annotations: map[string]string{},
-		selector: metav1.LabelSelector{MatchLabels: map[string]string{"app": name}}, replicas: 2, serviceName: name + "-pods",
+		ref: corev1.ObjectReference{Kind: kind, Namespace: "shop", Name: name}, keys: nativeKeys,
+		annotations: map[string]string{},
+		selector:    metav1.LabelSelector{MatchLabels: map[string]string{"app": name}}, replicas: 2,
+		serviceName: name + "-pods",
 		ports: []corev1.ServicePort{
 			{Name: "web", Protocol: corev1.ProtocolTCP, Port: 8080, TargetPort: intstr.FromInt32(3000)},
 			{Name: "admin", Protocol: corev1.ProtocolTCP, Port: 9090, TargetPort: intstr.FromString("admin")},
@@ -51,7 +55,11 @@ func someServices(name plan.Key) *corev1.Service {
 	}
 	svc := &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name},
-		Spec:       corev1.ServiceSpec{Ports: []corev1.ServicePort{{Name: "grpc", Protocol: corev1.ProtocolTCP, Port: 7000, TargetPort: intstr.FromInt32(7070)}}},
+		Spec: corev1.ServiceSpec{
+			Ports: []corev1.ServicePort{
+				{Name: "grpc", Protocol: corev1.ProtocolTCP, Port: 7000, TargetPort: intstr.FromInt32(7070)},
+			},
+		},
 	}
 	if name.Namespace == "open" {
 		svc.Labels = map[string]string{meta.LabelExport: "true"}
@@ -77,7 +85,9 @@ func TestToDefinition(t *testing.T) {
 	}
 	expression := func(operator metav1.LabelSelectorOperator, values ...string) func(*object) {
 		return func(o *object) {
-			o.selector.MatchExpressions = []metav1.LabelSelectorRequirement{{Key: "tier", Operator: operator, Values: values}}
+			o.selector.MatchExpressions = []metav1.LabelSelectorRequirement{
+				{Key: "tier", Operator: operator, Values: values},
+			}
 		}
 	}
 	for _, test := range []struct {
@@ -86,26 +96,45 @@ func TestToDefinition(t *testing.T) {
 		// want is part of the entry or of the error.
 		want string
 	}{
-		{kindDeployment, "expose=http;port= 80 : 8080 , 81", nil, `{"address":"web","protocol":"http","port":80,"ports":[80,81],"targets":[{"name":"web",` +
-			`"kind":"Deployment","selector":"app=web","targetPort":8080,"targetPorts":{"80":8080,"81":81}}],"origin":"annotation"}`},
-		{kindDaemonSet, "expose=tcp;address=front", nil, `"address":"front","protocol":"tcp","port":8080,"ports":[8080,9090]`},
-		{kindDeployment, "expose=tcp;port=80:web", nil, `"targetPort":8080,"targetPorts":{"80":8080},"targetPortNames":{"80":"web"}`},
+		{kindDeployment, "expose=http;port= 80 : 8080 , 81", nil, `{"address":"web","protocol":"http","port":80,` +
+			`"ports":[80,81],"targets":[{"name":"web",` +
+			`"kind":"Deployment","selector":"app=web","targetPort":8080,"targetPorts":{"80":8080,"81":81}}],` +
+			`"origin":"annotation"}`},
+		{
+			kindDaemonSet, "expose=tcp;address=front", nil,
+			`"address":"front","protocol":"tcp","port":8080,"ports":[8080,9090]`,
+		},
+		{
+			kindDeployment, "expose=tcp;port=80:web", nil,
+			`"targetPort":8080,"targetPorts":{"80":8080},"targetPortNames":{"80":"web"}`,
+		},
 		{kindDeployment, "expose=http", noPorts, `"ports":[80]`},
 		{kindDeployment, "expose=tcp", expression(metav1.LabelSelectorOpIn, "a"), `"selector":"app=web,tier=a"`},
 		{kindDeployment, "", skupperWith(nil), `"ports":[8080,9090],`},
 		{kindDeployment, "", skupperWith(func(o *object) { o.firstContainerPorts = 1 }), `"ports":[8080],`},
 		{kindDeployment, "", skupperWith(func(o *object) { o.firstContainerPorts = 0 }), `"ports":[8080],`},
-		{kindDeployment, "", skupperWith(func(o *object) { o.firstContainerPorts = 0 }, "skupper.io/proxy", "http"), `"ports":[80],`},
+		{
+			kindDeployment, "", skupperWith(func(o *object) { o.firstContainerPorts = 0 }, "skupper.io/proxy", "http"),
+			`"ports":[80],`,
+		},
 		{kindStatefulSet, "", skupperWith(nil, "skupper.io/headless", "true"), `"address":"web-pods"`},
 		{kindStatefulSet, "", skupperWith(nil, "skupper.io/headless", "false"), `"address":"web"`},
-		{kindService, "", skupperWith(nil, skupperIngressOnly, ""), `"targets":[],"origin":"annotation","ingressOnly":[{"name":"web","kind":"Service"}]`},
+		{
+			kindService, "", skupperWith(nil, skupperIngressOnly, ""),
+			`"targets":[],"origin":"annotation","ingressOnly":[{"name":"web","kind":"Service"}]`,
+		},
 		{kindDeployment, "", skupperWith(nil, skupperIngressOnly, " True"), `"targets":[],`},
 		{kindDeployment, "", skupperWith(nil, skupperIngressOnly, "false"), `"selector":"app=web"`},
 		{kindDeployment, "", skupperWith(nil, skupperTLSTrust, "ca"), `"tlsCertAuthority":"ca"`},
-		{kindService, "", skupperWith(atRouter, skupperOriginalSelector, "app=api", skupperOriginalTargetPort, "8080:80"),
+		{kindService, "", skupperWith(atRouter, skupperOriginalSelector, "app=api", skupperOriginalTargetPort,
+			"8080:80"),
 			`"selector":"app=api","targetPort":80,"targetPorts":{"8080":80,"9090":9090}`},
 		{kindService, "", skupperWith(atRouter), "its earlier selector was not saved"},
-		{kindService, "", skupperWith(atRouter, skupperOriginalSelector, "app=api", skupperOriginalTargetPort, "8080:0"), skupperOriginalTargetPort},
+		{
+			kindService, "",
+			skupperWith(atRouter, skupperOriginalSelector, "app=api", skupperOriginalTargetPort, "8080:0"),
+			skupperOriginalTargetPort,
+		},
 		{kindService, "expose=tcp;target=API.open.svc.corp.example.", noPorts, `"ports":[7000]`},
 		{kindService, "expose=tcp;target=api.open.svc", noPorts, `"ports":[7000]`},
 		{kindService, "expose=tcp;target=api.open.example.com", nil, "write NAME or NAME.NAMESPACE"},
@@ -113,7 +142,10 @@ func TestToDefinition(t *testing.T) {
 		{kindService, "expose=tcp", nil, `"targetPorts":{"8080":3000},"targetPortNames":{"9090":"admin"}`},
 		{kindService, "expose=tcp;port=80:web,81:8080", nil, `"targetPorts":{"80":3000,"81":8080}`},
 		{kindService, "expose=tcp", func(o *object) { o.selector.MatchLabels = nil }, `"service":"web"`},
-		{kindService, "expose=tcp;target=api", nil, `"ports":[8080,9090],"targets":[{"name":"web","kind":"Service","service":"api"}]`},
+		{
+			kindService, "expose=tcp;target=api", nil,
+			`"ports":[8080,9090],"targets":[{"name":"web","kind":"Service","service":"api"}]`,
+		},
 		{kindService, "expose=tcp;target=api.open", noPorts, `"ports":[7000]`},
 
 		{kindService, "expose=http;target=api.private", noPorts, "missing or not exported"},
@@ -165,7 +197,10 @@ func FuzzAnnotations(f *testing.F) {
 	f.Add(uint8(2), "http2", "", "80:4294967376", "", "false")
 	f.Fuzz(func(t *testing.T, kind uint8, protocol, address, port, target, headless string) {
 		o := annotated([]string{kindDeployment, kindStatefulSet, kindService}[kind%3], "web", "")
-		for key, value := range map[string]string{nativeKeys.protocol: protocol, nativeKeys.address: address, nativeKeys.port: port, nativeKeys.target: target, nativeKeys.headless: headless} {
+		for key, value := range map[string]string{
+			nativeKeys.protocol: protocol, nativeKeys.address: address, nativeKeys.port: port,
+			nativeKeys.target: target, nativeKeys.headless: headless,
+		} {
 			if value != "" {
 				o.annotations[key] = value
 			}
@@ -196,7 +231,10 @@ func FuzzAnnotations(f *testing.F) {
 // FuzzDefinition checks that any entry can be planned, and that a usable one
 // never selects other Pods than it says, and loses nothing when it is resized.
 func FuzzDefinition(f *testing.F) {
-	for _, seed := range []string{oldForm, newForm, headlessForm, "null", "{", `{"address":"web","protocol":"tcp","port":1,"targets":[{"selector":"a in (b),c=d"},{"service":"api"}]}`} {
+	for _, seed := range []string{
+		oldForm, newForm, headlessForm, "null", "{",
+		`{"address":"web","protocol":"tcp","port":1,"targets":[{"selector":"a in (b),c=d"},{"service":"api"}]}`,
+	} {
 		f.Add(seed)
 	}
 	f.Add(`{"address":"a","protocol":"tcp","port":1,"headless":{"name":"a"},"address":null}`)
@@ -211,7 +249,8 @@ func FuzzDefinition(f *testing.F) {
 			return
 		}
 		for _, target := range e.Targets {
-			if selector, _ := labels.Parse(target.Selector); target.Selector != "" && (len(target.Pods()) == 0 || !selector.Matches(target.Pods())) {
+			if selector, _ := labels.Parse(target.Selector); target.Selector != "" &&
+				(len(target.Pods()) == 0 || !selector.Matches(target.Pods())) {
 				t.Fatalf("%q became %v", target.Selector, target.Pods())
 			}
 		}

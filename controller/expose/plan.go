@@ -61,7 +61,9 @@ type planner struct {
 func (p planner) plan() plan.Plan {
 	switch {
 	case p.entry == nil && p.entryWillReturn():
-		return plan.Plan{Verdict: plan.Skip, Notes: []string{"waiting for its entry in the ConfigMap " + p.configMap.Name}}
+		return plan.Plan{
+			Verdict: plan.Skip, Notes: []string{"waiting for its entry in the ConfigMap " + p.configMap.Name},
+		}
 	case p.entry == nil || !p.entry.IsLocal():
 		return plan.Plan{Verdict: plan.Gone}
 	case p.entry.err != nil:
@@ -124,9 +126,12 @@ func (p planner) ownedService(name string) *corev1.Service {
 // exported returns the definition's Service. The builder adds its selector or its slices.
 func (p planner) exported() *corev1.Service {
 	svc := &corev1.Service{
-		ObjectMeta: metav1.ObjectMeta{Namespace: p.key.Namespace, Name: p.key.Name, Labels: map[string]string{meta.LabelExport: "true"}},
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: p.key.Namespace, Name: p.key.Name, Labels: map[string]string{meta.LabelExport: "true"},
+		},
 		Spec: corev1.ServiceSpec{
-			Ports: p.entry.ServicePorts(definition.PortMap{}), IPFamilies: p.families(), PublishNotReadyAddresses: p.entry.PublishNotReadyAddresses,
+			Ports: p.entry.ServicePorts(definition.PortMap{}), IPFamilies: p.families(),
+			PublishNotReadyAddresses: p.entry.PublishNotReadyAddresses,
 		},
 	}
 	if p.needsSuffix() {
@@ -154,7 +159,8 @@ func (p planner) needsSuffix() bool {
 		return true
 	}
 	return slices.ContainsFunc(p.entry.Targets, func(t definition.Target) bool {
-		return t.Kind == kindService && t.Name == p.key.Name || t.Service != "" && t.ServiceKey(p.key.Namespace) == p.key
+		return t.Kind == kindService && t.Name == p.key.Name ||
+			t.Service != "" && t.ServiceKey(p.key.Namespace) == p.key
 	}) || slices.ContainsFunc(p.entry.statefulSets(), func(t definition.Target) bool {
 		set := p.object(kindStatefulSet, p.named(t.Name))
 		if set == nil {
@@ -192,7 +198,8 @@ func (p planner) families() []corev1.IPFamily {
 // statefulSets returns a target for each StatefulSet behind a definition.
 func (e *entry) statefulSets() []definition.Target {
 	targets := slices.DeleteFunc(e.Backends(), func(t definition.Target) bool { return t.Kind != kindStatefulSet })
-	if h := e.Headless; h != nil && !slices.ContainsFunc(targets, func(t definition.Target) bool { return t.Name == h.Name }) {
+	if h := e.Headless; h != nil &&
+		!slices.ContainsFunc(targets, func(t definition.Target) bool { return t.Name == h.Name }) {
 		targets = append(targets, definition.Target{Name: h.Name, Kind: kindStatefulSet, PortMap: h.PortMap})
 	}
 	return targets
@@ -200,7 +207,8 @@ func (e *entry) statefulSets() []definition.Target {
 
 // targetID identifies a target within its definition, whatever the order of the targets.
 func targetID(t definition.Target) string {
-	return fmt.Sprintf("%08x", crc32.ChecksumIEEE(fmt.Append(nil, t.Kind, "/", t.Name, "/", t.Selector, "/", t.Service, "/", t.Namespace)))
+	return fmt.Sprintf("%08x",
+		crc32.ChecksumIEEE(fmt.Append(nil, t.Kind, "/", t.Name, "/", t.Selector, "/", t.Service, "/", t.Namespace)))
 }
 
 func (e *entry) helperName(t definition.Target) string {

@@ -52,7 +52,10 @@ func newWorld(address, text string) *world {
 
 // setSlice gives a Service one slice, with an endpoint for each hostname.
 func (w *world) setSlice(service, portName string, port int32, hostnames ...string) {
-	slice := &discoveryv1.EndpointSlice{ObjectMeta: metav1.ObjectMeta{Name: service + "-native"}, Ports: []discoveryv1.EndpointPort{{Name: &portName, Port: &port}}}
+	slice := &discoveryv1.EndpointSlice{
+		ObjectMeta: metav1.ObjectMeta{Name: service + "-native"},
+		Ports:      []discoveryv1.EndpointPort{{Name: &portName, Port: &port}},
+	}
 	for _, hostname := range hostnames {
 		slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{Hostname: &hostname})
 	}
@@ -84,7 +87,9 @@ func (w *world) apply() string {
 				}
 			}
 		}
-		words = append(words, fmt.Sprint(regexp.MustCompile(`[0-9a-f]{8}$`).ReplaceAllString(svc.Name, "#"), strings.Fields(strings.Join(facts, " "))))
+		words = append(words,
+			fmt.Sprint(regexp.MustCompile(`[0-9a-f]{8}$`).ReplaceAllString(svc.Name, "#"),
+				strings.Fields(strings.Join(facts, " "))))
 	}
 	for _, problem := range planned.Problems {
 		words = append(words, problem.Reason)
@@ -126,16 +131,40 @@ func TestPlan(t *testing.T) {
 	}{
 		{"one selector", oldForm, nil, "web[app=web]"},
 		{"no target", withTargets(""), nil, "web[]"},
-		{"ingress-only", `{"address":"web","protocol":"tcp","port":80,"ingressOnly":[{"name":"web","kind":"Service","selector":"a=b"}]}`, nil, "web-exposed[web]"},
-		{"TLS", `{"address":"web","protocol":"tcp","port":80,"enableTls":true,"targets":[{"selector":"a=b"}]}`, nil, "web[a=b] TLSUnsupported"},
-		{"the Service's own name", withTargets(`{"name":"web","kind":"Service","selector":"a=b"}`), nil, "web-exposed[a=b web]"},
+		{
+			"ingress-only", `{"address":"web","protocol":"tcp","port":80,"ingressOnly":[{"name":"web",` +
+				`"kind":"Service","selector":"a=b"}]}`, nil, "web-exposed[web]",
+		},
+		{
+			"TLS", `{"address":"web","protocol":"tcp","port":80,"enableTls":true,"targets":[{"selector":"a=b"}]}`, nil,
+			"web[a=b] TLSUnsupported",
+		},
+		{
+			"the Service's own name", withTargets(`{"name":"web","kind":"Service","selector":"a=b"}`), nil,
+			"web-exposed[a=b web]",
+		},
 		{"a Service's only port", withTargets(`{"service":"api"},{"service":"api"}`), nil, "web[port-80>api-0:7070]"},
-		{"by name", withTargets(`{"service":"api.open","targetPortNames":{"80":"grpc"}}`), nil, "web[port-80>api-0:7070]"},
+		{
+			"by name", withTargets(`{"service":"api.open","targetPortNames":{"80":"grpc"}}`), nil,
+			"web[port-80>api-0:7070]",
+		},
 		{"no such port", withTargets(`{"service":"api","targetPort":1}`), nil, "web[] TargetUnusable"},
-		{"not exported", withTargets(`{"service":"api.private"},{"service":"api","namespace":"private"}`), nil, "web[] TargetUnusable TargetUnusable"},
-		{"one bad target of two", withTargets(`{"service":"nope"},{"service":"api"}`), nil, "web[port-80>api-0:7070] TargetUnusable"},
-		{"an import", withTargets(`{"service":"api"}`), relabelAPI(meta.LabelController, "mirror"), "web[] TargetUnusable"},
-		{"a copy of ours", withTargets(`{"service":"api"}`), relabelAPI(meta.LabelController, name), "web[] TargetUnusable"},
+		{
+			"not exported", withTargets(`{"service":"api.private"},{"service":"api","namespace":"private"}`), nil,
+			"web[] TargetUnusable TargetUnusable",
+		},
+		{
+			"one bad target of two", withTargets(`{"service":"nope"},{"service":"api"}`), nil,
+			"web[port-80>api-0:7070] TargetUnusable",
+		},
+		{
+			"an import", withTargets(`{"service":"api"}`), relabelAPI(meta.LabelController, "mirror"),
+			"web[] TargetUnusable",
+		},
+		{
+			"a copy of ours", withTargets(`{"service":"api"}`), relabelAPI(meta.LabelController, name),
+			"web[] TargetUnusable",
+		},
 		{"slices not fetched", withTargets(`{"service":"api"}`), func(w *world) {
 			w.slices = func(plan.Key) ([]*discoveryv1.EndpointSlice, bool) { return nil, false }
 		}, "hold"},

@@ -11,7 +11,9 @@ import (
 
 // portsFor returns the ports that can carry a protocol.
 func portsFor(p definition.Protocol, ports []corev1.ServicePort) []corev1.ServicePort {
-	return slices.DeleteFunc(slices.Clone(ports), func(port corev1.ServicePort) bool { return port.Protocol != p.Transport() })
+	return slices.DeleteFunc(slices.Clone(ports), func(port corev1.ServicePort) bool {
+		return port.Protocol != p.Transport()
+	})
 }
 
 // findPort returns the port that has a number or a name, or nil.

@@ -90,5 +90,6 @@ func (o *object) skupperPorts(p definition.Protocol) []corev1.ServicePort {
 // isSkupperSite reports whether an owner is deleted with a Skupper site. The garbage collector
 // would then delete the definitions too.
 func isSkupperSite(owner metav1.OwnerReference) bool {
-	return owner.Kind == "ConfigMap" && owner.Name == "skupper-site" || owner.Kind == kindDeployment && owner.Name == "skupper-router"
+	return owner.Kind == "ConfigMap" && owner.Name == "skupper-site" ||
+		owner.Kind == kindDeployment && owner.Name == "skupper-router"
 }

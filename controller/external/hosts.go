@@ -44,7 +44,8 @@ func parseEntry(text string) (e entry, _ error) {
 		return e, nil
 	}
 	var valid bool
-	if e.host, valid = resolve.Host(text); !valid {
+	e.host, valid = resolve.Host(text)
+	if !valid {
 		return e, kube.Errorf("it is neither a host name nor an IP address").
 			WithFix("write it as in db.example.com, 10.8.0.5:5433 or [fd00::5]:5433")
 	}

@@ -30,7 +30,9 @@ type planner struct {
 }
 
 // plan returns the slices for a Service, which may be nil. written holds the present ones.
-func (p planner) plan(pipeline *endpoints.Pipeline, svc *corev1.Service, written []*discoveryv1.EndpointSlice) plan.Plan {
+func (p planner) plan(
+	pipeline *endpoints.Pipeline, svc *corev1.Service, written []*discoveryv1.EndpointSlice,
+) plan.Plan {
 	// The guard is bypassed, because the request was in the very Service that the slices serve.
 	if !isAnnotated(svc) {
 		return plan.Plan{Verdict: plan.Gone, BypassRemovalGuard: true}
@@ -40,7 +42,9 @@ func (p planner) plan(pipeline *endpoints.Pipeline, svc *corev1.Service, written
 	return planned
 }
 
-func (p planner) planAnnotated(pipeline *endpoints.Pipeline, svc *corev1.Service, written []*discoveryv1.EndpointSlice) plan.Plan {
+func (p planner) planAnnotated(
+	pipeline *endpoints.Pipeline, svc *corev1.Service, written []*discoveryv1.EndpointSlice,
+) plan.Plan {
 	if err := refusal(svc); err != nil {
 		problem := meta.ProblemOf(meta.ReasonInvalid, err).Prefixf("the annotation %s is refused", annotationHosts)
 		return plan.Plan{Verdict: plan.Gone, BypassRemovalGuard: true, Problems: []meta.Problem{problem}}
@@ -81,8 +85,10 @@ func refusal(svc *corev1.Service) error {
 func entriesOf(svc *corev1.Service) (entries []entry, problems []meta.Problem) {
 	texts := splitEntries(svc.Annotations[annotationHosts])
 	if len(texts) == 0 || len(texts) > maxEntries {
-		return nil, []meta.Problem{meta.Invalidf("the annotation %s has %d entries, so nothing is changed", annotationHosts, len(texts)).
-			WithFix("give from 1 to %d, or remove it", maxEntries)}
+		return nil, []meta.Problem{
+			meta.Invalidf("the annotation %s has %d entries, so nothing is changed", annotationHosts, len(texts)).
+				WithFix("give from 1 to %d, or remove it", maxEntries),
+		}
 	}
 	// Entries with the same mistake share one problem.
 	bad := map[meta.Problem][]string{}
@@ -99,7 +105,8 @@ func entriesOf(svc *corev1.Service) (entries []entry, problems []meta.Problem) {
 		entries = append(entries, e)
 	}
 	for mistake, quoted := range bad {
-		problems = append(problems, mistake.Prefixf("left out %s of the annotation %s", kube.Sample(quoted), annotationHosts))
+		problems = append(problems,
+			mistake.Prefixf("left out %s of the annotation %s", kube.Sample(quoted), annotationHosts))
 	}
 	slices.SortFunc(problems, func(a, b meta.Problem) int { return cmp.Compare(a.Cause, b.Cause) })
 	return entries, problems
@@ -109,7 +116,8 @@ func checkPort(svc *corev1.Service, e entry) error {
 	for _, port := range svc.Spec.Ports {
 		switch {
 		case e.port == 0 && port.TargetPort.Type == intstr.String:
-			return kube.Errorf("the targetPort %q names a container's port, which a host doesn't have", port.TargetPort.StrVal).
+			return kube.Errorf("the targetPort %q names a container's port, which a host doesn't have",
+				port.TargetPort.StrVal).
 				WithFix("make it a number")
 		case e.port != 0 && port.TargetPort != svc.Spec.Ports[0].TargetPort:
 			return kube.Errorf("the Service has several targetPorts, and one port can't stand for them all").
@@ -120,7 +128,9 @@ func checkPort(svc *corev1.Service, e entry) error {
 }
 
 // addressesOf returns the addresses that the Service may have, by their entry's port.
-func addressesOf(svc *corev1.Service, entries []entry, names *resolve.Names) (byPort map[int32]sets.Set[string], problems []meta.Problem) {
+func addressesOf(
+	svc *corev1.Service, entries []entry, names *resolve.Names,
+) (byPort map[int32]sets.Set[string], problems []meta.Problem) {
 	byPort = map[int32]sets.Set[string]{}
 	var refused, otherFamily []string
 	for _, e := range entries {
@@ -145,12 +155,16 @@ func addressesOf(svc *corev1.Service, entries []entry, names *resolve.Names) (by
 		byPort[e.port].Insert(carried...)
 	}
 	if len(refused) > 0 {
-		problems = append(problems, meta.Problemf(meta.ReasonAddressDropped, "left out %s: loopback, link-local and unspecified addresses are always refused", kube.Sample(refused)).
-			WithFix("give another"))
+		problems = append(problems,
+			meta.Problemf(meta.ReasonAddressDropped,
+				"left out %s: loopback, link-local and unspecified addresses are always refused", kube.Sample(refused)).
+				WithFix("give another"))
 	}
 	if len(otherFamily) > 0 {
-		problems = append(problems, meta.Problemf(meta.ReasonAddressDropped, "left out %s, as the Service has only the families %v", kube.Sample(otherFamily), svc.Spec.IPFamilies).
-			WithFix("set its ipFamilyPolicy to PreferDualStack, or give another address"))
+		problems = append(problems,
+			meta.Problemf(meta.ReasonAddressDropped, "left out %s, as the Service has only the families %v",
+				kube.Sample(otherFamily), svc.Spec.IPFamilies).
+				WithFix("set its ipFamilyPolicy to PreferDualStack, or give another address"))
 	}
 	return byPort, problems
 }
@@ -159,14 +173,21 @@ func slicesOf(svc *corev1.Service, byPort map[int32]sets.Set[string]) (wanted []
 	for _, number := range slices.Sorted(maps.Keys(byPort)) {
 		var ports []discoveryv1.EndpointPort
 		for _, port := range svc.Spec.Ports {
-			ports = append(ports, discoveryv1.EndpointPort{Name: &port.Name, Protocol: &port.Protocol, AppProtocol: port.AppProtocol, Port: new(cmp.Or(number, port.TargetPort.IntVal))})
+			ports = append(ports, discoveryv1.EndpointPort{
+				Name: &port.Name, Protocol: &port.Protocol, AppProtocol: port.AppProtocol,
+				Port: new(cmp.Or(number, port.TargetPort.IntVal)),
+			})
 		}
 		for _, family := range svc.Spec.IPFamilies {
-			slice := meta.DesiredSlice{ID: fmt.Sprint("hosts/", number, "/"), AddressType: discoveryv1.AddressType(family), Ports: ports}
+			slice := meta.DesiredSlice{
+				ID: fmt.Sprint("hosts/", number, "/"), AddressType: discoveryv1.AddressType(family), Ports: ports,
+			}
 			for _, address := range resolve.OfFamilies(sets.List(byPort[number]), []corev1.IPFamily{family}) {
 				slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{
-					Addresses:  []string{address},
-					Conditions: discoveryv1.EndpointConditions{Ready: new(true), Serving: new(true), Terminating: new(false)},
+					Addresses: []string{address},
+					Conditions: discoveryv1.EndpointConditions{
+						Ready: new(true), Serving: new(true), Terminating: new(false),
+					},
 				})
 			}
 			if len(slice.Endpoints) > 0 {

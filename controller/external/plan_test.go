@@ -30,7 +30,10 @@ func planFor(svc *corev1.Service) plan.Plan {
 func service(hosts string, edits ...func(*corev1.ServiceSpec)) *corev1.Service {
 	svc := &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{annotationHosts: hosts}},
-		Spec:       corev1.ServiceSpec{IPFamilies: []corev1.IPFamily{corev1.IPv4Protocol}, Ports: []corev1.ServicePort{{Port: 80, TargetPort: intstr.FromInt32(5432)}}},
+		Spec: corev1.ServiceSpec{
+			IPFamilies: []corev1.IPFamily{corev1.IPv4Protocol},
+			Ports:      []corev1.ServicePort{{Port: 80, TargetPort: intstr.FromInt32(5432)}},
+		},
 	}
 	for _, edit := range edits {
 		edit(&svc.Spec)
@@ -67,7 +70,10 @@ func TestPlan(t *testing.T) {
 		{&corev1.Service{}, "gone"},
 		{service("db.example, 10.8.0.5:5433, 10.8.0.1"), "want 10.8.0.1:5432 10.8.0.2:5432 10.8.0.5:5433"},
 		{service("::ffff:10.8.0.5"), "want 10.8.0.5:5432"},
-		{service("fd00::5, [fd00::6]:1", func(s *corev1.ServiceSpec) { s.IPFamilies[0] = corev1.IPv6Protocol }), "want fd00::5:5432 fd00::6:1"},
+		{
+			service("fd00::5, [fd00::6]:1", func(s *corev1.ServiceSpec) { s.IPFamilies[0] = corev1.IPv6Protocol }),
+			"want fd00::5:5432 fd00::6:1",
+		},
 		{service("fd00::5, 10.8.0.5"), "want 10.8.0.5:5432 AddressDropped"},
 		{service("self.example, 169.254.1.1, 0.0.0.0, fe80::1%eth0, 10.8.0.5"), "want 10.8.0.5:5432 AddressDropped"},
 		{service("10.8.0.256, 10.8.0.5"), "want 10.8.0.5:5432 Invalid"},
@@ -79,7 +85,11 @@ func TestPlan(t *testing.T) {
 		{service(" , "), "skip Invalid"},
 		{service(strings.Repeat("10.8.0.5,", maxEntries+1)), "skip Invalid"},
 		{service("10.8.0.5, 10.8.0.6:1", secondPort), "want 10.8.0.5:5432 10.8.0.5:9000 Invalid"},
-		{service("10.8.0.5, 10.8.0.6:1", func(s *corev1.ServiceSpec) { s.Ports[0].TargetPort = intstr.FromString("pg") }), "want 10.8.0.6:1 Invalid"},
+		{
+			service("10.8.0.5, 10.8.0.6:1", func(s *corev1.ServiceSpec) {
+				s.Ports[0].TargetPort = intstr.FromString("pg")
+			}), "want 10.8.0.6:1 Invalid",
+		},
 		{service("10.8.0.5", func(s *corev1.ServiceSpec) { s.Selector = map[string]string{"a": "b"} }), "gone Invalid"},
 		{service("10.8.0.5", func(s *corev1.ServiceSpec) { s.Type = corev1.ServiceTypeExternalName }), "gone Invalid"},
 	} {
@@ -97,12 +107,14 @@ func TestHowTheListIsTypedMakesNoDifference(t *testing.T) {
 		text := pick("", "\uFEFF", "\n  ")
 		for _, entry := range rapid.Permutation(slices.Clone(clean)).Draw(t, "order") {
 			host, port, hasPort := strings.Cut(pick(entry, strings.ToUpper(entry)), ":")
-			if text += host + pick("", "."); hasPort {
+			text += host + pick("", ".")
+			if hasPort {
 				text += pick(":", " : ", ": ") + port
 			}
 			text += pick(",", " , ", "\r\n", ",\n", " ", "\t")
 		}
-		if planned := planFor(service(text)); len(planned.Problems) > 0 || !reflect.DeepEqual(planned.Services[0].Slices, want) {
+		if planned := planFor(service(text)); len(planned.Problems) > 0 ||
+			!reflect.DeepEqual(planned.Services[0].Slices, want) {
 			t.Fatalf("%q gives %s", text, describe(planned))
 		}
 	})

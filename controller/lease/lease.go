@@ -45,7 +45,10 @@ func setup(m *controller.Manager, opts *options) error {
 		return err
 	}
 	client := m.Local.Client.CoordinationV1().Leases
-	c := &leaseController{options: opts, writer: m.Writer, client: client(opts.namespace), expiries: queue.New[plan.Key](name+"/expiries", verifiers)}
+	c := &leaseController{
+		options: opts, writer: m.Writer, client: client(opts.namespace),
+		expiries: queue.New[plan.Key](name+"/expiries", verifiers),
+	}
 	c.leases = informers.Inform(m.Local, "leases", client, informers.Options[*coordinationv1.Lease]{
 		Namespace: opts.namespace, Selector: selector, KeepManagedFields: true,
 	})
@@ -59,12 +62,15 @@ func setup(m *controller.Manager, opts *options) error {
 		Keys:     c.tracker.members.Names,
 		Plan: func(key plan.Key, pipeline *endpoints.Pipeline, now time.Time) plan.Plan {
 			origin := c.reconciler.Origin(key)
-			return opts.plan(pipeline, key, c.tracker.service(key), m.Writer.Services(origin), m.Writer.Slices(origin), now)
+			return opts.plan(pipeline, key, c.tracker.service(key), m.Writer.Services(origin),
+				m.Writer.Slices(origin), now)
 		},
 		Confirm: c.confirm,
 	})
 	c.cleanup = m.Register(m.Local,
-		controller.Registration{Producer: c.reconciler.Producer, Output: controller.Auxiliary, Queue: name + "/cleanup"},
+		controller.Registration{
+			Producer: c.reconciler.Producer, Output: controller.Auxiliary, Queue: name + "/cleanup",
+		},
 		cleanup{controller.AuxiliaryReconciler{Local: m.Local}, c})
 	c.leases.OnChange(func(change informers.Change[*coordinationv1.Lease]) {
 		c.tracker.observe(change, time.Now())
@@ -89,7 +95,8 @@ func (c *leaseController) confirm(ctx context.Context, key plan.Key) (notFound b
 	}
 	for i := range list.Items {
 		lease := &list.Items[i]
-		if instance, err := registry.Decode(lease); err == nil && instance.Name == key.Name && !c.tracker.accountsFor(lease) {
+		if instance, err := registry.Decode(lease); err == nil && instance.Name == key.Name &&
+			!c.tracker.accountsFor(lease) {
 			return false, fmt.Errorf("confirm Lease %s: %w", lease.Name, kube.ErrCacheBehind)
 		}
 	}

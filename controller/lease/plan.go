@@ -20,7 +20,10 @@ import (
 )
 
 // plan decides on one registered name. services and published are its present output.
-func (o *options) plan(pipeline *endpoints.Pipeline, key plan.Key, svc registered, services []*corev1.Service, published []*discoveryv1.EndpointSlice, now time.Time) plan.Plan {
+func (o *options) plan(
+	pipeline *endpoints.Pipeline, key plan.Key, svc registered, services []*corev1.Service,
+	published []*discoveryv1.EndpointSlice, now time.Time,
+) plan.Plan {
 	if key.Namespace != o.namespace {
 		return plan.Plan{Verdict: plan.Gone} // The Service is left from another --registry-namespace.
 	}
@@ -36,7 +39,9 @@ func (o *options) plan(pipeline *endpoints.Pipeline, key plan.Key, svc registere
 	case len(instances) > 0:
 		planned = run.PlanInstances(
 			endpoints.Registration{ObjectMeta: objectMeta, Instances: instances, Existing: services},
-			endpoints.Source{Name: kube.LocalName, Allowed: endpoints.Ranges{CIDRs: o.allowed, Setting: "--registry-allowed-cidrs"}})
+			endpoints.Source{
+				Name: kube.LocalName, Allowed: endpoints.Ranges{CIDRs: o.allowed, Setting: "--registry-allowed-cidrs"},
+			})
 	default:
 		planned = o.planEmpty(objectMeta, svc, services, now)
 	}
@@ -55,13 +60,17 @@ func (o *options) plan(pipeline *endpoints.Pipeline, key plan.Key, svc registere
 }
 
 // planEmpty keeps a Service, and so its ClusterIP, for an instance to come back.
-func (o *options) planEmpty(objectMeta metav1.ObjectMeta, svc registered, services []*corev1.Service, now time.Time) plan.Plan {
+func (o *options) planEmpty(
+	objectMeta metav1.ObjectMeta, svc registered, services []*corev1.Service, now time.Time,
+) plan.Plan {
 	if !svc.watching {
 		return plan.Plan{Verdict: plan.Skip}
 	}
 	// Leases may have been lost during an outage, so their owners get one TTL to create them
 	// again.
-	if grace := svc.outageEnded.Add(registry.DefaultTTL); len(svc.entries) == 0 && svc.left.IsZero() && now.Before(grace) {
+	grace := svc.outageEnded.Add(registry.DefaultTTL)
+	if len(svc.entries) == 0 && svc.left.IsZero() &&
+		now.Before(grace) {
 		return plan.Plan{Verdict: plan.Skip, WakeAt: grace}
 	}
 	planned := plan.PlanInstances(objectMeta, nil, services)
@@ -79,7 +88,9 @@ func (o *options) planEmpty(objectMeta metav1.ObjectMeta, svc registered, servic
 
 // instances returns the instances that get traffic. An unconfirmed one keeps its endpoint
 // if it has one, but gets no new endpoint.
-func (r registered) instances(published []*discoveryv1.EndpointSlice, names *resolve.Names) (instances []plan.Instance) {
+func (r registered) instances(
+	published []*discoveryv1.EndpointSlice, names *resolve.Names,
+) (instances []plan.Instance) {
 	var serving sets.Set[netip.AddrPort]
 	for _, e := range r.entries {
 		takes := e.state == live
@@ -93,7 +104,9 @@ func (r registered) instances(published []*discoveryv1.EndpointSlice, names *res
 			})
 		}
 		if takes {
-			instances = append(instances, plan.Instance{Address: e.instance.Address, Port: e.instance.Port, Ready: true})
+			instances = append(instances, plan.Instance{
+				Address: e.instance.Address, Port: e.instance.Port, Ready: true,
+			})
 		}
 	}
 	return instances

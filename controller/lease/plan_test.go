@@ -59,7 +59,9 @@ func (w *world) write(n int) *coordinationv1.Lease {
 	w.stored[n] = &coordinationv1.Lease{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: web.Namespace, Name: id, UID: types.UID(id), ResourceVersion: strconv.Itoa(w.version),
-			Labels:      map[string]string{labelName: web.Name, "serviceId": id, "serviceAddress": "10.0.0." + id, "servicePort": "80"},
+			Labels: map[string]string{
+				labelName: web.Name, "serviceId": id, "serviceAddress": "10.0.0." + id, "servicePort": "80",
+			},
 			Annotations: map[string]string{"svcbridge.io/registry-format": "1"},
 		},
 		Spec: coordinationv1.LeaseSpec{HolderIdentity: &id, RenewTime: &metav1.MicroTime{Time: w.now}},
@@ -81,9 +83,16 @@ func (w *world) read(n int, takes time.Duration) {
 
 // outcome plans for a Service that has 10.0.0.1 in its slice.
 func (w *world) outcome() string {
-	svc := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: web.Namespace, Name: web.Name}, Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 80}}}}
-	slice := &discoveryv1.EndpointSlice{Ports: []discoveryv1.EndpointPort{{Port: ptr.To[int32](80)}}, Endpoints: []discoveryv1.Endpoint{{Addresses: []string{"10.0.0.1"}}}}
-	planned := (&options{namespace: web.Namespace, keep: keep}).plan(&endpoints.Pipeline{}, web, w.service(web), []*corev1.Service{svc}, []*discoveryv1.EndpointSlice{slice}, w.now)
+	svc := &corev1.Service{
+		ObjectMeta: metav1.ObjectMeta{Namespace: web.Namespace, Name: web.Name},
+		Spec:       corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 80}}},
+	}
+	slice := &discoveryv1.EndpointSlice{
+		Ports:     []discoveryv1.EndpointPort{{Port: ptr.To[int32](80)}},
+		Endpoints: []discoveryv1.Endpoint{{Addresses: []string{"10.0.0.1"}}},
+	}
+	planned := (&options{namespace: web.Namespace, keep: keep}).plan(&endpoints.Pipeline{}, web, w.service(web),
+		[]*corev1.Service{svc}, []*discoveryv1.EndpointSlice{slice}, w.now)
 	if planned.Verdict != plan.Want {
 		return map[plan.Verdict]string{plan.Skip: "hold", plan.Gone: "gone"}[planned.Verdict]
 	}
@@ -127,7 +136,11 @@ func TestPlan(t *testing.T) {
 		"an outage revives nobody":   {func(w *world) { expire(w); w.contact(true); w.deliver(1) }, "want"},
 		"an outage extends the keep": {func(w *world) { expire(w); w.pass(keep); w.contact(true) }, "want"},
 		"deleted":                    {func(w *world) { w.renew(1); delete(w.stored, 1); w.deliver(1) }, "want"},
-		"released":                   {func(w *world) { w.renew(1); w.write(1).Spec.HolderIdentity = nil; w.deliver(1) }, "want"},
+		"released": {func(w *world) {
+			w.renew(1)
+			w.write(1).Spec.HolderIdentity = nil
+			w.deliver(1)
+		}, "want"},
 		"missing from a listing":     {relist, "want 1"},
 		"missing and not made again": {func(w *world) { relist(w); w.pass(ttl); w.read(1, 0) }, "want"},
 		"missing, with a long TTL": {func(w *world) {
@@ -138,10 +151,27 @@ func TestPlan(t *testing.T) {
 			w.pass(ttl)
 			w.read(1, 0)
 		}, "want"},
-		"the watch is behind":          {func(w *world) { w.renew(1); w.pass(ttl); w.write(1); w.read(1, 0) }, "want 1"},
-		"out of contact":               {func(w *world) { w.contact(false); expire(w) }, "want 1"},
-		"one more TTL after an outage": {func(w *world) { w.renew(1); w.pass(keep); w.contact(true); w.pass(ttl - 1); w.read(1, 0) }, "want 1"},
-		"and no more":                  {func(w *world) { w.renew(1); w.pass(keep); w.contact(true); w.pass(ttl); w.read(1, 0) }, "want"},
+		"the watch is behind": {func(w *world) {
+			w.renew(1)
+			w.pass(ttl)
+			w.write(1)
+			w.read(1, 0)
+		}, "want 1"},
+		"out of contact": {func(w *world) { w.contact(false); expire(w) }, "want 1"},
+		"one more TTL after an outage": {func(w *world) {
+			w.renew(1)
+			w.pass(keep)
+			w.contact(true)
+			w.pass(ttl - 1)
+			w.read(1, 0)
+		}, "want 1"},
+		"and no more": {func(w *world) {
+			w.renew(1)
+			w.pass(keep)
+			w.contact(true)
+			w.pass(ttl)
+			w.read(1, 0)
+		}, "want"},
 		"a failed read is an outage": {func(w *world) {
 			w.renew(1)
 			w.pass(ttl)
@@ -154,17 +184,32 @@ func TestPlan(t *testing.T) {
 			w.pass(time.Minute)
 			expire(w)
 		}, "want"},
-		"a slow read excuses":          {func(w *world) { w.renew(1); w.pass(ttl); w.read(1, 2*slowAnswer) }, "want 1"},
-		"but only once":                {func(w *world) { w.renew(1); w.pass(ttl); w.read(1, 2*slowAnswer); w.pass(ttl); w.read(1, 2*slowAnswer) }, "want"},
+		"a slow read excuses": {func(w *world) { w.renew(1); w.pass(ttl); w.read(1, 2*slowAnswer) }, "want 1"},
+		"but only once": {func(w *world) {
+			w.renew(1)
+			w.pass(ttl)
+			w.read(1, 2*slowAnswer)
+			w.pass(ttl)
+			w.read(1, 2*slowAnswer)
+		}, "want"},
 		"a start keeps what is served": {func(w *world) { startLate(w); w.read(1, 0) }, "want 1"},
 		"for one TTL":                  {func(w *world) { startLate(w); w.pass(ttl); w.read(1, 0) }, "want"},
 		"a start with no Lease waits":  {func(*world) {}, "hold"},
 		"and then empties":             {func(w *world) { w.pass(ttl) }, "want"},
-		"malformed":                    {func(w *world) { w.renew(1); w.write(2).Labels["servicePort"] = "http"; w.deliver(2) }, "want 1 Invalid"},
-		"unknown format":               {func(w *world) { w.renew(1); w.write(2).Annotations["svcbridge.io/registry-format"] = "2"; w.deliver(2) }, "want 1"},
+		"malformed": {func(w *world) {
+			w.renew(1)
+			w.write(2).Labels["servicePort"] = "http"
+			w.deliver(2)
+		}, "want 1 Invalid"},
+		"unknown format": {func(w *world) {
+			w.renew(1)
+			w.write(2).Annotations["svcbridge.io/registry-format"] = "2"
+			w.deliver(2)
+		}, "want 1"},
 	} {
 		w := newWorld()
-		if test.story(w); w.outcome() != test.want {
+		test.story(w)
+		if w.outcome() != test.want {
 			t.Errorf("%s: got %q, want %q", name, w.outcome(), test.want)
 		}
 	}
@@ -174,7 +219,8 @@ func TestARenewalPlansNothing(t *testing.T) {
 	w := newWorld()
 	w.renew(1)
 	w.pass(ttl / 3)
-	if w.renew(1); w.changes != 1 {
+	w.renew(1)
+	if w.changes != 1 {
 		t.Errorf("got %d changes, want only the registration", w.changes)
 	}
 }
@@ -194,7 +240,8 @@ func TestAnInstanceLeavesExactlyWhenAReadFindsItOverdue(t *testing.T) {
 			},
 			"read": func(t *rapid.T) {
 				n := pick.Draw(t, "n")
-				if w.read(n, 0); !due[n].After(w.now) {
+				w.read(n, 0)
+				if !due[n].After(w.now) {
 					delete(due, n)
 				}
 			},

@@ -148,7 +148,8 @@ func (t *tracker) observe(change informers.Change[*coordinationv1.Lease], now ti
 func (t *tracker) setWatching(health func() informers.HealthState, now time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.watching = health().Healthy; t.watching {
+	t.watching = health().Healthy
+	if t.watching {
 		t.endOutage(now)
 	}
 }
@@ -185,7 +186,8 @@ func (t *tracker) verified(name plan.Key, stored *coordinationv1.Lease, began, n
 	defer t.mu.Unlock()
 	// A slow response extends an instance's life only once per renewal. Otherwise no
 	// instance would ever expire on a server that is always slow.
-	if began.Before(t.failed.Add(failureMemory)) || now.Sub(began) > slowAnswer && t.entries[name].renewed.After(t.lastOutage) {
+	if began.Before(t.failed.Add(failureMemory)) ||
+		now.Sub(began) > slowAnswer && t.entries[name].renewed.After(t.lastOutage) {
 		t.endOutage(now)
 		t.lastOutage = now
 	}
@@ -231,7 +233,8 @@ func (t *tracker) current(name plan.Key, now time.Time) (entry, bool) {
 		e.expiry = t.expiries.Observe(e.lease, now)
 		// A missing Lease may have been released, so it gets at most the default TTL.
 		if !e.missing.IsZero() {
-			e.expiry = kube.Earliest(e.expiry, slices.MaxFunc([]time.Time{e.missing, t.outageEnded}, time.Time.Compare).Add(registry.DefaultTTL))
+			e.expiry = kube.Earliest(e.expiry,
+				slices.MaxFunc([]time.Time{e.missing, t.outageEnded}, time.Time.Compare).Add(registry.DefaultTTL))
 		}
 	}
 	return e, ok

@@ -78,7 +78,8 @@ func (p planner) externalName(source *corev1.Service) (string, bool) {
 // bypassed, because the source is present and an alias that leads to the wrong Service must not stay.
 func (p planner) planWithoutTarget(source *corev1.Service) plan.Plan {
 	target, _ := p.target(source)
-	problem := meta.Problemf(reasonTargetMissing, "the ExternalName %s is the Service %s of %s, which has no mirror here",
+	problem := meta.Problemf(reasonTargetMissing,
+		"the ExternalName %s is the Service %s of %s, which has no mirror here",
 		source.Spec.ExternalName, target.service, p.remote).
 		WithFix("export that Service too, or see its own line in the status")
 	problem.Target = target.service
@@ -93,7 +94,8 @@ func (p planner) domainNote(source *corev1.Service) string {
 	}
 	for _, name := range serviceNames(source) {
 		if _, mirrored := p.mirrorOf(name.service); mirrored && name.domain != "clusterset.local" {
-			return fmt.Sprintf("%s is copied unchanged; if %s is the cluster domain of %s, set --mirror-remote-domain=%[3]s=%[2]s",
+			return fmt.Sprintf(
+				"%s is copied unchanged; if %s is the cluster domain of %s, set --mirror-remote-domain=%[3]s=%[2]s",
 				source.Spec.ExternalName, name.domain, p.remote)
 		}
 	}

@@ -28,7 +28,10 @@ func TestAliases(t *testing.T) {
 		{host: "redis.shop.svc.", want: none},
 		{host: "pg.shop.svc.clusterset.local", want: "pg.shop.svc.clusterset.local"},
 		{host: "api.eu.svc.example.com", want: "api.eu.svc.example.com"},
-		{host: "pg.shop.svc.east.example", want: "pg.shop.svc.east.example", note: "--mirror-remote-domain=east=east.example"},
+		{
+			host: "pg.shop.svc.east.example", want: "pg.shop.svc.east.example",
+			note: "--mirror-remote-domain=east=east.example",
+		},
 		{host: "pg.shop.svc.east.example", flags: declared, want: "pg-east.shop.svc.cluster.local"},
 		{host: "pg.shop.svc.west.example", flags: local, want: "pg-east.shop.svc.west.example"},
 		{host: "pg.shop.svc.cluster.local", flags: local, want: "pg-east.shop.svc.west.example"},
@@ -45,7 +48,8 @@ func TestAliases(t *testing.T) {
 		if planned.Verdict == plan.Want {
 			got = planned.Services[0].Service.Spec.ExternalName
 		}
-		if got != test.want || !strings.Contains(planned.Note(), test.note) || (planned.Note() == "") != (test.note == "") {
+		if got != test.want || !strings.Contains(planned.Note(), test.note) ||
+			(planned.Note() == "") != (test.note == "") {
 			t.Errorf("%+v: got %q with the note %q", test, got, planned.Note())
 		}
 	}
@@ -55,8 +59,9 @@ func TestClusterDomainInResolvConf(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                  "cluster.local",
 		"search corp.example svc.example\n": "cluster.local",
-		"nameserver 10.96.0.10\nsearch shop.svc.west.example svc.west.example west.example corp.example\n": "west.example",
-		"search svc.svc.west.example. svc.west.example. west.example.\r\n":                                 "west.example",
+		"nameserver 10.96.0.10\n" +
+			"search shop.svc.west.example svc.west.example west.example corp.example\n": "west.example",
+		"search svc.svc.west.example. svc.west.example. west.example.\r\n": "west.example",
 	} {
 		if got := clusterDomainIn(text); got != want {
 			t.Errorf("%q: got %q, want %q", text, got, want)

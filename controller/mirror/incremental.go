@@ -13,7 +13,9 @@ import (
 
 // incremental returns the update for a source's plan. read returns one of the source's slices from
 // the cache, or nil.
-func (p planner) incremental(source *corev1.Service, whole plan.Plan, caches endpoints.Caches, read func(name string) *discoveryv1.EndpointSlice) plan.IncrementalUpdate {
+func (p planner) incremental(
+	source *corev1.Service, whole plan.Plan, caches endpoints.Caches, read func(name string) *discoveryv1.EndpointSlice,
+) plan.IncrementalUpdate {
 	want := whole.Services[0]
 	want.Slices = nil
 	return func(changed []plan.SliceName) (plan.Plan, bool) {

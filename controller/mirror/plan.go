@@ -71,7 +71,10 @@ func (p planner) mirrorName(source *corev1.Service) plan.Key {
 }
 
 // plan returns the mirror of a source, which may be nil. written holds the mirror's present slices.
-func (p planner) plan(pipeline *endpoints.Pipeline, source *corev1.Service, sourceSlices []*discoveryv1.EndpointSlice, loaded bool, written []*discoveryv1.EndpointSlice) plan.Plan {
+func (p planner) plan(
+	pipeline *endpoints.Pipeline, source *corev1.Service, sourceSlices []*discoveryv1.EndpointSlice, loaded bool,
+	written []*discoveryv1.EndpointSlice,
+) plan.Plan {
 	if source == nil {
 		return plan.Plan{Verdict: plan.Gone}
 	}
@@ -98,8 +101,13 @@ func (p planner) plan(pipeline *endpoints.Pipeline, source *corev1.Service, sour
 		return p.planWithoutTarget(source)
 	}
 	if name := exportedName(source); len(validation.IsDNS1123Label(name)) > 0 {
-		return plan.Plan{Verdict: plan.Skip, Problems: []meta.Problem{meta.Invalidf("the annotation %s is %.80q, which can't name a Service", meta.AnnotationExportAs, name).
-			WithFix("use at most 63 of a-z, 0-9 and inner dashes")}}
+		return plan.Plan{
+			Verdict: plan.Skip,
+			Problems: []meta.Problem{
+				meta.Invalidf("the annotation %s is %.80q, which can't name a Service", meta.AnnotationExportAs, name).
+					WithFix("use at most 63 of a-z, 0-9 and inner dashes"),
+			},
+		}
 	}
 
 	mirrorLabels := map[string]string{meta.LabelMirrored: "true", meta.LabelMirrorPrefix: p.prefix}
@@ -121,7 +129,9 @@ func (p planner) plan(pipeline *endpoints.Pipeline, source *corev1.Service, sour
 }
 
 func (p planner) sourceOf(source *corev1.Service, own []*discoveryv1.EndpointSlice) endpoints.Source {
-	return endpoints.Source{Name: p.remote, Remote: true, Allowed: p.allowed, Service: source, Pods: own, Addresses: p.addresses}
+	return endpoints.Source{
+		Name: p.remote, Remote: true, Allowed: p.allowed, Service: source, Pods: own, Addresses: p.addresses,
+	}
 }
 
 // ownSlices leaves out the slices that the remote has imported, and tells the plan of them.
@@ -129,7 +139,8 @@ func (p planner) ownSlices(planned *plan.Plan, sourceSlices []*discoveryv1.Endpo
 	own, others := meta.OwnSlices(p.remote, sourceSlices)
 	if len(others) > 0 {
 		// We can't know what a remote calls itself, so these may be its own after all.
-		problem := meta.Problemf(meta.ReasonAddressDropped, "left out the slices whose label %s is %s", meta.LabelSourceCluster, kube.Sample(others)).
+		problem := meta.Problemf(meta.ReasonAddressDropped, "left out the slices whose label %s is %s",
+			meta.LabelSourceCluster, kube.Sample(others)).
 			WithFix("if that is the own name of %s, call the remote so", p.remote)
 		if slices.ContainsFunc(own, func(slice *discoveryv1.EndpointSlice) bool { return len(slice.Endpoints) > 0 }) {
 			planned.AddNote(problem.Message())

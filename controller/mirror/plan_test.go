@@ -67,9 +67,13 @@ func TestPlan(t *testing.T) {
 		{planner: plain, source: service("shop", "web", ""), unloaded: true, want: "hold"},
 		{planner: plain, source: service("shop", "web", "a.b"), want: "hold Invalid"},
 		{planner: plain, source: service("kube-system", "dns", ""), want: "gone skipped"},
-		{planner: newPlanner("--mirror-exclude-namespaces="), source: service("kube-system", "dns", ""), want: "want kube-system/dns-east"},
+		{
+			planner: newPlanner("--mirror-exclude-namespaces="), source: service("kube-system", "dns", ""),
+			want: "want kube-system/dns-east",
+		},
 	} {
-		if got := describe(test.planner.plan(&endpoints.Pipeline{}, test.source, nil, !test.unloaded, nil)); got != test.want {
+		if got := describe(test.planner.plan(&endpoints.Pipeline{}, test.source, nil, !test.unloaded,
+			nil)); got != test.want {
 			t.Errorf("got %q, want %q", got, test.want)
 		}
 	}
@@ -82,7 +86,8 @@ func TestNamesAreValidAndDistinct(t *testing.T) {
 		p := newPlanner("--mirror-namespace=" + rapid.SampledFrom([]string{"", "all"}).Draw(t, "layout"))
 		namespace, seen := name.Draw(t, "namespace"), map[string]string{}
 		for _, source := range rapid.SliceOfDistinct(name, rapid.ID).Draw(t, "names") {
-			mirror := p.plan(&endpoints.Pipeline{}, service(namespace, source, ""), nil, true, nil).Services[0].Service.Name
+			mirror := p.plan(&endpoints.Pipeline{}, service(namespace, source, ""), nil, true,
+				nil).Services[0].Service.Name
 			if errs := validation.IsDNS1035Label(mirror); len(errs) > 0 || seen[mirror] != "" {
 				t.Fatalf("%s becomes %s, as does %q: %v", source, mirror, seen[mirror], errs)
 			}
@@ -98,11 +103,14 @@ func TestCopiesExactlyTheAllowedAddresses(t *testing.T) {
 		var want, got []string
 		outside := false
 		for i, subnets := range rapid.SliceOf(rapid.SliceOf(rapid.IntRange(1, 2))).Draw(t, "subnets") {
-			slice := &discoveryv1.EndpointSlice{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint(i)}, AddressType: discoveryv1.AddressTypeIPv4}
+			slice := &discoveryv1.EndpointSlice{
+				ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint(i)}, AddressType: discoveryv1.AddressTypeIPv4,
+			}
 			for j, subnet := range subnets {
 				address := fmt.Sprintf("10.%d.%d.%d", subnet, i%256, j%256)
 				slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{Addresses: []string{address}})
-				if outside = outside || subnet != 1; subnet == 1 {
+				outside = outside || subnet != 1
+				if subnet == 1 {
 					want = append(want, address)
 				}
 			}
@@ -117,10 +125,12 @@ func TestCopiesExactlyTheAllowedAddresses(t *testing.T) {
 				got = append(got, e.Addresses...)
 			}
 		}
-		if diff := cmp.Diff(want, got); diff != "" || len(plan.Services[0].Slices) != len(source) || (len(plan.Problems) == 1) != outside {
+		if diff := cmp.Diff(want, got); diff != "" || len(plan.Services[0].Slices) != len(source) ||
+			(len(plan.Problems) == 1) != outside {
 			t.Fatalf("problems %v, addresses:\n%s", plan.Problems, diff)
 		}
-		if (meta.Copiers{Importers: []string{name}}).NotImported(labels.Everything()).Matches(labels.Set(plan.Services[0].Service.Labels)) || len(web.Labels) != 2 {
+		if (meta.Copiers{Importers: []string{name}}).NotImported(labels.Everything()).
+			Matches(labels.Set(plan.Services[0].Service.Labels)) || len(web.Labels) != 2 {
 			t.Fatal("the mirror could be mirrored again, or the source was changed")
 		}
 	})

@@ -70,7 +70,8 @@ func (t *targets) requeueAliases(reconciler *controller.ServiceReconciler, targe
 		key := cache.MetaObjectToName(alias)
 		wanted, possible := t.planner.externalName(alias)
 		mirrors := t.mirrors(key)
-		if possible != (len(mirrors) > 0) || slices.ContainsFunc(mirrors, func(svc *corev1.Service) bool { return svc.Spec.ExternalName != wanted }) {
+		if possible != (len(mirrors) > 0) ||
+			slices.ContainsFunc(mirrors, func(svc *corev1.Service) bool { return svc.Spec.ExternalName != wanted }) {
 			reconciler.Add(key, queue.Live)
 		}
 	}

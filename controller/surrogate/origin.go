@@ -78,7 +78,9 @@ func (p planner) subsets(origin *corev1.Service, owned []*corev1.Service) (subse
 			return false
 		}
 		// A pair that exists has clients, whom a change of selector must not cut off.
-		exists := slices.ContainsFunc(owned, func(svc *corev1.Service) bool { return svc.Name == s.strict || svc.Name == s.twin() })
+		exists := slices.ContainsFunc(owned, func(svc *corev1.Service) bool {
+			return svc.Name == s.strict || svc.Name == s.twin()
+		})
 		outcome := s.strict + " is not made"
 		if exists {
 			outcome = s.twin() + " stays in fallback"
@@ -100,7 +102,9 @@ func (p planner) contradicts(origin *corev1.Service, s subset) bool {
 // wanted. Those of an earlier --surrogate-label can't be planned, and are left out.
 func (p planner) replaced(in input, wanted []subset) []subset {
 	label := p.ownerLabels(in.origin)[labelLabel]
-	owned := slices.DeleteFunc(slices.Clone(in.owned), func(svc *corev1.Service) bool { return svc.Labels[labelLabel] != label })
+	owned := slices.DeleteFunc(slices.Clone(in.owned), func(svc *corev1.Service) bool {
+		return svc.Labels[labelLabel] != label
+	})
 	return slices.DeleteFunc(subsetsOf(owned), func(old subset) bool {
 		return slices.ContainsFunc(wanted, func(s subset) bool { return s.strict == old.strict })
 	})
@@ -130,6 +134,8 @@ func (p planner) minReadyOf(origin *corev1.Service) (int, []meta.Problem) {
 	if n, err := strconv.Atoi(strings.TrimSpace(text)); err == nil && n > 0 {
 		return n, nil
 	}
-	return p.minReady, []meta.Problem{meta.Invalidf("the annotation %s is %.80q, so %d is used", annotationMinReady, text, p.minReady).
-		WithFix("write a whole number from 1")}
+	return p.minReady, []meta.Problem{
+		meta.Invalidf("the annotation %s is %.80q, so %d is used", annotationMinReady, text, p.minReady).
+			WithFix("write a whole number from 1"),
+	}
 }

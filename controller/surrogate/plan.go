@@ -78,7 +78,8 @@ func (p planner) plan(in input, now time.Time) plan.Plan {
 		planned.Services = append(planned.Services, p.surrogate(in.origin, s, s.strict), p.twin(in.origin, s, next))
 		planned.WakeAt = kube.Earliest(planned.WakeAt, returnAt)
 		if next == stateFallback && !p.contradicts(in.origin, s) {
-			planned.AddNote(fmt.Sprintf("%s selects all Pods until %s has had %d ready for %s", s.twin(), s.strict, minReady, p.recoverAfter))
+			planned.AddNote(fmt.Sprintf("%s selects all Pods until %s has had %d ready for %s",
+				s.twin(), s.strict, minReady, p.recoverAfter))
 		}
 	}
 	if len(planned.Services) > 0 {
@@ -100,7 +101,9 @@ func (p planner) gone(in input) plan.Plan {
 	switch {
 	case in.origin == nil || in.origin.DeletionTimestamp != nil:
 	case !p.chooses(in.origin):
-		planned.BypassRemovalGuard = !slices.ContainsFunc(in.owned, func(svc *corev1.Service) bool { return svc.Annotations[annotationTag] != p.tag })
+		planned.BypassRemovalGuard = !slices.ContainsFunc(in.owned, func(svc *corev1.Service) bool {
+			return svc.Annotations[annotationTag] != p.tag
+		})
 	case p.tag != "":
 		problem := meta.ProblemOf(reasonIneligible, whyIneligible(in.origin)).
 			Prefixf("the Service has the tag %s but gets no surrogates", p.tag)
@@ -117,7 +120,8 @@ func (p planner) decide(in input, s subset, minReady int, now time.Time) (_ stat
 		return stateFallback, time.Time{}
 	}
 	if _, taken := p.existingSurrogate(in, s.strict); taken {
-		return stateFallback, time.Time{} // Without our strict Service, we would never learn that the subset has failed.
+		// Without our strict Service, we would never learn that the subset has failed.
+		return stateFallback, time.Time{}
 	}
 	twin, _ := p.existingSurrogate(in, s.twin())
 	present := p.stateOf(twin)
@@ -166,7 +170,9 @@ var notAlphanumeric = regexp.MustCompile(`[^a-zA-Z0-9]+`)
 
 // ownerLabels are the labels that say whose surrogate a Service is.
 func (p planner) ownerLabels(origin *corev1.Service) labels.Set {
-	return labels.Set{labelOrigin: origin.Name, labelLabel: meta.FitName(notAlphanumeric.ReplaceAllString(p.label, "_"))}
+	return labels.Set{
+		labelOrigin: origin.Name, labelLabel: meta.FitName(notAlphanumeric.ReplaceAllString(p.label, "_")),
+	}
 }
 
 // surrogate returns a copy of the origin that selects only a subset.
@@ -193,7 +199,10 @@ func (p planner) surrogate(origin *corev1.Service, s subset, name string) meta.D
 	svc.Spec.InternalTrafficPolicy = origin.Spec.InternalTrafficPolicy
 	svc.Spec.TrafficDistribution = origin.Spec.TrafficDistribution
 	svc.Spec.PublishNotReadyAddresses = origin.Spec.PublishNotReadyAddresses
-	return meta.DesiredService{Service: svc, AdoptLabels: ownerLabels, PassiveLabels: map[string]string{labelOriginVersion: origin.ResourceVersion}}
+	return meta.DesiredService{
+		Service: svc, AdoptLabels: ownerLabels,
+		PassiveLabels: map[string]string{labelOriginVersion: origin.ResourceVersion},
+	}
 }
 
 func (p planner) twin(origin *corev1.Service, s subset, next state) meta.DesiredService {

@@ -21,13 +21,20 @@ import (
 
 var (
 	epoch  = time.Unix(1_700_000_000, 0)
-	canary = planner{label: "track", suffixes: []suffix{{"canary", "c"}}, tag: "split", minReady: 1, recoverAfter: 5 * time.Second}
+	canary = planner{
+		label: "track", suffixes: []suffix{{"canary", "c"}}, tag: "split", minReady: 1, recoverAfter: 5 * time.Second,
+	}
 )
 
 func web() *corev1.Service {
 	return &corev1.Service{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web", UID: "1", ResourceVersion: "7", Labels: map[string]string{"split": ""}, Annotations: map[string]string{}},
-		Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeClusterIP, ClusterIP: "10.96.0.9", Selector: map[string]string{"app": "web"}},
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: "shop", Name: "web", UID: "1", ResourceVersion: "7", Labels: map[string]string{"split": ""},
+			Annotations: map[string]string{},
+		},
+		Spec: corev1.ServiceSpec{
+			Type: corev1.ServiceTypeClusterIP, ClusterIP: "10.96.0.9", Selector: map[string]string{"app": "web"},
+		},
 	}
 }
 
@@ -35,8 +42,10 @@ func web() *corev1.Service {
 func settled(twin state) input {
 	origin, s := web(), subset{"canary", "web-c"}
 	return input{
-		origin:    origin,
-		owned:     []*corev1.Service{canary.surrogate(origin, s, s.strict).Service, canary.twin(origin, s, twin).Service},
+		origin: origin,
+		owned: []*corev1.Service{
+			canary.surrogate(origin, s, s.strict).Service, canary.twin(origin, s, twin).Service,
+		},
 		service:   func(string) *corev1.Service { return nil },
 		readiness: func(string) readiness { return readiness{} },
 	}
@@ -82,11 +91,20 @@ func TestPlan(t *testing.T) {
 		{"unknown keeps the fallback", stateFallback, func(*planner, *input) {}, wide},
 		{"none ready", stateSubset, func(_ *planner, in *input) { in.readiness = readyFor() }, wide},
 		{"only a return waits", stateSubset, func(_ *planner, in *input) { in.readiness = readyFor(0) }, narrow},
-		{"briefly ready", stateFallback, func(_ *planner, in *input) { in.readiness = readyFor(2 * time.Second) }, wide + " wake+3s"},
-		{"steadily ready", stateFallback, func(_ *planner, in *input) { in.readiness = readyFor(5 * time.Second) }, narrow},
+		{"briefly ready", stateFallback, func(_ *planner, in *input) {
+			in.readiness = readyFor(2 * time.Second)
+		}, wide + " wake+3s"},
+		{"steadily ready", stateFallback, func(_ *planner, in *input) {
+			in.readiness = readyFor(5 * time.Second)
+		}, narrow},
 		{"new", stateSubset, func(_ *planner, in *input) { in.owned = nil }, wide},
-		{"twin deleted", stateSubset, func(_ *planner, in *input) { in.owned, in.readiness = in.owned[:1], readyFor(0) }, narrow},
-		{"selector tampered with", stateSubset, func(_ *planner, in *input) { in.owned[1].Spec.Selector = nil }, narrow},
+		{"twin deleted", stateSubset, func(_ *planner, in *input) {
+			in.owned = in.owned[:1]
+			in.readiness = readyFor(0)
+		}, narrow},
+		{"selector tampered with", stateSubset, func(_ *planner, in *input) {
+			in.owned[1].Spec.Selector = nil
+		}, narrow},
 		{"strict name taken", stateSubset, func(_ *planner, in *input) {
 			in.owned, in.readiness = in.owned[1:], readyFor(time.Hour)
 			in.service = func(string) *corev1.Service { return web() }
@@ -98,31 +116,60 @@ func TestPlan(t *testing.T) {
 		}, narrow},
 
 		{"below own minimum", stateSubset, annotate(annotationMinReady, "2", readyFor(time.Hour)), wide},
-		{"own minimum sets the clock", stateFallback, annotate(annotationMinReady, " 2", readyFor(time.Hour, time.Second, 0)), wide + " wake+4s"},
+		{
+			"own minimum sets the clock", stateFallback,
+			annotate(annotationMinReady, " 2", readyFor(time.Hour, time.Second, 0)), wide + " wake+4s",
+		},
 		{"bad minimum", stateSubset, annotate(annotationMinReady, "0", readyFor()), wide + " Invalid"},
 		{"own suffixes", stateSubset, annotate(annotationSuffixes, "blue = b", readyFor()), "web-b:blue web-b-fb:"},
-		{"bad suffixes still fall back", stateSubset, annotate(annotationSuffixes, "blue=", readyFor()), wide + " Invalid"},
+		{
+			"bad suffixes still fall back", stateSubset, annotate(annotationSuffixes, "blue=", readyFor()),
+			wide + " Invalid",
+		},
 		{"contradiction", stateSubset, func(p *planner, in *input) {
 			p.suffixes, in.origin.Spec.Selector["track"] = []suffix{{"canary", "c"}, {"stable", "s"}}, "stable"
 		}, "web-c:canary web-c-fb:stable web-s:stable web-s-fb:stable SelectorContradicted"},
 		{"contradiction from the start", stateSubset, func(p *planner, in *input) {
-			p.suffixes, in.origin.Spec.Selector["track"], in.owned = []suffix{{"canary", "c"}, {"stable", "s"}}, "stable", nil
+			p.suffixes = []suffix{{"canary", "c"}, {"stable", "s"}}
+			in.origin.Spec.Selector["track"] = "stable"
+			in.owned = nil
 		}, "web-s:stable web-s-fb:stable SelectorContradicted"},
 
-		{"tag as annotation", stateSubset, func(_ *planner, in *input) { in.origin.Labels, in.origin.Annotations["split"] = nil, "" }, narrow},
+		{"tag as annotation", stateSubset, func(_ *planner, in *input) {
+			in.origin.Labels = nil
+			in.origin.Annotations["split"] = ""
+		}, narrow},
 		{"deleted", stateSubset, func(_ *planner, in *input) { in.origin = nil }, gone},
-		{"terminating", stateSubset, func(_ *planner, in *input) { in.origin.DeletionTimestamp = &metav1.Time{} }, gone},
+		{"terminating", stateSubset, func(_ *planner, in *input) {
+			in.origin.DeletionTimestamp = &metav1.Time{}
+		}, gone},
 		{"tag lost", stateSubset, func(_ *planner, in *input) { in.origin.Labels = nil }, gone},
 		{"flag changed", stateSubset, func(p *planner, _ *input) { p.tag = "spilt" }, "gone(certain=false)"},
-		{"NodePort", stateSubset, func(_ *planner, in *input) { in.origin.Spec.Type = corev1.ServiceTypeNodePort }, gone + " Ineligible"},
-		{"no selector", stateSubset, func(_ *planner, in *input) { in.origin.Spec.Selector = nil }, gone + " Ineligible"},
-		{"untagged is not reported", stateSubset, func(p *planner, in *input) { p.tag, in.origin.Spec.Selector = "", nil }, gone},
+		{"NodePort", stateSubset, func(_ *planner, in *input) {
+			in.origin.Spec.Type = corev1.ServiceTypeNodePort
+		}, gone + " Ineligible"},
+		{
+			"no selector", stateSubset, func(_ *planner, in *input) { in.origin.Spec.Selector = nil },
+			gone + " Ineligible",
+		},
+		{"untagged is not reported", stateSubset, func(p *planner, in *input) {
+			p.tag = ""
+			in.origin.Spec.Selector = nil
+		}, gone},
 		{"tagged in kube-system", stateSubset, func(_ *planner, in *input) {
-			in.origin.Namespace, in.owned[0].Namespace, in.owned[1].Namespace = "kube-system", "kube-system", "kube-system"
+			in.origin.Namespace = "kube-system"
+			in.owned[0].Namespace = "kube-system"
+			in.owned[1].Namespace = "kube-system"
 		}, narrow},
-		{"untagged in kube-system", stateSubset, func(p *planner, in *input) { p.tag, in.origin.Namespace, in.owned = "", "kube-system", nil }, gone},
+		{"untagged in kube-system", stateSubset, func(p *planner, in *input) {
+			p.tag = ""
+			in.origin.Namespace = "kube-system"
+			in.owned = nil
+		}, gone},
 		{"a surrogate", stateSubset, func(_ *planner, in *input) { in.origin.Labels[labelOrigin] = "x" }, gone},
-		{"generated", stateSubset, func(_ *planner, in *input) { in.origin.Labels[meta.LabelManagedBy] = meta.ManagedBy }, gone},
+		{"generated", stateSubset, func(_ *planner, in *input) {
+			in.origin.Labels[meta.LabelManagedBy] = meta.ManagedBy
+		}, gone},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			p, in := canary, settled(test.twin)
@@ -138,7 +185,9 @@ func TestWhatIsCopied(t *testing.T) {
 	p, in := canary, settled(stateSubset)
 	p.label = "example.com/-x--zone"
 	in.origin.Labels = map[string]string{"split": "", "team": "a", meta.LabelExport: "true", labelFallbackFor: "x"}
-	in.origin.Annotations = map[string]string{"note": "n", annotationMinReady: "1", "argocd.argoproj.io/tracking-id": "x"}
+	in.origin.Annotations = map[string]string{
+		"note": "n", annotationMinReady: "1", "argocd.argoproj.io/tracking-id": "x",
+	}
 	in.origin.Finalizers = []string{"example.com/keep"}
 	in.origin.Spec.ClusterIP, in.origin.Spec.ExternalIPs = corev1.ClusterIPNone, []string{"192.0.2.1"}
 	in.origin.Spec.PublishNotReadyAddresses = true
@@ -147,8 +196,12 @@ func TestWhatIsCopied(t *testing.T) {
 	want := meta.DesiredService{
 		Service: &corev1.Service{
 			ObjectMeta: metav1.ObjectMeta{
-				Namespace: "shop", Name: "web-c", OwnerReferences: []metav1.OwnerReference{meta.OwnerReference(in.origin)},
-				Labels:      map[string]string{"split": "", "team": "a", labelOrigin: "web", labelLabel: "example_com_x_zone", labelValue: "canary"},
+				Namespace: "shop", Name: "web-c",
+				OwnerReferences: []metav1.OwnerReference{meta.OwnerReference(in.origin)},
+				Labels: map[string]string{
+					"split": "", "team": "a", labelOrigin: "web", labelLabel: "example_com_x_zone",
+					labelValue: "canary",
+				},
 				Annotations: map[string]string{"note": "n", annotationTag: "split"},
 			},
 			Spec: corev1.ServiceSpec{
@@ -189,14 +242,16 @@ func TestFlags(t *testing.T) {
 		if err := definition.Sections[0].Flags.Parse(strings.Fields("--surrogate-label=track " + args)); err != nil {
 			t.Fatal(err)
 		}
-		if err := definition.Validate(nil); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+		if err := definition.Validate(nil); (err == nil) != (want == "") ||
+			err != nil && !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", args, err, want)
 		}
 	}
 }
 
 func dualStackSlices(ready int) []*discoveryv1.EndpointSlice {
-	v4, v6 := &discoveryv1.EndpointSlice{AddressType: discoveryv1.AddressTypeIPv4}, &discoveryv1.EndpointSlice{AddressType: discoveryv1.AddressTypeIPv6}
+	v4 := &discoveryv1.EndpointSlice{AddressType: discoveryv1.AddressTypeIPv4}
+	v6 := &discoveryv1.EndpointSlice{AddressType: discoveryv1.AddressTypeIPv6}
 	for i := range ready {
 		v4.Endpoints = append(v4.Endpoints, discoveryv1.Endpoint{Addresses: []string{fmt.Sprint("10.1.0.", i)}})
 		v6.Endpoints = append(v6.Endpoints, discoveryv1.Endpoint{Addresses: []string{fmt.Sprint("fd00::", i)}})
@@ -234,7 +289,8 @@ func TestNamesAreValidAndDistinct(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		in := settled(stateSubset)
 		in.owned, in.origin.Name = nil, rapid.StringMatching(`a{1,3}|a{55,63}`).Draw(t, "origin")
-		in.origin.Annotations[annotationSuffixes] = rapid.StringMatching(`(c|fb|c-fb|cfb|x=c|c{60}|[a-z=-]{1,4})(,(d|d-fb|c{61}|y=c)){0,2}`).Draw(t, "suffixes")
+		in.origin.Annotations[annotationSuffixes] = rapid.StringMatching(
+			`(c|fb|c-fb|cfb|x=c|c{60}|[a-z=-]{1,4})(,(d|d-fb|c{61}|y=c)){0,2}`).Draw(t, "suffixes")
 		seen := map[string]bool{in.origin.Name: true}
 		for _, want := range canary.plan(in, epoch).Services {
 			name := want.Service.Name

@@ -36,7 +36,10 @@ type surrogates struct {
 
 func follow(m *controller.Manager, planner planner) {
 	s := &surrogates{manager: m, planner: planner, services: m.Local.Services(labels.Everything())}
-	s.tracker = &tracker{slices: m.Local.Slices().NewFollower(s.slicesChanged), health: m.Local.Health, services: map[plan.Key]readiness{}}
+	s.tracker = &tracker{
+		slices: m.Local.Slices().NewFollower(s.slicesChanged), health: m.Local.Health,
+		services: map[plan.Key]readiness{},
+	}
 	s.reconciler = m.NewServiceReconciler(m.Local, controller.Source{
 		Producer:       meta.Producer{Controller: name, Source: kube.LocalName},
 		Health:         m.Local.Health,
@@ -53,14 +56,18 @@ func follow(m *controller.Manager, planner planner) {
 }
 
 func (s *surrogates) keys() []plan.Key {
-	return slices.DeleteFunc(s.services.Names(), func(key plan.Key) bool { return !s.planner.chooses(s.services.Get(key)) })
+	return slices.DeleteFunc(s.services.Names(), func(key plan.Key) bool {
+		return !s.planner.chooses(s.services.Get(key))
+	})
 }
 
 func (s *surrogates) plan(key plan.Key, _ *endpoints.Pipeline, now time.Time) plan.Plan {
 	planned := s.planner.plan(input{
-		origin:    s.services.Get(key),
-		owned:     s.manager.Writer.Services(s.reconciler.Origin(key)),
-		service:   func(name string) *corev1.Service { return s.services.Get(cache.NewObjectName(key.Namespace, name)) },
+		origin: s.services.Get(key),
+		owned:  s.manager.Writer.Services(s.reconciler.Origin(key)),
+		service: func(name string) *corev1.Service {
+			return s.services.Get(cache.NewObjectName(key.Namespace, name))
+		},
 		readiness: func(name string) readiness { return s.tracker.look(cache.NewObjectName(key.Namespace, name)) },
 	}, now)
 	planned.AfterWrite = func(_ context.Context, result writer.Result, _ error) error {
@@ -104,9 +111,11 @@ func (s *surrogates) announce(origin meta.Origin, update informers.Change[*corev
 	about := plan.Reference("v1", "Service", twin)
 	if next == stateFallback {
 		s.manager.Events.Record(origin, about, corev1.EventTypeWarning, "FellBack",
-			fmt.Sprintf("%s has too few ready endpoints, so all Pods of %s are selected", strict, twin.Labels[labelOrigin]))
+			fmt.Sprintf("%s has too few ready endpoints, so all Pods of %s are selected",
+				strict, twin.Labels[labelOrigin]))
 	} else {
 		s.manager.Events.Record(origin, about, corev1.EventTypeNormal, "Returned",
-			fmt.Sprintf("%s is ready, so only Pods with %s=%s are selected", strict, s.planner.label, twin.Labels[labelValue]))
+			fmt.Sprintf("%s is ready, so only Pods with %s=%s are selected",
+				strict, s.planner.label, twin.Labels[labelValue]))
 	}
 }

@@ -134,7 +134,8 @@ func (w *watcher[T]) auditOnce(ctx context.Context, countRepairs func(float64)) 
 		why = fmt.Sprintf("the watch has missed changes of %d objects", len(differing))
 	}
 	countRepairs(float64(len(differing)))
-	klog.InfoS("The audit found a cache to be wrong", "source", w.cluster.Name, "resource", w.resource, "objects", len(differing), "reason", why)
+	klog.InfoS("The audit found a cache to be wrong", "source", w.cluster.Name, "resource", w.resource, "objects",
+		len(differing), "reason", why)
 	return apierrors.NewResourceExpired(why)
 }
 
@@ -145,7 +146,8 @@ func (w *watcher[T]) compare(ctx context.Context) (differing map[cache.ObjectNam
 	version, err = w.scan(ctx, func() { clear(differing); clear(listed) }, func(obj T) error {
 		name := cache.MetaObjectToName(obj)
 		listed.Insert(name)
-		if w.trim(obj); !w.cache.matches(name, obj) {
+		w.trim(obj)
+		if !w.cache.matches(name, obj) {
 			differing[name] = obj
 		}
 		return nil
@@ -162,7 +164,9 @@ func (w *watcher[T]) compare(ctx context.Context) (differing map[cache.ObjectNam
 // dropInFlight removes the differences that were only changes which the watch had not
 // delivered yet. It returns when none is left, or when the watch has caught up with the
 // list.
-func (w *watcher[T]) dropInFlight(ctx context.Context, a *audit, differing map[cache.ObjectName]T, version string) error {
+func (w *watcher[T]) dropInFlight(
+	ctx context.Context, a *audit, differing map[cache.ObjectName]T, version string,
+) error {
 	shortenAt := time.Now().Add(auditWait)
 	for caughtUp := false; len(differing) > 0 && !caughtUp; {
 		w.mu.Lock()

@@ -164,13 +164,17 @@ func (c *Cluster) Run(ctx context.Context) {
 
 // Services returns the informer for the Services that selector matches.
 func (c *Cluster) Services(selector labels.Selector) *Informer[*corev1.Service] {
-	return Inform(c, "services", c.Client.CoreV1().Services, Options[*corev1.Service]{Selector: selector, Trim: trimService})
+	return Inform(c, "services", c.Client.CoreV1().Services, Options[*corev1.Service]{
+		Selector: selector, Trim: trimService,
+	})
 }
 
 // Slices returns the cluster's shared cache of source EndpointSlices.
 func (c *Cluster) Slices() *SliceCache {
 	if c.slices == nil {
-		c.slices = newSliceCache(c, c.Originals, func(slice *discoveryv1.EndpointSlice) { trimSourceSlice(slice, c.ClusterOptions) })
+		c.slices = newSliceCache(c, c.Originals, func(slice *discoveryv1.EndpointSlice) {
+			trimSourceSlice(slice, c.ClusterOptions)
+		})
 	}
 	c.Health.include(c.slices.lw.status, c.slices.fetches)
 	return c.slices

@@ -35,12 +35,15 @@ func TestTwoControllersShareOneInformer(t *testing.T) {
 		run(t, cluster, func() {})
 		elapse(time.Second)
 		server.put(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "new"}})
-		if elapse(time.Second); server.listCount() != 1 || heard.Load() != 2 || len(byName("new")) != 1 {
-			t.Errorf("%d lists, %d calls of a handler, and the index has %v", server.listCount(), heard.Load(), byName("new"))
+		elapse(time.Second)
+		if server.listCount() != 1 || heard.Load() != 2 || len(byName("new")) != 1 {
+			t.Errorf("%d lists, %d calls of a handler, and the index has %v",
+				server.listCount(), heard.Load(), byName("new"))
 		}
 		server.setFaults(faults{refuse: errRefused})
 		elapse(time.Second)
-		if overall := cluster.OverallState(); !one.Health.State().Failing() || !two.Health.State().Failing() || strings.Contains(overall.Reason, "stops only") {
+		if overall := cluster.OverallState(); !one.Health.State().Failing() || !two.Health.State().Failing() ||
+			strings.Contains(overall.Reason, "stops only") {
 			t.Errorf("the healths are %+v, %+v and overall %+v", one.Health.State(), two.Health.State(), overall)
 		}
 	})
@@ -61,15 +64,19 @@ func TestAFailingWatchStopsOnlyTheControllersThatNeedIt(t *testing.T) {
 		if !cluster.Health.State().Healthy || !mirror.Health.State().Healthy || !expose.Health.State().Failing() {
 			t.Errorf("mirror has %+v, and expose %+v", mirror.Health.State(), expose.Health.State())
 		}
-		if overall := cluster.OverallState(); overall.Healthy || !strings.HasSuffix(overall.Reason, "this stops only expose") {
+		if overall := cluster.OverallState(); overall.Healthy ||
+			!strings.HasSuffix(overall.Reason, "this stops only expose") {
 			t.Errorf("the overall health is %+v", overall)
 		}
 		special.setFaults(faults{})
-		if elapse(5 * time.Second); !cluster.OverallState().Healthy || changes.Load() != 1 {
-			t.Errorf("the overall health is %+v, and mirror's has changed %d times", cluster.OverallState(), changes.Load())
+		elapse(5 * time.Second)
+		if !cluster.OverallState().Healthy || changes.Load() != 1 {
+			t.Errorf("the overall health is %+v, and mirror's has changed %d times",
+				cluster.OverallState(), changes.Load())
 		}
 		common.setFaults(faults{refuse: errRefused})
-		if elapse(time.Second); mirror.Health.State().Healthy || expose.Health.State().Healthy {
+		elapse(time.Second)
+		if mirror.Health.State().Healthy || expose.Health.State().Healthy {
 			t.Errorf("mirror has %+v, and expose %+v", mirror.Health.State(), expose.Health.State())
 		}
 	})
@@ -105,8 +112,11 @@ func TestAnotherClustersObjectsNeverEnterTheCache(t *testing.T) {
 				f.setFaults(faults{})
 				if c.reason == "" {
 					f.expectInSyncAfter(10 * time.Second)
-				} else if f.expectFailureAfter(time.Minute, c.reason); values(f.informer.List())["cm0"] != "first" {
-					t.Error("the cache has taken in a change from an unidentified cluster")
+				} else {
+					f.expectFailureAfter(time.Minute, c.reason)
+					if values(f.informer.List())["cm0"] != "first" {
+						t.Error("the cache has taken in a change from an unidentified cluster")
+					}
 				}
 				if f.cluster.Replaced() != c.replaced || f.cluster.ID() != "first" {
 					t.Errorf("replaced is %t, and the ID is %q", f.cluster.Replaced(), f.cluster.ID())
@@ -119,18 +129,24 @@ func TestAnotherClustersObjectsNeverEnterTheCache(t *testing.T) {
 func TestTrimmingKeepsWhatAnUpdateSendsBack(t *testing.T) {
 	for manager, keeps := range map[string]bool{meta.ManagedBy: true, "helm": false} {
 		svc := &corev1.Service{ObjectMeta: metav1.ObjectMeta{
-			Labels: map[string]string{meta.LabelManagedBy: manager}, Annotations: map[string]string{corev1.LastAppliedConfigAnnotation: "{}"},
+			Labels:      map[string]string{meta.LabelManagedBy: manager},
+			Annotations: map[string]string{corev1.LastAppliedConfigAnnotation: "{}"},
 		}}
-		if trimService(svc); metav1.HasAnnotation(svc.ObjectMeta, corev1.LastAppliedConfigAnnotation) != keeps || svc.Labels[meta.LabelManagedBy] != manager {
+		trimService(svc)
+		if metav1.HasAnnotation(svc.ObjectMeta, corev1.LastAppliedConfigAnnotation) != keeps ||
+			svc.Labels[meta.LabelManagedBy] != manager {
 			t.Errorf("a Service of %s is trimmed to %v", manager, svc.ObjectMeta)
 		}
 	}
 	slice := &discoveryv1.EndpointSlice{
 		ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{discoveryv1.LabelServiceName: "web"}},
-		Endpoints:  []discoveryv1.Endpoint{{Conditions: discoveryv1.EndpointConditions{Ready: new(true), Serving: new(false)}}},
+		Endpoints: []discoveryv1.Endpoint{
+			{Conditions: discoveryv1.EndpointConditions{Ready: new(true), Serving: new(false)}},
+		},
 	}
 	compacted := slice.DeepCopy()
-	if CompactSlice(compacted); !reflect.DeepEqual(slice, compacted) {
+	CompactSlice(compacted)
+	if !reflect.DeepEqual(slice, compacted) {
 		t.Errorf("compacting has changed %v to %v", slice, compacted)
 	}
 }

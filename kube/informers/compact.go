@@ -68,7 +68,9 @@ func compactMeta(objectMeta *metav1.ObjectMeta) {
 	objectMeta.Labels, objectMeta.Annotations = shareMap(objectMeta.Labels), shareMap(objectMeta.Annotations)
 	for i := range objectMeta.OwnerReferences {
 		owner := &objectMeta.OwnerReferences[i]
-		owner.APIVersion, owner.Kind, owner.Controller = shareString(owner.APIVersion), shareString(owner.Kind), shareBool(owner.Controller)
+		owner.APIVersion = shareString(owner.APIVersion)
+		owner.Kind = shareString(owner.Kind)
+		owner.Controller = shareBool(owner.Controller)
 	}
 }
 
@@ -83,13 +85,14 @@ func compactService(svc *corev1.Service) {
 		spec.ClusterIP = spec.ClusterIPs[0]
 	}
 	if len(spec.Ports) > 0 {
-		spec.Ports = recentServicePorts.share(maphash.Comparable(seed, spec.Ports[0].Port), spec.Ports, func(a, b []corev1.ServicePort) bool {
-			return slices.EqualFunc(a, b, func(x, y corev1.ServicePort) bool {
-				same := ptr.Equal(x.AppProtocol, y.AppProtocol)
-				x.AppProtocol = y.AppProtocol
-				return same && x == y
+		spec.Ports = recentServicePorts.share(maphash.Comparable(seed, spec.Ports[0].Port), spec.Ports,
+			func(a, b []corev1.ServicePort) bool {
+				return slices.EqualFunc(a, b, func(x, y corev1.ServicePort) bool {
+					same := ptr.Equal(x.AppProtocol, y.AppProtocol)
+					x.AppProtocol = y.AppProtocol
+					return same && x == y
+				})
 			})
-		})
 	}
 }
 
@@ -103,7 +106,8 @@ func CompactSlice(slice *discoveryv1.EndpointSlice) {
 		c.Ready, c.Serving, c.Terminating = shareBool(c.Ready), shareBool(c.Serving), shareBool(c.Terminating)
 	}
 	if len(slice.Ports) > 0 {
-		slice.Ports = recentSlicePorts.share(maphash.Comparable(seed, ptr.Deref(slice.Ports[0].Port, 0)), slice.Ports, meta.SamePorts)
+		slice.Ports = recentSlicePorts.share(maphash.Comparable(seed, ptr.Deref(slice.Ports[0].Port, 0)), slice.Ports,
+			meta.SamePorts)
 	}
 }
 

@@ -40,7 +40,9 @@ type consistentRead struct {
 // offerConsistentRead lets the cluster make its read on an informer's resource, unless it has one
 // already. A list of one name in one namespace is a single key in etcd, and unlike a get it needs
 // no permission that the informer doesn't need.
-func offerConsistentRead[T kube.Object, List runtime.Object, R Reader[T, List]](lw *listWatcher[T], client func(string) R) {
+func offerConsistentRead[T kube.Object, List runtime.Object, R Reader[T, List]](
+	lw *listWatcher[T], client func(string) R,
+) {
 	check := &lw.cluster.consistent
 	if check.read != nil || lw.Optional || lw.IfAllowed || lw.Name != "" {
 		return
@@ -68,7 +70,9 @@ func (c *Cluster) startConsistentReads(ctx context.Context) (stop func()) {
 		case ctx.Err() != nil:
 			return 0
 		case isServerFault(err):
-			check.status.Fail(fmt.Errorf("the API server answers no consistent read; check it, its etcd and the route to it: %w", err))
+			check.status.Fail(
+				fmt.Errorf("the API server answers no consistent read; check it, its etcd and the route to it: %w",
+					err))
 			// A load balancer chooses a server only for a new connection.
 			c.reconnect()
 			return max(backoff.Step(), kube.RetryAfter(err))

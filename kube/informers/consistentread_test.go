@@ -67,7 +67,8 @@ func TestAClusterMakesOneReadForAllItsInformers(t *testing.T) {
 			t.Errorf("%d reads and %d reconnects in an hour", reads, reconnects)
 		}
 		f.setFaults(faults{noEtcd: true})
-		if elapse(time.Minute); !other.Health.State().Failing() {
+		elapse(time.Minute)
+		if !other.Health.State().Failing() {
 			t.Errorf("a controller's health is %+v", other.Health.State())
 		}
 	})
@@ -126,7 +127,8 @@ func TestAFailedPeriodicAuditEndsHealthUntilOnePasses(t *testing.T) {
 		f.setFaults(faults{listErr: errRefused})
 		f.expectFailureAfter(76*time.Second, "list configmaps")
 		since := f.cluster.Health.State().Since
-		if f.expectFailureAfter(10*time.Minute, "list configmaps"); f.cluster.Health.State().Since != since {
+		f.expectFailureAfter(10*time.Minute, "list configmaps")
+		if f.cluster.Health.State().Since != since {
 			t.Error("a watch that ended on time has cleared the failure")
 		}
 		f.setFaults(faults{})

@@ -98,7 +98,8 @@ func (h *Health) refresh() {
 	if after.Reason == "" && !after.Loaded {
 		after.Reason = notLoaded
 	}
-	if after.Healthy = after.Reason == ""; after.Healthy != before.Healthy {
+	after.Healthy = after.Reason == ""
+	if after.Healthy != before.Healthy {
 		after.Since = time.Now()
 	}
 	h.state = after
@@ -109,7 +110,8 @@ func (h *Health) refresh() {
 	case after.Healthy && !before.Healthy:
 		klog.InfoS("Source is healthy", "source", h.source)
 	case after.Failing() && !before.Failing():
-		klog.ErrorS(nil, "Source is unhealthy, so nothing that came from it is removed", "source", h.source, "reason", after.Reason)
+		klog.ErrorS(nil, "Source is unhealthy, so nothing that came from it is removed", "source", h.source, "reason",
+			after.Reason)
 	}
 	if after.Loaded != before.Loaded || after.Healthy != before.Healthy {
 		for _, f := range h.onChange {
@@ -173,7 +175,9 @@ func (s *StreamStatus) Current() {
 func (s *StreamStatus) expire() {
 	s.update(func() {
 		if s.state.failure == "" {
-			s.state.failure = fmt.Sprintf("for %s nothing has shown that the cached %s are current; check the server and the route to it", evidenceLifetime, s.what)
+			s.state.failure = fmt.Sprintf(
+				"for %s nothing has shown that the cached %s are current; check the server and the route to it",
+				evidenceLifetime, s.what)
 		}
 	})
 }
@@ -182,7 +186,8 @@ func (s *StreamStatus) expire() {
 func (s *StreamStatus) Stop() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.stopped = true; s.expiry != nil {
+	s.stopped = true
+	if s.expiry != nil {
 		s.expiry.Stop()
 	}
 }

@@ -59,7 +59,9 @@ type Informer[T kube.Object] struct {
 // Inform returns the informer for a resource of a cluster that has not started
 // yet. client is a generated accessor, such as c.Client.AppsV1().Deployments. All
 // who ask for the same objects share one informer, so they must agree on Trim.
-func Inform[T kube.Object, List runtime.Object, R Reader[T, List]](c *Cluster, resource string, client func(namespace string) R, opts Options[T]) *Informer[T] {
+func Inform[T kube.Object, List runtime.Object, R Reader[T, List]](
+	c *Cluster, resource string, client func(namespace string) R, opts Options[T],
+) *Informer[T] {
 	opts.Namespace = cmp.Or(opts.Namespace, c.Namespace)
 	key := scope{resource: resource, namespace: opts.Namespace, name: opts.Name}
 	if opts.Selector != nil {
@@ -73,7 +75,9 @@ func Inform[T kube.Object, List runtime.Object, R Reader[T, List]](c *Cluster, r
 	return i
 }
 
-func newInformer[T kube.Object, List runtime.Object, R Reader[T, List]](c *Cluster, resource string, client func(string) R, opts Options[T]) *Informer[T] {
+func newInformer[T kube.Object, List runtime.Object, R Reader[T, List]](
+	c *Cluster, resource string, client func(string) R, opts Options[T],
+) *Informer[T] {
 	lw := newListWatcher(c, resource, client, opts)
 	i := &Informer[T]{
 		mutations: cache.NewCacheMutationDetector(resource),
@@ -84,7 +88,9 @@ func newInformer[T kube.Object, List runtime.Object, R Reader[T, List]](c *Clust
 	}
 	store, controller := cache.NewInformerWithOptions(cache.InformerOptions{
 		ListerWatcher: lw.forReflector(), ObjectType: newObject[T](), Indexers: cache.Indexers{},
-		Handler: cache.ResourceEventHandlerDetailedFuncs{AddFunc: i.added, UpdateFunc: i.updated, DeleteFunc: i.deleted},
+		Handler: cache.ResourceEventHandlerDetailedFuncs{
+			AddFunc: i.added, UpdateFunc: i.updated, DeleteFunc: i.deleted,
+		},
 	})
 	i.store, i.controller, lw.cache = store.(cache.Indexer), controller, i
 	c.informers = append(c.informers, lw.status)
@@ -109,7 +115,8 @@ func (i *Informer[T]) added(obj any, initial bool) {
 }
 
 func (i *Informer[T]) updated(old, obj any) {
-	if i.mutations.AddObject(obj); !sameObject(old.(T), obj.(T)) {
+	i.mutations.AddObject(obj)
+	if !sameObject(old.(T), obj.(T)) {
 		i.notify(Change[T]{Name: cache.MetaObjectToName(obj.(T)), Old: old.(T), New: obj.(T)})
 	}
 }
@@ -231,7 +238,8 @@ func (i *Informer[T]) Index(values func(T) []string) func(value string) []T {
 func (i *Informer[T]) Confirm(ctx context.Context, name cache.ObjectName) (notFound bool, err error) {
 	var none T
 	live, err := i.Read(ctx, name)
-	if notFound = apierrors.IsNotFound(err); err != nil && !notFound {
+	notFound = apierrors.IsNotFound(err)
+	if err != nil && !notFound {
 		return false, fmt.Errorf("read %s %s: %w", i.lw.resource, name, err)
 	}
 	cached := i.Get(name)

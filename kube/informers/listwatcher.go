@@ -59,7 +59,9 @@ type listWatcher[T kube.Object] struct {
 	missing atomic.Bool
 }
 
-func newListWatcher[T kube.Object, List runtime.Object, R Reader[T, List]](c *Cluster, resource string, client func(string) R, opts Options[T]) *listWatcher[T] {
+func newListWatcher[T kube.Object, List runtime.Object, R Reader[T, List]](
+	c *Cluster, resource string, client func(string) R, opts Options[T],
+) *listWatcher[T] {
 	reader := client(opts.Namespace)
 	lw := &listWatcher[T]{
 		Options: opts, cluster: c, resource: resource, status: c.newStream(resource), watch: reader.Watch,
@@ -72,7 +74,9 @@ func newListWatcher[T kube.Object, List runtime.Object, R Reader[T, List]](c *Cl
 // forReflector returns the listWatcher with streamed lists turned off. A streamed list
 // starts from the last version that was seen, which a restored server doesn't have.
 func (lw *listWatcher[T]) forReflector() cache.ListerWatcher {
-	return cache.ToListWatcherWithWatchListSemantics(&cache.ListWatch{ListWithContextFunc: lw.listAll, WatchFuncWithContext: lw.startWatch}, lw)
+	return cache.ToListWatcherWithWatchListSemantics(&cache.ListWatch{
+		ListWithContextFunc: lw.listAll, WatchFuncWithContext: lw.startWatch,
+	}, lw)
 }
 
 // IsWatchListSemanticsUnSupported is how client-go asks about streamed lists.
@@ -84,7 +88,8 @@ func (lw *listWatcher[T]) listAll(ctx context.Context, _ metav1.ListOptions) (ru
 	for backoff := kube.Reconnect; ; {
 		list, err := lw.tryList(ctx)
 		if err == nil {
-			if lw.listedAt = time.Now(); !lw.status.get().loaded {
+			lw.listedAt = time.Now()
+			if !lw.status.get().loaded {
 				// After a later list, the watcher reports this, once the cache has stored the
 				// list.
 				lw.status.Current()
@@ -109,7 +114,8 @@ func (lw *listWatcher[T]) tryList(ctx context.Context) (_ *metav1.List, err erro
 	list := &metav1.List{}
 	collect := func(obj T) (runtime.Object, error) { return obj, nil }
 	restart := func() {
-		if list.Items = nil; lw.newCollector != nil {
+		list.Items = nil
+		if lw.newCollector != nil {
 			collect = lw.newCollector()
 		}
 	}

@@ -123,7 +123,8 @@ func elapse(d time.Duration) {
 func (f *fixture) expectInSyncAfter(d time.Duration) {
 	f.t.Helper()
 	elapse(d)
-	if cached, state := values(f.informer.List()), f.cluster.Health.State(); !state.Healthy || !maps.Equal(cached, f.stored()) {
+	if cached, state := values(f.informer.List()), f.cluster.Health.State(); !state.Healthy ||
+		!maps.Equal(cached, f.stored()) {
 		f.t.Fatalf("after %v the health is %+v, the cache has %v, and the server %v", d, state, cached, f.stored())
 	}
 }
@@ -161,7 +162,8 @@ func TestAPartialListIsNeverTakenAsWhole(t *testing.T) {
 func TestAnIdleWatchStaysHealthyWithoutListing(t *testing.T) {
 	inSync(t, 0, func(t *testing.T, f *fixture) {
 		since := f.cluster.Health.State().Since
-		if f.expectInSyncAfter(time.Hour); f.listCount() != 1 || f.cluster.Health.State().Since != since {
+		f.expectInSyncAfter(time.Hour)
+		if f.listCount() != 1 || f.cluster.Health.State().Since != since {
 			t.Errorf("%d lists, and the health is %+v", f.listCount(), f.cluster.Health.State())
 		}
 	})
@@ -248,7 +250,8 @@ func TestTheAuditCountsOnlyMissedEvents(t *testing.T) {
 			f.setFaults(faults{})
 			elapse(100 * time.Millisecond)
 		}
-		if f.expectInSyncAfter(time.Second); repairs(t, "configmaps") != 0 || f.listCount() < 10 {
+		f.expectInSyncAfter(time.Second)
+		if repairs(t, "configmaps") != 0 || f.listCount() < 10 {
 			t.Fatalf("%v repairs in %d lists", repairs(t, "configmaps"), f.listCount())
 		}
 		f.setFaults(faults{loseEvents: true})
@@ -256,7 +259,8 @@ func TestTheAuditCountsOnlyMissedEvents(t *testing.T) {
 		f.remove("cm2")
 		f.set("new", "lost")
 		f.setFaults(faults{})
-		if f.expectInSyncAfter(90 * time.Second); repairs(t, "configmaps") != 3 {
+		f.expectInSyncAfter(90 * time.Second)
+		if repairs(t, "configmaps") != 3 {
 			t.Errorf("%v repairs, want 3", repairs(t, "configmaps"))
 		}
 	})
@@ -269,11 +273,13 @@ func TestAMissingCRDCountsAsEmptyUntilItComes(t *testing.T) {
 		f.informer.OnInstall(func() { installs++ })
 		f.setFaults(faults{refuse: apierrors.NewNotFound(corev1.Resource("configmaps"), "")})
 		f.start()
-		if elapse(time.Hour); !f.cluster.Health.State().Healthy || f.informer.Installed() {
+		elapse(time.Hour)
+		if !f.cluster.Health.State().Healthy || f.informer.Installed() {
 			t.Fatalf("installed: %t, %+v", f.informer.Installed(), f.cluster.Health.State())
 		}
 		f.setFaults(faults{})
-		if f.expectInSyncAfter(10 * time.Second); !f.informer.Installed() || installs != 1 {
+		f.expectInSyncAfter(10 * time.Second)
+		if !f.informer.Installed() || installs != 1 {
 			t.Errorf("installed: %t, announced %d times", f.informer.Installed(), installs)
 		}
 	})
@@ -284,7 +290,9 @@ func TestConfirmComparesOneObjectWithTheServer(t *testing.T) {
 		f.setFaults(faults{lateEvents: true})
 		f.set("cm1", "second")
 		f.remove("cm2")
-		for name, want := range map[string]string{"cm0": "false false", "cm1": "false true", "cm2": "false true", "none": "true false"} {
+		for name, want := range map[string]string{
+			"cm0": "false false", "cm1": "false true", "cm2": "false true", "none": "true false",
+		} {
 			notFound, err := f.informer.Confirm(t.Context(), cache.ObjectName{Name: name})
 			if got := fmt.Sprint(notFound, err != nil && kube.IsRace(err)); got != want {
 				t.Errorf("%s: notFound and behind are %s, want %s", name, got, want)
@@ -299,8 +307,10 @@ func TestHealthyMeansThatTheCacheIsRecent(t *testing.T) {
 	const staleLimit = time.Minute
 	names := strings.Fields("cm0 cm1 cm2 cm3 cm4 cm5 cm6 cm7 cm8 cm9 new0 new1")
 	menu := []faults{
-		{}, {}, {}, {}, {refuse: errRefused}, {refuse: apierrors.NewTooManyRequests("busy", 5)}, {silent: true}, {stuck: true}, {lateEvents: true},
-		{delay: 2 * time.Second}, {delay: 5 * time.Second}, {duplicates: true}, {closeAfter: time.Millisecond}, {closeAfter: 7 * time.Second},
+		{}, {}, {}, {}, {refuse: errRefused}, {refuse: apierrors.NewTooManyRequests("busy", 5)}, {silent: true},
+		{stuck: true}, {lateEvents: true},
+		{delay: 2 * time.Second}, {delay: 5 * time.Second}, {duplicates: true}, {closeAfter: time.Millisecond},
+		{closeAfter: 7 * time.Second},
 		{pageErr: apierrors.NewResourceExpired("too old")}, {pageErr: apierrors.NewInternalError(errRefused)},
 		{noEtcd: true}, {listErr: errRefused}, {delay: 1200 * time.Millisecond}, {lateAnswer: 1200 * time.Millisecond},
 		{closeAfter: 15 * time.Second, breakOff: true},
@@ -343,7 +353,8 @@ func TestHealthyMeansThatTheCacheIsRecent(t *testing.T) {
 					cached := values(f.informer.List())
 					for _, name := range names {
 						if last := lastTrue[fact{name, cached[name]}]; time.Since(last) > staleLimit {
-							t.Fatalf("step %d: healthy, but %s has not been %q since %v", step, name, cached[name], last)
+							t.Fatalf("step %d: healthy, but %s has not been %q since %v",
+								step, name, cached[name], last)
 						}
 					}
 				}

@@ -36,7 +36,8 @@ func (p packedSlice) equal(other packedSlice) bool {
 }
 
 func sameSlices(a, b []packedSlice) bool {
-	return len(a) == len(b) && !slices.ContainsFunc(a, func(slice packedSlice) bool { return !slices.ContainsFunc(b, slice.equal) })
+	return len(a) == len(b) &&
+		!slices.ContainsFunc(a, func(slice packedSlice) bool { return !slices.ContainsFunc(b, slice.equal) })
 }
 
 // listedSlice is a packed slice as an item of the reflector's list.

@@ -37,14 +37,17 @@ func (lw *listWatcher[T]) scan(ctx context.Context, restart func(), visit func(T
 		if err != nil {
 			return "", err
 		}
-		if opts.Continue = position.GetContinue(); opts.Continue == "" {
+		opts.Continue = position.GetContinue()
+		if opts.Continue == "" {
 			return position.GetResourceVersion(), nil
 		}
 	}
 }
 
 // visitPage makes one list request, and visits its objects until visit fails.
-func visitPage[T kube.Object](ctx context.Context, list listFunc, opts metav1.ListOptions, visit func(T) error) (metav1.ListInterface, error) {
+func visitPage[T kube.Object](
+	ctx context.Context, list listFunc, opts metav1.ListOptions, visit func(T) error,
+) (metav1.ListInterface, error) {
 	var refusal error
 	page, err := list(kube.WithListItems(ctx, func(item []byte) error {
 		obj := newObject[T]()
@@ -63,7 +66,8 @@ func visitPage[T kube.Object](ctx context.Context, list listFunc, opts metav1.Li
 	}
 	// A page in JSON still has its items. Each is copied out, or one cached object would keep
 	// them all in memory.
-	return page.(metav1.ListInterface), apimeta.EachListItemWithAlloc(page, func(item runtime.Object) error { return visit(item.(T)) })
+	return page.(metav1.ListInterface), apimeta.EachListItemWithAlloc(page,
+		func(item runtime.Object) error { return visit(item.(T)) })
 }
 
 func newObject[T kube.Object]() T { return reflect.New(reflect.TypeFor[T]().Elem()).Interface().(T) }

@@ -81,13 +81,16 @@ type faults struct {
 var errRefused = errors.New("connection refused")
 
 func newConfigMapServer() *scriptedServer[*corev1.ConfigMap, *corev1.ConfigMapList] {
-	return &scriptedServer[*corev1.ConfigMap, *corev1.ConfigMapList]{wake: make(chan struct{}), newList: func(items []*corev1.ConfigMap, meta metav1.ListMeta) *corev1.ConfigMapList {
-		list := &corev1.ConfigMapList{ListMeta: meta}
-		for _, item := range items {
-			list.Items = append(list.Items, *item)
-		}
-		return list
-	}}
+	return &scriptedServer[*corev1.ConfigMap, *corev1.ConfigMapList]{
+		wake: make(chan struct{}),
+		newList: func(items []*corev1.ConfigMap, meta metav1.ListMeta) *corev1.ConfigMapList {
+			list := &corev1.ConfigMapList{ListMeta: meta}
+			for _, item := range items {
+				list.Items = append(list.Items, *item)
+			}
+			return list
+		},
+	}
 }
 
 func (s *scriptedServer[T, List]) edit(change func()) {
@@ -152,7 +155,8 @@ func (s *scriptedServer[T, List]) state() map[string]T {
 func (s *scriptedServer[T, List]) stateAt(version int) map[string]T {
 	state := map[string]T{}
 	for _, event := range s.events[:version] {
-		if state[event.obj.GetName()] = event.obj; event.kind == watch.Deleted {
+		state[event.obj.GetName()] = event.obj
+		if event.kind == watch.Deleted {
 			delete(state, event.obj.GetName())
 		}
 	}
@@ -220,15 +224,19 @@ func (s *scriptedServer[T, List]) List(ctx context.Context, opts metav1.ListOpti
 		return list, s.faults.listErr
 	}
 	token := continueToken{len(s.events), 0, s.restarts}
+	if opts.Continue != "" {
+		token = parseToken(opts.Continue)
+	}
 	if opts.Continue == "" {
 		s.lists++
-	} else if token = parseToken(opts.Continue); token.restarts != s.restarts {
+	} else if token.restarts != s.restarts {
 		return list, apierrors.NewResourceExpired("the continue token is too old")
 	} else if s.faults.pageErr != nil {
 		return list, s.faults.pageErr
 	}
 	state := s.stateAt(token.version)
-	names, meta := slices.Sorted(maps.Keys(state))[token.offset:], metav1.ListMeta{ResourceVersion: strconv.Itoa(token.version)}
+	names := slices.Sorted(maps.Keys(state))[token.offset:]
+	meta := metav1.ListMeta{ResourceVersion: strconv.Itoa(token.version)}
 	if opts.Limit > 0 && len(names) > scriptedPage {
 		token.offset += scriptedPage
 		names, meta.Continue = names[:scriptedPage], token.String()
@@ -276,7 +284,9 @@ func (s *scriptedServer[T, List]) Watch(ctx context.Context, opts metav1.ListOpt
 			s.mu.Unlock()
 			switch {
 			case disconnected:
-				send(watch.Error, apierrors.NewClientErrorReporter(http.StatusInternalServerError, http.MethodGet, "ClientWatchDecoding").AsObject(io.ErrUnexpectedEOF))
+				send(watch.Error,
+					apierrors.NewClientErrorReporter(http.StatusInternalServerError, http.MethodGet,
+						"ClientWatchDecoding").AsObject(io.ErrUnexpectedEOF))
 				return
 			case f.noEtcd && due:
 				return
@@ -290,7 +300,8 @@ func (s *scriptedServer[T, List]) Watch(ctx context.Context, opts metav1.ListOpt
 						send(event.kind, event.obj.DeepCopyObject())
 					}
 				}
-				if sent += len(news); due {
+				sent += len(news)
+				if due {
 					return
 				}
 			}

@@ -16,7 +16,8 @@ var errTooLarge = errors.New("export less, or raise --max-endpoints-per-source")
 // checkEndpoints fails if a SliceCache may not hold that many.
 func (c *Cluster) checkEndpoints(count int) error {
 	if c.MaxEndpoints > 0 && count > c.MaxEndpoints {
-		return fmt.Errorf("the exported Services have over %d endpoints, which is more than is kept in memory; %w", c.MaxEndpoints, errTooLarge)
+		return fmt.Errorf("the exported Services have over %d endpoints, which is more than is kept in memory; %w",
+			c.MaxEndpoints, errTooLarge)
 	}
 	return nil
 }

@@ -67,11 +67,12 @@ func newSliceCache(c *Cluster, selector labels.Selector, trim func(*discoveryv1.
 		services:  map[cache.ObjectName]*sliceSet{},
 		serviceOf: map[cache.ObjectName]string{},
 	}
-	s.lw = newListWatcher(c, "endpointslices", c.Client.DiscoveryV1().EndpointSlices, Options[*discoveryv1.EndpointSlice]{
-		Namespace: c.Namespace,
-		Selector:  selector,
-		Trim:      trim,
-	})
+	s.lw = newListWatcher(c, "endpointslices", c.Client.DiscoveryV1().EndpointSlices,
+		Options[*discoveryv1.EndpointSlice]{
+			Namespace: c.Namespace,
+			Selector:  selector,
+			Trim:      trim,
+		})
 	s.lw.newCollector = (*sliceStore)(s).newCollector
 	s.lw.checkSize = func() error { return c.checkEndpoints(s.size()) }
 	s.lw.onListing = func() {
@@ -154,7 +155,8 @@ func (f *SliceFollower) Follow(service cache.ObjectName, follow bool) {
 		set.followers |= f.bit
 	case follows && !follow:
 		f.count--
-		if set.followers &^= f.bit; set.followers == 0 {
+		set.followers &^= f.bit
+		if set.followers == 0 {
 			s.assign(service, set, nil)
 			delete(s.services, service)
 		}
@@ -257,7 +259,8 @@ func (s *SliceCache) apply(service cache.ObjectName, set *sliceSet, event sliceE
 	}
 	packed := pack(event.slice)
 	s.register(service, packed)
-	if set.slices = append(set.slices, packed); i < 0 {
+	set.slices = append(set.slices, packed)
+	if i < 0 {
 		return []sliceChange{{service: service}}
 	}
 	return []sliceChange{{service, packed.name}}

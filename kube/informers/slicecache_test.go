@@ -77,7 +77,9 @@ func inShop(name string) cache.ObjectName { return cache.NewObjectName("shop", n
 // followingWeb runs a test on a loaded cache that follows the Service web, and not db.
 func followingWeb(t *testing.T, auditPeriod time.Duration, test func(*testing.T, *sliceFixture)) {
 	synctest.Test(t, func(t *testing.T) {
-		f := &sliceFixture{t: t, cluster: newTestCluster(t, auditPeriod), sliceServer: &sliceServer{wake: make(chan struct{})}}
+		f := &sliceFixture{
+			t: t, cluster: newTestCluster(t, auditPeriod), sliceServer: &sliceServer{wake: make(chan struct{})},
+		}
 		f.newList = func(items []*discoveryv1.EndpointSlice, position metav1.ListMeta) *discoveryv1.EndpointSliceList {
 			list := &discoveryv1.EndpointSliceList{ListMeta: position}
 			for _, item := range items {
@@ -104,8 +106,12 @@ func followingWeb(t *testing.T, auditPeriod time.Duration, test func(*testing.T,
 
 func (f *sliceFixture) set(name, service, address string) {
 	f.put(&discoveryv1.EndpointSlice{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: name, Labels: map[string]string{discoveryv1.LabelServiceName: service}},
-		Endpoints:  []discoveryv1.Endpoint{{Addresses: []string{address}, NodeName: new("node"), TargetRef: &corev1.ObjectReference{Name: "pod"}}},
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: "shop", Name: name, Labels: map[string]string{discoveryv1.LabelServiceName: service},
+		},
+		Endpoints: []discoveryv1.Endpoint{
+			{Addresses: []string{address}, NodeName: new("node"), TargetRef: &corev1.ObjectReference{Name: "pod"}},
+		},
 	})
 }
 
@@ -120,18 +126,21 @@ func (f *sliceFixture) expect(service, want string) {
 	}
 	for _, slice := range list {
 		e := slice.Endpoints[0]
-		if addresses = append(addresses, e.Addresses...); e.NodeName != nil || e.TargetRef != nil {
+		addresses = append(addresses, e.Addresses...)
+		if e.NodeName != nil || e.TargetRef != nil {
 			f.t.Errorf("the endpoint was not trimmed: %v", e)
 		}
 	}
-	if slices.Sort(addresses); strings.Join(addresses, " ") != want {
+	slices.Sort(addresses)
+	if strings.Join(addresses, " ") != want {
 		f.t.Errorf("%s has %q, want %q", service, addresses, want)
 	}
 }
 
 func (f *sliceFixture) expectChanged(want ...string) {
 	f.t.Helper()
-	if synctest.Wait(); !slices.Equal(f.changed, want) {
+	synctest.Wait()
+	if !slices.Equal(f.changed, want) {
 		f.t.Errorf("the follower was told of %q, want %q", f.changed, want)
 	}
 	f.changed = nil
@@ -149,7 +158,8 @@ func TestOnlyTheSlicesOfFollowedServicesAreCached(t *testing.T) {
 		if names := store.Names(); len(names) != 1 || f.follower.Count() != 1 || f.listCount() != 1 {
 			t.Errorf("%v is cached for %d Services, after %d lists", names, f.follower.Count(), f.listCount())
 		}
-		if f.follower.Follow(inShop("web"), false); len(store.Names()) != 0 || f.follower.Count() != 0 {
+		f.follower.Follow(inShop("web"), false)
+		if len(store.Names()) != 0 || f.follower.Count() != 0 {
 			t.Errorf("%v is still cached", store.Names())
 		}
 	})
@@ -192,11 +202,13 @@ func TestAFailedFetchIsUnhealthyUntilItWorks(t *testing.T) {
 			return nil
 		}
 		f.follower.Follow(inShop("db"), true)
-		if elapse(59 * time.Second); !strings.Contains(f.cluster.Health.State().Reason, "list endpointslices in shop") {
+		elapse(59 * time.Second)
+		if !strings.Contains(f.cluster.Health.State().Reason, "list endpointslices in shop") {
 			t.Errorf("the health is %+v", f.cluster.Health.State())
 		}
 		f.expect("db", "unknown")
-		if elapse(5 * time.Second); !f.cluster.Health.State().Healthy {
+		elapse(5 * time.Second)
+		if !f.cluster.Health.State().Healthy {
 			t.Errorf("the health is %+v", f.cluster.Health.State())
 		}
 		f.expect("db", "10.0.1.1")
@@ -221,7 +233,8 @@ func TestFollowersDoNotAffectEachOther(t *testing.T) {
 		f.expect("db", "unknown")
 		second.Follow(inShop("web"), false)
 		f.set("web-1", "web", "10.0.0.2")
-		if f.expect("web", "10.0.0.2"); told != 1 {
+		f.expect("web", "10.0.0.2")
+		if told != 1 {
 			t.Errorf("the second follower was told %d times, want once, of db", told)
 		}
 	})
@@ -231,12 +244,14 @@ func TestTheAuditRepairsOnlyFollowedSlices(t *testing.T) {
 	followingWeb(t, time.Minute, func(t *testing.T, f *sliceFixture) {
 		f.setFaults(faults{loseEvents: true})
 		f.set("db-1", "db", "10.0.1.2")
-		if elapse(5 * time.Minute); repairs(t, "endpointslices") != 0 || f.listCount() < 4 {
+		elapse(5 * time.Minute)
+		if repairs(t, "endpointslices") != 0 || f.listCount() < 4 {
 			t.Fatalf("%v repairs in %d lists", repairs(t, "endpointslices"), f.listCount())
 		}
 		f.set("web-2", "web", "10.0.0.2")
 		f.remove("web-1")
-		if elapse(90 * time.Second); repairs(t, "endpointslices") != 2 || !f.cluster.Health.State().Healthy {
+		elapse(90 * time.Second)
+		if repairs(t, "endpointslices") != 2 || !f.cluster.Health.State().Healthy {
 			t.Errorf("%v repairs, and the health is %+v", repairs(t, "endpointslices"), f.cluster.Health.State())
 		}
 		f.expect("web", "10.0.0.2")

@@ -94,7 +94,10 @@ func (s *SliceCache) fetch(ctx context.Context, namespace string) error {
 		return nil
 	}
 
-	opts := metav1.ListOptions{LabelSelector: s.lw.Selector.String() + "," + discoveryv1.LabelServiceName + " in (" + strings.Join(names, ",") + ")"}
+	opts := metav1.ListOptions{
+		LabelSelector: s.lw.Selector.String() + "," + discoveryv1.LabelServiceName + " in (" + strings.Join(names,
+			",") + ")",
+	}
 	// The response only has to include the events that the watch has dropped, so the server
 	// may answer from its watch cache. Only an event's version can ask for that. A list's
 	// version comes from etcd, and the watch cache may not reach it until a slice changes.
@@ -102,12 +105,13 @@ func (s *SliceCache) fetch(ctx context.Context, namespace string) error {
 		opts.ResourceVersion, opts.ResourceVersionMatch = version, metav1.ResourceVersionMatchNotOlderThan
 	}
 	fetched := map[cache.ObjectName][]packedSlice{}
-	answer, err := visitPage(ctx, listWithTimeout(s.cluster.Client.DiscoveryV1().EndpointSlices(namespace).List), opts, func(slice *discoveryv1.EndpointSlice) error {
-		s.lw.trim(slice)
-		fetched[meta.ServiceOf(slice)] = append(fetched[meta.ServiceOf(slice)], pack(slice))
-		endpoints += len(slice.Endpoints)
-		return s.cluster.checkEndpoints(endpoints)
-	})
+	answer, err := visitPage(ctx, listWithTimeout(s.cluster.Client.DiscoveryV1().EndpointSlices(namespace).List), opts,
+		func(slice *discoveryv1.EndpointSlice) error {
+			s.lw.trim(slice)
+			fetched[meta.ServiceOf(slice)] = append(fetched[meta.ServiceOf(slice)], pack(slice))
+			endpoints += len(slice.Endpoints)
+			return s.cluster.checkEndpoints(endpoints)
+		})
 	if err != nil {
 		return err
 	}

@@ -57,10 +57,13 @@ func trimDetailedSlice(slice *discoveryv1.EndpointSlice) {
 	for _, key := range []string{discoveryv1.LabelServiceName, discoveryv1.LabelManagedBy, meta.LabelController} {
 		kept[key] = slice.Labels[key]
 	}
-	slice.ObjectMeta = metav1.ObjectMeta{Namespace: slice.Namespace, Name: slice.Name, ResourceVersion: slice.ResourceVersion, Labels: kept}
+	slice.ObjectMeta = metav1.ObjectMeta{
+		Namespace: slice.Namespace, Name: slice.Name, ResourceVersion: slice.ResourceVersion, Labels: kept,
+	}
 	for i := range slice.Endpoints {
 		e := &slice.Endpoints[i]
-		if e.Hints, e.DeprecatedTopology = nil, nil; e.TargetRef != nil {
+		e.Hints, e.DeprecatedTopology = nil, nil
+		if e.TargetRef != nil {
 			e.TargetRef = &corev1.ObjectReference{Kind: e.TargetRef.Kind, Name: e.TargetRef.Name}
 		}
 	}

@@ -63,16 +63,21 @@ func (w *watcher[T]) Stop()                          { w.stop() }
 
 func (lw *listWatcher[T]) startWatch(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
 	if lw.missing.Load() {
-		if err := lw.awaitInstall(ctx); ctx.Err() == nil {
+		err := lw.awaitInstall(ctx)
+		if ctx.Err() == nil {
 			return nil, err
 		}
 		return watch.NewFake(), nil // The reflector would log the context's end as a failure.
 	}
 	ctx, stop := context.WithCancel(ctx)
-	w := &watcher[T]{listWatcher: lw, events: make(chan watch.Event), stop: stop, shorten: make(chan struct{}, 1), version: opts.ResourceVersion}
+	w := &watcher[T]{
+		listWatcher: lw, events: make(chan watch.Event), stop: stop, shorten: make(chan struct{}, 1),
+		version: opts.ResourceVersion,
+	}
 	go func() {
 		defer close(w.events)
-		if err := w.run(ctx); ctx.Err() == nil {
+		err := w.run(ctx)
+		if ctx.Err() == nil {
 			// The reflector pauses before it lists, for up to a minute if this is frequent.
 			w.fail("watch", fmt.Errorf("%w; listing them again", err))
 			w.send(ctx, watch.Event{Type: watch.Error, Object: &apierrors.NewResourceExpired(err.Error()).ErrStatus})
@@ -124,7 +129,8 @@ func (w *watcher[T]) watchUntilInterrupted(ctx context.Context, resumed bool) er
 	complete, request := w.listedAt, w.ask(ctx)
 	defer func() { request.close() }()
 	for first := true; ; first = false {
-		if <-request.answered; request.err != nil {
+		<-request.answered
+		if request.err != nil {
 			return request.err
 		}
 		w.timing.observeLatency(request.answeredAt.Sub(request.askedAt))
@@ -140,7 +146,8 @@ func (w *watcher[T]) watchUntilInterrupted(ctx context.Context, resumed bool) er
 		var err error
 		complete, next, err = w.follow(ctx, request)
 		request.close()
-		if request = next; err != nil {
+		request = next
+		if err != nil {
 			return err
 		}
 		if request == nil {

@@ -66,8 +66,11 @@ func (w *watcher[T]) newRequest(ctx context.Context) *watchRequest {
 
 func (w *watcher[T]) submit(r *watchRequest) {
 	defer close(r.answered)
-	opts := w.narrow(metav1.ListOptions{ResourceVersion: r.from, AllowWatchBookmarks: true, TimeoutSeconds: new(int64(r.length.Seconds()))})
-	if r.stream, r.err = w.watch(r.ctx, opts); r.err != nil {
+	opts := w.narrow(metav1.ListOptions{
+		ResourceVersion: r.from, AllowWatchBookmarks: true, TimeoutSeconds: new(int64(r.length.Seconds())),
+	})
+	r.stream, r.err = w.watch(r.ctx, opts)
+	if r.err != nil {
 		r.err = cmp.Or(context.Cause(r.ctx), r.err)
 	}
 	r.answeredAt = time.Now()
@@ -80,7 +83,8 @@ func (r *watchRequest) close() {
 	}
 	r.silence.Stop()
 	r.cancel(nil)
-	if <-r.answered; r.err == nil {
+	<-r.answered
+	if r.err == nil {
 		r.stream.Stop()
 	}
 }
@@ -98,7 +102,8 @@ func (w *watcher[T]) follow(ctx context.Context, r *watchRequest) (complete time
 	switch {
 	case errors.Is(err, errReplacedByShort):
 		return ended, next, nil
-	case early && (err == nil || kube.IsBrokenWatch(err)) && lasted >= minCutLength && !w.cluster.consistent.status.failing():
+	case early && (err == nil || kube.IsBrokenWatch(err)) && lasted >= minCutLength &&
+		!w.cluster.consistent.status.failing():
 		// If the server is gone, the next request shows that at once.
 		w.timing.observeCut(lasted)
 		return time.Time{}, next, errInterrupted
@@ -182,7 +187,8 @@ func (w *watcher[T]) deliver(ctx context.Context, kind watch.EventType, obj T) e
 		return context.Cause(ctx)
 	}
 	w.mu.Lock()
-	if w.version = version; w.audit != nil && kind != watch.Bookmark {
+	w.version = version
+	if w.audit != nil && kind != watch.Bookmark {
 		w.audit.changed[name] = version
 	}
 	w.mu.Unlock()

@@ -86,7 +86,8 @@ func TestTheAuditRepairsACacheBehindAProxy(t *testing.T) {
 		f.setFaults(lossy)
 		f.set("cm0", "lost")
 		f.setFaults(proxy)
-		if f.expectInSyncAfter(2 * time.Minute); repairs(t, "configmaps") != 1 {
+		f.expectInSyncAfter(2 * time.Minute)
+		if repairs(t, "configmaps") != 1 {
 			t.Errorf("%v repairs, want 1", repairs(t, "configmaps"))
 		}
 	})
@@ -99,7 +100,8 @@ func TestWatchesStayShortOnlyAfterARecentCut(t *testing.T) {
 		if length := timing.length(); length < 10*time.Second || length > 13*time.Second {
 			t.Errorf("after a cut, a watch lasts %v", length)
 		}
-		if elapse(cutMemory); timing.length() < watchLength {
+		elapse(cutMemory)
+		if timing.length() < watchLength {
 			t.Errorf("long after a cut, a watch lasts %v", timing.length())
 		}
 	})

@@ -49,7 +49,8 @@ func countEndpoints(list []*discoveryv1.EndpointSlice, counts func(discoveryv1.E
 // SamePorts compares two slices' ports, with their order.
 func SamePorts(a, b []discoveryv1.EndpointPort) bool {
 	return slices.EqualFunc(a, b, func(x, y discoveryv1.EndpointPort) bool {
-		return ptr.Equal(x.Name, y.Name) && ptr.Equal(x.Port, y.Port) && ptr.Equal(x.Protocol, y.Protocol) && ptr.Equal(x.AppProtocol, y.AppProtocol)
+		return ptr.Equal(x.Name, y.Name) && ptr.Equal(x.Port, y.Port) && ptr.Equal(x.Protocol, y.Protocol) &&
+			ptr.Equal(x.AppProtocol, y.AppProtocol)
 	})
 }
 
@@ -65,7 +66,8 @@ const sliceController = "endpointslice-controller.k8s.io"
 // Service.
 func OwnSlices(cluster string, list []*discoveryv1.EndpointSlice) (own []*discoveryv1.EndpointSlice, others []string) {
 	for _, slice := range list {
-		if from := slice.Labels[LabelSourceCluster]; from == "" || from == cluster || slice.Labels[discoveryv1.LabelManagedBy] == sliceController {
+		if from := slice.Labels[LabelSourceCluster]; from == "" || from == cluster ||
+			slice.Labels[discoveryv1.LabelManagedBy] == sliceController {
 			own = append(own, slice)
 		} else {
 			others = append(others, from)

@@ -20,7 +20,8 @@ func TestOwnSlices(t *testing.T) {
 	} {
 		slice := &discoveryv1.EndpointSlice{}
 		slice.Labels = map[string]string{LabelSourceCluster: test.label, discoveryv1.LabelManagedBy: test.manager}
-		if own, others := OwnSlices(test.cluster, []*discoveryv1.EndpointSlice{slice}); (len(own) == 1) != test.own || (len(others) == 1) == test.own {
+		if own, others := OwnSlices(test.cluster, []*discoveryv1.EndpointSlice{slice}); (len(own) == 1) != test.own ||
+			(len(others) == 1) == test.own {
 			t.Errorf("%+v: got %d slices, and the others %v", test, len(own), others)
 		}
 	}

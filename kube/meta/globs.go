@@ -18,7 +18,8 @@ func (g *Globs) Add(text string) error {
 	glob, excludes := strings.CutPrefix(strings.ToLower(strings.TrimSpace(text)), "!")
 	switch {
 	case !validGlob.MatchString(glob):
-		return fmt.Errorf("%.80q can never match; use a-z, 0-9 and dashes, with * for any text, ? for one character and a leading ! to exclude", text)
+		return fmt.Errorf("%.80q can never match; use a-z, 0-9 and dashes, with * for any text, "+
+			"? for one character and a leading ! to exclude", text)
 	case excludes:
 		g.Exclude = append(g.Exclude, glob)
 	default:

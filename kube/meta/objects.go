@@ -61,5 +61,7 @@ func IsAttached(slice *discoveryv1.EndpointSlice) bool { return slice.Labels[Lab
 // OwnerReference makes a Service an object's controller. It doesn't block the
 // Service's deletion, which would need a further permission.
 func OwnerReference(svc *corev1.Service) metav1.OwnerReference {
-	return metav1.OwnerReference{APIVersion: "v1", Kind: "Service", Name: svc.Name, UID: svc.UID, Controller: ptr.To(true)}
+	return metav1.OwnerReference{
+		APIVersion: "v1", Kind: "Service", Name: svc.Name, UID: svc.UID, Controller: ptr.To(true),
+	}
 }

@@ -128,7 +128,8 @@ type Copiers struct {
 // NotImported narrows a selector to what did not itself come from another
 // cluster, so that links in both directions don't loop.
 func (c Copiers) NotImported(selector labels.Selector) labels.Selector {
-	return without(without(without(selector, LabelController, c.Importers...), LabelMirrored, "true"), LabelGlobal, "true")
+	return without(without(without(selector, LabelController, c.Importers...), LabelMirrored, "true"),
+		LabelGlobal, "true")
 }
 
 // OptedIn narrows a user's selector to the Services that the user meant. It leaves out

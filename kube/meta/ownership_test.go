@@ -30,7 +30,8 @@ func TestOptedIn(t *testing.T) {
 		if test.madeBy != "" {
 			set[LabelController] = test.madeBy
 		}
-		if got := (Copiers{Importers: []string{"mirror", "clusterset"}, Inheritors: []string{"surrogate"}}).OptedIn(selector).Matches(set); got != test.want {
+		if got := (Copiers{Importers: []string{"mirror", "clusterset"}, Inheritors: []string{"surrogate"}}).OptedIn(
+			selector).Matches(set); got != test.want {
 			t.Errorf("%q takes a Service made by %q: %t, want %t", test.selector, test.madeBy, got, test.want)
 		}
 	}

@@ -61,7 +61,8 @@ func ForbiddenProblem(err error) Problem {
 
 // RejectedProblem is the problem of a write that the API server calls invalid.
 func RejectedProblem(err error) Problem {
-	return ProblemOf(ReasonRejected, err).WithFix("correct this at the source, or in the admission policy that denies it")
+	return ProblemOf(ReasonRejected, err).
+		WithFix("correct this at the source, or in the admission policy that denies it")
 }
 
 // WithFix returns a copy of the problem with what a person should do about it.

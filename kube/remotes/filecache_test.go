@@ -20,7 +20,9 @@ func TestAFileIsParsedAgainExactlyWhenAnInputChanges(t *testing.T) {
 		}
 	}
 	kubeconfig := func(server string) string {
-		return "{clusters: [{name: c, cluster: {server: '" + server + "'}}], users: [{name: u, user: {tokenFile: secret}}], contexts: [{name: x, context: {cluster: c, user: u}}]}"
+		return "{clusters: [{name: c, cluster: {server: '" + server +
+			"'}}], users: [{name: u, user: {tokenFile: secret}}], contexts: [{name: x, context: {cluster: c, " +
+			"user: u}}]}"
 	}
 	load := func() Remote {
 		t.Helper()
@@ -32,7 +34,8 @@ func TestAFileIsParsedAgainExactlyWhenAnInputChanges(t *testing.T) {
 	}
 	expect := func(server, token string) {
 		t.Helper()
-		if file := load(); file.Err != nil || file.Connection.Config.Host != server || file.Connection.Config.BearerToken != token {
+		if file := load(); file.Err != nil || file.Connection.Config.Host != server ||
+			file.Connection.Config.BearerToken != token {
 			t.Fatalf("got %+v, want the server %s and the token %s", file, server, token)
 		}
 		if first, second := load(), load(); first.Connection != second.Connection {

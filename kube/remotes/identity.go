@@ -33,12 +33,14 @@ func ReadClusterID(ctx context.Context, client *kube.Client) (string, error) {
 }
 
 // NoClusterID is the warning for a remote whose ID can't be known.
-const NoClusterID = "its account may not get the Service default/kubernetes, so it goes unnoticed if this name comes to point at another cluster; grant that permission"
+const NoClusterID = "its account may not get the Service default/kubernetes, so it goes unnoticed if this name " +
+	"comes to point at another cluster; grant that permission"
 
 // FindIdentityService returns any one Service of a namespace, or of the default namespace,
 // for CheckDistinct. It returns nil if it finds none.
 func FindIdentityService(ctx context.Context, local *kube.Client, namespace string) *corev1.Service {
-	list, err := local.CoreV1().Services(cmp.Or(namespace, metav1.NamespaceDefault)).List(ctx, metav1.ListOptions{Limit: 1})
+	list, err := local.CoreV1().Services(cmp.Or(namespace, metav1.NamespaceDefault)).
+		List(ctx, metav1.ListOptions{Limit: 1})
 	if err != nil || len(list.Items) == 0 {
 		return nil
 	}
@@ -59,7 +61,8 @@ func CheckDistinct(ctx context.Context, local, remote *kube.Client, identityServ
 	}
 	ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
 	defer cancel()
-	found, err := remote.CoreV1().Services(identityService.Namespace).Get(ctx, identityService.Name, metav1.GetOptions{})
+	found, err := remote.CoreV1().Services(identityService.Namespace).
+		Get(ctx, identityService.Name, metav1.GetOptions{})
 	if err == nil && found.UID == identityService.UID {
 		return ErrSameCluster
 	}
@@ -78,7 +81,8 @@ func (r *Remotes) identify(client *kube.Client) func(context.Context) (string, e
 			err := CheckDistinct(ctx, r.local.Client, client, r.identityService())
 			// A forbidden read leaves the question open. It is no error, since the list may
 			// still be allowed.
-			if distinct.Store(err == nil); err != nil && !apierrors.IsForbidden(err) {
+			distinct.Store(err == nil)
+			if err != nil && !apierrors.IsForbidden(err) {
 				return "", err
 			}
 		}

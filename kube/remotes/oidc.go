@@ -17,7 +17,8 @@ type tokenSaver struct{ path, user string }
 func (s tokenSaver) Persist(config map[string]string) error {
 	file := &clientcmd.ClientConfigLoadingRules{ExplicitPath: s.path, Precedence: []string{s.path}}
 	if err := clientcmd.PersisterForUser(file, s.user).Persist(config); err != nil {
-		klog.V(2).InfoS("Can't save refreshed tokens, so they last only as long as this process", "path", s.path, "reason", kube.Redact(err))
+		klog.V(2).InfoS("Can't save refreshed tokens, so they last only as long as this process", "path", s.path,
+			"reason", kube.Redact(err))
 	}
 	return nil
 }

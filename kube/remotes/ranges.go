@@ -36,14 +36,22 @@ func ReadRanges(ctx context.Context, client kube.Clientset) (Ranges, error) {
 	var r Ranges
 	errs := []error{
 		EachListed(ctx, client.CoreV1().Nodes().List, func(node *corev1.Node) { r.add("pod", node.Spec.PodCIDRs) }),
-		EachListed(ctx, client.NetworkingV1().ServiceCIDRs().List, func(c *networkingv1.ServiceCIDR) { r.add("Service", c.Spec.CIDRs) }),
+		EachListed(ctx, client.NetworkingV1().ServiceCIDRs().List, func(c *networkingv1.ServiceCIDR) {
+			r.add("Service", c.Spec.CIDRs)
+		}),
 	}
-	return r, errors.Join(slices.DeleteFunc(errs, func(err error) bool { return apierrors.IsForbidden(err) || apierrors.IsNotFound(err) })...)
+	return r, errors.Join(slices.DeleteFunc(errs, func(err error) bool {
+		return apierrors.IsForbidden(err) || apierrors.IsNotFound(err)
+	})...)
 }
 
 // EachListed visits the items of a listing, and holds only a page or two of it.
-func EachListed[T kube.Object, List runtime.Object](ctx context.Context, list func(context.Context, metav1.ListOptions) (List, error), visit func(T)) error {
-	pages := pager.New(func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) { return list(ctx, opts) })
+func EachListed[T kube.Object, List runtime.Object](
+	ctx context.Context, list func(context.Context, metav1.ListOptions) (List, error), visit func(T),
+) error {
+	pages := pager.New(func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+		return list(ctx, opts)
+	})
 	pages.PageBufferSize = 0
 	return pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
 		visit(item.(T))
@@ -107,7 +115,8 @@ func (o Overlap) Warnings() []string {
 	var warnings []string
 	for _, use := range slices.Sorted(maps.Keys(o.byUse)) {
 		found := o.byUse[use]
-		warnings = append(warnings, fmt.Sprintf("it has addresses (%s) in this cluster's own %s range (%s), so traffic for them stays here; give the two networks separate ranges",
+		warnings = append(warnings, fmt.Sprintf("it has addresses (%s) in this cluster's own %s range (%s), "+
+			"so traffic for them stays here; give the two networks separate ranges",
 			kube.Sample(found.addresses), use, kube.Sample(found.prefixes)))
 	}
 	return warnings

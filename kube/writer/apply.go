@@ -19,7 +19,9 @@ import (
 
 // Apply makes wanted the whole output of an origin, as far as trust allows. Each Service
 // succeeds or fails by itself.
-func (w *Writer) Apply(ctx context.Context, origin meta.Origin, wanted []meta.DesiredService, trust Trust) (Result, error) {
+func (w *Writer) Apply(
+	ctx context.Context, origin meta.Origin, wanted []meta.DesiredService, trust Trust,
+) (Result, error) {
 	r := &reconciliation{Writer: w, origin: origin, trust: trust}
 	w.waiting.Set(origin, nil)
 	var errs []error
@@ -98,7 +100,9 @@ func (r *reconciliation) apply(ctx context.Context, want meta.DesiredService) er
 
 // ensureServiceInNamespace is ensureService for a Service that may have to wait for another one,
 // or for its namespace.
-func (r *reconciliation) ensureServiceInNamespace(ctx context.Context, want meta.DesiredService) (*corev1.Service, error) {
+func (r *reconciliation) ensureServiceInNamespace(
+	ctx context.Context, want meta.DesiredService,
+) (*corev1.Service, error) {
 	name := cache.MetaObjectToName(want.Service)
 	required := cache.NewObjectName(name.Namespace, want.Requires)
 	waits := want.Requires != "" && meta.FindService(r.result.Services, required) == nil
@@ -182,7 +186,9 @@ func (r *reconciliation) removeUnwanted(ctx context.Context, wanted []meta.Desir
 }
 
 func isWanted(wanted []meta.DesiredService, name cache.ObjectName) bool {
-	return slices.ContainsFunc(wanted, func(want meta.DesiredService) bool { return cache.MetaObjectToName(want.Service) == name })
+	return slices.ContainsFunc(wanted, func(want meta.DesiredService) bool {
+		return cache.MetaObjectToName(want.Service) == name
+	})
 }
 
 // isTrusted reports whether the reconciliation has the trust that a step needs. If not, it

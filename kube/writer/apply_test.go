@@ -40,7 +40,8 @@ func TestAFailedWriteHoldsUpOnlyWhatDependsOnIt(t *testing.T) {
 			calls:    []string{"create services api", "update endpointslices web/a"}, fails: true,
 		},
 		"an unwanted Service goes though a working one can't be updated": {
-			before: append(web("a=10.0.0.1"), desired("api")), wanted: edited(web("a=10.0.0.1"), anotherPort), trust: Confirmed,
+			before: append(web("a=10.0.0.1"), desired("api")), wanted: edited(web("a=10.0.0.1"), anotherPort),
+			trust:    Confirmed,
 			failures: map[string]error{"update services web": errQuota},
 			calls:    []string{"update services web", "delete services api"}, fails: true,
 		},
@@ -50,8 +51,9 @@ func TestAFailedWriteHoldsUpOnlyWhatDependsOnIt(t *testing.T) {
 		},
 		"an unchanged Service keeps its slices": {
 			before: append(web("a=10.0.0.1"), desired("api", "a=10.0.0.1")), trust: Confirmed,
-			wanted: edited(append(web(), desired("api", "a=10.0.0.2")), func(w *meta.DesiredService) { w.Unchanged = true }),
-			calls:  []string{"update endpointslices api/a"},
+			wanted: edited(append(web(), desired("api", "a=10.0.0.2")),
+				func(w *meta.DesiredService) { w.Unchanged = true }),
+			calls: []string{"update endpointslices api/a"},
 		},
 	})
 }

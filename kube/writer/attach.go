@@ -50,7 +50,9 @@ func (w *Writer) Served(origin meta.Origin) []*corev1.Service {
 }
 
 // removeSlices deletes those of the chosen slices that belong to no wanted Service.
-func (r *reconciliation) removeSlices(ctx context.Context, wanted []meta.DesiredService, chosen func(*discoveryv1.EndpointSlice) bool) error {
+func (r *reconciliation) removeSlices(
+	ctx context.Context, wanted []meta.DesiredService, chosen func(*discoveryv1.EndpointSlice) bool,
+) error {
 	var errs []error
 	for _, slice := range r.slices.of(r.origin) {
 		if chosen(slice) && !isWanted(wanted, parentOf(slice)) && r.isTrusted(Confirmed) {

@@ -89,14 +89,20 @@ func (c *MutationCache[T]) Save(ctx context.Context, origin meta.Origin, obj T) 
 }
 
 // SaveStatus writes an object's status with update, and remembers the result as Save does.
-func (c *MutationCache[T]) SaveStatus(ctx context.Context, origin meta.Origin, obj T, update func(context.Context, T, metav1.UpdateOptions) (T, error)) (T, error) {
+func (c *MutationCache[T]) SaveStatus(
+	ctx context.Context, origin meta.Origin, obj T, update func(context.Context, T, metav1.UpdateOptions) (T, error),
+) (T, error) {
 	return save(ctx, c, origin, "update", "/status", obj, update)
 }
 
-func save[T kube.Object, Options metav1.CreateOptions | metav1.UpdateOptions](ctx context.Context, c *MutationCache[T], origin meta.Origin,
+func save[T kube.Object, Options metav1.CreateOptions | metav1.UpdateOptions](
+	ctx context.Context, c *MutationCache[T], origin meta.Origin,
 	verb, subresource string, obj T, request func(context.Context, T, Options) (T, error),
 ) (T, error) {
-	write := Write{Controller: origin.Controller, Verb: verb, Resource: c.Resource() + subresource, Name: cache.MetaObjectToName(obj)}
+	write := Write{
+		Controller: origin.Controller, Verb: verb, Resource: c.Resource() + subresource,
+		Name: cache.MetaObjectToName(obj),
+	}
 	write.Describe = func() []Difference {
 		var current T
 		if verb == "update" {
@@ -117,10 +123,13 @@ func save[T kube.Object, Options metav1.CreateOptions | metav1.UpdateOptions](ct
 // Delete deletes an object. A UID precondition protects a newer object of the same name.
 func (c *MutationCache[T]) Delete(ctx context.Context, origin meta.Origin, obj T) error {
 	var none T
-	write := Write{Controller: origin.Controller, Verb: "delete", Resource: c.Resource(), Name: cache.MetaObjectToName(obj)}
+	write := Write{
+		Controller: origin.Controller, Verb: "delete", Resource: c.Resource(), Name: cache.MetaObjectToName(obj),
+	}
 	write.Describe = func() []Difference { return describeChange(write, obj, none) }
 	return c.writer.Do(ctx, write, func(ctx context.Context) error {
-		err := kube.IgnoreNotFound(c.client(obj.GetNamespace()).Delete(ctx, obj.GetName(), *metav1.NewPreconditionDeleteOptions(string(obj.GetUID()))))
+		err := kube.IgnoreNotFound(c.client(obj.GetNamespace()).
+			Delete(ctx, obj.GetName(), *metav1.NewPreconditionDeleteOptions(string(obj.GetUID()))))
 		if err == nil {
 			c.deleted(obj)
 			c.writer.backoff.forget(objectKey{write.Resource, write.Name})

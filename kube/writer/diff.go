@@ -74,7 +74,9 @@ func describeSlice(current, next *discoveryv1.EndpointSlice) []Difference {
 	case current == nil:
 		return []Difference{{parentOf(next), "the slice " + next.Name + " is missing" + withEndpoints(next)}}
 	case next == nil:
-		return []Difference{{parentOf(current), "the slice " + current.Name + " should not exist" + withEndpoints(current)}}
+		return []Difference{
+			{parentOf(current), "the slice " + current.Name + " should not exist" + withEndpoints(current)},
+		}
 	}
 	return differences(parentOf(next), "the slice "+next.Name, sliceFacts(current), sliceFacts(next))
 }
@@ -113,7 +115,9 @@ func metaFacts(objectMeta metav1.ObjectMeta) sets.Set[string] {
 		facts.Insert("label " + key + "=" + value)
 	}
 	for key, value := range objectMeta.Annotations {
-		if !slices.Contains([]string{meta.AnnotationClusterID, meta.AnnotationPath, meta.AnnotationSelectorless, meta.AnnotationHeldSince}, key) {
+		if !slices.Contains([]string{
+			meta.AnnotationClusterID, meta.AnnotationPath, meta.AnnotationSelectorless, meta.AnnotationHeldSince,
+		}, key) {
 			facts.Insert("annotation " + key + "=" + value)
 		}
 	}
@@ -126,7 +130,8 @@ func metaFacts(objectMeta metav1.ObjectMeta) sets.Set[string] {
 func serviceFacts(svc *corev1.Service) sets.Set[string] {
 	facts, spec := metaFacts(svc.ObjectMeta), svc.Spec
 	for _, port := range spec.Ports {
-		facts.Insert(strings.TrimSpace(fmt.Sprintf("port %s %d:%s/%s %s", port.Name, port.Port, port.TargetPort.String(), port.Protocol, ptr.Deref(port.AppProtocol, ""))))
+		facts.Insert(strings.TrimSpace(fmt.Sprintf("port %s %d:%s/%s %s",
+			port.Name, port.Port, port.TargetPort.String(), port.Protocol, ptr.Deref(port.AppProtocol, ""))))
 	}
 	for key, value := range spec.Selector {
 		facts.Insert("selector " + key + "=" + value)
@@ -142,7 +147,8 @@ func sliceFacts(slice *discoveryv1.EndpointSlice) sets.Set[string] {
 	facts := metaFacts(slice.ObjectMeta)
 	for _, port := range slice.Ports {
 		name := net.JoinHostPort(ptr.Deref(port.Name, ""), fmt.Sprint(ptr.Deref(port.Port, 0)))
-		facts.Insert(strings.TrimSpace(fmt.Sprintf("port %s/%s %s", name, ptr.Deref(port.Protocol, ""), ptr.Deref(port.AppProtocol, ""))))
+		facts.Insert(strings.TrimSpace(fmt.Sprintf("port %s/%s %s",
+			name, ptr.Deref(port.Protocol, ""), ptr.Deref(port.AppProtocol, ""))))
 	}
 	for _, e := range slice.Endpoints {
 		words := slices.Clone(e.Addresses)
@@ -152,7 +158,8 @@ func sliceFacts(slice *discoveryv1.EndpointSlice) sets.Set[string] {
 			}
 		}
 		note(!meta.IsReady(e), "not ready")
-		note(ptr.Deref(e.Conditions.Serving, meta.IsReady(e)) != meta.IsReady(e), fmt.Sprint("serving=", !meta.IsReady(e)))
+		note(ptr.Deref(e.Conditions.Serving, meta.IsReady(e)) != meta.IsReady(e),
+			fmt.Sprint("serving=", !meta.IsReady(e)))
 		note(ptr.Deref(e.Conditions.Terminating, false), "terminating")
 		note(e.Hostname != nil, "named "+ptr.Deref(e.Hostname, ""))
 		note(e.Zone != nil, "in "+ptr.Deref(e.Zone, ""))

@@ -14,8 +14,12 @@ func TestLosingAPortTakesTrafficAway(t *testing.T) {
 		slice := &discoveryv1.EndpointSlice{Endpoints: []discoveryv1.Endpoint{{Addresses: []string{"10.0.0.1"}}}}
 		for port := range strings.FieldsSeq(ports) {
 			name, protocol, _ := strings.Cut(port, "/")
-			svc.Spec.Ports = append(svc.Spec.Ports, corev1.ServicePort{Name: name, Protocol: corev1.Protocol(protocol), Port: 53})
-			slice.Ports = append(slice.Ports, discoveryv1.EndpointPort{Name: &name, Protocol: new(corev1.Protocol(protocol))})
+			svc.Spec.Ports = append(svc.Spec.Ports, corev1.ServicePort{
+				Name: name, Protocol: corev1.Protocol(protocol), Port: 53,
+			})
+			slice.Ports = append(slice.Ports, discoveryv1.EndpointPort{
+				Name: &name, Protocol: new(corev1.Protocol(protocol)),
+			})
 		}
 		return svc, slice
 	}
@@ -31,7 +35,8 @@ func TestLosingAPortTakesTrafficAway(t *testing.T) {
 	} {
 		svc, slice := objects(test.from)
 		nextSvc, nextSlice := objects(test.to)
-		if ofService, ofSlice := losesTraffic(svc, nextSvc), losesEndpoints(slice, nextSlice); ofService != test.loses || ofSlice != test.loses {
+		if ofService, ofSlice := losesTraffic(svc, nextSvc), losesEndpoints(slice,
+			nextSlice); ofService != test.loses || ofSlice != test.loses {
 			t.Errorf("%+v: got %t for the Service and %t for the slice", test, ofService, ofSlice)
 		}
 	}

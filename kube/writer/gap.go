@@ -21,7 +21,9 @@ type gap struct {
 
 // gapAfter returns the gap that the failed writes would leave, after some further writes and the
 // deletion of the surplus slices.
-func (r *reconciliation) gapAfter(svc *corev1.Service, failed, writes []sliceWrite, surplus map[string]*discoveryv1.EndpointSlice) gap {
+func (r *reconciliation) gapAfter(
+	svc *corev1.Service, failed, writes []sliceWrite, surplus map[string]*discoveryv1.EndpointSlice,
+) gap {
 	if len(failed) == 0 {
 		return gap{}
 	}

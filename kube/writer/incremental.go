@@ -12,7 +12,9 @@ import (
 // UpdateSlices updates only the slices that wanted has, for a healthy source. It writes no Service, and
 // leaves the origin's other slices alone. If it returns false, Apply has to do the work or to
 // report what stands in its way.
-func (w *Writer) UpdateSlices(ctx context.Context, origin meta.Origin, wanted []meta.DesiredService) (done bool, _ error) {
+func (w *Writer) UpdateSlices(
+	ctx context.Context, origin meta.Origin, wanted []meta.DesiredService,
+) (done bool, _ error) {
 	r := &reconciliation{Writer: w, origin: origin, trust: Routine}
 	for _, want := range wanted {
 		svc, owner := w.services.withOrigin(cache.MetaObjectToName(want.Service))

@@ -51,7 +51,8 @@ func (r *reconciliation) mergeService(current *corev1.Service, want meta.Desired
 // that we set earlier and no longer want are removed, and those that others added stay.
 func (r *reconciliation) mergeMeta(objectMeta *metav1.ObjectMeta, labels, annotations map[string]string) {
 	objectMeta.Labels = mergeKeys(objectMeta.Labels, objectMeta.Annotations[meta.AnnotationOwnedLabels], labels)
-	objectMeta.Annotations = mergeKeys(objectMeta.Annotations, objectMeta.Annotations[meta.AnnotationOwnedAnnotations], annotations)
+	objectMeta.Annotations = mergeKeys(objectMeta.Annotations, objectMeta.Annotations[meta.AnnotationOwnedAnnotations],
+		annotations)
 	listKeys(objectMeta.Annotations, meta.AnnotationOwnedLabels, labels)
 	listKeys(objectMeta.Annotations, meta.AnnotationOwnedAnnotations, annotations)
 
@@ -93,7 +94,8 @@ func mergeOwners(current []metav1.OwnerReference, wanted ...metav1.OwnerReferenc
 			continue
 		}
 		current = append(slices.DeleteFunc(slices.Clone(current), func(ref metav1.OwnerReference) bool {
-			return ref.Kind == want.Kind && ref.Name == want.Name || ptr.Deref(ref.Controller, false) && ptr.Deref(want.Controller, false)
+			return ref.Kind == want.Kind && ref.Name == want.Name ||
+				ptr.Deref(ref.Controller, false) && ptr.Deref(want.Controller, false)
 		}), want)
 	}
 	return current
@@ -122,7 +124,9 @@ func mergeSpec(current, want corev1.ServiceSpec) corev1.ServiceSpec {
 		if config := want.SessionAffinityConfig; config != nil && config.ClientIP != nil {
 			timeout = ptr.Deref(config.ClientIP.TimeoutSeconds, timeout)
 		}
-		spec.SessionAffinityConfig = &corev1.SessionAffinityConfig{ClientIP: &corev1.ClientIPConfig{TimeoutSeconds: &timeout}}
+		spec.SessionAffinityConfig = &corev1.SessionAffinityConfig{
+			ClientIP: &corev1.ClientIPConfig{TimeoutSeconds: &timeout},
+		}
 	}
 	if spec.Type == corev1.ServiceTypeExternalName {
 		return spec
@@ -178,7 +182,8 @@ func sameService(a, b *corev1.Service) bool {
 
 func sameMeta(a, b *metav1.ObjectMeta) bool {
 	return maps.Equal(a.Labels, b.Labels) && maps.Equal(a.Annotations, b.Annotations) &&
-		slices.EqualFunc(a.OwnerReferences, b.OwnerReferences, func(x, y metav1.OwnerReference) bool { return x.UID == y.UID })
+		slices.EqualFunc(a.OwnerReferences, b.OwnerReferences,
+			func(x, y metav1.OwnerReference) bool { return x.UID == y.UID })
 }
 
 // losesTraffic reports whether an update could end traffic that current carries.
@@ -187,9 +192,10 @@ func losesTraffic(current, next *corev1.Service) bool {
 	if next.Spec.Type == corev1.ServiceTypeExternalName {
 		return current.Spec.Type != corev1.ServiceTypeExternalName
 	}
-	return len(next.Spec.ClusterIPs) < len(current.Spec.ClusterIPs) || slices.ContainsFunc(current.Spec.Ports, func(old corev1.ServicePort) bool {
-		return !slices.ContainsFunc(next.Spec.Ports, func(port corev1.ServicePort) bool {
-			return port.Name == old.Name && port.Port == old.Port && port.Protocol == old.Protocol
+	return len(next.Spec.ClusterIPs) < len(current.Spec.ClusterIPs) ||
+		slices.ContainsFunc(current.Spec.Ports, func(old corev1.ServicePort) bool {
+			return !slices.ContainsFunc(next.Spec.Ports, func(port corev1.ServicePort) bool {
+				return port.Name == old.Name && port.Port == old.Port && port.Protocol == old.Protocol
+			})
 		})
-	})
 }

@@ -58,9 +58,13 @@ type producerEntries[T kube.Object] struct {
 // NewMutationCache wraps an informer of a kind that is written. client is the
 // generated accessor. If a watch is interrupted, handle also gets a change
 // without objects for each write whose event had not arrived.
-func NewMutationCache[T kube.Object, C ObjectClient[T]](w *Writer, informer *informers.Informer[T], client func(namespace string) C, handle func(informers.Change[T])) *MutationCache[T] {
+func NewMutationCache[T kube.Object, C ObjectClient[T]](
+	w *Writer, informer *informers.Informer[T], client func(namespace string) C, handle func(informers.Change[T]),
+) *MutationCache[T] {
 	c := &MutationCache[T]{
-		Informer: informer, writer: w, handle: handle, client: func(namespace string) ObjectClient[T] { return client(namespace) },
+		Informer: informer, writer: w, handle: handle, client: func(namespace string) ObjectClient[T] {
+			return client(namespace)
+		},
 		byName: map[cache.ObjectName]*cacheEntry[T]{}, byOrigin: map[meta.Producer]producerEntries[T]{},
 		quiet: map[cache.ObjectName][]string{}, bySource: sourceIndex{},
 	}
@@ -91,7 +95,8 @@ func (c *MutationCache[T]) observe(change informers.Change[T]) {
 		c.put(change.Name, after)
 	}
 	echo := !gone && ownWrite && before.quiet
-	if early, writing := c.quiet[change.Name]; writing && !gone && !echo && after != nil && (before == nil || after.origin == before.origin) {
+	if early, writing := c.quiet[change.Name]; writing && !gone && !echo && after != nil &&
+		(before == nil || after.origin == before.origin) {
 		// Only the response can tell whose event this is.
 		c.quiet[change.Name], echo = append(early, latest.GetResourceVersion()), true
 	}
@@ -148,12 +153,14 @@ func (c *MutationCache[T]) classify(obj T, before *cacheEntry[T]) *cacheEntry[T]
 func (c *MutationCache[T]) put(name cache.ObjectName, entry *cacheEntry[T]) {
 	if old := c.byName[name]; old != nil && !old.deleted {
 		group, key := c.byOrigin[old.origin.Producer], old.origin.Key
-		if group.byKey[key] = slices.DeleteFunc(group.byKey[key], func(x *cacheEntry[T]) bool { return x == old }); len(group.byKey[key]) == 0 {
+		group.byKey[key] = slices.DeleteFunc(group.byKey[key], func(x *cacheEntry[T]) bool { return x == old })
+		if len(group.byKey[key]) == 0 {
 			delete(group.byKey, key)
 		}
 		group.count--
 		c.bySource.remove(old.origin, old.obj)
-		if c.byOrigin[old.origin.Producer] = group; group.count == 0 {
+		c.byOrigin[old.origin.Producer] = group
+		if group.count == 0 {
 			delete(c.byOrigin, old.origin.Producer)
 		}
 	}
@@ -200,7 +207,9 @@ func (c *MutationCache[T]) wrote(origin meta.Origin, obj T) {
 	name := cache.MetaObjectToName(obj)
 	early, quiet := c.quiet[name]
 	if quiet {
-		c.quiet[name] = slices.DeleteFunc(early, func(version string) bool { return version == obj.GetResourceVersion() })
+		c.quiet[name] = slices.DeleteFunc(early, func(version string) bool {
+			return version == obj.GetResourceVersion()
+		})
 	}
 	// The watch event can arrive before the response, and then there is nothing to remember.
 	if meta.IsNewer(obj.GetResourceVersion(), c.seen) {
@@ -213,7 +222,8 @@ func (c *MutationCache[T]) deleted(obj T) {
 	name := cache.MetaObjectToName(obj)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if entry := c.byName[name]; entry != nil && entry.obj.GetUID() == obj.GetUID() && entry.obj.GetDeletionTimestamp() == nil {
+	if entry := c.byName[name]; entry != nil && entry.obj.GetUID() == obj.GetUID() &&
+		entry.obj.GetDeletionTimestamp() == nil {
 		c.put(name, &cacheEntry[T]{obj: entry.obj, origin: entry.origin, ahead: true, deleted: true})
 	}
 }
@@ -251,7 +261,8 @@ func (c *MutationCache[T]) withOrigin(name cache.ObjectName) (obj T, origin *met
 	if entry == nil {
 		// The informer stores an object before it calls observe.
 		obj = c.Informer.Get(name)
-		if entry = c.classify(obj, nil); entry == nil {
+		entry = c.classify(obj, nil)
+		if entry == nil {
 			return obj, nil
 		}
 	}

@@ -65,7 +65,8 @@ func TestAnInterruptedWatchDropsTheWritesThatItWillNeverDeliver(t *testing.T) {
 		f.Late = true
 		f.mustApply(testOrigin, web()...)
 		f.deleteService("web")
-		if f.reset(); f.writer.Count(testOrigin.Producer) != 1 {
+		f.reset()
+		if f.writer.Count(testOrigin.Producer) != 1 {
 			f.t.Fatal("the write is not remembered")
 		}
 		f.DropPending()
@@ -84,7 +85,8 @@ func TestAWriteIsNotRepeatedWhileAResumedWatchCatchesUp(t *testing.T) {
 		f.mustApply(testOrigin, web()...)
 		f.FailWatches(servicesResource, errInternal)
 		time.Sleep(time.Second)
-		if f.reset(); f.Watches(servicesResource) != 2 {
+		f.reset()
+		if f.Watches(servicesResource) != 2 {
 			f.t.Fatal("the watch has not resumed")
 		}
 		f.mustApply(testOrigin, web()...)
@@ -109,12 +111,14 @@ func TestObjectsAreFoundByTheirOrigin(t *testing.T) {
 		f.mustApply(testOrigin, desired("web", "a=10.0.0.1"), desired("api"))
 		f.deleteService("api")
 		w := f.writer
-		if w.Count(testOrigin.Producer) != 1 || w.Count(otherOrigin.Producer) != 0 || !slices.Equal(w.Producers(), []meta.Producer{testOrigin.Producer}) {
+		if w.Count(testOrigin.Producer) != 1 || w.Count(otherOrigin.Producer) != 0 ||
+			!slices.Equal(w.Producers(), []meta.Producer{testOrigin.Producer}) {
 			f.t.Errorf("the count is %d, and the producers are %v", w.Count(testOrigin.Producer), w.Producers())
 		}
 		// A key stays known for as long as one of its slices is left.
 		f.deleteService("web")
-		if keys := w.Keys(testOrigin.Producer); !keys.Has(testOrigin.Key) || len(w.Services(testOrigin)) != 0 || len(w.Slices(testOrigin)) != 1 {
+		if keys := w.Keys(testOrigin.Producer); !keys.Has(testOrigin.Key) || len(w.Services(testOrigin)) != 0 ||
+			len(w.Slices(testOrigin)) != 1 {
 			f.t.Errorf("the keys are %v, and the Services %v", keys, w.Services(testOrigin))
 		}
 	})

@@ -17,7 +17,10 @@ func TestGeneratedNamesAreStable(t *testing.T) {
 	for _, test := range [][2]string{
 		{meta.FitName(strings.Repeat("a", 63)), strings.Repeat("a", 63)},
 		{meta.FitName(strings.Repeat("a", 64)), strings.Repeat("a", 52) + "-ffe054fe7a"},
-		{sliceName("web-east", meta.DesiredSlice{ID: "east/shop/web-x", AddressType: discoveryv1.AddressTypeIPv4}), "web-east-493bd50af8"},
+		{
+			sliceName("web-east", meta.DesiredSlice{ID: "east/shop/web-x", AddressType: discoveryv1.AddressTypeIPv4}),
+			"web-east-493bd50af8",
+		},
 	} {
 		if test[0] != test[1] {
 			t.Errorf("got %s, want %s", test[0], test[1])
@@ -27,9 +30,14 @@ func TestGeneratedNamesAreStable(t *testing.T) {
 
 func TestOriginSurvivesItsMarks(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		key := cache.NewObjectName(rapid.SampledFrom([]string{"", "shop"}).Draw(t, "namespace"), rapid.StringN(1, -1, -1).Draw(t, "name"))
-		p := &reconciliation{Writer: &Writer{}, origin: meta.Origin{Producer: meta.Producer{Controller: "mirror", Source: "east"}, Key: key}}
-		if got, ok := meta.OriginOf(p.mergeService(nil, meta.DesiredService{Service: &corev1.Service{}})); !ok || got != p.origin {
+		key := cache.NewObjectName(rapid.SampledFrom([]string{"", "shop"}).Draw(t, "namespace"),
+			rapid.StringN(1, -1, -1).Draw(t, "name"))
+		p := &reconciliation{
+			Writer: &Writer{},
+			origin: meta.Origin{Producer: meta.Producer{Controller: "mirror", Source: "east"}, Key: key},
+		}
+		if got, ok := meta.OriginOf(p.mergeService(nil, meta.DesiredService{Service: &corev1.Service{}})); !ok ||
+			got != p.origin {
 			t.Fatalf("got %#v", got)
 		}
 	})

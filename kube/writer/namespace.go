@@ -23,7 +23,8 @@ const NamespaceRetry = 5 * time.Second
 func (r *reconciliation) ensureNamespace(ctx context.Context, service cache.ObjectName) (bool, error) {
 	if r.namespaces == nil {
 		if service.Namespace != r.namespace {
-			r.report(meta.Problemf(meta.ReasonNamespaceMissing, "Service %s would be outside --watch-namespace=%s", service, r.namespace).
+			r.report(meta.Problemf(meta.ReasonNamespaceMissing, "Service %s would be outside --watch-namespace=%s",
+				service, r.namespace).
 				WithFix("write to that namespace instead"))
 		}
 		return service.Namespace == r.namespace, nil
@@ -48,12 +49,15 @@ func (r *reconciliation) ensureNamespace(ctx context.Context, service cache.Obje
 }
 
 func (r *reconciliation) createNamespace(ctx context.Context, name string) error {
-	err := r.Do(ctx, Write{Controller: r.origin.Controller, Verb: "create", Resource: "namespaces", Name: cache.ObjectName{Name: name}}, func(ctx context.Context) error {
-		ownership := map[string]string{meta.LabelManagedBy: meta.ManagedBy, meta.LabelInstance: r.Instance}
-		ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: ownership}}
-		_, err := r.client.CoreV1().Namespaces().Create(ctx, ns, metav1.CreateOptions{})
-		return err
-	})
+	err := r.Do(ctx,
+		Write{
+			Controller: r.origin.Controller, Verb: "create", Resource: "namespaces", Name: cache.ObjectName{Name: name},
+		}, func(ctx context.Context) error {
+			ownership := map[string]string{meta.LabelManagedBy: meta.ManagedBy, meta.LabelInstance: r.Instance}
+			ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: ownership}}
+			_, err := r.client.CoreV1().Namespaces().Create(ctx, ns, metav1.CreateOptions{})
+			return err
+		})
 	if apierrors.IsAlreadyExists(err) {
 		return nil
 	}
@@ -61,7 +65,8 @@ func (r *reconciliation) createNamespace(ctx context.Context, name string) error
 }
 
 func (r *reconciliation) reportNamespace(service cache.ObjectName) {
-	r.report(meta.Problemf(meta.ReasonNamespaceMissing, "Service %s waits for the namespace %q, which is missing or being deleted", service, service.Namespace).
+	r.report(meta.Problemf(meta.ReasonNamespaceMissing,
+		"Service %s waits for the namespace %q, which is missing or being deleted", service, service.Namespace).
 		WithFix("create it, or run with --create-namespaces"))
 }
 
@@ -96,7 +101,8 @@ func NamespaceMissing(ctx context.Context, client *kube.Client, namespace string
 	defer cancel()
 	// Without ports the Service is invalid, so it reaches no quota or validating policy.
 	svc := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: meta.ManagedBy}}
-	_, err := client.CoreV1().Services(namespace).Create(ctx, svc, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	_, err := client.CoreV1().Services(namespace).
+		Create(ctx, svc, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 	switch {
 	case lacksNamespace(err):
 		return true, nil

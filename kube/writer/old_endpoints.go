@@ -42,12 +42,14 @@ func IsFromEndpoints(slice *discoveryv1.EndpointSlice) bool {
 // watchOldSlices follows the slices that an old tool causes. A Service that stayed
 // ours while that tool ran again shows no other sign of them.
 func (w *Writer) watchOldSlices(local *informers.Cluster) {
-	selector, err := labels.Parse(discoveryv1.LabelManagedBy + " in (" + mirroringController + ",semaphore-service-mirror)")
+	selector, err := labels.Parse(discoveryv1.LabelManagedBy + " in (" + mirroringController +
+		",semaphore-service-mirror)")
 	utilruntime.Must(err)
-	informer := informers.Inform(local, "endpointslices", w.client.DiscoveryV1().EndpointSlices, informers.Options[*discoveryv1.EndpointSlice]{
-		Selector: selector,
-		Trim:     func(slice *discoveryv1.EndpointSlice) { slice.Endpoints, slice.Ports = nil, nil },
-	})
+	informer := informers.Inform(local, "endpointslices", w.client.DiscoveryV1().EndpointSlices,
+		informers.Options[*discoveryv1.EndpointSlice]{
+			Selector: selector,
+			Trim:     func(slice *discoveryv1.EndpointSlice) { slice.Endpoints, slice.Ports = nil, nil },
+		})
 	services := func(slice *discoveryv1.EndpointSlice) []string {
 		if slice == nil || !selector.Matches(labels.Set(slice.Labels)) {
 			return nil
@@ -83,8 +85,11 @@ func (r *reconciliation) removeOldEndpoints(ctx context.Context, svc *corev1.Ser
 	case !annotated && !r.HasOldEndpoints(svc):
 		return nil
 	case !annotated && !r.Adopt:
-		r.report(meta.Problemf(meta.ReasonOldEndpoints, "Service %s also gets endpoints from an Endpoints object or an old tool's slices, which may be dead", cache.MetaObjectToName(svc)).
-			WithFix("stop what writes them, and run with --adopt"))
+		r.report(
+			meta.Problemf(meta.ReasonOldEndpoints,
+				"Service %s also gets endpoints from an Endpoints object or an old tool's slices, which may be dead",
+				cache.MetaObjectToName(svc)).
+				WithFix("stop what writes them, and run with --adopt"))
 		return nil
 	case !r.isTrusted(Routine):
 		return nil
@@ -93,7 +98,9 @@ func (r *reconciliation) removeOldEndpoints(ctx context.Context, svc *corev1.Ser
 	sliceClient := r.client.DiscoveryV1().EndpointSlices(svc.Namespace)
 	read, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
 	defer cancel()
-	leftovers, err := sliceClient.List(read, metav1.ListOptions{LabelSelector: leftoverSlices + "," + discoveryv1.LabelServiceName + "=" + svc.Name})
+	leftovers, err := sliceClient.List(read, metav1.ListOptions{
+		LabelSelector: leftoverSlices + "," + discoveryv1.LabelServiceName + "=" + svc.Name,
+	})
 	if err != nil {
 		return fmt.Errorf("list the earlier slices of %s: %w", name, err)
 	}
@@ -120,15 +127,19 @@ func (r *reconciliation) removeOldEndpoints(ctx context.Context, svc *corev1.Ser
 // then the slices that Kubernetes has derived from it. It reports whether it found any.
 func (r *reconciliation) deleteOldEndpoints(ctx context.Context, svc *corev1.Service) (found bool, _ error) {
 	name := cache.MetaObjectToName(svc)
-	derived := slices.DeleteFunc(r.oldSlices(name.String()), func(slice *discoveryv1.EndpointSlice) bool { return !IsFromEndpoints(slice) })
+	derived := slices.DeleteFunc(r.oldSlices(name.String()), func(slice *discoveryv1.EndpointSlice) bool {
+		return !IsFromEndpoints(slice)
+	})
 	if r.ownEndpoints(svc) == nil {
-		err := r.Do(ctx, Write{Controller: r.origin.Controller, Verb: "delete", Resource: "endpoints", Name: name}, func(ctx context.Context) error {
-			return r.client.CoreV1().Endpoints(svc.Namespace).Delete(ctx, svc.Name, metav1.DeleteOptions{})
-		})
+		err := r.Do(ctx, Write{Controller: r.origin.Controller, Verb: "delete", Resource: "endpoints", Name: name},
+			func(ctx context.Context) error {
+				return r.client.CoreV1().Endpoints(svc.Namespace).Delete(ctx, svc.Name, metav1.DeleteOptions{})
+			})
 		if kube.IgnoreNotFound(err) != nil {
 			return false, err
 		}
-		if found = err == nil; found && r.Adopt && !r.WriteEndpoints && (!r.DryRun || len(derived) > 0) {
+		found = err == nil
+		if found && r.Adopt && !r.WriteEndpoints && (!r.DryRun || len(derived) > 0) {
 			r.warnOfEndpoints.Do(func() { klog.InfoS("Warning: " + EndpointsWarning) })
 		}
 	}

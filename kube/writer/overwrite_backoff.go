@@ -117,7 +117,8 @@ func (r *reconciliation) noteWrite(key objectKey, content uint64, stored bool) {
 }
 
 func (r *reconciliation) reportOverwritten(key objectKey, next time.Time) {
-	r.report(meta.Problemf(meta.ReasonOverridden, "%s %s keeps being changed back, so it is written less often", strings.TrimSuffix(key.resource, "s"), key.name).
+	r.report(meta.Problemf(meta.ReasonOverridden, "%s %s keeps being changed back, so it is written less often",
+		strings.TrimSuffix(key.resource, "s"), key.name).
 		WithFix("exempt it from the webhook or controller that does this"))
 	r.retryAt(next)
 }

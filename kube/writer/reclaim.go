@@ -32,14 +32,18 @@ func (r *reconciliation) reclaimSlice(ctx context.Context, svc *corev1.Service, 
 	case holder.Annotations[meta.AnnotationOrigin] == r.origin.String() && meta.IsPartlyLabelled(holder, r.Instance):
 		return r.repairSlice(ctx, svc, holder, write)
 	}
-	r.report(meta.Problemf(meta.ReasonNameConflict, "EndpointSlice %s already exists and was not made by this installation", name).
+	r.report(meta.Problemf(meta.ReasonNameConflict,
+		"EndpointSlice %s already exists and was not made by this installation", name).
 		WithFix("delete it"))
 	r.retrySoon(svc)
 	return nil
 }
 
-func (r *reconciliation) repairSlice(ctx context.Context, svc *corev1.Service, holder *discoveryv1.EndpointSlice, write sliceWrite) error {
-	if write.next = r.mergeSlice(holder, svc, holder.Name, write.want); sameSlice(holder, write.next) {
+func (r *reconciliation) repairSlice(
+	ctx context.Context, svc *corev1.Service, holder *discoveryv1.EndpointSlice, write sliceWrite,
+) error {
+	write.next = r.mergeSlice(holder, svc, holder.Name, write.want)
+	if sameSlice(holder, write.next) {
 		r.slices.wrote(r.origin, holder)
 		return nil
 	}
@@ -49,10 +53,14 @@ func (r *reconciliation) repairSlice(ctx context.Context, svc *corev1.Service, h
 // replaceLeftover deletes another origin's slice and creates ours. It doesn't wait for
 // that origin, whose source may be down or gone. It doesn't update the slice in place,
 // because that origin would then delete it.
-func (r *reconciliation) replaceLeftover(ctx context.Context, svc *corev1.Service, leftover *discoveryv1.EndpointSlice, write sliceWrite) error {
+func (r *reconciliation) replaceLeftover(
+	ctx context.Context, svc *corev1.Service, leftover *discoveryv1.EndpointSlice, write sliceWrite,
+) error {
 	if leftover.DeletionTimestamp != nil {
-		r.report(meta.Problemf(meta.ReasonTerminating, "EndpointSlice %s is being deleted and waits for the finalizers %v", cache.MetaObjectToName(leftover), leftover.Finalizers).
-			WithFix("it is made again once they let it go, so remove them if their controller is gone"))
+		r.report(
+			meta.Problemf(meta.ReasonTerminating, "EndpointSlice %s is being deleted and waits for the finalizers %v",
+				cache.MetaObjectToName(leftover), leftover.Finalizers).
+				WithFix("it is made again once they let it go, so remove them if their controller is gone"))
 		r.retrySoon(svc)
 		return nil
 	}

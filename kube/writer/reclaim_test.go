@@ -18,7 +18,9 @@ func TestNewServiceLooksSoonForItsSlicesName(t *testing.T) {
 			time.Hour:       30 * time.Second,
 		} {
 			var p reconciliation
-			p.retrySoon(&corev1.Service{ObjectMeta: metav1.ObjectMeta{CreationTimestamp: metav1.NewTime(time.Now().Add(-age))}})
+			p.retrySoon(&corev1.Service{
+				ObjectMeta: metav1.ObjectMeta{CreationTimestamp: metav1.NewTime(time.Now().Add(-age))},
+			})
 			if got := time.Until(p.result.RetryAt); got != want {
 				t.Errorf("at an age of %v: got a wait of %v, want %v", age, got, want)
 			}

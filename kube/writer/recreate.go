@@ -22,7 +22,9 @@ const interimAlias = "svcbridge.invalid"
 
 // recreate makes a change that no single update can make. It deletes the working Service
 // only after the server has shown that it would accept the replacement.
-func (r *reconciliation) recreate(ctx context.Context, current *corev1.Service, want meta.DesiredService) (*corev1.Service, error) {
+func (r *reconciliation) recreate(
+	ctx context.Context, current *corev1.Service, want meta.DesiredService,
+) (*corev1.Service, error) {
 	next := r.mergeService(nil, want)
 	err := r.tryCreate(ctx, next)
 	quotaFull := exceedsQuota(err)
@@ -30,7 +32,8 @@ func (r *reconciliation) recreate(ctx context.Context, current *corev1.Service, 
 		err = r.tryAllocate(ctx, current, next)
 	}
 	if err != nil {
-		return current, r.unlessRejected(fmt.Errorf("try the replacement of Service %s: %w", cache.MetaObjectToName(next), err))
+		return current, r.unlessRejected(fmt.Errorf("try the replacement of Service %s: %w",
+			cache.MetaObjectToName(next), err))
 	}
 	if quotaFull {
 		return r.convert(ctx, current, want)
@@ -54,7 +57,8 @@ func (r *reconciliation) tryCreate(ctx context.Context, svc *corev1.Service) err
 	}
 	ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
 	defer cancel()
-	_, err := r.client.CoreV1().Services(svc.Namespace).Create(ctx, svc, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	_, err := r.client.CoreV1().Services(svc.Namespace).
+		Create(ctx, svc, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 	// The server checks the name last, so AlreadyExists means that validation and admission
 	// have passed.
 	if apierrors.IsAlreadyExists(err) {
@@ -68,7 +72,8 @@ func (r *reconciliation) tryCreate(ctx context.Context, svc *corev1.Service) err
 // allocates before it validates, so this sends one that is invalid for lack of
 // ports: it is never stored or charged to a quota, and its addresses are released.
 func (r *reconciliation) tryAllocate(ctx context.Context, current, next *corev1.Service) error {
-	freedByCurrent := !meta.IsHeadless(current) && len(next.Spec.IPFamilies) == 1 && slices.Contains(current.Spec.IPFamilies, next.Spec.IPFamilies[0])
+	freedByCurrent := !meta.IsHeadless(current) && len(next.Spec.IPFamilies) == 1 &&
+		slices.Contains(current.Spec.IPFamilies, next.Spec.IPFamilies[0])
 	if r.DryRun || meta.IsHeadless(next) || freedByCurrent {
 		return nil
 	}
@@ -89,10 +94,13 @@ func (r *reconciliation) tryAllocate(ctx context.Context, current, next *corev1.
 // convert replaces a Service's spec by way of the type ExternalName, which has
 // no ClusterIP and can change to and from any other. It is for a full quota,
 // under which a deleted Service might not be admitted again.
-func (r *reconciliation) convert(ctx context.Context, current *corev1.Service, want meta.DesiredService) (*corev1.Service, error) {
+func (r *reconciliation) convert(
+	ctx context.Context, current *corev1.Service, want meta.DesiredService,
+) (*corev1.Service, error) {
 	interim := current.DeepCopy()
 	interim.Spec = corev1.ServiceSpec{
-		Type: corev1.ServiceTypeExternalName, ExternalName: interimAlias, Selector: current.Spec.Selector, Ports: current.Spec.Ports,
+		Type: corev1.ServiceTypeExternalName, ExternalName: interimAlias, Selector: current.Spec.Selector,
+		Ports: current.Spec.Ports,
 	}
 	interim, err := r.services.Save(ctx, r.origin, interim)
 	if err != nil {

@@ -94,7 +94,9 @@ func withWriter(t *testing.T, opts Options, watchNamespace string, test func(*fi
 		f := &fixture{Server: fakeapi.New(), t: t}
 		f.Intercept = f.intercept
 		f.put(namespacesResource, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: testNamespace}})
-		cluster := informers.NewCluster(kube.LocalName, &kube.Client{Clientset: f.Server}, informers.ClusterOptions{Namespace: watchNamespace})
+		cluster := informers.NewCluster(kube.LocalName, &kube.Client{Clientset: f.Server}, informers.ClusterOptions{
+			Namespace: watchNamespace,
+		})
 		opts.Instance = "default"
 		f.writer = New(cluster, opts, 1, func(origin meta.Origin, bulk bool) {
 			f.mu.Lock()
@@ -106,7 +108,8 @@ func withWriter(t *testing.T, opts Options, watchNamespace string, test func(*fi
 		defer running.Wait()
 		defer stop()
 		running.Go(func() { cluster.Run(ctx) })
-		if time.Sleep(time.Second); !cluster.Health.State().Healthy {
+		time.Sleep(time.Second)
+		if !cluster.Health.State().Healthy {
 			t.Fatalf("the caches have not loaded: %+v", cluster.Health.State())
 		}
 		f.reset()
@@ -126,7 +129,8 @@ func (f *fixture) intercept(action k8stesting.Action) error {
 func (f *fixture) put(resource schema.GroupVersionResource, obj fakeapi.Object) {
 	f.t.Helper()
 	err := f.Put(resource, obj)
-	if synctest.Wait(); err != nil {
+	synctest.Wait()
+	if err != nil {
 		f.t.Fatal(err)
 	}
 }
@@ -156,7 +160,8 @@ func (f *fixture) editSlice(service, id string, edit func(*discoveryv1.EndpointS
 func (f *fixture) deleteService(name string) {
 	f.t.Helper()
 	err := f.CoreV1().Services(testNamespace).Delete(f.t.Context(), name, metav1.DeleteOptions{})
-	if synctest.Wait(); err != nil {
+	synctest.Wait()
+	if err != nil {
 		f.t.Fatal(err)
 	}
 }
@@ -176,7 +181,8 @@ func (f *fixture) reset() {
 func (f *fixture) mustApply(origin meta.Origin, wanted ...meta.DesiredService) {
 	f.t.Helper()
 	result, err := f.writer.Apply(f.t.Context(), origin, wanted, Confirmed)
-	if synctest.Wait(); err != nil || len(result.Problems) > 0 {
+	synctest.Wait()
+	if err != nil || len(result.Problems) > 0 {
 		f.t.Fatalf("Apply gave %v and %v", result.Problems, err)
 	}
 }
@@ -184,7 +190,8 @@ func (f *fixture) mustApply(origin meta.Origin, wanted ...meta.DesiredService) {
 // expectCalls checks the calls since it or reset was last called.
 func (f *fixture) expectCalls(want ...string) {
 	f.t.Helper()
-	if synctest.Wait(); !slices.Equal(f.calls, want) {
+	synctest.Wait()
+	if !slices.Equal(f.calls, want) {
 		f.t.Errorf("the API calls are\n\t%q, want\n\t%q", f.calls, want)
 	}
 	f.calls = nil
@@ -192,7 +199,8 @@ func (f *fixture) expectCalls(want ...string) {
 
 func (f *fixture) expectWoken(want ...string) {
 	f.t.Helper()
-	if synctest.Wait(); !slices.Equal(f.woken, want) {
+	synctest.Wait()
+	if !slices.Equal(f.woken, want) {
 		f.t.Errorf("the writer has woken %q, want %q", f.woken, want)
 	}
 	f.woken = nil

@@ -60,7 +60,9 @@ func (r *reconciliation) ensureService(ctx context.Context, want meta.DesiredSer
 
 // takeEmptied takes over a Service that --removal-delay keeps for another origin, whose source is
 // gone. The name's clients thus keep their ClusterIP.
-func (r *reconciliation) takeEmptied(ctx context.Context, emptied *corev1.Service, want meta.DesiredService) (*corev1.Service, error) {
+func (r *reconciliation) takeEmptied(
+	ctx context.Context, emptied *corev1.Service, want meta.DesiredService,
+) (*corev1.Service, error) {
 	if !r.isTrusted(Routine) {
 		return nil, nil
 	}
@@ -96,9 +98,12 @@ func (r *reconciliation) adopt(ctx context.Context, want meta.DesiredService) (*
 	return adopted, err
 }
 
-func (r *reconciliation) updateService(ctx context.Context, current *corev1.Service, want meta.DesiredService) (*corev1.Service, error) {
+func (r *reconciliation) updateService(
+	ctx context.Context, current *corev1.Service, want meta.DesiredService,
+) (*corev1.Service, error) {
 	if current.DeletionTimestamp != nil {
-		r.report(meta.Problemf(meta.ReasonTerminating, "Service %s is being deleted and waits for the finalizers %v", cache.MetaObjectToName(current), current.Finalizers).
+		r.report(meta.Problemf(meta.ReasonTerminating, "Service %s is being deleted and waits for the finalizers %v",
+			cache.MetaObjectToName(current), current.Finalizers).
 			WithFix("it is made again once they let it go, so remove them if their controller is gone"))
 		return current, nil
 	}
@@ -112,7 +117,9 @@ func (r *reconciliation) updateService(ctx context.Context, current *corev1.Serv
 }
 
 // writeService creates the wanted Service, or updates current if it differs.
-func (r *reconciliation) writeService(ctx context.Context, current *corev1.Service, want meta.DesiredService) (*corev1.Service, error) {
+func (r *reconciliation) writeService(
+	ctx context.Context, current *corev1.Service, want meta.DesiredService,
+) (*corev1.Service, error) {
 	next := r.mergeService(current, want)
 	if current != nil && (sameService(current, next) || losesTraffic(current, next) && !r.isTrusted(Routine)) {
 		return current, nil
@@ -131,7 +138,9 @@ func (r *reconciliation) writeService(ctx context.Context, current *corev1.Servi
 		return current, r.unlessRejected(err)
 	}
 	if current != nil && !r.DryRun {
-		r.result.Updates = append(r.result.Updates, informers.Change[*corev1.Service]{Name: cache.MetaObjectToName(saved), Old: current, New: saved})
+		r.result.Updates = append(r.result.Updates, informers.Change[*corev1.Service]{
+			Name: cache.MetaObjectToName(saved), Old: current, New: saved,
+		})
 	}
 	r.noteWrite(key, content, r.DryRun || sameService(saved, r.mergeService(saved, want)))
 	return saved, nil

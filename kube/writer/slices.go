@@ -40,7 +40,9 @@ func (r *reconciliation) slicesOf(svc *corev1.Service) []*discoveryv1.EndpointSl
 // writeSlices turns the slices that are in surplus at first into the wanted ones. It writes in an
 // order that never leaves a gap: first what adds endpoints, then what removes some, and
 // deletions last. A write that fails holds up only the removals that depend on it.
-func (r *reconciliation) writeSlices(ctx context.Context, svc *corev1.Service, want meta.DesiredService, surplus map[string]*discoveryv1.EndpointSlice) error {
+func (r *reconciliation) writeSlices(
+	ctx context.Context, svc *corev1.Service, want meta.DesiredService, surplus map[string]*discoveryv1.EndpointSlice,
+) error {
 	// serving has the clusters that keep a ready endpoint when the surplus slices are gone.
 	serving := map[string]bool{}
 	var creates, grows, shrinks, empties []sliceWrite
@@ -130,7 +132,9 @@ func (r *reconciliation) writeSlice(ctx context.Context, svc *corev1.Service, wr
 }
 
 // mergeSlice returns current, which may be nil, as it is wanted.
-func (r *reconciliation) mergeSlice(current *discoveryv1.EndpointSlice, svc *corev1.Service, name string, want meta.DesiredSlice) *discoveryv1.EndpointSlice {
+func (r *reconciliation) mergeSlice(
+	current *discoveryv1.EndpointSlice, svc *corev1.Service, name string, want meta.DesiredSlice,
+) *discoveryv1.EndpointSlice {
 	next := &discoveryv1.EndpointSlice{
 		ObjectMeta:  metav1.ObjectMeta{Namespace: svc.Namespace, Name: name},
 		AddressType: want.AddressType,

@@ -19,10 +19,10 @@ const (
 	maxSlotTime = time.Second
 )
 
-// writeThrottle keeps bulk writes from slowing live writes in the client's rate limiter
-// and inside the API server, where the queue's priorities have no effect. A saturated server gets no more done with many
-// concurrent requests than with a few, but each one takes longer. So while live writes are
-// slow, the bulk writes of all sources share a few slots.
+// writeThrottle keeps bulk writes from slowing live writes in the client's rate limiter and inside the
+// API server, where the queue's priorities have no effect. A saturated server gets no more done with
+// many concurrent requests than with a few, but each one takes longer. So while live writes are slow,
+// the bulk writes of all sources share a few slots.
 type writeThrottle struct {
 	slots chan struct{}
 

@@ -38,13 +38,19 @@ func TestBulkWritesGiveWayWhileLiveOnesAreSlow(t *testing.T) {
 		secondFails          error
 		each, want           time.Duration
 	}{
-		"quick live writes":   {first: 10 * ms, second: 60 * ms, each: 10 * ms, want: 10 * ms},
-		"a slow live write":   {first: 10 * ms, second: 61 * ms, each: 10 * ms, want: 40 * ms},
-		"a distant server":    {first: 200 * ms, second: 240 * ms, each: 200 * ms, want: 200 * ms},
-		"a slow bulk write":   {first: 10 * ms, second: time.Second, secondIsBulk: true, each: 10 * ms, want: 10 * ms},
-		"a slow failure":      {first: 10 * ms, second: time.Second, secondFails: errors.New("denied"), each: 10 * ms, want: 10 * ms},
-		"five seconds later":  {first: 10 * ms, second: time.Second, pause: 5 * time.Second, each: 10 * ms, want: 10 * ms},
-		"bulk writes hanging": {first: 10 * ms, second: time.Second, each: time.Minute, want: time.Minute + 3*time.Second},
+		"quick live writes": {first: 10 * ms, second: 60 * ms, each: 10 * ms, want: 10 * ms},
+		"a slow live write": {first: 10 * ms, second: 61 * ms, each: 10 * ms, want: 40 * ms},
+		"a distant server":  {first: 200 * ms, second: 240 * ms, each: 200 * ms, want: 200 * ms},
+		"a slow bulk write": {first: 10 * ms, second: time.Second, secondIsBulk: true, each: 10 * ms, want: 10 * ms},
+		"a slow failure": {
+			first: 10 * ms, second: time.Second, secondFails: errors.New("denied"), each: 10 * ms, want: 10 * ms,
+		},
+		"five seconds later": {
+			first: 10 * ms, second: time.Second, pause: 5 * time.Second, each: 10 * ms, want: 10 * ms,
+		},
+		"bulk writes hanging": {
+			first: 10 * ms, second: time.Second, each: time.Minute, want: time.Minute + 3*time.Second,
+		},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			p, ctx := newWriteThrottle(2), t.Context()

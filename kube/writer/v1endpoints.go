@@ -32,8 +32,10 @@ const maxEndpointsAddresses = 1000
 func (w *Writer) watchEndpoints(local *informers.Cluster) {
 	// The Endpoints that Kubernetes makes from a selector inherit our other labels, but not this one.
 	ours := labels.SelectorFromSet(labels.Set{meta.LabelInstance: w.Instance, discoveryv1.LabelSkipMirror: "true"})
-	informer := informers.Inform(local, "endpoints", w.client.CoreV1().Endpoints, informers.Options[*endpointsObject]{Selector: ours})
-	w.endpoints = NewMutationCache(w, informer, w.client.CoreV1().Endpoints, func(informers.Change[*endpointsObject]) {})
+	informer := informers.Inform(local, "endpoints", w.client.CoreV1().Endpoints,
+		informers.Options[*endpointsObject]{Selector: ours})
+	w.endpoints = NewMutationCache(w, informer, w.client.CoreV1().Endpoints,
+		func(informers.Change[*endpointsObject]) {})
 }
 
 // ownEndpoints returns our Endpoints object for a Service, or nil.
@@ -55,7 +57,9 @@ func (r *reconciliation) ensureEndpoints(ctx context.Context, svc *corev1.Servic
 		return nil
 	}
 	name, current := cache.MetaObjectToName(svc), r.ownEndpoints(svc)
-	own := slices.DeleteFunc(r.slices.of(r.origin), func(slice *discoveryv1.EndpointSlice) bool { return parentOf(slice) != name })
+	own := slices.DeleteFunc(r.slices.of(r.origin), func(slice *discoveryv1.EndpointSlice) bool {
+		return parentOf(slice) != name
+	})
 	if len(own) == 0 || len(svc.Spec.Selector) > 0 {
 		if current == nil {
 			return nil
@@ -70,8 +74,10 @@ func (r *reconciliation) ensureEndpoints(ctx context.Context, svc *corev1.Servic
 	if current, err = r.endpoints.Read(ctx, name); err != nil {
 		return fmt.Errorf("read the Endpoints %s: %w", name, err)
 	}
-	if !r.Adopt && svc.Annotations[meta.AnnotationCleanup] == "" && !meta.IsPartlyLabelled(current, r.Instance) && !metav1.IsControlledBy(current, svc) {
-		r.report(meta.Problemf(meta.ReasonNameConflict, "Endpoints %s already exist and were not made by this installation", name).
+	if !r.Adopt && svc.Annotations[meta.AnnotationCleanup] == "" && !meta.IsPartlyLabelled(current, r.Instance) &&
+		!metav1.IsControlledBy(current, svc) {
+		r.report(meta.Problemf(meta.ReasonNameConflict,
+			"Endpoints %s already exist and were not made by this installation", name).
 			WithFix("delete them, or run with --adopt"))
 		r.retrySoon(svc)
 		return nil
@@ -79,7 +85,9 @@ func (r *reconciliation) ensureEndpoints(ctx context.Context, svc *corev1.Servic
 	return r.unlessRejected(r.writeEndpoints(ctx, svc, current, own))
 }
 
-func (r *reconciliation) writeEndpoints(ctx context.Context, svc *corev1.Service, current *endpointsObject, own []*discoveryv1.EndpointSlice) error {
+func (r *reconciliation) writeEndpoints(
+	ctx context.Context, svc *corev1.Service, current *endpointsObject, own []*discoveryv1.EndpointSlice,
+) error {
 	next := r.mergeEndpoints(current, svc, own)
 	if current != nil && sameEndpoints(current, next) {
 		return nil
@@ -101,18 +109,22 @@ func sameEndpoints(a, b *endpointsObject) bool {
 
 // mergeEndpoints copies the Service's labels, as Kubernetes does, because some
 // readers select Endpoints by them.
-func (r *reconciliation) mergeEndpoints(current *endpointsObject, svc *corev1.Service, own []*discoveryv1.EndpointSlice) *endpointsObject {
+func (r *reconciliation) mergeEndpoints(
+	current *endpointsObject, svc *corev1.Service, own []*discoveryv1.EndpointSlice,
+) *endpointsObject {
 	next := &endpointsObject{ObjectMeta: metav1.ObjectMeta{Namespace: svc.Namespace, Name: svc.Name}}
 	if current != nil {
 		next.ObjectMeta = current.ObjectMeta
 	}
 	// Without this label, Kubernetes would make a second set of slices from the object.
-	wanted, annotations := labels.Merge(svc.Labels, labels.Set{discoveryv1.LabelSkipMirror: "true"}), map[string]string{}
+	wanted := labels.Merge(svc.Labels, labels.Set{discoveryv1.LabelSkipMirror: "true"})
+	annotations := map[string]string{}
 	if meta.IsHeadless(svc) {
 		wanted[corev1.IsHeadlessService] = ""
 	}
 	var truncated bool
-	if next.Subsets, truncated = subsetsOf(svc, own); truncated {
+	next.Subsets, truncated = subsetsOf(svc, own)
+	if truncated {
 		annotations[corev1.EndpointsOverCapacity] = "truncated"
 	}
 	r.mergeMeta(&next.ObjectMeta, wanted, annotations)
@@ -127,7 +139,8 @@ func subsetsOf(svc *corev1.Service, own []*discoveryv1.EndpointSlice) (subsets [
 	endpoints, ports := map[key]discoveryv1.Endpoint{}, map[string][]corev1.EndpointPort{}
 	for _, slice := range ofPrimaryFamily(svc, own) {
 		id, list := portsOf(slice)
-		if ports[id] = list; len(list) == 0 && len(svc.Spec.Ports) > 0 {
+		ports[id] = list
+		if len(list) == 0 && len(svc.Spec.Ports) > 0 {
 			continue
 		}
 		for _, e := range slice.Endpoints {
@@ -139,7 +152,8 @@ func subsetsOf(svc *corev1.Service, own []*discoveryv1.EndpointSlice) (subsets [
 	}
 	notReady := func(k key) string { return fmt.Sprint(!meta.IsReady(endpoints[k])) }
 	keys := slices.SortedFunc(maps.Keys(endpoints), func(a, b key) int {
-		return cmp.Or(strings.Compare(notReady(a), notReady(b)), strings.Compare(a.ports, b.ports), strings.Compare(a.ip, b.ip))
+		return cmp.Or(strings.Compare(notReady(a), notReady(b)), strings.Compare(a.ports, b.ports),
+			strings.Compare(a.ip, b.ip))
 	})
 	index := map[string]int{}
 	for _, k := range keys[:min(len(keys), maxEndpointsAddresses)] {
@@ -178,7 +192,10 @@ func ofPrimaryFamily(svc *corev1.Service, own []*discoveryv1.EndpointSlice) (fou
 func portsOf(slice *discoveryv1.EndpointSlice) (id string, ports []corev1.EndpointPort) {
 	for _, port := range slice.Ports {
 		if port.Port != nil {
-			ports = append(ports, corev1.EndpointPort{Name: ptr.Deref(port.Name, ""), Port: *port.Port, Protocol: ptr.Deref(port.Protocol, corev1.ProtocolTCP), AppProtocol: port.AppProtocol})
+			ports = append(ports, corev1.EndpointPort{
+				Name: ptr.Deref(port.Name, ""), Port: *port.Port,
+				Protocol: ptr.Deref(port.Protocol, corev1.ProtocolTCP), AppProtocol: port.AppProtocol,
+			})
 		}
 	}
 	slices.SortFunc(ports, func(a, b corev1.EndpointPort) int { return strings.Compare(a.Name, b.Name) })

@@ -65,10 +65,11 @@ type Writer struct {
 func New(local *informers.Cluster, opts Options, bulkSlots int, changed func(origin meta.Origin, bulk bool)) *Writer {
 	// All Services are cached, or name conflicts would be invisible.
 	services := local.Services(labels.Everything())
-	ownSlices := informers.Inform(local, "endpointslices", local.Client.DiscoveryV1().EndpointSlices, informers.Options[*discoveryv1.EndpointSlice]{
-		Selector: meta.OwnSliceSelector(opts.Instance),
-		Trim:     informers.CompactSlice,
-	})
+	ownSlices := informers.Inform(local, "endpointslices", local.Client.DiscoveryV1().EndpointSlices,
+		informers.Options[*discoveryv1.EndpointSlice]{
+			Selector: meta.OwnSliceSelector(opts.Instance),
+			Trim:     informers.CompactSlice,
+		})
 	w := &Writer{
 		Options:   opts,
 		client:    local.Client,
@@ -77,8 +78,10 @@ func New(local *informers.Cluster, opts Options, bulkSlots int, changed func(ori
 		backoff:   newOverwriteBackoff(),
 		throttle:  newWriteThrottle(bulkSlots),
 	}
-	w.services = NewMutationCache(w, services, w.client.CoreV1().Services, func(c informers.Change[*corev1.Service]) { w.wake(c.Name) })
-	w.slices = NewMutationCache(w, ownSlices, w.client.DiscoveryV1().EndpointSlices, func(informers.Change[*discoveryv1.EndpointSlice]) {})
+	w.services = NewMutationCache(w, services, w.client.CoreV1().Services,
+		func(c informers.Change[*corev1.Service]) { w.wake(c.Name) })
+	w.slices = NewMutationCache(w, ownSlices, w.client.DiscoveryV1().EndpointSlices,
+		func(informers.Change[*discoveryv1.EndpointSlice]) {})
 	w.watchOldSlices(local)
 	if opts.WriteEndpoints {
 		w.watchEndpoints(local)
@@ -114,7 +117,9 @@ func (w *Writer) Owns(origin meta.Origin, obj metav1.Object) bool {
 // SetOwnership gives an object of another kind the ownership labels of an origin and the
 // wanted keys, as on a Service. It replaces objectMeta's maps and doesn't change the old
 // ones.
-func (w *Writer) SetOwnership(origin meta.Origin, objectMeta *metav1.ObjectMeta, labels, annotations map[string]string) {
+func (w *Writer) SetOwnership(
+	origin meta.Origin, objectMeta *metav1.ObjectMeta, labels, annotations map[string]string,
+) {
 	(&reconciliation{Writer: w, origin: origin}).mergeMeta(objectMeta, labels, annotations)
 }
 

@@ -73,5 +73,6 @@ func (a *audit) measure(m *mirroring) {
 	// No event was lost, so a repair is a fault at any size.
 	lab.Check(m, after.metrics.Check(0, repairsMetric))
 	a.cpu, a.requests = append(a.cpu, (after.CPU-before.CPU).Seconds()), append(a.requests, made)
-	a.repairs, a.memory = append(a.repairs, after.metrics.Sum(repairsMetric)), append(a.memory, mebibytes(after.PeakRSS))
+	a.repairs = append(a.repairs, after.metrics.Sum(repairsMetric))
+	a.memory = append(a.memory, mebibytes(after.PeakRSS))
 }

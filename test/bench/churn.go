@@ -28,12 +28,20 @@ const (
 )
 
 func benchChurn(b *bench) {
-	c := churn{b, b.cluster("west", lab.ServiceControllers...), b.cluster("east"), lab.NewConsul(b, lab.ConsulOptions{}), lab.NewDNS(b, nil)}
-	controllers := []string{"mirror", "clusterset", "consul", "consul-export", "lease", "surrogate", "expose", "external"}
+	c := churn{
+		b, b.cluster("west", lab.ServiceControllers...), b.cluster("east"), lab.NewConsul(b, lab.ConsulOptions{}),
+		lab.NewDNS(b, nil),
+	}
+	controllers := []string{
+		"mirror", "clusterset", "consul", "consul-export", "lease", "surrogate", "expose", "external",
+	}
 	daemon := b.daemon(c.west,
-		"--controllers="+strings.Join(controllers, ","), "--cluster-name=west", "--remote-kubeconfig=east="+b.reader(c.east),
-		"--consul-address="+c.consul.URL, "--consul-mode=endpoints", "--registry-namespace="+churnSpace, "--registry-keep=10s",
-		"--surrogate-label=track", "--surrogate-suffixes=canary", "--surrogate-tag=split", "--dns-server="+c.dns.Address)
+		"--controllers="+strings.Join(controllers, ","), "--cluster-name=west",
+		"--remote-kubeconfig=east="+b.reader(c.east),
+		"--consul-address="+c.consul.URL, "--consul-mode=endpoints", "--registry-namespace="+churnSpace,
+		"--registry-keep=10s",
+		"--surrogate-label=track", "--surrogate-suffixes=canary", "--surrogate-tag=split",
+		"--dns-server="+c.dns.Address)
 	lab.Check(b, daemon.WaitReady(b.ctx))
 
 	length := 30 * time.Minute
@@ -67,7 +75,8 @@ func benchChurn(b *bench) {
 		sixth := len(samples) / 6
 		return paired{base: []float64{median(samples[sixth : 2*sixth])}, ours: []float64{median(samples[5*sixth:])}}
 	}
-	b.compare("Memory in the last 5 of 30 minutes of churn, against the second 5", trend(memory), "MiB", "×", 1.05)
+	b.compare("Memory in the last 5 of 30 minutes of churn, against the second 5",
+		trend(memory), "MiB", "×", 1.05)
 	b.compare("Go heap in the last 5 of 30 minutes of churn, against the second 5", trend(heap), "MiB", "×", 1.05)
 	b.compare("Goroutines in the last 5 of 30 minutes of churn, against the second 5", trend(goroutines), "", "×", 1.05)
 	b.record("Writes during the churn", []float64{metrics.Sum("svcbridge_writes_total", "result=ok")}, "")
@@ -76,20 +85,26 @@ func benchChurn(b *bench) {
 func churnName(kind string, n int) string { return fmt.Sprint(kind, "-", n) }
 
 func (c churn) add(n int) {
-	remote := c.east.CreateService(churnSpace, churnName("remote", n), exported, lab.WithLabel(meta.Prefix+"global", "true"))
+	remote := c.east.CreateService(churnSpace, churnName("remote", n), exported,
+		lab.WithLabel(meta.Prefix+"global", "true"))
 	c.east.SetAddresses(remote, addressOf(n))
 	c.east.SetAddresses(remote, addressOf(n), addressOf(n+1))
 	c.consul.Register(consulInstance(n, "passing"))
 	c.consul.Register(consulInstance(max(0, n-churnWindow/2), "critical"))
 	pod := churnName("pod", n)
-	c.west.CreatePod(lab.Pod{Namespace: churnSpace, Name: pod, IP: addressOf(n), Labels: map[string]string{"app": pod, "track": "canary"}})
-	c.west.CreateService(churnSpace, churnName("origin", n), lab.WithLabel("split", ""), lab.WithSelector("app", pod), syncedToConsul)
+	c.west.CreatePod(lab.Pod{
+		Namespace: churnSpace, Name: pod, IP: addressOf(n), Labels: map[string]string{"app": pod, "track": "canary"},
+	})
+	c.west.CreateService(churnSpace, churnName("origin", n), lab.WithLabel("split", ""), lab.WithSelector("app", pod),
+		syncedToConsul)
 	host := churnName("host", n) + ".example"
 	c.dns.Set(host, addressOf(n))
 	c.west.CreateService(churnSpace, churnName("hosts", n), lab.WithAnnotation(meta.Prefix+"hosts", host))
 	c.west.SetPodReady(churnSpace, churnName("pod", max(0, n-churnWindow/2)), false)
-	_, leaseErr := c.west.Client.CoordinationV1().Leases(churnSpace).Create(c.ctx, deadRegistration(churnName("job", n), n, 5*time.Second), metav1.CreateOptions{})
-	_, err := c.west.Client.AppsV1().Deployments(churnSpace).Create(c.ctx, exposedDeployment(churnName("app", n)), metav1.CreateOptions{})
+	_, leaseErr := c.west.Client.CoordinationV1().Leases(churnSpace).
+		Create(c.ctx, deadRegistration(churnName("job", n), n, 5*time.Second), metav1.CreateOptions{})
+	_, err := c.west.Client.AppsV1().Deployments(churnSpace).
+		Create(c.ctx, exposedDeployment(churnName("app", n)), metav1.CreateOptions{})
 	lab.Check(c, errors.Join(leaseErr, err))
 }
 
@@ -100,5 +115,6 @@ func (c churn) remove(n int) {
 	c.west.DeleteService(churnSpace, churnName("origin", n))
 	c.west.DeleteService(churnSpace, churnName("hosts", n))
 	c.west.DeletePod(churnSpace, churnName("pod", n))
-	lab.Check(c, c.west.Client.AppsV1().Deployments(churnSpace).Delete(c.ctx, churnName("app", n), metav1.DeleteOptions{}))
+	lab.Check(c,
+		c.west.Client.AppsV1().Deployments(churnSpace).Delete(c.ctx, churnName("app", n), metav1.DeleteOptions{}))
 }

@@ -13,7 +13,9 @@ import (
 )
 
 func consulInstance(n int, status string) lab.ConsulInstance {
-	return lab.ConsulInstance{Service: nameOf(n), Node: fmt.Sprint("node-", n%100), Address: addressOf(n), Port: 80, Status: status}
+	return lab.ConsulInstance{
+		Service: nameOf(n), Node: fmt.Sprint("node-", n%100), Address: addressOf(n), Port: 80, Status: status,
+	}
 }
 
 // countedConsul starts an agent with that many services, and returns a link that counts its requests.
@@ -66,7 +68,8 @@ func benchConsulAddress(b *bench) {
 			counts[who] = append(counts[who], float64(settle()-before))
 		})
 	})
-	b.atMost("One Consul instance changes its address, among 2,000 services", counts[ours], "requests", 50).Release = counts[release]
+	b.atMost("One Consul instance changes its address, among 2,000 services", counts[ours], "requests",
+		50).Release = counts[release]
 	b.atMost("That change, until it is in the slice", took[ours], "ms", 1000).Release = took[release]
 }
 
@@ -96,7 +99,8 @@ func benchConsul(b *bench) {
 			churn = append(churn, rate(func() {
 				b.paced(count, 20, nil, func(i int) error {
 					sent.mark(nameOf(failed + i))
-					return errors.Join(consul.Consul.Register(b.ctx, consulInstance(failed+i, "critical")), beside(failed+i))
+					return errors.Join(consul.Consul.Register(b.ctx, consulInstance(failed+i, "critical")),
+						beside(failed+i))
 				})
 			}))
 			failed += count
@@ -112,5 +116,6 @@ func benchConsul(b *bench) {
 		movedFrom.mark(moved.Address)
 		return consul.Consul.Register(b.ctx, moved)
 	})
-	b.record("Consul change of address to slice meanwhile, p99", []float64{percentile(delays(b, &movedFrom, &movedTo), 99)}, "ms")
+	b.record("Consul change of address to slice meanwhile, p99",
+		[]float64{percentile(delays(b, &movedFrom, &movedTo), 99)}, "ms")
 }

@@ -92,7 +92,8 @@ func benchConsulExport(b *bench) {
 			} else {
 				daemon = start(proxy)
 			}
-			if cold.add(floor, proxy.passing.await(b, services).Sub(began).Seconds()); floor {
+			cold.add(floor, proxy.passing.await(b, services).Sub(began).Seconds())
+			if floor {
 				return
 			}
 			var sent marks
@@ -136,11 +137,14 @@ func consulLoop(kubeconfig, address string) error {
 	if err != nil {
 		return err
 	}
-	consul, err := api.NewClient(&api.Config{Address: address, Transport: &http.Transport{MaxIdleConnsPerHost: workers}})
+	consul, err := api.NewClient(&api.Config{
+		Address: address, Transport: &http.Transport{MaxIdleConnsPerHost: workers},
+	})
 	if err != nil {
 		return err
 	}
-	if _, err := consul.Raw().Write("/v1/catalog/register", map[string]string{"Node": "k8s-sync", "Address": "127.0.0.1"}, nil, nil); err != nil {
+	if _, err := consul.Raw().Write("/v1/catalog/register",
+		map[string]string{"Node": "k8s-sync", "Address": "127.0.0.1"}, nil, nil); err != nil {
 		return err
 	}
 	workqueue.ParallelizeUntil(ctx, workers, len(list.Items), func(n int) {
@@ -153,10 +157,14 @@ func consulLoop(kubeconfig, address string) error {
 }
 
 func transactionFor(slice *discoveryv1.EndpointSlice) json.RawMessage {
-	const registration = `{"Service":{"Verb":"set","Node":"k8s-sync","Service":{"ID":%[1]q,"Service":%[2]q,"Address":%[3]q,"Port":8080,"Tags":["k8s"],` +
-		`"Meta":{"external-k8s-node-name":%[5]q,"external-k8s-ns":%[4]q,"external-k8s-ref-kind":"Pod","external-k8s-ref-name":%[6]q,"external-source":"kubernetes","port-http":"80"},` +
-		`"Weights":{"Passing":1,"Warning":1}}}},{"Check":{"Verb":"set","Check":{"CheckID":"%[4]s/%[1]s","Status":"passing","Output":"Kubernetes health checks passing",` +
-		`"Node":"k8s-sync","Name":"Kubernetes Readiness Check","Type":"kubernetes-readiness","ServiceID":%[1]q,"ServiceName":%[2]q}}}`
+	const registration = `{"Service":{"Verb":"set","Node":"k8s-sync","Service":{"ID":%[1]q,"Service":%[2]q,` +
+		`"Address":%[3]q,"Port":8080,"Tags":["k8s"],` +
+		`"Meta":{"external-k8s-node-name":%[5]q,"external-k8s-ns":%[4]q,"external-k8s-ref-kind":"Pod",` +
+		`"external-k8s-ref-name":%[6]q,"external-source":"kubernetes","port-http":"80"},` +
+		`"Weights":{"Passing":1,"Warning":1}}}},{"Check":{"Verb":"set","Check":{"CheckID":"%[4]s/%[1]s",` +
+		`"Status":"passing","Output":"Kubernetes health checks passing",` +
+		`"Node":"k8s-sync","Name":"Kubernetes Readiness Check","Type":"kubernetes-readiness","ServiceID":%[1]q,` +
+		`"ServiceName":%[2]q}}}`
 	var ops []string
 	for _, e := range slice.Endpoints {
 		name, address := serviceOf(slice), e.Addresses[0]

@@ -37,11 +37,16 @@ func deadRegistration(service string, n int, ttl time.Duration) *coordinationv1.
 	id := strconv.Itoa(n)
 	return &coordinationv1.Lease{
 		ObjectMeta: metav1.ObjectMeta{
-			Name:        service + "-" + id,
-			Labels:      map[string]string{"serviceName": service, "serviceId": id, "serviceAddress": addressOf(n), "servicePort": "80"},
+			Name: service + "-" + id,
+			Labels: map[string]string{
+				"serviceName": service, "serviceId": id, "serviceAddress": addressOf(n), "servicePort": "80",
+			},
 			Annotations: map[string]string{meta.Prefix + "registry-format": "1"},
 		},
-		Spec: coordinationv1.LeaseSpec{HolderIdentity: &id, LeaseDurationSeconds: ptr.To(int32(ttl.Seconds())), RenewTime: ptr.To(metav1.NowMicro())},
+		Spec: coordinationv1.LeaseSpec{
+			HolderIdentity: &id, LeaseDurationSeconds: ptr.To(int32(ttl.Seconds())),
+			RenewTime: ptr.To(metav1.NowMicro()),
+		},
 	}
 }
 
@@ -77,7 +82,8 @@ func benchLease(b *bench) {
 		b.paced(b.size(100), 20, nil, func(i int) error {
 			service := fmt.Sprint("dying-", run, "-", i)
 			due.markAt(service, time.Now().Add(ttl))
-			_, err := west.Client.CoordinationV1().Leases(namespace).Create(b.ctx, deadRegistration(service, instances+i, ttl), metav1.CreateOptions{})
+			_, err := west.Client.CoordinationV1().Leases(namespace).
+				Create(b.ctx, deadRegistration(service, instances+i, ttl), metav1.CreateOptions{})
 			return err
 		})
 		p99 = append(p99, percentile(delays(b, &due, &unready), 99))
@@ -100,7 +106,10 @@ func benchSurrogate(b *bench) {
 	b.repeat(func(run int) {
 		first := run * origins
 		for n := first; n < first+origins; n++ {
-			west.CreatePod(lab.Pod{Namespace: namespaceOf(n), Name: nameOf(n), IP: addressOf(n), Labels: map[string]string{"app": nameOf(n), "track": "canary"}})
+			west.CreatePod(lab.Pod{
+				Namespace: namespaceOf(n), Name: nameOf(n), IP: addressOf(n),
+				Labels: map[string]string{"app": nameOf(n), "track": "canary"},
+			})
 			west.CreateService(namespaceOf(n), nameOf(n), lab.WithSelector("app", nameOf(n)))
 		}
 		for n := first; n < first+origins; n++ {
@@ -146,7 +155,8 @@ func benchExpose(b *bench) {
 		b.versus(run, func(direct bool) {
 			west := b.cluster("west")
 			b.parallel(count, func(n int) error {
-				_, err := west.Client.AppsV1().Deployments(namespace).Create(b.ctx, exposedDeployment(nameOf(n)), metav1.CreateOptions{})
+				_, err := west.Client.AppsV1().Deployments(namespace).
+					Create(b.ctx, exposedDeployment(nameOf(n)), metav1.CreateOptions{})
 				return err
 			})
 			var created marks
@@ -171,7 +181,8 @@ func benchFailover(b *bench) {
 	west, east, count := b.cluster("west"), b.cluster("east"), b.size(100)
 	total := count * b.runs
 	for _, cluster := range []*lab.TestCluster{west, east} {
-		b.seed(cluster, 0, total, lab.WithLabel(meta.Prefix+"global", "true"), lab.WithAnnotation(meta.Prefix+"failover", "local-first"))
+		b.seed(cluster, 0, total, lab.WithLabel(meta.Prefix+"global", "true"),
+			lab.WithAnnotation(meta.Prefix+"failover", "local-first"))
 	}
 	var serving, failedOver marks
 	followSlices(b, west, func(slice *discoveryv1.EndpointSlice) {
@@ -198,7 +209,8 @@ func benchFailover(b *bench) {
 			slice := sliceOf(run*count + i)
 			slice.Endpoints = nil
 			sent.mark(slice.Name + "-global")
-			_, err := west.Client.DiscoveryV1().EndpointSlices(slice.Namespace).Update(b.ctx, slice, metav1.UpdateOptions{})
+			_, err := west.Client.DiscoveryV1().EndpointSlices(slice.Namespace).
+				Update(b.ctx, slice, metav1.UpdateOptions{})
 			return err
 		})
 		p99 = append(p99, percentile(delays(b, &sent, &failedOver), 99))

@@ -28,7 +28,8 @@ func benchFlood(b *bench) {
 				b.parallel(services, func(n int) error { return b.change(east, sliceOf(n), &flood) })
 				defer b.profile(ours, daemon, controller)()
 				link.Heal()
-				p99 = append(p99, percentile(m.stream(services, 20, func() bool { return m.arrived.hasAll(&flood) }), 99))
+				p99 = append(p99,
+					percentile(m.stream(services, 20, func() bool { return m.arrived.hasAll(&flood) }), 99))
 			})
 			b.atMost("A change in one remote during 2,000 in another, "+controller+", p99", p99, "ms", 250)
 		})

@@ -61,7 +61,9 @@ var scenarios = []scenario{
 
 // untimed are the scenarios that judge counts, memory and CPU time, and no delay. They run one after
 // another during the half hour of churn. All others have the machine to themselves.
-var untimed = []string{"cpu", "requests", "idle", "fleet", "start", "large", "unexported", "probes", "names", "path-checks"}
+var untimed = []string{
+	"cpu", "requests", "idle", "fleet", "start", "large", "unexported", "probes", "names", "path-checks",
+}
 
 type options struct {
 	quick             bool
@@ -79,10 +81,12 @@ func main() {
 		return
 	}
 	var o options
-	flag.BoolVar(&o.quick, "quick", false, "one run at a twentieth of the size, which only shows that the benchmark works")
+	flag.BoolVar(&o.quick, "quick", false,
+		"one run at a twentieth of the size, which only shows that the benchmark works")
 	flag.IntVar(&o.runs, "runs", 0, "the `number` of runs, in place of each scenario's own")
 	flag.StringVar(&o.release, "release", "", "the released `binary`, to measure too")
-	flag.StringVar(&o.profiles, "profiles", "", "a `folder` for the daemon's profiles, whose making costs it some CPU and memory")
+	flag.StringVar(&o.profiles, "profiles", "",
+		"a `folder` for the daemon's profiles, whose making costs it some CPU and memory")
 	only := flag.String("only", "", "the `scenarios` to run, with commas; the other rows of the JSON file stay")
 	out := flag.String("out", "bin/benchmark.json", "the JSON `file` to write")
 	publish := flag.Bool("publish", false, "measure nothing, and rewrite the docs from the JSON file")
@@ -124,7 +128,8 @@ func measure(o options, only []string, out string) error {
 			if name := scenarios[n].name; !wanted(name) || len(only) > 0 && !slices.Contains(only, name) {
 				return
 			}
-			if measured[n], errs[n] = scenarios[n].measure(ctx, o); len(measured[n]) > 0 {
+			measured[n], errs[n] = scenarios[n].measure(ctx, o)
+			if len(measured[n]) > 0 {
 				saving.Lock()
 				defer saving.Unlock()
 				errs[n] = errors.Join(errs[n], saveRows(out, measured[n]))

@@ -116,8 +116,11 @@ func percentile(sorted []float64, p float64) float64 {
 
 // follow calls handle for each later change of an object, as kube-proxy would
 // see it.
-func follow[T any](b *bench, version string, start func(context.Context, metav1.ListOptions) (watch.Interface, error), handle func(T)) {
-	watcher := lab.Must(watchtools.NewRetryWatcherWithContext(b.ctx, version, &cache.ListWatch{WatchFuncWithContext: start}))(b)
+func follow[T any](
+	b *bench, version string, start func(context.Context, metav1.ListOptions) (watch.Interface, error), handle func(T),
+) {
+	watcher := lab.Must(watchtools.NewRetryWatcherWithContext(b.ctx, version,
+		&cache.ListWatch{WatchFuncWithContext: start}))(b)
 	go func() {
 		for event := range watcher.ResultChan() {
 			// A deleted slice is one that has no endpoints any more.

@@ -34,7 +34,10 @@ func benchOutage(b *bench) {
 	}
 
 	var returns failedRequests
-	suffer := func(name string, fault func(context.Context, time.Duration) (rig.Traffic, lab.Repair, error), duration time.Duration) rig.Traffic {
+	suffer := func(
+		name string, fault func(context.Context, time.Duration) (rig.Traffic, lab.Repair, error),
+		duration time.Duration,
+	) rig.Traffic {
 		traffic, repair, err := fault(b.ctx, duration)
 		lab.Check(b, err)
 		back := lab.Must(f.Return(b.ctx, repair, hold))(b)
@@ -51,7 +54,8 @@ func benchOutage(b *bench) {
 			// Otherwise each fault would begin at the same point between two path checks.
 			b.idle(rand.N(hold + 1))
 			traffic := suffer(name, fault, hold)
-			merged, inPlace = append(merged, traffic.Merged.Outage().Seconds()), append(inPlace, traffic.InPlace.Outage().Seconds())
+			merged = append(merged, traffic.Merged.Outage().Seconds())
+			inPlace = append(inPlace, traffic.InPlace.Outage().Seconds())
 		})
 		b.atMost("Requests fail after "+name+", merged Service", merged, "s", 10)
 		b.atMost("Requests fail after "+name+", in place", inPlace, "s", 10)

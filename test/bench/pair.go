@@ -36,7 +36,9 @@ func (s *timedSync) pause(began time.Time) {
 }
 
 // coldSyncPair times a cold sync of the daemon and one of the floor. It returns the daemon, which runs on.
-func (b *bench) coldSyncPair(run int, east *lab.TestCluster, services, remotes int, seconds *figures) (*mirroring, *lab.Daemon) {
+func (b *bench) coldSyncPair(
+	run int, east *lab.TestCluster, services, remotes int, seconds *figures,
+) (*mirroring, *lab.Daemon) {
 	syncs := b.coldSyncs(alternate(run, []contender{ours, floor}), east, services, remotes)
 	for who, s := range syncs {
 		seconds.add(who, s.took.Seconds())
@@ -69,7 +71,8 @@ func (b *bench) coldSyncs(order []contender, east *lab.TestCluster, services, re
 				began := time.Now()
 				s.signal(syscall.SIGCONT)
 				b.idle(turnLength)
-				if s.pause(began); s.took > patience || b.ctx.Err() != nil {
+				s.pause(began)
+				if s.took > patience || b.ctx.Err() != nil {
 					b.Fatalf("saw only %d slices in %v", s.written.count(), s.took)
 				}
 			}

@@ -26,9 +26,11 @@ func benchPathChecks(b *bench) {
 			lab.Check(b, network.AddServerRange(b.ctx, addressOf(0)+"/16"))
 			daemon := b.daemonOf(ours, m.west, lab.DaemonOptions{Netns: network.Node, Args: args})
 			lab.Check(b, daemon.WaitReady(b.ctx))
-			b.record(fmt.Sprintf("CPU for the path checks of %d remotes", full), b.pathCheckCPU(daemon, remotes, 1), "ms a second")
+			b.record(fmt.Sprintf("CPU for the path checks of %d remotes", full), b.pathCheckCPU(daemon, remotes, 1),
+				"ms a second")
 			lab.Check(b, network.SetFirewall(b.ctx, "drop"))
-			b.record(fmt.Sprintf("CPU for the path checks of %d remotes whose paths are all lost", full), b.pathCheckCPU(daemon, remotes, 0), "ms a second")
+			b.record(fmt.Sprintf("CPU for the path checks of %d remotes whose paths are all lost", full),
+				b.pathCheckCPU(daemon, remotes, 0), "ms a second")
 		})
 	}
 }

@@ -40,7 +40,9 @@ func (b *bench) profile(who contender, daemon *lab.Daemon, window string) (save 
 			"heap":      []byte(lab.Must(daemon.Get(b.ctx, "/debug/pprof/heap"))(b)),
 			"goroutine": []byte(lab.Must(daemon.Get(b.ctx, "/debug/pprof/goroutine"))(b)),
 		} {
-			lab.Check(b, os.WriteFile(filepath.Join(b.profiles, fmt.Sprintf("%s-%s.%s.pprof", b.scenario, window, kind)), data, 0o644))
+			lab.Check(b,
+				os.WriteFile(filepath.Join(b.profiles, fmt.Sprintf("%s-%s.%s.pprof", b.scenario, window, kind)),
+					data, 0o644))
 		}
 	}
 }

@@ -60,9 +60,12 @@ func chart(rows []row) string {
 		fmt.Fprintf(&svg, `<line x1="%.1f" x2="%.1f" y1="%d" y2="%d" %s/>`+"\n", x1, x2, y1, y2, style)
 	}
 	text := func(x float64, y int, anchor, content string) {
-		fmt.Fprintf(&svg, `<text x="%.1f" y="%d" text-anchor="%s">%s</text>`+"\n", x, y, anchor, html.EscapeString(content))
+		fmt.Fprintf(&svg, `<text x="%.1f" y="%d" text-anchor="%s">%s</text>`+"\n", x, y, anchor,
+			html.EscapeString(content))
 	}
-	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 800 %d" font-family="sans-serif" font-size="12">`+"\n", bottom+24)
+	fmt.Fprintf(&svg,
+		`<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 800 %d" font-family="sans-serif" font-size="12">`+"\n",
+		bottom+24)
 	svg.WriteString(`<rect width="100%" height="100%" fill="white"/>` + "\n")
 	text(400, 22, "middle", "Time as a multiple of the floor. Bar: median. Black: spread of the runs. Red: target.")
 	for i, r := range rows {

@@ -19,7 +19,9 @@ func TestDocsMatchThePublishedFigures(t *testing.T) {
 	}
 	page := lab.Must(os.ReadFile(lab.RepoPath(t, publishedPage)))(t)
 	drawn := lab.Must(os.ReadFile(lab.RepoPath(t, publishedChart)))(t)
-	if diff := cmp.Diff([]string{table(rows), chart(rows)}, []string{string(tableInPage.Find(page)), string(drawn)}); diff != "" {
+	if diff := cmp.Diff([]string{table(rows), chart(rows)}, []string{
+		string(tableInPage.Find(page)), string(drawn),
+	}); diff != "" {
 		t.Errorf("the docs differ from %s; run `make bench-docs`:\n%s", publishedRows, diff)
 	}
 }
@@ -37,7 +39,9 @@ func TestTableJudgesTheMedianOfTheRatios(t *testing.T) {
 func TestPartialRunKeepsTheOtherFigures(t *testing.T) {
 	t.Chdir(t.TempDir())
 	measure := func(scenario, name string) row { return row{Scenario: scenario, Measure: name, Runs: []float64{1}} }
-	earlier := []row{measure("sync", "kept"), measure("cpu", "replaced"), measure("cpu", "dropped"), measure("churn", "kept too")}
+	earlier := []row{
+		measure("sync", "kept"), measure("cpu", "replaced"), measure("cpu", "dropped"), measure("churn", "kept too"),
+	}
 	lab.Check(t, writeRows(publishedRows, earlier))
 	lab.Check(t, os.WriteFile(publishedPage, []byte(table(earlier)), 0o644))
 	lab.Check(t, writeRows("partial.json", []row{measure("cpu", "new"), measure("outage", "added")}))

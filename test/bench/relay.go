@@ -75,9 +75,11 @@ func relayRemote(ctx context.Context, local, remote kubernetes.Interface, name s
 	}
 	workqueue.ParallelizeUntil(ctx, workers, len(services.Items), func(n int) {
 		source := &services.Items[n]
-		svc, err := local.CoreV1().Services(source.Namespace).Create(ctx, relayedService(name, source), metav1.CreateOptions{})
+		svc, err := local.CoreV1().Services(source.Namespace).
+			Create(ctx, relayedService(name, source), metav1.CreateOptions{})
 		exitOn(err)
-		slice, err := local.DiscoveryV1().EndpointSlices(svc.Namespace).Create(ctx, relayedSlice(svc, sourceOf[source.Name]), metav1.CreateOptions{})
+		slice, err := local.DiscoveryV1().EndpointSlices(svc.Namespace).
+			Create(ctx, relayedSlice(svc, sourceOf[source.Name]), metav1.CreateOptions{})
 		exitOn(err)
 		slice.ManagedFields, slice.ResourceVersion = nil, ""
 		*copyOf[source.Name] = *slice
@@ -95,7 +97,8 @@ func relayRemote(ctx context.Context, local, remote kubernetes.Interface, name s
 				source := event.Object.(*discoveryv1.EndpointSlice)
 				slice := *copyOf[source.Name]
 				slice.Endpoints = relayedEndpoints(source)
-				_, err := local.DiscoveryV1().EndpointSlices(slice.Namespace).Update(ctx, &slice, metav1.UpdateOptions{})
+				_, err := local.DiscoveryV1().EndpointSlices(slice.Namespace).
+					Update(ctx, &slice, metav1.UpdateOptions{})
 				exitOn(err)
 			}
 		})
@@ -109,7 +112,8 @@ func relayedService(remote string, source *corev1.Service) *corev1.Service {
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: source.Namespace, Name: source.Name + "-" + remote,
 			Labels: map[string]string{
-				meta.LabelManagedBy: meta.ManagedBy, meta.LabelInstance: "default", meta.LabelController: "mirror", meta.LabelSource: remote,
+				meta.LabelManagedBy: meta.ManagedBy, meta.LabelInstance: "default", meta.LabelController: "mirror",
+				meta.LabelSource:   remote,
 				meta.LabelMirrored: "true", meta.LabelMirrorPrefix: remote,
 			},
 			Annotations: map[string]string{

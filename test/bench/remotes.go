@@ -45,7 +45,8 @@ func benchIdle(b *bench) {
 		used := func(i int) float64 { return milliseconds(after[i].CPU - before[i].CPU) }
 		last := len(daemons)
 		// Each remote has two caches.
-		if more := after[last].reads() - before[last].reads() - (after[0].reads() - before[0].reads()); more < 0.9*float64(2*remotes) {
+		more := after[last].reads() - before[last].reads() - (after[0].reads() - before[0].reads())
+		if more < 0.9*float64(2*remotes) {
 			b.Fatalf("the audits of %d remotes took only %v reads", remotes, more)
 		}
 		m.checkHealthy(after[last].metrics)
@@ -98,7 +99,8 @@ func benchFleet(b *bench) {
 			goroutines.add(who, after.Sum("go_goroutines"))
 			if who == ours {
 				// A quick run ends before any watch is renewed.
-				perWatch = append(perWatch, (idleWithReaders-idleAlone)/max(1, remoteWatches(after)-remoteWatches(before)))
+				perWatch = append(perWatch,
+					(idleWithReaders-idleAlone)/max(1, remoteWatches(after)-remoteWatches(before)))
 				perEvent = append(perEvent, (serverCPU(changeUnexported)-changingAlone)/float64(changes*remotes))
 			}
 		})
@@ -120,7 +122,8 @@ func benchStart(b *bench) {
 	b.seed(east, 0, 1, exported)
 	b.parallel(b.size(500), func(i int) error {
 		n := 1 + i
-		_, err := east.Client.CoreV1().Services(namespaceOf(n)).Create(b.ctx, lab.Service(namespaceOf(n), nameOf(n)), metav1.CreateOptions{})
+		_, err := east.Client.CoreV1().Services(namespaceOf(n)).
+			Create(b.ctx, lab.Service(namespaceOf(n), nameOf(n)), metav1.CreateOptions{})
 		if err == nil {
 			err = east.Cluster.PutSlice(b.ctx, sourceSlice(n, nameOf(n), n*100, 100))
 		}

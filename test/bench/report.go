@@ -115,7 +115,8 @@ func table(rows []row) string {
 	for _, r := range rows {
 		value, spread, target := figure(median(r.Runs), r.Unit), "one run", ""
 		if r.Base != nil {
-			value += fmt.Sprintf(" (%s against %s)", figure(median(r.Ours), r.RawUnit), figure(median(r.Base), r.RawUnit))
+			value += fmt.Sprintf(" (%s against %s)",
+				figure(median(r.Ours), r.RawUnit), figure(median(r.Base), r.RawUnit))
 		}
 		if r.Release != nil {
 			value += "; the release: " + figure(median(r.Release), r.Unit)

@@ -20,7 +20,8 @@ func benchRunaway(b *bench) {
 	parts := 2 * services * partsEach
 	serviceOfPart := func(part int) int { return max(0, part/partsEach-services+1) }
 	b.parallel(services+1, func(n int) error {
-		_, err := east.Client.CoreV1().Services(namespaceOf(n)).Create(b.ctx, lab.Service(namespaceOf(n), nameOf(n), exported), metav1.CreateOptions{})
+		_, err := east.Client.CoreV1().Services(namespaceOf(n)).
+			Create(b.ctx, lab.Service(namespaceOf(n), nameOf(n), exported), metav1.CreateOptions{})
 		return err
 	})
 	sliceOfPart := func(part int) *discoveryv1.EndpointSlice {
@@ -42,7 +43,9 @@ func benchRunaway(b *bench) {
 			// The flag has its default value, except in a quick run.
 			daemon := b.daemonOf(ours, m.west, lab.DaemonOptions{
 				Binary: lab.WithMemoryLimit(b, lab.Must(lab.Binary(b.ctx))(b), limit),
-				Args:   []string{"--remote-kubeconfig=east0=" + b.reader(east), fmt.Sprint("--max-endpoints-per-source=", allowed)},
+				Args: []string{
+					"--remote-kubeconfig=east0=" + b.reader(east), fmt.Sprint("--max-endpoints-per-source=", allowed),
+				},
 			})
 			m.written.await(b, allowed/100)
 			lab.Eventually(b, func() error {

@@ -26,7 +26,9 @@ func benchProbes(b *bench) {
 	b.Cleanup(func() { _ = listener.Close() })
 	go closeAll(listener)
 	b.annotateHosts(west, count, func(n int) string { return fmt.Sprintf("10.202.%d.%d:9000", n/250, n%250+1) })
-	daemon := b.daemonOf(ours, west, lab.DaemonOptions{Netns: network.Node, Args: []string{"--controllers=external", "--probe"}})
+	daemon := b.daemonOf(ours, west, lab.DaemonOptions{
+		Netns: network.Node, Args: []string{"--controllers=external", "--probe"},
+	})
 	b.steadyCost(daemon, count, "svcbridge_probes_total", "1,000 probed endpoints")
 }
 
@@ -58,7 +60,9 @@ func (b *bench) annotateHosts(cluster *lab.TestCluster, count int, entry func(n 
 		for i := range 10 {
 			entries = append(entries, entry(n*10+i))
 		}
-		svc := lab.Service(namespaceOf(n), fmt.Sprint("hosts", n), lab.WithAnnotation(meta.Prefix+"hosts", strings.Join(entries, ",")), lab.WithAnnotation(meta.Prefix+"probe", "tcp"))
+		svc := lab.Service(namespaceOf(n), fmt.Sprint("hosts", n),
+			lab.WithAnnotation(meta.Prefix+"hosts", strings.Join(entries, ",")),
+			lab.WithAnnotation(meta.Prefix+"probe", "tcp"))
 		_, err := cluster.Client.CoreV1().Services(svc.Namespace).Create(b.ctx, svc, metav1.CreateOptions{})
 		return err
 	})
@@ -76,14 +80,16 @@ func (b *bench) steadyCost(daemon *lab.Daemon, count int, checks, what string) {
 		if done := read().Sum(checks); done < float64(count) {
 			return fmt.Errorf("%v of %d targets were checked", done, count)
 		}
-		return cmp.Or(rig.CheckIdle(b.ctx, daemon, count/10), read().Check(float64(count/10), "svcbridge_objects", "state=synced"))
+		return cmp.Or(rig.CheckIdle(b.ctx, daemon, count/10),
+			read().Check(float64(count/10), "svcbridge_objects", "state=synced"))
 	})
 	var cpu, writes []float64
 	b.repeat(func(int) {
 		before, usedBefore := read(), b.usage(daemon.Process)
 		b.idle(period)
 		used, after := b.usage(daemon.Process), read()
-		if made := after.Sum(checks, "result=ok") - before.Sum(checks, "result=ok"); made < float64(count)*0.9 || after.Sum(checks, "result=error") > 0 {
+		if made := after.Sum(checks, "result=ok") - before.Sum(checks, "result=ok"); made < float64(count)*0.9 ||
+			after.Sum(checks, "result=error") > 0 {
 			b.Fatalf("%v checks of %d targets passed, and %v failed", made, count, after.Sum(checks, "result=error"))
 		}
 		cpu = append(cpu, milliseconds(used.CPU-usedBefore.CPU)/period.Seconds())
@@ -130,7 +136,8 @@ func (b *bench) timeDrains(count int) (took []float64) {
 		b.idle(time.Second)
 		drained.reset()
 		began := time.Now()
-		east.CreateService(marker.Namespace, marker.Name, lab.WithAnnotation(meta.AnnotationDrain, "true"), lab.Headless)
+		east.CreateService(marker.Namespace, marker.Name, lab.WithAnnotation(meta.AnnotationDrain, "true"),
+			lab.Headless)
 		took = append(took, drained.await(b, count).Sub(began).Seconds())
 		serving.reset()
 		east.DeleteService(marker.Namespace, marker.Name)

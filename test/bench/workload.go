@@ -36,11 +36,14 @@ func sourceSlice(n int, name string, first, count int) *discoveryv1.EndpointSlic
 	slice.Endpoints = nil
 	for i := first; i < first+count; i++ {
 		slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{
-			Addresses:  []string{addressOf(i)},
-			Conditions: discoveryv1.EndpointConditions{Ready: ptr.To(true), Serving: ptr.To(true), Terminating: ptr.To(false)},
-			NodeName:   ptr.To(fmt.Sprint("node-", i%100)),
+			Addresses: []string{addressOf(i)},
+			Conditions: discoveryv1.EndpointConditions{
+				Ready: ptr.To(true), Serving: ptr.To(true), Terminating: ptr.To(false),
+			},
+			NodeName: ptr.To(fmt.Sprint("node-", i%100)),
 			TargetRef: &corev1.ObjectReference{
-				Kind: "Pod", Namespace: namespaceOf(n), Name: fmt.Sprint(nameOf(n), "-", i), UID: types.UID(fmt.Sprintf("%036d", i)),
+				Kind: "Pod", Namespace: namespaceOf(n), Name: fmt.Sprint(nameOf(n), "-", i),
+				UID: types.UID(fmt.Sprintf("%036d", i)),
 			},
 		})
 	}
@@ -55,9 +58,11 @@ func sliceOf(n int) *discoveryv1.EndpointSlice {
 func (b *bench) seed(cluster *lab.TestCluster, first, end int, edits ...lab.ServiceEdit) {
 	b.parallel(end-first, func(i int) error {
 		n := first + i
-		_, err := cluster.Client.CoreV1().Services(namespaceOf(n)).Create(b.ctx, lab.Service(namespaceOf(n), nameOf(n), edits...), metav1.CreateOptions{})
+		_, err := cluster.Client.CoreV1().Services(namespaceOf(n)).
+			Create(b.ctx, lab.Service(namespaceOf(n), nameOf(n), edits...), metav1.CreateOptions{})
 		if err == nil {
-			_, err = cluster.Client.DiscoveryV1().EndpointSlices(namespaceOf(n)).Create(b.ctx, sliceOf(n), metav1.CreateOptions{})
+			_, err = cluster.Client.DiscoveryV1().EndpointSlices(namespaceOf(n)).
+				Create(b.ctx, sliceOf(n), metav1.CreateOptions{})
 		}
 		return err
 	})
@@ -95,7 +100,10 @@ func (b *bench) mirroring(east *lab.TestCluster, services, remotes int) *mirrori
 // start starts a contender. Of the floor, only the Process is set.
 func (m *mirroring) start(who contender, args ...string) *lab.Daemon {
 	if who == floor {
-		return &lab.Daemon{Process: m.floor(append([]string{relayCommand, m.accounts[m.west].daemon.Kubeconfig, m.reader(m.east)}, m.remotes...)...)}
+		return &lab.Daemon{
+			Process: m.floor(append([]string{relayCommand, m.accounts[m.west].daemon.Kubeconfig, m.reader(m.east)},
+				m.remotes...)...),
+		}
 	}
 	for _, name := range m.remotes {
 		args = append(args, "--remote-kubeconfig", name+"="+m.reader(m.east))
@@ -137,7 +145,9 @@ func (m *mirroring) stream(count, perSecond int, stop func() bool) []float64 {
 func (m *mirroring) send(count, perSecond int, stop func() bool) *marks {
 	var sent marks
 	// A stride that shares no factor with the sizes visits every Service once.
-	m.streamed += m.paced(count, perSecond, stop, func(n int) error { return m.change(m.east, sliceOf((m.streamed+n)*7919%m.services), &sent) })
+	m.streamed += m.paced(count, perSecond, stop, func(n int) error {
+		return m.change(m.east, sliceOf((m.streamed+n)*7919%m.services), &sent)
+	})
 	return &sent
 }
 

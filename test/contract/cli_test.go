@@ -63,7 +63,9 @@ func TestEveryFlagHasItsVariable(t *testing.T) {
 		}
 	}
 	// The flags that `check` shares with `run` are tested once.
-	flags["check"] = slices.DeleteFunc(flags["check"], func(flag string) bool { return slices.Contains(flags["run"], flag) })
+	flags["check"] = slices.DeleteFunc(flags["check"], func(flag string) bool {
+		return slices.Contains(flags["run"], flag)
+	})
 	// So are those for Consul, which `prune` looks at only when it is about to connect there.
 	flags["prune"] = slices.DeleteFunc(flags["prune"], func(flag string) bool {
 		return strings.HasPrefix(flag, "--consul-") && slices.Contains(flags["run"], flag)
@@ -86,7 +88,8 @@ func checkVariables(t *testing.T, command string, flags []string) {
 	// A cluster that can't be loaded ends each command before its first request.
 	usual := []string{command, "--kubeconfig=" + filepath.Join(t.TempDir(), "absent")}
 	needed := map[string][]string{
-		"lookup": {"web"}, "register": {"web"}, "explain": {"shop/web"}, "prune": {"--held"}, "link": {"--to-context=west", "--from-context=east"},
+		"lookup": {"web"}, "register": {"web"}, "explain": {"shop/web"}, "prune": {"--held"},
+		"link": {"--to-context=west", "--from-context=east"},
 	}[command]
 	if command == "version" {
 		usual = usual[:1]
@@ -107,7 +110,8 @@ func checkVariables(t *testing.T, command string, flags []string) {
 		}
 		args, baseline := slices.Concat(usual, needed), usually
 		if i := slices.IndexFunc(args, func(arg string) bool { return strings.HasPrefix(arg, flag) }); i >= 0 {
-			if args = slices.Delete(args, i, i+1); flag == "--kubeconfig" && command != "link" {
+			args = slices.Delete(args, i, i+1)
+			if flag == "--kubeconfig" && command != "link" {
 				args = append(args, "--context=absent")
 			}
 			baseline = says(args)
@@ -140,19 +144,27 @@ func TestExitCodes(t *testing.T) {
 	t.Parallel()
 	status := func(healthy bool, state string) string {
 		return "--url=" + serve(t, http.StatusOK, fmt.Sprintf(`{"version": "1", "instance": "default", "leader": true,
-			"sources": [{"name": "east", "healthy": %t}], "services": [{"origin": "east/shop/web", "state": %q}]}`, healthy, state))
+			"sources": [{"name": "east", "healthy": %t}], "services": [{"origin": "east/shop/web", "state": %q}]}`,
+			healthy, state))
 	}
 	refusing := refusingCluster(t)
 	for code, commands := range map[int][][]string{
-		0: {{"version"}, {"--help"}, {"status", status(false, "held")}, {"status", "--exit-code", status(true, "synced")}},
+		0: {
+			{"version"}, {"--help"}, {"status", status(false, "held")},
+			{"status", "--exit-code", status(true, "synced")},
+		},
 		1: {
-			{"status", "--url=" + serve(t, http.StatusInternalServerError, "")}, {"check", refusing}, {"prune", "--all", refusing},
+			{"status", "--url=" + serve(t, http.StatusInternalServerError, "")}, {"check", refusing},
+			{"prune", "--all", refusing},
 			{"lookup", "web", refusing}, {"drain", refusing},
 		},
 		2: {
-			{"no-such-command"}, {"run", "--no-such-flag"}, {"run", "--controllers=no-such", refusing}, {"prune", refusing},
-			{"link", refusing}, {"lookup", refusing}, {"register", "web", refusing}, {"status", "-o", "no-such", refusing},
-			{"drain", "not a name", refusing}, {"explain", refusing}, {"unlink", refusing}, {"verify", "--controllers=no-such", refusing},
+			{"no-such-command"}, {"run", "--no-such-flag"}, {"run", "--controllers=no-such", refusing},
+			{"prune", refusing},
+			{"link", refusing}, {"lookup", refusing}, {"register", "web", refusing},
+			{"status", "-o", "no-such", refusing},
+			{"drain", "not a name", refusing}, {"explain", refusing}, {"unlink", refusing},
+			{"verify", "--controllers=no-such", refusing},
 		},
 		3: {{"status", "--exit-code", status(false, "synced")}, {"status", "--exit-code", status(true, "held")}},
 	} {
@@ -178,7 +190,9 @@ func TestConsulVariables(t *testing.T) {
 	defer secure.Close()
 	authorities := t.TempDir()
 	authority, token := filepath.Join(authorities, "ca.pem"), filepath.Join(t.TempDir(), "token")
-	lab.Check(t, os.WriteFile(authority, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw}), 0o600))
+	lab.Check(t,
+		os.WriteFile(authority,
+			pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw}), 0o600))
 	lab.Check(t, os.WriteFile(token, []byte("from-file"), 0o600))
 	refusing := refusingCluster(t)
 	check := func(address string, env ...string) lab.Result {

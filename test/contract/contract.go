@@ -16,7 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-var extend = flag.Bool("contract.extend", false, "add what is observed to the records, for a release; nothing is removed")
+var extend = flag.Bool("contract.extend", false,
+	"add what is observed to the records, for a release; nothing is removed")
 
 // Read returns the facts of a record, without comments and empty lines.
 func Read(t *testing.T, path string) []string {
@@ -42,7 +43,8 @@ func Check(t *testing.T, path string, observed []string) {
 		t.Errorf("released, and now gone or changed: %s (%s)", fact, path)
 	}
 	if *extend {
-		if err := os.WriteFile(path, []byte(strings.Join(sets.List(recorded.Union(now)), "\n")+"\n"), 0o644); err != nil {
+		if err := os.WriteFile(path, []byte(strings.Join(sets.List(recorded.Union(now)), "\n")+"\n"),
+			0o644); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -38,7 +38,9 @@ func TestSource(t *testing.T) {
 	t.Run("JSON fields", func(t *testing.T) {
 		for _, line := range Read(t, "testdata/json.txt") {
 			name, fields, _ := strings.Cut(line, ": ")
-			if !slices.ContainsFunc(objects, func(object sets.Set[string]) bool { return object.HasAll(strings.Fields(fields)...) }) {
+			if !slices.ContainsFunc(objects, func(object sets.Set[string]) bool {
+				return object.HasAll(strings.Fields(fields)...)
+			}) {
 				t.Errorf("%s was released with the fields %s, and no struct has them all now", name, fields)
 			}
 		}
@@ -62,7 +64,10 @@ type sourceCode struct {
 // typeCheck reads the module's packages that the binary is made of.
 func typeCheck(t *testing.T) sourceCode {
 	list := lab.Command{
-		Path: "go", Args: []string{"list", "-buildvcs=false", "-deps", "-export", "-json=ImportPath,Dir,GoFiles,Export,Module", "."},
+		Path: "go",
+		Args: []string{
+			"list", "-buildvcs=false", "-deps", "-export", "-json=ImportPath,Dir,GoFiles,Export,Module", ".",
+		},
 		Dir: lab.RepoPath(t, "."), Env: []string{"CGO_ENABLED=0"},
 	}
 	fset, exports, packages := token.NewFileSet(), map[string]string{}, map[string]*types.Package{}
@@ -72,7 +77,11 @@ func typeCheck(t *testing.T) sourceCode {
 		Uses:  map[*ast.Ident]types.Object{},
 	}
 	var all []*ast.File
-	config := types.Config{Importer: importer.ForCompiler(fset, "gc", func(path string) (io.ReadCloser, error) { return os.Open(exports[path]) })}
+	config := types.Config{
+		Importer: importer.ForCompiler(fset, "gc", func(path string) (io.ReadCloser, error) {
+			return os.Open(exports[path])
+		}),
+	}
 	// A package is listed after all that it imports.
 	for decoder := json.NewDecoder(strings.NewReader(lab.Must(list.Output(t.Context()))(t))); decoder.More(); {
 		var listed struct {
@@ -87,7 +96,8 @@ func typeCheck(t *testing.T) sourceCode {
 		}
 		var files []*ast.File
 		for _, name := range listed.GoFiles {
-			files = append(files, lab.Must(parser.ParseFile(fset, filepath.Join(listed.Dir, name), nil, parser.SkipObjectResolution))(t))
+			files = append(files,
+				lab.Must(parser.ParseFile(fset, filepath.Join(listed.Dir, name), nil, parser.SkipObjectResolution))(t))
 		}
 		packages[listed.ImportPath] = lab.Must(config.Check(listed.ImportPath, fset, files, info))(t)
 		all = append(all, files...)
@@ -98,7 +108,8 @@ func typeCheck(t *testing.T) sourceCode {
 func jsonFields(object *types.Struct) (names []string) {
 	for i := range object.NumFields() {
 		name, _, _ := strings.Cut(reflect.StructTag(object.Tag(i)).Get("json"), ",")
-		if inner, ok := object.Field(i).Type().Underlying().(*types.Struct); ok && name == "" && object.Field(i).Embedded() {
+		if inner, ok := object.Field(i).Type().Underlying().(*types.Struct); ok && name == "" &&
+			object.Field(i).Embedded() {
 			names = append(names, jsonFields(inner)...)
 		}
 		names = append(names, name)
@@ -158,7 +169,8 @@ func describe(t types.Type) string {
 			}
 			return types.NewTuple(variables...)
 		}
-		t = types.NewSignatureType(nil, nil, nil, unnamed(signature.Params()), unnamed(signature.Results()), signature.Variadic())
+		t = types.NewSignatureType(nil, nil, nil, unnamed(signature.Params()), unnamed(signature.Results()),
+			signature.Variadic())
 	}
 	text := types.TypeString(t, func(pkg *types.Package) string {
 		return strings.TrimPrefix(pkg.Path(), "github.com/svcbridge/svcbridge/")

@@ -26,18 +26,24 @@ var clustersetStop = stop{
 		// The mirror's stop has linked west to east.
 		return []string{"--controllers=clusterset", "--failback-after=2s"},
 			[]string{"--controllers=clusterset", "--remote-kubeconfig=west=" + d.west.Kubeconfig},
-			steps(func() error { return rig.InstallMCS(ctx, d.west) }, func() error { return rig.InstallMCS(ctx, d.east) })
+			steps(func() error { return rig.InstallMCS(ctx, d.west) }, func() error {
+				return rig.InstallMCS(ctx, d.east)
+			})
 	},
 	show: func(ctx context.Context, d *demo) error {
-		d.hints = append(d.hints, "west annotate service search --overwrite svcbridge.io/failover=east,west   # search-global moves to east")
+		d.hints = append(d.hints,
+			"west annotate service search --overwrite svcbridge.io/failover=east,west   # search-global moves to east")
 		export := func(cluster *lab.Cluster, ip string) func() error {
 			return func() error {
 				fmt.Printf("%s: the pod search-1 starts at %s, with a Service and a ServiceExport\n", cluster.Name, ip)
-				pod := lab.Pod{Namespace: namespace, Name: "search-1", IP: ip, Labels: map[string]string{"app": "search"}}
+				pod := lab.Pod{
+					Namespace: namespace, Name: "search-1", IP: ip, Labels: map[string]string{"app": "search"},
+				}
 				return steps(
 					func() error { return cluster.CreatePod(ctx, pod) },
 					func() error {
-						return d.kubectl(ctx, cluster, "-n", namespace, "create", "service", "clusterip", "search", "--tcp=80:8080")
+						return d.kubectl(ctx, cluster, "-n", namespace, "create", "service", "clusterip", "search",
+							"--tcp=80:8080")
 					},
 					func() error { return rig.Export(ctx, cluster, namespace, "search", mcs.ServiceExportSpec{}) },
 				)
@@ -51,7 +57,8 @@ var clustersetStop = stop{
 			export(d.east, eastPod),
 			leadsTo(d.west, westPod, eastPod),
 			func() error {
-				return d.kubectl(ctx, d.west, "-n", namespace, "annotate", "service", "search", "svcbridge.io/failover=local-first")
+				return d.kubectl(ctx, d.west, "-n", namespace, "annotate", "service", "search",
+					"svcbridge.io/failover=local-first")
 			},
 			leadsTo(d.west, westPod),
 			leadsTo(d.east, eastPod),

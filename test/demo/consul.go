@@ -18,7 +18,8 @@ func consulStop() stop {
 				return nil, nil, err
 			}
 			d.cleanups = append(d.cleanups, consul.Stop)
-			d.hints = append(d.hints, "curl "+consul.URL+"/v1/health/service/pay_ments   # what west's pay-ments follows")
+			d.hints = append(d.hints,
+				"curl "+consul.URL+"/v1/health/service/pay_ments   # what west's pay-ments follows")
 			return []string{
 				"--controllers=consul,consul-export", "--consul-address=" + consul.URL, "--consul-mode=endpoints",
 				"--consul-write-namespace=" + namespace, "--consul-tag=vm",
@@ -29,7 +30,8 @@ func consulStop() stop {
 				return func() error {
 					fmt.Printf("consul: pay_ments at %s is %s\n", address, status)
 					return consul.Register(ctx, lab.ConsulInstance{
-						Service: "pay_ments", ID: address, Address: address, Port: 8443, Tags: []string{"vm"}, Status: status,
+						Service: "pay_ments", ID: address, Address: address, Port: 8443, Tags: []string{"vm"},
+						Status: status,
 					})
 				}
 			}
@@ -59,12 +61,16 @@ func exportToConsul(ctx context.Context, d *demo, consul *lab.Consul) error {
 		}
 	}
 	return steps(
-		d.startPod(ctx, d.west, lab.Pod{Name: "invoices-0", IP: "10.1.7.1", Labels: map[string]string{"app": "invoices"}}),
+		d.startPod(ctx, d.west, lab.Pod{
+			Name: "invoices-0", IP: "10.1.7.1", Labels: map[string]string{"app": "invoices"},
+		}),
 		func() error {
-			return d.kubectl(ctx, d.west, "-n", namespace, "create", "service", "clusterip", "invoices", "--tcp=80:8080")
+			return d.kubectl(ctx, d.west, "-n", namespace, "create", "service", "clusterip", "invoices",
+				"--tcp=80:8080")
 		},
 		func() error {
-			return d.kubectl(ctx, d.west, "-n", namespace, "annotate", "service", "invoices", "consul.hashicorp.com/service-sync=true")
+			return d.kubectl(ctx, d.west, "-n", namespace, "annotate", "service", "invoices",
+				"consul.hashicorp.com/service-sync=true")
 		},
 		expect("10.1.7.1:8080 passing"),
 		func() error {

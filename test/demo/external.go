@@ -29,10 +29,13 @@ func externalStop() stop {
 			return steps(
 				func() error {
 					fmt.Println("west: the Service database has no selector")
-					return d.west.ApplyYAML(ctx, "{apiVersion: v1, kind: Service, metadata: {namespace: "+namespace+", name: database}, spec: {ports: [{port: 5432}]}}")
+					return d.west.ApplyYAML(ctx,
+						"{apiVersion: v1, kind: Service, metadata: {namespace: "+namespace+
+							", name: database}, spec: {ports: [{port: 5432}]}}")
 				},
 				func() error {
-					return d.kubectl(ctx, d.west, "-n", namespace, "annotate", "service", "database", "svcbridge.io/hosts=db.example.com,10.8.0.5:5433")
+					return d.kubectl(ctx, d.west, "-n", namespace, "annotate", "service", "database",
+						"svcbridge.io/hosts=db.example.com,10.8.0.5:5433")
 				},
 				resolveTo("10.8.0.1"), resolveTo("10.8.0.2"),
 			)

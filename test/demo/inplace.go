@@ -9,7 +9,8 @@ var inPlaceStop = stop{
 	show: func(ctx context.Context, d *demo) error {
 		annotate := func(mode string) func() error {
 			return func() error {
-				return d.kubectl(ctx, d.west, "-n", namespace, "annotate", "--overwrite", "service", "search", "svcbridge.io/remote-endpoints="+mode)
+				return d.kubectl(ctx, d.west, "-n", namespace, "annotate", "--overwrite", "service", "search",
+					"svcbridge.io/remote-endpoints="+mode)
 			}
 		}
 		leadsTo := func(addresses ...string) func() error {
@@ -17,11 +18,13 @@ var inPlaceStop = stop{
 		}
 		drain := func(args ...string) func() error {
 			return func() error {
-				return d.svcbridge(ctx, d.east, append([]string{"drain", "--kubeconfig=" + d.east.Kubeconfig}, args...)...)
+				return d.svcbridge(ctx, d.east,
+					append([]string{"drain", "--kubeconfig=" + d.east.Kubeconfig}, args...)...)
 			}
 		}
 		return steps(
-			annotate("standby"), d.setSearchReady(ctx, false), leadsTo(eastPod), d.setSearchReady(ctx, true), leadsTo(westPod),
+			annotate("standby"), d.setSearchReady(ctx, false), leadsTo(eastPod), d.setSearchReady(ctx, true),
+			leadsTo(westPod),
 			annotate("active"), leadsTo(westPod, eastPod),
 			drain(), leadsTo(westPod),
 			drain("--undo"), leadsTo(westPod, eastPod),

@@ -28,7 +28,8 @@ var leaseStop = stop{
 		var latest *lab.Process
 		register := func(address string) func() error {
 			return func() (err error) {
-				if latest, err = lab.StartProcess(command("register", "billing", "--address="+address, "--port=8443", "--ttl=3s")); err == nil {
+				if latest, err = lab.StartProcess(command("register", "billing", "--address="+address, "--port=8443",
+					"--ttl=3s")); err == nil {
 					d.cleanups = append(d.cleanups, latest.Stop)
 				}
 				return err

@@ -129,7 +129,9 @@ func (d *demo) startDaemon(ctx context.Context, cluster *lab.Cluster, flags []st
 	if err := cluster.CreateNamespace(ctx, rig.Namespace); err != nil {
 		return nil, err
 	}
-	args := slices.Concat([]string{"--kubeconfig=" + cluster.Kubeconfig, "--cluster-name=" + cluster.Name, "--namespace=" + rig.Namespace}, flags)
+	args := slices.Concat([]string{
+		"--kubeconfig=" + cluster.Kubeconfig, "--cluster-name=" + cluster.Name, "--namespace=" + rig.Namespace,
+	}, flags)
 	d.flags[cluster] = args
 	fmt.Printf("%s$ svcbridge run %s\n", cluster.Name, strings.Join(args, " "))
 	daemon, err := lab.StartDaemon(ctx, lab.DaemonOptions{Args: args})

@@ -19,7 +19,9 @@ var mirrorStop = stop{
 			"west delete service web-east                  # it comes back",
 			"east label service web svcbridge.io/export-   # it goes")
 		startPod := func(n int) func() error {
-			return d.startPod(ctx, d.east, lab.Pod{Name: fmt.Sprint("web-", n), IP: fmt.Sprint("10.1.0.", n), Labels: map[string]string{"app": "web"}})
+			return d.startPod(ctx, d.east, lab.Pod{
+				Name: fmt.Sprint("web-", n), IP: fmt.Sprint("10.1.0.", n), Labels: map[string]string{"app": "web"},
+			})
 		}
 		return steps(
 			startPod(1),

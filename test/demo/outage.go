@@ -13,7 +13,8 @@ var outageStop = stop{
 	title:   "a cluster dies, under real requests between real pods",
 	prepare: func(context.Context, *demo) (west, east []string, err error) { return nil, nil, nil },
 	show: func(ctx context.Context, _ *demo) error {
-		if lack := steps(lab.CanMakeNetworks, rig.CanBuildImages, func() error { return lab.CanRunPods(ctx) }); lack != nil {
+		if lack := steps(lab.CanMakeNetworks, rig.CanBuildImages,
+			func() error { return lab.CanRunPods(ctx) }); lack != nil {
 			fmt.Printf("This part is left out: %v\n", lack)
 			return ctx.Err()
 		}

@@ -19,7 +19,9 @@ var surrogateStop = stop{
 		const stable, canary = "10.6.0.1", "10.6.0.2"
 		d.hints = append(d.hints, "west delete pod cart-canary                   # cart-c-fb falls back")
 		startPod := func(track, ip string) func() error {
-			return d.startPod(ctx, d.west, lab.Pod{Name: "cart-" + track, IP: ip, Labels: map[string]string{"app": "cart", "track": track}})
+			return d.startPod(ctx, d.west, lab.Pod{
+				Name: "cart-" + track, IP: ip, Labels: map[string]string{"app": "cart", "track": track},
+			})
 		}
 		canaryIs := func(ready bool, twinLeadsTo string) func() error {
 			return func() error {
@@ -34,7 +36,8 @@ var surrogateStop = stop{
 			startPod("stable", stable),
 			startPod("canary", canary),
 			func() error {
-				return d.kubectl(ctx, d.west, "-n", namespace, "create", "service", "clusterip", "cart", "--tcp=80:8080")
+				return d.kubectl(ctx, d.west, "-n", namespace, "create", "service", "clusterip", "cart",
+					"--tcp=80:8080")
 			},
 			func() error { return d.kubectl(ctx, d.west, "-n", namespace, "label", "service", "cart", "split=true") },
 			func() error { return d.expect(ctx, d.west, namespace, "cart-c", canary) },

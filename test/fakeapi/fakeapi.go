@@ -143,7 +143,8 @@ func (s *Server) serve(action k8stesting.Action) (runtime.Object, error) {
 		return obj, s.store(resource, obj)
 	case k8stesting.UpdateActionImpl:
 		obj := action.Object.(Object)
-		if old := s.Find(resource, obj.GetNamespace(), obj.GetName()); old == nil || old.GetResourceVersion() != obj.GetResourceVersion() {
+		if old := s.Find(resource, obj.GetNamespace(), obj.GetName()); old == nil ||
+			old.GetResourceVersion() != obj.GetResourceVersion() {
 			return nil, apierrors.NewConflict(resource.GroupResource(), obj.GetName(), errors.New("it has changed"))
 		}
 		return obj, s.store(resource, obj)
@@ -176,7 +177,8 @@ func (s *Server) store(resource schema.GroupVersionResource, obj Object) error {
 	if s.Webhook != nil {
 		s.Webhook(obj)
 	}
-	if svc, ok := obj.(*corev1.Service); ok && svc.Spec.ClusterIP == "" && svc.Spec.Type != corev1.ServiceTypeExternalName {
+	if svc, ok := obj.(*corev1.Service); ok && svc.Spec.ClusterIP == "" &&
+		svc.Spec.Type != corev1.ServiceTypeExternalName {
 		svc.Spec.ClusterIP = fmt.Sprint("10.96.0.", s.version)
 		svc.Spec.ClusterIPs = []string{svc.Spec.ClusterIP}
 	}

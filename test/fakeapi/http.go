@@ -52,7 +52,9 @@ var encoder = scheme.Codecs.EncoderForVersion(protobuf.NewSerializer(scheme.Sche
 func (s *Server) Config(name string) *rest.Config {
 	mux := http.NewServeMux()
 	for _, prefix := range []string{"/api/{version}", "/apis/{group}/{version}"} {
-		for _, path := range []string{"/{resource}", "/namespaces/{namespace}/{resource}", "/namespaces/{namespace}/{resource}/{name}"} {
+		for _, path := range []string{
+			"/{resource}", "/namespaces/{namespace}/{resource}", "/namespaces/{namespace}/{resource}/{name}",
+		} {
 			mux.HandleFunc(prefix+path, func(http.ResponseWriter, *http.Request) {})
 		}
 	}
@@ -75,7 +77,8 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	response.Header.Set("Content-Type", runtime.ContentTypeProtobuf)
 
 	resource := schema.GroupVersionResource{
-		Group: request.PathValue("group"), Version: request.PathValue("version"), Resource: request.PathValue("resource"),
+		Group: request.PathValue("group"), Version: request.PathValue("version"),
+		Resource: request.PathValue("resource"),
 	}
 	var options metav1.ListOptions
 	err := scheme.ParameterCodec.DecodeParameters(request.URL.Query(), corev1.SchemeGroupVersion, &options)
@@ -102,7 +105,9 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, err
 }
 
-func (t transport) answer(request *http.Request, resource schema.GroupVersionResource, options metav1.ListOptions) (runtime.Object, error) {
+func (t transport) answer(
+	request *http.Request, resource schema.GroupVersionResource, options metav1.ListOptions,
+) (runtime.Object, error) {
 	namespace, name := request.PathValue("namespace"), request.PathValue("name")
 	if request.Method == http.MethodGet && name == "" {
 		return t.list(resource, namespace, options)
@@ -125,12 +130,15 @@ func (t transport) answer(request *http.Request, resource schema.GroupVersionRes
 	case http.MethodPut:
 		return t.fake.Invokes(k8stesting.NewUpdateAction(resource, namespace, sent), nil)
 	}
-	_, err = t.fake.Invokes(k8stesting.NewDeleteActionWithOptions(resource, namespace, name, *sent.(*metav1.DeleteOptions)), nil)
+	_, err = t.fake.Invokes(k8stesting.NewDeleteActionWithOptions(resource, namespace, name,
+		*sent.(*metav1.DeleteOptions)), nil)
 	return &metav1.Status{Status: metav1.StatusSuccess}, err
 }
 
 // list returns all that matches in one page. The only field selector that it knows is that of a name.
-func (t transport) list(resource schema.GroupVersionResource, namespace string, options metav1.ListOptions) (runtime.Object, error) {
+func (t transport) list(
+	resource schema.GroupVersionResource, namespace string, options metav1.ListOptions,
+) (runtime.Object, error) {
 	list, err := t.fake.Invokes(k8stesting.NewListAction(resource, kinds[resource], namespace, options), nil)
 	if err != nil {
 		return nil, err
@@ -142,20 +150,24 @@ func (t transport) list(resource schema.GroupVersionResource, namespace string, 
 	}
 	items = slices.DeleteFunc(items, func(item runtime.Object) bool {
 		obj := item.(Object)
-		return !byLabel.Matches(labels.Set(obj.GetLabels())) || !byField.Matches(fields.Set{"metadata.name": obj.GetName()})
+		return !byLabel.Matches(labels.Set(obj.GetLabels())) ||
+			!byField.Matches(fields.Set{"metadata.name": obj.GetName()})
 	})
 	return list, apimeta.SetList(list, items)
 }
 
 // watch streams the events of all namespaces, until the request or its timeoutSeconds ends.
-func (t transport) watch(request *http.Request, resource schema.GroupVersionResource, options metav1.ListOptions) (io.ReadCloser, error) {
+func (t transport) watch(
+	request *http.Request, resource schema.GroupVersionResource, options metav1.ListOptions,
+) (io.ReadCloser, error) {
 	events, err := t.fake.InvokesWatch(k8stesting.NewWatchAction(resource, request.PathValue("namespace"), options))
 	if err != nil {
 		return nil, err
 	}
 	body, stream := io.Pipe()
 	frames := protobuf.LengthDelimitedFramer.NewFrameWriter(stream)
-	out := restwatch.NewEncoder(streaming.NewEncoder(frames, protobuf.NewRawSerializer(scheme.Scheme, scheme.Scheme)), encoder)
+	out := restwatch.NewEncoder(streaming.NewEncoder(frames, protobuf.NewRawSerializer(scheme.Scheme, scheme.Scheme)),
+		encoder)
 	ctx, cancel := context.WithTimeout(request.Context(), time.Duration(*options.TimeoutSeconds)*time.Second)
 	context.AfterFunc(ctx, events.Stop)
 	go func() {

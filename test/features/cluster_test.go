@@ -100,7 +100,8 @@ func (c *cluster) allowedCIDRs() (cidrs []netip.Prefix) {
 func (c *cluster) isAllowed(address string) bool {
 	addr := netip.MustParseAddr(address)
 	inRange := func(cidr netip.Prefix) bool { return cidr.Contains(addr) }
-	return !addr.IsUnspecified() && !addr.IsLoopback() && (!c.limitsRanges || slices.ContainsFunc(c.allowedCIDRs(), inRange))
+	return !addr.IsUnspecified() && !addr.IsLoopback() &&
+		(!c.limitsRanges || slices.ContainsFunc(c.allowedCIDRs(), inRange))
 }
 
 // offer is one ready address with the ports that it serves.
@@ -208,16 +209,21 @@ func (c *cluster) putSlice(index int) error {
 		return c.server.Remove(fakeapi.EndpointSlices, namespace, name)
 	}
 	slice := &discoveryv1.EndpointSlice{
-		ObjectMeta:  metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: map[string]string{discoveryv1.LabelServiceName: "web"}},
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: namespace, Name: name, Labels: map[string]string{discoveryv1.LabelServiceName: "web"},
+		},
 		AddressType: model.family,
 	}
 	for _, port := range model.ports {
 		slice.Ports = append(slice.Ports,
-			discoveryv1.EndpointPort{Name: &port, Protocol: new(corev1.ProtocolTCP), Port: new(8000 + portNumbers[port])})
+			discoveryv1.EndpointPort{
+				Name: &port, Protocol: new(corev1.ProtocolTCP), Port: new(8000 + portNumbers[port]),
+			})
 	}
 	for _, p := range model.pods {
 		slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{
-			Addresses: []string{p.address}, Conditions: discoveryv1.EndpointConditions{Ready: &p.ready, Serving: &p.ready},
+			Addresses:  []string{p.address},
+			Conditions: discoveryv1.EndpointConditions{Ready: &p.ready, Serving: &p.ready},
 		})
 	}
 	return c.server.Replace(fakeapi.EndpointSlices, slice)

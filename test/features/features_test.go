@@ -81,7 +81,9 @@ func (w *world) outputs() (outputs []output) {
 	if w.west.annotations[planner.AnnotationInPlace] != "" {
 		inPlace = w.clusters
 	}
-	sources := map[string][]*cluster{"web-global": inOrder, "web": inPlace, "web-east": w.clusters[1:2], "web-north": w.clusters[2:]}
+	sources := map[string][]*cluster{
+		"web-global": inOrder, "web": inPlace, "web-east": w.clusters[1:2], "web-north": w.clusters[2:],
+	}
 	all := w.west.server.Slices(namespace)
 	for _, name := range slices.Sorted(maps.Keys(sources)) {
 		svc, exists := w.west.server.Find(fakeapi.Services, namespace, name).(*corev1.Service)

@@ -70,7 +70,9 @@ func drawWorld(t *rapid.T) *world {
 	}
 	w.probes = !plain && rapid.Bool().Draw(t, "probes")
 	for i, name := range []string{"west", "east", "north"} {
-		c := &cluster{name: name, number: 1 + i, server: fakeapi.New(), mode: remotes.Pods, annotations: map[string]string{}}
+		c := &cluster{
+			name: name, number: 1 + i, server: fakeapi.New(), mode: remotes.Pods, annotations: map[string]string{},
+		}
 		c.families = pick(t, "families", []discoveryv1.AddressType{ipv4, ipv6}, []discoveryv1.AddressType{ipv4})
 		c.ports = pick(t, "ports", []string{"http", "admin"}, []string{"http"})
 		c.joins = pick(t, "joins", true, true, true, false)
@@ -104,13 +106,18 @@ func (w *world) check(err error) {
 
 func (w *world) drawSlice(c *cluster, index int) {
 	// A slice's family can't change, and the second one has the cluster's last.
-	slice := podSlice{family: c.families[index%len(c.families)], ports: pick(w.t, "slice ports", c.ports, c.ports, c.ports[:1], c.ports[len(c.ports)-1:])}
+	slice := podSlice{
+		family: c.families[index%len(c.families)],
+		ports:  pick(w.t, "slice ports", c.ports, c.ports, c.ports[:1], c.ports[len(c.ports)-1:]),
+	}
 	size := rapid.IntRange(0, 3).Draw(w.t, "pods")
 	if w.large && index == 0 {
 		size = largeSlice
 	}
 	for n := range size {
-		slice.pods = append(slice.pods, pod{c.address(slice.family, index, 1+n), n > 3 || pick(w.t, "ready", true, true, false)})
+		slice.pods = append(slice.pods, pod{
+			c.address(slice.family, index, 1+n), n > 3 || pick(w.t, "ready", true, true, false),
+		})
 	}
 	if !w.large && size == 1 && slice.family == ipv4 && c.number > 1 && pick(w.t, "invalid", false, false, true) {
 		slice.pods[0].address = "127.0.0.1"
@@ -120,13 +127,15 @@ func (w *world) drawSlice(c *cluster, index int) {
 }
 
 func (w *world) drawEntrances(c *cluster) {
-	c.loadBalancer = pick(w.t, "load balancer", c.address(ipv4, loadBalancerGroup, 1), c.address(ipv4, loadBalancerGroup, 3), "0.0.0.0", "")
+	c.loadBalancer = pick(w.t, "load balancer", c.address(ipv4, loadBalancerGroup, 1),
+		c.address(ipv4, loadBalancerGroup, 3), "0.0.0.0", "")
 	c.nodes = pick(w.t, "nodes", 1, maxNodes, 0)
 	w.check(errors.Join(c.putNodes(), c.putService()))
 }
 
 func (w *world) drawOrder() {
-	w.west.annotations[planner.AnnotationFailover] = pick(w.t, "order", planner.LocalFirst, "east,west,north", "north,*", "east,north", "")
+	w.west.annotations[planner.AnnotationFailover] = pick(w.t, "order", planner.LocalFirst, "east,west,north",
+		"north,*", "east,north", "")
 	w.west.annotations[planner.AnnotationMinReady] = pick(w.t, "min-ready", "1", "1", "3")
 	w.check(w.west.putService())
 }
@@ -150,7 +159,9 @@ func (w *world) start() {
 		c.server.Intercept = func(k8stesting.Action) error { return w.failIfAway(c) }
 		linked = append(linked, remotes.Remote{
 			Name: c.name, Connection: &remotes.Connection{Config: c.server.Config(c.name)},
-			Options: remotes.Options{Addresses: c.mode, NodeAddress: corev1.NodeInternalIP, AllowedCIDRs: c.allowedCIDRs()},
+			Options: remotes.Options{
+				Addresses: c.mode, NodeAddress: corev1.NodeInternalIP, AllowedCIDRs: c.allowedCIDRs(),
+			},
 		})
 	}
 	w.west.server.Intercept = w.admit
@@ -217,7 +228,8 @@ func (w *world) admit(action k8stesting.Action) error {
 		affected = refusal{meta.ServiceOf(slice).Name, sourceOf(slice)}
 	}
 	if affected == w.refusal {
-		return apierrors.NewForbidden(action.GetResource().GroupResource(), written.GetName(), errors.New("a policy denies it"))
+		return apierrors.NewForbidden(action.GetResource().GroupResource(), written.GetName(),
+			errors.New("a policy denies it"))
 	}
 	w.writes++
 	return nil
@@ -297,7 +309,8 @@ var steps = map[string]func(*world, *cluster){
 		w.daemon.Requeue()
 	},
 	"refusal": func(w *world, c *cluster) {
-		next := pick(w.t, "refusal", refusal{}, refusal{service: "web-global"}, refusal{"web-global", c.name}, refusal{"web", c.name})
+		next := pick(w.t, "refusal", refusal{}, refusal{service: "web-global"}, refusal{"web-global", c.name},
+			refusal{"web", c.name})
 		w.locked(func() { w.refusal = next })
 	},
 	"merged Service is deleted": func(w *world, _ *cluster) {

@@ -212,7 +212,10 @@ func (l *auditLog) record(event *auditEvent) {
 		delete(l.open, entry.id)
 	}
 	object := event.ObjectRef
-	entry.Request = Request{event.Verb, path.Join(object.Resource, object.Subresource), object.Namespace, object.Name, event.ResponseStatus.Code}
+	entry.Request = Request{
+		event.Verb, path.Join(object.Resource, object.Subresource), object.Namespace, object.Name,
+		event.ResponseStatus.Code,
+	}
 	if entry.Resource == "" {
 		entry.Resource, _, _ = strings.Cut(event.RequestURI, "?")
 	}

@@ -28,7 +28,8 @@ type Browser struct {
 func NewBrowser(t TB) *Browser {
 	t.Helper()
 	program, profile := NeedProgram(t, "chromium"), Must(os.MkdirTemp("", "svcbridge-browser-"))(t)
-	cmd := exec.Command(program, "--headless", "--remote-debugging-pipe", "--user-data-dir="+profile, "--disable-gpu", "--disable-dev-shm-usage",
+	cmd := exec.Command(program, "--headless", "--remote-debugging-pipe", "--user-data-dir="+profile, "--disable-gpu",
+		"--disable-dev-shm-usage",
 		"--no-first-run", "--no-proxy-server", "--disable-background-networking", "--disable-component-update",
 		"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
 	if os.Geteuid() == 0 {
@@ -70,7 +71,11 @@ type devToolsMessage struct {
 func (b *Browser) Call(method string, params map[string]any, result any) {
 	b.t.Helper()
 	b.lastID++
-	Must(b.commands.Write(append(Must(json.Marshal(devToolsMessage{ID: b.lastID, SessionID: b.session, Method: method, Params: params}))(b.t), 0)))(b.t)
+	Must(
+		b.commands.Write(
+			append(
+				Must(json.Marshal(devToolsMessage{ID: b.lastID, SessionID: b.session, Method: method, Params: params}))(
+					b.t), 0)))(b.t)
 	answer := b.read()
 	for answer.ID != b.lastID {
 		answer = b.read()

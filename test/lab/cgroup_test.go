@@ -37,9 +37,15 @@ func TestCgroupParents(t *testing.T) {
 			},
 			want: []string{"cpu,cpuacct/job", "systemd", "unified/job"},
 		},
-		"v2 takes the nearest that delegates":  {files: v2("cpu memory pids\n", "cpu io memory pids\n"), own: inSession, want: []string{"user.slice"}},
-		"v2 passes one that delegates too few": {files: v2("cpu memory pids\n", "memory pids\n"), own: inSession, want: []string{"."}},
-		"v2 names the fix":                     {files: v2("memory pids\n", "memory pids\n"), own: inSession, complaint: "+cpu +memory +pids"},
+		"v2 takes the nearest that delegates": {
+			files: v2("cpu memory pids\n", "cpu io memory pids\n"), own: inSession, want: []string{"user.slice"},
+		},
+		"v2 passes one that delegates too few": {
+			files: v2("cpu memory pids\n", "memory pids\n"), own: inSession, want: []string{"."},
+		},
+		"v2 names the fix": {
+			files: v2("memory pids\n", "memory pids\n"), own: inSession, complaint: "+cpu +memory +pids",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			root := t.TempDir()

@@ -21,7 +21,9 @@ import (
 
 // ServiceControllers are the controllers that make slices from Pods and
 // Endpoints, collect garbage and finish deleting namespaces.
-var ServiceControllers = []string{"endpoint", "endpointslice", "endpointslicemirroring", "garbagecollector", "namespace"}
+var ServiceControllers = []string{
+	"endpoint", "endpointslice", "endpointslicemirroring", "garbagecollector", "namespace",
+}
 
 const (
 	serviceRange        = "10.96.0.0/16"
@@ -73,7 +75,9 @@ func StartCluster(ctx context.Context, options ClusterOptions) (*Cluster, error)
 	if c.space, err = newWorkspace(c.Name); err != nil {
 		return nil, err
 	}
-	for _, step := range []func(context.Context) error{c.prepare, c.startEtcd, c.StartAPIServer, c.createPodNode, c.startControllers} {
+	for _, step := range []func(context.Context) error{
+		c.prepare, c.startEtcd, c.StartAPIServer, c.createPodNode, c.startControllers,
+	} {
 		if err := step(ctx); err != nil {
 			c.Stop()
 			return nil, fmt.Errorf("start cluster %s: %w", c.Name, err)

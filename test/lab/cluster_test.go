@@ -16,12 +16,15 @@ import (
 var shared *Cluster
 
 func TestMain(m *testing.M) {
-	if flag.Parse(); testing.Short() {
+	flag.Parse()
+	if testing.Short() {
 		m.Run()
 		return
 	}
 	var err error
-	if shared, err = StartCluster(context.Background(), ClusterOptions{Controllers: []string{"endpointslice"}}); err != nil {
+	if shared, err = StartCluster(context.Background(), ClusterOptions{
+		Controllers: []string{"endpointslice"},
+	}); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
@@ -70,7 +73,10 @@ func TestAuditCountsOneAccountSinceTheMark(t *testing.T) {
 	defer Must(services.Watch(t.Context(), metav1.ListOptions{}))(t).Stop()
 	_ = services.Delete(t.Context(), "after", metav1.DeleteOptions{})
 
-	want := Requests{{"create", "services", ns, "after", 201}, {"watch", "services", ns, "", 200}, {"delete", "services", ns, "after", 403}}
+	want := Requests{
+		{"create", "services", ns, "after", 201}, {"watch", "services", ns, "", 200},
+		{"delete", "services", ns, "after", 403},
+	}
 	if got := requests(); !slices.Equal(got, want) {
 		t.Errorf("got %v\nwant %v", got, want)
 	}
@@ -82,7 +88,8 @@ func TestPollReportsTheLastComplaint(t *testing.T) {
 	complaints := []error{errors.New("first"), errors.New("last"), context.Canceled}
 	calls := 0
 	err := Poll(ctx, func() error {
-		if calls++; calls == len(complaints) {
+		calls++
+		if calls == len(complaints) {
 			cancel()
 		}
 		return complaints[calls-1]

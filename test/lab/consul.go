@@ -109,7 +109,10 @@ func (c *Consul) prepare(ctx context.Context, options ConsulOptions) error {
 
 func (c *Consul) agentArgs(ctx context.Context, path string, options ConsulOptions) ([]string, error) {
 	ports := fmt.Sprintf("server=%d serf_lan=%d grpc=-1", c.serverPort.Number, c.serfPort.Number)
-	args := []string{"agent", "-dev", "-node=agent", "-bind=127.0.0.1", "-log-level=info", "-hcl=disable_update_check=true connect{enabled=false}"}
+	args := []string{
+		"agent", "-dev", "-node=agent", "-bind=127.0.0.1", "-log-level=info",
+		"-hcl=disable_update_check=true connect{enabled=false}",
+	}
 	if options.Datacenter == "" {
 		ports += " serf_wan=-1 dns=-1"
 	} else {
@@ -126,14 +129,17 @@ func (c *Consul) agentArgs(ctx context.Context, path string, options ConsulOptio
 		args = append(args, `-hcl=cert_file="tls.crt" key_file="tls.key"`)
 	}
 	if c.Token != "" {
-		args = append(args, fmt.Sprintf(`-hcl=primary_datacenter="dc1" acl{enabled=true default_policy="deny" tokens{master=%[1]q agent=%[1]q}}`, c.Token))
+		args = append(args,
+			fmt.Sprintf(`-hcl=primary_datacenter="dc1" acl{enabled=true default_policy="deny" tokens{master=%[1]q `+
+				`agent=%[1]q}}`, c.Token))
 	}
 	output, err := Command{Path: path, Args: []string{"version"}}.Output(ctx)
 	if err != nil {
 		return nil, err
 	}
 	// Newer agents open one more fixed port, and older ones refuse its name.
-	if v, err := version.ParseGeneric(regexp.MustCompile(`\d+\.\d+`).FindString(output)); err != nil || v.AtLeast(version.MajorMinor(1, 14)) {
+	if v, err := version.ParseGeneric(regexp.MustCompile(`\d+\.\d+`).FindString(output)); err != nil ||
+		v.AtLeast(version.MajorMinor(1, 14)) {
 		ports += " grpc_tls=-1"
 	}
 	return append(args, "-hcl=ports{"+ports+"}"), nil
@@ -141,7 +147,9 @@ func (c *Consul) agentArgs(ctx context.Context, path string, options ConsulOptio
 
 // ClientFor returns a client that uses the token.
 func (c *Consul) ClientFor(token string) (*api.Client, error) {
-	return api.NewClient(&api.Config{Address: c.URL, Token: token, TLSConfig: api.TLSConfig{CAFile: c.CAFile}, Transport: &http.Transport{}})
+	return api.NewClient(&api.Config{
+		Address: c.URL, Token: token, TLSConfig: api.TLSConfig{CAFile: c.CAFile}, Transport: &http.Transport{},
+	})
 }
 
 // StartAgent starts the agent, killing it first if it runs. It comes back empty,
@@ -199,7 +207,10 @@ func (c *Consul) Register(ctx context.Context, i ConsulInstance) error {
 	}{
 		Node: i.node(), Address: cmp.Or(i.NodeAddress, "192.0.2.1"),
 		Service: api.AgentService{ID: i.id(), Service: i.Service, Address: i.Address, Port: i.Port, Tags: i.Tags},
-		Check:   check{CheckID: "service:" + i.id(), Name: "health", ServiceID: i.id(), Status: cmp.Or(i.Status, api.HealthPassing)},
+		Check: check{
+			CheckID: "service:" + i.id(), Name: "health", ServiceID: i.id(),
+			Status: cmp.Or(i.Status, api.HealthPassing),
+		},
 	}
 	if len(i.Ports) > 0 {
 		ports, err := json.Marshal(i.Ports)
@@ -214,13 +225,15 @@ func (c *Consul) Register(ctx context.Context, i ConsulInstance) error {
 
 // Deregister removes an instance.
 func (c *Consul) Deregister(ctx context.Context, i ConsulInstance) error {
-	_, err := c.Client.Catalog().Deregister(&api.CatalogDeregistration{Node: i.node(), ServiceID: i.id()}, new(api.WriteOptions).WithContext(ctx))
+	_, err := c.Client.Catalog().Deregister(&api.CatalogDeregistration{Node: i.node(), ServiceID: i.id()},
+		new(api.WriteOptions).WithContext(ctx))
 	return err
 }
 
 // DeregisterNode removes a node with all of its instances.
 func (c *Consul) DeregisterNode(ctx context.Context, node string) error {
-	_, err := c.Client.Catalog().Deregister(&api.CatalogDeregistration{Node: node}, new(api.WriteOptions).WithContext(ctx))
+	_, err := c.Client.Catalog().Deregister(&api.CatalogDeregistration{Node: node},
+		new(api.WriteOptions).WithContext(ctx))
 	return err
 }
 
@@ -237,7 +250,8 @@ func (c *Consul) CreateToken(ctx context.Context, rules string) (*ConsulToken, e
 	if err != nil {
 		return nil, fmt.Errorf("create a policy: %w", err)
 	}
-	token, _, err := c.Client.ACL().TokenCreate(&api.ACLToken{Policies: []*api.ACLTokenPolicyLink{{ID: policy.ID}}}, options)
+	token, _, err := c.Client.ACL().TokenCreate(&api.ACLToken{Policies: []*api.ACLTokenPolicyLink{{ID: policy.ID}}},
+		options)
 	if err != nil {
 		return nil, fmt.Errorf("create a token: %w", err)
 	}

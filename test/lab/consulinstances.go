@@ -15,7 +15,9 @@ import (
 func (c *Consul) Instances(ctx context.Context, service string) (instances []string, _ error) {
 	entries, _, err := c.Client.Health().Service(service, "", false, new(api.QueryOptions).WithContext(ctx))
 	for _, entry := range entries {
-		instances = append(instances, net.JoinHostPort(entry.Service.Address, strconv.Itoa(entry.Service.Port))+" "+entry.Checks.AggregatedStatus())
+		instances = append(instances,
+			net.JoinHostPort(entry.Service.Address,
+				strconv.Itoa(entry.Service.Port))+" "+entry.Checks.AggregatedStatus())
 	}
 	slices.Sort(instances)
 	return instances, err
@@ -24,8 +26,10 @@ func (c *Consul) Instances(ctx context.Context, service string) (instances []str
 // CheckInstances returns nil if a service has exactly these [Consul.Instances], in any order.
 func (c *Consul) CheckInstances(ctx context.Context, service string, want ...string) error {
 	got, err := c.Instances(ctx, service)
-	if want = slices.Sorted(slices.Values(want)); err == nil && !slices.Equal(got, want) {
-		return fmt.Errorf("the Consul service %s has %d instances %q, want %d %q", service, len(got), got, len(want), want)
+	want = slices.Sorted(slices.Values(want))
+	if err == nil && !slices.Equal(got, want) {
+		return fmt.Errorf("the Consul service %s has %d instances %q, want %d %q",
+			service, len(got), got, len(want), want)
 	}
 	return err
 }

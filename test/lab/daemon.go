@@ -54,7 +54,8 @@ func build(ctx context.Context) (string, error) {
 	}
 	path := filepath.Join(cache, "build", variant, "svcbridge")
 	args := []string{"build", fmt.Sprintf("-race=%t", raceEnabled), "-buildvcs=false", "-o", path, "."}
-	if _, err := (Command{Path: "go", Args: args, Env: []string{cgo}, Dir: filepath.Dir(cache)}).Output(ctx); err != nil {
+	if _, err := (Command{Path: "go", Args: args, Env: []string{cgo}, Dir: filepath.Dir(cache)}).Output(
+		ctx); err != nil {
 		return "", err
 	}
 	return path, nil
@@ -107,7 +108,10 @@ func StartDaemon(ctx context.Context, options DaemonOptions) (_ *Daemon, err err
 		<-process.Done()
 		port.Release()
 	}()
-	return &Daemon{Process: process, URL: "http://" + port.Address(), Port: port.Number, client: httpClient(options.Netns.DialContext)}, nil
+	return &Daemon{
+		Process: process, URL: "http://" + port.Address(), Port: port.Number,
+		client: httpClient(options.Netns.DialContext),
+	}, nil
 }
 
 // WaitReady waits for /readyz, and gives up at once if the daemon ends.
@@ -168,5 +172,7 @@ func (p *Process) Usage() (Usage, error) {
 		return Usage{}, err
 	}
 	status, err := proc.NewStatus()
-	return Usage{CPU: time.Duration(stat.CPUTime() * float64(time.Second)), RSS: status.VmRSS, PeakRSS: status.VmHWM}, err
+	return Usage{
+		CPU: time.Duration(stat.CPUTime() * float64(time.Second)), RSS: status.VmRSS, PeakRSS: status.VmHWM,
+	}, err
 }

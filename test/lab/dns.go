@@ -116,9 +116,13 @@ func (d *DNS) answer(message *dnsmessage.Message) bool {
 	for _, i := range rand.Perm(len(d.records[name])) {
 		switch addr := netip.MustParseAddr(d.records[name][i]); {
 		case addr.Is4() && question.Type == dnsmessage.TypeA:
-			message.Answers = append(message.Answers, dnsmessage.Resource{Header: header, Body: &dnsmessage.AResource{A: addr.As4()}})
+			message.Answers = append(message.Answers, dnsmessage.Resource{
+				Header: header, Body: &dnsmessage.AResource{A: addr.As4()},
+			})
 		case addr.Is6() && question.Type == dnsmessage.TypeAAAA:
-			message.Answers = append(message.Answers, dnsmessage.Resource{Header: header, Body: &dnsmessage.AAAAResource{AAAA: addr.As16()}})
+			message.Answers = append(message.Answers, dnsmessage.Resource{
+				Header: header, Body: &dnsmessage.AAAAResource{AAAA: addr.As16()},
+			})
 		}
 	}
 	return true

@@ -15,7 +15,8 @@ import (
 
 // CreateNamespace makes a namespace, unless it exists.
 func (c *Cluster) CreateNamespace(ctx context.Context, name string) error {
-	_, err := c.Client.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
+	_, err := c.Client.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}},
+		metav1.CreateOptions{})
 	if err != nil && !apierrors.IsAlreadyExists(err) {
 		return fmt.Errorf("create namespace %s in %s: %w", name, c.Name, err)
 	}
@@ -50,7 +51,8 @@ func (c *Cluster) emptyNamespace(ctx context.Context, name string) error {
 	for _, resource := range []string{"services", "endpoints", "pods"} {
 		errs = append(errs, core.Delete().Namespace(name).Resource(resource).Do(ctx).Error())
 	}
-	return errors.Join(append(errs, c.Client.DiscoveryV1().EndpointSlices(name).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{}))...)
+	return errors.Join(append(errs, c.Client.DiscoveryV1().EndpointSlices(name).
+		DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{}))...)
 }
 
 // CreateNode makes a Node with no address, unless it exists.
@@ -59,7 +61,8 @@ func (c *Cluster) CreateNode(ctx context.Context, name string) error {
 }
 
 func (c *Cluster) createNode(ctx context.Context, node *corev1.Node) error {
-	if _, err := c.Client.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
+	if _, err := c.Client.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{}); err != nil &&
+		!apierrors.IsAlreadyExists(err) {
 		return fmt.Errorf("create node %s in %s: %w", node.Name, c.Name, err)
 	}
 	return nil
@@ -75,7 +78,9 @@ func (c *Cluster) CreatePod(ctx context.Context, pod Pod) error {
 
 // SetPodReady sets a Pod's Ready condition.
 func (c *Cluster) SetPodReady(ctx context.Context, namespace, name string, ready bool) error {
-	return c.editPodStatus(ctx, namespace, name, func(status *corev1.PodStatus) { status.Conditions = readiness(ready) })
+	return c.editPodStatus(ctx, namespace, name, func(status *corev1.PodStatus) {
+		status.Conditions = readiness(ready)
+	})
 }
 
 func (c *Cluster) editPodStatus(ctx context.Context, namespace, name string, change func(*corev1.PodStatus)) error {
@@ -90,7 +95,9 @@ func (c *Cluster) EditService(ctx context.Context, namespace, name string, edits
 }
 
 // EditSlice updates a slice, and tries again after a conflict.
-func (c *Cluster) EditSlice(ctx context.Context, namespace, name string, change func(*discoveryv1.EndpointSlice)) error {
+func (c *Cluster) EditSlice(
+	ctx context.Context, namespace, name string, change func(*discoveryv1.EndpointSlice),
+) error {
 	client := c.Client.DiscoveryV1().EndpointSlices(namespace)
 	return edit(ctx, name, client.Get, client.Update, change)
 }
@@ -126,7 +133,8 @@ func (c *Cluster) PutSlice(ctx context.Context, slice *discoveryv1.EndpointSlice
 
 // Slices returns a Service's slices, whoever made them, in order of name.
 func (c *Cluster) Slices(ctx context.Context, namespace, service string) ([]discoveryv1.EndpointSlice, error) {
-	list, err := c.Client.DiscoveryV1().EndpointSlices(namespace).List(ctx, metav1.ListOptions{LabelSelector: discoveryv1.LabelServiceName + "=" + service})
+	list, err := c.Client.DiscoveryV1().EndpointSlices(namespace).
+		List(ctx, metav1.ListOptions{LabelSelector: discoveryv1.LabelServiceName + "=" + service})
 	if err != nil {
 		return nil, err
 	}
@@ -156,8 +164,10 @@ func (c *Cluster) CheckAddresses(ctx context.Context, namespace, service string,
 		return fmt.Errorf("namespace %s of %s: %w", namespace, c.Name, err)
 	}
 	got, err := c.ReadyAddresses(ctx, namespace, service)
-	if want = slices.Sorted(slices.Values(want)); err == nil && !slices.Equal(got, want) {
-		return fmt.Errorf("%s/%s in %s has %d ready addresses %v, want %d %v", namespace, service, c.Name, len(got), got, len(want), want)
+	want = slices.Sorted(slices.Values(want))
+	if err == nil && !slices.Equal(got, want) {
+		return fmt.Errorf("%s/%s in %s has %d ready addresses %v, want %d %v",
+			namespace, service, c.Name, len(got), got, len(want), want)
 	}
 	return err
 }

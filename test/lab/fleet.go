@@ -158,7 +158,8 @@ func (f *Fleet) Describe() string {
 	var text strings.Builder
 	for _, c := range f.Clusters {
 		for _, what := range [][]string{{"pods", "--output=wide"}, {"events", "--field-selector=type=Warning"}} {
-			output, err := c.Kubectl(context.Background(), append([]string{"get", "--all-namespaces", "--request-timeout=10s"}, what...)...)
+			output, err := c.Kubectl(context.Background(),
+				append([]string{"get", "--all-namespaces", "--request-timeout=10s"}, what...)...)
 			if err != nil {
 				output = err.Error()
 			}
@@ -202,7 +203,9 @@ func (f *Fleet) wire(ctx context.Context) (err error) {
 
 func (f *Fleet) startClusters(ctx context.Context) error {
 	return f.Each(func(c *FleetCluster) error {
-		cluster, err := StartCluster(ctx, ClusterOptions{Name: c.Name, Controllers: []string{"*"}, IPv4Only: true, Netns: c.Node, nodeIP: c.NodeIP})
+		cluster, err := StartCluster(ctx, ClusterOptions{
+			Name: c.Name, Controllers: []string{"*"}, IPv4Only: true, Netns: c.Node, nodeIP: c.NodeIP,
+		})
 		if err != nil {
 			return err
 		}
@@ -221,7 +224,8 @@ func (f *Fleet) startClusters(ctx context.Context) error {
 }
 
 func (c *FleetCluster) startScheduler(ctx context.Context) (err error) {
-	c.scheduler, err = c.run(ctx, "kube-scheduler", "--kubeconfig="+c.Kubeconfig, "--leader-elect=false", "--secure-port=0")
+	c.scheduler, err = c.run(ctx, "kube-scheduler", "--kubeconfig="+c.Kubeconfig, "--leader-elect=false",
+		"--secure-port=0")
 	return err
 }
 

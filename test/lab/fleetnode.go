@@ -21,7 +21,9 @@ import (
 var nodeFiles embed.FS
 
 // nodePrograms are in a node's own folder of programs. The last three are network plugins.
-var nodePrograms = []string{"kubelet", "containerd", "containerd-shim-runc-v2", "ctr", "runc", "ptp", "host-local", "loopback"}
+var nodePrograms = []string{
+	"kubelet", "containerd", "containerd-shim-runc-v2", "ctr", "runc", "ptp", "host-local", "loopback",
+}
 
 // NodeName returns the name of the cluster's only Node.
 func (c *FleetCluster) NodeName() string { return c.Name + "-node" }
@@ -47,7 +49,9 @@ func (c *FleetCluster) installNode(ctx context.Context) (err error) {
 		}
 	}
 
-	values := map[string]string{"NODE_DIR": c.disk.dir, "NODE_IP": c.NodeIP, "POD_RANGE": c.PodRange, "SANDBOX_IMAGE": WorkloadImage}
+	values := map[string]string{
+		"NODE_DIR": c.disk.dir, "NODE_IP": c.NodeIP, "POD_RANGE": c.PodRange, "SANDBOX_IMAGE": WorkloadImage,
+	}
 	files := map[string][]byte{}
 	for _, name := range []string{"containerd.toml", "kubelet.yaml", "pods.conflist"} {
 		text, err := fs.ReadFile(nodeFiles, "node/"+name)
@@ -109,7 +113,8 @@ func (c *FleetCluster) checkNodeReady(ctx context.Context, booted time.Time) err
 		return err
 	}
 	if !slices.ContainsFunc(node.Status.Conditions, func(condition corev1.NodeCondition) bool {
-		return condition.Type == corev1.NodeReady && condition.Status == corev1.ConditionTrue && !condition.LastHeartbeatTime.Time.Before(booted)
+		return condition.Type == corev1.NodeReady && condition.Status == corev1.ConditionTrue &&
+			!condition.LastHeartbeatTime.Time.Before(booted)
 	}) {
 		return fmt.Errorf("the node is not ready: %+v", node.Status.Conditions)
 	}

@@ -72,7 +72,8 @@ func (c *FleetCluster) runPod(ctx context.Context, namespace, name string, conta
 		return err
 	})
 	if err == nil {
-		_, err = c.Kubectl(ctx, "wait", "--namespace="+namespace, "pod/"+name, "--for=condition=Ready", "--timeout="+Patience.String())
+		_, err = c.Kubectl(ctx, "wait", "--namespace="+namespace, "pod/"+name, "--for=condition=Ready",
+			"--timeout="+Patience.String())
 	}
 	if err != nil {
 		return fmt.Errorf("run the pod %s/%s: %w", namespace, name, err)

@@ -11,7 +11,9 @@ import (
 
 // httpClient makes a connection for each request, and never uses a proxy.
 func httpClient(dial func(ctx context.Context, network, address string) (net.Conn, error)) *http.Client {
-	return &http.Client{Transport: &http.Transport{DialContext: dial, DisableKeepAlives: true}, Timeout: 30 * time.Second}
+	return &http.Client{
+		Transport: &http.Transport{DialContext: dial, DisableKeepAlives: true}, Timeout: 30 * time.Second,
+	}
 }
 
 func httpGet(ctx context.Context, client *http.Client, url string) (string, error) {

@@ -85,7 +85,9 @@ func (i *Image) archive() ([]byte, error) {
 	config := fmt.Appendf(nil, `{"os": "linux", "architecture": %q, "config": {"Env": ["PATH=/bin"], "Cmd": %s},
 		"rootfs": {"type": "layers", "diff_ids": ["sha256:%x"]}}`, runtime.GOARCH, command, sha256.Sum256(layer))
 	manifest := fmt.Appendf(nil, `[{"Config": "config.json", "RepoTags": [%q], "Layers": ["layer.tar"]}]`, i.Name)
-	archive, err := tarOf(fstest.MapFS{"manifest.json": {Data: manifest}, "config.json": {Data: config}, "layer.tar": {Data: layer}})
+	archive, err := tarOf(fstest.MapFS{
+		"manifest.json": {Data: manifest}, "config.json": {Data: config}, "layer.tar": {Data: layer},
+	})
 	return archive, errors.Join(commandErr, err)
 }
 

@@ -26,7 +26,8 @@ func (c Command) isolation() ([]string, error) {
 	text := strings.Join(slices.Concat(c.Args, c.Env, []string{c.Stdin}), "\n")
 	for _, setting := range pathCheckSetting.FindAllStringSubmatch(text, -1) {
 		if setting[1] == "" {
-			return nil, errors.New("path checks would dial fixtures' addresses on the host's network; give the command a Netns")
+			return nil, errors.New(
+				"path checks would dial fixtures' addresses on the host's network; give the command a Netns")
 		}
 	}
 	return []string{noPathCheck}, nil

@@ -34,11 +34,14 @@ func TestPathChecksCannotBeTurnedOnOnTheHostsNetwork(t *testing.T) {
 
 func TestNamespacesKeepTheDefaultAndHaveNoRouteOut(t *testing.T) {
 	network := NewNetwork(t)
-	if output := Must(Command{Path: "env", Netns: network.Node}.Output(t.Context()))(t); pathCheckSetting.MatchString(output) {
+	if output := Must(Command{Path: "env", Netns: network.Node}.Output(t.Context()))(
+		t); pathCheckSetting.MatchString(output) {
 		t.Errorf("the lab sets the path check in a namespace:\n%s", output)
 	}
 	// The other two namespaces have only the node as their gateway.
-	routes := Must(Command{Path: "ip", Args: []string{"route", "show", "table", "all"}, Netns: network.Node}.Output(t.Context()))(t)
+	routes := Must(Command{
+		Path: "ip", Args: []string{"route", "show", "table", "all"}, Netns: network.Node,
+	}.Output(t.Context()))(t)
 	if strings.Contains(routes, "default") || strings.Contains(routes, " via ") || !strings.Contains(routes, NodeIP) {
 		t.Errorf("the node should reach only its own links, and has these routes:\n%s", routes)
 	}

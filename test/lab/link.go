@@ -92,7 +92,8 @@ func RejectWrites(w http.ResponseWriter, r *http.Request) bool {
 // ExceedQuota answers 403, as a full ResourceQuota does, to each create of a Service.
 var ExceedQuota = matching(http.MethodPost, "/services", func(w http.ResponseWriter, _ *http.Request) {
 	status := failure(http.StatusForbidden, metav1.StatusReasonForbidden)
-	status.Message = "services is forbidden: exceeded quota: lab, requested: services=1, used: services=1, limited: services=1"
+	status.Message = "services is forbidden: exceeded quota: lab, requested: services=1, used: services=1, limited: " +
+		"services=1"
 	writeStatus(w, status)
 })
 

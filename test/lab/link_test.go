@@ -88,7 +88,8 @@ func TestLinkHoldsAndExpiresWatches(t *testing.T) {
 		link.HoldWatches()
 		c.CreateService(ns, "lost")
 		link.ExpireWatches()
-		if event := <-events; event.Type != watch.Error || !apierrors.IsResourceExpired(apierrors.FromObject(event.Object)) {
+		if event := <-events; event.Type != watch.Error ||
+			!apierrors.IsResourceExpired(apierrors.FromObject(event.Object)) {
 			t.Fatalf("%s: got %v, want an expiry", contentType, event)
 		}
 		if event, open := <-events; open {

@@ -147,7 +147,8 @@ type eventFormat struct {
 var jsonEvents = eventFormat{
 	read: func(from *bufio.Reader) ([]byte, error) { return from.ReadBytes('\n') },
 	writeError: func(to io.Writer, status *metav1.Status) error {
-		return json.NewEncoder(to).Encode(&metav1.WatchEvent{Type: string(watch.Error), Object: runtime.RawExtension{Object: status}})
+		return json.NewEncoder(to).
+			Encode(&metav1.WatchEvent{Type: string(watch.Error), Object: runtime.RawExtension{Object: status}})
 	},
 }
 
@@ -168,7 +169,9 @@ var protobufEvents = eventFormat{
 		if err != nil {
 			return err
 		}
-		event, err := (&metav1.WatchEvent{Type: string(watch.Error), Object: runtime.RawExtension{Raw: object}}).Marshal()
+		event, err := (&metav1.WatchEvent{
+			Type: string(watch.Error), Object: runtime.RawExtension{Raw: object},
+		}).Marshal()
 		if err == nil {
 			_, err = protobuf.LengthDelimitedFramer.NewFrameWriter(to).Write(event)
 		}

@@ -14,7 +14,9 @@ import (
 func WithMemoryLimit(t TB, binary string, limit int) string {
 	t.Helper()
 	groups := Must(Must(procfs.Self())(t).Cgroups())(t)
-	i := slices.IndexFunc(groups, func(group procfs.Cgroup) bool { return slices.Contains(group.Controllers, "memory") })
+	i := slices.IndexFunc(groups, func(group procfs.Cgroup) bool {
+		return slices.Contains(group.Controllers, "memory")
+	})
 	if i < 0 {
 		t.Skipf("a memory limit needs the memory controller of cgroup v1, which this machine lacks")
 	}
@@ -28,6 +30,8 @@ func WithMemoryLimit(t TB, binary string, limit int) string {
 	Check(t, os.Symlink(binary, filepath.Join(dir, "binary")))
 	Check(t, os.Symlink(group, filepath.Join(dir, "group")))
 	script := filepath.Join(dir, "limited")
-	Check(t, os.WriteFile(script, []byte("#!/bin/sh\necho $$ >\"${0%/*}/group/cgroup.procs\" && exec \"${0%/*}/binary\" \"$@\"\n"), 0o700))
+	Check(t,
+		os.WriteFile(script,
+			[]byte("#!/bin/sh\necho $$ >\"${0%/*}/group/cgroup.procs\" && exec \"${0%/*}/binary\" \"$@\"\n"), 0o700))
 	return script
 }

@@ -40,7 +40,9 @@ func (n *Netns) path() string { return fmt.Sprintf("/proc/%d/fd/%d", os.Getpid()
 
 // ip runs iproute2 commands in the namespace.
 func (n *Netns) ip(ctx context.Context, lines ...string) error {
-	_, err := Command{Path: "ip", Args: []string{"-batch", "-"}, Stdin: strings.Join(lines, "\n") + "\n", Netns: n}.Output(ctx)
+	_, err := Command{
+		Path: "ip", Args: []string{"-batch", "-"}, Stdin: strings.Join(lines, "\n") + "\n", Netns: n,
+	}.Output(ctx)
 	return err
 }
 

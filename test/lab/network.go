@@ -214,11 +214,13 @@ func (w *workspace) startCoreDNS(ctx context.Context, node *Netns, cluster *Clus
 			return err
 		}
 	}
-	corefile := strings.ReplaceAll(cmp.Or(dns.Corefile, DefaultCorefile), "$KUBECONFIG", cluster.Kubeconfig+" "+cluster.Name)
+	corefile := strings.ReplaceAll(cmp.Or(dns.Corefile, DefaultCorefile), "$KUBECONFIG",
+		cluster.Kubeconfig+" "+cluster.Name)
 	if err := w.write(map[string][]byte{"Corefile": []byte(corefile)}); err != nil {
 		return err
 	}
-	_, err = w.startAndAwait(ctx, Command{Path: dns.Binary, Args: []string{"-conf", w.path("Corefile")}, Netns: node}, "http://127.0.0.1:8181/ready")
+	_, err = w.startAndAwait(ctx, Command{Path: dns.Binary, Args: []string{"-conf", w.path("Corefile")}, Netns: node},
+		"http://127.0.0.1:8181/ready")
 	return err
 }
 

@@ -41,7 +41,8 @@ func TestRestartedAPIServerOnTheNodeProxiesToAPod(t *testing.T) {
 	c.CreatePod(Pod{Namespace: "default", Name: "web", IP: ServerA})
 	c.StartAPIServer()
 
-	answer := Must(c.Client.CoreV1().Pods("default").ProxyGet("http", "web", strconv.Itoa(TargetPort), "/", nil).DoRaw(t.Context()))(t)
+	answer := Must(c.Client.CoreV1().Pods("default").ProxyGet("http", "web", strconv.Itoa(TargetPort), "/", nil).
+		DoRaw(t.Context()))(t)
 	if string(answer) != ServerA {
 		t.Errorf("got %q, want %s", answer, ServerA)
 	}

@@ -12,7 +12,9 @@ func Node(name, zone, internalIP, externalIP string) *corev1.Node {
 		node.Labels[corev1.LabelTopologyZone] = zone
 	}
 	node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
-	for _, address := range []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: internalIP}, {Type: corev1.NodeExternalIP, Address: externalIP}} {
+	for _, address := range []corev1.NodeAddress{
+		{Type: corev1.NodeInternalIP, Address: internalIP}, {Type: corev1.NodeExternalIP, Address: externalIP},
+	} {
 		if address.Address != "" {
 			node.Status.Addresses = append(node.Status.Addresses, address)
 		}
@@ -42,5 +44,7 @@ func WithType(kind corev1.ServiceType) ServiceEdit {
 func (c *TestCluster) SetIngress(namespace, name string, ingress ...corev1.LoadBalancerIngress) {
 	c.t.Helper()
 	services := c.Client.CoreV1().Services(namespace)
-	Check(c.t, edit(c.t.Context(), name, services.Get, services.UpdateStatus, func(s *corev1.Service) { s.Status.LoadBalancer.Ingress = ingress }))
+	Check(c.t, edit(c.t.Context(), name, services.Get, services.UpdateStatus, func(s *corev1.Service) {
+		s.Status.LoadBalancer.Ingress = ingress
+	}))
 }

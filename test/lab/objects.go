@@ -63,7 +63,9 @@ func DualStack(s *corev1.Service) {
 
 // TCP builds a Service's port.
 func TCP(name string, port, target int32) corev1.ServicePort {
-	return corev1.ServicePort{Name: name, Protocol: corev1.ProtocolTCP, Port: port, TargetPort: intstr.FromInt32(target)}
+	return corev1.ServicePort{
+		Name: name, Protocol: corev1.ProtocolTCP, Port: port, TargetPort: intstr.FromInt32(target),
+	}
 }
 
 // UDP builds a Service's port.
@@ -94,7 +96,9 @@ func Slice(service *corev1.Service, name string, addresses ...string) *discovery
 		})
 	}
 	for _, address := range addresses {
-		endpoint := discoveryv1.Endpoint{Addresses: []string{address}, Conditions: discoveryv1.EndpointConditions{Ready: new(true)}}
+		endpoint := discoveryv1.Endpoint{
+			Addresses: []string{address}, Conditions: discoveryv1.EndpointConditions{Ready: new(true)},
+		}
 		if hostname, ip, named := strings.Cut(address, "="); named {
 			endpoint.Hostname, endpoint.Addresses = &hostname, []string{ip}
 		}
@@ -133,7 +137,9 @@ func (p Pod) object() *corev1.Pod {
 }
 
 func (p Pod) status() corev1.PodStatus {
-	status := corev1.PodStatus{Phase: corev1.PodRunning, PodIP: p.IP, PodIPs: []corev1.PodIP{{IP: p.IP}}, Conditions: readiness(!p.NotReady)}
+	status := corev1.PodStatus{
+		Phase: corev1.PodRunning, PodIP: p.IP, PodIPs: []corev1.PodIP{{IP: p.IP}}, Conditions: readiness(!p.NotReady),
+	}
 	if p.SecondIP != "" {
 		status.PodIPs = append(status.PodIPs, corev1.PodIP{IP: p.SecondIP})
 	}

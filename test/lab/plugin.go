@@ -13,7 +13,8 @@ import (
 // It hangs for as long as the second file exists.
 const pluginScript = `#!/bin/sh
 while [ -e %[2]q ]; do sleep 0.2; done
-echo '{"apiVersion":"client.authentication.k8s.io/v1","kind":"ExecCredential","status":{"token":%[1]q,"expirationTimestamp":"2000-01-01T00:00:00Z"}}'
+echo '{"apiVersion":"client.authentication.k8s.io/v1","kind":"ExecCredential",'\
+'"status":{"token":%[1]q,"expirationTimestamp":"2000-01-01T00:00:00Z"}}'
 `
 
 // A Plugin is an exec credential plugin that can be made to hang.
@@ -35,7 +36,8 @@ func NewPlugin(t TB, config *rest.Config) *Plugin {
 	Check(t, WriteKubeconfig(p.Kubeconfig, "plugin", "", config))
 	file := Must(clientcmd.LoadFromFile(p.Kubeconfig))(t)
 	file.AuthInfos["plugin"] = &clientcmdapi.AuthInfo{Exec: &clientcmdapi.ExecConfig{
-		APIVersion: "client.authentication.k8s.io/v1", Command: p.Command, InteractiveMode: clientcmdapi.NeverExecInteractiveMode,
+		APIVersion: "client.authentication.k8s.io/v1", Command: p.Command,
+		InteractiveMode: clientcmdapi.NeverExecInteractiveMode,
 	}}
 	Check(t, clientcmd.WriteToFile(*file, p.Kubeconfig))
 	return p

@@ -89,7 +89,8 @@ func (c *FleetCluster) StartClient(ctx context.Context, namespace, host string) 
 	if err := c.runPod(ctx, namespace, p.name, corev1.Container{Command: command}); err != nil {
 		return nil, err
 	}
-	log, err := c.Client.CoreV1().Pods(namespace).GetLogs(p.name, &corev1.PodLogOptions{Follow: true}).Stream(context.WithoutCancel(ctx))
+	log, err := c.Client.CoreV1().Pods(namespace).GetLogs(p.name, &corev1.PodLogOptions{Follow: true}).
+		Stream(context.WithoutCancel(ctx))
 	if err != nil {
 		return nil, fmt.Errorf("follow the log of %s: %w", p.name, err)
 	}
@@ -123,7 +124,9 @@ func (p *PodClient) Stop(ctx context.Context) error {
 func (p *PodClient) finishedSince(from time.Time) (PodRequests, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(p.requests), func(r PodRequest) bool { return r.Started.Before(from) }), p.ended
+	return slices.DeleteFunc(slices.Clone(p.requests), func(r PodRequest) bool {
+		return r.Started.Before(from)
+	}), p.ended
 }
 
 // Since returns all requests from a time until now. It waits for those that are under way.

@@ -11,7 +11,8 @@ import (
 // Backup saves a snapshot of etcd, and returns its path. It needs etcdctl beside etcd.
 func (c *Cluster) Backup(ctx context.Context) (snapshot string, _ error) {
 	snapshot = c.space.path(UniqueName("snapshot"))
-	return snapshot, c.etcdTool(ctx, []string{"etcdctl"}, "--endpoints=http://"+c.etcdPort.Address(), "snapshot", "save", snapshot)
+	return snapshot, c.etcdTool(ctx, []string{"etcdctl"}, "--endpoints=http://"+c.etcdPort.Address(), "snapshot",
+		"save", snapshot)
 }
 
 // Restore stops the API server and etcd, and starts them on a snapshot. The
@@ -24,7 +25,8 @@ func (c *Cluster) Restore(ctx context.Context, snapshot string) error {
 	}
 	peer := "http://" + c.peerPort.Address()
 	// From etcd 3.6 on, only etcdutl can do this.
-	err := c.etcdTool(ctx, []string{"etcdutl", "etcdctl"}, "snapshot", "restore", snapshot, "--data-dir="+c.space.path("etcd"),
+	err := c.etcdTool(ctx, []string{"etcdutl", "etcdctl"}, "snapshot", "restore", snapshot,
+		"--data-dir="+c.space.path("etcd"),
 		"--initial-advertise-peer-urls="+peer, "--initial-cluster=default="+peer)
 	if err == nil {
 		err = c.startEtcd(ctx)

@@ -34,7 +34,9 @@ func (c *TestCluster) NewSecondAPIServer(account *Account) *SecondAPIServer {
 	var port, etcdPort, balancerPort *Port
 	Check(t, space.reserve(&port, &etcdPort, &balancerPort))
 
-	s := &SecondAPIServer{Config: rest.CopyConfig(account.Config), Kubeconfig: space.path("kubeconfig"), first: c.Address()}
+	s := &SecondAPIServer{
+		Config: rest.CopyConfig(account.Config), Kubeconfig: space.path("kubeconfig"), first: c.Address(),
+	}
 	s.Config.Host = "https://" + balancerPort.Address()
 	s.backend.Store(new(port.Address()))
 	Check(t, WriteKubeconfig(s.Kubeconfig, c.Name, account.Namespace, s.Config))
@@ -42,7 +44,9 @@ func (c *TestCluster) NewSecondAPIServer(account *Account) *SecondAPIServer {
 	Check(t, space.forward(balancerPort, &gate{}, func() string { return *s.backend.Load() }))
 
 	// A second --etcd-servers would add to the first, and not replace it.
-	args := slices.DeleteFunc(c.apiServerArgs(), func(arg string) bool { return strings.HasPrefix(arg, "--etcd-servers=") })
+	args := slices.DeleteFunc(c.apiServerArgs(), func(arg string) bool {
+		return strings.HasPrefix(arg, "--etcd-servers=")
+	})
 	server := Must(c.run(t.Context(), "kube-apiserver", append(args, "--etcd-servers=http://"+etcdPort.Address(),
 		"--secure-port="+strconv.Itoa(port.Number), "--audit-log-path="+space.path("audit.log"))...))(t)
 	space.onClose(server.Stop)

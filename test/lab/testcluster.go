@@ -123,7 +123,8 @@ func (c *TestCluster) ApplyYAML(yaml string) {
 // CreateService creates a [Service], and returns it as stored.
 func (c *TestCluster) CreateService(namespace, name string, edits ...ServiceEdit) *corev1.Service {
 	c.t.Helper()
-	return Must(c.Client.CoreV1().Services(namespace).Create(c.t.Context(), Service(namespace, name, edits...), metav1.CreateOptions{}))(c.t)
+	return Must(c.Client.CoreV1().Services(namespace).
+		Create(c.t.Context(), Service(namespace, name, edits...), metav1.CreateOptions{}))(c.t)
 }
 
 // Service waits for a Service to exist, and returns it.

@@ -12,7 +12,8 @@ import (
 // By default the race detector delays every exit by a second.
 var testEnv = []string{"KUBE_CACHE_MUTATION_DETECTOR=true", "GORACE=atexit_sleep_ms=0"}
 
-var crashPattern = regexp.MustCompile(`(?m)^panic: |^fatal error: |WARNING: DATA RACE|Observed a panic|http: panic serving`)
+var crashPattern = regexp.MustCompile(
+	`(?m)^panic: |^fatal error: |WARNING: DATA RACE|Observed a panic|http: panic serving`)
 
 // A TestDaemon is a [Daemon] that is killed when its test ends. A data race, a
 // panic or an exit that the test didn't ask for fails the test, and a failed

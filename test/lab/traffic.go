@@ -116,7 +116,9 @@ func (l *Load) record(server string, err error) {
 func (l *Load) Tally() Tally {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return Tally{Requests: l.tally.Requests, Answers: maps.Clone(l.tally.Answers), Failures: slices.Clone(l.tally.Failures)}
+	return Tally{
+		Requests: l.tally.Requests, Answers: maps.Clone(l.tally.Answers), Failures: slices.Clone(l.tally.Failures),
+	}
 }
 
 // HasMadeMore is the condition that count requests have been made since this call.

@@ -20,9 +20,11 @@ type Uplink struct{ far *Network }
 
 // Uplink joins a network's node to another's. Like a CNI plugin, it masquerades what leaves.
 func (n *Network) Uplink(ctx context.Context, far *Network) (Uplink, error) {
-	err := n.Node.nft(ctx, `table ip uplink { chain out { type nat hook postrouting priority srcnat; oifname "uplink" masquerade; }; }`)
+	err := n.Node.nft(ctx,
+		`table ip uplink { chain out { type nat hook postrouting priority srcnat; oifname "uplink" masquerade; }; }`)
 	return Uplink{far}, errors.Join(err,
-		n.Node.ip(ctx, "link add uplink type veth peer name uplink netns "+far.Node.path(), fmt.Sprintf("address add %s/24 dev uplink", NearNodeIP), "link set uplink up"),
+		n.Node.ip(ctx, "link add uplink type veth peer name uplink netns "+far.Node.path(),
+			fmt.Sprintf("address add %s/24 dev uplink", NearNodeIP), "link set uplink up"),
 		far.Node.ip(ctx, fmt.Sprintf("address add %s/24 dev uplink", FarNodeIP), "link set uplink up"))
 }
 

@@ -82,7 +82,8 @@ func (s *DocsShell) script(page string) string {
 		switch comment, language := block[1], block[2]; {
 		case language == "sh" && (comment == "" || comment == "needs a pod" && s.HasPods):
 			snippets += block[3]
-		case comment == "needs a pod", comment == "needs the internet", language == "text", language == "json", language == "yaml":
+		case comment == "needs a pod", comment == "needs the internet", language == "text", language == "json",
+			language == "yaml":
 		default:
 			t.Errorf("%s: a block has the language %q and the comment %q", page, language, comment)
 		}

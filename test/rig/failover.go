@@ -43,11 +43,13 @@ func StartFailover(ctx context.Context, fleet Fleet) (*Failover, error) {
 	global := lab.WithLabel("svcbridge.io/global", "true")
 	err := f.Each(func(c *lab.FleetCluster) error {
 		if c.Name == "west" {
-			return c.Serve(ctx, failoverNamespace, "search", lab.WithAnnotation("svcbridge.io/remote-endpoints", "active"))
+			return c.Serve(ctx, failoverNamespace, "search",
+				lab.WithAnnotation("svcbridge.io/remote-endpoints", "active"))
 		}
 		return errors.Join(
 			c.Serve(ctx, failoverNamespace, "search", global),
-			c.Serve(ctx, failoverNamespace, "catalog", global, lab.WithAnnotation("svcbridge.io/failover", "east,north")))
+			c.Serve(ctx, failoverNamespace, "catalog", global,
+				lab.WithAnnotation("svcbridge.io/failover", "east,north")))
 	})
 	if err != nil {
 		return nil, err
@@ -101,7 +103,9 @@ func (f *Failover) inject(
 
 // observe waits for an outcome, and then lets the requests run on for the hold, so that a relapse
 // is counted. The outcome must be there at the end too.
-func (f *Failover) observe(ctx context.Context, began time.Time, hold time.Duration, outcome []func() error) (Traffic, error) {
+func (f *Failover) observe(
+	ctx context.Context, began time.Time, hold time.Duration, outcome []func() error,
+) (Traffic, error) {
 	if err := await(ctx, outcome...); err != nil {
 		return Traffic{}, err
 	}
@@ -133,7 +137,8 @@ func (f *Failover) eastServes(ctx context.Context) []func() error {
 		if err != nil {
 			return err
 		}
-		return errors.Join(metrics.Check(1, "svcbridge_path_up", "source=east"), metrics.Check(1, "svcbridge_path_up", "source=north"))
+		return errors.Join(metrics.Check(1, "svcbridge_path_up", "source=east"),
+			metrics.Check(1, "svcbridge_path_up", "source=north"))
 	})
 }
 

@@ -56,7 +56,8 @@ func (f Fleet) Helm(ctx context.Context, verb, cluster string, args ...string) e
 		return err
 	}
 	command := f.Command(helm, slices.Concat([]string{
-		verb, "svcbridge", "manifests/chart", "--kube-context=" + cluster, "--namespace=" + Namespace, "--create-namespace", "--wait",
+		verb, "svcbridge", "manifests/chart", "--kube-context=" + cluster, "--namespace=" + Namespace,
+		"--create-namespace", "--wait",
 	}, args)...)
 	if command.Dir, err = programs.RepoRoot(); err != nil {
 		return err
@@ -68,7 +69,8 @@ func (f Fleet) Helm(ctx context.Context, verb, cluster string, args ...string) e
 // InstallChart installs the chart in a cluster, with its name and the controllers mirror and
 // clusterset. All other values are the defaults, unless args has more flags for helm.
 func (f Fleet) InstallChart(ctx context.Context, cluster string, args ...string) error {
-	return f.Helm(ctx, "install", cluster, append([]string{"--set=controllers={mirror,clusterset},clusterName=" + cluster}, args...)...)
+	return f.Helm(ctx, "install", cluster,
+		append([]string{"--set=controllers={mirror,clusterset},clusterName=" + cluster}, args...)...)
 }
 
 // InstallAndLink is [Fleet.InstallChart] for every cluster, and then [Fleet.Link].
@@ -103,8 +105,11 @@ func (f Fleet) CheckSources(ctx context.Context, cluster string, healthy bool, s
 		return err
 	}
 	for _, name := range sources {
-		if !slices.ContainsFunc(status.Sources, func(s report.SourceStatus) bool { return s.Name == name && s.Healthy == healthy }) {
-			return fmt.Errorf("want the source %s with healthy=%t, and %s has %+v", name, healthy, cluster, status.Sources)
+		if !slices.ContainsFunc(status.Sources, func(s report.SourceStatus) bool {
+			return s.Name == name && s.Healthy == healthy
+		}) {
+			return fmt.Errorf("want the source %s with healthy=%t, and %s has %+v",
+				name, healthy, cluster, status.Sources)
 		}
 	}
 	return nil

@@ -14,11 +14,16 @@ func Helm(t *testing.T, kubeconfig string, args ...string) lab.Result {
 	if kubeconfig != "" {
 		env = append(env, "KUBECONFIG="+kubeconfig)
 	}
-	return lab.Must(lab.Command{Path: lab.NeedProgram(t, "helm"), Args: args, Env: env, Dir: lab.RepoPath(t, ".")}.Run(t.Context()))(t)
+	return lab.Must(lab.Command{
+		Path: lab.NeedProgram(t, "helm"), Args: args, Env: env, Dir: lab.RepoPath(t, "."),
+	}.Run(t.Context()))(t)
 }
 
 // HelmEnv keeps helm out of the developer's own folders.
 func HelmEnv(t *testing.T) []string {
 	dir := t.TempDir()
-	return []string{"HELM_CACHE_HOME=" + dir, "HELM_CONFIG_HOME=" + dir, "HELM_DATA_HOME=" + dir, "KUBECACHEDIR=" + filepath.Join(dir, "kube")}
+	return []string{
+		"HELM_CACHE_HOME=" + dir, "HELM_CONFIG_HOME=" + dir, "HELM_DATA_HOME=" + dir,
+		"KUBECACHEDIR=" + filepath.Join(dir, "kube"),
+	}
 }

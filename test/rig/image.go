@@ -58,13 +58,18 @@ func BuildImage(ctx context.Context, name string) ([]byte, error) {
 
 	version := name[strings.LastIndex(name, ":")+1:]
 	buildah := func(args ...string) lab.Command {
-		store := []string{"--storage-driver=vfs", "--root=" + filepath.Join(dir, "store"), "--runroot=" + filepath.Join(dir, "run")}
+		store := []string{
+			"--storage-driver=vfs", "--root=" + filepath.Join(dir, "store"), "--runroot=" + filepath.Join(dir, "run"),
+		}
 		return lab.Command{Path: "buildah", Args: append(store, args...), Env: []string{"BUILDAH_ISOLATION=chroot"}}
 	}
 	for _, command := range []lab.Command{
 		{
 			Path: "go", Dir: root, Env: []string{"CGO_ENABLED=0"},
-			Args: []string{"build", "-ldflags=-s -w " + versionStamp.FindString(dockerfile) + version, "-o", filepath.Join(stage, "out/svcbridge")},
+			Args: []string{
+				"build", "-ldflags=-s -w " + versionStamp.FindString(dockerfile) + version, "-o",
+				filepath.Join(stage, "out/svcbridge"),
+			},
 		},
 		buildah("build", "--pull-never", "--build-arg=VERSION="+version, "--tag="+name, stage),
 		buildah("push", name, "docker-archive:"+archive+":"+name),

@@ -21,7 +21,10 @@ func Install(ctx context.Context, cluster *lab.Cluster) error {
 		return err
 	}
 	args := []string{"apply", "--server-side", "--validate=false", "-n", Namespace}
-	for _, pattern := range []string{"remote/reader.yaml", "remote/nodes/rbac.yaml", "base/rbac.yaml", "cluster-rbac/rbac.yaml", "components/*/rbac.yaml"} {
+	for _, pattern := range []string{
+		"remote/reader.yaml", "remote/nodes/rbac.yaml", "base/rbac.yaml", "cluster-rbac/rbac.yaml",
+		"components/*/rbac.yaml",
+	} {
 		files, _ := filepath.Glob(filepath.Join(root, "manifests", pattern)) // the patterns are valid
 		for _, file := range files {
 			args = append(args, "-f", file)
@@ -33,7 +36,9 @@ func Install(ctx context.Context, cluster *lab.Cluster) error {
 
 // NewAccount makes the account for an instance, in a cluster that has had
 // Install. It has the base roles and those of the named components.
-func NewAccount(ctx context.Context, cluster *lab.Cluster, instance string, components ...string) (*lab.Account, error) {
+func NewAccount(
+	ctx context.Context, cluster *lab.Cluster, instance string, components ...string,
+) (*lab.Account, error) {
 	account, err := cluster.Account(ctx, Namespace, instance)
 	if err != nil {
 		return nil, err

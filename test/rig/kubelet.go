@@ -24,7 +24,9 @@ import (
 )
 
 // WorkloadControllers are what a cluster needs for a Kubelet to get Pods, and for `link`.
-var WorkloadControllers = slices.Concat(lab.ServiceControllers, []string{"deployment", "replicaset", "serviceaccount-token", "root-ca-cert-publisher"})
+var WorkloadControllers = slices.Concat(lab.ServiceControllers, []string{
+	"deployment", "replicaset", "serviceaccount-token", "root-ca-cert-publisher",
+})
 
 const kubeletNode = "kubelet"
 
@@ -48,7 +50,9 @@ type process struct {
 }
 
 // StartKubelet gives Pods the addresses after firstIP.
-func StartKubelet(ctx context.Context, cluster *lab.Cluster, firstIP string) (k *Kubelet, stop func() (logs string), err error) {
+func StartKubelet(
+	ctx context.Context, cluster *lab.Cluster, firstIP string,
+) (k *Kubelet, stop func() (logs string), err error) {
 	k = &Kubelet{cluster: cluster, lastIP: netip.MustParseAddr(firstIP), pods: map[types.UID]*process{}}
 	if err = cluster.CreateNode(ctx, kubeletNode); err == nil {
 		k.dir, err = os.MkdirTemp("", "svcbridge-kubelet-")
@@ -115,7 +119,10 @@ func (k *Kubelet) syncPod(ctx context.Context, pod *corev1.Pod) error {
 		}
 		return pods.Delete(ctx, pod.Name, *metav1.NewDeleteOptions(0))
 	case pod.Spec.NodeName == "":
-		return pods.Bind(ctx, &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}, Target: corev1.ObjectReference{Name: kubeletNode}}, metav1.CreateOptions{})
+		return pods.Bind(ctx,
+			&corev1.Binding{
+				ObjectMeta: metav1.ObjectMeta{Name: pod.Name}, Target: corev1.ObjectReference{Name: kubeletNode},
+			}, metav1.CreateOptions{})
 	case running == nil && pod.Spec.Containers[0].Name == "svcbridge":
 		return k.start(ctx, pod)
 	case running != nil:
@@ -144,7 +151,8 @@ func (k *Kubelet) start(ctx context.Context, pod *corev1.Pod) error {
 	}
 	p := &process{namespace: pod.Namespace, paths: strings.NewReplacer(moves...)}
 	// Account would make a ServiceAccount that the installation has forgotten.
-	_, err := k.cluster.Client.CoreV1().ServiceAccounts(pod.Namespace).Get(ctx, pod.Spec.ServiceAccountName, metav1.GetOptions{})
+	_, err := k.cluster.Client.CoreV1().ServiceAccounts(pod.Namespace).
+		Get(ctx, pod.Spec.ServiceAccountName, metav1.GetOptions{})
 	if err = cmp.Or(err, k.mount(ctx, pod, p.paths)); err != nil {
 		return err
 	}
@@ -156,7 +164,9 @@ func (k *Kubelet) start(ctx context.Context, pod *corev1.Pod) error {
 	for _, arg := range container.Args[1:] {
 		args = append(args, p.paths.Replace(arg))
 	}
-	if p.Daemon, err = lab.StartDaemon(ctx, lab.DaemonOptions{Args: args, Env: []string{"GORACE=atexit_sleep_ms=0"}}); err != nil {
+	if p.Daemon, err = lab.StartDaemon(ctx, lab.DaemonOptions{
+		Args: args, Env: []string{"GORACE=atexit_sleep_ms=0"},
+	}); err != nil {
 		return err
 	}
 	k.mu.Lock()
@@ -185,8 +195,13 @@ func (k *Kubelet) mount(ctx context.Context, pod *corev1.Pod, paths *strings.Rep
 		}
 		for _, source := range cmp.Or(volume.Projected, &corev1.ProjectedVolumeSource{}).Sources {
 			token := source.ServiceAccountToken
-			request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{Audiences: []string{token.Audience}, ExpirationSeconds: token.ExpirationSeconds}}
-			request, err := core.ServiceAccounts(pod.Namespace).CreateToken(ctx, pod.Spec.ServiceAccountName, request, metav1.CreateOptions{})
+			request := &authenticationv1.TokenRequest{
+				Spec: authenticationv1.TokenRequestSpec{
+					Audiences: []string{token.Audience}, ExpirationSeconds: token.ExpirationSeconds,
+				},
+			}
+			request, err := core.ServiceAccounts(pod.Namespace).
+				CreateToken(ctx, pod.Spec.ServiceAccountName, request, metav1.CreateOptions{})
 			if err != nil {
 				return err
 			}

@@ -15,7 +15,8 @@ import (
 // InstallMCS applies the CRDs of the Multi-Cluster Services API, and returns
 // when they are served.
 func InstallMCS(ctx context.Context, cluster *lab.Cluster) error {
-	if err := cluster.ApplyYAML(ctx, fmt.Sprintf("%s\n---\n%s", crd.ServiceExportCRD, crd.ServiceImportCRD)); err != nil {
+	if err := cluster.ApplyYAML(ctx,
+		fmt.Sprintf("%s\n---\n%s", crd.ServiceExportCRD, crd.ServiceImportCRD)); err != nil {
 		return err
 	}
 	_, err := cluster.Kubectl(ctx, "wait", "--for=condition=Established", "--timeout="+lab.Patience.String(),

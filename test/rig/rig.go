@@ -27,7 +27,8 @@ const NodeReaderRole = "svcbridge-node-reader"
 //
 // Under -short it starts nothing and runs no test.
 func Main(m *testing.M, keep func([]*lab.Cluster), options ...lab.ClusterOptions) {
-	if flag.Parse(); testing.Short() {
+	flag.Parse()
+	if testing.Short() {
 		return
 	}
 	ctx := context.Background()
@@ -91,7 +92,9 @@ func (i *Installation) ExpectNoWrite(during func()) {
 	i.t.Helper()
 	requests := i.Audit()
 	during()
-	if writes := slices.DeleteFunc(requests().Writes(), func(r lab.Request) bool { return r.Resource == "events" }); len(writes) > 0 {
+	if writes := slices.DeleteFunc(requests().Writes(), func(r lab.Request) bool {
+		return r.Resource == "events"
+	}); len(writes) > 0 {
 		i.t.Fatalf("the daemon wrote: %v", writes)
 	}
 }

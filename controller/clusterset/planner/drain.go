@@ -18,8 +18,10 @@ func (v View) ownDrains(cluster string) (drains []report.Drain, problems []meta.
 		case asks:
 			drains = append(drains, report.DrainOf(cache.MetaObjectToName(svc)))
 		case !valid:
-			problems = append(problems, meta.Invalidf("the annotation %s of %s/%s in %s is %.80q, so it drains nothing", meta.AnnotationDrain, svc.Namespace, svc.Name, cluster, svc.Annotations[meta.AnnotationDrain]).
-				WithFix(`write "true" or "false"`))
+			problems = append(problems,
+				meta.Invalidf("the annotation %s of %s/%s in %s is %.80q, so it drains nothing",
+					meta.AnnotationDrain, svc.Namespace, svc.Name, cluster, svc.Annotations[meta.AnnotationDrain]).
+					WithFix(`write "true" or "false"`))
 		}
 	}
 	return drains, problems
@@ -27,7 +29,9 @@ func (v View) ownDrains(cluster string) (drains []report.Drain, problems []meta.
 
 // drainsWithoutService returns the drains of a member whose Service can't be read or is gone. A
 // cluster that can be read still says which of its parts are drained, unless it is now another one.
-func (v View) drainsWithoutService(cluster string, written []*discoveryv1.EndpointSlice) ([]report.Drain, []meta.Problem) {
+func (v View) drainsWithoutService(
+	cluster string, written []*discoveryv1.EndpointSlice,
+) ([]report.Drain, []meta.Problem) {
 	last := lastOwnDrains(written)
 	if !v.Health.Healthy {
 		return last, nil

@@ -25,14 +25,19 @@ func TestALocalDrain(t *testing.T) {
 		{"of the cluster", report.Drain{Source: "east"}, 1, false, "west", "east,west"},
 		{"of the namespace", report.Drain{Source: "east", Namespace: "shop"}, 1, false, "west", "east,west"},
 		{"of the Service", report.Drain{Source: "east", Namespace: "shop", Name: "web"}, 1, false, "west", "east,west"},
-		{"of another Service", report.Drain{Source: "east", Namespace: "shop", Name: "db"}, 1, false, "east,west", "east,west"},
+		{
+			"of another Service", report.Drain{Source: "east", Namespace: "shop", Name: "db"}, 1, false, "east,west",
+			"east,west",
+		},
 		{"of another source", report.Drain{Source: "north"}, 1, false, "east,west", "east,west"},
 		{"of the last ready endpoints", report.Drain{Source: "east"}, 0, false, "east", "east"},
 		{"beside the source's own", report.Drain{Source: "east"}, 1, true, "west", "west"},
 	} {
 		for state, enter := range states {
 			t.Run(test.name+"/"+state, func(t *testing.T) {
-				b := newBench("west", map[string]site{"west": inPlace(site{ready: test.westReady}, modeActive), "east": {ready: 1}})
+				b := newBench("west", map[string]site{
+					"west": inPlace(site{ready: test.westReady}, modeActive), "east": {ready: 1},
+				})
 				b.drain("east", test.own)
 				b.run()
 				enter(b)
@@ -41,7 +46,8 @@ func TestALocalDrain(t *testing.T) {
 					b.in.LocalDrains = drains
 					b.run()
 					if b.serving() != want || meta.CountReady(b.in.Attached) > 0 != (want != "west") {
-						t.Errorf("with %v, the merged Service has %q, want %q, and the one in place has %q", drains, b.serving(), want, roles(b.in.Attached))
+						t.Errorf("with %v, the merged Service has %q, want %q, and the one in place has %q",
+							drains, b.serving(), want, roles(b.in.Attached))
 					}
 				}
 				expect(test.during, test.drain)
@@ -60,7 +66,8 @@ func TestADrainOfAnEarlierReleaseHoldsWhileItsClusterIsAway(t *testing.T) {
 		delete(slice.Annotations, meta.AnnotationDrainedBy)
 	}
 	b.cut("east", true)
-	if b.run(); b.serving() != "west" {
+	b.run()
+	if b.serving() != "west" {
 		t.Errorf("%s serve", b.serving())
 	}
 }

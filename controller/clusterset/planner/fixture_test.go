@@ -38,7 +38,10 @@ type site struct {
 }
 
 func (s site) view(cluster string) View {
-	meta := metav1.ObjectMeta{Namespace: web.Namespace, Name: web.Name, CreationTimestamp: metav1.NewTime(epoch.Add(time.Duration(s.created) * time.Second))}
+	meta := metav1.ObjectMeta{
+		Namespace: web.Namespace, Name: web.Name,
+		CreationTimestamp: metav1.NewTime(epoch.Add(time.Duration(s.created) * time.Second)),
+	}
 	svc, export := &corev1.Service{ObjectMeta: meta}, &mcs.ServiceExport{ObjectMeta: meta}
 	svc.Annotations = map[string]string{AnnotationFailover: s.failover, AnnotationMinReady: s.minReady}
 	svc.Spec.IPFamilies = []corev1.IPFamily{corev1.IPv4Protocol}
@@ -50,17 +53,23 @@ func (s site) view(cluster string) View {
 		name, digits, _ := strings.Cut(text, ":")
 		number, _ := strconv.Atoi(digits)
 		target := int32(number + 8000)
-		svc.Spec.Ports = append(svc.Spec.Ports, corev1.ServicePort{Name: name, Protocol: corev1.ProtocolTCP, Port: int32(number)})
+		svc.Spec.Ports = append(svc.Spec.Ports, corev1.ServicePort{
+			Name: name, Protocol: corev1.ProtocolTCP, Port: int32(number),
+		})
 		slice.Ports = append(slice.Ports, discoveryv1.EndpointPort{Name: &name, Port: &target})
 	}
 	for i := range s.ready {
-		slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{Addresses: []string{fmt.Sprintf("10.%d.0.%d", cluster[0], i+1)}})
+		slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{
+			Addresses: []string{fmt.Sprintf("10.%d.0.%d", cluster[0], i+1)},
+		})
 	}
 	if s.edit != nil {
 		s.edit(svc, export)
 	}
 	v := absent()
-	v.Candidate, v.Slices, v.SlicesLoaded = Candidate{Service: svc, Export: export, Imported: svc.Labels["svcbridge.io/controller"] == "mirror"}, []*discoveryv1.EndpointSlice{slice}, true
+	v.Candidate = Candidate{Service: svc, Export: export, Imported: svc.Labels["svcbridge.io/controller"] == "mirror"}
+	v.Slices = []*discoveryv1.EndpointSlice{slice}
+	v.SlicesLoaded = true
 	if s.byLabel {
 		v.Labelled, v.Export = true, nil
 	}
@@ -79,7 +88,10 @@ type bench struct {
 }
 
 func newBench(localName string, sites map[string]site) *bench {
-	b := &bench{Planner: Planner{LocalName: localName, FailbackAfter: 5 * time.Second}, in: Input{Key: web, Views: map[string]View{}}, now: epoch}
+	b := &bench{
+		Planner: Planner{LocalName: localName, FailbackAfter: 5 * time.Second},
+		in:      Input{Key: web, Views: map[string]View{}}, now: epoch,
+	}
 	b.in.UnlinkedSince = func(string) time.Time { return epoch }
 	for name, s := range sites {
 		b.in.Views[name] = s.view(name)
@@ -123,8 +135,11 @@ func (b *bench) store() {
 		for _, slice := range want.Slices {
 			*written = append(*written, &discoveryv1.EndpointSlice{
 				ObjectMeta: metav1.ObjectMeta{
-					Namespace: want.Service.Namespace, Name: want.Service.Name + "/" + slice.ID, Annotations: slice.Annotations,
-					Labels: labels.Merge(slice.Labels, labels.Set{discoveryv1.LabelServiceName: want.Service.Name}),
+					Namespace: want.Service.Namespace, Name: want.Service.Name + "/" + slice.ID,
+					Annotations: slice.Annotations,
+					Labels: labels.Merge(slice.Labels, labels.Set{
+						discoveryv1.LabelServiceName: want.Service.Name,
+					}),
 				},
 				AddressType: slice.AddressType, Ports: slice.Ports, Endpoints: slice.Endpoints,
 			})

@@ -40,7 +40,9 @@ func (d Decision) routesSliceBySlice() bool {
 
 // AddIncremental gives a plan its incremental update, if it may have one. read returns a slice from
 // the cache of a healthy cluster, or else nil.
-func (p Planner) AddIncremental(whole *plan.Plan, d Decision, pipeline *endpoints.Pipeline, read func(plan.SliceName) *discoveryv1.EndpointSlice) {
+func (p Planner) AddIncremental(
+	whole *plan.Plan, d Decision, pipeline *endpoints.Pipeline, read func(plan.SliceName) *discoveryv1.EndpointSlice,
+) {
 	if !pipeline.AllowsIncremental(*whole) || !d.routesSliceBySlice() {
 		return
 	}
@@ -89,7 +91,9 @@ func (k *keptDecision) count(m *Member, slice meta.DesiredSlice) {
 	k.routing.ready[m.name] = slices.Max(slices.Collect(maps.Values(k.serving[m.name])))
 }
 
-func (p Planner) update(k *keptDecision, changed []plan.SliceName, read func(plan.SliceName) *discoveryv1.EndpointSlice) (plan.Plan, bool) {
+func (p Planner) update(
+	k *keptDecision, changed []plan.SliceName, read func(plan.SliceName) *discoveryv1.EndpointSlice,
+) (plan.Plan, bool) {
 	defer func() {
 		for _, m := range k.Members {
 			m.slices = nil

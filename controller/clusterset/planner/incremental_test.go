@@ -18,10 +18,13 @@ import (
 // drawPart returns a slice like a cluster's first one. Part 0 is large enough for an incremental update.
 func drawPart(t *rapid.T, cluster string, like *discoveryv1.EndpointSlice, part int) *discoveryv1.EndpointSlice {
 	slice := &discoveryv1.EndpointSlice{ObjectMeta: like.ObjectMeta, AddressType: like.AddressType, Ports: like.Ports}
-	if slice.Name = fmt.Sprint("part-", part); rapid.IntRange(0, 9).Draw(t, "fewer ports") == 9 {
+	slice.Name = fmt.Sprint("part-", part)
+	if rapid.IntRange(0, 9).Draw(t, "fewer ports") == 9 {
 		slice.Ports = slice.Ports[:1]
 	}
-	ready, first, count := rapid.SampledFrom([]int{3, 4, 500, 1, 0}).Draw(t, "ready"), rapid.IntRange(0, 1).Draw(t, "first"), 4
+	ready := rapid.SampledFrom([]int{3, 4, 500, 1, 0}).Draw(t, "ready")
+	first := rapid.IntRange(0, 1).Draw(t, "first")
+	count := 4
 	if part == 0 {
 		count = 500
 	}
@@ -54,7 +57,9 @@ func TestAnIncrementalPlanIsTheWholePlan(t *testing.T) {
 		b := benchWith("west", views)
 		read := func(name plan.SliceName) *discoveryv1.EndpointSlice {
 			list := b.in.Views[name.Cluster].Slices
-			return list[slices.IndexFunc(list, func(slice *discoveryv1.EndpointSlice) bool { return slice.Name == name.Name })]
+			return list[slices.IndexFunc(list, func(slice *discoveryv1.EndpointSlice) bool {
+				return slice.Name == name.Name
+			})]
 		}
 		var update plan.IncrementalUpdate
 		for range 12 {
@@ -74,7 +79,9 @@ func TestAnIncrementalPlanIsTheWholePlan(t *testing.T) {
 				b.last.Notes, b.last.Members = partial.Notes, partial.Members
 				for i, want := range b.last.Services {
 					for _, slice := range partial.Services[i].Slices {
-						want.Slices[slices.IndexFunc(want.Slices, func(old meta.DesiredSlice) bool { return old.ID == slice.ID })] = slice
+						want.Slices[slices.IndexFunc(want.Slices, func(old meta.DesiredSlice) bool {
+							return old.ID == slice.ID
+						})] = slice
 					}
 				}
 			} else {

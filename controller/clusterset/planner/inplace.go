@@ -63,7 +63,8 @@ func (p Planner) planInPlace(pipeline *endpoints.Pipeline, in Input, now time.Ti
 		planned.AddProblems(meta.ProblemOf(meta.ReasonInvalid, err).Prefixf("the annotation %s", AnnotationInPlace))
 	}
 	for i, problem := range planned.Problems {
-		if problem.Reason == meta.ReasonInvalid && err != nil || problem.Reason == reasonNoRemote || problem.Reason == reasonPortMismatch {
+		if problem.Reason == meta.ReasonInvalid && err != nil || problem.Reason == reasonNoRemote ||
+			problem.Reason == reasonPortMismatch {
 			planned.Problems[i] = problem.On(plan.Reference("v1", "Service", svc))
 		}
 	}
@@ -83,8 +84,10 @@ func inPlaceMode(svc *corev1.Service, attached []*discoveryv1.EndpointSlice) (st
 			WithFix("annotate one of your own")
 	case mode == modeActive || mode == modeStandby:
 		if ptr.Deref(svc.Spec.InternalTrafficPolicy, "") == corev1.ServiceInternalTrafficPolicyLocal {
-			return mode, kube.Errorf("it has no effect under internalTrafficPolicy Local, since no remote endpoint is on a local node").
-				WithFix("use Cluster")
+			return mode,
+				kube.Errorf(
+					"it has no effect under internalTrafficPolicy Local, since no remote endpoint is on a local node").
+					WithFix("use Cluster")
 		}
 		return mode, nil
 	}
@@ -105,7 +108,9 @@ func (p Planner) planAttached(pipeline *endpoints.Pipeline, in Input, mode strin
 	}
 	last := in.Record()
 	in.Services = []*corev1.Service{in.Local}
-	in.Slices = slices.DeleteFunc(slices.Clone(in.Attached), func(slice *discoveryv1.EndpointSlice) bool { return sourceOf(slice).OtherPorts })
+	in.Slices = slices.DeleteFunc(slices.Clone(in.Attached), func(slice *discoveryv1.EndpointSlice) bool {
+		return sourceOf(slice).OtherPorts
+	})
 	run := pipeline.Start(in.Slices)
 	d := Decision{Input: in, mode: mode}
 	remotes := slices.DeleteFunc(p.members(in, last, run), func(m *Member) bool { return m.name == p.LocalName })
@@ -158,7 +163,10 @@ func (p Planner) localMember(in Input) *Member {
 	v := in.Views[p.LocalName]
 	own, _ := meta.OwnSlices(p.LocalName, v.Slices)
 	candidate := Candidate{Service: in.Local}
-	m := &Member{name: p.LocalName, ExportSpec: exportSpecOf(candidate), View: View{Candidate: candidate}, slices: plan.CopySlices(p.LocalName, own), fixed: true}
+	m := &Member{
+		name: p.LocalName, ExportSpec: exportSpecOf(candidate), View: View{Candidate: candidate},
+		slices: plan.CopySlices(p.LocalName, own), fixed: true,
+	}
 	m.drains, m.problems = v.ownDrains(p.LocalName)
 	m.addLocalDrains(in)
 	return m
@@ -177,15 +185,21 @@ func (p Planner) inPlacePolicy(chosen policy, mode string) policy {
 	if len(chosen.Order) == 0 {
 		order = []string{others}
 	}
-	return policy{Order: append([]string{p.LocalName}, order...), MinReady: max(chosen.MinReady, 1), shared: mode == modeActive}
+	return policy{
+		Order: append([]string{p.LocalName}, order...), MinReady: max(chosen.MinReady, 1), shared: mode == modeActive,
+	}
 }
 
 // inPlaceHistory reads from the attached slices what a merged Service has in its record.
 func inPlaceHistory(in Input, localName string) history {
-	h := history{members: sets.New(localName), served: func(name string) bool { return name == localName || in.serves(name) }}
+	h := history{members: sets.New(localName), served: func(name string) bool {
+		return name == localName || in.serves(name)
+	}}
 	for _, slice := range in.Attached {
 		h.members.Insert(slice.Labels[mcs.LabelSourceCluster])
-		if stored := sourceOf(slice).InPlace; len(h.Policy.Order) == 0 || stored.Failback.Since.After(h.Failback.Since) {
+		stored := sourceOf(slice).InPlace
+		if len(h.Policy.Order) == 0 ||
+			stored.Failback.Since.After(h.Failback.Since) {
 			h.Policy, h.Failback = stored.Policy, stored.Failback
 		}
 	}
@@ -202,8 +216,11 @@ func portMismatch(local, remote *Member) []meta.Problem {
 	if len(lacking) == 0 {
 		return nil
 	}
-	return []meta.Problem{meta.Problemf(reasonPortMismatch, "the Service in %s has no port named %s, so that cluster can't serve it", remote.name, kube.Sample(lacking)).
-		WithFix("give the ports the same names in both clusters")}
+	return []meta.Problem{
+		meta.Problemf(reasonPortMismatch, "the Service in %s has no port named %s, so that cluster can't serve it",
+			remote.name, kube.Sample(lacking)).
+			WithFix("give the ports the same names in both clusters"),
+	}
 }
 
 // combine adds the plan for the local Service to that for the merged ones. If only one of them is

@@ -23,8 +23,11 @@ func inPlace(s site, mode string) site {
 
 func (b *bench) drain(cluster string, drained bool) {
 	v := b.in.Views[cluster]
-	if v.Drainers = nil; drained {
-		v.Drainers = []*corev1.Service{nil, {ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{meta.AnnotationDrain: " True"}}}}
+	v.Drainers = nil
+	if drained {
+		v.Drainers = []*corev1.Service{
+			nil, {ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{meta.AnnotationDrain: " True"}}},
+		}
 	}
 	b.in.Views[cluster] = v
 }
@@ -52,31 +55,71 @@ func TestInPlaceAndDrain(t *testing.T) {
 		merged, attached  string
 		reasons           string
 	}{
-		{"standby", "standby", site{ready: 1}, site{ready: 1}, site{ready: 1}, "", "east,north,west", "east?,north?", ""},
+		{
+			"standby", "standby", site{ready: 1}, site{ready: 1}, site{ready: 1}, "", "east,north,west",
+			"east?,north?", "",
+		},
 		{"promoted", " Standby\n", site{}, site{ready: 1}, site{ready: 1}, "", "east,north", "east,north", ""},
-		{"below min-ready", "standby", site{ready: 1, minReady: "2"}, site{ready: 1}, site{}, "", "east,west", "east", ""},
-		{"in order", "standby", site{failover: "north,*"}, site{ready: 1}, site{ready: 1}, "", "north", "east?,north", ""},
-		{"not in the order", "standby", site{ready: 1, failover: "west,north"}, site{ready: 1}, site{ready: 1}, "", "west", "north?", ""},
-		{"active", "active", site{ready: 1, failover: "local-first"}, site{ready: 1}, site{ready: 1}, "", "west", "east,north", ""},
-		{"another port number", "active", site{ready: 1}, site{ready: 1, ports: "http:81"}, site{}, "", "west", "east", "Conflict"},
-		{"another port name", "active", site{ready: 1}, site{ready: 1, ports: "web:80"}, site{}, "", "east,west", "", "Conflict,PortMismatch"},
+		{
+			"below min-ready", "standby", site{ready: 1, minReady: "2"}, site{ready: 1}, site{}, "", "east,west",
+			"east", "",
+		},
+		{
+			"in order", "standby", site{failover: "north,*"}, site{ready: 1}, site{ready: 1}, "", "north",
+			"east?,north", "",
+		},
+		{
+			"not in the order", "standby", site{ready: 1, failover: "west,north"}, site{ready: 1}, site{ready: 1}, "",
+			"west", "north?", "",
+		},
+		{
+			"active", "active", site{ready: 1, failover: "local-first"}, site{ready: 1}, site{ready: 1}, "", "west",
+			"east,north", "",
+		},
+		{
+			"another port number", "active", site{ready: 1}, site{ready: 1, ports: "http:81"}, site{}, "", "west",
+			"east", "Conflict",
+		},
+		{
+			"another port name", "active", site{ready: 1}, site{ready: 1, ports: "web:80"}, site{}, "", "east,west", "",
+			"Conflict,PortMismatch",
+		},
 		{"a mistyped mode", "stanby", site{ready: 1}, site{ready: 1}, site{}, "", "east,west", "", "Invalid"},
-		{"a drain", "active", site{ready: 1}, site{ready: 1}, site{ready: 1}, "east", "east?,north,west", "east?,north", ""},
-		{"a drained standby", "standby", site{ready: 1}, site{ready: 1}, site{ready: 1}, "east", "east?,north,west", "north?", ""},
+		{
+			"a drain", "active", site{ready: 1}, site{ready: 1}, site{ready: 1}, "east", "east?,north,west",
+			"east?,north", "",
+		},
+		{
+			"a drained standby", "standby", site{ready: 1}, site{ready: 1}, site{ready: 1}, "east", "east?,north,west",
+			"north?", "",
+		},
 		{"a drain of the last", "standby", site{}, site{ready: 1}, site{}, "east", "east", "east", ""},
-		{"a drain of all", "active", site{}, site{ready: 1}, site{ready: 1}, "east north", "east,north", "east,north", ""},
-		{"a drain of the last with a port", "active", site{ready: 1}, site{ready: 1, ports: "http:80,admin:90"}, site{}, "east", "east,west", "east?", "Conflict"},
-		{"a drain of this cluster", "standby", site{ready: 1}, site{ready: 1}, site{}, "west", "east,west?", "east", ""},
+		{
+			"a drain of all", "active", site{}, site{ready: 1}, site{ready: 1}, "east north", "east,north",
+			"east,north", "",
+		},
+		{
+			"a drain of the last with a port", "active", site{ready: 1}, site{ready: 1, ports: "http:80,admin:90"},
+			site{}, "east", "east,west", "east?", "Conflict",
+		},
+		{
+			"a drain of this cluster", "standby", site{ready: 1}, site{ready: 1}, site{}, "west", "east,west?",
+			"east", "",
+		},
 	} {
 		test.west.created = -1
-		b := newBench("west", map[string]site{"west": inPlace(test.west, test.mode), "east": test.east, "north": test.north})
+		b := newBench("west", map[string]site{
+			"west": inPlace(test.west, test.mode), "east": test.east, "north": test.north,
+		})
 		for cluster := range strings.FieldsSeq(test.drained) {
 			b.drain(cluster, true)
 		}
 		expect := func(when string) {
 			t.Helper()
-			if got := reasons(b.run()); roles(b.in.Slices) != test.merged || roles(b.in.Attached) != test.attached || got != test.reasons {
-				t.Errorf("%s%s: merged %q, in place %q, problems %q; want %q, %q, %q", test.name, when, roles(b.in.Slices), roles(b.in.Attached), got, test.merged, test.attached, test.reasons)
+			if got := reasons(b.run()); roles(b.in.Slices) != test.merged || roles(b.in.Attached) != test.attached ||
+				got != test.reasons {
+				t.Errorf("%s%s: merged %q, in place %q, problems %q; want %q, %q, %q", test.name, when,
+					roles(b.in.Slices), roles(b.in.Attached), got, test.merged, test.attached, test.reasons)
 			}
 		}
 		expect("")
@@ -96,7 +139,8 @@ func TestAPromotedStandbyStepsBackAfterTheDelay(t *testing.T) {
 	}{{time.Second, "east"}, {4 * time.Second, "east"}, {time.Second, "east?"}} {
 		b.now = b.now.Add(step.after)
 		if planned := b.run(); roles(b.in.Attached) != step.want || planned.WakeAt.IsZero() == (step.want == "east") {
-			t.Errorf("at %v: got %q and the wake-up %v, want %q", b.now.Sub(epoch), roles(b.in.Attached), planned.WakeAt, step.want)
+			t.Errorf("at %v: got %q and the wake-up %v, want %q",
+				b.now.Sub(epoch), roles(b.in.Attached), planned.WakeAt, step.want)
 		}
 	}
 }
@@ -122,8 +166,10 @@ func TestADrainNeverTakesTheLastReadyEndpoints(t *testing.T) {
 			b.now = b.now.Add(time.Duration(rapid.IntRange(0, 6).Draw(t, "seconds")) * time.Second)
 			b.run()
 			anyReady := ready["west"] || ready["east"] || ready["north"]
-			if (meta.CountReady(b.in.Slices) > 0) != anyReady || (ready["west"] || meta.CountReady(b.in.Attached) > 0) != anyReady {
-				t.Fatalf("ready %v, drained %v: merged %q, in place %q", ready, drained, roles(b.in.Slices), roles(b.in.Attached))
+			if (meta.CountReady(b.in.Slices) > 0) != anyReady ||
+				(ready["west"] || meta.CountReady(b.in.Attached) > 0) != anyReady {
+				t.Fatalf("ready %v, drained %v: merged %q, in place %q",
+					ready, drained, roles(b.in.Slices), roles(b.in.Attached))
 			}
 			for _, role := range strings.Split(roles(slices.Concat(b.in.Slices, b.in.Attached)), ",") {
 				if undrained && slices.Contains(drained, role) {

@@ -100,8 +100,10 @@ func (c Candidate) validity() (mcs.ServiceExportConditionReason, error) {
 
 var (
 	errNoService    = errors.New("there is no Service of this name yet")
-	errExternalName = kube.Errorf("an ExternalName Service has no endpoints to merge").WithFix("change its type, or stop exporting it")
-	errImported     = kube.Errorf("the Service is itself imported from other clusters").WithFix("export the original instead")
+	errExternalName = kube.Errorf("an ExternalName Service has no endpoints to merge").
+			WithFix("change its type, or stop exporting it")
+	errImported = kube.Errorf("the Service is itself imported from other clusters").
+			WithFix("export the original instead")
 )
 
 // SlicesOf returns the slices that were written for one cluster.

@@ -24,7 +24,9 @@ import (
 // that could not be created.
 func ImportSpec(merged merge, svc *corev1.Service) mcs.ServiceImportSpec {
 	winner := merged.winner.ExportSpec
-	spec := mcs.ServiceImportSpec{Type: mcs.ClusterSetIP, Ports: merged.ports, InternalTrafficPolicy: &winner.TrafficPolicy}
+	spec := mcs.ServiceImportSpec{
+		Type: mcs.ClusterSetIP, Ports: merged.ports, InternalTrafficPolicy: &winner.TrafficPolicy,
+	}
 	spec.SessionAffinity, spec.SessionAffinityConfig = winner.affinity()
 	if winner.TrafficDistribution != "" {
 		spec.TrafficDistribution = &winner.TrafficDistribution
@@ -77,8 +79,10 @@ func ExportConditions(local Candidate, conflicts []Conflict, obstacle error) []m
 		message = invalid.Error()
 	}
 	valid := condition(mcs.ServiceExportConditionValid, local.Joins(), reason, message)
-	ready := condition(mcs.ServiceExportConditionReady, true, mcs.ServiceExportReasonReady, "other clusters can import the Service")
-	conflicting := condition(mcs.ServiceExportConditionConflict, false, mcs.ServiceExportReasonNoConflicts, "no other cluster disagrees")
+	ready := condition(mcs.ServiceExportConditionReady, true, mcs.ServiceExportReasonReady,
+		"other clusters can import the Service")
+	conflicting := condition(mcs.ServiceExportConditionConflict, false, mcs.ServiceExportReasonNoConflicts,
+		"no other cluster disagrees")
 	switch {
 	case reason == mcs.ServiceExportReasonNoService:
 		ready = condition(mcs.ServiceExportConditionReady, false, mcs.ServiceExportReasonPending, message)
@@ -92,7 +96,8 @@ func ExportConditions(local Candidate, conflicts []Conflict, obstacle error) []m
 		for _, c := range conflicts {
 			reasons, messages = append(reasons, string(c.reason)), append(messages, c.message)
 		}
-		conflicting = condition(mcs.ServiceExportConditionConflict, true, strings.Join(reasons, ","), strings.Join(messages, ". "))
+		conflicting = condition(mcs.ServiceExportConditionConflict, true, strings.Join(reasons, ","),
+			strings.Join(messages, ". "))
 	}
 	return []metav1.Condition{valid, ready, conflicting}
 }
@@ -106,7 +111,9 @@ func condition[Type, Reason ~string](kind Type, holds bool, reason Reason, messa
 }
 
 // WithConditions returns a copy of current with the wanted conditions set.
-func WithConditions(current []metav1.Condition, generation int64, wanted ...metav1.Condition) (_ []metav1.Condition, changed bool) {
+func WithConditions(
+	current []metav1.Condition, generation int64, wanted ...metav1.Condition,
+) (_ []metav1.Condition, changed bool) {
 	next := slices.Clone(current)
 	for _, c := range wanted {
 		c.ObservedGeneration = generation
@@ -124,9 +131,13 @@ func ExportedKeys(export *mcs.ServiceExport) (labels, annotations map[string]str
 		}
 		return len(faults) == 0
 	}
-	labels = plan.CopyKeys(export.Spec.ExportedLabels, func(key string) bool { return valid(key, validation.IsQualifiedName(key)) })
+	labels = plan.CopyKeys(export.Spec.ExportedLabels, func(key string) bool {
+		return valid(key, validation.IsQualifiedName(key))
+	})
 	maps.DeleteFunc(labels, func(key, value string) bool { return !valid(key, validation.IsValidLabelValue(value)) })
 	// Unlike a label's key, the API server checks an annotation's in lower case.
-	annotations = plan.CopyKeys(export.Spec.ExportedAnnotations, func(key string) bool { return valid(key, validation.IsQualifiedName(strings.ToLower(key))) })
+	annotations = plan.CopyKeys(export.Spec.ExportedAnnotations, func(key string) bool {
+		return valid(key, validation.IsQualifiedName(strings.ToLower(key)))
+	})
 	return labels, annotations, invalid
 }

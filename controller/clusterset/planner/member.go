@@ -123,7 +123,8 @@ func (p Planner) member(in Input, last Record, name string, run *endpoints.Run) 
 	}
 	// The cache of a member that is not live may be only partly up to date. So it is used
 	// only if the member has no endpoints here yet, where it can't remove any.
-	if !cached || slices.ContainsFunc(written, func(slice *discoveryv1.EndpointSlice) bool { return len(slice.Endpoints) > 0 }) {
+	if !cached ||
+		slices.ContainsFunc(written, func(slice *discoveryv1.EndpointSlice) bool { return len(slice.Endpoints) > 0 }) {
 		m.restore(written, cached && v.Health.Healthy)
 	}
 	if !cached {
@@ -170,7 +171,9 @@ func (p Planner) readCache(m *Member, run *endpoints.Run) bool {
 
 // source returns the member as the pipeline takes it, with some of its own slices.
 func (m *Member) source(own []*discoveryv1.EndpointSlice) endpoints.Source {
-	return endpoints.Source{Name: m.name, Allowed: m.View.Allowed, Service: m.View.Service, Pods: own, Addresses: m.View.Addresses}
+	return endpoints.Source{
+		Name: m.name, Allowed: m.View.Allowed, Service: m.View.Service, Pods: own, Addresses: m.View.Addresses,
+	}
 }
 
 // AnyExported reports whether a member has a ServiceExport. Those come first in the order.

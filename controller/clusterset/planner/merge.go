@@ -33,18 +33,30 @@ var properties = []struct {
 	differ func(a, b ExportSpec) bool
 }{
 	{mcs.ServiceExportReasonPortConflict, "ports", func(a, b ExportSpec) bool { return !samePorts(a.Ports, b.Ports) }},
-	{mcs.ServiceExportReasonTypeConflict, "headlessness", func(a, b ExportSpec) bool { return a.Headless != b.Headless }},
+	{mcs.ServiceExportReasonTypeConflict, "headlessness", func(a, b ExportSpec) bool {
+		return a.Headless != b.Headless
+	}},
 	{mcs.ServiceExportReasonSessionAffinityConflict, "session affinity", func(a, b ExportSpec) bool {
 		return (a.AffinitySeconds == 0) != (b.AffinitySeconds == 0)
 	}},
 	{mcs.ServiceExportReasonSessionAffinityConfigConflict, "session affinity timeout", func(a, b ExportSpec) bool {
 		return a.AffinitySeconds != 0 && b.AffinitySeconds != 0 && a.AffinitySeconds != b.AffinitySeconds
 	}},
-	{mcs.ServiceExportReasonInternalTrafficPolicyConflict, "internal traffic policy", func(a, b ExportSpec) bool { return a.TrafficPolicy != b.TrafficPolicy }},
-	{mcs.ServiceExportReasonTrafficDistributionConflict, "traffic distribution", func(a, b ExportSpec) bool { return a.TrafficDistribution != b.TrafficDistribution }},
-	{mcs.ServiceExportReasonIPFamilyConflict, "IP families", func(a, b ExportSpec) bool { return !sets.New(a.Families...).Equal(sets.New(b.Families...)) }},
-	{mcs.ServiceExportReasonLabelsConflict, "exported labels", func(a, b ExportSpec) bool { return b.Exported && a.Labels != b.Labels }},
-	{mcs.ServiceExportReasonAnnotationsConflict, "exported annotations", func(a, b ExportSpec) bool { return b.Exported && a.Annotations != b.Annotations }},
+	{mcs.ServiceExportReasonInternalTrafficPolicyConflict, "internal traffic policy", func(a, b ExportSpec) bool {
+		return a.TrafficPolicy != b.TrafficPolicy
+	}},
+	{mcs.ServiceExportReasonTrafficDistributionConflict, "traffic distribution", func(a, b ExportSpec) bool {
+		return a.TrafficDistribution != b.TrafficDistribution
+	}},
+	{mcs.ServiceExportReasonIPFamilyConflict, "IP families", func(a, b ExportSpec) bool {
+		return !sets.New(a.Families...).Equal(sets.New(b.Families...))
+	}},
+	{mcs.ServiceExportReasonLabelsConflict, "exported labels", func(a, b ExportSpec) bool {
+		return b.Exported && a.Labels != b.Labels
+	}},
+	{mcs.ServiceExportReasonAnnotationsConflict, "exported annotations", func(a, b ExportSpec) bool {
+		return b.Exported && a.Annotations != b.Annotations
+	}},
 }
 
 // mergeSpecs merges the specs of one or more members, which must be in order of
@@ -52,10 +64,13 @@ var properties = []struct {
 func mergeSpecs(members []*Member) merge {
 	merged := merge{winner: members[0], ports: mergePorts(members)}
 	for _, property := range properties {
-		differing := slices.DeleteFunc(slices.Clone(members[1:]), func(m *Member) bool { return !property.differ(merged.winner.ExportSpec, m.ExportSpec) })
+		differing := slices.DeleteFunc(slices.Clone(members[1:]), func(m *Member) bool {
+			return !property.differ(merged.winner.ExportSpec, m.ExportSpec)
+		})
 		if len(differing) > 0 {
-			merged.Conflicts = append(merged.Conflicts, Conflict{property.reason, fmt.Sprintf("conflicting %s in %s; %s takes precedence",
-				property.what, strings.Join(namesOf(differing), ", "), merged.winner.name)})
+			merged.Conflicts = append(merged.Conflicts,
+				Conflict{property.reason, fmt.Sprintf("conflicting %s in %s; %s takes precedence",
+					property.what, strings.Join(namesOf(differing), ", "), merged.winner.name)})
 		}
 	}
 	return merged
@@ -69,7 +84,9 @@ func (mg merge) spec() corev1.ServiceSpec {
 		spec.ClusterIP = corev1.ClusterIPNone
 	}
 	for _, port := range mg.ports {
-		spec.Ports = append(spec.Ports, corev1.ServicePort{Name: port.Name, Protocol: port.Protocol, AppProtocol: port.AppProtocol, Port: port.Port})
+		spec.Ports = append(spec.Ports, corev1.ServicePort{
+			Name: port.Name, Protocol: port.Protocol, AppProtocol: port.AppProtocol, Port: port.Port,
+		})
 	}
 	return spec
 }

@@ -33,7 +33,8 @@ func TestPorts(t *testing.T) {
 				served = append(served, fmt.Sprintf("%s:%d", *port.Name, *port.Port))
 			}
 			if strings.Join(merged, ",") != test.merged || strings.Join(served, ",") != test.newerServes {
-				t.Errorf("the ports are %v, and east serves %v; want %s and %q", merged, served, test.merged, test.newerServes)
+				t.Errorf("the ports are %v, and east serves %v; want %s and %q",
+					merged, served, test.merged, test.newerServes)
 			}
 			if conflict := reasons(b.last) == reasonConflict; conflict != (test.older != test.newer) {
 				t.Errorf("the problems are %v", b.last.Problems)
@@ -50,24 +51,37 @@ func TestConflicts(t *testing.T) {
 		}
 	}
 	for reason, differ := range map[string]edit{
-		"NoConflicts":                   func(*corev1.Service, *mcs.ServiceExport) {},
-		"PortConflict":                  func(s *corev1.Service, _ *mcs.ServiceExport) { s.Spec.Ports[0].AppProtocol = ptr.To("h2c") },
-		"TypeConflict":                  func(s *corev1.Service, _ *mcs.ServiceExport) { s.Spec.ClusterIP = corev1.ClusterIPNone },
+		"NoConflicts": func(*corev1.Service, *mcs.ServiceExport) {},
+		"PortConflict": func(s *corev1.Service, _ *mcs.ServiceExport) {
+			s.Spec.Ports[0].AppProtocol = ptr.To("h2c")
+		},
+		"TypeConflict": func(s *corev1.Service, _ *mcs.ServiceExport) {
+			s.Spec.ClusterIP = corev1.ClusterIPNone
+		},
 		"SessionAffinityConflict":       sticky(0),
 		"SessionAffinityConfigConflict": sticky(20),
 		"InternalTrafficPolicyConflict": func(s *corev1.Service, _ *mcs.ServiceExport) {
 			s.Spec.InternalTrafficPolicy = ptr.To(corev1.ServiceInternalTrafficPolicyLocal)
 		},
-		"TrafficDistributionConflict": func(s *corev1.Service, _ *mcs.ServiceExport) { s.Spec.TrafficDistribution = ptr.To("PreferClose") },
-		"IPFamilyConflict":            func(s *corev1.Service, _ *mcs.ServiceExport) { s.Spec.IPFamilies[0] = corev1.IPv6Protocol },
-		"LabelsConflict":              func(_ *corev1.Service, e *mcs.ServiceExport) { e.Spec.ExportedLabels = map[string]string{"a": "b"} },
+		"TrafficDistributionConflict": func(s *corev1.Service, _ *mcs.ServiceExport) {
+			s.Spec.TrafficDistribution = ptr.To("PreferClose")
+		},
+		"IPFamilyConflict": func(s *corev1.Service, _ *mcs.ServiceExport) {
+			s.Spec.IPFamilies[0] = corev1.IPv6Protocol
+		},
+		"LabelsConflict": func(_ *corev1.Service, e *mcs.ServiceExport) {
+			e.Spec.ExportedLabels = map[string]string{"a": "b"}
+		},
 		"AnnotationsConflict": func(_ *corev1.Service, e *mcs.ServiceExport) {
 			e.Spec.ExportedAnnotations = map[string]string{"a": "b"}
 		},
 	} {
 		b := newBench("west", map[string]site{
 			"west": {edit: sticky(10)},
-			"east": {created: 1, edit: func(s *corev1.Service, e *mcs.ServiceExport) { sticky(10)(s, e); differ(s, e) }},
+			"east": {created: 1, edit: func(s *corev1.Service, e *mcs.ServiceExport) {
+				sticky(10)(s, e)
+				differ(s, e)
+			}},
 		})
 		merged := mergeSpecs(b.members(b.in, Record{}, b.pipeline().Start(nil)))
 		if got := ExportConditions(b.in.Views["west"].Candidate, merged.Conflicts, nil)[2].Reason; got != reason {

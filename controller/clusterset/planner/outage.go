@@ -47,7 +47,9 @@ func (p Planner) findOutage(in Input, m *Member, now time.Time) (wakeAt time.Tim
 	}
 	if since, away := in.awaySince(m); away && limit > 0 {
 		// The time starts again with the daemon, which must not bring a withdrawn member back.
-		wasOverdue := slices.ContainsFunc(in.SlicesOf(m.name), func(slice *discoveryv1.EndpointSlice) bool { return sourceOf(slice).Overdue })
+		wasOverdue := slices.ContainsFunc(in.SlicesOf(m.name), func(slice *discoveryv1.EndpointSlice) bool {
+			return sourceOf(slice).Overdue
+		})
 		m.overdue = wasOverdue || !now.Before(since.Add(limit))
 		if !m.overdue {
 			wakeAt = since.Add(limit)

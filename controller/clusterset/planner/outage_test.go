@@ -56,7 +56,9 @@ func TestWhenAClusterIsWithdrawn(t *testing.T) {
 		{"unlinked", probe.PathAnswers, time.Minute, time.Minute, true},
 		{"unlinked", probe.PathNeverAnswered, unset, unansweredAfter, true},
 	} {
-		b := newBench("west", map[string]site{"west": inPlace(site{failover: "east,north"}, modeActive), "east": {ready: 1}, "north": {ready: 1}})
+		b := newBench("west", map[string]site{
+			"west": inPlace(site{failover: "east,north"}, modeActive), "east": {ready: 1}, "north": {ready: 1},
+		})
 		paths := b.checkPaths()
 		if test.failoverAfter != unset {
 			b.FailoverAfter, b.UnansweredAfter = test.failoverAfter, 0
@@ -82,7 +84,8 @@ func TestWhenAClusterIsWithdrawn(t *testing.T) {
 		expect := func(when string) {
 			t.Helper()
 			planned := b.run()
-			if got := roles(b.in.Slices) + " " + roles(b.in.Attached); got != want || strings.Contains(reasons(planned), probe.ReasonPathDown) {
+			if got := roles(b.in.Slices) + " " + roles(b.in.Attached); got != want ||
+				strings.Contains(reasons(planned), probe.ReasonPathDown) {
 				t.Errorf("%+v%s: %q serve with the problems %q, want %q", test, when, got, reasons(planned), want)
 			}
 		}
@@ -130,7 +133,8 @@ func TestAPathThatIsBackDoesNotWaitTwice(t *testing.T) {
 	paths["east"] = probe.PathLost
 	b.run()
 	delete(paths, "east")
-	if b.run(); b.serving() != "east" {
+	b.run()
+	if b.serving() != "east" {
 		t.Errorf("%q serve, want east", b.serving())
 	}
 }
@@ -141,16 +145,20 @@ func TestARestartedDaemonFailsOverToAStandbyThatIsAway(t *testing.T) {
 	b.cut("east", true)
 	b.run()
 	b.in.Views["west"] = site{failover: LocalFirst}.view("west")
-	if b.run(); b.serving() != "east" || meta.CountReady(b.in.Slices) != 2 {
+	b.run()
+	if b.serving() != "east" || meta.CountReady(b.in.Slices) != 2 {
 		t.Errorf("%q serve with %d endpoints, want east with 2", b.serving(), meta.CountReady(b.in.Slices))
 	}
 }
 
 func TestALocalPodIsEvidenceForTheProbesInPlace(t *testing.T) {
 	for mode, atFirst := range map[string]string{modeActive: "east", modeStandby: "east?"} {
-		b := newBench("west", map[string]site{"east": {ready: 1}, "west": {ready: 1, edit: func(svc *corev1.Service, _ *mcs.ServiceExport) {
-			svc.Annotations[AnnotationInPlace], svc.Annotations[probe.Annotation] = mode, "tcp"
-		}}})
+		b := newBench("west",
+			map[string]site{
+				"east": {ready: 1}, "west": {ready: 1, edit: func(svc *corev1.Service, _ *mcs.ServiceExport) {
+					svc.Annotations[AnnotationInPlace], svc.Annotations[probe.Annotation] = mode, "tcp"
+				}},
+			})
 		var failing string
 		b.caches.Probes = func(target probe.Target) probe.Result {
 			if strings.Contains(failing, string(rune(target.Address.Addr().As4()[1]))) {
@@ -163,7 +171,8 @@ func TestALocalPodIsEvidenceForTheProbesInPlace(t *testing.T) {
 			{"", atFirst, ""}, {"e", "", ""}, {"w", atFirst, ""}, {"e", "", ""}, {"ew", atFirst, probe.ReasonAllFailed},
 		} {
 			failing = step.failing
-			if got := reasons(b.run()); roles(b.in.Attached) != step.attached || !strings.HasPrefix(got, step.problems) || step.problems == "" && got != "" {
+			if got := reasons(b.run()); roles(b.in.Attached) != step.attached ||
+				!strings.HasPrefix(got, step.problems) || step.problems == "" && got != "" {
 				t.Errorf("%s, %+v: in place %q with the problems %q", mode, step, roles(b.in.Attached), got)
 			}
 			b.cut("east", true)
@@ -181,7 +190,8 @@ func TestALostPathGetsTrafficOnlyAsTheLastResort(t *testing.T) {
 			working := false
 			for _, name := range []string{"west", "east", "north"} {
 				if name != "west" {
-					paths[name] = rapid.SampledFrom([]probe.PathState{probe.PathAnswers, probe.PathLost}).Draw(t, "path")
+					paths[name] = rapid.SampledFrom([]probe.PathState{probe.PathAnswers, probe.PathLost}).
+						Draw(t, "path")
 				}
 				if name != "west" && round > 0 && rapid.Bool().Draw(t, "away") {
 					b.cut(name, true)
@@ -195,8 +205,11 @@ func TestALostPathGetsTrafficOnlyAsTheLastResort(t *testing.T) {
 			b.now = b.now.Add(time.Duration(rapid.IntRange(0, 6).Draw(t, "seconds")) * time.Second)
 			reported := strings.Contains(reasons(b.run()), probe.ReasonPathDown)
 			anyReady := ready["west"] || ready["east"] || ready["north"]
-			if (meta.CountReady(b.in.Slices) > 0) != anyReady || (ready["west"] || meta.CountReady(b.in.Attached) > 0) != anyReady || reported != (anyReady && !working) {
-				t.Fatalf("ready %v, paths %v: merged %q, in place %q, reported %t", ready, paths, roles(b.in.Slices), roles(b.in.Attached), reported)
+			if (meta.CountReady(b.in.Slices) > 0) != anyReady ||
+				(ready["west"] || meta.CountReady(b.in.Attached) > 0) != anyReady ||
+				reported != (anyReady && !working) {
+				t.Fatalf("ready %v, paths %v: merged %q, in place %q, reported %t",
+					ready, paths, roles(b.in.Slices), roles(b.in.Attached), reported)
 			}
 			for role := range strings.SplitSeq(roles(slices.Concat(b.in.Slices, b.in.Attached)), ",") {
 				if working && paths[strings.TrimSuffix(role, "?")] == probe.PathLost {

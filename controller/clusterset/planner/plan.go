@@ -70,7 +70,9 @@ func (p Planner) planMerged(pipeline *endpoints.Pipeline, in Input, now time.Tim
 	if unknown := in.unknownClusters(); in.Adopting && len(unknown) > 0 {
 		// Adoption removes the other tool's slices, including those of the clusters that we
 		// can't read yet.
-		return plan.Plan{Verdict: plan.Skip, Notes: []string{"the takeover waits until " + kube.Sample(unknown) + " can be read"}}, d
+		return plan.Plan{
+			Verdict: plan.Skip, Notes: []string{"the takeover waits until " + kube.Sample(unknown) + " can be read"},
+		}, d
 	}
 	if due := in.loadDeadline(); len(in.Services) == 0 && now.Before(due) {
 		return plan.Plan{Verdict: plan.Skip, WakeAt: due}, d
@@ -103,8 +105,10 @@ func (p Planner) filter(d Decision, run *endpoints.Run, service endpoints.Servic
 	groups := make([]*endpoints.Group, len(d.Members))
 	for i, m := range d.Members {
 		groups[i] = &endpoints.Group{
-			Source: endpoints.Source{Name: m.name, Remote: m.name != p.LocalName, Slices: slices.DeleteFunc(m.slices, d.isForeign)},
-			Ports:  m.servicePorts(), Fixed: m.fixed, Unused: d.routing.policy.rank(m.name) < 0,
+			Source: endpoints.Source{
+				Name: m.name, Remote: m.name != p.LocalName, Slices: slices.DeleteFunc(m.slices, d.isForeign),
+			},
+			Ports: m.servicePorts(), Fixed: m.fixed, Unused: d.routing.policy.rank(m.name) < 0,
 		}
 	}
 	service.Probe = d.probeAnnotation()
@@ -236,8 +240,11 @@ func (d Decision) service(name plan.Key, imported bool) meta.DesiredService {
 		}
 	}
 	want.Service = &corev1.Service{
-		ObjectMeta: metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name, Annotations: map[string]string{annotationRecord: encode(remembered)}},
-		Spec:       d.Merge.spec(),
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: name.Namespace, Name: name.Name,
+			Annotations: map[string]string{annotationRecord: encode(remembered)},
+		},
+		Spec: d.Merge.spec(),
 	}
 	return want
 }

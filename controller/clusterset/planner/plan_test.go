@@ -37,18 +37,28 @@ func TestWhoServes(t *testing.T) {
 		{"a typo", site{ready: 1, failover: "localfirst"}, one, one, "east,north,west", "Invalid"},
 		{"a typo beside a known name", site{ready: 1, failover: "west,esat"}, one, one, "west", "Invalid"},
 		{"a typo before a star", site{failover: "west,esat,*"}, one, one, "east,north", "Invalid"},
-		{"the local annotation wins", site{created: 9, failover: "north"}, site{ready: 1, failover: "east"}, one, "north", ""},
-		{"else the oldest", one, site{created: 2, ready: 1, failover: "east"}, site{created: 1, ready: 1, failover: "north"}, "north", ""},
+		{
+			"the local annotation wins", site{created: 9, failover: "north"}, site{ready: 1, failover: "east"}, one,
+			"north", "",
+		},
+		{
+			"else the oldest", one, site{created: 2, ready: 1, failover: "east"},
+			site{created: 1, ready: 1, failover: "north"}, "north", "",
+		},
 		{"a remote's local-first means us", one, site{ready: 1, failover: "local-first"}, one, "west", ""},
 		{"a bad order", site{ready: 1, failover: "west,,east"}, one, one, "east,north,west", "Invalid"},
 		{"a bad minimum", site{ready: 1, failover: "west", minReady: "0"}, one, one, "east,north,west", "Invalid"},
-		{"not one that lost its ports", site{failover: "east,north"}, site{created: 1, ready: 1, ports: "http:81"}, one, "north", "Conflict"},
+		{
+			"not one that lost its ports", site{failover: "east,north"}, site{created: 1, ready: 1, ports: "http:81"},
+			one, "north", "Conflict",
+		},
 		{"not an ExternalName", one, site{ready: 1, edit: externalName}, one, "north,west", "Invalid"},
 		{"not a copy", site{ready: 1, edit: imported}, one, one, "east,north", "Invalid"},
 	} {
 		b := newBench("west", map[string]site{"west": test.west, "east": test.east, "north": test.north})
 		if plan := b.run(); b.serving() != test.want || reasons(plan) != test.problems {
-			t.Errorf("%s: %q serve, with %v; want %q with %q", test.name, b.serving(), plan.Problems, test.want, test.problems)
+			t.Errorf("%s: %q serve, with %v; want %q with %q",
+				test.name, b.serving(), plan.Problems, test.want, test.problems)
 		}
 	}
 }
@@ -72,13 +82,15 @@ func TestFailbackWaitsForSteadiness(t *testing.T) {
 		{13, 1, 0, "west", 0}, // and the stand-in's failure ends it
 	} {
 		b.now = epoch.Add(time.Duration(step.second) * time.Second)
-		b.in.Views["west"], b.in.Views["east"] = site{ready: step.west, failover: LocalFirst}.view("west"), site{ready: step.east}.view("east")
+		b.in.Views["west"] = site{ready: step.west, failover: LocalFirst}.view("west")
+		b.in.Views["east"] = site{ready: step.east}.view("east")
 		var wake time.Time
 		if step.wake > 0 {
 			wake = epoch.Add(time.Duration(step.wake) * time.Second)
 		}
 		if plan := b.run(); b.serving() != step.want || !plan.WakeAt.Equal(wake) {
-			t.Fatalf("at second %d, %s serves until %v; want %s until %v", step.second, b.serving(), plan.WakeAt, step.want, wake)
+			t.Fatalf("at second %d, %s serves until %v; want %s until %v",
+				step.second, b.serving(), plan.WakeAt, step.want, wake)
 		}
 	}
 }
@@ -95,16 +107,28 @@ func TestMissingClusters(t *testing.T) {
 	}{
 		{"left", func(b *bench) { b.in.Views["east"] = absent() }, "west", ""},
 		{"unreachable", func(b *bench) { b.cut("east", false) }, "east,west", plan.StateWaiting},
-		{"half up to date", func(b *bench) { b.in.Views["east"] = site{}.view("east"); b.cut("east", false) }, "east,west", plan.StateWaiting},
+		{"half up to date", func(b *bench) {
+			b.in.Views["east"] = site{}.view("east")
+			b.cut("east", false)
+		}, "east,west", plan.StateWaiting},
 		{"never loaded", func(b *bench) { b.cut("east", true) }, "east,west", plan.StateWaiting},
-		{"never loaded, no record", func(b *bench) { b.cut("east", true); b.in.Services[0].Annotations = nil }, "east,west", plan.StateWaiting},
-		{"withdrawn", func(b *bench) { b.cut("east", true); b.now = b.now.Add(time.Minute) }, "west", plan.StateWaiting},
+		{"never loaded, no record", func(b *bench) {
+			b.cut("east", true)
+			b.in.Services[0].Annotations = nil
+		}, "east,west", plan.StateWaiting},
+		{"withdrawn", func(b *bench) {
+			b.cut("east", true)
+			b.now = b.now.Add(time.Minute)
+		}, "west", plan.StateWaiting},
 		{"too needed to withdraw", func(b *bench) {
 			b.cut("east", true)
 			b.now, b.in.Views["west"] = b.now.Add(time.Minute), site{}.view("west")
 		}, "east", plan.StateWaiting},
 		{"removed", func(b *bench) { delete(b.in.Views, "east") }, "east,west", plan.StateOrphaned},
-		{"removed and pruned", func(b *bench) { delete(b.in.Views, "east"); b.in.Slices = b.in.SlicesOf("west") }, "west", ""},
+		{"removed and pruned", func(b *bench) {
+			delete(b.in.Views, "east")
+			b.in.Slices = b.in.SlicesOf("west")
+		}, "west", ""},
 		{"held", hold(guard.Hold{Since: epoch}), "east,west", plan.StateHeld},
 		{"about to be confirmed", hold(guard.Hold{Since: epoch, Tentative: true}), "east,west", plan.StateWaiting},
 		{"outside --allowed-cidrs", func(b *bench) {
@@ -118,7 +142,8 @@ func TestMissingClusters(t *testing.T) {
 		b.run()
 		test.change(b)
 		if plan := b.run(); b.serving() != test.want || plan.State != test.state {
-			t.Errorf("%s: %q serve in state %q; want %q in %q", test.name, b.serving(), plan.State, test.want, test.state)
+			t.Errorf("%s: %q serve in state %q; want %q in %q",
+				test.name, b.serving(), plan.State, test.want, test.state)
 		}
 	}
 }
@@ -131,7 +156,8 @@ func TestNewServiceWaitsBrieflyForALoadingRemote(t *testing.T) {
 		t.Fatalf("the plan is %+v, want a hold", planned)
 	}
 	b.now = planned.WakeAt
-	if b.run(); b.serving() != "west" {
+	b.run()
+	if b.serving() != "west" {
 		t.Errorf("after the grace %q serve, want west", b.serving())
 	}
 }

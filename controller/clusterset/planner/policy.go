@@ -74,13 +74,16 @@ type policy struct {
 func choosePolicy(localName string, in Input, members []*Member) (policy, error) {
 	chosen := in.LocalFailover
 	for _, m := range members {
-		chosen = FailoverAnnotations{cmp.Or(chosen.Failover, m.Failover.Failover), cmp.Or(chosen.MinReady, m.Failover.MinReady)}
+		chosen = FailoverAnnotations{
+			cmp.Or(chosen.Failover, m.Failover.Failover), cmp.Or(chosen.MinReady, m.Failover.MinReady),
+		}
 	}
 	p, err := chosen.parse(localName)
 	// A mistyped word would parse as an order of one unknown cluster, which would end all
 	// traffic.
 	if len(p.Order) > 0 && len(p.unknownIn(in, members)) == len(p.Order) {
-		return policy{}, kube.Errorf("the annotation %s is %.80q, which names none of the clusters %s", AnnotationFailover, chosen.Failover, knownClusters(in, members)).
+		return policy{}, kube.Errorf("the annotation %s is %.80q, which names none of the clusters %s",
+			AnnotationFailover, chosen.Failover, knownClusters(in, members)).
 			WithFix("write %s, or clusters in order", LocalFirst)
 	}
 	return p, err
@@ -89,7 +92,8 @@ func choosePolicy(localName string, in Input, members []*Member) (policy, error)
 // unknownIn returns the names in the order that are neither linked nor members.
 func (p policy) unknownIn(in Input, members []*Member) []string {
 	return slices.DeleteFunc(slices.Clone(p.Order), func(name string) bool {
-		return name == others || in.Linked.Has(name) || slices.ContainsFunc(members, func(m *Member) bool { return m.name == name })
+		return name == others || in.Linked.Has(name) ||
+			slices.ContainsFunc(members, func(m *Member) bool { return m.name == name })
 	})
 }
 

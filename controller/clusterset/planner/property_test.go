@@ -23,14 +23,17 @@ func drawView(t *rapid.T, cluster string) View {
 	}
 	headless, team := rapid.Bool().Draw(t, "headless"), rapid.SampledFrom([]string{"a", "b"}).Draw(t, "team")
 	return site{
-		created:  rapid.IntRange(0, 2).Draw(t, "created"),
-		ports:    rapid.SampledFrom([]string{"a:80", "a:81", "b:80", ":80", ":82", "a:80,b:81", "b:80,a:81", "c:82,a:80"}).Draw(t, "ports"),
+		created: rapid.IntRange(0, 2).Draw(t, "created"),
+		ports: rapid.SampledFrom([]string{
+			"a:80", "a:81", "b:80", ":80", ":82", "a:80,b:81", "b:80,a:81", "c:82,a:80",
+		}).Draw(t, "ports"),
 		ready:    rapid.IntRange(0, 2).Draw(t, "ready"),
 		byLabel:  rapid.Bool().Draw(t, "byLabel"),
 		failover: rapid.SampledFrom([]string{"", "", LocalFirst, "north,east,*", "south,west"}).Draw(t, "failover"),
 		minReady: rapid.SampledFrom([]string{"", "2"}).Draw(t, "minReady"),
 		edit: func(s *corev1.Service, e *mcs.ServiceExport) {
-			if e.Spec.ExportedLabels = map[string]string{"team": team}; headless {
+			e.Spec.ExportedLabels = map[string]string{"team": team}
+			if headless {
 				s.Spec.ClusterIP = corev1.ClusterIPNone
 			}
 		},

@@ -67,7 +67,9 @@ func exportSpecOf(c Candidate) ExportSpec {
 		TrafficDistribution: ptr.Deref(spec.TrafficDistribution, ""),
 	}
 	for _, port := range spec.Ports {
-		e.Ports = append(e.Ports, mcs.ServicePort{Name: port.Name, Protocol: port.Protocol, AppProtocol: port.AppProtocol, Port: port.Port})
+		e.Ports = append(e.Ports, mcs.ServicePort{
+			Name: port.Name, Protocol: port.Protocol, AppProtocol: port.AppProtocol, Port: port.Port,
+		})
 	}
 	if spec.SessionAffinity == corev1.ServiceAffinityClientIP {
 		e.AffinitySeconds = corev1.DefaultClientIPServiceAffinitySeconds
@@ -86,7 +88,9 @@ func (e ExportSpec) affinity() (corev1.ServiceAffinity, *corev1.SessionAffinityC
 	if e.AffinitySeconds == 0 {
 		return corev1.ServiceAffinityNone, nil
 	}
-	return corev1.ServiceAffinityClientIP, &corev1.SessionAffinityConfig{ClientIP: &corev1.ClientIPConfig{TimeoutSeconds: &e.AffinitySeconds}}
+	return corev1.ServiceAffinityClientIP, &corev1.SessionAffinityConfig{
+		ClientIP: &corev1.ClientIPConfig{TimeoutSeconds: &e.AffinitySeconds},
+	}
 }
 
 func digest(keys map[string]string) string {

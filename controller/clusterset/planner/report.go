@@ -58,11 +58,13 @@ func (d Decision) problems(policyErr error) []meta.Problem {
 		add(problem.WithFix("%s; until then the failover stays as it was", problem.Fix))
 	}
 	if unknown := d.routing.policy.unknownIn(d.Input, d.Members); len(unknown) > 0 && !d.Partial {
-		add(meta.Invalidf("the annotation %s names %s, but the clusters are %s", AnnotationFailover, strings.Join(slices.Sorted(slices.Values(unknown)), ", "), knownClusters(d.Input, d.Members)).
+		add(meta.Invalidf("the annotation %s names %s, but the clusters are %s", AnnotationFailover,
+			strings.Join(slices.Sorted(slices.Values(unknown)), ", "), knownClusters(d.Input, d.Members)).
 			WithFix("correct the name, or link that cluster; the rest of the order holds"))
 	}
 	if d.routing.serving.Len() == 0 {
-		add(meta.Invalidf("the annotation %s names none of the members (%s), so none serves", AnnotationFailover, strings.Join(namesOf(d.Members), ", ")).
+		add(meta.Invalidf("the annotation %s names none of the members (%s), so none serves",
+			AnnotationFailover, strings.Join(namesOf(d.Members), ", ")).
 			WithFix("name one, or end the order with *"))
 	}
 	for _, c := range d.Merge.Conflicts {
@@ -72,7 +74,8 @@ func (d Decision) problems(policyErr error) []meta.Problem {
 	for _, m := range d.Members {
 		problems = append(problems, m.problems...)
 		if d.failsRequests(m) {
-			problems = append(problems, probe.PathDownProblem(m.name, "make the Service ready in another cluster of its failover order"))
+			problems = append(problems,
+				probe.PathDownProblem(m.name, "make the Service ready in another cluster of its failover order"))
 		}
 		if m.state == held {
 			problems = append(problems, plan.HeldProblem(m.name, "its share", m.View.Hold.Replaced, m.View.Hold.Until))
@@ -80,12 +83,14 @@ func (d Decision) problems(policyErr error) []meta.Problem {
 	}
 	if export := d.Merge.winner.View.Export; export != nil {
 		if _, _, invalid := ExportedKeys(export); len(invalid) > 0 {
-			add(meta.Invalidf("the ServiceExport in %s exports %s, which no object can carry", d.Merge.winner.name, kube.Sample(invalid)).
+			add(meta.Invalidf("the ServiceExport in %s exports %s, which no object can carry",
+				d.Merge.winner.name, kube.Sample(invalid)).
 				WithFix("correct those labels or annotations"))
 		}
 	}
 	if d.ImportTaken && AnyExported(d.Members) {
-		add(meta.Problemf(meta.ReasonNameConflict, "ServiceImport %s already exists and was not made by this installation", d.Key).
+		add(meta.Problemf(meta.ReasonNameConflict,
+			"ServiceImport %s already exists and was not made by this installation", d.Key).
 			WithFix("stop the tool that made it, and delete it"))
 	}
 	return problems
@@ -114,7 +119,10 @@ func (d Decision) state() plan.State {
 func (d Decision) memberStatus() []plan.Member {
 	members := make([]plan.Member, len(d.Members))
 	for i, m := range d.Members {
-		members[i] = plan.Member{Name: m.name, ReadyEndpoints: d.routing.ready[m.name], Serving: d.getsTraffic(m), PathDown: d.failsRequests(m)}
+		members[i] = plan.Member{
+			Name: m.name, ReadyEndpoints: d.routing.ready[m.name], Serving: d.getsTraffic(m),
+			PathDown: d.failsRequests(m),
+		}
 	}
 	return members
 }

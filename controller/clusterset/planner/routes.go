@@ -51,7 +51,8 @@ func (d *Decision) countReady() {
 		var usable []*discoveryv1.EndpointSlice
 		for _, slice := range m.slices {
 			if d.takesTraffic(m, slice) {
-				usable = append(usable, &discoveryv1.EndpointSlice{AddressType: slice.AddressType, Endpoints: slice.Endpoints})
+				usable = append(usable,
+					&discoveryv1.EndpointSlice{AddressType: slice.AddressType, Endpoints: slice.Endpoints})
 			}
 		}
 		d.routing.ready[m.name] = m.podsBehind(meta.CountServing(usable))

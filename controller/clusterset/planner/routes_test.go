@@ -38,19 +38,30 @@ func TestEachPortIsServedByTheFirstClusterThatHasIt(t *testing.T) {
 		{"the standby", site{ready: 1, failover: LocalFirst}, full, plain, "admin>east http>west"},
 		{"equals together", site{ready: 1, failover: LocalFirst}, full, full, "admin>east admin>north http>west"},
 		{"the first", site{ready: 1, failover: "west,north,east"}, full, full, "admin>north http>west"},
-		{"the first with an endpoint", site{ready: 1, failover: "west,north,east"}, full, site{ports: both}, "admin>east http>west"},
-		{"enough together", site{ready: 2, failover: "west,north,east", minReady: "2"}, full, full, "admin>east admin>north http>west"},
-		{"not if the preferred has it", site{ready: 1, failover: LocalFirst, ports: both}, full, full, "admin>west http>west"},
+		{
+			"the first with an endpoint", site{ready: 1, failover: "west,north,east"}, full, site{ports: both},
+			"admin>east http>west",
+		},
+		{
+			"enough together", site{ready: 2, failover: "west,north,east", minReady: "2"}, full, full,
+			"admin>east admin>north http>west",
+		},
+		{
+			"not if the preferred has it", site{ready: 1, failover: LocalFirst, ports: both}, full, full,
+			"admin>west http>west",
+		},
 		{"not outside the order", site{ready: 1, failover: "west,north"}, full, plain, "http>west"},
 		{"not if headless", site{ready: 1, failover: LocalFirst, edit: headless}, full, plain, "http>west"},
 	} {
 		b := newBench("west", map[string]site{"west": test.west, "east": test.east, "north": test.north})
-		if b.run(); b.routes() != test.want {
+		b.run()
+		if b.routes() != test.want {
 			t.Errorf("%s: got %q, want %q", test.name, b.routes(), test.want)
 		}
 		b.FailoverAfter = time.Minute
 		b.cut("east", true)
-		if b.run(); b.routes() != test.want {
+		b.run()
+		if b.routes() != test.want {
 			t.Errorf("%s, after a restart without east: got %q, want %q", test.name, b.routes(), test.want)
 		}
 	}
@@ -58,13 +69,18 @@ func TestEachPortIsServedByTheFirstClusterThatHasIt(t *testing.T) {
 
 func TestWithdrawnClusterKeepsOnlyAPortThatNoOtherHas(t *testing.T) {
 	const both = "http:80,admin:9090"
-	for northPorts, want := range map[string]string{"http:80": "admin>east http>north", both: "admin>north http>north"} {
-		b := newBench("west", map[string]site{"west": {failover: "east,north"}, "east": {ready: 1, ports: both}, "north": {ready: 1, ports: northPorts}})
+	for northPorts, want := range map[string]string{
+		"http:80": "admin>east http>north", both: "admin>north http>north",
+	} {
+		b := newBench("west", map[string]site{
+			"west": {failover: "east,north"}, "east": {ready: 1, ports: both}, "north": {ready: 1, ports: northPorts},
+		})
 		b.FailoverAfter = time.Minute
 		b.run()
 		b.cut("east", false)
 		b.now = b.now.Add(time.Minute)
-		if b.run(); b.routes() != want {
+		b.run()
+		if b.routes() != want {
 			t.Errorf("got %q, want %q", b.routes(), want)
 		}
 	}

@@ -61,7 +61,9 @@ func (d Decision) memberSlices(m *Member, service plan.Key) []meta.DesiredSlice 
 	if m.restored && d.written(service) != nil {
 		// Only this Service's own slices are restored. Otherwise the key's other Service would
 		// refill this one while prune empties both.
-		own := restoreAll(slices.DeleteFunc(d.SlicesOf(m.name), func(slice *discoveryv1.EndpointSlice) bool { return meta.ServiceOf(slice) != service }))
+		own := restoreAll(slices.DeleteFunc(d.SlicesOf(m.name), func(slice *discoveryv1.EndpointSlice) bool {
+			return meta.ServiceOf(slice) != service
+		}))
 		// The member's own copies have been through the pipeline.
 		return slices.DeleteFunc(slices.Clone(m.slices), func(slice meta.DesiredSlice) bool {
 			return !slices.ContainsFunc(own, func(other meta.DesiredSlice) bool { return sameID(slice, other) })
@@ -81,7 +83,9 @@ func sameID(a, b meta.DesiredSlice) bool { return a.ID == b.ID && a.AddressType 
 
 // importSlices returns what is written for one of a member's slices.
 func (d Decision) importSlices(m *Member, slice meta.DesiredSlice) []meta.DesiredSlice {
-	source := sourceSlice{ID: slice.ID, Ports: slice.Ports, Overdue: m.overdue, Pods: min(m.pods, d.routing.policy.MinReady)}
+	source := sourceSlice{
+		ID: slice.ID, Ports: slice.Ports, Overdue: m.overdue, Pods: min(m.pods, d.routing.policy.MinReady),
+	}
 	slice.Ports = m.mergedPorts(slice.Ports)
 	if d.routing.serving.Has(m.name) {
 		return []meta.DesiredSlice{d.annotated(m, slice, source, meta.DrainKept)}
@@ -110,12 +114,15 @@ func (d Decision) importSlices(m *Member, slice meta.DesiredSlice) []meta.Desire
 }
 
 // withoutTraffic returns the slice of a member that doesn't serve its ports.
-func (d Decision) withoutTraffic(m *Member, slice meta.DesiredSlice, source sourceSlice, drain string) meta.DesiredSlice {
+func (d Decision) withoutTraffic(
+	m *Member, slice meta.DesiredSlice, source sourceSlice, drain string,
+) meta.DesiredSlice {
 	switch {
 	case d.routing.mayServe(m.name) && (m.drained() || d.mode == modeStandby):
 		// kube-proxy uses serving, terminating endpoints exactly when none is ready. Beside another
 		// standby, a drained cluster must not be one of those.
-		yields := m.drained() && d.mode == modeStandby && !d.isLastStandby(m, meta.RoutesOf(slice.AddressType, slice.Ports))
+		yields := m.drained() && d.mode == modeStandby &&
+			!d.isLastStandby(m, meta.RoutesOf(slice.AddressType, slice.Ports))
 		source.Terminating = true
 		slice.Endpoints = keptOut(slice, terminating(!yields))
 	case d.routing.policy.rank(m.name) >= 0:
@@ -186,16 +193,23 @@ func restore(slice *discoveryv1.EndpointSlice) meta.DesiredSlice {
 	if source.ID == "" {
 		source = sourceSlice{ID: slice.Name, Ports: slice.Ports}
 	}
-	restored := meta.DesiredSlice{ID: source.ID, AddressType: slice.AddressType, Ports: source.Ports, Endpoints: slices.Clone(slice.Endpoints), Annotations: map[string]string{}}
+	restored := meta.DesiredSlice{
+		ID: source.ID, AddressType: slice.AddressType, Ports: source.Ports, Endpoints: slices.Clone(slice.Endpoints),
+		Annotations: map[string]string{},
+	}
 	for i := range restored.Endpoints {
 		restored.Endpoints[i].Hints = nil
 		if source.keepsOut() {
-			restored.Endpoints[i].Conditions = discoveryv1.EndpointConditions{Ready: new(true), Serving: new(true), Terminating: new(false)}
+			restored.Endpoints[i].Conditions = discoveryv1.EndpointConditions{
+				Ready: new(true), Serving: new(true), Terminating: new(false),
+			}
 		}
 	}
 	// A hold's start time, the last DNS answers, the failed probes and the kind of addresses stay
 	// while the cluster can't be read, which is the case after each restart.
-	for _, key := range []string{meta.AnnotationHeldSince, resolve.Annotation, probe.AnnotationFailed, meta.AnnotationSelectorless} {
+	for _, key := range []string{
+		meta.AnnotationHeldSince, resolve.Annotation, probe.AnnotationFailed, meta.AnnotationSelectorless,
+	} {
 		if value, ok := slice.Annotations[key]; ok {
 			restored.Annotations[key] = value
 		}

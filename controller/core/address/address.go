@@ -41,7 +41,9 @@ type Choice struct {
 }
 
 // Choose returns the endpoints for a cluster's Service, whose own slices are pods.
-func (c Chooser) Choose(cluster string, svc *corev1.Service, pods []*discoveryv1.EndpointSlice, names *resolve.Names) Choice {
+func (c Chooser) Choose(
+	cluster string, svc *corev1.Service, pods []*discoveryv1.EndpointSlice, names *resolve.Names,
+) Choice {
 	var choice Choice
 	from := source{cluster, svc, pods}
 	switch {
@@ -108,17 +110,24 @@ func (s source) ports(number func(corev1.ServicePort) int32) (ports []discoveryv
 	}
 	for _, port := range s.Spec.Ports {
 		if n := number(port); n != 0 && (served.Len() == 0 || served.Has(port.Name)) {
-			ports = append(ports, discoveryv1.EndpointPort{Name: &port.Name, Protocol: &port.Protocol, AppProtocol: port.AppProtocol, Port: &n})
+			ports = append(ports, discoveryv1.EndpointPort{
+				Name: &port.Name, Protocol: &port.Protocol, AppProtocol: port.AppProtocol, Port: &n,
+			})
 		}
 	}
 	return ports
 }
 
 // slices returns the endpoints of the Service's families, with the Pods' conditions.
-func (s source) slices(id string, ports []discoveryv1.EndpointPort, endpoints []discoveryv1.Endpoint) (wanted []meta.DesiredSlice) {
+func (s source) slices(
+	id string, ports []discoveryv1.EndpointPort, endpoints []discoveryv1.Endpoint,
+) (wanted []meta.DesiredSlice) {
 	conditions := conditionsOf(s.pods)
 	for _, family := range s.Spec.IPFamilies {
-		slice := meta.DesiredSlice{ID: s.cluster + "/" + s.Namespace + "/" + s.Name + "/" + id + "/", AddressType: discoveryv1.AddressType(family), Ports: ports}
+		slice := meta.DesiredSlice{
+			ID:          s.cluster + "/" + s.Namespace + "/" + s.Name + "/" + id + "/",
+			AddressType: discoveryv1.AddressType(family), Ports: ports,
+		}
 		for _, e := range endpoints {
 			e.Conditions = conditions
 			if len(resolve.OfFamilies(e.Addresses, []corev1.IPFamily{family})) > 0 {
@@ -158,20 +167,25 @@ func (s source) loadBalancer(names *resolve.Names) (choice Choice) {
 			if slices.ContainsFunc(ingress.Ports, func(status corev1.PortStatus) bool {
 				return status.Error != nil && status.Port == port.Port && status.Protocol == port.Protocol
 			}) {
-				choice.Problems = append(choice.Problems, meta.Problemf(ReasonNoAddress, "the load balancer %s of %s reports an error for the port %d, which is left out", id, s.cluster, port.Port).
-					WithFix("see that Service's status"))
+				choice.Problems = append(choice.Problems,
+					meta.Problemf(ReasonNoAddress,
+						"the load balancer %s of %s reports an error for the port %d, which is left out",
+						id, s.cluster, port.Port).
+						WithFix("see that Service's status"))
 				return 0
 			}
 			return port.Port
 		}), endpoints)...)
 	}
 	if found > 0 && len(choice.Slices) == 0 {
-		return s.noAddress(meta.Problemf(ReasonNoAddress, "its load balancer has no address of the families %v", s.Spec.IPFamilies).
-			WithFix("change the Service's ipFamilies or the load balancer"))
+		return s.noAddress(
+			meta.Problemf(ReasonNoAddress, "its load balancer has no address of the families %v", s.Spec.IPFamilies).
+				WithFix("change the Service's ipFamilies or the load balancer"))
 	}
 	choice.Unknown = found == 0 && names.Pending()
 	if len(s.Spec.LoadBalancerSourceRanges) > 0 || s.Annotations[corev1.AnnotationLoadBalancerSourceRangesKey] != "" {
-		choice.Note = "the load balancer in " + s.cluster + " limits its source ranges, which must include the addresses that this cluster's traffic leaves from"
+		choice.Note = "the load balancer in " + s.cluster +
+			" limits its source ranges, which must include the addresses that this cluster's traffic leaves from"
 	}
 	return choice
 }

@@ -19,9 +19,14 @@ import (
 
 func node(n int, zone string) *corev1.Node {
 	return &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("n", n), Labels: map[string]string{corev1.LabelTopologyZone: zone}},
+		ObjectMeta: metav1.ObjectMeta{
+			Name: fmt.Sprint("n", n), Labels: map[string]string{corev1.LabelTopologyZone: zone},
+		},
 		Status: corev1.NodeStatus{
-			Addresses:  []corev1.NodeAddress{{Type: corev1.NodeHostName, Address: "host"}, {Type: corev1.NodeInternalIP, Address: fmt.Sprint("10.0.0.", n)}},
+			Addresses: []corev1.NodeAddress{
+				{Type: corev1.NodeHostName, Address: "host"},
+				{Type: corev1.NodeInternalIP, Address: fmt.Sprint("10.0.0.", n)},
+			},
 			Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
 		},
 	}
@@ -41,13 +46,20 @@ func choose(mode remotes.AddressMode, edit func(*remote)) string {
 				Type: corev1.ServiceTypeLoadBalancer, IPFamilies: []corev1.IPFamily{corev1.IPv4Protocol},
 				Ports: []corev1.ServicePort{{Name: "web", Protocol: corev1.ProtocolTCP, Port: 80, NodePort: 30080}},
 			},
-			Status: corev1.ServiceStatus{LoadBalancer: corev1.LoadBalancerStatus{Ingress: []corev1.LoadBalancerIngress{{IP: "192.0.2.1"}}}},
+			Status: corev1.ServiceStatus{
+				LoadBalancer: corev1.LoadBalancerStatus{Ingress: []corev1.LoadBalancerIngress{{IP: "192.0.2.1"}}},
+			},
 		},
 		pod:   &discoveryv1.Endpoint{Addresses: []string{"10.1.0.1"}, NodeName: new("n2")},
 		nodes: []*corev1.Node{node(1, "a"), node(2, "b")},
 	}
 	edit(r)
-	pods := []*discoveryv1.EndpointSlice{{AddressType: discoveryv1.AddressTypeIPv4, Endpoints: []discoveryv1.Endpoint{*r.pod}, Ports: []discoveryv1.EndpointPort{{Name: new("web"), Port: new(int32(8080))}}}}
+	pods := []*discoveryv1.EndpointSlice{
+		{
+			AddressType: discoveryv1.AddressTypeIPv4, Endpoints: []discoveryv1.Endpoint{*r.pod},
+			Ports: []discoveryv1.EndpointPort{{Name: new("web"), Port: new(int32(8080))}},
+		},
+	}
 	chooser := Chooser{Mode: mode, NodeAddress: corev1.NodeInternalIP, Nodes: func() (nodes []Node, known bool) {
 		for _, n := range r.nodes {
 			TrimNode(n)
@@ -55,7 +67,8 @@ func choose(mode remotes.AddressMode, edit func(*remote)) string {
 		}
 		return nodes, r.nodes != nil
 	}}
-	return describe(chooser.Choose("east", r.svc, pods, resolve.NewNames(func(string) resolve.Answer { return resolve.Answer{} }, nil, nil)))
+	return describe(chooser.Choose("east", r.svc, pods,
+		resolve.NewNames(func(string) resolve.Answer { return resolve.Answer{} }, nil, nil)))
 }
 
 func describe(choice Choice) string {
@@ -83,7 +96,9 @@ func TestChoose(t *testing.T) {
 	const both, second = "10.0.0.1:30080 10.0.0.2:30080", "10.0.0.2:30080"
 	conditions := func(ready, serving, terminating bool) func(*remote) {
 		return func(r *remote) {
-			r.pod.Conditions = discoveryv1.EndpointConditions{Ready: &ready, Serving: &serving, Terminating: &terminating}
+			r.pod.Conditions = discoveryv1.EndpointConditions{
+				Ready: &ready, Serving: &serving, Terminating: &terminating,
+			}
 		}
 	}
 	label := func(key, value string) func(*remote) { return func(r *remote) { r.nodes[0].Labels[key] = value } }
@@ -100,29 +115,51 @@ func TestChoose(t *testing.T) {
 		{"a load balancer", remotes.External, func(*remote) {}, "192.0.2.1:80"},
 		{"no ready Pod", remotes.External, conditions(false, false, false), "192.0.2.1:80 ready=false,serving=false"},
 		{"a terminating Pod", remotes.External, conditions(false, true, true), "192.0.2.1:80 ready=false,serving=true"},
-		{"publishNotReadyAddresses", remotes.External, conditions(true, false, false), "192.0.2.1:80 ready=true,serving=false"},
+		{
+			"publishNotReadyAddresses", remotes.External, conditions(true, false, false),
+			"192.0.2.1:80 ready=true,serving=false",
+		},
 		{"pending", remotes.External, ingress(), "NoAddress"},
-		{"a name without an answer yet", remotes.External, ingress(corev1.LoadBalancerIngress{Hostname: "lb.example"}), "unknown"},
+		{
+			"a name without an answer yet", remotes.External,
+			ingress(corev1.LoadBalancerIngress{Hostname: "lb.example"}), "unknown",
+		},
 		{"another family", remotes.External, ingress(corev1.LoadBalancerIngress{IP: "fd00::1"}), "NoAddress"},
-		{"a port with an error", remotes.External, ingress(corev1.LoadBalancerIngress{IP: "192.0.2.1", Ports: []corev1.PortStatus{{Port: 80, Protocol: corev1.ProtocolTCP, Error: new("x")}}}), "NoAddress"},
+		{
+			"a port with an error", remotes.External, ingress(corev1.LoadBalancerIngress{
+				IP: "192.0.2.1", Ports: []corev1.PortStatus{{Port: 80, Protocol: corev1.ProtocolTCP, Error: new("x")}},
+			}), "NoAddress",
+		},
 		{"a port that no Pod has", remotes.External, func(r *remote) {
 			r.svc.Spec.Ports = append(r.svc.Spec.Ports, corev1.ServicePort{Name: "admin", Port: 90})
 		}, "192.0.2.1:80"},
-		{"a NodePort Service", remotes.External, func(r *remote) { r.svc.Spec.Type = corev1.ServiceTypeNodePort }, both},
+		{"a NodePort Service", remotes.External, func(r *remote) {
+			r.svc.Spec.Type = corev1.ServiceTypeNodePort
+		}, both},
 		{"node ports", remotes.NodePort, func(*remote) {}, both},
 		{"no node ports", remotes.NodePort, func(r *remote) { r.svc.Spec.Ports[0].NodePort = 0 }, "NoAddress"},
 		{"unreadable nodes", remotes.NodePort, func(r *remote) { r.nodes = nil }, "NoAddress unknown"},
 		{"no nodes", remotes.NodePort, func(r *remote) { r.nodes = r.nodes[:0] }, "NoAddress"},
-		{"no usable node", remotes.NodePort, func(r *remote) { r.nodes[0].Status.Conditions, r.nodes[1].Status.Addresses = nil, nil }, "NoAddress"},
+		{"no usable node", remotes.NodePort, func(r *remote) {
+			r.nodes[0].Status.Conditions = nil
+			r.nodes[1].Status.Addresses = nil
+		}, "NoAddress"},
 		{"excluded", remotes.NodePort, label(corev1.LabelNodeExcludeBalancers, ""), second},
 		{"not excluded", remotes.NodePort, label(corev1.LabelNodeExcludeBalancers, "false"), both},
 		{"Fargate", remotes.NodePort, label(computeTypeKey, "fargate"), second},
 		{"being deleted", remotes.NodePort, func(r *remote) { r.nodes[0].DeletionTimestamp = &metav1.Time{} }, second},
-		{"scaled down", remotes.NodePort, func(r *remote) { r.nodes[0].Spec.Taints = []corev1.Taint{{Key: "ToBeDeletedByClusterAutoscaler"}} }, second},
-		{"cordoned", remotes.NodePort, func(r *remote) { r.nodes[0].Spec.Taints = []corev1.Taint{{Key: corev1.TaintNodeUnschedulable}} }, both},
-		{"Local", remotes.NodePort, func(r *remote) { r.svc.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyLocal }, second},
+		{"scaled down", remotes.NodePort, func(r *remote) {
+			r.nodes[0].Spec.Taints = []corev1.Taint{{Key: "ToBeDeletedByClusterAutoscaler"}}
+		}, second},
+		{"cordoned", remotes.NodePort, func(r *remote) {
+			r.nodes[0].Spec.Taints = []corev1.Taint{{Key: corev1.TaintNodeUnschedulable}}
+		}, both},
+		{"Local", remotes.NodePort, func(r *remote) {
+			r.svc.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyLocal
+		}, second},
 		{"Local without a ready Pod", remotes.NodePort, func(r *remote) {
-			r.svc.Spec.ExternalTrafficPolicy, r.pod.Conditions.Ready = corev1.ServiceExternalTrafficPolicyLocal, new(false)
+			r.svc.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyLocal
+			r.pod.Conditions.Ready = new(false)
 		}, ""},
 	} {
 		if got := choose(test.mode, test.edit); got != test.want {
@@ -134,7 +171,8 @@ func TestChoose(t *testing.T) {
 func TestTheSubsetIsStableAndSpread(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var nodes []Node
-		for i, zone := range rapid.SliceOfN(rapid.SampledFrom([]string{"a", "b", "c"}), maxNodes+2, 100).Draw(t, "zones") {
+		for i, zone := range rapid.SliceOfN(rapid.SampledFrom([]string{"a", "b", "c"}), maxNodes+2, 100).
+			Draw(t, "zones") {
 			nodes = append(nodes, NodeOf(node(i, zone)))
 		}
 		names := func(nodes []Node) sets.Set[string] {
@@ -145,7 +183,8 @@ func TestTheSubsetIsStableAndSpread(t *testing.T) {
 			return found
 		}
 		chosen := names(nodes)
-		if shuffled := rapid.Permutation(nodes).Draw(t, "order"); chosen.Len() != maxNodes || !chosen.Equal(names(shuffled)) {
+		if shuffled := rapid.Permutation(nodes).Draw(t, "order"); chosen.Len() != maxNodes ||
+			!chosen.Equal(names(shuffled)) {
 			t.Fatalf("%v depends on the order, or has the wrong size", sets.List(chosen))
 		}
 		used := ZonesOf(subset(nodes, "shop/web"))
@@ -155,7 +194,8 @@ func TestTheSubsetIsStableAndSpread(t *testing.T) {
 			}
 		}
 		gone := rapid.IntRange(0, len(nodes)-1).Draw(t, "gone")
-		if lost := chosen.Difference(names(slices.Delete(slices.Clone(nodes), gone, gone+1))).Delete(nodes[gone].Name); lost.Len() > 0 {
+		if lost := chosen.Difference(names(slices.Delete(slices.Clone(nodes), gone, gone+1))).
+			Delete(nodes[gone].Name); lost.Len() > 0 {
 			t.Fatalf("without %s, %v are dropped too", nodes[gone].Name, sets.List(lost))
 		}
 	})
@@ -179,13 +219,17 @@ func TestHints(t *testing.T) {
 		wanted := []meta.DesiredSlice{{Ports: []discoveryv1.EndpointPort{{}}}}
 		for letter := range strings.SplitSeq(test.endpoints, "") {
 			zone := strings.ToLower(letter)
-			wanted[0].Endpoints = append(wanted[0].Endpoints, discoveryv1.Endpoint{Zone: new(strings.Trim(zone, "?")), Conditions: discoveryv1.EndpointConditions{Ready: new(zone == letter)}})
+			wanted[0].Endpoints = append(wanted[0].Endpoints, discoveryv1.Endpoint{
+				Zone:       new(strings.Trim(zone, "?")),
+				Conditions: discoveryv1.EndpointConditions{Ready: new(zone == letter)},
+			})
 		}
 		if note := test.local.Hint(wanted); !strings.Contains(note, test.want) {
 			t.Errorf("%v with %s: got %q, want %q", test.local, test.endpoints, note, test.want)
 		}
 		for _, e := range wanted[0].Endpoints {
-			if want := test.want == "keep traffic" && meta.IsReady(e); (e.Hints != nil) != want || want && e.Hints.ForZones[0].Name != *e.Zone {
+			if want := test.want == "keep traffic" && meta.IsReady(e); (e.Hints != nil) != want ||
+				want && e.Hints.ForZones[0].Name != *e.Zone {
 				t.Errorf("%v with %s: an endpoint in %s has the hints %v", test.local, test.endpoints, *e.Zone, e.Hints)
 			}
 		}

@@ -121,7 +121,8 @@ func (z Zones) overloaded(endpoints Zones) string {
 			return "no endpoint is ready in the local zone " + zone
 		}
 		if z[zone]*endpoints.total() > maxOverload*endpoints[zone]*z.total() {
-			return fmt.Sprintf("the endpoints in %s would get over %d times their share of the traffic", zone, maxOverload)
+			return fmt.Sprintf("the endpoints in %s would get over %d times their share of the traffic",
+				zone, maxOverload)
 		}
 	}
 	return ""

@@ -22,8 +22,10 @@ const maxNodes = 16
 
 // Load balancer controllers leave out the nodes that have one of these.
 var (
-	leavingTaints  = []string{"ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/disruption"}
-	excludeLabels  = []string{corev1.LabelNodeExcludeBalancers, "alpha.service-controller.kubernetes.io/exclude-balancer"}
+	leavingTaints = []string{"ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/disruption"}
+	excludeLabels = []string{
+		corev1.LabelNodeExcludeBalancers, "alpha.service-controller.kubernetes.io/exclude-balancer",
+	}
 	computeTypeKey = "eks.amazonaws.com/compute-type"
 )
 
@@ -44,9 +46,12 @@ func TrimNode(node *corev1.Node) {
 	keys := slices.Concat(excludeLabels, []string{computeTypeKey, corev1.LabelTopologyZone})
 	maps.DeleteFunc(node.Labels, func(key, _ string) bool { return !slices.Contains(keys, key) })
 	trimmed := corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: node.Name, UID: node.UID, ResourceVersion: node.ResourceVersion, DeletionTimestamp: node.DeletionTimestamp, Labels: node.Labels},
-		Spec:       corev1.NodeSpec{Taints: node.Spec.Taints},
-		Status:     corev1.NodeStatus{Addresses: node.Status.Addresses},
+		ObjectMeta: metav1.ObjectMeta{
+			Name: node.Name, UID: node.UID, ResourceVersion: node.ResourceVersion,
+			DeletionTimestamp: node.DeletionTimestamp, Labels: node.Labels,
+		},
+		Spec:   corev1.NodeSpec{Taints: node.Spec.Taints},
+		Status: corev1.NodeStatus{Addresses: node.Status.Addresses},
 	}
 	for _, condition := range node.Status.Conditions {
 		if condition.Type == corev1.NodeReady {
@@ -68,7 +73,9 @@ func NodeOf(node *corev1.Node) Node {
 			return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 		}),
 		Excluded: node.DeletionTimestamp != nil || node.Labels[computeTypeKey] == "fargate" ||
-			slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return slices.Contains(leavingTaints, taint.Key) }) ||
+			slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
+				return slices.Contains(leavingTaints, taint.Key)
+			}) ||
 			slices.ContainsFunc(excludeLabels, func(key string) bool {
 				value, labelled := node.Labels[key]
 				exclude, err := strconv.ParseBool(value)
@@ -101,15 +108,17 @@ func (c Chooser) nodePorts(s source) Choice {
 				WithFix("export a Service of the type NodePort or LoadBalancer"))
 		case s.Spec.Type == corev1.ServiceTypeLoadBalancer:
 			return s.noAddress(meta.Problemf(ReasonNoAddress, "it has no node ports").
-				WithFix("set allocateLoadBalancerNodePorts, or use --remote-addresses %s=%s", s.cluster, remotes.External))
+				WithFix("set allocateLoadBalancerNodePorts, or use --remote-addresses %s=%s",
+					s.cluster, remotes.External))
 		}
 		return s.noAddress(meta.Problemf(ReasonNoAddress, "its type is ClusterIP").
 			WithFix("make it NodePort or LoadBalancer"))
 	}
 	all, known := c.Nodes()
 	if !known {
-		choice := s.noAddress(meta.Problemf(ReasonNoAddress, "no Node can be read there, so its endpoints here stay as they are").
-			WithFix("run `svcbridge link --nodes`"))
+		choice := s.noAddress(
+			meta.Problemf(ReasonNoAddress, "no Node can be read there, so its endpoints here stay as they are").
+				WithFix("run `svcbridge link --nodes`"))
 		choice.Unknown = true
 		return choice
 	}
@@ -126,8 +135,11 @@ func (c Chooser) nodePorts(s source) Choice {
 		nodes = subset(nodes, s.Namespace+"/"+s.Name)
 	}
 	if len(nodes) == 0 {
-		return s.noAddress(meta.Problemf(ReasonNoAddress, "no node that could serve it is Ready, has an %s of its families and is without the label %s", c.NodeAddress, corev1.LabelNodeExcludeBalancers).
-			WithFix("see --remote-node-address"))
+		return s.noAddress(
+			meta.Problemf(ReasonNoAddress,
+				"no node that could serve it is Ready, has an %s of its families and is without the label %s",
+				c.NodeAddress, corev1.LabelNodeExcludeBalancers).
+				WithFix("see --remote-node-address"))
 	}
 	var endpoints []discoveryv1.Endpoint
 	for _, node := range nodes {
@@ -139,7 +151,9 @@ func (c Chooser) nodePorts(s source) Choice {
 			endpoints = append(endpoints, e)
 		}
 	}
-	return Choice{Slices: s.slices("nodes", s.ports(func(port corev1.ServicePort) int32 { return port.NodePort }), endpoints)}
+	return Choice{
+		Slices: s.slices("nodes", s.ports(func(port corev1.ServicePort) int32 { return port.NodePort }), endpoints),
+	}
 }
 
 func (s source) readyNodes() sets.Set[string] {
@@ -176,7 +190,9 @@ func subset(nodes []Node, service string) []Node {
 		all[i].turn = taken[all[i].Zone]
 		taken[all[i].Zone]++
 	}
-	slices.SortFunc(all, func(a, b ranked) int { return cmp.Or(cmp.Compare(a.turn, b.turn), cmp.Compare(a.Zone, b.Zone)) })
+	slices.SortFunc(all, func(a, b ranked) int {
+		return cmp.Or(cmp.Compare(a.turn, b.turn), cmp.Compare(a.Zone, b.Zone))
+	})
 	chosen := make([]Node, maxNodes)
 	for i := range chosen {
 		chosen[i] = all[i].Node

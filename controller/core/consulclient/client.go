@@ -117,18 +117,21 @@ type Result[T any] struct {
 
 // Read makes one request, and returns the answer and its index. endpoint names what is read, in
 // errors and in the metrics.
-func Read[T any](ctx context.Context, c *Client, endpoint string, q Query, get func(*api.QueryOptions) (T, *api.QueryMeta, error)) (answer Result[T], index uint64, _ error) {
+func Read[T any](
+	ctx context.Context, c *Client, endpoint string, q Query, get func(*api.QueryOptions) (T, *api.QueryMeta, error),
+) (answer Result[T], index uint64, _ error) {
 	options := api.QueryOptions{WaitIndex: q.After, RequireConsistent: q.Consistent}
 	if q.After > 0 {
 		options.WaitTime = blockingWait
 	}
 	var meta *api.QueryMeta
 	// Consul adds up to a sixteenth to the wait.
-	err := c.do(ctx, endpoint, options.WaitTime+options.WaitTime/16, func(ctx context.Context, token string) (err error) {
-		options.Token = token
-		answer.Value, meta, err = get(options.WithContext(ctx))
-		return err
-	})
+	err := c.do(ctx, endpoint, options.WaitTime+options.WaitTime/16,
+		func(ctx context.Context, token string) (err error) {
+			options.Token = token
+			answer.Value, meta, err = get(options.WithContext(ctx))
+			return err
+		})
 	if err == nil && !meta.KnownLeader {
 		err = errNoLeader
 	}
@@ -149,7 +152,9 @@ func (c *Client) Write(ctx context.Context, endpoint string, send func(*api.Writ
 
 // do makes a request with the present token. If Consul has forgotten the token of a login, as
 // after its expiry or a restore, the request is repeated once with a new one.
-func (c *Client) do(ctx context.Context, endpoint string, wait time.Duration, request func(ctx context.Context, token string) error) error {
+func (c *Client) do(
+	ctx context.Context, endpoint string, wait time.Duration, request func(ctx context.Context, token string) error,
+) error {
 	for repeated := false; ; repeated = true {
 		token, err := c.token(ctx)
 		if err != nil {
@@ -171,7 +176,8 @@ func attempt(ctx context.Context, endpoint string, wait time.Duration, request f
 	if status, ok := errors.AsType[api.StatusError](err); ok {
 		err, code = StatusError(status), strconv.Itoa(status.Code)
 	} else if err != nil {
-		err, code = fmt.Errorf("%w; check that Consul is up at --consul-address, and for TLS $CONSUL_CACERT", err), "error"
+		err = fmt.Errorf("%w; check that Consul is up at --consul-address, and for TLS $CONSUL_CACERT", err)
+		code = "error"
 	}
 	metrics.ConsulRequests.WithLabelValues(endpoint, code).Inc()
 	return err
@@ -184,7 +190,8 @@ func (c *Client) withFix(err error) error {
 	case status.Code == http.StatusForbidden:
 		return fmt.Errorf("%w; put a valid token in $CONSUL_HTTP_TOKEN or $CONSUL_HTTP_TOKEN_FILE", err)
 	case status.Code/100 == 3:
-		return fmt.Errorf("%w; redirects are not followed, so give --consul-address the agent's own address and scheme", err)
+		return fmt.Errorf("%w; redirects are not followed, so give --consul-address the agent's own address and scheme",
+			err)
 	}
 	return err
 }

@@ -73,7 +73,8 @@ func (s *session) token(ctx context.Context) (string, error) {
 		return "", context.Canceled // Nothing would log a new token out.
 	}
 	if s.secret == "" && time.Now().After(s.retryAt) {
-		if s.failure = s.logIn(ctx); s.failure != nil {
+		s.failure = s.logIn(ctx)
+		if s.failure != nil {
 			s.retryAt = time.Now().Add(loginPause)
 		}
 	}
@@ -86,7 +87,8 @@ func (s *session) logIn(ctx context.Context) error {
 		return err
 	}
 	err = attempt(ctx, "login", 0, func(ctx context.Context) error {
-		token, _, err := s.acl.Login(&api.ACLLoginParams{AuthMethod: s.method, BearerToken: bearer, Meta: s.meta}, s.options(ctx))
+		token, _, err := s.acl.Login(&api.ACLLoginParams{AuthMethod: s.method, BearerToken: bearer, Meta: s.meta},
+			s.options(ctx))
 		if err == nil {
 			s.secret = token.SecretID
 			klog.InfoS("Logged in to Consul", "authMethod", s.method, "accessor", token.AccessorID)
@@ -97,7 +99,8 @@ func (s *session) logIn(ctx context.Context) error {
 		// The status is not wrapped, or a caller could take it for the answer to its own request. An
 		// auth method's error may quote the bearer token.
 		status.Body = strings.ReplaceAll(status.Body, bearer, "[token]")
-		return fmt.Errorf("log in with the auth method %q: %s; check that it exists, and that one of its binding rules matches this ServiceAccount", s.method, status.Error())
+		return fmt.Errorf("log in with the auth method %q: %s; check that it exists, "+
+			"and that one of its binding rules matches this ServiceAccount", s.method, status.Error())
 	} else if err != nil {
 		return fmt.Errorf("log in with the auth method %q: %w", s.method, err)
 	}
@@ -121,7 +124,8 @@ func (s *session) forget(secret string) {
 func (s *session) logOut() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.closed = true; s.secret == "" {
+	s.closed = true
+	if s.secret == "" {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), logoutTimeout)

@@ -70,7 +70,8 @@ func keepAllowed(r *Run, g *Group) scope {
 	})
 	if len(outside) > 0 {
 		r.problems = append(r.problems,
-			meta.Problemf(meta.ReasonAddressDropped, "left out %s, outside %s", kube.Sample(outside), g.Allowed.Setting).
+			meta.Problemf(meta.ReasonAddressDropped, "left out %s, outside %s",
+				kube.Sample(outside), g.Allowed.Setting).
 				WithFix("add the range if traffic may go there"))
 	}
 	return sliceBySlice

@@ -218,7 +218,9 @@ func (r *Run) Finish(planned *plan.Plan, service Service, source Source) {
 func (g *Group) WithoutFailover() []meta.DesiredSlice {
 	if g.Path.HasAnswered() {
 		for i, slice := range g.Slices {
-			g.Slices[i].Annotations = labels.Merge(slice.Annotations, labels.Set{meta.AnnotationPath: string(probe.PathAnswers)})
+			g.Slices[i].Annotations = labels.Merge(slice.Annotations, labels.Set{
+				meta.AnnotationPath: string(probe.PathAnswers),
+			})
 		}
 	}
 	return g.Slices

@@ -34,7 +34,8 @@ func sliceOf(addresses string) *discoveryv1.EndpointSlice {
 	for word := range strings.FieldsSeq(addresses) {
 		address, unready := strings.CutPrefix(word, "!")
 		slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{
-			Addresses: []string{address}, Conditions: discoveryv1.EndpointConditions{Ready: new(!unready)}, Zone: new("a"),
+			Addresses: []string{address}, Conditions: discoveryv1.EndpointConditions{Ready: new(!unready)},
+			Zone: new("a"),
 		})
 	}
 	return slice
@@ -87,7 +88,10 @@ func TestOnlyValidAddressesAreKept(t *testing.T) {
 		given, want string
 	}{
 		{discoveryv1.AddressTypeIPv4, "10.0.0.2 10.0.0.1", "10.0.0.2 10.0.0.1"},
-		{discoveryv1.AddressTypeIPv4, "127.0.0.1 10.0.0.1 0.0.0.0 169.254.1.1 224.0.0.1 db fd00::1", "10.0.0.1 AddressDropped"},
+		{
+			discoveryv1.AddressTypeIPv4, "127.0.0.1 10.0.0.1 0.0.0.0 169.254.1.1 224.0.0.1 db fd00::1",
+			"10.0.0.1 AddressDropped",
+		},
 		{discoveryv1.AddressTypeIPv4, "::ffff:10.0.0.1 010.0.0.2", "10.0.0.1 AddressDropped"},
 		{discoveryv1.AddressTypeIPv6, "FD00:0::1 ::1 fe80::1 fd00::2%eth0", "fd00::1 AddressDropped"},
 	} {
@@ -152,7 +156,8 @@ func TestALimitedServiceKeepsAnEndpointForEachPortAndPrefersWorkingOnes(t *testi
 	admin.Name, admin.Ports[0].Name = "z", new("admin")
 	written := sliceOf("!10.0.0.1 10.0.0.9")
 	written.Annotations = map[string]string{probe.AnnotationFailed: "10.0.0.1:8080"}
-	got := describe(finish(&Pipeline{Limit: roomFor(0)}, Service{}, eastWith(sliceOf("10.0.0.1 10.0.0.2 10.0.0.3"), admin), written))
+	got := describe(finish(&Pipeline{Limit: roomFor(0)}, Service{},
+		eastWith(sliceOf("10.0.0.1 10.0.0.2 10.0.0.3"), admin), written))
 	if want := "10.0.0.2 10.0.1.1 TooManyEndpoints"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
@@ -174,13 +179,15 @@ func TestOnlyStagesThatWorkSliceBySliceAllowAnIncrementalUpdate(t *testing.T) {
 		source   Source
 		want     bool
 	}{
-		"pods":                     {source: large, want: true},
-		"ranges, a limit and path": {Pipeline{Caches: Caches{Paths: paths}, Limit: roomFor(500)}, Service{}, ranged, true},
-		"hints that are off":       {service: Service{ZoneHints: true}, source: large, want: true},
-		"a small Service":          {source: small},
-		"node ports":               {source: indirect},
-		"probes":                   {Pipeline{Caches: Caches{Probes: failing()}}, Service{Probe: "tcp"}, large, false},
-		"hints":                    {Pipeline{Caches: Caches{Zones: zones}}, Service{ZoneHints: true}, large, false},
+		"pods": {source: large, want: true},
+		"ranges, a limit and path": {
+			Pipeline{Caches: Caches{Paths: paths}, Limit: roomFor(500)}, Service{}, ranged, true,
+		},
+		"hints that are off": {service: Service{ZoneHints: true}, source: large, want: true},
+		"a small Service":    {source: small},
+		"node ports":         {source: indirect},
+		"probes":             {Pipeline{Caches: Caches{Probes: failing()}}, Service{Probe: "tcp"}, large, false},
+		"hints":              {Pipeline{Caches: Caches{Zones: zones}}, Service{ZoneHints: true}, large, false},
 	} {
 		planned := finish(&test.pipeline, test.service, test.source)
 		if got := test.pipeline.AllowsIncremental(planned); got != test.want {
@@ -199,7 +206,8 @@ func TestHintsStayWhileTheZonesAreUnknown(t *testing.T) {
 		if hadHints {
 			written.Endpoints[0].Hints = &discoveryv1.EndpointHints{ForZones: []discoveryv1.ForZone{{Name: "a"}}}
 		}
-		planned := finish(&Pipeline{Caches: unknown}, Service{ZoneHints: true}, eastWith(sliceOf("10.0.0.1 10.0.0.2")), written)
+		planned := finish(&Pipeline{Caches: unknown}, Service{ZoneHints: true},
+			eastWith(sliceOf("10.0.0.1 10.0.0.2")), written)
 		for _, e := range planned.Services[0].Slices[0].Endpoints {
 			if (e.Hints != nil) != hadHints {
 				t.Errorf("with hints before: %t, %s has %v", hadHints, e.Addresses[0], e.Hints)
@@ -239,7 +247,9 @@ func TestInstancesWaitForTheirFirstAnswerAndKeepOneFamily(t *testing.T) {
 	if planned := planWith(resolve.Answer{}, existing); planned.Verdict != plan.Skip {
 		t.Errorf("before the first answer: %+v", planned)
 	}
-	both := resolve.Answer{Done: true, IPv4: resolve.Records{Addresses: "10.0.0.1"}, IPv6: resolve.Records{Addresses: "fd00::1"}}
+	both := resolve.Answer{
+		Done: true, IPv4: resolve.Records{Addresses: "10.0.0.1"}, IPv6: resolve.Records{Addresses: "fd00::1"},
+	}
 	for want, planned := range map[string]plan.Plan{
 		`{"db.example":["10.0.0.1"]}`: planWith(both),
 		`{"db.example":["fd00::1"]}`:  planWith(both, existing),

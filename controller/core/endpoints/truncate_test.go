@@ -19,7 +19,10 @@ func TestTruncate(t *testing.T) {
 					slice.AddressType = discoveryv1.AddressTypeIPv6
 				}
 				address := strings.ToLower(letter)
-				slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{Addresses: []string{address}, Conditions: discoveryv1.EndpointConditions{Ready: new(address == letter)}})
+				slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{
+					Addresses:  []string{address},
+					Conditions: discoveryv1.EndpointConditions{Ready: new(address == letter)},
+				})
 			}
 			list = append(list, slice)
 		}
@@ -36,7 +39,8 @@ func TestTruncate(t *testing.T) {
 	} {
 		var written []*discoveryv1.EndpointSlice
 		for _, slice := range parse(test.written) {
-			written = append(written, &discoveryv1.EndpointSlice{AddressType: slice.AddressType, Endpoints: slice.Endpoints})
+			written = append(written,
+				&discoveryv1.EndpointSlice{AddressType: slice.AddressType, Endpoints: slice.Endpoints})
 		}
 		got := ""
 		for _, slice := range truncate(parse(test.wanted), written) {

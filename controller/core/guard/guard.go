@@ -144,7 +144,8 @@ func (g *Guard) ObservePlanned(key Key) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	// That plan may be older than the latest event, so the source is asked again.
-	if g.start(); g.knows(key) && g.Presence(key) == Present {
+	g.start()
+	if g.knows(key) && g.Presence(key) == Present {
 		g.forget(key)
 	}
 }
@@ -173,7 +174,8 @@ func (g *Guard) forget(key Key) {
 func (g *Guard) Decide(key Key, now time.Time) Hold {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.start(); g.Of(key).Count == 0 {
+	g.start()
+	if g.Of(key).Count == 0 {
 		return Hold{}
 	}
 	if !g.knows(key) {

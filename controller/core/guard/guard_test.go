@@ -25,7 +25,8 @@ func (w *world) Of(key Key) Output   { return w.output[key] }
 func newWorld(objects int) *world {
 	w := &world{listed: sets.New[Key](), output: map[Key]Output{}, cluster: "first"}
 	w.Guard = New(Config{
-		Inventory: w, HoldFor: time.Hour, Working: func(Key) bool { return false }, ClusterID: func() string { return w.cluster },
+		Inventory: w, HoldFor: time.Hour, Working: func(Key) bool { return false },
+		ClusterID: func() string { return w.cluster },
 		Presence: func(key Key) Presence {
 			if w.listed.Has(key) {
 				return Present
@@ -119,7 +120,8 @@ func TestGuardDecidesOnEachListByItself(t *testing.T) {
 	}
 	w.add(0, 1)
 	w.ObservePlanned(key(0))
-	if w.listWithout(0, 1); w.held(0) {
+	w.listWithout(0, 1)
+	if w.held(0) {
 		t.Error("a key that came back has kept its hold")
 	}
 }
@@ -147,7 +149,8 @@ func TestGuardHoldsWhatAnotherClusterLacks(t *testing.T) {
 		w := newWorld(4)
 		w.cluster, w.HoldFor = cluster, Forever
 		w.listWithout(0, 1)
-		if hold := w.Decide(key(0), time.Now()); hold.Active(time.Now().AddDate(1, 0, 0)) != want || hold.Replaced != want || hold.Tentative {
+		if hold := w.Decide(key(0), time.Now()); hold.Active(time.Now().AddDate(1, 0, 0)) != want ||
+			hold.Replaced != want || hold.Tentative {
 			t.Errorf("in the cluster %q: got %+v", cluster, hold)
 		}
 	}

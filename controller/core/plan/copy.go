@@ -35,7 +35,8 @@ func CopySlices(cluster string, from []*discoveryv1.EndpointSlice) []meta.Desire
 	copies := make([]meta.DesiredSlice, len(from))
 	for i, slice := range from {
 		copies[i] = meta.DesiredSlice{
-			ID: cluster + "/" + slice.Namespace + "/" + slice.Name, AddressType: slice.AddressType, Ports: slice.Ports, Endpoints: slice.Endpoints,
+			ID: cluster + "/" + slice.Namespace + "/" + slice.Name, AddressType: slice.AddressType, Ports: slice.Ports,
+			Endpoints: slice.Endpoints,
 		}
 	}
 	return copies
@@ -69,23 +70,31 @@ var (
 	// A cloud's controller keeps its state for one Service in keys that start so. On
 	// a copy it would rewrite them, or take the copy for the owner of those resources.
 	cloudStatePrefixes = []string{
-		"cloud.google.com/neg", "networking.gke.io/backend-service", "networking.gke.io/target-pool", "networking.gke.io/l4-",
-		"service.kubernetes.io/backend-service", "service.kubernetes.io/firewall-rule", "service.kubernetes.io/healthcheck",
-		"service.kubernetes.io/tcp-forwarding-rule", "service.kubernetes.io/udp-forwarding-rule", "service.kubernetes.io/l3-forwarding-rule",
-		"kubernetes.digitalocean.com/load-balancer-id", "loadbalancer.openstack.org/load-balancer-", "service.beta.kubernetes.io/scw-loadbalancer-id",
-		"service.k8s.alibaba/", "service.beta.kubernetes.io/hash", "metallb.io/ip-allocated-from-pool", "metallb.universe.tf/ip-allocated-from-pool",
+		"cloud.google.com/neg", "networking.gke.io/backend-service", "networking.gke.io/target-pool",
+		"networking.gke.io/l4-",
+		"service.kubernetes.io/backend-service", "service.kubernetes.io/firewall-rule",
+		"service.kubernetes.io/healthcheck",
+		"service.kubernetes.io/tcp-forwarding-rule", "service.kubernetes.io/udp-forwarding-rule",
+		"service.kubernetes.io/l3-forwarding-rule",
+		"kubernetes.digitalocean.com/load-balancer-id", "loadbalancer.openstack.org/load-balancer-",
+		"service.beta.kubernetes.io/scw-loadbalancer-id",
+		"service.k8s.alibaba/", "service.beta.kubernetes.io/hash", "metallb.io/ip-allocated-from-pool",
+		"metallb.universe.tf/ip-allocated-from-pool",
 		"kube-vip.io/viphost", "field.cattle.io/publicendpoints",
 		"service.alpha.openshift.io/serving-cert-signed-by", "service.beta.openshift.io/serving-cert-signed-by",
 	}
 )
 
 func isCopyable(key string) bool {
-	if slices.ContainsFunc(cloudStatePrefixes, func(prefix string) bool { return strings.HasPrefix(strings.ToLower(key), prefix) }) {
+	if slices.ContainsFunc(cloudStatePrefixes, func(prefix string) bool {
+		return strings.HasPrefix(strings.ToLower(key), prefix)
+	}) {
 		return false
 	}
 	// The prefix of an annotation's key may have upper case.
 	domain, _, qualified := strings.Cut(strings.ToLower(key), "/")
-	return !slices.Contains(uncopyableKeys, key) && (!qualified || !slices.ContainsFunc(uncopyableDomains, func(banned string) bool {
-		return domain == banned || strings.HasSuffix(domain, "."+banned)
-	}))
+	return !slices.Contains(uncopyableKeys, key) &&
+		(!qualified || !slices.ContainsFunc(uncopyableDomains, func(banned string) bool {
+			return domain == banned || strings.HasSuffix(domain, "."+banned)
+		}))
 }

@@ -5,8 +5,10 @@ import "testing"
 func TestCopyKeysNeverCopiesUnsafeOnes(t *testing.T) {
 	for key, want := range map[string]bool{
 		"team": true, "app.kubernetes.io/name": true, "example.com/helm.sh": true, "nothelm.sh/x": true,
-		"argocd.argoproj.io/tracking-id": false, "app.kubernetes.io/instance": false, "kustomize.toolkit.fluxcd.io/name": false,
-		"helm.sh/chart": false, "meta.helm.sh/release-name": false, "app.kubernetes.io/managed-by": false,
+		"argocd.argoproj.io/tracking-id": false, "app.kubernetes.io/instance": false,
+		"kustomize.toolkit.fluxcd.io/name": false,
+		"helm.sh/chart":                    false, "meta.helm.sh/release-name": false,
+		"app.kubernetes.io/managed-by":                     false,
 		"kubectl.kubernetes.io/last-applied-configuration": false, "service.kubernetes.io/service-proxy-name": false,
 		"external-dns.alpha.kubernetes.io/hostname": false, "svcbridge.io/export": false,
 		"Example.com/Owner": true, "ArgoCD.argoproj.io/tracking-id": false,

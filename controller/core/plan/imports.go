@@ -54,7 +54,8 @@ func (r ImportRules) Skips(svc *corev1.Service) (reason string, _ error) {
 	}
 	// A daemon without a name can't tell whether an exclusion means it.
 	if r.Importer == "" && (!slices.Contains(importers.Include, "*") || len(importers.Exclude) > 0) {
-		return fmt.Sprintf("its annotation %s is %.80q, and a daemon without --cluster-name matches only *", AnnotationExportTo, text), nil
+		return fmt.Sprintf("its annotation %s is %.80q, and a daemon without --cluster-name matches only *",
+			AnnotationExportTo, text), nil
 	}
 	if !importers.Match(r.Importer) {
 		return fmt.Sprintf("its annotation %s is %.80q, which leaves out %s", AnnotationExportTo, text, r.Importer), nil

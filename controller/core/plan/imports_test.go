@@ -33,7 +33,11 @@ func TestWhatCrosses(t *testing.T) {
 			}
 		}
 		got := "imported"
-		if reason, err := rules.Skips(&corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Annotations: map[string]string{AnnotationExportTo: test.exportTo}}}); err != nil {
+		if reason, err := rules.Skips(&corev1.Service{
+			ObjectMeta: metav1.ObjectMeta{
+				Namespace: "shop", Annotations: map[string]string{AnnotationExportTo: test.exportTo},
+			},
+		}); err != nil {
 			got = "invalid"
 		} else if reason != "" {
 			got = "skipped"

@@ -61,7 +61,10 @@ func (i Instance) portID() portID {
 func PublishedInstances(published []*discoveryv1.EndpointSlice) (instances []Instance) {
 	for _, slice := range published {
 		for _, port := range slice.Ports {
-			instance := Instance{Port: int(ptr.Deref(port.Port, 0)), PortName: ptr.Deref(port.Name, ""), UDP: ptr.Deref(port.Protocol, "") == corev1.ProtocolUDP}
+			instance := Instance{
+				Port: int(ptr.Deref(port.Port, 0)), PortName: ptr.Deref(port.Name, ""),
+				UDP: ptr.Deref(port.Protocol, "") == corev1.ProtocolUDP,
+			}
 			if instance.UDP {
 				instance.PortName = strings.TrimSuffix(instance.PortName, udpSuffix)
 			}
@@ -152,8 +155,9 @@ func usableEndpoints(instances []Instance) (endpointSet, []meta.Problem) {
 			WithFix("register a host name or an IP address that is not loopback, link-local or unspecified"))
 	}
 	if len(badPorts) > 0 {
-		problems = append(problems, meta.Problemf(meta.ReasonAddressDropped, "left out %s for want of a port", kube.Sample(badPorts)).
-			WithFix("register one from 1 to 65535"))
+		problems = append(problems,
+			meta.Problemf(meta.ReasonAddressDropped, "left out %s for want of a port", kube.Sample(badPorts)).
+				WithFix("register one from 1 to 65535"))
 	}
 	return usable, problems
 }
@@ -162,10 +166,13 @@ func (i Instance) hasPort() bool { return len(validation.IsValidPortNum(i.Port))
 
 // choosePorts returns one port of the Service for each port name and protocol of the instances. If
 // no instance has a port, the Service keeps those that it has.
-func choosePorts(instances []Instance, usable endpointSet, current []corev1.ServicePort) (ports []corev1.ServicePort, problems []meta.Problem) {
+func choosePorts(
+	instances []Instance, usable endpointSet, current []corev1.ServicePort,
+) (ports []corev1.ServicePort, problems []meta.Problem) {
 	counts := map[portID]map[int32]int{}
 	for _, instance := range instances {
-		if id := instance.portID(); instance.hasPort() {
+		id := instance.portID()
+		if instance.hasPort() {
 			if counts[id] == nil {
 				counts[id] = map[int32]int{}
 			}
@@ -177,7 +184,10 @@ func choosePorts(instances []Instance, usable endpointSet, current []corev1.Serv
 	}
 	var kept []corev1.ServicePort
 	for _, port := range current {
-		port = corev1.ServicePort{Name: cmp.Or(port.Name, defaultPortName), Protocol: cmp.Or(port.Protocol, corev1.ProtocolTCP), Port: port.Port}
+		port = corev1.ServicePort{
+			Name: cmp.Or(port.Name, defaultPortName), Protocol: cmp.Or(port.Protocol, corev1.ProtocolTCP),
+			Port: port.Port,
+		}
 		id := portID{port.Name, port.Protocol}
 		// A port keeps the number that clients know while any instance uses that number.
 		if _, used := counts[id][port.Port]; used {
@@ -205,13 +215,19 @@ func choosePorts(instances []Instance, usable endpointSet, current []corev1.Serv
 			}
 		}
 		if len(numbers) == 0 {
-			problems = append(problems, meta.Problemf(meta.ReasonAddressDropped, "left out the %s port %q, as another port has its name or number", id.protocol, id.name).
-				WithFix("give each port one name on all instances"))
+			problems = append(problems,
+				meta.Problemf(meta.ReasonAddressDropped,
+					"left out the %s port %q, as another port has its name or number", id.protocol, id.name).
+					WithFix("give each port one name on all instances"))
 			continue
 		}
-		ports = append(ports, corev1.ServicePort{Name: id.name, Protocol: id.protocol, Port: slices.MaxFunc(slices.Collect(maps.Keys(numbers)), func(a, b int32) int {
-			return cmp.Or(cmp.Compare(numbers[a], numbers[b]), cmp.Compare(b, a))
-		})})
+		ports = append(ports,
+			corev1.ServicePort{
+				Name: id.name, Protocol: id.protocol,
+				Port: slices.MaxFunc(slices.Collect(maps.Keys(numbers)), func(a, b int32) int {
+					return cmp.Or(cmp.Compare(numbers[a], numbers[b]), cmp.Compare(b, a))
+				}),
+			})
 	}
 	slices.SortFunc(ports, func(a, b corev1.ServicePort) int { return cmp.Compare(a.Name, b.Name) })
 	return ports, problems
@@ -250,8 +266,11 @@ func (t endpointSet) unsupportedFamily(current corev1.ServiceSpec) []meta.Proble
 	if len(outside) == 0 {
 		return nil
 	}
-	return []meta.Problem{meta.Problemf(meta.ReasonAddressDropped, "left out %s, as this cluster has only %s Services", kube.Sample(outside), current.IPFamilies[0]).
-		WithFix("register an address of that family")}
+	return []meta.Problem{
+		meta.Problemf(meta.ReasonAddressDropped, "left out %s, as this cluster has only %s Services",
+			kube.Sample(outside), current.IPFamilies[0]).
+			WithFix("register an address of that family"),
+	}
 }
 
 // slices returns at least one slice for each IP family, port name and port number, since a slice
@@ -263,7 +282,9 @@ func (t endpointSet) slices() []meta.DesiredSlice {
 		port uint16
 	}
 	groups := map[kind][]discoveryv1.Endpoint{}
-	for _, endpoint := range slices.SortedFunc(maps.Keys(t), func(a, b portEndpoint) int { return a.Compare(b.AddrPort) }) {
+	for _, endpoint := range slices.SortedFunc(maps.Keys(t), func(a, b portEndpoint) int {
+		return a.Compare(b.AddrPort)
+	}) {
 		k, ready := kind{meta.AddressTypeOf(endpoint.Addr()), endpoint.portID, endpoint.Port()}, t[endpoint]
 		groups[k] = append(groups[k], discoveryv1.Endpoint{
 			Addresses:  []string{endpoint.Addr().String()},
@@ -280,8 +301,10 @@ func (t endpointSet) slices() []meta.DesiredSlice {
 		all = append(all, Split(meta.DesiredSlice{
 			ID:          id,
 			AddressType: k.family,
-			Ports:       []discoveryv1.EndpointPort{{Name: ptr.To(k.name), Protocol: ptr.To(k.protocol), Port: ptr.To(int32(k.port))}},
-			Endpoints:   endpoints,
+			Ports: []discoveryv1.EndpointPort{
+				{Name: ptr.To(k.name), Protocol: ptr.To(k.protocol), Port: ptr.To(int32(k.port))},
+			},
+			Endpoints: endpoints,
 		})...)
 	}
 	slices.SortFunc(all, func(a, b meta.DesiredSlice) int {

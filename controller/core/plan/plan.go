@@ -105,5 +105,7 @@ func (p *Plan) AddProblems(problems ...meta.Problem) {
 
 // Reference names a local object as the subject of an Event.
 func Reference(apiVersion, kind string, obj metav1.Object) corev1.ObjectReference {
-	return corev1.ObjectReference{APIVersion: apiVersion, Kind: kind, Namespace: obj.GetNamespace(), Name: obj.GetName(), UID: obj.GetUID()}
+	return corev1.ObjectReference{
+		APIVersion: apiVersion, Kind: kind, Namespace: obj.GetNamespace(), Name: obj.GetName(), UID: obj.GetUID(),
+	}
 }

@@ -14,12 +14,16 @@ func TestImportSpecLeavesOutWhatBelongsToTheSourcesCluster(t *testing.T) {
 	for _, c := range []struct{ source, want corev1.ServiceSpec }{
 		{
 			corev1.ServiceSpec{
-				Type: corev1.ServiceTypeLoadBalancer, Ports: ports, ClusterIP: "10.96.0.9", Selector: map[string]string{"app": "web"},
+				Type: corev1.ServiceTypeLoadBalancer, Ports: ports, ClusterIP: "10.96.0.9",
+				Selector:              map[string]string{"app": "web"},
 				InternalTrafficPolicy: new(corev1.ServiceInternalTrafficPolicyLocal),
 			},
 			corev1.ServiceSpec{Type: corev1.ServiceTypeClusterIP, Ports: ports},
 		},
-		{corev1.ServiceSpec{ClusterIP: "None"}, corev1.ServiceSpec{Type: corev1.ServiceTypeClusterIP, ClusterIP: "None"}},
+		{
+			corev1.ServiceSpec{ClusterIP: "None"},
+			corev1.ServiceSpec{Type: corev1.ServiceTypeClusterIP, ClusterIP: "None"},
+		},
 		{
 			corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: "db.example"},
 			corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: "db.example"},
@@ -34,9 +38,12 @@ func TestImportSpecLeavesOutWhatBelongsToTheSourcesCluster(t *testing.T) {
 func TestAHeldProblemSaysWhyAndUntilWhen(t *testing.T) {
 	end := time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)
 	for want, message := range map[string]string{
-		"went missing at once, so it is kept until 2030-01-02T03:04:05Z or": HeldProblem("east", "it", false, end).Message(),
-		"is kept until `svcbridge prune --held`":                            HeldProblem("east", "it", false, time.Time{}).Message(),
-		"the identity of east has changed":                                  HeldProblem("east", "it", true, end).Message(),
+		"went missing at once, so it is kept until 2030-01-02T03:04:05Z or": HeldProblem("east", "it", false,
+			end).Message(),
+		"is kept until `svcbridge prune --held`": HeldProblem("east", "it", false,
+			time.Time{}).Message(),
+		"the identity of east has changed": HeldProblem("east", "it", true,
+			end).Message(),
 	} {
 		if !strings.Contains(message, want) {
 			t.Errorf("%q lacks %q", message, want)

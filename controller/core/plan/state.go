@@ -19,7 +19,8 @@ func HeldProblem(source, kept string, replaced bool, until time.Time) meta.Probl
 			"the identity of %s has changed: it is now another cluster, which lacks the source, so %s", source, kept).
 			WithFix("point its kubeconfig back, or accept the new cluster with `svcbridge prune --held --yes`")
 	}
-	return meta.Problemf(meta.ReasonRemovalHeld, "most or all Services of %s went missing at once, so %s", source, kept).
+	return meta.Problemf(meta.ReasonRemovalHeld, "most or all Services of %s went missing at once, so %s",
+		source, kept).
 		WithFix("check the source and the selector")
 }
 

@@ -43,7 +43,9 @@ type Cache[Target, Result comparable] struct {
 
 // New returns a cache that checks nothing until Run is called.
 func New[Target, Result comparable](config Config[Target, Result]) *Cache[Target, Result] {
-	return &Cache[Target, Result]{config: config, due: workqueue.NewTypedDelayingQueue[Target](), results: map[Target]Result{}}
+	return &Cache[Target, Result]{
+		config: config, due: workqueue.NewTypedDelayingQueue[Target](), results: map[Target]Result{},
+	}
 }
 
 // Get returns a target's latest result, or the zero Result if it has none yet.
@@ -72,7 +74,8 @@ func (c *Cache[Target, Result]) Use(origin meta.Origin, targets []Target) {
 	c.mu.Lock()
 	for target := range sets.New(targets...).Delete(before...) {
 		result, known := c.results[target]
-		if missed = missed || result != none; !known {
+		missed = missed || result != none
+		if !known {
 			c.results[target] = none
 			c.due.Add(target)
 		}

@@ -99,7 +99,8 @@ func (c *PathChecker) stored(remote string, limit int) PathState {
 			case PathAnswers:
 				state = PathAnswers
 			}
-			if read++; read == limit {
+			read++
+			if read == limit {
 				break
 			}
 		}

@@ -53,7 +53,9 @@ type remote struct {
 func newRemote(canFailOver bool) *remote {
 	r := &remote{slices: map[cache.ObjectName]*discoveryv1.EndpointSlice{}, network: always(answer)}
 	r.ports = []discoveryv1.EndpointPort{{Port: new(int32(3306))}}
-	r.PathChecker = NewPathChecker(func(_ string, path Path) { r.locked(func() { r.changes = append(r.changes, path.State) }) })
+	r.PathChecker = NewPathChecker(func(_ string, path Path) {
+		r.locked(func() { r.changes = append(r.changes, path.State) })
+	})
 	output := Output{
 		Controller: "test",
 		Slice: func(name cache.ObjectName) (slice *discoveryv1.EndpointSlice) {
@@ -97,11 +99,16 @@ func (r *remote) setNetwork(n network) { r.locked(func() { r.network = n }) }
 // publish gives a slice count Pods on each node, whose range is 10.1.NODE.0/24.
 func (r *remote) publish(name string, stored PathState, count int, nodes ...int) {
 	slice := &discoveryv1.EndpointSlice{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{meta.LabelController: "test"}, Annotations: map[string]string{meta.AnnotationPath: string(stored)}},
-		Ports:      r.ports,
+		ObjectMeta: metav1.ObjectMeta{
+			Name: name, Labels: map[string]string{meta.LabelController: "test"},
+			Annotations: map[string]string{meta.AnnotationPath: string(stored)},
+		},
+		Ports: r.ports,
 	}
 	for i, node := range slices.Repeat(nodes, count) {
-		slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{Addresses: []string{fmt.Sprintf("10.1.%d.%d", node, i%250+1)}})
+		slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{
+			Addresses: []string{fmt.Sprintf("10.1.%d.%d", node, i%250+1)},
+		})
 	}
 	r.locked(func() { r.slices[cache.MetaObjectToName(slice)] = slice })
 }
@@ -255,9 +262,12 @@ func TestTheCostDoesNotDependOnTheEndpoints(t *testing.T) {
 			r.takeDials()
 			time.Sleep(time.Minute)
 			dials := r.takeDials()
-			service := len(slices.DeleteFunc(slices.Clone(dials), func(to netip.AddrPort) bool { return !onlyServicePort(to) }))
+			service := len(slices.DeleteFunc(slices.Clone(dials), func(to netip.AddrPort) bool {
+				return !onlyServicePort(to)
+			}))
 			if closed := len(dials) - service; closed == 0 || closed > test.closed || service > test.service {
-				t.Errorf("%s: %d dials to closed ports and %d to the Service's; want at most %d and %d", test.name, closed, service, test.closed, test.service)
+				t.Errorf("%s: %d dials to closed ports and %d to the Service's; want at most %d and %d",
+					test.name, closed, service, test.closed, test.service)
 			}
 		})
 	}
@@ -308,7 +318,9 @@ func TestOnlyUsableAddressesAreDialled(t *testing.T) {
 		defer r.start(t.Context())()
 		time.Sleep(time.Minute)
 		dials := r.takeDials()
-		if len(dials) == 0 || slices.ContainsFunc(dials, func(to netip.AddrPort) bool { return to.Addr().String() != endpoints[3].Addresses[0] }) {
+		if len(dials) == 0 || slices.ContainsFunc(dials, func(to netip.AddrPort) bool {
+			return to.Addr().String() != endpoints[3].Addresses[0]
+		}) {
 			t.Errorf("dialled %v", dials)
 		}
 	})

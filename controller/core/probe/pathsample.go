@@ -51,7 +51,8 @@ func (o Output) candidates(slice *discoveryv1.EndpointSlice) (found []candidate)
 	}
 	keptOut, failed := o.KeepsOut != nil && o.KeepsOut(slice), FailedAddresses(slice.Annotations)
 	for _, e := range slice.Endpoints {
-		if address, ok := meta.ParseAddress(e.Addresses[0]); ok && (keptOut || meta.IsReady(e) || failed.Has(e.Addresses[0])) {
+		if address, ok := meta.ParseAddress(e.Addresses[0]); ok &&
+			(keptOut || meta.IsReady(e) || failed.Has(e.Addresses[0])) {
 			found = append(found, candidate{address, slice})
 		}
 	}
@@ -84,7 +85,9 @@ func (c candidate) serviceTargets(likely uint16) (targets []target) {
 // address. While all is well, that is the one target that answered last.
 func chooseTargets(outputs []Output, remote string, last pathResult) (targets []target) {
 	neighbours := neighboursOf(outputs, remote, last.lastAnswered)
-	listed := slices.ContainsFunc(neighbours, func(c candidate) bool { return c.address == last.lastAnswered.address.Addr() })
+	listed := slices.ContainsFunc(neighbours, func(c candidate) bool {
+		return c.address == last.lastAnswered.address.Addr()
+	})
 	if listed {
 		targets = []target{last.lastAnswered}
 	}
@@ -177,7 +180,8 @@ func spread(groups [][]candidate, size int) (chosen []candidate) {
 	}
 	byAddress := func(a, b candidate) int { return a.address.Compare(b.address) }
 	add := func(next candidate) {
-		if len(chosen) < size && !slices.ContainsFunc(chosen, func(c candidate) bool { return c.address == next.address }) {
+		if len(chosen) < size &&
+			!slices.ContainsFunc(chosen, func(c candidate) bool { return c.address == next.address }) {
 			chosen = append(chosen, next)
 		}
 	}

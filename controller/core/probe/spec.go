@@ -41,7 +41,8 @@ func parse(text string) (spec, error) {
 	}
 	s := spec{port: strings.ToLower(parts[2]), path: parts[3]}
 	switch {
-	case strings.EqualFold(parts[1], "tcp") && s.path != "", strings.HasPrefix(s.path, "//"), len(s.path) > maxPathLength:
+	case strings.EqualFold(parts[1], "tcp") && s.path != "", strings.HasPrefix(s.path, "//"),
+		len(s.path) > maxPathLength:
 		return spec{}, errMistype
 	case portAtEnd.MatchString(s.path):
 		return spec{}, kube.Errorf("the port comes before the path").WithFix("write it as in http:8080/healthz")
@@ -63,7 +64,9 @@ type portChoice struct {
 // choosePort prefers a port of the Service, because the endpoints' own number for it may be
 // another, such as a node port.
 func (s spec) choosePort(ports []corev1.ServicePort) (portChoice, error) {
-	tcp := slices.DeleteFunc(slices.Clone(ports), func(p corev1.ServicePort) bool { return p.Protocol != "" && p.Protocol != corev1.ProtocolTCP })
+	tcp := slices.DeleteFunc(slices.Clone(ports), func(p corev1.ServicePort) bool {
+		return p.Protocol != "" && p.Protocol != corev1.ProtocolTCP
+	})
 	for _, matches := range []func(corev1.ServicePort) bool{
 		func(p corev1.ServicePort) bool { return s.port == "" || p.Name == s.port },
 		func(p corev1.ServicePort) bool { return p.TargetPort.String() == s.port },
@@ -79,8 +82,9 @@ func (s spec) choosePort(ports []corev1.ServicePort) (portChoice, error) {
 	}
 	number, err := strconv.ParseUint(s.port, 10, 16)
 	if err != nil || number == 0 {
-		return portChoice{}, kube.Errorf("%.64s is neither a TCP port of the Service nor a number from 1 to 65535", s.port).
-			WithFix("name one of the Service's ports")
+		return portChoice{},
+			kube.Errorf("%.64s is neither a TCP port of the Service nor a number from 1 to 65535", s.port).
+				WithFix("name one of the Service's ports")
 	}
 	return portChoice{number: uint16(number)}, nil
 }

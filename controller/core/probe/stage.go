@@ -97,18 +97,24 @@ func (results Results) Apply(annotation string, written []*discoveryv1.EndpointS
 		return out
 	}
 	if len(failing) == len(all) {
-		out.Problems = []meta.Problem{meta.Problemf(ReasonAllFailed, "all endpoints fail their probes, so they keep their source's readiness").
-			WithFix("check the path from the daemon to %s", kube.Sample(failing))}
+		out.Problems = []meta.Problem{
+			meta.Problemf(ReasonAllFailed, "all endpoints fail their probes, so they keep their source's readiness").
+				WithFix("check the path from the daemon to %s", kube.Sample(failing)),
+		}
 		return out
 	}
 	// Without evidence that another endpoint works, the fault may be the daemon's own.
 	anotherPasses := slices.ContainsFunc(all, func(p probed) bool { return p.Streak > 0 && !p.failed() })
-	markFailed(slices.DeleteFunc(all, func(p probed) bool { return p.fixed || !p.failed() || !p.wasOut && !anotherPasses }))
+	markFailed(slices.DeleteFunc(all, func(p probed) bool {
+		return p.fixed || !p.failed() || !p.wasOut && !anotherPasses
+	}))
 	out.Note = "probes fail for " + kube.Sample(failing)
 	return out
 }
 
-func (results Results) collect(annotation string, written []*discoveryv1.EndpointSlice, groups []Group) (all []probed, _ error) {
+func (results Results) collect(
+	annotation string, written []*discoveryv1.EndpointSlice, groups []Group,
+) (all []probed, _ error) {
 	s, err := parse(annotation)
 	if err != nil {
 		return nil, err
@@ -132,7 +138,9 @@ func (results Results) collect(annotation string, written []*discoveryv1.Endpoin
 				// An address that no slice may hold is never dialled.
 				if addr, ok := meta.ParseAddress(e.Addresses[0]); ok && port != 0 && meta.IsReady(e) {
 					target := Target{Address: netip.AddrPortFrom(addr, port), Path: s.path}
-					all = append(all, probed{slice, n, target, results(target), wasOut.Has(target.Address.String()), group.Fixed})
+					all = append(all, probed{
+						slice, n, target, results(target), wasOut.Has(target.Address.String()), group.Fixed,
+					})
 				}
 			}
 		}
@@ -190,7 +198,8 @@ func Undo(slice *meta.DesiredSlice) {
 			delete(failed, e.Addresses[0])
 		}
 	}
-	if delete(slice.Annotations, AnnotationFailed); len(failed) > 0 {
+	delete(slice.Annotations, AnnotationFailed)
+	if len(failed) > 0 {
 		slice.Annotations[AnnotationFailed] = strings.Join(slices.Sorted(maps.Values(failed)), ",")
 	}
 }

@@ -16,21 +16,33 @@ import (
 
 // group is a Service whose ports are behind node ports. Endpoint i is at 10.0.0.(i+1).
 func group(ready ...bool) Group {
-	slice := meta.DesiredSlice{Ports: []discoveryv1.EndpointPort{{Name: new("web"), Port: new(int32(30080))}, {Name: new("admin"), Port: new(int32(30090))}}}
+	slice := meta.DesiredSlice{
+		Ports: []discoveryv1.EndpointPort{
+			{Name: new("web"), Port: new(int32(30080))}, {Name: new("admin"), Port: new(int32(30090))},
+		},
+	}
 	for i := range ready {
-		slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{Addresses: []string{fmt.Sprint("10.0.0.", i+1)}, Conditions: discoveryv1.EndpointConditions{Ready: &ready[i]}})
+		slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{
+			Addresses:  []string{fmt.Sprint("10.0.0.", i+1)},
+			Conditions: discoveryv1.EndpointConditions{Ready: &ready[i]},
+		})
 	}
 	return Group{Slices: []meta.DesiredSlice{slice}, Ports: []corev1.ServicePort{
-		{Name: "dns", Protocol: corev1.ProtocolUDP, Port: 53}, {Name: "web", Port: 80, TargetPort: intstr.FromInt32(8080)}, {Name: "admin", Port: 90},
+		{Name: "dns", Protocol: corev1.ProtocolUDP, Port: 53},
+		{Name: "web", Port: 80, TargetPort: intstr.FromInt32(8080)}, {Name: "admin", Port: 90},
 	}}
 }
 
 func TestTheAnnotationChoosesTheTarget(t *testing.T) {
 	for text, want := range map[string]string{
-		"tcp": "30080", " TCP\r\n": "30080", "tcp:admin": "30090", "tcp:90": "30090", "tcp : 8080": "30080", "tcp:9000": "9000",
-		"http": "30080/", "http:/Healthz?full=1": "30080/Healthz?full=1", "HTTP:9000/ok": "9000/ok", "http:admin:/ok": "30090/ok",
-		"udp": "write tcp", "tcp:/ok": "write tcp", "http://host/ok": "write tcp", "http:/a b": "write tcp", "http:/ok\r\nHost: x": "write tcp",
-		"http:/ok:9000": "port comes before", "http:/%zz": "escape", "tcp:0": "neither", "tcp:70000": "neither", "tcp:dns": "neither",
+		"tcp": "30080", " TCP\r\n": "30080", "tcp:admin": "30090", "tcp:90": "30090", "tcp : 8080": "30080",
+		"tcp:9000": "9000",
+		"http":     "30080/", "http:/Healthz?full=1": "30080/Healthz?full=1", "HTTP:9000/ok": "9000/ok",
+		"http:admin:/ok": "30090/ok",
+		"udp":            "write tcp", "tcp:/ok": "write tcp", "http://host/ok": "write tcp", "http:/a b": "write tcp",
+		"http:/ok\r\nHost: x": "write tcp",
+		"http:/ok:9000":       "port comes before", "http:/%zz": "escape", "tcp:0": "neither", "tcp:70000": "neither",
+		"tcp:dns": "neither",
 	} {
 		out := Results(func(Target) Result { return Result{} }).Apply(text, nil, group(true))
 		if len(out.Targets) == 1 {
@@ -52,7 +64,8 @@ type run struct {
 // apply returns "+" for each ready endpoint and "-" for each other.
 func (r *run) apply(ready ...bool) (text string) {
 	g := group(ready...)
-	Results(func(target Target) Result { return r.results[target.Address.Addr().As4()[3]-1] }).Apply("tcp", r.written, g)
+	Results(func(target Target) Result { return r.results[target.Address.Addr().As4()[3]-1] }).
+		Apply("tcp", r.written, g)
 	r.written = []*discoveryv1.EndpointSlice{{ObjectMeta: metav1.ObjectMeta{Annotations: g.Slices[0].Annotations}}}
 	for _, e := range g.Slices[0].Endpoints {
 		text += map[bool]string{true: "+", false: "-"}[meta.IsReady(e)]
@@ -94,7 +107,8 @@ func TestProbesNeverRaiseReadinessOrTakeTheLastEndpoint(t *testing.T) {
 		for range 20 {
 			ready := rapid.SliceOfN(rapid.Bool(), 3, 3).Draw(t, "ready")
 			for i := range r.results {
-				r.results[i] = r.results[i].next(rapid.SampledFrom([]string{"", "refused", "refused"}).Draw(t, "failure"))
+				r.results[i] = r.results[i].next(rapid.SampledFrom([]string{"", "refused", "refused"}).
+					Draw(t, "failure"))
 			}
 			got := r.apply(ready...)
 			for i := range ready {
@@ -113,7 +127,8 @@ func TestUndoKeepsTheFailuresOfEndpointsThatAreNotListed(t *testing.T) {
 	slice := group(false, false).Slices[0]
 	slice.Annotations = map[string]string{AnnotationFailed: "10.0.0.1:80,10.0.0.9:80"}
 	Undo(&slice)
-	if !meta.IsReady(slice.Endpoints[0]) || meta.IsReady(slice.Endpoints[1]) || slice.Annotations[AnnotationFailed] != "10.0.0.9:80" {
+	if !meta.IsReady(slice.Endpoints[0]) || meta.IsReady(slice.Endpoints[1]) ||
+		slice.Annotations[AnnotationFailed] != "10.0.0.9:80" {
 		t.Errorf("got %+v", slice)
 	}
 }

@@ -149,11 +149,15 @@ func (d Drains) Warnings(source string) (warnings []string) {
 	for _, drain := range d.List[:min(len(d.List), maxDrainWarnings)] {
 		switch {
 		case drain.Source != "":
-			warnings = append(warnings, fmt.Sprintf("drained: %s, for this cluster only; to end that, run `%s` against this cluster", drain, drain.UndoCommand()))
+			warnings = append(warnings,
+				fmt.Sprintf("drained: %s, for this cluster only; to end that, run `%s` against this cluster",
+					drain, drain.UndoCommand()))
 		case source == kube.LocalName:
-			warnings = append(warnings, fmt.Sprintf("drained: %s; to end that, run `%s` against this cluster", drain, drain.UndoCommand()))
+			warnings = append(warnings,
+				fmt.Sprintf("drained: %s; to end that, run `%s` against this cluster", drain, drain.UndoCommand()))
 		default:
-			warnings = append(warnings, fmt.Sprintf("drained: %s; to end that, run `%s`, with your context for %s", drain, drain.UndoCommand("--context", source), source))
+			warnings = append(warnings, fmt.Sprintf("drained: %s; to end that, run `%s`, with your context for %s",
+				drain, drain.UndoCommand("--context", source), source))
 		}
 	}
 	if more := len(d.List) - maxDrainWarnings; more > 0 {
@@ -164,7 +168,8 @@ func (d Drains) Warnings(source string) (warnings []string) {
 			", so a drain of the whole cluster has no effect here; grant that permission, or drain the namespace")
 	}
 	if len(d.Invalid) > 0 {
-		warnings = append(warnings, fmt.Sprintf("the annotation %s has %.200s, which drains nothing; write a source's name, as in east, or east/web for one Service",
+		warnings = append(warnings, fmt.Sprintf("the annotation %s has %.200s, which drains nothing; "+
+			"write a source's name, as in east, or east/web for one Service",
 			meta.AnnotationDrainSources, kube.Sample(d.Invalid)))
 	}
 	return warnings

@@ -62,11 +62,14 @@ func (e *Events) Start(ctx context.Context, client typedcorev1.EventsGetter) {
 // An eventWriter creates an Event or, given a patch, counts a repeat of it.
 type eventWriter func(event *corev1.Event, patch []byte) (*corev1.Event, error)
 
-func writeEvent(ctx context.Context, client typedcorev1.EventInterface, event *corev1.Event, patch []byte) (*corev1.Event, error) {
+func writeEvent(
+	ctx context.Context, client typedcorev1.EventInterface, event *corev1.Event, patch []byte,
+) (*corev1.Event, error) {
 	ctx, cancel := context.WithTimeout(ctx, eventTimeout)
 	defer cancel()
 	if event.Count > 1 {
-		if stored, err := client.Patch(ctx, event.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}); !apierrors.IsNotFound(err) {
+		if stored, err := client.Patch(ctx, event.Name, types.StrategicMergePatchType, patch,
+			metav1.PatchOptions{}); !apierrors.IsNotFound(err) {
 			return stored, err
 		}
 	}
@@ -106,14 +109,17 @@ func (e *Events) send(ctx context.Context, write eventWriter) {
 			}
 		}
 		if len(e.waiting) == 0 && e.dropped.Load() > 0 {
-			klog.InfoS("Dropped Events because too many waited; `svcbridge status` has every problem", "dropped", e.dropped.Swap(0))
+			klog.InfoS("Dropped Events because too many waited; `svcbridge status` has every problem", "dropped",
+				e.dropped.Swap(0))
 		}
 	}
 }
 
 // writeWithRetries retries for as long as the server doesn't answer, since no other Event
 // could be written either. It gives up on an Event that the server refuses.
-func writeWithRetries(ctx context.Context, write eventWriter, next *record.EventCorrelateResult) (*corev1.Event, error) {
+func writeWithRetries(
+	ctx context.Context, write eventWriter, next *record.EventCorrelateResult,
+) (*corev1.Event, error) {
 	for failures := 0; ; {
 		stored, err := write(next.Event, next.Patch)
 		if err == nil {
@@ -121,7 +127,9 @@ func writeWithRetries(ctx context.Context, write eventWriter, next *record.Event
 		}
 		if answer, answered := errors.AsType[*apierrors.StatusError](err); answered {
 			code := answer.Status().Code
-			if failures++; failures == eventAttempts || code != http.StatusTooManyRequests && code < http.StatusInternalServerError {
+			failures++
+			if failures == eventAttempts ||
+				code != http.StatusTooManyRequests && code < http.StatusInternalServerError {
 				return nil, err
 			}
 		}
@@ -138,7 +146,9 @@ func (e *Events) subjectFor(origin meta.Origin) corev1.ObjectReference {
 			return plan.Reference("v1", "Service", svc)
 		}
 	}
-	return corev1.ObjectReference{APIVersion: "coordination.k8s.io/v1", Kind: "Lease", Namespace: e.Lease.Namespace, Name: e.Lease.Name}
+	return corev1.ObjectReference{
+		APIVersion: "coordination.k8s.io/v1", Kind: "Lease", Namespace: e.Lease.Namespace, Name: e.Lease.Name,
+	}
 }
 
 // Record queues an Event, without waiting. Only workers may call it.

@@ -18,11 +18,15 @@ import (
 
 // sendEvents records the messages at once on one subject, and returns the Events
 // that the server has accepted when the time has passed.
-func sendEvents(t *testing.T, messages []string, wait time.Duration, answer func(message string, elapsed time.Duration) error) (written []*corev1.Event) {
+func sendEvents(
+	t *testing.T, messages []string, wait time.Duration, answer func(message string, elapsed time.Duration) error,
+) (written []*corev1.Event) {
 	synctest.Test(t, func(t *testing.T) {
 		e, start := &Events{waiting: make(chan *corev1.Event, maxWaitingEvents)}, time.Now()
 		for _, message := range messages {
-			e.Record(meta.Origin{}, corev1.ObjectReference{Kind: "Lease", Namespace: "svcbridge", Name: "svcbridge-default"}, corev1.EventTypeWarning, "Invalid", message)
+			e.Record(meta.Origin{},
+				corev1.ObjectReference{Kind: "Lease", Namespace: "svcbridge", Name: "svcbridge-default"},
+				corev1.EventTypeWarning, "Invalid", message)
 		}
 		ctx, cancel := context.WithTimeout(t.Context(), wait)
 		defer cancel()
@@ -58,19 +62,23 @@ func TestEventsAreBoundedInRateAndNumber(t *testing.T) {
 
 func TestARepeatedEventCrowdsOutNoOther(t *testing.T) {
 	written := sendEvents(t, append(slices.Repeat([]string{"again"}, 1000), "new"), time.Second, nil)
-	if len(written) != 26 || written[24].Count != 25 || written[24].Name != written[0].Name || written[25].Message != "new" {
+	if len(written) != 26 || written[24].Count != 25 || written[24].Name != written[0].Name ||
+		written[25].Message != "new" {
 		t.Errorf("want one Event counted 25 times and then the new one, got %d writes", len(written))
 	}
 }
 
 func TestEventsOutlastAnOutageAndARefusedEvent(t *testing.T) {
 	var got []string
-	for _, event := range sendEvents(t, []string{"first", "refused", "failing", "last"}, 2*time.Hour, func(message string, elapsed time.Duration) error {
-		if elapsed < time.Hour {
-			return errors.New("connection refused")
-		}
-		return map[string]error{"refused": apierrors.NewBadRequest("no"), "failing": apierrors.NewInternalError(errors.New("webhook"))}[message]
-	}) {
+	for _, event := range sendEvents(t, []string{"first", "refused", "failing", "last"}, 2*time.Hour,
+		func(message string, elapsed time.Duration) error {
+			if elapsed < time.Hour {
+				return errors.New("connection refused")
+			}
+			return map[string]error{
+				"refused": apierrors.NewBadRequest("no"), "failing": apierrors.NewInternalError(errors.New("webhook")),
+			}[message]
+		}) {
 		got = append(got, event.Message)
 	}
 	if !slices.Equal(got, []string{"first", "last"}) {

@@ -97,7 +97,8 @@ func (s *Store) swap(key plan.Key, report Report) (last Report) {
 func (s *Store) announce(origin meta.Origin, problem meta.Problem) {
 	metrics.Problems.WithLabelValues(origin.Controller, origin.Source, problem.Reason).Inc()
 	klog.InfoS("Found a problem",
-		"controller", origin.Controller, "origin", origin.String(), "reason", problem.Reason, "message", problem.Message())
+		"controller", origin.Controller, "origin", origin.String(), "reason", problem.Reason, "message",
+		problem.Message())
 	if problem.About.Name == "" {
 		problem = problem.Prefixf("%s", origin).On(s.events.subjectFor(origin))
 	}

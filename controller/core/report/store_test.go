@@ -40,7 +40,9 @@ func TestAProblemGivesOneEventEachTimeThatItAppears(t *testing.T) {
 	}{
 		"web-east east/shop/web: it is taken":          {newTestStore(svc), conflict},
 		"svcbridge-default east/shop/web: it is taken": {newTestStore(), conflict},
-		"source it is taken":                           {newTestStore(svc), conflict.On(corev1.ObjectReference{Name: "source"})},
+		"source it is taken": {
+			newTestStore(svc), conflict.On(corev1.ObjectReference{Name: "source"}),
+		},
 	} {
 		troubled := Report{Problems: []meta.Problem{c.problem}}
 		for _, report := range []Report{troubled, troubled, {}, troubled, {}} {
@@ -60,7 +62,8 @@ func TestAProblemGivesOneEventEachTimeThatItAppears(t *testing.T) {
 func TestAFailureReplacesTheReportAndHidesCredentials(t *testing.T) {
 	store := newTestStore()
 	store.Post(webKey, Report{Problems: []meta.Problem{conflict}, Note: "east serves"})
-	store.Fail(webKey, Report{Problems: []meta.Problem{invalid}, Note: "west serves"}, errors.New("get https://user:secret@east/api"))
+	store.Fail(webKey, Report{Problems: []meta.Problem{invalid}, Note: "west serves"},
+		errors.New("get https://user:secret@east/api"))
 	const want = "Invalid: it is wrong. retrying: get https://east/api. west serves"
 	if _, reason := store.Get(webKey).Describe(true); reason != want {
 		t.Errorf("got %q, want %q", reason, want)
@@ -120,7 +123,8 @@ func TestARepeatOfAnExpiredEventIsCreatedAgain(t *testing.T) {
 		})
 		var events Events
 		record := func() {
-			events.Record(meta.Origin{}, corev1.ObjectReference{Name: "web"}, corev1.EventTypeWarning, "Invalid", "again")
+			events.Record(meta.Origin{}, corev1.ObjectReference{Name: "web"}, corev1.EventTypeWarning,
+				"Invalid", "again")
 		}
 		record() // A standby records nothing.
 		ctx, stop := context.WithCancel(t.Context())
@@ -128,7 +132,8 @@ func TestARepeatOfAnExpiredEventIsCreatedAgain(t *testing.T) {
 		events.Start(ctx, &fakecorev1.FakeCoreV1{Fake: &server})
 		record()
 		record()
-		if synctest.Wait(); !slices.Equal(verbs, []string{"create", "patch", "create"}) {
+		synctest.Wait()
+		if !slices.Equal(verbs, []string{"create", "patch", "create"}) {
 			t.Errorf("the requests are %q", verbs)
 		}
 	})

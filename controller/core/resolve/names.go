@@ -106,7 +106,9 @@ func (a Answer) merge(stored []string) (addresses []string, failure string) {
 		return stored, cmp.Or(a.IPv4.Failure, a.IPv6.Failure, "there is no such host")
 	}
 	for family, records := range []Records{a.IPv4, a.IPv6} {
-		kept := slices.DeleteFunc(slices.Clone(stored), func(address string) bool { return strings.Contains(address, ":") != (family == 1) })
+		kept := slices.DeleteFunc(slices.Clone(stored), func(address string) bool {
+			return strings.Contains(address, ":") != (family == 1)
+		})
 		if records.Failure != "" && len(kept) > 0 {
 			addresses, failure = append(addresses, kept...), records.Failure
 		} else if records.Addresses != "" {

@@ -14,8 +14,10 @@ import (
 
 func TestHost(t *testing.T) {
 	for text, want := range map[string]string{
-		" DB.Example.COM. ": "db.example.com", "db": "db", "_srv.a_b.example": "_srv.a_b.example", "1.example": "1.example",
-		"10.8.0.5": "", "10.8.0.256": "", "010.8.0.5": "", "fd00::1": "", "a..b": "", "": "", "a b": "", strings.Repeat("a.", 130) + "b": "",
+		" DB.Example.COM. ": "db.example.com", "db": "db", "_srv.a_b.example": "_srv.a_b.example",
+		"1.example": "1.example",
+		"10.8.0.5":  "", "10.8.0.256": "", "010.8.0.5": "", "fd00::1": "", "a..b": "", "": "", "a b": "",
+		strings.Repeat("a.", 130) + "b": "",
 	} {
 		if host, ok := Host(text); ok != (want != "") || ok && host != want {
 			t.Errorf("%q gives %q, %t; want %q", text, host, ok, want)
@@ -35,12 +37,23 @@ func TestTheStoredAnswerStaysOnAnyError(t *testing.T) {
 		{"NXDOMAIN", `["10.0.0.1"]`, Answer{Done: true}, "[10.0.0.1]  DNSFailed"},
 		{"NXDOMAIN from the start", `[]`, Answer{Done: true}, "[]  DNSFailed"},
 		{"a timeout", `["10.0.0.1"]`, Answer{true, fails, fails}, "[10.0.0.1]  DNSFailed"},
-		{"one family fails", `["10.0.0.1","fd00::1"]`, Answer{true, fails, Records{Addresses: "fd00::2"}}, "[10.0.0.1 fd00::2]  DNSFailed"},
-		{"one family is gone", `["10.0.0.1","fd00::1"]`, Answer{true, Records{Addresses: "10.0.0.1"}, Records{}}, "[10.0.0.1] "},
-		{"a server that fails all IPv6", `["10.0.0.1"]`, Answer{true, Records{Addresses: "10.0.0.2"}, fails}, "[10.0.0.2] "},
+		{
+			"one family fails", `["10.0.0.1","fd00::1"]`, Answer{true, fails, Records{Addresses: "fd00::2"}},
+			"[10.0.0.1 fd00::2]  DNSFailed",
+		},
+		{
+			"one family is gone", `["10.0.0.1","fd00::1"]`, Answer{true, Records{Addresses: "10.0.0.1"}, Records{}},
+			"[10.0.0.1] ",
+		},
+		{
+			"a server that fails all IPv6", `["10.0.0.1"]`, Answer{true, Records{Addresses: "10.0.0.2"}, fails},
+			"[10.0.0.2] ",
+		},
 		{"a damaged annotation", `[`, Answer{Done: true}, "[]  DNSFailed"},
 	} {
-		written := []*discoveryv1.EndpointSlice{{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{Annotation: `{"db":` + test.stored + `}`}}}}
+		written := []*discoveryv1.EndpointSlice{
+			{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{Annotation: `{"db":` + test.stored + `}`}}},
+		}
 		names := NewNames(func(string) Answer { return test.answer }, nil, written)
 		addresses := names.Addresses("db")
 		var planned plan.Plan

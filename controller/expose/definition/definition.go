@@ -143,7 +143,8 @@ func Decode(text string) (Definition, error) {
 	var entry stored
 	if err := strictjson.Unmarshal([]byte(text), &entry); err != nil {
 		return Definition{}, kube.Errorf("%.200s", err.Error()).
-			WithFix(`write JSON such as {"address":"web","protocol":"tcp","ports":[80],"targets":[{"selector":"app=web"}]}`)
+			WithFix(`write JSON such as {"address":"web","protocol":"tcp","ports":[80],` +
+				`"targets":[{"selector":"app=web"}]}`)
 	}
 	d := entry.Definition
 	for _, t := range entry.IngressOnly {

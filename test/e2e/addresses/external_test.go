@@ -16,7 +16,9 @@ func TestHostsBecomeSlicesAndTheServiceIsNeverWritten(t *testing.T) {
 	w.dns.Set("db.example.com", "10.8.0.1", "10.8.0.2", "fd00:8::1")
 	w.dns.Set("self.example.com", "127.0.0.1", "169.254.10.10")
 	w.dns.Fail("slow.example.com", lab.DNSSilence)
-	db := w.west.CreateService(w.ns, "db", lab.DualStack, hosts(" DB.Example.com.,\r\n10.8.0.5 : 5433, [FD00:8::5]:5433, no_such!, 10.9.0.1, self.example.com,slow.example.com,"))
+	db := w.west.CreateService(w.ns, "db", lab.DualStack,
+		hosts(" DB.Example.com.,\r\n10.8.0.5 : 5433, [FD00:8::5]:5433, no_such!, 10.9.0.1, "+
+			"self.example.com,slow.example.com,"))
 	w.west.CreateService(w.ns, "pods", hosts("10.8.0.9"), lab.WithSelector("app", "x"))
 	w.start("--controllers=external", "--external-allowed-cidrs=10.8.0.0/16, fd00:8::/64")
 
@@ -78,7 +80,8 @@ func TestTheLastAnswerOutlivesDNSErrorsAndRestarts(t *testing.T) {
 	w.dns.Set(name, "10.8.0.5")
 	w.run("verify", 3, w.ns+"/db", "10.8.0.5")
 
-	if result := lab.Svcbridge(t, "prune", "--all", "--yes", "--instance="+w.Name, "--kubeconfig="+w.west.Kubeconfig); result.Code != 0 {
+	if result := lab.Svcbridge(t, "prune", "--all", "--yes", "--instance="+w.Name,
+		"--kubeconfig="+w.west.Kubeconfig); result.Code != 0 {
 		t.Fatalf("prune: %+v", result)
 	}
 	lab.Check(t, w.west.HasAddresses(w.ns, "db")())

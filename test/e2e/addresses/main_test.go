@@ -18,7 +18,8 @@ import (
 var shared []*lab.Cluster
 
 func TestMain(m *testing.M) {
-	rig.Main(m, func(clusters []*lab.Cluster) { shared = clusters }, lab.ClusterOptions{Name: "west"}, lab.ClusterOptions{Name: "east"})
+	rig.Main(m, func(clusters []*lab.Cluster) { shared = clusters }, lab.ClusterOptions{Name: "west"},
+		lab.ClusterOptions{Name: "east"})
 }
 
 var (
@@ -45,7 +46,10 @@ type world struct {
 }
 
 func newWorld(t *testing.T, west, east *lab.TestCluster, netns *lab.Netns) *world {
-	w := &world{Installation: rig.New(t, west, "clusterset"), t: t, west: west, east: east, reader: rig.Reader(east), dns: lab.NewDNS(t, netns), netns: netns}
+	w := &world{
+		Installation: rig.New(t, west, "clusterset"), t: t, west: west, east: east, reader: rig.Reader(east),
+		dns: lab.NewDNS(t, netns), netns: netns,
+	}
 	w.ns = lab.NewNamespace(west, east)
 	w.args = []string{"--leader-elect=false", "--watch-namespace=" + w.ns}
 	return w
@@ -80,7 +84,8 @@ func (w *world) start(args ...string) {
 	}
 	w.args = append(w.args, args...)
 	// The daemon refuses these flags where it would resolve no name.
-	if resolves := regexp.MustCompile(`(?i)--(controllers|remote-addresses)=\S*external`); slices.ContainsFunc(w.args, resolves.MatchString) {
+	if resolves := regexp.MustCompile(`(?i)--(controllers|remote-addresses)=\S*external`); slices.ContainsFunc(w.args,
+		resolves.MatchString) {
 		w.args = append(w.args, "--dns-server="+w.dns.Address, "--dns-period=200ms")
 	}
 	w.daemon = lab.LaunchDaemon(w.t, lab.DaemonOptions{Args: w.Args(w.args...), Netns: w.netns})
@@ -90,7 +95,9 @@ func (w *world) start(args ...string) {
 // run runs a subcommand with the daemon's flags, and expects an exit code and texts.
 func (w *world) run(command string, code int, texts ...string) {
 	w.t.Helper()
-	lab.Expect(w.t, lab.RunSvcbridge(w.t, lab.Command{Args: append([]string{command}, w.Args(w.args...)...), Netns: w.netns}), code, texts...)
+	lab.Expect(w.t, lab.RunSvcbridge(w.t, lab.Command{
+		Args: append([]string{command}, w.Args(w.args...)...), Netns: w.netns,
+	}), code, texts...)
 }
 
 // routesTo is the condition that a Service in west has exactly these ready endpoints, as "ip:port".
@@ -112,7 +119,8 @@ func (w *world) hasRoutes(name string, want ...string) func() error {
 				}
 			}
 		}
-		if slices.Sort(got); err == nil && !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+		slices.Sort(got)
+		if err == nil && !slices.Equal(got, slices.Sorted(slices.Values(want))) {
 			return fmt.Errorf("%s leads to %v, want %v", name, got, want)
 		}
 		return err

@@ -19,7 +19,8 @@ func TestLoadBalancersWorkWithoutTheRightToReadNodes(t *testing.T) {
 	web := w.east.CreateService(w.ns, "web", exported, global, loadBalancer)
 	w.east.SetAddresses(web, "10.1.0.1", "10.1.0.2", "10.1.0.3")
 	w.west.SetAddresses(w.west.CreateService(w.ns, "web", global, loadBalancer,
-		lab.WithAnnotation("svcbridge.io/failover", "east,west"), lab.WithAnnotation("svcbridge.io/min-ready", "3")), "10.2.0.1")
+		lab.WithAnnotation("svcbridge.io/failover", "east,west"), lab.WithAnnotation("svcbridge.io/min-ready", "3")),
+		"10.2.0.1")
 	for name, edit := range map[string]lab.ServiceEdit{"plain": exported, "headless": lab.Headless, "nodes": nodePort} {
 		w.east.SetAddresses(w.east.CreateService(w.ns, name, exported, edit), "10.1.0.9")
 	}
@@ -37,7 +38,8 @@ func TestLoadBalancersWorkWithoutTheRightToReadNodes(t *testing.T) {
 	w.run("check", 0, "only Services with a load balancer")
 
 	// One address stands for three Pods, which is enough for min-ready.
-	w.east.SetIngress(w.ns, "web", corev1.LoadBalancerIngress{IP: "192.0.2.1"}, corev1.LoadBalancerIngress{IP: "198.51.100.1"})
+	w.east.SetIngress(w.ns, "web", corev1.LoadBalancerIngress{IP: "192.0.2.1"},
+		corev1.LoadBalancerIngress{IP: "198.51.100.1"})
 	w.routesTo("web-east", "192.0.2.1:80")
 	w.routesTo("web-global", "192.0.2.1:80")
 	w.expectState("east", "web", plan.StateDegraded, rig.Problem("AddressDropped", "198.51.100.1", "--allowed-cidrs"))
@@ -104,7 +106,9 @@ func TestNodePortsFollowNodesAndPods(t *testing.T) {
 		t.Errorf("%d heartbeats and one change caused %v reconciliations", heartbeats, made)
 	}
 
-	w.east.EditService(w.ns, "web", func(s *corev1.Service) { s.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyLocal })
+	w.east.EditService(w.ns, "web", func(s *corev1.Service) {
+		s.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyLocal
+	})
 	w.east.EditSlice(w.ns, "web", func(s *discoveryv1.EndpointSlice) { s.Endpoints[0].NodeName = new("n2") })
 	w.routesTo("web-east", on("10.0.0.2")...)
 	w.start("--remote-node-address=east=external")

@@ -28,7 +28,8 @@ func TestTrafficCrossesANodePortAndProbesMoveIt(t *testing.T) {
 
 	w.east.SetAddresses(w.east.CreateService(w.ns, "web", exported, global, nodePort), lab.ServerB)
 	w.west.SetAddresses(w.west.CreateService(w.ns, "web", global,
-		lab.WithAnnotation("svcbridge.io/failover", "east,west"), lab.WithAnnotation("svcbridge.io/probe", "http:/healthz")), lab.ServerA)
+		lab.WithAnnotation("svcbridge.io/failover", "east,west"),
+		lab.WithAnnotation("svcbridge.io/probe", "http:/healthz")), lab.ServerA)
 	w.readEast("east=nodeport")
 	w.start("--probe", "--probe-period=200ms")
 	mirror, merged := w.west.Service(w.ns, "web-east").Spec.ClusterIP, w.west.Service(w.ns, "web-global").Spec.ClusterIP
@@ -81,7 +82,8 @@ func TestProbesFailOpenAndFollowNoRedirect(t *testing.T) {
 	a, b := lab.ServerA+":8080", lab.ServerB+":8080"
 	probed := lab.WithAnnotation("svcbridge.io/probe", " HTTP:9000/healthz\n")
 	w.west.CreateService(w.ns, "db", probed, hosts(lab.ServerA+","+lab.ServerB))
-	w.west.CreateService(w.ns, "closed", lab.WithAnnotation("svcbridge.io/probe", "tcp"), hosts(lab.ServerA+","+lab.ServerB+":9001"))
+	w.west.CreateService(w.ns, "closed", lab.WithAnnotation("svcbridge.io/probe", "tcp"),
+		hosts(lab.ServerA+","+lab.ServerB+":9001"))
 	web := w.east.CreateService(w.ns, "web", probed, exported)
 	slice := lab.Slice(web, "web", lab.ServerA, lab.ServerB, lab.ServerC)
 	slice.Endpoints[2].Conditions.Ready = new(false)

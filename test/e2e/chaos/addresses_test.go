@@ -25,10 +25,15 @@ func newAddressesSource(w *world) *addressesSource {
 	reader := rig.Reader(w.south)
 	w.south.Grant(reader, "", rig.NodeReaderRole)
 	south := &cluster{c: w.south}
-	s := &addressesSource{world: w, link: w.addLink(w.south.NewLink(reader)), balanced: member{cluster: south}, onNodes: member{cluster: south}, balancerIP: w.newAddress(), nodeIP: w.newAddress()}
+	s := &addressesSource{
+		world: w, link: w.addLink(w.south.NewLink(reader)), balanced: member{cluster: south},
+		onNodes: member{cluster: south}, balancerIP: w.newAddress(), nodeIP: w.newAddress(),
+	}
 	exported := lab.WithLabel(meta.LabelExport, "true")
-	s.balanced.service = w.saveService(south, lab.Service(w.ns, "balanced", exported, lab.WithType(corev1.ServiceTypeLoadBalancer)))
-	s.onNodes.service = w.saveService(south, lab.Service(w.ns, "on-nodes", exported, lab.WithType(corev1.ServiceTypeNodePort)))
+	s.balanced.service = w.saveService(south,
+		lab.Service(w.ns, "balanced", exported, lab.WithType(corev1.ServiceTypeLoadBalancer)))
+	s.onNodes.service = w.saveService(south,
+		lab.Service(w.ns, "on-nodes", exported, lab.WithType(corev1.ServiceTypeNodePort)))
 	for _, m := range []*member{&s.balanced, &s.onNodes} {
 		m.slice = w.refill(south, m.service, nil, true)
 	}
@@ -66,8 +71,9 @@ func (s *addressesSource) want() map[cache.ObjectName]service {
 	want := map[cache.ObjectName]service{}
 	add := func(remote string, source *corev1.Service, endpoints ...string) {
 		want[cache.NewObjectName(s.ns, source.Name+"-"+remote)] = service{
-			Controller: "mirror", Origin: remote + "/" + s.ns + "/" + source.Name, Ports: describe(source).Ports, Endpoints: endpoints,
-			Labels: map[string]string{meta.LabelMirrored: "true", meta.LabelMirrorPrefix: remote},
+			Controller: "mirror", Origin: remote + "/" + s.ns + "/" + source.Name, Ports: describe(source).Ports,
+			Endpoints: endpoints,
+			Labels:    map[string]string{meta.LabelMirrored: "true", meta.LabelMirrorPrefix: remote},
 		}
 	}
 	through := func(pods *discoveryv1.EndpointSlice, address string, number int32) string {

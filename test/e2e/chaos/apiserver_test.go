@@ -12,15 +12,17 @@ func (w *world) evidenceFaults() []fault {
 		// The monitor allows a minute for the daemon's consistent read to find this.
 		{name: "remote lost etcd", weight: 1, slow: true, inject: w.onRemoteLink((*lab.Link).LoseEtcd)},
 		// The first watches are interrupted, and those after them overlap.
-		{name: "watches accepted late", weight: 1, slow: true, takesEffect: 25 * time.Second, inject: w.onRemoteLink(func(l *lab.Link) {
-			l.Slow(1200 * time.Millisecond)
-			l.EndWatches()
-		})},
+		{name: "watches accepted late", weight: 1, slow: true, takesEffect: 25 * time.Second, inject: w.onRemoteLink(
+			func(l *lab.Link) {
+				l.Slow(1200 * time.Millisecond)
+				l.EndWatches()
+			})},
 		// The first watches are cut, and those after them are shorter.
-		{name: "responses cut", weight: 1, slow: true, takesEffect: 15 * time.Second, inject: w.onRemoteLink(func(l *lab.Link) {
-			l.CutResponses(8 * time.Second)
-			l.EndWatches()
-		})},
+		{name: "responses cut", weight: 1, slow: true, takesEffect: 15 * time.Second, inject: w.onRemoteLink(
+			func(l *lab.Link) {
+				l.CutResponses(8 * time.Second)
+				l.EndWatches()
+			})},
 	}
 }
 

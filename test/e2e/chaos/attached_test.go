@@ -65,7 +65,8 @@ func (e *externalSource) change() {
 
 func (e *externalSource) annotate(literal string) {
 	svc := e.input.service.DeepCopy()
-	if svc.Annotations = nil; literal != "" {
+	svc.Annotations = nil
+	if literal != "" {
 		svc.Annotations = map[string]string{meta.Prefix + "hosts": externalHost + "," + literal}
 	}
 	e.input = externalInput{e.saveService(e.west, svc), literal}
@@ -92,7 +93,8 @@ const annotationInPlace = meta.Prefix + "remote-endpoints"
 
 func newInPlaceSource(w *world) *inPlaceSource {
 	s := &inPlaceSource{world: w, home: member{cluster: w.west}, away: member{cluster: w.east}}
-	s.home.service = w.saveService(w.west, lab.Service(w.ns, "inplace", lab.WithAnnotation(annotationInPlace, "standby")))
+	s.home.service = w.saveService(w.west,
+		lab.Service(w.ns, "inplace", lab.WithAnnotation(annotationInPlace, "standby")))
 	s.away.service = w.saveService(w.east, lab.Service(w.ns, "inplace", lab.WithLabel(joinLabel, "true")))
 	for _, m := range []*member{&s.home, &s.away} {
 		m.slice = w.refill(m.cluster, m.service, nil, true)
@@ -135,12 +137,14 @@ func (s *inPlaceSource) want() map[cache.ObjectName]service {
 	}
 	drained, _ := meta.IsDrained(s.away.service)
 	added := s.away.slice.DeepCopy()
-	added.Endpoints[0].Conditions.Ready = new(!meta.IsReady(s.home.slice.Endpoints[0]) || !drained && s.home.service.Annotations[annotationInPlace] == "active")
+	added.Endpoints[0].Conditions.Ready = new(!meta.IsReady(s.home.slice.Endpoints[0]) ||
+		!drained && s.home.service.Annotations[annotationInPlace] == "active")
 	attached := s.attachedTo("clusterset", "inplace")
 	attached.Endpoints = slices.Repeat(endpointsOf(added), remotes)
 	return map[cache.ObjectName]service{
 		cache.NewObjectName(s.ns, "inplace"): attached,
 		// East has the merged Service's only endpoints, so no drain takes them.
-		cache.NewObjectName(s.ns, "inplace-global"): s.merged(s.away.service, 0, slices.Repeat([]*discoveryv1.EndpointSlice{s.away.slice}, remotes)...),
+		cache.NewObjectName(s.ns, "inplace-global"): s.merged(s.away.service, 0,
+			slices.Repeat([]*discoveryv1.EndpointSlice{s.away.slice}, remotes)...),
 	}
 }

@@ -63,7 +63,8 @@ func (b *baitSource) want() map[cache.ObjectName]service {
 	both := set{home: b.home, away: b.away}
 	both.home.joined, both.away.joined = true, true
 	want := map[cache.ObjectName]service{
-		cache.NewObjectName(b.ns, "bait-global"):   b.merged(b.home.service, 0, both.serving(len(b.remotesToEast()))...),
+		cache.NewObjectName(b.ns, "bait-global"): b.merged(b.home.service, 0,
+			both.serving(len(b.remotesToEast()))...),
 		cache.NewObjectName(b.ns, "bait-exposed"):  b.exposed("bait", 0, 80, b.home.service.Spec.Selector),
 		cache.NewObjectName(b.ns, "relay-exposed"): b.exposed("relay", 0, 80, nil),
 	}
@@ -71,8 +72,10 @@ func (b *baitSource) want() map[cache.ObjectName]service {
 	for _, remote := range b.remotesToEast() {
 		want[cache.NewObjectName(b.ns, "bait-"+remote)] = service{
 			Controller: "mirror", Origin: remote + "/" + b.ns + "/bait",
-			Labels: map[string]string{meta.LabelMirrored: "true", meta.LabelMirrorPrefix: remote, joinLabel: "true", splitTag: "true"},
-			Ports:  describe(b.away.service).Ports, Endpoints: endpointsOf(b.away.slice),
+			Labels: map[string]string{
+				meta.LabelMirrored: "true", meta.LabelMirrorPrefix: remote, joinLabel: "true", splitTag: "true",
+			},
+			Ports: describe(b.away.service).Ports, Endpoints: endpointsOf(b.away.slice),
 		}
 	}
 	return want

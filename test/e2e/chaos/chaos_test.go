@@ -20,10 +20,12 @@ import (
 )
 
 var (
-	seed       = flag.Uint64("chaos.seed", 1, "decides the faults and the changes, though not their timing; 0 picks one")
+	seed = flag.Uint64("chaos.seed", 1,
+		"decides the faults and the changes, though not their timing; 0 picks one")
 	faultCount = flag.Int("chaos.faults", 100, "the least number of faults to inject, in all runs together")
 	runCount   = flag.Int("chaos.runs", 1, "how many runs go side by side, each with its own servers and the next seed")
-	alone      = flag.String("chaos.alone", "", "inject only the faults whose names match this `regexp`, each once and in a round of its own")
+	alone      = flag.String("chaos.alone", "",
+		"inject only the faults whose names match this `regexp`, each once and in a round of its own")
 )
 
 const (
@@ -58,7 +60,8 @@ func TestChaos(t *testing.T) {
 	for _, one := range tallies {
 		sum.add(one)
 	}
-	t.Logf("SEED=%d FAULTS=%d RUNS=%d took %v:\n%v", *seed, *faultCount, *runCount, time.Since(began).Round(time.Second), &sum)
+	t.Logf("SEED=%d FAULTS=%d RUNS=%d took %v:\n%v",
+		*seed, *faultCount, *runCount, time.Since(began).Round(time.Second), &sum)
 }
 
 func play(t *testing.T, seed uint64, faults int, result *tally) {

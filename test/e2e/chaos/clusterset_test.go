@@ -48,7 +48,10 @@ func (m member) clone() member {
 func newClustersetSource(w *world) *clustersetSource {
 	c := &clustersetSource{world: w}
 	for i := range 4 {
-		s := &set{name: fmt.Sprint("set", i), byExport: i%2 == 1, localFirst: i >= 2, home: member{cluster: w.west}, away: member{cluster: w.east}}
+		s := &set{
+			name: fmt.Sprint("set", i), byExport: i%2 == 1, localFirst: i >= 2, home: member{cluster: w.west},
+			away: member{cluster: w.east},
+		}
 		c.sets = append(c.sets, s)
 		for _, m := range []*member{&s.home, &s.away} {
 			svc := lab.Service(w.ns, s.name)
@@ -64,7 +67,10 @@ func newClustersetSource(w *world) *clustersetSource {
 }
 
 func (*clustersetSource) args() []string {
-	return []string{"--controllers=clusterset", "--cluster-name=west", "--global-selector=" + joinLabel + "=true", "--failback-after=200ms"}
+	return []string{
+		"--controllers=clusterset", "--cluster-name=west", "--global-selector=" + joinLabel + "=true",
+		"--failback-after=200ms",
+	}
 }
 
 func (c *clustersetSource) change() {
@@ -80,13 +86,15 @@ func (c *clustersetSource) change() {
 }
 
 func (c *clustersetSource) toggle(s *set, m *member) {
-	switch m.joined = !m.joined; {
+	m.joined = !m.joined
+	switch {
 	case !s.byExport:
 		m.service = c.saveService(m.cluster, m.service, lab.WithLabel(joinLabel, fmt.Sprint(m.joined)))
 	case m.joined:
 		lab.Check(c.t, rig.Export(c.t.Context(), m.cluster.up().Cluster, c.ns, s.name, mcs.ServiceExportSpec{}))
 	default:
-		lab.Check(c.t, rig.MCS(m.cluster.up().Cluster).ServiceExports(c.ns).Delete(c.t.Context(), s.name, metav1.DeleteOptions{}))
+		lab.Check(c.t,
+			rig.MCS(m.cluster.up().Cluster).ServiceExports(c.ns).Delete(c.t.Context(), s.name, metav1.DeleteOptions{}))
 	}
 	m.toggled = c.round
 	// The daemon may see one cluster leave before it sees that the other has joined.

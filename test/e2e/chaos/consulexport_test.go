@@ -46,7 +46,8 @@ func (*consulExportSource) args() []string { return []string{"--controllers=" + 
 
 func (s *consulExportSource) create(r *registeredService) {
 	r.service = s.saveService(s.west, lab.Service(s.ns, r.name,
-		lab.WithAnnotation("consul.hashicorp.com/service-sync", "true"), lab.WithAnnotation("consul.hashicorp.com/service-tags", "chaos")))
+		lab.WithAnnotation("consul.hashicorp.com/service-sync", "true"),
+		lab.WithAnnotation("consul.hashicorp.com/service-tags", "chaos")))
 }
 
 func (s *consulExportSource) change() {
@@ -88,7 +89,8 @@ type registrations struct {
 func (s *consulExportSource) registrations() registrations {
 	want := registrations{s.agent.Consul, map[string][]string{}}
 	for _, r := range s.services {
-		if want.instances[r.name] = nil; r.service != nil {
+		want.instances[r.name] = nil
+		if r.service != nil {
 			e, status := r.slice.Endpoints[0], api.HealthCritical
 			if meta.IsReady(e) {
 				status = api.HealthPassing
@@ -107,9 +109,12 @@ func (r registrations) check(ctx context.Context) (err error) {
 }
 
 // addMisreported adds each name that is wrong in Consul, while the status gives no reason to doubt it.
-func (r registrations) addMisreported(ctx context.Context, status report.Status, differences map[cache.ObjectName]string) {
+func (r registrations) addMisreported(
+	ctx context.Context, status report.Status, differences map[cache.ObjectName]string,
+) {
 	for name, instances := range r.instances {
-		if err := r.agent.CheckInstances(ctx, name, instances...); err != nil && looksFine(status, service{Controller: consulExport, Origin: consulExport + "/" + name}) {
+		if err := r.agent.CheckInstances(ctx, name, instances...); err != nil &&
+			looksFine(status, service{Controller: consulExport, Origin: consulExport + "/" + name}) {
 			differences[cache.ObjectName{Name: name}] = err.Error()
 		}
 	}

@@ -33,13 +33,15 @@ func newExposeSource(w *world) *exposeSource {
 	e := &exposeSource{world: w}
 	for _, name := range []string{"app0", "app1", contested} {
 		pods := map[string]string{"app": name}
-		load := &workload{Deployment: &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: appsv1.DeploymentSpec{
-			Selector: &metav1.LabelSelector{MatchLabels: pods},
-			Template: corev1.PodTemplateSpec{
-				ObjectMeta: metav1.ObjectMeta{Labels: pods},
-				Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "app", Image: "app"}}},
-			},
-		}}}
+		load := &workload{
+			Deployment: &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: appsv1.DeploymentSpec{
+				Selector: &metav1.LabelSelector{MatchLabels: pods},
+				Template: corev1.PodTemplateSpec{
+					ObjectMeta: metav1.ObjectMeta{Labels: pods},
+					Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "app", Image: "app"}}},
+				},
+			}},
+		}
 		e.workloads = append(e.workloads, load)
 		e.annotate(load, 80)
 	}
@@ -53,7 +55,8 @@ func (*exposeSource) args() []string { return []string{"--controllers=expose", "
 
 func (e *exposeSource) annotate(load *workload, number int32) {
 	e.note("  expose %s on port %d, where 0 ends that", load.Name, number)
-	load.port, load.Annotations = number, map[string]string{meta.Prefix + "expose": "tcp", meta.Prefix + "port": fmt.Sprint(number)}
+	load.port = number
+	load.Annotations = map[string]string{meta.Prefix + "expose": "tcp", meta.Prefix + "port": fmt.Sprint(number)}
 	if number == 0 {
 		load.Annotations = nil
 		load.life++
@@ -65,7 +68,8 @@ func (e *exposeSource) change() {
 	switch load, roll := pick(e.random, e.workloads), e.random.IntN(8); roll {
 	case 0:
 		e.note("  delete the definitions")
-		e.checkHarm(e.west.up().Client.CoreV1().ConfigMaps(e.ns).Delete(e.t.Context(), "skupper-services", metav1.DeleteOptions{}))
+		e.checkHarm(e.west.up().Client.CoreV1().ConfigMaps(e.ns).
+			Delete(e.t.Context(), "skupper-services", metav1.DeleteOptions{}))
 	case 1, 2:
 		e.note("  scale %s", e.legacy.Name)
 		e.slice = e.refill(e.west, e.legacy, e.slice, e.random.IntN(4) > 0)
@@ -84,11 +88,14 @@ func (e *exposeSource) remember(c *cluster) func() {
 
 func (e *exposeSource) want() map[cache.ObjectName]service {
 	copied, from := e.exposed(e.legacy.Name, 0, 80, nil), e.slice.Endpoints[0]
-	copied.Endpoints = []string{endpoint(from.Addresses[0], meta.IsReady(from), port("port-80", lab.TargetPort, corev1.ProtocolTCP))}
+	copied.Endpoints = []string{
+		endpoint(from.Addresses[0], meta.IsReady(from), port("port-80", lab.TargetPort, corev1.ProtocolTCP)),
+	}
 	want := map[cache.ObjectName]service{cache.NewObjectName(e.ns, e.legacy.Name+"-exposed"): copied}
 	for _, load := range e.workloads {
 		if load.port != 0 {
-			want[cache.NewObjectName(e.ns, load.Name)] = e.exposed(load.Name, load.life, load.port, load.Spec.Selector.MatchLabels)
+			want[cache.NewObjectName(e.ns, load.Name)] = e.exposed(load.Name, load.life, load.port,
+				load.Spec.Selector.MatchLabels)
 		}
 	}
 	return want

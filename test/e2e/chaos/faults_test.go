@@ -142,7 +142,8 @@ func (w *world) expirePages() {
 
 // loseEvents needs a short audit period, because nothing else can notice it.
 func (w *world) loseEvents() {
-	if w.losingEvents = true; !w.auditsOften {
+	w.losingEvents = true
+	if !w.auditsOften {
 		w.kill()
 	}
 	w.clusterLink().LoseEvents()
@@ -200,7 +201,9 @@ func (w *world) onLink(harm func(*lab.TestLink)) func() {
 func (w *world) onService(harm func(svc *corev1.Service, how int) error) func() {
 	return func() {
 		which, how := w.random.Int(), w.random.Int()
-		services := slices.DeleteFunc(lab.Must(w.look())(w.t).services, func(svc corev1.Service) bool { return isUnderLoad(svc.Name) })
+		services := slices.DeleteFunc(lab.Must(w.look())(w.t).services, func(svc corev1.Service) bool {
+			return isUnderLoad(svc.Name)
+		})
 		svc := &services[which%len(services)]
 		w.note("  %s", svc.Name)
 		w.checkHarm(harm(svc, how))
@@ -210,7 +213,9 @@ func (w *world) onService(harm func(svc *corev1.Service, how int) error) func() 
 func (w *world) onSlice(harm func(slice *discoveryv1.EndpointSlice, how int) error) func() {
 	return func() {
 		which, how := w.random.Int(), w.random.Int()
-		found := slices.DeleteFunc(lab.Must(w.look())(w.t).slices, func(slice discoveryv1.EndpointSlice) bool { return isUnderLoad(slice.Name) })
+		found := slices.DeleteFunc(lab.Must(w.look())(w.t).slices, func(slice discoveryv1.EndpointSlice) bool {
+			return isUnderLoad(slice.Name)
+		})
 		slice := &found[which%len(found)]
 		w.note("  %s", slice.Name)
 		w.checkHarm(harm(slice, how))
@@ -235,14 +240,17 @@ func (w *world) editService(svc *corev1.Service, how int) error {
 		lab.WithSelector("tampered", "yes"),
 		// Without its marks a Service is no longer ours, by design.
 		func(svc *corev1.Service) {
-			maps.DeleteFunc(svc.Labels, func(key, _ string) bool { return key != meta.LabelManagedBy && !strings.HasPrefix(key, meta.Prefix) })
+			maps.DeleteFunc(svc.Labels, func(key, _ string) bool {
+				return key != meta.LabelManagedBy && !strings.HasPrefix(key, meta.Prefix)
+			})
 		},
 	}
 	return w.west.up().Cluster.EditService(w.t.Context(), svc.Namespace, svc.Name, edits[how%len(edits)])
 }
 
 func (w *world) deleteSlice(slice *discoveryv1.EndpointSlice, _ int) error {
-	return w.west.up().Client.DiscoveryV1().EndpointSlices(slice.Namespace).Delete(w.t.Context(), slice.Name, metav1.DeleteOptions{})
+	return w.west.up().Client.DiscoveryV1().EndpointSlices(slice.Namespace).
+		Delete(w.t.Context(), slice.Name, metav1.DeleteOptions{})
 }
 
 func (w *world) editSlice(slice *discoveryv1.EndpointSlice, how int) error {

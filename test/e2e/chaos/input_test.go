@@ -39,17 +39,22 @@ func (w *world) saveService(c *cluster, svc *corev1.Service, edits ...lab.Servic
 }
 
 func (w *world) removeService(c *cluster, svc *corev1.Service) {
-	lab.Check(w.t, c.up().Client.CoreV1().Services(w.ns).Delete(w.t.Context(), svc.Name, *metav1.NewRVDeletionPrecondition(svc.ResourceVersion)))
+	lab.Check(w.t, c.up().Client.CoreV1().Services(w.ns).
+		Delete(w.t.Context(), svc.Name, *metav1.NewRVDeletionPrecondition(svc.ResourceVersion)))
 	delete(w.foreign, svc.UID)
 }
 
 // refill gives a Service's one slice a new endpoint in place of the last. old is
 // nil the first time.
-func (w *world) refill(c *cluster, svc *corev1.Service, old *discoveryv1.EndpointSlice, ready bool) *discoveryv1.EndpointSlice {
+func (w *world) refill(
+	c *cluster, svc *corev1.Service, old *discoveryv1.EndpointSlice, ready bool,
+) *discoveryv1.EndpointSlice {
 	return w.refillWith(c, svc, old, ready, w.newAddress())
 }
 
-func (w *world) refillWith(c *cluster, svc *corev1.Service, old *discoveryv1.EndpointSlice, ready bool, address string) *discoveryv1.EndpointSlice {
+func (w *world) refillWith(
+	c *cluster, svc *corev1.Service, old *discoveryv1.EndpointSlice, ready bool, address string,
+) *discoveryv1.EndpointSlice {
 	slice := lab.Slice(svc, svc.Name, address)
 	slice.Endpoints[0].Conditions.Ready = &ready
 	if old != nil {

@@ -58,7 +58,10 @@ func newMirrorSource(w *world) *mirrorSource {
 		m.create(e)
 	}
 	for _, name := range plainInSouth {
-		e := &export{name: name, exported: true, service: w.south.CreateService(w.ns, name, lab.WithLabel(meta.LabelExport, "true"))}
+		e := &export{
+			name: name, exported: true,
+			service: w.south.CreateService(w.ns, name, lab.WithLabel(meta.LabelExport, "true")),
+		}
 		e.slices[0] = lab.Slice(e.service, name, w.newAddress())
 		w.south.PutSlice(e.slices[0].DeepCopy())
 		m.inSouth = append(m.inSouth, e)

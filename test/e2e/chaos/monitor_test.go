@@ -95,7 +95,8 @@ func (m *monitor) sample(ctx context.Context) {
 			}
 		}
 		// A read of Consul that the sample's time limit cut short shows nothing.
-		if model.inConsul.addMisreported(ctx, status, differences); ctx.Err() == nil {
+		model.inConsul.addMisreported(ctx, status, differences)
+		if ctx.Err() == nil {
 			m.record(began, differences)
 		}
 	}
@@ -116,7 +117,8 @@ func (m *monitor) record(at time.Time, differences map[cache.ObjectName]string) 
 			m.longest, m.longestName = lasted, name.Name
 		}
 		if lasted > misreportLimit {
-			m.t.Errorf("%s has been wrong for %v, and reported as healthy and synced (-want +got):\n%s", name, lasted.Round(100*time.Millisecond), difference)
+			m.t.Errorf("%s has been wrong for %v, and reported as healthy and synced (-want +got):\n%s",
+				name, lasted.Round(100*time.Millisecond), difference)
 		}
 	}
 	m.sampledAt, m.since = at, since
@@ -161,7 +163,8 @@ func misreported(all claims, got map[cache.ObjectName]service, status report.Sta
 		if slices.ContainsFunc(responsible, func(s service) bool { return looksFine(status, s) }) {
 			var want service
 			if rivals := all[name]; len(rivals) > 0 {
-				want = rivals[max(0, slices.IndexFunc(rivals, func(s service) bool { return s.Controller == present.Controller }))]
+				want = rivals[max(0,
+					slices.IndexFunc(rivals, func(s service) bool { return s.Controller == present.Controller }))]
 			}
 			differences[name] = cmp.Diff(want, present, sameService)
 		}

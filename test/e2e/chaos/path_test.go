@@ -56,12 +56,19 @@ type pathModel struct {
 
 func newPaths(w *world, network *lab.TestNetwork) *paths {
 	west, ns := w.west.up(), lab.NewNamespace(w.west.up(), w.south)
-	p := &paths{world: w, network: network, link: w.addLink(w.south.NewLink(rig.Reader(w.south))), model: pathModel{west: west.Cluster, ns: ns}, rules: map[string]string{}}
+	p := &paths{
+		world: w, network: network, link: w.addLink(w.south.NewLink(rig.Reader(w.south))),
+		model: pathModel{west: west.Cluster, ns: ns}, rules: map[string]string{},
+	}
 	for _, cidr := range []string{fixtureRange, farRange} {
 		lab.Check(w.t, network.AddServerRange(w.t.Context(), cidr))
 	}
 	for _, pod := range farPods {
-		server := &http.Server{Handler: http.HandlerFunc(func(out http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(out, pod) })}
+		server := &http.Server{
+			Handler: http.HandlerFunc(func(out http.ResponseWriter, _ *http.Request) {
+				_, _ = io.WriteString(out, pod)
+			}),
+		}
 		listener := lab.Must(network.Servers.Listen(fmt.Sprint(pod, ":", lab.TargetPort)))(w.t)
 		go func() { _ = server.Serve(listener) }()
 		w.t.Cleanup(func() { _ = server.Close() })
@@ -69,12 +76,15 @@ func newPaths(w *world, network *lab.TestNetwork) *paths {
 	joined := lab.WithLabel(joinLabel, "true")
 	w.south.SetAddresses(w.south.CreateService(ns, "web", joined), farPods...)
 	west.SetAddresses(west.CreateService(ns, "web", joined,
-		lab.WithAnnotation(meta.Prefix+"failover", far+",west"), lab.WithAnnotation(annotationInPlace, "active")), lab.ServerA)
+		lab.WithAnnotation(meta.Prefix+"failover", far+",west"), lab.WithAnnotation(annotationInPlace, "active")),
+		lab.ServerA)
 	return p
 }
 
 func (p *paths) args() []string {
-	args := []string{"--remote-kubeconfig=" + far + "=" + p.link.Kubeconfig, "--import-namespaces=" + far + "=" + p.model.ns}
+	args := []string{
+		"--remote-kubeconfig=" + far + "=" + p.link.Kubeconfig, "--import-namespaces=" + far + "=" + p.model.ns,
+	}
 	for _, remote := range append([]string{"south"}, remotes...) {
 		args = append(args, "--import-namespaces="+remote+"=!"+p.model.ns)
 	}
@@ -89,8 +99,12 @@ func (w *world) pathFaults() []fault {
 	return []fault{
 		{name: "path cut", weight: 1, inject: p.cut, check: p.checkRequests},
 		{name: "cluster dead", weight: 1, inject: func() { p.link.Silence(); p.cut() }, check: p.checkRequests},
-		{name: "remote node dead", weight: 1, takesEffect: detection, inject: func() { p.addRule("node", "ip daddr "+pick(p.random, farPods)+" drop") }},
-		{name: "packets lost", weight: 1, takesEffect: detection, inject: func() { p.addRule("loss", "ip daddr "+farRange+" "+lab.DropForASecond()) }},
+		{name: "remote node dead", weight: 1, takesEffect: detection, inject: func() {
+			p.addRule("node", "ip daddr "+pick(p.random, farPods)+" drop")
+		}},
+		{name: "packets lost", weight: 1, takesEffect: detection, inject: func() {
+			p.addRule("loss", "ip daddr "+farRange+" "+lab.DropForASecond())
+		}},
 	}
 }
 
@@ -124,11 +138,13 @@ func (p *paths) converge() {
 		all, err := p.model.west.Slices(p.t.Context(), p.model.ns, "web")
 		merged, mergedErr := p.model.west.Slices(p.t.Context(), p.model.ns, "web-global")
 		if slices.ContainsFunc(append(all, merged...), func(slice discoveryv1.EndpointSlice) bool {
-			return slice.Labels[meta.LabelSourceCluster] == far && slice.Annotations[meta.AnnotationPath] != string(probe.PathAnswers)
+			return slice.Labels[meta.LabelSourceCluster] == far &&
+				slice.Annotations[meta.AnnotationPath] != string(probe.PathAnswers)
 		}) {
 			return errors.New("the slices don't store that far answers")
 		}
-		return errors.Join(err, mergedErr, p.model.check(p.t.Context()), p.daemon.HasMetric(1, "svcbridge_path_up", "source="+far)())
+		return errors.Join(err, mergedErr, p.model.check(p.t.Context()),
+			p.daemon.HasMetric(1, "svcbridge_path_up", "source="+far)())
 	})
 	p.checkRequests()
 	p.model.mayBeLost = p.model.mayBeLost && !settled

@@ -24,7 +24,8 @@ type probeSource struct {
 
 func newProbeSource(w *world, network *lab.TestNetwork) *probeSource {
 	p := &probeSource{world: w, service: w.saveService(w.west, lab.Service(w.ns, "probed",
-		lab.WithAnnotation(meta.Prefix+"hosts", strings.Join(probedServers[:], ",")), lab.WithAnnotation(meta.Prefix+"probe", "http:9000/")))}
+		lab.WithAnnotation(meta.Prefix+"hosts", strings.Join(probedServers[:], ",")),
+		lab.WithAnnotation(meta.Prefix+"probe", "http:9000/")))}
 	for i, ip := range probedServers {
 		listener := lab.Must(network.Servers.Listen(ip + ":9000"))(w.t)
 		server := &http.Server{Handler: http.HandlerFunc(func(out http.ResponseWriter, _ *http.Request) {

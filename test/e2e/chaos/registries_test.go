@@ -58,7 +58,8 @@ func (r *roll) change() {
 	}
 	r.note("  deregister %s at %s", entry.name, entry.instances[0].address)
 	r.remove(entry.name, entry.instances[0].address)
-	if entry.instances = entry.instances[1:]; len(entry.instances) == 0 {
+	entry.instances = entry.instances[1:]
+	if len(entry.instances) == 0 {
 		entry.life++
 	}
 }
@@ -95,25 +96,35 @@ func newConsulSource(w *world) *consulSource {
 	// The last two are also the names of a mirror and of a merged Service.
 	c.fill("catalog0", "catalog1", contested, "web8-east", "set0-global")
 	// This is one of our own Services, as a sync to Consul would register it.
-	c.agent.Register(lab.ConsulInstance{Service: "synced", Address: w.newAddress(), Port: instancePort, Tags: []string{"chaos", "k8s"}})
+	c.agent.Register(lab.ConsulInstance{
+		Service: "synced", Address: w.newAddress(), Port: instancePort, Tags: []string{"chaos", "k8s"},
+	})
 	return c
 }
 
 func (c *consulSource) register(name, address string) bool {
 	status := pick(c.random, []string{"passing", "warning", "critical"})
-	c.agent.Register(lab.ConsulInstance{Service: name, ID: address, Address: address, Port: instancePort, Tags: []string{"chaos"}, Status: status})
+	c.agent.Register(lab.ConsulInstance{
+		Service: name, ID: address, Address: address, Port: instancePort, Tags: []string{"chaos"}, Status: status,
+	})
 	return status != "critical"
 }
 
 func (c *consulSource) args() []string {
-	return []string{"--controllers=consul", "--consul-mode=endpoints", "--consul-address=" + c.link.URL, "--consul-write-namespace=" + c.ns, "--consul-tag=chaos"}
+	return []string{
+		"--controllers=consul", "--consul-mode=endpoints", "--consul-address=" + c.link.URL,
+		"--consul-write-namespace=" + c.ns, "--consul-tag=chaos",
+	}
 }
 
 func (*consulSource) remember(*cluster) func() { return func() {} }
 
 func (c *consulSource) want() map[cache.ObjectName]service {
 	return c.services(func(entry *registered) service {
-		return service{Controller: "consul", Origin: "consul/" + entry.name, Labels: map[string]string{"consul": "true"}, life: entry.life}
+		return service{
+			Controller: "consul", Origin: "consul/" + entry.name, Labels: map[string]string{"consul": "true"},
+			life: entry.life,
+		}
 	})
 }
 
@@ -128,7 +139,8 @@ func newLeaseSource(w *world) *leaseSource {
 		world: w,
 		add:   func(name, address string) bool { l.register(name, address, day); return true },
 		remove: func(_, address string) {
-			lab.Check(w.t, w.west.up().Client.CoordinationV1().Leases(w.ns).Delete(w.t.Context(), address, metav1.DeleteOptions{}))
+			lab.Check(w.t, w.west.up().Client.CoordinationV1().Leases(w.ns).
+				Delete(w.t.Context(), address, metav1.DeleteOptions{}))
 		},
 	}
 	w.west.up().Grant(w.installation.Account, w.ns, "svcbridge-lease")
@@ -139,9 +151,12 @@ func newLeaseSource(w *world) *leaseSource {
 func (l *leaseSource) register(name, address string, seconds int32) {
 	save(l.world, l.west.up().Client.CoordinationV1().Leases(l.ns), &coordinationv1.Lease{
 		ObjectMeta: metav1.ObjectMeta{Name: address, Labels: map[string]string{
-			"serviceName": name, "serviceId": address, "serviceAddress": address, "servicePort": fmt.Sprint(instancePort),
+			"serviceName": name, "serviceId": address, "serviceAddress": address,
+			"servicePort": fmt.Sprint(instancePort),
 		}},
-		Spec: coordinationv1.LeaseSpec{HolderIdentity: &address, LeaseDurationSeconds: &seconds, RenewTime: new(metav1.NowMicro())},
+		Spec: coordinationv1.LeaseSpec{
+			HolderIdentity: &address, LeaseDurationSeconds: &seconds, RenewTime: new(metav1.NowMicro()),
+		},
 	})
 }
 
@@ -159,7 +174,8 @@ func (l *leaseSource) change() {
 }
 
 func (l *leaseSource) remember(c *cluster) func() {
-	return undoIf(c == l.west, &l.names, cloneEach(l.names, func(entry *registered) { entry.instances = slices.Clone(entry.instances) }))
+	return undoIf(c == l.west, &l.names,
+		cloneEach(l.names, func(entry *registered) { entry.instances = slices.Clone(entry.instances) }))
 }
 
 func (l *leaseSource) want() map[cache.ObjectName]service {

@@ -37,7 +37,10 @@ type service struct {
 }
 
 // sameService compares two values of service, or two maps of them.
-var sameService = cmp.Options{cmpopts.SortSlices(func(a, b string) bool { return a < b }), cmpopts.EquateEmpty(), cmpopts.IgnoreUnexported(service{})}
+var sameService = cmp.Options{
+	cmpopts.SortSlices(func(a, b string) bool { return a < b }), cmpopts.EquateEmpty(),
+	cmpopts.IgnoreUnexported(service{}),
+}
 
 func port(name string, number int32, protocol corev1.Protocol) string {
 	return fmt.Sprintf("%s:%d/%s", name, number, protocol)
@@ -66,7 +69,9 @@ func (w *world) look() (snapshot, error) {
 }
 
 // look takes for generated all that the test has not declared foreign.
-func look(ctx context.Context, client kubernetes.Interface, ns string, declared map[types.UID]string) (snapshot, error) {
+func look(
+	ctx context.Context, client kubernetes.Interface, ns string, declared map[types.UID]string,
+) (snapshot, error) {
 	services, err := client.CoreV1().Services(ns).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return snapshot{}, err
@@ -84,7 +89,9 @@ func look(ctx context.Context, client kubernetes.Interface, ns string, declared 
 		return foreign
 	}
 	s.services = slices.DeleteFunc(services.Items, func(svc corev1.Service) bool { return isForeign(svc.ObjectMeta) })
-	s.slices = slices.DeleteFunc(sliceList.Items, func(slice discoveryv1.EndpointSlice) bool { return isForeign(slice.ObjectMeta) })
+	s.slices = slices.DeleteFunc(sliceList.Items, func(slice discoveryv1.EndpointSlice) bool {
+		return isForeign(slice.ObjectMeta)
+	})
 	return s, nil
 }
 
@@ -106,10 +113,13 @@ func (s snapshot) describe() map[cache.ObjectName]service {
 		name := meta.ServiceOf(&slice)
 		svc, exists := got[name]
 		if !exists {
-			svc = service{Controller: slice.Labels[meta.LabelController], Origin: slice.Annotations[meta.AnnotationOrigin]}
+			svc = service{
+				Controller: slice.Labels[meta.LabelController], Origin: slice.Annotations[meta.AnnotationOrigin],
+			}
 		}
 		svc.Attached = meta.IsAttached(&slice)
-		if owner := metav1.GetControllerOf(&slice); owner == nil || owner.UID != uids[name] && (!svc.Attached || s.foreign[owner.UID] == "") {
+		if owner := metav1.GetControllerOf(&slice); owner == nil ||
+			owner.UID != uids[name] && (!svc.Attached || s.foreign[owner.UID] == "") {
 			svc.Strays = append(svc.Strays, slice.Name)
 		}
 		svc.Endpoints = append(svc.Endpoints, endpointsOf(&slice)...)
@@ -120,10 +130,14 @@ func (s snapshot) describe() map[cache.ObjectName]service {
 
 func describe(svc *corev1.Service) service {
 	s := service{
-		Controller: svc.Labels[meta.LabelController], Origin: svc.Annotations[meta.AnnotationOrigin], Headless: meta.IsHeadless(svc),
+		Controller: svc.Labels[meta.LabelController], Origin: svc.Annotations[meta.AnnotationOrigin],
+		Headless:     meta.IsHeadless(svc),
 		ExternalName: svc.Spec.ExternalName, Selector: svc.Spec.Selector, Labels: labels.Merge(svc.Labels, nil),
 	}
-	for _, mark := range []string{meta.LabelManagedBy, meta.LabelInstance, meta.LabelController, meta.LabelSource, surrogatePrefix + "origin-resource-version"} {
+	for _, mark := range []string{
+		meta.LabelManagedBy, meta.LabelInstance, meta.LabelController, meta.LabelSource,
+		surrogatePrefix + "origin-resource-version",
+	} {
 		delete(s.Labels, mark)
 	}
 	for _, p := range svc.Spec.Ports {

@@ -50,7 +50,8 @@ func (*surrogateSource) args() []string {
 }
 
 func (s *surrogateSource) create(o *origin) {
-	o.service = s.saveService(s.west, lab.Service(s.ns, o.name, lab.WithSelector("app", o.name), lab.WithLabel(splitTag, "true")))
+	o.service = s.saveService(s.west,
+		lab.Service(s.ns, o.name, lab.WithSelector("app", o.name), lab.WithLabel(splitTag, "true")))
 	o.life++
 }
 
@@ -96,7 +97,8 @@ func (w *world) addSurrogates(want map[cache.ObjectName]service, origin *corev1.
 	strict.Ports = describe(origin).Ports
 	strict.Selector = labels.Merge(origin.Spec.Selector, labels.Set{"track": "canary"})
 	strict.Labels = labels.Merge(origin.Labels, labels.Set{
-		surrogatePrefix + "origin": origin.Name, surrogatePrefix + "label": "track", surrogatePrefix + "value": "canary",
+		surrogatePrefix + "origin": origin.Name, surrogatePrefix + "label": "track",
+		surrogatePrefix + "value": "canary",
 	})
 	delete(strict.Labels, meta.LabelExport)
 	twin := strict

@@ -56,13 +56,16 @@ func (t *tally) String() string {
 	for _, name := range slices.Sorted(maps.Keys(t.injected)) {
 		fmt.Fprintf(&text, "%6d  %s\n", t.injected[name], name)
 	}
-	fmt.Fprintf(&text, "converged %d times of %[1]d, at worst in %v; %d ClusterIPs compared, none changed; %d foreign objects, none written\n",
+	fmt.Fprintf(&text, "converged %d times of %[1]d, at worst in %v; %d ClusterIPs compared, none changed; "+
+		"%d foreign objects, none written\n",
 		t.rounds, t.slowest.Round(precision), t.compared, t.foreign)
-	fmt.Fprintf(&text, "%d rounds left their faults in place; in %d samples, a Service was wrong while healthy and synced for at most %v (%s)\n",
+	fmt.Fprintf(&text, "%d rounds left their faults in place; in %d samples, a Service was wrong while healthy and "+
+		"synced for at most %v (%s)\n",
 		t.lasting, t.samples, t.misreported.Round(precision), t.misreportedName)
 	fmt.Fprintf(&text, "%d updates of large Services were incremental, some in every round\n", t.incremental)
 	if t.requests == 0 {
 		return text.String() + "there was no traffic, which needs root, iproute2 and nftables"
 	}
-	return text.String() + fmt.Sprintf("%d requests through kube-proxy during the faults, none failed; %d times a Service was answered by exactly its servers", t.requests, t.routes)
+	return text.String() + fmt.Sprintf("%d requests through kube-proxy during the faults, none failed; "+
+		"%d times a Service was answered by exactly its servers", t.requests, t.routes)
 }

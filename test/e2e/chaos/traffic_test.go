@@ -47,7 +47,9 @@ func newTrafficSource(w *world, network *lab.TestNetwork, probed *probeSource) *
 		home: member{cluster: w.west}, away: member{cluster: w.east}, inSouth: member{cluster: &cluster{c: w.south}},
 	}
 	exported, joined := lab.WithLabel(meta.LabelExport, "true"), lab.WithLabel(joinLabel, "true")
-	for m, edits := range map[*member][]lab.ServiceEdit{&s.home: {joined}, &s.away: {exported, joined}, &s.inSouth: {exported}} {
+	for m, edits := range map[*member][]lab.ServiceEdit{
+		&s.home: {joined}, &s.away: {exported, joined}, &s.inSouth: {exported},
+	} {
 		m.service = w.saveService(m.cluster, lab.Service(w.ns, served, edits...))
 		m.slice = w.refillWith(m.cluster, m.service, nil, true, lab.ServerA)
 	}
@@ -74,7 +76,8 @@ func (s *trafficSource) want() map[cache.ObjectName]service {
 	both := set{home: s.home, away: s.away}
 	both.home.joined, both.away.joined = true, true
 	want := map[cache.ObjectName]service{
-		cache.NewObjectName(s.ns, served+"-global"): s.merged(s.home.service, 0, both.serving(len(s.remotesToEast()))...),
+		cache.NewObjectName(s.ns, served+"-global"): s.merged(s.home.service, 0,
+			both.serving(len(s.remotesToEast()))...),
 	}
 	for _, remote := range append([]string{"south"}, remotes...) {
 		svc := service{

@@ -104,7 +104,8 @@ type world struct {
 }
 
 func newWorld(t *testing.T, random *rand.Rand) *world {
-	clusters := lab.Must(lab.StartClusters(t.Context(), lab.ClusterOptions{Name: "west"}, lab.ClusterOptions{Name: "east"}, lab.ClusterOptions{Name: "south"}))(t)
+	clusters := lab.Must(lab.StartClusters(t.Context(), lab.ClusterOptions{Name: "west"},
+		lab.ClusterOptions{Name: "east"}, lab.ClusterOptions{Name: "south"}))(t)
 	for _, c := range clusters {
 		t.Cleanup(c.Stop)
 	}
@@ -114,9 +115,11 @@ func newWorld(t *testing.T, random *rand.Rand) *world {
 	west, east, south := clusters[0].For(t), clusters[1].For(t), clusters[2].For(t)
 	w := &world{
 		t: t, random: random, west: &cluster{c: west}, east: &cluster{c: east}, ns: lab.NewNamespace(west, east, south),
-		south: south, southReader: rig.Reader(south), remoteLinks: map[string]*lab.TestLink{}, tally: tally{injected: map[string]int{}},
+		south: south, southReader: rig.Reader(south), remoteLinks: map[string]*lab.TestLink{},
+		tally:        tally{injected: map[string]int{}},
 		canAudit:     strings.Contains(lab.Svcbridge(t, "run", "--help").Stdout, "--audit-period"),
-		installation: rig.New(t, west, "clusterset", "expose", consulExport), foreign: map[types.UID]string{}, address: netip.MustParseAddr("10.1.0.0"),
+		installation: rig.New(t, west, "clusterset", "expose", consulExport), foreign: map[types.UID]string{},
+		address: netip.MustParseAddr("10.1.0.0"),
 	}
 	t.Cleanup(func() {
 		if t.Failed() {
@@ -135,7 +138,10 @@ func newWorld(t *testing.T, random *rand.Rand) *world {
 	w.localLink = w.addLink(west.NewLink(w.installation.Account))
 	// There is no election, in which each kill would cost a Lease's duration. A
 	// storm can look like a mass absence, so that hold is short.
-	w.args = []string{"--kubeconfig", w.localLink.Kubeconfig, "--leader-elect=false", "--removal-hold=1s", "--dns-server=" + w.dns.Address, "--dns-period=200ms"}
+	w.args = []string{
+		"--kubeconfig", w.localLink.Kubeconfig, "--leader-elect=false", "--removal-hold=1s",
+		"--dns-server=" + w.dns.Address, "--dns-period=200ms",
+	}
 	// Two remotes that are one cluster cost no more, and fail separately.
 	for i, name := range remotes {
 		link := w.addLink(east.NewLink(rig.Reader(east)))
@@ -154,7 +160,10 @@ func newWorld(t *testing.T, random *rand.Rand) *world {
 	w.toConsul = newConsulExportSource(w, consul.agent)
 	w.large = newLargeSource(w)
 	w.outside = []source{newMirrorSource(w), consul, newBaitSource(w), newAddressesSource(w), w.large}
-	w.sources = append([]source{newClustersetSource(w), newLeaseSource(w), newSurrogateSource(w), newExposeSource(w), newExternalSource(w), newInPlaceSource(w), w.toConsul}, w.outside...)
+	w.sources = append([]source{
+		newClustersetSource(w), newLeaseSource(w), newSurrogateSource(w), newExposeSource(w), newExternalSource(w),
+		newInPlaceSource(w), w.toConsul,
+	}, w.outside...)
 	if network != nil {
 		probed := newProbeSource(w, network)
 		w.traffic = newTrafficSource(w, network, probed)
@@ -197,7 +206,10 @@ func (w *world) changeIn(s source) {
 
 // publish gives the monitor a copy of the model.
 func (w *world) publish() {
-	next := &model{claims: w.claims(), inConsul: w.toConsul.registrations(), foreign: maps.Clone(w.foreign), daemon: w.daemon.Daemon, paused: w.paused}
+	next := &model{
+		claims: w.claims(), inConsul: w.toConsul.registrations(), foreign: maps.Clone(w.foreign),
+		daemon: w.daemon.Daemon, paused: w.paused,
+	}
 	if w.paths != nil {
 		next.paths = new(w.paths.model)
 	}
@@ -226,7 +238,9 @@ func (w *world) startDaemon(auditsOften bool) {
 		w.note("  with a short audit period")
 		args = append(args, "--audit-period=2s")
 	}
-	w.daemon, w.auditsOften, w.paused = lab.LaunchDaemon(w.t, lab.DaemonOptions{Args: args, Netns: w.netns}), auditsOften, false
+	w.daemon = lab.LaunchDaemon(w.t, lab.DaemonOptions{Args: args, Netns: w.netns})
+	w.auditsOften = auditsOften
+	w.paused = false
 	w.publish()
 }
 

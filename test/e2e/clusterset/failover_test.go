@@ -21,7 +21,9 @@ import (
 )
 
 func (w *world) setReady(cluster *lab.TestCluster, name string, ready bool) {
-	cluster.EditSlice(w.ns, name, func(slice *discoveryv1.EndpointSlice) { slice.Endpoints[0].Conditions.Ready = &ready })
+	cluster.EditSlice(w.ns, name, func(slice *discoveryv1.EndpointSlice) {
+		slice.Endpoints[0].Conditions.Ready = &ready
+	})
 }
 
 // watchForGap sees each state of a merged Service's slices, as kube-proxy would.
@@ -32,7 +34,8 @@ func (w *world) watchForGap(name string) (stop func()) {
 	list := lab.Must(client.List(w.t.Context(), options))(w.t)
 	ready := map[string]bool{}
 	note := func(slice *discoveryv1.EndpointSlice, exists bool) {
-		if delete(ready, slice.Name); exists && meta.CountReady([]*discoveryv1.EndpointSlice{slice}) > 0 {
+		delete(ready, slice.Name)
+		if exists && meta.CountReady([]*discoveryv1.EndpointSlice{slice}) > 0 {
 			ready[slice.Name] = true
 		}
 	}
@@ -46,7 +49,8 @@ func (w *world) watchForGap(name string) (stop func()) {
 		defer close(gap)
 		for event := range events.ResultChan() {
 			if slice, ok := event.Object.(*discoveryv1.EndpointSlice); ok {
-				if note(slice, event.Type != watch.Deleted); len(ready) == 0 {
+				note(slice, event.Type != watch.Deleted)
+				if len(ready) == 0 {
 					gap <- fmt.Errorf("no endpoint was ready after %s %s", event.Type, slice.Name)
 					return
 				}

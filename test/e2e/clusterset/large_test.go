@@ -92,7 +92,9 @@ func TestALargeServiceFollowsEveryKindOfChange(t *testing.T) {
 	requests, before := home.Audit(), daemon.Metrics()
 	web.put(4, 0, 3)
 	arrives()
-	w.east.EditSlice(w.ns, web.sliceName(5), func(slice *discoveryv1.EndpointSlice) { slice.Endpoints[0].Conditions.Ready = new(false) })
+	w.east.EditSlice(w.ns, web.sliceName(5), func(slice *discoveryv1.EndpointSlice) {
+		slice.Endpoints[0].Conditions.Ready = new(false)
+	})
 	web.parts[5] = web.parts[5][1:]
 	arrives()
 	lab.Eventually(t, func() error { return equal(len(requests().On("endpointslices").Writes()), 8) })
@@ -103,7 +105,9 @@ func TestALargeServiceFollowsEveryKindOfChange(t *testing.T) {
 		func() { web.remove(0) },
 		func() { others = []string{"10.3.0.1"}; w.serve(w.north, "web", others[0], global) },
 		func() {
-			w.east.EditSlice(w.ns, web.sliceName(1), func(slice *discoveryv1.EndpointSlice) { slice.Labels[discoveryv1.LabelServiceName] = "other" })
+			w.east.EditSlice(w.ns, web.sliceName(1), func(slice *discoveryv1.EndpointSlice) {
+				slice.Labels[discoveryv1.LabelServiceName] = "other"
+			})
 			delete(web.parts, 1)
 		},
 		func() {
@@ -128,7 +132,9 @@ func TestEndpointsPastTheLimitAreRefusedAndTheRestKeepsUpdating(t *testing.T) {
 	small := w.serve(w.east, "small", "10.2.200.1", global, exported)
 	web := w.large(w.east, "web", global, exported)
 	web.put(2, 0, 2)
-	flags := []string{"--controllers=mirror,clusterset", "--mirror-selector=export=" + home.Name, "--max-endpoints-per-source=250"}
+	flags := []string{
+		"--controllers=mirror,clusterset", "--mirror-selector=export=" + home.Name, "--max-endpoints-per-source=250",
+	}
 	daemon := home.start(flags...)
 	both := func(name string, addresses ...string) {
 		t.Helper()
@@ -155,7 +161,8 @@ func TestEndpointsPastTheLimitAreRefusedAndTheRestKeepsUpdating(t *testing.T) {
 		states("web", plan.StateDegraded, rig.Problem("TooManyEndpoints", "east", "--max-endpoints-per-source=250"))
 		states("late", plan.StateRefused, rig.Problem("TooManyEndpoints", "--max-endpoints-per-source"))
 		for _, controller := range []string{"mirror", "clusterset"} {
-			lab.Eventually(t, daemon.HasMetric(400, "svcbridge_refused_endpoints", "source=east", "controller="+controller))
+			lab.Eventually(t,
+				daemon.HasMetric(400, "svcbridge_refused_endpoints", "source=east", "controller="+controller))
 		}
 		both("web", admitted...)
 		daemon.Terminate()

@@ -94,7 +94,8 @@ func (s *site) start(args ...string) *lab.TestDaemon { return s.Start(append(s.f
 
 func (w *world) prune(s *site, scope string) {
 	w.t.Helper()
-	if result := lab.Svcbridge(w.t, "prune", scope, "--yes", "--instance="+s.Name, "--kubeconfig="+s.Cluster.Kubeconfig); result.Code != 0 {
+	if result := lab.Svcbridge(w.t, "prune", scope, "--yes", "--instance="+s.Name,
+		"--kubeconfig="+s.Cluster.Kubeconfig); result.Code != 0 {
 		w.t.Fatalf("prune %s: %+v", scope, result)
 	}
 }
@@ -145,7 +146,8 @@ func (w *world) imports(cluster *lab.TestCluster, name, want string) func() erro
 		for _, status := range imported.Status.Clusters {
 			clusters = append(clusters, status.Cluster)
 		}
-		return equal(fmt.Sprintf("%s %s from %s", imported.Spec.Type, strings.Join(ports, ","), strings.Join(clusters, ",")), want)
+		return equal(fmt.Sprintf("%s %s from %s",
+			imported.Spec.Type, strings.Join(ports, ","), strings.Join(clusters, ",")), want)
 	}
 }
 

@@ -63,7 +63,8 @@ func TestAllClustersResolveConflictsAlike(t *testing.T) {
 	// Exports of the same second rank by name, which is also this order.
 	w.serve(w.east, "web", "10.2.0.1")
 	w.export(w.east, "web", mcs.ServiceExportSpec{ExportedLabels: map[string]string{"team": "shop"}})
-	w.serve(w.north, "web", "10.3.0.1", lab.Headless, lab.WithPorts(lab.TCP("http", 81, 8080), lab.TCP("admin", 90, 9090)))
+	w.serve(w.north, "web", "10.3.0.1", lab.Headless,
+		lab.WithPorts(lab.TCP("http", 81, 8080), lab.TCP("admin", 90, 9090)))
 	w.export(w.north, "web", mcs.ServiceExportSpec{})
 	w.serve(w.west, "web", "10.1.0.1", lab.WithPorts(lab.TCP("plain", 80, 8000)))
 	w.export(w.west, "web", mcs.ServiceExportSpec{})
@@ -73,7 +74,9 @@ func TestAllClustersResolveConflictsAlike(t *testing.T) {
 
 	for _, cluster := range []*lab.TestCluster{w.west, w.east, w.north} {
 		lab.Eventually(t, w.imports(cluster, "web", "ClusterSetIP http:80,admin:90 from east,north,west"))
-		lab.Eventually(t, w.hasCondition(cluster, "web", "Conflict", "True PortConflict,TypeConflict,IPFamilyConflict,LabelsConflict"))
+		lab.Eventually(t,
+			w.hasCondition(cluster, "web", "Conflict",
+				"True PortConflict,TypeConflict,IPFamilyConflict,LabelsConflict"))
 		lab.Check(t, equal(lab.Must(w.getImport(cluster, "web"))(t).Labels["team"], "shop"))
 		targets := map[string]int32{}
 		for _, slice := range cluster.Slices(w.ns, "web-global") {
@@ -115,7 +118,8 @@ func TestForeignObjectsAreLeftAlone(t *testing.T) {
 	w := newWorld(t)
 	imports := rig.MCS(w.west.Cluster).ServiceImports(w.ns)
 	foreign := lab.Must(imports.Create(t.Context(), &mcs.ServiceImport{
-		ObjectMeta: metav1.ObjectMeta{Name: "web"}, Spec: mcs.ServiceImportSpec{Type: mcs.Headless, Ports: []mcs.ServicePort{}},
+		ObjectMeta: metav1.ObjectMeta{Name: "web"},
+		Spec:       mcs.ServiceImportSpec{Type: mcs.Headless, Ports: []mcs.ServicePort{}},
 	}, metav1.CreateOptions{}))(t)
 	w.serve(w.west, "web-global", "10.9.0.1")
 	w.serve(w.west, "web", "10.1.0.1")
@@ -242,7 +246,9 @@ func TestWinnerOfAMissingFamilyTakesNoEndpointAway(t *testing.T) {
 	daemon := w.install(south, w.east).start()
 	lab.Eventually(t, south.HasAddresses(w.ns, "web-global", "10.4.0.1"))
 
-	w.serve(w.east, "web", "fd00:2::1", func(svc *corev1.Service) { svc.Spec.IPFamilies = []corev1.IPFamily{corev1.IPv6Protocol} })
+	w.serve(w.east, "web", "fd00:2::1", func(svc *corev1.Service) {
+		svc.Spec.IPFamilies = []corev1.IPFamily{corev1.IPv6Protocol}
+	})
 	w.export(w.east, "web", mcs.ServiceExportSpec{})
 	lab.Eventually(t, w.hasState(daemon, "web", plan.StateDegraded, rig.Problem("Rejected")))
 	lab.Check(t, south.HasAddresses(w.ns, "web-global", "10.4.0.1")())

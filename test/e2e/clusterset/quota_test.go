@@ -22,7 +22,8 @@ func TestAnExportSaysThatAQuotaRefusesItsMergedService(t *testing.T) {
 
 	lab.Eventually(t, w.hasCondition(w.west, "web", "Ready", "False Failed"))
 	export := lab.Must(rig.MCS(w.west.Cluster).ServiceExports(w.ns).Get(t.Context(), "web", metav1.GetOptions{}))(t)
-	if message := apimeta.FindStatusCondition(export.Status.Conditions, "Ready").Message; !strings.Contains(message, "exceeded quota: few") {
+	if message := apimeta.FindStatusCondition(export.Status.Conditions, "Ready").Message; !strings.Contains(message,
+		"exceeded quota: few") {
 		t.Errorf("the condition says %q", message)
 	}
 	w.west.Kubectl("-n", w.ns, "delete", "quota", "few")

@@ -58,7 +58,9 @@ func TestUnknownClusterInAnOrderIsNamed(t *testing.T) {
 
 func TestFailoverWithPublishNotReadyAddresses(t *testing.T) {
 	w := newWorld(t)
-	w.serve(w.west, "web", "10.1.0.1", global, failover("local-first"), func(svc *corev1.Service) { svc.Spec.PublishNotReadyAddresses = true })
+	w.serve(w.west, "web", "10.1.0.1", global, failover("local-first"), func(svc *corev1.Service) {
+		svc.Spec.PublishNotReadyAddresses = true
+	})
 	w.serve(w.east, "web", "10.2.0.1", global)
 	w.install(w.west, w.east).start("--failback-after=0")
 	for _, step := range []struct {
@@ -66,7 +68,9 @@ func TestFailoverWithPublishNotReadyAddresses(t *testing.T) {
 		want                 string
 	}{{true, false, "10.1.0.1"}, {false, false, "10.2.0.1"}, {true, false, "10.1.0.1"}, {true, true, "10.2.0.1"}} {
 		w.west.EditSlice(w.ns, "web", func(slice *discoveryv1.EndpointSlice) {
-			slice.Endpoints[0].Conditions = discoveryv1.EndpointConditions{Ready: new(true), Serving: &step.serving, Terminating: &step.terminating}
+			slice.Endpoints[0].Conditions = discoveryv1.EndpointConditions{
+				Ready: new(true), Serving: &step.serving, Terminating: &step.terminating,
+			}
 		})
 		lab.Eventually(t, w.leadsTo("web", step.want))
 	}
@@ -79,7 +83,8 @@ func TestAClusterContributesOnlyItsOwnEndpoints(t *testing.T) {
 		slice.Labels[mcs.LabelSourceCluster] = from
 		to.PutSlice(slice)
 	}
-	local, remote := w.serve(w.west, "web", "10.1.0.1", global, failover("local-first")), w.serve(w.east, "web", "10.2.0.1", global)
+	local := w.serve(w.west, "web", "10.1.0.1", global, failover("local-first"))
+	remote := w.serve(w.east, "web", "10.2.0.1", global)
 	attach(w.west, local, "east", "10.2.0.9")
 	attach(w.east, remote, "east", "10.2.0.2")
 	attach(w.east, remote, "west", "10.1.0.9")
@@ -130,7 +135,10 @@ func TestExportedAnnotationWithUpperCase(t *testing.T) {
 func TestImportIsWrittenWhenAPolicyGoes(t *testing.T) {
 	w := newWorld(t)
 	lift := rig.DenyWrites(t, w.west, w.ns, "serviceimports", func() error {
-		probe := &mcs.ServiceImport{ObjectMeta: metav1.ObjectMeta{Name: "probe"}, Spec: mcs.ServiceImportSpec{Type: mcs.Headless, Ports: []mcs.ServicePort{}}}
+		probe := &mcs.ServiceImport{
+			ObjectMeta: metav1.ObjectMeta{Name: "probe"},
+			Spec:       mcs.ServiceImportSpec{Type: mcs.Headless, Ports: []mcs.ServicePort{}},
+		}
 		_, err := rig.MCS(w.west.Cluster).ServiceImports(w.ns).Create(t.Context(), probe, rig.DryRun)
 		return err
 	})

@@ -37,11 +37,14 @@ func TestWholeSuiteInRealPods(t *testing.T) {
 	suite, coredns := tool(t, "suite"), tool(t, "coredns")
 	t.Parallel()
 	f := rig.NewFleet(t, lab.FleetOptions{
-		Names: []string{"west", "east"}, Prepare: rig.InstallMCS, DNS: lab.DNSOptions{Binary: coredns, Corefile: corefile},
+		Names: []string{"west", "east"}, Prepare: rig.InstallMCS,
+		DNS: lab.DNSOptions{Binary: coredns, Corefile: corefile},
 	})
 	loadStandIn(t, f, "docker.io/alpine/socat:1.7.4.4", map[string]string{"socat": "socat"})
 	// BusyBox's sh would run its own nc and nslookup, which lack options that the suite uses.
-	loadStandIn(t, f, "docker.io/nicolaka/netshoot:v0.15", map[string]string{"sh": "dash", "nc": "nc.openbsd", "nslookup": "nslookup"})
+	loadStandIn(t, f, "docker.io/nicolaka/netshoot:v0.15", map[string]string{
+		"sh": "dash", "nc": "nc.openbsd", "nslookup": "nslookup",
+	})
 	lab.Check(t, f.InstallAndLink(t.Context()))
 
 	command := f.Command(suite)
@@ -58,7 +61,8 @@ func loadStandIn(t *testing.T, f rig.Fleet, name string, programs map[string]str
 	for command, program := range programs {
 		path, err := exec.LookPath(program)
 		if err != nil {
-			lab.Need(t, fmt.Errorf("the suite's images need the packages socat, netcat-openbsd and bind9-dnsutils: %w", err))
+			lab.Need(t,
+				fmt.Errorf("the suite's images need the packages socat, netcat-openbsd and bind9-dnsutils: %w", err))
 		}
 		lab.Check(t, image.AddProgram(t.Context(), "/bin/"+command, path))
 	}

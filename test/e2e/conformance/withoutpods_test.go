@@ -25,7 +25,9 @@ func TestSpecsThatNeedNoContainer(t *testing.T) {
 		Path: suite, Dir: t.TempDir(),
 		Env: []string{"KUBECONFIG=" + west.Kubeconfig + string(filepath.ListSeparator) + east.Kubeconfig},
 		// These specs run commands in containers. The last would pass just because its command fails.
-		Args: []string{"-ginkgo.label-filter=!DNS && !Connectivity", "-ginkgo.skip=Connectivity to a service that is not exported"},
+		Args: []string{
+			"-ginkgo.label-filter=!DNS && !Connectivity", "-ginkgo.skip=Connectivity to a service that is not exported",
+		},
 	})
 }
 
@@ -33,7 +35,9 @@ func TestSpecsThatNeedNoContainer(t *testing.T) {
 func startPair(t *testing.T) (west, east *lab.TestCluster) {
 	controllers := append([]string{"deployment", "replicaset"}, lab.ServiceControllers...)
 	clusters := lab.Must(lab.StartClusters(t.Context(),
-		lab.ClusterOptions{Name: "west", Controllers: controllers}, lab.ClusterOptions{Name: "east", Controllers: controllers}))(t)
+		lab.ClusterOptions{Name: "west", Controllers: controllers}, lab.ClusterOptions{
+			Name: "east", Controllers: controllers,
+		}))(t)
 	for _, cluster := range clusters {
 		t.Cleanup(cluster.Stop)
 	}
@@ -56,7 +60,9 @@ func playKubelet(t *testing.T, cluster *lab.TestCluster, subnet int) {
 	pods := lab.Must(cluster.Client.CoreV1().Pods("").Watch(t.Context(), metav1.ListOptions{ResourceVersion: "0"}))(t)
 	run := func(pod *corev1.Pod, host int) error {
 		client := cluster.Client.CoreV1().Pods(pod.Namespace)
-		binding := &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}, Target: corev1.ObjectReference{Kind: "Node", Name: node}}
+		binding := &corev1.Binding{
+			ObjectMeta: metav1.ObjectMeta{Name: pod.Name}, Target: corev1.ObjectReference{Kind: "Node", Name: node},
+		}
 		if err := client.Bind(t.Context(), binding, metav1.CreateOptions{}); err != nil {
 			return err
 		}
@@ -65,7 +71,9 @@ func playKubelet(t *testing.T, cluster *lab.TestCluster, subnet int) {
 			if err != nil {
 				return err
 			}
-			ips := []corev1.PodIP{{IP: fmt.Sprintf("10.%d.0.%d", subnet, host)}, {IP: fmt.Sprintf("fd00:%d::%d", subnet, host)}}
+			ips := []corev1.PodIP{
+				{IP: fmt.Sprintf("10.%d.0.%d", subnet, host)}, {IP: fmt.Sprintf("fd00:%d::%d", subnet, host)},
+			}
 			pod.Status.Phase, pod.Status.PodIP, pod.Status.PodIPs = corev1.PodRunning, ips[0].IP, ips
 			pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
 			_, err = client.UpdateStatus(t.Context(), pod, metav1.UpdateOptions{})

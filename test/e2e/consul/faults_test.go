@@ -83,12 +83,15 @@ func TestATokenLosesItsRights(t *testing.T) {
 		awake := func(condition func() error) func() error {
 			return func() error {
 				lab.Must(s.consul.Client.Catalog().Register(&api.CatalogRegistration{
-					Node: lab.UniqueName("node"), Address: "10.0.0.4", Service: &api.AgentService{Service: "waker", Tags: []string{"k8s"}},
+					Node: lab.UniqueName("node"), Address: "10.0.0.4",
+					Service: &api.AgentService{Service: "waker", Tags: []string{"k8s"}},
 				}, nil))(t)
 				return condition()
 			}
 		}
-		for i, loss := range []struct{ rules, fix string }{{readNodes, "service_prefix"}, {readServices, "node_prefix"}} {
+		for i, loss := range []struct{ rules, fix string }{
+			{readNodes, "service_prefix"}, {readServices, "node_prefix"},
+		} {
 			s.consul.SetRules(token, loss.rules)
 			if mode == endpoints || loss.rules == readNodes {
 				lab.Eventually(t, awake(s.isUnhealthy(daemon, loss.fix)))
@@ -126,21 +129,25 @@ func TestTLSAndARotatedToken(t *testing.T) {
 	const revoked = "11111111-2222-3333-4444-555555555555"
 	file := filepath.Join(t.TempDir(), "token")
 	lab.Check(t, os.WriteFile(file, []byte(revoked), 0o600))
-	daemon := s.startWithEnv([]string{"CONSUL_HTTP_TOKEN_FILE=" + file, "CONSUL_CACERT=" + s.consul.CAFile}, "--consul-datacenter=dc1")
+	daemon := s.startWithEnv([]string{"CONSUL_HTTP_TOKEN_FILE=" + file, "CONSUL_CACERT=" + s.consul.CAFile},
+		"--consul-datacenter=dc1")
 	lab.Eventually(t, s.isUnhealthy(daemon, "403"))
 	told := daemon.Get("/status")
 
 	token := s.consul.CreateToken(readServices)
 	lab.Check(t, os.WriteFile(file, []byte(token.Secret+"\n"), 0o600))
 	s.expectAlias("web", "web.service.dc1.consul")
-	if told += daemon.Logs() + daemon.Get("/metrics"); strings.Contains(told, revoked) || strings.Contains(told, token.Secret) {
+	told += daemon.Logs() + daemon.Get("/metrics")
+	if strings.Contains(told, revoked) || strings.Contains(told, token.Secret) {
 		t.Error("a token is in the log, the status or the metrics")
 	}
 }
 
 func TestCheckNamesTheMissingRight(t *testing.T) {
 	s := newSite(t, lab.ConsulOptions{ACL: true})
-	for rules, fix := range map[string]string{readNodes: "service_prefix", readServices: "node_prefix", readServices + readNodes: ""} {
+	for rules, fix := range map[string]string{
+		readNodes: "service_prefix", readServices: "node_prefix", readServices + readNodes: "",
+	} {
 		result := lab.RunSvcbridge(t, lab.Command{
 			Args: append([]string{"check"}, s.Args(s.flags(endpoints)...)...),
 			Env:  []string{"CONSUL_HTTP_TOKEN=" + s.consul.CreateToken(rules).Secret},

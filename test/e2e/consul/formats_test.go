@@ -28,12 +28,14 @@ func (s *site) expectRoutes(service string, want ...string) {
 			for _, port := range svc.Spec.Ports {
 				for _, e := range slice.Endpoints {
 					if to := slice.Ports[0]; *to.Name == port.Name && *to.Protocol == port.Protocol && meta.IsReady(e) {
-						got = append(got, fmt.Sprintf("%s %d/%s>%s:%d", port.Name, port.Port, port.Protocol, e.Addresses[0], *to.Port))
+						got = append(got, fmt.Sprintf("%s %d/%s>%s:%d",
+							port.Name, port.Port, port.Protocol, e.Addresses[0], *to.Port))
 					}
 				}
 			}
 		}
-		if slices.Sort(got); !slices.Equal(got, want) {
+		slices.Sort(got)
+		if !slices.Equal(got, want) {
 			return fmt.Errorf("routes are %q, want %q", got, want)
 		}
 		return nil
@@ -141,7 +143,9 @@ func TestNamesThatDifferInCaseAreOneService(t *testing.T) {
 func TestAFilterPicksInstances(t *testing.T) {
 	s := newSite(t, lab.ConsulOptions{})
 	for i, tag := range []string{"http", "rpc", "serf"} {
-		s.consul.Register(lab.ConsulInstance{Service: "nomad", ID: tag, Address: "10.0.0.1", Port: 4646 + i, Tags: []string{tag}})
+		s.consul.Register(lab.ConsulInstance{
+			Service: "nomad", ID: tag, Address: "10.0.0.1", Port: 4646 + i, Tags: []string{tag},
+		})
 	}
 	s.register("db", "10.0.0.2", "sql")
 	web := s.register("web", "10.0.0.3", "http")
@@ -185,7 +189,9 @@ func TestAFilterFollowsNodes(t *testing.T) {
 	s.register("web", "10.0.0.1")
 	daemon := s.start(endpoints, `--consul-filter=Node.Meta.rack == a`)
 	lab.Eventually(t, rig.IsIdle(daemon, 2))
-	lab.Must(s.consul.Client.Catalog().Register(&api.CatalogRegistration{Node: "node", Address: "192.0.2.1", NodeMeta: map[string]string{"rack": "a"}}, nil))(t)
+	lab.Must(s.consul.Client.Catalog().Register(&api.CatalogRegistration{
+		Node: "node", Address: "192.0.2.1", NodeMeta: map[string]string{"rack": "a"},
+	}, nil))(t)
 	s.expect("web", "10.0.0.1")
 }
 

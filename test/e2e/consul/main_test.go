@@ -39,17 +39,24 @@ type site struct {
 func newSite(t *testing.T, options lab.ConsulOptions) *site {
 	t.Parallel()
 	cluster := shared.For(t)
-	return &site{Installation: rig.New(t, cluster), t: t, consul: lab.NewConsul(t, options), namespace: lab.NewNamespace(cluster)}
+	return &site{
+		Installation: rig.New(t, cluster), t: t, consul: lab.NewConsul(t, options),
+		namespace: lab.NewNamespace(cluster),
+	}
 }
 
 func (s *site) flags(args ...string) []string {
-	return append([]string{"--controllers=consul", "--consul-address=" + s.consul.URL, "--consul-write-namespace=" + s.namespace}, args...)
+	return append([]string{
+		"--controllers=consul", "--consul-address=" + s.consul.URL, "--consul-write-namespace=" + s.namespace,
+	}, args...)
 }
 
 func (s *site) start(args ...string) *lab.TestDaemon { return s.Start(s.flags(args...)...) }
 
 func (s *site) startWithEnv(env []string, args ...string) *lab.TestDaemon {
-	return lab.LaunchDaemon(s.t, lab.DaemonOptions{Args: s.Args(s.flags(append(args, "--leader-elect=false")...)...), Env: env})
+	return lab.LaunchDaemon(s.t, lab.DaemonOptions{
+		Args: s.Args(s.flags(append(args, "--leader-elect=false")...)...), Env: env,
+	})
 }
 
 // register adds an instance at port 80, whose ID is the service and the address.
@@ -67,7 +74,8 @@ func (s *site) expect(service string, addresses ...string) {
 func (s *site) expectAlias(service, target string) {
 	s.t.Helper()
 	lab.Eventually(s.t, s.Cluster.HasService(s.namespace, service, func(svc *corev1.Service) error {
-		if svc.Spec.ExternalName != target || svc.Labels["consul"] != "true" || svc.Annotations["consul.hashicorp.com/service-sync"] != "false" {
+		if svc.Spec.ExternalName != target || svc.Labels["consul"] != "true" ||
+			svc.Annotations["consul.hashicorp.com/service-sync"] != "false" {
 			return fmt.Errorf("got %v", svc)
 		}
 		return nil

@@ -16,7 +16,9 @@ func TestSwitchingFromConsulK8sAndBack(t *testing.T) {
 		s := newSite(t, lab.ConsulOptions{})
 		asConsulK8s := func(service string) lab.ServiceEdit {
 			return func(svc *corev1.Service) {
-				svc.Spec = corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: service + ".service.consul"}
+				svc.Spec = corev1.ServiceSpec{
+					Type: corev1.ServiceTypeExternalName, ExternalName: service + ".service.consul",
+				}
 			}
 		}
 		create := func(service string) *corev1.Service {

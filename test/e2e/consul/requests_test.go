@@ -34,7 +34,9 @@ type crowd struct {
 func newCrowd(t *testing.T, intercept lab.Interceptor, args ...string) *crowd {
 	c := &crowd{site: newSite(t, lab.ConsulOptions{ACL: true})}
 	for n := range bystanders {
-		c.consul.Register(lab.ConsulInstance{Service: fmt.Sprint("bystander-", n), Node: "crowded", Address: "10.0.1.1", Port: 80})
+		c.consul.Register(lab.ConsulInstance{
+			Service: fmt.Sprint("bystander-", n), Node: "crowded", Address: "10.0.1.1", Port: 80,
+		})
 	}
 	link := c.consul.NewLink()
 	link.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
@@ -44,7 +46,8 @@ func newCrowd(t *testing.T, intercept lab.Interceptor, args ...string) *crowd {
 		return intercept != nil && intercept(w, r)
 	})
 	token := c.consul.CreateToken(readServices + readNodes)
-	c.daemon = c.startWithEnv([]string{"CONSUL_HTTP_TOKEN=" + token.Secret}, append(args, endpoints, "--consul-address="+link.URL)...)
+	c.daemon = c.startWithEnv([]string{"CONSUL_HTTP_TOKEN=" + token.Secret},
+		append(args, endpoints, "--consul-address="+link.URL)...)
 	lab.Eventually(t, rig.IsIdle(c.daemon, bystanders))
 	return c
 }
@@ -107,7 +110,8 @@ func TestAChangeHasOnlyItsServiceRead(t *testing.T) {
 			c.settle()
 			c.reset()
 			c.consul.Register(checked)
-			if c.expect("web", "10.0.0.1"); filter != "" {
+			c.expect("web", "10.0.0.1")
+			if filter != "" {
 				c.awaitRequests("bystander", bystanders) // With a filter, the first change has every service read.
 			}
 			c.settle()
@@ -123,16 +127,36 @@ func TestAChangeHasOnlyItsServiceRead(t *testing.T) {
 				want   []string
 			}{
 				{"address", func() { checked.Address = "10.0.0.2"; c.consul.Register(checked) }, []string{a}},
-				{"added without checks, on a new node", func() { c.put("new", 7, api.AgentService{ID: "b", Address: "10.0.0.3", Port: 80}) }, []string{a, "default 80/TCP>10.0.0.3:80"}},
-				{"address without checks", func() { c.put("new", 7, api.AgentService{ID: "b", Port: 80}) }, []string{a, "default 80/TCP>192.0.2.7:80"}},
-				{"port", func() { c.put("new", 7, api.AgentService{ID: "b", Port: 81}) }, []string{a, "default 80/TCP>192.0.2.7:81"}},
-				{"node address", func() { c.put("new", 8, api.AgentService{ID: "b", Port: 81}) }, []string{a, "default 80/TCP>192.0.2.8:81"}},
+				{"added without checks, on a new node", func() {
+					c.put("new", 7, api.AgentService{ID: "b", Address: "10.0.0.3", Port: 80})
+				}, []string{a, "default 80/TCP>10.0.0.3:80"}},
+				{"address without checks", func() {
+					c.put("new", 7, api.AgentService{ID: "b", Port: 80})
+				}, []string{a, "default 80/TCP>192.0.2.7:80"}},
+				{"port", func() {
+					c.put("new", 7, api.AgentService{ID: "b", Port: 81})
+				}, []string{a, "default 80/TCP>192.0.2.7:81"}},
+				{"node address", func() {
+					c.put("new", 8, api.AgentService{ID: "b", Port: 81})
+				}, []string{a, "default 80/TCP>192.0.2.8:81"}},
 				{"meta set", func() { c.put("new", 8, api.AgentService{ID: "b", Port: 81, Meta: off}) }, whileOff},
-				{"meta unset", func() { c.put("new", 8, api.AgentService{ID: "b", Port: 81}) }, []string{a, "default 80/TCP>192.0.2.8:81"}},
-				{"tags", func() { c.put("new", 8, api.AgentService{ID: "b", Port: 81, Tags: []string{"udp"}}) }, []string{a, "default-udp 81/UDP>192.0.2.8:81"}},
-				{"removed with its check", func() { c.consul.Deregister(checked) }, []string{"default-udp 81/UDP>192.0.2.8:81"}},
-				{"added with a check", func() { c.consul.Register(checked) }, []string{a, "default-udp 81/UDP>192.0.2.8:81"}},
-				{"removed without checks", func() { c.consul.Deregister(lab.ConsulInstance{Node: "new", ID: "b"}) }, []string{a}},
+				{"meta unset", func() {
+					c.put("new", 8, api.AgentService{ID: "b", Port: 81})
+				}, []string{a, "default 80/TCP>192.0.2.8:81"}},
+				{"tags", func() {
+					c.put("new", 8, api.AgentService{ID: "b", Port: 81, Tags: []string{"udp"}})
+				}, []string{a, "default-udp 81/UDP>192.0.2.8:81"}},
+				{
+					"removed with its check", func() { c.consul.Deregister(checked) },
+					[]string{"default-udp 81/UDP>192.0.2.8:81"},
+				},
+				{
+					"added with a check", func() { c.consul.Register(checked) },
+					[]string{a, "default-udp 81/UDP>192.0.2.8:81"},
+				},
+				{"removed without checks", func() {
+					c.consul.Deregister(lab.ConsulInstance{Node: "new", ID: "b"})
+				}, []string{a}},
 			} {
 				c.reset()
 				step.change()
@@ -140,7 +164,8 @@ func TestAChangeHasOnlyItsServiceRead(t *testing.T) {
 				c.awaitRequests("/health/service/web", 1)
 				c.settle()
 				all, others := c.count(""), c.count("bystander")
-				if t.Logf("%s: %d requests", step.name, all); all > 20 || others > 0 {
+				t.Logf("%s: %d requests", step.name, all)
+				if all > 20 || others > 0 {
 					t.Errorf("%s took %d requests, %d of them for other services", step.name, all, others)
 				}
 			}
@@ -170,7 +195,9 @@ func TestAChangeIsSeenWhateverTheDumpSays(t *testing.T) {
 			c.settle()
 			requests := c.Audit()
 			for _, address := range []string{"10.0.0.1", "10.0.0.2"} {
-				c.consul.Register(lab.ConsulInstance{Service: "bystander-0", Node: "crowded", Address: address, Port: 80})
+				c.consul.Register(lab.ConsulInstance{
+					Service: "bystander-0", Node: "crowded", Address: address, Port: 80,
+				})
 				c.expect("bystander-0", address)
 			}
 			c.settle()

@@ -70,7 +70,10 @@ func TestEndpointsFollowTheCatalog(t *testing.T) {
 	s.expect("pay-ments", "10.0.0.3", "10.0.0.2")
 	write(map[string]any{"Node": "other", "Address": "10.0.0.4"})
 	s.expect("pay-ments", "10.0.0.3", "10.0.0.4")
-	write(map[string]any{"Node": "other", "Address": "10.0.0.4", "Check": map[string]string{"Name": "alive", "Status": api.HealthCritical}})
+	write(map[string]any{
+		"Node": "other", "Address": "10.0.0.4",
+		"Check": map[string]string{"Name": "alive", "Status": api.HealthCritical},
+	})
 	s.expect("pay-ments", "10.0.0.3")
 
 	// Another port and family, with the last of the old ones gone.
@@ -79,14 +82,16 @@ func TestEndpointsFollowTheCatalog(t *testing.T) {
 	s.consul.Deregister(second)
 	s.expect("pay-ments", "fd00::1")
 	lab.Eventually(t, s.Cluster.HasService(s.namespace, "pay-ments", func(svc *corev1.Service) error {
-		if svc.UID != created.UID || svc.Spec.ClusterIP != created.Spec.ClusterIP || len(svc.Spec.ClusterIPs) != 2 || svc.Spec.Ports[0].Port != 90 {
+		if svc.UID != created.UID || svc.Spec.ClusterIP != created.Spec.ClusterIP || len(svc.Spec.ClusterIPs) != 2 ||
+			svc.Spec.Ports[0].Port != 90 {
 			return fmt.Errorf("was %v, is %v", created, svc)
 		}
 		return nil
 	}))
 
 	write(map[string]any{"Node": "other", "Address": "10.0.0.4", "Service": map[string]any{
-		"Service": "db-sidecar-proxy", "Kind": api.ServiceKindConnectProxy, "Port": 21000, "Proxy": map[string]string{"DestinationServiceName": "db"},
+		"Service": "db-sidecar-proxy", "Kind": api.ServiceKindConnectProxy, "Port": 21000,
+		"Proxy": map[string]string{"DestinationServiceName": "db"},
 	}})
 	s.register("db", "db.example")
 	lab.Eventually(t, rig.HasRow(daemon, "consul/db", plan.StateDegraded, rig.Problem("DNSFailed", "db.example")))
@@ -128,7 +133,8 @@ func TestInstallationsShareANamespace(t *testing.T) {
 	if writes := requests().Writes().On("services", "endpointslices"); len(writes) != 1 {
 		t.Errorf("the second installation has one Service, but wrote %v", writes)
 	}
-	if s.Cluster.Service(s.namespace, "taken").ResourceVersion != foreign.ResourceVersion || len(s.Cluster.Slices(s.namespace, "taken")) > 0 {
+	if s.Cluster.Service(s.namespace, "taken").ResourceVersion != foreign.ResourceVersion ||
+		len(s.Cluster.Slices(s.namespace, "taken")) > 0 {
 		t.Error("the foreign Service was touched")
 	}
 }
@@ -136,16 +142,18 @@ func TestInstallationsShareANamespace(t *testing.T) {
 func TestAdoptionAndChangesOfModeAreInPlace(t *testing.T) {
 	s := newSite(t, lab.ConsulOptions{})
 	s.register("web", "10.0.0.1")
-	old := s.Cluster.CreateService(s.namespace, "web", lab.WithLabel("consul", "true"), lab.WithPorts(), func(svc *corev1.Service) {
-		svc.Spec.Type, svc.Spec.ExternalName = corev1.ServiceTypeExternalName, "web.service.consul"
-	})
+	old := s.Cluster.CreateService(s.namespace, "web", lab.WithLabel("consul", "true"), lab.WithPorts(),
+		func(svc *corev1.Service) {
+			svc.Spec.Type, svc.Spec.ExternalName = corev1.ServiceTypeExternalName, "web.service.consul"
+		})
 	for _, mode := range []string{aliases, endpoints, aliases} {
 		daemon := s.start(mode, "--adopt")
 		s.expectSynced(mode, "web", "10.0.0.1")
 		if mode == aliases {
 			s.expect("web")
 		}
-		if svc := s.Cluster.Service(s.namespace, "web"); svc.UID != old.UID || svc.Labels["svcbridge.io/instance"] != s.Name {
+		if svc := s.Cluster.Service(s.namespace, "web"); svc.UID != old.UID ||
+			svc.Labels["svcbridge.io/instance"] != s.Name {
 			t.Fatalf("%s: got %v", mode, svc)
 		}
 		daemon.Terminate()
@@ -156,14 +164,18 @@ func TestAdoptionAndChangesOfModeAreInPlace(t *testing.T) {
 func TestAThousandServices(t *testing.T) {
 	const services, batch = 1000, 50
 	cluster := shared.For(t)
-	s := &site{Installation: rig.New(t, cluster), t: t, consul: lab.NewConsul(t, lab.ConsulOptions{}), namespace: lab.NewNamespace(cluster)}
+	s := &site{
+		Installation: rig.New(t, cluster), t: t, consul: lab.NewConsul(t, lab.ConsulOptions{}),
+		namespace: lab.NewNamespace(cluster),
+	}
 	s.register("web", "10.0.0.1")
 	for range services / batch {
 		var ops []map[string]any
 		for range batch {
 			name := lab.UniqueName("s")
 			ops = append(ops, map[string]any{"Service": map[string]any{
-				"Verb": "set", "Node": "node", "Service": map[string]any{"ID": name, "Service": name, "Address": "10.0.0.2", "Port": 80},
+				"Verb": "set", "Node": "node",
+				"Service": map[string]any{"ID": name, "Service": name, "Address": "10.0.0.2", "Port": 80},
 			}})
 		}
 		lab.Must(s.consul.Client.Raw().Write("/v1/txn", ops, nil, nil))(t)
@@ -172,14 +184,17 @@ func TestAThousandServices(t *testing.T) {
 	// In steps, so that a busy machine needs only to make progress.
 	for step := batch; step <= services; step += batch {
 		lab.Eventually(t, func() error {
-			if n := daemon.Metrics().Sum("svcbridge_writes_total", "resource=endpointslices", "verb=create", "result=ok"); int(n) <= step {
+			if n := daemon.Metrics().Sum("svcbridge_writes_total", "resource=endpointslices", "verb=create",
+				"result=ok"); int(n) <= step {
 				return fmt.Errorf("only %v slices were made", n)
 			}
 			return nil
 		})
 	}
-	list := lab.Must(cluster.Client.DiscoveryV1().EndpointSlices(s.namespace).List(t.Context(), metav1.ListOptions{}))(t).Items
-	if list = slices.DeleteFunc(list, func(slice discoveryv1.EndpointSlice) bool { return len(slice.Endpoints) != 1 }); len(list) != services+1 {
+	list := lab.Must(cluster.Client.DiscoveryV1().EndpointSlices(s.namespace).List(t.Context(), metav1.ListOptions{}))(
+		t).Items
+	list = slices.DeleteFunc(list, func(slice discoveryv1.EndpointSlice) bool { return len(slice.Endpoints) != 1 })
+	if len(list) != services+1 {
 		t.Errorf("got %d slices with one endpoint", len(list))
 	}
 
@@ -187,13 +202,16 @@ func TestAThousandServices(t *testing.T) {
 	lab.Eventually(t, rig.IsIdle(daemon, services))
 	reads := func() float64 { return daemon.Metrics().Sum("svcbridge_consul_requests_total", "endpoint=instances") }
 	before := reads()
-	s.consul.Register(lab.ConsulInstance{Service: "web", ID: "web10.0.0.1", Address: "10.0.0.1", Port: 80, Status: api.HealthCritical})
+	s.consul.Register(lab.ConsulInstance{
+		Service: "web", ID: "web10.0.0.1", Address: "10.0.0.1", Port: 80, Status: api.HealthCritical,
+	})
 	s.expect("web")
 	lab.Eventually(t, rig.IsIdle(daemon, services))
 	if n := reads() - before; n > 10 {
 		t.Errorf("one change of health took %v reads", n)
 	}
-	if metrics := daemon.Metrics(); metrics.Sum("svcbridge_consul_requests_total") != metrics.Sum("svcbridge_consul_requests_total", "code=200") {
+	if metrics := daemon.Metrics(); metrics.Sum("svcbridge_consul_requests_total") != metrics.Sum(
+		"svcbridge_consul_requests_total", "code=200") {
 		t.Errorf("Consul refused requests:\n%v", metrics.Select("svcbridge_consul_requests_total"))
 	}
 }

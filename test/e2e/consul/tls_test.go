@@ -55,7 +55,8 @@ func TestDeadHTTP2ConnectionIsReplaced(t *testing.T) {
 	front.StartTLS()
 	t.Cleanup(front.Close)
 	ca := filepath.Join(t.TempDir(), "ca.pem")
-	lab.Check(t, os.WriteFile(ca, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: front.Certificate().Raw}), 0o600))
+	lab.Check(t,
+		os.WriteFile(ca, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: front.Certificate().Raw}), 0o600))
 
 	s.register("web", "10.0.0.1")
 	s.startWithEnv([]string{"CONSUL_CACERT=" + ca}, "--consul-address="+front.URL)
@@ -68,10 +69,14 @@ func TestDeadHTTP2ConnectionIsReplaced(t *testing.T) {
 func TestTLSSwitchMustBeABoolean(t *testing.T) {
 	s := newSite(t, lab.ConsulOptions{})
 	run := func(command, variable string) lab.Result {
-		return lab.RunSvcbridge(t, lab.Command{Args: append([]string{command}, s.Args(s.flags()...)...), Env: []string{variable}})
+		return lab.RunSvcbridge(t, lab.Command{
+			Args: append([]string{command}, s.Args(s.flags()...)...), Env: []string{variable},
+		})
 	}
 	for _, command := range []string{"check", "run"} {
-		for _, variable := range []string{"CONSUL_HTTP_SSL_VERIFY=yes", "CONSUL_HTTP_SSL=on", "CONSUL_HTTP_SSL=true\n"} {
+		for _, variable := range []string{
+			"CONSUL_HTTP_SSL_VERIFY=yes", "CONSUL_HTTP_SSL=on", "CONSUL_HTTP_SSL=true\n",
+		} {
 			name, _, _ := strings.Cut(variable, "=")
 			if result := run(command, variable); result.Code != 2 || !strings.Contains(result.Stderr, "$"+name+":") {
 				t.Fatalf("%s with %q: %+v", command, variable, result)

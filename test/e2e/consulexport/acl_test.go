@@ -55,19 +55,25 @@ func (s *site) addAuthMethod(rules string) []string {
 	t, acl := s.t, s.consul.Client.ACL()
 	reviewer := rest.CopyConfig(s.Cluster.NewAccount(rig.Namespace, "system:auth-delegator", "cluster-admin").Config)
 	lab.Check(t, rest.LoadTLSFiles(reviewer))
-	_, _, err := acl.AuthMethodCreate(&api.ACLAuthMethod{Name: "cluster", Type: "kubernetes", Config: (&api.KubernetesAuthMethodConfig{
-		Host: reviewer.Host, CACert: string(reviewer.CAData), ServiceAccountJWT: reviewer.BearerToken,
-	}).RenderToConfig()}, nil)
+	_, _, err := acl.AuthMethodCreate(&api.ACLAuthMethod{
+		Name: "cluster", Type: "kubernetes", Config: (&api.KubernetesAuthMethodConfig{
+			Host: reviewer.Host, CACert: string(reviewer.CAData), ServiceAccountJWT: reviewer.BearerToken,
+		}).RenderToConfig(),
+	}, nil)
 	lab.Check(t, err)
 	policy, _, err := acl.PolicyCreate(&api.ACLPolicy{Name: "sync", Rules: rules}, nil)
 	lab.Check(t, err)
 	_, _, err = acl.RoleCreate(&api.ACLRole{Name: "sync", Policies: []*api.ACLRolePolicyLink{{ID: policy.ID}}}, nil)
 	lab.Check(t, err)
 	_, _, err = acl.BindingRuleCreate(&api.ACLBindingRule{
-		AuthMethod: "cluster", Selector: fmt.Sprintf("serviceaccount.name==%q", s.Account.Name), BindType: api.BindingRuleBindTypeRole, BindName: "sync",
+		AuthMethod: "cluster", Selector: fmt.Sprintf("serviceaccount.name==%q", s.Account.Name),
+		BindType: api.BindingRuleBindTypeRole, BindName: "sync",
 	}, nil)
 	lab.Check(t, err)
-	return []string{"--consul-auth-method=cluster", "--consul-auth-meta=pod=one", "--consul-auth-token-file=" + s.tokenFile(s.Account)}
+	return []string{
+		"--consul-auth-method=cluster", "--consul-auth-meta=pod=one",
+		"--consul-auth-token-file=" + s.tokenFile(s.Account),
+	}
 }
 
 func (s *site) tokenFile(account *lab.Account) string {
@@ -79,7 +85,9 @@ func (s *site) tokenFile(account *lab.Account) string {
 func (s *site) loginTokens() []*api.ACLTokenListEntry {
 	tokens, _, err := s.consul.Client.ACL().TokenList(nil)
 	lab.Check(s.t, err)
-	return slices.DeleteFunc(tokens, func(token *api.ACLTokenListEntry) bool { return !strings.Contains(token.Description, `"pod":"one"`) })
+	return slices.DeleteFunc(tokens, func(token *api.ACLTokenListEntry) bool {
+		return !strings.Contains(token.Description, `"pod":"one"`)
+	})
 }
 
 func TestLoginThroughAnAuthMethod(t *testing.T) {

@@ -33,15 +33,18 @@ func (s *site) registerAsConsulK8s(service api.AgentService) {
 		Service        api.AgentService
 		Check          check
 	}{nodeName, "127.0.0.1", map[string]string{"external-source": "kubernetes"}, true, service, check{
-		service.Meta["external-k8s-ns"] + "/" + service.ID, "Kubernetes Readiness Check", "kubernetes-readiness", service.ID, "passing", "Kubernetes health checks passing",
+		service.Meta["external-k8s-ns"] + "/" + service.ID, "Kubernetes Readiness Check", "kubernetes-readiness",
+		service.ID, "passing", "Kubernetes health checks passing",
 	}}, nil, nil)
 	lab.Check(s.t, err)
 }
 
 func (s *site) plainInstance(service, address string) api.AgentService {
 	return api.AgentService{
-		ID: fmt.Sprintf("%s-%.6x", service, sha1.Sum([]byte(service+"-"+address))), Service: service, Address: address, Port: lab.TargetPort,
-		Tags: []string{"k8s"}, Meta: map[string]string{"external-source": "kubernetes", "external-k8s-ns": s.namespace, "port-http": "80"},
+		ID: fmt.Sprintf("%s-%.6x", service, sha1.Sum([]byte(service+"-"+address))), Service: service, Address: address,
+		Port: lab.TargetPort,
+		Tags: []string{"k8s"},
+		Meta: map[string]string{"external-source": "kubernetes", "external-k8s-ns": s.namespace, "port-http": "80"},
 	}
 }
 
@@ -50,15 +53,18 @@ func TestTheCatalogIsThatOfConsulK8s(t *testing.T) {
 	s.namespace = "shop"
 	s.Cluster.CreateNamespace(s.namespace)
 	t.Cleanup(func() { lab.Check(t, shared.DeleteNamespace(context.Background(), s.namespace)) })
-	svc := s.Cluster.CreateService(s.namespace, "web", exported, lab.WithAnnotation(prefix+"tags", `v2, a\,b`), lab.WithAnnotation(prefix+"meta-team", "red"))
+	svc := s.Cluster.CreateService(s.namespace, "web", exported, lab.WithAnnotation(prefix+"tags", `v2, a\,b`),
+		lab.WithAnnotation(prefix+"meta-team", "red"))
 	slice := lab.Slice(svc, "web", "10.1.2.3")
 	slice.Endpoints[0].TargetRef = &corev1.ObjectReference{Kind: "Pod", Namespace: "shop", Name: "web-0"}
 	slice.Endpoints[0].NodeName, slice.Endpoints[0].Zone = new("node-1"), new("eu-1a")
 	s.Cluster.PutSlice(slice)
 	s.registerAsConsulK8s(api.AgentService{
-		ID: "web-shop-0c86dc24d7c5", Service: "web-shop", Address: "10.1.2.3", Port: 8080, Tags: []string{"k8s", "v2", "a,b"},
+		ID: "web-shop-0c86dc24d7c5", Service: "web-shop", Address: "10.1.2.3", Port: 8080,
+		Tags: []string{"k8s", "v2", "a,b"},
 		Meta: map[string]string{
-			"external-source": "kubernetes", "external-k8s-ns": "shop", "port-http": "80", "team": "red", "external-k8s-ref-kind": "Pod",
+			"external-source": "kubernetes", "external-k8s-ns": "shop", "port-http": "80", "team": "red",
+			"external-k8s-ref-kind": "Pod",
 			"external-k8s-ref-name": "web-0", "external-k8s-node-name": "node-1", "external-k8s-topology-zone": "eu-1a",
 		},
 	})
@@ -75,7 +81,8 @@ func TestTheCatalogIsThatOfConsulK8s(t *testing.T) {
 	s.expect("web-shop", passing("10.1.2.3")...)
 	// This Consul drops the type of a check that a transaction writes.
 	if diff := cmp.Diff(theirs, s.entries("web-shop"), cmpopts.EquateEmpty(),
-		cmpopts.IgnoreFields(api.Node{}, "CreateIndex", "ModifyIndex"), cmpopts.IgnoreFields(api.AgentService{}, "CreateIndex", "ModifyIndex"),
+		cmpopts.IgnoreFields(api.Node{}, "CreateIndex", "ModifyIndex"),
+		cmpopts.IgnoreFields(api.AgentService{}, "CreateIndex", "ModifyIndex"),
 		cmpopts.IgnoreFields(api.HealthCheck{}, "CreateIndex", "ModifyIndex", "Type")); diff != "" {
 		t.Errorf("-consul-k8s +ours:\n%s", diff)
 	}
@@ -90,7 +97,8 @@ func TestTheCatalogIsThatOfConsulK8s(t *testing.T) {
 		addresses, _ := resolver.LookupHost(t.Context(), "v2.web-shop.service.consul.")
 		_, records, err := resolver.LookupSRV(t.Context(), "", "", "web-shop.service.consul.")
 		if !slices.Equal(addresses, []string{"10.1.2.4"}) || len(records) != 1 || records[0].Port != 8080 {
-			return fmt.Errorf("got %v and %d SRV records (%v)", addresses, len(records), err) //nolint:errorlint // It may be nil.
+			//nolint:errorlint // It may be nil.
+			return fmt.Errorf("got %v and %d SRV records (%v)", addresses, len(records), err)
 		}
 		return nil
 	})
@@ -138,7 +146,9 @@ func TestEveryTypeOfService(t *testing.T) {
 	client, node := s.Cluster.Client, lab.UniqueName("node")
 	setNodeAddress := func(addresses ...corev1.NodeAddress) {
 		lab.Check(t, shared.CreateNode(t.Context(), node))
-		lab.Must(client.CoreV1().Nodes().UpdateStatus(t.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node}, Status: corev1.NodeStatus{Addresses: addresses}}, metav1.UpdateOptions{}))(t)
+		lab.Must(client.CoreV1().Nodes().UpdateStatus(t.Context(),
+			&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node}, Status: corev1.NodeStatus{Addresses: addresses}},
+			metav1.UpdateOptions{}))(t)
 	}
 	internal := corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: "192.0.2.1"}
 	setNodeAddress(internal)
@@ -146,9 +156,14 @@ func TestEveryTypeOfService(t *testing.T) {
 	headless := s.export("headless", []string{"10.1.0.1"}, lab.Headless)
 	s.Cluster.PutSlice(lab.Slice(headless, "headless-6", "fd00::1"))
 	nodePort := s.export("node-port", []string{"10.1.0.2"}, ofType(corev1.ServiceTypeNodePort)).Spec.Ports[0].NodePort
-	s.Cluster.EditSlice(s.namespace, "node-port", func(slice *discoveryv1.EndpointSlice) { slice.Endpoints[0].NodeName = &node })
-	balanced := s.export("balanced", []string{"10.1.0.3"}, ofType(corev1.ServiceTypeLoadBalancer), lab.WithAnnotation(prefix+"weight", "7"))
-	s.export("external", []string{"10.1.0.4"}, func(svc *corev1.Service) { svc.Spec.ExternalIPs = []string{"198.51.100.4"} })
+	s.Cluster.EditSlice(s.namespace, "node-port", func(slice *discoveryv1.EndpointSlice) {
+		slice.Endpoints[0].NodeName = &node
+	})
+	balanced := s.export("balanced", []string{"10.1.0.3"}, ofType(corev1.ServiceTypeLoadBalancer),
+		lab.WithAnnotation(prefix+"weight", "7"))
+	s.export("external", []string{"10.1.0.4"}, func(svc *corev1.Service) {
+		svc.Spec.ExternalIPs = []string{"198.51.100.4"}
+	})
 	s.export("site", []string{"10.1.0.5"})
 	daemon := s.start("--consul-export-ingress=host")
 
@@ -159,7 +174,9 @@ func TestEveryTypeOfService(t *testing.T) {
 	s.expect("node-port", fmt.Sprintf("198.51.100.2:%d passing", nodePort))
 
 	s.expectState(daemon, "balanced", plan.StateSynced, rig.Says("no address yet"))
-	balanced.Status.LoadBalancer.Ingress = []corev1.LoadBalancerIngress{{IP: "198.51.100.3"}, {Hostname: "lb.example.com"}}
+	balanced.Status.LoadBalancer.Ingress = []corev1.LoadBalancerIngress{
+		{IP: "198.51.100.3"}, {Hostname: "lb.example.com"},
+	}
 	lab.Must(client.CoreV1().Services(s.namespace).UpdateStatus(t.Context(), balanced, metav1.UpdateOptions{}))(t)
 	s.expect("balanced", "198.51.100.3:80 passing", "lb.example.com:80 passing")
 	if got := s.entries("balanced")[0].Service.Weights; got != (api.AgentWeights{Passing: 7}) {
@@ -171,11 +188,20 @@ func TestEveryTypeOfService(t *testing.T) {
 		ObjectMeta: metav1.ObjectMeta{Name: "site"},
 		Spec: networkingv1.IngressSpec{
 			TLS: []networkingv1.IngressTLS{{Hosts: []string{"shop.example.com"}}},
-			Rules: []networkingv1.IngressRule{{Host: "shop.example.com", IngressRuleValue: networkingv1.IngressRuleValue{HTTP: &networkingv1.HTTPIngressRuleValue{
-				Paths: []networkingv1.HTTPIngressPath{{Path: "/", PathType: new(networkingv1.PathTypePrefix), Backend: networkingv1.IngressBackend{
-					Service: &networkingv1.IngressServiceBackend{Name: "site", Port: networkingv1.ServiceBackendPort{Number: 80}},
-				}}},
-			}}}},
+			Rules: []networkingv1.IngressRule{
+				{Host: "shop.example.com", IngressRuleValue: networkingv1.IngressRuleValue{
+					HTTP: &networkingv1.HTTPIngressRuleValue{
+						Paths: []networkingv1.HTTPIngressPath{
+							{Path: "/", PathType: new(
+								networkingv1.PathTypePrefix), Backend: networkingv1.IngressBackend{
+								Service: &networkingv1.IngressServiceBackend{
+									Name: "site", Port: networkingv1.ServiceBackendPort{Number: 80},
+								},
+							}},
+						},
+					},
+				}},
+			},
 		},
 	}, metav1.CreateOptions{}))(t)
 	s.expect("site", "shop.example.com:443 passing")
@@ -214,7 +240,9 @@ func TestALargeServiceWithOneRefusedInstance(t *testing.T) {
 	s.expectState(daemon, "big", plan.StateDegraded, rig.Problem("Rejected", addresses[refused], "too long"))
 	lab.Eventually(t, s.Cluster.HasEvent(s.namespace, "big", "Rejected"))
 
-	s.Cluster.EditSlice(s.namespace, "big", func(slice *discoveryv1.EndpointSlice) { slice.Endpoints[refused].TargetRef = nil })
+	s.Cluster.EditSlice(s.namespace, "big", func(slice *discoveryv1.EndpointSlice) {
+		slice.Endpoints[refused].TargetRef = nil
+	})
 	s.expect("big", passing(addresses...)...)
 	s.expectState(daemon, "big", plan.StateSynced)
 
@@ -225,12 +253,16 @@ func TestALargeServiceWithOneRefusedInstance(t *testing.T) {
 	}
 	s.Cluster.EditService(s.namespace, "big", edits...)
 	lab.Eventually(t, func() error {
-		if slices.ContainsFunc(s.entries("big"), func(e *api.ServiceEntry) bool { return e.Service.Meta["k49"] == "" }) {
+		if slices.ContainsFunc(s.entries("big"), func(e *api.ServiceEntry) bool {
+			return e.Service.Meta["k49"] == ""
+		}) {
 			return fmt.Errorf("an instance lacks the new meta")
 		}
 		return nil
 	})
-	lab.Check(t, daemon.HasMetricAtLeast(1, "svcbridge_consul_requests_total", fmt.Sprint("code=", http.StatusRequestEntityTooLarge))())
+	lab.Check(t,
+		daemon.HasMetricAtLeast(1, "svcbridge_consul_requests_total",
+			fmt.Sprint("code=", http.StatusRequestEntityTooLarge))())
 }
 
 func TestTwoServicesWithOneName(t *testing.T) {
@@ -253,9 +285,13 @@ func TestBothDirectionsMakeNoLoop(t *testing.T) {
 	west.consul.Register(lab.ConsulInstance{Service: "vm", Address: "10.3.0.1", Port: lab.TargetPort})
 	var daemons []*lab.TestDaemon
 	for name, s := range map[string]*site{"west": west, "east": east} {
-		s.Cluster.SetAddresses(s.Cluster.CreateService(s.namespace, name), map[string]string{"west": "10.1.0.1", "east": "10.2.0.1"}[name])
-		daemons = append(daemons, s.start("--controllers=consul", "--consul-mode=endpoints", "--consul-write-namespace="+s.namespace, "--consul-service-prefix=c-",
-			"--consul-k8s-tag="+name, "--consul-export-tag="+name, "--consul-export-node="+name, "--consul-export-default"))
+		s.Cluster.SetAddresses(s.Cluster.CreateService(s.namespace, name),
+			map[string]string{"west": "10.1.0.1", "east": "10.2.0.1"}[name])
+		daemons = append(daemons,
+			s.start("--controllers=consul", "--consul-mode=endpoints", "--consul-write-namespace="+s.namespace,
+				"--consul-service-prefix=c-",
+				"--consul-k8s-tag="+name, "--consul-export-tag="+name, "--consul-export-node="+name,
+				"--consul-export-default"))
 	}
 	lab.Eventually(t, west.Cluster.HasAddresses(west.namespace, "c-east", "10.2.0.1"))
 	lab.Eventually(t, east.Cluster.HasAddresses(east.namespace, "c-west", "10.1.0.1"))
@@ -266,7 +302,8 @@ func TestBothDirectionsMakeNoLoop(t *testing.T) {
 	west.awaitPolls(daemons[0])
 	services, _, err := west.consul.Client.Catalog().Services(nil)
 	lab.Check(t, err)
-	if diff := cmp.Diff(map[string][]string{"consul": {}, "vm": {}, "west": {"west"}, "east": {"east"}}, services, cmpopts.EquateEmpty()); diff != "" {
+	if diff := cmp.Diff(map[string][]string{"consul": {}, "vm": {}, "west": {"west"}, "east": {"east"}}, services,
+		cmpopts.EquateEmpty()); diff != "" {
 		t.Errorf("Consul's services (-want +got):\n%s", diff)
 	}
 	lab.Check(t, west.Cluster.HasNoService(west.namespace, "c-west")())
@@ -276,7 +313,8 @@ func TestAMirrorIsExportedOnlyOnRequest(t *testing.T) {
 	s := newSite(t, lab.ConsulOptions{})
 	remote := lab.NewCluster(t, lab.ClusterOptions{})
 	remote.CreateNamespace(s.namespace)
-	remote.SetAddresses(remote.CreateService(s.namespace, "web", lab.WithLabel("svcbridge.io/export", "true")), "10.2.0.1")
+	remote.SetAddresses(remote.CreateService(s.namespace, "web", lab.WithLabel("svcbridge.io/export", "true")),
+		"10.2.0.1")
 	daemon := s.start("--controllers=mirror", "--remote-kubeconfig=east="+remote.Kubeconfig, "--consul-export-default")
 	lab.Eventually(t, s.Cluster.HasAddresses(s.namespace, "web-east", "10.2.0.1"))
 	s.awaitPolls(daemon)

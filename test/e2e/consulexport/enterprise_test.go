@@ -129,7 +129,8 @@ func (e *enterprise) showScope(response *http.Response) error {
 			}
 		}
 		if port, has := o["Port"]; has {
-			o["Port"], o["Ports"] = 0, []object{{"Name": "metrics", "Port": 9090}, {"Name": "http", "Port": port, "Default": true}}
+			o["Port"] = 0
+			o["Ports"] = []object{{"Name": "metrics", "Port": 9090}, {"Name": "http", "Port": port, "Default": true}}
 		}
 	}
 	body, err := json.Marshal(answer)
@@ -140,7 +141,10 @@ func (e *enterprise) showScope(response *http.Response) error {
 
 func TestNamespacesAndPartitions(t *testing.T) {
 	s := newSite(t, lab.ConsulOptions{})
-	e := &enterprise{t: t, agent: httputil.NewSingleHostReverseProxy(lab.Must(url.Parse(s.link.URL))(t)), namespaces: map[string]api.Namespace{"default": {}}}
+	e := &enterprise{
+		t: t, agent: httputil.NewSingleHostReverseProxy(lab.Must(url.Parse(s.link.URL))(t)),
+		namespaces: map[string]api.Namespace{"default": {}},
+	}
 	e.agent.ModifyResponse = e.showScope
 	proxy := httptest.NewServer(e)
 	t.Cleanup(proxy.Close)
@@ -148,7 +152,8 @@ func TestNamespacesAndPartitions(t *testing.T) {
 	s.export("web", []string{"10.1.0.1"})
 
 	mirrored := "k8s-" + s.namespace
-	daemon := s.startWithEnv(env, address, "--consul-export-mirror-namespaces", "--consul-export-mirror-prefix=k8s-", "--consul-export-cross-namespace-policy=cross")
+	daemon := s.startWithEnv(env, address, "--consul-export-mirror-namespaces", "--consul-export-mirror-prefix=k8s-",
+		"--consul-export-cross-namespace-policy=cross")
 	s.expect(mirrored+".web", passing("10.1.0.1")...)
 	s.expectState(daemon, mirrored+"/web", plan.StateSynced)
 	s.takeWrites()
@@ -165,7 +170,8 @@ func TestNamespacesAndPartitions(t *testing.T) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if diff := cmp.Diff(map[string]api.Namespace{"default": {}, mirrored: {
-		Name: mirrored, Description: "Created by svcbridge", Partition: partition, Meta: map[string]string{"external-source": "kubernetes"},
+		Name: mirrored, Description: "Created by svcbridge", Partition: partition,
+		Meta: map[string]string{"external-source": "kubernetes"},
 		ACLs: &api.NamespaceACLConfig{PolicyDefaults: []api.ACLLink{{Name: "cross"}}},
 	}}, e.namespaces); diff != "" {
 		t.Errorf("the namespaces (-want +got):\n%s", diff)

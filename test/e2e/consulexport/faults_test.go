@@ -23,8 +23,12 @@ func TestHandEditsAreRepaired(t *testing.T) {
 	addresses := []string{"10.1.0.1", "10.1.0.2", "10.1.0.3", "10.1.0.4"}
 	s.export("web", addresses)
 	// These are not ours: one is on another node, and one lacks the tag.
-	s.consul.Register(lab.ConsulInstance{Service: "web", Node: "other-cluster", Address: "10.2.0.1", Port: lab.TargetPort, Tags: []string{"k8s"}})
-	s.consul.Register(lab.ConsulInstance{Service: "web", ID: "by-hand", Node: nodeName, Address: "10.2.0.2", Port: lab.TargetPort})
+	s.consul.Register(lab.ConsulInstance{
+		Service: "web", Node: "other-cluster", Address: "10.2.0.1", Port: lab.TargetPort, Tags: []string{"k8s"},
+	})
+	s.consul.Register(lab.ConsulInstance{
+		Service: "web", ID: "by-hand", Node: nodeName, Address: "10.2.0.2", Port: lab.TargetPort,
+	})
 	all := passing(append(addresses, "10.2.0.1", "10.2.0.2")...)
 	daemon := s.start()
 	s.expect("web", all...)
@@ -34,12 +38,17 @@ func TestHandEditsAreRepaired(t *testing.T) {
 	daemon.Signal(syscall.SIGSTOP)
 	moved, renamed := s.plainInstance("web", "10.1.0.1"), s.plainInstance("web", "10.1.0.2")
 	moved.Port, renamed.Service = 1, "renamed"
-	for _, edited := range []api.AgentService{moved, renamed, s.plainInstance("web", "10.9.9.9"), s.plainInstance("stray", "10.9.9.9")} {
+	for _, edited := range []api.AgentService{
+		moved, renamed, s.plainInstance("web", "10.9.9.9"), s.plainInstance("stray", "10.9.9.9"),
+	} {
 		s.registerAsConsulK8s(edited)
 	}
 	s.consul.Deregister(lab.ConsulInstance{Node: nodeName, ID: s.plainInstance("web", "10.1.0.3").ID})
-	lab.Must(s.consul.Client.Catalog().Deregister(&api.CatalogDeregistration{Node: nodeName, CheckID: s.namespace + "/" + s.plainInstance("web", "10.1.0.4").ID}, nil))(t)
-	s.run(nil, "verify", nil, 3, s.namespace+"/web", "lacks 10.1.0.3:8080", "should not have 10.9.9.9:8080", "wrong check for 10.1.0.4:8080", "address for 10.1.0.1:8080, 10.1.0.2:8080")
+	lab.Must(s.consul.Client.Catalog().Deregister(&api.CatalogDeregistration{
+		Node: nodeName, CheckID: s.namespace + "/" + s.plainInstance("web", "10.1.0.4").ID,
+	}, nil))(t)
+	s.run(nil, "verify", nil, 3, s.namespace+"/web", "lacks 10.1.0.3:8080", "should not have 10.9.9.9:8080",
+		"wrong check for 10.1.0.4:8080", "address for 10.1.0.1:8080, 10.1.0.2:8080")
 	daemon.Signal(syscall.SIGCONT)
 
 	s.expect("web", all...)
@@ -127,7 +136,8 @@ func TestAMassRemovalIsHeld(t *testing.T) {
 	s.registerAsConsulK8s(s.plainInstance("live", "10.1.0.9"))
 	daemon.Terminate()
 	prune := func(args ...string) lab.Result {
-		return lab.Svcbridge(t, append([]string{"prune", "--source=consul-export", "--consul-address=" + s.consul.URL}, args...)...)
+		return lab.Svcbridge(t,
+			append([]string{"prune", "--source=consul-export", "--consul-address=" + s.consul.URL}, args...)...)
 	}
 	lab.Expect(s.t, prune("--held"), 0, "ConsulService", "web6", "would be deleted")
 	s.expect("web6", passing("10.1.0.7")...)
@@ -137,7 +147,8 @@ func TestAMassRemovalIsHeld(t *testing.T) {
 	s.expect("live", passing("10.1.0.9")...)
 	lab.Expect(s.t, prune("--yes"), 0, "live")
 	s.expect("live")
-	lab.Expect(s.t, lab.Svcbridge(t, "prune", "--all", "--consul-address="+s.consul.URL), 2, "no effect without --source consul-export")
+	lab.Expect(s.t, lab.Svcbridge(t, "prune", "--all", "--consul-address="+s.consul.URL), 2,
+		"no effect without --source consul-export")
 }
 
 func TestAHoldEnds(t *testing.T) {
@@ -170,7 +181,9 @@ func TestTwoClustersOnOneNodeDontFight(t *testing.T) {
 		}
 		return nil
 	})
-	lab.Check(t, errors.Join(west.consul.HasInstances("web", passing("10.1.0.1", "10.2.0.1")...)(), west.consul.HasInstances("cart", passing("10.1.0.2")...)()))
+	lab.Check(t,
+		errors.Join(west.consul.HasInstances("web", passing("10.1.0.1", "10.2.0.1")...)(),
+			west.consul.HasInstances("cart", passing("10.1.0.2")...)()))
 }
 
 func TestAnInstanceThatIsOverwrittenAgainAndAgainIsLeft(t *testing.T) {
@@ -239,8 +252,10 @@ func TestWhatIsNotExportedSaysWhy(t *testing.T) {
 		rig.Says("--consul-export-allow-namespaces"))
 
 	for flag, fix := range map[string]string{
-		"--consul-export-node=a.b": "letters, digits and dashes", "--consul-export-deny-namespaces=kube-*": "not a valid name",
-		"--consul-export-mirror-prefix=k8s-": "no effect", "--consul-auth-meta=a=b": "add --consul-auth-method", "--consul-export-ingress=true": "use host, ip or off",
+		"--consul-export-node=a.b":               "letters, digits and dashes",
+		"--consul-export-deny-namespaces=kube-*": "not a valid name",
+		"--consul-export-mirror-prefix=k8s-":     "no effect", "--consul-auth-meta=a=b": "add --consul-auth-method",
+		"--consul-export-ingress=true": "use host, ip or off",
 	} {
 		name, _, _ := strings.Cut(flag, "=")
 		s.run(nil, "run", []string{flag}, 2, name+":", fix)
@@ -259,7 +274,8 @@ func TestNodeDeletedAgainBeforeTheNextPollReturns(t *testing.T) {
 	s.link.Intercept(func(_ http.ResponseWriter, r *http.Request) bool {
 		if r.Method != http.MethodGet {
 			repairing.Store(true)
-		} else if repairing.Load() && !deletedAgain.Load() && s.consul.HasInstances("web", passing("10.1.0.1")...)() == nil {
+		} else if repairing.Load() && !deletedAgain.Load() &&
+			s.consul.HasInstances("web", passing("10.1.0.1")...)() == nil {
 			deletedAgain.Store(s.consul.DeregisterNode(t.Context(), nodeName) == nil)
 		}
 		return false

@@ -56,7 +56,10 @@ func newSite(t *testing.T, options lab.ConsulOptions) *site {
 
 func siteAt(t *testing.T, consul *lab.TestConsul) *site {
 	cluster := shared.For(t)
-	s := &site{Installation: rig.New(t, cluster, "consul-export"), t: t, consul: consul, link: consul.NewLink(), namespace: lab.NewNamespace(cluster)}
+	s := &site{
+		Installation: rig.New(t, cluster, "consul-export"), t: t, consul: consul, link: consul.NewLink(),
+		namespace: lab.NewNamespace(cluster),
+	}
 	s.link.Intercept(s.record)
 	return s
 }
@@ -102,19 +105,25 @@ func (s *site) expectWrites(want ...string) {
 }
 
 func (s *site) flags(args ...string) []string {
-	return append([]string{"--controllers=consul-export", "--consul-address=" + s.link.URL, "--watch-namespace=" + s.namespace}, args...)
+	return append([]string{
+		"--controllers=consul-export", "--consul-address=" + s.link.URL, "--watch-namespace=" + s.namespace,
+	}, args...)
 }
 
 func (s *site) start(args ...string) *lab.TestDaemon { return s.Start(s.flags(args...)...) }
 
 func (s *site) startWithEnv(env []string, args ...string) *lab.TestDaemon {
-	return lab.LaunchDaemon(s.t, lab.DaemonOptions{Args: s.Args(s.flags(append(args, "--leader-elect=false")...)...), Env: env})
+	return lab.LaunchDaemon(s.t, lab.DaemonOptions{
+		Args: s.Args(s.flags(append(args, "--leader-elect=false")...)...), Env: env,
+	})
 }
 
 // run runs a command that takes the daemon's flags, and checks its exit code and its output.
 func (s *site) run(env []string, command string, args []string, code int, texts ...string) {
 	s.t.Helper()
-	lab.Expect(s.t, lab.RunSvcbridge(s.t, lab.Command{Args: append([]string{command}, s.Args(s.flags(args...)...)...), Env: env}), code, texts...)
+	lab.Expect(s.t, lab.RunSvcbridge(s.t, lab.Command{
+		Args: append([]string{command}, s.Args(s.flags(args...)...)...), Env: env,
+	}), code, texts...)
 }
 
 // export makes an exported Service with one slice, which has its name.
@@ -125,7 +134,9 @@ func (s *site) export(name string, addresses []string, edits ...lab.ServiceEdit)
 }
 
 func (s *site) setReady(slice string, endpoint int, ready bool) {
-	s.Cluster.EditSlice(s.namespace, slice, func(slice *discoveryv1.EndpointSlice) { slice.Endpoints[endpoint].Conditions.Ready = &ready })
+	s.Cluster.EditSlice(s.namespace, slice, func(slice *discoveryv1.EndpointSlice) {
+		slice.Endpoints[endpoint].Conditions.Ready = &ready
+	})
 }
 
 func (s *site) expect(service string, instances ...string) {
@@ -144,7 +155,8 @@ func (s *site) expectSource(daemon *lab.TestDaemon, healthy bool, text string) {
 	lab.Eventually(s.t, func() error {
 		status, err := rig.Status(s.t.Context(), daemon.Daemon)
 		if err == nil && !slices.ContainsFunc(status.Sources, func(source report.SourceStatus) bool {
-			return source.Name == "consul-export" && source.Healthy == healthy && strings.Contains(fmt.Sprint(source.Reason, source.Warnings), text)
+			return source.Name == "consul-export" && source.Healthy == healthy &&
+				strings.Contains(fmt.Sprint(source.Reason, source.Warnings), text)
 		}) {
 			err = fmt.Errorf("no %q in %+v", text, status.Sources)
 		}
@@ -157,7 +169,9 @@ func (s *site) awaitPolls(daemon *lab.TestDaemon) {
 	s.t.Helper()
 	const requests = "svcbridge_consul_requests_total"
 	// One poll makes up to two such requests.
-	lab.EventuallyWithin(s.t, 2*time.Minute, daemon.HasMetricAtLeast(daemon.Metrics().Sum(requests, "endpoint=node-services")+3, requests, "endpoint=node-services"))
+	lab.EventuallyWithin(s.t, 2*time.Minute,
+		daemon.HasMetricAtLeast(daemon.Metrics().Sum(requests, "endpoint=node-services")+3, requests,
+			"endpoint=node-services"))
 	lab.Eventually(s.t, rig.IsIdle(daemon, 0))
 }
 

@@ -22,7 +22,8 @@ func TestADeadClusterIsDrainedInItsReaders(t *testing.T) {
 	w.expect(2, "svcbridge drain --source ''", "empty")
 
 	t.Log("a drain reaches only the readers that store it, and one that is dead stops no other")
-	w.expect(1, "svcbridge drain --source ' East' --readers east,west", "3 of 3", w.ns+"/only-global keeps", w.ns+"/copy-east", "east: ")
+	w.expect(1, "svcbridge drain --source ' East' --readers east,west", "3 of 3", w.ns+"/only-global keeps",
+		w.ns+"/copy-east", "east: ")
 	w.expectEastDrained(w.west)
 	lab.Check(t, w.north.HasAddresses(w.ns, "web-global", w.north.pod, eastPod)())
 	out := w.expect(0, "svcbridge drain --source east --readers west,north")
@@ -61,7 +62,9 @@ func TestEverySuggestedUndoWorksAsPrinted(t *testing.T) {
 				func(ownOutput string) string { return ownOutput },
 				func(string) string { return w.status(w.west, "drained: ") },
 				func(string) string {
-					return w.expect(0, "svcbridge explain --contexts east,west "+w.ns+"/web --controllers clusterset --cluster-name west --url "+w.west.daemon.URL)
+					return w.expect(0,
+						"svcbridge explain --contexts east,west "+w.ns+
+							"/web --controllers clusterset --cluster-name west --url "+w.west.daemon.URL)
 				},
 				func(string) string {
 					return w.expect(3, "svcbridge drain --undo", "nothing has changed", "Drained in this cluster: east")
@@ -77,7 +80,8 @@ func TestEverySuggestedUndoWorksAsPrinted(t *testing.T) {
 
 	t.Log("the runbook has a command for each place")
 	w.expect(0, "svcbridge drain --context east --readers west,north && svcbridge drain --source east")
-	_, section, _ := strings.Cut(string(lab.Must(os.ReadFile(lab.RepoPath(t, "docs/runbook.md")))(t)), "## SvcbridgeDrainForgotten")
+	_, section, _ := strings.Cut(string(lab.Must(os.ReadFile(lab.RepoPath(t, "docs/runbook.md")))(t)),
+		"## SvcbridgeDrainForgotten")
 	section, _, _ = strings.Cut(section, "\n## ")
 	w.runSuggested(section)
 	w.expectEastServes(w.west, w.north)
@@ -93,7 +97,8 @@ func TestDrainsInOneMarkerAreIndependent(t *testing.T) {
 	w.expect(3, "svcbridge drain --source east --undo", "nothing has changed", w.ns+"/web --undo")
 
 	t.Log("an entry that can't be read is reported, and stays when another is removed")
-	w.west.EditService(w.ns, meta.DrainMarker, lab.WithAnnotation(meta.AnnotationDrainSources, " East/Web\r\neast:only"))
+	w.west.EditService(w.ns, meta.DrainMarker,
+		lab.WithAnnotation(meta.AnnotationDrainSources, " East/Web\r\neast:only"))
 	lab.Eventually(t, func() error {
 		if !strings.Contains(w.west.daemon.Get("/status"), "east:only, which drains nothing") {
 			return errors.New("the status has no warning")
@@ -111,9 +116,11 @@ func TestDrainsInOneMarkerAreIndependent(t *testing.T) {
 func TestADrainThatTakesNothingOutSaysSo(t *testing.T) {
 	w := newWorld(t)
 	for _, storedIn := range []string{"--context east --readers west", "--source east"} {
-		w.runSuggested(w.expect(3, "svcbridge drain "+storedIn+" "+w.ns+"/copy", "mirrors obey no drain", w.ns+"/copy-east", "takes nothing out"))
+		w.runSuggested(w.expect(3, "svcbridge drain "+storedIn+" "+w.ns+"/copy", "mirrors obey no drain",
+			w.ns+"/copy-east", "takes nothing out"))
 	}
-	w.runSuggested(w.expect(3, "svcbridge drain --source east "+w.ns+"/web "+w.ns+"/wbe", "2 of 2", "the Service "+w.ns+"/wbe affects no"))
+	w.runSuggested(w.expect(3, "svcbridge drain --source east "+w.ns+"/web "+w.ns+"/wbe", "2 of 2",
+		"the Service "+w.ns+"/wbe affects no"))
 	w.expectEastServes(w.west)
 
 	t.Log("a daemon that may read only its namespace doesn't see a drain of the whole cluster")

@@ -28,7 +28,9 @@ var (
 
 func TestMain(m *testing.M) {
 	rig.Main(m, func(clusters []*lab.Cluster) { shared = clusters },
-		lab.ClusterOptions{Name: "west"}, lab.ClusterOptions{Name: "north"}, lab.ClusterOptions{Name: "east", Controllers: []string{"serviceaccount-token"}})
+		lab.ClusterOptions{Name: "west"}, lab.ClusterOptions{Name: "north"}, lab.ClusterOptions{
+			Name: "east", Controllers: []string{"serviceaccount-token"},
+		})
 }
 
 const eastPod, eastOnlyPod = "10.1.0.1", "10.1.0.2"
@@ -59,7 +61,10 @@ type world struct {
 }
 
 func newWorld(t *testing.T) *world {
-	w := &world{t: t, west: &reader{TestCluster: shared[0].For(t), pod: "10.2.0.1"}, north: &reader{TestCluster: shared[1].For(t), pod: "10.3.0.1"}, east: shared[2].For(t)}
+	w := &world{
+		t: t, west: &reader{TestCluster: shared[0].For(t), pod: "10.2.0.1"},
+		north: &reader{TestCluster: shared[1].For(t), pod: "10.3.0.1"}, east: shared[2].For(t),
+	}
 	w.ns, w.toEast = lab.NewNamespace(w.west.TestCluster, w.north.TestCluster, w.east), w.east.NewLink(nil)
 	w.kubeconfig = rig.MergeKubeconfigs(t, "west", w.west.Kubeconfig, w.north.Kubeconfig, w.toEast.Kubeconfig)
 
@@ -68,7 +73,8 @@ func newWorld(t *testing.T) *world {
 	w.east.SetAddresses(w.east.CreateService(w.ns, "only", global), eastOnlyPod)
 	w.east.SetAddresses(w.east.CreateService(w.ns, "copy", lab.WithLabel("svcbridge.io/export", "true")), eastPod)
 	for _, r := range []*reader{w.west, w.north} {
-		r.SetAddresses(r.CreateService(w.ns, "web", global, lab.WithAnnotation("svcbridge.io/remote-endpoints", "active")), r.pod)
+		r.SetAddresses(r.CreateService(w.ns, "web", global,
+			lab.WithAnnotation("svcbridge.io/remote-endpoints", "active")), r.pod)
 		if accounts[r.Name] == nil {
 			accounts[r.Name] = lab.Must(rig.NewAccount(t.Context(), r.Cluster, "default", "clusterset"))(t)
 		}
@@ -82,7 +88,8 @@ func newWorld(t *testing.T) *world {
 		// The next test's daemons would wait for these Leases to expire.
 		for _, r := range []*reader{w.west, w.north} {
 			r.daemon.Stop()
-			lab.Check(t, r.Client.CoordinationV1().Leases(rig.Namespace).Delete(context.Background(), "svcbridge-default", metav1.DeleteOptions{}))
+			lab.Check(t, r.Client.CoordinationV1().Leases(rig.Namespace).
+				Delete(context.Background(), "svcbridge-default", metav1.DeleteOptions{}))
 		}
 	})
 	return w
@@ -90,7 +97,8 @@ func newWorld(t *testing.T) *world {
 
 // mount does what a kubelet does after `link` or `unlink`.
 func (w *world) mount(r *reader) {
-	secret := lab.Must(r.Client.CoreV1().Secrets(rig.Namespace).Get(w.t.Context(), "svcbridge-remotes", metav1.GetOptions{}))(w.t)
+	secret := lab.Must(r.Client.CoreV1().Secrets(rig.Namespace).
+		Get(w.t.Context(), "svcbridge-remotes", metav1.GetOptions{}))(w.t)
 	if kubeconfig, linked := secret.Data["east"]; linked {
 		lab.Check(w.t, os.WriteFile(filepath.Join(r.remotes, "east"), kubeconfig, 0o600))
 	} else {
@@ -100,7 +108,8 @@ func (w *world) mount(r *reader) {
 
 func (w *world) flags(r *reader, args ...string) []string {
 	return append([]string{
-		"--kubeconfig=" + r.account.Kubeconfig, "--controllers=" + cmp.Or(r.controllers, "mirror,clusterset"), "--cluster-name=" + r.Name,
+		"--kubeconfig=" + r.account.Kubeconfig, "--controllers=" + cmp.Or(r.controllers, "mirror,clusterset"),
+		"--cluster-name=" + r.Name,
 		"--remote-kubeconfig-dir=" + r.remotes, "--failback-after=0",
 	}, args...)
 }
@@ -119,7 +128,10 @@ func (w *world) expect(code int, line string, texts ...string) string {
 	w.t.Helper()
 	result := lab.Must(lab.Command{
 		Path: "sh", Args: []string{"-c", `svcbridge() { "$BINARY" "$@"; }; ` + line},
-		Env: []string{"BINARY=" + lab.Must(lab.Binary(w.t.Context()))(w.t), "KUBECONFIG=" + w.kubeconfig, "SVCBRIDGE_WAIT=60s", "GORACE=atexit_sleep_ms=0"},
+		Env: []string{
+			"BINARY=" + lab.Must(lab.Binary(w.t.Context()))(w.t), "KUBECONFIG=" + w.kubeconfig, "SVCBRIDGE_WAIT=60s",
+			"GORACE=atexit_sleep_ms=0",
+		},
 	}.Run(w.t.Context()))(w.t)
 	w.t.Logf("$ %s\n%s%s", line, result.Stdout, result.Stderr)
 	lab.Expect(w.t, result, code, texts...)
@@ -172,7 +184,9 @@ func (w *world) expectEastDrained(readers ...*reader) {
 // expectAddresses also checks what no drain may take: the last ready endpoints, and a mirror's.
 func (w *world) expectAddresses(r *reader, ofWeb ...string) {
 	w.t.Helper()
-	for name, addresses := range map[string][]string{"web": ofWeb, "web-global": ofWeb, "only-global": {eastOnlyPod}, "copy-east": {eastPod}} {
+	for name, addresses := range map[string][]string{
+		"web": ofWeb, "web-global": ofWeb, "only-global": {eastOnlyPod}, "copy-east": {eastPod},
+	} {
 		lab.Eventually(w.t, r.HasAddresses(w.ns, name, addresses...))
 	}
 }

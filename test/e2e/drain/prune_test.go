@@ -18,7 +18,8 @@ func TestPruneRefusesWhatTheDaemonWouldMakeAgain(t *testing.T) {
 	w.expect(1, "svcbridge prune --source local --yes", "--controllers")
 	w.expect(1, "svcbridge prune --source west --yes", "--controllers")
 	w.expect(1, "svcbridge prune --all --yes", "stop it first")
-	refusal := w.expect(1, "svcbridge prune --context west --source east --yes", "nothing is deleted", "svcbridge unlink")
+	refusal := w.expect(1, "svcbridge prune --context west --source east --yes", "nothing is deleted",
+		"svcbridge unlink")
 	w.runSuggested(refusal)
 	w.expectEastDrained(w.west)
 	w.expect(0, "svcbridge drain --source east --undo")

@@ -40,7 +40,9 @@ type site struct {
 
 func newSite(t *testing.T) *site {
 	t.Parallel()
-	s := &site{t: t, west: clusters[0].For(t), east: clusters[1].For(t), teamAccounts: map[*lab.TestCluster]*lab.Account{}}
+	s := &site{
+		t: t, west: clusters[0].For(t), east: clusters[1].For(t), teamAccounts: map[*lab.TestCluster]*lab.Account{},
+	}
 	s.Installation, s.ns = rig.New(t, s.west, "clusterset", "expose", "consul-export"), lab.NewNamespace(s.west, s.east)
 	for _, c := range []*lab.TestCluster{s.west, s.east} {
 		s.teamAccounts[c] = c.NewAccount(rig.Namespace)
@@ -69,11 +71,14 @@ func (s *site) start(args ...string) *lab.TestDaemon {
 
 // startLinked runs a daemon that reads east.
 func (s *site) startLinked(args ...string) *lab.TestDaemon {
-	return s.start(append([]string{"--cluster-name=west", "--remote-kubeconfig=east=" + rig.Reader(s.east).Kubeconfig}, args...)...)
+	return s.start(append([]string{"--cluster-name=west", "--remote-kubeconfig=east=" + rig.Reader(s.east).Kubeconfig},
+		args...)...)
 }
 
 func (s *site) run(kubeconfig, name string, args ...string) lab.Result {
-	return lab.Svcbridge(s.t, append([]string{"explain", s.ns + "/" + name, "--kubeconfig=" + kubeconfig, "--instance=" + s.Name}, args...)...)
+	return lab.Svcbridge(s.t,
+		append([]string{"explain", s.ns + "/" + name, "--kubeconfig=" + kubeconfig, "--instance=" + s.Name},
+			args...)...)
 }
 
 const fromEast, onlyWest = "--contexts=east,west", "--contexts=west"
@@ -85,19 +90,25 @@ func (s *site) expect(kubeconfig, name string, args []string, want explain.Resul
 	lab.Eventually(s.t, func() error {
 		result := s.run(kubeconfig, name, append(args, "-o=json")...)
 		var report explain.Report
-		if json.Unmarshal([]byte(result.Stdout), &report) != nil || report.Result != want || (result.Code == 3) != (want == explain.Broken) {
+		if json.Unmarshal([]byte(result.Stdout), &report) != nil || report.Result != want ||
+			(result.Code == 3) != (want == explain.Broken) {
 			return fmt.Errorf("want %s, got exit code %d:\n%s%s", want, result.Code, describe(report), result.Stderr)
 		}
 		candidates := report.Steps
 		if want == explain.Broken {
-			candidates = slices.DeleteFunc(slices.Clone(candidates), func(step explain.Step) bool { return step.Result != explain.Broken })
+			candidates = slices.DeleteFunc(slices.Clone(candidates), func(step explain.Step) bool {
+				return step.Result != explain.Broken
+			})
 			after := report.Steps[slices.Index(report.Steps, candidates[0])+1:]
-			if len(candidates) > 1 || candidates[0].Fix == "" || len(after) > 0 && after[0].Controller == candidates[0].Controller {
+			if len(candidates) > 1 || candidates[0].Fix == "" ||
+				len(after) > 0 && after[0].Controller == candidates[0].Controller {
 				return fmt.Errorf("want one broken step that has a fix and ends its route:\n%s", describe(report))
 			}
 		}
 		if !slices.ContainsFunc(candidates, func(step explain.Step) bool {
-			return !slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(fmt.Sprint(step), text) })
+			return !slices.ContainsFunc(texts, func(text string) bool {
+				return !strings.Contains(fmt.Sprint(step), text)
+			})
 		}) {
 			return fmt.Errorf("no such step has %q:\n%s", texts, describe(report))
 		}

@@ -18,8 +18,12 @@ func TestMistakes(t *testing.T) {
 	inWest := func(edits ...lab.ServiceEdit) func(*site) { return func(s *site) { s.web(s.west, edits...) } }
 	withPod := func(notReady bool, edits ...lab.ServiceEdit) func(*site) {
 		return func(s *site) {
-			s.east.CreatePod(lab.Pod{Namespace: s.ns, Name: "web-0", IP: "10.2.0.1", Labels: map[string]string{"app": "web"}, NotReady: notReady})
-			s.east.CreateService(s.ns, "web", append([]lab.ServiceEdit{exported, lab.WithSelector("app", "web")}, edits...)...)
+			s.east.CreatePod(lab.Pod{
+				Namespace: s.ns, Name: "web-0", IP: "10.2.0.1", Labels: map[string]string{"app": "web"},
+				NotReady: notReady,
+			})
+			s.east.CreateService(s.ns, "web",
+				append([]lab.ServiceEdit{exported, lab.WithSelector("app", "web")}, edits...)...)
 		}
 	}
 	deployment := func(annotation string) func(*site) {
@@ -33,28 +37,63 @@ func TestMistakes(t *testing.T) {
 		flags []string
 		says  []string
 	}{
-		"the value True":    {inEast(lab.WithLabel("svcbridge.io/export", "True")), flags(fromEast), flags("east", `is "True"`, "svcbridge.io/export=true")},
-		"the key exports":   {inEast(lab.WithLabel("svcbridge.io/exports", "true")), flags(fromEast), flags(`"svcbridge.io/exports"`, `write the label "svcbridge.io/export"`)},
-		"another domain":    {inEast(lab.WithLabel("svcbridge.com/global", "true")), flags(fromEast), flags("clusterset", `"svcbridge.com/global"`)},
-		"not a label":       {inEast(annotated("export", "true")), flags(fromEast), flags("among its annotations", "move it to the labels")},
-		"no label":          {inEast(), flags(fromEast), flags("no label or annotation", "svcbridge.io/export=true for mirror", "svcbridge.io/global=true for clusterset")},
-		"another selector":  {inEast(lab.WithLabel("team", "Shop")), flags(fromEast, "--mirror-selector=team=shop"), flags(`is "Shop"`, "team=shop")},
-		"contexts swapped":  {inWest(exported), flags(fromEast), flags("last in --contexts")},
-		"no Service":        {func(*site) {}, flags(fromEast), flags("there is no Service", "create it")},
-		"a copy":            {inEast(exported, lab.WithLabel("mirrored-svc", "true")), flags(fromEast), flags("itself a copy")},
-		"export-to":         {inEast(exported, annotated("export-to", "north")), flags(fromEast), flags("skipped", `"north"`, "leaves out west")},
-		"import-namespaces": {inEast(global), flags(fromEast, "--import-namespaces=other"), flags("skipped", "--import-namespaces")},
-		"export-as":         {inEast(exported, annotated("export-as", "Web_1")), flags(fromEast), flags(`"Web_1"`, "a-z")},
-		"allowed-cidrs":     {inEast(exported), flags(fromEast, "--allowed-cidrs=east=10.9.0.0/16"), flags("10.2.0.1", "--allowed-cidrs")},
+		"the value True": {
+			inEast(lab.WithLabel("svcbridge.io/export", "True")), flags(fromEast),
+			flags("east", `is "True"`, "svcbridge.io/export=true"),
+		},
+		"the key exports": {
+			inEast(lab.WithLabel("svcbridge.io/exports", "true")), flags(fromEast),
+			flags(`"svcbridge.io/exports"`, `write the label "svcbridge.io/export"`),
+		},
+		"another domain": {
+			inEast(lab.WithLabel("svcbridge.com/global", "true")), flags(fromEast),
+			flags("clusterset", `"svcbridge.com/global"`),
+		},
+		"not a label": {
+			inEast(annotated("export", "true")), flags(fromEast),
+			flags("among its annotations", "move it to the labels"),
+		},
+		"no label": {
+			inEast(), flags(fromEast),
+			flags("no label or annotation", "svcbridge.io/export=true for mirror",
+				"svcbridge.io/global=true for clusterset"),
+		},
+		"another selector": {
+			inEast(lab.WithLabel("team", "Shop")), flags(fromEast, "--mirror-selector=team=shop"),
+			flags(`is "Shop"`, "team=shop"),
+		},
+		"contexts swapped": {inWest(exported), flags(fromEast), flags("last in --contexts")},
+		"no Service":       {func(*site) {}, flags(fromEast), flags("there is no Service", "create it")},
+		"a copy": {
+			inEast(exported, lab.WithLabel("mirrored-svc", "true")), flags(fromEast), flags("itself a copy"),
+		},
+		"export-to": {
+			inEast(exported, annotated("export-to", "north")), flags(fromEast),
+			flags("skipped", `"north"`, "leaves out west"),
+		},
+		"import-namespaces": {
+			inEast(global), flags(fromEast, "--import-namespaces=other"), flags("skipped", "--import-namespaces"),
+		},
+		"export-as": {
+			inEast(exported, annotated("export-as", "Web_1")), flags(fromEast), flags(`"Web_1"`, "a-z"),
+		},
+		"allowed-cidrs": {
+			inEast(exported), flags(fromEast, "--allowed-cidrs=east=10.9.0.0/16"), flags("10.2.0.1", "--allowed-cidrs"),
+		},
 		"a name conflict": {func(s *site) {
 			s.web(s.east, exported)
 			s.west.CreateService(s.ns, "web-east")
 		}, flags(fromEast), flags("NameConflict", "web-east", "delete or rename")},
 
-		"no such Pod":  {withPod(false, lab.WithSelector("app", "wbe")), flags(fromEast), flags(`no Pod has the labels "app=wbe"`)},
+		"no such Pod": {
+			withPod(false, lab.WithSelector("app", "wbe")), flags(fromEast), flags(`no Pod has the labels "app=wbe"`),
+		},
 		"no ready Pod": {withPod(true), flags(fromEast), flags("no endpoint", "is ready (web-0)", "readiness")},
-		"an unknown targetPort": {withPod(false, lab.WithPorts(corev1.ServicePort{Name: "http", Port: 80, TargetPort: intstr.FromString("htp")})),
-			flags(fromEast), flags(`container port named "htp"`)},
+		"an unknown targetPort": {
+			withPod(false,
+				lab.WithPorts(corev1.ServicePort{Name: "http", Port: 80, TargetPort: intstr.FromString("htp")})),
+			flags(fromEast), flags(`container port named "htp"`),
+		},
 		"a slice with another port": {func(s *site) {
 			s.web(s.east, exported)
 			s.east.EditService(s.ns, "web", lab.WithPorts(lab.TCP("web", 80, 8080)))
@@ -67,14 +106,32 @@ func TestMistakes(t *testing.T) {
 			s.web(s.east, global, lab.WithPorts(lab.TCP("web", 80, 8080)))
 			s.web(s.west, annotated("remote-endpoints", "standby"))
 		}, flags(fromEast), flags("PortMismatch", `"http"`)},
-		"no daemon": {inEast(exported), flags(fromEast), flags("web-east", "the Service is missing", "check that the daemon runs mirror")},
+		"no daemon": {
+			inEast(exported), flags(fromEast),
+			flags("web-east", "the Service is missing", "check that the daemon runs mirror"),
+		},
 
-		"hosts with a selector":   {inWest(annotated("hosts", "10.8.0.5"), lab.WithSelector("app", "web")), flags(onlyWest), flags("external", "selector")},
-		"the key host":            {inWest(annotated("host", "10.8.0.5")), flags(onlyWest), flags(`"svcbridge.io/host"`, `"svcbridge.io/hosts"`)},
-		"an unknown protocol":     {deployment("svcbridge.io/expose=true"), flags(onlyWest), flags("expose", `"true"`)},
-		"the key exposed":         {deployment("svcbridge.io/exposed=http"), flags(onlyWest), flags("Deployment", `"svcbridge.io/exposed"`)},
-		"a sync that is yes":      {inWest(lab.WithAnnotation("consul.hashicorp.com/service-sync", "yes")), flags(onlyWest), flags("consul-export", `"yes"`)},
-		"no selector to split by": {inWest(lab.WithLabel("split", "true")), flags(onlyWest, "--surrogate-tag=split", "--surrogate-label=track", "--surrogate-suffixes=canary"), flags("Ineligible", "no selector")},
+		"hosts with a selector": {
+			inWest(annotated("hosts", "10.8.0.5"), lab.WithSelector("app", "web")), flags(onlyWest),
+			flags("external", "selector"),
+		},
+		"the key host": {
+			inWest(annotated("host", "10.8.0.5")), flags(onlyWest),
+			flags(`"svcbridge.io/host"`, `"svcbridge.io/hosts"`),
+		},
+		"an unknown protocol": {deployment("svcbridge.io/expose=true"), flags(onlyWest), flags("expose", `"true"`)},
+		"the key exposed": {
+			deployment("svcbridge.io/exposed=http"), flags(onlyWest), flags("Deployment", `"svcbridge.io/exposed"`),
+		},
+		"a sync that is yes": {
+			inWest(lab.WithAnnotation("consul.hashicorp.com/service-sync", "yes")), flags(onlyWest),
+			flags("consul-export", `"yes"`),
+		},
+		"no selector to split by": {
+			inWest(lab.WithLabel("split", "true")),
+			flags(onlyWest, "--surrogate-tag=split", "--surrogate-label=track", "--surrogate-suffixes=canary"),
+			flags("Ineligible", "no selector"),
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t)
@@ -92,7 +149,8 @@ func TestAMissingNamespace(t *testing.T) {
 	s := newSite(t)
 	s.web(s.east, exported)
 	s.west.DeleteNamespace(s.ns)
-	s.expect(s.admin, "web", flags(fromEast), explain.Broken, "west", "namespace "+s.ns+" is missing", "--create-namespaces")
+	s.expect(s.admin, "web", flags(fromEast), explain.Broken, "west", "namespace "+s.ns+" is missing",
+		"--create-namespaces")
 
 	// A team has no permissions in a namespace that doesn't exist.
 	stranger := s.kubeconfig(s.west.NewAccount("default").Kubeconfig, s.teamAccounts[s.east].Kubeconfig)
@@ -125,5 +183,6 @@ func TestUsage(t *testing.T) {
 
 	link := s.east.NewLink(s.teamAccounts[s.east])
 	link.Refuse()
-	lab.Expect(t, s.run(s.kubeconfig(s.west.Kubeconfig, link.Kubeconfig), "web", fromEast), 1, "the context east", "firewall")
+	lab.Expect(t, s.run(s.kubeconfig(s.west.Kubeconfig, link.Kubeconfig), "web", fromEast), 1, "the context east",
+		"firewall")
 }

@@ -47,7 +47,8 @@ func TestHeadlessStatefulSetReachesWest(t *testing.T) {
 
 	s.patch("statefulsets/db", `{"spec":{"replicas":2}}`)
 	s.pod("db", 1, "10.1.0.2")
-	s.await(s.routes(s.west, "db-east", "db-0 8080>10.1.0.1:8080", "db-1 8080>10.1.0.2:8080"), s.hasEntry("db", `"size":2`))
+	s.await(s.routes(s.west, "db-east", "db-0 8080>10.1.0.1:8080", "db-1 8080>10.1.0.2:8080"),
+		s.hasEntry("db", `"size":2`))
 	s.patch("statefulsets/db", `{"spec":{"replicas":1}}`)
 	s.east.DeletePod(s.ns, "db-1")
 	s.await(s.routes(s.west, "db-east", "db-0 8080>10.1.0.1:8080"), s.hasEntry("db", `"size":1`))
@@ -63,7 +64,8 @@ func TestServiceReachesWest(t *testing.T) {
 	s := newSite(t)
 	s.pod("a", 0, "10.1.0.1")
 	s.pod("b", 0, "10.1.0.2")
-	own := s.east.CreateService(s.ns, "web", lab.WithSelector("app", "a"), lab.WithAnnotation("svcbridge.io/expose", "http"))
+	own := s.east.CreateService(s.ns, "web", lab.WithSelector("app", "a"),
+		lab.WithAnnotation("svcbridge.io/expose", "http"))
 	backend := s.east.CreateService(s.ns, "backend", lab.WithPorts(lab.TCP("sql", 5432, 6432)))
 	s.east.SetAddresses(backend, "10.2.0.1")
 	s.link()
@@ -87,7 +89,8 @@ func TestTargetInAnotherNamespace(t *testing.T) {
 	s := newLoneSite(t)
 	other := lab.NewNamespace(s.east)
 	s.east.SetAddresses(s.east.CreateService(other, "api"), "10.2.0.1")
-	s.east.CreateService(s.ns, "web", lab.WithAnnotation("svcbridge.io/expose", "tcp"), lab.WithAnnotation("svcbridge.io/target", "api."+other))
+	s.east.CreateService(s.ns, "web", lab.WithAnnotation("svcbridge.io/expose", "tcp"),
+		lab.WithAnnotation("svcbridge.io/target", "api."+other))
 	s.start("--watch-namespace=")
 	s.await(s.east.HasEvent(s.ns, "web", "TargetUnusable"), s.routes(s.east, "web-exposed"))
 
@@ -134,7 +137,10 @@ func (s *site) watchForGap(service, address string) func() {
 		s.east.PutSlice(lab.Slice(lab.Service(s.ns, service), marker, "10.9.9.9"))
 		has := map[string]bool{}
 		note := func(slice *discoveryv1.EndpointSlice) {
-			if delete(has, slice.Name); slices.ContainsFunc(slice.Endpoints, func(e discoveryv1.Endpoint) bool { return e.Addresses[0] == address }) {
+			delete(has, slice.Name)
+			if slices.ContainsFunc(slice.Endpoints, func(e discoveryv1.Endpoint) bool {
+				return e.Addresses[0] == address
+			}) {
 				has[slice.Name] = true
 			}
 		}
@@ -146,7 +152,8 @@ func (s *site) watchForGap(service, address string) func() {
 		defer events.Stop()
 		for event := range events.ResultChan() {
 			slice := event.Object.(*discoveryv1.EndpointSlice)
-			if note(slice); event.Type == watch.Deleted {
+			note(slice)
+			if event.Type == watch.Deleted {
 				delete(has, slice.Name)
 			}
 			if len(has) == 0 {
@@ -177,7 +184,9 @@ func TestInvalidAnnotationKeepsTheLastGoodDefinition(t *testing.T) {
 	s.annotate("daemonsets/web", "port", "81:8080")
 	s.await(s.routes(s.east, "web", "81>10.1.0.1:8080"), func() error {
 		status, err := rig.Status(t.Context(), daemon.Daemon)
-		if err == nil && (len(status.Services) != 1 || status.Services[0].State != plan.StateSynced || status.Services[0].ReadyEndpoints != 1) {
+		if err == nil &&
+			(len(status.Services) != 1 || status.Services[0].State != plan.StateSynced ||
+				status.Services[0].ReadyEndpoints != 1) {
 			return fmt.Errorf("the status has %+v", status.Services)
 		}
 		return err
@@ -201,23 +210,27 @@ func TestUsersServiceKeepsItsName(t *testing.T) {
 func TestSkupperAnnotations(t *testing.T) {
 	s := newSite(t)
 	s.configMap = "skupper-services"
-	s.writeEntry("web", `{"address":"web","protocol":"tcp","port":1,"targets":[{"name":"web","selector":"app=web"}],"origin":"annotation"}`)
+	s.writeEntry("web", `{"address":"web","protocol":"tcp","port":1,"targets":[{"name":"web","selector":"app=web"}],`+
+		`"origin":"annotation"}`)
 	s.deployment("web", "skupper.io/proxy=tcp")
 	s.deployment("api", "expose=tcp")
 	s.pod("web", 0, "10.1.0.1")
 	s.start("--expose-skupper")
-	s.await(s.routes(s.east, "web", "8080>10.1.0.1:8080", "9090>10.1.0.1:9090"), s.hasEntry("api", `"ports":[8080,9090]`))
+	s.await(s.routes(s.east, "web", "8080>10.1.0.1:8080", "9090>10.1.0.1:9090"),
+		s.hasEntry("api", `"ports":[8080,9090]`))
 }
 
 func TestCheckKnowsTheRole(t *testing.T) {
 	s := newSite(t)
 	check := func(install *rig.Installation) lab.Result {
-		return lab.Svcbridge(t, append([]string{"check"}, install.Args("--controllers=expose", "--expose-skupper")...)...)
+		return lab.Svcbridge(t,
+			append([]string{"check"}, install.Args("--controllers=expose", "--expose-skupper")...)...)
 	}
 	if result := check(s.install); result.Code != 0 {
 		t.Errorf("with the shipped role: %+v", result)
 	}
-	if result := check(rig.New(t, s.east)); result.Code == 0 || !strings.Contains(result.Stdout, "statefulsets") || !strings.Contains(result.Stdout, "configmaps") {
+	if result := check(rig.New(t, s.east)); result.Code == 0 || !strings.Contains(result.Stdout, "statefulsets") ||
+		!strings.Contains(result.Stdout, "configmaps") {
 		t.Errorf("without it: %+v", result)
 	}
 }
@@ -232,13 +245,15 @@ func TestPortOfANativeSidecar(t *testing.T) {
 			"containers":[{"name":"app","image":"app.invalid/app"}],
 			"initContainers":[
 				{"name":"setup","image":"app.invalid/setup","ports":[{"containerPort":7000}]},
-				{"name":"proxy","image":"app.invalid/proxy","restartPolicy":"Always","ports":[{"name":"proxy","containerPort":4180}]}]}}}}`)
+				{"name":"proxy","image":"app.invalid/proxy","restartPolicy":"Always",
+				"ports":[{"name":"proxy","containerPort":4180}]}]}}}}`)
 	}
 	s.pod("web", 0, "10.1.0.1")
 	s.pod("agent", 0, "10.1.0.2")
 	s.pod("db", 0, "10.1.0.3")
 	s.start()
-	s.await(s.routes(s.east, "web", "4180>10.1.0.1:4180"), s.routes(s.east, "agent", "4180>10.1.0.2:4180"), s.routes(s.east, "data", "4180>10.1.0.3:4180"))
+	s.await(s.routes(s.east, "web", "4180>10.1.0.1:4180"), s.routes(s.east, "agent", "4180>10.1.0.2:4180"),
+		s.routes(s.east, "data", "4180>10.1.0.3:4180"))
 
 	s.annotate("deployments/web", "port", "80:proxy")
 	s.await(s.routes(s.east, "web", "80>10.1.0.1:4180"))

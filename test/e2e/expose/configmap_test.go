@@ -19,7 +19,8 @@ func (s *site) deleteConfigMap() {
 }
 
 func handWritten(address string) string {
-	return fmt.Sprintf(`{ "address": %q, "protocol": "tcp", "port": 80, "note": "mine", "targets": [{"selector": "app=web", "targetPort": 8080}] }`, address)
+	return fmt.Sprintf(`{ "address": %q, "protocol": "tcp", "port": 80, "note": "mine", "targets": [{"selector": `+
+		`"app=web", "targetPort": 8080}] }`, address)
 }
 
 func TestHandEditsAreNeverLost(t *testing.T) {
@@ -27,7 +28,9 @@ func TestHandEditsAreNeverLost(t *testing.T) {
 	s.pod("web", 0, "10.1.0.1")
 	link := s.east.NewLink(s.install.Account)
 	daemon := s.start("--kubeconfig=" + link.Kubeconfig)
-	edits := map[string]string{"junk": "{ not JSON", "far": `{"address":"far","protocol":"tcp","port":80,"origin":"f00"}`}
+	edits := map[string]string{
+		"junk": "{ not JSON", "far": `{"address":"far","protocol":"tcp","port":80,"origin":"f00"}`,
+	}
 	for address, text := range edits {
 		s.writeEntry(address, text)
 	}
@@ -41,8 +44,11 @@ func TestHandEditsAreNeverLost(t *testing.T) {
 
 	// This edit falls between the daemon's read and its write for certain.
 	edits["late"] = handWritten("late")
-	s.beforeNextWrite(link, func() { s.deployment("junk", "expose=tcp", "address=last") }, func() { s.writeEntry("late", edits["late"]) })
-	s.await(s.hasEntry("last", "annotation"), s.routes(s.east, "late", "80>10.1.0.1:8080"), s.east.HasNoService(s.ns, "far"),
+	s.beforeNextWrite(link, func() { s.deployment("junk", "expose=tcp", "address=last") }, func() {
+		s.writeEntry("late", edits["late"])
+	})
+	s.await(s.hasEntry("last", "annotation"), s.routes(s.east, "late", "80>10.1.0.1:8080"),
+		s.east.HasNoService(s.ns, "far"),
 		rig.HasRow(daemon, "local/"+s.ns+"/junk", plan.StateBlocked, rig.Problem("Invalid", `"junk"`, "JSON")))
 	for address, text := range edits {
 		lab.Check(t, s.hasEntry(address, text)())
@@ -87,7 +93,8 @@ func TestDeletedConfigMapComesBack(t *testing.T) {
 	requests := s.install.Audit()
 
 	s.deleteConfigMap()
-	s.await(s.hasEntry("web", "annotation"), s.hasEntry("db", "headless"), s.hasServices(s.east, "db", "db-exposed", "web"))
+	s.await(s.hasEntry("web", "annotation"), s.hasEntry("db", "headless"),
+		s.hasServices(s.east, "db", "db-exposed", "web"))
 	daemon.Terminate()
 	s.deleteConfigMap()
 	s.await(rig.IsIdle(s.start(), 2), s.hasEntry("web", "annotation"))
@@ -120,7 +127,8 @@ func TestConfigMapThatWasMadeAndDeletedUnseenComesBack(t *testing.T) {
 
 func TestHandWrittenHeadlessOutlivesItsStatefulSet(t *testing.T) {
 	s := newSite(t)
-	s.writeEntry("db", `{"address":"db","protocol":"tcp","port":5432,"headless":{"name":"db","size":3},"targets":null,"note":"mine"}`)
+	s.writeEntry("db",
+		`{"address":"db","protocol":"tcp","port":5432,"headless":{"name":"db","size":3},"targets":null,"note":"mine"}`)
 	s.statefulSet("db")
 	s.pod("db", 0, "10.1.0.1")
 	s.start()
@@ -142,7 +150,8 @@ func TestNearlyFullConfigMap(t *testing.T) {
 
 	s.deployment("new", "expose=tcp")
 	s.annotate("deployments/old", "port", "1:8080,2:8080,3:8080")
-	s.await(s.east.HasEvent(s.ns, "new", "ConfigMapFull"), s.routes(s.east, "old", "1>10.1.0.1:8080", "2>10.1.0.1:8080", "3>10.1.0.1:8080"))
+	s.await(s.east.HasEvent(s.ns, "new", "ConfigMapFull"),
+		s.routes(s.east, "old", "1>10.1.0.1:8080", "2>10.1.0.1:8080", "3>10.1.0.1:8080"))
 	s.writeEntry("pad", "")
 	s.await(s.hasServices(s.east, "new", "old"))
 }
@@ -153,14 +162,17 @@ func TestRestart(t *testing.T) {
 	s.deployment("blue", "expose=http", "address=web", "port=80:http")
 	s.deployment("green", "expose=http", "address=web", "port=80:8080")
 	s.statefulSet("db", "expose=tcp", "headless=true", "port=8080")
-	s.east.CreateService(s.ns, "alias", lab.DualStack, lab.WithSelector("app", "blue"), lab.WithAnnotation("svcbridge.io/expose", "tcp"))
+	s.east.CreateService(s.ns, "alias", lab.DualStack, lab.WithSelector("app", "blue"),
+		lab.WithAnnotation("svcbridge.io/expose", "tcp"))
 	s.writeEntry("hand", `{"address":"hand","protocol":"tcp","ports":[80],"targets":[{"service":"alias"}]}`)
 	for i, app := range []string{"blue", "green", "db"} {
 		s.pod(app, 0, fmt.Sprint("10.1.0.", i+1))
 	}
 	daemon := s.start()
-	s.await(s.routes(s.east, "web", "80>10.1.0.1:8080", "80>10.1.0.2:8080"), s.routes(s.east, "db-exposed", "db-0 8080>10.1.0.3:8080"),
-		s.routes(s.east, "hand", "80>10.1.0.1:8080"), s.routes(s.east, "alias-exposed", "80>10.1.0.1:8080"), s.routes(s.east, "solo"), rig.IsIdle(daemon, 5))
+	s.await(s.routes(s.east, "web", "80>10.1.0.1:8080", "80>10.1.0.2:8080"),
+		s.routes(s.east, "db-exposed", "db-0 8080>10.1.0.3:8080"),
+		s.routes(s.east, "hand", "80>10.1.0.1:8080"), s.routes(s.east, "alias-exposed", "80>10.1.0.1:8080"),
+		s.routes(s.east, "solo"), rig.IsIdle(daemon, 5))
 	daemon.Terminate()
 
 	requests := s.install.Audit()
@@ -197,6 +209,7 @@ func TestChangesAreBatched(t *testing.T) {
 	if len(made.On("configmaps")) != 1 || len(made.On("services")) != count || len(made.On("endpointslices")) > 0 {
 		t.Errorf("want one write of the ConfigMap and one for each Service:\n%s", made)
 	}
-	lab.Check(t, s.east.Client.AppsV1().Deployments(s.ns).DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
+	lab.Check(t, s.east.Client.AppsV1().Deployments(s.ns).
+		DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
 	s.await(s.hasServices(s.east), s.hasNoConfigMap)
 }

@@ -20,7 +20,8 @@ func TestEachOfManyProblemsGetsItsEvent(t *testing.T) {
 		entries[fmt.Sprint("broken-", i)] = "{"
 	}
 	core := s.east.Client.CoreV1()
-	lab.Must(core.ConfigMaps(s.ns).Create(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: s.configMap}, Data: entries}, metav1.CreateOptions{}))(t)
+	lab.Must(core.ConfigMaps(s.ns).Create(t.Context(),
+		&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: s.configMap}, Data: entries}, metav1.CreateOptions{}))(t)
 	s.start()
 	s.await(func() error {
 		events, err := core.Events(s.ns).List(t.Context(), metav1.ListOptions{FieldSelector: "reason=Invalid"})

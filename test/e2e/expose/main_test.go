@@ -44,7 +44,10 @@ func newSite(t *testing.T) *site {
 // newLoneSite is for a daemon that watches all namespaces, and so must run alone.
 func newLoneSite(t *testing.T) *site {
 	east, west := eastCluster.For(t), westCluster.For(t)
-	return &site{east: east, west: west, install: rig.New(t, east, "expose"), ns: lab.NewNamespace(east, west), configMap: "svcbridge-services", t: t}
+	return &site{
+		east: east, west: west, install: rig.New(t, east, "expose"), ns: lab.NewNamespace(east, west),
+		configMap: "svcbridge-services", t: t,
+	}
 }
 
 func (s *site) start(args ...string) *lab.TestDaemon {
@@ -54,7 +57,8 @@ func (s *site) start(args ...string) *lab.TestDaemon {
 // link starts the daemons of both clusters.
 func (s *site) link() {
 	s.start()
-	rig.New(s.t, s.west).Start("--controllers=mirror", "--watch-namespace="+s.ns, "--remote-kubeconfig=east="+rig.Reader(s.east).Kubeconfig)
+	rig.New(s.t, s.west).Start("--controllers=mirror", "--watch-namespace="+s.ns,
+		"--remote-kubeconfig=east="+rig.Reader(s.east).Kubeconfig)
 }
 
 func (s *site) await(conditions ...func() error) {
@@ -84,7 +88,9 @@ func podsOf(app string) (*metav1.LabelSelector, corev1.PodTemplateSpec) {
 		ObjectMeta: metav1.ObjectMeta{Labels: labels},
 		Spec: corev1.PodSpec{Containers: []corev1.Container{{
 			Name: "app", Image: "app.invalid/app",
-			Ports: []corev1.ContainerPort{{Name: "http", ContainerPort: lab.TargetPort}, {Name: "admin", ContainerPort: 9090}},
+			Ports: []corev1.ContainerPort{
+				{Name: "http", ContainerPort: lab.TargetPort}, {Name: "admin", ContainerPort: 9090},
+			},
 		}}},
 	}
 }
@@ -104,20 +110,27 @@ func (s *site) daemonSet(name string, pairs ...string) {
 // statefulSet also makes the governing Service, of the same name.
 func (s *site) statefulSet(name string, pairs ...string) {
 	s.east.CreateService(s.ns, name, lab.Headless, lab.WithSelector("app", name), lab.WithPorts())
-	set := &appsv1.StatefulSet{ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: annotations(pairs)}, Spec: appsv1.StatefulSetSpec{ServiceName: name}}
+	set := &appsv1.StatefulSet{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: annotations(pairs)},
+		Spec:       appsv1.StatefulSetSpec{ServiceName: name},
+	}
 	set.Spec.Selector, set.Spec.Template = podsOf(name)
 	lab.Must(s.east.Client.AppsV1().StatefulSets(s.ns).Create(s.t.Context(), set, metav1.CreateOptions{}))(s.t)
 }
 
 func (s *site) pod(app string, ordinal int, ip string) {
 	name := fmt.Sprint(app, "-", ordinal)
-	s.east.CreatePod(lab.Pod{Namespace: s.ns, Name: name, IP: ip, Labels: map[string]string{"app": app}, Hostname: name, Subdomain: app})
+	s.east.CreatePod(lab.Pod{
+		Namespace: s.ns, Name: name, IP: ip, Labels: map[string]string{"app": app}, Hostname: name, Subdomain: app,
+	})
 }
 
 // patch changes a workload such as "deployments/web".
 func (s *site) patch(workload, json string) {
 	resource, name, _ := strings.Cut(workload, "/")
-	lab.Check(s.t, s.east.Client.AppsV1().RESTClient().Patch(types.MergePatchType).Namespace(s.ns).Resource(resource).Name(name).Body([]byte(json)).Do(s.t.Context()).Error())
+	lab.Check(s.t,
+		s.east.Client.AppsV1().RESTClient().Patch(types.MergePatchType).Namespace(s.ns).Resource(resource).Name(name).
+			Body([]byte(json)).Do(s.t.Context()).Error())
 }
 
 // annotate sets one annotation or, given "", removes it.
@@ -131,7 +144,9 @@ func (s *site) annotate(workload, key, value string) {
 
 func (s *site) remove(workload string) {
 	resource, name, _ := strings.Cut(workload, "/")
-	lab.Check(s.t, s.east.Client.AppsV1().RESTClient().Delete().Namespace(s.ns).Resource(resource).Name(name).Do(s.t.Context()).Error())
+	lab.Check(s.t,
+		s.east.Client.AppsV1().RESTClient().Delete().Namespace(s.ns).Resource(resource).Name(name).
+			Do(s.t.Context()).Error())
 }
 
 // writeEntry edits the ConfigMap as a person would. An empty text removes the entry.
@@ -142,9 +157,13 @@ func (s *site) writeEntry(address, text string) {
 		value = fmt.Sprintf("%q", text)
 	}
 	lab.Check(s.t, retry.OnError(retry.DefaultRetry, apierrors.IsAlreadyExists, func() error {
-		_, err := client.Patch(s.t.Context(), s.configMap, types.MergePatchType, fmt.Appendf(nil, `{"data":{%q:%s}}`, address, value), metav1.PatchOptions{})
+		_, err := client.Patch(s.t.Context(), s.configMap, types.MergePatchType,
+			fmt.Appendf(nil, `{"data":{%q:%s}}`, address, value), metav1.PatchOptions{})
 		if apierrors.IsNotFound(err) {
-			_, err = client.Create(s.t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: s.configMap}, Data: map[string]string{address: text}}, metav1.CreateOptions{})
+			_, err = client.Create(s.t.Context(),
+				&corev1.ConfigMap{
+					ObjectMeta: metav1.ObjectMeta{Name: s.configMap}, Data: map[string]string{address: text},
+				}, metav1.CreateOptions{})
 		}
 		return err
 	}))
@@ -192,7 +211,9 @@ func (s *site) routes(cluster *lab.TestCluster, service string, want ...string) 
 		var got []string
 		for _, slice := range list {
 			for _, port := range slice.Ports {
-				i := slices.IndexFunc(svc.Spec.Ports, func(p corev1.ServicePort) bool { return p.Name == *port.Name && p.Protocol == *port.Protocol })
+				i := slices.IndexFunc(svc.Spec.Ports, func(p corev1.ServicePort) bool {
+					return p.Name == *port.Name && p.Protocol == *port.Protocol
+				})
 				for _, e := range slice.Endpoints {
 					if i < 0 || !ptr.Deref(e.Conditions.Ready, true) {
 						continue
@@ -205,7 +226,8 @@ func (s *site) routes(cluster *lab.TestCluster, service string, want ...string) 
 				}
 			}
 		}
-		if slices.Sort(got); err == nil && !slices.Equal(slices.Compact(got), want) {
+		slices.Sort(got)
+		if err == nil && !slices.Equal(slices.Compact(got), want) {
 			return fmt.Errorf("routes are %q, want %q", got, want)
 		}
 		return err

@@ -15,7 +15,8 @@ import (
 func TestConfigMapIsWrittenWhenAPolicyGoes(t *testing.T) {
 	s := newSite(t)
 	lift := rig.DenyWrites(t, s.east, s.ns, "configmaps", func() error {
-		_, err := s.east.Client.CoreV1().ConfigMaps(s.ns).Create(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "probe"}}, rig.DryRun)
+		_, err := s.east.Client.CoreV1().ConfigMaps(s.ns).
+			Create(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "probe"}}, rig.DryRun)
 		return err
 	})
 	s.deployment("web", "expose=http")
@@ -26,7 +27,8 @@ func TestConfigMapIsWrittenWhenAPolicyGoes(t *testing.T) {
 
 func TestSlicesImportedIntoATargetAreLeftOut(t *testing.T) {
 	s := newSite(t)
-	legacy := s.east.CreateService(s.ns, "legacy", lab.WithAnnotation("svcbridge.io/expose", "tcp"), lab.WithAnnotation("svcbridge.io/address", "front"))
+	legacy := s.east.CreateService(s.ns, "legacy", lab.WithAnnotation("svcbridge.io/expose", "tcp"),
+		lab.WithAnnotation("svcbridge.io/address", "front"))
 	for cluster, address := range map[string]string{"east": "10.1.0.1", "north": "10.3.0.1"} {
 		slice := lab.Slice(legacy, "from-"+cluster, address)
 		slice.Labels[meta.LabelSourceCluster] = cluster

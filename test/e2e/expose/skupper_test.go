@@ -33,7 +33,9 @@ func (s *site) startSkupper(args ...string) *lab.TestDaemon {
 }
 
 func (s *site) command(name string) lab.Result {
-	return lab.Svcbridge(s.t, append([]string{name}, s.install.Args("--controllers=expose", "--expose-skupper", "--watch-namespace="+s.ns)...)...)
+	return lab.Svcbridge(s.t,
+		append([]string{name},
+			s.install.Args("--controllers=expose", "--expose-skupper", "--watch-namespace="+s.ns)...)...)
 }
 
 func withAnnotations(pairs ...string) lab.ServiceEdit {
@@ -47,7 +49,9 @@ func selectRouter(svc *corev1.Service) {
 // The functions below each make one input in Skupper 1.9's format.
 
 func (s *site) router() {
-	s.east.CreatePod(lab.Pod{Namespace: s.ns, Name: "router", IP: routerIP, Labels: lab.Service(s.ns, "any", selectRouter).Spec.Selector})
+	s.east.CreatePod(lab.Pod{
+		Namespace: s.ns, Name: "router", IP: routerIP, Labels: lab.Service(s.ns, "any", selectRouter).Spec.Selector,
+	})
 }
 
 func (s *site) twoPorts() {
@@ -63,31 +67,45 @@ func (s *site) twoPorts() {
 func (s *site) headlessPostgres() {
 	s.east.CreateService(s.ns, "pg-hl", lab.Headless, lab.WithSelector("app", "pg"), lab.WithPorts())
 	set := &appsv1.StatefulSet{
-		ObjectMeta: metav1.ObjectMeta{Name: "pg", Annotations: annotations([]string{proxyTCP, "skupper.io/headless=true", "skupper.io/port=5432"})},
-		Spec:       appsv1.StatefulSetSpec{ServiceName: "pg-hl"},
+		ObjectMeta: metav1.ObjectMeta{
+			Name:        "pg",
+			Annotations: annotations([]string{proxyTCP, "skupper.io/headless=true", "skupper.io/port=5432"}),
+		},
+		Spec: appsv1.StatefulSetSpec{ServiceName: "pg-hl"},
 	}
 	set.Spec.Selector, set.Spec.Template = podsOf("pg")
 	lab.Must(s.east.Client.AppsV1().StatefulSets(s.ns).Create(s.t.Context(), set, metav1.CreateOptions{}))(s.t)
-	s.east.CreatePod(lab.Pod{Namespace: s.ns, Name: "pg-0", IP: "10.1.0.2", Labels: map[string]string{"app": "pg"}, Hostname: "pg-0", Subdomain: "pg-hl"})
+	s.east.CreatePod(lab.Pod{
+		Namespace: s.ns, Name: "pg-0", IP: "10.1.0.2", Labels: map[string]string{"app": "pg"}, Hostname: "pg-0",
+		Subdomain: "pg-hl",
+	})
 }
 
 func (s *site) ingressOnly() {
-	s.east.CreateService(s.ns, "front", lab.WithSelector("app", "front"), withAnnotations(proxyTCP, "skupper.io/ingress-only=true"))
+	s.east.CreateService(s.ns, "front", lab.WithSelector("app", "front"),
+		withAnnotations(proxyTCP, "skupper.io/ingress-only=true"))
 	s.pod("front", 0, "10.1.0.3")
 }
 
 func (s *site) pointedAtRouter() {
-	s.east.CreateService(s.ns, "api", selectRouter, lab.WithPorts(lab.TCP("https", 5443, 1024)), withAnnotations(proxyTCP,
-		"internal.skupper.io/originalSelector=app=api", "internal.skupper.io/originalTargetPort=5443:8443", "internal.skupper.io/originalAssignedPort=5443:1024"))
+	s.east.CreateService(s.ns, "api", selectRouter, lab.WithPorts(lab.TCP("https", 5443, 1024)),
+		withAnnotations(proxyTCP,
+			"internal.skupper.io/originalSelector=app=api", "internal.skupper.io/originalTargetPort=5443:8443",
+			"internal.skupper.io/originalAssignedPort=5443:1024"))
 	s.pod("api", 0, "10.1.0.4")
 }
 
 func (s *site) notReadyEntry() {
-	s.writeEntry("peers", `{"address":"peers","protocol":"tcp","ports":[80],"publishNotReadyAddresses":true,"targets":[{"name":"peers","selector":"app=peers"}]}`)
-	s.east.CreatePod(lab.Pod{Namespace: s.ns, Name: "peers-0", IP: "10.1.0.5", Labels: map[string]string{"app": "peers"}, Hostname: "peers-0", Subdomain: "peers-hl", NotReady: true})
+	s.writeEntry("peers", `{"address":"peers","protocol":"tcp","ports":[80],"publishNotReadyAddresses":true,`+
+		`"targets":[{"name":"peers","selector":"app=peers"}]}`)
+	s.east.CreatePod(lab.Pod{
+		Namespace: s.ns, Name: "peers-0", IP: "10.1.0.5", Labels: map[string]string{"app": "peers"},
+		Hostname: "peers-0", Subdomain: "peers-hl", NotReady: true,
+	})
 }
 
-const tlsEntry = `{"address":"secure","protocol":"tcp","ports":[443],"tlsCredentials":"skupper-tls-secure","targets":[{"name":"secure","selector":"app=secure"}]}`
+const tlsEntry = `{"address":"secure","protocol":"tcp","ports":[443],"tlsCredentials":"skupper-tls-secure",` +
+	`"targets":[{"name":"secure","selector":"app=secure"}]}`
 
 func TestSkupperExposesAllPorts(t *testing.T) {
 	s := newSkupperSite(t)
@@ -102,7 +120,8 @@ func TestSkupperHeadlessAddressIsTheServiceName(t *testing.T) {
 	s := newSkupperSite(t)
 	s.headlessPostgres()
 	s.startSkupper()
-	rig.New(t, s.west).Start("--controllers=mirror", "--watch-namespace="+s.ns, "--remote-kubeconfig=east="+rig.Reader(s.east).Kubeconfig)
+	rig.New(t, s.west).Start("--controllers=mirror", "--watch-namespace="+s.ns,
+		"--remote-kubeconfig=east="+rig.Reader(s.east).Kubeconfig)
 	s.await(s.routes(s.west, "pg-hl-east", "pg-0 5432>10.1.0.2:5432"), s.hasServices(s.west, "pg-hl-east"))
 }
 
@@ -111,7 +130,9 @@ func TestSkupperTargetByItsFullName(t *testing.T) {
 	s.east.SetAddresses(s.east.CreateService(s.ns, "api"), "10.2.0.1")
 	full := "api." + s.ns + ".svc.cluster.local"
 	s.east.CreateService(s.ns, "web", withAnnotations(proxyTCP, "skupper.io/target="+full))
-	s.writeEntry("hand", fmt.Sprintf(`{"address":"hand","protocol":"tcp","ports":[80],"targets":[{"name":%[1]q,"service":%[1]q}]}`, full))
+	s.writeEntry("hand",
+		fmt.Sprintf(`{"address":"hand","protocol":"tcp","ports":[80],"targets":[{"name":%[1]q,"service":%[1]q}]}`,
+			full))
 	s.startSkupper()
 	s.await(s.routes(s.east, "web-exposed", "80>10.2.0.1:8080"), s.routes(s.east, "hand", "80>10.2.0.1:8080"))
 }
@@ -120,7 +141,9 @@ func TestSkupperPublishesNotReadyAddresses(t *testing.T) {
 	s := newSkupperSite(t)
 	s.notReadyEntry()
 	s.east.CreateService(s.ns, "peers-hl", lab.Headless, lab.WithSelector("app", "peers"))
-	set := &appsv1.StatefulSet{ObjectMeta: metav1.ObjectMeta{Name: "peers"}, Spec: appsv1.StatefulSetSpec{ServiceName: "peers-hl"}}
+	set := &appsv1.StatefulSet{
+		ObjectMeta: metav1.ObjectMeta{Name: "peers"}, Spec: appsv1.StatefulSetSpec{ServiceName: "peers-hl"},
+	}
 	set.Spec.Selector, set.Spec.Template = podsOf("peers")
 	lab.Must(s.east.Client.AppsV1().StatefulSets(s.ns).Create(t.Context(), set, metav1.CreateOptions{}))(t)
 	s.deployment("derived", proxyTCP, "skupper.io/port=80")
@@ -130,11 +153,15 @@ func TestSkupperPublishesNotReadyAddresses(t *testing.T) {
 		"headless": `"headless":{"name":"peers","size":1}`,
 		"derived":  `"origin":"annotation","targets":[{"name":"derived","selector":"app=derived"}]`,
 	} {
-		s.writeEntry(address, fmt.Sprintf(`{"address":%q,"protocol":"tcp","ports":[80],"publishNotReadyAddresses":true,%s}`, address, rest))
+		s.writeEntry(address,
+			fmt.Sprintf(`{"address":%q,"protocol":"tcp","ports":[80],"publishNotReadyAddresses":true,%s}`,
+				address, rest))
 	}
 	s.startSkupper()
-	s.await(s.routes(s.east, "peers", "80>10.1.0.5:80"), s.routes(s.east, "two", "80>10.1.0.5:80"), s.routes(s.east, "service", "80>10.1.0.5:8080"),
-		s.routes(s.east, "headless", "peers-0 80>10.1.0.5:80"), s.hasEntry("derived", `"kind":"Deployment"`), s.hasEntry("derived", `"publishNotReadyAddresses":true`))
+	s.await(s.routes(s.east, "peers", "80>10.1.0.5:80"), s.routes(s.east, "two", "80>10.1.0.5:80"),
+		s.routes(s.east, "service", "80>10.1.0.5:8080"),
+		s.routes(s.east, "headless", "peers-0 80>10.1.0.5:80"), s.hasEntry("derived", `"kind":"Deployment"`),
+		s.hasEntry("derived", `"publishNotReadyAddresses":true`))
 }
 
 func TestSkupperIngressOnly(t *testing.T) {
@@ -156,15 +183,21 @@ func TestSkupperIngressOnly(t *testing.T) {
 // that the garbage collector has run. It returns a function that deletes the site and waits for that.
 func (s *site) ownBySite() (deleteSite func()) {
 	ctx, client := s.t.Context(), s.east.Client.CoreV1().ConfigMaps(s.ns)
-	owner := lab.Must(client.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "skupper-site"}}, metav1.CreateOptions{}))(s.t)
-	lab.Must(client.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "skupper-internal"}}, metav1.CreateOptions{}))(s.t)
-	patch := fmt.Appendf(nil, `{"metadata":{"ownerReferences":[{"apiVersion":"v1","kind":"ConfigMap","name":"skupper-site","uid":%q}]}}`, owner.UID)
+	owner := lab.Must(client.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "skupper-site"}},
+		metav1.CreateOptions{}))(s.t)
+	lab.Must(client.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "skupper-internal"}},
+		metav1.CreateOptions{}))(s.t)
+	patch := fmt.Appendf(nil,
+		`{"metadata":{"ownerReferences":[{"apiVersion":"v1","kind":"ConfigMap","name":"skupper-site","uid":%q}]}}`,
+		owner.UID)
 	for _, name := range []string{s.configMap, "skupper-internal"} {
 		lab.Must(client.Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{}))(s.t)
 	}
 	return func() {
 		// In the foreground, the owner goes only after the collector has dealt with its dependents.
-		lab.Check(s.t, client.Delete(ctx, owner.Name, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationForeground)}))
+		lab.Check(s.t, client.Delete(ctx, owner.Name, metav1.DeleteOptions{
+			PropagationPolicy: new(metav1.DeletePropagationForeground),
+		}))
 		s.await(func() error {
 			for _, name := range []string{owner.Name, "skupper-internal"} {
 				if _, err := client.Get(ctx, name, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
@@ -244,10 +277,13 @@ func TestSkupperServicesOfTheReleaseKeepTheirUIDs(t *testing.T) {
 	stored := string(lab.Must(os.ReadFile("testdata/released.yaml"))(t))
 	s.east.ApplyYAML(strings.NewReplacer("NAMESPACE", s.ns, "INSTANCE", s.install.Name).Replace(stored))
 	before := map[string]*corev1.Service{}
-	for _, name := range []string{"rabbit", "mq-exposed", "db-exposed", "front-exposed", "api-exposed", "peers", "secure"} {
+	for _, name := range []string{
+		"rabbit", "mq-exposed", "db-exposed", "front-exposed", "api-exposed", "peers", "secure",
+	} {
 		before[name] = s.east.Service(s.ns, name)
 	}
-	s.await(s.routes(s.east, "front-exposed", "80>10.1.0.3:8080"), s.routes(s.east, "api-exposed", "5443>"+routerIP+":1024"))
+	s.await(s.routes(s.east, "front-exposed", "80>10.1.0.3:8080"),
+		s.routes(s.east, "api-exposed", "5443>"+routerIP+":1024"))
 
 	s.startSkupper()
 	s.await(s.routes(s.east, "rabbit", "15672>10.1.0.1:15672", "5672>10.1.0.1:5672"), s.routes(s.east, "front-exposed"),
@@ -272,8 +308,10 @@ func TestSwitchingFromSkupperAndBack(t *testing.T) {
 
 	for range 2 {
 		// Skupper runs: it writes its entries and its Services, and points api at the router.
-		s.writeEntry("web", `{"address":"web","protocol":"tcp","ports":[80],"exposeIngress":"","targets":[{"name":"web","selector":"app=web","targetPorts":{"80":8080}}],"origin":"annotation"}`)
-		s.writeEntry("api", `{"address":"api","protocol":"tcp","ports":[5443],"exposeIngress":"","targets":[{"name":"api","selector":"app=api","targetPorts":{"5443":8443}}],"origin":"annotation"}`)
+		s.writeEntry("web", `{"address":"web","protocol":"tcp","ports":[80],"exposeIngress":"",`+
+			`"targets":[{"name":"web","selector":"app=web","targetPorts":{"80":8080}}],"origin":"annotation"}`)
+		s.writeEntry("api", `{"address":"api","protocol":"tcp","ports":[5443],"exposeIngress":"",`+
+			`"targets":[{"name":"api","selector":"app=api","targetPorts":{"5443":8443}}],"origin":"annotation"}`)
 		for _, name := range []string{"web", "hand"} {
 			s.east.CreateService(s.ns, name, selectRouter, withAnnotations("internal.skupper.io/controlled=true"))
 		}
@@ -290,15 +328,19 @@ func TestSwitchingFromSkupperAndBack(t *testing.T) {
 			s.east.DeleteService(s.ns, name)
 			s.await(s.routes(s.east, name, "80>10.1.0.1:8080"))
 		}
-		s.east.EditService(s.ns, "api", lab.WithPorts(lab.TCP("https", 5443, 8443)), func(svc *corev1.Service) { svc.Spec.Selector = map[string]string{"app": "api"} })
+		s.east.EditService(s.ns, "api", lab.WithPorts(lab.TCP("https", 5443, 8443)), func(svc *corev1.Service) {
+			svc.Spec.Selector = map[string]string{"app": "api"}
+		})
 		s.await(s.isVerified)
 		deleteSite()
-		s.await(s.routes(s.east, "api", "5443>10.1.0.4:8443"), s.routes(s.east, "api-exposed", "5443>10.1.0.4:8443"), s.routes(s.east, "hand", "80>10.1.0.1:8080"))
+		s.await(s.routes(s.east, "api", "5443>10.1.0.4:8443"), s.routes(s.east, "api-exposed", "5443>10.1.0.4:8443"),
+			s.routes(s.east, "hand", "80>10.1.0.1:8080"))
 
 		// The way back leaves the user's Service, and entries with the fields that Skupper reads.
 		daemon.Terminate()
 		s.east.Kubectl("-n", s.ns, "delete", "services", "-l", "svcbridge.io/controller=expose")
 		s.await(s.hasServices(s.east, "api"), s.hasEntry("hand", handWritten("hand")),
-			s.hasEntry("web", `"ports":[80]`), s.hasEntry("web", `"targetPorts":{"80":8080}`), s.hasEntry("api", `"selector":"app=api"`))
+			s.hasEntry("web", `"ports":[80]`), s.hasEntry("web", `"targetPorts":{"80":8080}`),
+			s.hasEntry("api", `"selector":"app=api"`))
 	}
 }

@@ -29,7 +29,8 @@ func TestSnippetsInTheDocs(t *testing.T) {
 	run("README.md")
 	run("docs/operations.md")
 	for _, name := range names {
-		if left := f.cluster(name).Kubectl("get", "-A", "-o=name", "namespaces,clusterroles,clusterrolebindings,deployments"); strings.Contains(left, "svcbridge") {
+		if left := f.cluster(name).Kubectl("get", "-A", "-o=name",
+			"namespaces,clusterroles,clusterrolebindings,deployments"); strings.Contains(left, "svcbridge") {
 			t.Errorf("after the uninstall, %s has:\n%s", name, left)
 		}
 	}

@@ -33,7 +33,8 @@ func TestFleet(t *testing.T) {
 		c.Kubectl("label", "namespace", rig.Namespace, "pod-security.kubernetes.io/enforce=restricted")
 		// West has a standby too, which must also have the new token before the old one goes.
 		replicas := map[bool]string{true: "2", false: "1"}[name == "west"]
-		f.helm(name, "install", "svcbridge", "manifests/chart", "-n", rig.Namespace, "--set", "clusterName="+name+",controllers={mirror,clusterset},replicaCount="+replicas)
+		f.helm(name, "install", "svcbridge", "manifests/chart", "-n", rig.Namespace, "--set",
+			"clusterName="+name+",controllers={mirror,clusterset},replicaCount="+replicas)
 	}
 	f.cluster("west").ApplyKustomization("manifests/remote")
 	f.cluster("west").ApplyKustomization("manifests/remote/nodes")
@@ -62,15 +63,19 @@ func testMesh(f fleet) {
 	}
 
 	t.Log("a name that the cluster's own daemon doesn't use gets a warning")
-	misnamed := []string{"--to-context=west", "--from-context=east", "--name=orient", "--reader=misnamed", "--remotes-secret=misnamed"}
-	lab.Expect(t, f.svcbridge(append([]string{"link"}, misnamed...)...), 0, `calls its cluster "east", and the link calls it orient`)
+	misnamed := []string{
+		"--to-context=west", "--from-context=east", "--name=orient", "--reader=misnamed", "--remotes-secret=misnamed",
+	}
+	lab.Expect(t, f.svcbridge(append([]string{"link"}, misnamed...)...), 0,
+		`calls its cluster "east", and the link calls it orient`)
 	if strings.Contains(result.Stderr, "calls its cluster") {
 		t.Errorf("the permission names got a warning:\n%s", result.Stderr)
 	}
 
 	t.Log("a repeat changes nothing, and each reader has its own token")
 	before := f.versions()
-	lab.Expect(t, f.svcbridge("link", "--mesh", " west, east,north,"), 0, "west: unchanged east, north", "north: unchanged west, east")
+	lab.Expect(t, f.svcbridge("link", "--mesh", " west, east,north,"), 0, "west: unchanged east, north",
+		"north: unchanged west, east")
 	if diff := cmp.Diff(before, f.versions()); diff != "" {
 		t.Errorf("the repeat wrote:\n%s", diff)
 	}
@@ -87,7 +92,8 @@ func testMesh(f fleet) {
 	shop := lab.NewNamespace(west, east, f.cluster("north"))
 	for i, name := range names {
 		c := f.cluster(name)
-		web := c.CreateService(shop, "web", lab.WithLabel("svcbridge.io/export", "true"), lab.WithLabel("svcbridge.io/global", "true"),
+		web := c.CreateService(shop, "web", lab.WithLabel("svcbridge.io/export", "true"),
+			lab.WithLabel("svcbridge.io/global", "true"),
 			lab.WithAnnotation("svcbridge.io/failover", "east,*"))
 		c.SetAddresses(web, fmt.Sprintf("10.%d.1.1", i+1))
 	}
@@ -95,20 +101,27 @@ func testMesh(f fleet) {
 	lab.Eventually(t, west.HasAddresses(shop, "web-global", "10.2.1.1"))
 	lab.Eventually(t, func() error {
 		var status report.Status
-		output := f.svcbridge("status", "--url", f.leader("west", rig.Namespace).URL, "--source=north", "--controller=clusterset", "-o=json", shop+"/web").Stdout
-		want := []plan.Member{{Name: "east", ReadyEndpoints: 1, Serving: true}, {Name: "north", ReadyEndpoints: 1}, {Name: "west", ReadyEndpoints: 1}}
-		if json.Unmarshal([]byte(output), &status) != nil || len(status.Services) != 1 || !sets.New(status.Services[0].Clusters...).Equal(sets.New(want...)) {
+		output := f.svcbridge("status", "--url", f.leader("west", rig.Namespace).URL, "--source=north",
+			"--controller=clusterset", "-o=json", shop+"/web").Stdout
+		want := []plan.Member{
+			{Name: "east", ReadyEndpoints: 1, Serving: true}, {Name: "north", ReadyEndpoints: 1},
+			{Name: "west", ReadyEndpoints: 1},
+		}
+		if json.Unmarshal([]byte(output), &status) != nil || len(status.Services) != 1 ||
+			!sets.New(status.Services[0].Clusters...).Equal(sets.New(want...)) {
 			return fmt.Errorf("the status is %s", output)
 		}
 		return nil
 	})
 	lab.Expect(t, f.svcbridge("check", "--context=west", "--deployment"), 0,
-		"the ServiceAccount svcbridge/svcbridge has all", "connected to "+east.Config.Host, "connected to "+f.clusters["north"].Config.Host)
+		"the ServiceAccount svcbridge/svcbridge has all", "connected to "+east.Config.Host,
+		"connected to "+f.clusters["north"].Config.Host)
 
 	t.Log("tokens rotate under load, with no unhealthy moment")
 	healthy := f.health()
 	last := f.underLoad(shop, func() {
-		lab.Expect(t, f.svcbridge("link", mesh, "--rotate", "--nodes"), 0, "west: updated east, north", "revoked on 6 of 6 links")
+		lab.Expect(t, f.svcbridge("link", mesh, "--rotate", "--nodes"), 0, "west: updated east, north",
+			"revoked on 6 of 6 links")
 		for _, config := range old {
 			lab.Eventually(t, fails(config, "services", apierrors.IsUnauthorized))
 		}
@@ -119,7 +132,8 @@ func testMesh(f fleet) {
 	}
 	for _, name := range names {
 		for _, d := range f.kubelets[name].Daemons(rig.Namespace) {
-			if refused := lab.Must(d.Metrics(t.Context()))(t).Select("svcbridge_api_requests_total", "code=401"); len(refused) > 0 {
+			if refused := lab.Must(d.Metrics(t.Context()))(t).
+				Select("svcbridge_api_requests_total", "code=401"); len(refused) > 0 {
 				t.Errorf("a daemon of %s was refused:\n%s", name, refused)
 			}
 		}
@@ -136,18 +150,23 @@ func testMesh(f fleet) {
 	for _, config := range current {
 		lab.Check(t, list(config, "nodes"))
 	}
-	if left := east.Kubectl("get", "-A", "secrets,serviceaccounts,clusterrolebindings", "-l", "svcbridge.io/reader=west", "-o=name"); left != "" {
+	if left := east.Kubectl("get", "-A", "secrets,serviceaccounts,clusterrolebindings", "-l",
+		"svcbridge.io/reader=west", "-o=name"); left != "" {
 		t.Errorf("east still has:\n%s", left)
 	}
 	lab.Expect(t, f.svcbridge(unlink...), 0, "west has no link to east")
-	lab.Eventually(t, rig.HasState(&lab.TestDaemon{Daemon: f.leader("west", rig.Namespace)}, "east/"+shop+"/web", plan.StateOrphaned))
+	lab.Eventually(t,
+		rig.HasState(&lab.TestDaemon{Daemon: f.leader("west", rig.Namespace)}, "east/"+shop+"/web", plan.StateOrphaned))
 
 	t.Log("an upgrade leaves the Secret, and an uninstall leaves the Services too")
 	secret, mirror := f.secret("east", rig.Namespace, "svcbridge-remotes"), east.Service(shop, "web-west")
-	f.helm("east", "upgrade", "svcbridge", "manifests/chart", "-n", rig.Namespace, "--reuse-values", "--set=extraArgs.workers=4")
+	f.helm("east", "upgrade", "svcbridge", "manifests/chart", "-n", rig.Namespace, "--reuse-values",
+		"--set=extraArgs.workers=4")
 	f.helm("east", "uninstall", "svcbridge", "-n", rig.Namespace)
-	east.Kubectl("wait", "--for=delete", "pod", "-n", rig.Namespace, "-l=app.kubernetes.io/name=svcbridge", "--timeout=3m")
-	if !cmp.Equal(secret, f.secret("east", rig.Namespace, "svcbridge-remotes")) || east.Service(shop, "web-west").UID != mirror.UID {
+	east.Kubectl("wait", "--for=delete", "pod", "-n", rig.Namespace, "-l=app.kubernetes.io/name=svcbridge",
+		"--timeout=3m")
+	if !cmp.Equal(secret, f.secret("east", rig.Namespace, "svcbridge-remotes")) ||
+		east.Service(shop, "web-west").UID != mirror.UID {
 		t.Error("the Secret or a mirror has changed")
 	}
 	lab.Check(t, east.HasAddresses(shop, "web-west", fmt.Sprintf("10.1.1.%d", last))())
@@ -176,7 +195,9 @@ func (f fleet) logins() map[string]*rest.Config {
 func (f fleet) versions() (all []string) {
 	for _, name := range names {
 		get := func(field string, args ...string) string {
-			return f.cluster(name).Kubectl(append([]string{"get", "-n", rig.Namespace, "-o=jsonpath={..metadata." + field + "}"}, args...)...)
+			return f.cluster(name).
+				Kubectl(append([]string{"get", "-n", rig.Namespace, "-o=jsonpath={..metadata." + field + "}"},
+					args...)...)
 		}
 		const ofMesh = "-l=svcbridge.io/reader in (west,east,north)"
 		all = append(all, get("resourceVersion", "secret/svcbridge-remotes", "clusterrole/svcbridge-reader"),
@@ -195,7 +216,8 @@ func (f fleet) health() (since []string) {
 func (f fleet) awaitMirrors(namespace string, host int) {
 	f.t.Helper()
 	eachPair(func(reader, remote string, number int) {
-		lab.Eventually(f.t, f.cluster(reader).HasAddresses(namespace, "web-"+remote, fmt.Sprintf("10.%d.1.%d", number, host)))
+		lab.Eventually(f.t,
+			f.cluster(reader).HasAddresses(namespace, "web-"+remote, fmt.Sprintf("10.%d.1.%d", number, host)))
 	})
 }
 

@@ -27,7 +27,9 @@ func (f fleet) linker(from string) (run func(command string, args ...string) lab
 	namespace = lab.NewNamespace(f.cluster("north"))
 	return func(command string, args ...string) lab.Result {
 		f.t.Helper()
-		return f.svcbridge(append([]string{command, "--to-context=north", "--from-context=" + from, "--reader=" + namespace, "-n=" + namespace}, args...)...)
+		return f.svcbridge(append([]string{
+			command, "--to-context=north", "--from-context=" + from, "--reader=" + namespace, "-n=" + namespace,
+		}, args...)...)
 	}, namespace
 }
 
@@ -40,9 +42,11 @@ func testATokenInUseIsNotRevoked(f fleet) {
 
 	// This replica's kubelet doesn't pass the new Secret on. Nothing changes that it watches.
 	stale := write(t, string(f.secret("north", namespace, "svcbridge-remotes")["east"]))
-	d := lab.NewDaemon(t, "--dry-run", "--kubeconfig", f.clusters["north"].Kubeconfig, "--instance", namespace, "--mirror-selector", namespace, "--remote-kubeconfig=east="+stale)
+	d := lab.NewDaemon(t, "--dry-run", "--kubeconfig", f.clusters["north"].Kubeconfig, "--instance", namespace,
+		"--mirror-selector", namespace, "--remote-kubeconfig=east="+stale)
 	lab.Eventually(t, d.HasMetric(1, "svcbridge_source_healthy", "source=east"))
-	lab.Expect(t, run("link", "--rotate", "--revoke-timeout=48s"), 1, "updated", "old token stays valid", "still used", "delete secret/svcbridge-reader-"+namespace)
+	lab.Expect(t, run("link", "--rotate", "--revoke-timeout=48s"), 1, "updated", "old token stays valid", "still used",
+		"delete secret/svcbridge-reader-"+namespace)
 	lab.Check(t, list(old, "services"))
 	current := f.login("north", namespace, "east")
 	if current.BearerToken == old.BearerToken || current.Host != detour.URL {
@@ -69,7 +73,8 @@ func testSharedToken(f fleet) {
 	lab.Check(t, lab.WriteKubeconfig(kubeconfig, "west", "", shared))
 	released := func() (func(string, ...string) lab.Result, string) {
 		run, namespace := f.linker("west")
-		f.cluster("north").Kubectl("create", "secret", "generic", "svcbridge-remotes", "-n", namespace, "--from-file=west.yaml="+kubeconfig)
+		f.cluster("north").Kubectl("create", "secret", "generic", "svcbridge-remotes", "-n", namespace,
+			"--from-file=west.yaml="+kubeconfig)
 		return run, namespace
 	}
 
@@ -84,7 +89,8 @@ func testSharedToken(f fleet) {
 
 	run, _ = released()
 	lab.Expect(t, run("unlink"), 0, "is removed", "have shared stays valid")
-	west.Kubectl("get", "-n", rig.Namespace, "secret/svcbridge-reader-token", "serviceaccount/svcbridge-reader", "clusterrolebinding/svcbridge-reader")
+	west.Kubectl("get", "-n", rig.Namespace, "secret/svcbridge-reader-token", "serviceaccount/svcbridge-reader",
+		"clusterrolebinding/svcbridge-reader")
 }
 
 func testProxy(f fleet) {
@@ -118,12 +124,14 @@ func testProxy(f fleet) {
 	own := "--proxy-url=" + strings.Replace(proxy.URL, "://", "://ann:hunter2@", 1)
 	lab.Expect(t, run("link", "--proxy-url=ftp://127.0.0.1"), 2, "--proxy-url")
 	for _, result := range []lab.Result{run("link", own, "--dry-run"), run("link", own), run("link", own, "-o=json")} {
-		if output := result.Stdout + result.Stderr; result.Code != 0 || strings.Contains(output, "hunter2") || strings.Contains(output, "has a proxy-url") {
+		if output := result.Stdout + result.Stderr; result.Code != 0 || strings.Contains(output, "hunter2") ||
+			strings.Contains(output, "has a proxy-url") {
 			t.Errorf("exit code %d:\n%s", result.Code, output)
 		}
 	}
 	before := withPassword.Load()
-	if lab.Check(t, list(f.login("north", namespace, "behind"), "services")); withPassword.Load() == before {
+	lab.Check(t, list(f.login("north", namespace, "behind"), "services"))
+	if withPassword.Load() == before {
 		t.Error("the daemon's kubeconfig doesn't go through the proxy")
 	}
 }
@@ -141,8 +149,10 @@ func testUnlinkFromAClusterThatIsGone(f fleet) {
 	lab.Expect(t, run("unlink", "--to-context=far"), 1, "the context far", "Deleted in east: Secret")
 	lab.Eventually(t, fails(first, "services", apierrors.IsUnauthorized))
 	lab.Check(t, list(second, "services"))
-	lab.Expect(t, f.svcbridge("unlink", "--from-context=east", "--name=second", "--reader="+namespace), 0, "ServiceAccount svcbridge-reader-"+namespace)
-	lab.Expect(t, f.svcbridge("unlink", "--to-context=north", "--name=second", "-n="+namespace), 0, "nothing is revoked")
+	lab.Expect(t, f.svcbridge("unlink", "--from-context=east", "--name=second", "--reader="+namespace), 0,
+		"ServiceAccount svcbridge-reader-"+namespace)
+	lab.Expect(t, f.svcbridge("unlink", "--to-context=north", "--name=second", "-n="+namespace), 0,
+		"nothing is revoked")
 	if stored := f.secret("north", namespace, "svcbridge-remotes"); len(stored) != 1 || stored["east"] == nil {
 		t.Errorf("the Secret has %d keys", len(stored))
 	}
@@ -154,12 +164,16 @@ func testProjectedTokens(f fleet) {
 	const name = "own-svcbridge"
 	install := func(cluster string, values ...string) (namespace string) {
 		namespace = lab.NewNamespace(f.cluster(cluster))
-		f.helm(cluster, append([]string{"install", "own", "manifests/chart", "-n", namespace, "--set=instance=own,namespaced=true"}, values...)...)
+		f.helm(cluster,
+			append([]string{"install", "own", "manifests/chart", "-n", namespace, "--set=instance=own,namespaced=true"},
+				values...)...)
 		return namespace
 	}
 	namespace := install("north", "--set=replicaCount=1,remotes.projected={west},extraArgs.mirror-selector=projected")
 	run := func(command string, args ...string) lab.Result {
-		return f.svcbridge(append([]string{command, "--to-context=north", "--from-context=west", "--reader=own", "-n=" + namespace}, args...)...)
+		return f.svcbridge(append([]string{
+			command, "--to-context=north", "--from-context=west", "--reader=own", "-n=" + namespace,
+		}, args...)...)
 	}
 	projected := []string{"--projected", "--service-account=" + name}
 	source := lab.NewNamespace(west)
@@ -167,7 +181,8 @@ func testProjectedTokens(f fleet) {
 	follows := func(address string) {
 		west.SetAddresses(web, address)
 		lab.Eventually(t, func() error {
-			if got := north.Kubectl("get", "endpointslices", "-n", namespace, "-l=svcbridge.io/instance=own", "-o=jsonpath={..addresses[0]}"); got != address {
+			if got := north.Kubectl("get", "endpointslices", "-n", namespace, "-l=svcbridge.io/instance=own",
+				"-o=jsonpath={..addresses[0]}"); got != address {
 				return fmt.Errorf("the mirror has %q", got)
 			}
 			return nil
@@ -181,21 +196,28 @@ func testProjectedTokens(f fleet) {
 	lab.Expect(t, run("link", "--service-account="+name), 2, "no effect without --projected")
 	lab.Expect(t, run("link", "--reader=typo", "--remotes-secret=typo"), 0, "mounts the Secret "+namespace+"/typo")
 	lab.Expect(t, run("unlink", "--reader=typo", "--remotes-secret=typo"), 0, "is removed")
-	lab.Expect(t, run("link", append(projected, "--from-context=east")...), 1, "add east to the chart's value remotes.projected")
+	lab.Expect(t, run("link", append(projected, "--from-context=east")...), 1,
+		"add east to the chart's value remotes.projected")
 	lab.Expect(t, f.svcbridge(append([]string{"link", "--to-context=east", "--from-context=west", "--reader=same",
-		"-n=" + install("east", "--set=replicaCount=0,remotes.projected={west}")}, projected...)...), 1, "both issue tokens as", "--service-account-issuer")
-	untrusted := lab.Expect(t, run("link", projected...), 1, "--authentication-config", "system:service-account-issuer-discovery")
+		"-n=" + install("east", "--set=replicaCount=0,remotes.projected={west}")}, projected...)...), 1,
+		"both issue tokens as", "--service-account-issuer")
+	untrusted := lab.Expect(t, run("link", projected...), 1, "--authentication-config",
+		"system:service-account-issuer-discovery")
 	if f.login("north", namespace, "west").BearerToken != old.BearerToken {
 		t.Fatal("the link has changed")
 	}
 
 	t.Log("with the printed configuration, the link needs no secret")
-	north.Kubectl("create", "clusterrolebinding", "svcbridge-issuer-discovery", "--clusterrole=system:service-account-issuer-discovery", "--group=system:unauthenticated")
+	north.Kubectl("create", "clusterrolebinding", "svcbridge-issuer-discovery",
+		"--clusterrole=system:service-account-issuer-discovery", "--group=system:unauthenticated")
 	lab.Check(t, os.WriteFile(f.authentication, []byte(untrusted.Stdout), 0o600))
 	withToken := func(account, audience string) *rest.Config {
-		request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{Audiences: []string{audience}}}
+		request := &authenticationv1.TokenRequest{
+			Spec: authenticationv1.TokenRequestSpec{Audiences: []string{audience}},
+		}
 		config := rest.CopyConfig(west.Config)
-		config.BearerToken = lab.Must(north.Client.CoreV1().ServiceAccounts(namespace).CreateToken(t.Context(), account, request, metav1.CreateOptions{}))(t).Status.Token
+		config.BearerToken = lab.Must(north.Client.CoreV1().ServiceAccounts(namespace).
+			CreateToken(t.Context(), account, request, metav1.CreateOptions{}))(t).Status.Token
 		return config
 	}
 	lab.Eventually(t, func() error { return list(withToken(name, "svcbridge:west"), "services") })
@@ -209,9 +231,12 @@ func testProjectedTokens(f fleet) {
 		t.Errorf("a source was unhealthy meanwhile:\n%s", diff)
 	}
 	lab.Expect(t, run("link", "--rotate"), 0, "unchanged", "--rotate does nothing")
-	lab.Expect(t, f.svcbridge("check", "--context=north", "-n", namespace, "--deployment", name), 0, "connected to "+west.Config.Host)
+	lab.Expect(t, f.svcbridge("check", "--context=north", "-n", namespace, "--deployment", name), 0,
+		"connected to "+west.Config.Host)
 	lab.Check(t, fails(withToken(name, "svcbridge:east"), "services", apierrors.IsUnauthorized)())
-	lab.Check(t, fails(withToken(north.Account(namespace, "other").Name, "svcbridge:west"), "services", apierrors.IsUnauthorized)())
+	lab.Check(t,
+		fails(withToken(north.Account(namespace, "other").Name, "svcbridge:west"), "services",
+			apierrors.IsUnauthorized)())
 
 	lab.Expect(t, run("unlink"), 0, "ClusterRoleBinding svcbridge-reader:projected:own", "--authentication-config")
 	lab.Eventually(t, fails(withToken(name, "svcbridge:west"), "services", apierrors.IsForbidden))

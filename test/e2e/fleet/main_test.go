@@ -49,9 +49,15 @@ func newFleet(t *testing.T) fleet {
 	// OpenShift has this plugin on.
 	const admission = "--enable-admission-plugins=OwnerReferencesPermissionEnforcement"
 	clusters := lab.Must(lab.StartClusters(t.Context(),
-		lab.ClusterOptions{Name: "west", Controllers: rig.WorkloadControllers, APIServerArgs: []string{admission, "--authentication-config=" + f.authentication}},
+		lab.ClusterOptions{
+			Name: "west", Controllers: rig.WorkloadControllers,
+			APIServerArgs: []string{admission, "--authentication-config=" + f.authentication},
+		},
 		lab.ClusterOptions{Name: "east", Controllers: rig.WorkloadControllers, APIServerArgs: []string{admission}},
-		lab.ClusterOptions{Name: "north", Controllers: rig.WorkloadControllers, APIServerArgs: []string{admission}, Issuer: "https://kubernetes.default.svc.north"},
+		lab.ClusterOptions{
+			Name: "north", Controllers: rig.WorkloadControllers, APIServerArgs: []string{admission},
+			Issuer: "https://kubernetes.default.svc.north",
+		},
 	))(t)
 	var files []string
 	for i, cluster := range clusters {
@@ -89,7 +95,10 @@ func (f fleet) withContext(name, server, proxyURL string, like *lab.Cluster) fle
 // svcbridge has no time limit but the test's, since a rotation takes most of lab.Patience.
 func (f fleet) svcbridge(args ...string) lab.Result {
 	f.t.Helper()
-	command := lab.Command{Path: lab.Must(lab.Binary(f.t.Context()))(f.t), Args: args, Env: []string{"KUBECONFIG=" + f.kubeconfig, "GORACE=atexit_sleep_ms=0"}}
+	command := lab.Command{
+		Path: lab.Must(lab.Binary(f.t.Context()))(f.t), Args: args,
+		Env: []string{"KUBECONFIG=" + f.kubeconfig, "GORACE=atexit_sleep_ms=0"},
+	}
 	return lab.Must(command.Run(f.t.Context()))(f.t)
 }
 
@@ -101,7 +110,8 @@ func (f fleet) helm(context string, args ...string) {
 // secret returns a Secret of kubeconfigs by key.
 func (f fleet) secret(cluster, namespace, name string) map[string][]byte {
 	f.t.Helper()
-	return lab.Must(f.clusters[cluster].Client.CoreV1().Secrets(namespace).Get(f.t.Context(), name, metav1.GetOptions{}))(f.t).Data
+	return lab.Must(f.clusters[cluster].Client.CoreV1().Secrets(namespace).
+		Get(f.t.Context(), name, metav1.GetOptions{}))(f.t).Data
 }
 
 // login returns how the daemons in a namespace of one cluster reach another.
@@ -111,7 +121,8 @@ func (f fleet) login(reader, namespace, remote string) *rest.Config {
 }
 
 func list(config *rest.Config, resource string) error {
-	return kubernetes.NewForConfigOrDie(config).CoreV1().RESTClient().Get().Resource(resource).Do(context.Background()).Error()
+	return kubernetes.NewForConfigOrDie(config).CoreV1().RESTClient().Get().Resource(resource).
+		Do(context.Background()).Error()
 }
 
 // fails is the condition that a list is answered with a certain kind of error.
@@ -145,7 +156,8 @@ func (f fleet) healthySince(cluster, namespace string, sources int) (since []str
 		since = nil
 		for _, d := range f.kubelets[cluster].Daemons(namespace) {
 			status, err := rig.Status(f.t.Context(), d)
-			if err != nil || len(status.Sources) != sources || slices.ContainsFunc(status.Sources, func(s report.SourceStatus) bool { return !s.Healthy }) {
+			if err != nil || len(status.Sources) != sources ||
+				slices.ContainsFunc(status.Sources, func(s report.SourceStatus) bool { return !s.Healthy }) {
 				return fmt.Errorf("%s has the sources %+v and the error %w", cluster, status.Sources, err)
 			}
 			for _, source := range status.Sources {

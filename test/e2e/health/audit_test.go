@@ -19,19 +19,23 @@ func TestTheAuditRepairsWhatAWatchMissed(t *testing.T) {
 	s.serve(s.east, "gone", "10.1.0.7", exported)
 	local, remote := s.west.NewLink(s.Account), s.east.NewLink(s.reader)
 	daemon := s.start(remote.Kubeconfig, "--kubeconfig="+local.Kubeconfig, "--audit-period=1s")
-	s.await(s.leadsTo("web-east", "10.1.0.1"), s.leadsTo("gone-east", "10.1.0.7"), daemon.HasMetric(0, repairs, "source=east"))
+	s.await(s.leadsTo("web-east", "10.1.0.1"), s.leadsTo("gone-east", "10.1.0.7"),
+		daemon.HasMetric(0, repairs, "source=east"))
 
 	remote.LoseEvents()
 	s.east.SetAddresses(web, "10.1.0.2")
 	s.east.DeleteService(s.ns, "gone")
 	s.await(s.leadsTo("web-east", "10.1.0.2"), s.west.HasNoService(s.ns, "gone-east"),
-		daemon.HasMetric(1, repairs, "source=east", "resource=endpointslices"), daemon.HasMetric(1, repairs, "source=east", "resource=services"))
+		daemon.HasMetric(1, repairs, "source=east", "resource=endpointslices"),
+		daemon.HasMetric(1, repairs, "source=east", "resource=services"))
 	remote.Heal()
 
 	lab.Check(t, daemon.HasMetric(0, repairs, "source=local")())
 	local.LoseEvents()
-	s.west.EditSlice(s.ns, s.west.Slices(s.ns, "web-east")[0].Name, func(slice *discoveryv1.EndpointSlice) { slice.Endpoints = nil })
-	s.await(s.leadsTo("web-east", "10.1.0.2"), daemon.HasMetricAtLeast(1, repairs, "source=local", "resource=endpointslices"))
+	s.west.EditSlice(s.ns, s.west.Slices(s.ns, "web-east")[0].Name,
+		func(slice *discoveryv1.EndpointSlice) { slice.Endpoints = nil })
+	s.await(s.leadsTo("web-east", "10.1.0.2"),
+		daemon.HasMetricAtLeast(1, repairs, "source=local", "resource=endpointslices"))
 }
 
 func TestChangesInFlightAreNoRepairs(t *testing.T) {
@@ -75,7 +79,8 @@ func TestTheAuditRepairsAConsulServiceThatWasReadStale(t *testing.T) {
 	instance := lab.ConsulInstance{Service: "db", ID: "db", Address: "10.4.0.1", Port: 80}
 	consul.Register(instance)
 	link := consul.NewLink()
-	daemon := s.Start("--controllers=consul", "--consul-mode=endpoints", "--consul-address="+link.URL, "--consul-write-namespace="+s.ns, "--audit-period=1s")
+	daemon := s.Start("--controllers=consul", "--consul-mode=endpoints", "--consul-address="+link.URL,
+		"--consul-write-namespace="+s.ns, "--audit-period=1s")
 	s.await(s.leadsTo("db", "10.4.0.1"), daemon.HasMetric(0, repairs, "source=consul"))
 
 	// The read that the change causes gets an old answer. Only consistent ones are right.

@@ -37,7 +37,8 @@ func TestARemoteThatBecomesAnotherClusterRemovesNothing(t *testing.T) {
 			north.CreateNamespace(s.ns)
 			other := rig.Reader(north)
 			for _, name := range []string{"a", "b", "c", "lost"} {
-				if s.serve(s.east, name, "10.1.0.1", exported, global); name != "lost" {
+				s.serve(s.east, name, "10.1.0.1", exported, global)
+				if name != "lost" {
 					s.serve(north, name, "10.3.0.1", exported, global)
 				}
 			}
@@ -77,7 +78,8 @@ func TestARemoteThatBecomesAnotherClusterRemovesNothing(t *testing.T) {
 
 			// Accepting it removes what was held, and the new cluster's deletions count.
 			s.await(daemon.HasMetric(2, "svcbridge_objects", "state=held"))
-			if result := lab.Svcbridge(t, "prune", "--held", "--yes", "--instance="+s.Name, "--kubeconfig="+s.west.Kubeconfig); result.Code != 0 {
+			if result := lab.Svcbridge(t, "prune", "--held", "--yes", "--instance="+s.Name,
+				"--kubeconfig="+s.west.Kubeconfig); result.Code != 0 {
 				t.Fatalf("%+v", result)
 			}
 			s.await(s.west.HasNoService(s.ns, "lost-east"), s.west.HasNoService(s.ns, "lost-global"))

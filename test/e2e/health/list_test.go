@@ -19,7 +19,8 @@ func TestAListWhoseSecondPageExpiresIsNotTakenAsWhole(t *testing.T) {
 	s := newSite(t)
 	workqueue.ParallelizeUntil(t.Context(), 8, 520, func(i int) {
 		name := fmt.Sprint("filler-", i)
-		if _, err := s.east.Client.DiscoveryV1().EndpointSlices(s.ns).Create(t.Context(), lab.Slice(lab.Service(s.ns, name), name, "10.9.0.1"), metav1.CreateOptions{}); err != nil {
+		if _, err := s.east.Client.DiscoveryV1().EndpointSlices(s.ns).Create(t.Context(),
+			lab.Slice(lab.Service(s.ns, name), name, "10.9.0.1"), metav1.CreateOptions{}); err != nil {
 			t.Error(err)
 		}
 	})
@@ -82,7 +83,8 @@ func TestAMissingRightStopsOnlyTheControllerThatNeedsIt(t *testing.T) {
 	local, remote := s.west.NewLink(s.Account), s.east.NewLink(s.reader)
 	local.Intercept(lab.Deny(http.MethodGet, "/daemonsets"))
 	// Start waits for the daemon to be ready.
-	daemon := s.start(remote.Kubeconfig, "--kubeconfig="+local.Kubeconfig, "--controllers=mirror,clusterset,expose", "--cluster-name=west")
+	daemon := s.start(remote.Kubeconfig, "--kubeconfig="+local.Kubeconfig, "--controllers=mirror,clusterset,expose",
+		"--cluster-name=west")
 	s.await(s.isUnhealthy(daemon, "local", "daemonsets", "stops only expose"),
 		s.leadsTo("web-east", "10.1.0.1"), s.leadsTo("web-global", "10.1.0.1"),
 		s.hasState(daemon, "east", "web", plan.StateSynced), s.hasState(daemon, "local", "web", plan.StateSynced))
@@ -92,7 +94,8 @@ func TestAMissingRightStopsOnlyTheControllerThatNeedsIt(t *testing.T) {
 
 	// The same holds in a remote, where only clusterset reads ServiceExports.
 	remote.Intercept(lab.Deny(http.MethodGet, "/serviceexports"))
-	s.await(s.isUnhealthy(daemon, "east", "serviceexports", "stops only clusterset"), s.hasState(daemon, "local", "web", plan.StateWaiting))
+	s.await(s.isUnhealthy(daemon, "east", "serviceexports", "stops only clusterset"),
+		s.hasState(daemon, "local", "web", plan.StateWaiting))
 	s.east.DeleteService(s.ns, "web")
 	s.await(s.west.HasNoService(s.ns, "web-east"))
 	lab.Check(t, s.leadsTo("web-global", "10.1.0.1")())

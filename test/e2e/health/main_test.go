@@ -41,7 +41,10 @@ func newSite(t *testing.T, components ...string) *site {
 }
 
 func newSiteIn(t *testing.T, west, east *lab.TestCluster, components ...string) *site {
-	return &site{Installation: rig.New(t, west, components...), t: t, west: west, east: east, ns: lab.NewNamespace(west, east), reader: rig.Reader(east)}
+	return &site{
+		Installation: rig.New(t, west, components...), t: t, west: west, east: east, ns: lab.NewNamespace(west, east),
+		reader: rig.Reader(east),
+	}
 }
 
 // ownCluster starts a control plane that a test may stop or restore.

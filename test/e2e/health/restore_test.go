@@ -47,7 +47,8 @@ func TestARestoredRemoteIsReadAgain(t *testing.T) {
 	}
 	s.await(s.leadsTo("web-east", "10.1.0.2"), s.leadsTo("web-global", "10.1.0.2"))
 	s.east.Restore(snapshot)
-	s.recovers(s.leadsTo("web-east", "10.1.0.1"), s.leadsTo("web-global", "10.1.0.1"), daemon.HasMetric(6, "svcbridge_objects", "state=held"))
+	s.recovers(s.leadsTo("web-east", "10.1.0.1"), s.leadsTo("web-global", "10.1.0.1"),
+		daemon.HasMetric(6, "svcbridge_objects", "state=held"))
 	lab.Check(t, s.leadsTo("late0-east", "10.1.0.9")())
 
 	// Then it has passed the daemon's by the time that the daemon is back.
@@ -57,7 +58,8 @@ func TestARestoredRemoteIsReadAgain(t *testing.T) {
 	s.east.Restore(snapshot)
 	s.advance(s.east, 50)
 	link.Heal()
-	s.recovers(s.leadsTo("web-east", "10.1.0.1"), s.leadsTo("web-global", "10.1.0.1"), s.hasState(daemon, "east", "web", plan.StateSynced))
+	s.recovers(s.leadsTo("web-east", "10.1.0.1"), s.leadsTo("web-global", "10.1.0.1"),
+		s.hasState(daemon, "east", "web", plan.StateSynced))
 }
 
 func TestARestoredLocalClusterIsWrittenAgain(t *testing.T) {
@@ -75,6 +77,7 @@ func TestARestoredLocalClusterIsWrittenAgain(t *testing.T) {
 	s.west.Restore(snapshot)
 	s.recovers(s.leadsTo("web-east", "10.1.0.2"), s.leadsTo("late-east", "10.1.0.9"))
 	// The watches work again too, though their versions are lower than before.
-	s.west.EditSlice(s.ns, s.west.Slices(s.ns, "web-east")[0].Name, func(slice *discoveryv1.EndpointSlice) { slice.Endpoints = nil })
+	s.west.EditSlice(s.ns, s.west.Slices(s.ns, "web-east")[0].Name,
+		func(slice *discoveryv1.EndpointSlice) { slice.Endpoints = nil })
 	s.await(s.leadsTo("web-east", "10.1.0.2"))
 }

@@ -28,8 +28,15 @@ func (s *site) verify(flags []string, code int, texts ...string) lab.Result {
 
 func (s *site) register(name, address string, seconds int32) {
 	lab.Must(s.west.Client.CoordinationV1().Leases(s.ns).Create(s.t.Context(), &coordinationv1.Lease{
-		ObjectMeta: metav1.ObjectMeta{Name: address, Labels: map[string]string{"serviceName": name, "serviceId": address, "serviceAddress": address, "servicePort": "80"}},
-		Spec:       coordinationv1.LeaseSpec{HolderIdentity: &address, LeaseDurationSeconds: &seconds, RenewTime: new(metav1.NowMicro())},
+		ObjectMeta: metav1.ObjectMeta{
+			Name: address,
+			Labels: map[string]string{
+				"serviceName": name, "serviceId": address, "serviceAddress": address, "servicePort": "80",
+			},
+		},
+		Spec: coordinationv1.LeaseSpec{
+			HolderIdentity: &address, LeaseDurationSeconds: &seconds, RenewTime: new(metav1.NowMicro()),
+		},
 	}, metav1.CreateOptions{}))(s.t)
 }
 
@@ -37,9 +44,12 @@ func TestVerifyComparesEveryControllersOutput(t *testing.T) {
 	s := newSite(t, "clusterset", "expose")
 	s.west.Grant(s.Account, s.ns, "svcbridge-lease")
 	consul := lab.NewConsul(t, lab.ConsulOptions{})
-	flags := s.flags(s.reader.Kubeconfig, "--controllers=mirror,clusterset,consul,lease,surrogate,expose", "--cluster-name=west",
-		"--consul-mode=endpoints", "--consul-address="+consul.URL, "--consul-write-namespace="+s.ns, "--consul-tag=ours", "--registry-namespace="+s.ns,
-		"--surrogate-label=track", "--surrogate-suffixes=canary", "--surrogate-tag=split", "--surrogate-recover-after=3s")
+	flags := s.flags(s.reader.Kubeconfig, "--controllers=mirror,clusterset,consul,lease,surrogate,expose",
+		"--cluster-name=west",
+		"--consul-mode=endpoints", "--consul-address="+consul.URL, "--consul-write-namespace="+s.ns,
+		"--consul-tag=ours", "--registry-namespace="+s.ns,
+		"--surrogate-label=track", "--surrogate-suffixes=canary", "--surrogate-tag=split",
+		"--surrogate-recover-after=3s")
 	web := s.serve(s.east, "web", "10.1.0.1", exported, global)
 	s.serve(s.east, "old", "10.1.0.5", exported)
 	instance := lab.ConsulInstance{Service: "db", ID: "db", Address: "10.4.0.1", Port: 80, Tags: []string{"ours"}}
@@ -61,9 +71,12 @@ func TestVerifyComparesEveryControllersOutput(t *testing.T) {
 	s.register("billing", "10.5.0.2", 3600)
 	s.west.SetAddresses(lab.Service(s.ns, "shop-canary"), "10.6.0.1") // The twin should return, after its delay.
 	s.west.CreateService(s.ns, "fresh", lab.WithAnnotation("svcbridge.io/expose", "tcp"))
-	s.west.EditSlice(s.ns, s.west.Slices(s.ns, "api-exposed")[0].Name, func(slice *discoveryv1.EndpointSlice) { slice.Endpoints[0].Conditions.Ready = new(false) })
+	s.west.EditSlice(s.ns, s.west.Slices(s.ns, "api-exposed")[0].Name, func(slice *discoveryv1.EndpointSlice) {
+		slice.Endpoints[0].Conditions.Ready = new(false)
+	})
 	requests := s.Audit()
-	s.verify(flags, 3, "has endpoint 10.1.0.1, and lacks endpoint 10.1.0.2", "has endpoint 10.2.0.1 not ready", "lacks annotation svcbridge.io/surrogate-state=subset, selector track=canary")
+	s.verify(flags, 3, "has endpoint 10.1.0.1, and lacks endpoint 10.1.0.2", "has endpoint 10.2.0.1 not ready",
+		"lacks annotation svcbridge.io/surrogate-state=subset, selector track=canary")
 
 	var found inspect.Verification
 	lab.Check(t, json.Unmarshal([]byte(s.verify(append(flags, "-o", "json"), 3).Stdout), &found))
@@ -71,7 +84,8 @@ func TestVerifyComparesEveryControllersOutput(t *testing.T) {
 	for _, d := range found.Differences {
 		got.Insert(d.Controller + " " + d.Name)
 	}
-	want := sets.New("mirror web-east", "mirror old-east", "clusterset web-global", "consul db", "lease billing", "surrogate shop-canary-fb", "expose api-exposed", "expose fresh")
+	want := sets.New("mirror web-east", "mirror old-east", "clusterset web-global", "consul db", "lease billing",
+		"surrogate shop-canary-fb", "expose api-exposed", "expose fresh")
 	if !got.Equal(want) {
 		t.Errorf("got %v, want %v", sets.List(got), sets.List(want))
 	}
@@ -88,10 +102,12 @@ func TestVerifyFindsAnInstanceThatDiedWhileNoDaemonRan(t *testing.T) {
 	s.register("billing", "10.5.0.1", 3600)
 	s.await(s.leadsTo("billing", "10.5.0.1"))
 	daemon.Terminate()
-	s.west.Kubectl("-n", s.ns, "patch", "lease", "10.5.0.1", "--type=merge", "-p", `{"spec":{"leaseDurationSeconds":3}}`)
+	s.west.Kubectl("-n", s.ns, "patch", "lease", "10.5.0.1", "--type=merge", "-p",
+		`{"spec":{"leaseDurationSeconds":3}}`)
 	// To a new process it is only in inputIncomplete once it has expired, and then for one more TTL.
 	s.await(func() error {
-		return contains(lab.Svcbridge(t, slices.Concat([]string{"verify"}, s.Args(flags...))...).Stdout, s.ns+"/billing", "10.5.0.1")
+		return contains(lab.Svcbridge(t, slices.Concat([]string{"verify"}, s.Args(flags...))...).Stdout,
+			s.ns+"/billing", "10.5.0.1")
 	})
 }
 
@@ -111,7 +127,9 @@ func TestVerifyCountsWhatIsBlockedHeldOrOrphaned(t *testing.T) {
 
 func TestVerifyNeverAgreesWithASourceThatItCannotRead(t *testing.T) {
 	s := newSite(t)
-	for name, fault := range map[string]func(*lab.Link){"down": (*lab.Link).Refuse, "forbidden": (*lab.Link).Forbid, "silent": (*lab.Link).Silence} {
+	for name, fault := range map[string]func(*lab.Link){
+		"down": (*lab.Link).Refuse, "forbidden": (*lab.Link).Forbid, "silent": (*lab.Link).Silence,
+	} {
 		link := s.east.NewLink(s.reader)
 		fault(link.Link)
 		result := s.verify(s.flags(link.Kubeconfig, "--request-timeout=5s"), 1)

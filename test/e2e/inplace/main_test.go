@@ -19,7 +19,8 @@ import (
 var shared []*lab.Cluster
 
 func TestMain(m *testing.M) {
-	rig.Main(m, func(clusters []*lab.Cluster) { shared = clusters }, lab.ClusterOptions{Name: "west"}, lab.ClusterOptions{Name: "east"})
+	rig.Main(m, func(clusters []*lab.Cluster) { shared = clusters }, lab.ClusterOptions{Name: "west"},
+		lab.ClusterOptions{Name: "east"})
 }
 
 var (
@@ -43,7 +44,10 @@ type site struct {
 }
 
 func newSite(t *testing.T, home, away *lab.TestCluster, ns string) *site {
-	s := &site{Installation: rig.New(t, home, "clusterset", "zone-hints"), t: t, ns: ns, home: home, away: away, link: away.NewLink(rig.Reader(away))}
+	s := &site{
+		Installation: rig.New(t, home, "clusterset", "zone-hints"), t: t, ns: ns, home: home, away: away,
+		link: away.NewLink(rig.Reader(away)),
+	}
 	s.args = []string{"--controllers=clusterset,mirror", "--cluster-name=" + home.Name, "--failback-after=0",
 		"--watch-namespace=" + ns, "--remote-kubeconfig=" + away.Name + "=" + s.link.Kubeconfig}
 	return s
@@ -92,7 +96,8 @@ func (s *site) has(name string, want ...string) func() error {
 				}
 			}
 		}
-		if slices.Sort(got); err == nil && !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+		slices.Sort(got)
+		if err == nil && !slices.Equal(got, slices.Sorted(slices.Values(want))) {
 			return fmt.Errorf("%s in %s has %q, want %q", name, s.home.Name, got, want)
 		}
 		return err

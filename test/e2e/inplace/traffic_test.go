@@ -75,7 +75,10 @@ func drainFailsNoRequest(t *testing.T, s *site, network *lab.TestNetwork) {
 	kubeconfig := rig.MergeKubeconfigs(t, s.home.Name, s.home.Kubeconfig, s.away.Kubeconfig)
 	drain := func(code int, texts []string, args ...string) string {
 		t.Helper()
-		return run(t, code, texts, slices.Concat([]string{"drain", "--kubeconfig=" + kubeconfig, "--context=east", "--readers=west", "--wait=60s"}, args)...)
+		return run(t, code, texts,
+			slices.Concat([]string{
+				"drain", "--kubeconfig=" + kubeconfig, "--context=east", "--readers=west", "--wait=60s",
+			}, args)...)
 	}
 	askOpenConnection := keepConnection(t, network, merged)
 	out := drain(0, []string{"the whole cluster", "3 of 3", s.ns + "/only-global keeps"})

@@ -56,9 +56,11 @@ func TestChartEqualsKustomize(t *testing.T) {
 				controllers = append(controllers, component)
 			}
 		}
-		text += "patches: [{target: {kind: Deployment}, patch: '- {op: add, path: /spec/template/spec/containers/0/args/-, value: --cluster-name=west}'}]\n"
+		text += "patches: [{target: {kind: Deployment}, patch: '- {op: add, path: " +
+			"/spec/template/spec/containers/0/args/-, value: --cluster-name=west}'}]\n"
 		lab.Check(t, os.WriteFile(filepath.Join(root, "kustomization.yaml"), []byte(text), 0o600))
-		want := lab.Must(lab.Command{Path: lab.NeedProgram(t, "kubectl"), Args: []string{"kustomize", root}}.Output(t.Context()))(t)
+		want := lab.Must(
+			lab.Command{Path: lab.NeedProgram(t, "kubectl"), Args: []string{"kustomize", root}}.Output(t.Context()))(t)
 		values = append(values, "clusterName=west", "controllers={"+strings.Join(controllers, ",")+"}")
 		got := lab.Expect(t, template(t, "--set", strings.Join(values, ",")), 0).Stdout
 		if diff := cmp.Diff(comparableObjects(t, want), comparableObjects(t, got)); diff != "" {
@@ -91,8 +93,11 @@ func TestChartEqualsKustomize(t *testing.T) {
 	compare(namespaced, namespaced, nil, "namespaced=true")
 	compare(namespaced, namespaced, foldersIn(namespaced), "namespaced=true")
 
-	want := lab.Must(lab.Command{Path: lab.NeedProgram(t, "kubectl"), Args: []string{"kustomize", lab.RepoPath(t, "manifests")}}.Output(t.Context()))(t)
-	if diff := cmp.Diff(comparableObjects(t, want), comparableObjects(t, lab.Expect(t, template(t), 0).Stdout)); diff != "" {
+	want := lab.Must(lab.Command{
+		Path: lab.NeedProgram(t, "kubectl"), Args: []string{"kustomize", lab.RepoPath(t, "manifests")},
+	}.Output(t.Context()))(t)
+	if diff := cmp.Diff(comparableObjects(t, want),
+		comparableObjects(t, lab.Expect(t, template(t), 0).Stdout)); diff != "" {
 		t.Errorf("the defaults differ (-kustomize +chart):\n%s", diff)
 	}
 }
@@ -105,7 +110,8 @@ func parseObjects(t *testing.T, text string) map[string]map[string]any {
 		if errors.Is(err, io.EOF) {
 			return objects
 		}
-		if lab.Check(t, err); obj.Object != nil {
+		lab.Check(t, err)
+		if obj.Object != nil {
 			objects[obj.GetKind()+"/"+obj.GetNamespace()+"/"+obj.GetName()] = obj.Object
 		}
 	}
@@ -139,7 +145,8 @@ func normalize(value any) {
 			}
 			fields, isMap := inner.(map[string]any)
 			return isMap && len(fields) == 0 || strings.HasPrefix(key, "helm.sh/") ||
-				slices.Contains([]string{"instance", "managed-by", "version"}, strings.TrimPrefix(key, "app.kubernetes.io/"))
+				slices.Contains([]string{"instance", "managed-by", "version"},
+					strings.TrimPrefix(key, "app.kubernetes.io/"))
 		})
 	}
 }
@@ -172,10 +179,14 @@ func TestChartRefusesMistakes(t *testing.T) {
 func TestChartTakesAnEmptyKeyForAnEmptyList(t *testing.T) {
 	t.Parallel()
 	values := "controllers={mirror,consul}"
-	for _, key := range []string{"commonLabels", "podLabels", "podAnnotations", "extraEnv", "extraEnvFrom", "extraVolumes", "extraVolumeMounts", "extraObjects", "tolerations"} {
+	for _, key := range []string{
+		"commonLabels", "podLabels", "podAnnotations", "extraEnv", "extraEnvFrom", "extraVolumes", "extraVolumeMounts",
+		"extraObjects", "tolerations",
+	} {
 		values += "," + key + "=null"
 	}
-	if got, want := lab.Expect(t, template(t, "--set", values), 0), template(t, "--set", "controllers={mirror,consul}"); got.Stdout != want.Stdout {
+	if got, want := lab.Expect(t, template(t, "--set", values), 0), template(t, "--set",
+		"controllers={mirror,consul}"); got.Stdout != want.Stdout {
 		t.Errorf("got:\n%s", got.Stdout)
 	}
 }
@@ -193,18 +204,23 @@ func TestChartUsesEveryValue(t *testing.T) {
 		}
 	}
 	rendered := template(t, "-f", file)
-	for word := range strings.FieldsFuncSeq(readFile(t, file), func(r rune) bool { return strings.ContainsRune(" \n,:[]{}\"'", r) }) {
+	for word := range strings.FieldsFuncSeq(readFile(t, file), func(r rune) bool {
+		return strings.ContainsRune(" \n,:[]{}\"'", r)
+	}) {
 		if strings.HasPrefix(word, "own-") {
 			lab.Expect(t, rendered, 0, word)
 		}
 	}
-	lab.Expect(t, rendered, 0, "--listen=:9090", "--max-services-per-source=1000000", "--pprof=true", "--allowed-cidrs=east=10.2.0.0/16",
-		"--allowed-cidrs=north=10.3.0.0/16", "--path-check=false", "resourceNames: [svcbridge-own-instance]", "own-registry/own-repository:own-tag@sha256:", "svcbridge_source_healthy")
+	lab.Expect(t, rendered, 0, "--listen=:9090", "--max-services-per-source=1000000", "--pprof=true",
+		"--allowed-cidrs=east=10.2.0.0/16",
+		"--allowed-cidrs=north=10.3.0.0/16", "--path-check=false", "resourceNames: [svcbridge-own-instance]",
+		"own-registry/own-repository:own-tag@sha256:", "svcbridge_source_healthy")
 
 	c := lab.NewCluster(t, lab.ClusterOptions{})
 	installOperatorCRDs(c)
 	c.CreateNamespace("own-namespace")
-	lab.Expect(t, rig.Helm(t, c.Kubeconfig, "install", "other", chart, "-f", file), 0, "--deployment=own-name -n own-namespace")
+	lab.Expect(t, rig.Helm(t, c.Kubeconfig, "install", "other", chart, "-f", file), 0,
+		"--deployment=own-name -n own-namespace")
 	lab.Expect(t, rig.Helm(t, c.Kubeconfig, "uninstall", "other"), 0)
 	if phase := c.Kubectl("get", "namespace", "own-leases", "-o=jsonpath={.status.phase}"); phase != "Active" {
 		t.Errorf("after the uninstall, the namespace of the registry's Services is %s", phase)

@@ -29,7 +29,8 @@ func TestAlertsIgnoreTheReplicasLabels(t *testing.T) {
 			t.Parallel()
 			tests := podLabel.ReplaceAllString(readFile(t, ruleTests), labels)
 			tests = regexp.MustCompile(`(series: '\w+\{)`).ReplaceAllString(tests, `${1}zone="z",`)
-			promtool(t, map[string]string{"rules.yaml": ruleFile(t), "tests.yaml": tests}, "test", "rules", "tests.yaml")
+			promtool(t, map[string]string{"rules.yaml": ruleFile(t), "tests.yaml": tests}, "test", "rules",
+				"tests.yaml")
 		})
 	}
 }
@@ -38,10 +39,13 @@ func TestAlertsIgnoreTheReplicasLabels(t *testing.T) {
 // target labels. Each panel must show as many lines, with the same sum, for all.
 func TestPanelsIgnoreTheReplicasLabels(t *testing.T) {
 	t.Parallel()
-	jobs := map[string]string{"plain": `instance="#"`, "more": `instance="#",pod="#",node="#"`, "other": `instance="same",replica="#"`}
+	jobs := map[string]string{
+		"plain": `instance="#"`, "more": `instance="#",pod="#",node="#"`, "other": `instance="same",replica="#"`,
+	}
 	queries := dashboardQueries(t)
 	tests := "tests:\n- interval: 1m\n  input_series:\n"
-	for name := range sets.New(regexp.MustCompile(`(svcbridge|process)_\w+`).FindAllString(strings.Join(queries, " "), -1)...) {
+	for name := range sets.New(regexp.MustCompile(`(svcbridge|process)_\w+`).
+		FindAllString(strings.Join(queries, " "), -1)...) {
 		own, targets := []string{`state="held"`}, []string{"1", "2"}
 		switch {
 		case strings.HasPrefix(name, "process_"):
@@ -54,7 +58,8 @@ func TestPanelsIgnoreTheReplicasLabels(t *testing.T) {
 		for job, labels := range jobs {
 			for _, target := range targets {
 				for _, label := range own {
-					tests += fmt.Sprintf("  - {series: '%s{job=%q,%s,%s}', values: 0+60x10}\n", name, job, strings.ReplaceAll(labels, "#", target), label)
+					tests += fmt.Sprintf("  - {series: '%s{job=%q,%s,%s}', values: 0+60x10}\n",
+						name, job, strings.ReplaceAll(labels, "#", target), label)
 				}
 			}
 		}
@@ -63,7 +68,8 @@ func TestPanelsIgnoreTheReplicasLabels(t *testing.T) {
 	for _, query := range queries {
 		for _, job := range []string{"more", "other"} {
 			for _, total := range []string{"sum", "count"} {
-				same := fmt.Sprintf("%s(%s) == bool %[1]s(%[3]s)", total, strings.ReplaceAll(query, "$job", "plain"), strings.ReplaceAll(query, "$job", job))
+				same := fmt.Sprintf("%s(%s) == bool %[1]s(%[3]s)",
+					total, strings.ReplaceAll(query, "$job", "plain"), strings.ReplaceAll(query, "$job", job))
 				tests += fmt.Sprintf("  - {expr: %q, eval_time: 10m, exp_samples: [{labels: '{}', value: 1}]}\n", same)
 			}
 		}
@@ -85,7 +91,8 @@ func TestFallingBehindFiresOnlyAboveItsLimit(t *testing.T) {
 		}
 	}
 	scrape := httptest.NewRecorder()
-	metrics.Handler(func() metrics.State { return metrics.State{} }).ServeHTTP(scrape, httptest.NewRequest(http.MethodGet, "/", nil))
+	metrics.Handler(func() metrics.State { return metrics.State{} }).
+		ServeHTTP(scrape, httptest.NewRequest(http.MethodGet, "/", nil))
 	tests := "rule_files: [rules.yaml]\ntests:\n- interval: 1m\n  input_series:\n"
 	for _, bucket := range lab.Must(lab.ParseMetrics(scrape.Body))(t).Select("svcbridge_queue_wait_seconds_bucket") {
 		tests += fmt.Sprintf("  - {series: '%s', values: 0+%sx20}\n", bucket.Metric, bucket.Value)

@@ -27,7 +27,8 @@ func TestManifests(t *testing.T) {
 	root := lab.RepoPath(t, "manifests")
 	mirror := []string{"run", "--controllers=mirror", "--remote-kubeconfig-dir=/etc/svcbridge/remotes"}
 
-	install(t, c, filepath.Join(root, "overlays/namespaced"), append(mirror, "--watch-namespace=svcbridge", "--mirror-namespace=svcbridge"))
+	install(t, c, filepath.Join(root, "overlays/namespaced"),
+		append(mirror, "--watch-namespace=svcbridge", "--mirror-namespace=svcbridge"))
 	checkRights(t, c, "svcbridge", map[right]bool{
 		{"update", "endpointslices.discovery.k8s.io", namespace, ""}:             true,
 		{"update", "leases.coordination.k8s.io", namespace, "svcbridge-default"}: true,
@@ -65,7 +66,9 @@ func TestManifests(t *testing.T) {
 		{"list", "nodes", "", ""}:                            false,
 	})
 	applyEmbedded(manifests.NodeReader, "remote/nodes")
-	checkRights(t, c, "svcbridge-reader", map[right]bool{{"watch", "nodes", "", ""}: true, {"update", "nodes", "", ""}: false})
+	checkRights(t, c, "svcbridge-reader", map[right]bool{
+		{"watch", "nodes", "", ""}: true, {"update", "nodes", "", ""}: false,
+	})
 }
 
 func installOperatorCRDs(c *lab.TestCluster) {
@@ -110,7 +113,8 @@ func install(t *testing.T, c *lab.TestCluster, dir string, args []string) {
 	c.Kubectl("apply", "-k", dir)
 	checkPod(t, c, dir, args)
 	// OpenShift's restricted-v2 refuses a pod that names a user or a group outside its namespace's range.
-	if pod := c.Kubectl("get", "deployment/svcbridge", "-n", namespace, "-o=jsonpath={..runAsUser}{..runAsGroup}{..fsGroup}"); pod != "" {
+	if pod := c.Kubectl("get", "deployment/svcbridge", "-n", namespace,
+		"-o=jsonpath={..runAsUser}{..runAsGroup}{..fsGroup}"); pod != "" {
 		t.Errorf("%s: the pod names the IDs %s", dir, pod)
 	}
 }
@@ -118,7 +122,8 @@ func install(t *testing.T, c *lab.TestCluster, dir string, args []string) {
 // checkPod checks that the pod has the arguments and is admitted as restricted.
 func checkPod(t *testing.T, c *lab.TestCluster, dir string, args []string) {
 	t.Helper()
-	spec := lab.Must(c.Client.AppsV1().Deployments(namespace).Get(t.Context(), "svcbridge", metav1.GetOptions{}))(t).Spec.Template.Spec
+	spec := lab.Must(c.Client.AppsV1().Deployments(namespace).Get(t.Context(), "svcbridge", metav1.GetOptions{}))(
+		t).Spec.Template.Spec
 	for _, arg := range args {
 		if got := spec.Containers[0].Args; !slices.Contains(got, arg) {
 			t.Errorf("%s: arguments %q lack %s", dir, got, arg)
@@ -126,7 +131,8 @@ func checkPod(t *testing.T, c *lab.TestCluster, dir string, args []string) {
 	}
 	admit := func() error {
 		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "svcbridge"}, Spec: spec}
-		_, err := c.Client.CoreV1().Pods(namespace).Create(t.Context(), pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		_, err := c.Client.CoreV1().Pods(namespace).
+			Create(t.Context(), pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		return err
 	}
 	lab.Check(t, admit())
@@ -149,7 +155,8 @@ func checkRights(t *testing.T, c *lab.TestCluster, account string, want map[righ
 					Verb: r.verb, Group: group, Resource: resource, Namespace: r.namespace, Name: r.name,
 				},
 			}}
-			review = lab.Must(c.Client.AuthorizationV1().SubjectAccessReviews().Create(t.Context(), review, metav1.CreateOptions{}))(t)
+			review = lab.Must(c.Client.AuthorizationV1().SubjectAccessReviews().Create(t.Context(), review,
+				metav1.CreateOptions{}))(t)
 			if review.Status.Allowed != allowed {
 				return fmt.Errorf("%s may %v: %t, want %t", account, r, review.Status.Allowed, allowed)
 			}

@@ -46,7 +46,8 @@ const ruleTests = "test/e2e/install/testdata/rules_test.yaml"
 
 func TestAlertsFire(t *testing.T) {
 	t.Parallel()
-	promtool(t, map[string]string{"rules.yaml": ruleFile(t), "tests.yaml": readFile(t, ruleTests)}, "test", "rules", "tests.yaml")
+	promtool(t, map[string]string{"rules.yaml": ruleFile(t), "tests.yaml": readFile(t, ruleTests)}, "test", "rules",
+		"tests.yaml")
 }
 
 func TestEveryAlertHasATestAndARunbookEntry(t *testing.T) {

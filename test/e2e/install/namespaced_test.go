@@ -32,19 +32,22 @@ components:
   - manifests/overlays/namespaced/surrogate
 `})
 	lab.Check(t, os.CopyFS(filepath.Join(dir, "manifests"), os.DirFS(lab.RepoPath(t, "manifests"))))
-	for object := range strings.Lines(c.Kubectl("apply", "-k", dir, `-o=jsonpath={range .items[*]}{.metadata.namespace}/{.kind}/{.metadata.name}{"\n"}{end}`)) {
+	for object := range strings.Lines(c.Kubectl("apply", "-k", dir,
+		`-o=jsonpath={range .items[*]}{.metadata.namespace}/{.kind}/{.metadata.name}{"\n"}{end}`)) {
 		if !strings.HasPrefix(object, namespace+"/") && object != "/Namespace/"+namespace+"\n" {
 			t.Errorf("outside the namespace: %s", object)
 		}
 	}
-	deployment := lab.Must(c.Client.AppsV1().Deployments(namespace).Get(t.Context(), "svcbridge", metav1.GetOptions{}))(t)
+	deployment := lab.Must(c.Client.AppsV1().Deployments(namespace).Get(t.Context(), "svcbridge", metav1.GetOptions{}))(
+		t)
 	flags := deployment.Spec.Template.Spec.Containers[0].Args[1:]
 	flags = append(flags,
 		"--kubeconfig="+c.Account(namespace, "svcbridge").Kubeconfig, "--remote-kubeconfig-dir="+t.TempDir(),
 		"--cluster-name=west", "--consul-address="+consul.URL)
 
 	consul.Register(lab.ConsulInstance{Service: "pay", Port: 8443})
-	c.SetAddresses(c.CreateService(namespace, "invoices", lab.WithAnnotation("consul.hashicorp.com/service-sync", "true")), "10.2.0.2")
+	c.SetAddresses(c.CreateService(namespace, "invoices",
+		lab.WithAnnotation("consul.hashicorp.com/service-sync", "true")), "10.2.0.2")
 	c.SetAddresses(c.CreateService(namespace, "search"), "10.2.0.1")
 	lab.Check(t, rig.Export(t.Context(), c.Cluster, namespace, "search", mcs.ServiceExportSpec{}))
 	c.CreateService(namespace, "db", lab.WithAnnotation("svcbridge.io/hosts", "10.8.0.5"))
@@ -52,10 +55,12 @@ components:
 	c.Kubectl("-n", namespace, "create", "deployment", "orders", "--image=app.invalid/orders", "--port=8080")
 	c.Kubectl("-n", namespace, "annotate", "deployment", "orders", "svcbridge.io/expose=http")
 	registrant := c.Account(namespace, "registrant")
-	c.Kubectl("-n", namespace, "create", "rolebinding", "registrant", "--role=svcbridge-registrant", "--serviceaccount="+namespace+":registrant")
+	c.Kubectl("-n", namespace, "create", "rolebinding", "registrant", "--role=svcbridge-registrant",
+		"--serviceaccount="+namespace+":registrant")
 	checkRights(t, c, "registrant", map[right]bool{{"create", "leases.coordination.k8s.io", namespace, ""}: true})
 	t.Cleanup(lab.Must(lab.StartProcess(lab.Command{Path: lab.Must(lab.Binary(t.Context()))(t), Args: []string{
-		"register", "billing", "--address=10.3.0.1", "--port=8443", "--registry-namespace=" + namespace, "--kubeconfig=" + registrant.Kubeconfig,
+		"register", "billing", "--address=10.3.0.1", "--port=8443", "--registry-namespace=" + namespace,
+		"--kubeconfig=" + registrant.Kubeconfig,
 	}}))(t).Stop)
 
 	if result := lab.Svcbridge(t, append([]string{"check"}, flags...)...); result.Code != 0 {

@@ -32,5 +32,6 @@ func TestKubectlPluginAndCompletion(t *testing.T) {
 	lab.Expect(t, run(kubectl, "__complete", "svcbridge", "status", "--state", "blo"), 0, "blocked\n")
 	lab.Expect(t, run(svcbridge, "__complete", "link", "--mesh", "west,"), 0, "west,east\n:4")
 	lab.Expect(t, run(svcbridge, "__complete", "run", "--controllers", "mirror,clu"), 0, "mirror,clusterset\n:4")
-	lab.Expect(t, run("bash", "-ec", "source <(svcbridge completion bash); complete -p svcbridge"), 0, "__start_svcbridge")
+	lab.Expect(t, run("bash", "-ec", "source <(svcbridge completion bash); complete -p svcbridge"), 0,
+		"__start_svcbridge")
 }

@@ -21,7 +21,9 @@ func TestLookup(t *testing.T) {
 	const one = `[{"name":"web","id":"one","address":"fd00::1","port":80,"tags":["zone=a,b"]}]` + "\n"
 
 	for args, want := range map[string]lab.Result{
-		"web":                        {Stdout: "ADDRESS ID TAGS 10.0.0.2:80 10.0.0.2-80 \"odd\\x1b\" [fd00::1]:80 one zone=a,b"},
+		"web": {
+			Stdout: "ADDRESS ID TAGS 10.0.0.2:80 10.0.0.2-80 \"odd\\x1b\" [fd00::1]:80 one zone=a,b",
+		},
 		"web -o=json --tag=zone=a,b": {Stdout: strings.TrimSpace(one)},
 		"db":                         {Code: 1, Stderr: "no live instance"},
 		"db -o=json":                 {Code: 1, Stdout: "[]"},
@@ -29,7 +31,8 @@ func TestLookup(t *testing.T) {
 		"":                           {Code: 2, Stderr: "the service's name"},
 	} {
 		got := lab.Svcbridge(t, s.as(s.reader, strings.Fields("lookup "+args)...)...)
-		if got.Code != want.Code || strings.Join(strings.Fields(got.Stdout), " ") != want.Stdout || !strings.Contains(got.Stderr, want.Stderr) {
+		if got.Code != want.Code || strings.Join(strings.Fields(got.Stdout), " ") != want.Stdout ||
+			!strings.Contains(got.Stderr, want.Stderr) {
 			t.Errorf("lookup %s: got %+v, want %+v", args, got, want)
 		}
 	}
@@ -60,7 +63,9 @@ func TestRegisteredOnlyWhileTheCheckPasses(t *testing.T) {
 	s := newSite(t)
 	var status atomic.Int32
 	status.Store(http.StatusServiceUnavailable)
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(int(status.Load())) }))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(int(status.Load()))
+	}))
 	defer server.Close()
 	host, port, _ := net.SplitHostPort(server.Listener.Addr().String())
 

@@ -33,7 +33,8 @@ func TestInstancesComeAndGo(t *testing.T) {
 	dns := lab.NewDNS(t, nil)
 	daemon := s.start("--dns-server="+dns.Address, "--dns-period=200ms")
 	// Only a release can end the first within the test's patience.
-	clean, killed := s.register("Pay_ments", "10.0.0.1", "--ttl=1h"), s.register("Pay_ments", "fd00::2", shortTTL, "--port=90")
+	clean := s.register("Pay_ments", "10.0.0.1", "--ttl=1h")
+	killed := s.register("Pay_ments", "fd00::2", shortTTL, "--port=90")
 	s.expect("pay-ments", "10.0.0.1", "fd00::2")
 	created := s.Cluster.Service(s.namespace, "pay-ments")
 
@@ -50,7 +51,8 @@ func TestInstancesComeAndGo(t *testing.T) {
 	lab.Eventually(t, rig.HasRow(daemon, origin, plan.StateDegraded, rig.Problem("DNSFailed", "host.example")))
 	dns.Set("host.example", "10.0.0.4")
 	s.expect("pay-ments", "10.0.0.3", "10.0.0.4")
-	if svc := s.Cluster.Service(s.namespace, "pay-ments"); svc.UID != created.UID || svc.Spec.ClusterIP != created.Spec.ClusterIP {
+	if svc := s.Cluster.Service(s.namespace, "pay-ments"); svc.UID != created.UID ||
+		svc.Spec.ClusterIP != created.Spec.ClusterIP {
 		t.Errorf("was %v, is %v", created, svc)
 	}
 	daemon.Terminate()
@@ -58,7 +60,8 @@ func TestInstancesComeAndGo(t *testing.T) {
 
 func TestWhatIsAbandonedGoes(t *testing.T) {
 	s := newSite(t)
-	lab.Must(s.leases.Create(t.Context(), &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: "election"}}, metav1.CreateOptions{}))(t)
+	lab.Must(s.leases.Create(t.Context(), &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: "election"}},
+		metav1.CreateOptions{}))(t)
 	s.createLegacy("malformed", "10.0.0.9", "http", 1)
 	daemon := s.start("--registry-keep=2s")
 	killed := s.register("web", "10.0.0.1", shortTTL)
@@ -155,7 +158,8 @@ func TestAnOutageEmptiesNoSlice(t *testing.T) {
 	// That the dead have gone shows that the extra TTL is over.
 	for s, was := range before {
 		s.expect("db")
-		if s.expect("web", "10.0.0.1"); version(s) != was {
+		s.expect("web", "10.0.0.1")
+		if version(s) != was {
 			t.Errorf("the slice in %s was written", s.namespace)
 		}
 	}

@@ -70,7 +70,8 @@ func (s *site) as(account *lab.Account, args ...string) []string {
 func (s *site) background(args []string) *lab.Process {
 	process := lab.Must(lab.StartProcess(lab.Command{Path: lab.Must(lab.Binary(s.t.Context()))(s.t), Args: args}))(s.t)
 	s.t.Cleanup(func() {
-		if process.Stop(); s.t.Failed() || strings.Contains(process.Logs(), "DATA RACE") {
+		process.Stop()
+		if s.t.Failed() || strings.Contains(process.Logs(), "DATA RACE") {
 			s.t.Errorf("log of %q:\n%s", args, process.Logs())
 		}
 	})
@@ -79,7 +80,8 @@ func (s *site) background(args []string) *lab.Process {
 
 // register runs `svcbridge register` for port 80, unless args give another.
 func (s *site) register(name, address string, args ...string) *lab.Process {
-	return s.background(s.as(s.registrant, append([]string{"register", name, "--address=" + address, "--port=80"}, args...)...))
+	return s.background(s.as(s.registrant,
+		append([]string{"register", name, "--address=" + address, "--port=80"}, args...)...))
 }
 
 func (s *site) expect(service string, addresses ...string) {
@@ -93,7 +95,9 @@ func (s *site) createLegacy(name, address, port string, seconds int32) *coordina
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{
 			"serviceName": name, "serviceId": "one", "serviceAddress": address, "servicePort": port,
 		}},
-		Spec: coordinationv1.LeaseSpec{HolderIdentity: new("one"), LeaseDurationSeconds: &seconds, RenewTime: new(metav1.NowMicro())},
+		Spec: coordinationv1.LeaseSpec{
+			HolderIdentity: new("one"), LeaseDurationSeconds: &seconds, RenewTime: new(metav1.NowMicro()),
+		},
 	}, metav1.CreateOptions{}))(s.t)
 }
 

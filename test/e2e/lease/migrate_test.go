@@ -20,7 +20,8 @@ func TestSwitchingFromAnOldClientAndBack(t *testing.T) {
 		s.createLegacy("billing", "10.0.0.1", "80", 3600)
 		s.expect("billing", "10.0.0.1")
 		first = cmp.Or(first, s.Cluster.Service(s.namespace, "billing"))
-		if result := lab.Svcbridge(t, s.as(s.reader, "lookup", "billing")...); !strings.Contains(result.Stdout, "10.0.0.1") {
+		if result := lab.Svcbridge(t, s.as(s.reader, "lookup", "billing")...); !strings.Contains(result.Stdout,
+			"10.0.0.1") {
 			t.Errorf("lookup: %+v", result)
 		}
 
@@ -32,7 +33,8 @@ func TestSwitchingFromAnOldClientAndBack(t *testing.T) {
 
 		// An old reader gets the Lease by the service's name, and reads its labels.
 		labels := lab.Must(s.leases.Get(t.Context(), "billing", metav1.GetOptions{}))(t).Labels
-		if labels["serviceName"] != "billing" || labels["serviceAddress"] != "10.0.0.2" || labels["servicePort"] != "80" || labels["serviceId"] == "" {
+		if labels["serviceName"] != "billing" || labels["serviceAddress"] != "10.0.0.2" ||
+			labels["servicePort"] != "80" || labels["serviceId"] == "" {
 			t.Errorf("the Lease has the labels %v", labels)
 		}
 

@@ -17,7 +17,9 @@ func aliasOf(host string) lab.ServiceEdit {
 }
 
 func (s *scene) pointsAt(mirror, host string) func() error {
-	return s.west.HasService(s.ns, mirror, func(svc *corev1.Service) error { return equal("externalName", svc.Spec.ExternalName, host) })
+	return s.west.HasService(s.ns, mirror, func(svc *corev1.Service) error {
+		return equal("externalName", svc.Spec.ExternalName, host)
+	})
 }
 
 func TestAliasFollowsItsTargetsMirror(t *testing.T) {
@@ -55,7 +57,8 @@ func TestAliasThatWasCopiedUnchangedIsCorrected(t *testing.T) {
 	s.east.CreateService(s.ns, "db", s.exported, aliasOf("example.com"))
 	s.east.CreateService(s.ns, "cache", s.exported, aliasOf("example.com"))
 	daemon := s.start("--mirror-namespace=" + s.ns)
-	s.await(s.pointsAt(flat("db"), "example.com"), s.pointsAt(flat("cache"), "example.com"), s.west.HasAddresses(s.ns, flat("pg"), "10.1.0.1"))
+	s.await(s.pointsAt(flat("db"), "example.com"), s.pointsAt(flat("cache"), "example.com"),
+		s.west.HasAddresses(s.ns, flat("pg"), "10.1.0.1"))
 	daemon.Terminate()
 	for name, target := range map[string]string{"db": "pg", "cache": "redis"} {
 		s.east.EditService(s.ns, name, aliasOf(target+zone))
@@ -64,10 +67,12 @@ func TestAliasThatWasCopiedUnchangedIsCorrected(t *testing.T) {
 	before := s.west.Service(s.ns, flat("db"))
 
 	s.start("--mirror-namespace=" + s.ns)
-	s.await(s.west.HasNoService(s.ns, flat("cache")), s.west.HasService(s.ns, flat("db"), isSame(before), func(svc *corev1.Service) error {
-		// The domain is that of the machine, if the test runs in a Pod.
-		return equal("points at the mirror", strings.HasPrefix(svc.Spec.ExternalName, flat("pg")+"."+s.ns+".svc."), true)
-	}))
+	s.await(s.west.HasNoService(s.ns, flat("cache")),
+		s.west.HasService(s.ns, flat("db"), isSame(before), func(svc *corev1.Service) error {
+			// The domain is that of the machine, if the test runs in a Pod.
+			return equal("points at the mirror",
+				strings.HasPrefix(svc.Spec.ExternalName, flat("pg")+"."+s.ns+".svc."), true)
+		}))
 }
 
 func TestSlicesImportedIntoTheRemoteAreLeftOut(t *testing.T) {

@@ -24,7 +24,9 @@ func TestFollowsTwoRemotesInBothLayouts(t *testing.T) {
 			args := []string{"--remote-kubeconfig=north=" + rig.Reader(s.north).Kubeconfig}
 			home, fromEast, fromNorth := s.ns, "web-east", "web-north"
 			if layout == "one namespace" {
-				home, fromEast, fromNorth = lab.NewNamespace(s.west), "east-"+s.ns+"-73736d-web", "n-"+s.ns+"-73736d-web"
+				home = lab.NewNamespace(s.west)
+				fromEast = "east-" + s.ns + "-73736d-web"
+				fromNorth = "n-" + s.ns + "-73736d-web"
 				args = append(args, "--mirror-namespace", home, "--mirror-prefix", "north=n")
 			}
 			s.start(args...)
@@ -39,12 +41,14 @@ func TestFollowsTwoRemotesInBothLayouts(t *testing.T) {
 			s.await(s.west.HasAddresses(home, fromEast, "10.1.0.1"), s.west.HasAddresses(home, fromNorth, "10.2.0.1"))
 			mirror := s.west.Service(home, fromEast)
 			lab.Check(t, equal("labels", mirror.Labels, map[string]string{
-				"app.kubernetes.io/managed-by": "svcbridge", "svcbridge.io/instance": s.Name, "svcbridge.io/controller": "mirror",
-				"svcbridge.io/source": "east", "mirrored-svc": "true", "mirror-svc-prefix-sync": "east",
+				"app.kubernetes.io/managed-by": "svcbridge", "svcbridge.io/instance": s.Name,
+				"svcbridge.io/controller": "mirror",
+				"svcbridge.io/source":     "east", "mirrored-svc": "true", "mirror-svc-prefix-sync": "east",
 			}))
 			lab.Check(t, equal("origin", mirror.Annotations["svcbridge.io/origin"], s.origin("web")))
 			slice := s.west.Slices(home, fromEast)[0]
-			if e := slice.Endpoints[0]; e.NodeName != nil || e.TargetRef != nil || !metav1.IsControlledBy(&slice, mirror) {
+			if e := slice.Endpoints[0]; e.NodeName != nil || e.TargetRef != nil ||
+				!metav1.IsControlledBy(&slice, mirror) {
 				t.Errorf("the slice names a remote node or Pod, or lacks its owner: %v", &slice)
 			}
 
@@ -91,12 +95,16 @@ func TestSlicesWrittenBeforeTheExportAreFound(t *testing.T) {
 
 func TestCarriesEveryKindOfService(t *testing.T) {
 	s := newScene(t)
-	named := corev1.ServicePort{Name: "grpc", Port: 90, Protocol: corev1.ProtocolTCP, TargetPort: intstr.FromString("rpc"), AppProtocol: ptr.To("kubernetes.io/h2c")}
+	named := corev1.ServicePort{
+		Name: "grpc", Port: 90, Protocol: corev1.ProtocolTCP, TargetPort: intstr.FromString("rpc"),
+		AppProtocol: ptr.To("kubernetes.io/h2c"),
+	}
 	sctp := corev1.ServicePort{Name: "sig", Port: 99, Protocol: corev1.ProtocolSCTP, TargetPort: intstr.FromInt32(99)}
 	ports := []corev1.ServicePort{lab.TCP("dns-tcp", 53, 5353), lab.UDP("dns-udp", 53, 5354), named, sctp}
 	s.east.CreateService(s.ns, "lb", s.exported, lab.WithPorts(ports...), func(svc *corev1.Service) {
 		svc.Spec.Type, svc.Spec.SessionAffinity = corev1.ServiceTypeLoadBalancer, corev1.ServiceAffinityClientIP
-		svc.Spec.InternalTrafficPolicy, svc.Spec.ExternalIPs = ptr.To(corev1.ServiceInternalTrafficPolicyLocal), []string{"192.0.2.7"}
+		svc.Spec.InternalTrafficPolicy = ptr.To(corev1.ServiceInternalTrafficPolicyLocal)
+		svc.Spec.ExternalIPs = []string{"192.0.2.7"}
 	})
 	s.east.CreateService(s.ns, "alias", s.exported, func(svc *corev1.Service) {
 		svc.Spec.Type, svc.Spec.ExternalName = corev1.ServiceTypeExternalName, "db.example"
@@ -109,9 +117,13 @@ func TestCarriesEveryKindOfService(t *testing.T) {
 
 	s.await(
 		s.west.HasService(s.ns, "lb-east", hasPorts(ports...), func(svc *corev1.Service) error {
-			return equal("spec", fmt.Sprint(svc.Spec.Type, " ", svc.Spec.SessionAffinity, " ", *svc.Spec.InternalTrafficPolicy, " ", svc.Spec.ExternalIPs), "ClusterIP ClientIP Cluster []")
+			return equal("spec",
+				fmt.Sprint(svc.Spec.Type, " ", svc.Spec.SessionAffinity, " ", *svc.Spec.InternalTrafficPolicy, " ",
+					svc.Spec.ExternalIPs), "ClusterIP ClientIP Cluster []")
 		}),
-		s.west.HasService(s.ns, "alias-east", func(svc *corev1.Service) error { return equal("name", svc.Spec.ExternalName, "db.example") }),
+		s.west.HasService(s.ns, "alias-east", func(svc *corev1.Service) error {
+			return equal("name", svc.Spec.ExternalName, "db.example")
+		}),
 		s.mirrors("dual", "10.1.0.1", "fd00:1::1"),
 		s.mirrors("db", "10.1.0.5"),
 	)
@@ -122,8 +134,11 @@ func TestCarriesEveryKindOfService(t *testing.T) {
 	ports[1] = lab.UDP("dns-udp", 53, 5355)
 	s.east.EditService(s.ns, "lb", lab.WithPorts(ports...))
 	before := s.west.Service(s.ns, "dual-east")
-	s.east.EditService(s.ns, "dual", func(svc *corev1.Service) { svc.Spec.IPFamilyPolicy = ptr.To(corev1.IPFamilyPolicySingleStack) })
-	s.await(s.west.HasService(s.ns, "lb-east", hasPorts(ports...)), s.mirrors("dual", "10.1.0.1"), s.west.HasService(s.ns, "dual-east", isSame(before)))
+	s.east.EditService(s.ns, "dual", func(svc *corev1.Service) {
+		svc.Spec.IPFamilyPolicy = ptr.To(corev1.IPFamilyPolicySingleStack)
+	})
+	s.await(s.west.HasService(s.ns, "lb-east", hasPorts(ports...)), s.mirrors("dual", "10.1.0.1"),
+		s.west.HasService(s.ns, "dual-east", isSame(before)))
 
 	// No default of the API server may look like a difference.
 	daemon.Terminate()
@@ -142,7 +157,8 @@ func TestTakesOnlyTheFamiliesThatTheClusterHas(t *testing.T) {
 	s.start()
 	s.await(s.mirrors("six", "fd00:1::2"))
 
-	daemon := rig.New(t, s.north).Start("--mirror-selector=export="+s.Name, "--remote-kubeconfig=east="+s.reader.Kubeconfig)
+	daemon := rig.New(t, s.north).
+		Start("--mirror-selector=export="+s.Name, "--remote-kubeconfig=east="+s.reader.Kubeconfig)
 	s.await(
 		s.north.HasAddresses(s.ns, "dual-east", "10.1.0.1"),
 		rig.HasState(daemon, s.origin("dual"), plan.StateSynced),
@@ -214,10 +230,13 @@ func TestLargeServiceCostsOneWritePerChange(t *testing.T) {
 	s.await(s.mirrors("big", addresses...), rig.IsIdle(daemon, 1))
 
 	local, remote := s.Audit(), s.east.Audit(s.reader)
-	s.east.EditSlice(s.ns, "rest", func(slice *discoveryv1.EndpointSlice) { slice.Endpoints[199].Conditions.Ready = ptr.To(false) })
+	s.east.EditSlice(s.ns, "rest", func(slice *discoveryv1.EndpointSlice) {
+		slice.Endpoints[199].Conditions.Ready = ptr.To(false)
+	})
 	s.await(s.mirrors("big", addresses[:1199]...), rig.IsIdle(daemon, 2))
 	daemon.Terminate()
-	if got := local(); len(got.Writes()) != 1 || len(got.Writes().Verbs("update").On("endpointslices")) != 1 || len(got.Reads())+len(remote().Reads()) != 0 {
+	if got := local(); len(got.Writes()) != 1 || len(got.Writes().Verbs("update").On("endpointslices")) != 1 ||
+		len(got.Reads())+len(remote().Reads()) != 0 {
 		t.Errorf("want one update of a slice and no read, got at home:\n%v\nand at the remote:\n%v", got, remote())
 	}
 }
@@ -230,7 +249,8 @@ func TestLongNamesStayDistinct(t *testing.T) {
 	daemon := s.start()
 	s.await(rig.IsIdle(daemon, 2))
 	services := lab.Must(rig.Status(t.Context(), daemon.Daemon))(t).Services
-	s.await(s.west.HasAddresses(s.ns, services[0].Name, "10.1.0.1"), s.west.HasAddresses(s.ns, services[1].Name, "10.1.0.2"))
+	s.await(s.west.HasAddresses(s.ns, services[0].Name, "10.1.0.1"),
+		s.west.HasAddresses(s.ns, services[1].Name, "10.1.0.2"))
 }
 
 func TestCopiedKeysFollowAndOthersStay(t *testing.T) {
@@ -248,7 +268,9 @@ func TestCopiedKeysFollowAndOthersStay(t *testing.T) {
 	}
 	s.await(keys("[shop   shop ] []"))
 
-	s.west.EditService(s.ns, "web-east", lab.WithLabel("theirs", "kept"), func(svc *corev1.Service) { svc.Finalizers = []string{"example.com/keep"} })
+	s.west.EditService(s.ns, "web-east", lab.WithLabel("theirs", "kept"), func(svc *corev1.Service) {
+		svc.Finalizers = []string{"example.com/keep"}
+	})
 	s.east.EditService(s.ns, "web", lab.WithoutLabel("team"), func(svc *corev1.Service) { svc.Annotations = nil })
 	s.await(keys("[  kept  ] [example.com/keep]"))
 	s.west.EditService(s.ns, "web-east", func(svc *corev1.Service) { svc.Finalizers = nil })
@@ -290,7 +312,8 @@ func TestLinksInBothDirectionsDoNotLoop(t *testing.T) {
 	s.await(s.mirrors("web", "10.1.0.1"))
 	s.west.SetAddresses(s.west.CreateService(s.ns, "api", s.exported), "10.0.0.1")
 
-	back := rig.New(t, s.east).Start("--mirror-selector=export="+s.Name, "--remote-kubeconfig=west="+rig.Reader(s.west).Kubeconfig)
+	back := rig.New(t, s.east).
+		Start("--mirror-selector=export="+s.Name, "--remote-kubeconfig=west="+rig.Reader(s.west).Kubeconfig)
 	s.await(s.east.HasAddresses(s.ns, "api-west", "10.0.0.1"), rig.IsIdle(back, 1))
 	lab.Check(t, s.east.HasNoService(s.ns, "web-east-west")())
 }
@@ -311,10 +334,12 @@ func TestDryRunWritesNothing(t *testing.T) {
 	s.export("web", "10.1.0.1")
 	requests := s.Audit()
 	daemon := s.start("--dry-run", "--leader-elect", "--log-format=json")
-	s.await(daemon.HasLogged(`"msg":"Would write"`, `"resource":"services"`, "web-east"), daemon.HasLogged("Would write", "endpointslices"))
+	s.await(daemon.HasLogged(`"msg":"Would write"`, `"resource":"services"`, "web-east"),
+		daemon.HasLogged("Would write", "endpointslices"))
 	daemon.Terminate()
 	lab.Check(t, equal("writes", summary(requests().Writes()), nil))
-	if _, err := s.west.Client.CoordinationV1().Leases(rig.Namespace).Get(t.Context(), "svcbridge-"+s.Name, metav1.GetOptions{}); err == nil {
+	if _, err := s.west.Client.CoordinationV1().Leases(rig.Namespace).
+		Get(t.Context(), "svcbridge-"+s.Name, metav1.GetOptions{}); err == nil {
 		t.Error("a dry run joined the election")
 	}
 }
@@ -331,7 +356,8 @@ func TestEveryKeyIsTriedOnceTheLocalServerIsBack(t *testing.T) {
 
 	link.Refuse()
 	s.east.SetAddresses(web, "10.1.0.2")
-	s.await(daemon.HasMetric(0, "svcbridge_source_healthy", "source=local"), daemon.HasMetricAtLeast(1, "svcbridge_reconciles_total", "result=error"))
+	s.await(daemon.HasMetric(0, "svcbridge_source_healthy", "source=local"),
+		daemon.HasMetricAtLeast(1, "svcbridge_reconciles_total", "result=error"))
 	before := daemon.Metrics().Sum("svcbridge_reconciles_total", "result=ok")
 	requests := s.Audit()
 	link.Heal()

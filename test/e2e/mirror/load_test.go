@@ -20,7 +20,8 @@ func refuseOnce(link *lab.TestLink, seconds int, matches func(*http.Request) boo
 		if !matches(r) {
 			return false
 		}
-		if attempts <- time.Now(); len(attempts) > 1 {
+		attempts <- time.Now()
+		if len(attempts) > 1 {
 			return false
 		}
 		w.Header().Set("Retry-After", fmt.Sprint(seconds))
@@ -65,7 +66,9 @@ func TestABusyRemoteIsNamedAndLeftAlone(t *testing.T) {
 	s := newScene(t)
 	s.export("web", "10.1.0.1")
 	link := s.east.NewLink(s.reader)
-	attempts := refuseOnce(link, 5, func(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, "/endpointslices") })
+	attempts := refuseOnce(link, 5, func(r *http.Request) bool {
+		return strings.HasSuffix(r.URL.Path, "/endpointslices")
+	})
 	daemon := s.startVia(link.Kubeconfig)
 	s.await(daemon.HasLogged("Source is unhealthy", "asks us to wait 5 s"), s.mirrors("web", "10.1.0.1"))
 	checkWaited(t, attempts, 5)
@@ -76,8 +79,10 @@ func TestAFloodFromOneRemoteDoesNotDelayAnother(t *testing.T) {
 	web := s.north.CreateService(s.ns, "web", s.exported)
 	s.north.SetAddresses(web, "10.3.0.1")
 	link := s.west.NewLink(s.Account)
-	daemon := s.start("--kubeconfig", link.Kubeconfig, "--remote-kubeconfig=north="+rig.Reader(s.north).Kubeconfig, "--workers=1")
-	s.await(s.west.HasAddresses(s.ns, "web-north", "10.3.0.1"), daemon.HasMetric(1, "svcbridge_source_healthy", "source=east"))
+	daemon := s.start("--kubeconfig", link.Kubeconfig, "--remote-kubeconfig=north="+rig.Reader(s.north).Kubeconfig,
+		"--workers=1")
+	s.await(s.west.HasAddresses(s.ns, "web-north", "10.3.0.1"),
+		daemon.HasMetric(1, "svcbridge_source_healthy", "source=east"))
 
 	link.Intercept(lab.Stall(http.MethodPost, "/services"))
 	s.exportMany(10)

@@ -54,7 +54,8 @@ func (s *scene) start(args ...string) *lab.TestDaemon {
 
 func (s *scene) startVia(east string, args ...string) *lab.TestDaemon {
 	s.t.Helper()
-	return s.Start(slices.Concat([]string{"--mirror-selector=export=" + s.Name, "--remote-kubeconfig=east=" + east}, args)...)
+	return s.Start(slices.Concat([]string{"--mirror-selector=export=" + s.Name, "--remote-kubeconfig=east=" + east},
+		args)...)
 }
 
 // export makes a Service in east, with one hand-written slice.
@@ -98,7 +99,8 @@ func (s *scene) awaitAll(names []string) {
 // hasEvents is the condition that a reason was given that often about an origin.
 func (s *scene) hasEvents(namespace, reason, origin string, want int32) func() error {
 	return func() error {
-		events, err := s.west.Client.CoreV1().Events(namespace).List(s.t.Context(), metav1.ListOptions{FieldSelector: "reason=" + reason})
+		events, err := s.west.Client.CoreV1().Events(namespace).
+			List(s.t.Context(), metav1.ListOptions{FieldSelector: "reason=" + reason})
 		if err != nil {
 			return err
 		}

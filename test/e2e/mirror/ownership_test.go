@@ -37,7 +37,8 @@ func TestTwoOriginsWantOneName(t *testing.T) {
 	s.export("web", "10.1.0.1")
 	daemon := s.start()
 	s.await(s.mirrors("web", "10.1.0.1"))
-	s.east.SetAddresses(s.east.CreateService(s.ns, "rival", s.exported, lab.WithAnnotation("svcbridge.io/export-as", "web")), "10.1.0.2")
+	s.east.SetAddresses(s.east.CreateService(s.ns, "rival", s.exported,
+		lab.WithAnnotation("svcbridge.io/export-as", "web")), "10.1.0.2")
 	s.await(rig.HasRow(daemon, s.origin("rival"), plan.StateBlocked, rig.Problem("NameConflict", s.origin("web"))),
 		s.mirrors("web", "10.1.0.1"))
 	s.east.DeleteService(s.ns, "web")
@@ -52,7 +53,9 @@ func TestDriftIsRepaired(t *testing.T) {
 	s.await(s.mirrors("web", "10.1.0.1"))
 	mirror, slice := s.west.Service(s.ns, "web-east"), s.west.Slices(s.ns, "web-east")[0]
 	intact := s.west.HasService(s.ns, "web-east", isSame(mirror), func(svc *corev1.Service) error {
-		return equal("Service", []any{svc.Labels, svc.Annotations, svc.Spec}, []any{mirror.Labels, mirror.Annotations, mirror.Spec})
+		return equal("Service", []any{svc.Labels, svc.Annotations, svc.Spec}, []any{
+			mirror.Labels, mirror.Annotations, mirror.Spec,
+		})
 	})
 	sliceIntact := func() error {
 		got := s.west.Slices(s.ns, "web-east")
@@ -84,9 +87,10 @@ func TestDriftIsRepaired(t *testing.T) {
 	s.await(sliceIntact)
 	s.west.DeleteService(s.ns, "web-east")
 	s.await(s.mirrors("web", "10.1.0.1"), func() error {
-		return equal("slices of the new Service", len(slices.DeleteFunc(s.west.Slices(s.ns, "web-east"), func(slice discoveryv1.EndpointSlice) bool {
-			return slice.OwnerReferences[0].UID == mirror.UID
-		})), 1)
+		return equal("slices of the new Service",
+			len(slices.DeleteFunc(s.west.Slices(s.ns, "web-east"), func(slice discoveryv1.EndpointSlice) bool {
+				return slice.OwnerReferences[0].UID == mirror.UID
+			})), 1)
 	})
 }
 
@@ -184,14 +188,16 @@ func TestAdoptsWithoutAGap(t *testing.T) {
 	s := newScene(t)
 	s.export("web", "10.1.0.1")
 	name := "east-" + s.ns + "-73736d-web"
-	old := s.west.CreateService(s.ns, name, lab.WithLabel("mirrored-svc", "true"), lab.WithLabel("mirror-svc-prefix-sync", "east"),
+	old := s.west.CreateService(s.ns, name, lab.WithLabel("mirrored-svc", "true"),
+		lab.WithLabel("mirror-svc-prefix-sync", "east"),
 		lab.WithAnnotation(corev1.LastAppliedConfigAnnotation, "{}"))
 	s.west.ApplyYAML(fmt.Sprintf(`{apiVersion: v1, kind: Endpoints,
 		metadata: {namespace: %s, name: %s, labels: {mirrored-svc: "true", mirror-svc-prefix-sync: east}},
 		subsets: [{addresses: [{ip: 10.1.0.1}], ports: [{name: http, port: 8080}]}]}`, s.ns, name))
 	s.await(s.west.HasAddresses(s.ns, name, "10.1.0.1"))
 	before := lab.Must(s.west.Client.DiscoveryV1().EndpointSlices(s.ns).List(t.Context(), metav1.ListOptions{}))(t)
-	changes := lab.Must(s.west.Client.DiscoveryV1().EndpointSlices(s.ns).Watch(t.Context(), metav1.ListOptions{ResourceVersion: before.ResourceVersion}))(t)
+	changes := lab.Must(s.west.Client.DiscoveryV1().EndpointSlices(s.ns).
+		Watch(t.Context(), metav1.ListOptions{ResourceVersion: before.ResourceVersion}))(t)
 	defer changes.Stop()
 
 	daemon := s.start("--mirror-namespace", s.ns)
@@ -202,12 +208,15 @@ func TestAdoptsWithoutAGap(t *testing.T) {
 		_, err := s.west.Client.CoreV1().Endpoints(s.ns).Get(t.Context(), name, metav1.GetOptions{})
 		return equal("the Endpoints are gone", apierrors.IsNotFound(err), true)
 	}, s.west.HasService(s.ns, name, isSame(old), func(svc *corev1.Service) error {
-		return equal("annotations", []string{svc.Annotations["svcbridge.io/sweep"], svc.Annotations[corev1.LastAppliedConfigAnnotation]}, []string{"", "{}"})
+		return equal("annotations",
+			[]string{svc.Annotations["svcbridge.io/sweep"], svc.Annotations[corev1.LastAppliedConfigAnnotation]},
+			[]string{"", "{}"})
 	}), func() error { return equal("slices", len(s.west.Slices(s.ns, name)), 1) })
 
 	// Our slice must have come, with the address, before anything else happened.
 	first := <-changes.ResultChan()
-	if slice := first.Object.(*discoveryv1.EndpointSlice); first.Type != watch.Added || slice.Labels[discoveryv1.LabelManagedBy] != "svcbridge.io" || len(slice.Endpoints) != 1 {
+	if slice := first.Object.(*discoveryv1.EndpointSlice); first.Type != watch.Added ||
+		slice.Labels[discoveryv1.LabelManagedBy] != "svcbridge.io" || len(slice.Endpoints) != 1 {
 		t.Errorf("the first change of a slice was %s %v", first.Type, slice)
 	}
 	lab.Check(t, s.west.HasAddresses(s.ns, name, "10.1.0.1")())

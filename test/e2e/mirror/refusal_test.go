@@ -26,7 +26,8 @@ func TestWritesResumeWhenAPolicyGoes(t *testing.T) {
 		return err
 	})
 	liftSlices := rig.DenyWrites(t, s.west, s.ns, "endpointslices", func() error {
-		_, err := s.west.Client.DiscoveryV1().EndpointSlices(s.ns).Create(t.Context(), lab.Slice(web, "probe"), rig.DryRun)
+		_, err := s.west.Client.DiscoveryV1().EndpointSlices(s.ns).
+			Create(t.Context(), lab.Slice(web, "probe"), rig.DryRun)
 		return err
 	})
 	s.export("db", "10.1.0.3")
@@ -37,7 +38,8 @@ func TestWritesResumeWhenAPolicyGoes(t *testing.T) {
 	liftSlices()
 	liftServices()
 	lab.EventuallyWithin(t, time.Minute, s.mirrors("web", "10.1.0.2"))
-	s.await(s.mirrors("db", "10.1.0.3"), rig.HasState(daemon, s.origin("db"), plan.StateSynced), rig.HasState(daemon, s.origin("web"), plan.StateSynced))
+	s.await(s.mirrors("db", "10.1.0.3"), rig.HasState(daemon, s.origin("db"), plan.StateSynced),
+		rig.HasState(daemon, s.origin("web"), plan.StateSynced))
 }
 
 func TestEndpointsGoWhileTheServiceCannotBeUpdated(t *testing.T) {
@@ -71,7 +73,9 @@ func (s *scene) prepareRecreation() (mirror *corev1.Service) {
 func (s *scene) fillQuota(services int64) {
 	quotas := s.west.Client.CoreV1().ResourceQuotas(s.ns)
 	limit := corev1.ResourceList{corev1.ResourceServices: *resource.NewQuantity(services, resource.DecimalSI)}
-	quota := &corev1.ResourceQuota{ObjectMeta: metav1.ObjectMeta{Name: "full"}, Spec: corev1.ResourceQuotaSpec{Hard: limit}}
+	quota := &corev1.ResourceQuota{
+		ObjectMeta: metav1.ObjectMeta{Name: "full"}, Spec: corev1.ResourceQuotaSpec{Hard: limit},
+	}
 	quota = lab.Must(quotas.Create(s.t.Context(), quota, metav1.CreateOptions{}))(s.t)
 	quota.Status = corev1.ResourceQuotaStatus{Hard: limit, Used: limit}
 	lab.Must(quotas.UpdateStatus(s.t.Context(), quota, metav1.UpdateOptions{}))(s.t)
@@ -90,7 +94,8 @@ func TestServiceIsReplacedAtAFullQuota(t *testing.T) {
 	s.prepareRecreation()
 	s.fillQuota(1)
 	daemon := s.start()
-	s.await(s.west.HasService(s.ns, "web-east", hasClusterIP), s.mirrors("web", "10.1.0.1"), rig.HasState(daemon, s.origin("web"), plan.StateSynced))
+	s.await(s.west.HasService(s.ns, "web-east", hasClusterIP), s.mirrors("web", "10.1.0.1"),
+		rig.HasState(daemon, s.origin("web"), plan.StateSynced))
 	s.await(func() error {
 		_, marked := s.west.Slices(s.ns, "web-east")[0].Labels[corev1.IsHeadlessService]
 		return equal("the slice's headless label", marked, false)
@@ -99,7 +104,9 @@ func TestServiceIsReplacedAtAFullQuota(t *testing.T) {
 
 func TestServiceStaysWhileTheClusterIPRangeIsFull(t *testing.T) {
 	s := newScene(t)
-	s.west = lab.NewCluster(t, lab.ClusterOptions{Name: "small", IPv4Only: true, APIServerArgs: []string{"--service-cluster-ip-range=10.96.0.0/29"}})
+	s.west = lab.NewCluster(t, lab.ClusterOptions{
+		Name: "small", IPv4Only: true, APIServerArgs: []string{"--service-cluster-ip-range=10.96.0.0/29"},
+	})
 	lab.Check(t, rig.Install(t.Context(), s.west.Cluster))
 	s.west.CreateNamespace(s.ns)
 	s.Installation = rig.New(t, s.west)
@@ -138,12 +145,14 @@ func TestRetryAfterAsADateIsObeyed(t *testing.T) {
 				if r.Method != http.MethodPost || !strings.HasSuffix(r.URL.Path, "/services") {
 					return false
 				}
-				if attempts <- time.Now(); len(attempts) > 1 {
+				attempts <- time.Now()
+				if len(attempts) > 1 {
 					return false
 				}
 				serverTime := time.Now().UTC().Add(-time.Hour) // its clock is wrong
 				w.Header().Set("Date", serverTime.Format(http.TimeFormat))
-				w.Header().Set("Retry-After", serverTime.Add(time.Duration(seconds)*time.Second).Format(http.TimeFormat))
+				w.Header().Set("Retry-After",
+					serverTime.Add(time.Duration(seconds)*time.Second).Format(http.TimeFormat))
 				w.WriteHeader(http.StatusServiceUnavailable)
 				return true
 			})

@@ -30,7 +30,8 @@ func TestSourceDeletedWhileDownIsCleanedUp(t *testing.T) {
 	s.east.EditService(s.ns, names[1], lab.WithoutLabel("export"))
 	remote := s.east.Audit(s.reader)
 	daemon := s.start()
-	s.await(s.west.HasNoService(s.ns, names[0]+"-east"), s.west.HasNoService(s.ns, names[1]+"-east"), s.mirrors(names[2], "10.1.0.1"))
+	s.await(s.west.HasNoService(s.ns, names[0]+"-east"), s.west.HasNoService(s.ns, names[1]+"-east"),
+		s.mirrors(names[2], "10.1.0.1"))
 	lab.Check(t, equal("confirming reads", len(remote().Verbs("get").In(s.ns)), 2))
 
 	// The last one goes too, since the source confirms that it is not found.
@@ -65,7 +66,8 @@ func TestNothingIsDeletedWhileTheRemoteIsUnknown(t *testing.T) {
 			requests := s.Audit()
 			daemon := s.startVia(link.Kubeconfig)
 			s.await(daemon.HasMetricAtLeast(2, "svcbridge_reconciles_total", "result=held"),
-				rig.HasState(daemon, s.origin(names[0]), plan.StateWaiting), daemon.HasMetric(0, "svcbridge_source_healthy", "source=east"))
+				rig.HasState(daemon, s.origin(names[0]), plan.StateWaiting),
+				daemon.HasMetric(0, "svcbridge_source_healthy", "source=east"))
 			lab.Check(t, equal("writes", summary(requests().Writes()), nil))
 
 			link.Heal()
@@ -86,7 +88,8 @@ func TestMistypedSelectorIsHeld(t *testing.T) {
 			requests := s.Audit()
 			for range 2 { // the hold outlives a restart
 				daemon := s.start("--mirror-selector=exprot=" + s.Name)
-				s.await(daemon.HasMetric(float64(count), "svcbridge_objects", "state=held"), daemon.HasMetric(8, "svcbridge_objects", "state=synced"))
+				s.await(daemon.HasMetric(float64(count), "svcbridge_objects", "state=held"),
+					daemon.HasMetric(8, "svcbridge_objects", "state=synced"))
 				daemon.Terminate()
 			}
 			lab.Check(t, equal("deletions", summary(requests().Verbs("delete")), nil))
@@ -188,5 +191,6 @@ func TestRemovalSeenDuringTheCreationIsNotHeld(t *testing.T) {
 	s.export("marker", "10.1.0.9")
 	s.await(s.mirrors("marker", "10.1.0.9"))
 	close(proceed)
-	s.await(daemon.HasMetric(1, "svcbridge_writes_total", "resource=services", "verb=delete"), s.west.HasNoService(s.ns, "web-east"))
+	s.await(daemon.HasMetric(1, "svcbridge_writes_total", "resource=services", "verb=delete"),
+		s.west.HasNoService(s.ns, "web-east"))
 }

@@ -52,7 +52,8 @@ webhooks:
   rules: [{apiGroups: [""], apiVersions: [v1], resources: [services], operations: [CREATE, UPDATE]}]
 `, s.ns, webhook.URL, base64.StdEncoding.EncodeToString(ca)))
 	s.await(func() error {
-		probe, err := s.west.Client.CoreV1().Services(s.ns).Create(t.Context(), lab.Service(s.ns, "probe"), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		probe, err := s.west.Client.CoreV1().Services(s.ns).
+			Create(t.Context(), lab.Service(s.ns, "probe"), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		if err != nil {
 			return err
 		}

@@ -28,7 +28,9 @@ func withUser(t *testing.T, account *lab.Account, user string) string {
 }
 
 func execUser(command string, args ...string) string {
-	return fmt.Sprintf("exec: {apiVersion: client.authentication.k8s.io/v1, interactiveMode: Never, command: %s, args: [%s]}", command, strings.Join(args, ", "))
+	return fmt.Sprintf(
+		"exec: {apiVersion: client.authentication.k8s.io/v1, interactiveMode: Never, command: %s, args: [%s]}",
+		command, strings.Join(args, ", "))
 }
 
 func TestCheckNamesEachFaultAndItsFix(t *testing.T) {
@@ -91,15 +93,18 @@ func TestCheckFromALaptop(t *testing.T) {
 	s := newSite(t)
 	reader := rig.Reader(s.east)
 	laptop := func(args ...string) lab.Result {
-		return lab.Svcbridge(t, append([]string{"check", "--kubeconfig", s.west.Kubeconfig, "--instance", s.Name}, args...)...)
+		return lab.Svcbridge(t,
+			append([]string{"check", "--kubeconfig", s.west.Kubeconfig, "--instance", s.Name}, args...)...)
 	}
 	secret := func(content files) string {
 		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{GenerateName: "remotes-"}, StringData: content}
-		return lab.Must(s.west.Client.CoreV1().Secrets(rig.Namespace).Create(t.Context(), secret, metav1.CreateOptions{}))(t).Name
+		return lab.Must(s.west.Client.CoreV1().Secrets(rig.Namespace).
+			Create(t.Context(), secret, metav1.CreateOptions{}))(t).Name
 	}
 	account := "--service-account=" + s.Account.Name
 	good := secret(files{"east": withUser(t, reader, "tokenFile: east.token"), "east.token": reader.Config.BearerToken})
-	expect(t, laptop(account, "--remotes-secret", good), 0, "the ServiceAccount svcbridge/"+s.Account.Name+" has all", "connected to "+s.east.Config.Host)
+	expect(t, laptop(account, "--remotes-secret", good), 0, "the ServiceAccount svcbridge/"+s.Account.Name+" has all",
+		"connected to "+s.east.Config.Host)
 	expect(t, laptop("--create-namespaces"), 0, "no remote is configured")
 	expect(t, laptop("--create-namespaces", account), 1, "may not create namespaces")
 	expect(t, laptop("--service-account=nobody"), 1, "no ServiceAccount svcbridge/nobody")
@@ -111,7 +116,8 @@ func TestCheckFromALaptop(t *testing.T) {
 		"plugin": withUser(t, reader, execUser("touch", mark)),
 		"file":   withUser(t, reader, "tokenFile: "+write(t, reader.Config.BearerToken)),
 		"ca": regexp.MustCompile(`certificate-authority-data: .*`).
-			ReplaceAllLiteralString(read(t, reader.Kubeconfig), "certificate-authority: "+write(t, string(reader.Config.CAData))),
+			ReplaceAllLiteralString(read(t, reader.Kubeconfig),
+				"certificate-authority: "+write(t, string(reader.Config.CAData))),
 	})), 1, "svcbridge link --name ca", "svcbridge link --name plugin", "svcbridge link --name file")
 	if _, err := os.Stat(mark); err == nil || len(reads()) > 0 {
 		t.Errorf("the plugin ran, or the token was sent:\n%s%s", result.Stdout, reads())

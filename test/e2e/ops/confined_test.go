@@ -13,12 +13,15 @@ func TestTheNamespacedOverlaysRolesSuffice(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.west.ApplyYAML(read(t, lab.RepoPath(t, "manifests/overlays/namespaced/rbac.yaml")))
-	s.west.Kubectl("create", "rolebinding", s.Name, "-n", rig.Namespace, "--role=svcbridge", "--serviceaccount="+rig.Namespace+":"+s.Account.Name)
+	s.west.Kubectl("create", "rolebinding", s.Name, "-n", rig.Namespace, "--role=svcbridge",
+		"--serviceaccount="+rig.Namespace+":"+s.Account.Name)
 	s.west.Kubectl("delete", "clusterrolebinding", lab.BindingName(s.Account, "svcbridge"))
 	s.export("web", "10.1.0.1")
 	s.connect()
 	confined := []string{"--watch-namespace=" + rig.Namespace, "--mirror-namespace=" + rig.Namespace, "--leader-elect"}
-	lab.Eventually(t, func() error { return contains(s.check().Stdout, "watch, create, update, delete services cluster-wide") })
+	lab.Eventually(t, func() error {
+		return contains(s.check().Stdout, "watch, create, update, delete services cluster-wide")
+	})
 	expect(t, s.check(confined...), 0)
 
 	d := s.start(confined...)

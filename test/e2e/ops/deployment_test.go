@@ -51,22 +51,28 @@ func TestCheckReadsTheDeployment(t *testing.T) {
 	check := func(args, env string, flags ...string) lab.Result {
 		s.west.ApplyYAML(fmt.Sprintf(deployment, s.Name, args, env))
 		return lab.RunSvcbridge(t, lab.Command{
-			Args: append([]string{"check", "--kubeconfig", s.west.Kubeconfig, "--deployment", s.Name}, flags...), Env: []string{"CONSUL_HTTP_TOKEN=the-callers"},
+			Args: append([]string{"check", "--kubeconfig", s.west.Kubeconfig, "--deployment", s.Name}, flags...),
+			Env:  []string{"CONSUL_HTTP_TOKEN=the-callers"},
 		})
 	}
-	expect(t, lab.Svcbridge(t, "check", "--kubeconfig", s.west.Kubeconfig, "--deployment=absent"), 1, "no Deployment svcbridge/absent")
+	expect(t, lab.Svcbridge(t, "check", "--kubeconfig", s.west.Kubeconfig, "--deployment=absent"), 1,
+		"no Deployment svcbridge/absent")
 	expect(t, check("", ""), 1, `secrets "`+s.Name+`" not found`)
 
-	kubeconfig := strings.Replace(read(t, reader.Kubeconfig), "token: "+reader.Config.BearerToken, "tokenFile: /etc/files/east.token", 1)
+	kubeconfig := strings.Replace(read(t, reader.Kubeconfig), "token: "+reader.Config.BearerToken,
+		"tokenFile: /etc/files/east.token", 1)
 	s.west.Kubectl("create", "secret", "generic", s.Name, "-n", rig.Namespace,
-		"--from-literal=east="+kubeconfig, "--from-literal=east.token="+reader.Config.BearerToken, "--from-literal=consul.token=the-pods")
+		"--from-literal=east="+kubeconfig, "--from-literal=east.token="+reader.Config.BearerToken,
+		"--from-literal=consul.token=the-pods")
 	const remotes = `"--remote-kubeconfig-dir=$(FILES)"`
-	expect(t, check(remotes, ""), 0, "the ServiceAccount svcbridge/"+s.Name+" has all", "connected to "+s.east.Config.Host)
+	expect(t, check(remotes, ""), 0, "the ServiceAccount svcbridge/"+s.Name+" has all",
+		"connected to "+s.east.Config.Host)
 	expect(t, check(remotes, "", "--create-namespaces"), 1, "may not create namespaces")
 	expect(t, check(remotes+", --no-such-flag", ""), 1, "--no-such-flag", "version")
 
 	t.Log("the caller's files and Consul token are not used")
-	expect(t, check("--remote-kubeconfig=east="+reader.Kubeconfig, ""), 1, "the flags of the Deployment", "can't read "+reader.Kubeconfig)
+	expect(t, check("--remote-kubeconfig=east="+reader.Kubeconfig, ""), 1, "the flags of the Deployment",
+		"can't read "+reader.Kubeconfig)
 	useConsul := fmt.Sprintf("--controllers=consul, %q", "--consul-address="+consul.URL)
 	for env, want := range map[string]string{"": "", "{name: CONSUL_HTTP_TOKEN_FILE, value: /token}": "the-pods"} {
 		consulToken.Store("no request")
@@ -78,7 +84,8 @@ func TestCheckReadsTheDeployment(t *testing.T) {
 	expect(t, check(logIn+", --consul-auth-token-file="+callers, ""), 1, callers+": no such file")
 	check(logIn, "")
 	review := &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: consulToken.Load().(string)}}
-	if user := lab.Must(s.west.Client.AuthenticationV1().TokenReviews().Create(t.Context(), review, metav1.CreateOptions{}))(t).Status.User; user.Username != s.Account.User() {
+	if user := lab.Must(s.west.Client.AuthenticationV1().TokenReviews().Create(t.Context(), review,
+		metav1.CreateOptions{}))(t).Status.User; user.Username != s.Account.User() {
 		t.Errorf("the login to Consul was that of %q", user.Username)
 	}
 }

@@ -42,7 +42,8 @@ func (s *site) churn(name string) {
 		ctx, ticks := s.t.Context(), time.Tick(200*time.Millisecond)
 		for i := 0; ctx.Err() == nil; i++ {
 			<-ticks
-			if err := s.east.Cluster.PutSlice(context.WithoutCancel(ctx), lab.Slice(svc, name, fmt.Sprint("10.1.1.", 1+i%250))); err != nil {
+			if err := s.east.Cluster.PutSlice(context.WithoutCancel(ctx),
+				lab.Slice(svc, name, fmt.Sprint("10.1.1.", 1+i%250))); err != nil {
 				s.t.Error(err)
 			}
 		}
@@ -78,9 +79,12 @@ func TestACutOffLeaderStopsBeforeTheStandbyStarts(t *testing.T) {
 			standby, _ := replica("S")
 			lab.Check(t, standby.HasMetric(0, "svcbridge_leader")())
 			expect(t, lab.Svcbridge(t, "status", "--url", standby.URL), 0, "standby")
-			lab.Check(t, contains(lab.Svcbridge(t, "status", "--url", standby.URL, "--exit-code").Stderr, "judges the sources and no Service"))
+			lab.Check(t,
+				contains(lab.Svcbridge(t, "status", "--url", standby.URL, "--exit-code").Stderr,
+					"judges the sources and no Service"))
 
-			if cut.Store(true); fault == "everything" {
+			cut.Store(true)
+			if fault == "everything" {
 				link.Silence()
 			}
 			lab.Eventually(t, func() error { return contains(log.String(), "S") })

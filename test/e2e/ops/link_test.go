@@ -49,7 +49,8 @@ func TestLink(t *testing.T) {
 	expect(t, link("--from-context", "north"), 2, "--from-context", "east, west")
 	expect(t, link("--from-context", "east"), 1, "same cluster")
 	expect(t, link("-n", "typo"), 1, `no namespace "typo"`)
-	manifest := expect(t, link("--dry-run"), 0, "kind: ClusterRoleBinding", "name: svcbridge-remotes", from.Config.Host).Stdout
+	manifest := expect(t, link("--dry-run"), 0, "kind: ClusterRoleBinding", "name: svcbridge-remotes",
+		from.Config.Host).Stdout
 	lacks(t, manifest, from.Config.BearerToken)
 	lacks(t, from.Kubectl("get", "serviceaccounts", "-n", rig.Namespace), "svcbridge-reader")
 	lacks(t, to.Kubectl("get", "secrets", "-n", rig.Namespace), "svcbridge-remotes")
@@ -60,8 +61,10 @@ func TestLink(t *testing.T) {
 	first := stored()
 	config := lab.Must(clientcmd.RESTConfigFromKubeConfig(first.Data["west"]))(t)
 	lacks(t, result.Stdout+result.Stderr, config.BearerToken)
-	lacks(t, string(lab.Must(base64.RawURLEncoding.DecodeString(strings.Split(config.BearerToken, ".")[1]))(t)), `"exp"`)
-	_, err := kubernetes.NewForConfigOrDie(config).CoreV1().Services(s.ns).Create(t.Context(), lab.Service(s.ns, "no"), metav1.CreateOptions{})
+	lacks(t,
+		string(lab.Must(base64.RawURLEncoding.DecodeString(strings.Split(config.BearerToken, ".")[1]))(t)), `"exp"`)
+	_, err := kubernetes.NewForConfigOrDie(config).CoreV1().Services(s.ns).
+		Create(t.Context(), lab.Service(s.ns, "no"), metav1.CreateOptions{})
 	if !apierrors.IsForbidden(err) {
 		t.Errorf("a write with the new account: %v", err)
 	}
@@ -73,8 +76,10 @@ func TestLink(t *testing.T) {
 	}
 	detour := from.NewLink(nil)
 	var made struct{ Name, Server, Change string }
-	lab.Check(t, json.Unmarshal([]byte(expect(t, link("--name", "far", "--server", detour.URL, "-o", "json"), 0).Stdout), &made))
-	if made.Name != "far" || made.Server != detour.URL || made.Change != "added" || string(stored().Data["west"]) != string(first.Data["west"]) {
+	lab.Check(t,
+		json.Unmarshal([]byte(expect(t, link("--name", "far", "--server", detour.URL, "-o", "json"), 0).Stdout), &made))
+	if made.Name != "far" || made.Server != detour.URL || made.Change != "added" ||
+		string(stored().Data["west"]) != string(first.Data["west"]) {
 		t.Errorf("got %+v", made)
 	}
 	expect(t, link("--name", "far", "--server", to.Config.Host), 1, "doesn't work", "--server")
@@ -87,11 +92,14 @@ func TestLink(t *testing.T) {
 	})
 	defer public.Close()
 	trusting := write(t, "")
-	lab.Check(t, lab.WriteKubeconfig(trusting, "west", "", &rest.Config{Host: public.URL, BearerToken: from.Config.BearerToken}))
+	lab.Check(t,
+		lab.WriteKubeconfig(trusting, "west", "", &rest.Config{Host: public.URL, BearerToken: from.Config.BearerToken}))
 	authorities := write(t, string(lab.Must(cert.EncodeCertificates(public.Certificate()))(t)))
 	expect(t, lab.RunSvcbridge(t, lab.Command{
 		Args: []string{"link", "--to-context=east", "--from-context=west", "--name=public", "--server=" + public.URL},
-		Env:  []string{"KUBECONFIG=" + to.Kubeconfig + string(os.PathListSeparator) + trusting, "SSL_CERT_FILE=" + authorities},
+		Env: []string{
+			"KUBECONFIG=" + to.Kubeconfig + string(os.PathListSeparator) + trusting, "SSL_CERT_FILE=" + authorities,
+		},
 	}), 0, "added")
 
 	t.Log("a daemon mirrors with the Secret")

@@ -42,7 +42,10 @@ type site struct {
 func newSite(t *testing.T) *site { return newSiteIn(t, sharedWest.For(t), sharedEast.For(t)) }
 
 func newSiteIn(t *testing.T, west, east *lab.TestCluster) *site {
-	return &site{Installation: rig.New(t, west), t: t, west: west, east: east, ns: lab.NewNamespace(west, east), remotes: t.TempDir()}
+	return &site{
+		Installation: rig.New(t, west), t: t, west: west, east: east, ns: lab.NewNamespace(west, east),
+		remotes: t.TempDir(),
+	}
 }
 
 func (s *site) flags(args ...string) []string {

@@ -28,7 +28,9 @@ func TestPrometheusSeesEveryMetricAndAlerts(t *testing.T) {
 	_, rules, _ := strings.Cut(read(t, lab.RepoPath(t, "manifests/components/alerts/prometheusrule.yaml")), "\nspec:\n")
 	query := startPrometheus(t, program, strings.TrimPrefix(d.URL, "http://"), rules)
 
-	used := sets.New(metricName.FindAllString(rules+read(t, lab.RepoPath(t, "manifests/dashboard/svcbridge.json")), -1)...).Delete("go_version") // That one is a label.
+	// That one is a label.
+	used := sets.New(metricName.FindAllString(rules+read(t, lab.RepoPath(t, "manifests/dashboard/svcbridge.json")),
+		-1)...).Delete("go_version")
 	// Path checks are off on the host's network, so test/e2e/paths looks for this one.
 	used.Delete("svcbridge_path_up")
 	if used.Len() < 10 {
@@ -37,7 +39,10 @@ func TestPrometheusSeesEveryMetricAndAlerts(t *testing.T) {
 	for name := range used {
 		lab.Eventually(t, query(name))
 	}
-	for _, alert := range []string{"ServicesDown", "SourceUnhealthy", "RemovalsHeld", "ServicesMissing", "ServicesOrphaned", "RemoteConfigInvalid", "WritesFailing"} {
+	for _, alert := range []string{
+		"ServicesDown", "SourceUnhealthy", "RemovalsHeld", "ServicesMissing", "ServicesOrphaned", "RemoteConfigInvalid",
+		"WritesFailing",
+	} {
 		lab.Eventually(t, query(`ALERTS{alertname="Svcbridge`+alert+`"}`))
 	}
 	lab.Check(t, query(`absent(ALERTS{alertname=~"Svcbridge(Absent|NoLeader)"})`)())
@@ -62,7 +67,9 @@ func troubledDaemon(t *testing.T) *lab.TestDaemon {
 	d.Terminate()
 
 	s.east.EditService(s.ns, "web", lab.WithoutLabel("test"))
-	s.west.EditSlice(s.ns, s.west.Slices(s.ns, "web-east")[0].Name, func(slice *discoveryv1.EndpointSlice) { slice.Endpoints[0].Conditions.Ready = new(false) })
+	s.west.EditSlice(s.ns, s.west.Slices(s.ns, "web-east")[0].Name, func(slice *discoveryv1.EndpointSlice) {
+		slice.Endpoints[0].Conditions.Ready = new(false)
+	})
 	s.export("denied", "10.1.0.2")
 	s.export("refused", "10.1.1.1", "10.1.1.2", "10.1.1.3", "10.1.1.4", "10.1.1.5")
 	down := s.east.NewLink(reader)
@@ -73,9 +80,11 @@ func troubledDaemon(t *testing.T) *lab.TestDaemon {
 	s.east.CreateService(s.ns, "drained", lab.WithAnnotation(meta.AnnotationDrain, "true"))
 	// More controllers have metrics of their own.
 	s.west.Grant(s.Account, "", "svcbridge-clusterset")
-	d = s.start("--kubeconfig", local.Kubeconfig, "--controllers=mirror,consul,surrogate,clusterset", "--cluster-name=west", "--global-selector=none="+s.ns,
+	d = s.start("--kubeconfig", local.Kubeconfig, "--controllers=mirror,consul,surrogate,clusterset",
+		"--cluster-name=west", "--global-selector=none="+s.ns,
 		"--consul-address="+lab.NewConsul(t, lab.ConsulOptions{}).URL, "--consul-write-namespace="+s.ns,
-		"--surrogate-label=track", "--surrogate-suffixes=canary", "--surrogate-tag="+s.ns, "--max-endpoints-per-source=4")
+		"--surrogate-label=track", "--surrogate-suffixes=canary", "--surrogate-tag="+s.ns,
+		"--max-endpoints-per-source=4")
 	lab.Eventually(t, rig.HasState(d, s.origin("web"), plan.StateHeld))
 	s.export("late", "10.1.0.3") // which takes the live lane
 	return d
@@ -90,7 +99,8 @@ global: {scrape_interval: 1s, evaluation_interval: 1s}
 rule_files: [%s]
 scrape_configs: [{job_name: svcbridge, static_configs: [{targets: [%q]}]}]`, write(t, rules), target)
 	process := lab.Must(lab.StartProcess(lab.Command{Path: program, Args: []string{
-		"--config.file=" + write(t, config), "--storage.tsdb.path=" + t.TempDir(), "--web.listen-address=" + port.Address(),
+		"--config.file=" + write(t, config), "--storage.tsdb.path=" + t.TempDir(),
+		"--web.listen-address=" + port.Address(),
 	}}))(t)
 	t.Cleanup(process.Stop)
 

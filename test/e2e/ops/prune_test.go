@@ -54,7 +54,8 @@ func TestPruneHeld(t *testing.T) {
 	link := s.west.NewLink(s.Account)
 	link.Intercept(func(_ http.ResponseWriter, r *http.Request) bool {
 		if r.Method == http.MethodDelete && strings.HasSuffix(r.URL.Path, "/lost0-east") {
-			if err := s.west.Cluster.EditService(r.Context(), s.ns, "lost0-east", lab.WithLabel("changed", "yes")); err != nil {
+			if err := s.west.Cluster.EditService(r.Context(), s.ns, "lost0-east",
+				lab.WithLabel("changed", "yes")); err != nil {
 				t.Error(err)
 			}
 		}
@@ -84,7 +85,8 @@ func TestPruneTakesOnlyItsOwn(t *testing.T) {
 	d.Terminate()
 
 	s.west.CreateService(s.ns, "foreign", lab.WithLabel(meta.LabelSource, "east"))
-	other := s.west.CreateService(s.ns, "other", lab.WithLabel(meta.LabelManagedBy, meta.ManagedBy), lab.WithLabel(meta.LabelInstance, "other"), lab.WithLabel(meta.LabelSource, "east"))
+	other := s.west.CreateService(s.ns, "other", lab.WithLabel(meta.LabelManagedBy, meta.ManagedBy),
+		lab.WithLabel(meta.LabelInstance, "other"), lab.WithLabel(meta.LabelSource, "east"))
 	// Kubernetes' own slices inherit their Service's labels.
 	inherited := lab.Slice(other, "inherited", "10.1.0.3")
 	for key, value := range s.west.Service(s.ns, "web-east").Labels {
@@ -106,7 +108,8 @@ func TestPruneTakesOnlyItsOwn(t *testing.T) {
 	expect(t, s.prune("--all", "--yes", "-n", "default"), 0, "Nothing")
 
 	var pruned []prune.Leftover
-	lab.Check(t, json.Unmarshal([]byte(expect(t, s.prune("--source", "east", "--yes", "-o", "json"), 0).Stdout), &pruned))
+	lab.Check(t,
+		json.Unmarshal([]byte(expect(t, s.prune("--source", "east", "--yes", "-o", "json"), 0).Stdout), &pruned))
 	if len(pruned) != 2 || pruned[0].Name != "share" || pruned[1].Name != "web-east" || !pruned[1].Deleted {
 		t.Errorf("pruned %+v", pruned)
 	}
@@ -127,10 +130,14 @@ func TestPruneAllTakesServiceImports(t *testing.T) {
 	c.ApplyYAML(string(crd.ServiceImportCRD))
 	c.Kubectl("wait", "--for=condition=Established", "crd/serviceimports.multicluster.x-k8s.io")
 	for _, instance := range []string{"default", "other"} {
-		c.ApplyYAML(fmt.Sprintf(`{apiVersion: multicluster.x-k8s.io/v1beta1, kind: ServiceImport, spec: {type: Headless, ports: []},
-			metadata: {namespace: %s, name: of-%s, labels: {%s: %s, %s: %[2]s}}}`, ns, instance, meta.LabelManagedBy, meta.ManagedBy, meta.LabelInstance))
+		c.ApplyYAML(
+			fmt.Sprintf(
+				`{apiVersion: multicluster.x-k8s.io/v1beta1, kind: ServiceImport, spec: {type: Headless, ports: []},
+			metadata: {namespace: %s, name: of-%s, labels: {%s: %s, %s: %[2]s}}}`,
+				ns, instance, meta.LabelManagedBy, meta.ManagedBy, meta.LabelInstance))
 	}
-	expect(t, lab.Svcbridge(t, "prune", "--all", "--yes", "--kubeconfig", c.Kubeconfig), 0, "ServiceImport", "of-default")
+	expect(t, lab.Svcbridge(t, "prune", "--all", "--yes", "--kubeconfig", c.Kubeconfig), 0, "ServiceImport",
+		"of-default")
 	if left := c.Kubectl("get", "serviceimports", "-n", ns, "-o", "jsonpath={..metadata.name}"); left != "of-other" {
 		t.Errorf("%q is left, want of-other", left)
 	}
@@ -139,9 +146,13 @@ func TestPruneAllTakesServiceImports(t *testing.T) {
 func TestADisabledControllersServicesArePrunedAlone(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	s.west.CreateService(s.ns, "left", lab.WithLabel(meta.LabelManagedBy, meta.ManagedBy), lab.WithLabel(meta.LabelInstance, s.Name),
-		lab.WithLabel(meta.LabelController, "surrogate"), lab.WithLabel(meta.LabelSource, "local"), lab.WithAnnotation(meta.AnnotationOrigin, "local/"+s.ns+"/web"))
-	lab.Eventually(t, rig.HasState(s.start(), "local/"+s.ns+"/web", plan.StateOrphaned, "`svcbridge prune --source local --controller surrogate`"))
+	s.west.CreateService(s.ns, "left", lab.WithLabel(meta.LabelManagedBy, meta.ManagedBy),
+		lab.WithLabel(meta.LabelInstance, s.Name),
+		lab.WithLabel(meta.LabelController, "surrogate"), lab.WithLabel(meta.LabelSource, "local"),
+		lab.WithAnnotation(meta.AnnotationOrigin, "local/"+s.ns+"/web"))
+	lab.Eventually(t,
+		rig.HasState(s.start(), "local/"+s.ns+"/web", plan.StateOrphaned,
+			"`svcbridge prune --source local --controller surrogate`"))
 	expect(t, s.prune("--source", "local", "--controller", "surrogate", "--yes"), 0, s.ns+"/left")
 	lab.Check(t, s.west.HasNoService(s.ns, "left")())
 }

@@ -85,10 +85,11 @@ func TestKubeconfigsAsPeopleSaveThem(t *testing.T) {
 		"json.json":      asJSON,
 		"bom-json":       "\ufeff" + asJSON,
 		"no-current.yml": replace("current-context: east\n", ""),
-		"relative":       replace("certificate-authority-data: "+base64.StdEncoding.EncodeToString(reader.Config.CAData), "certificate-authority: ca.crt"),
-		"ca.crt":         string(reader.Config.CAData),
-		"token-file":     replace("token: "+reader.Config.BearerToken, "tokenFile: secret"),
-		"secret":         reader.Config.BearerToken + "\n",
+		"relative": replace("certificate-authority-data: "+
+			base64.StdEncoding.EncodeToString(reader.Config.CAData), "certificate-authority: ca.crt"),
+		"ca.crt":     string(reader.Config.CAData),
+		"token-file": replace("token: "+reader.Config.BearerToken, "tokenFile: secret"),
+		"secret":     reader.Config.BearerToken + "\n",
 	})
 	d := s.start()
 	for _, remote := range []string{"crlf", "bom", "json", "bom-json", "no-current", "relative", "token-file"} {
@@ -120,7 +121,9 @@ func TestHealthFollowsEachLink(t *testing.T) {
 	s := newSite(t)
 	s.export("web", "10.1.0.1")
 	reader, revoked := rig.Reader(s.east), rig.Reader(s.east)
-	links := map[string]*lab.TestLink{"refused": s.east.NewLink(reader), "silent": s.east.NewLink(reader), "forbidden": s.east.NewLink(revoked)}
+	links := map[string]*lab.TestLink{
+		"refused": s.east.NewLink(reader), "silent": s.east.NewLink(reader), "forbidden": s.east.NewLink(revoked),
+	}
 	content := files{"idle": read(t, reader.Kubeconfig)}
 	for name, link := range links {
 		content[name] = read(t, link.Kubeconfig)
@@ -205,7 +208,10 @@ func TestOverlappingAddressesAreWarnedOf(t *testing.T) {
 	d := s.start()
 	s.mirrors("web", "10.77.1.5", "10.96.200.1", "10.77.2.5")
 
-	warnings := []string{"(10.77.1.5) in this cluster's own pod range (10.77.1.0/24)", "(10.96.200.1) in this cluster's own Service range (10.96.0.0/16)"}
+	warnings := []string{
+		"(10.77.1.5) in this cluster's own pod range (10.77.1.0/24)",
+		"(10.96.200.1) in this cluster's own Service range (10.96.0.0/16)",
+	}
 	lab.Eventually(t, sourceSays(d, "east", warnings...))
 	expect(t, lab.Svcbridge(t, "status", "--url", d.URL), 0, warnings...)
 	expect(t, s.check(), 0, warnings...)

@@ -19,7 +19,8 @@ func TestStatusSaysWhyAServiceIsNotHere(t *testing.T) {
 	s.export("web", "10.1.0.1", "10.1.0.2")
 	s.export("taken", "10.1.0.3")
 	s.west.CreateService(s.ns, "taken-east")
-	s.east.CreateService(s.ns, "odd", lab.WithLabel("test", s.ns), lab.WithAnnotation(meta.AnnotationExportAs, "<script>alert(1)</script>"))
+	s.east.CreateService(s.ns, "odd", lab.WithLabel("test", s.ns),
+		lab.WithAnnotation(meta.AnnotationExportAs, "<script>alert(1)</script>"))
 	s.connect()
 	d := s.start()
 	s.mirrors("web", "10.1.0.1", "10.1.0.2")
@@ -42,7 +43,8 @@ func TestStatusSaysWhyAServiceIsNotHere(t *testing.T) {
 	}
 	expect(t, status("--exit-code"), 3)
 	var filtered report.Status
-	lab.Check(t, json.Unmarshal([]byte(expect(t, status("web-east", "--exit-code", "-o", "json"), 0).Stdout), &filtered))
+	lab.Check(t,
+		json.Unmarshal([]byte(expect(t, status("web-east", "--exit-code", "-o", "json"), 0).Stdout), &filtered))
 	if len(filtered.Services) != 1 || filtered.Services[0].ReadyEndpoints != 2 || filtered.Instance != s.Name {
 		t.Errorf("got %+v", filtered)
 	}
@@ -60,10 +62,12 @@ func TestStatusSaysWhyAServiceIsNotHere(t *testing.T) {
 	lacks(t, page, "<script")
 
 	lacks(t, status("--exit-code").Stderr, "Warning")
-	expect(t, status("--context=east", "-n=shop"), 0, "--context has no effect with --url", "--namespace has no effect with --url", "2 blocked")
+	expect(t, status("--context=east", "-n=shop"), 0, "--context has no effect with --url",
+		"--namespace has no effect with --url", "2 blocked")
 	expect(t, status("-o", "xml"), 2, "json")
 	expect(t, status("--url", d.URL+"/elsewhere"), 1, "did not answer with the status")
-	expect(t, lab.Svcbridge(t, "status", "--kubeconfig", s.west.Kubeconfig, "--instance", s.Name), 1, "no Lease svcbridge-"+s.Name, "--url")
+	expect(t, lab.Svcbridge(t, "status", "--kubeconfig", s.west.Kubeconfig, "--instance", s.Name), 1,
+		"no Lease svcbridge-"+s.Name, "--url")
 }
 
 func TestProfilingIsOffByDefault(t *testing.T) {

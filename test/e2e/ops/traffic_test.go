@@ -20,7 +20,9 @@ import (
 func TestTraffic(t *testing.T) {
 	t.Parallel()
 	network := lab.NewNetwork(t)
-	west := lab.NewCluster(t, lab.ClusterOptions{Name: "west", Netns: network.Node, IPv4Only: true, Controllers: []string{"endpointslicemirroring"}})
+	west := lab.NewCluster(t, lab.ClusterOptions{
+		Name: "west", Netns: network.Node, IPv4Only: true, Controllers: []string{"endpointslicemirroring"},
+	})
 	west.ApplyKustomization("manifests")
 	s := &site{t: t, west: west, east: sharedEast.For(t), remotes: t.TempDir()}
 	s.ns = lab.NewNamespace(s.west, s.east)
@@ -29,7 +31,10 @@ func TestTraffic(t *testing.T) {
 	lab.Check(t, network.Reach(link.URL[len("https://"):]))
 	account := west.Account(rig.Namespace, "svcbridge")
 	start := func() *lab.TestDaemon {
-		d := lab.LaunchDaemon(t, lab.DaemonOptions{Netns: network.Node, Args: s.flags("--kubeconfig", account.Kubeconfig, "--mirror-namespace", s.ns, "--adopt")})
+		d := lab.LaunchDaemon(t, lab.DaemonOptions{
+			Netns: network.Node,
+			Args:  s.flags("--kubeconfig", account.Kubeconfig, "--mirror-namespace", s.ns, "--adopt"),
+		})
 		d.WaitReady()
 		return d
 	}
@@ -42,9 +47,11 @@ func TestTraffic(t *testing.T) {
 	podHost := fmt.Sprintf("db-0.%s.%s.svc.cluster.local:%d", dbName, s.ns, lab.TargetPort)
 
 	// What semaphore-service-mirror leaves behind.
-	predecessor := west.CreateService(s.ns, webName, lab.WithLabel(meta.LabelMirrored, "true"), lab.WithLabel(meta.LabelMirrorPrefix, "east"))
+	predecessor := west.CreateService(s.ns, webName, lab.WithLabel(meta.LabelMirrored, "true"),
+		lab.WithLabel(meta.LabelMirrorPrefix, "east"))
 	west.ApplyYAML(fmt.Sprintf(`{apiVersion: v1, kind: Endpoints, metadata: {namespace: %s, name: %s},
-		subsets: [{addresses: [{ip: %s}], ports: [{name: http, port: %d}]}]}`, s.ns, webName, lab.ServerA, lab.TargetPort))
+		subsets: [{addresses: [{ip: %s}], ports: [{name: http, port: %d}]}]}`,
+		s.ns, webName, lab.ServerA, lab.TargetPort))
 	lab.Eventually(t, network.IsAnsweredBy(webHost, lab.ServerA))
 	loads := []*lab.Load{network.StartLoad(webHost)}
 
@@ -110,8 +117,11 @@ func TestTraffic(t *testing.T) {
 
 // givePod makes the Pod that a daemon on the node would have had.
 func givePod(t *testing.T, cluster *lab.TestCluster, d *lab.TestDaemon) {
-	template := lab.Must(cluster.Client.AppsV1().Deployments(rig.Namespace).Get(t.Context(), "svcbridge", metav1.GetOptions{}))(t).Spec.Template
-	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: kube.HolderPod(lab.Must(os.Hostname())(t))}, Spec: template.Spec}
+	template := lab.Must(cluster.Client.AppsV1().Deployments(rig.Namespace).
+		Get(t.Context(), "svcbridge", metav1.GetOptions{}))(t).Spec.Template
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Name: kube.HolderPod(lab.Must(os.Hostname())(t))}, Spec: template.Spec,
+	}
 	pod.Spec.Containers[0].Ports[0].ContainerPort = int32(d.Port)
 	pods := cluster.Client.CoreV1().Pods(rig.Namespace)
 	pod = lab.Must(pods.Create(t.Context(), pod, metav1.CreateOptions{}))(t)

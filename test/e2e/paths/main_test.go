@@ -22,7 +22,8 @@ var shared []*lab.Cluster
 
 func TestMain(m *testing.M) {
 	rig.Main(m, func(clusters []*lab.Cluster) { shared = clusters },
-		lab.ClusterOptions{Name: "west", IPv4Only: true}, lab.ClusterOptions{Name: "east", IPv4Only: true}, lab.ClusterOptions{Name: "north", IPv4Only: true})
+		lab.ClusterOptions{Name: "west", IPv4Only: true}, lab.ClusterOptions{Name: "east", IPv4Only: true},
+		lab.ClusterOptions{Name: "north", IPv4Only: true})
 }
 
 var (
@@ -57,7 +58,10 @@ type world struct {
 
 func newWorld(t *testing.T) *world {
 	t.Parallel()
-	w := &world{t: t, network: lab.NewNetwork(t), west: shared[0].For(t), east: shared[1].For(t), north: shared[2].For(t), remotes: t.TempDir()}
+	w := &world{
+		t: t, network: lab.NewNetwork(t), west: shared[0].For(t), east: shared[1].For(t), north: shared[2].For(t),
+		remotes: t.TempDir(),
+	}
 	w.links, w.readers = map[string]*lab.TestLink{}, map[string]*lab.Account{}
 	w.Installation, w.ns = rig.New(t, w.west, "clusterset"), lab.NewNamespace(w.west, w.east, w.north)
 	for _, remote := range []*lab.TestCluster{w.east, w.north} {
@@ -67,7 +71,10 @@ func newWorld(t *testing.T) *world {
 		lab.Check(t, w.network.Reach(lab.Must(url.Parse(link.URL))(t).Host))
 		lab.Check(t, os.Symlink(link.Kubeconfig, filepath.Join(w.remotes, remote.Name)))
 	}
-	w.args = []string{"--leader-elect=false", "--watch-namespace=" + w.ns, "--controllers=mirror,clusterset", "--cluster-name=west", "--remote-kubeconfig-dir=" + w.remotes}
+	w.args = []string{
+		"--leader-elect=false", "--watch-namespace=" + w.ns, "--controllers=mirror,clusterset", "--cluster-name=west",
+		"--remote-kubeconfig-dir=" + w.remotes,
+	}
 	return w
 }
 
@@ -120,7 +127,8 @@ func (w *world) expectStatus(code int, texts ...string) {
 	w.t.Helper()
 	var result lab.Result
 	lab.Eventually(w.t, func() error {
-		if result = w.onNode("status", "--exit-code", "--url="+w.daemon.URL); result.Code != code {
+		result = w.onNode("status", "--exit-code", "--url="+w.daemon.URL)
+		if result.Code != code {
 			return fmt.Errorf("status exits with %d, want %d:\n%s", result.Code, code, result.Stdout)
 		}
 		return nil
@@ -142,7 +150,10 @@ func (w *world) expectStored(name string) {
 	w.t.Helper()
 	lab.Eventually(w.t, func() error {
 		all, err := w.west.Cluster.Slices(w.t.Context(), w.ns, name)
-		if err == nil && (len(all) == 0 || slices.ContainsFunc(all, func(slice discoveryv1.EndpointSlice) bool { return slice.Annotations[meta.AnnotationPath] == "" })) {
+		if err == nil &&
+			(len(all) == 0 || slices.ContainsFunc(all, func(slice discoveryv1.EndpointSlice) bool {
+				return slice.Annotations[meta.AnnotationPath] == ""
+			})) {
 			return fmt.Errorf("not all slices of %s store their path", name)
 		}
 		return err

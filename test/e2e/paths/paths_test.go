@@ -254,7 +254,9 @@ func TestOnlyAServiceThatHasLostItsEndpointsIsDown(t *testing.T) {
 	}
 	expectDown(0)
 	setReady := func(cluster *lab.TestCluster, ready bool) {
-		cluster.EditSlice(w.ns, "web", func(slice *discoveryv1.EndpointSlice) { slice.Endpoints[0].Conditions.Ready = &ready })
+		cluster.EditSlice(w.ns, "web", func(slice *discoveryv1.EndpointSlice) {
+			slice.Endpoints[0].Conditions.Ready = &ready
+		})
 	}
 	// The Service in place still has its own Pod.
 	setReady(w.east, false)
@@ -292,7 +294,10 @@ func TestExplainNamesTheServiceWhosePathIsLost(t *testing.T) {
 	lab.Check(t, w.network.Reach(w.east.Address()))
 	kubeconfig := rig.MergeKubeconfigs(t, "", w.west.Kubeconfig, w.east.Kubeconfig)
 	explain := func(controller string, args ...string) lab.Result {
-		question := []string{"explain", w.ns + "/web", "--kubeconfig=" + kubeconfig, "--instance=" + w.Name, "--contexts=east,west", "--controllers=" + controller}
+		question := []string{
+			"explain", w.ns + "/web", "--kubeconfig=" + kubeconfig, "--instance=" + w.Name, "--contexts=east,west",
+			"--controllers=" + controller,
+		}
 		return w.onNode(append(question, args...)...)
 	}
 	expectFailing := func(args ...string) {

@@ -75,7 +75,8 @@ func TestTutorial(t *testing.T) {
 	f := newFleet(t, "west", "east")
 	ctx := t.Context()
 	// These stand in for the tutorial's two public images.
-	busybox, echo := &lab.Image{Name: "docker.io/library/busybox:1.37"}, &lab.Image{Name: "docker.io/hashicorp/http-echo:1.0"}
+	busybox := &lab.Image{Name: "docker.io/library/busybox:1.37"}
+	echo := &lab.Image{Name: "docker.io/hashicorp/http-echo:1.0"}
 	lab.Check(t, f.AddWorkload(ctx, echo))
 	echo.AddFile("/http-echo", []byte("#!/bin/sh\nexec workload serve 5678 \"$2\"\n"))
 	for _, image := range []*lab.Image{busybox, echo} {

@@ -22,7 +22,8 @@ func TestInstallHandOverAndUpgrade(t *testing.T) {
 	west.Kubectl("label", "namespace", rig.Namespace, "pod-security.kubernetes.io/enforce=restricted")
 	east.ApplyKustomization("manifests")
 	lab.Check(t, f.InstallChart(ctx, "west"))
-	east.Kubectl("rollout", "status", "deployment/svcbridge", "--namespace="+rig.Namespace, "--timeout="+lab.Patience.String())
+	east.Kubectl("rollout", "status", "deployment/svcbridge", "--namespace="+rig.Namespace,
+		"--timeout="+lab.Patience.String())
 
 	t.Log("the running pods pick up a link, and traffic flows both ways")
 	lab.Check(t, f.Link(ctx))
@@ -66,7 +67,8 @@ func TestInstallHandOverAndUpgrade(t *testing.T) {
 		requests := lab.Must(client.Since(ctx, began))(t)
 		t.Logf("in %s, %v", reader, requests)
 		lab.Check(t, requests.Err())
-		restarts := f.Cluster(reader).For(t).Kubectl("get", "pods", "--namespace="+rig.Namespace, "--output=jsonpath={..restartCount}")
+		restarts := f.Cluster(reader).For(t).
+			Kubectl("get", "pods", "--namespace="+rig.Namespace, "--output=jsonpath={..restartCount}")
 		if restarts == "" || strings.Trim(restarts, "0 ") != "" {
 			t.Errorf("the daemons of %s have the restart counts %q", reader, restarts)
 		}

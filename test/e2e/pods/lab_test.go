@@ -70,7 +70,8 @@ func TestFaultsBreakWhatTheyClaim(t *testing.T) {
 		repair := lab.Must(fault.inject(ctx))(t)
 		lab.Eventually(t, allEndIn(toPod, fault.pod))
 		lab.Eventually(t, allEndIn(toAPIServer, fault.apiServer))
-		routes := lab.Must(lab.Command{Path: "ip", Args: []string{"route", "show", firstIP}, Netns: east.Node}.Output(ctx))(t)
+		routes := lab.Must(
+			lab.Command{Path: "ip", Args: []string{"route", "show", firstIP}, Netns: east.Node}.Output(ctx))(t)
 		if hasLink := routes != ""; hasLink != fault.podLives {
 			t.Errorf("after %s, the node's route to the pod is %q", fault.name, routes)
 		}
@@ -93,15 +94,22 @@ func TestFleetLeavesTheMachineAlone(t *testing.T) {
 	settings := func() map[string]string {
 		values := map[string]string{}
 		for _, path := range []string{
-			"/proc/self/mountinfo", "/proc/sys/net/ipv4/ip_forward", "/proc/sys/vm/overcommit_memory", "/proc/sys/vm/panic_on_oom",
-			"/proc/sys/kernel/panic", "/proc/sys/kernel/panic_on_oops", "/proc/sys/kernel/keys/root_maxkeys", "/proc/sys/kernel/keys/root_maxbytes",
+			"/proc/self/mountinfo", "/proc/sys/net/ipv4/ip_forward", "/proc/sys/vm/overcommit_memory",
+			"/proc/sys/vm/panic_on_oom",
+			"/proc/sys/kernel/panic", "/proc/sys/kernel/panic_on_oops", "/proc/sys/kernel/keys/root_maxkeys",
+			"/proc/sys/kernel/keys/root_maxbytes",
 		} {
 			values[path] = string(lab.Must(os.ReadFile(path))(t))
 		}
 		return values
 	}
 	cgroups := func() string {
-		find := lab.Command{Path: "find", Args: []string{"/sys/fs/cgroup", "-name", fmt.Sprintf("svcbridge-lab-%d-*", os.Getpid()), "-print", "-prune"}}
+		find := lab.Command{
+			Path: "find",
+			Args: []string{
+				"/sys/fs/cgroup", "-name", fmt.Sprintf("svcbridge-lab-%d-*", os.Getpid()), "-print", "-prune",
+			},
+		}
 		// Other programs' cgroups may vanish during the search, so the exit code means nothing.
 		return lab.Must(find.Run(t.Context()))(t).Stdout
 	}
@@ -115,7 +123,8 @@ func TestFleetLeavesTheMachineAlone(t *testing.T) {
 	if diff := cmp.Diff(before, settings()); diff != "" {
 		t.Errorf("the machine's settings or mounts have changed:\n%s", diff)
 	}
-	if routes := lab.Must(f.Command("ip", "route", "show", "table", "all").Output(t.Context()))(t); strings.Contains(routes, "default") {
+	if routes := lab.Must(f.Command("ip", "route", "show", "table", "all").Output(t.Context()))(t); strings.Contains(
+		routes, "default") {
 		t.Errorf("the router has a route out:\n%s", routes)
 	}
 	if cgroups() == "" {

@@ -40,13 +40,15 @@ func TestTheFileGivesThatToolsServices(t *testing.T) {
 			}
 
 			// The flags that check prints mean the same as the file.
-			s.command("check", []string{config}, 0, "--mirror-prefix=clustera=aws", "--controllers=mirror,clusterset", "--cluster-name=west")
+			s.command("check", []string{config}, 0, "--mirror-prefix=clustera=aws", "--controllers=mirror,clusterset",
+				"--cluster-name=west")
 			var report check.Report
 			lab.Check(t, json.Unmarshal([]byte(s.command("check", []string{config, "-o", "json"}, 0).Stdout), &report))
 			s.command("verify", []string{config}, 0, "Services compared: 4")
 			s.command("verify", report.Flags, 0, "Services compared: 4")
 			// A flag beats the file.
-			s.command("verify", []string{config, "--mirror-prefix=clustera=gcp", "--controllers=mirror"}, 3, s.flat("gcp", "web"))
+			s.command("verify", []string{config, "--mirror-prefix=clustera=gcp", "--controllers=mirror"}, 3,
+				s.flat("gcp", "web"))
 		})
 	}
 }
@@ -69,13 +71,17 @@ func TestAnExcludedServiceIsInTheStatus(t *testing.T) {
 func TestPodNamesResolveInCoreDNS(t *testing.T) {
 	s := newSite(t)
 	network := lab.NewNetwork(t)
-	network.Join(s.west, lab.DNSOptions{Corefile: strings.Replace(lab.DefaultCorefile, "kubeconfig", "endpoint_pod_names\nkubeconfig", 1)})
-	slice := lab.Slice(s.east.CreateService(s.ns, "db", s.mirrored(), s.global(), lab.Headless), "db", lab.ServerA, lab.ServerB)
+	network.Join(s.west, lab.DNSOptions{
+		Corefile: strings.Replace(lab.DefaultCorefile, "kubeconfig", "endpoint_pod_names\nkubeconfig", 1),
+	})
+	slice := lab.Slice(s.east.CreateService(s.ns, "db", s.mirrored(), s.global(), lab.Headless), "db", lab.ServerA,
+		lab.ServerB)
 	for i, pod := range []string{"db-x7k2p", "db-q9z4m"} {
 		slice.Endpoints[i].TargetRef = &corev1.ObjectReference{Kind: "Pod", Namespace: s.ns, Name: pod, UID: "remote"}
 	}
 	s.east.PutSlice(slice)
-	s.Start(s.plain("--pod-names", "--controllers=mirror,clusterset", "--cluster-name=west", "--global-selector=global="+s.ns)...)
+	s.Start(s.plain("--pod-names", "--controllers=mirror,clusterset", "--cluster-name=west",
+		"--global-selector=global="+s.ns)...)
 	s.await(network.IsAnsweredBy("db-q9z4m.db-east."+s.ns+".svc.cluster.local:8080", lab.ServerB),
 		network.IsAnsweredBy("db-x7k2p.db-global."+s.ns+".svc.cluster.local:8080", lab.ServerA))
 }

@@ -42,7 +42,10 @@ type site struct {
 func newSite(t *testing.T, components ...string) *site {
 	t.Parallel()
 	west, east := shared[0].For(t), shared[1].For(t)
-	return &site{Installation: rig.New(t, west, append(components, "clusterset")...), t: t, west: west, east: east, ns: lab.NewNamespace(west, east), reader: rig.Reader(east)}
+	return &site{
+		Installation: rig.New(t, west, append(components, "clusterset")...), t: t, west: west, east: east,
+		ns: lab.NewNamespace(west, east), reader: rig.Reader(east),
+	}
 }
 
 func (s *site) write(name, text string) string {
@@ -67,14 +70,18 @@ func (s *site) byKubeconfig() string { return fmt.Sprintf(`"kubeConfigPath": %q`
 
 // byURL serves a certificate authority, and returns the credentials that name it.
 func (s *site) byURL(authority []byte) string {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(authority) }))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = w.Write(authority)
+	}))
 	s.t.Cleanup(server.Close)
-	return fmt.Sprintf(`"remoteAPIURL": %q, "remoteCAURL": %q, "remoteSATokenPath": %q`, s.reader.Config.Host, server.URL, s.write("token", s.reader.Config.BearerToken+"\r\n"))
+	return fmt.Sprintf(`"remoteAPIURL": %q, "remoteCAURL": %q, "remoteSATokenPath": %q`,
+		s.reader.Config.Host, server.URL, s.write("token", s.reader.Config.BearerToken+"\r\n"))
 }
 
 // plain are the flags for mirrors in the usual layout.
 func (s *site) plain(args ...string) []string {
-	return append([]string{"--mirror-selector=mirror=" + s.ns, "--remote-kubeconfig=east=" + s.reader.Kubeconfig}, args...)
+	return append([]string{"--mirror-selector=mirror=" + s.ns, "--remote-kubeconfig=east=" + s.reader.Kubeconfig},
+		args...)
 }
 
 func (s *site) mirrored() lab.ServiceEdit { return lab.WithLabel("mirror", s.ns) }

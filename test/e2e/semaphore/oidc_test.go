@@ -24,19 +24,24 @@ func TestAKubeconfigWithTheOIDCProviderRefreshesItsToken(t *testing.T) {
 		if r.Method == http.MethodGet {
 			fmt.Fprintf(w, `{"token_endpoint":"http://%s/token"}`, r.Host)
 		} else {
-			fmt.Fprintf(w, `{"access_token":"unused","id_token":%q,"refresh_token":"rotated"}`, tokens[r.FormValue("refresh_token")])
+			fmt.Fprintf(w, `{"access_token":"unused","id_token":%q,"refresh_token":"rotated"}`,
+				tokens[r.FormValue("refresh_token")])
 		}
 	}))
 	defer issuer.Close()
-	expired := "e30." + base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, `{"exp":%d}`, time.Now().Add(-time.Hour).Unix())) + ".x"
+	expired := "e30." +
+		base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, `{"exp":%d}`, time.Now().Add(-time.Hour).Unix())) + ".x"
 	withOIDC := func(from, refreshToken string) string {
 		config, err := clientcmd.LoadFromFile(from)
 		if err != nil {
 			t.Fatal(err)
 		}
-		config.AuthInfos[config.CurrentContext] = &clientcmdapi.AuthInfo{AuthProvider: &clientcmdapi.AuthProviderConfig{Name: "oidc", Config: map[string]string{
-			"idp-issuer-url": issuer.URL, "client-id": "svcbridge", "id-token": expired, "refresh-token": refreshToken,
-		}}}
+		config.AuthInfos[config.CurrentContext] = &clientcmdapi.AuthInfo{
+			AuthProvider: &clientcmdapi.AuthProviderConfig{Name: "oidc", Config: map[string]string{
+				"idp-issuer-url": issuer.URL, "client-id": "svcbridge", "id-token": expired,
+				"refresh-token": refreshToken,
+			}},
+		}
 		return s.write("kubeconfig", string(lab.Must(clientcmd.Write(*config))(t)))
 	}
 	west, east := withOIDC(s.Account.Kubeconfig, "for-west"), withOIDC(s.reader.Kubeconfig, "for-east")

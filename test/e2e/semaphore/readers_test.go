@@ -21,14 +21,18 @@ func TestEndpointsAreKeptLikeASlice(t *testing.T) {
 	s.serve(s.east, "web", "10.1.0.1", s.mirrored())
 	s.serve(s.east, "old", "10.1.0.5", s.mirrored())
 	link := s.east.NewLink(s.reader)
-	flags := []string{"--mirror-selector=mirror=" + s.ns, "--remote-kubeconfig=east=" + link.Kubeconfig, "--write-endpoints"}
+	flags := []string{
+		"--mirror-selector=mirror=" + s.ns, "--remote-kubeconfig=east=" + link.Kubeconfig, "--write-endpoints",
+	}
 	s.command("check", flags, 0)
 	daemon := s.Start(append(flags, "--stale-after=1s")...)
 	s.await(s.hasEndpoints("web-east", "10.1.0.1:8080"))
 
 	const both = "10.1.0.1:8080 !10.1.0.2:8080"
 	s.east.EditSlice(s.ns, "web", func(slice *discoveryv1.EndpointSlice) {
-		slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{Addresses: []string{"10.1.0.2"}, Conditions: discoveryv1.EndpointConditions{Ready: new(false)}})
+		slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{
+			Addresses: []string{"10.1.0.2"}, Conditions: discoveryv1.EndpointConditions{Ready: new(false)},
+		})
 	})
 	s.await(s.hasEndpoints("web-east", both))
 	for _, harm := range [][]string{
@@ -37,7 +41,8 @@ func TestEndpointsAreKeptLikeASlice(t *testing.T) {
 		{"patch", "endpoints", "web-east", "--type=merge", "-p", `{"subsets":null,"metadata":{"labels":null}}`},
 	} {
 		s.west.Kubectl(append([]string{"-n", s.ns}, harm...)...)
-		s.await(s.hasEndpoints("web-east", both), s.hasOnlyOurSlices("web-east"), rig.HasState(daemon, "east/"+s.ns+"/web", plan.StateSynced))
+		s.await(s.hasEndpoints("web-east", both), s.hasOnlyOurSlices("web-east"),
+			rig.HasState(daemon, "east/"+s.ns+"/web", plan.StateSynced))
 	}
 	link.Refuse()
 	s.await(s.hasEndpoints("web-east", "!10.1.0.1:8080 !10.1.0.2:8080"))
@@ -91,7 +96,8 @@ func TestALongServicesSliceStartsWithItsNameAndReplacesTheReleasedOne(t *testing
 	s.Start(s.plain()...)
 	s.await(func() error { return equal(s.west.Slices(s.ns, name)[0].Name[:len(name)], name) })
 	first, second := <-changes.ResultChan(), <-changes.ResultChan()
-	if added := first.Object.(*discoveryv1.EndpointSlice); first.Type != watch.Added || len(added.Endpoints) != 1 || second.Type != watch.Deleted {
+	if added := first.Object.(*discoveryv1.EndpointSlice); first.Type != watch.Added || len(added.Endpoints) != 1 ||
+		second.Type != watch.Deleted {
 		t.Errorf("got %s of %v, and then %s", first.Type, added, second.Type)
 	}
 }
@@ -99,7 +105,8 @@ func TestALongServicesSliceStartsWithItsNameAndReplacesTheReleasedOne(t *testing
 func TestACloudControllersStateIsNeverCopied(t *testing.T) {
 	s := newSite(t)
 	s.serve(s.east, "web", "10.1.0.1", s.mirrored(), lab.WithAnnotation("team", "shop"),
-		lab.WithAnnotation("cloud.google.com/neg", `{"ingress":true}`), lab.WithAnnotation("cloud.google.com/neg-status", `{"zones":["a"]}`))
+		lab.WithAnnotation("cloud.google.com/neg", `{"ingress":true}`),
+		lab.WithAnnotation("cloud.google.com/neg-status", `{"zones":["a"]}`))
 	s.Start(s.plain("--mirror-copy-annotations=*")...)
 	s.await(s.west.HasService(s.ns, "web-east", func(svc *corev1.Service) error {
 		return equal(svc.Annotations["svcbridge.io/owned-annotations"], "team")

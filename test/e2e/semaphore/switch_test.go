@@ -24,7 +24,9 @@ func (s *site) runOldTool(address string) {
 		subsets: [{addresses: [{ip: %s}], ports: [{name: http, port: 8080}]}]}`, s.ns, s.flat("aws", "web"), address))
 	s.oldSlice("web", address, "remote")
 	// It replaces all annotations of a global Service, ours among them.
-	s.west.EditService(s.ns, s.flat("gl", "web"), func(svc *corev1.Service) { svc.Annotations = map[string]string{"global-svc-clusters": "clusterA"} })
+	s.west.EditService(s.ns, s.flat("gl", "web"), func(svc *corev1.Service) {
+		svc.Annotations = map[string]string{"global-svc-clusters": "clusterA"}
+	})
 	s.await(func() error {
 		return contains(fmt.Sprint(s.west.Slices(s.ns, s.flat("aws", "web"))), "endpointslicemirroring-controller")
 	})
@@ -45,12 +47,14 @@ func TestSwitchThereAndBackAndThereAgain(t *testing.T) {
 			s := newSite(t, "write-endpoints")
 			flags := append([]string{s.config(s.byKubeconfig())}, flags...)
 			web := s.serve(s.east, "web", "10.1.0.1", s.mirrored(), s.global())
-			mirror, merged := s.west.CreateService(s.ns, s.flat("aws", "web"), oldMirror...), s.west.CreateService(s.ns, s.flat("gl", "web"), lab.WithLabel("global-svc", "true"))
+			mirror := s.west.CreateService(s.ns, s.flat("aws", "web"), oldMirror...)
+			merged := s.west.CreateService(s.ns, s.flat("gl", "web"), lab.WithLabel("global-svc", "true"))
 			for round := range 2 {
 				dead, live := fmt.Sprint("10.1.", round, ".1"), fmt.Sprint("10.1.", round, ".2")
 				s.runOldTool(dead)
 				s.west.Kubectl("-n", s.ns, "delete", "endpoints", "-l", "app.kubernetes.io/managed-by=svcbridge")
-				s.west.Kubectl("-n", s.ns, "delete", "endpointslices", "-l", "endpointslice.kubernetes.io/managed-by=svcbridge.io")
+				s.west.Kubectl("-n", s.ns, "delete", "endpointslices", "-l",
+					"endpointslice.kubernetes.io/managed-by=svcbridge.io")
 				s.await(s.leadsTo(mirror.Name, dead), s.leadsTo(merged.Name, dead))
 				s.east.SetAddresses(web, live)
 				if round > 0 { // The Services are still ours, so nothing but the status shows what is left.
@@ -64,9 +68,12 @@ func TestSwitchThereAndBackAndThereAgain(t *testing.T) {
 
 				daemon := s.Start(append(flags, "--adopt")...)
 				for _, old := range []*corev1.Service{mirror, merged} {
-					s.await(s.leadsTo(old.Name, live), s.hasOnlyOurSlices(old.Name), s.west.HasService(s.ns, old.Name, func(svc *corev1.Service) error {
-						return equal([]string{string(svc.UID), svc.Spec.ClusterIP, svc.Annotations["svcbridge.io/sweep"]}, []string{string(old.UID), old.Spec.ClusterIP, ""})
-					}))
+					s.await(s.leadsTo(old.Name, live), s.hasOnlyOurSlices(old.Name),
+						s.west.HasService(s.ns, old.Name, func(svc *corev1.Service) error {
+							return equal([]string{
+								string(svc.UID), svc.Spec.ClusterIP, svc.Annotations["svcbridge.io/sweep"],
+							}, []string{string(old.UID), old.Spec.ClusterIP, ""})
+						}))
 				}
 				if len(flags) > 1 {
 					s.await(s.hasEndpoints(mirror.Name, live+":8080"))
@@ -94,7 +101,8 @@ func TestADryRunEndsWithASummary(t *testing.T) {
 	// This one was local-first by a label that the file doesn't name.
 	s.serve(s.east, "db", "10.1.0.4", s.global())
 	s.serve(s.west, "db", "10.2.0.4", s.global())
-	s.west.CreateService(s.ns, s.flat("gl", "db"), lab.WithLabel("global-svc", "true"), lab.WithAnnotation("service.kubernetes.io/topology-aware-hints", "auto"))
+	s.west.CreateService(s.ns, s.flat("gl", "db"), lab.WithLabel("global-svc", "true"),
+		lab.WithAnnotation("service.kubernetes.io/topology-aware-hints", "auto"))
 	s.oldSlice("db", "10.1.0.4", "remote")
 	s.oldSlice("db", "10.2.0.4", "a")
 

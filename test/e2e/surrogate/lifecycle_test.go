@@ -95,11 +95,14 @@ func TestOriginIsFollowedAndTamperingRepaired(t *testing.T) {
 	daemon := s.start()
 	s.await(s.leadsTo("web-c-fb", canaryIP))
 
-	s.EditService(s.ns, "web", lab.WithPorts(lab.TCP("dns", 53, 53), lab.UDP("dns-udp", 53, 53)), lab.WithLabel("team", "shop"))
+	s.EditService(s.ns, "web", lab.WithPorts(lab.TCP("dns", 53, 53), lab.UDP("dns-udp", 53, 53)),
+		lab.WithLabel("team", "shop"))
 	origin := s.Service(s.ns, "web")
 	follows := func(svc *corev1.Service) error {
-		if len(svc.Spec.Ports) != 2 || svc.Labels["team"] != "shop" || svc.Labels[labelPrefix+"origin-resource-version"] != origin.ResourceVersion ||
-			svc.Labels[labelPrefix+"value"] != "canary" || svc.Spec.ClusterIP != corev1.ClusterIPNone || !metav1.IsControlledBy(svc, origin) {
+		if len(svc.Spec.Ports) != 2 || svc.Labels["team"] != "shop" ||
+			svc.Labels[labelPrefix+"origin-resource-version"] != origin.ResourceVersion ||
+			svc.Labels[labelPrefix+"value"] != "canary" || svc.Spec.ClusterIP != corev1.ClusterIPNone ||
+			!metav1.IsControlledBy(svc, origin) {
 			return fmt.Errorf("doesn't follow its origin: %v", svc)
 		}
 		return nil
@@ -123,7 +126,8 @@ func TestNameClashes(t *testing.T) {
 	s.origin("a", lab.WithAnnotation("svcbridge.io/surrogate-suffixes", "canary=b-c,stable"))
 	s.origin("a-b")
 	daemon := s.start()
-	s.await(s.leadsTo("web-stable-fb", stableIP), s.leadsTo("a-stable-fb", stableIP), s.leadsTo("a-b-stable-fb", stableIP), s.leadsTo("a-b-c-fb", canaryIP))
+	s.await(s.leadsTo("web-stable-fb", stableIP), s.leadsTo("a-stable-fb", stableIP),
+		s.leadsTo("a-b-stable-fb", stableIP), s.leadsTo("a-b-c-fb", canaryIP))
 
 	winner := s.Service(s.ns, "a-b-c").Labels[labelPrefix+"origin"]
 	loser := map[string]string{"a": "a-b", "a-b": "a"}[winner]

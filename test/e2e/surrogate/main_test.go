@@ -25,7 +25,9 @@ var cluster *lab.Cluster
 
 func TestMain(m *testing.M) {
 	// Without a garbage collector, every removal is the daemon's own work.
-	rig.Main(m, func(started []*lab.Cluster) { cluster = started[0] }, lab.ClusterOptions{Controllers: []string{"endpointslice"}})
+	rig.Main(m, func(started []*lab.Cluster) { cluster = started[0] }, lab.ClusterOptions{
+		Controllers: []string{"endpointslice"},
+	})
 }
 
 // site is one test's namespace, with a stable and a canary Pod.
@@ -46,11 +48,15 @@ func newSite(t *testing.T) *site {
 }
 
 func (s *site) pod(name, track, ip, secondIP string) {
-	s.CreatePod(lab.Pod{Namespace: s.ns, Name: name, IP: ip, SecondIP: secondIP, Labels: map[string]string{"app": "web", "track": track}})
+	s.CreatePod(lab.Pod{
+		Namespace: s.ns, Name: name, IP: ip, SecondIP: secondIP,
+		Labels: map[string]string{"app": "web", "track": track},
+	})
 }
 
 func (s *site) origin(name string, edits ...lab.ServiceEdit) *corev1.Service {
-	return s.CreateService(s.ns, name, append([]lab.ServiceEdit{lab.WithSelector("app", "web"), lab.WithLabel("split", "")}, edits...)...)
+	return s.CreateService(s.ns, name,
+		append([]lab.ServiceEdit{lab.WithSelector("app", "web"), lab.WithLabel("split", "")}, edits...)...)
 }
 
 func (s *site) start(args ...string) *lab.TestDaemon {

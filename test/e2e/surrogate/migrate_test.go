@@ -16,14 +16,19 @@ func TestSwitchingFromSurrogatesvcAndBack(t *testing.T) {
 	s := newSite(t)
 	s.origin("web")
 	const only = "--surrogate-suffixes=canary=c"
-	oldLabels := map[string]string{labelPrefix + "origin": "web", labelPrefix + "label": "track", labelPrefix + "value": "canary", "split": ""}
+	oldLabels := map[string]string{
+		labelPrefix + "origin": "web", labelPrefix + "label": "track", labelPrefix + "value": "canary", "split": "",
+	}
 	asSurrogatesvc := func(svc *corev1.Service) {
 		for key, value := range oldLabels {
 			lab.WithLabel(key, value)(svc)
 		}
 		svc.Spec.Selector = map[string]string{"app": "web", "track": "canary"}
 	}
-	old := []*corev1.Service{s.origin("web-c", asSurrogatesvc), s.origin("web-c-fb", asSurrogatesvc, lab.WithLabel(labelPrefix+"fallback-for", "web-c"))}
+	old := []*corev1.Service{
+		s.origin("web-c", asSurrogatesvc),
+		s.origin("web-c-fb", asSurrogatesvc, lab.WithLabel(labelPrefix+"fallback-for", "web-c")),
+	}
 	s.await(s.leadsTo("web-c", canaryIP))
 
 	for range 2 {
@@ -46,7 +51,8 @@ func TestSwitchingFromSurrogatesvcAndBack(t *testing.T) {
 		for _, before := range old {
 			lab.Check(t, s.HasService(s.ns, before.Name, func(svc *corev1.Service) error {
 				for key, value := range oldLabels {
-					if got, set := svc.Labels[key]; !set || got != value || svc.UID != before.UID || svc.Spec.ClusterIP != before.Spec.ClusterIP {
+					if got, set := svc.Labels[key]; !set || got != value || svc.UID != before.UID ||
+						svc.Spec.ClusterIP != before.Spec.ClusterIP {
 						return fmt.Errorf("was %v, is %v", before, svc)
 					}
 				}

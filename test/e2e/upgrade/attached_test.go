@@ -40,11 +40,15 @@ func (w *world) attachSlices(d *lab.TestDaemon) {
 func (w *world) expectDetached() {
 	d := lab.NewDaemon(w.t, w.flags()...)
 	lab.Eventually(w.t, func() error {
-		if slices.ContainsFunc(w.west.Slices(shop, "search"), func(slice discoveryv1.EndpointSlice) bool { return meta.IsAttached(&slice) }) {
+		if slices.ContainsFunc(w.west.Slices(shop, "search"), func(slice discoveryv1.EndpointSlice) bool {
+			return meta.IsAttached(&slice)
+		}) {
 			return errors.New("search still has a slice of ours")
 		}
 		return w.west.HasAddresses(shop, "search", "10.2.2.1")()
 	})
 	d.Terminate()
-	w.west.EditService(shop, "search", func(svc *corev1.Service) { delete(svc.Annotations, "svcbridge.io/remote-endpoints") })
+	w.west.EditService(shop, "search", func(svc *corev1.Service) {
+		delete(svc.Annotations, "svcbridge.io/remote-endpoints")
+	})
 }

@@ -21,8 +21,9 @@ func (w *world) checkContract(d *lab.TestDaemon) {
 	t, admin := w.t, "--kubeconfig="+w.west.Kubeconfig
 	facts := metricFacts(d)
 	for name, result := range map[string]lab.Result{
-		"status":         lab.Svcbridge(t, "status", "-o=json", "--url="+d.URL),
-		"check":          lab.Svcbridge(t, append([]string{"check", "-o=json"}, w.flags("--create-namespaces")...)...), // which the account may not do
+		"status": lab.Svcbridge(t, "status", "-o=json", "--url="+d.URL),
+		// which the account may not do
+		"check":          lab.Svcbridge(t, append([]string{"check", "-o=json"}, w.flags("--create-namespaces")...)...),
 		"prune":          lab.Svcbridge(t, "prune", "-o=json", "--held", admin),
 		"lookup":         lab.Svcbridge(t, "lookup", "billing", "-o=json", "--registry-namespace="+shop, admin),
 		"link":           w.link("-o=json"),
@@ -31,8 +32,9 @@ func (w *world) checkContract(d *lab.TestDaemon) {
 		"unlink":         w.run("unlink", "-o=json", "--to-context=west", "--from-context=east", "--dry-run"),
 		"drain":          w.run("drain", "-o=json", "--context=east", "--readers=west", shop+"/queue"),
 		"explain":        w.run("explain", "-o=json", "--context=west", shop+"/web-east"),
-		"verify":         lab.Svcbridge(t, append([]string{"verify", "-o=json"}, w.flags("--mirror-copy-labels=other")...)...), // which differs
-		"/status":        {Stdout: d.Get("/status")},
+		// which differs
+		"verify":  lab.Svcbridge(t, append([]string{"verify", "-o=json"}, w.flags("--mirror-copy-labels=other")...)...),
+		"/status": {Stdout: d.Get("/status")},
 	} {
 		var value any
 		if err := json.Unmarshal([]byte(result.Stdout), &value); err != nil {
@@ -44,7 +46,8 @@ func (w *world) checkContract(d *lab.TestDaemon) {
 	profiled := lab.NewDaemon(t, w.flags("--pprof", "--dry-run")...)
 	for _, route := range []string{
 		"/healthz", "/readyz", "/metrics", "/status", "/status?format=json", "/status?format=html",
-		"/debug/pprof/", "/debug/pprof/heap", "/debug/pprof/symbol", "/debug/pprof/profile?seconds=1", "/debug/pprof/trace?seconds=0.01",
+		"/debug/pprof/", "/debug/pprof/heap", "/debug/pprof/symbol", "/debug/pprof/profile?seconds=1",
+		"/debug/pprof/trace?seconds=0.01",
 	} {
 		response, err := http.Get(profiled.URL + route)
 		lab.Check(t, err)

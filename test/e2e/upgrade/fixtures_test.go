@@ -47,8 +47,9 @@ func (w *world) placeholders() map[string]string {
 		return nil
 	})
 	return map[string]string{
-		"EAST_TOKEN": token, "EAST_SERVER": w.toEast.URL, "EAST_AUTHORITY": base64.StdEncoding.EncodeToString(w.east.Config.CAData),
-		"EAST_ID": string(w.east.Service(metav1.NamespaceDefault, "kubernetes").UID),
+		"EAST_TOKEN": token, "EAST_SERVER": w.toEast.URL,
+		"EAST_AUTHORITY": base64.StdEncoding.EncodeToString(w.east.Config.CAData),
+		"EAST_ID":        string(w.east.Service(metav1.NamespaceDefault, "kubernetes").UID),
 	}
 }
 
@@ -60,7 +61,8 @@ func (w *world) save() {
 		w.saveInstances()
 	}
 	w.write("east.yaml", nil, slices.Concat(
-		w.get(w.east, "-n", rig.Namespace, "serviceaccount/"+account, "clusterrole/svcbridge-reader", "clusterrolebinding/"+account),
+		w.get(w.east, "-n", rig.Namespace, "serviceaccount/"+account, "clusterrole/svcbridge-reader",
+			"clusterrolebinding/"+account),
 		w.get(w.east, "-n", rig.Namespace, "secrets"), w.getShop(w.east)))
 	w.write("west.yaml", w.placeholders(), slices.Concat(
 		w.get(w.west, "-n", rig.Namespace, "secret/svcbridge-remotes", "lease/svcbridge-default"), w.getShop(w.west)))
@@ -108,7 +110,9 @@ func (w *world) restore(cluster *lab.TestCluster, name string, placeholders map[
 		}
 		object := &unstructured.Unstructured{}
 		lab.Check(t, yaml.Unmarshal([]byte(document), object))
-		if slices.ContainsFunc(object.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return uids[owner.UID] == "" }) {
+		if slices.ContainsFunc(object.GetOwnerReferences(), func(owner metav1.OwnerReference) bool {
+			return uids[owner.UID] == ""
+		}) {
 			return false
 		}
 		for old, current := range uids {
@@ -129,7 +133,8 @@ func (w *world) restore(cluster *lab.TestCluster, name string, placeholders map[
 	}
 	for len(pending) > 0 {
 		before := len(pending)
-		if pending = slices.DeleteFunc(pending, create); len(pending) == before {
+		pending = slices.DeleteFunc(pending, create)
+		if len(pending) == before {
 			t.Fatalf("the fixtures lack the owner of:\n%s", pending[0])
 		}
 	}

@@ -28,14 +28,17 @@ var format2Services = map[string][]string{
 func (w *world) addFormat2Sources() {
 	global := lab.WithLabel("svcbridge.io/global", "true")
 	w.east.SetAddresses(w.east.CreateService(shop, "front", global), "10.1.8.1")
-	w.west.SetAddresses(w.west.CreateService(shop, "front", lab.WithAnnotation("svcbridge.io/remote-endpoints", "standby")), "10.2.8.1")
+	w.west.SetAddresses(w.west.CreateService(shop, "front",
+		lab.WithAnnotation("svcbridge.io/remote-endpoints", "standby")), "10.2.8.1")
 	w.east.SetAddresses(w.east.CreateService(shop, "feed", global), "10.1.8.2")
-	w.west.SetAddresses(w.west.CreateService(shop, "feed", lab.WithAnnotation("svcbridge.io/remote-endpoints", "active")), "10.2.8.2")
+	w.west.SetAddresses(w.west.CreateService(shop, "feed",
+		lab.WithAnnotation("svcbridge.io/remote-endpoints", "active")), "10.2.8.2")
 	w.east.SetAddresses(w.east.CreateService(shop, "queue", global), "10.1.8.3")
 	w.west.SetAddresses(w.west.CreateService(shop, "queue", global), "10.2.8.3")
 	lab.Expect(w.t, w.run("drain", "--context=east", shop+"/queue"), 0)
 	w.west.CreateService(shop, "partner", lab.WithAnnotation("svcbridge.io/hosts", partnerHost))
-	w.west.SetAddresses(w.west.CreateService(shop, "shipping", lab.WithAnnotation("consul.hashicorp.com/service-sync", "true")), "10.2.8.4")
+	w.west.SetAddresses(w.west.CreateService(shop, "shipping",
+		lab.WithAnnotation("consul.hashicorp.com/service-sync", "true")), "10.2.8.4")
 }
 
 // followFormat2Sources is followSources for what this format adds.
@@ -78,7 +81,8 @@ func (w *world) saveDrains() {
 	for _, drain := range wideDrains {
 		args := append([]string{"drain", "--context=east"}, drain.args...)
 		lab.Expect(w.t, w.run(args...), 0)
-		w.write(drain.fixture, nil, w.get(w.east, "-n", drain.namespace, "services", "--field-selector=metadata.name=svcbridge-drain"))
+		w.write(drain.fixture, nil,
+			w.get(w.east, "-n", drain.namespace, "services", "--field-selector=metadata.name=svcbridge-drain"))
 		lab.Expect(w.t, w.run(append(args, "--undo")...), 0)
 	}
 }
@@ -88,7 +92,8 @@ func (w *world) obeyStoredDrains() {
 	for _, drain := range wideDrains {
 		w.restore(w.east, drain.fixture, nil)
 		lab.Eventually(w.t, w.west.HasAddresses(shop, "search-global", "10.2.2.1"))
-		lab.Expect(w.t, w.run(append([]string{"drain", "--context=east", "--readers=west", "--undo"}, drain.args...)...), 0)
+		lab.Expect(w.t,
+			w.run(append([]string{"drain", "--context=east", "--readers=west", "--undo"}, drain.args...)...), 0)
 		w.awaitAddresses()
 	}
 }
@@ -99,7 +104,8 @@ func (w *world) instances() (found []api.CatalogRegistration) {
 	lab.Check(w.t, err)
 	for _, entry := range entries {
 		found = append(found, api.CatalogRegistration{
-			Node: entry.Node.Node, Address: entry.Node.Address, NodeMeta: entry.Node.Meta, Service: entry.Service, Checks: entry.Checks,
+			Node: entry.Node.Node, Address: entry.Node.Address, NodeMeta: entry.Node.Meta, Service: entry.Service,
+			Checks: entry.Checks,
 		})
 	}
 	return found

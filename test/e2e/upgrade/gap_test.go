@@ -19,9 +19,13 @@ import (
 // that would have changed where traffic goes, however briefly.
 func (w *world) watchForGaps() (check func()) {
 	t, ctx := w.t, w.t.Context()
-	serviceClient, sliceClient := w.west.Client.CoreV1().Services(shop), w.west.Client.DiscoveryV1().EndpointSlices(shop)
-	serviceList, sliceList := lab.Must(serviceClient.List(ctx, metav1.ListOptions{}))(t), lab.Must(sliceClient.List(ctx, metav1.ListOptions{}))(t)
-	serviceWatch := lab.Must(serviceClient.Watch(ctx, metav1.ListOptions{ResourceVersion: serviceList.ResourceVersion}))(t)
+	serviceClient := w.west.Client.CoreV1().Services(shop)
+	sliceClient := w.west.Client.DiscoveryV1().EndpointSlices(shop)
+	serviceList := lab.Must(serviceClient.List(ctx, metav1.ListOptions{}))(t)
+	sliceList := lab.Must(sliceClient.List(ctx, metav1.ListOptions{}))(t)
+	serviceWatch := lab.Must(serviceClient.Watch(ctx, metav1.ListOptions{
+		ResourceVersion: serviceList.ResourceVersion,
+	}))(t)
 	sliceWatch := lab.Must(sliceClient.Watch(ctx, metav1.ListOptions{ResourceVersion: sliceList.ResourceVersion}))(t)
 	services, endpointSlices := map[string]string{}, map[string]*discoveryv1.EndpointSlice{}
 	for i, service := range serviceList.Items {
@@ -47,17 +51,21 @@ func (w *world) watchForGaps() (check func()) {
 			t.Fatal("a watch ended early, so a gap may have gone unseen")
 		}
 		replay(serviceWatch, func(event watch.Event) {
-			if service := event.Object.(*corev1.Service); event.Type != watch.Modified || routing(service) != services[service.Name] {
-				t.Errorf("Service %s was %s:\nfrom %s\nto   %s", service.Name, event.Type, services[service.Name], routing(service))
+			if service := event.Object.(*corev1.Service); event.Type != watch.Modified ||
+				routing(service) != services[service.Name] {
+				t.Errorf("Service %s was %s:\nfrom %s\nto   %s",
+					service.Name, event.Type, services[service.Name], routing(service))
 			}
 		})
 		replay(sliceWatch, func(event watch.Event) {
 			slice := event.Object.(*discoveryv1.EndpointSlice)
-			if endpointSlices[slice.Name] = slice; event.Type == watch.Deleted {
+			endpointSlices[slice.Name] = slice
+			if event.Type == watch.Deleted {
 				delete(endpointSlices, slice.Name)
 			}
 			if now := backends(endpointSlices); !now.Equal(before) {
-				t.Errorf("after slice %s was %s, %q are lost and %q are new", slice.Name, event.Type, sets.List(before.Difference(now)), sets.List(now.Difference(before)))
+				t.Errorf("after slice %s was %s, %q are lost and %q are new",
+					slice.Name, event.Type, sets.List(before.Difference(now)), sets.List(now.Difference(before)))
 			}
 		})
 		w.west.DeleteService(shop, marker.Name)
@@ -66,7 +74,8 @@ func (w *world) watchForGaps() (check func()) {
 }
 
 func routing(s *corev1.Service) string {
-	text := fmt.Sprint(s.UID, " ", s.Spec.Type, s.Spec.ClusterIPs, s.Spec.ExternalName, s.Spec.Selector, s.Annotations["svcbridge.io/held-since"])
+	text := fmt.Sprint(s.UID, " ", s.Spec.Type, s.Spec.ClusterIPs, s.Spec.ExternalName, s.Spec.Selector,
+		s.Annotations["svcbridge.io/held-since"])
 	for _, port := range s.Spec.Ports {
 		text += fmt.Sprintf(" %s:%d/%s>%s", port.Name, port.Port, port.Protocol, &port.TargetPort)
 	}
@@ -80,7 +89,8 @@ func backends(all map[string]*discoveryv1.EndpointSlice) sets.Set[string] {
 		for _, endpoint := range slice.Endpoints {
 			for _, port := range slice.Ports {
 				if ptr.Deref(endpoint.Conditions.Ready, true) {
-					found.Insert(fmt.Sprintf("%s:%s %s %v:%d", slice.Labels[discoveryv1.LabelServiceName], ptr.Deref(port.Name, ""),
+					found.Insert(fmt.Sprintf("%s:%s %s %v:%d",
+						slice.Labels[discoveryv1.LabelServiceName], ptr.Deref(port.Name, ""),
 						ptr.Deref(endpoint.Hostname, ""), endpoint.Addresses, ptr.Deref(port.Port, 0)))
 				}
 			}

@@ -32,7 +32,8 @@ func TestUpgradeKeepsProbeResults(t *testing.T) {
 	listen(lab.ServerA)
 	if *record && *releaseFormat == w.format {
 		w.west.CreateService(shop, "probed",
-			lab.WithAnnotation("svcbridge.io/hosts", lab.ServerA+","+lab.ServerB), lab.WithAnnotation("svcbridge.io/probe", "tcp:9000"))
+			lab.WithAnnotation("svcbridge.io/hosts", lab.ServerA+","+lab.ServerB),
+			lab.WithAnnotation("svcbridge.io/probe", "tcp:9000"))
 		start(*release).Terminate()
 		w.write("probed.yaml", nil, w.get(w.west, "-n", shop, "services,endpointslices"))
 	} else {

@@ -116,7 +116,8 @@ func (w *world) takeOver() *lab.TestDaemon {
 func (w *world) stored() map[string]string {
 	objects := map[string]string{}
 	for _, object := range w.get(w.west, "-n", shop, "services,serviceimports,configmaps,leases") {
-		objects[object.GetKind()+"/"+object.GetName()] = fmt.Sprint(object.GetUID(), object.Object["spec"], object.Object["data"],
+		objects[object.GetKind()+"/"+object.GetName()] = fmt.Sprint(object.GetUID(), object.Object["spec"],
+			object.Object["data"],
 			object.GetAnnotations()["svcbridge.io/held-since"])
 		// The first format has no identities, so a takeover adds them.
 		if w.format >= 2 {

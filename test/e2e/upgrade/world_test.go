@@ -71,12 +71,16 @@ func newWorld(t *testing.T, format int) *world {
 	w.dns.Set(partnerHost, "10.5.0.1")
 	// West gets today's roles, as in an upgrade. East keeps those of the release.
 	lab.Check(t, rig.Install(t.Context(), w.west.Cluster))
-	w.account = lab.Must(rig.NewAccount(t.Context(), w.west.Cluster, "default", "clusterset", "lease", "expose", "consul-export"))(t)
+	w.account = lab.Must(rig.NewAccount(t.Context(), w.west.Cluster, "default", "clusterset", "lease", "expose",
+		"consul-export"))(t)
 
 	w.consul.Register(payments("10.3.0.1"))
 	for _, pod := range []lab.Pod{
 		{Name: "cart-stable", IP: "10.2.5.1", Labels: map[string]string{"app": "cart", "track": "stable"}},
-		{Name: "cart-canary", IP: "10.2.5.2", Labels: map[string]string{"app": "cart", "track": "canary"}, NotReady: true},
+		{
+			Name: "cart-canary", IP: "10.2.5.2", Labels: map[string]string{"app": "cart", "track": "canary"},
+			NotReady: true,
+		},
 		{Name: "orders", IP: "10.2.6.1", Labels: map[string]string{"app": "orders"}},
 	} {
 		pod.Namespace = shop
@@ -93,7 +97,8 @@ func payments(address string) lab.ConsulInstance {
 func (w *world) use(binary string) { w.t.Setenv("LAB_BINARY", binary) }
 
 func (w *world) link(args ...string) lab.Result {
-	return w.run(append([]string{"link", "--to-context=west", "--from-context=east", "--server=" + w.toEast.URL}, args...)...)
+	return w.run(append([]string{"link", "--to-context=west", "--from-context=east", "--server=" + w.toEast.URL},
+		args...)...)
 }
 
 // run runs a command as someone who has the contexts west and east.
@@ -123,16 +128,20 @@ func (w *world) flags(args ...string) []string {
 		"--kubeconfig=" + w.account.Kubeconfig, "--cluster-name=west", "--remote-kubeconfig-dir=" + remotes,
 		"--controllers=" + controllers, "--mirror-copy-labels=team",
 		"--removal-hold=never", // the fixtures' hold began when they were recorded
-		"--consul-address=" + w.consul.URL, "--consul-mode=endpoints", "--consul-tag=vm", "--consul-write-namespace=" + shop,
+		"--consul-address=" + w.consul.URL, "--consul-mode=endpoints", "--consul-tag=vm",
+		"--consul-write-namespace=" + shop,
 		"--registry-namespace=" + shop,
-		"--surrogate-label=track", "--surrogate-suffixes=canary,stable", "--surrogate-tag=split", "--surrogate-recover-after=1s",
+		"--surrogate-label=track", "--surrogate-suffixes=canary,stable", "--surrogate-tag=split",
+		"--surrogate-recover-after=1s",
 	}, args...)
 }
 
 func (w *world) register(name, address string, args ...string) *lab.Process {
-	process := lab.Must(lab.StartProcess(lab.Command{Path: lab.Must(lab.Binary(w.t.Context()))(w.t), Args: append([]string{
-		"register", name, "--address=" + address, "--port=8443", "--ttl=1h", "--registry-namespace=" + shop, "--kubeconfig=" + w.west.Kubeconfig,
-	}, args...)}))(w.t)
+	process := lab.Must(
+		lab.StartProcess(lab.Command{Path: lab.Must(lab.Binary(w.t.Context()))(w.t), Args: append([]string{
+			"register", name, "--address=" + address, "--port=8443", "--ttl=1h", "--registry-namespace=" + shop,
+			"--kubeconfig=" + w.west.Kubeconfig,
+		}, args...)}))(w.t)
 	w.t.Cleanup(process.Stop)
 	return process
 }
@@ -159,13 +168,17 @@ func (w *world) populate() {
 		cluster.SetAddresses(cluster.CreateService(shop, "stock", lab.WithLabel("svcbridge.io/global", "true"),
 			lab.WithAnnotation("svcbridge.io/failover", "east,west")), network+".3.1")
 	}
-	registrants := []*lab.Process{w.register("billing", "10.4.0.1", "--tag=zone=a"), w.register("ledger", "10.4.1.1", "--exclusive")}
+	registrants := []*lab.Process{
+		w.register("billing", "10.4.0.1", "--tag=zone=a"), w.register("ledger", "10.4.1.1", "--exclusive"),
+	}
 	w.west.CreateService(shop, "cart", lab.WithSelector("app", "cart"), lab.WithLabel("split", "true"))
 	w.west.Kubectl("-n", shop, "create", "deployment", "orders", "--image=app.invalid/orders", "--port=8080")
 	w.west.Kubectl("-n", shop, "annotate", "deployment", "orders", "svcbridge.io/expose=http")
-	w.west.SetAddresses(w.west.CreateService(shop, "legacy", lab.WithAnnotation("svcbridge.io/expose", "tcp")), "10.2.7.1")
+	w.west.SetAddresses(w.west.CreateService(shop, "legacy", lab.WithAnnotation("svcbridge.io/expose", "tcp")),
+		"10.2.7.1")
 	w.west.Kubectl("-n", shop, "create", "configmap", "svcbridge-services",
-		`--from-literal=by-hand={"address": "by-hand", "protocol": "tcp", "ports": [8080], "targets": [{"selector": "app=orders"}]}`)
+		`--from-literal=by-hand={"address": "by-hand", "protocol": "tcp", "ports": [8080], "targets": [{"selector": `+
+			`"app=orders"}]}`)
 	if w.format >= 2 {
 		w.addFormat2Sources()
 	}
@@ -222,7 +235,8 @@ func (w *world) awaitSettled(d *lab.TestDaemon) {
 			}
 		}
 		if len(status.Services) != len(w.services) {
-			return fmt.Errorf("the status has %d of %d Services: %+v", len(status.Services), len(w.services), status.Services)
+			return fmt.Errorf("the status has %d of %d Services: %+v",
+				len(status.Services), len(w.services), status.Services)
 		}
 		return rig.CheckIdle(context.Background(), d.Daemon, 1)
 	})

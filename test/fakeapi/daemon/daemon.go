@@ -27,7 +27,9 @@ type Daemon struct {
 }
 
 // Start runs the controllers with some flags of `run`. Path checks are off, since they would dial.
-func Start(local *fakeapi.Server, linked []remotes.Remote, controllers []controller.Definition, flags ...string) (*Daemon, error) {
+func Start(
+	local *fakeapi.Server, linked []remotes.Remote, controllers []controller.Definition, flags ...string,
+) (*Daemon, error) {
 	klog.SetLogger(logr.Discard())
 	settings := &config.Settings{}
 	loader := controller.NewLoader(settings, controllers)

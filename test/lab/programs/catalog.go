@@ -36,7 +36,9 @@ type release struct {
 func catalog(goos, arch, serverVersion string) map[string]program {
 	serverVersion = cmp.Or(serverVersion, kubernetesVersion)
 	server := func(name string) program {
-		p := program{versionArgs: []string{"--version"}, oldest: version{1, 31}, conda: "kubernetes-server=" + serverVersion}
+		p := program{
+			versionArgs: []string{"--version"}, oldest: version{1, 31}, conda: "kubernetes-server=" + serverVersion,
+		}
 		if goos == "linux" {
 			p.release = kubernetesRelease(name, serverVersion, goos, arch)
 		}
@@ -47,7 +49,8 @@ func catalog(goos, arch, serverVersion string) map[string]program {
 	coredns := fmt.Sprintf("coredns_%s_%s_%s.tgz", corednsVersion, goos, arch)
 	linter := "golangci-lint-" + linterVersion
 	helm := fmt.Sprintf("https://get.helm.sh/helm-v%s-%s-%s.tar.gz", helmVersion, goos, arch)
-	goreleaser := strings.NewReplacer("linux", "Linux", "darwin", "Darwin", "amd64", "x86_64").Replace("goreleaser_" + goos + "_" + arch + ".tar.gz")
+	goreleaser := strings.NewReplacer("linux", "Linux", "darwin", "Darwin", "amd64", "x86_64").
+		Replace("goreleaser_" + goos + "_" + arch + ".tar.gz")
 	actionlint := "actionlint_" + actionlintVersion
 
 	return map[string]program{
@@ -70,16 +73,20 @@ func catalog(goos, arch, serverVersion string) map[string]program {
 		},
 		"golangci-lint": {
 			[]string{"--version"}, version{2, 12}, "golangci-lint=" + linterVersion,
-			githubRelease("golangci/golangci-lint", linterVersion, fmt.Sprintf("%s-%s-%s.tar.gz", linter, goos, arch), linter+"-checksums.txt"),
+			githubRelease("golangci/golangci-lint", linterVersion, fmt.Sprintf("%s-%s-%s.tar.gz", linter, goos, arch),
+				linter+"-checksums.txt"),
 		},
-		"helm": {[]string{"version"}, version{4, 0}, "kubernetes-helm=" + helmVersion, release{helm, helm + ".sha256sum"}},
+		"helm": {
+			[]string{"version"}, version{4, 0}, "kubernetes-helm=" + helmVersion, release{helm, helm + ".sha256sum"},
+		},
 		"goreleaser": {
 			[]string{"--version"}, version{2, 11}, "goreleaser=" + goreleaserVersion,
 			githubRelease("goreleaser/goreleaser", goreleaserVersion, goreleaser, "checksums.txt"),
 		},
 		"actionlint": {
 			[]string{"-version"}, version{1, 7}, "actionlint=" + actionlintVersion,
-			githubRelease("rhysd/actionlint", actionlintVersion, fmt.Sprintf("%s_%s_%s.tar.gz", actionlint, goos, arch), actionlint+"_checksums.txt"),
+			githubRelease("rhysd/actionlint", actionlintVersion, fmt.Sprintf("%s_%s_%s.tar.gz", actionlint, goos, arch),
+				actionlint+"_checksums.txt"),
 		},
 		// These come from debianPackages.
 		"containerd":              {versionArgs: []string{"--version"}, oldest: version{1, 6}},
@@ -124,7 +131,8 @@ func etcdRelease(goos, arch string) release {
 	if goos == "linux" {
 		format = "tar.gz"
 	}
-	return githubRelease("etcd-io/etcd", version, fmt.Sprintf("etcd-v%s-%s-%s.%s", version, goos, arch, format), "SHA256SUMS")
+	return githubRelease("etcd-io/etcd", version, fmt.Sprintf("etcd-v%s-%s-%s.%s", version, goos, arch, format),
+		"SHA256SUMS")
 }
 
 func consulRelease(goos, arch string) release {

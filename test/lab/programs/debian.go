@@ -56,7 +56,8 @@ func (f finder) unpackDebian(ctx context.Context, pkg, root string) error {
 		return fmt.Errorf("apt-get download %s left %d files, want 1", pkg, len(archives))
 	}
 	files := filepath.Join(partial, "files")
-	if err := runQuietly(exec.CommandContext(ctx, "dpkg-deb", "--extract", filepath.Join(partial, archives[0].Name()), files)); err != nil {
+	if err := runQuietly(exec.CommandContext(ctx, "dpkg-deb", "--extract", filepath.Join(partial, archives[0].Name()),
+		files)); err != nil {
 		return err
 	}
 	return os.Rename(files, root)

@@ -40,7 +40,8 @@ func Find(ctx context.Context, name string) (string, error) {
 	known := catalog(runtime.GOOS, runtime.GOARCH, chosen)
 	p, ok := known[name]
 	if !ok {
-		return "", fmt.Errorf("unknown program %q: choose from %s", name, strings.Join(slices.Sorted(maps.Keys(known)), ", "))
+		return "", fmt.Errorf("unknown program %q: choose from %s",
+			name, strings.Join(slices.Sorted(maps.Keys(known)), ", "))
 	}
 	cache, err := CacheDir()
 	if err != nil {
@@ -92,7 +93,8 @@ func (f finder) find(ctx context.Context, name string, p program) (string, error
 	if releaseErr == nil {
 		return path, nil
 	}
-	return "", fmt.Errorf("%s is missing: put version %v or later on PATH\n  PATH: %w\n  conda-forge: %w\n  Debian: %w\n  release: %w",
+	return "", fmt.Errorf(
+		"%s is missing: put version %v or later on PATH\n  PATH: %w\n  conda-forge: %w\n  Debian: %w\n  release: %w",
 		name, p.oldest, pathErr, condaErr, debianErr, releaseErr)
 }
 
@@ -153,7 +155,8 @@ func (f finder) createEnvironment(ctx context.Context, prefix, spec string) erro
 			return err
 		}
 		fmt.Fprintf(f.progress, "Installing %s from conda-forge with %s\n", spec, tool)
-		return runQuietly(exec.CommandContext(ctx, tool, "create", "--yes", "--prefix", prefix, "--override-channels", "--channel", "conda-forge", spec))
+		return runQuietly(exec.CommandContext(ctx, tool, "create", "--yes", "--prefix", prefix, "--override-channels",
+			"--channel", "conda-forge", spec))
 	}
 	return errors.New("none of micromamba, mamba and conda is on PATH")
 }

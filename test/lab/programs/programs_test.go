@@ -28,7 +28,8 @@ func archives(t *testing.T) (tgz, zipped []byte) {
 	var tarBytes, zipBytes bytes.Buffer
 	compressor := gzip.NewWriter(&tarBytes)
 	tarWriter, zipWriter := tar.NewWriter(compressor), zip.NewWriter(&zipBytes)
-	err := errors.Join(tarWriter.AddFS(files), tarWriter.Close(), compressor.Close(), zipWriter.AddFS(files), zipWriter.Close())
+	err := errors.Join(tarWriter.AddFS(files), tarWriter.Close(), compressor.Close(), zipWriter.AddFS(files),
+		zipWriter.Close())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -118,7 +119,8 @@ func TestPathIsUsedUnlessTooOld(t *testing.T) {
 	if path, err := f.find(t.Context(), "tool", program{oldest: version{1, 9}}); path != tool {
 		t.Errorf("found %q, error %v; want %s", path, err, tool)
 	}
-	if _, err := f.find(t.Context(), "tool", program{oldest: version{1, 27}}); err == nil || !strings.Contains(err.Error(), "is version 1.20") {
+	if _, err := f.find(t.Context(), "tool", program{oldest: version{1, 27}}); err == nil ||
+		!strings.Contains(err.Error(), "is version 1.20") {
 		t.Errorf("got %v, want the old version named", err)
 	}
 }
@@ -130,7 +132,9 @@ func TestInstallerIsShownOnlyWhenItFails(t *testing.T) {
 	for _, code := range []int{0, 1} {
 		// The installer's fourth argument is the folder to create.
 		dir := t.TempDir()
-		script := fmt.Sprintf("#!/bin/sh\necho solving\necho linking >&2\nmkdir -p \"$4/bin\"\ncp \"$0\" \"$4/bin/tool\"\nexit %d\n", code)
+		script := fmt.Sprintf(
+			"#!/bin/sh\necho solving\necho linking >&2\nmkdir -p \"$4/bin\"\ncp \"$0\" \"$4/bin/tool\"\nexit %d\n",
+			code)
 		if err := install(filepath.Join(dir, "micromamba"), []byte(script)); err != nil {
 			t.Fatal(err)
 		}

@@ -32,7 +32,7 @@ func (o Options) IsOutputOf(controller string, svc *corev1.Service) bool {
 }
 
 // Writer makes the local cluster's Services and EndpointSlices match plans.
-// docs/architecture.md lists its promises. Every write is conditional on the resource
+// docs/writes.md lists its promises. Every write is conditional on the resource
 // version or UID in the cache, so an outdated cache causes a retry and never changes
 // someone else's object.
 //

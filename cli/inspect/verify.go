@@ -111,7 +111,7 @@ func (k *openKey) check(ctx context.Context, deadline time.Time) {
 	for _, d := range f.Differences {
 		k.differences = append(k.differences, newDifference(f.Origin, d.Service, d.Text))
 	}
-	_, reason := f.Report.Describe(true)
+	_, reason := f.Describe(true)
 	switch {
 	case f.Err != nil:
 		k.undecided = kube.Redact(f.Err)

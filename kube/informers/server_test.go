@@ -227,11 +227,12 @@ func (s *scriptedServer[T, List]) List(ctx context.Context, opts metav1.ListOpti
 	if opts.Continue != "" {
 		token = parseToken(opts.Continue)
 	}
-	if opts.Continue == "" {
+	switch {
+	case opts.Continue == "":
 		s.lists++
-	} else if token.restarts != s.restarts {
+	case token.restarts != s.restarts:
 		return list, apierrors.NewResourceExpired("the continue token is too old")
-	} else if s.faults.pageErr != nil {
+	case s.faults.pageErr != nil:
 		return list, s.faults.pageErr
 	}
 	state := s.stateAt(token.version)

@@ -1,10 +1,12 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"runtime/debug"
 	"slices"
 	"sync"
@@ -69,6 +71,12 @@ func (b *bench) withRelease(contenders ...contender) []contender {
 		return contenders
 	}
 	return append(contenders, release)
+}
+
+// releaseHas reports whether the release's daemon takes a flag.
+func (b *bench) releaseHas(flag string) bool {
+	help := lab.Must(exec.CommandContext(b.ctx, b.release, "run", "--help").Output())(b)
+	return bytes.Contains(help, []byte(flag))
 }
 
 // alternate reverses the order in every second run.

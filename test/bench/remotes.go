@@ -35,30 +35,41 @@ func benchIdle(b *bench) {
 			_, daemon := b.mirroring(east, servicesPerRemote, remotes).coldSync(who)
 			daemons = append(daemons, daemon)
 		}
-		m := b.mirroring(east, servicesPerRemote, remotes)
+		// Each contender that has an audit gets a twin, which audits within the window.
+		setups := map[contender]*mirroring{}
+		for _, who := range contenders {
+			if who == ours || b.releaseHas("--audit-period") {
+				setups[who] = b.mirroring(east, servicesPerRemote, remotes)
+			}
+		}
+		m, twins := setups[ours], map[contender]int{}
 		from, until := auditWindow(time.Now(), period)
-		_, audited := m.coldSync(ours, "--audit-period="+period.String())
+		for who, setup := range setups {
+			_, twin := setup.coldSync(who, "--audit-period="+period.String())
+			twins[who] = len(daemons)
+			daemons = append(daemons, twin)
+		}
 		defer b.profile(ours, daemons[0], "default")()
-		defer b.profile(ours, audited, "audited")()
-		before, after := b.costsBetween(from, until, append(daemons, audited)...)
+		defer b.profile(ours, daemons[twins[ours]], "audited")()
+		before, after := b.costsBetween(from, until, daemons...)
 
 		used := func(i int) float64 { return milliseconds(after[i].CPU - before[i].CPU) }
-		last := len(daemons)
-		// Each remote has two caches.
-		more := after[last].reads() - before[last].reads() - (after[0].reads() - before[0].reads())
-		if more < 0.9*float64(2*remotes) {
-			b.Fatalf("the audits of %d remotes took only %v reads", remotes, more)
-		}
-		m.checkHealthy(after[last].metrics)
-		audit := max(0, used(last)-used(0))
-		audits = append(audits, audit)
+		reads := func(i int) float64 { return after[i].reads() - before[i].reads() }
 		for i, who := range contenders {
 			m.checkHealthy(after[i].metrics)
-			perSecond := used(i) / until.Sub(from).Seconds()
-			if who == ours { // The release has no audit.
-				perSecond += audit / defaultAuditPeriod.Seconds()
+			audit := 0.0
+			if twin, hasAudit := twins[who]; hasAudit {
+				// Each remote has two caches.
+				if more := reads(twin) - reads(i); more < 0.9*float64(2*remotes) {
+					b.Fatalf("the audits of %d remotes took only %v reads", remotes, more)
+				}
+				m.checkHealthy(after[twin].metrics)
+				audit = max(0, used(twin)-used(i))
 			}
-			cpu.add(who, perSecond)
+			if who == ours {
+				audits = append(audits, audit)
+			}
+			cpu.add(who, used(i)/until.Sub(from).Seconds()+audit/defaultAuditPeriod.Seconds())
 			goroutines.add(who, after[i].metrics.Sum("go_goroutines"))
 		}
 	})

@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/svcbridge/svcbridge/controller/core/endpoints"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/controller/core/report"
 	"github.com/svcbridge/svcbridge/kube"
@@ -19,6 +21,10 @@ import (
 )
 
 // This file hands one plan to the writer, and says what came of it.
+
+// replanDelay is when a key is planned again after other writes have failed than before. It is not 0,
+// since two plans whose failures lead to each other would then keep a worker busy.
+const replanDelay = time.Second
 
 // outcome is a Result with what only the reconciler needs.
 type outcome struct {
@@ -92,7 +98,26 @@ func (r *ServiceReconciler) apply(
 		out.Unmet = incomplete || out.State == plan.StateHeld || out.State == plan.StateOrphaned
 		out.SettlesAt = out.WakeAt
 	}
+	if r.histories.setFailures(key, routingFailures(wanted, written)) {
+		out.WakeAt = kube.Earliest(out.WakeAt, time.Now().Add(replanDelay))
+	}
 	return out, afterWrite(ctx, planned.Plan, written, err)
+}
+
+// routingFailures returns the failures that the next plan can route around.
+func routingFailures(wanted []meta.DesiredService, written writer.Result) (failures endpoints.Failures) {
+	for _, want := range wanted {
+		name := cache.MetaObjectToName(want.Service)
+		failure, failed := written.Failures[name]
+		if !failed || want.ClusterLabel == "" || failure.Err != nil && kube.IsRace(failure.Err) {
+			continue
+		}
+		if failures == nil {
+			failures = endpoints.Failures{}
+		}
+		failures[name] = failure.Clusters
+	}
+	return failures
 }
 
 // skipped returns the result of a plan that changes nothing.

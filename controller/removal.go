@@ -52,7 +52,10 @@ func (r *ServiceReconciler) remove(
 // applies only where there is a ClusterIP to keep and the source may return.
 func (r *ServiceReconciler) delayedSince(key plan.Key, planned plan.Plan, now time.Time) (time.Time, bool) {
 	delay := r.manager.config.RemovalDelay
-	if delay == 0 || !r.source.DelaysRemoval || planned.Verdict != plan.Gone || planned.State == plan.StateSkipped {
+	// Slices for a user's own Service don't replace the generated one.
+	wantsService := slices.ContainsFunc(planned.Services, func(want meta.DesiredService) bool { return !want.Attach })
+	isGone := planned.Verdict == plan.Gone || planned.Verdict == plan.Want && len(planned.Services) > 0 && !wantsService
+	if delay == 0 || !r.source.DelaysRemoval || !isGone || planned.State == plan.StateSkipped {
 		return time.Time{}, false
 	}
 	since, hasIP := now, false
@@ -68,13 +71,20 @@ func (r *ServiceReconciler) delayedSince(key plan.Key, planned plan.Plan, now ti
 func (r *ServiceReconciler) delay(
 	ctx context.Context, key plan.Key, planned plan.Plan, since time.Time,
 ) (outcome, error) {
-	planned.State, planned.WakeAt = plan.StateWaiting, since.Add(r.manager.config.RemovalDelay)
+	until := since.Add(r.manager.config.RemovalDelay)
+	planned.State, planned.WakeAt = plan.StateWaiting, kube.Earliest(planned.WakeAt, until)
 	planned.AddNote("its source is gone, and --removal-delay keeps the empty Service until " +
-		planned.WakeAt.UTC().Format(time.RFC3339))
-	out := outcome{Result: resultOf(planned), gone: true}
+		until.UTC().Format(time.RFC3339))
+	var attached []meta.DesiredService
+	if planned.Verdict == plan.Want {
+		attached = planned.Services
+	}
+	written, err := r.writer.Empty(ctx, r.Origin(key), since, attached...)
+	out := outcome{Result: resultOf(planned), gone: len(attached) == 0}
+	out.Problems = slices.Concat(out.Problems, written.Problems)
 	out.SettlesAt = out.WakeAt
-	err := r.writer.Empty(ctx, r.Origin(key), since)
-	return out, afterWrite(ctx, planned, writer.Result{}, err)
+	out.WakeAt = kube.Earliest(out.WakeAt, written.RetryAt)
+	return out, afterWrite(ctx, planned, written, err)
 }
 
 func (r *ServiceReconciler) hold(
@@ -128,22 +138,23 @@ func (r *ServiceReconciler) addGuard(
 	}
 	g := guard.New(config)
 	health.OnListing(g.BeforeList)
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.guards.Insert(g)
+	r.guardsMu.Lock()
+	defer r.guardsMu.Unlock()
+	r.guards = append(slices.Clip(r.guards), g)
 	cluster.OnStop(func() {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.guards.Delete(g)
+		r.guardsMu.Lock()
+		defer r.guardsMu.Unlock()
+		r.guards = slices.DeleteFunc(slices.Clone(r.guards), func(other *guard.Guard) bool { return other == g })
 	})
 	return g
 }
 
 // forgetIfEmpty lets every guard forget a key whose output is gone.
 func (r *ServiceReconciler) forgetIfEmpty(key plan.Key) {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	for g := range r.guards {
+	r.guardsMu.Lock()
+	guards := r.guards
+	r.guardsMu.Unlock()
+	for _, g := range guards {
 		g.ForgetIfEmpty(key)
 	}
 }

@@ -2,9 +2,13 @@ package controller_test
 
 import (
 	"errors"
+	"fmt"
+	"runtime"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/test/fakeapi/daemon"
 )
@@ -86,5 +90,24 @@ func TestAServiceThatCannotBeDeletedLosesItsEndpoints(t *testing.T) {
 		f.edit(func() { f.denied = []string{"delete services"} })
 		f.remove("k0")
 		f.expect("k0", "k0=0 degraded Forbidden")
+	})
+}
+
+// A guard plans a key while it holds its lock, and workers take the same locks in their own order.
+func TestEventsAndWorkersDoNotBlockEachOther(t *testing.T) {
+	const keys = 50
+	withSource(t, keys, nil, func(f *fixture) {
+		var handlers sync.WaitGroup
+		for range 4 {
+			handlers.Go(func() {
+				for i := range 50 * keys {
+					f.reconciler.Changed(plan.Key{Namespace: namespace, Name: fmt.Sprint("k", i%keys)}, false)
+					runtime.Gosched()
+				}
+			})
+		}
+		handlers.Wait()
+		f.set("k0", entry{endpoints: 2})
+		f.expect("k0", "k0=2 synced")
 	})
 }

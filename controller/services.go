@@ -7,12 +7,9 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	"github.com/svcbridge/svcbridge/controller/core/endpoints"
 	"github.com/svcbridge/svcbridge/controller/core/guard"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
-	"github.com/svcbridge/svcbridge/controller/core/resolve"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
@@ -30,15 +27,12 @@ type ServiceReconciler struct {
 	cluster     *informers.Cluster
 	guard       *guard.Guard
 	incremental incrementalState
+	histories   histories
 
-	mu sync.RWMutex
-	// guards has the reconciler's own guard, and those that NewClusterGuard has added.
-	guards sets.Set[*guard.Guard]
-	// answers has what DNS said for each key's last plan.
-	answers map[plan.Key]resolve.Answers
-	// hadEndpoints has the keys that were seen with a ready endpoint. A Service that never had one
-	// is new or unused, and must not page anybody.
-	hadEndpoints sets.Set[plan.Key]
+	guardsMu sync.Mutex
+	// guards has the reconciler's own guard, and those that NewClusterGuard has added. It is
+	// replaced and never changed, so that they can be called without the lock.
+	guards []*guard.Guard
 }
 
 // NewServiceReconciler returns a reconciler that lasts as long as a cluster does. A source that
@@ -47,8 +41,7 @@ func (m *Manager) NewServiceReconciler(cluster *informers.Cluster, source Source
 	r := &ServiceReconciler{
 		source: source, writer: m.Writer, cluster: cluster,
 		incremental: incrementalState{byKey: map[plan.Key]pendingUpdate{}},
-		guards:      sets.New[*guard.Guard](), answers: map[plan.Key]resolve.Answers{},
-		hadEndpoints: sets.New[plan.Key](),
+		histories:   histories{byKey: map[plan.Key]keyHistory{}},
 	}
 	r.Runner = m.newRunner(Registration{source.Producer, Services, source.Controller + "/" + source.Source}, r)
 	r.onAdd = r.incremental.forget
@@ -104,7 +97,7 @@ func (r *ServiceReconciler) Describe(key plan.Key) Description {
 		Services:       r.writer.Served(r.Origin(key)),
 		Plan:           func() plan.Plan { return r.plan(key, time.Now()).Plan },
 		ReadyEndpoints: r.source.ReadyEndpoints,
-		HadEndpoints:   r.hasHadEndpoints(key),
+		HadEndpoints:   r.histories.get(key).hadEndpoints,
 	}
 }
 
@@ -179,10 +172,11 @@ type keyPlan struct {
 }
 
 func (r *ServiceReconciler) plan(key plan.Key, now time.Time) keyPlan {
-	r.mu.RLock()
-	answers := r.answers[key]
-	r.mu.RUnlock()
-	pipeline := &endpoints.Pipeline{Caches: r.manager.Caches, LastAnswers: answers, Limit: r.endpointLimitOf(key)}
+	history := r.histories.get(key)
+	pipeline := &endpoints.Pipeline{
+		Caches: r.manager.Caches, LastAnswers: history.answers, LastFailures: history.failures,
+		Limit: r.endpointLimitOf(key),
+	}
 	planned := r.source.Plan(key, pipeline, now)
 	return keyPlan{planned, pipeline.Usage}
 }
@@ -192,32 +186,20 @@ func (r *ServiceReconciler) keepChecking(key plan.Key, planned keyPlan) {
 	answers := planned.usage.Answers
 	r.manager.resolver.Use(r.Origin(key), slices.Sorted(maps.Keys(answers)))
 	r.manager.prober.Use(r.Origin(key), planned.usage.Targets)
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if len(answers) > 0 {
-		r.answers[key] = answers
-	} else if planned.Verdict != plan.Skip {
-		delete(r.answers, key)
+	if len(answers) > 0 || planned.Verdict != plan.Skip {
+		history := r.histories.get(key)
+		history.answers = answers
+		r.histories.set(key, history)
 	}
-}
-
-func (r *ServiceReconciler) hasHadEndpoints(key plan.Key) bool {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	return r.hadEndpoints.Has(key)
 }
 
 // observeEndpoints records whether a key that was just planned has a ready endpoint.
 func (r *ServiceReconciler) observeEndpoints(key plan.Key, out outcome) {
-	if !out.gone && r.hasHadEndpoints(key) {
+	history := r.histories.get(key)
+	if !out.gone && history.hadEndpoints {
 		return
 	}
-	ready := plan.AnyServes(out.AttachedMembers) || slices.ContainsFunc(r.writer.Slices(r.Origin(key)), meta.HasReady)
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if out.gone {
-		r.hadEndpoints.Delete(key)
-	} else if ready {
-		r.hadEndpoints.Insert(key)
-	}
+	history.hadEndpoints = !out.gone &&
+		(plan.AnyServes(out.AttachedMembers) || slices.ContainsFunc(r.writer.Slices(r.Origin(key)), meta.HasReady))
+	r.histories.set(key, history)
 }

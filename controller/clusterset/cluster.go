@@ -81,13 +81,14 @@ func (s *set) watch(
 		c.allowed = endpoints.RemoteRanges(name, options.AllowedCIDRs)
 		c.addresses = s.manager.Addresses(from, options, s.reconciler.AddAll)
 	}
+	s.watchDrains(c)
+	// The cluster must be complete by now, since workers and the status read a member at once.
 	slicesGuard := s.reconciler.NewClusterGuard(from, name, c.joins)
 	s.members.add(name, guardedMember{c, slicesGuard})
 	from.Health.OnChange(func() {
 		s.members.refreshHealth(name)
 		s.reconciler.AddAll()
 	})
-	s.watchDrains(c)
 
 	changed := func(key plan.Key, listed bool) {
 		s.follow(c, key)

@@ -18,6 +18,7 @@ import (
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/informers"
+	"github.com/svcbridge/svcbridge/kube/remotes"
 	"github.com/svcbridge/svcbridge/test/fakeapi"
 	"github.com/svcbridge/svcbridge/test/lab"
 )
@@ -123,6 +124,7 @@ func (f *fixture) start(flags ...string) {
 	opts := parseOptions(f.t, append(flags, "--consul-export-node-ports=off")...)
 	opts.removalHold = f.removalHold
 	s := &config.Settings{}
+	s.Provider = remotes.Static(nil)
 	s.Workers = 1
 	s.Instance = "default"
 	s.DryRun = f.dryRun

@@ -119,3 +119,21 @@ func RoutesOf(family discoveryv1.AddressType, ports []discoveryv1.EndpointPort) 
 func HasReady(slice *discoveryv1.EndpointSlice) bool {
 	return slices.ContainsFunc(slice.Endpoints, IsReady)
 }
+
+// HasReadyAmong reports whether a slice has a ready endpoint with one of some addresses.
+func HasReadyAmong(slice *discoveryv1.EndpointSlice, addresses sets.Set[string]) bool {
+	return slices.ContainsFunc(slice.Endpoints, func(e discoveryv1.Endpoint) bool {
+		return IsReady(e) && addresses.HasAny(e.Addresses...)
+	})
+}
+
+// ReadyAddresses returns those of the ready endpoints.
+func ReadyAddresses(endpoints []discoveryv1.Endpoint) sets.Set[string] {
+	ready := make(sets.Set[string], len(endpoints))
+	for _, e := range endpoints {
+		if IsReady(e) {
+			ready.Insert(e.Addresses...)
+		}
+	}
+	return ready
+}

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/cache"
 
@@ -50,12 +51,14 @@ type reconciliation struct {
 	unusable bool
 	// rejection is the server's latest Invalid error for the Service that is being written.
 	rejection error
+	// failedClusters are those whose slices of that Service could not be written.
+	failedClusters []string
 }
 
 // applyAndRecord writes one Service, and puts what went wrong with it into the result.
 func (r *reconciliation) applyAndRecord(ctx context.Context, want meta.DesiredService) error {
 	earlier := len(r.result.Problems)
-	r.rejection = nil
+	r.rejection, r.failedClusters = nil, nil
 	err := r.apply(ctx, want)
 	problems := slices.Clone(r.result.Problems[earlier:])
 	if err == nil && len(problems) == 0 {
@@ -64,7 +67,9 @@ func (r *reconciliation) applyAndRecord(ctx context.Context, want meta.DesiredSe
 	if r.result.Failures == nil {
 		r.result.Failures = map[cache.ObjectName]Failure{}
 	}
-	r.result.Failures[cache.MetaObjectToName(want.Service)] = Failure{cmp.Or(err, r.rejection), problems}
+	r.result.Failures[cache.MetaObjectToName(want.Service)] = Failure{
+		Err: cmp.Or(err, r.rejection), Problems: problems, Clusters: sets.New(r.failedClusters...),
+	}
 	return err
 }
 

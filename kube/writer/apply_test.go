@@ -28,6 +28,16 @@ func TestAFailedWriteHoldsUpOnlyWhatDependsOnIt(t *testing.T) {
 			failures: map[string]error{"update endpointslices web/a": errQuota},
 			calls:    []string{"update endpointslices web/a"}, fails: true,
 		},
+		"a slice that stays for a moved endpoint loses its dead ones": {
+			before: web("a=10.0.0.1,10.0.0.2"), wanted: web("b=10.0.0.1"), trust: Routine,
+			failures: map[string]error{"create endpointslices web/b": errQuota},
+			calls:    []string{"create endpointslices web/b", "update endpointslices web/a"}, fails: true,
+		},
+		"a slice keeps an endpoint that can't be moved out of it": {
+			before: web("a=10.0.0.1,10.0.0.2"), wanted: web("a=10.0.0.1", "b=10.0.0.2"), trust: Routine,
+			failures: map[string]error{"create endpointslices web/b": errQuota},
+			calls:    []string{"create endpointslices web/b"}, fails: true,
+		},
 		"a port keeps its last endpoint, whatever the other ports have": {
 			before: edited(web("a=10.0.0.1", "c=10.0.0.2"), otherPort),
 			wanted: edited(web("a=10.0.0.1", "b=10.0.0.3"), otherPort), trust: Routine,
@@ -72,7 +82,7 @@ func TestEachServiceHasItsOwnFailure(t *testing.T) {
 func TestAnEmptiedServicePassesToAnotherOriginWithItsClusterIP(t *testing.T) {
 	withWriter(t, Options{}, "", func(f *fixture) {
 		f.mustApply(testOrigin, web("a=10.0.0.1")...)
-		if err := f.writer.Empty(f.t.Context(), testOrigin, time.Now()); err != nil {
+		if _, err := f.writer.Empty(f.t.Context(), testOrigin, time.Now()); err != nil {
 			f.t.Fatal(err)
 		}
 		before := f.service("web")

@@ -65,12 +65,7 @@ func sameSlice(a, b *discoveryv1.EndpointSlice) bool {
 // next, or has lost a port.
 func losesEndpoints(current, next *discoveryv1.EndpointSlice) bool {
 	losesPort := !meta.SamePorts(current.Ports, next.Ports) && !portIDsOf(next).IsSuperset(portIDsOf(current))
-	ready := make(sets.Set[string], len(next.Endpoints))
-	for _, e := range next.Endpoints {
-		if meta.IsReady(e) {
-			ready.Insert(e.Addresses...)
-		}
-	}
+	ready := meta.ReadyAddresses(next.Endpoints)
 	return slices.ContainsFunc(current.Endpoints, func(e discoveryv1.Endpoint) bool {
 		return meta.IsReady(e) && (losesPort || !ready.HasAll(e.Addresses...))
 	})

@@ -21,17 +21,21 @@ func (w *Writer) MarkHeld(ctx context.Context, origin meta.Origin, since time.Ti
 }
 
 // Empty deletes an origin's slices and keeps its Services, which record since when they
-// have been empty. It needs the same confirmation as their deletion.
-func (w *Writer) Empty(ctx context.Context, origin meta.Origin, since time.Time) error {
+// have been empty. It needs the same confirmation as their deletion. attached has the users'
+// Services that still get slices.
+func (w *Writer) Empty(
+	ctx context.Context, origin meta.Origin, since time.Time, attached ...meta.DesiredService,
+) (Result, error) {
 	r := &reconciliation{Writer: w, origin: origin, trust: Confirmed}
-	errs := []error{
-		w.markSince(ctx, origin, meta.AnnotationEmptiedSince, since),
-		r.removeSlices(ctx, nil, func(*discoveryv1.EndpointSlice) bool { return true }),
+	errs := []error{w.markSince(ctx, origin, meta.AnnotationEmptiedSince, since)}
+	for _, want := range attached {
+		errs = append(errs, r.applyAndRecord(ctx, want))
 	}
+	errs = append(errs, r.removeSlices(ctx, attached, func(*discoveryv1.EndpointSlice) bool { return true }))
 	for _, svc := range w.Services(origin) {
 		errs = append(errs, r.ensureEndpoints(ctx, svc))
 	}
-	return errors.Join(errs...)
+	return r.result, errors.Join(errs...)
 }
 
 // markSince sets an annotation to a time, on those of an origin's Services that lack it.

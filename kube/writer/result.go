@@ -6,6 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/svcbridge/svcbridge/kube/informers"
@@ -46,6 +47,8 @@ type Failure struct {
 	// Err is set if a request has failed. It is also set for a rejection, which is not retried as an error.
 	Err      error
 	Problems []meta.Problem
+	// Clusters are those whose slices could not be written, for another reason than a lost race.
+	Clusters sets.Set[string]
 }
 
 // Has reports whether one of the problems has a reason.

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
@@ -18,7 +19,6 @@ import (
 type sliceWrite struct {
 	current, next *discoveryv1.EndpointSlice
 	want          meta.DesiredSlice
-	skipRequeue   bool
 }
 
 // ensureSlices makes the wanted slices all that a Service has.
@@ -45,14 +45,13 @@ func (r *reconciliation) writeSlices(
 ) error {
 	// serving has the clusters that keep a ready endpoint when the surplus slices are gone.
 	serving := map[string]bool{}
-	var creates, grows, shrinks, empties []sliceWrite
+	var creates, grows, removals []sliceWrite
 	for _, slice := range normalized(svc, want.Slices) {
 		name := sliceName(svc.Name, slice)
 		current := surplus[name]
 		delete(surplus, name)
-		write := sliceWrite{current, r.mergeSlice(current, svc, name, slice), slice, want.SkipRequeueOnOwnWrite}
-		hasReady := meta.HasReady(write.next)
-		if hasReady {
+		write := sliceWrite{current, r.mergeSlice(current, svc, name, slice), slice}
+		if meta.HasReady(write.next) {
 			serving[slice.Labels[want.ClusterLabel]] = true
 		}
 		switch {
@@ -61,53 +60,95 @@ func (r *reconciliation) writeSlices(
 		case sameSlice(current, write.next):
 		case !losesEndpoints(current, write.next):
 			grows = append(grows, write)
-		case !r.isTrusted(Routine):
-		case hasReady:
-			shrinks = append(shrinks, write)
-		default:
-			empties = append(empties, write)
+		case r.isTrusted(Routine):
+			removals = append(removals, write)
 		}
 	}
 
-	var errs []error
-	var failed []sliceWrite
-	try := func(write sliceWrite) {
-		problems := len(r.result.Problems)
-		err := r.writeSlice(ctx, svc, write)
-		if err != nil || len(r.result.Problems) > problems {
-			failed = append(failed, write)
+	b := &sliceBatch{reconciliation: r, svc: svc, want: want, surplus: surplus}
+	for _, write := range creates {
+		b.try(ctx, write)
+	}
+	for _, write := range grows {
+		b.try(ctx, b.keepMoved(write))
+	}
+	b.removeEndpoints(ctx, append(removals, b.reuseSurplus()...))
+	b.deleteSurplus(ctx, serving)
+	return errors.Join(b.errs...)
+}
+
+// sliceBatch is the writes to the slices of one Service.
+type sliceBatch struct {
+	*reconciliation
+	svc     *corev1.Service
+	want    meta.DesiredService
+	surplus map[string]*discoveryv1.EndpointSlice
+
+	errs   []error
+	failed []sliceWrite
+	// unwritten has the endpoints of the failed writes.
+	unwritten map[clusterAddress][]unwrittenEndpoint
+}
+
+func (b *sliceBatch) try(ctx context.Context, write sliceWrite) {
+	if write.current != nil && sameSlice(write.current, write.next) {
+		return
+	}
+	if b.want.SkipRequeueOnOwnWrite {
+		defer b.slices.withoutEcho(b.origin, cache.MetaObjectToName(write.next))()
+	}
+	problems := len(b.result.Problems)
+	err := b.writeSlice(ctx, b.svc, write)
+	if err == nil && len(b.result.Problems) == problems {
+		return
+	}
+	b.errs = append(b.errs, err)
+	b.addFailed(write)
+	if err == nil || !kube.IsRace(err) {
+		b.failedClusters = append(b.failedClusters, write.want.Labels[b.want.ClusterLabel])
+	}
+}
+
+// removeEndpoints makes the updates that take ready endpoints away, unless those bridge a gap.
+func (b *sliceBatch) removeEndpoints(ctx context.Context, removals []sliceWrite) {
+	var shrinks, empties []sliceWrite
+	for _, write := range removals {
+		write = b.keepMoved(write)
+		if meta.HasReady(write.next) {
+			shrinks = append(shrinks, write)
+		} else {
+			empties = append(empties, write)
 		}
-		errs = append(errs, err)
 	}
-	for _, write := range slices.Concat(creates, grows) {
-		try(write)
-	}
-	tryRemovals := func(writes []sliceWrite, gap gap) {
+	tryAll := func(writes []sliceWrite, gap gap) {
 		for _, write := range writes {
 			if !gap.isBridgedBy(write.current) {
-				try(write)
+				b.try(ctx, write)
 			}
 		}
 	}
 	// A slice that shrinks may also gain the endpoints that replace those of one that is emptied.
-	tryRemovals(shrinks, r.gapAfter(svc, failed, slices.Concat(shrinks, empties), surplus))
-	tryRemovals(empties, r.gapAfter(svc, failed, empties, surplus))
-	gap := r.gapAfter(svc, failed, nil, surplus)
-	for _, slice := range surplus {
-		if gap.isBridgedBy(slice) || gap.hasAddressIn(slice) {
+	tryAll(shrinks, b.gapAfter(slices.Concat(shrinks, empties)))
+	tryAll(empties, b.gapAfter(empties))
+}
+
+func (b *sliceBatch) deleteSurplus(ctx context.Context, serving map[string]bool) {
+	gap := b.gapAfter(nil)
+	for _, slice := range b.surplus {
+		// A write that was to take over its endpoints may have failed only just now.
+		if _, moves := b.successorOf(slice); moves || gap.isBridgedBy(slice) {
 			continue
 		}
 		// When a source Service is deleted, the deletion of its slices may arrive first. So
 		// the last ready slices need the same confirmation as the Service does.
 		needed := Routine
-		if !serving[slice.Labels[want.ClusterLabel]] && meta.HasReady(slice) {
+		if !serving[slice.Labels[b.want.ClusterLabel]] && meta.HasReady(slice) {
 			needed = Confirmed
 		}
-		if r.isTrusted(needed) {
-			errs = append(errs, r.slices.Delete(ctx, r.origin, slice))
+		if b.isTrusted(needed) {
+			b.errs = append(b.errs, b.slices.Delete(ctx, b.origin, slice))
 		}
 	}
-	return errors.Join(errs...)
 }
 
 func (r *reconciliation) writeSlice(ctx context.Context, svc *corev1.Service, write sliceWrite) error {
@@ -116,9 +157,6 @@ func (r *reconciliation) writeSlice(ctx context.Context, svc *corev1.Service, wr
 	content := fingerprint(r.mergeSlice(nil, svc, name, write.want))
 	if !r.mayWrite(key, content) {
 		return nil
-	}
-	if write.skipRequeue {
-		defer r.slices.withoutEcho(r.origin, key.name)()
 	}
 	saved, err := r.slices.Save(ctx, r.origin, write.next)
 	if apierrors.IsAlreadyExists(err) {

@@ -60,13 +60,15 @@ func (w *world) checkInvariants() {
 	status := w.daemon.Status()
 	for _, out := range w.outputs() {
 		w.checkStatusNamesWhoServes(out, status)
+		checkRoute := w.checkRouteWorks
 		if w.refusal.service == out.Name && w.refusal.cluster != "" {
-			continue
+			checkRoute = w.checkRouteWorksDespiteRefusal
+		} else {
+			w.checkOnlyOffersAreReady(out)
 		}
-		w.checkOnlyOffersAreReady(out)
 		for _, family := range out.Spec.IPFamilies {
 			for _, port := range out.Spec.Ports {
-				w.checkRouteWorks(out, meta.Route{Family: discoveryv1.AddressType(family), Port: port.Name})
+				checkRoute(out, meta.Route{Family: discoveryv1.AddressType(family), Port: port.Name})
 			}
 		}
 	}
@@ -135,8 +137,12 @@ func (w *world) offersTo(service string, c *cluster) []offer {
 // workingOffers returns those that the daemon is bound to know, to have room for and to find working.
 func (w *world) workingOffers(service string, c *cluster) []offer {
 	isOwn := service == "web" && c == w.west
-	// The merged Service and the one in place share a cluster's room.
-	if c.isFrozen() || c.pathLost || !isOwn && 2*c.size() > w.endpointLimit {
+	// The merged Service and the one in place share a cluster's room, if both exist.
+	copies := 2
+	if service == "web" && w.west.server.Find(fakeapi.Services, namespace, "web-global") == nil {
+		copies = 1
+	}
+	if c.isFrozen() || c.pathLost || !isOwn && copies*c.size() > w.endpointLimit {
 		return nil
 	}
 	return slices.DeleteFunc(w.offersTo(service, c), func(o offer) bool {
@@ -180,6 +186,31 @@ func (w *world) checkRouteWorks(out output, route meta.Route) {
 	if !served {
 		w.t.Fatalf("%s has no endpoint for %v, though %s offers one", out.Name, route, able[0].name)
 	}
+}
+
+// checkRouteWorksDespiteRefusal: a cluster's slices can't be written, so they may keep dead endpoints.
+// If another cluster can serve a port and family, the Service still has one that is offered.
+func (w *world) checkRouteWorksDespiteRefusal(out output, route meta.Route) {
+	serves := func(o offer) bool { return o.serves(route) }
+	able := slices.IndexFunc(out.sources, func(c *cluster) bool {
+		return c.name != w.refusal.cluster && slices.ContainsFunc(w.workingOffers(out.Name, c), serves)
+	})
+	if able < 0 {
+		return
+	}
+	for c, ready := range out.ready {
+		offered := sets.New[string]()
+		for _, o := range w.offersTo(out.Name, c) {
+			offered.Insert(o.address)
+		}
+		if slices.ContainsFunc(ready, func(o offer) bool {
+			return serves(o) && (c.isFrozen() || offered.Has(o.address))
+		}) {
+			return
+		}
+	}
+	w.t.Fatalf("%s has no working endpoint for %v while %s's slices are refused, though %s offers one",
+		out.Name, route, w.refusal.cluster, out.sources[able].name)
 }
 
 // checkOnlyOffersAreReady: no endpoint is ready that its source doesn't offer.

@@ -112,7 +112,7 @@ func (p Planner) planAttached(pipeline *endpoints.Pipeline, in Input, mode strin
 		return sourceOf(slice).OtherPorts
 	})
 	run := pipeline.Start(in.Slices)
-	d := Decision{Input: in, mode: mode}
+	d := Decision{Input: in, mode: mode, unwritten: pipeline.LastFailures[in.Key]}
 	remotes := slices.DeleteFunc(p.members(in, last, run), func(m *Member) bool { return m.name == p.LocalName })
 	if len(remotes) == 0 {
 		return planWithoutRemotes(in)

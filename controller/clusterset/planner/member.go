@@ -126,6 +126,7 @@ func (p Planner) member(in Input, last Record, name string, run *endpoints.Run) 
 	if !cached ||
 		slices.ContainsFunc(written, func(slice *discoveryv1.EndpointSlice) bool { return len(slice.Endpoints) > 0 }) {
 		m.restore(written, cached && v.Health.Healthy)
+		m.slices = run.KeepAllowed(m.slices, v.Allowed)
 	}
 	if !cached {
 		m.drains, m.problems = v.drainsWithoutService(name, written)

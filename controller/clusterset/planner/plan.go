@@ -45,6 +45,8 @@ type Decision struct {
 	offers offers
 	// standby has, for each standby cluster, the routes that it serves all the same.
 	standby map[string]sets.Set[meta.Route]
+	// unwritten has the clusters whose slices could not be written the last time.
+	unwritten sets.Set[string]
 	// Skipped is true if nothing was decided, so that the merged Service stays as it is.
 	Skipped bool
 	// mode is that of AnnotationInPlace, or "" for a merged Service.
@@ -54,15 +56,36 @@ type Decision struct {
 // Plan returns a key's plan and the decision behind it, from which the MCS objects are
 // written.
 func (p Planner) Plan(pipeline *endpoints.Pipeline, in Input, now time.Time) (plan.Plan, Decision) {
-	merged, d := p.planMerged(pipeline, in, now)
+	var merged, inPlace plan.Plan
+	var d Decision
+	// The first of the two gets the room under the endpoint limit, so it must be one that can use it.
+	if _, failed := mergedFailures(pipeline, in.Key); failed {
+		inPlace = p.planInPlace(pipeline, in, now)
+		merged, d = p.planMerged(pipeline, in, now)
+	} else {
+		merged, d = p.planMerged(pipeline, in, now)
+		inPlace = p.planInPlace(pipeline, in, now)
+	}
 	d.Skipped = merged.Verdict == plan.Skip
-	return combine(in, merged, p.planInPlace(pipeline, in, now)), d
+	return combine(in, merged, inPlace), d
+}
+
+// mergedFailures reports whether the last write of a key's merged Services failed, and returns the
+// clusters whose slices did.
+func mergedFailures(pipeline *endpoints.Pipeline, key plan.Key) (clusters sets.Set[string], failed bool) {
+	for name, failedClusters := range pipeline.LastFailures {
+		if name != key {
+			clusters, failed = failedClusters.Union(clusters), true
+		}
+	}
+	return clusters, failed
 }
 
 func (p Planner) planMerged(pipeline *endpoints.Pipeline, in Input, now time.Time) (plan.Plan, Decision) {
 	last := in.Record()
 	run := pipeline.Start(in.Slices)
 	d := Decision{Input: in}
+	d.unwritten, _ = mergedFailures(pipeline, in.Key)
 	d.Members = p.members(in, last, run)
 	if len(d.Members) == 0 {
 		return p.planWithoutMembers(in, now), d

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -95,24 +96,17 @@ func (d Decision) countOffers() offers {
 }
 
 // standbyRoutes returns, for each standby cluster, the routes that it serves because no serving
-// cluster has an endpoint for them.
+// cluster has an endpoint for them, or none that could be written.
 func (d Decision) standbyRoutes() map[string]sets.Set[meta.Route] {
 	// Clients of a headless Service get all its addresses from DNS, whatever the
 	// port, so a standby's endpoints would take traffic on the other ports too.
 	if d.Merge.winner.Headless {
 		return nil
 	}
+	written := d.writtenRoutes()
 	standby := map[string]sets.Set[meta.Route]{}
-	for route, ready := range d.offers {
-		r := d.routing
-		r.ready = ready
-		if r.total(r.serving) > 0 {
-			continue
-		}
-		for name := range r.preferred(r.candidates(d.Members)) {
-			if ready[name] == 0 {
-				continue
-			}
+	for route := range d.offers {
+		for _, name := range d.standbysFor(route, written) {
 			if standby[name] == nil {
 				standby[name] = sets.New[meta.Route]()
 			}
@@ -120,6 +114,53 @@ func (d Decision) standbyRoutes() map[string]sets.Set[meta.Route] {
 		}
 	}
 	return standby
+}
+
+// standbysFor goes down the order until a cluster can serve a route. One whose writes fail stays
+// chosen beside the next, so that they are tried again.
+func (d Decision) standbysFor(route meta.Route, written map[string]sets.Set[meta.Route]) (names []string) {
+	r := d.routing
+	r.ready = maps.Clone(d.offers[route])
+	chosen := r.serving
+	for {
+		maps.DeleteFunc(r.ready, func(name string, _ int) bool {
+			return chosen.Has(name) && d.unwritten.Has(name) && !written[name].Has(route)
+		})
+		if r.total(chosen) > 0 {
+			return names
+		}
+		chosen = r.preferred(r.candidates(d.Members))
+		if r.total(chosen) == 0 {
+			return names
+		}
+		for name := range chosen {
+			if r.ready[name] > 0 {
+				names = append(names, name)
+			}
+		}
+	}
+}
+
+// writtenRoutes returns, for each cluster whose writes fail, the routes on which its present slices
+// have a ready endpoint that it still offers.
+func (d Decision) writtenRoutes() map[string]sets.Set[meta.Route] {
+	written := map[string]sets.Set[meta.Route]{}
+	for _, m := range d.Members {
+		if !d.unwritten.Has(m.name) {
+			continue
+		}
+		offered := sets.New[string]()
+		for _, slice := range m.slices {
+			maps.Copy(offered, meta.ReadyAddresses(slice.Endpoints))
+		}
+		written[m.name] = sets.New[meta.Route]()
+		for _, slice := range d.SlicesOf(m.name) {
+			if meta.HasReadyAmong(slice, offered) {
+				written[m.name].Insert(meta.RoutesOf(slice.AddressType, slice.Ports)...)
+			}
+		}
+	}
+	return written
 }
 
 // isLastStandby reports whether a drained member offers a route for which no other remote stands by.

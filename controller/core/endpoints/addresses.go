@@ -61,20 +61,37 @@ func keepValid(r *Run, g *Group) scope {
 }
 
 func keepAllowed(r *Run, g *Group) scope {
-	if len(g.Allowed.CIDRs) == 0 {
-		return sliceBySlice
-	}
-	outside := g.keep(func(_ discoveryv1.AddressType, text string) (string, bool) {
-		addr, _ := meta.ParseAddress(text)
-		return text, slices.ContainsFunc(g.Allowed.CIDRs, func(cidr netip.Prefix) bool { return cidr.Contains(addr) })
-	})
-	if len(outside) > 0 {
-		r.problems = append(r.problems,
-			meta.Problemf(meta.ReasonAddressDropped, "left out %s, outside %s",
-				kube.Sample(outside), g.Allowed.Setting).
-				WithFix("add the range if traffic may go there"))
+	if len(g.Allowed.CIDRs) > 0 {
+		r.reportOutside(g.Allowed, g.keep(func(_ discoveryv1.AddressType, text string) (string, bool) {
+			return text, !g.Allowed.excludes(text)
+		}))
 	}
 	return sliceBySlice
+}
+
+// KeepAllowed returns what is allowed of the slices that were stored for a source. Its ranges may
+// have changed since they passed the stages.
+func (r *Run) KeepAllowed(stored []meta.DesiredSlice, allowed Ranges) []meta.DesiredSlice {
+	group := &Group{Source: Source{Slices: stored, Allowed: allowed}}
+	keepAllowed(r, group)
+	return group.Slices
+}
+
+// excludes is false for a text that is no valid address, which is reported as such.
+func (r Ranges) excludes(text string) bool {
+	if len(r.CIDRs) == 0 {
+		return false
+	}
+	addr, valid := meta.ParseAddress(text)
+	return valid && !slices.ContainsFunc(r.CIDRs, func(cidr netip.Prefix) bool { return cidr.Contains(addr) })
+}
+
+func (r *Run) reportOutside(allowed Ranges, outside []string) {
+	if len(outside) > 0 {
+		r.problems = append(r.problems,
+			meta.Problemf(meta.ReasonAddressDropped, "left out %s, outside %s", kube.Sample(outside), allowed.Setting).
+				WithFix("add the range if traffic may go there"))
+	}
 }
 
 // storeAnswers records on each slice which host names its addresses came from.

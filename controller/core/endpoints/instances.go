@@ -22,7 +22,17 @@ type Registration struct {
 // PlanInstances plans a Service for registered instances. A registry has no place for our
 // annotations, so users ask for probes on the generated Service.
 func (r *Run) PlanInstances(registered Registration, source Source) plan.Plan {
-	instances := r.Names.Instances(registered.Instances, registered.Existing)
+	// The Service's ports and families follow from its instances, so the ranges apply first.
+	var instances []plan.Instance
+	var outside []string
+	for _, instance := range r.Names.Instances(registered.Instances, registered.Existing) {
+		if source.Allowed.excludes(instance.Address) {
+			outside = append(outside, instance.Address)
+		} else {
+			instances = append(instances, instance)
+		}
+	}
+	r.reportOutside(source.Allowed, outside)
 	planned := plan.PlanInstances(registered.ObjectMeta, instances, registered.Existing)
 	var service Service
 	if svc := meta.FindService(registered.Existing, cache.MetaObjectToName(&registered.ObjectMeta)); svc != nil {

@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/svcbridge/svcbridge/controller/core/address"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
@@ -33,7 +34,8 @@ type Caches struct {
 type Pipeline struct {
 	Caches
 	// LastAnswers are the Usage.Answers of the key's last plan.
-	LastAnswers resolve.Answers
+	LastAnswers  resolve.Answers
+	LastFailures Failures
 	// Limit is the zero value if there is none.
 	Limit Limit
 
@@ -41,6 +43,10 @@ type Pipeline struct {
 	// wholeService is true once a stage has judged a Service's endpoints together.
 	wholeService bool
 }
+
+// Failures has the merged and in-place Services that the last plan could not be written to, each
+// with the sources whose slices failed. Routing must not rely on those alone.
+type Failures map[plan.Key]sets.Set[string]
 
 // Usage is what a plan needs of the daemon.
 type Usage struct {

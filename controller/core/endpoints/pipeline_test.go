@@ -231,6 +231,16 @@ func TestRegisteredInstancesGetRangesAndProbes(t *testing.T) {
 	}
 }
 
+func TestRefusedInstancesChooseNeitherPortNorFamily(t *testing.T) {
+	registered := Registration{Instances: []plan.Instance{
+		{Address: "10.1.0.1", Port: 8080}, {Address: "192.0.2.1", Port: 9090}, {Address: "fd00::1", Port: 9090},
+	}}
+	want := (&Pipeline{}).Start(nil).PlanInstances(registered, Source{Allowed: rangesOf("10.0.0.0/8")}).Services[0]
+	if spec := want.Service.Spec; spec.Ports[0].Port != 8080 || len(spec.IPFamilies) != 1 || len(want.Slices) != 1 {
+		t.Errorf("got %+v with %d slices", spec, len(want.Slices))
+	}
+}
+
 func TestInstancesWaitForTheirFirstAnswerAndKeepOneFamily(t *testing.T) {
 	planWith := func(answer resolve.Answer, existing ...*corev1.Service) plan.Plan {
 		p := &Pipeline{Caches: Caches{Lookup: func(string) resolve.Answer { return answer }}}

@@ -36,7 +36,9 @@ type scriptedServer[T kube.Object, List runtime.Object] struct {
 	compacted int
 	// restarts ends the open watches when it changes.
 	restarts int
-	faults   faults
+	// restoredAt is when the latest restore ends.
+	restoredAt time.Time
+	faults     faults
 	// lists counts the full lists, and reads the lists of one name.
 	lists, reads int
 	// connections ends the open watches as a broken connection does when it changes.
@@ -119,9 +121,11 @@ func (s *scriptedServer[T, List]) append(kind watch.EventType, obj T) {
 	})
 }
 
-// restore forgets all but the first events, and breaks the open watches.
+// restore forgets all but the first events, and breaks the open watches. Requests then wait for
+// a second, which is less than any real etcd needs to stop, be restored and start.
 func (s *scriptedServer[T, List]) restore(events int) {
 	s.edit(func() {
+		s.restoredAt = time.Now().Add(time.Second)
 		s.events = slices.Clone(s.events[:events])
 		s.compacted, s.restarts = min(s.compacted, events), s.restarts+1
 	})
@@ -167,7 +171,7 @@ func (s *scriptedServer[T, List]) stateAt(version int) map[string]T {
 func (s *scriptedServer[T, List]) admit(ctx context.Context, needsEtcd bool) error {
 	for delayed := false; ; delayed = true {
 		s.mu.Lock()
-		f, wake := s.faults, s.wake
+		f, wake, down := s.faults, s.wake, time.Until(s.restoredAt)
 		s.mu.Unlock()
 		switch {
 		case f.stuck:
@@ -180,6 +184,10 @@ func (s *scriptedServer[T, List]) admit(ctx context.Context, needsEtcd bool) err
 			}
 		case !delayed && f.delay > 0:
 			if err := kube.Pause(ctx, f.delay); err != nil {
+				return err
+			}
+		case down > 0:
+			if err := kube.Pause(ctx, down); err != nil {
 				return err
 			}
 		default:

@@ -79,17 +79,14 @@ func loadKubeconfig(path, context string) (*Connection, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s %w", path, err)
 	}
-	connection, err := connectionOf(raw, context)
+	connection, err := connectionOf(raw, path, context)
 	if err != nil {
 		return nil, fmt.Errorf("%s can't be used: %s", path, kube.Redact(err))
-	}
-	if connection.Config.AuthProvider != nil {
-		connection.Config.AuthConfigPersister = tokenSaver{path, raw.Contexts[context].AuthInfo}
 	}
 	return connection, nil
 }
 
-func connectionOf(raw *clientcmdapi.Config, context string) (*Connection, error) {
+func connectionOf(raw *clientcmdapi.Config, path, context string) (*Connection, error) {
 	if err := checkReferences(raw, context); err != nil {
 		return nil, err
 	}
@@ -97,6 +94,10 @@ func connectionOf(raw *clientcmdapi.Config, context string) (*Connection, error)
 	config, err := loader.ClientConfig()
 	if err != nil {
 		return nil, err
+	}
+	// This must precede every use of the config, since client-go keeps the first provider that it makes.
+	if config.AuthProvider != nil {
+		config.AuthConfigPersister = tokenSaver{path, raw.Contexts[context].AuthInfo}
 	}
 	if config.BearerTokenFile != "" {
 		config.BearerToken, err = readToken(config.BearerTokenFile)

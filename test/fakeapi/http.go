@@ -174,6 +174,8 @@ func (t transport) watch(
 		defer cancel()
 		defer stream.Close()
 		for e := range events.ResultChan() {
+			// All watches share the object, and encoding sets its kind for a moment.
+			e.Object = e.Object.DeepCopyObject()
 			if out.Encode(&e) != nil || e.Type == watch.Error {
 				return
 			}

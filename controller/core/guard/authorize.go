@@ -17,8 +17,8 @@ type Removal struct {
 	Confirm func(context.Context) (notFound bool, err error)
 }
 
-// Authorize is where every removal is decided. The removal may be made if there is no error and
-// the hold is the zero value.
+// Authorize decides whether a source's key may lose its output. The removal may be made if there is
+// no error and the hold is the zero value.
 func (g *Guard) Authorize(ctx context.Context, removal Removal, now time.Time) (Hold, error) {
 	var hold Hold
 	if !removal.BypassHold {

@@ -16,6 +16,7 @@ import (
 // of them are in one Service, and the rest in Services of 1,000. The release runs without a limit.
 func benchRunaway(b *bench) {
 	const limit, partsEach = 512 << 20, 10
+	const limitFlag = "--max-endpoints-per-source"
 	east, services, allowed := b.cluster("east"), b.size(350), b.size(300)*partsEach*100
 	parts := 2 * services * partsEach
 	serviceOfPart := func(part int) int { return max(0, part/partsEach-services+1) }
@@ -35,8 +36,13 @@ func benchRunaway(b *bench) {
 		b.inTurn(run, b.withRelease(ours), func(who contender) {
 			m := b.mirroring(east, services+1, 1)
 			if who == release {
-				daemon := m.start(who)
-				m.written.await(b, parts)
+				var flags []string
+				written := parts
+				if b.releaseHas(limitFlag) {
+					flags, written = []string{fmt.Sprint(limitFlag, "=", allowed)}, allowed/100
+				}
+				daemon := m.start(who, flags...)
+				m.written.await(b, written)
 				memory.add(who, b.peak(daemon))
 				return
 			}
@@ -44,7 +50,7 @@ func benchRunaway(b *bench) {
 			daemon := b.daemonOf(ours, m.west, lab.DaemonOptions{
 				Binary: lab.WithMemoryLimit(b, lab.Must(lab.Binary(b.ctx))(b), limit),
 				Args: []string{
-					"--remote-kubeconfig=east0=" + b.reader(east), fmt.Sprint("--max-endpoints-per-source=", allowed),
+					"--remote-kubeconfig=east0=" + b.reader(east), fmt.Sprint(limitFlag, "=", allowed),
 				},
 			})
 			m.written.await(b, allowed/100)

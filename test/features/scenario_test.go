@@ -44,7 +44,7 @@ func withScenario(t *testing.T, test func(*scenario)) {
 		s.west, s.east = s.newCluster("west", 1), s.newCluster("east", 2)
 		s.west.server.Intercept = func(action k8stesting.Action) error {
 			if denies := s.denies.Load(); denies != nil && (*denies)(action) {
-				return apierrors.NewForbidden(action.GetResource().GroupResource(), "", errors.New("a policy denies it"))
+				return apierrors.NewForbidden(action.GetResource().GroupResource(), "", errors.New("it is denied"))
 			}
 			return nil
 		}

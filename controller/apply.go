@@ -34,6 +34,7 @@ type outcome struct {
 	// gone is true if the key is to have no output.
 	gone        bool
 	incremental plan.IncrementalUpdate
+	failures    endpoints.Failures
 }
 
 func resultOf(planned plan.Plan) Result {
@@ -83,6 +84,7 @@ func (r *ServiceReconciler) apply(
 	out := outcome{
 		Result: resultOf(planned.Plan), withheld: written.Withheld,
 		gone: planned.Verdict == plan.Gone, incremental: planned.Incremental,
+		failures: routingFailures(wanted, written),
 	}
 	out.Problems = slices.Concat(out.Problems, written.Problems)
 	out.WakeAt = kube.Earliest(out.WakeAt, written.RetryAt)
@@ -98,10 +100,15 @@ func (r *ServiceReconciler) apply(
 		out.Unmet = incomplete || out.State == plan.StateHeld || out.State == plan.StateOrphaned
 		out.SettlesAt = out.WakeAt
 	}
-	if r.histories.setFailures(key, routingFailures(wanted, written)) {
+	return out, afterWrite(ctx, planned.Plan, written, err)
+}
+
+// recordFailures keeps a whole plan's failures for the next one, and has that follow soon if they are
+// new. After an error the queue retries anyway, with its backoff.
+func (r *ServiceReconciler) recordFailures(key plan.Key, out *outcome, err error) {
+	if !out.Unknown && r.histories.setFailures(key, out.failures) && err == nil {
 		out.WakeAt = kube.Earliest(out.WakeAt, time.Now().Add(replanDelay))
 	}
-	return out, afterWrite(ctx, planned.Plan, written, err)
 }
 
 // routingFailures returns the failures that the next plan can route around.

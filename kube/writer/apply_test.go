@@ -38,6 +38,12 @@ func TestAFailedWriteHoldsUpOnlyWhatDependsOnIt(t *testing.T) {
 			failures: map[string]error{"create endpointslices web/b": errQuota},
 			calls:    []string{"create endpointslices web/b"}, fails: true,
 		},
+		"a slice keeps an endpoint that a shrinking one can't take": {
+			before: web("a=10.0.0.1,10.0.0.2", "b=10.0.0.3,10.0.0.4"),
+			wanted: web("a=10.0.0.2", "b=10.0.0.1,10.0.0.3"), trust: Routine,
+			failures: map[string]error{"update endpointslices web/b": errQuota},
+			calls:    []string{"update endpointslices web/b"}, fails: true,
+		},
 		"a port keeps its last endpoint, whatever the other ports have": {
 			before: edited(web("a=10.0.0.1", "c=10.0.0.2"), otherPort),
 			wanted: edited(web("a=10.0.0.1", "b=10.0.0.3"), otherPort), trust: Routine,

@@ -23,9 +23,7 @@ func normalized(svc *corev1.Service, wanted []meta.DesiredSlice) []meta.DesiredS
 		}
 		// The endpoints are sorted, so that a new order at the source causes no write.
 		slice.Endpoints = slices.Clone(slice.Endpoints)
-		slices.SortStableFunc(slice.Endpoints, func(a, b discoveryv1.Endpoint) int {
-			return strings.Compare(a.Addresses[0], b.Addresses[0])
-		})
+		slices.SortStableFunc(slice.Endpoints, compareAddresses)
 		slice.Ports = slices.Clone(slice.Ports)
 		for i := range slice.Ports {
 			port := &slice.Ports[i]
@@ -35,6 +33,10 @@ func normalized(svc *corev1.Service, wanted []meta.DesiredSlice) []meta.DesiredS
 		carried = append(carried, slice)
 	}
 	return carried
+}
+
+func compareAddresses(a, b discoveryv1.Endpoint) int {
+	return strings.Compare(a.Addresses[0], b.Addresses[0])
 }
 
 func carriesFamily(svc *corev1.Service, family discoveryv1.AddressType) bool {

@@ -44,23 +44,47 @@ func (b *sliceBatch) movedFrom(slice *discoveryv1.EndpointSlice) (moved []unwrit
 	return moved
 }
 
+// gainersFirst puts the updates that add an address before the others. An endpoint then leaves its
+// slice only after the write to its next one was tried.
+func gainersFirst(updates []sliceWrite) []sliceWrite {
+	if len(updates) < 2 {
+		return updates
+	}
+	var gainers, others []sliceWrite
+	for _, write := range updates {
+		had := addressesOf(write.current.Endpoints)
+		if had.IsSuperset(addressesOf(write.next.Endpoints)) {
+			others = append(others, write)
+		} else {
+			gainers = append(gainers, write)
+		}
+	}
+	return append(gainers, others...)
+}
+
+func addressesOf(endpoints []discoveryv1.Endpoint) sets.Set[string] {
+	addresses := make(sets.Set[string], len(endpoints))
+	for _, e := range endpoints {
+		addresses.Insert(e.Addresses[0])
+	}
+	return addresses
+}
+
 // keepMoved returns an update that leaves those endpoints in the slice, with their new conditions.
 func (b *sliceBatch) keepMoved(write sliceWrite) sliceWrite {
 	moved := b.movedFrom(write.current)
 	if len(moved) == 0 {
 		return write
 	}
-	listed := sets.New[string]()
-	for _, e := range write.want.Endpoints {
-		listed.Insert(e.Addresses[0])
-	}
-	write.want.Endpoints = slices.Clip(write.want.Endpoints)
+	listed := addressesOf(write.want.Endpoints)
+	write.want.Endpoints = slices.Clone(write.want.Endpoints)
 	for _, e := range moved {
 		if meta.SamePorts(e.slice.Ports, write.want.Ports) && !listed.Has(e.Addresses[0]) {
 			listed.Insert(e.Addresses[0])
 			write.want.Endpoints = append(write.want.Endpoints, e.Endpoint)
 		}
 	}
+	slices.SortStableFunc(write.want.Endpoints, compareAddresses)
 	write.next = b.mergeSlice(write.current, b.svc, write.current.Name, write.want)
 	return write
 }

@@ -69,7 +69,7 @@ func (r *reconciliation) writeSlices(
 	for _, write := range creates {
 		b.try(ctx, write)
 	}
-	for _, write := range grows {
+	for _, write := range gainersFirst(grows) {
 		b.try(ctx, b.keepMoved(write))
 	}
 	b.removeEndpoints(ctx, append(removals, b.reuseSurplus()...))
@@ -121,9 +121,9 @@ func (b *sliceBatch) removeEndpoints(ctx context.Context, removals []sliceWrite)
 		}
 	}
 	tryAll := func(writes []sliceWrite, gap gap) {
-		for _, write := range writes {
+		for _, write := range gainersFirst(writes) {
 			if !gap.isBridgedBy(write.current) {
-				b.try(ctx, write)
+				b.try(ctx, b.keepMoved(write))
 			}
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -34,6 +35,7 @@ type scenario struct {
 	west, east *cluster
 	allowed    []netip.Prefix
 	daemon     *daemon.Daemon
+	eastIsAway atomic.Bool
 	// denies, if set, chooses the requests that west refuses.
 	denies atomic.Pointer[func(k8stesting.Action) bool]
 }
@@ -45,6 +47,12 @@ func withScenario(t *testing.T, test func(*scenario)) {
 		s.west.server.Intercept = func(action k8stesting.Action) error {
 			if denies := s.denies.Load(); denies != nil && (*denies)(action) {
 				return apierrors.NewForbidden(action.GetResource().GroupResource(), "", errors.New("it is denied"))
+			}
+			return nil
+		}
+		s.east.server.Intercept = func(k8stesting.Action) error {
+			if s.eastIsAway.Load() {
+				return errAway
 			}
 			return nil
 		}
@@ -132,6 +140,39 @@ func TestAStandbyOutlastsARefusedMoveToAnotherSlice(t *testing.T) {
 	}
 }
 
+func TestEndpointsThatCouldNotBeMovedOutlastAnOutage(t *testing.T) {
+	withScenario(t, func(s *scenario) {
+		const all = "10.1.0.1 10.2.0.1 10.2.0.2"
+		s.setPods(s.east, 1, 2)
+		s.start()
+		s.expect("web-global", all)
+		s.deny(func(a k8stesting.Action) bool { return a.Matches("create", "endpointslices") })
+		s.setPods(s.east, 2, 1, 2)
+		s.setPods(s.east, 0)
+		s.setPods(s.east, 1)
+		s.expect("web-global", all)
+		s.daemon.Stop()
+		s.eastIsAway.Store(true)
+		s.start()
+		s.expect("web-global", all)
+	})
+}
+
+func TestARefusedRemovalIsRetriedWithBackoff(t *testing.T) {
+	withScenario(t, func(s *scenario) {
+		s.start()
+		s.expect("web-global", "10.1.0.1 10.2.0.1")
+		var attempts atomic.Int32
+		s.deny(func(a k8stesting.Action) bool { return a.Matches("delete", "endpointslices") && attempts.Add(1) > 0 })
+		s.east.joins = false
+		lab.Check(t, s.east.putService())
+		daemon.Run(5 * time.Minute)
+		if got := attempts.Load(); got == 0 || got > 100 {
+			t.Errorf("%d attempts in 5 minutes", got)
+		}
+	})
+}
+
 func TestTheNextClusterServesWhileThePreferredOneCannotBeWritten(t *testing.T) {
 	withScenario(t, func(s *scenario) {
 		ofEast := func(a k8stesting.Action) bool {
@@ -192,17 +233,10 @@ func TestADelayedRemovalOutlastsARequestForEndpointsInPlace(t *testing.T) {
 func TestNewRangesApplyToAMemberThatCannotBeRead(t *testing.T) {
 	withScenario(t, func(s *scenario) {
 		s.annotate(planner.AnnotationFailover, "east,west")
-		var away atomic.Bool
-		s.east.server.Intercept = func(k8stesting.Action) error {
-			if away.Load() {
-				return errAway
-			}
-			return nil
-		}
 		s.start()
 		s.expect("web-global", "10.2.0.1")
 		s.daemon.Stop()
-		away.Store(true)
+		s.eastIsAway.Store(true)
 		s.allowed = []netip.Prefix{netip.MustParsePrefix("10.9.0.0/16")}
 		s.start()
 		s.expect("web-global", "10.1.0.1")

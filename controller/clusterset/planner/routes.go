@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
@@ -141,8 +142,8 @@ func (d Decision) standbysFor(route meta.Route, written map[string]sets.Set[meta
 	}
 }
 
-// writtenRoutes returns, for each cluster whose writes fail, the routes on which its present slices
-// have a ready endpoint that it still offers.
+// writtenRoutes returns, for each cluster whose writes fail, the routes on which each of the key's
+// Services has a ready endpoint that the cluster still offers.
 func (d Decision) writtenRoutes() map[string]sets.Set[meta.Route] {
 	written := map[string]sets.Set[meta.Route]{}
 	for _, m := range d.Members {
@@ -153,11 +154,17 @@ func (d Decision) writtenRoutes() map[string]sets.Set[meta.Route] {
 		for _, slice := range m.slices {
 			maps.Copy(offered, meta.ReadyAddresses(slice.Endpoints))
 		}
-		written[m.name] = sets.New[meta.Route]()
-		for _, slice := range d.SlicesOf(m.name) {
-			if meta.HasReadyAmong(slice, offered) {
-				written[m.name].Insert(meta.RoutesOf(slice.AddressType, slice.Ports)...)
+		for i, svc := range d.Services {
+			routes := sets.New[meta.Route]()
+			for _, slice := range d.SlicesOf(m.name) {
+				if meta.ServiceOf(slice) == cache.MetaObjectToName(svc) && meta.HasReadyAmong(slice, offered) {
+					routes.Insert(meta.RoutesOf(slice.AddressType, slice.Ports)...)
+				}
 			}
+			if i > 0 {
+				routes = routes.Intersection(written[m.name])
+			}
+			written[m.name] = routes
 		}
 	}
 	return written

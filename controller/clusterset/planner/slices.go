@@ -219,13 +219,35 @@ func restore(slice *discoveryv1.EndpointSlice) meta.DesiredSlice {
 }
 
 // restoreAll restores each slice once, even if two merged Services have a copy of it.
-func restoreAll(written []*discoveryv1.EndpointSlice) []meta.DesiredSlice {
-	restored := make([]meta.DesiredSlice, len(written))
-	for i, slice := range written {
-		restored[i] = restore(slice)
+func restoreAll(written []*discoveryv1.EndpointSlice) (restored []meta.DesiredSlice) {
+	type copyID struct {
+		service plan.Key
+		family  discoveryv1.AddressType
+		id      string
+	}
+	places := map[copyID]int{}
+	for _, slice := range written {
+		part := restore(slice)
+		id := copyID{meta.ServiceOf(slice), part.AddressType, part.ID}
+		// The endpoints of a slice that could not be written stay in the slices that had them before.
+		if i, isSplit := places[id]; isSplit {
+			restored[i].Endpoints = withoutDuplicates(append(restored[i].Endpoints, part.Endpoints...))
+			continue
+		}
+		places[id] = len(restored)
+		restored = append(restored, part)
 	}
 	slices.SortFunc(restored, func(a, b meta.DesiredSlice) int {
 		return cmp.Or(meta.CompareSlices(a, b), len(b.Endpoints)-len(a.Endpoints))
 	})
 	return slices.CompactFunc(restored, sameID)
+}
+
+func withoutDuplicates(listed []discoveryv1.Endpoint) []discoveryv1.Endpoint {
+	slices.SortStableFunc(listed, func(a, b discoveryv1.Endpoint) int {
+		return slices.Compare(a.Addresses, b.Addresses)
+	})
+	return slices.CompactFunc(listed, func(a, b discoveryv1.Endpoint) bool {
+		return slices.Equal(a.Addresses, b.Addresses)
+	})
 }

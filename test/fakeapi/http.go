@@ -100,7 +100,8 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	body, err := runtime.Encode(encoder, obj)
+	// Requests may share an error, and encoding sets its kind for a moment.
+	body, err := runtime.Encode(encoder, obj.DeepCopyObject())
 	response.Body = io.NopCloser(bytes.NewReader(body))
 	return response, err
 }

@@ -113,7 +113,9 @@ func (r *reconciliation) removeOldEndpoints(ctx context.Context, svc *corev1.Ser
 	if err != nil || r.DryRun || !annotated {
 		return err
 	}
-	if deleted || len(leftovers.Items) > 0 {
+	// A selector that lasted only a moment may get its first slice after this list.
+	_, hadSelector := r.lostSelector.Get(svc.UID)
+	if deleted || len(leftovers.Items) > 0 || hadSelector {
 		r.retryAt(time.Now().Add(cleanupRetry))
 		return nil
 	}

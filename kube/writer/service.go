@@ -141,6 +141,9 @@ func (r *reconciliation) writeService(
 		r.result.Updates = append(r.result.Updates, informers.Change[*corev1.Service]{
 			Name: cache.MetaObjectToName(saved), Old: current, New: saved,
 		})
+		if len(current.Spec.Selector) > 0 && len(saved.Spec.Selector) == 0 {
+			r.lostSelector.Set(saved.UID, struct{}{}, cleanupRetry)
+		}
 	}
 	r.noteWrite(key, content, r.DryRun || sameService(saved, r.mergeService(saved, want)))
 	return saved, nil

@@ -7,6 +7,7 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	utilcache "k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/apimachinery/pkg/util/sets"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/cache"
@@ -49,6 +50,8 @@ type Writer struct {
 	// oldSlices finds the slices that an old tool has left, by their Service.
 	oldSlices       func(service string) []*discoveryv1.EndpointSlice
 	warnOfEndpoints sync.Once
+	// lostSelector has the UIDs of the Services whose selector we removed within cleanupRetry.
+	lostSelector *utilcache.Expiring
 	// namespaces is nil when the daemon is confined to one.
 	namespaces *informers.Informer[*corev1.Namespace]
 	// waiting has the origins that wait for a Service's name to be free or for a
@@ -77,6 +80,8 @@ func New(local *informers.Cluster, opts Options, bulkSlots int, changed func(ori
 		changed:   changed,
 		backoff:   newOverwriteBackoff(),
 		throttle:  newWriteThrottle(bulkSlots),
+
+		lostSelector: utilcache.NewExpiring(),
 	}
 	w.services = NewMutationCache(w, services, w.client.CoreV1().Services,
 		func(c informers.Change[*corev1.Service]) { w.wake(c.Name) })

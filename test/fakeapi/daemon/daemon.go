@@ -26,11 +26,14 @@ type Daemon struct {
 	Stop func()
 }
 
+// discardLogs works once, since what is left of an earlier daemon may still read the logger.
+var discardLogs = sync.OnceFunc(func() { klog.SetLogger(logr.Discard()) })
+
 // Start runs the controllers with some flags of `run`. Path checks are off, since they would dial.
 func Start(
 	local *fakeapi.Server, linked []remotes.Remote, controllers []controller.Definition, flags ...string,
 ) (*Daemon, error) {
-	klog.SetLogger(logr.Discard())
+	discardLogs()
 	settings := &config.Settings{}
 	loader := controller.NewLoader(settings, controllers)
 	settings.Enabled = nil

@@ -103,9 +103,9 @@ func (r *ServiceReconciler) apply(
 	return out, afterWrite(ctx, planned.Plan, written, err)
 }
 
-// recordFailures keeps a whole plan's failures for the next one, and has that follow soon if they are
+// keepFailures stores a whole plan's failures for the next one, and has that follow soon if they are
 // new. After an error the queue retries anyway, with its backoff.
-func (r *ServiceReconciler) recordFailures(key plan.Key, out *outcome, err error) {
+func (r *ServiceReconciler) keepFailures(key plan.Key, out *outcome, err error) {
 	if !out.Unknown && r.histories.setFailures(key, out.failures) && err == nil {
 		out.WakeAt = kube.Earliest(out.WakeAt, time.Now().Add(replanDelay))
 	}

@@ -121,7 +121,7 @@ func (r *ServiceReconciler) Sync(ctx context.Context, key plan.Key) (Result, err
 	out, done, err := r.syncIncrementally(ctx, key, r.incremental.begin(key))
 	if !done && err == nil {
 		out, err = r.syncWhole(ctx, key, time.Now())
-		r.recordFailures(key, &out, err)
+		r.keepFailures(key, &out, err)
 	}
 	r.incremental.end(key, r.incrementalIfClean(out, err))
 	r.forgetIfEmpty(key)

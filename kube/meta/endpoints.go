@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/netip"
 	"slices"
+	"strings"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -118,6 +119,11 @@ func RoutesOf(family discoveryv1.AddressType, ports []discoveryv1.EndpointPort) 
 // HasReady reports whether a slice has a ready endpoint.
 func HasReady(slice *discoveryv1.EndpointSlice) bool {
 	return slices.ContainsFunc(slice.Endpoints, IsReady)
+}
+
+// CompareEndpoints orders endpoints by their first address, which is the one that data planes use.
+func CompareEndpoints(a, b discoveryv1.Endpoint) int {
+	return strings.Compare(a.Addresses[0], b.Addresses[0])
 }
 
 // HasReadyAmong reports whether a slice has a ready endpoint with one of some addresses.

@@ -74,6 +74,25 @@ func TestAFailedWriteHoldsUpOnlyWhatDependsOnIt(t *testing.T) {
 	})
 }
 
+func TestTheCleanupAfterASelectorWaitsForKubernetes(t *testing.T) {
+	withSelector := func(w *meta.DesiredService) { w.Service.Spec.Selector = map[string]string{"app": "web"} }
+	withWriter(t, Options{}, "", func(f *fixture) {
+		isPending := func() bool { return f.writer.Service(named("web")).Annotations[meta.AnnotationCleanup] != "" }
+		f.mustApply(testOrigin, edited(web(), withSelector)...)
+		for range 2 {
+			result, err := f.writer.Apply(f.t.Context(), testOrigin, web("a=10.0.0.1"), Routine)
+			if err != nil || result.RetryAt.IsZero() || !isPending() {
+				t.Fatalf("got the error %v and the retry at %v; pending: %t", err, result.RetryAt, isPending())
+			}
+		}
+		time.Sleep(cleanupRetry) // The clock is that of a synctest bubble.
+		f.mustApply(testOrigin, web("a=10.0.0.1")...)
+		if isPending() {
+			t.Error("the clean-up has not ended")
+		}
+	})
+}
+
 func TestEachServiceHasItsOwnFailure(t *testing.T) {
 	withWriter(t, Options{}, "", func(f *fixture) {
 		f.failures = map[string]error{"create services api": errInvalid}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"reflect"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -23,7 +22,7 @@ func normalized(svc *corev1.Service, wanted []meta.DesiredSlice) []meta.DesiredS
 		}
 		// The endpoints are sorted, so that a new order at the source causes no write.
 		slice.Endpoints = slices.Clone(slice.Endpoints)
-		slices.SortStableFunc(slice.Endpoints, compareAddresses)
+		slices.SortStableFunc(slice.Endpoints, meta.CompareEndpoints)
 		slice.Ports = slices.Clone(slice.Ports)
 		for i := range slice.Ports {
 			port := &slice.Ports[i]
@@ -33,10 +32,6 @@ func normalized(svc *corev1.Service, wanted []meta.DesiredSlice) []meta.DesiredS
 		carried = append(carried, slice)
 	}
 	return carried
-}
-
-func compareAddresses(a, b discoveryv1.Endpoint) int {
-	return strings.Compare(a.Addresses[0], b.Addresses[0])
 }
 
 func carriesFamily(svc *corev1.Service, family discoveryv1.AddressType) bool {

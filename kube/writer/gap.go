@@ -84,7 +84,7 @@ func (b *sliceBatch) keepMoved(write sliceWrite) sliceWrite {
 			write.want.Endpoints = append(write.want.Endpoints, e.Endpoint)
 		}
 	}
-	slices.SortStableFunc(write.want.Endpoints, compareAddresses)
+	slices.SortStableFunc(write.want.Endpoints, meta.CompareEndpoints)
 	write.next = b.mergeSlice(write.current, b.svc, write.current.Name, write.want)
 	return write
 }

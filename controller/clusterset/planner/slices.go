@@ -244,10 +244,6 @@ func restoreAll(written []*discoveryv1.EndpointSlice) (restored []meta.DesiredSl
 }
 
 func withoutDuplicates(listed []discoveryv1.Endpoint) []discoveryv1.Endpoint {
-	slices.SortStableFunc(listed, func(a, b discoveryv1.Endpoint) int {
-		return slices.Compare(a.Addresses, b.Addresses)
-	})
-	return slices.CompactFunc(listed, func(a, b discoveryv1.Endpoint) bool {
-		return slices.Equal(a.Addresses, b.Addresses)
-	})
+	slices.SortStableFunc(listed, meta.CompareEndpoints)
+	return slices.CompactFunc(listed, func(a, b discoveryv1.Endpoint) bool { return meta.CompareEndpoints(a, b) == 0 })
 }

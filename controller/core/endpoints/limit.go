@@ -42,8 +42,8 @@ func (r *Run) fit(g *Group, written []*discoveryv1.EndpointSlice) bool {
 	for _, slice := range written {
 		has += len(slice.Endpoints)
 	}
-	growthOf := func(wanted []meta.DesiredSlice) int { return meta.CountEndpoints(wanted)*(1+r.service.Copies) - has }
-	growth := growthOf(g.Slices)
+	growthOf := func(endpoints int) int { return endpoints*(1+r.service.Copies) - has }
+	growth := growthOf(meta.CountEndpoints(g.Slices))
 	if r.grow(g.Name, growth) {
 		return true
 	}
@@ -51,9 +51,11 @@ func (r *Run) fit(g *Group, written []*discoveryv1.EndpointSlice) bool {
 	if has == 0 {
 		effect = "its endpoints are left out"
 	}
-	if ready := onlyReady(g.Slices); growthOf(ready) > 0 && r.grow(g.Name, growthOf(ready)) {
-		g.Slices, effect = ready, "only its ready endpoints are listed"
-		growth -= growthOf(ready)
+	// The endpoints are counted before any is copied, since a refused Service may be huge.
+	readyGrowth := growthOf(countReady(g.Slices))
+	if readyGrowth > 0 && r.grow(g.Name, readyGrowth) {
+		g.Slices, effect = onlyReady(g.Slices), "only its ready endpoints are listed"
+		growth -= readyGrowth
 	} else {
 		g.Slices = truncate(g.Slices, written)
 	}
@@ -83,6 +85,17 @@ func addTo(counts *map[string]int, source string, count int) {
 		*counts = map[string]int{}
 	}
 	(*counts)[source] += count
+}
+
+func countReady(wanted []meta.DesiredSlice) (count int) {
+	for _, slice := range wanted {
+		for _, e := range slice.Endpoints {
+			if meta.IsReady(e) {
+				count++
+			}
+		}
+	}
+	return count
 }
 
 func onlyReady(wanted []meta.DesiredSlice) []meta.DesiredSlice {

@@ -36,7 +36,8 @@ type candidate struct {
 func truncate(wanted []meta.DesiredSlice, written []*discoveryv1.EndpointSlice) []meta.DesiredSlice {
 	kept := slices.Clone(wanted)
 	slices.SortStableFunc(kept, meta.CompareSlices)
-	candidates, room := rankEndpoints(kept, written), roomOf(written)
+	room := roomOf(written)
+	candidates := rankEndpoints(kept, written, room)
 	chosen := make([][]discoveryv1.Endpoint, len(kept))
 	take := func(c candidate) bool {
 		slice := kept[c.slice]
@@ -89,7 +90,10 @@ func roomOf(written []*discoveryv1.EndpointSlice) map[discoveryv1.AddressType]in
 	return room
 }
 
-func rankEndpoints(wanted []meta.DesiredSlice, written []*discoveryv1.EndpointSlice) (candidates []candidate) {
+// rankEndpoints leaves out the families that have no room, so a new Service costs nothing to refuse.
+func rankEndpoints(
+	wanted []meta.DesiredSlice, written []*discoveryv1.EndpointSlice, room map[discoveryv1.AddressType]int,
+) (candidates []candidate) {
 	known, failing := sets.New[string](), sets.New[string]()
 	for _, slice := range written {
 		maps.Copy(failing, probe.FailedAddresses(slice.Annotations))
@@ -98,6 +102,9 @@ func rankEndpoints(wanted []meta.DesiredSlice, written []*discoveryv1.EndpointSl
 		}
 	}
 	for i, slice := range wanted {
+		if room[slice.AddressType] == 0 {
+			continue
+		}
 		for n, e := range slice.Endpoints {
 			c := candidate{i, n, unreadyAndNew}
 			switch ready, isWritten := meta.IsReady(e), known.HasAny(e.Addresses...); {

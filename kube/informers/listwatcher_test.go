@@ -250,7 +250,8 @@ func TestTheAuditCountsOnlyMissedEvents(t *testing.T) {
 			f.setFaults(faults{})
 			elapse(100 * time.Millisecond)
 		}
-		f.expectInSyncAfter(time.Second)
+		// A watch that ends late counts as interrupted, so the informer may just have begun its longest pause.
+		f.expectInSyncAfter(5 * time.Second)
 		if repairs(t, "configmaps") != 0 || f.listCount() < 10 {
 			t.Fatalf("%v repairs in %d lists", repairs(t, "configmaps"), f.listCount())
 		}

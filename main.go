@@ -17,7 +17,6 @@ import (
 	"github.com/svcbridge/svcbridge/controller/lease"
 	"github.com/svcbridge/svcbridge/controller/mirror"
 	"github.com/svcbridge/svcbridge/controller/surrogate"
-	"github.com/svcbridge/svcbridge/kube"
 )
 
 func controllers() []controller.Definition {
@@ -63,8 +62,7 @@ func run(ctx context.Context, config *cli.Config) error {
 	case !manager.AwaitReady(ctx):
 		// A replica that can't see the cluster must not win the election.
 	case config.LeaderElect && !config.DryRun:
-		err = kube.Elect(ctx, config.Local, kube.ElectionLease(config.Namespace, config.Instance), manager.Local.Client,
-			manager.Work, manager.Lead)
+		err = manager.Elect(ctx, config.Local)
 	default:
 		manager.Lead(ctx)
 	}

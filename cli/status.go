@@ -78,7 +78,7 @@ It asks the leader through the API server, and exits with 1 if that fails.`,
 	fs.StringSliceVar(&f.filter.States, "state", nil,
 		"only the Services in these `states`; problem stands for all that need attention")
 	fs.BoolVar(&f.exitCode, "exit-code", false, "exit with 3 if a source is not healthy or its path is lost, "+
-		"a Service has a problem, or a name matches nothing")
+		"a Service or a setting has a problem, or a name matches nothing")
 	f.client.Bind(cmd)
 	return cmd
 }

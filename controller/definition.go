@@ -29,6 +29,8 @@ type Definition struct {
 	// and InheritsLabels if they take over a local Service's labels. Other
 	// controllers then don't mistake them for sources.
 	Imports, InheritsLabels bool
+	// AvoidsLocalAddresses is true if the controller's endpoints must not lead into this cluster.
+	AvoidsLocalAddresses bool
 	// OwnSource is true if the controller reads something that is not a cluster,
 	// under its own name. No remote may then have that name.
 	OwnSource bool

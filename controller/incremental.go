@@ -8,6 +8,7 @@ import (
 
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube/meta"
+	"github.com/svcbridge/svcbridge/kube/writer"
 	"github.com/svcbridge/svcbridge/metrics"
 	"github.com/svcbridge/svcbridge/queue"
 )
@@ -90,6 +91,7 @@ func (r *ServiceReconciler) syncIncrementally(
 	done, err := r.writer.UpdateSlices(ctx, r.Origin(key), planned.Services)
 	if done {
 		metrics.IncrementalUpdates.WithLabelValues(r.Controller, r.Source).Inc()
+		err = afterWrite(ctx, planned, writer.Result{}, err)
 	}
 	return outcome{Result: resultOf(planned), incremental: last.update}, done, err
 }

@@ -21,7 +21,7 @@ import (
 // This file applies --max-services-per-source and --max-endpoints-per-source. A merged Service's
 // endpoints count for the cluster that they came from.
 
-// refusedRetry is the least time after which a key whose endpoints didn't fit is requeued.
+// refusedRetry is the least time after which a key whose endpoints didn't fit, or were local, is requeued.
 // Jitter makes it up to twice as long.
 const refusedRetry = 10 * time.Second
 
@@ -78,7 +78,7 @@ func (r *ServiceReconciler) admit(key plan.Key, planned *keyPlan) (map[plan.Key]
 		return nil, fmt.Errorf("another Service has just taken the room for its endpoints: %w", kube.ErrCacheBehind)
 	}
 	r.manager.endpointLimit.SetRefused(r.Origin(key), r.byProducer(planned.usage.Refused))
-	if len(planned.usage.Refused) > 0 {
+	if len(planned.usage.Refused) > 0 || planned.usage.AvoidsLocal {
 		planned.WakeAt = kube.Earliest(planned.WakeAt, time.Now().Add(wait.Jitter(refusedRetry, 1)))
 	}
 	tooMany := slices.IndexFunc(planned.Problems, func(p meta.Problem) bool {

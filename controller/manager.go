@@ -10,6 +10,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
+	"github.com/svcbridge/svcbridge/controller/core/address"
 	"github.com/svcbridge/svcbridge/controller/core/config"
 	"github.com/svcbridge/svcbridge/controller/core/endpoints"
 	"github.com/svcbridge/svcbridge/controller/core/guard"
@@ -50,6 +51,7 @@ type daemon struct {
 	resolver                    *resolve.Resolver
 	prober                      *probe.Prober
 	paths                       *probe.PathChecker
+	localAddresses              *address.Local
 	// writerHealth covers only the caches that all controllers share.
 	writerHealth *informers.Health
 	// loaded is closed once the local caches have loaded and the remotes' files have been
@@ -61,6 +63,8 @@ type daemon struct {
 	electedAt time.Time
 	// working is read-locked by each runner whose workers run.
 	working sync.RWMutex
+	// warnOfLeases logs that other installations can't be looked for.
+	warnOfLeases sync.Once
 
 	mu      sync.RWMutex
 	runners sets.Set[*Runner]
@@ -100,6 +104,7 @@ func NewManagerWithClient(client *kube.Client, settings *config.Settings, contro
 	}
 	m.Remotes = newRemotes(m.Local, settings)
 	m.setUpCaches()
+	m.watchLocalAddresses(controllers)
 	m.checkNamespace(controllers)
 	for _, c := range controllers {
 		m.enabled.Insert(c.Name)

@@ -26,6 +26,9 @@ type Permission struct {
 	Verbs     []string
 	// Optional is true if the shipped roles grant it, and the daemon usually works without it.
 	Optional bool
+	// UnlessSubresource, if set, means that the permission is needed only where the resource is served
+	// without that subresource. The shipped roles always grant it.
+	UnlessSubresource string
 	// Why, if set, becomes the rule's comment in the manifests.
 	Why string
 }
@@ -96,10 +99,15 @@ func writerRole(s *config.Settings) Role {
 			events,
 			Permission{
 				Resource: "nodes", Verbs: []string{"list"}, Optional: true,
-				Why: "Optional: the status warns of a source's addresses in the local ranges.",
+				Why: "Optional: a source's addresses in the local ranges are left out or reported.",
 			},
 			Permission{
 				Group: networkingv1.GroupName, Resource: "servicecidrs", Verbs: []string{"list"}, Optional: true,
+			},
+			Permission{
+				Group: coordinationv1.GroupName, Resource: "leases", Name: kube.ElectionLease("", s.Instance).Name,
+				Verbs: []string{"list"}, Optional: true,
+				Why: "Optional: finds a second installation with the same --instance. Change the name along with that.",
 			})
 	case s.Namespace: // The election's role allows Events there.
 	default:

@@ -1,7 +1,9 @@
 package controller
 
 import (
+	"maps"
 	"math"
+	"slices"
 
 	"github.com/svcbridge/svcbridge/controller/core/config"
 	"github.com/svcbridge/svcbridge/controller/core/report"
@@ -34,15 +36,20 @@ func (m *Manager) RemoteStatuses() (statuses []report.SourceStatus) {
 	return statuses
 }
 
-// LocalStatus describes the local cluster, and warns of what is wrong with --config.
+// LocalStatus describes the local cluster, and warns of what is wrong with the configuration.
 func (m *Manager) LocalStatus() report.SourceStatus {
-	health := m.Local.OverallState()
+	health, configuration := m.Local.OverallState(), m.config.Status()
+	excluded := m.Writer.ExcludedNamespaces()
+	for _, namespace := range slices.Sorted(maps.Keys(excluded)) {
+		configuration.Problems = append(slices.Clip(configuration.Problems), excluded[namespace])
+	}
 	return report.SourceStatus{
 		Name:     kube.LocalName,
 		Healthy:  health.Healthy,
 		Since:    health.Since,
 		Reason:   health.Reason,
-		Warnings: m.config.FileStatus().Warnings(),
+		Warnings: configuration.Warnings(),
+		Problems: configuration.Problems,
 	}
 }
 
@@ -53,7 +60,7 @@ func (m *Manager) ConfigErrors() (count int) {
 			count++
 		}
 	}
-	if m.config.FileStatus().Refused != nil {
+	if m.config.Status().Refused != nil {
 		count++
 	}
 	return count

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
+	"github.com/svcbridge/svcbridge/kube/writer"
 	"github.com/svcbridge/svcbridge/metrics"
 	"github.com/svcbridge/svcbridge/queue"
 )
@@ -211,8 +213,11 @@ func (r *Runner) recordFailure(key plan.Key, result Result, err error) {
 }
 
 // lastingProblem returns the problem of a write that a quota, a policy or our own role refuses,
-// since a person has to change that.
+// or that another installation is in the way of, since a person has to change that.
 func lastingProblem(err error) (_ meta.Problem, lasts bool) {
+	if excluded, is := errors.AsType[writer.ExcludedError](err); is {
+		return excluded.Problem, true
+	}
 	switch causes := kube.Causes(err); {
 	case slices.ContainsFunc(causes, apierrors.IsForbidden):
 		return meta.ForbiddenProblem(err), true

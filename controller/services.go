@@ -7,6 +7,9 @@ import (
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/tools/cache"
+
 	"github.com/svcbridge/svcbridge/controller/core/endpoints"
 	"github.com/svcbridge/svcbridge/controller/core/guard"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
@@ -179,7 +182,26 @@ func (r *ServiceReconciler) plan(key plan.Key, now time.Time) keyPlan {
 		Limit: r.endpointLimitOf(key),
 	}
 	planned := r.source.Plan(key, pipeline, now)
+	for _, want := range planned.Services {
+		planned.AddProblems(r.unusedEndpoints(want)...)
+	}
 	return keyPlan{planned, pipeline.Usage}
+}
+
+// unusedEndpoints goes by the stored Service, since users and clouds annotate generated Services too.
+func (r *ServiceReconciler) unusedEndpoints(want meta.DesiredService) []meta.Problem {
+	if len(want.Slices) == 0 {
+		return nil
+	}
+	if want.Attach {
+		return plan.UnusedEndpoints(want.Service)
+	}
+	stored := r.writer.Service(cache.MetaObjectToName(want.Service))
+	if stored == nil || !meta.IsOwnedBy(stored, r.writer.Instance) {
+		return nil
+	}
+	// The writer is about to repair the spec, so only the annotations count.
+	return plan.UnusedEndpoints(&corev1.Service{ObjectMeta: stored.ObjectMeta})
 }
 
 // keepChecking has the resolver and the prober work for a key's latest plan.

@@ -16,5 +16,8 @@ func (m *Manager) Work() kube.Work {
 			sources.Insert(runner.Source)
 		}
 	}
-	return kube.Work{Controllers: sets.List(m.enabled), Remotes: sets.List(remotes), Sources: sets.List(sources)}
+	return kube.Work{
+		Controllers: sets.List(m.enabled), Remotes: sets.List(remotes), Sources: sets.List(sources),
+		Confined: m.config.WatchNamespace == m.config.Namespace,
+	}
 }

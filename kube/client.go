@@ -118,7 +118,23 @@ func (c *Client) Close() {
 // list can't tell that: without the permission to list, the server answers Forbidden and not
 // NotFound.
 func (c *Client) Serves(ctx context.Context, api string) bool {
-	return !apierrors.IsNotFound(c.CoreV1().RESTClient().Get().AbsPath("/apis", api).Do(ctx).Error())
+	return !apierrors.IsNotFound(c.discover(ctx, api))
+}
+
+// HasAPI is Serves for a caller that must not guess. An account that may not ask sees no API.
+func (c *Client) HasAPI(ctx context.Context, api string) (bool, error) {
+	err := c.discover(ctx, api)
+	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
+		return false, nil
+	}
+	if err != nil {
+		return false, fmt.Errorf("ask for the API %s: %w", api, err)
+	}
+	return true, nil
+}
+
+func (c *Client) discover(ctx context.Context, api string) error {
+	return c.CoreV1().RESTClient().Get().AbsPath("/apis", api).Do(ctx).Error()
 }
 
 type bulkKey struct{}

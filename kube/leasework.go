@@ -22,6 +22,8 @@ type Work struct {
 	Remotes     []string `json:"remotes,omitempty"`
 	// Sources are those that are not remotes.
 	Sources []string `json:"sources"`
+	// Confined is true if the leader works only in the Lease's namespace.
+	Confined bool `json:"confined,omitempty"`
 }
 
 // WorkOf returns the work of a Lease's holder, or nil if that has stored none.
@@ -32,6 +34,12 @@ func WorkOf(lease *coordinationv1.Lease) *Work {
 		return nil
 	}
 	return &work
+}
+
+// isConfined goes by the last leader's record, so that it also holds between two leaders.
+func isConfined(lease *coordinationv1.Lease) bool {
+	var work Work
+	return json.Unmarshal([]byte(lease.Annotations[annotationWork]), &work) == nil && work.Confined
 }
 
 // workRecorder adds the work to each renewal of a Lease, so that it costs no request.

@@ -128,8 +128,9 @@ func (c Check) testLocal(ctx context.Context, f *findings, client *kube.Client) 
 		}
 		authorizer.account = &metav1.ObjectMeta{Namespace: c.Namespace, Name: c.ServiceAccount}
 	}
-	authorizer.test(ctx, f, c.needs(false))
+	authorizer.test(ctx, f, neededHere(ctx, client, c.needs(false)))
 	c.testWatchNamespace(ctx, f, client)
+	c.testInstance(ctx, f, client)
 	c.testAPIs(ctx, f, client)
 	return true
 }

@@ -3,6 +3,7 @@ package check
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -102,4 +103,35 @@ func (r authorizer) allows(ctx context.Context, permission permission) (bool, er
 	}}
 	review, err := r.client.AuthorizationV1().SubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
 	return err == nil && review.Status.Allowed, err
+}
+
+// neededHere leaves out the permissions that only stand in for a subresource, unless the cluster lacks it.
+func neededHere(ctx context.Context, client *kube.Client, needs []controller.Permission) []controller.Permission {
+	return slices.DeleteFunc(needs, func(p controller.Permission) bool {
+		return p.UnlessSubresource != "" && !lacksSubresource(ctx, client, p)
+	})
+}
+
+// lacksSubresource asks about the first version that serves a resource, in the server's order of
+// preference. It is false if none does, or if the server doesn't tell.
+func lacksSubresource(ctx context.Context, client *kube.Client, p controller.Permission) bool {
+	discover := func(api string, into any) bool {
+		body, err := client.CoreV1().RESTClient().Get().AbsPath("/apis", api).
+			SetHeader("Accept", "application/json").DoRaw(ctx)
+		return err == nil && json.Unmarshal(body, into) == nil
+	}
+	var group metav1.APIGroup
+	if !discover(p.Group, &group) {
+		return false
+	}
+	for _, version := range group.Versions {
+		var list metav1.APIResourceList
+		serves := func(name string) bool {
+			return slices.ContainsFunc(list.APIResources, func(r metav1.APIResource) bool { return r.Name == name })
+		}
+		if discover(version.GroupVersion, &list) && serves(p.Resource) {
+			return !serves(p.Resource + "/" + p.UnlessSubresource)
+		}
+	}
+	return false
 }

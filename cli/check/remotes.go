@@ -36,13 +36,14 @@ func (c Check) loadRemotes(ctx context.Context, local *findings, client *kube.Cl
 	for i := 0; c.Pod != nil && i < len(loaded); i++ {
 		confine(&loaded[i], c.Pod.Root)
 	}
-	for _, warning := range c.FileStatus().Warnings() {
-		local.add(Warning, warning, "")
-	}
-	switch {
-	case err != nil:
+	if err != nil {
 		local.add(Failed, kube.Redact(err), "make the remotes' folder or Secret readable")
-	case len(loaded) == 0:
+		return loaded
+	}
+	for _, problem := range c.UnknownRemotes(loaded) {
+		local.add(Failed, problem.Cause, problem.Fix)
+	}
+	if len(loaded) == 0 {
 		local.add(Warning, "no remote is configured",
 			"add one with `svcbridge link`; to test those of an installed daemon, pass --deployment")
 	}

@@ -73,7 +73,7 @@ func (c *cluster) eachSlice(ctx context.Context, visit func(*discoveryv1.Endpoin
 		err := remotes.EachListed(ctx,
 			func(ctx context.Context, opts metav1.ListOptions) (*discoveryv1.EndpointSliceList, error) {
 				opts.LabelSelector = discoveryv1.LabelManagedBy + "=" + meta.SliceManager + "," +
-					meta.LabelSourceCluster
+					meta.LabelSourceCluster + ",!" + meta.LabelImport
 				return c.client.DiscoveryV1().EndpointSlices(namespace).List(ctx, opts)
 			}, visit)
 		if err != nil {

@@ -67,6 +67,9 @@ func (i *Inspector) warnOfOverlaps(sources map[string]report.SourceStatus) {
 		}
 	}
 	for name, overlap := range overlaps {
+		if i.manager.IgnoresPodRanges() {
+			overlap.IgnorePodRanges()
+		}
 		source := sources[name]
 		source.Warnings = append(source.Warnings, overlap.Warnings()...)
 		sources[name] = source

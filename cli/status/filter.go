@@ -155,6 +155,8 @@ func Fault(s report.Status) string {
 		return "nothing is named " + strings.Join(s.Unmatched, " or ")
 	case slices.ContainsFunc(s.Sources, func(source report.SourceStatus) bool { return !source.Healthy }):
 		return "a source is not healthy"
+	case slices.ContainsFunc(s.Sources, func(source report.SourceStatus) bool { return len(source.Problems) > 0 }):
+		return "the configuration has a problem"
 	case slices.ContainsFunc(s.Sources, pathIsLost):
 		return "a remote's addresses have stopped answering"
 	case slices.ContainsFunc(s.Services, func(service report.ServiceStatus) bool { return isProblem(service.State) }):

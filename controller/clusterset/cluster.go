@@ -42,10 +42,11 @@ type cluster struct {
 	// originals matches the Services that are not copies, and so may join.
 	originals labels.Selector
 	// rules is nil for the local cluster, which always takes its own Services.
-	rules     *plan.ImportRules
-	addresses address.Chooser
-	allowed   endpoints.Ranges
-	drains    drains
+	rules         *plan.ImportRules
+	addresses     address.Chooser
+	allowed       endpoints.Ranges
+	drains        drains
+	endpointsOnly bool
 
 	// following serializes the calls of Follow, so that a handler with an older view can't
 	// overwrite a newer one's.
@@ -78,7 +79,8 @@ func (s *set) watch(
 	})
 	if from.Name != kube.LocalName {
 		c.rules = &plan.ImportRules{Importer: s.planner.LocalName, Namespaces: options.ImportNamespaces}
-		c.allowed = endpoints.RemoteRanges(name, options.AllowedCIDRs)
+		c.allowed = endpoints.RemoteRanges(name, options)
+		c.endpointsOnly = options.Trust == remotes.EndpointsOnly
 		c.addresses = s.manager.Addresses(from, options, s.reconciler.AddAll)
 	}
 	s.watchDrains(c)
@@ -151,7 +153,7 @@ func (c *cluster) slice(key plan.Key, name string) *discoveryv1.EndpointSlice {
 }
 
 func (c *cluster) view(key plan.Key) planner.View {
-	v := planner.View{Health: c.health(), Addresses: c.addresses, Allowed: c.allowed}
+	v := planner.View{Health: c.health(), Addresses: c.addresses, Allowed: c.allowed, EndpointsOnly: c.endpointsOnly}
 	if v.Health.Loaded {
 		v.Candidate, v.ClusterID = c.candidate(key), c.from.ID()
 		v.Drainers = c.drains.of(key, v.Service)

@@ -1,6 +1,8 @@
 package clusterset
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -9,6 +11,7 @@ import (
 
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/controller/clusterset/planner"
+	"github.com/svcbridge/svcbridge/controller/core/address"
 	"github.com/svcbridge/svcbridge/controller/core/config"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/controller/core/probe"
@@ -64,12 +67,13 @@ func New() controller.Definition {
 	opts := &options{selector: config.NewSelector(labelJoin), localFirst: &config.Selector{Selector: labels.Nothing()}}
 	opts.bind()
 	return controller.Definition{
-		Name:         name,
-		Imports:      true,
-		OldToolLabel: meta.LabelGlobal,
-		Sections:     []config.Section{{Key: name, Flags: opts.flags}},
-		Uses:         config.RemoteReaderUses(),
-		Validate:     opts.validate,
+		Name:                 name,
+		Imports:              true,
+		OldToolLabel:         meta.LabelGlobal,
+		Sections:             []config.Section{{Key: name, Flags: opts.flags}},
+		Uses:                 config.RemoteReaderUses(),
+		Validate:             opts.validate,
+		AvoidsLocalAddresses: true,
 		Setup: func(m *controller.Manager, s *config.Settings) error {
 			opts.copiers, opts.clusterName, opts.flatNamespace = s.Copiers, s.ClusterName, s.MirrorNamespace
 			opts.partial = s.Partial != nil
@@ -81,7 +85,7 @@ func New() controller.Definition {
 				Selector: opts.selector.Selector, Requests: []string{planner.AnnotationInPlace},
 				Options: []string{
 					planner.AnnotationFailover, planner.AnnotationMinReady, meta.AnnotationDrain,
-					meta.AnnotationDrainSources, plan.AnnotationExportTo, probe.Annotation,
+					meta.AnnotationDrainSources, plan.AnnotationExportTo, probe.Annotation, address.AnnotationAddresses,
 				},
 			}
 		},
@@ -108,7 +112,7 @@ func (o *options) validate(s *config.Settings) error {
 
 func permissions(*config.Settings) []controller.Permission {
 	read := []string{"get", "list", "watch"}
-	return append(controller.RemoteReaderPermissions(), []controller.Permission{
+	needs := append(controller.RemoteReaderPermissions(), []controller.Permission{
 		{Remote: true, Group: mcs.GroupName, Resource: mcs.ServiceExportPluralName, Verbs: read},
 		{Group: mcs.GroupName, Resource: mcs.ServiceExportPluralName, Verbs: read},
 		{
@@ -117,5 +121,21 @@ func permissions(*config.Settings) []controller.Permission {
 		},
 		{Group: mcs.GroupName, Resource: mcs.ServiceExportPluralName + "/status", Verbs: []string{"update"}},
 		{Group: mcs.GroupName, Resource: mcs.ServiceImportPluralName + "/status", Verbs: []string{"update"}},
+		{
+			Group: mcs.GroupName, Resource: mcs.ServiceExportPluralName, Verbs: []string{"patch"},
+			UnlessSubresource: "status", Why: "Only for CRDs without a status subresource, such as AWS's.",
+		},
+		{
+			Group: mcs.GroupName, Resource: mcs.ServiceImportPluralName, Verbs: []string{"patch"},
+			UnlessSubresource: "status",
+		},
 	}...)
+	why := "Optional: Envoy Gateway needs other labels on the slices of a ServiceImport that a route names."
+	for _, resource := range slices.Sorted(maps.Keys(gatewayVersions)) {
+		needs = append(needs, controller.Permission{
+			Group: groupGatewayAPI, Resource: resource, Verbs: []string{"list"}, Optional: true, Why: why,
+		})
+		why = ""
+	}
+	return needs
 }

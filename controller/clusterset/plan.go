@@ -49,7 +49,13 @@ func (s *set) input(key plan.Key, now time.Time) (planner.Input, map[string]guar
 		in.Views[name] = v
 	}
 	if imported := s.imports.Get(key); imported != nil {
-		in.ImportTaken = !w.Owns(origin, imported)
+		in.HasImport = w.Owns(origin, imported)
+		in.ImportTaken = !in.HasImport
+		in.KeepsImportLabel = in.HasImport && s.needsImportLabel(in.Slices)
+	}
+	in.OVN = s.hasOVN()
+	if s.manager.Leading() {
+		in.LeadingSince = s.manager.ElectedAt()
 	}
 	if w.Adopt && s.planner.FlatNamespace != "" {
 		existing := s.local.services.Get(s.planner.FlatName(key))
@@ -61,20 +67,23 @@ func (s *set) input(key plan.Key, now time.Time) (planner.Input, map[string]guar
 func (s *set) plan(key plan.Key, pipeline *endpoints.Pipeline, now time.Time) plan.Plan {
 	in, viewed := s.input(key, now)
 	planned, d := s.planner.Plan(pipeline, in, now)
-	s.planner.AddIncremental(&planned, d, pipeline, func(slice plan.SliceName) *discoveryv1.EndpointSlice {
+	d.AddIncremental(&planned, pipeline, func(slice plan.SliceName) *discoveryv1.EndpointSlice {
 		m, linked := s.members.get(slice.Cluster)
 		if !linked || !m.health().Healthy {
 			return nil
 		}
 		return m.slice(key, slice.Name)
 	})
-	if !d.Skipped {
-		planned.AfterWrite = func(ctx context.Context, result writer.Result, err error) error {
-			if err != nil && kube.IsRace(err) || err == nil && result.Withheld {
-				return nil // The plan is about to be applied again.
-			}
-			return errors.Join(s.publish(ctx, d, result), s.settleHolds(ctx, d, viewed))
+	if planned.Incremental != nil {
+		planned.Incremental = s.withImportSlices(key, planned.Incremental)
+	}
+	planned.AfterWrite = func(ctx context.Context, result writer.Result, err error) error {
+		var errs []error
+		willBeAppliedAgain := err != nil && kube.IsRace(err) || err == nil && result.Withheld
+		if !d.Skipped && !willBeAppliedAgain {
+			errs = append(errs, s.publish(ctx, d, result), s.settleHolds(ctx, d, viewed))
 		}
+		return errors.Join(append(errs, s.importSlices.Sync(ctx, s.reconciler.Origin(key), s.importOf(key)))...)
 	}
 	return planned
 }

@@ -23,8 +23,13 @@ import (
 // publish brings the ServiceImport and the local ServiceExport's conditions in
 // line with a plan that was applied, and with what came of it.
 func (s *set) publish(ctx context.Context, d planner.Decision, result writer.Result) error {
+	// An export has one set of conditions, which two instances would overwrite in turn without end.
+	if stored := s.imports.Get(d.Key); stored != nil && meta.IsGenerated(stored) &&
+		!meta.IsOwnedBy(stored, s.manager.Writer.Instance) {
+		return nil
+	}
 	local := d.Views[s.local.name].Candidate
-	if !planner.AnyExported(d.Members) {
+	if !d.Imported {
 		if local.Export != nil && local.Joins() {
 			return nil // It becomes a member once its slices have been fetched.
 		}
@@ -51,7 +56,7 @@ func (s *set) publish(ctx context.Context, d planner.Decision, result writer.Res
 	case svc == nil && len(failure.Problems) == 0 && s.imports.Get(d.Key) == nil:
 		// Whatever refused the Service, such as a limit, should stop a new import too.
 	default:
-		err = s.ensureImport(ctx, d.Key, d.Members, planner.ImportSpec(d.Merge, svc), obstacle)
+		err = s.ensureImport(ctx, d, svc, obstacle)
 	}
 	if err != nil && !kube.IsRace(err) {
 		obstacle = err
@@ -59,9 +64,9 @@ func (s *set) publish(ctx context.Context, d planner.Decision, result writer.Res
 	return errors.Join(err, s.updateExport(ctx, local, d.Merge.Conflicts, cmp.Or(obstacle, failure.Err)))
 }
 
-func (s *set) ensureImport(
-	ctx context.Context, key plan.Key, members []*planner.Member, spec mcs.ServiceImportSpec, obstacle error,
-) (err error) {
+// ensureImport writes the ServiceImport. svc is the merged Service, or nil.
+func (s *set) ensureImport(ctx context.Context, d planner.Decision, svc *corev1.Service, obstacle error) (err error) {
+	key := d.Key
 	origin, current := s.reconciler.Origin(key), s.imports.Get(key)
 	next := &mcs.ServiceImport{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
 	if current != nil {
@@ -70,13 +75,18 @@ func (s *set) ensureImport(
 		}
 		next = current.DeepCopy()
 	}
-	next.Spec = spec
-	// While the winner can't be read, what it exported stays on the import.
-	if export := members[0].View.Export; export != nil {
+	next.Spec = planner.ImportSpec(d.Merge, svc)
+	// While the first exporter can't be read, what it exported stays on the import.
+	if export := d.Merge.Export(); export != nil {
 		labels, annotations, _ := planner.ExportedKeys(export)
 		s.manager.Writer.SetOwnership(origin, &next.ObjectMeta, labels, annotations)
 	} else if current == nil {
 		s.manager.Writer.SetOwnership(origin, &next.ObjectMeta, nil, nil)
+	}
+	// Without the merged Service, its name may be that of someone else's.
+	delete(next.Annotations, annotationDerivedService)
+	if svc != nil {
+		metav1.SetMetaDataAnnotation(&next.ObjectMeta, annotationDerivedService, svc.Name)
 	}
 
 	if s.differs(current, next) {
@@ -86,7 +96,7 @@ func (s *set) ensureImport(
 	}
 	stored := next
 	next = stored.DeepCopy()
-	next.Status = planner.ImportStatus(stored, members, obstacle)
+	next.Status = planner.ImportStatus(stored, d.Members, obstacle)
 	if s.differs(stored, next) {
 		_, err = s.imports.SaveStatus(ctx, origin, next, s.local.importAPI.in(key.Namespace).UpdateStatus)
 	}

@@ -19,6 +19,9 @@ import (
 	"github.com/svcbridge/svcbridge/queue"
 )
 
+// groupOVN is served where the network plugin is OVN-Kubernetes.
+const groupOVN = "k8s.ovn.org"
+
 // set connects all members to one reconciler. That goes by the local cluster's health, so a dead
 // remote blocks nothing. The planner looks at each remote's health itself.
 type set struct {
@@ -34,6 +37,10 @@ type set struct {
 	// exports has the local ServiceExports with the conditions that we wrote.
 	exports *writer.MutationCache[*mcs.ServiceExport]
 	members *members
+
+	importSlices *writer.ImportSlices
+	hasOVN       func() bool
+	routes       func() routes
 }
 
 func setup(m *controller.Manager, opts *options) (err error) {
@@ -80,6 +87,11 @@ func setup(m *controller.Manager, opts *options) (err error) {
 	s.exports = writer.NewMutationCache(m.Writer, s.local.exports, s.local.exportAPI.in,
 		func(change informers.Change[*mcs.ServiceExport]) { s.reconciler.Add(change.Name, queue.Bulk) })
 	s.imports.OnInstall(s.reconciler.AddAll)
+	s.importSlices = writer.NewImportSlices(m.Writer, m.Local)
+	s.hasOVN = controller.Poll(m, groupOVN, func(ctx context.Context) (bool, error) {
+		return m.Local.Client.HasAPI(ctx, groupOVN)
+	}, s.reconciler.AddAll)
+	s.routes = controller.Poll(m, "routes", newGateways(m.Local).routes, s.reconciler.AddAll)
 	m.Remotes.OnAdd(name, s.addRemote)
 	return nil
 }
@@ -140,5 +152,5 @@ func (s *set) inPlaceKeys() (keys []plan.Key) {
 }
 
 func (s *set) keys() []plan.Key {
-	return slices.Concat(s.imports.Names(), s.inPlaceKeys(), s.members.offeredKeys())
+	return slices.Concat(s.imports.Names(), s.importSlices.Keys(producer), s.inPlaceKeys(), s.members.offeredKeys())
 }

@@ -2,13 +2,16 @@ package clusterset
 
 import (
 	"context"
+	"encoding/json"
 	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
@@ -34,6 +37,7 @@ type mcsClient[T kube.Object, List runtime.Object] interface {
 	informers.Reader[T, List]
 	writer.ObjectClient[T]
 	UpdateStatus(context.Context, T, metav1.UpdateOptions) (T, error)
+	Patch(context.Context, string, types.PatchType, []byte, metav1.PatchOptions, ...string) (T, error)
 }
 
 // mcsResource reaches one resource under whichever version a cluster serves.
@@ -104,6 +108,40 @@ func (n namespacedResource[T, L]) List(ctx context.Context, opts metav1.ListOpti
 
 func (n namespacedResource[T, L]) Watch(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
 	return n.resource.in(n.namespace).mcsClient.Watch(ctx, opts)
+}
+
+// UpdateStatus also works with a CRD that has no status subresource, for which the server answers
+// NotFound. If the object itself is gone, the patch gets that answer too.
+func (n namespacedResource[T, L]) UpdateStatus(ctx context.Context, obj T, opts metav1.UpdateOptions) (T, error) {
+	updated, err := n.mcsClient.UpdateStatus(ctx, obj, opts)
+	if !apierrors.IsNotFound(err) {
+		return updated, err
+	}
+	patch, err := statusPatch(obj)
+	if err != nil {
+		return updated, err
+	}
+	return n.Patch(ctx, obj.GetName(), types.MergePatchType, patch, metav1.PatchOptions{})
+}
+
+// statusPatch sets only the status, since an update would drop the fields that another vendor's CRD adds.
+// Without the subresource that write raises the generation. The conditions name the new one, or each
+// write would call for the next.
+func statusPatch(obj metav1.Object) ([]byte, error) {
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
+	if err != nil {
+		return nil, err
+	}
+	found, _, _ := unstructured.NestedFieldNoCopy(fields, "status", "conditions")
+	conditions, _ := found.([]any)
+	for _, item := range conditions {
+		if condition, _ := item.(map[string]any); condition["observedGeneration"] == obj.GetGeneration() {
+			condition["observedGeneration"] = obj.GetGeneration() + 1
+		}
+	}
+	return json.Marshal(map[string]any{
+		"metadata": map[string]string{"resourceVersion": obj.GetResourceVersion()}, "status": fields["status"],
+	})
 }
 
 // asOldCRDStores returns a copy of a wanted ServiceImport without the fields that

@@ -11,7 +11,9 @@ func New() controller.Definition {
 	var allowed config.Ranges
 	flags := config.NewFlags()
 	flags.Var(&allowed, "external-allowed-cidrs",
-		"the only `ranges` that "+annotationHosts+" may lead to; default: all but loopback and link-local")
+		"the only `ranges` that "+annotationHosts+" may lead to; "+
+			"default: all but loopback, link-local, "+
+			"this cluster's Pods and Services, and the clouds' metadata services")
 	return controller.Definition{
 		Name:     name,
 		Sections: []config.Section{{Key: name, FlagPrefix: "external-", Flags: flags}},
@@ -19,6 +21,7 @@ func New() controller.Definition {
 		OptInKeys: func() controller.OptInKeys {
 			return controller.OptInKeys{Requests: []string{annotationHosts}, Options: []string{probe.Annotation}}
 		},
+		AvoidsLocalAddresses: true,
 		Setup: func(m *controller.Manager, _ *config.Settings) error {
 			setup(m, allowed)
 			return nil

@@ -61,7 +61,7 @@ func (p planner) planAnnotated(
 		Problems: slices.Concat(problems, dropped),
 	}
 	run.Finish(&planned, endpoints.Service{Probe: svc.Annotations[probe.Annotation]}, endpoints.Source{
-		Name: kube.LocalName, Allowed: endpoints.Ranges{CIDRs: p.allowed, Setting: "--external-allowed-cidrs"},
+		Name: kube.LocalName, Allowed: endpoints.HostRanges(p.allowed, "--external-allowed-cidrs"),
 	})
 	return planned
 }
@@ -82,44 +82,25 @@ func refusal(svc *corev1.Service) error {
 }
 
 // entriesOf returns the entries that can be used. If there are none, a problem says why.
-func entriesOf(svc *corev1.Service) (entries []entry, problems []meta.Problem) {
-	texts := splitEntries(svc.Annotations[annotationHosts])
+func entriesOf(svc *corev1.Service) (entries []resolve.Entry, problems []meta.Problem) {
+	texts := resolve.SplitEntries(svc.Annotations[annotationHosts])
 	if len(texts) == 0 || len(texts) > maxEntries {
 		return nil, []meta.Problem{
 			meta.Invalidf("the annotation %s has %d entries, so nothing is changed", annotationHosts, len(texts)).
 				WithFix("give from 1 to %d, or remove it", maxEntries),
 		}
 	}
-	// Entries with the same mistake share one problem.
-	bad := map[meta.Problem][]string{}
-	for _, text := range texts {
-		e, err := parseEntry(text)
-		if err == nil {
-			err = checkPort(svc, e)
-		}
-		if err != nil {
-			mistake := meta.ProblemOf(meta.ReasonInvalid, err)
-			bad[mistake] = append(bad[mistake], fmt.Sprintf("%.80q", text))
-			continue
-		}
-		entries = append(entries, e)
-	}
-	for mistake, quoted := range bad {
-		problems = append(problems,
-			mistake.Prefixf("left out %s of the annotation %s", kube.Sample(quoted), annotationHosts))
-	}
-	slices.SortFunc(problems, func(a, b meta.Problem) int { return cmp.Compare(a.Cause, b.Cause) })
-	return entries, problems
+	return resolve.ParseEntries(texts, annotationHosts, func(e resolve.Entry) error { return checkPort(svc, e) })
 }
 
-func checkPort(svc *corev1.Service, e entry) error {
+func checkPort(svc *corev1.Service, e resolve.Entry) error {
 	for _, port := range svc.Spec.Ports {
 		switch {
-		case e.port == 0 && port.TargetPort.Type == intstr.String:
+		case e.Port == 0 && port.TargetPort.Type == intstr.String:
 			return kube.Errorf("the targetPort %q names a container's port, which a host doesn't have",
 				port.TargetPort.StrVal).
 				WithFix("make it a number")
-		case e.port != 0 && port.TargetPort != svc.Spec.Ports[0].TargetPort:
+		case e.Port != 0 && port.TargetPort != svc.Spec.Ports[0].TargetPort:
 			return kube.Errorf("the Service has several targetPorts, and one port can't stand for them all").
 				WithFix("leave it out, or make a Service for each")
 		}
@@ -129,14 +110,14 @@ func checkPort(svc *corev1.Service, e entry) error {
 
 // addressesOf returns the addresses that the Service may have, by their entry's port.
 func addressesOf(
-	svc *corev1.Service, entries []entry, names *resolve.Names,
+	svc *corev1.Service, entries []resolve.Entry, names *resolve.Names,
 ) (byPort map[int32]sets.Set[string], problems []meta.Problem) {
 	byPort = map[int32]sets.Set[string]{}
 	var refused, otherFamily []string
 	for _, e := range entries {
-		all, of := []string{e.address}, ""
-		if e.host != "" {
-			all, of = names.Addresses(e.host), " of "+e.host
+		all, of := []string{e.Address}, ""
+		if e.Host != "" {
+			all, of = names.Addresses(e.Host), " of "+e.Host
 		}
 		usable := slices.DeleteFunc(slices.Clone(all), func(address string) bool {
 			_, ok := meta.ParseAddress(address)
@@ -149,10 +130,10 @@ func addressesOf(
 		if len(carried) == 0 && len(usable) > 0 {
 			otherFamily = append(otherFamily, usable[0]+of)
 		}
-		if byPort[e.port] == nil {
-			byPort[e.port] = sets.New[string]()
+		if byPort[e.Port] == nil {
+			byPort[e.Port] = sets.New[string]()
 		}
-		byPort[e.port].Insert(carried...)
+		byPort[e.Port].Insert(carried...)
 	}
 	if len(refused) > 0 {
 		problems = append(problems,

@@ -14,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"pgregory.net/rapid"
 
+	"github.com/svcbridge/svcbridge/controller/core/address"
+	"github.com/svcbridge/svcbridge/controller/core/config"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/controller/core/resolve"
 )
@@ -118,4 +120,48 @@ func TestHowTheListIsTypedMakesNoDifference(t *testing.T) {
 			t.Fatalf("%q gives %s", text, describe(planned))
 		}
 	})
+}
+
+// These addresses are data. A planner dials nothing.
+func TestAddressesThatLeadIntoTheClusterOrToItsCloud(t *testing.T) {
+	uses := map[string]address.LocalUse{
+		"10.96.0.10": address.UsedAsClusterIP, "10.244.0.5": address.UsedByPod, "10.244.0.6": address.UsedAsPodRange,
+		"10.0.0.4": address.UsedByPodOrNode, "192.0.2.9": address.UsedByLoadBalancer,
+	}
+	pipeline := &endpoints.Pipeline{Caches: endpoints.Caches{
+		LocalUse: func(text string) address.LocalUse { return uses[text] },
+	}}
+	bothFamilies := func(spec *corev1.ServiceSpec) { spec.IPFamilies = append(spec.IPFamilies, corev1.IPv6Protocol) }
+	for _, test := range []struct {
+		host, allowed string
+		kept          bool
+	}{
+		{"10.96.0.10", "", false},
+		{"10.96.0.10", "10.96.0.10/32", false},
+		{"10.244.0.5", "", false},
+		{"10.244.0.6", "", false},
+		{"10.244.0.6", "0.0.0.0/0", false},
+		{"10.244.0.6", "10.244.0.0/16", true},
+		{"10.0.0.4", "", true},
+		{"192.0.2.9", "", true},
+		{"100.100.100.200", "", false},
+		{"100.100.100.200", "100.64.0.0/10", false},
+		{"100.100.100.200", "100.100.100.200/32", true},
+		{"168.63.129.16", "", false},
+		{"::ffff:168.63.129.16", "", false},
+		{"FD00:EC2:0::254", "", false},
+		{"fd20:ce::254", "", false},
+	} {
+		var allowed config.Ranges
+		if err := allowed.Set(test.allowed); err != nil {
+			t.Fatal(err)
+		}
+		want := "want AddressDropped"
+		if test.kept {
+			want = "want " + test.host + ":5432"
+		}
+		if got := describe(planner{allowed}.plan(pipeline, service(test.host, bothFamilies), nil)); got != want {
+			t.Errorf("%s with the ranges %q: %s, want %s", test.host, test.allowed, got, want)
+		}
+	}
 }

@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/address"
 	"github.com/svcbridge/svcbridge/controller/core/config"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/controller/core/probe"
@@ -19,9 +20,10 @@ func (o *options) definition() controller.Definition {
 		Sections: []config.Section{
 			{Key: name, FlagPrefix: "mirror-", Flags: o.flags(), PerRemote: remoteSettings},
 		},
-		Uses:            append(config.RemoteReaderUses(), config.Use{Feature: config.FeatureStaleness}),
-		Validate:        o.validate,
-		ValidateRemotes: validateRemotes,
+		Uses:                 append(config.RemoteReaderUses(), config.Use{Feature: config.FeatureStaleness}),
+		Validate:             o.validate,
+		ValidateRemotes:      validateRemotes,
+		AvoidsLocalAddresses: true,
 		Setup: func(m *controller.Manager, s *config.Settings) error {
 			o.copiers, o.clusterName, o.namespace = s.Copiers, s.ClusterName, s.MirrorNamespace
 			setup(m, o)
@@ -30,7 +32,9 @@ func (o *options) definition() controller.Definition {
 		OptInKeys: func() controller.OptInKeys {
 			return controller.OptInKeys{
 				Selector: o.selector.Selector,
-				Options:  []string{meta.AnnotationExportAs, plan.AnnotationExportTo, probe.Annotation},
+				Options: []string{
+					meta.AnnotationExportAs, plan.AnnotationExportTo, probe.Annotation, address.AnnotationAddresses,
+				},
 			}
 		},
 		Permissions: func(*config.Settings) []controller.Permission { return controller.RemoteReaderPermissions() },

@@ -29,7 +29,7 @@ func setup(m *controller.Manager, opts *options) {
 func follow(m *controller.Manager, remote *informers.Cluster, own remotes.Options, opts *options) {
 	var reconciler *controller.ServiceReconciler
 	planner := opts.planner(remote.Name, own)
-	planner.allowed = endpoints.RemoteRanges(remote.Name, own.AllowedCIDRs)
+	planner.allowed = endpoints.RemoteRanges(remote.Name, own)
 	planner.addresses = m.Addresses(remote, own, func() { reconciler.AddAll() })
 	services := remote.Services(opts.copiers.OptedIn(opts.selector.Selector))
 	targets := newTargets(&planner, m.Writer, services)

@@ -45,7 +45,7 @@ func (o *options) flags() *pflag.FlagSet {
 
 var remoteSettings = []config.RemoteSetting{
 	{
-		Key: "mirrorPrefix", Flag: "mirror-prefix", Syntax: "NAME=PREFIX",
+		Key: "mirrorPrefix", Flag: "mirror-prefix", Syntax: "NAME=PREFIX", ForAll: true,
 		Usage: "what a remote's mirrors start with under --mirror-namespace, in place of its name",
 		Field: func(s *remotes.Spec) pflag.Value { return (*config.Text)(&s.Options.MirrorPrefix) },
 	},
@@ -65,9 +65,9 @@ func (o *options) validate(*config.Settings) error {
 }
 
 func validateRemotes(s *config.Settings) error {
-	errs := []error{checkDomain("mirror-remote-domain", config.AllRemotes, s.Remotes.Defaults.ClusterDomain)}
+	var errs []error
 	users := map[string]string{}
-	for _, remote := range slices.Sorted(maps.Keys(s.Remotes.ByName)) {
+	for _, remote := range append([]string{config.AllRemotes}, slices.Sorted(maps.Keys(s.Remotes.ByName))...) {
 		own := s.RemoteOptions(remote)
 		errs = append(errs, checkDomain("mirror-remote-domain", remote, own.ClusterDomain))
 		if own.MirrorPrefix != "" && len(validation.IsDNS1035Label(own.MirrorPrefix)) > 0 {
@@ -132,6 +132,7 @@ func (o *options) planner(remote string, own remotes.Options) planner {
 		prefix:          cmp.Or(own.MirrorPrefix, remote),
 		namespace:       o.namespace,
 		rules:           plan.ImportRules{Importer: o.clusterName, Namespaces: own.ImportNamespaces},
+		endpointsOnly:   own.Trust == remotes.EndpointsOnly,
 		excluded:        globs(o.excludeNamespaces),
 		copyLabels:      globs(o.copyLabels),
 		copyAnnotations: globs(o.copyAnnotations),

@@ -27,6 +27,8 @@ type planner struct {
 	rules     plan.ImportRules
 	addresses address.Chooser
 	allowed   endpoints.Ranges
+	// endpointsOnly is true if the remote may make no Service.
+	endpointsOnly bool
 
 	excluded, copyLabels, copyAnnotations func(string) bool
 
@@ -38,8 +40,8 @@ type planner struct {
 	localDomain    string
 	// mirrorOf returns the name of a remote Service's mirror, if it has one.
 	mirrorOf func(plan.Key) (plan.Key, bool)
-	// isMirrored reports whether a source has a mirror now.
-	isMirrored func(*corev1.Service) bool
+	// mirrorsOf returns the mirrors that a source has now. During a rename there are two.
+	mirrorsOf func(*corev1.Service) []*corev1.Service
 }
 
 // takes reports whether a selected Service, which may be nil, is mirrored.
@@ -51,8 +53,11 @@ func (p planner) takes(source *corev1.Service) bool {
 	return reason == ""
 }
 
-// skips is ImportRules.Skips with --mirror-exclude-namespaces.
+// skips is ImportRules.Skips with --remote-trust and --mirror-exclude-namespaces.
 func (p planner) skips(source *corev1.Service) (reason string, _ error) {
+	if p.endpointsOnly {
+		return p.remote + " gets no mirrors, since " + plan.EndpointsOnlyReason, nil
+	}
 	if p.excluded(source.Namespace) {
 		return "--mirror-exclude-namespaces leaves out the namespace " + source.Namespace, nil
 	}
@@ -82,11 +87,12 @@ func (p planner) plan(
 	if reason != "" {
 		return plan.Plan{Verdict: plan.Gone, State: plan.StateSkipped, Notes: []string{reason}}
 	}
+	mirrors := p.mirrorsOf(source)
 	planned := plan.Plan{Verdict: plan.Want}
 	planned.AddNote(p.domainNote(source))
 	if err != nil {
 		planned.Problems = []meta.Problem{meta.ProblemOf(meta.ReasonInvalid, err)}
-		if !p.isMirrored(source) {
+		if len(mirrors) == 0 {
 			return plan.Invalid(planned.Problems...)
 		}
 	}
@@ -124,7 +130,15 @@ func (p planner) plan(
 	planned.Services = []meta.DesiredService{{Service: mirror, AdoptLabels: mirrorLabels, SkipRequeueOnOwnWrite: true}}
 	asks := endpoints.Service{Probe: source.Annotations[probe.Annotation], ZoneHints: address.AsksForHints(source)}
 	own := p.ownSlices(&planned, sourceSlices)
+	if len(mirrors) > 0 && meta.IsHeadless(mirrors[0]) == meta.IsHeadless(mirror) {
+		p.addresses.LocalFamilies = mirrors[0].Spec.IPFamilies
+	}
 	pipeline.Start(written).Finish(&planned, asks, p.sourceOf(source, own))
+	if planned.Verdict == plan.Want {
+		mirror.Spec.IPFamilies = p.addresses.Families(source, planned.Services[0].Slices)
+		// Whether the cluster has a load balancer's family shows only once the mirror is written.
+		planned.Services[0].SkipRequeueOnOwnWrite = !p.addresses.Indirect() || len(planned.Problems) == 0
+	}
 	return planned
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/svcbridge/svcbridge/controller/core/endpoints"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube/meta"
+	"github.com/svcbridge/svcbridge/kube/remotes"
 )
 
 func newPlanner(flags ...string) planner {
@@ -26,6 +27,7 @@ func newPlanner(flags ...string) planner {
 	opts.clusterName, opts.namespace = settings.ClusterName, settings.MirrorNamespace
 	p := opts.planner("east", settings.RemoteOptions("east"))
 	p.allowed.CIDRs = settings.RemoteOptions("east").AllowedCIDRs
+	p.mirrorsOf = func(*corev1.Service) []*corev1.Service { return nil }
 	return p
 }
 
@@ -134,4 +136,22 @@ func TestCopiesExactlyTheAllowedAddresses(t *testing.T) {
 			t.Fatal("the mirror could be mirrored again, or the source was changed")
 		}
 	})
+}
+
+// The API server gives a headless mirror both families, which says nothing of those that its clients use.
+func TestAMirrorThatGetsAClusterIPTakesOnlyItsLoadBalancersFamily(t *testing.T) {
+	p, ipv4 := newPlanner(), []corev1.IPFamily{corev1.IPv4Protocol}
+	p.addresses.Mode = remotes.External
+	p.mirrorsOf = func(*corev1.Service) []*corev1.Service {
+		return []*corev1.Service{{Spec: corev1.ServiceSpec{
+			ClusterIP: corev1.ClusterIPNone, IPFamilies: []corev1.IPFamily{corev1.IPv4Protocol, corev1.IPv6Protocol},
+		}}}
+	}
+	source := service("shop", "web", "")
+	source.Spec = corev1.ServiceSpec{Type: corev1.ServiceTypeLoadBalancer, IPFamilies: ipv4}
+	source.Status.LoadBalancer.Ingress = []corev1.LoadBalancerIngress{{IP: "192.0.2.1"}}
+	mirror := p.plan(&endpoints.Pipeline{}, source, nil, true, nil).Services[0].Service
+	if diff := cmp.Diff(ipv4, mirror.Spec.IPFamilies); diff != "" {
+		t.Error(diff)
+	}
 }

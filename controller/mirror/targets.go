@@ -28,7 +28,7 @@ type targets struct {
 func newTargets(p *planner, writer *writer.Writer, services *informers.Informer[*corev1.Service]) *targets {
 	t := &targets{writer: writer, services: services}
 	p.mirrorOf = t.mirrorOf
-	p.isMirrored = func(source *corev1.Service) bool { return len(t.mirrors(cache.MetaObjectToName(source))) > 0 }
+	p.mirrorsOf = func(source *corev1.Service) []*corev1.Service { return t.mirrors(cache.MetaObjectToName(source)) }
 	t.planner = *p
 	t.aliasesOf = services.Index(func(svc *corev1.Service) []string {
 		if target, internal := t.planner.target(svc); internal {

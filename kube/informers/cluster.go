@@ -137,6 +137,30 @@ func (c *Cluster) newStream(what string) *StreamStatus {
 // Go adds a task that runs for as long as the cluster does, on every replica.
 func (c *Cluster) Go(task func(context.Context)) { c.tasks = append(c.tasks, task) }
 
+// ReadOnce keeps the cluster from being loaded until read has succeeded, and tries it until then. It
+// returns a channel that is then closed.
+func (c *Cluster) ReadOnce(what string, read func(context.Context) error) <-chan struct{} {
+	status, done := c.newStream(what), make(chan struct{})
+	c.Go(func(ctx context.Context) {
+		for backoff := kube.Reconnect; ; {
+			err := read(ctx)
+			if err == nil {
+				break
+			}
+			if ctx.Err() == nil {
+				status.Fail(err)
+			}
+			if kube.Pause(ctx, backoff.Step()) != nil {
+				return
+			}
+		}
+		status.clearFailure()
+		status.Loaded()
+		close(done)
+	})
+	return done
+}
+
 // OnStop adds a function that is called when the cluster stops. It must not block.
 func (c *Cluster) OnStop(f func()) { c.onStop = append(c.onStop, f) }
 

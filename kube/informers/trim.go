@@ -23,7 +23,7 @@ func trimService(svc *corev1.Service) {
 
 // trimSourceSlice leaves what a copy may have. Node names and hints would make
 // kube-proxy take a remote endpoint for a near one. The Pod that a reference names
-// is not in the cluster of the copy, so it stays only for CoreDNS, with PodNames.
+// is not in the cluster of the copy, so only its name can stay, with PodNames.
 func trimSourceSlice(slice *discoveryv1.EndpointSlice, opts ClusterOptions) {
 	sourceCluster := slice.Labels[meta.LabelSourceCluster]
 	slice.ObjectMeta = metav1.ObjectMeta{
@@ -40,13 +40,12 @@ func trimSourceSlice(slice *discoveryv1.EndpointSlice, opts ClusterOptions) {
 	}
 	for i := range slice.Endpoints {
 		e := &slice.Endpoints[i]
-		pod := e.TargetRef
+		if opts.PodNames {
+			meta.NameAfterPod(e)
+		}
 		e.Hints, e.TargetRef, e.DeprecatedTopology = nil, nil, nil
 		if !opts.NodeNames {
 			e.NodeName = nil
-		}
-		if opts.PodNames && pod != nil && pod.Kind == "Pod" {
-			e.TargetRef = &corev1.ObjectReference{Kind: pod.Kind, Namespace: pod.Namespace, Name: pod.Name}
 		}
 	}
 }

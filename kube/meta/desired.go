@@ -60,6 +60,11 @@ type DesiredSlice struct {
 	AddressType discoveryv1.AddressType
 	Ports       []discoveryv1.EndpointPort
 	Endpoints   []discoveryv1.Endpoint
+	// OnlyReady is true if the other endpoints must not be listed.
+	OnlyReady bool
+	// StoredAs, if set, names the written slice that this one was read from. If that has been deleted
+	// since, as by `prune`, it is not made again.
+	StoredAs string
 }
 
 // CompareSlices orders slices by what their names are made from.

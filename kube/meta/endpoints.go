@@ -58,8 +58,8 @@ func SamePorts(a, b []discoveryv1.EndpointPort) bool {
 // LabelSourceCluster names the cluster that a slice's endpoints are in (KEP-1645).
 const LabelSourceCluster = "multicluster.kubernetes.io/source-cluster"
 
-// sliceController manages the slices that Kubernetes makes from a selector.
-const sliceController = "endpointslice-controller.k8s.io"
+// SliceController manages the slices that Kubernetes makes from a selector.
+const SliceController = "endpointslice-controller.k8s.io"
 
 // OwnSlices returns a cluster's slices without those that some tool has imported into it,
 // and the names of the clusters that those came from. A slice that Kubernetes made from a
@@ -68,7 +68,7 @@ const sliceController = "endpointslice-controller.k8s.io"
 func OwnSlices(cluster string, list []*discoveryv1.EndpointSlice) (own []*discoveryv1.EndpointSlice, others []string) {
 	for _, slice := range list {
 		if from := slice.Labels[LabelSourceCluster]; from == "" || from == cluster ||
-			slice.Labels[discoveryv1.LabelManagedBy] == sliceController {
+			slice.Labels[discoveryv1.LabelManagedBy] == SliceController {
 			own = append(own, slice)
 		} else {
 			others = append(others, from)

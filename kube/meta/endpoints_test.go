@@ -15,7 +15,7 @@ func TestOwnSlices(t *testing.T) {
 		{"east", "east", "other-tool", true},
 		{"east", "north", "other-tool", false},
 		{"east", "north", "endpointslicemirroring-controller.k8s.io", false},
-		{"east", "north", sliceController, true},
+		{"east", "north", SliceController, true},
 		{"", "north", "", false},
 	} {
 		slice := &discoveryv1.EndpointSlice{}

@@ -53,8 +53,12 @@ const (
 	AnnotationPath = Prefix + "path"
 	// AnnotationSelectorless is on the copies of slices that no selector has made, for the path checks.
 	AnnotationSelectorless = Prefix + "selectorless"
+	// AnnotationUnlisted has a few of the addresses that a slice may not list, for the path checks.
+	AnnotationUnlisted = Prefix + "unlisted"
 	// LabelAttached marks a slice of ours that belongs to a user's Service.
 	LabelAttached = Prefix + "attached"
+	// LabelImport marks a slice of ours that belongs to a ServiceImport, and to no Service.
+	LabelImport = Prefix + "import"
 )
 
 // Users put these on a source Service.
@@ -159,6 +163,11 @@ func without(selector labels.Selector, key string, values ...string) labels.Sele
 // from their Service.
 func OwnSliceSelector(instance string) labels.Selector {
 	return labels.SelectorFromSet(labels.Set{discoveryv1.LabelManagedBy: SliceManager, LabelInstance: instance})
+}
+
+// ServiceSlices narrows a selector to the slices that are not a ServiceImport's.
+func ServiceSlices(selector labels.Selector) labels.Selector {
+	return without(selector, LabelImport, "true")
 }
 
 // Compare orders producers by controller and source.

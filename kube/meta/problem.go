@@ -38,6 +38,7 @@ const (
 	ReasonOverridden       = "Overridden"
 	ReasonTerminating      = "Terminating"
 	ReasonOldEndpoints     = "OldEndpoints"
+	ReasonInstanceInUse    = "InstanceInUse"
 )
 
 // Problemf returns a Problem with a formatted cause.

@@ -9,7 +9,9 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/netip"
 	"net/url"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -18,8 +20,9 @@ import (
 
 const (
 	// caTimeout leaves time for the rest of the TLS handshake that it is part of.
-	caTimeout = 5 * time.Second
-	maxCASize = 1 << 20
+	caTimeout      = 5 * time.Second
+	maxCASize      = 1 << 20
+	maxCARedirects = 10
 )
 
 // Direct defines a remote by its server, a URL for its certificate authority and a token file, in
@@ -34,13 +37,31 @@ func (d Direct) CheckServer() error {
 	return nil
 }
 
-// CheckCAURL returns an error unless CAURL can be fetched.
+// CheckCAURL returns an error unless CAURL can be fetched, and the answer can be trusted.
 func (d Direct) CheckCAURL() error {
-	if ca, err := url.Parse(d.CAURL); err != nil || ca.Host == "" || ca.Scheme != "http" && ca.Scheme != "https" {
+	ca, err := url.Parse(d.CAURL)
+	if err != nil || ca.Host == "" || ca.Scheme != "http" && ca.Scheme != "https" {
 		return errors.New(
 			"it has no URL for its certificate authority; give one such as https://ca.east.example/ca.pem")
 	}
+	return checkProtected(ca)
+}
+
+var errPlainHTTP = errors.New("its certificate authority would come over plain HTTP, and whoever changes that " +
+	"answer gets the token; give an https URL, or a kubeconfig that holds the authority")
+
+// checkProtected refuses a URL whose answer could be changed on the network.
+func checkProtected(ca *url.URL) error {
+	if ca.Scheme != "https" && !IsLoopback(ca) {
+		return errPlainHTTP
+	}
 	return nil
+}
+
+// IsLoopback reports whether a URL leads to the machine that uses it.
+func IsLoopback(u *url.URL) bool {
+	addr, _ := netip.ParseAddr(u.Hostname()) // A host name gives the zero address, which is neither.
+	return addr.IsLoopback() || addr.IsUnspecified() || strings.EqualFold(u.Hostname(), "localhost")
 }
 
 func (d Direct) load() (*Connection, error) {
@@ -92,7 +113,7 @@ func (a *fetchedAuthority) verify(state tls.ConnectionState) error {
 }
 
 func (a *fetchedAuthority) fetch() (*x509.CertPool, error) {
-	response, err := (&http.Client{Timeout: caTimeout}).Get(a.url)
+	response, err := (&http.Client{Timeout: caTimeout, CheckRedirect: checkRedirect}).Get(a.url)
 	if err != nil {
 		return nil, err
 	}
@@ -103,4 +124,11 @@ func (a *fetchedAuthority) fetch() (*x509.CertPool, error) {
 		err = fmt.Errorf("the answer (%s) holds no PEM certificate; correct the URL", response.Status)
 	}
 	return roots, err
+}
+
+func checkRedirect(next *http.Request, earlier []*http.Request) error {
+	if len(earlier) >= maxCARedirects {
+		return fmt.Errorf("it redirects %d times or more; correct the URL", maxCARedirects)
+	}
+	return checkProtected(next.URL)
 }

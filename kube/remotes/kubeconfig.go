@@ -95,9 +95,11 @@ func connectionOf(raw *clientcmdapi.Config, path, context string) (*Connection, 
 	if err != nil {
 		return nil, err
 	}
-	// This must precede every use of the config, since client-go keeps the first provider that it makes.
-	if config.AuthProvider != nil {
-		config.AuthConfigPersister = tokenSaver{path, raw.Contexts[context].AuthInfo}
+	var login providerHash
+	if config.AuthProvider != nil && config.AuthProvider.Name == oidc {
+		if login, err = useOIDC(config, kubeconfigUser{path, raw.Contexts[context].AuthInfo}); err != nil {
+			return nil, err
+		}
 	}
 	if config.BearerTokenFile != "" {
 		config.BearerToken, err = readToken(config.BearerTokenFile)
@@ -122,7 +124,7 @@ func connectionOf(raw *clientcmdapi.Config, path, context string) (*Connection, 
 	return &Connection{
 		Config: config,
 		Files:  slices.DeleteFunc(files, func(path string) bool { return path == "" }),
-		digest: sha256.Sum256(slices.Concat(described, config.CAData, config.CertData, config.KeyData)),
+		digest: sha256.Sum256(slices.Concat(described, login[:], config.CAData, config.CertData, config.KeyData)),
 	}, nil
 }
 

@@ -27,8 +27,9 @@ func (s Spec) HasConnection() bool { return s.Kubeconfig != "" || s.Direct.Serve
 // Specs is what the configuration says of all remotes.
 type Specs struct {
 	ByName map[string]Spec
-	// Defaults are the options of a remote that is not in ByName.
-	Defaults Options
+	// Defaults and DefaultContext apply to a remote that is not in ByName.
+	Defaults       Options
+	DefaultContext string
 	// Dir, if set, is the folder with one kubeconfig for each linked remote.
 	Dir string
 	// Reserved are the names that other sources have.
@@ -40,7 +41,7 @@ func (s Specs) Of(name string) Spec {
 	if spec, named := s.ByName[name]; named {
 		return spec
 	}
-	return Spec{Options: s.Defaults}
+	return Spec{Context: s.DefaultContext, Options: s.Defaults}
 }
 
 // Loader turns Specs into Remotes. It parses a file again only after a change. The zero value is

@@ -23,11 +23,17 @@ import (
 // Ranges are the addresses that a cluster keeps for its own pods and Services.
 // The zero value has none.
 type Ranges struct {
-	// uses maps each range to "pod" or "Service". There is a pod range for each node, so an
+	// uses says what each range is for. There is a pod range for each node, so an
 	// address is looked up once for each prefix length and not compared with every range.
 	uses    map[netip.Prefix]string
 	lengths []int
 }
+
+// A range is used for one of these.
+const (
+	PodRange     = "pod"
+	serviceRange = "Service"
+)
 
 // ReadRanges returns a cluster's ranges as far as they can be read. It is no error if a
 // right is missing, if the cluster has no ServiceCIDRs (before Kubernetes 1.33), or if the
@@ -35,9 +41,9 @@ type Ranges struct {
 func ReadRanges(ctx context.Context, client kube.Clientset) (Ranges, error) {
 	var r Ranges
 	errs := []error{
-		EachListed(ctx, client.CoreV1().Nodes().List, func(node *corev1.Node) { r.add("pod", node.Spec.PodCIDRs) }),
+		EachListed(ctx, client.CoreV1().Nodes().List, func(node *corev1.Node) { r.Add(PodRange, node.Spec.PodCIDRs) }),
 		EachListed(ctx, client.NetworkingV1().ServiceCIDRs().List, func(c *networkingv1.ServiceCIDR) {
-			r.add("Service", c.Spec.CIDRs)
+			r.Add(serviceRange, c.Spec.CIDRs)
 		}),
 	}
 	return r, errors.Join(slices.DeleteFunc(errs, func(err error) bool {
@@ -59,7 +65,8 @@ func EachListed[T kube.Object, List runtime.Object](
 	})
 }
 
-func (r *Ranges) add(use string, cidrs []string) {
+// Add records what some ranges are used for. It ignores those that can't be read.
+func (r *Ranges) Add(use string, cidrs []string) {
 	for _, cidr := range cidrs {
 		prefix, err := netip.ParsePrefix(cidr)
 		if err != nil {
@@ -73,6 +80,21 @@ func (r *Ranges) add(use string, cidrs []string) {
 			r.lengths = append(r.lengths, prefix.Bits())
 		}
 	}
+}
+
+// Find returns the range that has an address.
+func (r Ranges) Find(address string) (_ netip.Prefix, found bool) {
+	if r.Empty() {
+		return netip.Prefix{}, false
+	}
+	addr, _ := meta.ParseAddress(address) // An invalid address is in no range.
+	for _, bits := range r.lengths {
+		prefix, _ := addr.Prefix(bits) // If the address has too few bits, the zero prefix matches no range.
+		if _, known := r.uses[prefix]; known {
+			return prefix, true
+		}
+	}
+	return netip.Prefix{}, false
 }
 
 // Empty reports whether no range is known.
@@ -99,25 +121,28 @@ func (o Overlap) Add(slice *discoveryv1.EndpointSlice) {
 }
 
 func (o Overlap) add(address string) {
-	addr, _ := meta.ParseAddress(address) // An invalid address is in no range.
-	for _, bits := range o.ranges.lengths {
-		prefix, _ := addr.Prefix(bits) // If the address has too few bits, the zero prefix matches no range.
-		if use, local := o.ranges.uses[prefix]; local {
-			found := o.byUse[use]
-			o.byUse[use] = overlapping{append(found.addresses, address), append(found.prefixes, prefix.String())}
-			return
-		}
+	if prefix, local := o.ranges.Find(address); local {
+		use := o.ranges.uses[prefix]
+		found := o.byUse[use]
+		o.byUse[use] = overlapping{append(found.addresses, address), append(found.prefixes, prefix.String())}
 	}
 }
+
+// IgnorePodRanges forgets what was found in them.
+func (o Overlap) IgnorePodRanges() { delete(o.byUse, PodRange) }
 
 // Warnings describes what was found, if anything.
 func (o Overlap) Warnings() []string {
 	var warnings []string
 	for _, use := range slices.Sorted(maps.Keys(o.byUse)) {
 		found := o.byUse[use]
-		warnings = append(warnings, fmt.Sprintf("it has addresses (%s) in this cluster's own %s range (%s), "+
-			"so traffic for them stays here; give the two networks separate ranges",
-			kube.Sample(found.addresses), use, kube.Sample(found.prefixes)))
+		effect := "so traffic for them may stay here"
+		if use == PodRange {
+			effect = "so they can't be reached if the network plugin uses the Nodes' podCIDRs"
+		}
+		warnings = append(warnings, fmt.Sprintf(
+			"it has addresses (%s) in this cluster's own %s range (%s), %s; give the two networks separate ranges",
+			kube.Sample(found.addresses), use, kube.Sample(found.prefixes), effect))
 	}
 	return warnings
 }

@@ -52,13 +52,26 @@ const (
 	NodePort AddressMode = "nodeport"
 )
 
+// Trust says how much a remote may decide in this cluster.
+type Trust string
+
+// The zero Trust is the same as FullTrust.
+const (
+	FullTrust Trust = "full"
+	// EndpointsOnly lets a remote add endpoints to Services that exist without it.
+	EndpointsOnly Trust = "endpoints"
+)
+
 // Options say what is taken from one remote, and under which addresses and names.
 type Options struct {
 	Addresses AddressMode
 	// NodeAddress is the kind of address that nodes are reached at.
 	NodeAddress corev1.NodeAddressType
 	// AllowedCIDRs, if not empty, holds the only ranges that are published.
-	AllowedCIDRs     []netip.Prefix
+	AllowedCIDRs []netip.Prefix
+	// SharedCIDRs holds the ranges in which an address of this cluster is also the remote's.
+	SharedCIDRs      []netip.Prefix
+	Trust            Trust
 	ImportNamespaces meta.Globs
 	// MirrorPrefix, if set, replaces the remote's name in the names of its mirrors.
 	MirrorPrefix string
@@ -71,6 +84,8 @@ func (o Options) Equal(other Options) bool {
 	return o.Addresses == other.Addresses &&
 		o.NodeAddress == other.NodeAddress &&
 		slices.Equal(o.AllowedCIDRs, other.AllowedCIDRs) &&
+		slices.Equal(o.SharedCIDRs, other.SharedCIDRs) &&
+		o.Trust == other.Trust &&
 		slices.Equal(o.ImportNamespaces.Include, other.ImportNamespaces.Include) &&
 		slices.Equal(o.ImportNamespaces.Exclude, other.ImportNamespaces.Exclude) &&
 		o.MirrorPrefix == other.MirrorPrefix &&

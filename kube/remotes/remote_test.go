@@ -14,6 +14,8 @@ func TestEqualSeesEveryOption(t *testing.T) {
 		Addresses:        NodePort,
 		NodeAddress:      "ExternalIP",
 		AllowedCIDRs:     []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8")},
+		SharedCIDRs:      []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8")},
+		Trust:            EndpointsOnly,
 		ImportNamespaces: meta.Globs{Exclude: []string{"a"}},
 		MirrorPrefix:     "a",
 		ClusterDomain:    "a",

@@ -55,7 +55,7 @@ func readToken(path string) (string, error) {
 }
 
 // withoutTokens describes a context's cluster and user apart from the values of tokens. So
-// neither a rotation nor an auth provider that saves its tokens counts as a change.
+// neither a rotation nor an auth provider that saves its tokens counts as a change. useOIDC sees a new login.
 func withoutTokens(raw *clientcmdapi.Config, context string) ([]byte, error) {
 	names := raw.Contexts[context]
 	described := struct {

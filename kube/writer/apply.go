@@ -81,12 +81,20 @@ func (r *reconciliation) apply(ctx context.Context, want meta.DesiredService) er
 	if want.Attach {
 		return r.attach(ctx, want)
 	}
+	before := r.services.Get(cache.MetaObjectToName(want.Service))
 	svc, err := r.ensureServiceInNamespace(ctx, want)
 	if svc == nil {
 		r.unusable = r.unusable || err != nil
 		return err
 	}
 	r.result.Services = append(r.result.Services, svc)
+	if before == nil || before.UID != svc.UID {
+		// The stored slices go with the Service that this one replaces, and must be made again.
+		want.Slices = slices.Clone(want.Slices)
+		for i := range want.Slices {
+			want.Slices[i].StoredAs = ""
+		}
+	}
 	// The slices are written even if the update of the Service failed, so that endpoints
 	// stay current.
 	problems := len(r.result.Problems)

@@ -137,3 +137,24 @@ func TestAStandbySeesAnEmptiedServicePassOn(t *testing.T) {
 		}
 	})
 }
+
+func TestASliceThatWasPrunedWhileItsPlanWasMadeStaysGone(t *testing.T) {
+	storedAs := func(name string) func(*meta.DesiredService) {
+		return func(w *meta.DesiredService) { w.Slices[1].StoredAs = name }
+	}
+	runApplyCases(t, map[string]applyCase{
+		"it was read from that very slice": {
+			before: web("a=10.0.0.1"), trust: Routine,
+			wanted: edited(web("a=10.0.0.1", "b=10.0.0.2"), storedAs(nameOfSlice("web", "b"))),
+		},
+		"it went with its Service": {
+			trust: Routine, wanted: edited(web("a=10.0.0.1", "b=10.0.0.2"), storedAs(nameOfSlice("web", "b"))),
+			calls: []string{"create services web", "create endpointslices web/a", "create endpointslices web/b"},
+		},
+		"it was read from another": {
+			before: web("a=10.0.0.1"), trust: Routine,
+			wanted: edited(web("a=10.0.0.1", "b=10.0.0.2"), storedAs(nameOfSlice("other", "b"))),
+			calls:  []string{"create endpointslices web/b"},
+		},
+	})
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -26,8 +27,26 @@ func (r *reconciliation) attach(ctx context.Context, want meta.DesiredService) e
 	want.Slices = slices.Clone(want.Slices)
 	for i, slice := range want.Slices {
 		want.Slices[i].Labels = labels.Merge(slice.Labels, labels.Set{meta.LabelAttached: "true"})
+		own := r.withInstanceID(want.Slices[i])
+		if r.slices.Get(cache.NewObjectName(svc.Namespace, sliceName(svc.Name, own))) != nil {
+			want.Slices[i] = own
+		}
 	}
 	return r.ensureSlices(ctx, svc, want)
+}
+
+// withInstanceID returns a slice whose name no other instance gives to any of its own. Several instances
+// may attach the same slice to one Service. The first keeps the usual name, and the others use this one.
+func (r *reconciliation) withInstanceID(slice meta.DesiredSlice) meta.DesiredSlice {
+	suffix := "@instance=" + r.Instance
+	slice.ID = strings.TrimSuffix(slice.ID, suffix) + suffix
+	return slice
+}
+
+// attachBeside creates a slice whose usual name another instance has.
+func (r *reconciliation) attachBeside(ctx context.Context, svc *corev1.Service, want meta.DesiredSlice) error {
+	want = r.withInstanceID(want)
+	return r.writeSlice(ctx, svc, sliceWrite{next: r.mergeSlice(nil, svc, sliceName(svc.Name, want), want), want: want})
 }
 
 // detach deletes the slices of a user's Service that no longer asks for them. It doesn't

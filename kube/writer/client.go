@@ -44,6 +44,9 @@ type Write struct {
 // Do makes a write, counts it and logs it. In a dry run request is not called. Controllers
 // use it to write objects other than Services and slices.
 func (w *Writer) Do(ctx context.Context, write Write, request func(context.Context) error) error {
+	if problem, excluded := w.ExcludedNamespaces()[write.Name.Namespace]; excluded && !write.External {
+		return ExcludedError{problem}
+	}
 	if w.DryRun && record(ctx, write) {
 		return nil
 	}

@@ -23,15 +23,20 @@ func normalized(svc *corev1.Service, wanted []meta.DesiredSlice) []meta.DesiredS
 		// The endpoints are sorted, so that a new order at the source causes no write.
 		slice.Endpoints = slices.Clone(slice.Endpoints)
 		slices.SortStableFunc(slice.Endpoints, meta.CompareEndpoints)
-		slice.Ports = slices.Clone(slice.Ports)
-		for i := range slice.Ports {
-			port := &slice.Ports[i]
-			port.Name = cmp.Or(port.Name, new(""))
-			port.Protocol = cmp.Or(port.Protocol, new(corev1.ProtocolTCP))
-		}
-		carried = append(carried, slice)
+		slice.Ports = normalizedPorts(slice.Ports)
+		carried = append(carried, safeToList(svc, slice))
 	}
 	return carried
+}
+
+func normalizedPorts(wanted []discoveryv1.EndpointPort) []discoveryv1.EndpointPort {
+	ports := slices.Clone(wanted)
+	for i := range ports {
+		port := &ports[i]
+		port.Name = cmp.Or(port.Name, new(""))
+		port.Protocol = cmp.Or(port.Protocol, new(corev1.ProtocolTCP))
+	}
+	return ports
 }
 
 func carriesFamily(svc *corev1.Service, family discoveryv1.AddressType) bool {

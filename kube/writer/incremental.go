@@ -27,7 +27,8 @@ func (w *Writer) UpdateSlices(
 				continue
 			}
 			current, owner := w.slices.withOrigin(cache.NewObjectName(svc.Namespace, sliceName(svc.Name, slice)))
-			if owner == nil || *owner != origin {
+			// Other ports may call for another targetPort in the Service.
+			if owner == nil || *owner != origin || !meta.SamePorts(current.Ports, normalizedPorts(slice.Ports)) {
 				return false, nil
 			}
 			existing[current.Name] = current

@@ -29,7 +29,9 @@ func (r *reconciliation) mergeService(current *corev1.Service, want meta.Desired
 	r.mergeMeta(&next.ObjectMeta, want.Service.Labels, want.Service.Annotations)
 	setClusterID(&next.ObjectMeta, want.ClusterID)
 	next.OwnerReferences = mergeOwners(next.OwnerReferences, want.Service.OwnerReferences...)
-	next.Spec = mergeSpec(next.Spec, want.Service.Spec)
+	stored := next.Spec
+	next.Spec = mergeSpec(stored, want.Service.Spec)
+	hideWrongTargetPorts(&next.Spec, stored, want.Slices)
 	delete(next.Annotations, meta.AnnotationHeldSince)
 	delete(next.Annotations, meta.AnnotationEmptiedSince)
 	// Without --write-endpoints we can't list Endpoints, so only this shows that some are left.

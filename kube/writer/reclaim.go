@@ -16,7 +16,8 @@ import (
 
 // reclaimSlice handles a create that failed because the slice's name is taken. The holder
 // may be our own slice, which the informer doesn't see because it lost a label. It may
-// also be left from another origin that had the Service's name before.
+// also be left from another origin that had the Service's name before, or be one that
+// another instance has attached to the same Service.
 func (r *reconciliation) reclaimSlice(ctx context.Context, svc *corev1.Service, write sliceWrite) error {
 	name := cache.MetaObjectToName(write.next)
 	holder, err := r.slices.Read(ctx, name)
@@ -24,8 +25,12 @@ func (r *reconciliation) reclaimSlice(ctx context.Context, svc *corev1.Service, 
 		return fmt.Errorf("read the EndpointSlice that holds the name %s: %w", name, err)
 	}
 	origin, labelled := meta.OriginOf(holder)
+	owner := holder.Labels[meta.LabelInstance]
+	ofOtherInstance := meta.IsAttached(write.next) && owner != "" && owner != r.Instance
 	switch {
-	case metav1.IsControlledBy(holder, svc):
+	case ofOtherInstance && write.want.ID != r.withInstanceID(write.want).ID:
+		return r.attachBeside(ctx, svc, write.want)
+	case metav1.IsControlledBy(holder, svc) && !ofOtherInstance:
 		return r.repairSlice(ctx, svc, holder, write)
 	case labelled && origin != r.origin && meta.IsOwnedBy(holder, r.Instance):
 		return r.replaceLeftover(ctx, svc, holder, write)

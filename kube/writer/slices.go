@@ -3,6 +3,7 @@ package writer
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -49,6 +50,9 @@ func (r *reconciliation) writeSlices(
 	for _, slice := range normalized(svc, want.Slices) {
 		name := sliceName(svc.Name, slice)
 		current := surplus[name]
+		if current == nil && slice.StoredAs == name {
+			continue
+		}
 		delete(surplus, name)
 		write := sliceWrite{current, r.mergeSlice(current, svc, name, slice), slice}
 		if meta.HasReady(write.next) {
@@ -134,7 +138,9 @@ func (b *sliceBatch) removeEndpoints(ctx context.Context, removals []sliceWrite)
 
 func (b *sliceBatch) deleteSurplus(ctx context.Context, serving map[string]bool) {
 	gap := b.gapAfter(nil)
-	for _, slice := range b.surplus {
+	// The order is fixed, or each attempt would report the same failures as a new problem.
+	for _, name := range slices.Sorted(maps.Keys(b.surplus)) {
+		slice := b.surplus[name]
 		// A write that was to take over its endpoints may have failed only just now.
 		if _, moves := b.successorOf(slice); moves || gap.isBridgedBy(slice) {
 			continue

@@ -2,6 +2,7 @@ package writer
 
 import (
 	"sync"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -43,8 +44,10 @@ type Writer struct {
 	client client
 	// namespace is the only one that may be written, or "" for all.
 	namespace string
-	services  *MutationCache[*corev1.Service]
-	slices    *MutationCache[*discoveryv1.EndpointSlice]
+	// excluded has the namespaces that belong to other installations.
+	excluded atomic.Pointer[map[string]meta.Problem]
+	services *MutationCache[*corev1.Service]
+	slices   *MutationCache[*discoveryv1.EndpointSlice]
 	// endpoints is nil without --write-endpoints.
 	endpoints *MutationCache[*endpointsObject]
 	// oldSlices finds the slices that an old tool has left, by their Service.
@@ -70,7 +73,7 @@ func New(local *informers.Cluster, opts Options, bulkSlots int, changed func(ori
 	services := local.Services(labels.Everything())
 	ownSlices := informers.Inform(local, "endpointslices", local.Client.DiscoveryV1().EndpointSlices,
 		informers.Options[*discoveryv1.EndpointSlice]{
-			Selector: meta.OwnSliceSelector(opts.Instance),
+			Selector: meta.ServiceSlices(meta.OwnSliceSelector(opts.Instance)),
 			Trim:     informers.CompactSlice,
 		})
 	w := &Writer{

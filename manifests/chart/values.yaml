@@ -2,7 +2,8 @@
 clusterName: ""
 # Any of mirror, clusterset, consul, consul-export, external, lease, surrogate and expose.
 controllers: [mirror]
-# The installation's name. The daemon touches only objects that carry it.
+# The installation's name. The daemon touches only objects that carry it, so each release in a
+# cluster needs its own.
 instance: default
 # Confines the daemon to its own namespace, with Roles only.
 namespaced: false

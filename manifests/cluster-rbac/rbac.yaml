@@ -23,12 +23,17 @@ rules: # `make manifests` writes these from the permissions in the Go source.
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]
-  # Optional: the status warns of a source's addresses in the local ranges.
+  # Optional: a source's addresses in the local ranges are left out or reported.
   - apiGroups: [""]
     resources: [nodes]
     verbs: [list]
   - apiGroups: [networking.k8s.io]
     resources: [servicecidrs]
+    verbs: [list]
+  # Optional: finds a second installation with the same --instance. Change the name along with that.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [svcbridge-default]
     verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

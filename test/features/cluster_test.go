@@ -49,7 +49,8 @@ type cluster struct {
 	number int
 	server *fakeapi.Server
 
-	mode remotes.AddressMode
+	mode  remotes.AddressMode
+	trust remotes.Trust
 	// limitsRanges is true if --allowed-cidrs leaves out the addresses that end in 3.
 	limitsRanges bool
 	families     []discoveryv1.AddressType
@@ -65,6 +66,8 @@ type cluster struct {
 	// held is true if the Service has lost its label unseen, and away while its API server fails.
 	held, away bool
 	pathLost   bool
+	// overlap is an address of this cluster that a Pod in west has too, or "".
+	overlap string
 }
 
 // address returns the nth address of one of the cluster's groups of addresses.
@@ -100,7 +103,7 @@ func (c *cluster) allowedCIDRs() (cidrs []netip.Prefix) {
 func (c *cluster) isAllowed(address string) bool {
 	addr := netip.MustParseAddr(address)
 	inRange := func(cidr netip.Prefix) bool { return cidr.Contains(addr) }
-	return !addr.IsUnspecified() && !addr.IsLoopback() &&
+	return !addr.IsUnspecified() && !addr.IsLoopback() && address != c.overlap &&
 		(!c.limitsRanges || slices.ContainsFunc(c.allowedCIDRs(), inRange))
 }
 
@@ -201,6 +204,25 @@ func (c *cluster) putDrainMarker() error {
 	return c.server.Replace(fakeapi.Services, &corev1.Service{ObjectMeta: metav1.ObjectMeta{
 		Namespace: namespace, Name: meta.DrainMarker, Annotations: map[string]string{meta.AnnotationDrain: "true"},
 	}})
+}
+
+// putOverlap gives this cluster a Pod, of another Service, at the address that it shares with a remote.
+func (c *cluster) putOverlap(remote *cluster) error {
+	name := "db-" + remote.name
+	if remote.overlap == "" {
+		return c.server.Remove(fakeapi.EndpointSlices, namespace, name)
+	}
+	family := ipv4
+	if strings.Contains(remote.overlap, ":") {
+		family = ipv6
+	}
+	return c.server.Replace(fakeapi.EndpointSlices, &discoveryv1.EndpointSlice{
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: map[string]string{
+			discoveryv1.LabelServiceName: "db", discoveryv1.LabelManagedBy: meta.SliceController,
+		}},
+		AddressType: family,
+		Endpoints:   []discoveryv1.Endpoint{{Addresses: []string{remote.overlap}, NodeName: new("db-node")}},
+	})
 }
 
 func (c *cluster) putSlice(index int) error {

@@ -16,6 +16,7 @@ import (
 	"github.com/svcbridge/svcbridge/controller/clusterset/planner"
 	"github.com/svcbridge/svcbridge/controller/core/report"
 	"github.com/svcbridge/svcbridge/kube/meta"
+	"github.com/svcbridge/svcbridge/kube/remotes"
 	"github.com/svcbridge/svcbridge/metrics"
 	"github.com/svcbridge/svcbridge/test/fakeapi"
 	"github.com/svcbridge/svcbridge/test/fakeapi/daemon"
@@ -31,17 +32,35 @@ func TestAllFeaturesTogether(t *testing.T) {
 			w.start()
 			defer func() { w.daemon.Stop() }()
 			w.checkInvariants()
+			if w.alike {
+				w.checkAPodsChangeIsIncremental()
+			}
 			for range rapid.IntRange(1, 12).Draw(t, "steps") {
 				w.step()
 				w.checkInvariants()
 			}
 		})
 	})
-	for _, labels := range [][]string{{"mirror", "east"}, {"clusterset", "local"}} {
-		var updates dto.Metric
-		err := metrics.IncrementalUpdates.WithLabelValues(labels...).Write(&updates)
-		if err != nil || updates.GetCounter().GetValue() == 0 {
-			t.Errorf("%s has never used the incremental path", labels[0])
+}
+
+// checkAPodsChangeIsIncremental makes sure that the other checks do cover the incremental path.
+func (w *world) checkAPodsChangeIsIncremental() {
+	counts := func() map[string]float64 {
+		counts := map[string]float64{}
+		for controller, source := range map[string]string{"mirror": "east", "clusterset": "local"} {
+			var updates dto.Metric
+			w.check(metrics.IncrementalUpdates.WithLabelValues(controller, source).Write(&updates))
+			counts[controller] = updates.GetCounter().GetValue()
+		}
+		return counts
+	}
+	before, east := counts(), w.cluster("east")
+	east.slices[0].pods[0].ready = !east.slices[0].pods[0].ready
+	w.check(east.putSlice(0))
+	w.checkInvariants()
+	for controller, count := range counts() {
+		if count == before[controller] {
+			w.t.Fatalf("%s has not used the incremental path", controller)
 		}
 	}
 }
@@ -56,7 +75,7 @@ type output struct {
 }
 
 func (w *world) checkInvariants() {
-	daemon.Run(settleTime)
+	w.settle()
 	status := w.daemon.Status()
 	for _, out := range w.outputs() {
 		w.checkStatusNamesWhoServes(out, status)
@@ -68,11 +87,20 @@ func (w *world) checkInvariants() {
 		}
 		for _, family := range out.Spec.IPFamilies {
 			for _, port := range out.Spec.Ports {
-				checkRoute(out, meta.Route{Family: discoveryv1.AddressType(family), Port: port.Name})
+				if !w.isKeptByRefusal(out, port.Name) {
+					checkRoute(out, meta.Route{Family: discoveryv1.AddressType(family), Port: port.Name})
+				}
 			}
 		}
 	}
 	w.checkWholePlansAgree(status)
+}
+
+// isKeptByRefusal reports whether a Service has a port only because the update that removes it is denied.
+func (w *world) isKeptByRefusal(out output, port string) bool {
+	return w.refusal == refusal{service: out.Name} && !slices.ContainsFunc(w.clusters, func(c *cluster) bool {
+		return c.joins && c.trust != remotes.EndpointsOnly && slices.Contains(c.ports, port)
+	})
 }
 
 func (w *world) outputs() (outputs []output) {
@@ -86,7 +114,6 @@ func (w *world) outputs() (outputs []output) {
 	sources := map[string][]*cluster{
 		"web-global": inOrder, "web": inPlace, "web-east": w.clusters[1:2], "web-north": w.clusters[2:],
 	}
-	all := w.west.server.Slices(namespace)
 	for _, name := range slices.Sorted(maps.Keys(sources)) {
 		svc, exists := w.west.server.Find(fakeapi.Services, namespace, name).(*corev1.Service)
 		out := output{svc, sources[name], map[*cluster][]offer{}}
@@ -94,11 +121,12 @@ func (w *world) outputs() (outputs []output) {
 			w.checkMayBeMissing(name, out.sources)
 			continue
 		}
-		for _, slice := range all {
-			if meta.ServiceOf(&slice).Name == name {
-				c := w.cluster(sourceOf(&slice))
-				out.ready[c] = append(out.ready[c], readyIn(slice)...)
-			}
+		if name == "web-"+out.sources[0].name && out.sources[0].trust == remotes.EndpointsOnly {
+			w.t.Fatalf("%s exists, though its remote may add only endpoints", name)
+		}
+		for _, slice := range w.slicesOf(name) {
+			c := w.cluster(sourceOf(&slice))
+			out.ready[c] = append(out.ready[c], readyIn(slice)...)
 		}
 		outputs = append(outputs, out)
 	}
@@ -120,7 +148,8 @@ func readyIn(slice discoveryv1.EndpointSlice) (offers []offer) {
 
 func (w *world) checkMayBeMissing(name string, sources []*cluster) {
 	for _, c := range sources {
-		if w.refusal != (refusal{service: name}) && len(w.workingOffers(name, c)) > 0 {
+		mayCreate := c.trust != remotes.EndpointsOnly && w.refusal != (refusal{service: name})
+		if mayCreate && len(w.workingOffers(name, c)) > 0 {
 			w.t.Fatalf("%s is missing, though %s offers it", name, c.name)
 		}
 	}
@@ -137,9 +166,14 @@ func (w *world) offersTo(service string, c *cluster) []offer {
 // workingOffers returns those that the daemon is bound to know, to have room for and to find working.
 func (w *world) workingOffers(service string, c *cluster) []offer {
 	isOwn := service == "web" && c == w.west
-	// The merged Service and the one in place share a cluster's room, if both exist.
+	// The merged Service and the one in place share a cluster's room, if both exist. Slices that
+	// have outlived the merged Service keep theirs.
 	copies := 2
-	if service == "web" && w.west.server.Find(fakeapi.Services, namespace, "web-global") == nil {
+	takesRoom := func(slice discoveryv1.EndpointSlice) bool {
+		return sourceOf(&slice) == c.name && len(slice.Endpoints) > 0
+	}
+	if service == "web" && w.west.server.Find(fakeapi.Services, namespace, "web-global") == nil &&
+		!slices.ContainsFunc(w.slicesOf("web-global"), takesRoom) {
 		copies = 1
 	}
 	if c.isFrozen() || c.pathLost || !isOwn && copies*c.size() > w.endpointLimit {
@@ -260,13 +294,17 @@ func (w *world) checkStatusNamesWhoServes(out output, status report.Status) {
 
 // checkWholePlansAgree: planning every key whole changes neither the output nor the status.
 func (w *world) checkWholePlansAgree(before report.Status) {
+	writes := w.planWhole()
+	if diff := cmp.Diff(before.Services, w.daemon.Status().Services); writes > 0 || diff != "" {
+		w.t.Fatalf("whole plans have made %d writes, and this change in the status:\n%s", writes, diff)
+	}
+}
+
+// planWhole requeues every key, and returns how many writes that took.
+func (w *world) planWhole() (writes int) {
 	w.locked(func() { w.writes = 0 })
 	w.daemon.Requeue()
 	daemon.Run(time.Millisecond)
-	diff := cmp.Diff(before.Services, w.daemon.Status().Services)
-	w.locked(func() {
-		if w.writes > 0 || diff != "" {
-			w.t.Fatalf("whole plans have made %d writes, and this change in the status:\n%s", w.writes, diff)
-		}
-	})
+	w.locked(func() { writes = w.writes })
+	return writes
 }

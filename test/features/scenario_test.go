@@ -20,6 +20,9 @@ import (
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/controller/clusterset"
 	"github.com/svcbridge/svcbridge/controller/clusterset/planner"
+	"github.com/svcbridge/svcbridge/controller/core/config"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/controller/core/probe"
 	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/kube/remotes"
 	"github.com/svcbridge/svcbridge/test/fakeapi"
@@ -34,6 +37,7 @@ type scenario struct {
 	t          *testing.T
 	west, east *cluster
 	allowed    []netip.Prefix
+	probes     probe.Results
 	daemon     *daemon.Daemon
 	eastIsAway atomic.Bool
 	// denies, if set, chooses the requests that west refuses.
@@ -93,8 +97,14 @@ func (s *scenario) start(flags ...string) {
 		Name: "east", Connection: &remotes.Connection{Config: s.east.server.Config("east")},
 		Options: remotes.Options{Addresses: remotes.Pods, AllowedCIDRs: s.allowed},
 	}
+	merged := clusterset.New()
+	setup := merged.Setup
+	merged.Setup = func(m *controller.Manager, settings *config.Settings) error {
+		m.Caches.Probes = s.probes
+		return setup(m, settings)
+	}
 	s.daemon = lab.Must(daemon.Start(s.west.server, []remotes.Remote{east},
-		[]controller.Definition{clusterset.New()}, append(flags, "--cluster-name=west")...))(s.t)
+		[]controller.Definition{merged}, append(flags, "--cluster-name=west")...))(s.t)
 }
 
 // expect checks the addresses of a Service that could get traffic. Those that only stand by are in brackets.
@@ -209,6 +219,59 @@ func TestARefusedMergedServiceLeavesItsRoomToTheOneInPlace(t *testing.T) {
 		s.deny(func(a k8stesting.Action) bool { return a.Matches("create", "services") })
 		s.start("--max-endpoints-per-source=3")
 		s.expect("web", "10.2.0.1 10.2.0.2")
+	})
+}
+
+func TestARefusedMergedServiceKeepsTheRoomThatAStandbyDoesNotUse(t *testing.T) {
+	withScenario(t, func(s *scenario) {
+		s.annotate(planner.AnnotationInPlace, "standby")
+		s.start("--max-endpoints-per-source=3")
+		s.expect("web", "10.1.0.1 [10.2.0.1]")
+		var attempts atomic.Int32
+		s.deny(func(a k8stesting.Action) bool { return a.Matches("update", "endpointslices") && attempts.Add(1) > 0 })
+		// Only the merged Service lists an endpoint that is not ready.
+		s.east.slices[0].pods = append(s.east.slices[0].pods, pod{address: "10.2.0.2"})
+		lab.Check(t, s.east.putSlice(0))
+		daemon.Run(5 * time.Minute)
+		if got := attempts.Load(); got == 0 || got > 100 {
+			t.Errorf("%d attempts in 5 minutes", got)
+		}
+	})
+}
+
+func TestEndpointsThatFailTheirProbesDoNotReplaceEachOtherAtTheLimit(t *testing.T) {
+	withScenario(t, func(s *scenario) {
+		s.probes = func(target probe.Target) probe.Result {
+			if slices.Contains([]string{"10.2.0.1", "10.2.0.2"}, target.Address.Addr().String()) {
+				return probe.Result{Streak: -3}
+			}
+			return probe.Result{Streak: 3}
+		}
+		var writes atomic.Int32
+		s.deny(func(a k8stesting.Action) bool { return a.GetVerb() == "update" && writes.Add(1) > maxWrites })
+		s.annotate(probe.Annotation, "tcp:http")
+		s.start("--max-endpoints-per-source=1")
+		s.expect("web-global", "10.1.0.1")
+		s.setPods(s.east, 0, 1, 2, 3)
+		s.expect("web-global", "10.1.0.1 10.2.0.3")
+	})
+}
+
+func TestANewDaemonHoldsTheSlicesThatTheLastCouldNotRemove(t *testing.T) {
+	withScenario(t, func(s *scenario) {
+		s.start()
+		s.expect("web-global", "10.1.0.1 10.2.0.1")
+		s.deny(func(a k8stesting.Action) bool { return a.Matches("delete", "endpointslices") })
+		s.east.joins = false
+		lab.Check(t, s.east.putService())
+		daemon.Run(settleTime)
+		s.daemon.Stop()
+		s.denies.Store(nil)
+		s.start()
+		s.expect("web-global", "10.1.0.1 10.2.0.1")
+		if rows := s.daemon.Status().Services; len(rows) != 1 || rows[0].State != plan.StateHeld {
+			t.Errorf("the status has %+v", rows)
+		}
 	})
 }
 

@@ -37,7 +37,9 @@ type world struct {
 	daemon   *daemon.Daemon
 
 	// large is true if each cluster's first slice is large.
-	large         bool
+	large bool
+	// alike is true for a large world in which nothing keeps a controller from the incremental path at first.
+	alike         bool
 	endpointLimit int
 	probes        bool
 
@@ -62,23 +64,33 @@ func pick[T any](t *rapid.T, label string, from ...T) T {
 
 func drawWorld(t *rapid.T) *world {
 	w := &world{t: t, failing: sets.New[string](), large: pick(t, "large", false, false, true)}
-	w.endpointLimit = pick(t, "endpoint limit", 100_000, 100_000, 6)
 	// Most large worlds have only features that allow the incremental path, or it would hardly be used.
 	plain := w.large && pick(t, "plain", true, true, false)
-	if w.large {
+	w.alike = plain && rapid.Bool().Draw(t, "alike")
+	switch {
+	case w.alike:
+		w.endpointLimit = 100_000
+	case w.large:
 		w.endpointLimit = pick(t, "large endpoint limit", 100_000, 100_000, largeSlice+6)
+	default:
+		w.endpointLimit = pick(t, "endpoint limit", 100_000, 100_000, 6)
 	}
 	w.probes = !plain && rapid.Bool().Draw(t, "probes")
 	for i, name := range []string{"west", "east", "north"} {
 		c := &cluster{
 			name: name, number: 1 + i, server: fakeapi.New(), mode: remotes.Pods, annotations: map[string]string{},
 		}
-		c.families = pick(t, "families", []discoveryv1.AddressType{ipv4, ipv6}, []discoveryv1.AddressType{ipv4})
-		c.ports = pick(t, "ports", []string{"http", "admin"}, []string{"http"})
-		c.joins = pick(t, "joins", true, true, true, false)
+		if i > 0 && w.alike {
+			c.families, c.ports = w.clusters[0].families, w.clusters[0].ports
+		} else {
+			c.families = pick(t, "families", []discoveryv1.AddressType{ipv4, ipv6}, []discoveryv1.AddressType{ipv4})
+			c.ports = pick(t, "ports", []string{"http", "admin"}, []string{"http"})
+		}
+		c.joins = w.alike || pick(t, "joins", true, true, true, false)
 		if i > 0 && !plain {
 			c.mode = pick(t, "mode", remotes.Pods, remotes.Pods, remotes.External, remotes.NodePort)
 			c.limitsRanges = pick(t, "ranges", false, false, true)
+			c.trust = pick(t, "trust", remotes.FullTrust, remotes.FullTrust, remotes.FullTrust, remotes.EndpointsOnly)
 		}
 		w.clusters = append(w.clusters, c)
 		for index := range c.slices {
@@ -94,6 +106,9 @@ func drawWorld(t *rapid.T) *world {
 	w.drawOrder()
 	if !plain {
 		w.drawInPlace()
+		// A refusal matters most while the slices are still to be made, and a step seldom comes that early.
+		w.refusal = pick(t, "first refusal", refusal{}, refusal{}, refusal{}, refusal{},
+			refusal{"web-global", "west"}, refusal{"web-global", "east"})
 	}
 	return w
 }
@@ -136,7 +151,10 @@ func (w *world) drawEntrances(c *cluster) {
 func (w *world) drawOrder() {
 	w.west.annotations[planner.AnnotationFailover] = pick(w.t, "order", planner.LocalFirst, "east,west,north",
 		"north,*", "east,north", "")
-	w.west.annotations[planner.AnnotationMinReady] = pick(w.t, "min-ready", "1", "1", "3")
+	// With a higher min-ready, a standby that serves one port or family needs whole plans.
+	if !w.alike || w.daemon != nil {
+		w.west.annotations[planner.AnnotationMinReady] = pick(w.t, "min-ready", "1", "1", "3")
+	}
 	w.check(w.west.putService())
 }
 
@@ -160,7 +178,7 @@ func (w *world) start() {
 		linked = append(linked, remotes.Remote{
 			Name: c.name, Connection: &remotes.Connection{Config: c.server.Config(c.name)},
 			Options: remotes.Options{
-				Addresses: c.mode, NodeAddress: corev1.NodeInternalIP, AllowedCIDRs: c.allowedCIDRs(),
+				Addresses: c.mode, NodeAddress: corev1.NodeInternalIP, AllowedCIDRs: c.allowedCIDRs(), Trust: c.trust,
 			},
 		})
 	}
@@ -232,7 +250,24 @@ func (w *world) admit(action k8stesting.Action) error {
 			errors.New("a policy denies it"))
 	}
 	w.writes++
+	if w.writes > maxWrites {
+		return apierrors.NewInternalError(errors.New("the test has ended a loop of writes"))
+	}
 	return nil
+}
+
+// maxWrites is far more than one step needs, and fits into the buffer of a watch. The fake clock stands
+// still during a loop of writes, so only a count can end one.
+const maxWrites = 90
+
+// settle lets the daemon finish what a change has begun.
+func (w *world) settle() {
+	daemon.Run(settleTime)
+	var writes int
+	w.locked(func() { writes = w.writes })
+	if writes > maxWrites {
+		w.t.Fatalf("the daemon has made over %d writes for one change", maxWrites)
+	}
 }
 
 // sourceOf returns the cluster that a slice's endpoints are in.
@@ -295,6 +330,20 @@ var steps = map[string]func(*world, *cluster){
 		w.locked(func() { c.pathLost = !c.pathLost && c != w.west })
 		w.daemon.Requeue()
 	},
+	"overlap": func(w *world, c *cluster) {
+		if c == w.west {
+			return
+		}
+		family := pick(w.t, "family", c.families...)
+		c.overlap = pick(w.t, "overlap", c.address(family, 0, 1), c.address(family, 1, 1),
+			c.address(ipv4, loadBalancerGroup, 1), c.address(family, nodeGroup, 1), "")
+		w.check(w.west.putOverlap(c))
+		// The slices must follow unasked. An address that is in none is reported only by the next plan.
+		w.settle()
+		if writes := w.planWhole(); writes > 0 {
+			w.t.Fatalf("whole plans have made %d writes after the overlap with %s changed", writes, c.name)
+		}
+	},
 	"probes": func(w *world, c *cluster) {
 		for _, o := range c.offers()[:min(4, len(c.offers()))] {
 			// The daemon can't take a user's own Pods out.
@@ -318,7 +367,14 @@ var steps = map[string]func(*world, *cluster){
 		if slices.ContainsFunc(w.clusters, (*cluster).isFrozen) {
 			return
 		}
+		owned := w.slicesOf("web-global")
 		w.check(w.west.server.Remove(fakeapi.Services, namespace, "web-global"))
+		// The garbage collector deletes the slices, unless the user has asked for --cascade=orphan.
+		if rapid.Bool().Draw(w.t, "cascade") {
+			for _, slice := range owned {
+				w.check(w.west.server.Remove(fakeapi.EndpointSlices, namespace, slice.Name))
+			}
+		}
 	},
 	"outage": func(w *world, c *cluster) {
 		if c != w.west {
@@ -328,8 +384,24 @@ var steps = map[string]func(*world, *cluster){
 	},
 	"restart": func(w *world, _ *cluster) {
 		w.daemon.Stop()
+		// A new daemon has not seen a cluster leave, so it holds the slices that the last one could not remove.
+		for _, slice := range slices.Concat(w.slicesOf("web-global"), w.slicesOf("web")) {
+			c := w.cluster(sourceOf(&slice))
+			// Slices also stay while those of the cluster that replaces them are refused.
+			isStuck := c.away || w.refusal.service == meta.ServiceOf(&slice).Name && w.refusal.cluster != ""
+			if !c.joins && isStuck && slice.Labels[meta.LabelSourceCluster] != "" {
+				c.joins, c.held = true, true
+			}
+		}
 		w.start()
 	},
+}
+
+// slicesOf returns the slices of a Service in west.
+func (w *world) slicesOf(service string) []discoveryv1.EndpointSlice {
+	return slices.DeleteFunc(w.west.server.Slices(namespace), func(slice discoveryv1.EndpointSlice) bool {
+		return meta.ServiceOf(&slice).Name != service
+	})
 }
 
 // isFrozen reports whether the daemon keeps what it last wrote for the cluster.

@@ -65,10 +65,13 @@ func (rs Requests) Writes() Requests {
 	return rs.Verbs("create", "update", "patch", "delete", "deletecollection")
 }
 
-// Reads returns gets and lists, but not watches. It leaves out the daemon's consistent read, which
-// comes on a timer whatever a test does.
+// Reads returns gets and lists, but not watches. It leaves out the daemon's consistent read and its
+// look for other programs' API groups, which come on a timer whatever a test does.
 func (rs Requests) Reads() Requests {
-	return rs.Verbs("get", "list").Where(func(r Request) bool { return r.Name != "svcbridge-health-check" })
+	polled := []string{"/apis/k8s.ovn.org", "/apis/gateway.envoyproxy.io"}
+	return rs.Verbs("get", "list").Where(func(r Request) bool {
+		return r.Name != "svcbridge-health-check" && !slices.Contains(polled, r.Resource)
+	})
 }
 
 // On returns the requests for one of the resources.

@@ -40,6 +40,8 @@ type ClusterOptions struct {
 	IPv4Only    bool
 	// Issuer is that of the ServiceAccounts' tokens. The default is the same for all clusters.
 	Issuer string
+	// RSATokens signs tokens with an RSA key, as kubeadm does, so that the same claims give the same token.
+	RSATokens bool
 	// APIServerArgs follow the lab's own flags, and so override them.
 	APIServerArgs []string
 	// Netns holds the control plane. Its address works from the host as well.
@@ -152,6 +154,12 @@ func (c *Cluster) prepare(context.Context) error {
 	if c.Client, err = kubernetes.NewForConfig(protobuf); err != nil {
 		return err
 	}
+	tokenKey := pair.key
+	if c.options.RSATokens {
+		if tokenKey, err = newRSAKey(); err != nil {
+			return err
+		}
+	}
 	c.Kubeconfig = c.space.path("admin.kubeconfig")
 	return errors.Join(
 		WriteKubeconfig(c.Kubeconfig, c.Name, "", c.Config),
@@ -159,6 +167,7 @@ func (c *Cluster) prepare(context.Context) error {
 		c.space.write(map[string][]byte{
 			"tls.crt":    pair.cert,
 			"tls.key":    pair.key,
+			"token.key":  tokenKey,
 			"tokens.csv": []byte(c.Config.BearerToken + ",admin,admin,system:masters\n"),
 			"audit.yaml": []byte(auditPolicy),
 		}),
@@ -250,7 +259,7 @@ func (c *Cluster) apiServerArgs() []string {
 		"--tls-cert-file=tls.crt", "--tls-private-key-file=tls.key",
 		"--token-auth-file=tokens.csv", "--authorization-mode=RBAC",
 		"--service-account-issuer=" + cmp.Or(c.options.Issuer, "https://kubernetes.default.svc"),
-		"--service-account-key-file=tls.key", "--service-account-signing-key-file=tls.key",
+		"--service-account-key-file=token.key", "--service-account-signing-key-file=token.key",
 		"--service-cluster-ip-range=" + serviceRanges,
 		// The log is never rotated, because readers keep their place in it.
 		"--audit-policy-file=audit.yaml", "--audit-log-path=audit.log", "--audit-log-maxsize=1000000",
@@ -276,7 +285,7 @@ func (c *Cluster) startControllers(ctx context.Context) error {
 	manager, err := c.run(ctx, "kube-controller-manager", "--kubeconfig="+c.Kubeconfig,
 		"--controllers="+strings.Join(c.options.Controllers, ","),
 		"--leader-elect=false", "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=1000",
-		"--root-ca-file=tls.crt", "--service-account-private-key-file=tls.key",
+		"--root-ca-file=tls.crt", "--service-account-private-key-file=token.key",
 		// The default is a folder of the machine, which the manager would create.
 		"--flex-volume-plugin-dir="+c.space.path("volume-plugins"))
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
+	"crypto/rsa"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
@@ -42,6 +43,14 @@ func newKeyPair(moreIPs ...net.IP) (keyPair, error) {
 	}
 	keyPEM, err := keyutil.MarshalPrivateKeyToPEM(key)
 	return keyPair{cert: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), key: keyPEM}, err
+}
+
+func newRSAKey() ([]byte, error) {
+	key, err := rsa.GenerateKey(rand.Reader, 2048)
+	if err != nil {
+		return nil, err
+	}
+	return keyutil.MarshalPrivateKeyToPEM(key)
 }
 
 // WriteKubeconfig saves config under a context of the given name.

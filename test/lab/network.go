@@ -19,8 +19,8 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// The addresses of a [Network]. Each server listens at [TargetPort], and answers
-// every request with its own address.
+// The addresses of a [Network]. Each server listens at [TargetPort], for TCP and UDP,
+// and answers every request with its own address.
 const (
 	ClientIP = "10.200.0.2"
 	NodeIP   = "10.200.0.1"
@@ -122,6 +122,9 @@ func (n *Network) startServers() error {
 		})}
 		n.space.onClose(func() { _ = server.Close() })
 		go func() { _ = server.Serve(listener) }()
+		if err := n.serveUDP(ip); err != nil {
+			return err
+		}
 	}
 	return nil
 }

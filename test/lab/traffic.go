@@ -18,13 +18,17 @@ const (
 	maxLoadTime    = 10 * time.Minute
 )
 
+// Resolver asks the node's CoreDNS, from the client.
+func (n *Network) Resolver() *net.Resolver {
+	return &net.Resolver{PreferGo: true, Dial: func(ctx context.Context, network, _ string) (net.Conn, error) {
+		return n.Client.DialContext(ctx, network, net.JoinHostPort(NodeIP, "53"))
+	}}
+}
+
 // Lookup asks the node's CoreDNS, from the client, for a full name's IPv4
 // addresses. Nothing is cached.
 func (n *Network) Lookup(ctx context.Context, name string) ([]string, error) {
-	resolver := &net.Resolver{PreferGo: true, Dial: func(ctx context.Context, network, _ string) (net.Conn, error) {
-		return n.Client.DialContext(ctx, network, net.JoinHostPort(NodeIP, "53"))
-	}}
-	ips, err := resolver.LookupNetIP(ctx, "ip4", strings.TrimSuffix(name, ".")+".")
+	ips, err := n.Resolver().LookupNetIP(ctx, "ip4", strings.TrimSuffix(name, ".")+".")
 	if dnsErr, ok := errors.AsType[*net.DNSError](err); ok {
 		dnsErr.Server = NodeIP // it names the host's server, which was not asked
 	}

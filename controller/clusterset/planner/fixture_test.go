@@ -125,6 +125,16 @@ func (b *bench) run() plan.Plan {
 
 func (b *bench) pipeline() *endpoints.Pipeline { return &endpoints.Pipeline{Caches: b.caches} }
 
+// ranked returns the members in their order of precedence.
+func (b *bench) ranked() []*Member {
+	last := b.in.Record()
+	ranked := b.in.rank(b.members(b.in, last, b.pipeline().Start(nil)), last, b.now)
+	if len(ranked) > 0 {
+		ranked, _ = b.in.succeed(ranked, last)
+	}
+	return ranked
+}
+
 func (b *bench) store() {
 	b.in.Services, b.in.Slices, b.in.Attached = nil, nil, nil
 	for _, want := range b.last.Services {

@@ -34,14 +34,14 @@ type sliceSummary struct {
 // routesSliceBySlice is what routing declares, as each stage of the pipeline does. It is false
 // where the decision depends on the slices that were written, or its note on all source slices.
 func (d Decision) routesSliceBySlice() bool {
-	return !d.Skipped && !AsksInPlace(d.Local) && d.routing.failback.Since.IsZero() &&
+	return !d.Skipped && !AsksInPlace(d.Local) && !d.KeepsImportLabel && d.routing.failback.Since.IsZero() &&
 		!slices.ContainsFunc(d.Members, func(m *Member) bool { return m.state != live || len(m.importedFrom) > 0 })
 }
 
 // AddIncremental gives a plan its incremental update, if it may have one. read returns a slice from
 // the cache of a healthy cluster, or else nil.
-func (p Planner) AddIncremental(
-	whole *plan.Plan, d Decision, pipeline *endpoints.Pipeline, read func(plan.SliceName) *discoveryv1.EndpointSlice,
+func (d Decision) AddIncremental(
+	whole *plan.Plan, pipeline *endpoints.Pipeline, read func(plan.SliceName) *discoveryv1.EndpointSlice,
 ) {
 	if !pipeline.AllowsIncremental(*whole) || !d.routesSliceBySlice() {
 		return
@@ -63,7 +63,7 @@ func (p Planner) AddIncremental(
 	for i := range whole.Services {
 		whole.Services[i].SkipRequeueOnOwnWrite = true
 	}
-	whole.Incremental = func(changed []plan.SliceName) (plan.Plan, bool) { return p.update(kept, changed, read) }
+	whole.Incremental = func(changed []plan.SliceName) (plan.Plan, bool) { return kept.update(changed, read) }
 }
 
 func (d Decision) withoutEndpoints() Decision {
@@ -75,6 +75,9 @@ func (d Decision) withoutEndpoints() Decision {
 		d.Members[i] = &bare
 		if d.Merge.winner == m {
 			d.Merge.winner = &bare
+		}
+		if d.Merge.exporter == m {
+			d.Merge.exporter = &bare
 		}
 	}
 	return d
@@ -91,8 +94,8 @@ func (k *keptDecision) count(m *Member, slice meta.DesiredSlice) {
 	k.routing.ready[m.name] = slices.Max(slices.Collect(maps.Values(k.serving[m.name])))
 }
 
-func (p Planner) update(
-	k *keptDecision, changed []plan.SliceName, read func(plan.SliceName) *discoveryv1.EndpointSlice,
+func (k *keptDecision) update(
+	changed []plan.SliceName, read func(plan.SliceName) *discoveryv1.EndpointSlice,
 ) (plan.Plan, bool) {
 	defer func() {
 		for _, m := range k.Members {
@@ -107,7 +110,7 @@ func (p Planner) update(
 		}
 	}
 	part := plan.Plan{
-		Verdict: plan.Want, Services: p.services(k.Decision), Members: k.memberStatus(),
+		Verdict: plan.Want, Services: k.services(), Members: k.memberStatus(),
 		Notes: slices.Concat([]string{k.note()}, k.otherNotes),
 	}
 	for i, want := range part.Services {
@@ -128,6 +131,10 @@ func (k *keptDecision) replace(m *Member, source *discoveryv1.EndpointSlice) boo
 		return false
 	}
 	slice := group.Slices[0]
+	// A member's first ready endpoint may change the order of precedence.
+	if (m.NeverServed || k.former != nil) && slices.ContainsFunc(slice.Endpoints, meta.IsReady) {
+		return false
+	}
 	if k.isForeign(slice) {
 		return true
 	}
@@ -136,7 +143,8 @@ func (k *keptDecision) replace(m *Member, source *discoveryv1.EndpointSlice) boo
 	k.count(m, slice)
 	m.slices = append(m.slices, slice)
 	after := k.slices[slice.ID]
-	if !known || before.family != after.family || !meta.SamePorts(before.ports, after.ports) {
+	if !known || before.family != after.family || !meta.SamePorts(before.ports, after.ports) ||
+		!k.podNames.knowsAll(slice.Endpoints) {
 		return false
 	}
 	// If no slice's serving count crosses zero, no route's does.

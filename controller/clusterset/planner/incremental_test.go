@@ -88,7 +88,7 @@ func TestAnIncrementalPlanIsTheWholePlan(t *testing.T) {
 				var d Decision
 				pipeline := b.pipeline()
 				b.last, d = b.Plan(pipeline, b.in, b.now)
-				b.AddIncremental(&b.last, d, pipeline, read)
+				d.AddIncremental(&b.last, pipeline, read)
 				update, b.last.Incremental = b.last.Incremental, nil
 			}
 			// No event follows the writes of a plan with an incremental update, so planning again must change nothing.

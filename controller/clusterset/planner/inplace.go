@@ -11,7 +11,6 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/utils/ptr"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"github.com/svcbridge/svcbridge/controller/core/endpoints"
@@ -83,12 +82,6 @@ func inPlaceMode(svc *corev1.Service, attached []*discoveryv1.EndpointSlice) (st
 		return "", kube.Errorf("svcbridge made this Service").
 			WithFix("annotate one of your own")
 	case mode == modeActive || mode == modeStandby:
-		if ptr.Deref(svc.Spec.InternalTrafficPolicy, "") == corev1.ServiceInternalTrafficPolicyLocal {
-			return mode,
-				kube.Errorf(
-					"it has no effect under internalTrafficPolicy Local, since no remote endpoint is on a local node").
-					WithFix("use Cluster")
-		}
 		return mode, nil
 	}
 	err := kube.Errorf("%.80q is not a mode, so nothing changes", svc.Annotations[AnnotationInPlace]).
@@ -112,7 +105,7 @@ func (p Planner) planAttached(pipeline *endpoints.Pipeline, in Input, mode strin
 		return sourceOf(slice).OtherPorts
 	})
 	run := pipeline.Start(in.Slices)
-	d := Decision{Input: in, mode: mode, unwritten: pipeline.LastFailures[in.Key]}
+	d := Decision{Input: in, mode: mode, unwritten: pipeline.LastFailures[in.Key], udp: newUDPFlows(in.Attached, now)}
 	remotes := slices.DeleteFunc(p.members(in, last, run), func(m *Member) bool { return m.name == p.LocalName })
 	if len(remotes) == 0 {
 		return planWithoutRemotes(in)
@@ -121,7 +114,9 @@ func (p Planner) planAttached(pipeline *endpoints.Pipeline, in Input, mode strin
 	local := p.localMember(in)
 	d.Members, d.Merge = append([]*Member{local}, remotes...), merge{winner: local, ports: local.Ports, byName: true}
 	history := inPlaceHistory(in, p.LocalName)
-	chosen, policyErr := chooseInPlacePolicy(p.LocalName, in, d.Members)
+	// Only the Service's own annotations count. A standby implies an order, so min-ready needs none.
+	asked := chooseAnnotations(in.LocalFailover, FailoverAnnotations{Failover: LocalFirst})
+	chosen, policyErr := policyOf(asked, p.LocalName, in, d.Members)
 	if policyErr != nil {
 		chosen = history.Policy
 	}
@@ -136,11 +131,15 @@ func (p Planner) planAttached(pipeline *endpoints.Pipeline, in Input, mode strin
 		planned.AddProblems(portMismatch(local, m)...)
 		for _, slice := range d.memberSlices(m, in.Key) {
 			slice.Labels = map[string]string{mcs.LabelSourceCluster: m.name}
+			// The names under a user's Service are those of its own Pods, also while such a Pod is away.
+			slice = meta.QualifyHostnames(slice, m.name, func(string) bool { return true })
 			want.Slices = append(want.Slices, d.importSlices(m, slice)...)
 		}
 	}
 	planned.Services = []meta.DesiredService{want}
+	planned.WakeAt = kube.Earliest(planned.WakeAt, d.udp.nextStep(want.Slices))
 	planned.AddNote(in.Key.Name + " has " + mode + " endpoints in place: " + d.note())
+	planned.AddNote(d.emptyStandbyNote())
 	planned.AddProblems(d.problems(policyErr)...)
 	return planned
 }
@@ -170,12 +169,6 @@ func (p Planner) localMember(in Input) *Member {
 	m.drains, m.problems = v.ownDrains(p.LocalName)
 	m.addLocalDrains(in)
 	return m
-}
-
-// chooseInPlacePolicy reads min-ready also without a failover order, since a standby implies one.
-func chooseInPlacePolicy(localName string, in Input, members []*Member) (policy, error) {
-	last := &Member{name: localName, ExportSpec: ExportSpec{Failover: FailoverAnnotations{Failover: LocalFirst}}}
-	return choosePolicy(localName, in, append(slices.Clip(members), last))
 }
 
 // inPlacePolicy puts the local cluster first, since its endpoints can't be taken out. In
@@ -242,7 +235,8 @@ func combine(in Input, merged, inPlace plan.Plan) plan.Plan {
 	case inPlace.Verdict == plan.Want:
 		merged.Verdict, merged.Services = plan.Want, append(merged.Services, inPlace.Services...)
 	}
-	if merged.State == "" || merged.State == plan.StateSkipped && (inPlace.State != "" || len(inPlace.Problems) > 0) {
+	isInUse := inPlace.Verdict == plan.Want || inPlace.State != "" || len(inPlace.Problems) > 0
+	if merged.State == "" || merged.State == plan.StateSkipped && isInUse {
 		merged.State = inPlace.State
 	}
 	merged.AddProblems(inPlace.Problems...)

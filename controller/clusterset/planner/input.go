@@ -40,8 +40,15 @@ type Input struct {
 	Slices   []*discoveryv1.EndpointSlice
 	// Attached is our slices of the local Service, which are not among Slices.
 	Attached []*discoveryv1.EndpointSlice
-	// ImportTaken is true if someone else's ServiceImport has the name.
-	ImportTaken bool
+	// HasImport is true if the key has a ServiceImport of ours, and ImportTaken if someone else's has the name.
+	HasImport, ImportTaken bool
+	// KeepsImportLabel is true while the ServiceImport depends on its label on the merged Service's own
+	// slices, which is where earlier releases have put it.
+	KeepsImportLabel bool
+	// OVN is true if the local network plugin is OVN-Kubernetes.
+	OVN bool
+	// LeadingSince is when this daemon began to write, or zero if it never does.
+	LeadingSince time.Time
 	// Adopting is true if another tool's merged Service is to be taken over.
 	Adopting bool
 	// Partial is true if only some of the linked clusters are read, as by `explain`.
@@ -58,6 +65,8 @@ type View struct {
 	SlicesLoaded bool
 	Addresses    address.Chooser
 	Allowed      endpoints.Ranges
+	// EndpointsOnly is true if the cluster may contribute endpoints and nothing else.
+	EndpointsOnly bool
 	// Drainers are the Services whose annotation can drain the key.
 	Drainers []*corev1.Service
 	// Hold is set if the cluster no longer joins, and the guard keeps its slices.

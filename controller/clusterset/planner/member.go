@@ -1,9 +1,7 @@
 package planner
 
 import (
-	"cmp"
 	"slices"
-	"strings"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -58,8 +56,7 @@ type Member struct {
 	fixed bool
 }
 
-// members returns the clusters that take part, in order of precedence. The order depends
-// only on what every cluster sees alike, so all clusters reach the same merge.
+// members returns the clusters that take part, in the order of their names.
 func (p Planner) members(in Input, last Record, run *endpoints.Run) []*Member {
 	names := sets.KeySet(in.Views)
 	for _, slice := range in.Slices {
@@ -67,27 +64,27 @@ func (p Planner) members(in Input, last Record, run *endpoints.Run) []*Member {
 	}
 	var members []*Member
 	for _, name := range sets.List(names.Delete("")) {
-		if m := p.member(in, last, name, run); m != nil {
-			m.addLocalDrains(in)
-			members = append(members, m)
+		m := p.member(in, last, name, run)
+		if m == nil {
+			continue
 		}
+		// A cluster that has left the configuration keeps the trust that was recorded.
+		if m.state != removed {
+			m.EndpointsOnly = m.View.EndpointsOnly
+		}
+		m.addLocalDrains(in)
+		members = append(members, m)
 	}
-	slices.SortFunc(members, func(a, b *Member) int {
-		// Exports come first, so that the KEP's rules hold whoever joins by label.
-		switch {
-		case a.Exported && !b.Exported:
-			return -1
-		case b.Exported && !a.Exported:
-			return 1
-		}
-		return cmp.Or(a.Created.Compare(b.Created), strings.Compare(a.name, b.name))
-	})
 	return members
 }
 
 // member returns one cluster's part in the merge, or nil if it takes no part.
 func (p Planner) member(in Input, last Record, name string, run *endpoints.Run) *Member {
 	v, connected := in.Views[name]
+	if len(in.Services) > 0 {
+		local := in.firstService()
+		v.Addresses.LocalFamilies, v.Addresses.LocalHeadless = local.Spec.IPFamilies, meta.IsHeadless(local)
+	}
 	m := &Member{name: name, View: v}
 	// A cluster whose export-to can't be read stays if it is a member, and doesn't become one.
 	if v.RuleErr != nil && len(in.SlicesOf(name)) == 0 {
@@ -123,8 +120,7 @@ func (p Planner) member(in Input, last Record, name string, run *endpoints.Run) 
 	}
 	// The cache of a member that is not live may be only partly up to date. So it is used
 	// only if the member has no endpoints here yet, where it can't remove any.
-	if !cached ||
-		slices.ContainsFunc(written, func(slice *discoveryv1.EndpointSlice) bool { return len(slice.Endpoints) > 0 }) {
+	if !cached || slices.ContainsFunc(written, hasEndpoints) {
 		m.restore(written, cached && v.Health.Healthy)
 		m.slices = run.KeepAllowed(m.slices, v.Allowed)
 	}
@@ -163,7 +159,7 @@ func (p Planner) readCache(m *Member, run *endpoints.Run) bool {
 	var own []*discoveryv1.EndpointSlice
 	own, m.importedFrom = meta.OwnSlices(m.name, v.Slices)
 	group := run.Collect(m.source(own))
-	m.slices = group.Slices
+	m.slices, m.Families = group.Slices, v.Addresses.Families(v.Service, group.Slices)
 	if v.Addresses.Indirect() {
 		m.pods = meta.CountServing(own)
 	}
@@ -177,8 +173,18 @@ func (m *Member) source(own []*discoveryv1.EndpointSlice) endpoints.Source {
 	}
 }
 
-// AnyExported reports whether a member has a ServiceExport. Those come first in the order.
-func AnyExported(members []*Member) bool { return len(members) > 0 && members[0].Exported }
+// firstExporter returns the member whose ServiceExport gives the ServiceImport its labels and
+// annotations, or nil.
+func firstExporter(members []*Member) *Member {
+	for _, m := range members {
+		if m.Exported && !m.EndpointsOnly {
+			return m
+		}
+	}
+	return nil
+}
+
+func hasEndpoints(slice *discoveryv1.EndpointSlice) bool { return len(slice.Endpoints) > 0 }
 
 func namesOf(members []*Member) []string {
 	names := make([]string, len(members))

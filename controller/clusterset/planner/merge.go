@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,7 +14,9 @@ import (
 // merge is the result of merging the members' specs by the rules of KEP-1645.
 type merge struct {
 	// winner is the first member. Its spec decides everything but the ports.
-	winner    *Member
+	winner *Member
+	// exporter is the first member with a ServiceExport, or nil.
+	exporter  *Member
 	ports     []mcs.ServicePort
 	Conflicts []Conflict
 	// byName is true for a user's Service, whose ports match by name and protocol alone.
@@ -62,18 +65,32 @@ var properties = []struct {
 // mergeSpecs merges the specs of one or more members, which must be in order of
 // precedence.
 func mergeSpecs(members []*Member) merge {
-	merged := merge{winner: members[0], ports: mergePorts(members)}
+	merged := merge{winner: members[0], exporter: firstExporter(members), ports: mergePorts(members)}
 	for _, property := range properties {
-		differing := slices.DeleteFunc(slices.Clone(members[1:]), func(m *Member) bool {
-			return !property.differ(merged.winner.ExportSpec, m.ExportSpec)
+		first := merged.winner
+		if property.reason == mcs.ServiceExportReasonLabelsConflict ||
+			property.reason == mcs.ServiceExportReasonAnnotationsConflict {
+			first = cmp.Or(merged.exporter, first)
+		}
+		differing := slices.DeleteFunc(slices.Clone(members), func(m *Member) bool {
+			return m == first || !property.differ(first.ExportSpec, m.ExportSpec)
 		})
 		if len(differing) > 0 {
 			merged.Conflicts = append(merged.Conflicts,
 				Conflict{property.reason, fmt.Sprintf("conflicting %s in %s; %s takes precedence",
-					property.what, strings.Join(namesOf(differing), ", "), merged.winner.name)})
+					property.what, strings.Join(namesOf(differing), ", "), first.name)})
 		}
 	}
 	return merged
+}
+
+// Export returns the ServiceExport whose labels and annotations the ServiceImport gets, or nil if that
+// can't be read.
+func (mg merge) Export() *mcs.ServiceExport {
+	if mg.exporter == nil {
+		return nil
+	}
+	return mg.exporter.View.Export
 }
 
 func (mg merge) spec() corev1.ServiceSpec {

@@ -83,26 +83,9 @@ func TestConflicts(t *testing.T) {
 				differ(s, e)
 			}},
 		})
-		merged := mergeSpecs(b.members(b.in, Record{}, b.pipeline().Start(nil)))
+		merged := mergeSpecs(b.ranked())
 		if got := ExportConditions(b.in.Views["west"].Candidate, merged.Conflicts, nil)[2].Reason; got != reason {
 			t.Errorf("the conflict is %s, want %s", got, reason)
-		}
-	}
-}
-
-func TestPrecedence(t *testing.T) {
-	for _, test := range []struct {
-		name       string
-		west, east site
-		want       string
-	}{
-		{"the oldest", site{}, site{created: 1}, "west"},
-		{"the first name within a second", site{}, site{}, "east"},
-		{"an export before an older label", site{created: 9}, site{byLabel: true}, "west"},
-	} {
-		b := newBench("west", map[string]site{"west": test.west, "east": test.east})
-		if got := b.members(b.in, Record{}, b.pipeline().Start(nil))[0].name; got != test.want {
-			t.Errorf("%s: %s wins, want %s", test.name, got, test.want)
 		}
 	}
 }

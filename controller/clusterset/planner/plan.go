@@ -51,6 +51,18 @@ type Decision struct {
 	Skipped bool
 	// mode is that of AnnotationInPlace, or "" for a merged Service.
 	mode string
+	// Imported is true if the key is to have a ServiceImport.
+	Imported bool
+	// names are those of the merged Services.
+	names []plan.Key
+	// former, unread and neverServed go into the record.
+	former      *ExportSpec
+	unread      unread
+	neverServed bool
+	podNames    podNames
+	udp         udpFlows
+	// portNumbers has, under OVN, the numbers at which the serving clusters serve each route.
+	portNumbers map[meta.Route]sets.Set[int32]
 }
 
 // Plan returns a key's plan and the decision behind it, from which the MCS objects are
@@ -61,6 +73,8 @@ func (p Planner) Plan(pipeline *endpoints.Pipeline, in Input, now time.Time) (pl
 	// The first of the two gets the room under the endpoint limit, so it must be one that can use it.
 	if _, failed := mergedFailures(pipeline, in.Key); failed {
 		inPlace = p.planInPlace(pipeline, in, now)
+		// Otherwise the merged Service could be cut to what needs no write, and so be first again, without end.
+		pipeline.ReleaseUnusedRoom(inPlace.Services, in.Attached)
 		merged, d = p.planMerged(pipeline, in, now)
 	} else {
 		merged, d = p.planMerged(pipeline, in, now)
@@ -84,12 +98,15 @@ func mergedFailures(pipeline *endpoints.Pipeline, key plan.Key) (clusters sets.S
 func (p Planner) planMerged(pipeline *endpoints.Pipeline, in Input, now time.Time) (plan.Plan, Decision) {
 	last := in.Record()
 	run := pipeline.Start(in.Slices)
-	d := Decision{Input: in}
+	d := Decision{Input: in, udp: newUDPFlows(in.Slices, now)}
 	d.unwritten, _ = mergedFailures(pipeline, in.Key)
-	d.Members = p.members(in, last, run)
-	if len(d.Members) == 0 {
-		return p.planWithoutMembers(in, now), d
+	members := in.rank(p.members(in, last, run), last, now)
+	if d.names = p.serviceNames(in, members); len(d.names) == 0 {
+		return p.planWithoutService(in, members, now), d
 	}
+	members, d.former = in.succeed(members, last)
+	d.Members, d.unread = members, in.unreadClusters(last, now)
+	d.neverServed = !last.hasServed() && !slices.ContainsFunc(members, func(m *Member) bool { return !m.NeverServed })
 	if unknown := in.unknownClusters(); in.Adopting && len(unknown) > 0 {
 		// Adoption removes the other tool's slices, including those of the clusters that we
 		// can't read yet.
@@ -100,25 +117,31 @@ func (p Planner) planMerged(pipeline *endpoints.Pipeline, in Input, now time.Tim
 	if due := in.loadDeadline(); len(in.Services) == 0 && now.Before(due) {
 		return plan.Plan{Verdict: plan.Skip, WakeAt: due}, d
 	}
-	d.Merge = mergeSpecs(d.Members)
-	chosen, policyErr := choosePolicy(p.LocalName, in, d.Members)
+	d.Merge = mergeSpecs(withFormer(members, d.former))
+	d.Imported = d.Merge.exporter != nil ||
+		in.HasImport && slices.ContainsFunc(members, func(m *Member) bool { return m.Exported })
+	asked := chooseAnnotations(in.LocalFailover, d.Merge.winner.Failover)
+	chosen, policyErr := policyOf(asked, p.LocalName, in, members)
 	if policyErr != nil {
 		chosen = last.Policy
 	}
 	d.routing.policy = chosen
-	names := p.serviceNames(d)
-	p.filter(d, run, endpoints.Service{ZoneHints: d.Merge.winner.Hints, Copies: len(names) - 1})
+	p.filter(d, run, endpoints.Service{ZoneHints: d.Merge.winner.Hints, Copies: len(d.names) - 1})
 	p.decide(&d, history{last.Policy, last.Failback, sets.KeySet(last.Members), in.serves}, now)
+	d.podNames = d.assignPodNames()
 
 	planned := d.plan()
 	planned.AddNote(d.note())
-	planned.Services = p.services(d)
+	planned.Services = d.services()
 	for _, want := range planned.Services {
-		run.AddHints(want.Slices)
+		run.AddHints(want)
+		planned.WakeAt = kube.Earliest(planned.WakeAt, d.udp.nextStep(want.Slices))
 	}
 	planned.AddProblems(p.refusals(in)...)
 	run.Report(&planned)
 	planned.AddProblems(d.problems(policyErr)...)
+	planned.AddProblems(d.ignoredRequests(p.LocalName)...)
+	planned.AddNote(d.abandonedNamesNote())
 	planned.AddNote(in.skipped())
 	return planned, d
 }
@@ -154,6 +177,7 @@ func (p Planner) decide(d *Decision, last history, now time.Time) {
 	if d.routing.serving.Len() < len(d.Members) {
 		d.offers = d.countOffers()
 		d.standby = d.standbyRoutes()
+		d.portNumbers = d.servedPortNumbers()
 	}
 }
 
@@ -168,7 +192,8 @@ func (d Decision) plan() plan.Plan {
 	return planned
 }
 
-func (p Planner) planWithoutMembers(in Input, now time.Time) plan.Plan {
+// planWithoutService is for a key that has no members, or only such as may not make a Service.
+func (p Planner) planWithoutService(in Input, members []*Member, now time.Time) plan.Plan {
 	if due := in.loadDeadline(); len(in.Services) > 0 && now.Before(due) {
 		return plan.Plan{Verdict: plan.Skip, WakeAt: due}
 	}
@@ -176,11 +201,14 @@ func (p Planner) planWithoutMembers(in Input, now time.Time) plan.Plan {
 	// of its slices.
 	planned := plan.Plan{Verdict: plan.Gone, BypassRemovalGuard: true, Problems: p.refusals(in)}
 	for _, v := range in.Views {
-		if v.Joins() && v.RuleErr == nil { // The cluster's slices are still being fetched.
+		if v.Joins() && v.RuleErr == nil && !v.EndpointsOnly { // The cluster's slices are still being fetched.
 			return plan.Plan{Verdict: plan.Skip}
 		}
 	}
 	planned.AddNote(in.skipped())
+	if len(members) > 0 {
+		planned.AddNote("only " + kube.Sample(namesOf(members)) + " offers it, and " + plan.EndpointsOnlyReason)
+	}
 	if len(planned.Notes) > 0 && len(planned.Problems) == 0 {
 		planned.State = plan.StateSkipped
 	}
@@ -225,21 +253,22 @@ func (p Planner) FlatName(key plan.Key) plan.Key {
 // serviceNames returns the name of the merged Service. If --mirror-namespace is set and some members
 // join by label and some by export, there are two, because a ServiceImport's Service must be in
 // the import's namespace.
-func (p Planner) serviceNames(d Decision) (names []plan.Key) {
-	if AnyExported(d.Members) || p.FlatNamespace == "" {
-		names = append(names, GlobalName(d.Key))
+func (p Planner) serviceNames(in Input, members []*Member) (names []plan.Key) {
+	add := func(name plan.Key, asks func(*Member) bool) {
+		exists := in.written(name) != nil && !meta.IsEmptied(in.written(name))
+		if slices.ContainsFunc(members, func(m *Member) bool { return asks(m) && (!m.EndpointsOnly || exists) }) {
+			names = append(names, name)
+		}
 	}
-	if p.FlatNamespace != "" && slices.ContainsFunc(d.Members, func(m *Member) bool { return m.Labelled }) {
-		names = append(names, p.FlatName(d.Key))
-	}
+	add(GlobalName(in.Key), func(m *Member) bool { return m.Exported || p.FlatNamespace == "" })
+	add(p.FlatName(in.Key), func(m *Member) bool { return m.Labelled && p.FlatNamespace != "" })
 	return names
 }
 
-func (p Planner) services(d Decision) (wanted []meta.DesiredService) {
-	for _, name := range p.serviceNames(d) {
-		isFlat := name != GlobalName(d.Key)
-		want := d.service(name, AnyExported(d.Members) && !isFlat)
-		if isFlat {
+func (d Decision) services() (wanted []meta.DesiredService) {
+	for _, name := range d.names {
+		want := d.service(name)
+		if name != GlobalName(d.Key) {
 			want.AdoptLabels = map[string]string{meta.LabelGlobal: "true"}
 			want.Service.Labels = want.AdoptLabels
 		}
@@ -248,26 +277,33 @@ func (p Planner) services(d Decision) (wanted []meta.DesiredService) {
 	return wanted
 }
 
-func (d Decision) service(name plan.Key, imported bool) meta.DesiredService {
-	remembered := Record{Members: map[string]ExportSpec{}, Policy: d.routing.policy, Failback: d.routing.failback}
+func (d Decision) service(name plan.Key) meta.DesiredService {
 	want := meta.DesiredService{ClusterLabel: mcs.LabelSourceCluster}
 	for _, m := range d.Members {
-		remembered.Members[m.name] = m.ExportSpec
 		sliceLabels := map[string]string{mcs.LabelSourceCluster: m.name}
-		if imported {
+		if d.KeepsImportLabel && name == GlobalName(d.Key) {
 			sliceLabels[mcs.LabelServiceName] = d.Key.Name
 		}
 		for _, slice := range d.memberSlices(m, name) {
+			slice = d.podNames.apply(m.name, slice)
 			slice.Labels = sliceLabels
 			want.Slices = append(want.Slices, d.importSlices(m, slice)...)
 		}
 	}
+	remembered := Record{
+		Unread: d.unread, NeverServed: d.neverServed, Former: d.former,
+		Policy: d.routing.policy, Failback: d.routing.failback,
+	}
+	remembered.setMembers(d.Members)
 	want.Service = &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: name.Namespace, Name: name.Name,
 			Annotations: map[string]string{annotationRecord: encode(remembered)},
 		},
 		Spec: d.Merge.spec(),
+	}
+	if len(d.podNames.stored) > 0 {
+		want.Service.Annotations[annotationPodNames] = encode(d.podNames.stored)
 	}
 	return want
 }

@@ -43,7 +43,27 @@ func TestWhoServes(t *testing.T) {
 		},
 		{
 			"else the oldest", one, site{created: 2, ready: 1, failover: "east"},
-			site{created: 1, ready: 1, failover: "north"}, "north", "",
+			site{created: 1, ready: 1, failover: "north"}, "north", "Conflict",
+		},
+		{
+			"never a later member", one, one, site{created: 6, ready: 1, failover: "north"},
+			"east,north,west", "Conflict",
+		},
+		{
+			"the same order in other words", one, site{ready: 1, failover: "east,*"},
+			site{created: 6, ready: 1, failover: "east, *", minReady: "1"}, "east", "",
+		},
+		{
+			"never a later member's minimum", one, site{ready: 1, failover: "east,*"},
+			site{created: 6, ready: 1, minReady: "3"}, "east", "Conflict",
+		},
+		{
+			"no minimum but its own for the local order", site{created: 9, ready: 1, failover: "west,*"},
+			site{ready: 1, failover: "east,*", minReady: "3"}, one, "west", "",
+		},
+		{
+			"the local minimum under the oldest's order", site{created: 9, ready: 1, minReady: "2"},
+			site{ready: 1, failover: "east,west,*"}, one, "east,west", "",
 		},
 		{"a remote's local-first means us", one, site{ready: 1, failover: "local-first"}, one, "west", ""},
 		{"a bad order", site{ready: 1, failover: "west,,east"}, one, one, "east,north,west", "Invalid"},

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/svcbridge/svcbridge/controller/core/probe"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
@@ -69,15 +70,17 @@ type policy struct {
 	shared bool
 }
 
-// choosePolicy takes each annotation from the local Service, or else from the
-// first member that has it.
-func choosePolicy(localName string, in Input, members []*Member) (policy, error) {
-	chosen := in.LocalFailover
-	for _, m := range members {
-		chosen = FailoverAnnotations{
-			cmp.Or(chosen.Failover, m.Failover.Failover), cmp.Or(chosen.MinReady, m.Failover.MinReady),
-		}
+// chooseAnnotations returns the local Service's failover, or else the first member's. A local min-ready
+// also holds under that member's order.
+func chooseAnnotations(local, first FailoverAnnotations) FailoverAnnotations {
+	if local.Failover != "" {
+		return local
 	}
+	return FailoverAnnotations{Failover: first.Failover, MinReady: cmp.Or(local.MinReady, first.MinReady)}
+}
+
+// policyOf reads the annotations that are in force.
+func policyOf(chosen FailoverAnnotations, localName string, in Input, members []*Member) (policy, error) {
 	p, err := chosen.parse(localName)
 	// A mistyped word would parse as an order of one unknown cluster, which would end all
 	// traffic.
@@ -146,4 +149,42 @@ func (p policy) equal(other policy) bool {
 
 func (p policy) String() string {
 	return fmt.Sprintf("failover %s with min-ready %d", strings.Join(p.Order, ","), p.MinReady)
+}
+
+// ignoredRequests reports the members that ask for another failover or probe than the first member's.
+// There is nothing to report where the local Service decides, since each cluster may have its own.
+func (d Decision) ignoredRequests(localName string) (problems []meta.Problem) {
+	first := d.Merge.winner
+	report := func(annotation string, differs func(*Member) bool) {
+		ignored := slices.DeleteFunc(slices.Clone(d.Members), func(m *Member) bool { return m == first || !differs(m) })
+		if len(ignored) > 0 {
+			problems = append(problems, meta.Problemf(reasonConflict,
+				"the annotation %s in %s has no effect here, since it differs from that in %s, "+
+					"the longest-standing member",
+				annotation, kube.Sample(namesOf(ignored)), first.name).
+				WithFix("make the clusters agree, or set it on this cluster's Service"))
+		}
+	}
+	if d.LocalFailover.Failover == "" {
+		report(AnnotationFailover, func(m *Member) bool { return m.Failover.hasOtherOrder(first.Failover, localName) })
+	}
+	if d.LocalFailover == (FailoverAnnotations{}) {
+		report(AnnotationMinReady, func(m *Member) bool {
+			return m.Failover.MinReady != "" && m.Failover.MinReady != cmp.Or(first.Failover.MinReady, "1")
+		})
+	}
+	if ProbeOf(d.Local) == "" {
+		report(probe.Annotation, func(m *Member) bool { return m.Probe != "" && m.Probe != first.Probe })
+	}
+	return problems
+}
+
+// hasOtherOrder reports whether a asks for an order, and for one that means something else than b's.
+func (a FailoverAnnotations) hasOtherOrder(b FailoverAnnotations, localName string) bool {
+	if a.Failover == "" || a.Failover == b.Failover {
+		return false
+	}
+	own, ownErr := FailoverAnnotations{Failover: a.Failover}.parse(localName)
+	other, otherErr := FailoverAnnotations{Failover: b.Failover}.parse(localName)
+	return ownErr != nil || otherErr != nil || !own.equal(other)
 }

@@ -51,6 +51,9 @@ func mergePorts(members []*Member) []mcs.ServicePort {
 	ports := []mcs.ServicePort{} // A ServiceImport must have this field, even if it is empty.
 	taken := indexPorts(nil)
 	for _, m := range members {
+		if m.EndpointsOnly {
+			continue
+		}
 		for _, port := range m.Ports {
 			if _, hasNumber := taken.byNumber[numberOf(port)]; !hasNumber && !taken.hasName(port.Name) {
 				ports = append(ports, port)

@@ -19,13 +19,10 @@ func ProbeOf(svc *corev1.Service) string {
 	return "(too long)"
 }
 
-// probeAnnotation takes the annotation from the local Service, or else from the first member that has it.
+// probeAnnotation takes the annotation from the local Service, or else from the first member. A probe
+// that only one member's Pods pass would give that member all traffic.
 func (d Decision) probeAnnotation() string {
-	annotation := ProbeOf(d.Local)
-	for _, m := range d.Members {
-		annotation = cmp.Or(annotation, ProbeOf(m.View.Service), m.Probe)
-	}
-	return annotation
+	return cmp.Or(ProbeOf(d.Local), ProbeOf(d.Merge.winner.View.Service), d.Merge.winner.Probe)
 }
 
 // servicePorts returns the member's ports. Their targetPorts are known only from its cache.

@@ -6,10 +6,13 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"pgregory.net/rapid"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+
+	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
 var (
@@ -55,7 +58,7 @@ func benchWith(localName string, views map[string]View) *bench {
 	return b
 }
 
-func TestOrderOfEventsDoesNotMatter(t *testing.T) {
+func TestOnlyTheRecordedRanksRememberTheOrderOfEvents(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		final, b := drawViews(t), newBench("west", nil)
 		for range rapid.IntRange(0, 12).Draw(t, "earlier events") {
@@ -73,7 +76,17 @@ func TestOrderOfEventsDoesNotMatter(t *testing.T) {
 			b.run()
 		}
 		b.now = b.now.Add(b.FailbackAfter)
-		if diff := cmp.Diff(benchWith("west", final).last, b.run()); diff != "" {
+		b.run()
+		// This daemon has seen only the final state, and a record without the failover's history.
+		other := newBench("west", nil)
+		other.in.Views = final
+		for _, svc := range b.in.Services {
+			stored, ranks := RecordOn(svc), svc.DeepCopy()
+			stored.Failback = failback{}
+			ranks.Annotations[annotationRecord] = encode(stored)
+			other.in.Services = append(other.in.Services, ranks)
+		}
+		if diff := cmp.Diff(other.run(), b.last); diff != "" {
 			t.Fatalf("the history has left its mark (-without +with):\n%s", diff)
 		}
 	})
@@ -84,7 +97,7 @@ func TestEveryClusterReachesTheSameImport(t *testing.T) {
 		views := drawViews(t)
 		describe := func(localName string) (spec mcs.ServiceImportSpec, conflicts []Conflict) {
 			b := benchWith(localName, views)
-			if members := b.members(b.in, b.in.Record(), b.pipeline().Start(nil)); len(members) > 0 {
+			if members := b.ranked(); len(members) > 0 {
 				merged := mergeSpecs(members)
 				return ImportSpec(merged, nil), merged.Conflicts
 			}
@@ -113,7 +126,9 @@ func TestAnOutageChangesNothing(t *testing.T) {
 		for _, name := range rapid.SliceOf(rapid.SampledFrom(clusterNames[:3])).Draw(t, "lost") {
 			b.cut(name, rapid.Bool().Draw(t, "restart"))
 		}
-		if diff := cmp.Diff(before, b.run().Services); diff != "" {
+		// This field says where a slice was read from, and is not written.
+		notWritten := cmpopts.IgnoreFields(meta.DesiredSlice{}, "StoredAs")
+		if diff := cmp.Diff(before, b.run().Services, notWritten); diff != "" {
 			t.Fatalf("(-before +after):\n%s", diff)
 		}
 	})

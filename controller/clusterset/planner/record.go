@@ -27,9 +27,16 @@ const (
 
 // Record is the value of annotationRecord, on a merged Service.
 type Record struct {
-	Members  map[string]ExportSpec `json:"members"`
-	Policy   policy                `json:"policy,omitzero"`
-	Failback failback              `json:"failback,omitzero"`
+	Members map[string]ExportSpec `json:"members"`
+	// Order is the members' order of precedence. Without it, exports come first, and then the oldest.
+	Order  []string `json:"order,omitempty"`
+	Unread unread   `json:"unread,omitzero"`
+	// NeverServed is true until any member, present or past, has had a ready endpoint.
+	NeverServed bool `json:"neverServed,omitempty"`
+	// Former is the spec of the last first member, while no present one may take its place.
+	Former   *ExportSpec `json:"former,omitempty"`
+	Policy   policy      `json:"policy,omitzero"`
+	Failback failback    `json:"failback,omitzero"`
 }
 
 // ExportSpec is what a member brings to the merge, apart from endpoints. It is stored in
@@ -40,6 +47,10 @@ type ExportSpec struct {
 	Labelled bool                `json:"labelled,omitempty"`
 	Exported bool                `json:"exported,omitempty"`
 	Failover FailoverAnnotations `json:"wishes,omitzero"`
+	// EndpointsOnly is true if the member has no say in what the merged Service looks like.
+	EndpointsOnly bool `json:"endpointsOnly,omitempty"`
+	// NeverServed is true until the member has had a ready endpoint.
+	NeverServed bool `json:"neverServed,omitempty"`
 
 	Headless bool              `json:"headless,omitempty"`
 	Ports    []mcs.ServicePort `json:"ports,omitempty"`
@@ -101,7 +112,9 @@ func digest(keys map[string]string) string {
 	return hex.EncodeToString(sum[:8])
 }
 
-func encode[T Record | sourceSlice | []report.Drain | map[string]string](value T) string {
+func encode[T Record | sourceSlice | []report.Drain | map[string]string | map[string][]string](
+	value T,
+) string {
 	data, err := json.Marshal(value)
 	utilruntime.Must(err) // Marshalling these types can't fail.
 	return string(data)
@@ -121,11 +134,12 @@ func (in Input) Record() Record {
 	if len(in.Services) == 0 {
 		return Record{}
 	}
+	stored := RecordOn(in.firstService())
 	// All members have left a Service that --removal-delay keeps.
 	if _, emptied := meta.EmptiedSince(in.firstService()); emptied {
-		return Record{}
+		return Record{NeverServed: stored.NeverServed, Former: stored.decider()}
 	}
-	return RecordOn(in.firstService())
+	return stored
 }
 
 func (in Input) firstService() *corev1.Service {
@@ -139,9 +153,7 @@ func (in Input) guessSpec() ExportSpec {
 	for _, svc := range in.Services {
 		e.Labelled = e.Labelled || svc.Labels[meta.LabelGlobal] == "true"
 	}
-	for _, slice := range in.Slices {
-		e.Exported = e.Exported || slice.Labels[mcs.LabelServiceName] != ""
-	}
+	e.Exported = in.HasImport
 	e.Labelled = e.Labelled || !e.Exported
 	return e
 }

@@ -81,14 +81,14 @@ func (d Decision) problems(policyErr error) []meta.Problem {
 			problems = append(problems, plan.HeldProblem(m.name, "its share", m.View.Hold.Replaced, m.View.Hold.Until))
 		}
 	}
-	if export := d.Merge.winner.View.Export; export != nil {
+	if export := d.Merge.Export(); export != nil {
 		if _, _, invalid := ExportedKeys(export); len(invalid) > 0 {
 			add(meta.Invalidf("the ServiceExport in %s exports %s, which no object can carry",
-				d.Merge.winner.name, kube.Sample(invalid)).
+				d.Merge.exporter.name, kube.Sample(invalid)).
 				WithFix("correct those labels or annotations"))
 		}
 	}
-	if d.ImportTaken && AnyExported(d.Members) {
+	if d.ImportTaken && d.Imported {
 		add(meta.Problemf(meta.ReasonNameConflict,
 			"ServiceImport %s already exists and was not made by this installation", d.Key).
 			WithFix("stop the tool that made it, and delete it"))

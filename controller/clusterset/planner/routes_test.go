@@ -7,8 +7,12 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
+	"github.com/svcbridge/svcbridge/controller/core/endpoints"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
@@ -63,6 +67,28 @@ func TestEachPortIsServedByTheFirstClusterThatHasIt(t *testing.T) {
 		b.run()
 		if b.routes() != test.want {
 			t.Errorf("%s, after a restart without east: got %q, want %q", test.name, b.routes(), test.want)
+		}
+	}
+}
+
+func TestAStandbyServesWhileEitherMergedServiceLacksThePreferredCluster(t *testing.T) {
+	flat := Planner{FlatNamespace: "mirrors"}.FlatName(web)
+	for lacking, want := range map[plan.Key]string{{}: "east", GlobalName(web): "east,west", flat: "east,west"} {
+		b := newBench("west", map[string]site{
+			"west": {ready: 1, failover: "east,west"}, "east": {ready: 1, byLabel: true},
+		})
+		b.FlatNamespace = flat.Namespace
+		b.run()
+		b.in.Slices = slices.DeleteFunc(b.in.Slices, func(slice *discoveryv1.EndpointSlice) bool {
+			return meta.ServiceOf(slice) == lacking && slice.Labels[mcs.LabelSourceCluster] == "east"
+		})
+		pipeline := b.pipeline()
+		pipeline.LastFailures = endpoints.Failures{GlobalName(web): sets.New("east"), flat: sets.New("east")}
+		b.last, _ = b.Plan(pipeline, b.in, b.now)
+		b.store()
+		if len(b.in.Services) != 2 || b.serving() != want {
+			t.Errorf("without east in %q, %s serve %d Services, want %s",
+				lacking, b.serving(), len(b.in.Services), want)
 		}
 	}
 }

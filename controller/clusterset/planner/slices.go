@@ -36,13 +36,17 @@ type sourceSlice struct {
 	// Pods is how many Pods were behind a load balancer or node port. It stops at min-ready,
 	// so that scaling causes no write.
 	Pods int `json:"pods,omitempty"`
+	// Idle is set if the slice has a UDP port, and lists the member's ready endpoints as terminating.
+	Idle idlePeriod `json:"idle,omitzero"`
 	// InPlace stands in for the record, since a user's Service is never written.
 	InPlace inPlaceRecord `json:"inPlace,omitzero"`
 }
 
-// sourceOf returns the zero value if the annotation is missing or damaged.
-func sourceOf(slice *discoveryv1.EndpointSlice) (source sourceSlice) {
-	if json.Unmarshal([]byte(slice.Annotations[annotationSource]), &source) != nil {
+func sourceOf(slice *discoveryv1.EndpointSlice) sourceSlice { return decodeSource(slice.Annotations) }
+
+// decodeSource returns the zero value if the annotation is missing or damaged.
+func decodeSource(annotations map[string]string) (source sourceSlice) {
+	if json.Unmarshal([]byte(annotations[annotationSource]), &source) != nil {
 		return sourceSlice{}
 	}
 	return source
@@ -65,9 +69,14 @@ func (d Decision) memberSlices(m *Member, service plan.Key) []meta.DesiredSlice 
 			return meta.ServiceOf(slice) != service
 		}))
 		// The member's own copies have been through the pipeline.
-		return slices.DeleteFunc(slices.Clone(m.slices), func(slice meta.DesiredSlice) bool {
-			return !slices.ContainsFunc(own, func(other meta.DesiredSlice) bool { return sameID(slice, other) })
-		})
+		var kept []meta.DesiredSlice
+		for _, slice := range m.slices {
+			if i := slices.IndexFunc(own, func(other meta.DesiredSlice) bool { return sameID(slice, other) }); i >= 0 {
+				slice.StoredAs = own[i].StoredAs
+				kept = append(kept, slice)
+			}
+		}
+		return kept
 	}
 	if slices.ContainsFunc(m.slices, d.carries) {
 		return m.slices
@@ -124,7 +133,7 @@ func (d Decision) withoutTraffic(
 		yields := m.drained() && d.mode == modeStandby &&
 			!d.isLastStandby(m, meta.RoutesOf(slice.AddressType, slice.Ports))
 		source.Terminating = true
-		slice.Endpoints = keptOut(slice, terminating(!yields))
+		slice = d.standingBy(m, slice, &source, !yields)
 	case d.routing.policy.rank(m.name) >= 0:
 		// The endpoints are stored so that their path can be checked, and so that a daemon which
 		// starts while the member's API server is away can fail over to it.
@@ -194,11 +203,13 @@ func restore(slice *discoveryv1.EndpointSlice) meta.DesiredSlice {
 		source = sourceSlice{ID: slice.Name, Ports: slice.Ports}
 	}
 	restored := meta.DesiredSlice{
-		ID: source.ID, AddressType: slice.AddressType, Ports: source.Ports, Endpoints: slices.Clone(slice.Endpoints),
+		ID: source.ID, AddressType: slice.AddressType, Ports: source.Ports, StoredAs: slice.Name,
 		Annotations: map[string]string{},
+		Endpoints:   slices.Clone(meta.OriginalHostnames(slice)),
 	}
 	for i := range restored.Endpoints {
 		restored.Endpoints[i].Hints = nil
+		meta.NameAfterPod(&restored.Endpoints[i]) // Earlier releases have stored the reference.
 		if source.keepsOut() {
 			restored.Endpoints[i].Conditions = discoveryv1.EndpointConditions{
 				Ready: new(true), Serving: new(true), Terminating: new(false),

@@ -1,7 +1,6 @@
 package address
 
 import (
-	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -26,6 +25,10 @@ type Chooser struct {
 	// MarkSelectorless tells the path checks which addresses may be outside the cluster.
 	MarkSelectorless bool
 	Nodes            Nodes
+	// LocalFamilies are those of the Service that gets the addresses, if it exists.
+	LocalFamilies []corev1.IPFamily
+	// LocalHeadless is true if that Service is headless whatever the source is.
+	LocalHeadless bool
 }
 
 // Indirect reports whether the addresses stand for Pods that have others.
@@ -55,8 +58,8 @@ func (c Chooser) Choose(
 			}
 		}
 	case svc.Spec.Type == corev1.ServiceTypeExternalName:
-	case c.Mode == remotes.External && svc.Spec.Type == corev1.ServiceTypeLoadBalancer:
-		choice = from.loadBalancer(names)
+	case c.usesLoadBalancer(svc):
+		choice = c.loadBalancer(from, names)
 	default:
 		choice = c.nodePorts(from)
 	}
@@ -118,12 +121,12 @@ func (s source) ports(number func(corev1.ServicePort) int32) (ports []discoveryv
 	return ports
 }
 
-// slices returns the endpoints of the Service's families, with the Pods' conditions.
+// slices returns the endpoints of some families, with the Pods' conditions.
 func (s source) slices(
-	id string, ports []discoveryv1.EndpointPort, endpoints []discoveryv1.Endpoint,
+	id string, families []corev1.IPFamily, ports []discoveryv1.EndpointPort, endpoints []discoveryv1.Endpoint,
 ) (wanted []meta.DesiredSlice) {
 	conditions := conditionsOf(s.pods)
-	for _, family := range s.Spec.IPFamilies {
+	for _, family := range families {
 		slice := meta.DesiredSlice{
 			ID:          s.cluster + "/" + s.Namespace + "/" + s.Name + "/" + id + "/",
 			AddressType: discoveryv1.AddressType(family), Ports: ports,
@@ -139,53 +142,4 @@ func (s source) slices(
 		}
 	}
 	return wanted
-}
-
-func (s source) loadBalancer(names *resolve.Names) (choice Choice) {
-	if len(s.Status.LoadBalancer.Ingress) == 0 {
-		return s.noAddress(meta.Problemf(ReasonNoAddress, "its load balancer is pending").
-			WithFix("see that Service's Events, or use --remote-addresses %s=%s", s.cluster, remotes.NodePort))
-	}
-	found := 0
-	seen := sets.New[string]()
-	for _, ingress := range s.Status.LoadBalancer.Ingress {
-		id, addresses := cmp.Or(ingress.IP, ingress.Hostname), []string{ingress.IP}
-		if id == "" || seen.Has(id) {
-			continue
-		}
-		seen.Insert(id)
-		if ingress.IP == "" {
-			host, _ := resolve.Host(id) // The API server has checked the name.
-			addresses = names.Addresses(host)
-		}
-		endpoints := make([]discoveryv1.Endpoint, len(addresses))
-		for i := range addresses {
-			endpoints[i].Addresses = []string{addresses[i]}
-		}
-		found += len(addresses)
-		choice.Slices = append(choice.Slices, s.slices("lb/"+id, s.ports(func(port corev1.ServicePort) int32 {
-			if slices.ContainsFunc(ingress.Ports, func(status corev1.PortStatus) bool {
-				return status.Error != nil && status.Port == port.Port && status.Protocol == port.Protocol
-			}) {
-				choice.Problems = append(choice.Problems,
-					meta.Problemf(ReasonNoAddress,
-						"the load balancer %s of %s reports an error for the port %d, which is left out",
-						id, s.cluster, port.Port).
-						WithFix("see that Service's status"))
-				return 0
-			}
-			return port.Port
-		}), endpoints)...)
-	}
-	if found > 0 && len(choice.Slices) == 0 {
-		return s.noAddress(
-			meta.Problemf(ReasonNoAddress, "its load balancer has no address of the families %v", s.Spec.IPFamilies).
-				WithFix("change the Service's ipFamilies or the load balancer"))
-	}
-	choice.Unknown = found == 0 && names.Pending()
-	if len(s.Spec.LoadBalancerSourceRanges) > 0 || s.Annotations[corev1.AnnotationLoadBalancerSourceRangesKey] != "" {
-		choice.Note = "the load balancer in " + s.cluster +
-			" limits its source ranges, which must include the addresses that this cluster's traffic leaves from"
-	}
-	return choice
 }

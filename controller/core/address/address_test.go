@@ -105,6 +105,14 @@ func TestChoose(t *testing.T) {
 	ingress := func(i ...corev1.LoadBalancerIngress) func(*remote) {
 		return func(r *remote) { r.svc.Status.LoadBalancer.Ingress = i }
 	}
+	named := func(text string, edits ...func(*remote)) func(*remote) {
+		return func(r *remote) {
+			r.svc.Annotations = map[string]string{AnnotationAddresses: text}
+			for _, edit := range edits {
+				edit(r)
+			}
+		}
+	}
 	for _, test := range []struct {
 		name string
 		mode remotes.AddressMode
@@ -124,7 +132,26 @@ func TestChoose(t *testing.T) {
 			"a name without an answer yet", remotes.External,
 			ingress(corev1.LoadBalancerIngress{Hostname: "lb.example"}), "unknown",
 		},
-		{"another family", remotes.External, ingress(corev1.LoadBalancerIngress{IP: "fd00::1"}), "NoAddress"},
+		{"another family", remotes.External, ingress(corev1.LoadBalancerIngress{IP: "fd00::1"}), "fd00::1:80"},
+		{
+			"a second family", remotes.External,
+			ingress(corev1.LoadBalancerIngress{IP: "fd00::1"}, corev1.LoadBalancerIngress{IP: "192.0.2.1"}),
+			"192.0.2.1:80",
+		},
+		{"named", remotes.External, named("192.0.2.5,\n192.0.2.5 192.0.2.5:81"), "192.0.2.5:80 192.0.2.5:81"},
+		{"named while pending", remotes.External, named("192.0.2.5", ingress()), "192.0.2.5:80"},
+		{"named for a NodePort Service", remotes.External, named("192.0.2.5", func(r *remote) {
+			r.svc.Spec.Type = corev1.ServiceTypeNodePort
+		}), "192.0.2.5:80"},
+		{"named in the mode pods", remotes.Pods, named("192.0.2.5"), "10.1.0.1:8080"},
+		{"named in the mode nodeport", remotes.NodePort, named("192.0.2.5"), both},
+		{"one bad entry", remotes.External, named("192.0.2.5,192.0.2.0/24"), "192.0.2.5:80 Invalid"},
+		{"loopback", remotes.External, named("127.0.0.1"), "Invalid unknown"},
+		{"no entry", remotes.External, named(" , "), "Invalid unknown"},
+		{"too many entries", remotes.External, named(strings.Repeat("192.0.2.5,", maxEntries+1)), "Invalid unknown"},
+		{"one number for two ports", remotes.External, named("192.0.2.5:81", func(r *remote) {
+			r.svc.Spec.Ports = append(r.svc.Spec.Ports, corev1.ServicePort{Name: "admin", Port: 90})
+		}), "Invalid unknown"},
 		{
 			"a port with an error", remotes.External, ingress(corev1.LoadBalancerIngress{
 				IP: "192.0.2.1", Ports: []corev1.PortStatus{{Port: 80, Protocol: corev1.ProtocolTCP, Error: new("x")}},
@@ -164,6 +191,51 @@ func TestChoose(t *testing.T) {
 	} {
 		if got := choose(test.mode, test.edit); got != test.want {
 			t.Errorf("%s: got %q, want %q", test.name, got, test.want)
+		}
+	}
+}
+
+func TestFamiliesFollowTheLoadBalancer(t *testing.T) {
+	families := func(digits string) (list []corev1.IPFamily) {
+		for _, digit := range digits {
+			list = append(list, corev1.IPFamily("IPv"+string(digit)))
+		}
+		return list
+	}
+	for _, test := range []struct {
+		pods, balancer, local, want string
+		// reported is true if the local Service can't use any of the addresses yet.
+		reported bool
+		// headless is true for a local Service without a ClusterIP, which always has both families.
+		headless bool
+	}{
+		{pods: "6", balancer: "4", want: "4"},
+		{pods: "4", balancer: "6", want: "6"},
+		{pods: "6", balancer: "46", want: "6"},
+		{pods: "6", balancer: "46", local: "4", want: "46"},
+		{pods: "6", balancer: "4", local: "4", want: "4"},
+		{pods: "6", balancer: "4", local: "6", want: "46", reported: true},
+		{pods: "64", balancer: "4", want: "64"},
+		{pods: "46", balancer: "46", local: "4", want: "46"},
+		{pods: "6", want: "6"},
+		{pods: "6", local: "4", want: "4"},
+		{pods: "6", balancer: "6", local: "4", want: "46", reported: true},
+		{pods: "6", balancer: "6", local: "46", want: "46"},
+		{pods: "4", balancer: "4", local: "46", want: "46"},
+		{pods: "4", balancer: "4", local: "46", headless: true, want: "4"},
+	} {
+		svc := &corev1.Service{
+			Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeLoadBalancer, IPFamilies: families(test.pods)},
+		}
+		for _, digit := range test.balancer {
+			svc.Status.LoadBalancer.Ingress = append(svc.Status.LoadBalancer.Ingress,
+				corev1.LoadBalancerIngress{IP: map[rune]string{'4': "192.0.2.1", '6': "fd00::1"}[digit]})
+		}
+		chooser := Chooser{Mode: remotes.External, LocalFamilies: families(test.local), LocalHeadless: test.headless}
+		choice := chooser.Choose("east", svc, nil, resolve.NewNames(nil, nil, nil))
+		got, reported := chooser.Families(svc, choice.Slices), test.balancer != "" && len(choice.Problems) > 0
+		if !slices.Equal(got, families(test.want)) || reported != test.reported {
+			t.Errorf("%+v: got %v and %v", test, got, choice.Problems)
 		}
 	}
 }

@@ -112,7 +112,13 @@ func (c Chooser) nodePorts(s source) Choice {
 					s.cluster, remotes.External))
 		}
 		return s.noAddress(meta.Problemf(ReasonNoAddress, "its type is ClusterIP").
-			WithFix("make it NodePort or LoadBalancer"))
+			WithFix("make it NodePort or LoadBalancer, or name its addresses in %s for the mode %s",
+				AnnotationAddresses, remotes.External))
+	}
+	if c.LocalHeadless {
+		return s.noAddress(
+			meta.Problemf(ReasonNoAddress, "the Service here is headless, and DNS can't lead to a node port").
+				WithFix("give it a ClusterIP, or reach %s through a load balancer", s.cluster))
 	}
 	all, known := c.Nodes()
 	if !known {
@@ -151,9 +157,8 @@ func (c Chooser) nodePorts(s source) Choice {
 			endpoints = append(endpoints, e)
 		}
 	}
-	return Choice{
-		Slices: s.slices("nodes", s.ports(func(port corev1.ServicePort) int32 { return port.NodePort }), endpoints),
-	}
+	ports := s.ports(func(port corev1.ServicePort) int32 { return port.NodePort })
+	return Choice{Slices: s.slices("nodes", s.Spec.IPFamilies, ports, endpoints)}
 }
 
 func (s source) readyNodes() sets.Set[string] {

@@ -109,7 +109,7 @@ func (i *Imports) bind(fs *pflag.FlagSet) {
 	fs.StringVar(&i.MirrorNamespace, "mirror-namespace", "",
 		"one `namespace` for all Services from remotes; default: that of their source")
 	fs.BoolVar(&i.PodNames, "pod-names", false,
-		"keep the name of each copied endpoint's Pod, for CoreDNS' endpoint_pod_names")
+		"give each copied endpoint its Pod's name in DNS")
 	fs.DurationVar(&i.RemovalDelay, "removal-delay", 0,
 		"how long a Service whose source is gone stays, without endpoints, to keep its ClusterIP")
 	fs.BoolVar(&i.ZoneHints, "zone-hints", false,

@@ -9,29 +9,31 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/kube/remotes"
 )
 
-// FileStatus says how far the file of --config is in effect.
-type FileStatus struct {
+// Status says how far the configuration is in effect.
+type Status struct {
 	// Refused says why the file's present version is not in use, or is nil. It is a RestartError if
 	// that version may be right.
 	Refused error
-	// Unlinked has a Mistake for each entry that gives options to a remote which is not linked.
-	Unlinked []error
+	// Problems has one for each flag and each entry of the file that names a remote which doesn't exist.
+	Problems []meta.Problem
 }
 
 // Warnings returns one line for each thing that the operator should know.
-func (s FileStatus) Warnings() []string {
+func (s Status) Warnings() []string {
 	var warnings []string
 	for _, err := range split(s.Refused) {
 		warnings = append(warnings, "the last good version of --config is in use: "+kube.Redact(err))
 	}
-	for _, err := range s.Unlinked {
-		warnings = append(warnings, err.Error())
+	for _, problem := range s.Problems {
+		warnings = append(warnings, problem.Message())
 	}
 	return warnings
 }
@@ -59,7 +61,7 @@ type provider struct {
 	lastRead, lastJudged reading
 	refused              error
 
-	published atomic.Pointer[FileStatus]
+	published atomic.Pointer[Status]
 }
 
 // reading is the result of reading the file once.
@@ -75,7 +77,7 @@ func (r reading) equal(other reading) bool {
 func newProvider(l *Loader) *provider {
 	first := reading{data: l.file.data}
 	p := &provider{config: l, inUse: l.file, specs: l.settings.Remotes, lastRead: first, lastJudged: first}
-	p.published.Store(&FileStatus{})
+	p.published.Store(&Status{})
 	return p
 }
 
@@ -85,11 +87,16 @@ func (p *provider) Remotes() ([]remotes.Remote, error) {
 		p.followFile()
 	}
 	loaded, err := p.loader.Load(p.specs)
-	status := FileStatus{Refused: p.refused}
+	status := Status{Refused: p.refused}
 	if err == nil {
-		status.Unlinked = p.unlinked(loaded)
+		status.Problems = p.unknownRemotes(loaded)
 	}
-	p.published.Store(&status)
+	earlier := p.published.Swap(&status)
+	for _, problem := range status.Problems {
+		if !slices.Contains(earlier.Problems, problem) {
+			klog.InfoS("A setting names an unknown remote", "reason", problem.Reason, "problem", problem.Message())
+		}
+	}
 	return loaded, err
 }
 
@@ -153,15 +160,28 @@ func (l *Loader) changedSettings(file document) []string {
 	return keys
 }
 
-func (p *provider) unlinked(loaded []remotes.Remote) []error {
-	missing := maps.Clone(p.inUse.entries)
+// ReasonUnknownRemote is the problem of a setting for a remote that is not linked. It doesn't stop the
+// daemon, since that remote may still come.
+const ReasonUnknownRemote = "UnknownRemote"
+
+// unknownRemotes returns a problem for each flag and each entry of the file whose remote is not among loaded.
+func (p *provider) unknownRemotes(loaded []remotes.Remote) (problems []meta.Problem) {
+	known := sets.New(AllRemotes)
 	for _, remote := range loaded {
-		delete(missing, remote.Name)
+		known.Insert(remote.Name)
 	}
-	var errs []error
-	for _, name := range slices.Sorted(maps.Keys(missing)) {
-		errs = append(errs, missing[name].mistakef(
-			"no remote %q is linked, so the entry has no effect; correct the name, or run `svcbridge link`", name))
+	check := func(setting, name string) {
+		if !known.Has(name) {
+			problems = append(problems,
+				meta.Problemf(ReasonUnknownRemote, "%s: no remote %q is linked, so this has no effect", setting, name).
+					WithFix("correct the name, or run `svcbridge link`"))
+		}
 	}
-	return errs
+	for _, id := range p.config.remoteFlags.ids() {
+		check("--"+id.flag, id.remote)
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.inUse.entries)) {
+		check(p.inUse.entries[name].String(), name)
+	}
+	return problems
 }

@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"reflect"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -49,11 +51,11 @@ func TestAnEditIsAppliedWholeOrNotAtAll(t *testing.T) {
 		t.Run(test.name, func(t *testing.T) {
 			d := mustLoad(t, start+east, "--audit-period=2m")
 			d.text = test.text
-			if got := d.poll(t); got != "east=pods" || d.FileStatus().Refused != nil {
-				t.Fatalf("the first sight of an edit, which may be half written, gave %q and %+v", got, d.FileStatus())
+			if got := d.poll(t); got != "east=pods" || d.Status().Refused != nil {
+				t.Fatalf("the first sight of an edit, which may be half written, gave %q and %+v", got, d.Status())
 			}
-			got, refused := d.poll(t), placesOf(d.FileStatus().Refused)
-			if restart, is := errors.AsType[RestartError](d.FileStatus().Refused); is {
+			got, refused := d.poll(t), placesOf(d.Status().Refused)
+			if restart, is := errors.AsType[RestartError](d.Status().Refused); is {
 				refused = fmt.Sprint(restart.Keys)
 			}
 			if got != test.want || refused != test.refused {
@@ -62,8 +64,8 @@ func TestAnEditIsAppliedWholeOrNotAtAll(t *testing.T) {
 
 			d.text = start + east
 			d.poll(t)
-			if got := d.poll(t); got != "east=pods" || d.FileStatus().Refused != nil {
-				t.Errorf("after the edit was undone, got %q and %+v", got, d.FileStatus())
+			if got := d.poll(t); got != "east=pods" || d.Status().Refused != nil {
+				t.Errorf("after the edit was undone, got %q and %+v", got, d.Status())
 			}
 		})
 	}
@@ -73,22 +75,62 @@ func TestAVanishedFileKeepsItsRemotes(t *testing.T) {
 	d := mustLoad(t, header+"remotes: [{name: east, kubeconfig: east}]")
 	d.readErr = fs.ErrNotExist
 	d.poll(t)
-	if got := d.poll(t); got != "east=pods" || !errors.Is(d.FileStatus().Refused, fs.ErrNotExist) {
-		t.Errorf("got %q and %+v", got, d.FileStatus())
+	if got := d.poll(t); got != "east=pods" || !errors.Is(d.Status().Refused, fs.ErrNotExist) {
+		t.Errorf("got %q and %+v", got, d.Status())
 	}
 }
 
 func TestAnEntryForALinkedRemote(t *testing.T) {
 	dir := t.TempDir()
 	d := mustLoad(t, header+"remotes: [{name: east, addresses: nodeport}]", "--remote-kubeconfig-dir="+dir)
-	unlinked := func() string { return placesOf(errors.Join(d.FileStatus().Unlinked...)) }
-	if got := d.poll(t); got != "" || unlinked() != "3 remotes[0].name" {
-		t.Errorf("before the link, got %q and %+v", got, d.FileStatus())
+	if got := d.poll(t); got != "" || !d.hasUnknownRemote(":3: remotes[0].name", `"east"`) {
+		t.Errorf("before the link, got %q and %+v", got, d.Status())
 	}
 	if err := os.WriteFile(filepath.Join(dir, "east.yaml"), nil, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if got := d.poll(t); got != "east=nodeport" || unlinked() != "" {
-		t.Errorf("after the link, got %q and %+v", got, d.FileStatus())
+	if got := d.poll(t); got != "east=nodeport" || len(d.Status().Problems) > 0 {
+		t.Errorf("after the link, got %q and %+v", got, d.Status())
+	}
+}
+
+// hasUnknownRemote reports whether the only problem is an unknown remote, whose cause names the setting and the remote.
+func (d *daemon) hasUnknownRemote(setting, remote string) bool {
+	problems := d.Status().Problems
+	return len(problems) == 1 && problems[0].Reason == ReasonUnknownRemote &&
+		strings.Contains(problems[0].Cause, setting) && strings.Contains(problems[0].Cause, remote)
+}
+
+// A setting that is added later is tested too, with the first of the samples that it accepts.
+func TestEverySettingOfALinkedRemoteTakesAStarAndReportsAnUnknownName(t *testing.T) {
+	samples := []string{"10.0.0.0/8", "external", "endpoints", "true", "shop"}
+	definesARemote := []string{flagKubeconfig, flagServer, flagCAURL, flagTokenFile}
+	linked := "--remote-kubeconfig-dir=" + t.TempDir()
+	for _, setting := range mustLoad(t, header).loader.perRemote {
+		flag := "--" + setting.Flag
+		if slices.Contains(definesARemote, setting.Flag) {
+			if _, err := load(t, header, linked, flag+"=*=/a"); placesOf(err) != flag {
+				t.Errorf("%s for all remotes gives %v", flag, err)
+			}
+			continue
+		}
+		i := slices.IndexFunc(samples, func(text string) bool { return assign(setting.blank(), []string{text}) == nil })
+		if i < 0 {
+			t.Fatalf("%s accepts none of the samples; add one", flag)
+		}
+		// Under these defaults, the kind of a node's address has an effect.
+		const file = header + "remoteDefaults: {addresses: nodeport}"
+
+		one := mustLoad(t, file, linked, flag+"=eats="+samples[i])
+		one.poll(t)
+		if !one.hasUnknownRemote(flag, `"eats"`) {
+			t.Errorf("%s for an unknown remote gives %+v", flag, one.Status())
+		}
+		all := mustLoad(t, file, linked, flag+"=*="+samples[i])
+		all.poll(t)
+		got, want := all.Remotes.Of("east"), one.Remotes.Of("eats")
+		if !reflect.DeepEqual(got, want) || len(all.Status().Problems) > 0 {
+			t.Errorf("%s for all remotes gives %+v and %+v, want %+v", flag, got, all.Status(), want)
+		}
 	}
 }

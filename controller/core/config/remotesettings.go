@@ -50,7 +50,7 @@ var remoteSettings = []RemoteSetting{
 		Field: func(s *remotes.Spec) pflag.Value { return (*Path)(&s.Kubeconfig) },
 	},
 	{
-		Key: "context", Flag: flagContext, Syntax: "NAME=CONTEXT",
+		Key: "context", Flag: flagContext, Syntax: "NAME=CONTEXT", ForAll: true,
 		Usage: "the context to use in a remote's kubeconfig",
 		Field: func(s *remotes.Spec) pflag.Value { return (*Text)(&s.Context) },
 	},
@@ -61,7 +61,7 @@ var remoteSettings = []RemoteSetting{
 	},
 	{
 		Key: "caURL", Flag: flagCAURL, Syntax: "NAME=URL",
-		Usage: "where the certificate authority of that server is fetched from",
+		Usage: "where the certificate authority of that server is fetched from, with https unless it is on loopback",
 		Field: func(s *remotes.Spec) pflag.Value { return (*Text)(&s.Direct.CAURL) },
 	},
 	{
@@ -73,6 +73,17 @@ var remoteSettings = []RemoteSetting{
 		Key: "allowedCIDRs", Flag: "allowed-cidrs", Syntax: "NAME=CIDR,...", ForAll: true,
 		Usage: "drop and report a remote's addresses outside these ranges",
 		Field: func(s *remotes.Spec) pflag.Value { return (*Ranges)(&s.Options.AllowedCIDRs) },
+	},
+	{
+		Key: "sharedCIDRs", Flag: "shared-cidrs", Syntax: "NAME=CIDR,...", ForAll: true,
+		Usage: "keep a remote's addresses in these ranges although they are this cluster's too, " +
+			"as a virtual cluster's are",
+		Field: func(s *remotes.Spec) pflag.Value { return (*Ranges)(&s.Options.SharedCIDRs) },
+	},
+	{
+		Key: "trust", Flag: "remote-trust", Syntax: "NAME=LEVEL", ForAll: true,
+		Usage: "give a remote full trust (the default), or let it add only endpoints to Services that exist without it",
+		Field: func(s *remotes.Spec) pflag.Value { return choice[remotes.Trust]{&s.Options.Trust, trustLevels} },
 	},
 	{
 		Key: "addresses", Flag: "remote-addresses", Syntax: "NAME=MODE", ForAll: true,
@@ -105,7 +116,13 @@ var (
 		"internal": corev1.NodeInternalIP,
 		"external": corev1.NodeExternalIP,
 	}
-	defaultOptions = remotes.Options{Addresses: remotes.Pods, NodeAddress: corev1.NodeInternalIP}
+	trustLevels = map[string]remotes.Trust{
+		string(remotes.FullTrust):     remotes.FullTrust,
+		string(remotes.EndpointsOnly): remotes.EndpointsOnly,
+	}
+	defaultOptions = remotes.Options{
+		Addresses: remotes.Pods, NodeAddress: corev1.NodeInternalIP, Trust: remotes.FullTrust,
+	}
 )
 
 func usesLoadBalancers(s *Settings) bool {

@@ -99,12 +99,21 @@ type Partial struct {
 	WithoutConsul bool
 }
 
-// FileStatus says how far the file of --config was in effect when the Provider was last asked.
-func (s *Settings) FileStatus() FileStatus {
+// Status says how far the configuration was in effect when the Provider was last asked.
+func (s *Settings) Status() Status {
 	if s.followed == nil {
-		return FileStatus{}
+		return Status{}
 	}
 	return *s.followed.published.Load()
+}
+
+// UnknownRemotes returns the problems of the settings whose remote is not among loaded. It must not be
+// called while the Provider is in use.
+func (s *Settings) UnknownRemotes(loaded []remotes.Remote) []meta.Problem {
+	if s.followed == nil {
+		return nil
+	}
+	return s.followed.unknownRemotes(loaded)
 }
 
 // RemoteNamespace returns the only namespace that is read from remotes, or "" for all.

@@ -20,7 +20,8 @@ func (l *Loader) withRemotes(file document) *Settings {
 		names.Insert(id.remote)
 	}
 	settings := *l.settings
-	settings.Remotes.Defaults = l.specOf(AllRemotes, file).Options
+	defaults := l.specOf(AllRemotes, file)
+	settings.Remotes.Defaults, settings.Remotes.DefaultContext = defaults.Options, defaults.Context
 	settings.Remotes.ByName = map[string]remotes.Spec{}
 	for name := range names.Delete(AllRemotes) {
 		settings.Remotes.ByName[name] = l.specOf(name, file)
@@ -87,8 +88,11 @@ func (l *Loader) checkRemotes(s *Settings, file document) error {
 // switch the setting off.
 func (l *Loader) checkFlagName(s *Settings, id settingID) error {
 	isGeneral := func(setting RemoteSetting) bool { return setting.Flag == id.flag && setting.ForAll }
-	if id.remote == AllRemotes && slices.ContainsFunc(l.perRemote, isGeneral) {
-		return nil
+	if id.remote == AllRemotes {
+		if slices.ContainsFunc(l.perRemote, isGeneral) {
+			return nil
+		}
+		return RemoteMistakef(id.flag, id.remote, "it defines one remote, so * can't stand for all; give its name")
 	}
 	if err := remotes.CheckName(id.remote, s.Remotes.Reserved); err != nil {
 		return Mistake{Flag: id.flag, Remote: id.remote, Err: err}
@@ -108,7 +112,7 @@ func checkEntry(specs remotes.Specs, name string, place Place) error {
 	case !spec.HasConnection() && specs.Dir == "":
 		return place.mistakef("%q has no connection, and there are no linked remotes; "+
 			"give it a kubeconfig, or set remoteKubeconfigDir", name)
-	case spec.Context != "" && spec.Direct.Server != "":
+	case spec.Context != "" && spec.Context != specs.DefaultContext && spec.Direct.Server != "":
 		return RemoteMistakef(flagContext, name, "it has no effect without a kubeconfig; remove it")
 	}
 	return nil

@@ -18,11 +18,8 @@ type Ranges struct {
 	CIDRs []netip.Prefix
 	// Setting names the ranges in a problem.
 	Setting string
-}
-
-// RemoteRanges returns the --allowed-cidrs of a remote.
-func RemoteRanges(remote string, cidrs []netip.Prefix) Ranges {
-	return Ranges{CIDRs: cidrs, Setting: "the --allowed-cidrs of " + remote}
+	// refuses is nil for a source that may have local addresses.
+	refuses localRule
 }
 
 // chooseAddresses takes the addresses of a cluster's Pods, load balancer or nodes, and resolves the
@@ -74,6 +71,7 @@ func keepAllowed(r *Run, g *Group) scope {
 func (r *Run) KeepAllowed(stored []meta.DesiredSlice, allowed Ranges) []meta.DesiredSlice {
 	group := &Group{Source: Source{Slices: stored, Allowed: allowed}}
 	keepAllowed(r, group)
+	keepNonLocal(r, group)
 	return group.Slices
 }
 

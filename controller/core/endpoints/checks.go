@@ -1,6 +1,9 @@
 package endpoints
 
 import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/svcbridge/svcbridge/controller/core/address"
 	"github.com/svcbridge/svcbridge/controller/core/probe"
 	"github.com/svcbridge/svcbridge/kube/meta"
@@ -36,14 +39,17 @@ func checkPaths(r *Run, groups []*Group) scope {
 	return sliceBySlice
 }
 
-func addHints(r *Run, routed []meta.DesiredSlice) scope {
+func addHints(r *Run, routed meta.DesiredService) scope {
 	if !r.service.ZoneHints || r.pipeline.Zones == nil {
 		return sliceBySlice
 	}
+	// Cilium follows hints only on a Service that asks for them. Unlike trafficDistribution, this
+	// annotation is stored by every version of Kubernetes.
+	metav1.SetMetaDataAnnotation(&routed.Service.ObjectMeta, corev1.AnnotationTopologyMode, "Auto")
 	if zones, known := r.pipeline.Zones(); known {
-		r.notes = append(r.notes, zones.Hint(routed))
+		r.notes = append(r.notes, zones.Hint(routed.Slices))
 	} else {
-		r.notes = append(r.notes, address.KeepHints(routed, r.written))
+		r.notes = append(r.notes, address.KeepHints(routed.Slices, r.written))
 	}
 	return wholeService
 }

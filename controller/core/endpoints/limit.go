@@ -5,6 +5,7 @@ import (
 
 	discoveryv1 "k8s.io/api/discovery/v1"
 
+	"github.com/svcbridge/svcbridge/controller/core/probe"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
@@ -57,7 +58,7 @@ func (r *Run) fit(g *Group, written []*discoveryv1.EndpointSlice) bool {
 		g.Slices, effect = onlyReady(g.Slices), "only its ready endpoints are listed"
 		growth -= readyGrowth
 	} else {
-		g.Slices = truncate(g.Slices, written)
+		r.truncate(g, written)
 	}
 	addTo(&r.pipeline.Usage.Refused, g.Name, growth)
 	r.problems = append(r.problems, meta.Problemf(meta.ReasonTooManyEndpoints,
@@ -65,6 +66,15 @@ func (r *Run) fit(g *Group, written []*discoveryv1.EndpointSlice) bool {
 		g.Name, r.pipeline.Limit.Max, effect).
 		WithFix("export less or raise the limit"))
 	return false
+}
+
+// truncate reduces a group to the size of its written slices, and has its spares probed.
+func (r *Run) truncate(g *Group, written []*discoveryv1.EndpointSlice) {
+	var spares []probe.Target
+	g.Slices, spares = truncate(g.Slices, written, func(wanted []meta.DesiredSlice) map[probe.Position]probe.Verdict {
+		return r.pipeline.Probes.Judge(r.service.Probe, written, probe.Group{Ports: g.Ports, Slices: wanted})
+	})
+	r.pipeline.Usage.Targets = append(r.pipeline.Usage.Targets, spares...)
 }
 
 // grow takes room from a source, beyond what the plan has taken for its other Services.
@@ -78,6 +88,27 @@ func (r *Run) grow(source string, growth int) bool {
 	}
 	addTo(&usage.Growth, source, growth)
 	return true
+}
+
+// ReleaseUnusedRoom gives back what a key's first Service has taken but doesn't list, as a standby
+// lists only the endpoints that could serve. written has that Service's present slices.
+func (p *Pipeline) ReleaseUnusedRoom(wanted []meta.DesiredService, written []*discoveryv1.EndpointSlice) {
+	growth := map[string]int{}
+	for _, want := range wanted {
+		for _, slice := range want.Slices {
+			growth[slice.Labels[meta.LabelSourceCluster]] += len(slice.Endpoints)
+		}
+	}
+	for _, slice := range written {
+		growth[slice.Labels[meta.LabelSourceCluster]] -= len(slice.Endpoints)
+	}
+	for source, taken := range p.Usage.Growth {
+		if growth[source] > 0 {
+			p.Usage.Growth[source] = min(taken, growth[source])
+		} else {
+			delete(p.Usage.Growth, source)
+		}
+	}
 }
 
 func addTo(counts *map[string]int, source string, count int) {

@@ -21,6 +21,8 @@ const incrementalFrom = 500
 // Caches are the inputs of the stages that are not a Service's own.
 type Caches struct {
 	Lookup resolve.Lookup
+	// LocalUse says what has an address in the local cluster. If it is nil, nothing is known to.
+	LocalUse func(string) address.LocalUse
 	// Probes is nil without --probe.
 	Probes probe.Results
 	// Paths is nil with --path-check=false, and for a controller that reads no remote.
@@ -55,6 +57,8 @@ type Usage struct {
 	Targets []probe.Target
 	// Growth is how many endpoints the plan adds from each source, and Refused how many it can't.
 	Growth, Refused map[string]int
+	// AvoidsLocal is true if an address is left out for as long as it is the local cluster's.
+	AvoidsLocal bool
 }
 
 // AllowsIncremental reports whether a plan may have an incremental update. It must be large
@@ -129,7 +133,7 @@ const (
 
 // The stages, in their order. The first list sees one source, and the second all of a Service's.
 var (
-	sourceStages  = []func(*Run, *Group) scope{chooseAddresses, keepValid, keepAllowed, storeAnswers}
+	sourceStages  = []func(*Run, *Group) scope{chooseAddresses, keepValid, keepAllowed, keepNonLocal, storeAnswers}
 	serviceStages = []func(*Run, []*Group) scope{applyLimit, applyProbes, checkPaths}
 )
 
@@ -181,7 +185,7 @@ func (r *Run) Filter(service Service, groups ...*Group) {
 }
 
 // AddHints gives zone hints to the slices that routing has made, if the Service asks for that.
-func (r *Run) AddHints(routed []meta.DesiredSlice) { r.record(addHints(r, routed)) }
+func (r *Run) AddHints(routed meta.DesiredService) { r.record(addHints(r, routed)) }
 
 // Report tells a plan what the stages have found.
 func (r *Run) Report(planned *plan.Plan) {
@@ -215,8 +219,8 @@ func (r *Run) Finish(planned *plan.Plan, service Service, source Source) {
 	}
 	group.Ports = want.Service.Spec.Ports
 	r.Filter(service, group)
-	r.AddHints(group.Slices)
 	want.Slices = group.WithoutFailover()
+	r.AddHints(*want)
 }
 
 // WithoutFailover returns the slices for a Service that has no other source. They store only that

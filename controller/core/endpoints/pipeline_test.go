@@ -156,9 +156,47 @@ func TestALimitedServiceKeepsAnEndpointForEachPortAndPrefersWorkingOnes(t *testi
 	admin.Name, admin.Ports[0].Name = "z", new("admin")
 	written := sliceOf("!10.0.0.1 10.0.0.9")
 	written.Annotations = map[string]string{probe.AnnotationFailed: "10.0.0.1:8080"}
-	got := describe(finish(&Pipeline{Limit: roomFor(0)}, Service{},
+	p := &Pipeline{Caches: Caches{Probes: failing("10.0.0.1")}, Limit: roomFor(0)}
+	got := describe(finish(p, Service{Probe: "tcp"},
 		eastWith(sliceOf("10.0.0.1 10.0.0.2 10.0.0.3"), admin), written))
 	if want := "10.0.0.2 10.0.1.1 TooManyEndpoints"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestAtTheLimitAFailingEndpointGivesWayOnlyToOneThatPasses(t *testing.T) {
+	for name, test := range map[string]struct {
+		// streaks are those of 10.0.0.1 to 10.0.0.4, of which the first two are written.
+		streaks [4]int
+		want    string
+		targets int
+	}{
+		"none fails":          {[4]int{3, 3, 3, 3}, "10.0.0.1 10.0.0.2", 2},
+		"the others untried":  {[4]int{3, -3, 0, 0}, "10.0.0.1 !10.0.0.2", 4},
+		"the others fail too": {[4]int{3, -3, -3, -3}, "10.0.0.1 !10.0.0.2", 4},
+		"two successes":       {[4]int{3, -3, 2, -3}, "10.0.0.1 !10.0.0.2", 4},
+		"the last passes":     {[4]int{3, -3, -3, 3}, "10.0.0.1 10.0.0.4", 2},
+		"all written fail":    {[4]int{-3, -3, -3, 3}, "10.0.0.4 !10.0.0.1", 4},
+	} {
+		p := &Pipeline{Limit: roomFor(0)}
+		p.Probes = func(target probe.Target) probe.Result {
+			return probe.Result{Streak: test.streaks[target.Address.Addr().As4()[3]-1]}
+		}
+		got := describe(finish(p, Service{Probe: "tcp"},
+			eastWith(sliceOf("10.0.0.1 10.0.0.2 10.0.0.3 10.0.0.4")), sliceOf("10.0.0.1 10.0.0.2")))
+		if got != test.want+" TooManyEndpoints" || len(p.Usage.Targets) != test.targets {
+			t.Errorf("%s: got %q and the targets %v", name, got, p.Usage.Targets)
+		}
+	}
+}
+
+func TestAtTheLimitAnotherPortOfAWrittenAddressIsNew(t *testing.T) {
+	other := sliceOf("10.0.0.1")
+	other.Name, other.Ports[0].Port = "a", new(int32(8081))
+	written := sliceOf("10.0.0.1 10.0.0.2")
+	written.Name = "z"
+	got := describe(finish(&Pipeline{Limit: roomFor(0)}, Service{}, eastWith(other, written), written))
+	if want := "10.0.0.1 10.0.0.2 TooManyEndpoints"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -2,24 +2,30 @@ package endpoints
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/controller/core/probe"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
-// rank orders the endpoints that compete for room. The lowest is kept first.
+// maxSpares is how many of a source's endpoints without room are probed, while one with room fails.
+const maxSpares = 100
+
+// rank orders the endpoints that compete for room. The lowest is kept first. An endpoint that fails
+// its probes gives way only to one that passes them, or two that fail would replace each other without end.
 type rank int
 
 const (
 	readyAndWritten rank = iota
+	passingAndNew
+	failingAndWritten
 	readyAndNew
-	failsProbes
+	failingAndNew
 	unreadyAndWritten
 	unreadyAndNew
 )
@@ -28,23 +34,33 @@ const (
 type candidate struct {
 	slice, index int
 	rank         rank
+	// target is the zero value if the endpoint is not one to probe.
+	target probe.Target
 }
+
+// judge returns the probes' verdicts on the endpoints of some slices.
+type judge func([]meta.DesiredSlice) map[probe.Position]probe.Verdict
 
 // truncate returns the wanted slices with no more endpoints of each family than a Service among the
 // written ones has. Each port first gets one ready endpoint, and the rest go by their rank. A slice
-// that is left without endpoints is dropped, unless it is the only one.
-func truncate(wanted []meta.DesiredSlice, written []*discoveryv1.EndpointSlice) []meta.DesiredSlice {
-	kept := slices.Clone(wanted)
+// that is left without endpoints is dropped, unless it is the only one. The spares are the endpoints
+// that were left out and must be probed, to replace a kept one that fails.
+func truncate(
+	wanted []meta.DesiredSlice, written []*discoveryv1.EndpointSlice, judge judge,
+) (kept []meta.DesiredSlice, spares []probe.Target) {
+	kept = slices.Clone(wanted)
 	slices.SortStableFunc(kept, meta.CompareSlices)
 	room := roomOf(written)
-	candidates := rankEndpoints(kept, written, room)
+	candidates := rankEndpoints(kept, written, room, judge)
 	chosen := make([][]discoveryv1.Endpoint, len(kept))
+	keepsFailing := false
 	take := func(c candidate) bool {
 		slice := kept[c.slice]
 		if room[slice.AddressType] == 0 {
 			return false
 		}
 		room[slice.AddressType]--
+		keepsFailing = keepsFailing || c.rank == failingAndWritten || c.rank == failingAndNew
 		chosen[c.slice] = append(chosen[c.slice], slice.Endpoints[c.index])
 		return true
 	}
@@ -52,7 +68,7 @@ func truncate(wanted []meta.DesiredSlice, written []*discoveryv1.EndpointSlice) 
 	served, visited := sets.New[meta.Route](), sets.New[int]()
 	var rest []candidate
 	for _, c := range candidates {
-		if c.rank < failsProbes && !visited.Has(c.slice) {
+		if c.rank < unreadyAndWritten && !visited.Has(c.slice) {
 			visited.Insert(c.slice)
 			routes := meta.RoutesOf(kept[c.slice].AddressType, kept[c.slice].Ports)
 			if !served.HasAll(routes...) && take(c) {
@@ -62,17 +78,34 @@ func truncate(wanted []meta.DesiredSlice, written []*discoveryv1.EndpointSlice) 
 		}
 		rest = append(rest, c)
 	}
+	var leftOut []candidate
 	for _, c := range rest {
-		take(c)
+		if !take(c) {
+			leftOut = append(leftOut, c)
+		}
+	}
+	if keepsFailing {
+		spares = sparesAmong(leftOut)
 	}
 
 	for i := range kept {
 		kept[i].Endpoints = chosen[i]
 	}
 	if meta.CountEndpoints(kept) == 0 {
-		return kept[:min(1, len(kept))]
+		return kept[:min(1, len(kept))], spares
 	}
-	return slices.DeleteFunc(kept, func(slice meta.DesiredSlice) bool { return len(slice.Endpoints) == 0 })
+	return slices.DeleteFunc(kept, func(slice meta.DesiredSlice) bool { return len(slice.Endpoints) == 0 }), spares
+}
+
+// sparesAmong goes by the endpoints' order and not their rank, so that no result changes what is probed.
+func sparesAmong(leftOut []candidate) (spares []probe.Target) {
+	slices.SortFunc(leftOut, func(a, b candidate) int { return cmp.Or(a.slice-b.slice, a.index-b.index) })
+	for _, c := range leftOut {
+		if c.target.Address.IsValid() && len(spares) < maxSpares {
+			spares = append(spares, c.target)
+		}
+	}
+	return spares
 }
 
 // roomOf returns, for each family, the most endpoints that one Service has.
@@ -92,34 +125,66 @@ func roomOf(written []*discoveryv1.EndpointSlice) map[discoveryv1.AddressType]in
 
 // rankEndpoints leaves out the families that have no room, so a new Service costs nothing to refuse.
 func rankEndpoints(
-	wanted []meta.DesiredSlice, written []*discoveryv1.EndpointSlice, room map[discoveryv1.AddressType]int,
+	wanted []meta.DesiredSlice, written []*discoveryv1.EndpointSlice, room map[discoveryv1.AddressType]int, judge judge,
 ) (candidates []candidate) {
-	known, failing := sets.New[string](), sets.New[string]()
+	known := sets.New[listener]()
 	for _, slice := range written {
-		maps.Copy(failing, probe.FailedAddresses(slice.Annotations))
+		// A written slice has only ports of its source, so one of them is enough to find that by.
+		port := portNumbers(slice.Ports)[0]
 		for _, e := range slice.Endpoints {
-			known.Insert(e.Addresses...)
+			known.Insert(listener{e.Addresses[0], port})
 		}
 	}
+	if len(known) == 0 {
+		return nil
+	}
+	verdicts := judge(wanted)
 	for i, slice := range wanted {
 		if room[slice.AddressType] == 0 {
 			continue
 		}
+		ports := portNumbers(slice.Ports)
 		for n, e := range slice.Endpoints {
-			c := candidate{i, n, unreadyAndNew}
-			switch ready, isWritten := meta.IsReady(e), known.HasAny(e.Addresses...); {
-			case ready && failing.HasAny(e.Addresses...):
-				c.rank = failsProbes
-			case ready && isWritten:
-				c.rank = readyAndWritten
-			case ready:
-				c.rank = readyAndNew
-			case isWritten:
-				c.rank = unreadyAndWritten
-			}
-			candidates = append(candidates, c)
+			verdict := verdicts[probe.Position{Slice: &wanted[i], Index: n}]
+			isWritten := slices.ContainsFunc(ports, func(port int32) bool {
+				return known.Has(listener{e.Addresses[0], port})
+			})
+			candidates = append(candidates, candidate{i, n, rankOf(e, isWritten, verdict), verdict.Target})
 		}
 	}
 	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(a.rank, b.rank) })
 	return candidates
+}
+
+func rankOf(e discoveryv1.Endpoint, isWritten bool, verdict probe.Verdict) rank {
+	switch ready := meta.IsReady(e); {
+	case !ready && isWritten:
+		return unreadyAndWritten
+	case !ready:
+		return unreadyAndNew
+	case verdict.Fails && isWritten:
+		return failingAndWritten
+	case verdict.Fails:
+		return failingAndNew
+	case isWritten:
+		return readyAndWritten
+	case verdict.Passes:
+		return passingAndNew
+	}
+	return readyAndNew
+}
+
+// listener tells endpoints apart, since several may be at one address with different ports.
+type listener struct {
+	address string
+	port    int32
+}
+
+// portNumbers returns 0 for a slice without ports.
+func portNumbers(ports []discoveryv1.EndpointPort) []int32 {
+	numbers := make([]int32, max(1, len(ports)))
+	for i, port := range ports {
+		numbers[i] = ptr.Deref(port.Port, 0)
+	}
+	return numbers
 }

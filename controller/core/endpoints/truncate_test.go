@@ -6,6 +6,7 @@ import (
 
 	discoveryv1 "k8s.io/api/discovery/v1"
 
+	"github.com/svcbridge/svcbridge/controller/core/probe"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
@@ -43,7 +44,9 @@ func TestTruncate(t *testing.T) {
 				&discoveryv1.EndpointSlice{AddressType: slice.AddressType, Endpoints: slice.Endpoints})
 		}
 		got := ""
-		for _, slice := range truncate(parse(test.wanted), written) {
+		kept, _ := truncate(parse(test.wanted), written,
+			func([]meta.DesiredSlice) map[probe.Position]probe.Verdict { return nil })
+		for _, slice := range kept {
 			got += "["
 			for _, e := range slice.Endpoints {
 				got += e.Addresses[0]

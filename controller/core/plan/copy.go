@@ -65,7 +65,8 @@ var (
 	}
 	uncopyableDomains = []string{
 		"svcbridge.io", "argoproj.io", "fluxcd.io", "helm.sh", "kapp.k14s.io", "kubectl.kubernetes.io",
-		"applyset.kubernetes.io", "config.k8s.io", "external-dns.alpha.kubernetes.io", "external-dns.kubernetes.io",
+		"applyset.kubernetes.io", "config.k8s.io", "objectset.rio.cattle.io",
+		"external-dns.alpha.kubernetes.io", "external-dns.kubernetes.io",
 	}
 	// A cloud's controller keeps its state for one Service in keys that start so. On
 	// a copy it would rewrite them, or take the copy for the owner of those resources.

@@ -11,7 +11,8 @@ func TestCopyKeysNeverCopiesUnsafeOnes(t *testing.T) {
 		"app.kubernetes.io/managed-by":                     false,
 		"kubectl.kubernetes.io/last-applied-configuration": false, "service.kubernetes.io/service-proxy-name": false,
 		"external-dns.alpha.kubernetes.io/hostname": false, "svcbridge.io/export": false,
-		"Example.com/Owner": true, "ArgoCD.argoproj.io/tracking-id": false,
+		"objectset.rio.cattle.io/hash": false,
+		"Example.com/Owner":            true, "ArgoCD.argoproj.io/tracking-id": false,
 	} {
 		if got := len(CopyKeys(map[string]string{key: "x"}, func(string) bool { return true })) == 1; got != want {
 			t.Errorf("%s: copied is %v", key, got)

@@ -17,6 +17,9 @@ import (
 // AnnotationExportTo names, on a source Service, the clusters that may import it.
 const AnnotationExportTo = meta.Prefix + "export-to"
 
+// EndpointsOnlyReason says why a remote's Service makes none here.
+const EndpointsOnlyReason = "--remote-trust lets it add only endpoints to Services that exist without it"
+
 // SplitList splits an annotation at commas, spaces and line breaks. An editor's byte order
 // mark counts as a space.
 func SplitList(text string) []string {

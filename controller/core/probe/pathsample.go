@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"net/netip"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -46,10 +47,17 @@ type candidate struct {
 }
 
 func (o Output) candidates(slice *discoveryv1.EndpointSlice) (found []candidate) {
-	if len(slice.Endpoints) == 0 {
+	unlisted := slice.Annotations[meta.AnnotationUnlisted]
+	if len(slice.Endpoints) == 0 && unlisted == "" {
 		return nil
 	}
 	keptOut, failed := o.KeepsOut != nil && o.KeepsOut(slice), FailedAddresses(slice.Annotations)
+	// Without these, a lost path that has emptied its slices could never be seen to work again.
+	for text := range strings.SplitSeq(unlisted, ",") {
+		if address, ok := meta.ParseAddress(text); ok && keptOut {
+			found = append(found, candidate{address, slice})
+		}
+	}
 	for _, e := range slice.Endpoints {
 		if address, ok := meta.ParseAddress(e.Addresses[0]); ok &&
 			(keptOut || meta.IsReady(e) || failed.Has(e.Addresses[0])) {

@@ -31,6 +31,19 @@ type Target struct {
 	Address netip.AddrPort
 	// Path is "" for a TCP probe.
 	Path string
+	// Host is the name that an HTTP probe's address was resolved from, or "".
+	Host string
+}
+
+// hostHeader is what a client of the host name would send.
+func (t Target) hostHeader() string {
+	switch {
+	case t.Host == "":
+		return t.Address.String()
+	case t.Address.Port() == 80:
+		return t.Host
+	}
+	return fmt.Sprintf("%s:%d", t.Host, t.Address.Port())
 }
 
 // Result sums up a target's latest probes. The zero value means that there was none yet.
@@ -88,6 +101,7 @@ func try(ctx context.Context, transport *http.Transport, target Target) string {
 	if err != nil {
 		return describe(err)
 	}
+	request.Host = target.hostHeader()
 	request.Header.Set("User-Agent", "svcbridge-probe")
 	response, err := transport.RoundTrip(request)
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/svcbridge/svcbridge/controller/core/resolve"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
@@ -134,10 +135,14 @@ func (results Results) collect(
 		for i := range group.Slices {
 			slice := &group.Slices[i]
 			port := choice.in(slice.Ports)
+			var hosts map[string]string
+			if s.path != "" {
+				hosts = resolve.HostsByAddress(slice.Annotations)
+			}
 			for n, e := range slice.Endpoints {
 				// An address that no slice may hold is never dialled.
 				if addr, ok := meta.ParseAddress(e.Addresses[0]); ok && port != 0 && meta.IsReady(e) {
-					target := Target{Address: netip.AddrPortFrom(addr, port), Path: s.path}
+					target := Target{Address: netip.AddrPortFrom(addr, port), Path: s.path, Host: hosts[e.Addresses[0]]}
 					all = append(all, probed{
 						slice, n, target, results(target), wasOut.Has(target.Address.String()), group.Fixed,
 					})

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"pgregory.net/rapid"
 
+	"github.com/svcbridge/svcbridge/controller/core/resolve"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
@@ -51,6 +52,25 @@ func TestTheAnnotationChoosesTheTarget(t *testing.T) {
 			}
 		} else if len(out.Problems) != 1 || !strings.Contains(out.Problems[0].Message(), want) {
 			t.Errorf("%q gives %v, want %q", text, out.Problems, want)
+		}
+	}
+}
+
+func TestTheHostOfATarget(t *testing.T) {
+	for text, want := range map[string]string{
+		"http": "a.example:30080 10.0.0.2:30080", "http:81": "a.example:81 10.0.0.2:81",
+		"http:admin": "a.example 10.0.0.2:80",
+		// Services share a TCP probe whatever their names are.
+		"tcp": "10.0.0.1:30080 10.0.0.2:30080",
+	} {
+		g := group(true, true)
+		g.Slices[0].Ports[1].Port = new(int32(80))
+		g.Slices[0].Annotations = map[string]string{
+			resolve.Annotation: `{"b.example": ["10.0.0.1"], "a.example": ["10.0.0.1"]}`,
+		}
+		targets := Results(func(Target) Result { return Result{} }).Apply(text, nil, g).Targets
+		if got := targets[0].hostHeader() + " " + targets[1].hostHeader(); got != want {
+			t.Errorf("%s: got %s, want %s", text, got, want)
 		}
 	}
 }

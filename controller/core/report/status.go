@@ -33,6 +33,8 @@ type SourceStatus struct {
 	// Orphaned is true if the source has left the configuration.
 	Orphaned bool     `json:"orphaned,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
+	// Problems has, for programs, those of the Warnings that a person has to put right.
+	Problems []meta.Problem `json:"problems,omitempty"`
 	// Services counts the source's Services in each state, whatever a filter hides. A merged
 	// Service counts for each of its clusters.
 	Services map[plan.State]int `json:"services,omitempty"`

@@ -64,14 +64,29 @@ func (n *Names) storedFor(host string) []string {
 	if n.stored == nil {
 		n.stored, n.used, n.failed = Answers{}, Answers{}, map[string][]string{}
 		for _, slice := range n.written {
-			var answers map[string][]string
-			_ = json.Unmarshal([]byte(slice.Annotations[Annotation]), &answers) // A damaged annotation stores nothing.
-			for name, addresses := range answers {
+			for name, addresses := range storedIn(slice.Annotations) {
 				n.stored[name] = append(n.stored[name], addresses...)
 			}
 		}
 	}
 	return sets.List(sets.New(n.stored[host]...))
+}
+
+func storedIn(annotations map[string]string) (answers Answers) {
+	_ = json.Unmarshal([]byte(annotations[Annotation]), &answers) // A damaged annotation stores nothing.
+	return answers
+}
+
+// HostsByAddress returns the host name that each address of a slice with these annotations came from.
+// Of several, it is the first in alphabetical order.
+func HostsByAddress(annotations map[string]string) map[string]string {
+	hosts, answers := map[string]string{}, storedIn(annotations)
+	for _, host := range slices.Sorted(maps.Keys(answers)) {
+		for _, address := range answers[host] {
+			hosts[address] = cmp.Or(hosts[address], host)
+		}
+	}
+	return hosts
 }
 
 // Addresses returns the addresses of a name that came from Host. Where DNS has failed or

@@ -17,12 +17,17 @@
   {{- if not .Values.namespaced }}
   - {apiGroups: [networking.k8s.io], resources: [servicecidrs], verbs: [list]}
   {{- end }}
+  {{- if not .Values.namespaced }}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [svcbridge-{{ include "svcbridge.instance" . }}], verbs: [list]}
+  {{- end }}
 {{- end }}
 
 {{- define "svcbridge.rules.clusterset" }}
   - {apiGroups: [multicluster.x-k8s.io], resources: [serviceexports], verbs: [get, list, watch]}
   - {apiGroups: [multicluster.x-k8s.io], resources: [serviceimports], verbs: [list, watch, create, update, delete]}
   - {apiGroups: [multicluster.x-k8s.io], resources: [serviceexports/status, serviceimports/status], verbs: [update]}
+  - {apiGroups: [multicluster.x-k8s.io], resources: [serviceexports, serviceimports], verbs: [patch]}
+  - {apiGroups: [gateway.networking.k8s.io], resources: [grpcroutes, httproutes, referencegrants, tcproutes, tlsroutes, udproutes], verbs: [list]}
 {{- end }}
 
 {{- define "svcbridge.rules.consul-export" }}

@@ -13,6 +13,14 @@ rules: # `make manifests` writes these from the permissions in the Go source.
   - apiGroups: [multicluster.x-k8s.io]
     resources: [serviceexports/status, serviceimports/status]
     verbs: [update]
+  # Only for CRDs without a status subresource, such as AWS's.
+  - apiGroups: [multicluster.x-k8s.io]
+    resources: [serviceexports, serviceimports]
+    verbs: [patch]
+  # Optional: Envoy Gateway needs other labels on the slices of a ServiceImport that a route names.
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [grpcroutes, httproutes, referencegrants, tcproutes, tlsroutes, udproutes]
+    verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -1,6 +1,7 @@
 package addresses
 
 import (
+	"cmp"
 	"fmt"
 	"testing"
 	"time"
@@ -67,6 +68,102 @@ func TestLoadBalancersWorkWithoutTheRightToReadNodes(t *testing.T) {
 	})
 }
 
+// standsBy makes a Service of west's own that has no Pod, so that east's endpoints serve it in place.
+func (w *world) standsBy(name string, edits ...lab.ServiceEdit) {
+	w.west.CreateService(w.ns, name, append(edits, lab.WithAnnotation("svcbridge.io/remote-endpoints", "standby"))...)
+}
+
+func TestAnIPv4LoadBalancerBeforeIPv6Pods(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, ownCluster(t, "west"), shared[1].For(t), nil)
+	w.east.SetAddresses(w.east.CreateService(w.ns, "web", exported, global, loadBalancer, func(s *corev1.Service) {
+		s.Spec.IPFamilies = []corev1.IPFamily{corev1.IPv6Protocol}
+	}), "fd00:1::1")
+	w.east.SetIngress(w.ns, "web", corev1.LoadBalancerIngress{IP: "192.0.2.1"})
+	w.standsBy("web")
+	w.readEast("east=external")
+	w.start()
+	expect := func(routes ...string) {
+		t.Helper()
+		for _, name := range []string{"web-east", "web-global", "web"} {
+			w.routesTo(name, routes...)
+		}
+	}
+	expect("192.0.2.1:80")
+	w.run("verify", 0)
+
+	t.Log("the Services keep their family while the load balancer has no address, or gets a second one")
+	requests := w.Audit()
+	w.east.SetIngress(w.ns, "web")
+	expect()
+	w.east.SetIngress(w.ns, "web", corev1.LoadBalancerIngress{IP: "2001:db8::1"},
+		corev1.LoadBalancerIngress{IP: "192.0.2.2"})
+	expect("192.0.2.2:80")
+	if replaced := requests().On("services").Verbs("create", "delete"); len(replaced) > 0 {
+		t.Errorf("got %v", replaced)
+	}
+}
+
+func TestAServiceKeepsItsClusterIPWhenItsLoadBalancerChangesFamily(t *testing.T) {
+	w := sharedWorld(t)
+	w.east.SetAddresses(w.east.CreateService(w.ns, "web", exported, global, loadBalancer, func(s *corev1.Service) {
+		s.Spec.IPFamilies = []corev1.IPFamily{corev1.IPv6Protocol}
+	}), "fd00:1::1")
+	w.east.SetIngress(w.ns, "web", corev1.LoadBalancerIngress{IP: "192.0.2.1"})
+	w.readEast("east=external")
+	w.start()
+	first := map[string]string{}
+	for _, balancer := range []string{"192.0.2.1", "2001:db8::1", "192.0.2.2"} {
+		w.east.SetIngress(w.ns, "web", corev1.LoadBalancerIngress{IP: balancer})
+		for _, name := range []string{"web-east", "web-global"} {
+			w.routesTo(name, balancer+":80")
+			address := w.west.Service(w.ns, name).Spec.ClusterIP
+			if first[name] = cmp.Or(first[name], address); address != first[name] {
+				t.Fatalf("behind %s, %s has the ClusterIP %s and not %s", balancer, name, address, first[name])
+			}
+		}
+	}
+	w.run("verify", 0)
+}
+
+func TestExportAddressesReplaceTheLoadBalancersStatus(t *testing.T) {
+	w := sharedWorld(t)
+	const annotation = "svcbridge.io/export-addresses"
+	w.dns.Set("nat.example.com", "192.0.2.7")
+	w.east.SetAddresses(w.east.CreateService(w.ns, "web", exported, global, loadBalancer,
+		lab.WithAnnotation(annotation, " 192.0.2.1,\r\nNAT.example.com. : 8443, 198.51.100.1,")), "10.1.0.1")
+	w.east.SetIngress(w.ns, "web", corev1.LoadBalancerIngress{IP: "192.0.2.99"})
+	plain := w.east.CreateService(w.ns, "plain", exported, lab.WithAnnotation(annotation, "192.0.2.2"))
+	w.east.SetAddresses(plain, "10.1.0.2")
+	w.standsBy("web")
+	w.readEast("east=external")
+	w.start("--allowed-cidrs=east=192.0.2.0/24", "--mirror-copy-annotations=*")
+	expect := func(routes ...string) {
+		t.Helper()
+		for _, name := range []string{"web-east", "web-global", "web"} {
+			w.routesTo(name, routes...)
+		}
+	}
+	expect("192.0.2.1:80", "192.0.2.7:8443")
+	w.expectState("east", "web", plan.StateDegraded, rig.Problem("AddressDropped", "198.51.100.1"))
+	w.routesTo("plain-east", "192.0.2.2:80")
+	if _, copied := w.west.Service(w.ns, "plain-east").Annotations[annotation]; copied {
+		t.Error("the mirror has the annotation")
+	}
+	w.east.SetAddresses(plain)
+	w.routesTo("plain-east")
+
+	t.Log("a bad value changes nothing")
+	w.east.EditService(w.ns, "web", lab.WithAnnotation(annotation, "192.0.2.256"))
+	for _, source := range []string{"east", "local"} {
+		lab.Eventually(t, rig.HasProblem(w.daemon, source+"/"+w.ns+"/web", "Invalid"))
+	}
+	expect("192.0.2.1:80", "192.0.2.7:8443")
+
+	w.east.EditService(w.ns, "web", func(s *corev1.Service) { clear(s.Annotations) })
+	expect("192.0.2.99:80")
+}
+
 func TestNodePortsFollowNodesAndPods(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, shared[0].For(t), ownCluster(t, "east"), nil)
@@ -126,4 +223,9 @@ func TestNodePortsFollowNodesAndPods(t *testing.T) {
 	w.grantNodes()
 	w.expectState("east", "web", plan.StateSynced)
 	w.expectState("local", "web", plan.StateSynced)
+
+	// Clients of a headless Service would dial the nodes on the Pods' port.
+	w.standsBy("web", lab.Headless)
+	lab.Eventually(t, rig.HasProblem(w.daemon, "local/"+w.ns+"/web", "NoAddress"))
+	lab.Check(t, w.hasRoutes("web")())
 }

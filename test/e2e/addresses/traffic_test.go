@@ -1,8 +1,10 @@
 package addresses
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -110,5 +112,37 @@ func TestProbesFailOpenAndFollowNoRedirect(t *testing.T) {
 	w.routesTo("db", a, b)
 	if redirected.Load() {
 		t.Error("a probe followed a redirect")
+	}
+}
+
+func TestAnHTTPProbeOfAHostNameSendsTheName(t *testing.T) {
+	t.Parallel()
+	network := lab.NewNetwork(t)
+	w := newWorld(t, shared[0].For(t), shared[1].For(t), network.Node)
+	lab.Check(t, network.Reach(w.west.Address()))
+	var asked sync.Map
+	server := &http.Server{Handler: http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		asked.Store(fmt.Sprint(r.Host, " at ", r.Context().Value(http.LocalAddrContextKey)), true)
+	})}
+	listener := lab.Must(network.Servers.Listen(":9000"))(t)
+	go func() { _ = server.Serve(listener) }()
+	t.Cleanup(func() { _ = server.Close() })
+
+	// Two sites share one address.
+	for _, site := range []string{"shop", "blog"} {
+		w.dns.Set(site+".example.com", lab.ServerA)
+		w.west.CreateService(w.ns, site, lab.WithAnnotation("svcbridge.io/probe", "http:9000/healthz"),
+			hosts(site+".example.com,"+lab.ServerB))
+	}
+	w.start("--controllers=external", "--probe", "--probe-period=100ms")
+	for host, address := range map[string]string{
+		"shop.example.com": lab.ServerA, "blog.example.com": lab.ServerA, lab.ServerB: lab.ServerB,
+	} {
+		lab.Eventually(t, func() error {
+			if _, found := asked.Load(host + ":9000 at " + address + ":9000"); !found {
+				return fmt.Errorf("no probe of %s has had the Host %s", address, host)
+			}
+			return nil
+		})
 	}
 }

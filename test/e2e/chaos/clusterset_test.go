@@ -125,7 +125,11 @@ func (c *clustersetSource) want() map[cache.ObjectName]service {
 	want := map[cache.ObjectName]service{}
 	for _, s := range c.sets {
 		if serving := s.serving(len(c.remotesToEast())); len(serving) > 0 {
-			want[cache.NewObjectName(c.ns, s.name+"-global")] = c.merged(s.home.service, s.life, serving...)
+			merged := c.merged(s.home.service, s.life, serving...)
+			if s.byExport {
+				merged.ImportEndpoints = merged.Endpoints
+			}
+			want[cache.NewObjectName(c.ns, s.name+"-global")] = merged
 		}
 	}
 	return want

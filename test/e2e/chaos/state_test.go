@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
@@ -28,6 +29,8 @@ type service struct {
 	Labels map[string]string
 	// Ports are written by port, and Endpoints by endpoint.
 	Ports, Endpoints []string
+	// ImportEndpoints are those of its ServiceImport.
+	ImportEndpoints []string
 	// Strays are the slices that feed it, though it is not their owner.
 	Strays []string
 	// Attached is true for a user's Service, of which only our slices are described.
@@ -110,6 +113,13 @@ func (s snapshot) describe() map[cache.ObjectName]service {
 		got[name], uids[name] = describe(&svc), svc.UID
 	}
 	for _, slice := range s.slices {
+		if imported := slice.Labels[mcs.LabelServiceName]; imported != "" {
+			name := cache.NewObjectName(slice.Namespace, imported+"-global")
+			svc := got[name]
+			svc.ImportEndpoints = append(svc.ImportEndpoints, endpointsOf(&slice)...)
+			got[name] = svc
+			continue
+		}
 		name := meta.ServiceOf(&slice)
 		svc, exists := got[name]
 		if !exists {

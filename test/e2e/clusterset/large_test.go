@@ -150,12 +150,9 @@ func TestEndpointsPastTheLimitAreRefusedAndTheRestKeepsUpdating(t *testing.T) {
 
 	admitted := web.addresses()
 	web.put(2, 2, 5)
-	late := w.large(w.east, "late", global, exported)
+	// It is labelled last, since a Service that is seen before its slices would be made empty.
+	late := w.large(w.east, "late")
 	late.put(4, 0, 1)
-	// A Service that was seen before its slice exists, so it is made anew.
-	w.east.EditService(w.ns, "late", lab.WithoutLabel("export"), lab.WithoutLabel("svcbridge.io/global"))
-	lab.Eventually(t, w.west.HasNoService(w.ns, "late-east"))
-	lab.Eventually(t, w.west.HasNoService(w.ns, "late-global"))
 	w.east.EditService(w.ns, "late", global, exported)
 	for range 2 { // The same holds after a restart.
 		states("web", plan.StateDegraded, rig.Problem("TooManyEndpoints", "east", "--max-endpoints-per-source=250"))

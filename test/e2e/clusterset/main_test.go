@@ -3,6 +3,7 @@ package clusterset
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -119,6 +120,14 @@ func (w *world) unexport(cluster *lab.TestCluster, name string) {
 // leadsTo is the condition that a merged Service in west has these addresses.
 func (w *world) leadsTo(name string, addresses ...string) func() error {
 	return w.west.HasAddresses(w.ns, name+"-global", addresses...)
+}
+
+// importLeadsTo is the condition that the slices of a ServiceImport in west have these addresses.
+func (w *world) importLeadsTo(name string, addresses ...string) func() error {
+	return func() error {
+		got, err := w.west.ReadyAddresses(w.t.Context(), w.ns, "import."+name)
+		return errors.Join(err, equal(strings.Join(got, " "), strings.Join(addresses, " ")))
+	}
 }
 
 func (w *world) origin(name string) string { return "local/" + w.ns + "/" + name }

@@ -1,6 +1,7 @@
 package clusterset
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -38,11 +39,14 @@ func TestJoiningAndLeaving(t *testing.T) {
 	lab.Eventually(t, w.hasState(daemon, "web", plan.StateSynced,
 		rig.Serves("west"), rig.Offers("west", 1), rig.Serves("north")))
 
+	lab.Eventually(t, w.importLeadsTo("web", "10.1.0.1", "10.2.0.1", "10.3.0.1"))
 	requests := home.Audit()
 	w.east.SetAddresses(remote, "10.2.0.2")
 	lab.Eventually(t, w.leadsTo("web", "10.1.0.1", "10.2.0.2", "10.3.0.1"))
-	if made := requests(); len(made.Writes()) != 1 || len(made.Reads()) != 0 {
-		t.Errorf("one changed slice must cost one write and no read, not:\n%s", made)
+	lab.Eventually(t, w.importLeadsTo("web", "10.1.0.1", "10.2.0.2", "10.3.0.1"))
+	if made := requests(); len(made.Writes()) != 2 || len(made.Reads()) != 0 {
+		t.Errorf("one changed slice must cost one write for the Service, one for the import and no read, not:\n%s",
+			made)
 	}
 
 	lab.Check(t, rig.MCS(w.west.Cluster).ServiceImports(w.ns).Delete(t.Context(), "web", metav1.DeleteOptions{}))
@@ -53,6 +57,14 @@ func TestJoiningAndLeaving(t *testing.T) {
 	lab.Eventually(t, w.leadsTo("web", "10.2.0.2"))
 	lab.Eventually(t, w.hasNoImport(w.west, "web"))
 	lab.Check(t, equal(w.west.Service(w.ns, "web-global").UID, merged.UID))
+
+	lab.Eventually(t, w.importLeadsTo("web"))
+	requests = home.Audit()
+	w.east.SetAddresses(remote, "10.2.0.3")
+	lab.Eventually(t, w.leadsTo("web", "10.2.0.3"))
+	if made := requests(); len(made.Writes()) != 1 || len(made.Reads()) != 0 {
+		t.Errorf("without an import, one changed slice must cost one write and no read, not:\n%s", made)
+	}
 
 	w.east.DeleteService(w.ns, "web")
 	lab.Eventually(t, w.west.HasNoService(w.ns, "web-global"))
@@ -78,14 +90,20 @@ func TestAllClustersResolveConflictsAlike(t *testing.T) {
 			w.hasCondition(cluster, "web", "Conflict",
 				"True PortConflict,TypeConflict,IPFamilyConflict,LabelsConflict"))
 		lab.Check(t, equal(lab.Must(w.getImport(cluster, "web"))(t).Labels["team"], "shop"))
-		targets := map[string]int32{}
-		for _, slice := range cluster.Slices(w.ns, "web-global") {
-			lab.Check(t, equal(slice.Labels[mcs.LabelServiceName], "web"))
-			for _, port := range slice.Ports {
-				targets[slice.Labels[mcs.LabelSourceCluster]+" "+*port.Name] = *port.Port
-			}
+		for _, selector := range []string{"kubernetes.io/service-name=web-global", mcs.LabelServiceName + "=web"} {
+			lab.Eventually(t, func() error {
+				list, err := cluster.Client.DiscoveryV1().EndpointSlices(w.ns).
+					List(t.Context(), metav1.ListOptions{LabelSelector: selector})
+				targets := map[string]int32{}
+				for _, slice := range list.Items {
+					for _, port := range slice.Ports {
+						targets[slice.Labels[mcs.LabelSourceCluster]+" "+*port.Name] = *port.Port
+					}
+				}
+				return errors.Join(err,
+					equal(targets, map[string]int32{"east http": 8080, "north admin": 9090, "west http": 8000}))
+			})
 		}
-		lab.Check(t, equal(targets, map[string]int32{"east http": 8080, "north admin": 9090, "west http": 8000}))
 	}
 
 	w.unexport(w.east, "web")
@@ -242,14 +260,15 @@ func TestWinnerOfAMissingFamilyTakesNoEndpointAway(t *testing.T) {
 	south := lab.NewCluster(t, lab.ClusterOptions{Name: "south", IPv4Only: true})
 	lab.Check(t, rig.Install(t.Context(), south.Cluster))
 	lab.Check(t, south.Cluster.CreateNamespace(t.Context(), w.ns))
-	w.serve(south, "web", "10.4.0.1", global)
-	daemon := w.install(south, w.east).start()
-	lab.Eventually(t, south.HasAddresses(w.ns, "web-global", "10.4.0.1"))
-
-	w.serve(w.east, "web", "fd00:2::1", func(svc *corev1.Service) {
+	w.serve(w.east, "web", "10.2.0.1", global)
+	w.serve(w.north, "web", "fd00:3::1", global, func(svc *corev1.Service) {
 		svc.Spec.IPFamilies = []corev1.IPFamily{corev1.IPv6Protocol}
 	})
-	w.export(w.east, "web", mcs.ServiceExportSpec{})
+	w.serve(south, "web", "10.4.0.1", global)
+	daemon := w.install(south, w.east, w.north).start()
+	lab.Eventually(t, rig.HasRow(daemon, w.origin("web"), plan.StateDegraded, rig.Serves("east"), rig.IsSpare("north")))
+
+	w.east.DeleteService(w.ns, "web")
 	lab.Eventually(t, w.hasState(daemon, "web", plan.StateDegraded, rig.Problem("Rejected")))
-	lab.Check(t, south.HasAddresses(w.ns, "web-global", "10.4.0.1")())
+	lab.Eventually(t, south.HasAddresses(w.ns, "web-global", "10.4.0.1"))
 }

@@ -2,9 +2,14 @@ package clusterset
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/test/lab"
 	"github.com/svcbridge/svcbridge/test/rig"
 )
@@ -69,4 +74,60 @@ func TestClustersThatServeOnlyV1alpha1(t *testing.T) {
 	}
 	w.prune(site, "--all")
 	lab.Eventually(t, shows("serviceimport", "{.metadata.name}", ""))
+}
+
+// AWS's Cloud Map controller ships such CRDs. A write of the status then raises the generation too.
+func TestCRDsWithoutAStatusSubresource(t *testing.T) {
+	w := newWorld(t)
+	home := lab.NewCluster(t, lab.ClusterOptions{Name: "aws"})
+	lab.Check(t, rig.Install(t.Context(), home.Cluster))
+	home.CreateNamespace(w.ns)
+	crd := strings.Replace(earlyCRD, "subresources: {status: {}},", "", 1)
+	home.ApplyYAML(fmt.Sprintf(crd, "ServiceExport", "serviceexports",
+		"vendorField: {type: string}, status: {type: object, properties: {conditions: "+
+			listOf("type", "status", "reason", "message", "lastTransitionTime", "observedGeneration")+"}}"))
+	home.ApplyYAML(fmt.Sprintf(crd, "ServiceImport", "serviceimports",
+		"spec: {type: object, x-kubernetes-preserve-unknown-fields: true}, "+
+			"status: {type: object, x-kubernetes-preserve-unknown-fields: true}"))
+	home.Kubectl("wait", "--for=condition=Established", "crd", "--all")
+	w.serve(home, "web", "10.9.0.1")
+	home.ApplyYAML("{apiVersion: multicluster.x-k8s.io/v1alpha1, kind: ServiceExport, vendorField: kept, " +
+		"metadata: {name: web, namespace: " + w.ns + "}}")
+
+	site := w.install(home, w.west)
+	daemon := site.start()
+	shows := func(resource, path, want string) {
+		t.Helper()
+		lab.Eventually(t, func() error {
+			got, _ := home.Cluster.Kubectl(t.Context(), "-n", w.ns, "get", resource, "web", "-o", "jsonpath="+path)
+			return equal(got, want)
+		})
+	}
+	const ready = `{.status.conditions[?(@.type=="Ready")]`
+	shows("serviceexport", ready+".status} {.vendorField} {.metadata.generation} "+ready+".observedGeneration}",
+		"True kept 2 2")
+	shows("serviceimport", ready+".status} {.status.clusters[*].cluster}", "True aws")
+	w.serve(w.west, "web", "10.1.0.1", global)
+	shows("serviceimport", "{.status.clusters[*].cluster}", "aws west")
+	lab.Eventually(t, w.hasState(daemon, "web", plan.StateSynced))
+	daemon.Terminate()
+	run := func(command string) lab.Result {
+		return lab.Svcbridge(t, append([]string{command}, site.Args(site.flags()...)...)...)
+	}
+	lab.Expect(t, run("verify"), 0)
+	lab.Expect(t, run("check"), 0)
+
+	t.Log("check asks for the permission to patch only where a CRD has no status subresource")
+	roles := home.Client.RbacV1().ClusterRoles()
+	role := lab.Must(roles.Get(t.Context(), "svcbridge-clusterset", metav1.GetOptions{}))(t)
+	role.Rules = slices.DeleteFunc(role.Rules, func(rule rbacv1.PolicyRule) bool {
+		return slices.Contains(rule.Verbs, "patch")
+	})
+	lab.Must(roles.Update(t.Context(), role, metav1.UpdateOptions{}))(t)
+	// The API server's authorizer learns of the change a moment later.
+	lab.Eventually(t, func() error { return equal(run("check").Code, 1) })
+	lab.Expect(t, run("check"), 1, "may not patch serviceexports", "may not patch serviceimports")
+	home.Kubectl("patch", "crd", "serviceexports.multicluster.x-k8s.io", "serviceimports.multicluster.x-k8s.io",
+		"--type=json", `-p=[{"op": "add", "path": "/spec/versions/0/subresources", "value": {"status": {}}}]`)
+	lab.Eventually(t, func() error { return equal(run("check").Code, 0) })
 }

@@ -79,7 +79,8 @@ func newWorld(t *testing.T) *world {
 			accounts[r.Name] = lab.Must(rig.NewAccount(t.Context(), r.Cluster, "default", "clusterset"))(t)
 		}
 		r.account, r.remotes = accounts[r.Name], t.TempDir()
-		w.expect(0, "svcbridge link --from-context east --to-context "+r.Name)
+		// The Secret may still have the address of an earlier test's way to east.
+		w.expect(0, "svcbridge link --server= --from-context east --to-context "+r.Name)
 		w.mount(r)
 		w.start(r)
 	}

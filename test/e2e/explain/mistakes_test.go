@@ -77,6 +77,10 @@ func TestMistakes(t *testing.T) {
 		"export-as": {
 			inEast(exported, annotated("export-as", "Web_1")), flags(fromEast), flags(`"Web_1"`, "a-z"),
 		},
+		"export-addresses": {
+			inEast(exported, annotated("export-addresses", "https://lb")),
+			flags(fromEast, "--remote-addresses=east=external"), flags("export-addresses", `"https://lb"`, "URL"),
+		},
 		"allowed-cidrs": {
 			inEast(exported), flags(fromEast, "--allowed-cidrs=east=10.9.0.0/16"), flags("10.2.0.1", "--allowed-cidrs"),
 		},
@@ -172,6 +176,13 @@ func TestAMisspelledName(t *testing.T) {
 	s := newSite(t)
 	s.east.CreateService(s.ns, "payments", exported)
 	s.expect(s.team, "paymnets", flags(fromEast), explain.Broken, `there is "payments"`)
+}
+
+func TestAMisspelledExportAddresses(t *testing.T) {
+	s := newSite(t)
+	s.web(s.east, exported, lab.WithAnnotation("svcbridge.io/export-adresses", "192.0.2.1"))
+	// No daemon has made the mirror, which gives the exit code.
+	lab.Expect(t, s.run(s.team, "web", fromEast), 3, `write the annotation "svcbridge.io/export-addresses"`)
 }
 
 func TestUsage(t *testing.T) {

@@ -122,6 +122,9 @@ func parseObjects(t *testing.T, text string) map[string]map[string]any {
 func comparableObjects(t *testing.T, text string) map[string]map[string]any {
 	objects := parseObjects(t, text)
 	delete(objects, "Namespace//"+namespace)
+	// These reserve the instance's name, which only Helm respects.
+	delete(objects, "ConfigMap/"+namespace+"/svcbridge-instance-default")
+	delete(objects, "ClusterRole//svcbridge-instance-default")
 	for _, obj := range objects {
 		if obj["kind"] != "Service" { // A ServiceMonitor finds it by that label.
 			unstructured.RemoveNestedField(obj, "metadata", "labels", "app.kubernetes.io/name")

@@ -2,6 +2,7 @@ package ops
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"strings"
@@ -10,7 +11,11 @@ import (
 	"testing"
 	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/svcbridge/svcbridge/test/lab"
+	"github.com/svcbridge/svcbridge/test/rig"
 )
 
 // writeLog notes the slice writes that pass the replicas' links, in order.
@@ -100,4 +105,66 @@ func TestACutOffLeaderStopsBeforeTheStandbyStarts(t *testing.T) {
 			lacks(t, log.String(), "SL")
 		})
 	}
+}
+
+// mayListLeases grants what the shipped ClusterRole grants only for the default instance.
+func (s *site) mayListLeases() {
+	s.west.Kubectl("create", "clusterrole", s.Name, "--verb=list", "--resource=leases",
+		"--resource-name=svcbridge-"+s.Name)
+	s.west.Grant(s.Account, "", s.Name)
+}
+
+// Before Kubernetes 1.31, a list without a resource version reads every node's Lease from etcd.
+func TestALeaderLooksForOtherInstallationsInTheServersCache(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.connect()
+	s.mayListLeases()
+	neighbour := &coordinationv1.Lease{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: "elsewhere", Name: "svcbridge-" + s.Name,
+			CreationTimestamp: metav1.NewTime(time.Now().Add(-time.Hour)),
+		},
+		Spec: coordinationv1.LeaseSpec{RenewTime: new(metav1.NewMicroTime(time.Now().Add(time.Hour)))},
+	}
+	var cached atomic.Int32
+	link := s.west.NewLink(s.Account)
+	link.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
+		if !strings.HasSuffix(r.URL.Path, "/v1/leases") || r.URL.Query().Get("resourceVersion") != "0" {
+			return false
+		}
+		// The cache is behind, and still has a Lease that was deleted.
+		cached.Add(1)
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(coordinationv1.LeaseList{Items: []coordinationv1.Lease{*neighbour}})
+		return true
+	})
+	s.start("--leader-elect", "--kubeconfig", link.Kubeconfig)
+	lab.Eventually(t, func() error {
+		if cached.Load() < 2 {
+			return fmt.Errorf("the daemon has made %d lists from the cache", cached.Load())
+		}
+		return nil
+	})
+	s.export("web", "10.1.0.1")
+	s.mirrors("web", "10.1.0.1")
+}
+
+func TestANamespaceIsServedAgainOnceItsInstallationIsGone(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.connect()
+	s.mayListLeases()
+	leases := s.west.Client.CoordinationV1().Leases(s.ns)
+	lease := lab.Must(leases.Create(t.Context(), &coordinationv1.Lease{
+		ObjectMeta: metav1.ObjectMeta{
+			Name: "svcbridge-" + s.Name, Annotations: map[string]string{"svcbridge.io/work": `{"confined": true}`},
+		},
+		Spec: coordinationv1.LeaseSpec{RenewTime: new(metav1.NewMicroTime(time.Now().Add(time.Hour)))},
+	}, metav1.CreateOptions{}))(t)
+	s.export("web", "10.1.0.1")
+	daemon := s.start("--leader-elect")
+	lab.Eventually(t, rig.HasProblem(daemon, s.origin("web"), "InstanceInUse"))
+	lab.Check(t, leases.Delete(t.Context(), lease.Name, metav1.DeleteOptions{}))
+	s.mirrors("web", "10.1.0.1")
 }

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -18,7 +19,10 @@ import (
 func TestAKubeconfigWithTheOIDCProviderRefreshesItsToken(t *testing.T) {
 	s := newSite(t)
 	// An account's token is a JWT that the API server accepts, so the issuer hands those out.
-	tokens := map[string]string{"for-west": s.Account.Config.BearerToken, "for-east": s.reader.Config.BearerToken}
+	tokens := map[string]string{
+		"for-west": s.Account.Config.BearerToken, "for-east": s.reader.Config.BearerToken,
+		"of-a-new-login": s.reader.Config.BearerToken,
+	}
 	issuer := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		if r.Method == http.MethodGet {
@@ -46,9 +50,20 @@ func TestAKubeconfigWithTheOIDCProviderRefreshesItsToken(t *testing.T) {
 	}
 	west, east := withOIDC(s.Account.Kubeconfig, "for-west"), withOIDC(s.reader.Kubeconfig, "for-east")
 	s.serve(s.east, "web", "10.1.0.1", s.mirrored())
-	s.Start("--kubeconfig="+west, "--mirror-selector=mirror="+s.ns, "--remote-kubeconfig=east="+east)
+	d := s.Start("--kubeconfig="+west, "--mirror-selector=mirror="+s.ns, "--remote-kubeconfig=east="+east)
 	s.await(s.leadsTo("web-east", "10.1.0.1"))
 	for _, path := range []string{west, east} {
 		lab.Check(t, contains(string(lab.Must(os.ReadFile(path))(t)), "refresh-token: rotated"))
+	}
+
+	t.Log("tokens that a person puts into the file are used with no restart, and only they cause a new connection")
+	lab.Check(t, os.Rename(withOIDC(s.reader.Kubeconfig, "of-a-new-login"), east))
+	lab.Eventually(t, func() error {
+		return contains(string(lab.Must(os.ReadFile(east))(t)), "refresh-token: rotated")
+	})
+	s.serve(s.east, "api", "10.1.0.2", s.mirrored())
+	s.await(s.leadsTo("api-east", "10.1.0.2"))
+	if n := strings.Count(d.Logs(), "Connecting to a remote"); n != 2 {
+		t.Errorf("the daemon has connected %d times", n)
 	}
 }

@@ -2,6 +2,7 @@ package upgrade
 
 import (
 	"fmt"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -10,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/utils/ptr"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"github.com/svcbridge/svcbridge/test/lab"
 )
@@ -82,19 +84,32 @@ func routing(s *corev1.Service) string {
 	return text
 }
 
-// backends lists the ready endpoints of all Services, once for each port.
+// backends lists the ready endpoints of all Services and ServiceImports, once for each port.
 func backends(all map[string]*discoveryv1.EndpointSlice) sets.Set[string] {
 	found := sets.New[string]()
 	for _, slice := range all {
 		for _, endpoint := range slice.Endpoints {
+			if !ptr.Deref(endpoint.Conditions.Ready, true) {
+				continue
+			}
 			for _, port := range slice.Ports {
-				if ptr.Deref(endpoint.Conditions.Ready, true) {
-					found.Insert(fmt.Sprintf("%s:%s %s %v:%d",
-						slice.Labels[discoveryv1.LabelServiceName], ptr.Deref(port.Name, ""),
+				for _, owner := range ownersOf(slice) {
+					found.Insert(fmt.Sprintf("%s:%s %s %v:%d", owner, ptr.Deref(port.Name, ""),
 						ptr.Deref(endpoint.Hostname, ""), endpoint.Addresses, ptr.Deref(port.Port, 0)))
 				}
 			}
 		}
 	}
 	return found
+}
+
+// ownersOf returns what a slice gives endpoints to. No Service has a dot in its name.
+func ownersOf(slice *discoveryv1.EndpointSlice) (owners []string) {
+	if service := slice.Labels[discoveryv1.LabelServiceName]; !strings.Contains(service, ".") {
+		owners = append(owners, "Service "+service)
+	}
+	if imported := slice.Labels[mcs.LabelServiceName]; imported != "" {
+		owners = append(owners, "ServiceImport "+imported)
+	}
+	return owners
 }

@@ -15,6 +15,7 @@ const (
 	helmVersion       = "4.2.0"
 	goreleaserVersion = "2.11.2"
 	actionlintVersion = "1.7.7"
+	traefikVersion    = "3.7.1"
 )
 
 // A program says where one executable comes from.
@@ -51,6 +52,7 @@ func catalog(goos, arch, serverVersion string) map[string]program {
 	helm := fmt.Sprintf("https://get.helm.sh/helm-v%s-%s-%s.tar.gz", helmVersion, goos, arch)
 	goreleaser := strings.NewReplacer("linux", "Linux", "darwin", "Darwin", "amd64", "x86_64").
 		Replace("goreleaser_" + goos + "_" + arch + ".tar.gz")
+	traefik := "traefik_v" + traefikVersion
 	actionlint := "actionlint_" + actionlintVersion
 
 	return map[string]program{
@@ -87,6 +89,11 @@ func catalog(goos, arch, serverVersion string) map[string]program {
 			[]string{"-version"}, version{1, 7}, "actionlint=" + actionlintVersion,
 			githubRelease("rhysd/actionlint", actionlintVersion, fmt.Sprintf("%s_%s_%s.tar.gz", actionlint, goos, arch),
 				actionlint+"_checksums.txt"),
+		},
+		"traefik": {
+			[]string{"version"}, version{3, 7}, "traefik=" + traefikVersion,
+			githubRelease("traefik/traefik", traefikVersion, fmt.Sprintf("%s_%s_%s.tar.gz", traefik, goos, arch),
+				traefik+"_checksums.txt"),
 		},
 		// These come from debianPackages.
 		"containerd":              {versionArgs: []string{"--version"}, oldest: version{1, 6}},

@@ -51,6 +51,23 @@ type catalog struct {
 	services map[string]*service
 	// loaded is true once every service has been read at least once. It stays true.
 	loaded bool
+	// readsInstances is false in externalname mode.
+	readsInstances bool
+	// awaited has the services that Consul had before it lost its data, until each is back.
+	awaited sets.Set[string]
+}
+
+// awaitAll is called when Consul has lost its data.
+func (c *catalog) awaitAll() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.awaited = c.awaited.Union(sets.KeySet(c.services))
+}
+
+func (c *catalog) awaits(name string) bool {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.awaited.Has(fold(name))
 }
 
 // get returns nil for a service that is not listed or not selected.
@@ -121,6 +138,9 @@ func (c *catalog) list(answer listing, selected map[string]string) {
 		if next[name] == nil {
 			next[name] = &service{}
 		}
+		if !c.readsInstances {
+			c.awaited.Delete(name)
+		}
 	}
 	c.latest, c.services = answer, next
 }
@@ -133,6 +153,10 @@ func (c *catalog) put(name string, svc *service) bool {
 	old := c.services[fold(name)]
 	if old != nil {
 		c.services[fold(name)] = svc
+		// A listed service is not back yet if it has only proxies, or instances that the filter excludes.
+		if len(svc.instances) > 0 && svc.failure == "" {
+			c.awaited.Delete(fold(name))
+		}
 	}
 	return old != nil && !old.equal(svc)
 }

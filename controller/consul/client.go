@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"github.com/hashicorp/consul/api"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/svcbridge/svcbridge/controller/core/consulclient"
 	"github.com/svcbridge/svcbridge/kube"
@@ -56,6 +57,21 @@ func (c *client) nodes(ctx context.Context, q query) (consulclient.Result[[]*api
 		err = errNoNodes
 	}
 	return nodes, index, err
+}
+
+// servers reads the instances of the service under which Consul lists its own servers.
+func (c *client) servers(ctx context.Context) (sets.Set[serverID], error) {
+	instances, _, err := consulclient.Read(ctx, c.Client, "servers", query{},
+		func(options *api.QueryOptions) ([]*api.CatalogService, *api.QueryMeta, error) {
+			return c.API.Catalog().Service(name, "", options)
+		})
+	servers := sets.New[serverID]()
+	for _, instance := range instances.Value {
+		if instance != nil && instance.ServiceID == name {
+			servers.Insert(serverID{instance.ID, instance.CreateIndex})
+		}
+	}
+	return servers, err
 }
 
 func (c *client) checks(ctx context.Context, q query) (api.HealthChecks, uint64, error) {

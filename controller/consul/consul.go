@@ -75,10 +75,14 @@ func (c *consulController) plan(key plan.Key, pipeline *endpoints.Pipeline, now 
 	}
 	origin := c.reconciler.Origin(key)
 	existing := output{c.manager.Writer.Services(origin), c.manager.Writer.Slices(origin), pipeline}
-	if !mayBeHidden {
-		return c.opts.plan(key.Name, svc, existing, now)
+	planned := c.opts.plan(key.Name, svc, existing, now)
+	var heldSince time.Time
+	switch {
+	case mayBeHidden:
+		planned, heldSince = c.opts.planHeld(existing.services, hiddenByACLs, now)
+	case planned.Verdict == plan.Gone && c.catalog.awaits(key.Name):
+		planned, heldSince = c.opts.planHeld(existing.services, lostWithData, now)
 	}
-	planned, heldSince := c.opts.planHidden(existing.services, now)
 	if !heldSince.IsZero() {
 		planned.AfterWrite = func(ctx context.Context, _ writer.Result, _ error) error {
 			return c.manager.Writer.MarkHeld(ctx, origin, heldSince)

@@ -18,7 +18,7 @@ import (
 )
 
 // This file holds back the removal of what is missing from an answer that ACLs have filtered, since
-// it may only be hidden from the token.
+// it may only be hidden from the token. A service that Consul has lost with its data is held likewise.
 
 const (
 	hiddenServices = "the token's ACLs hide some services, so a service that goes missing is held and not deleted; " +
@@ -126,9 +126,19 @@ func markInstancesHeld(planned plan.Plan, held []plan.Instance, until time.Time)
 	return planned
 }
 
-// planHidden plans a service that is missing from a filtered list. It returns the time to record
+// holdReason is a reason not to take a service's absence for a deregistration.
+type holdReason struct{ cause, fix string }
+
+var (
+	hiddenByACLs = holdReason{"the service went missing from a list that ACLs have filtered", fixServiceACL}
+	lostWithData = holdReason{"the service has not returned since Consul lost its data", "register it again"}
+)
+
+// planHeld plans a service that is missing but may return. It returns the time to record
 // on the Services as the start of their hold, or zero if they are not held.
-func (o *options) planHidden(existing []*corev1.Service, now time.Time) (_ plan.Plan, heldSince time.Time) {
+func (o *options) planHeld(
+	existing []*corev1.Service, why holdReason, now time.Time,
+) (_ plan.Plan, heldSince time.Time) {
 	heldSince = now
 	for _, svc := range existing {
 		if since, held := meta.HeldSince(svc); held {
@@ -142,10 +152,8 @@ func (o *options) planHidden(existing []*corev1.Service, now time.Time) (_ plan.
 	return plan.Plan{
 		Verdict: plan.Skip, State: plan.StateHeld, WakeAt: wakeAt(until),
 		Problems: []meta.Problem{
-			meta.Problemf(meta.ReasonRemovalHeld,
-				"the service went missing from a list that ACLs have filtered, so this Service is kept %s",
-				describeEnd(until)).
-				WithFix("run `svcbridge prune --held` if it was deregistered, or else %s", fixServiceACL),
+			meta.Problemf(meta.ReasonRemovalHeld, "%s, so this Service is kept %s", why.cause, describeEnd(until)).
+				WithFix("run `svcbridge prune --held` if it was deregistered, or else %s", why.fix),
 		},
 	}, heldSince
 }

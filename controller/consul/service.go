@@ -41,7 +41,7 @@ func newService(entries []*api.ServiceEntry, aclFiltered bool) *service {
 	entries = slices.DeleteFunc(entries, func(entry *api.ServiceEntry) bool {
 		return entry == nil || entry.Service == nil || entry.Node == nil
 	})
-	defaultName := defaultPortName(entries)
+	defaults := defaultPortsOf(entries)
 	for _, entry := range entries {
 		svc.version = svc.version.with(entry.Service.ModifyIndex)
 		if entry.Service.Kind == api.ServiceKindConnectProxy {
@@ -53,7 +53,7 @@ func newService(entries []*api.ServiceEntry, aclFiltered bool) *service {
 				svc.failing = append(svc.failing, idOf(check))
 			}
 		}
-		for _, instance := range instancesOf(entry, defaultName) {
+		for _, instance := range instancesOf(entry, defaults) {
 			svc.instances = append(svc.instances, instance)
 			svc.nodes[entry.Node.Node] = append(svc.nodes[entry.Node.Node], endpointOf(instance))
 		}
@@ -64,25 +64,43 @@ func newService(entries []*api.ServiceEntry, aclFiltered bool) *service {
 	return svc
 }
 
-// defaultPortName returns the name that instances with named ports give to their default port, or
-// "". The port of an instance without named ports gets that name too, so that during a move to
-// named ports all instances serve the same port of the Service.
-func defaultPortName(entries []*api.ServiceEntry) (name string) {
+// defaultPortsOf returns the numbers that instances with named ports give to their default port, by
+// its name.
+func defaultPortsOf(entries []*api.ServiceEntry) defaultPorts {
+	defaults := defaultPorts{}
 	for _, entry := range entries {
 		for _, port := range entry.Service.Ports {
-			if port.Default && (name == "" || port.Name < name) {
-				name = port.Name
+			if port.Default {
+				defaults[port.Name] = append(defaults[port.Name], port.Port)
 			}
 		}
 	}
-	return name
+	return defaults
+}
+
+type defaultPorts map[string][]int
+
+// nameFor returns the name for the port of an instance without named ports, so that during a move to
+// named ports all instances serve the same port of the Service. If the defaults have several names and
+// the number doesn't tell which is meant, it returns "", and the instance serves a port of its own.
+func (d defaultPorts) nameFor(number int) string {
+	var names []string
+	for name, numbers := range d {
+		if len(d) == 1 || slices.Contains(numbers, number) {
+			names = append(names, name)
+		}
+	}
+	if len(names) != 1 {
+		return ""
+	}
+	return names[0]
 }
 
 // instancesOf returns a plan.Instance for each port and protocol of one Consul instance.
-func instancesOf(entry *api.ServiceEntry, defaultName string) (instances []plan.Instance) {
+func instancesOf(entry *api.ServiceEntry, defaults defaultPorts) (instances []plan.Instance) {
 	ports := entry.Service.Ports
 	if len(ports) == 0 {
-		ports = api.ServicePorts{{Name: defaultName, Port: entry.Service.Port}}
+		ports = api.ServicePorts{{Name: defaults.nameFor(entry.Service.Port), Port: entry.Service.Port}}
 	}
 	tagged := func(tag string) bool {
 		return slices.ContainsFunc(entry.Service.Tags, func(t string) bool {

@@ -52,6 +52,8 @@ type watcher struct {
 	// written holds a signal while a dump is due.
 	written chan struct{}
 
+	history history
+
 	// These hold each query's last answer. The readers use only the last two.
 	selected map[string]string
 	nodes    map[string]nodeState
@@ -63,6 +65,7 @@ func newWatcher(client *client, opts *options, changed func(string, queue.Lane),
 	w := &watcher{
 		client: client, opts: opts, health: informers.NewHealth(name), changed: changed, changedAll: changedAll,
 	}
+	w.catalog.readsInstances = opts.mode == modeEndpoints
 	w.listStatus = w.health.NewStream("services")
 	if opts.mode == modeEndpoints {
 		w.nodeStatus, w.checkStatus = w.health.NewStream("nodes"), w.health.NewStream("checks")
@@ -78,7 +81,7 @@ func (w *watcher) run(ctx context.Context) {
 	defer w.client.Close()
 	var running sync.WaitGroup
 	defer running.Wait()
-	running.Go(func() { follow(ctx, w.listStatus, w.client.services, w.applyList) })
+	running.Go(func() { follow(ctx, w.listStatus, w.listServices, w.applyList) })
 	if w.reads == nil {
 		return
 	}

@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
@@ -53,29 +53,43 @@ func (r *remarks) note(format string, args ...any) {
 
 func (r *remarks) isEmpty() bool { return len(r.problems)+len(r.notes) == 0 }
 
-// exports reports whether a Service is exported. It remarks on one that asks for that in vain.
+// exports reports whether a Service is exported. It remarks on one that asks for that in vain. While
+// the annotation can't be read it returns true, and the planner only keeps what is registered.
 func (o *options) exports(svc *corev1.Service, r *remarks) bool {
-	text, annotated := svc.Annotations[annotationSync]
-	// A copy may have inherited the annotation from its source, which is then exported itself.
-	if slices.Contains(strings.Split(svc.Annotations[meta.AnnotationOwnedAnnotations], ","), annotationSync) {
-		annotated = false
-	}
-	wanted := o.byDefault && !meta.IsGenerated(svc)
-	if annotated {
-		value, err := strconv.ParseBool(strings.ToLower(strings.TrimSpace(text)))
-		annotated = err == nil
-		if annotated {
-			wanted = value
-		} else {
-			r.problem(svc, meta.Invalidf("the annotation %s is %.80q, so it is ignored", annotationSync, text).
-				WithFix(`write "true" or "false"`))
+	value, annotated, err := syncRequest(svc)
+	wanted, excluded := o.exportsByDefault(svc), o.whyExcluded(svc)
+	switch {
+	case err != nil:
+		wanted = true
+		r.problem(svc, meta.ProblemOf(meta.ReasonInvalid, err))
+	case annotated:
+		wanted = value
+		if wanted && excluded != "" {
+			r.note("%s", excluded)
 		}
 	}
-	excluded := o.whyExcluded(svc)
-	if wanted && annotated && excluded != "" {
-		r.note("%s", excluded)
-	}
 	return wanted && excluded == ""
+}
+
+func (o *options) exportsByDefault(svc *corev1.Service) bool {
+	return o.byDefault && !meta.IsGenerated(svc)
+}
+
+// syncRequest reads the annotation by which a Service asks to be exported, or not to be.
+func syncRequest(svc *corev1.Service) (value, annotated bool, _ error) {
+	text, annotated := svc.Annotations[annotationSync]
+	// A copy may have inherited the annotation from its source, which is then exported itself.
+	inherited := slices.Contains(strings.Split(svc.Annotations[meta.AnnotationOwnedAnnotations], ","), annotationSync)
+	if !annotated || inherited {
+		return false, false, nil
+	}
+	value, err := strconv.ParseBool(strings.ToLower(strings.TrimSpace(text)))
+	if err != nil {
+		return false, true,
+			kube.Errorf("the annotation %s is %.80q, so it neither starts nor ends an export", annotationSync, text).
+				WithFix(`write "true" or "false"`)
+	}
+	return value, true, nil
 }
 
 // whyExcluded says why a Service is not exported whatever its annotation says, or is "".
@@ -111,32 +125,6 @@ func (o *options) keyOf(svc *corev1.Service) (key plan.Key, valid bool) {
 	}
 	key.Name = text
 	return key, true
-}
-
-// portChoice is what a Service's annotation says. The zero value takes the first port.
-type portChoice struct {
-	number int
-	name   string
-}
-
-func choosePort(svc *corev1.Service, r *remarks) portChoice {
-	text := strings.TrimSpace(svc.Annotations[annotationPort])
-	// consul-k8s detects the base, so 010 is 8.
-	number, err := strconv.ParseInt(text, 0, 0)
-	named := slices.IndexFunc(svc.Spec.Ports, func(port corev1.ServicePort) bool {
-		return strings.EqualFold(port.Name, text)
-	})
-	switch {
-	case text == "":
-	case err == nil && len(validation.IsValidPortNum(int(number))) == 0:
-		return portChoice{number: int(number)}
-	case named >= 0:
-		return portChoice{name: svc.Spec.Ports[named].Name}
-	default:
-		r.problem(svc, meta.Invalidf("the annotation %s is %.80q, so the first port is used", annotationPort, text).
-			WithFix("write the name of one of the Service's ports, or a number from 1 to 65535"))
-	}
-	return portChoice{}
 }
 
 // splitTags splits at each comma that has no backslash before it.

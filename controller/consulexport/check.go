@@ -43,7 +43,7 @@ func checkAccess(ctx context.Context, opts *options) (warnings []string, _ error
 				wireNode{Node: opts.node, Address: "127.0.0.1", ModifyIndex: noIndex, Partition: scope.Partition},
 			},
 		},
-		{Service: &serviceOperation{api.ServiceCAS, opts.node, wireService{anyName, scope, noIndex}}},
+		{Service: &serviceOperation{api.ServiceCAS, opts.node, wireService{anyName, scope, noIndex, nil}}},
 	})
 	if err != nil {
 		return warnings, fmt.Errorf("send Consul a transaction: %w", err)

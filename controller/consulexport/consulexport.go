@@ -101,7 +101,7 @@ func (e *exporter) Keys() []plan.Key {
 	return e.members.allKeys().Union(e.catalog.Keys()).UnsortedList()
 }
 
-func (e *exporter) plan(key plan.Key, registered bool) wanted {
+func (e *exporter) plan(key plan.Key, registered map[string]instance) wanted {
 	return e.opts.plan(input{
 		key: key, services: e.members.of(key), registered: registered,
 		slices: func(svc *corev1.Service) ([]*discoveryv1.EndpointSlice, bool) {

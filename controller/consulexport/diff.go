@@ -3,9 +3,7 @@ package consulexport
 import (
 	"fmt"
 	"maps"
-	"net"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/svcbridge/svcbridge/kube"
@@ -40,7 +38,7 @@ type change struct {
 // applyTo returns what a change other than remove makes of an instance.
 func (c change) applyTo(i instance) instance {
 	if c.verb != setChecks {
-		i.registration = c.registration
+		i.registration, i.namedPorts = c.registration, c.namedPorts
 	}
 	if c.verb == add || c.verb == setChecks {
 		i.checks = c.checks
@@ -59,7 +57,11 @@ func diff(have, want map[string]instance) (changes []change) {
 			continue
 		}
 		if !current.registration.equal(next.registration) {
-			changes = append(changes, change{verb: update, instance: next})
+			c := change{verb: update, instance: next}
+			if current.withoutHold().equal(next.registration) {
+				c.namedPorts = current.namedPorts
+			}
+			changes = append(changes, c)
 		}
 		if !slices.Equal(current.checks, next.checks) {
 			c := change{verb: setChecks, instance: next}
@@ -98,7 +100,7 @@ func markHeld(have map[string]instance, since time.Time) (changes []change) {
 func summarize(changes []change) map[verb]string {
 	addresses := map[verb][]string{}
 	for _, c := range changes {
-		addresses[c.verb] = append(addresses[c.verb], net.JoinHostPort(c.Address, strconv.Itoa(c.Port)))
+		addresses[c.verb] = append(addresses[c.verb], c.endpoint())
 	}
 	summary := map[verb]string{}
 	for v, list := range addresses {

@@ -3,6 +3,7 @@ package consulexport
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/client-go/tools/cache"
@@ -35,29 +36,52 @@ func backendsOf(ingress *networkingv1.Ingress) (services []cache.ObjectName) {
 	return services
 }
 
-// ingressAddress returns where Ingresses serve a Service, or "". Of several, the last rule of the
-// last Ingress by name wins, which is what consul-k8s finds at its start.
-func ingressAddress(service string, ingresses []*networkingv1.Ingress, mode string) (address string, port int) {
+// ingressRoute is where an Ingress serves a Service.
+type ingressRoute struct {
+	ingress string
+	// address is "" if the Ingress has none of the wanted kind.
+	address string
+	port    int
+}
+
+// ingressRouteTo returns false if no Ingress stands for a Service. Of several rules with an address,
+// the last one of the last Ingress by name wins, which is what consul-k8s finds at its start.
+func ingressRouteTo(service string, ingresses []*networkingv1.Ingress, mode string) (route ingressRoute, routed bool) {
 	byName := func(a, b *networkingv1.Ingress) int { return cmp.Compare(a.Name, b.Name) }
 	for _, ingress := range slices.SortedFunc(slices.Values(ingresses), byName) {
 		for _, rule := range ingress.Spec.Rules {
-			var found string
-			balancers := ingress.Status.LoadBalancer.Ingress
-			if mode == ingressHost {
-				found = rule.Host
-			} else if len(balancers) > 0 {
-				found = balancers[0].IP
-			}
-			if found == "" || rootBackend(rule) != service {
+			address := ingressAddress(ingress, rule, mode)
+			if rootBackend(rule) != service || address == "" && route.address != "" {
 				continue
 			}
-			address, port = found, 80
-			if slices.ContainsFunc(ingress.Spec.TLS, func(tls networkingv1.IngressTLS) bool {
-				return slices.Contains(tls.Hosts, rule.Host)
-			}) {
-				port = 443
+			route, routed = ingressRoute{ingress.Name, address, 80}, true
+			if hasTLS(ingress, rule.Host) {
+				route.port = 443
 			}
 		}
 	}
-	return address, port
+	return route, routed
+}
+
+// ingressAddress returns a rule's host or its Ingress's first IP, or "". A wildcard is no address.
+func ingressAddress(ingress *networkingv1.Ingress, rule networkingv1.IngressRule, mode string) string {
+	if mode == ingressIP {
+		for _, balancer := range ingress.Status.LoadBalancer.Ingress {
+			if balancer.IP != "" {
+				return balancer.IP
+			}
+		}
+		return ""
+	}
+	if strings.HasPrefix(rule.Host, "*") {
+		return ""
+	}
+	return rule.Host
+}
+
+func hasTLS(ingress *networkingv1.Ingress, host string) bool {
+	_, domain, _ := strings.Cut(host, ".")
+	return slices.ContainsFunc(ingress.Spec.TLS, func(tls networkingv1.IngressTLS) bool {
+		return slices.Contains(tls.Hosts, host) || slices.Contains(tls.Hosts, "*."+domain)
+	})
 }

@@ -4,8 +4,11 @@ import (
 	"crypto/sha1"
 	"encoding/hex"
 	"maps"
+	"net"
 	"regexp"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/consul/api"
@@ -45,6 +48,8 @@ type registration struct {
 	Weights              weights
 }
 
+func (r registration) endpoint() string { return net.JoinHostPort(r.Address, strconv.Itoa(r.Port)) }
+
 func (r registration) equal(other registration) bool {
 	return r.Service == other.Service && r.Address == other.Address && r.Port == other.Port &&
 		r.Weights == other.Weights &&
@@ -58,6 +63,8 @@ type instance struct {
 	checks []check
 	// index is Consul's ModifyIndex, if the instance was read from there.
 	index uint64
+	// namedPorts are those that consul-k8s has registered. Their default is the registration's Port.
+	namedPorts api.ServicePorts
 }
 
 func (i instance) equal(other instance) bool {
@@ -66,6 +73,33 @@ func (i instance) equal(other instance) bool {
 
 func (i instance) isPassing() bool {
 	return !slices.ContainsFunc(i.checks, func(c check) bool { return c.Status == api.HealthCritical })
+}
+
+// withID returns a planned instance under another ID, which its check's ID has too.
+func (i instance) withID(id string) instance {
+	if len(i.checks) > 0 {
+		i.checks = readinessCheck(i.checkNamespace(), id, i.isPassing())
+	}
+	i.ID = id
+	return i
+}
+
+// passing returns a planned instance with its check passing. It must have one.
+func (i instance) passing() instance {
+	i.checks = readinessCheck(i.checkNamespace(), i.ID, true)
+	return i
+}
+
+func (i instance) checkNamespace() string {
+	namespace, _, _ := strings.Cut(i.checks[0].CheckID, "/")
+	return namespace
+}
+
+// withoutHold returns the registration as it was before a hold.
+func (r registration) withoutHold() registration {
+	r.Meta = maps.Clone(r.Meta)
+	delete(r.Meta, metaHeldSince)
+	return r
 }
 
 func (i instance) heldSince() (time.Time, bool) {

@@ -19,15 +19,19 @@ type members struct {
 	mu       sync.RWMutex
 	services map[plan.Key]map[cache.ObjectName]*corev1.Service
 	keys     map[cache.ObjectName]plan.Key
-	// former has the Services that have left a key, until its instances are gone.
-	former map[plan.Key]sets.Set[cache.ObjectName]
+	// former has the Services that have last left a key, until its instances are gone.
+	former map[plan.Key][]cache.ObjectName
 }
+
+// maxFormer bounds the memory, and the reads that confirm a removal, for a name that short-lived
+// namespaces share. The cache can be behind only on those that left last.
+const maxFormer = 8
 
 func newMembers() *members {
 	return &members{
 		services: map[plan.Key]map[cache.ObjectName]*corev1.Service{},
 		keys:     map[cache.ObjectName]plan.Key{},
-		former:   map[plan.Key]sets.Set[cache.ObjectName]{},
+		former:   map[plan.Key][]cache.ObjectName{},
 	}
 }
 
@@ -54,7 +58,9 @@ func (m *members) set(name cache.ObjectName, svc *corev1.Service, key plan.Key, 
 		m.services[key][name], m.keys[name], changed = svc, key, []plan.Key{key}
 	}
 	if known && (svc == nil || key != old) {
-		m.former[old], changed = m.former[old].Union(sets.New(name)), append(changed, old)
+		kept := m.former[old][max(0, len(m.former[old])+1-maxFormer):]
+		m.former[old] = append(slices.Clip(kept), name)
+		changed = append(changed, old)
 	}
 	return changed
 }
@@ -86,7 +92,7 @@ func (m *members) allKeys() sets.Set[plan.Key] {
 func (m *members) lastSeen(key plan.Key) sets.Set[cache.ObjectName] {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	return m.former[key].Union(sets.KeySet(m.services[key]))
+	return sets.KeySet(m.services[key]).Insert(m.former[key]...)
 }
 
 func (m *members) forgetFormer(key plan.Key) {

@@ -38,6 +38,8 @@ type node struct {
 	mu         sync.Mutex
 	exists     bool
 	namespaces sets.Set[string]
+	// refusal says why nothing may be written to the node, by the latest read.
+	refusal error
 }
 
 func (o *options) connect(connections int, fenced func() bool) (*node, error) {
@@ -67,7 +69,9 @@ func (n *node) query(
 	if err != nil {
 		return services, nil, version{}, err
 	}
-	if services.Value == nil || services.Value.Node == nil {
+	// Consul takes a name that no node has for the start of a node's ID, and may answer with that node.
+	if services.Value == nil || services.Value.Node == nil ||
+		!strings.EqualFold(services.Value.Node.Node, n.opts.node) {
 		services.Value = &api.CatalogNodeServiceList{}
 		return services, nil, v, nil
 	}
@@ -93,9 +97,13 @@ func (n *node) read(ctx context.Context) (snapshot, error) {
 	if err != nil {
 		return snapshot{}, err
 	}
+	refusal := refuseAgent(services.Value.Node, checks)
 	n.mu.Lock()
-	n.exists = v.nodeCreated != 0
+	n.exists, n.refusal = v.nodeCreated != 0, refusal
 	n.mu.Unlock()
+	if refusal != nil {
+		return snapshot{}, refusal
+	}
 
 	namespaceOf := func(given string) string {
 		if n.opts.usesNamespaces() {
@@ -124,9 +132,28 @@ func (n *node) read(ctx context.Context) (snapshot, error) {
 		}
 		namespace := namespaceOf(s.Namespace)
 		put(read.services, ref{keyOfInstance(namespace, r), r.ID},
-			instance{r, readiness[serviceID{namespace, r.ID}], s.ModifyIndex}, true)
+			instance{r, readiness[serviceID{namespace, r.ID}], s.ModifyIndex, s.Ports}, true)
 	}
 	return read, nil
+}
+
+// agentCheckID is the check that Consul's leader keeps on the node of each agent.
+const agentCheckID = "serfHealth"
+
+// refuseAgent returns an error if a node is that of an agent.
+func refuseAgent(found *api.Node, checks api.HealthChecks) error {
+	if !slices.ContainsFunc(checks, func(c *api.HealthCheck) bool { return c != nil && c.CheckID == agentCheckID }) {
+		return nil
+	}
+	return kube.Errorf("the Consul node %s belongs to the agent at %s, which removes every instance that it "+
+		"didn't register", found.Node, found.Address).
+		WithFix("give --consul-export-node a name that no agent has")
+}
+
+func (n *node) checkWritable() error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.refusal
 }
 
 // put makes a write, unless this replica may have lost the election.
@@ -152,23 +179,28 @@ func (n *node) prepare(ctx context.Context, namespace string) error {
 	if n.exists {
 		return nil
 	}
-	address := "127.0.0.1"
-	if os.Getenv("CONSUL_DUAL_STACK") == "true" {
-		address = "::1"
-	}
 	// A transaction could not leave a node as it is, if someone has just made it.
-	err := n.put(ctx, "register", func(options *api.WriteOptions) error {
-		_, err := n.API.Raw().Write("/v1/catalog/register", wireNode{
-			Node: n.opts.node, Address: address, NodeMeta: map[string]string{metaSource: sourceKubernetes},
-			SkipNodeUpdate: true, Partition: consulclient.Partition(),
-		}, nil, options)
-		return err
-	})
+	err := n.register(ctx, nil)
 	n.exists = err == nil
 	if err != nil {
 		return fmt.Errorf("register the Consul node %s: %w", n.opts.node, err)
 	}
 	return nil
+}
+
+// register creates the node unless it exists, and sets an instance on it unless that is nil.
+func (n *node) register(ctx context.Context, service *wireService) error {
+	address := "127.0.0.1"
+	if os.Getenv("CONSUL_DUAL_STACK") == "true" {
+		address = "::1"
+	}
+	return n.put(ctx, "register", func(options *api.WriteOptions) error {
+		_, err := n.API.Raw().Write("/v1/catalog/register", wireNode{
+			Node: n.opts.node, Address: address, NodeMeta: map[string]string{metaSource: sourceKubernetes},
+			SkipNodeUpdate: true, Partition: consulclient.Partition(), Service: service,
+		}, nil, options)
+		return err
+	})
 }
 
 func (n *node) ensureNamespace(name string, options *api.WriteOptions) error {

@@ -45,11 +45,19 @@ func TestPlan(t *testing.T) {
 	on := annotated("sync", "true")
 	generated := lab.WithLabel(meta.LabelManagedBy, meta.ManagedBy)
 	externalIP := func(svc *corev1.Service) { svc.Spec.ExternalIPs = []string{"198.51.100.2"} }
-	const pod, invalid = "web 10.1.0.1:8080 passing", meta.ReasonInvalid
+	onlyHTTP := func(s *discoveryv1.EndpointSlice) { s.Ports = s.Ports[:1] }
+	portError := func(svc *corev1.Service) {
+		svc.Status.LoadBalancer.Ingress = []corev1.LoadBalancerIngress{
+			{IP: "198.51.100.1", Ports: []corev1.PortStatus{{Port: 80, Protocol: corev1.ProtocolTCP, Error: new("x")}}},
+		}
+	}
+	const pod, invalid, dropped = "web 10.1.0.1:8080 passing", meta.ReasonInvalid, meta.ReasonAddressDropped
 	for _, test := range []struct {
 		flags string
 		edits edits
 		slice func(*discoveryv1.EndpointSlice)
+		// registered is the port of the Pod's instance in Consul, if there is one.
+		registered int
 		// want has the instances.
 		want string
 		// reason is that of the only problem, and says is part of its message. Without a reason,
@@ -60,6 +68,7 @@ func TestPlan(t *testing.T) {
 		{edits: edits{on}, want: pod},
 		{edits: edits{annotated("sync", " TRUE\r\n")}, want: pod},
 		{edits: edits{annotated("sync", "yes")}, reason: invalid, says: `"yes"`},
+		{edits: edits{annotated("sync", "ture")}, registered: 8080, want: pod, reason: invalid, says: `"ture"`},
 		{flags: "default", want: pod},
 		{flags: "default", edits: edits{annotated("sync", "0")}},
 		{flags: "default", edits: edits{annotated("sync", "no")}, want: pod, reason: invalid, says: `"no"`},
@@ -81,11 +90,22 @@ func TestPlan(t *testing.T) {
 			want: "Pay 10.1.0.1:8080 passing",
 		},
 		{edits: edits{on, annotated("name", strings.Repeat("x", 256))}, reason: invalid, says: "255"},
+		{edits: edits{on, annotated("name", "Consul")}, registered: 8080, reason: invalid, says: "servers"},
 
 		{edits: edits{on, annotated("port", "https")}, want: "web 10.1.0.1:8443 passing"},
 		{edits: edits{on, annotated("port", "010")}, want: "web 10.1.0.1:8 passing"},
-		{edits: edits{on, annotated("port", "grpc")}, want: pod, reason: invalid, says: `"grpc"`},
-		{edits: edits{on, annotated("port", "70000")}, want: pod, reason: invalid, says: `"70000"`},
+		{edits: edits{on, annotated("port", "grpc")}, reason: invalid, says: `"grpc"`},
+		{
+			edits: edits{on, annotated("port", "70000")}, registered: 8443, want: "web 10.1.0.1:8443 passing",
+			reason: invalid, says: `"70000"`,
+		},
+		{edits: edits{on}, slice: func(s *discoveryv1.EndpointSlice) { slices.Reverse(s.Ports) }, want: pod},
+		{edits: edits{on, annotated("port", "https")}, slice: onlyHTTP, reason: dropped, says: `"https"`},
+		{
+			edits: edits{on, ofType(corev1.ServiceTypeLoadBalancer), annotated("port", "https")}, slice: onlyHTTP,
+			want: "web 198.51.100.1:443 critical", reason: dropped, says: `"https"`,
+		},
+		{edits: edits{on, lab.Headless, lab.WithPorts()}, want: "web 10.1.0.1:0 passing"},
 		{edits: edits{on, annotated("meta-a.b", "c")}, want: pod, reason: invalid, says: `"a.b"`},
 		{edits: edits{on, annotated("meta-a", strings.Repeat("x", 513))}, want: pod, reason: invalid, says: "512"},
 		{edits: edits{on, annotated("weight", "5")}, want: pod, says: "no effect"},
@@ -96,10 +116,10 @@ func TestPlan(t *testing.T) {
 
 		{edits: edits{on}, slice: func(s *discoveryv1.EndpointSlice) {
 			s.Endpoints[0].Conditions.Ready = nil
-		}, want: "web 10.1.0.1:8080 critical", says: "ready: true"},
+		}, want: pod},
 		{
 			edits: edits{on}, slice: func(s *discoveryv1.EndpointSlice) { s.Ports[0].Port = nil },
-			want: "web 10.1.0.1:0 passing",
+			reason: dropped, says: `"http"`,
 		},
 		{edits: edits{on}, want: pod, slice: func(s *discoveryv1.EndpointSlice) {
 			s.Endpoints = slices.Insert(s.Endpoints, 0, discoveryv1.Endpoint{
@@ -114,6 +134,7 @@ func TestPlan(t *testing.T) {
 			edits: edits{on, ofType(corev1.ServiceTypeLoadBalancer), annotated("port", "https")},
 			want:  "web 198.51.100.1:443 passing",
 		},
+		{edits: edits{on, ofType(corev1.ServiceTypeLoadBalancer), portError}, reason: dropped, says: "198.51.100.1"},
 		{flags: "load-balancer-endpoints", edits: edits{on, ofType(corev1.ServiceTypeLoadBalancer)}, want: pod},
 		{
 			edits: edits{on, ofType(corev1.ServiceTypeLoadBalancer)},
@@ -127,15 +148,19 @@ func TestPlan(t *testing.T) {
 			edits: edits{on, externalIP}, slice: func(s *discoveryv1.EndpointSlice) { s.Name = "" },
 			want: "web 198.51.100.2:80",
 		},
-		{edits: edits{on, externalIP, ofType(corev1.ServiceTypeNodePort)}, want: "web 198.51.100.2:30080 passing"},
-		{edits: edits{on, ofType(corev1.ServiceTypeNodePort)}, want: "web 192.0.2.1:30080 passing"},
+		{edits: edits{on, externalIP, ofType(corev1.ServiceTypeNodePort)}, want: "web 198.51.100.2:80 passing"},
+		{edits: edits{on, ofType(corev1.ServiceTypeNodePort)}, want: "web 192.0.2.1:30080 passing", says: "InternalIP"},
+		{
+			flags: "node-ports=internal-only", edits: edits{on, ofType(corev1.ServiceTypeNodePort)},
+			want: "web 192.0.2.1:30080 passing",
+		},
 		{
 			flags: "node-ports=ExternalOnly", edits: edits{on, ofType(corev1.ServiceTypeNodePort)},
 			reason: meta.ReasonAddressDropped, says: "the node one",
 		},
 		{flags: "node-ports=off", edits: edits{on, ofType(corev1.ServiceTypeNodePort)}, says: "is off"},
 		{flags: "ingress=host", edits: edits{on}, want: "web shop.example.com:80 passing"},
-		{flags: "ingress=ip", edits: edits{on}, want: pod},
+		{flags: "ingress=ip", edits: edits{on}, reason: dropped, says: "no ip"},
 	} {
 		var args []string
 		for flag := range strings.FieldsSeq(test.flags) {
@@ -153,8 +178,12 @@ func TestPlan(t *testing.T) {
 			test.slice(slice)
 		}
 		key, _ := opts.keyOf(svc)
+		registered := map[string]instance{}
+		if test.registered > 0 {
+			registered[instanceID(key.Name, "10.1.0.1")] = instance{registration: registration{Port: test.registered}}
+		}
 		want := opts.plan(input{
-			key: key, services: []*corev1.Service{svc}, ingresses: someIngresses,
+			key: key, services: []*corev1.Service{svc}, registered: registered, ingresses: someIngresses,
 			slices: func(*corev1.Service) ([]*discoveryv1.EndpointSlice, bool) {
 				return slices.DeleteFunc([]*discoveryv1.EndpointSlice{slice},
 					func(s *discoveryv1.EndpointSlice) bool { return s.Name == "" }), true
@@ -199,9 +228,63 @@ func someIngresses(*corev1.Service) []*networkingv1.Ingress {
 	web := &networkingv1.IngressServiceBackend{Name: "web"}
 	return []*networkingv1.Ingress{{Spec: networkingv1.IngressSpec{Rules: []networkingv1.IngressRule{
 		rule("old.example.com", "/", web), rule("shop.example.com", "/", web), rule("api.example.com", "/api", web),
-		rule("", "/", web),
+		rule("", "/", web), rule("*.example.com", "/", web),
 		rule("bucket.example.com", "/", nil), {Host: "no-paths.example.com"},
 	}}}}
+}
+
+func TestAWildcardCertificateMeansTLS(t *testing.T) {
+	for tlsHost, want := range map[string]int{"*.example.com": 443, "*.com": 80} {
+		ingresses := someIngresses(nil)
+		ingresses[0].Spec.TLS = []networkingv1.IngressTLS{{Hosts: []string{tlsHost}}}
+		if route, _ := ingressRouteTo("web", ingresses, ingressHost); route.port != want {
+			t.Errorf("with TLS for %s, got %+v", tlsHost, route)
+		}
+	}
+}
+
+func TestPodsThatShareAnAddress(t *testing.T) {
+	type hostPod struct {
+		service string
+		port    int32
+		ready   bool
+	}
+	for _, test := range []struct {
+		pods []hostPod
+		want []string
+	}{
+		{[]hostPod{{"a", 1, false}, {"b", 2, true}}, []string{"10.1.0.1:1 critical", "10.1.0.1:2 passing"}},
+		{[]hostPod{{"a", 1, true}, {"a", 2, true}}, []string{"10.1.0.1:1 passing", "10.1.0.1:2 passing"}},
+		{[]hostPod{{"a", 1, false}, {"b", 1, true}}, []string{"10.1.0.1:1 passing"}},
+		{
+			[]hostPod{{"a", 1, true}, {"b", 2, true}, {"c", 2, false}},
+			[]string{"10.1.0.1:1 passing", "10.1.0.1:2 passing"},
+		},
+	} {
+		in, slicesOf := input{key: plan.Key{Name: "web"}}, map[string][]*discoveryv1.EndpointSlice{}
+		for _, p := range test.pods {
+			svc := lab.Service("shop", p.service, annotated("sync", "true"), lab.WithPorts(lab.TCP("http", 80, p.port)))
+			slice := lab.Slice(svc, fmt.Sprint(p.port), "10.1.0.1")
+			slice.Endpoints[0].Conditions.Ready = &p.ready
+			if slicesOf[p.service] == nil {
+				in.services = append(in.services, svc)
+			}
+			slicesOf[p.service] = append(slicesOf[p.service], slice)
+		}
+		in.slices = func(svc *corev1.Service) ([]*discoveryv1.EndpointSlice, bool) { return slicesOf[svc.Name], true }
+		instances := parseOptions(t).plan(in).instances
+		var got []string
+		for id, i := range instances {
+			got = append(got, fmt.Sprintf("%s:%d %s", i.Address, i.Port, i.checks[0].Status))
+			if i.ID != id || i.checks[0].CheckID != "shop/"+id || keyOfInstance("", i.registration) != in.key {
+				t.Errorf("%v: %s is %+v", test.pods, id, i)
+			}
+		}
+		slices.Sort(got)
+		if !slices.Equal(got, test.want) || instances[instanceID("web", "10.1.0.1")].Port != 1 {
+			t.Errorf("%v: got %q, want %q with the ID of consul-k8s on the first", test.pods, got, test.want)
+		}
+	}
 }
 
 func TestSplitTags(t *testing.T) {

@@ -37,7 +37,7 @@ func (e *exporter) Sync(ctx context.Context, key plan.Key) (controller.Result, e
 	}
 	defer e.release(key)
 	have := e.catalog.instances(key)
-	want := e.plan(key, len(have) > 0)
+	want := e.plan(key, have)
 	e.guard.ObservePlanned(key)
 	if want.verdict == plan.Skip {
 		return waiting("its endpoints have not been read yet"), nil

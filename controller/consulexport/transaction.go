@@ -39,6 +39,7 @@ type (
 		SkipNodeUpdate bool              `json:",omitempty"`
 		ModifyIndex    uint64            `json:",omitempty"`
 		Partition      string            `json:",omitempty"`
+		Service        *wireService      `json:",omitempty"`
 	}
 	wireScope struct {
 		Namespace string `json:",omitempty"`
@@ -47,7 +48,8 @@ type (
 	wireService struct {
 		registration
 		wireScope
-		ModifyIndex uint64 `json:",omitempty"`
+		ModifyIndex uint64           `json:",omitempty"`
+		Ports       api.ServicePorts `json:",omitempty"`
 	}
 	wireCheck struct {
 		check
@@ -77,7 +79,7 @@ type (
 func (n *node) operations(namespace string, c change) (ops []operation) {
 	scope := wireScope{namespace, consulclient.Partition()}
 	onService := func(verb api.ServiceOp, r registration, index uint64) {
-		ops = append(ops, operation{Service: &serviceOperation{verb, n.opts.node, wireService{r, scope, index}}})
+		ops = append(ops, operation{Service: &serviceOperation{verb, n.opts.node, wireService{r, scope, index, nil}}})
 	}
 	onCheck := func(verb api.CheckOp, state check) {
 		ops = append(ops, operation{
@@ -104,6 +106,9 @@ func (n *node) operations(namespace string, c change) (ops []operation) {
 }
 
 func (n *node) apply(ctx context.Context, namespace string, changes []change) (result outcome, _ error) {
+	if err := n.checkWritable(); err != nil {
+		return result, err
+	}
 	if slices.ContainsFunc(changes, func(c change) bool { return c.verb == add }) {
 		if err := n.prepare(ctx, namespace); err != nil {
 			return result, err
@@ -116,6 +121,10 @@ func (n *node) apply(ctx context.Context, namespace string, changes []change) (r
 		}
 		return reason != ""
 	})
+	pending, err := n.setWithNamedPorts(ctx, namespace, pending, &result)
+	if err != nil {
+		return result, err
+	}
 	for limit := maxOperations; len(pending) > 0; {
 		ops, owners := n.nextTransaction(namespace, pending, limit)
 		count := owners[len(owners)-1] + 1
@@ -145,6 +154,32 @@ func (n *node) apply(ctx context.Context, namespace string, changes []change) (r
 	n.doubtNamespace(namespace)
 	return result, fmt.Errorf(`%w %s; correct the Service, or give the token service_prefix "" { policy = "write" }`,
 		errRefused, kube.Sample(result.refusals))
+}
+
+// setWithNamedPorts makes the changes that must keep named ports, and returns the others. Each takes a
+// request of its own, because a transaction drops that field.
+func (n *node) setWithNamedPorts(
+	ctx context.Context, namespace string, changes []change, result *outcome,
+) (rest []change, _ error) {
+	for _, c := range changes {
+		if len(c.namedPorts) == 0 || c.verb == remove {
+			rest = append(rest, c)
+			continue
+		}
+		service := wireService{c.registration, wireScope{namespace, consulclient.Partition()}, 0, c.namedPorts}
+		service.Port = 0 // Consul takes only one of the two.
+		err := n.register(ctx, &service)
+		switch status, _ := errors.AsType[consulclient.StatusError](err); {
+		case err == nil:
+			result.applied = append(result.applied, c)
+		case status.Code == http.StatusForbidden:
+			result.refusals = append(result.refusals, c.Address+" ("+status.Text()+")")
+		default:
+			result.unanswered = []change{c}
+			return nil, err
+		}
+	}
+	return rest, nil
 }
 
 // whyInvalid says why Consul would not store an instance, or is "". Consul 1.7 doesn't report that in

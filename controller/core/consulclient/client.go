@@ -161,10 +161,12 @@ func (c *Client) do(
 			return err
 		}
 		err = attempt(ctx, endpoint, wait, func(ctx context.Context) error { return request(ctx, token) })
-		if c.session == nil || repeated || !isUnknownToken(err) {
+		if c.session != nil && err == nil {
+			c.session.markAccepted(token)
+		}
+		if c.session == nil || repeated || !isUnknownToken(err) || !c.session.dropIfGone(ctx, token) {
 			return c.withFix(err)
 		}
-		c.session.forget(token)
 	}
 }
 
@@ -185,6 +187,11 @@ func attempt(ctx context.Context, endpoint string, wait time.Duration, request f
 
 func (c *Client) withFix(err error) error {
 	switch status, _ := errors.AsType[StatusError](err); {
+	case isUnknownToken(err) && c.session != nil:
+		return kube.Errorf("%w: the login has worked, but its token is local to another datacenter or has not "+
+			"been replicated yet", err).
+			WithFix("make --consul-auth-datacenter the datacenter that is used, or give the auth method global " +
+				"tokens and check that they are replicated")
 	case status.Code == http.StatusForbidden && c.session != nil:
 		return fmt.Errorf("%w; give the role of the auth method's binding rule that permission", err)
 	case status.Code == http.StatusForbidden:

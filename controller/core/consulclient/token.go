@@ -18,6 +18,9 @@ import (
 const (
 	// loginPause is how long a failed login's error is reused, so that many workers don't each try.
 	loginPause = time.Second
+	// replicationTime is how long a token that Consul has never accepted is kept, although the servers
+	// that made it don't find it.
+	replicationTime = 30 * time.Second
 	// logoutTimeout fits in the time that the daemon waits for its tasks at exit.
 	logoutTimeout = 1500 * time.Millisecond
 )
@@ -59,6 +62,9 @@ type session struct {
 
 	mu     sync.Mutex
 	secret string
+	// keepUntil is when the token may next be replaced, and accepted is true once a request has worked with it.
+	keepUntil time.Time
+	accepted  bool
 	// failure is the error of the last login, which is not repeated before retryAt.
 	failure error
 	retryAt time.Time
@@ -90,7 +96,7 @@ func (s *session) logIn(ctx context.Context) error {
 		token, _, err := s.acl.Login(&api.ACLLoginParams{AuthMethod: s.method, BearerToken: bearer, Meta: s.meta},
 			s.options(ctx))
 		if err == nil {
-			s.secret = token.SecretID
+			s.secret, s.accepted, s.keepUntil = token.SecretID, false, time.Now().Add(replicationTime)
 			klog.InfoS("Logged in to Consul", "authMethod", s.method, "accessor", token.AccessorID)
 		}
 		return err
@@ -111,13 +117,53 @@ func (s *session) options(ctx context.Context) *api.WriteOptions {
 	return (&api.WriteOptions{Token: s.secret, Datacenter: s.datacenter, Namespace: s.namespace}).WithContext(ctx)
 }
 
-// forget drops a token that Consul doesn't know, unless another request has replaced it already.
-func (s *session) forget(secret string) {
+// markAccepted records that Consul has found a token.
+func (s *session) markAccepted(secret string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.secret == secret {
-		s.secret = ""
+	if s.secret == secret && !s.accepted {
+		s.accepted, s.keepUntil = true, time.Time{}
 	}
+}
+
+// dropIfGone is called when a request's token was not found, and reports whether the next request
+// gets another. Consul also gives that answer for a token that is local to another datacenter, or not
+// yet replicated. A new one would fare no better then, so the datacenter of the login is asked.
+func (s *session) dropIfGone(ctx context.Context, secret string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.secret != secret {
+		return true // Another request has replaced it already.
+	}
+	if time.Now().Before(s.keepUntil) {
+		return false
+	}
+	s.keepUntil = time.Now().Add(loginPause)
+	err := attempt(ctx, "token", 0, func(ctx context.Context) error {
+		options := api.QueryOptions{
+			Token: secret, Datacenter: s.datacenter, Namespace: s.namespace, RequireConsistent: true,
+		}
+		_, _, err := s.acl.TokenReadSelf(options.WithContext(ctx))
+		return err
+	})
+	// The logout makes sure that no token is left behind, whatever made that read fail.
+	if err == nil || s.destroyToken(ctx) != nil {
+		return false
+	}
+	s.secret = ""
+	return true
+}
+
+// destroyToken returns nil if Consul no longer has the token.
+func (s *session) destroyToken(ctx context.Context) error {
+	err := attempt(ctx, "logout", 0, func(ctx context.Context) error {
+		_, err := s.acl.Logout(s.options(ctx))
+		return err
+	})
+	if isUnknownToken(err) {
+		return nil
+	}
+	return err
 }
 
 // logOut destroys the token, which would otherwise stay in Consul until it expires, if it ever does.
@@ -130,11 +176,7 @@ func (s *session) logOut() {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), logoutTimeout)
 	defer cancel()
-	err := attempt(ctx, "logout", 0, func(ctx context.Context) error {
-		_, err := s.acl.Logout(s.options(ctx))
-		return err
-	})
-	if err != nil && !isUnknownToken(err) {
+	if err := s.destroyToken(ctx); err != nil {
 		klog.ErrorS(nil, "Can't log out of Consul, so the token stays until it expires", "reason", kube.Redact(err))
 	}
 	s.secret = ""

@@ -2,9 +2,11 @@ package consul
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/hashicorp/consul/api"
@@ -168,4 +170,96 @@ func TestStaleAfterTakesTrafficOffAnUnreachableConsul(t *testing.T) {
 	s.expect("web")
 	link.Heal()
 	s.expect("web", "10.0.0.1")
+}
+
+// Two exporters fill an empty Consul one after the other, and the daemon first sees it in between.
+func TestRemovalsWaitAfterConsulHasLostItsData(t *testing.T) {
+	t.Parallel()
+	// With the writes of a busy catalog, the new index is higher than the old one.
+	for name, test := range map[string]struct {
+		mode          string
+		before, after int
+	}{"a lower index": {aliases, 30, 0}, "a higher index": {endpoints, 0, 30}} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t, lab.ConsulOptions{})
+			fill := func(writes int) (first lab.ConsulInstance) {
+				for n := range writes {
+					s.consul.Deregister(s.register("filler", fmt.Sprint("10.0.1.", n)))
+				}
+				s.register("cart", "10.0.0.2")
+				return s.register("web", "10.0.0.1")
+			}
+			fill(test.before)
+			s.register("late", "10.0.0.3")
+			link := s.consul.NewLink()
+			flags := []string{test.mode, "--consul-address=" + link.URL}
+			daemon := s.start(flags...)
+			s.expectSynced(test.mode, "late", "10.0.0.3")
+			uid := s.Cluster.Service(s.namespace, "late").UID
+
+			link.Refuse()
+			s.consul.StartAgent()
+			web := fill(test.after)
+			link.Heal()
+			lab.Eventually(t, rig.HasState(daemon, "consul/late", plan.StateHeld))
+			lab.Eventually(t, rig.HasProblem(daemon, "consul/late", "RemovalHeld"))
+
+			t.Log("a service that has returned can be deregistered as usual")
+			s.register("web", "10.0.0.4")
+			s.consul.Deregister(web)
+			s.expectSynced(test.mode, "web", "10.0.0.4")
+			s.consul.Deregister(lab.ConsulInstance{ID: "web10.0.0.4"})
+			s.expectNone("web")
+
+			t.Log("the hold outlasts a restart")
+			daemon.Terminate()
+			daemon = s.start(flags...)
+			lab.Eventually(t, rig.HasState(daemon, "consul/late", plan.StateHeld))
+			s.register("late", "10.0.0.3")
+			lab.Eventually(t, rig.HasState(daemon, "consul/late", plan.StateSynced))
+			if s.Cluster.Service(s.namespace, "late").UID != uid {
+				t.Error("the Service was made anew")
+			}
+
+			t.Log("an outage that loses nothing holds nothing")
+			link.Refuse()
+			lab.Eventually(t, s.isUnhealthy(daemon, "--consul-address"))
+			s.consul.Deregister(lab.ConsulInstance{ID: "late10.0.0.3"})
+			link.Heal()
+			s.expectNone("late")
+		})
+	}
+}
+
+// A new leader may answer before it has applied its log, and discovery_max_stale lets any server answer.
+func TestAnAnswerOfALaggingServerHoldsNoLaterRemoval(t *testing.T) {
+	t.Parallel()
+	for _, mode := range []string{aliases, endpoints} {
+		t.Run(mode, func(t *testing.T) {
+			s := newSite(t, lab.ConsulOptions{})
+			s.register("cart", "10.0.0.2")
+			web := s.register("web", "10.0.0.1")
+			link := s.consul.NewLink()
+			daemon := s.start(mode, "--consul-address="+link.URL)
+			s.expectSynced(mode, "web", "10.0.0.1")
+
+			var answered atomic.Bool
+			link.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
+				if r.URL.Path != "/v1/catalog/services" || answered.Swap(true) {
+					return false
+				}
+				w.Header().Set("X-Consul-Index", "2")
+				w.Header().Set("X-Consul-KnownLeader", "true")
+				w.Header().Set("X-Consul-LastContact", "0")
+				fmt.Fprint(w, `{"consul": [], "cart": []}`)
+				return true
+			})
+			s.register("db", "10.0.0.3")
+			lab.Eventually(t, daemon.HasLogged("lost its data"))
+			s.register("queue", "10.0.0.4")
+			s.expectSynced(mode, "queue", "10.0.0.4")
+			s.consul.Deregister(web)
+			s.expectNone("web")
+		})
+	}
 }

@@ -219,6 +219,13 @@ func TestNamedPorts(t *testing.T) {
 	// An instance without named ports serves the default one.
 	s.register("api", "10.0.0.2")
 	s.expectRoutes("api", "admin-ui 9090/TCP>10.0.0.1:9090", "http 8080/TCP>10.0.0.1:8080", "http 8080/TCP>10.0.0.2:80")
+	// Nothing says which of two default ports it has, so it serves neither.
+	s.consul.Register(lab.ConsulInstance{
+		Service: "api", ID: "grpc", Address: "10.0.0.3",
+		Ports: api.ServicePorts{{Name: "grpc", Port: 50, Default: true}},
+	})
+	s.expectRoutes("api", "admin-ui 9090/TCP>10.0.0.1:9090", "default 80/TCP>10.0.0.2:80", "grpc 50/TCP>10.0.0.3:50",
+		"http 8080/TCP>10.0.0.1:8080")
 }
 
 func TestANameThatConsulRedirectsIsALastingProblem(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -94,6 +95,15 @@ func (c *crowd) reset() {
 	c.paths = nil
 }
 
+// resetToFirst waits for a request of a path, and forgets the requests that came before it.
+func (c *crowd) resetToFirst(path string) {
+	c.t.Helper()
+	c.awaitRequests(path, 1)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.paths = c.paths[slices.Index(c.paths, path):]
+}
+
 // put registers an instance of web without a check, on a node at 192.0.2.<host>.
 func (c *crowd) put(node string, host int, instance api.AgentService) {
 	instance.Service = "web"
@@ -108,11 +118,13 @@ func TestAChangeHasOnlyItsServiceRead(t *testing.T) {
 			c := newCrowd(t, nil, "--consul-filter="+filter)
 			checked := lab.ConsulInstance{Service: "web", ID: "a", Address: "10.0.0.1", Port: 80}
 			c.settle()
-			c.reset()
 			c.consul.Register(checked)
 			c.expect("web", "10.0.0.1")
 			if filter != "" {
-				c.awaitRequests("bystander", bystanders) // With a filter, the first change has every service read.
+				// With a filter, the first dump has every service read. It may have come before our change,
+				// since a new agent also writes to the catalog.
+				c.resetToFirst(dumpPath)
+				c.awaitRequests("bystander", bystanders)
 			}
 			c.settle()
 

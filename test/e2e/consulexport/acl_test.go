@@ -2,10 +2,12 @@ package consulexport
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/hashicorp/consul/api"
@@ -128,4 +130,49 @@ func TestLoginThroughAnAuthMethod(t *testing.T) {
 
 	stranger := "--consul-auth-token-file=" + s.tokenFile(s.Cluster.NewAccount(rig.Namespace))
 	s.run(nil, "check", append(flags, stranger), 1, `log in with the auth method "cluster"`, "binding rules")
+}
+
+// Consul gives this answer to a token that is local to another datacenter, or not yet replicated.
+func TestATokenThatIsNotFoundIsNotReplaced(t *testing.T) {
+	s := newSite(t, lab.ConsulOptions{ACL: true})
+	flags := s.addAuthMethod(writeNode + writeServices)
+	s.export("web", []string{"10.1.0.1"})
+	var replicated atomic.Bool
+	s.link.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
+		refused := !replicated.Load() && !strings.HasPrefix(r.URL.Path, "/v1/acl/")
+		if refused {
+			http.Error(w, "ACL not found", http.StatusForbidden)
+		}
+		return refused
+	})
+	daemon := s.startWithEnv(nil, flags...)
+	daemon.WaitReady()
+	s.awaitPolls(daemon)
+	if tokens := s.loginTokens(); len(tokens) != 1 {
+		t.Errorf("the daemon has made %d tokens", len(tokens))
+	}
+	s.expectSource(daemon, false, "--consul-auth-datacenter")
+	s.run(nil, "check", flags, 1, "--consul-auth-datacenter")
+
+	replicated.Store(true)
+	s.expect("web", passing("10.1.0.1")...)
+	lab.Check(t, daemon.HasMetric(1, "svcbridge_consul_requests_total", "endpoint=login")())
+	daemon.Terminate()
+	if left := s.loginTokens(); len(left) > 0 {
+		t.Errorf("%d tokens are left", len(left))
+	}
+}
+
+// Newer versions of Consul than the lab's ask for no permission on a service of this name.
+func TestTheNameConsulIsRefused(t *testing.T) {
+	s := newSite(t, lab.ConsulOptions{})
+	servers := lab.Must(s.consul.Instances(t.Context(), "consul"))(t)
+	s.export("consul", []string{"10.1.0.1"})
+	s.export("web", []string{"10.1.0.2"})
+	// An earlier release has registered this one.
+	s.registerAsConsulK8s(s.plainInstance("consul", "10.1.0.1"))
+	daemon := s.start()
+	s.expect("web", passing("10.1.0.2")...)
+	s.expect("consul", servers...)
+	s.expectState(daemon, "consul", plan.StateBlocked, rig.Problem("Invalid", prefix+"name"))
 }

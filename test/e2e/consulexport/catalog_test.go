@@ -271,9 +271,11 @@ func TestTwoServicesWithOneName(t *testing.T) {
 	s.export("blue", []string{"10.1.0.1"}, named)
 	s.export("green", []string{"10.1.0.1", "10.1.0.2"}, named, lab.WithAnnotation(prefix+"port", "9090"))
 	daemon := s.start()
-	s.expect("web", "10.1.0.1:8080 passing", "10.1.0.2:9090 passing")
-	s.expectState(daemon, "web", plan.StateDegraded, rig.Problem("NameConflict", "10.1.0.1 of "+s.namespace+"/blue"))
 	s.expectState(daemon, "web", plan.StateSynced)
+
+	t.Log("two Pods on their node's network share an address, and each has its own instance")
+	s.setReady("blue", 0, false)
+	s.expect("web", "10.1.0.1:8080 critical", "10.1.0.1:9090 passing", "10.1.0.2:9090 passing")
 	s.Cluster.DeleteService(s.namespace, "blue")
 	s.expect("web", "10.1.0.1:9090 passing", "10.1.0.2:9090 passing")
 }

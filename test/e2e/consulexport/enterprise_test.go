@@ -63,6 +63,11 @@ func (e *enterprise) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		var node object
 		e.decode(body, &node)
 		e.takePartition(node)
+		if service, has := node["Service"].(object); has {
+			e.takeScope(service)
+			service["Port"] = lab.TargetPort
+			delete(service, "Ports")
+		}
 		body, _ = json.Marshal(node)
 	case r.URL.Path == "/v1/txn":
 		var ops []map[string]object

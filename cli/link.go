@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/utils/ptr"
 
 	"github.com/svcbridge/svcbridge/cli/command"
 	"github.com/svcbridge/svcbridge/cli/link"
@@ -23,6 +24,7 @@ import (
 type linkFlags struct {
 	pairFlags
 	servers, serverNames, proxies byCluster
+	serviceAccount                string
 	dryRun                        bool
 }
 
@@ -33,7 +35,8 @@ func newLinkCommand(controllers []controller.Definition) *cobra.Command {
 		Short: "Let the daemon of one cluster read another, or all of a mesh each other",
 		Long: `Make a read-only account in one cluster, and put its kubeconfig into the Secret
 of the daemon in another. Each reader gets an account and a token of its own.
-The daemon needs no restart, and the command can be repeated safely.
+The daemon needs no restart. A repeat keeps what is stored, except for what its
+flags change.
 
 It exits with 1 if any link fails. The others are made all the same.`,
 		Example: `  # Let west mirror the Services of east
@@ -54,11 +57,12 @@ It exits with 1 if any link fails. The others are made all the same.`,
 	f.bind(cmd, controllers)
 	fs := cmd.Flags()
 	fs.Var(f.servers, "server",
-		"`URL` at which the daemon reaches the remote, or NAME=URL for each in a mesh; default: that of its context")
+		"`URL` at which the daemon reaches the remote, or NAME=URL for each in a mesh; "+
+			"default: the stored one, and if there is none or the value is empty, that of its context")
 	fs.Var(f.serverNames, "tls-server-name", "`name` to expect in the remote's certificate, "+
 		"if it lacks that of --server; NAME= before it limits it to one remote")
 	fs.Var(f.proxies, "proxy-url", "`URL` of the HTTP or SOCKS5 proxy through which the daemon reaches the remote; "+
-		"NAME= before it limits it to one remote")
+		"NAME= before it limits it to one remote, and an empty value removes a stored one")
 	fs.BoolVar(&f.links.Nodes, "nodes", false,
 		"also let the daemon read the remote's Nodes, which it needs for node ports")
 	fs.BoolVar(&f.links.Rotate, "rotate", false, "store a new token, and revoke the old one once nothing uses it")
@@ -66,8 +70,8 @@ It exits with 1 if any link fails. The others are made all the same.`,
 		"how long to wait for an old token to fall out of use")
 	fs.BoolVar(&f.links.Projected, "projected", false,
 		"store no token: the daemon logs in with short-lived tokens of its own cluster")
-	fs.StringVar(&f.links.ServiceAccount, "service-account", "svcbridge",
-		"`name` of the daemon's ServiceAccount, for projected tokens")
+	fs.StringVar(&f.serviceAccount, "service-account", link.DefaultServiceAccount,
+		"`name` of the daemon's ServiceAccount, for projected tokens; an existing link keeps its own")
 	fs.BoolVar(&f.dryRun, "dry-run", false, "print the objects, with a placeholder for the token, and make no request")
 	f.client.Bind(cmd)
 	cmd.MarkFlagsMutuallyExclusive("rotate", "dry-run")
@@ -75,8 +79,11 @@ It exits with 1 if any link fails. The others are made all the same.`,
 }
 
 func (f *linkFlags) run(cmd *cobra.Command) error {
-	if cmd.Flags().Changed("service-account") && !f.links.Projected {
-		return command.Usagef("--service-account: it has no effect without --projected; add that, or remove it")
+	if cmd.Flags().Changed("service-account") {
+		if !f.links.Projected {
+			return command.Usagef("--service-account: it has no effect without --projected; add that, or remove it")
+		}
+		f.links.ServiceAccount = f.serviceAccount
 	}
 	if err := f.resolve(); err != nil {
 		return command.UsageError{Err: err}
@@ -130,11 +137,11 @@ func (f *linkFlags) resolve() error {
 		c.Address = link.Address{
 			Server: f.servers.of(c.Name), ServerName: f.serverNames.of(c.Name), ProxyURL: f.proxies.of(c.Name),
 		}
-		if server := cmp.Or(c.Server, c.Config.Host); !isURL(server, "https") {
+		if server := cmp.Or(ptr.Deref(c.Server, ""), c.Config.Host); !isURL(server, "https") {
 			return fmt.Errorf(
 				"--server: %q is no place to send a token; give a URL such as https://api.east.example:6443", server)
 		}
-		if c.ProxyURL != "" && !isURL(c.ProxyURL, "http", "https", "socks5") {
+		if proxy := ptr.Deref(c.ProxyURL, ""); proxy != "" && !isURL(proxy, "http", "https", "socks5") {
 			return fmt.Errorf("--proxy-url: that of %s is not an http, https or socks5 URL; "+
 				"give one such as http://proxy.example:3128", c.Name)
 		}
@@ -164,7 +171,15 @@ func (b byCluster) Set(text string) error {
 	return err
 }
 
-func (b byCluster) of(name string) string { return cmp.Or(b[name], b[""]) }
+// of returns nil if the flag says nothing of a remote.
+func (b byCluster) of(name string) *string {
+	for _, key := range []string{name, ""} {
+		if value, isGiven := b[key]; isGiven {
+			return &value
+		}
+	}
+	return nil
+}
 
 func (b byCluster) String() string {
 	var pairs []string

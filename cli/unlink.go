@@ -23,7 +23,9 @@ Its endpoints in merged and in-place Services keep their traffic, though nothing
 updates them. So drain it first, with ` + "`svcbridge drain --source NAME`" + `.
 
 If one end can't be reached, the other is still done, and it exits with 1. For a
-cluster that is gone, leave out its context and give --name or --reader.`,
+cluster that is gone, leave out its context and give --name or --reader. Other
+installations in the daemon's cluster keep their links; -n and --remotes-secret
+say which one is meant.`,
 		Example: `  # Stop west from using east, and from reading it
   svcbridge drain --source east --readers west
   svcbridge unlink --to-context west --from-context east

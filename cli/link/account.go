@@ -12,8 +12,8 @@ import (
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/dynamic"
 
@@ -39,19 +39,36 @@ type account struct {
 	// reader names the daemon's cluster. It is "" for the account of manifests/remote, which
 	// all readers share.
 	reader string
+	// suffix, if set, keeps the account apart from others of the same reader.
+	suffix string
 	// projected is true if the daemon logs in with a token of its own cluster, in place of
 	// one of a ServiceAccount here.
 	projected bool
 }
 
+const suffixLength = 8
+
+// accountNamed is the reverse of name. Any other name gives the shared account.
+func accountNamed(name string) account {
+	rest, isOwn := strings.CutPrefix(name, sharedAccount+"-")
+	reader, suffix, _ := strings.Cut(rest, ".")
+	if !isOwn || len(validation.IsDNS1123Label(reader)) > 0 {
+		return account{}
+	}
+	return account{reader: reader, suffix: suffix}
+}
+
+// owner ends the names of the account's objects. A reader's name never has a dot.
+func (a account) owner() string { return strings.TrimSuffix(a.reader+"."+a.suffix, ".") }
+
 // name is that of the ServiceAccount, and of the user in the daemon's kubeconfig.
-func (a account) name() string { return strings.TrimSuffix(sharedAccount+"-"+a.reader, "-") }
+func (a account) name() string { return strings.TrimSuffix(sharedAccount+"-"+a.owner(), "-") }
 
 func (a account) bindingName(role string) string {
 	if a.projected {
-		return role + ":projected:" + a.reader
+		return role + ":projected:" + a.owner()
 	}
-	return strings.TrimSuffix(role+"-"+a.reader, "-")
+	return strings.TrimSuffix(role+"-"+a.owner(), "-")
 }
 
 // userPrefix is what a remote puts before the subject of a projected token. It keeps the
@@ -91,6 +108,17 @@ func (a account) objects(nodes bool, subject string) []*unstructured.Unstructure
 	return objects
 }
 
+// objectsOf returns an account's objects as this link writes them.
+func (l link) objectsOf(a account, nodes bool) []*unstructured.Unstructured {
+	objects := a.objects(nodes, l.subject)
+	for _, obj := range objects {
+		if a.projected && obj.GetName() == a.bindingName(readerRole) {
+			l.setOwner(obj)
+		}
+	}
+	return objects
+}
+
 func decode(text string) (objects []*unstructured.Unstructured) {
 	for decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(text)); ; {
 		obj := &unstructured.Unstructured{}
@@ -124,15 +152,13 @@ func (c *Cluster) apply(ctx context.Context, objects []*unstructured.Unstructure
 	return nil
 }
 
-// binding returns the account's binding to a role, or nil if it has none.
-func (c *Cluster) binding(ctx context.Context, a account, role string) (*rbacv1.ClusterRoleBinding, error) {
-	obj, err := c.objects.Resource(rbacv1.SchemeGroupVersion.WithResource("clusterrolebindings")).
-		Get(ctx, a.bindingName(role), metav1.GetOptions{})
-	if err != nil {
-		return nil, c.failure(kube.IgnoreNotFound(err))
-	}
-	binding := &rbacv1.ClusterRoleBinding{}
-	return binding, runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, binding)
+func (c *Cluster) bindings() dynamic.ResourceInterface {
+	return c.objects.Resource(rbacv1.SchemeGroupVersion.WithResource("clusterrolebindings"))
+}
+
+func (c *Cluster) mayReadNodes(ctx context.Context, a account) (bool, error) {
+	_, err := c.bindings().Get(ctx, a.bindingName(nodeRole), metav1.GetOptions{})
+	return err == nil, c.failure(kube.IgnoreNotFound(err))
 }
 
 // deleteAccount deletes what is the account's alone, and names what there was. The roles and

@@ -42,8 +42,9 @@ type Cluster struct {
 	storing sync.Mutex
 }
 
-// Address is how daemons reach a cluster, where that differs from its context.
-type Address struct{ Server, ServerName, ProxyURL string }
+// Address is what the flags say of how daemons reach a cluster. A nil part stays as it is stored, and an
+// empty one goes back to what the context gives.
+type Address struct{ Server, ServerName, ProxyURL *string }
 
 // connect makes the first requests, so that an unreachable cluster is waited for only once.
 func (c *Cluster) connect(ctx context.Context, links *Links) (err error) {

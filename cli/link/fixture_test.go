@@ -17,6 +17,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
@@ -136,6 +137,16 @@ func (c *fakeCluster) serveTyped(action k8stesting.Action) (runtime.Object, erro
 // serveDynamic stands in for client-go's tracker, which can't create an object by applying it.
 func (c *fakeCluster) serveDynamic(action k8stesting.Action) (runtime.Object, error) {
 	resource := action.GetResource().GroupResource()
+	if list, ok := action.(k8stesting.ListAction); ok {
+		found := &unstructured.UnstructuredList{}
+		for key, obj := range c.applied {
+			if strings.HasPrefix(key, resource.Resource+"/") &&
+				list.GetListRestrictions().Labels.Matches(labels.Set(obj.GetLabels())) {
+				found.Items = append(found.Items, *obj)
+			}
+		}
+		return found, nil
+	}
 	named, ok := action.(interface{ GetName() string })
 	if !ok { // Only the namespace is created, and each cluster has it already.
 		return nil, apierrors.NewAlreadyExists(resource, accountNamespace)
@@ -187,7 +198,7 @@ func withFleet(t *testing.T, test func(*fleet)) {
 func (f *fleet) dial(config *rest.Config) (*kube.Client, dynamic.Interface, error) {
 	for _, c := range f.clusters {
 		if c.host() == config.Host {
-			typed, objects := &k8stesting.Fake{}, fakedynamic.NewSimpleDynamicClient(runtime.NewScheme())
+			typed, objects := &k8stesting.Fake{}, fakedynamic.NewSimpleDynamicClient(scheme.Scheme)
 			typed.AddReactor("*", "*", c.as(config.BearerToken, c.serveTyped))
 			objects.PrependReactor("*", "*", c.as(config.BearerToken, c.serveDynamic))
 			return &kube.Client{Clientset: fakeClientset{fake: typed}, Config: config}, objects, nil

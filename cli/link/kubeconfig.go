@@ -7,9 +7,9 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"net/netip"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -19,31 +19,43 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/client-go/util/retry"
+	"k8s.io/utils/ptr"
 
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/remotes"
 )
 
 // This file makes the daemon's kubeconfig, and tests it.
 
-// entry returns how daemons reach the cluster. ownCA is the authority that the cluster gives
-// to its own pods.
-func (c *Cluster) entry(ownCA []byte) (*clientcmdapi.Cluster, error) {
+// entry returns how daemons reach the cluster: the stored address, which may be nil, or else the context's,
+// with the parts that the flags change. ownCA is the authority that the cluster gives to its own pods.
+func (c *Cluster) entry(stored *clientcmdapi.Cluster, ownCA []byte) (*clientcmdapi.Cluster, error) {
 	config := rest.CopyConfig(c.Config)
 	if err := rest.LoadTLSFiles(config); err != nil {
 		return nil, fmt.Errorf("read the certificates of the context %s: %w", c.Context, err)
 	}
-	entry := &clientcmdapi.Cluster{
-		Server: config.Host, TLSServerName: config.ServerName, CertificateAuthorityData: config.CAData,
-		ProxyURL: c.ProxyURL,
+	entry := &clientcmdapi.Cluster{Server: config.Host, TLSServerName: config.ServerName}
+	if stored != nil {
+		entry = stored.DeepCopy()
 	}
-	if c.Server != "" {
-		entry.Server, entry.TLSServerName = c.Server, ""
+	before := entry.Server
+	entry.Server = cmp.Or(ptr.Deref(c.Server, before), config.Host)
+	// The context's name for the certificate belongs to the context's address.
+	nameAt := func(server string) string {
+		if server == config.Host {
+			return config.ServerName
+		}
+		return ""
 	}
-	entry.TLSServerName = cmp.Or(c.ServerName, entry.TLSServerName)
-	// The cluster's own authority is added in two cases. An address from --server may bypass
-	// the proxy whose authority the context has. And an insecure context has no authority,
-	// but a token must only go to a verified server.
-	if (c.Server != "" || config.Insecure) && !bytes.Contains(config.CAData, ownCA) {
+	if c.ServerName != nil || entry.TLSServerName == nameAt(before) {
+		entry.TLSServerName = cmp.Or(ptr.Deref(c.ServerName, ""), nameAt(entry.Server))
+	}
+	entry.ProxyURL = ptr.Deref(c.ProxyURL, entry.ProxyURL)
+	// The cluster's own authority is added in two cases. Another address may bypass the proxy
+	// whose authority the context has. And an insecure context has no authority, but a token
+	// must only go to a verified server.
+	entry.CertificateAuthorityData, entry.InsecureSkipTLSVerify = config.CAData, false
+	if (entry.Server != config.Host || config.Insecure) && !bytes.Contains(config.CAData, ownCA) {
 		entry.CertificateAuthorityData = slices.Concat(config.CAData, []byte("\n"), ownCA)
 	}
 	return entry, nil
@@ -68,23 +80,10 @@ func (l link) kubeconfig(entry *clientcmdapi.Cluster, a account, token string) (
 // testedEntry returns an entry at which the token works. An unreachable server gives a
 // warning, since the daemon may still reach it. A server that refuses gives an error.
 func (l link) testedEntry(
-	ctx context.Context, previous *clientcmdapi.Cluster, cred credential, result *Result,
+	ctx context.Context, previous stored, found tokens, cred credential, result *Result,
 ) (entry *clientcmdapi.Cluster, err error) {
-	if l.Rotate && l.from.Address == (Address{}) && isSelfContained(previous) {
-		// Nobody should have to retype an address in order to replace a token.
-		entry, err = previous, l.tryEntry(ctx, previous, cred.token)
-	} else {
-		// Naming a certificate authority turns off the system's, which may be the only ones that
-		// know the server. So the second attempt leaves the cluster's own authority out.
-		for _, ownCA := range [][]byte{cred.ownCA, nil} {
-			if entry, err = l.from.entry(ownCA); err != nil {
-				return nil, err
-			}
-			err = l.tryEntry(ctx, entry, cred.token)
-			if _, unknown := errors.AsType[x509.UnknownAuthorityError](err); !unknown {
-				break
-			}
-		}
+	if entry, err = l.chooseEntry(ctx, previous, found, cred); entry == nil {
+		return nil, err
 	}
 	result.Server = kube.RedactText(entry.Server)
 	result.Warnings = append(result.Warnings, l.from.addressWarnings(entry)...)
@@ -108,9 +107,67 @@ func (l link) testedEntry(
 	return entry, nil
 }
 
-// isSelfContained reports whether an entry verifies its server, and needs no other file.
-func isSelfContained(entry *clientcmdapi.Cluster) bool {
-	return entry != nil && entry.Server != "" && entry.CertificateAuthority == "" && !entry.InsecureSkipTLSVerify
+// chooseEntry keeps the stored address, unless that belongs to another cluster than the context's. It returns
+// the entry with the result of its test, or no entry with an error.
+func (l link) chooseEntry(
+	ctx context.Context, previous stored, found tokens, cred credential,
+) (*clientcmdapi.Cluster, error) {
+	kept := previous.cluster
+	if kept == nil || !strings.HasPrefix(kept.Server, "https://") {
+		return l.tryAuthorities(ctx, nil, false, cred)
+	}
+	isUnknown := found.inUse == nil && found.shared == nil && l.isUnknownAuthority(kept.CertificateAuthorityData, cred)
+	// An entry that link made has the cluster's or the context's authority. A person's may have that of a proxy.
+	isOfAnotherCluster := isUnknown && previous.account.reader != ""
+	entry, err := l.tryAuthorities(ctx, kept, !kept.InsecureSkipTLSVerify && !isOfAnotherCluster, cred)
+	// A tunnel on loopback is no replacement for an address that pods may reach.
+	isTunnel := isLoopback(l.from.Config.Host) && !isLoopback(kept.Server)
+	switch {
+	case err == nil || !isUnknown || isTunnel:
+		return entry, err
+	case isOfAnotherCluster || l.from.Server != nil || !kube.IsUnreachable(err):
+		return l.tryAuthorities(ctx, nil, false, cred)
+	}
+	return nil, fmt.Errorf("the stored address %s can't be reached from here, and may be another cluster's; "+
+		"name the right one with --server, or take the context's with --server=", kube.RedactText(kept.Server))
+}
+
+// isUnknownAuthority reports whether a stored authority is neither the cluster's own nor that of its context.
+func (l link) isUnknownAuthority(storedCA []byte, cred credential) bool {
+	if len(storedCA) == 0 || len(cred.ownCA) == 0 {
+		return false
+	}
+	ofContext, err := l.from.entry(nil, nil)
+	isStored := func(ca []byte) bool { return len(ca) > 0 && bytes.Contains(storedCA, bytes.TrimSpace(ca)) }
+	return err == nil && !isStored(cred.ownCA) && !isStored(ofContext.CertificateAuthorityData)
+}
+
+// tryAuthorities tests an address with each certificate authority that may know its server. It returns the
+// first entry that gets past the certificate, or else the last, with the result of its test.
+func (l link) tryAuthorities(
+	ctx context.Context, kept *clientcmdapi.Cluster, keepsAuthority bool, cred credential,
+) (entry *clientcmdapi.Cluster, err error) {
+	var entries []*clientcmdapi.Cluster
+	// Naming a certificate authority turns off the system's, which may be the only ones that
+	// know the server. So the second entry leaves the cluster's own authority out.
+	for _, ownCA := range [][]byte{cred.ownCA, nil} {
+		if entry, err = l.from.entry(kept, ownCA); err != nil {
+			return nil, err
+		}
+		entries = append(entries, entry)
+	}
+	if keepsAuthority && entry.Server == kept.Server {
+		withStored := entry.DeepCopy()
+		withStored.CertificateAuthorityData = kept.CertificateAuthorityData
+		entries = slices.Insert(entries, 0, withStored)
+	}
+	for _, entry = range entries {
+		err = l.tryEntry(ctx, entry, cred.token)
+		if _, unknown := errors.AsType[x509.UnknownAuthorityError](err); !unknown {
+			break
+		}
+	}
+	return entry, err
 }
 
 func (l link) tryEntry(ctx context.Context, entry *clientcmdapi.Cluster, token string) error {
@@ -159,9 +216,5 @@ func (c *Cluster) addressWarnings(entry *clientcmdapi.Cluster) (warnings []strin
 
 func isLoopback(server string) bool {
 	u, err := url.Parse(server)
-	if err != nil {
-		return false
-	}
-	addr, _ := netip.ParseAddr(u.Hostname())
-	return addr.IsLoopback() || addr.IsUnspecified() || u.Hostname() == "localhost"
+	return err == nil && remotes.IsLoopback(u)
 }

@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/svcbridge/svcbridge/kube/remotes"
 )
@@ -23,7 +22,7 @@ type link struct {
 }
 
 func (s *Links) link(pair Pair) link {
-	return link{s, pair.To, pair.From, "system:serviceaccount:" + s.Secret.Namespace + ":" + s.ServiceAccount}
+	return link{s, pair.To, pair.From, s.subjectOf(cmp.Or(s.ServiceAccount, DefaultServiceAccount))}
 }
 
 // credential is a token to test a link with, and its account.
@@ -46,29 +45,26 @@ func (l link) make(ctx context.Context, result *Result) error {
 	if err != nil {
 		return err
 	}
-	// A link keeps its account if its context is renamed, and never goes back from projected
-	// tokens to a long-lived one.
-	wanted := account{
-		reader: cmp.Or(previous.account.reader, l.to.Name), projected: l.Projected || previous.account.projected,
-	}
-	found, err := l.listTokens(ctx, wanted.reader, previous.token)
+	// A link keeps its reader's name if its context is renamed.
+	reader := cmp.Or(previous.account.reader, l.to.Name)
+	found, err := l.listTokens(ctx, reader, previous.token)
 	if err != nil {
 		return err
 	}
-	if found.shared != nil && !l.Mesh && !l.Rotate && !l.Projected && !l.Nodes {
-		wanted = account{}
+	if err := l.recordOwner(ctx, found.inUse); err != nil {
+		return err
 	}
-	if wanted.projected && !l.Projected {
-		if l.subject, err = l.from.boundSubject(ctx, wanted, l.subject); err != nil {
+	wanted := l.tokenAccount(reader, previous, found)
+	// A link never goes back from projected tokens to a long-lived one.
+	if l.Projected || previous.account.projected {
+		if wanted, l.subject, err = l.projectedAccount(ctx, reader, previous); err != nil {
 			return err
 		}
 	}
 	nodes := l.Nodes
 	if known := found.shared != nil || previous.account.reader != ""; !nodes && known && wanted != previous.account {
 		// A link that moves to another account keeps its permissions.
-		binding, err := l.from.binding(ctx, previous.account, nodeRole)
-		nodes = binding != nil
-		if err != nil {
+		if nodes, err = l.from.mayReadNodes(ctx, previous.account); err != nil {
 			return err
 		}
 	}
@@ -76,12 +72,24 @@ func (l link) make(ctx context.Context, result *Result) error {
 	if err != nil {
 		return err
 	}
-	if err := l.testAndStore(ctx, previous, cred, result); err != nil {
+	if err := l.testAndStore(ctx, previous, found, cred, result); err != nil {
 		return err
 	}
 	result.Warnings = slices.Concat(result.Warnings, l.from.nameWarnings(), l.to.mountWarnings(l.Secret),
 		l.credentialWarnings(previous, found, wanted))
 	return l.revokeEarlier(ctx, found, cred, result)
+}
+
+// tokenAccount returns the account of a link that stores a token.
+func (l link) tokenAccount(reader string, previous stored, found tokens) account {
+	switch {
+	case found.shared != nil && !l.Mesh && !l.Rotate && !l.Nodes:
+		return account{}
+	case l.Rotate && found.inUse != nil && mayBeAppliedAgain(found.inUse):
+		// The link leaves the account, so that the account can be deleted along with the old token.
+		return account{reader: reader, suffix: l.ownSuffix()}
+	}
+	return account{reader: reader, suffix: previous.account.suffix}
 }
 
 func (l link) checkDistinct(ctx context.Context) error {
@@ -102,7 +110,7 @@ func (l link) authorize(ctx context.Context, a account, nodes bool, found tokens
 		}
 		cred.ownCA = l.from.ownCA(ctx)
 	}
-	if err := l.from.apply(ctx, a.objects(nodes, l.subject)); err != nil || a.projected {
+	if err := l.from.apply(ctx, l.objectsOf(a, nodes)); err != nil || a.projected {
 		return cred, err
 	}
 	secret := found.inUse
@@ -118,8 +126,8 @@ func (l link) authorize(ctx context.Context, a account, nodes bool, found tokens
 	return cred, nil
 }
 
-func (l link) testAndStore(ctx context.Context, previous stored, cred credential, result *Result) error {
-	entry, err := l.testedEntry(ctx, previous.cluster, cred, result)
+func (l link) testAndStore(ctx context.Context, previous stored, found tokens, cred credential, result *Result) error {
+	entry, err := l.testedEntry(ctx, previous, found, cred, result)
 	if cred.account.projected && apierrors.IsUnauthorized(err) {
 		return l.explainDistrust(ctx, cred.account, result)
 	}
@@ -147,6 +155,9 @@ func (l link) credentialWarnings(previous stored, found tokens, a account) (warn
 		warnings = append(warnings, l.sharedTokenWarning())
 	case found.shared == nil && previous.exists && previous.account.reader == "":
 		warnings = append(warnings, l.foreignCredentialWarning())
+	case l.Rotate && !a.projected && found.inUse != nil && mayBeAppliedAgain(found.inUse):
+		warnings = append(warnings, "the old token was applied from a file; if a repository also holds the Secret "+
+			l.Secret.String()+", put the new kubeconfig there, or it will bring back one that no longer works")
 	case l.Rotate && previous.account.projected:
 		warnings = append(warnings, "--rotate does nothing to a link with projected tokens, which the kubelet replaces")
 	}
@@ -168,17 +179,17 @@ func (l link) foreignCredentialWarning() string {
 // finishes a rotation that was interrupted.
 func (l link) revokeEarlier(ctx context.Context, found tokens, cred credential, result *Result) error {
 	earlier := slices.DeleteFunc(found.own(), func(secret *corev1.Secret) bool { return tokenIn(secret) == cred.token })
-	errs := inParallel(earlier, func(secret *corev1.Secret) error { return l.revokeWhenUnused(ctx, secret.Name) })
+	errs := inParallel(earlier, func(secret *corev1.Secret) error { return l.revokeWhenUnused(ctx, secret) })
 	for i, secret := range earlier {
 		if errs[i] == nil {
 			result.Revoked = append(result.Revoked, "Secret "+secret.Name)
 		}
 	}
-	if err := errors.Join(errs...); err != nil || !cred.account.projected || len(earlier) == 0 ||
-		len(found.others) > 0 {
+	if err := errors.Join(errs...); err != nil {
 		return err
 	}
-	deleted, err := l.from.deleteAccount(ctx, account{reader: cred.account.reader}, metav1.DeleteOptions{})
+	left := slices.DeleteFunc(accountsOf(earlier), func(a account) bool { return a == cred.account })
+	deleted, err := l.deleteUnusedAccounts(ctx, left, found.others)
 	result.Revoked = append(result.Revoked, deleted...)
 	return err
 }

@@ -30,7 +30,8 @@ type Links struct {
 
 	Nodes, Rotate bool
 	// Projected makes the daemon log in with tokens of its own ServiceAccount.
-	Projected      bool
+	Projected bool
+	// ServiceAccount is "" for that of the existing link, or else DefaultServiceAccount.
 	ServiceAccount string
 	// RevokeTimeout bounds the wait for an old token to fall out of use.
 	RevokeTimeout time.Duration

@@ -53,13 +53,13 @@ func (s *Links) Manifests() (all Manifests, _ error) {
 }
 
 func (l link) manifest() (Manifest, error) {
-	a := account{reader: l.to.Name, projected: l.Projected}
-	entry, err := l.from.entry(nil)
+	a := account{reader: l.to.Name, suffix: l.installationSuffix(), projected: l.Projected}
+	entry, err := l.from.entry(nil, nil)
 	if err != nil {
 		return Manifest{}, err
 	}
 	m := Manifest{
-		Reader: l.to.Name, Name: l.from.Name, From: a.objects(l.Nodes, l.subject),
+		Reader: l.to.Name, Name: l.from.Name, From: l.objectsOf(a, l.Nodes),
 		Warnings:    l.from.addressWarnings(entry),
 		fromContext: l.from.Context, toContext: l.to.Context,
 	}

@@ -1,6 +1,7 @@
 package link
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	"github.com/svcbridge/svcbridge/kube"
@@ -20,6 +22,9 @@ import (
 
 // This file has the links on which a daemon logs in with projected tokens of its own
 // ServiceAccount. The chart's value remotes.projected mounts them.
+
+// DefaultServiceAccount is the daemon's account in the manifests.
+const DefaultServiceAccount = "svcbridge"
 
 const (
 	projectedFolder = "/var/run/secrets/svcbridge"
@@ -30,19 +35,16 @@ const (
 
 func (l link) projectedFile() string { return projectedFolder + "/" + l.from.Name }
 
-// audience differs for each remote, so none can use a token at another or at the daemon's home.
-func (l link) audience() string { return "svcbridge:" + l.from.Name }
+// audienceOf differs for each remote, so none can use a token at another or at the daemon's home.
+func audienceOf(remote string) string { return "svcbridge:" + remote }
+
+func (l link) audience() string { return audienceOf(l.from.Name) }
 
 func (l link) serviceAccount() string { return l.subject[strings.LastIndex(l.subject, ":")+1:] }
 
-// boundSubject returns the subject that an account was made for, or else fallback. So a link
-// can be repeated without its flags.
-func (c *Cluster) boundSubject(ctx context.Context, a account, fallback string) (string, error) {
-	binding, err := c.binding(ctx, a, readerRole)
-	if binding == nil || len(binding.Subjects) == 0 {
-		return fallback, err
-	}
-	return strings.TrimPrefix(binding.Subjects[0].Name, a.userPrefix()), nil
+// subjectOf returns the user of a ServiceAccount in the daemon's namespace.
+func (s *Links) subjectOf(serviceAccount string) string {
+	return "system:serviceaccount:" + s.Secret.Namespace + ":" + serviceAccount
 }
 
 // projectedToken returns a token like those that the daemon's pods get.
@@ -96,6 +98,7 @@ type Authenticator struct {
 		DiscoveryURL         string   `json:"discoveryURL,omitempty"`
 		CertificateAuthority string   `json:"certificateAuthority,omitempty"`
 		Audiences            []string `json:"audiences"`
+		AudienceMatchPolicy  string   `json:"audienceMatchPolicy,omitempty"`
 	} `json:"issuer"`
 	// ClaimValidationRules keep the issuer's other accounts from logging in at all.
 	ClaimValidationRules []claimRule `json:"claimValidationRules"`
@@ -108,8 +111,29 @@ type Authenticator struct {
 }
 
 type claimRule struct {
-	Claim         string `json:"claim"`
-	RequiredValue string `json:"requiredValue"`
+	Claim         string `json:"claim,omitempty"`
+	RequiredValue string `json:"requiredValue,omitempty"`
+	Expression    string `json:"expression,omitempty"`
+}
+
+// authenticatorFor accepts this link's tokens, and those of the reader's other projected links. An issuer
+// can have only one entry, so the printed one replaces theirs.
+func (l link) authenticatorFor(bindings []*projectedBinding) *Authenticator {
+	subjects, audiences := sets.New(l.subject), sets.New(l.audience())
+	for _, binding := range bindings {
+		subjects.Insert(binding.subject)
+		audiences.Insert(audienceOf(cmp.Or(binding.Labels[labelRemote], l.from.Name)))
+	}
+	rule := claimRule{Claim: "sub", RequiredValue: l.subject}
+	if subjects.Len() > 1 {
+		rule = claimRule{Expression: "claims.sub in ['" + strings.Join(sets.List(subjects), "', '") + "']"}
+	}
+	trust := &Authenticator{ClaimValidationRules: []claimRule{rule}}
+	trust.Issuer.Audiences = sets.List(audiences)
+	if audiences.Len() > 1 {
+		trust.Issuer.AudienceMatchPolicy = "MatchAny"
+	}
+	return trust
 }
 
 func (c *Cluster) issuer(ctx context.Context) (string, error) {
@@ -137,12 +161,16 @@ func (l link) explainDistrust(ctx context.Context, a account, result *Result) er
 			"put a --service-account-issuer of its own first on each API server",
 			min(l.to.Name, l.from.Name), max(l.to.Name, l.from.Name), issuer)
 	}
-	entry, err := l.to.entry(l.to.ownCA(ctx))
+	entry, err := l.to.entry(nil, l.to.ownCA(ctx))
 	if err != nil {
 		return err
 	}
-	trust := &Authenticator{ClaimValidationRules: []claimRule{{"sub", l.subject}}}
-	trust.Issuer.URL, trust.Issuer.Audiences = issuer, []string{l.audience()}
+	bindings, err := l.from.listProjectedBindings(ctx, a.reader)
+	if err != nil {
+		return err
+	}
+	trust := l.authenticatorFor(bindings)
+	trust.Issuer.URL = issuer
 	trust.ClaimMappings.Username.Claim, trust.ClaimMappings.Username.Prefix = "sub", a.userPrefix()
 	// Managed clusters publish their keys at a public URL. Others serve them from the API server.
 	inCluster := strings.HasPrefix(hostOf(issuer), "kubernetes.default")

@@ -173,7 +173,7 @@ func (r Report) authenticationConfigurations() (text string, _ error) {
 		if err != nil {
 			return "", err
 		}
-		text += fmt.Sprintf("---\n# For the API server of %s. Keep the entries that its file has already.\n"+
+		text += fmt.Sprintf("---\n# For the API server of %s. Keep its file's entries for other issuers.\n"+
 			"apiVersion: apiserver.config.k8s.io/v1beta1\nkind: AuthenticationConfiguration\njwt:\n%s", name, list)
 	}
 	return text, nil

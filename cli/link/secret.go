@@ -4,12 +4,11 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"strings"
+	"path"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/client-go/util/retry"
@@ -53,12 +52,14 @@ func (l link) readStored(ctx context.Context) (s stored, _ error) {
 	}
 	names := raw.Contexts[raw.CurrentContext]
 	s.cluster = raw.Clusters[names.Cluster]
+	if s.cluster != nil && s.cluster.CertificateAuthority != "" {
+		// The authority is another key of the Secret, or else it is out of reach.
+		s.cluster.CertificateAuthorityData = secret.Data[path.Clean(s.cluster.CertificateAuthority)]
+		s.cluster.CertificateAuthority = ""
+	}
 	if user := raw.AuthInfos[names.AuthInfo]; user != nil {
-		s.token = user.Token
-		if reader, own := strings.CutPrefix(names.AuthInfo, sharedAccount+"-"); own &&
-			len(validation.IsDNS1123Label(reader)) == 0 {
-			s.account = account{reader: reader, projected: user.TokenFile == l.projectedFile()}
-		}
+		s.token, s.account = user.Token, accountNamed(names.AuthInfo)
+		s.account.projected = s.account.reader != "" && user.TokenFile == l.projectedFile()
 	}
 	return s, nil
 }

@@ -5,13 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
@@ -66,63 +66,71 @@ func (l link) hasSlices(ctx context.Context) bool {
 	return err == nil && len(list.Items) > 0
 }
 
+// revoke removes the link's credentials and accounts from the cluster that is read, and no other link's.
 func (l link) revoke(ctx context.Context, previous stored, result *Result) error {
 	reader := cmp.Or(previous.account.reader, l.to.Name)
 	found, err := l.listTokens(ctx, reader, previous.token)
 	if err != nil {
 		return err
 	}
-	own, others := l.claimByName(found)
-	var opts metav1.DeleteOptions
-	if l.DryRun {
-		opts.DryRun = []string{metav1.DryRunAll}
+	bindings, err := l.from.listProjectedBindings(ctx, reader)
+	if err != nil {
+		return err
 	}
+	claimed := l.claim(slices.Concat(asObjects(found.others), asObjects(bindings)))
+	ownBindings, otherBindings := l.splitBindings(bindings, claimed.Has, previous)
+	own := found.own()
+	var others []*corev1.Secret
+	for _, token := range found.others {
+		if claimed.Has(token) {
+			own = append(own, token)
+		} else {
+			others = append(others, token)
+		}
+	}
+
 	for _, token := range own {
-		if err := l.tokenSecrets().Delete(ctx, token.Name, opts); kube.IgnoreNotFound(err) != nil {
+		if err := l.revokeToken(ctx, token); err != nil {
 			return l.from.failure(err)
 		}
 		result.Revoked = append(result.Revoked, "Secret "+token.Name)
 	}
-	var accounts []account
-	if len(others) == 0 {
-		accounts = append(accounts, account{reader: reader})
+	// A link that failed may have left an account without a token, under any of these names.
+	accounts := accountsOf(own)
+	for _, suffix := range []string{"", l.installationSuffix(), l.ownSuffix()} {
+		accounts = append(accounts, account{reader: reader, suffix: suffix})
 	}
-	if previous.account.projected || !previous.exists {
-		accounts = append(accounts, account{reader: reader, projected: true})
+	for _, binding := range ownBindings {
+		accounts = append(accounts, binding.account)
 	}
-	for _, a := range accounts {
-		deleted, err := l.from.deleteAccount(ctx, a, opts)
-		result.Revoked = append(result.Revoked, deleted...)
-		if err != nil {
-			return err
-		}
+	deleted, err := l.deleteUnusedAccounts(ctx, accounts, others)
+	result.Revoked = append(result.Revoked, deleted...)
+	if err != nil {
+		return err
 	}
+
 	for _, other := range others {
 		result.Warnings = append(result.Warnings, l.otherTokenWarning(other))
+	}
+	for _, other := range otherBindings {
+		result.Warnings = append(result.Warnings, l.otherBindingWarning(other))
 	}
 	switch {
 	case found.shared != nil:
 		result.Warnings = append(result.Warnings, l.sharedTokenWarning())
 	case previous.exists && len(result.Revoked) == 0:
 		result.Warnings = append(result.Warnings, l.foreignCredentialWarning())
-	case previous.account.projected:
+	case previous.account.projected && len(otherBindings) == 0:
 		result.Warnings = append(result.Warnings,
 			fmt.Sprintf("%s still recognizes the tokens of %s, though they have no permissions now; "+
 				"remove the entry from its API server's --authentication-config", l.from.Name, reader))
 	}
-	return nil
-}
-
-// claimByName returns the link's tokens and the account's others. Names must do where the
-// link's ID is unknown: for a token from a dry run, and for a reader that can't be reached.
-func (l link) claimByName(found tokens) (own, others []*corev1.Secret) {
-	own = found.own()
-	for _, token := range found.others {
-		if token.Labels[labelRemote] == l.from.Name && (l.to.id == "" || token.Labels[labelLink] == "") {
-			own = append(own, token)
-		} else {
-			others = append(others, token)
-		}
+	if l.to.id == "" && len(own)+len(ownBindings) == 0 &&
+		slices.ContainsFunc(slices.Concat(asObjects(others), asObjects(otherBindings)), l.mayOwn) {
+		return fmt.Errorf("nothing is revoked in %s, since its credentials for %s may be another installation's; "+
+			"repeat the command when --to-context can be reached, or with the -n and --remotes-secret of the "+
+			"installation that is meant, or run the right one of the printed commands",
+			l.from.Name, reader)
 	}
-	return own, others
+	return nil
 }

@@ -41,6 +41,19 @@ func TestFleet(t *testing.T) {
 	for name, test := range map[string]func(fleet){
 		"mesh": testMesh, "projected": testProjectedTokens, "token in use": testATokenInUseIsNotRevoked,
 		"shared token": testSharedToken, "proxy": testProxy, "cluster is gone": testUnlinkFromAClusterThatIsGone,
+
+		"two installations with tokens": testUnlinkLeavesAnotherInstallationsToken,
+		"two projected installations":   testEachInstallationHasItsOwnProjectedBindings,
+		"two clusters of one name":      testUnlinkLeavesTheTokenOfAClusterOfTheSameName,
+		"failed projected link":         testUnlinkAfterAFailedProjectedLink,
+		"Git after a rotation":          testGitDoesNotRestoreARotatedToken,
+		"Git after an unlink":           testGitDoesNotRestoreATokenWhoseAccountStays,
+		"stored address":                testAStoredAddressStays,
+
+		"instance of a second release":     testHelmRefusesASecondReleaseOfAnInstance,
+		"instance of a second daemon":      testASecondDaemonOfAnInstanceIsRefused,
+		"instance of a moved release":      testAReleaseMovesToAnotherNamespace,
+		"instance of a namespaced release": testANamespacedReleaseOfAnInstanceStaysApart,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

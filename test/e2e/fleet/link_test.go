@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -149,8 +150,9 @@ func testUnlinkFromAClusterThatIsGone(f fleet) {
 	lab.Expect(t, run("unlink", "--to-context=far"), 1, "the context far", "Deleted in east: Secret")
 	lab.Eventually(t, fails(first, "services", apierrors.IsUnauthorized))
 	lab.Check(t, list(second, "services"))
-	lab.Expect(t, f.svcbridge("unlink", "--from-context=east", "--name=second", "--reader="+namespace), 0,
-		"ServiceAccount svcbridge-reader-"+namespace)
+	gone := []string{"unlink", "--from-context=east", "--name=second", "--reader=" + namespace}
+	lab.Expect(t, f.svcbridge(gone...), 1, "--remotes-secret")
+	lab.Expect(t, f.svcbridge(append(gone, "-n="+namespace)...), 0, "ServiceAccount svcbridge-reader-"+namespace)
 	lab.Expect(t, f.svcbridge("unlink", "--to-context=north", "--name=second", "-n="+namespace), 0,
 		"nothing is revoked")
 	if stored := f.secret("north", namespace, "svcbridge-remotes"); len(stored) != 1 || stored["east"] == nil {
@@ -237,6 +239,20 @@ func testProjectedTokens(f fleet) {
 	lab.Check(t,
 		fails(withToken(north.Account(namespace, "other").Name, "svcbridge:west"), "services",
 			apierrors.IsUnauthorized)())
+
+	t.Log("a second installation comes and goes, with the entry that is printed for it")
+	second := "-n=" + install("north", "--set=replicaCount=0,remotes.projected={west}")
+	linkSecond := func() lab.Result { return run("link", append(projected, second)...) }
+	lab.Check(t, os.WriteFile(f.authentication, []byte(lab.Expect(t, linkSecond(), 1).Stdout), 0o600))
+	lab.Eventually(t, func() error {
+		if result := linkSecond(); result.Code != 0 {
+			return errors.New(result.Stderr)
+		}
+		return nil
+	})
+	lab.Expect(t, run("unlink", second), 0, "is removed")
+	lab.Expect(t, run("unlink", second), 0, "has no link")
+	lab.Check(t, list(withToken(name, "svcbridge:west"), "services"))
 
 	lab.Expect(t, run("unlink"), 0, "ClusterRoleBinding svcbridge-reader:projected:own", "--authentication-config")
 	lab.Eventually(t, fails(withToken(name, "svcbridge:west"), "services", apierrors.IsForbidden))

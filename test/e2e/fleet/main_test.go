@@ -24,7 +24,7 @@ import (
 
 func TestMain(m *testing.M) {
 	// The tests mostly wait for old tokens to fall out of use.
-	_ = flag.Set("test.parallel", "8")
+	_ = flag.Set("test.parallel", "16")
 	os.Exit(m.Run())
 }
 
@@ -53,7 +53,9 @@ func newFleet(t *testing.T) fleet {
 			Name: "west", Controllers: rig.WorkloadControllers,
 			APIServerArgs: []string{admission, "--authentication-config=" + f.authentication},
 		},
-		lab.ClusterOptions{Name: "east", Controllers: rig.WorkloadControllers, APIServerArgs: []string{admission}},
+		lab.ClusterOptions{
+			Name: "east", Controllers: rig.WorkloadControllers, APIServerArgs: []string{admission}, RSATokens: true,
+		},
 		lab.ClusterOptions{
 			Name: "north", Controllers: rig.WorkloadControllers, APIServerArgs: []string{admission},
 			Issuer: "https://kubernetes.default.svc.north",

@@ -22,7 +22,7 @@ OLDEST_TESTS := TestCarriesEveryKindOfService TestSourceDeletedWhileDownIsCleane
 	TestJoiningAndLeaving TestOrderedFailover TestEndpointsFollowTheCatalog TestInstancesComeAndGo \
 	TestFallbackAndReturn TestDeploymentReachesWest TestHostsBecomeSlicesAndTheServiceIsNeverWritten TestClustersBackEachOtherUpWithoutALoop TestUpgrade TestManifests TestEveryTypeOfService
 
-.PHONY: help build test test-oldest test-pods upgrade soak conformance lint release release-files demo docs manifests bench bench-docs
+.PHONY: help build test test-oldest test-pods properties upgrade soak conformance lint release release-files demo docs manifests bench bench-docs
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -32,9 +32,11 @@ build: ## Build bin/svcbridge
 
 # Programs are fetched first because go test would hide the progress. Results
 # are never cached, as go test can't see that a test depends on the daemon's code.
+# The property tests get a fixed seed, so that each run makes the same draws.
+test: export RAPID_SEED ?= 1
 test: ## Run the unit and end-to-end tests, with the race detector
 	@$(FETCH) etcd kube-apiserver kube-controller-manager kubectl >/dev/null
-	@$(FETCH) helm consul prometheus promtool chromium >/dev/null || echo "The tests that need a missing program will be skipped."
+	@$(FETCH) helm consul prometheus promtool chromium traefik >/dev/null || echo "The tests that need a missing program will be skipped."
 	KUBE_CACHE_MUTATION_DETECTOR=true go test -race -count=1 -timeout=20m $(TESTFLAGS) ./...
 
 # Only the packages that have one of the tests are run, since each starts its own servers.
@@ -48,6 +50,10 @@ test-oldest: ## Run a short end-to-end suite on Kubernetes 1.29; LAB_KUBERNETES=
 test-pods: ## Run the tests in real pods, as root; TESTFLAGS=-run=Install picks some
 	@$(FETCH) $(POD_PROGRAMS) >/dev/null
 	CGO_ENABLED=0 go test -count=1 -timeout=30m -v $(TESTFLAGS) ./test/e2e/pods -pods
+
+properties: ## Run the property tests with a new seed and DRAWS=2000 draws each; SEED=N repeats the draws
+	CGO_ENABLED=0 RAPID_CHECKS=$(or $(DRAWS),2000) RAPID_SEED=$(or $(SEED),0) go test -short -count=1 -timeout=0 \
+		$$(go list -f '{{range .TestImports}}{{if eq . "pgregory.net/rapid"}}{{$$.ImportPath}}{{end}}{{end}}' ./...)
 
 upgrade: .cache/release/$(RELEASE)/svcbridge ## Upgrade from the released binary and go back to it; RECORD=1 rewrites the fixtures
 	@$(FETCH) etcd kube-apiserver kube-controller-manager kubectl consul >/dev/null

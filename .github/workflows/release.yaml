@@ -25,7 +25,7 @@ jobs:
           go-version-file: go.mod
           cache: false
       - name: Run the tests that need no server
-        run: go test -short ./...
+        run: RAPID_SEED=1 go test -short ./...
 
       # The image comes first, so that nothing published names one that can't be pulled.
       - name: Publish the image

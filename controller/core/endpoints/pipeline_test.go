@@ -201,6 +201,16 @@ func TestAtTheLimitAnotherPortOfAWrittenAddressIsNew(t *testing.T) {
 	}
 }
 
+func TestAtTheLimitASliceWithoutPortsKeepsItsEndpoints(t *testing.T) {
+	written := sliceOf("10.0.0.2 10.0.0.3")
+	written.Ports = nil
+	source := eastWith(sliceOf("10.0.0.1 10.0.0.2 10.0.0.3"))
+	got := describe(finish(&Pipeline{Limit: roomFor(0)}, Service{}, source, written))
+	if want := "10.0.0.2 10.0.0.3 TooManyEndpoints"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestOnlyStagesThatWorkSliceBySliceAllowAnIncrementalUpdate(t *testing.T) {
 	var many []string
 	for i := range incrementalFrom {

@@ -143,7 +143,8 @@ func rankEndpoints(
 		if room[slice.AddressType] == 0 {
 			continue
 		}
-		ports := portNumbers(slice.Ports)
+		// A headless Service in place may have none of the source's ports, so its slices are written without any.
+		ports := append(portNumbers(slice.Ports), 0)
 		for n, e := range slice.Endpoints {
 			verdict := verdicts[probe.Position{Slice: &wanted[i], Index: n}]
 			isWritten := slices.ContainsFunc(ports, func(port int32) bool {

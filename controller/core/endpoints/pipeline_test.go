@@ -211,6 +211,40 @@ func TestAtTheLimitASliceWithoutPortsKeepsItsEndpoints(t *testing.T) {
 	}
 }
 
+func TestAtTheLimitEachFamilyHasItsOwnSpares(t *testing.T) {
+	var many []string
+	for i := range 2 * maxSpares {
+		many = append(many, fmt.Sprint("10.0.0.", 1+i))
+	}
+	ipv6 := func(addresses string) *discoveryv1.EndpointSlice {
+		slice := sliceOf(addresses)
+		slice.Name, slice.AddressType = "z", discoveryv1.AddressTypeIPv6
+		return slice
+	}
+	for fails, want := range map[string]struct{ ipv4, ipv6 int }{
+		"fd00::1":          {1, 2},
+		"10.0.0.1":         {1 + maxSpares, 1},
+		"10.0.0.1 fd00::1": {1 + maxSpares, 2},
+	} {
+		p := &Pipeline{Limit: roomFor(0)}
+		p.Probes = func(target probe.Target) probe.Result {
+			if slices.Contains(strings.Fields(fails), target.Address.Addr().String()) {
+				return probe.Result{Streak: -3}
+			}
+			return probe.Result{}
+		}
+		finish(p, Service{Probe: "tcp"}, eastWith(sliceOf(strings.Join(many, " ")), ipv6("fd00::1 fd00::2")),
+			sliceOf("10.0.0.1"), ipv6("fd00::1"))
+		isIPv4 := map[bool]int{}
+		for _, target := range p.Usage.Targets {
+			isIPv4[target.Address.Addr().Is4()]++
+		}
+		if isIPv4[true] != want.ipv4 || isIPv4[false] != want.ipv6 {
+			t.Errorf("%s fails: got %d IPv4 and %d IPv6 targets, want %+v", fails, isIPv4[true], isIPv4[false], want)
+		}
+	}
+}
+
 func TestOnlyStagesThatWorkSliceBySliceAllowAnIncrementalUpdate(t *testing.T) {
 	var many []string
 	for i := range incrementalFrom {

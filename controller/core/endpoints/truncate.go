@@ -13,7 +13,8 @@ import (
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
-// maxSpares is how many of a source's endpoints without room are probed, while one with room fails.
+// maxSpares is how many of a source's endpoints without room are probed, while one with room fails. It
+// counts for each family, since an endpoint can take the place only of one of its own.
 const maxSpares = 100
 
 // rank orders the endpoints that compete for room. The lowest is kept first. An endpoint that fails
@@ -53,14 +54,16 @@ func truncate(
 	room := roomOf(written)
 	candidates := rankEndpoints(kept, written, room, judge)
 	chosen := make([][]discoveryv1.Endpoint, len(kept))
-	keepsFailing := false
+	sparesWanted := map[discoveryv1.AddressType]int{}
 	take := func(c candidate) bool {
 		slice := kept[c.slice]
 		if room[slice.AddressType] == 0 {
 			return false
 		}
 		room[slice.AddressType]--
-		keepsFailing = keepsFailing || c.rank == failingAndWritten || c.rank == failingAndNew
+		if c.rank == failingAndWritten || c.rank == failingAndNew {
+			sparesWanted[slice.AddressType] = maxSpares
+		}
 		chosen[c.slice] = append(chosen[c.slice], slice.Endpoints[c.index])
 		return true
 	}
@@ -84,8 +87,8 @@ func truncate(
 			leftOut = append(leftOut, c)
 		}
 	}
-	if keepsFailing {
-		spares = sparesAmong(leftOut)
+	if len(sparesWanted) > 0 {
+		spares = sparesAmong(leftOut, kept, sparesWanted)
 	}
 
 	for i := range kept {
@@ -98,10 +101,13 @@ func truncate(
 }
 
 // sparesAmong goes by the endpoints' order and not their rank, so that no result changes what is probed.
-func sparesAmong(leftOut []candidate) (spares []probe.Target) {
+func sparesAmong(
+	leftOut []candidate, from []meta.DesiredSlice, wanted map[discoveryv1.AddressType]int,
+) (spares []probe.Target) {
 	slices.SortFunc(leftOut, func(a, b candidate) int { return cmp.Or(a.slice-b.slice, a.index-b.index) })
 	for _, c := range leftOut {
-		if c.target.Address.IsValid() && len(spares) < maxSpares {
+		if family := from[c.slice].AddressType; c.target.Address.IsValid() && wanted[family] > 0 {
+			wanted[family]--
 			spares = append(spares, c.target)
 		}
 	}

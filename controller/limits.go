@@ -36,9 +36,10 @@ func (m *Manager) RefusedEndpoints() map[meta.Producer]int { return m.endpointLi
 
 func (r *ServiceReconciler) endpointLimitOf(key plan.Key) endpoints.Limit {
 	limit := r.manager.endpointLimit
-	return endpoints.Limit{Max: limit.Max, Fits: func(source string, growth int) bool {
+	fits := func(source string, growth int) bool {
 		return limit.Fits(r.Origin(key), meta.Producer{Controller: r.Controller, Source: source}, growth, r.slack(key))
-	}}
+	}
+	return endpoints.Limit{Max: limit.Max, Fits: fits, AddOnly: !r.source.Health.State().Healthy}
 }
 
 // slack lets existing Services pass the endpoint limit by a tenth, so that refused ones don't take

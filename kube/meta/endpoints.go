@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -114,6 +115,25 @@ func RoutesOf(family discoveryv1.AddressType, ports []discoveryv1.EndpointPort) 
 		routes[i] = Route{family, ptr.Deref(port.Name, "")}
 	}
 	return routes
+}
+
+// SizeOf returns how much room a written slice takes under the endpoint limit. The endpoints that it
+// leaves out while they are not ready keep theirs, or they might never be listed again.
+func SizeOf(slice *discoveryv1.EndpointSlice) int {
+	return len(slice.Endpoints) + UnlistedCount(slice.Annotations)
+}
+
+// UnlistedCount returns 0 if AnnotationUnlistedCount is missing or damaged.
+func UnlistedCount(annotations map[string]string) int {
+	text, isSet := annotations[AnnotationUnlistedCount]
+	if !isSet {
+		return 0
+	}
+	count, err := strconv.ParseUint(text, 10, 16)
+	if err != nil {
+		return 0
+	}
+	return int(count)
 }
 
 // HasReady reports whether a slice has a ready endpoint.

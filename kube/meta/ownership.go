@@ -55,6 +55,8 @@ const (
 	AnnotationSelectorless = Prefix + "selectorless"
 	// AnnotationUnlisted has a few of the addresses that a slice may not list, for the path checks.
 	AnnotationUnlisted = Prefix + "unlisted"
+	// AnnotationUnlistedCount is how many endpoints a slice leaves out while they are not ready.
+	AnnotationUnlistedCount = Prefix + "unlisted-count"
 	// LabelAttached marks a slice of ours that belongs to a user's Service.
 	LabelAttached = Prefix + "attached"
 	// LabelImport marks a slice of ours that belongs to a ServiceImport, and to no Service.

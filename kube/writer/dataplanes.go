@@ -3,6 +3,7 @@ package writer
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -32,14 +33,19 @@ func safeToList(svc *corev1.Service, slice meta.DesiredSlice) meta.DesiredSlice 
 	}
 	var unlisted []string
 	slice.Endpoints = slices.DeleteFunc(slice.Endpoints, func(e discoveryv1.Endpoint) bool {
-		if !meta.IsReady(e) && len(unlisted) < maxUnlisted {
+		if !meta.IsReady(e) {
 			unlisted = append(unlisted, e.Addresses[0])
 		}
 		return !meta.IsReady(e)
 	})
-	if len(slice.Endpoints) == 0 && len(unlisted) > 0 {
-		slice.Annotations = labels.Merge(slice.Annotations,
-			labels.Set{meta.AnnotationUnlisted: strings.Join(unlisted, ",")})
+	if len(unlisted) == 0 {
+		return slice
+	}
+	// A slice that was read back, while its source can't be, has a count already.
+	count := meta.UnlistedCount(slice.Annotations) + len(unlisted)
+	slice.Annotations = labels.Merge(slice.Annotations, labels.Set{meta.AnnotationUnlistedCount: strconv.Itoa(count)})
+	if len(slice.Endpoints) == 0 {
+		slice.Annotations[meta.AnnotationUnlisted] = strings.Join(unlisted[:min(len(unlisted), maxUnlisted)], ",")
 	}
 	return slice
 }

@@ -33,7 +33,7 @@ func (index sourceIndex) add(origin meta.Origin, obj runtime.Object) {
 		entry.slices = sets.New[*discoveryv1.EndpointSlice]()
 	}
 	entry.slices.Insert(slice)
-	entry.endpoints += len(slice.Endpoints)
+	entry.endpoints += meta.SizeOf(slice)
 	index[source] = entry
 }
 
@@ -45,14 +45,14 @@ func (index sourceIndex) remove(origin meta.Origin, obj runtime.Object) {
 	source := origin.SourceOf(slice.Labels)
 	entry := index[source]
 	entry.slices.Delete(slice)
-	entry.endpoints -= len(slice.Endpoints)
+	entry.endpoints -= meta.SizeOf(slice)
 	index[source] = entry
 	if entry.slices.Len() == 0 {
 		delete(index, source)
 	}
 }
 
-// Endpoints returns how many endpoints a controller has written from a source.
+// Endpoints returns how many endpoints of a source take room in the slices that a controller has written.
 func (w *Writer) Endpoints(source meta.Producer) int {
 	w.slices.mu.RLock()
 	defer w.slices.mu.RUnlock()

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -148,6 +149,7 @@ func (p Planner) planMerged(pipeline *endpoints.Pipeline, in Input, now time.Tim
 
 // filter takes the members' endpoints through the stages that see all of them.
 func (p Planner) filter(d Decision, run *endpoints.Run, service endpoints.Service) {
+	d.Merge.matchPorts(d.Members)
 	groups := make([]*endpoints.Group, len(d.Members))
 	for i, m := range d.Members {
 		groups[i] = &endpoints.Group{
@@ -155,6 +157,9 @@ func (p Planner) filter(d Decision, run *endpoints.Run, service endpoints.Servic
 				Name: m.name, Remote: m.name != p.LocalName, Slices: slices.DeleteFunc(m.slices, d.isForeign),
 			},
 			Ports: m.servicePorts(), Fixed: m.fixed, Unused: d.routing.policy.rank(m.name) < 0,
+			Lists: func(ports []discoveryv1.EndpointPort) bool {
+				return len(m.mergedPorts(ports)) > 0 || d.Merge.winner.Headless
+			},
 		}
 	}
 	service.Probe = d.probeAnnotation()
@@ -171,7 +176,6 @@ func (p Planner) decide(d *Decision, last history, now time.Time) {
 	}
 	// The path check has already waited for --failback-after, so such a member returns like a new one.
 	last.members = last.members.Difference(d.lostAtLastPlan())
-	d.Merge.matchPorts(d.Members)
 	d.countReady()
 	d.routing = p.route(last, d.Members, d.routing, now)
 	if d.routing.serving.Len() < len(d.Members) {

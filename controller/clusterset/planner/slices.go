@@ -216,10 +216,11 @@ func restore(slice *discoveryv1.EndpointSlice) meta.DesiredSlice {
 			}
 		}
 	}
-	// A hold's start time, the last DNS answers, the failed probes and the kind of addresses stay
-	// while the cluster can't be read, which is the case after each restart.
+	// A hold's start time, the last DNS answers, the failed probes, the kind of addresses and the room
+	// under the limit stay while the cluster can't be read, which is the case after each restart.
 	for _, key := range []string{
 		meta.AnnotationHeldSince, resolve.Annotation, probe.AnnotationFailed, meta.AnnotationSelectorless,
+		meta.AnnotationUnlistedCount,
 	} {
 		if value, ok := slice.Annotations[key]; ok {
 			restored.Annotations[key] = value

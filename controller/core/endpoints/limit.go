@@ -14,6 +14,8 @@ type Limit struct {
 	Max int
 	// Fits reports whether the key's output from a source may grow by some endpoints.
 	Fits func(source string, growth int) bool
+	// AddOnly is true while no endpoint may be removed, so that one which replaced another would be growth.
+	AddOnly bool
 }
 
 // applyLimit takes out what a source has no room for. A Service grows only if all that it could
@@ -41,13 +43,15 @@ func applyLimit(r *Run, groups []*Group) scope {
 func (r *Run) fit(g *Group, written []*discoveryv1.EndpointSlice) bool {
 	has := 0
 	for _, slice := range written {
-		has += len(slice.Endpoints)
+		has += meta.SizeOf(slice)
 	}
 	growthOf := func(endpoints int) int { return endpoints*(1+r.service.Copies) - has }
-	growth := growthOf(meta.CountEndpoints(g.Slices))
+	listable := g.listable()
+	growth := growthOf(meta.CountEndpoints(listable))
 	if r.grow(g.Name, growth) {
 		return true
 	}
+	g.Slices = listable
 	effect := "its endpoints are kept up to date, but their number doesn't grow"
 	if has == 0 {
 		effect = "its endpoints are left out"
@@ -68,10 +72,24 @@ func (r *Run) fit(g *Group, written []*discoveryv1.EndpointSlice) bool {
 	return false
 }
 
+// listable returns the group's slices without the endpoints that are never listed, and so take no room.
+func (g *Group) listable() []meta.DesiredSlice {
+	listable := slices.Clone(g.Slices)
+	for i, slice := range listable {
+		if !g.Lists(slice.Ports) {
+			listable[i].Endpoints = nil
+		}
+	}
+	return listable
+}
+
 // truncate reduces a group to the size of its written slices, and has its spares probed.
 func (r *Run) truncate(g *Group, written []*discoveryv1.EndpointSlice) {
 	var spares []probe.Target
 	g.Slices, spares = truncate(g.Slices, written, func(wanted []meta.DesiredSlice) map[probe.Position]probe.Verdict {
+		if r.pipeline.Limit.AddOnly {
+			return nil
+		}
 		return r.pipeline.Probes.Judge(r.service.Probe, written, probe.Group{Ports: g.Ports, Slices: wanted})
 	})
 	r.pipeline.Usage.Targets = append(r.pipeline.Usage.Targets, spares...)
@@ -100,7 +118,7 @@ func (p *Pipeline) ReleaseUnusedRoom(wanted []meta.DesiredService, written []*di
 		}
 	}
 	for _, slice := range written {
-		growth[slice.Labels[meta.LabelSourceCluster]] -= len(slice.Endpoints)
+		growth[slice.Labels[meta.LabelSourceCluster]] -= meta.SizeOf(slice)
 	}
 	for source, taken := range p.Usage.Growth {
 		if growth[source] > 0 {

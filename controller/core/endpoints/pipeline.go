@@ -103,6 +103,8 @@ type Group struct {
 	Unknown bool
 	// Ports are those of the Service that the slices came from.
 	Ports []corev1.ServicePort
+	// Lists reports whether a slice with these ports may have endpoints in the Service that is planned.
+	Lists func([]discoveryv1.EndpointPort) bool
 	// Fixed is true for a user's own endpoints, which we neither write nor can take out.
 	Fixed bool
 	// Unused is true if routing will never pick the source, so that none of its endpoints is written.
@@ -218,6 +220,7 @@ func (r *Run) Finish(planned *plan.Plan, service Service, source Source) {
 		return
 	}
 	group.Ports = want.Service.Spec.Ports
+	group.Lists = func(ports []discoveryv1.EndpointPort) bool { return len(ports) > 0 || meta.IsHeadless(want.Service) }
 	r.Filter(service, group)
 	want.Slices = group.WithoutFailover()
 	r.AddHints(*want)

@@ -19,14 +19,15 @@ const maxSpares = 100
 
 // rank orders the endpoints that compete for room. The lowest is kept first. An endpoint that fails
 // its probes gives way only to one that passes them, or two that fail would replace each other without end.
+// That holds for a new one too, since an endpoint that its slice may not list always looks new.
 type rank int
 
 const (
 	readyAndWritten rank = iota
 	passingAndNew
 	failingAndWritten
-	readyAndNew
 	failingAndNew
+	readyAndNew
 	unreadyAndWritten
 	unreadyAndNew
 )
@@ -114,7 +115,7 @@ func sparesAmong(
 	return spares
 }
 
-// roomOf returns, for each family, the most endpoints that one Service has.
+// roomOf returns the size of the largest Service, for each family in which that is not 0.
 func roomOf(written []*discoveryv1.EndpointSlice) map[discoveryv1.AddressType]int {
 	type list struct {
 		service plan.Key
@@ -123,8 +124,10 @@ func roomOf(written []*discoveryv1.EndpointSlice) map[discoveryv1.AddressType]in
 	sizes, room := map[list]int{}, map[discoveryv1.AddressType]int{}
 	for _, slice := range written {
 		key := list{meta.ServiceOf(slice), slice.AddressType}
-		sizes[key] += len(slice.Endpoints)
-		room[key.family] = max(room[key.family], sizes[key])
+		sizes[key] += meta.SizeOf(slice)
+		if sizes[key] > room[key.family] {
+			room[key.family] = sizes[key]
+		}
 	}
 	return room
 }
@@ -133,6 +136,9 @@ func roomOf(written []*discoveryv1.EndpointSlice) map[discoveryv1.AddressType]in
 func rankEndpoints(
 	wanted []meta.DesiredSlice, written []*discoveryv1.EndpointSlice, room map[discoveryv1.AddressType]int, judge judge,
 ) (candidates []candidate) {
+	if len(room) == 0 {
+		return nil
+	}
 	known := sets.New[listener]()
 	for _, slice := range written {
 		// A written slice has only ports of its source, so one of them is enough to find that by.
@@ -140,9 +146,6 @@ func rankEndpoints(
 		for _, e := range slice.Endpoints {
 			known.Insert(listener{e.Addresses[0], port})
 		}
-	}
-	if len(known) == 0 {
-		return nil
 	}
 	verdicts := judge(wanted)
 	for i, slice := range wanted {

@@ -8,6 +8,9 @@ import (
 	"sync"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/test/lab"
@@ -96,6 +99,13 @@ type limitedService struct {
 }
 
 func TestAtTheLimitAFailingEndpointWaitsForOneThatPasses(t *testing.T) {
+	fromHosts := func(w *world, edits ...lab.ServiceEdit) limitedService {
+		w.west.CreateService(w.ns, "web", append(edits, probedAt9000)...)
+		w.args = append(w.args, "--controllers=external", "--max-endpoints-per-source=2")
+		return limitedService{"web", "local", func(addresses ...string) {
+			w.west.EditService(w.ns, "web", hosts(strings.Join(addresses, ",")))
+		}}
+	}
 	fromEast := func(w *world, limit string, edits ...lab.ServiceEdit) func(...string) {
 		web := w.east.CreateService(w.ns, "web", edits...)
 		w.readEast("east=pods")
@@ -103,12 +113,9 @@ func TestAtTheLimitAFailingEndpointWaitsForOneThatPasses(t *testing.T) {
 		return func(addresses ...string) { w.east.SetAddresses(web, addresses...) }
 	}
 	for kind, create := range map[string]func(*world) limitedService{
-		"hosts": func(w *world) limitedService {
-			w.west.CreateService(w.ns, "web", probedAt9000)
-			w.args = append(w.args, "--controllers=external", "--max-endpoints-per-source=2")
-			return limitedService{"web", "local", func(addresses ...string) {
-				w.west.EditService(w.ns, "web", hosts(strings.Join(addresses, ",")))
-			}}
+		"hosts": func(w *world) limitedService { return fromHosts(w) },
+		"hosts with publishNotReadyAddresses": func(w *world) limitedService {
+			return fromHosts(w, publishesNotReady)
 		},
 		"mirror": func(w *world) limitedService {
 			return limitedService{"web-east", "east", fromEast(w, "2", exported, probedAt9000)}
@@ -119,6 +126,10 @@ func TestAtTheLimitAFailingEndpointWaitsForOneThatPasses(t *testing.T) {
 		"in place": func(w *world) limitedService {
 			w.west.CreateService(w.ns, "web", global, probedAt9000, inPlace("standby"))
 			// The merged Service takes the other half of the room.
+			return limitedService{"web", "local", fromEast(w, "4", global)}
+		},
+		"in place with publishNotReadyAddresses": func(w *world) limitedService {
+			w.west.CreateService(w.ns, "web", global, probedAt9000, inPlace("active"), publishesNotReady)
 			return limitedService{"web", "local", fromEast(w, "4", global)}
 		},
 	} {
@@ -155,6 +166,94 @@ func TestAtTheLimitAFailingEndpointWaitsForOneThatPasses(t *testing.T) {
 		})
 	}
 }
+
+func TestAtTheLimitUnlistedEndpointsKeepTheirRoom(t *testing.T) {
+	w := sharedWorld(t)
+	w.west.CreateService(w.ns, "web", global, inPlace("active"), publishesNotReady)
+	web := w.east.CreateService(w.ns, "web", global)
+	w.east.SetAddresses(web, "10.1.0.1", "10.1.0.2")
+	link := w.east.NewLink(w.reader)
+	w.reader.Kubeconfig = link.Kubeconfig
+	w.readEast("east=pods")
+	w.start("--max-endpoints-per-source=4")
+	w.routesTo("web", "10.1.0.1:8080", "10.1.0.2:8080")
+
+	// The merged Service would take the room for two more endpoints, if that were free.
+	all := []string{"10.1.0.1", "10.1.0.2", "10.1.0.3", "10.1.0.4"}
+	unready := lab.Slice(web, "web", all...)
+	for i := range unready.Endpoints {
+		unready.Endpoints[i].Conditions.Ready = new(false)
+	}
+	w.east.PutSlice(unready)
+	w.routesTo("web")
+	w.routesTo("web-global")
+
+	link.Refuse()
+	w.start()
+	w.expectState("local", "web", plan.StateWaiting)
+	link.Heal()
+	w.expectState("local", "web", plan.StateDegraded, rig.Problem(meta.ReasonTooManyEndpoints))
+
+	w.east.SetAddresses(web, all...)
+	w.routesTo("web", "10.1.0.1:8080", "10.1.0.2:8080")
+	w.routesTo("web-global", "10.1.0.1:8080", "10.1.0.2:8080")
+}
+
+func TestAtTheLimitEndpointsThatServeNoPortTakeNoRoom(t *testing.T) {
+	admin := corev1.ServicePort{Name: "admin", Port: 9090}
+	for name, test := range map[string]struct {
+		service string
+		ports   []discoveryv1.EndpointPort
+	}{
+		"a port that the Service lacks": {"web", []discoveryv1.EndpointPort{{Name: &admin.Name, Port: &admin.Port}}},
+		"no port, in a merged Service":  {"web-global", nil},
+		"no port, in a mirror":          {"web-east", nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := sharedWorld(t)
+			w.west.CreateService(w.ns, "web", global, inPlace("active"))
+			web := w.east.CreateService(w.ns, "web", global, exported)
+			w.east.SetAddresses(web, "10.1.0.1", "10.1.0.2")
+			w.east.EditService(w.ns, "web", lab.WithPorts(web.Spec.Ports[0], admin))
+			w.readEast("east=pods")
+			w.start("--max-endpoints-per-source=4")
+			w.routesTo(test.service, "10.1.0.1:8080", "10.1.0.2:8080")
+
+			other := lab.Slice(web, "a-other", "10.1.1.1", "10.1.1.2", "10.1.1.3")
+			other.Ports = test.ports
+			w.east.PutSlice(other)
+			w.east.SetAddresses(web, "10.1.0.3", "10.1.0.4")
+			w.routesTo(test.service, "10.1.0.3:8080", "10.1.0.4:8080")
+		})
+	}
+}
+
+func TestAtTheLimitAMirrorDoesNotGrowWhileItsRemoteIsAway(t *testing.T) {
+	const listed, spare = lab.ServerB, lab.ServerA
+	w, health := newProbedWorld(t)
+	link := w.east.NewLink(w.reader)
+	w.reader.Kubeconfig = link.Kubeconfig
+	lab.Check(t, health.network.Reach(strings.TrimPrefix(link.URL, "https://")))
+	web := w.east.CreateService(w.ns, "web", exported, probedAt9000)
+	w.east.SetAddresses(web, listed)
+	w.readEast("east=pods")
+	w.start("--max-endpoints-per-source=1")
+	w.routesTo("web-east", listed+":8080")
+	w.east.PutSlice(lab.Slice(web, "spares", spare, lab.ServerC))
+	w.expectState("east", "web", plan.StateDegraded, rig.Problem(meta.ReasonTooManyEndpoints))
+
+	link.Refuse()
+	lab.Eventually(t, w.daemon.HasMetric(0, "svcbridge_source_healthy", "source=east"))
+	health.failOnly(listed)
+	health.awaitProbes(listed)
+	health.awaitProbes(listed)
+	lab.Check(t, w.hasRoutes("web-east", listed+":8080")())
+
+	link.Heal()
+	w.routesTo("web-east", spare+":8080")
+}
+
+func publishesNotReady(svc *corev1.Service) { svc.Spec.PublishNotReadyAddresses = true }
 
 func inPlace(mode string) lab.ServiceEdit {
 	return lab.WithAnnotation("svcbridge.io/remote-endpoints", mode)

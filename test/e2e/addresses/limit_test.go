@@ -239,7 +239,7 @@ func TestAtTheLimitAMirrorDoesNotGrowWhileItsRemoteIsAway(t *testing.T) {
 	w.readEast("east=pods")
 	w.start("--max-endpoints-per-source=1")
 	w.routesTo("web-east", listed+":8080")
-	w.east.PutSlice(lab.Slice(web, "spares", spare, lab.ServerC))
+	w.east.PutSlice(lab.Slice(web, "spare", spare))
 	w.expectState("east", "web", plan.StateDegraded, rig.Problem(meta.ReasonTooManyEndpoints))
 
 	link.Refuse()

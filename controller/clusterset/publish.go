@@ -134,9 +134,10 @@ func (s *set) updateExport(
 	if local.Export == nil {
 		return nil
 	}
-	// The export may have got our conditions, or a new spec, since the plan was made.
+	// The export may have got our conditions since the plan was made. If it has a new generation too, as
+	// those give it without a status subresource, its watch event will queue the key again.
 	current := s.exports.Get(cache.MetaObjectToName(local.Export))
-	if current == nil || current.UID != local.Export.UID {
+	if current == nil || current.UID != local.Export.UID || current.Generation != local.Export.Generation {
 		return nil
 	}
 	generation := local.Export.Generation

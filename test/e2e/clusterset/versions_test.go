@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -95,7 +96,8 @@ func TestCRDsWithoutAStatusSubresource(t *testing.T) {
 		"metadata: {name: web, namespace: " + w.ns + "}}")
 
 	site := w.install(home, w.west)
-	daemon := site.start()
+	local := home.NewLink(site.Account)
+	daemon := site.start("--kubeconfig=" + local.Kubeconfig)
 	shows := func(resource, path, want string) {
 		t.Helper()
 		lab.Eventually(t, func() error {
@@ -104,11 +106,26 @@ func TestCRDsWithoutAStatusSubresource(t *testing.T) {
 		})
 	}
 	const ready = `{.status.conditions[?(@.type=="Ready")]`
-	shows("serviceexport", ready+".status} {.vendorField} {.metadata.generation} "+ready+".observedGeneration}",
-		"True kept 2 2")
+	const generations = "{.metadata.generation} " + ready + ".observedGeneration}"
+	shows("serviceexport", ready+".status} {.vendorField} "+generations, "True kept 2 2")
 	shows("serviceimport", ready+".status} {.status.clusters[*].cluster}", "True aws")
-	w.serve(w.west, "web", "10.1.0.1", global)
+	web := w.serve(w.west, "web", "10.1.0.1", global)
 	shows("serviceimport", "{.status.clusters[*].cluster}", "aws west")
+
+	t.Log("a condition is written once, also while the watch is behind that write")
+	local.HoldWatches()
+	w.west.EditService(w.ns, "web", func(svc *corev1.Service) {
+		svc.Spec.SessionAffinity = corev1.ServiceAffinityClientIP
+	})
+	const conflict = `{.status.conditions[?(@.type=="Conflict")].status} `
+	shows("serviceexport", conflict+generations, "True 3 3")
+	for _, address := range []string{"10.1.0.2", "10.1.0.3"} {
+		w.west.SetAddresses(web, address)
+		lab.Eventually(t, home.HasAddresses(w.ns, "web-global", address, "10.9.0.1"))
+	}
+	local.ReleaseWatches()
+	w.west.EditService(w.ns, "web", func(svc *corev1.Service) { svc.Spec.SessionAffinity = corev1.ServiceAffinityNone })
+	shows("serviceexport", conflict+generations, "False 4 4")
 	lab.Eventually(t, w.hasState(daemon, "web", plan.StateSynced))
 	daemon.Terminate()
 	run := func(command string) lab.Result {

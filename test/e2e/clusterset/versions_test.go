@@ -2,6 +2,8 @@ package clusterset
 
 import (
 	"fmt"
+	"io"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -96,8 +98,7 @@ func TestCRDsWithoutAStatusSubresource(t *testing.T) {
 		"metadata: {name: web, namespace: " + w.ns + "}}")
 
 	site := w.install(home, w.west)
-	local := home.NewLink(site.Account)
-	daemon := site.start("--kubeconfig=" + local.Kubeconfig)
+	daemon := site.start()
 	shows := func(resource, path, want string) {
 		t.Helper()
 		lab.Eventually(t, func() error {
@@ -113,6 +114,19 @@ func TestCRDsWithoutAStatusSubresource(t *testing.T) {
 	shows("serviceimport", "{.status.clusters[*].cluster}", "aws west")
 
 	t.Log("a condition is written once, also while the watch is behind that write")
+	daemon.Terminate()
+	local := home.NewLink(site.Account)
+	// The link gives this answer itself, since passing on the server's sometimes stalls.
+	local.Intercept(func(out http.ResponseWriter, r *http.Request) bool {
+		isStatus := strings.HasSuffix(r.URL.Path, "/status")
+		if isStatus {
+			_, _ = io.Copy(io.Discard, r.Body)
+			http.NotFound(out, r)
+		}
+		return isStatus
+	})
+	daemon = site.start("--kubeconfig=" + local.Kubeconfig)
+	lab.Eventually(t, w.hasState(daemon, "web", plan.StateSynced))
 	local.HoldWatches()
 	w.west.EditService(w.ns, "web", func(svc *corev1.Service) {
 		svc.Spec.SessionAffinity = corev1.ServiceAffinityClientIP

@@ -117,6 +117,12 @@ func RoutesOf(family discoveryv1.AddressType, ports []discoveryv1.EndpointPort) 
 	return routes
 }
 
+// MayListEndpoints reports whether a slice with these ports may have endpoints. ingress-nginx takes a slice
+// without ports to serve all of them, so only a headless Service's may.
+func MayListEndpoints(ports []discoveryv1.EndpointPort, headless bool) bool {
+	return len(ports) > 0 || headless
+}
+
 // SizeOf returns how much room a written slice takes under the endpoint limit. The endpoints that it
 // leaves out while they are not ready keep theirs, or they might never be listed again.
 func SizeOf(slice *discoveryv1.EndpointSlice) int {

@@ -23,8 +23,7 @@ const maxUnlisted = 3
 
 // safeToList returns a slice with only those of its endpoints that it may have, which it removes in place.
 func safeToList(svc *corev1.Service, slice meta.DesiredSlice) meta.DesiredSlice {
-	// ingress-nginx takes a slice without ports to serve all of them.
-	if len(slice.Ports) == 0 && !meta.IsHeadless(svc) {
+	if !meta.MayListEndpoints(slice.Ports, meta.IsHeadless(svc)) {
 		slice.Endpoints = nil
 	}
 	// Under this field, OVN-Kubernetes and Istio's ambient mode take every listed endpoint for a ready one.

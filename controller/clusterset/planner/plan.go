@@ -158,7 +158,7 @@ func (p Planner) filter(d Decision, run *endpoints.Run, service endpoints.Servic
 			},
 			Ports: m.servicePorts(), Fixed: m.fixed, Unused: d.routing.policy.rank(m.name) < 0,
 			Lists: func(ports []discoveryv1.EndpointPort) bool {
-				return len(m.mergedPorts(ports)) > 0 || d.Merge.winner.Headless
+				return meta.MayListEndpoints(m.mergedPorts(ports), d.Merge.winner.Headless)
 			},
 		}
 	}

@@ -220,7 +220,9 @@ func (r *Run) Finish(planned *plan.Plan, service Service, source Source) {
 		return
 	}
 	group.Ports = want.Service.Spec.Ports
-	group.Lists = func(ports []discoveryv1.EndpointPort) bool { return len(ports) > 0 || meta.IsHeadless(want.Service) }
+	group.Lists = func(ports []discoveryv1.EndpointPort) bool {
+		return meta.MayListEndpoints(ports, meta.IsHeadless(want.Service))
+	}
 	r.Filter(service, group)
 	want.Slices = group.WithoutFailover()
 	r.AddHints(*want)

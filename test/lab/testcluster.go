@@ -127,6 +127,13 @@ func (c *TestCluster) CreateService(namespace, name string, edits ...ServiceEdit
 		Create(c.t.Context(), Service(namespace, name, edits...), metav1.CreateOptions{}))(c.t)
 }
 
+// CreateServing creates a [Service] whose endpoints are in place before it.
+func (c *TestCluster) CreateServing(namespace, name string, addresses []string, edits ...ServiceEdit) *corev1.Service {
+	c.t.Helper()
+	c.SetAddresses(Service(namespace, name, edits...), addresses...)
+	return c.CreateService(namespace, name, edits...)
+}
+
 // Service waits for a Service to exist, and returns it.
 func (c *TestCluster) Service(namespace, name string) (service *corev1.Service) {
 	c.t.Helper()

@@ -103,8 +103,7 @@ func (w *world) prune(s *site, scope string) {
 
 // serve creates a Service whose one endpoint is in place before it.
 func (w *world) serve(cluster *lab.TestCluster, name, address string, edits ...lab.ServiceEdit) *corev1.Service {
-	cluster.SetAddresses(lab.Service(w.ns, name, edits...), address)
-	return cluster.CreateService(w.ns, name, edits...)
+	return cluster.CreateServing(w.ns, name, []string{address}, edits...)
 }
 
 func (w *world) export(cluster *lab.TestCluster, name string, spec mcs.ServiceExportSpec) {

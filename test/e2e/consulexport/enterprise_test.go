@@ -138,6 +138,11 @@ func (e *enterprise) showScope(response *http.Response) error {
 			o["Ports"] = []object{{"Name": "metrics", "Port": 9090}, {"Name": "http", "Port": port, "Default": true}}
 		}
 	}
+	return replaceBody(response, answer)
+}
+
+// replaceBody makes a proxy send other JSON than the agent has.
+func replaceBody[T any](response *http.Response, answer T) error {
 	body, err := json.Marshal(answer)
 	response.Body = io.NopCloser(bytes.NewReader(body))
 	response.Header.Del("Content-Length")

@@ -107,10 +107,7 @@ func (p *namedPorts) show(response *http.Response) error {
 	for _, service := range node.Services {
 		service.Ports = p.of(service.ID)
 	}
-	body, err := json.Marshal(node)
-	response.Body = io.NopCloser(bytes.NewReader(body))
-	response.Header.Del("Content-Length")
-	return err
+	return replaceBody(response, node)
 }
 
 func TestAHoldKeepsNamedPorts(t *testing.T) {

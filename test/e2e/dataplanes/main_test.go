@@ -112,8 +112,7 @@ func (s *site) start(args ...string) {
 
 // serve creates a Service whose endpoint is in place before it.
 func (s *site) serve(cluster *lab.TestCluster, name, address string, edits ...lab.ServiceEdit) *corev1.Service {
-	cluster.SetAddresses(lab.Service(s.ns, name, edits...), address)
-	return cluster.CreateService(s.ns, name, edits...)
+	return cluster.CreateServing(s.ns, name, []string{address}, edits...)
 }
 
 func (s *site) export(cluster *lab.TestCluster, name string) {

@@ -69,8 +69,7 @@ func (s *site) start(args ...string) {
 
 // serve creates a Service whose endpoints are in place before it.
 func (s *site) serve(cluster *lab.TestCluster, name, address string, edits ...lab.ServiceEdit) *corev1.Service {
-	cluster.SetAddresses(lab.Service(s.ns, name, edits...), address)
-	return cluster.CreateService(s.ns, name, edits...)
+	return cluster.CreateServing(s.ns, name, []string{address}, edits...)
 }
 
 // expect waits until a Service at home has exactly these endpoints. One that is not ready

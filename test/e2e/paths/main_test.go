@@ -91,8 +91,7 @@ func (w *world) withoutKubeProxy() *world {
 }
 
 func (w *world) serve(cluster *lab.TestCluster, name string, addresses []string, edits ...lab.ServiceEdit) {
-	cluster.SetAddresses(lab.Service(w.ns, name, edits...), addresses...)
-	cluster.CreateService(w.ns, name, edits...)
+	cluster.CreateServing(w.ns, name, addresses, edits...)
 }
 
 // serveWeb gives west a merged Service and one in place, which both prefer east to north.

@@ -90,8 +90,7 @@ func (s *site) global() lab.ServiceEdit   { return lab.WithLabel("global", s.ns)
 func (s *site) flat(prefix, name string) string { return prefix + "-" + s.ns + "-73736d-" + name }
 
 func (s *site) serve(cluster *lab.TestCluster, name, address string, edits ...lab.ServiceEdit) *corev1.Service {
-	cluster.SetAddresses(lab.Service(s.ns, name, edits...), address)
-	return cluster.CreateService(s.ns, name, edits...)
+	return cluster.CreateServing(s.ns, name, []string{address}, edits...)
 }
 
 func (s *site) await(conditions ...func() error) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/svcbridge/svcbridge/cli"
 	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/backends"
 	"github.com/svcbridge/svcbridge/controller/clusterset"
 	"github.com/svcbridge/svcbridge/controller/consul"
 	"github.com/svcbridge/svcbridge/controller/consulexport"
@@ -30,6 +31,7 @@ func controllers() []controller.Definition {
 		surrogate.New(),
 		expose.New(),
 		external.New(),
+		backends.New(),
 	}
 }
 

@@ -41,7 +41,7 @@ func resultOf(planned plan.Plan) Result {
 	return Result{
 		Report: report.Report{
 			State: planned.State, Problems: planned.Problems, Note: planned.Note(),
-			Members: planned.Members, AttachedMembers: planned.AttachedMembers,
+			Members: planned.Members, AttachedMembers: planned.AttachedMembers, Backends: planned.Backends,
 		},
 		WakeAt: planned.WakeAt, PendingReason: planned.PendingReason,
 	}
@@ -152,7 +152,7 @@ func (r *ServiceReconciler) correctMembers(key plan.Key, planned *plan.Plan, wri
 	for _, want := range planned.Services {
 		name := cache.MetaObjectToName(want.Service)
 		_, failed := written.Failures[name]
-		if !failed || want.ClusterLabel == "" || meta.FindService(written.Services, name) == nil {
+		if !failed || want.ClusterLabel != meta.LabelSourceCluster || meta.FindService(written.Services, name) == nil {
 			continue
 		}
 		// A user's own endpoints have no slice of ours, and stay as the plan has them.

@@ -21,6 +21,9 @@ import (
 // pathDiscoveryPeriod is how soon the checks of a remote begin after its first slice.
 const pathDiscoveryPeriod = time.Second
 
+// DefaultFailbackAfter is the default of --failback-after.
+const DefaultFailbackAfter = 5 * time.Second
+
 // Failover describes a controller that takes remotes out of its Services.
 type Failover struct {
 	// KeepsOut reports whether a slice lists endpoints that are ready at their source, and
@@ -55,7 +58,8 @@ func (m *Manager) CheckPaths(failover Failover) {
 func (m *Manager) remotesWithSlices() sets.Set[string] {
 	remotes := sets.New[string]()
 	for _, source := range m.Writer.SliceSources() {
-		if m.checksPaths(source.Controller) && source.Source != m.config.ClusterName {
+		isRemote := source.Source != m.config.ClusterName && source.Source != kube.LocalName
+		if isRemote && m.checksPaths(source.Controller) {
 			remotes.Insert(source.Source)
 		}
 	}

@@ -39,3 +39,12 @@ func Poll[T any](m *Manager, what string, read func(context.Context) (T, error),
 	})
 	return func() T { return *value.Load() }
 }
+
+// groupOVN is served where the network plugin is OVN-Kubernetes.
+const groupOVN = "k8s.ovn.org"
+
+// PollOVN is Poll for whether the local cluster has OVN-Kubernetes.
+func PollOVN(m *Manager, changed func()) (hasOVN func() bool) {
+	ask := func(ctx context.Context) (bool, error) { return m.Local.Client.HasAPI(ctx, groupOVN) }
+	return Poll(m, groupOVN, ask, changed)
+}

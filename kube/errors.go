@@ -151,3 +151,11 @@ func IgnoreNotFound(err error) error {
 	}
 	return err
 }
+
+// Counted returns a text such as "1 ready endpoint" or "2 ready endpoints".
+func Counted(count int, thing string) string {
+	if count == 1 {
+		return "1 " + thing
+	}
+	return fmt.Sprintf("%d %ss", count, thing)
+}

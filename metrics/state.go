@@ -17,6 +17,7 @@ type State struct {
 	// Down and RefusedEndpoints have an entry only where there are some.
 	Down             map[DownGroup]int
 	RefusedEndpoints map[SourceGroup]int
+	Shares           map[BackendGroup]Shares
 	// HostNames and ProbeTargets count what is resolved and what is probed.
 	HostNames, ProbeTargets int
 }
@@ -26,6 +27,12 @@ type SourceGroup struct{ Controller, Source string }
 
 // DownGroup is the label set of svcbridge_services_down.
 type DownGroup struct{ Controller, Source, Reason string }
+
+// BackendGroup is the label set of a backend's shares.
+type BackendGroup struct{ Origin, Backend string }
+
+// Shares are a backend's parts of a Service's new connections, from 0 to 1.
+type Shares struct{ Requested, Reached float64 }
 
 // DrainGroup is the label set of svcbridge_drains.
 type DrainGroup struct{ Source, Scope string }
@@ -54,6 +61,12 @@ var (
 	drainsDesc = prometheus.NewDesc(prefix+"drains",
 		"Drains of a source, stored there or here, by scope: cluster, namespace or service.",
 		[]string{"source", "scope"}, nil)
+	requestedShareDesc = prometheus.NewDesc(prefix+"backend_requested_share",
+		"The part of a Service's new connections that the weights ask for a backend, from 0 to 1.",
+		[]string{"origin", "backend"}, nil)
+	reachedShareDesc = prometheus.NewDesc(prefix+"backend_reached_share",
+		"The part of a Service's new connections that a backend's listed endpoints get, from 0 to 1.",
+		[]string{"origin", "backend"}, nil)
 	hostNamesDesc = prometheus.NewDesc(prefix+"dns_names",
 		"Host names that are being resolved.", nil, nil)
 	probeTargetsDesc = prometheus.NewDesc(prefix+"probe_targets",
@@ -71,6 +84,8 @@ func (stateCollector) Describe(out chan<- *prometheus.Desc) {
 	out <- objectsDesc
 	out <- refusedEndpointsDesc
 	out <- drainsDesc
+	out <- requestedShareDesc
+	out <- reachedShareDesc
 	out <- hostNamesDesc
 	out <- probeTargetsDesc
 }
@@ -89,6 +104,11 @@ func (read stateCollector) Collect(out chan<- prometheus.Metric) {
 	}
 	for group, count := range state.Drains {
 		emit(drainsDesc, count, group.Source, group.Scope)
+	}
+	for group, shares := range state.Shares {
+		labels := []string{group.Origin, group.Backend}
+		out <- prometheus.MustNewConstMetric(requestedShareDesc, prometheus.GaugeValue, shares.Requested, labels...)
+		out <- prometheus.MustNewConstMetric(reachedShareDesc, prometheus.GaugeValue, shares.Reached, labels...)
 	}
 	for source, healthy := range state.Healthy {
 		emit(healthyDesc, oneIf(healthy), source)

@@ -67,7 +67,7 @@ func (c *cluster) loadFrom(ctx context.Context, namespaces ...string) error {
 	return nil
 }
 
-// eachSlice visits the slices of merged and in-place Services.
+// eachSlice visits the slices that name their cluster, which are those that obey a drain.
 func (c *cluster) eachSlice(ctx context.Context, visit func(*discoveryv1.EndpointSlice)) error {
 	for _, namespace := range c.namespaces {
 		err := remotes.EachListed(ctx,

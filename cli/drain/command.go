@@ -39,7 +39,8 @@ Services, until --undo. The drain is stored in that cluster, and all that read i
 obey. With --source it is stored in the readers instead and applies only to them,
 so it also works while the cluster is dead or unlinked.
 
-A drain never takes a Service's last ready endpoints, and leaves mirrors alone.
+A drain never takes a Service's last ready endpoints. It leaves mirrors alone,
+but a Service that has one among its backends sends no traffic to it.
 The command waits for the daemons in --readers, and lists such Services. It exits
 with 3 if one of them doesn't show the change in time, if the drain affects none
 of their Services, or if --undo finds a drain that it can't end.`,

@@ -96,13 +96,13 @@ func (c change) read(ctx context.Context, in *cluster, readerID string) (Reader,
 	inPlace := sets.New[string]()
 	drains := sets.New[ReaderDrain]()
 	err := in.eachSlice(ctx, func(slice *discoveryv1.EndpointSlice) {
-		origin, _ := meta.OriginOf(slice)
+		source := meta.SourceServiceOf(slice)
 		service, obeyed := meta.ServiceOf(slice).String(), report.DrainsOn(slice.Annotations)
 		ofDrained := c.isFrom(slice, meta.LabelSourceCluster, readerID)
 		if !ofDrained || c.source != "" {
 			drains.Insert(in.ownDrainsOn(slice)...)
 		}
-		concerning := covering(c.changed, origin.Key)
+		concerning := covering(c.changed, source)
 		if len(concerning) == 0 {
 			return
 		}
@@ -116,9 +116,9 @@ func (c change) read(ctx context.Context, in *cluster, readerID string) (Reader,
 		all.Insert(service)
 		reader.affected.Insert(concerning...)
 		shown := slices.ContainsFunc(obeyed, func(d report.Drain) bool { return d.Source == c.source })
-		if wanted := len(covering(c.inForce, origin.Key)) > 0; wanted != shown {
+		if wanted := len(covering(c.inForce, source)) > 0; wanted != shown {
 			pending.Insert(service)
-			reader.pendingNamespaces.Insert(origin.Key.Namespace)
+			reader.pendingNamespaces.Insert(source.Namespace)
 		} else if slice.Annotations[meta.AnnotationDrained] == meta.DrainKept &&
 			slices.ContainsFunc(slice.Endpoints, meta.IsReady) {
 			kept.Insert(service)

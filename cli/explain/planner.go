@@ -54,7 +54,7 @@ func (q *Question) planIn(ctx context.Context, c Controller, namespace string) (
 	settings := q.Settings
 	settings.WatchNamespace, settings.DryRun, settings.StaleAfter, settings.AuditPeriod = namespace, true, 0, 0
 	// Endpoints objects need more permissions, and only repeat the slices.
-	settings.WriteEndpoints = false
+	settings.IgnoreEndpoints = true
 	settings.Partial = &config.Partial{WithoutConsul: q.WithoutConsul, Forbidden: func(f informers.Forbidden) {
 		mu.Lock()
 		defer mu.Unlock()

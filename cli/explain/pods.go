@@ -51,7 +51,7 @@ func (r *route) checkSources(ctx context.Context, from []*Cluster) {
 			empty[c] = c.whyNoneReady(ctx, svc, list)
 		default:
 			someReady = true
-			r.add(OK, c, "%s has %s of its own", r.Service, counted(ready, "ready endpoint"))
+			r.add(OK, c, "%s has %s of its own", r.Service, kube.Counted(ready, "ready endpoint"))
 			if why := unservedPort(svc, list); why != nil {
 				r.addError(Broken, c, why)
 			}

@@ -99,11 +99,3 @@ func (s *steps) addError(result Result, in *Cluster, err error) {
 func (s *steps) addProblem(result Result, in *Cluster, what string, problem meta.Problem) {
 	s.add(result, in, "%s: %s", what, problem.Cause).fix("%s", problem.Fix)
 }
-
-// counted returns a text such as "1 ready endpoint" or "2 ready endpoints".
-func counted(count int, thing string) string {
-	if count == 1 {
-		return "1 " + thing
-	}
-	return fmt.Sprintf("%d %ss", count, thing)
-}

@@ -191,7 +191,7 @@ func (r *route) followExport(ctx context.Context, t inspect.Trace) {
 			fix("%s", cmp.Or(t.Note, "make a Pod ready"))
 		return
 	}
-	r.add(OK, r.Local, "Consul has %s of %s", counted(t.Sink.Ready, "passing instance"), t.Origin.Key)
+	r.add(OK, r.Local, "Consul has %s of %s", kube.Counted(t.Sink.Ready, "passing instance"), t.Origin.Key)
 	r.arrived = true
 }
 
@@ -214,7 +214,7 @@ func (r *route) checkEndpoints(ctx context.Context, services []*corev1.Service, 
 			r.add(Unseen, r.Local, "can't read the endpoints of %s", svc.Name).
 				fix("%s", kube.Redact(err))
 		case ready > 0:
-			r.add(OK, r.Local, "%s has %s", cache.MetaObjectToName(svc), counted(ready, "ready endpoint"))
+			r.add(OK, r.Local, "%s has %s", cache.MetaObjectToName(svc), kube.Counted(ready, "ready endpoint"))
 			r.arrived = true
 		case len(svc.Spec.Selector) > 0:
 			empty = append(empty, r.Local.whyNoneReady(ctx, svc, list))

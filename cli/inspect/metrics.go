@@ -30,6 +30,7 @@ func (i *Inspector) Metrics() metrics.State {
 		Objects:          map[metrics.ObjectGroup]int{},
 		Down:             map[metrics.DownGroup]int{},
 		Drains:           map[metrics.DrainGroup]int{},
+		Shares:           map[metrics.BackendGroup]metrics.Shares{},
 		RefusedEndpoints: map[metrics.SourceGroup]int{},
 	}
 	s := i.snapshot()
@@ -54,6 +55,11 @@ func (i *Inspector) Metrics() metrics.State {
 		state.Objects[metrics.ObjectGroup{
 			Controller: producer.Controller, Source: producer.Source, State: string(r.state),
 		}]++
+		for _, backend := range r.backends {
+			state.Shares[metrics.BackendGroup{Origin: r.origin.String(), Backend: backend.Name}] = metrics.Shares{
+				Requested: backend.RequestedShare, Reached: backend.ReachedShare,
+			}
+		}
 		if reason := i.whyDown(r); reason != "" {
 			state.Down[metrics.DownGroup{Controller: producer.Controller, Source: producer.Source, Reason: reason}]++
 		}

@@ -27,6 +27,7 @@ type row struct {
 	reason   string
 	problems []meta.Problem
 	members  []plan.Member
+	backends []plan.Backend
 	// pathDown is true if the Service sends requests to addresses that don't answer.
 	pathDown bool
 }
@@ -51,7 +52,7 @@ func rowsOf(
 		r := row{
 			origin: meta.Origin{Producer: origin.Producer, Key: key}, service: service, Description: described,
 			running: output == controller.Services, problems: own.Problems, members: own.Members,
-			pathDown: exists && own.PathDown(),
+			backends: own.Backends, pathDown: exists && own.PathDown(),
 		}
 		r.state, r.reason = own.Describe(exists)
 		rows = append(rows, r)

@@ -21,7 +21,7 @@ func (i *Inspector) Status() report.Status {
 	i.eachRow(s, func(r row) {
 		service := report.ServiceStatus{
 			Controller: r.origin.Controller, Source: r.origin.Source, Origin: r.origin.String(),
-			State: r.state, Reason: r.reason, Problems: r.problems, Clusters: r.members,
+			State: r.state, Reason: r.reason, Problems: r.problems, Clusters: r.members, Backends: r.backends,
 		}
 		if r.service != nil {
 			service.Namespace, service.Name = r.service.Namespace, r.service.Name

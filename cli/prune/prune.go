@@ -31,9 +31,10 @@ type kind struct {
 }
 
 var (
-	serviceKind = kind{"Service", corev1.SchemeGroupVersion.WithResource("services")}
-	sliceKind   = kind{"EndpointSlice", discoveryv1.SchemeGroupVersion.WithResource("endpointslices")}
-	importKind  = kind{
+	serviceKind   = kind{"Service", corev1.SchemeGroupVersion.WithResource("services")}
+	sliceKind     = kind{"EndpointSlice", discoveryv1.SchemeGroupVersion.WithResource("endpointslices")}
+	endpointsKind = kind{"Endpoints", corev1.SchemeGroupVersion.WithResource("endpoints")}
+	importKind    = kind{
 		"ServiceImport",
 		schema.GroupVersion(mcsv1alpha1.GroupVersion).WithResource(mcsv1alpha1.ServiceImportPluralName),
 	}
@@ -97,14 +98,23 @@ func (p Pruner) Find(ctx context.Context, scope Scope) ([]*Leftover, error) {
 	if err != nil {
 		return nil, err
 	}
+	hasEndpoints := false
 	err = p.each(ctx, sliceKind, scope, meta.OwnSliceSelector(scope.Instance),
 		func(slice metav1.Object, leftover *Leftover) {
+			hasEndpoints = hasEndpoints || scope.picks(slice) && slice.GetAnnotations()[meta.AnnotationEndpoints] != ""
 			if ref := metav1.GetControllerOfNoCopy(slice); ref != nil && services[ref.UID] != nil {
 				services[ref.UID].Slices = append(services[ref.UID].Slices, leftover)
 			} else if scope.picks(slice) || scope.isSource(slice, mcsv1alpha1.LabelSourceCluster) {
 				found = append(found, leftover) // A merged Service stays when one cluster's slices are pruned.
 			}
 		})
+	// Only --write-endpoints comes with the permission to list these. Those of our own Services go with them.
+	if err == nil && hasEndpoints {
+		attached := labels.SelectorFromSet(labels.Set{meta.LabelInstance: scope.Instance, meta.LabelAttached: "true"})
+		err = p.each(ctx, endpointsKind, scope, attached, func(_ metav1.Object, leftover *Leftover) {
+			found = append(found, leftover)
+		})
+	}
 	if err == nil && (scope.All || scope.Source == kube.LocalName) && p.cluster.Serves(ctx, importKind.resource.Group) {
 		err = kube.IgnoreNotFound(p.each(ctx, importKind, scope, ours, func(_ metav1.Object, leftover *Leftover) {
 			found = append(found, leftover)

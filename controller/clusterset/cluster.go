@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
+	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/controller/clusterset/planner"
 	"github.com/svcbridge/svcbridge/controller/core/address"
 	"github.com/svcbridge/svcbridge/controller/core/endpoints"
@@ -45,7 +46,7 @@ type cluster struct {
 	rules         *plan.ImportRules
 	addresses     address.Chooser
 	allowed       endpoints.Ranges
-	drains        drains
+	drains        controller.DrainReader
 	endpointsOnly bool
 
 	// following serializes the calls of Follow, so that a handler with an older view can't
@@ -83,7 +84,9 @@ func (s *set) watch(
 		c.endpointsOnly = options.Trust == remotes.EndpointsOnly
 		c.addresses = s.manager.Addresses(from, options, s.reconciler.AddAll)
 	}
-	s.watchDrains(c)
+	c.drains = controller.WatchDrains(from, c.services, func(change informers.Change[*corev1.Service]) {
+		s.drainChanged(c, change.Name)
+	})
 	// The cluster must be complete by now, since workers and the status read a member at once.
 	slicesGuard := s.reconciler.NewClusterGuard(from, name, c.joins)
 	s.members.add(name, guardedMember{c, slicesGuard})
@@ -156,7 +159,7 @@ func (c *cluster) view(key plan.Key) planner.View {
 	v := planner.View{Health: c.health(), Addresses: c.addresses, Allowed: c.allowed, EndpointsOnly: c.endpointsOnly}
 	if v.Health.Loaded {
 		v.Candidate, v.ClusterID = c.candidate(key), c.from.ID()
-		v.Drainers = c.drains.of(key, v.Service)
+		v.Drainers = c.drains.Drainers(key, v.Service)
 		v.Slices, v.SlicesLoaded = c.slices.Of(key)
 	}
 	return v

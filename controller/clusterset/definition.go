@@ -21,9 +21,6 @@ import (
 
 const name = "clusterset"
 
-// labelJoin is the default label by which a Service joins.
-const labelJoin = meta.Prefix + "global"
-
 // producer has the local cluster as its source, since a merged Service has no single
 // remote.
 var producer = meta.Producer{Controller: name, Source: kube.LocalName}
@@ -55,7 +52,7 @@ func (o *options) bind() {
 	o.flags.Var(o.localFirst, "local-first-selector",
 		"label selector for the Services whose merged Service prefers this cluster, as with the annotation "+
 			planner.AnnotationFailover+"="+planner.LocalFirst)
-	o.flags.DurationVar(&o.failbackAfter, "failback-after", 5*time.Second,
+	o.flags.DurationVar(&o.failbackAfter, "failback-after", controller.DefaultFailbackAfter,
 		"how long a preferred cluster must stay ready, or a lost path must answer, before traffic returns to it")
 	o.flags.DurationVar(&o.failoverAfter, "failover-after", 0,
 		"withdraw a cluster once its API server has been away for this long, even if its addresses answer; "+
@@ -64,7 +61,9 @@ func (o *options) bind() {
 
 // New returns the clusterset controller.
 func New() controller.Definition {
-	opts := &options{selector: config.NewSelector(labelJoin), localFirst: &config.Selector{Selector: labels.Nothing()}}
+	opts := &options{
+		selector: config.NewSelector(meta.LabelJoin), localFirst: &config.Selector{Selector: labels.Nothing()},
+	}
 	opts.bind()
 	return controller.Definition{
 		Name:                 name,

@@ -25,7 +25,7 @@ func (s *set) input(key plan.Key, now time.Time) (planner.Input, map[string]guar
 	origin, w := s.reconciler.Origin(key), s.manager.Writer
 	in := planner.Input{
 		Key: key, Views: map[string]planner.View{}, Local: s.local.services.Get(key), Services: w.Services(origin),
-		LocalDrains: s.local.drains.ofSources(key), UnlinkedSince: s.members.unlinkedSince, Partial: s.partial,
+		LocalDrains: s.local.drains.OfSources(key), UnlinkedSince: s.members.unlinkedSince, Partial: s.partial,
 	}
 	in.LocalFailover = s.planner.FailoverOf(in.Local)
 	named := []string{s.local.name}

@@ -19,9 +19,6 @@ import (
 	"github.com/svcbridge/svcbridge/queue"
 )
 
-// groupOVN is served where the network plugin is OVN-Kubernetes.
-const groupOVN = "k8s.ovn.org"
-
 // set connects all members to one reconciler. That goes by the local cluster's health, so a dead
 // remote blocks nothing. The planner looks at each remote's health itself.
 type set struct {
@@ -88,9 +85,7 @@ func setup(m *controller.Manager, opts *options) (err error) {
 		func(change informers.Change[*mcs.ServiceExport]) { s.reconciler.Add(change.Name, queue.Bulk) })
 	s.imports.OnInstall(s.reconciler.AddAll)
 	s.importSlices = writer.NewImportSlices(m.Writer, m.Local)
-	s.hasOVN = controller.Poll(m, groupOVN, func(ctx context.Context) (bool, error) {
-		return m.Local.Client.HasAPI(ctx, groupOVN)
-	}, s.reconciler.AddAll)
+	s.hasOVN = controller.PollOVN(m, s.reconciler.AddAll)
 	s.routes = controller.Poll(m, "routes", newGateways(m.Local).routes, s.reconciler.AddAll)
 	m.Remotes.OnAdd(name, s.addRemote)
 	return nil

@@ -45,7 +45,7 @@ func (o *options) instancesOf(in input, svc *corev1.Service, list []*discoveryv1
 		// for a check to follow.
 		addressChecks: o.addressChecks && (len(svc.Spec.Selector) > 0 || len(list) > 0),
 	}
-	own := o.ownSlices(svc, list)
+	own := ownSlices(svc, list)
 	balanced := svc.Spec.Type == corev1.ServiceTypeLoadBalancer && !o.loadBalancerEndpoints
 	atPods := len(svc.Spec.ExternalIPs) == 0 && !balanced && svc.Spec.Type != corev1.ServiceTypeNodePort
 	if len(svc.Spec.ExternalIPs) == 0 && !balanced && svc.Annotations[annotationWeight] != "" {
@@ -80,10 +80,10 @@ func (o *options) instancesOf(in input, svc *corev1.Service, list []*discoveryv1
 
 // ownSlices leaves out the endpoints that were added to a user's Service from other clusters, which
 // are exported there. It sorts the slices by name.
-func (o *options) ownSlices(svc *corev1.Service, list []*discoveryv1.EndpointSlice) []*discoveryv1.EndpointSlice {
+func ownSlices(svc *corev1.Service, list []*discoveryv1.EndpointSlice) []*discoveryv1.EndpointSlice {
 	own := slices.DeleteFunc(slices.Clone(list), func(slice *discoveryv1.EndpointSlice) bool {
 		return !meta.IsGenerated(svc) && slice.Labels[discoveryv1.LabelManagedBy] == meta.SliceManager &&
-			slices.Contains(o.importers, slice.Labels[meta.LabelController])
+			slice.Labels[meta.LabelSourceCluster] != ""
 	})
 	slices.SortFunc(own, func(a, b *discoveryv1.EndpointSlice) int { return cmp.Compare(a.Name, b.Name) })
 	return own

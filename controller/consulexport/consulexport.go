@@ -64,7 +64,7 @@ func register(m *controller.Manager, opts *options, consul output) {
 		manager: m, opts: opts, services: m.Local.Services(labels.Everything()), members: newMembers(),
 		consul: consul, catalog: newCatalog(), readRequests: make(chan struct{}, 1),
 	}
-	e.slices = m.Local.NewDetailedSlices().NewFollower(e.inputChanged)
+	e.slices = m.Local.DetailedSlices().NewFollower(e.inputChanged)
 	e.services.OnChange(e.serviceChanged)
 	if opts.nodePorts != off {
 		e.watchNodes()

@@ -55,9 +55,6 @@ type options struct {
 	toNamespace          string
 	mirror               bool
 	mirrorPrefix, policy string
-
-	// importers names the controllers whose slices come from other clusters.
-	importers []string
 }
 
 // ownershipFlags are the flags that tell which instances are ours. `prune` takes them too.
@@ -130,7 +127,6 @@ func (o *options) validateOwnership() error {
 }
 
 func (o *options) validate(s *config.Settings) error {
-	o.importers = s.Importers
 	// The chart of consul-k8s spells the values as ExternalFirst.
 	spelled := strings.TrimSpace(o.nodePorts)
 	for mode := range nodeAddressTypes {

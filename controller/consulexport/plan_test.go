@@ -127,7 +127,7 @@ func TestPlan(t *testing.T) {
 			})
 		}},
 		{edits: edits{on}, slice: func(s *discoveryv1.EndpointSlice) {
-			s.Labels[discoveryv1.LabelManagedBy], s.Labels[meta.LabelController] = meta.SliceManager, "clusterset"
+			s.Labels[discoveryv1.LabelManagedBy], s.Labels[meta.LabelSourceCluster] = meta.SliceManager, "east"
 		}},
 
 		{

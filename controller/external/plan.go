@@ -45,7 +45,7 @@ func (p planner) plan(
 func (p planner) planAnnotated(
 	pipeline *endpoints.Pipeline, svc *corev1.Service, written []*discoveryv1.EndpointSlice,
 ) plan.Plan {
-	if err := refusal(svc); err != nil {
+	if err := plan.CheckSelectorless(svc); err != nil {
 		problem := meta.ProblemOf(meta.ReasonInvalid, err).Prefixf("the annotation %s is refused", annotationHosts)
 		return plan.Plan{Verdict: plan.Gone, BypassRemovalGuard: true, Problems: []meta.Problem{problem}}
 	}
@@ -64,21 +64,6 @@ func (p planner) planAnnotated(
 		Name: kube.LocalName, Allowed: endpoints.HostRanges(p.allowed, "--external-allowed-cidrs"),
 	})
 	return planned
-}
-
-func refusal(svc *corev1.Service) error {
-	switch {
-	case len(svc.Spec.Selector) > 0:
-		return kube.Errorf("the Service has a selector, so its endpoints are its Pods").
-			WithFix("remove one of the two")
-	case svc.Spec.Type == corev1.ServiceTypeExternalName:
-		return kube.Errorf("an ExternalName Service has no endpoints").
-			WithFix("change its type to ClusterIP")
-	case meta.IsGenerated(svc):
-		return kube.Errorf("svcbridge made this Service").
-			WithFix("annotate one of your own")
-	}
-	return nil
 }
 
 // entriesOf returns the entries that can be used. If there are none, a problem says why.

@@ -69,8 +69,8 @@ type sharedCluster struct {
 	controllers []controllerHealth
 	// shared has each informer, for all who ask for the same objects. client-go's factory
 	// tells informers apart only by their type, and would link those of every API group.
-	shared map[scope]sharedInformer
-	slices *SliceCache
+	shared                 map[scope]sharedInformer
+	slices, detailedSlices *SliceCache
 	// informers holds the status of each Informer.
 	informers []*StreamStatus
 	tasks     []func(context.Context)
@@ -204,10 +204,14 @@ func (c *Cluster) Slices() *SliceCache {
 	return c.slices
 }
 
-// NewDetailedSlices returns a further cache of EndpointSlices, with a watch of its own. Unlike
-// the shared one it has imported slices too, and keeps each endpoint's node and Pod.
-func (c *Cluster) NewDetailedSlices() *SliceCache {
-	ofAnyService, err := labels.Parse(discoveryv1.LabelServiceName)
-	utilruntime.Must(err)
-	return newSliceCache(c, ofAnyService, trimDetailedSlice)
+// DetailedSlices returns a second shared cache of EndpointSlices, with a watch of its own. Unlike
+// the first it has imported slices too, and keeps each endpoint's node and Pod.
+func (c *Cluster) DetailedSlices() *SliceCache {
+	if c.detailedSlices == nil {
+		ofAnyService, err := labels.Parse(discoveryv1.LabelServiceName)
+		utilruntime.Must(err)
+		c.detailedSlices = newSliceCache(c, ofAnyService, trimDetailedSlice)
+	}
+	c.Health.include(c.detailedSlices.lw.status, c.detailedSlices.fetches)
+	return c.detailedSlices
 }

@@ -1,6 +1,9 @@
 package informers
 
 import (
+	"maps"
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -50,20 +53,33 @@ func trimSourceSlice(slice *discoveryv1.EndpointSlice, opts ClusterOptions) {
 	}
 }
 
-// trimDetailedSlice leaves what describes a slice's endpoints outside the cluster.
-func trimDetailedSlice(slice *discoveryv1.EndpointSlice) {
-	kept := map[string]string{}
-	for _, key := range []string{discoveryv1.LabelServiceName, discoveryv1.LabelManagedBy, meta.LabelController} {
-		kept[key] = slice.Labels[key]
+// These say where a slice's endpoints have come from, and whether that source is in service.
+var (
+	detailedLabels = []string{
+		discoveryv1.LabelServiceName, discoveryv1.LabelManagedBy,
+		meta.LabelController, meta.LabelSource, meta.LabelSourceCluster,
 	}
+	detailedAnnotations = []string{
+		meta.AnnotationOrigin, meta.AnnotationClusterID, meta.AnnotationSelectorless,
+		meta.AnnotationDrained, meta.AnnotationDrainedBy,
+	}
+)
+
+// trimDetailedSlice leaves what describes a slice's endpoints, in Consul or under another Service.
+func trimDetailedSlice(slice *discoveryv1.EndpointSlice) {
+	maps.DeleteFunc(slice.Labels, func(key, _ string) bool { return !slices.Contains(detailedLabels, key) })
+	maps.DeleteFunc(slice.Annotations, func(key, _ string) bool { return !slices.Contains(detailedAnnotations, key) })
 	slice.ObjectMeta = metav1.ObjectMeta{
-		Namespace: slice.Namespace, Name: slice.Name, ResourceVersion: slice.ResourceVersion, Labels: kept,
+		Namespace: slice.Namespace, Name: slice.Name, ResourceVersion: slice.ResourceVersion,
+		Labels: slice.Labels, Annotations: slice.Annotations,
 	}
 	for i := range slice.Endpoints {
 		e := &slice.Endpoints[i]
 		e.Hints, e.DeprecatedTopology = nil, nil
-		if e.TargetRef != nil {
-			e.TargetRef = &corev1.ObjectReference{Kind: e.TargetRef.Kind, Name: e.TargetRef.Name}
+		if ref := e.TargetRef; ref != nil {
+			e.TargetRef = &corev1.ObjectReference{
+				Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name, UID: ref.UID,
+			}
 		}
 	}
 }

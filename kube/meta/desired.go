@@ -20,10 +20,12 @@ type DesiredService struct {
 	Slices []DesiredSlice
 	// Attach is true if Service is a user's own, from the cache. Only its slices are written.
 	Attach bool
+	// WithEndpoints is true if --write-endpoints applies to that Service, as its endpoints are all ours.
+	WithEndpoints bool
 	// Unchanged is true if nothing can be said of this Service now. It stays as it is, with its
 	// slices, while the origin's other output is written.
 	Unchanged bool
-	// ClusterLabel, if set, is the label that tells which cluster a slice came from.
+	// ClusterLabel, if set, is the label that tells which cluster, or backend, a slice came from.
 	// Deleting one cluster's last ready endpoints then needs the same confirmation as
 	// deleting the Service's.
 	ClusterLabel string

@@ -38,7 +38,8 @@ const (
 	// AnnotationClusterID is the ID of the remote cluster that last had the
 	// object's source. If another cluster lacks that source, its removal is held.
 	AnnotationClusterID = Prefix + "cluster-id"
-	// AnnotationEndpoints is on a Service for which we keep a v1 Endpoints object.
+	// AnnotationEndpoints is on a Service for which we keep a v1 Endpoints object. If that is a user's
+	// Service, it is on our slices.
 	AnnotationEndpoints = Prefix + "v1-endpoints"
 	// AnnotationOwnedLabels and AnnotationOwnedAnnotations list the further keys that we
 	// set, so that we never remove keys which others added.
@@ -57,6 +58,9 @@ const (
 	AnnotationUnlisted = Prefix + "unlisted"
 	// AnnotationUnlistedCount is how many endpoints a slice leaves out while they are not ready.
 	AnnotationUnlistedCount = Prefix + "unlisted-count"
+	// AnnotationSourceService is on a slice that was copied from a backend's. It names the Service of the
+	// other cluster, which is the one that a drain names.
+	AnnotationSourceService = Prefix + "source-service"
 	// LabelAttached marks a slice of ours that belongs to a user's Service.
 	LabelAttached = Prefix + "attached"
 	// LabelImport marks a slice of ours that belongs to a ServiceImport, and to no Service.
@@ -66,6 +70,7 @@ const (
 // Users put these on a source Service.
 const (
 	LabelExport        = Prefix + "export"
+	LabelJoin          = Prefix + "global"
 	AnnotationExportAs = Prefix + "export-as"
 )
 
@@ -100,6 +105,15 @@ func OriginOf(obj metav1.Object) (Origin, bool) {
 	}
 	origin := Origin{Producer{obj.GetLabels()[LabelController], source}, key}
 	return origin, err == nil && key.Name != "" && origin.Controller != "" && source == obj.GetLabels()[LabelSource]
+}
+
+// SourceServiceOf returns the name that the endpoints in one of our slices have in their own cluster.
+func SourceServiceOf(slice *discoveryv1.EndpointSlice) cache.ObjectName {
+	if name, err := cache.ParseObjectName(slice.Annotations[AnnotationSourceService]); err == nil && name.Name != "" {
+		return name
+	}
+	origin, _ := OriginOf(slice)
+	return origin.Key
 }
 
 // IsGenerated reports whether any installation of svcbridge made an object.

@@ -16,7 +16,7 @@ import (
 )
 
 // This file adds our slices to a user's Service that has asked for them. That Service is
-// never written, and neither are its Endpoints or its other slices.
+// never written, and neither are its other slices.
 
 func (r *reconciliation) attach(ctx context.Context, want meta.DesiredService) error {
 	svc := r.services.Get(cache.MetaObjectToName(want.Service))
@@ -31,6 +31,9 @@ func (r *reconciliation) attach(ctx context.Context, want meta.DesiredService) e
 		if r.slices.Get(cache.NewObjectName(svc.Namespace, sliceName(svc.Name, own))) != nil {
 			want.Slices[i] = own
 		}
+	}
+	if want.WithEndpoints {
+		return r.attachWithEndpoints(ctx, svc, want)
 	}
 	return r.ensureSlices(ctx, svc, want)
 }
@@ -74,9 +77,18 @@ func (r *reconciliation) removeSlices(
 ) error {
 	var errs []error
 	for _, slice := range r.slices.of(r.origin) {
-		if chosen(slice) && !isWanted(wanted, parentOf(slice)) && r.isTrusted(Confirmed) {
-			errs = append(errs, r.slices.Delete(ctx, r.origin, slice))
+		if !chosen(slice) || isWanted(wanted, parentOf(slice)) || !r.isTrusted(Confirmed) {
+			continue
 		}
+		var err error
+		if meta.IsAttached(slice) {
+			// The Endpoints object goes first, since only the slices make its key known after a restart.
+			err = r.dropAttachedEndpoints(ctx, r.services.Get(parentOf(slice)))
+		}
+		if err == nil {
+			err = r.slices.Delete(ctx, r.origin, slice)
+		}
+		errs = append(errs, err)
 	}
 	return errors.Join(errs...)
 }

@@ -133,10 +133,7 @@ func (r *reconciliation) deleteOldEndpoints(ctx context.Context, svc *corev1.Ser
 		return !IsFromEndpoints(slice)
 	})
 	if r.ownEndpoints(svc) == nil {
-		err := r.Do(ctx, Write{Controller: r.origin.Controller, Verb: "delete", Resource: "endpoints", Name: name},
-			func(ctx context.Context) error {
-				return r.client.CoreV1().Endpoints(svc.Namespace).Delete(ctx, svc.Name, metav1.DeleteOptions{})
-			})
+		err := r.deleteEndpointsByName(ctx, svc)
 		if kube.IgnoreNotFound(err) != nil {
 			return false, err
 		}
@@ -151,4 +148,14 @@ func (r *reconciliation) deleteOldEndpoints(ctx context.Context, svc *corev1.Ser
 		}
 	}
 	return found || len(derived) > 0, nil
+}
+
+// deleteEndpointsByName needs no permission to read the object.
+func (r *reconciliation) deleteEndpointsByName(ctx context.Context, svc *corev1.Service) error {
+	write := Write{
+		Controller: r.origin.Controller, Verb: "delete", Resource: "endpoints", Name: cache.MetaObjectToName(svc),
+	}
+	return r.Do(ctx, write, func(ctx context.Context) error {
+		return r.client.CoreV1().Endpoints(svc.Namespace).Delete(ctx, svc.Name, metav1.DeleteOptions{})
+	})
 }

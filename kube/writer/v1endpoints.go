@@ -74,11 +74,15 @@ func (r *reconciliation) ensureEndpoints(ctx context.Context, svc *corev1.Servic
 	if current, err = r.endpoints.Read(ctx, name); err != nil {
 		return fmt.Errorf("read the Endpoints %s: %w", name, err)
 	}
-	if !r.Adopt && svc.Annotations[meta.AnnotationCleanup] == "" && !meta.IsPartlyLabelled(current, r.Instance) &&
-		!metav1.IsControlledBy(current, svc) {
+	adopts := meta.IsGenerated(svc) && (r.Adopt || svc.Annotations[meta.AnnotationCleanup] != "")
+	if !adopts && !meta.IsPartlyLabelled(current, r.Instance) && !metav1.IsControlledBy(current, svc) {
+		fix := "delete them, or run with --adopt"
+		if !meta.IsGenerated(svc) {
+			fix = r.handOverEndpoints(svc)
+		}
 		r.report(meta.Problemf(meta.ReasonNameConflict,
 			"Endpoints %s already exist and were not made by this installation", name).
-			WithFix("delete them, or run with --adopt"))
+			WithFix("%s", fix))
 		r.retrySoon(svc)
 		return nil
 	}
@@ -121,6 +125,9 @@ func (r *reconciliation) mergeEndpoints(
 	annotations := map[string]string{}
 	if meta.IsHeadless(svc) {
 		wanted[corev1.IsHeadlessService] = ""
+	}
+	if !meta.IsGenerated(svc) {
+		wanted[meta.LabelAttached] = "true"
 	}
 	var truncated bool
 	next.Subsets, truncated = subsetsOf(svc, own)

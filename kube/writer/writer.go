@@ -25,6 +25,8 @@ type Options struct {
 	Adopt            bool
 	CreateNamespaces bool
 	WriteEndpoints   bool
+	// IgnoreEndpoints keeps a dry run from reading the objects of WriteEndpoints.
+	IgnoreEndpoints bool
 }
 
 // IsOutputOf reports whether a Service, which may be nil, has the ownership labels
@@ -91,7 +93,7 @@ func New(local *informers.Cluster, opts Options, bulkSlots int, changed func(ori
 	w.slices = NewMutationCache(w, ownSlices, w.client.DiscoveryV1().EndpointSlices,
 		func(informers.Change[*discoveryv1.EndpointSlice]) {})
 	w.watchOldSlices(local)
-	if opts.WriteEndpoints {
+	if opts.WriteEndpoints && !opts.IgnoreEndpoints {
 		w.watchEndpoints(local)
 	}
 	if local.Namespace == "" {

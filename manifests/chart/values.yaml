@@ -1,6 +1,6 @@
 # This cluster's name, as the others know it. clusterset needs it.
 clusterName: ""
-# Any of mirror, clusterset, consul, consul-export, external, lease, surrogate and expose.
+# Any of mirror, clusterset, consul, consul-export, external, lease, surrogate, expose and backends.
 controllers: [mirror]
 # The installation's name. The daemon touches only objects that carry it, so each release in a
 # cluster needs its own.

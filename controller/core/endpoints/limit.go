@@ -24,7 +24,7 @@ func applyLimit(r *Run, groups []*Group) scope {
 	if r.pipeline.Limit.Fits == nil {
 		return sliceBySlice
 	}
-	// Only the slices of merged and in-place Services name their source.
+	// Only the slices of Services with several clusters name their source.
 	written := map[string][]*discoveryv1.EndpointSlice{}
 	for _, slice := range r.written {
 		source := slice.Labels[meta.LabelSourceCluster]
@@ -32,7 +32,11 @@ func applyLimit(r *Run, groups []*Group) scope {
 	}
 	result := sliceBySlice
 	for _, g := range groups {
-		if !g.Fixed && !g.Unused && !r.fit(g, slices.Concat(written[g.Name], written[""])) {
+		own := written[g.Name]
+		if !g.Labelled {
+			own = slices.Concat(own, written[""])
+		}
+		if !g.Fixed && !g.Unused && !r.fit(g, own) {
 			result = wholeService
 		}
 	}

@@ -26,7 +26,8 @@ import (
 // instances with addresses and ports.
 
 const (
-	defaultPortName = "default"
+	// DefaultPortName is for the port of an instance that gives no name.
+	DefaultPortName = "default"
 	// udpSuffix keeps the names of a TCP and a UDP port apart.
 	udpSuffix = "-udp"
 	// maxSliceEndpoints is the API server's limit.
@@ -50,7 +51,7 @@ type portID struct {
 }
 
 func (i Instance) portID() portID {
-	name := cmp.Or(ServiceName(i.PortName), defaultPortName)
+	name := cmp.Or(ServiceName(i.PortName), DefaultPortName)
 	if i.UDP {
 		return portID{meta.FitName(name + udpSuffix), corev1.ProtocolUDP}
 	}
@@ -185,7 +186,7 @@ func choosePorts(
 	var kept []corev1.ServicePort
 	for _, port := range current {
 		port = corev1.ServicePort{
-			Name: cmp.Or(port.Name, defaultPortName), Protocol: cmp.Or(port.Protocol, corev1.ProtocolTCP),
+			Name: cmp.Or(port.Name, DefaultPortName), Protocol: cmp.Or(port.Protocol, corev1.ProtocolTCP),
 			Port: port.Port,
 		}
 		id := portID{port.Name, port.Protocol}
@@ -295,7 +296,7 @@ func (t endpointSet) slices() []meta.DesiredSlice {
 	for k, endpoints := range groups {
 		// The ID decides the slice's name, so that of the default port must stay the number alone.
 		id := strconv.Itoa(int(k.port)) + "/"
-		if k.name != defaultPortName {
+		if k.name != DefaultPortName {
 			id = k.name + "/" + id
 		}
 		all = append(all, Split(meta.DesiredSlice{

@@ -43,6 +43,8 @@ type Plan struct {
 	// Members are shown in the status, for a Service that is merged from several clusters.
 	// AttachedMembers are the same for a user's Service that has our slices.
 	Members, AttachedMembers []Member
+	// Backends are shown in the status, for a Service that splits its traffic among others.
+	Backends []Backend
 	// State, if set, replaces the state that follows from the problems.
 	State State
 	// BypassRemovalGuard is true for a Gone that follows from something seen, such as an expired
@@ -67,6 +69,19 @@ type Member struct {
 	Serving bool `json:"serving"`
 	// PathDown is true if it gets traffic although its addresses don't answer.
 	PathDown bool `json:"pathDown,omitempty"`
+}
+
+// Backend is one of the Services among which another splits its traffic. The figures are those of one port.
+type Backend struct {
+	Name    string `json:"name"`
+	Weight  int    `json:"weight"`
+	Standby bool   `json:"standby,omitempty"`
+	// ReadyEndpoints counts what the backend offers, and UsedEndpoints those of them that get traffic.
+	ReadyEndpoints int `json:"readyEndpoints"`
+	UsedEndpoints  int `json:"usedEndpoints"`
+	// RequestedShare and ReachedShare are parts of the new connections, from 0 to 1.
+	RequestedShare float64 `json:"requestedShare"`
+	ReachedShare   float64 `json:"reachedShare"`
 }
 
 // AnyServes reports whether one of the members gets traffic.

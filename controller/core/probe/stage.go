@@ -192,6 +192,21 @@ func failedByAddress(annotations map[string]string) map[string]string {
 	return failed
 }
 
+// FailuresOf returns the value of AnnotationFailed for a slice whose endpoints were taken from probed ones.
+func FailuresOf(endpoints []discoveryv1.Endpoint, probed []meta.DesiredSlice) string {
+	failed := map[string]string{}
+	for _, slice := range probed {
+		maps.Copy(failed, failedByAddress(slice.Annotations))
+	}
+	listed := sets.New[string]()
+	for _, e := range endpoints {
+		if target, found := failed[e.Addresses[0]]; found {
+			listed.Insert(target)
+		}
+	}
+	return strings.Join(sets.List(listed), ",")
+}
+
 // Undo makes the endpoints of a slice that was read back ready again, where only a probe
 // had made them not ready. Failures of endpoints that the slice doesn't list stay on
 // record.

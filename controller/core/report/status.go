@@ -55,4 +55,6 @@ type ServiceStatus struct {
 	Problems []meta.Problem `json:"problems,omitempty"`
 	// Clusters are the members of a merged Service.
 	Clusters []plan.Member `json:"clusters,omitempty"`
+	// Backends are the Services among which this one splits its traffic.
+	Backends []plan.Backend `json:"backends,omitempty"`
 }

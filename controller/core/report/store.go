@@ -25,6 +25,7 @@ type Report struct {
 	Problems                 []meta.Problem
 	Note                     string
 	Members, AttachedMembers []plan.Member
+	Backends                 []plan.Backend
 	// failure is the error that the key is being retried for.
 	failure string
 	// announced has the reasons that were reported since the key last succeeded.
@@ -148,7 +149,8 @@ func (r Report) For(service *corev1.Service) Report {
 	if service != nil && !meta.IsGenerated(service) {
 		r.Members = r.AttachedMembers
 	}
-	if r.PathDown() && !slices.ContainsFunc(r.Members, func(m plan.Member) bool { return m.PathDown }) {
+	hasMemberDown := slices.ContainsFunc(r.Members, func(m plan.Member) bool { return m.PathDown })
+	if r.PathDown() && !hasMemberDown && len(r.Backends) == 0 {
 		r.Problems = slices.DeleteFunc(slices.Clone(r.Problems), isPathDown)
 	}
 	return r

@@ -28,6 +28,7 @@ components:
   - manifests/overlays/namespaced/consul-export
   - manifests/overlays/namespaced/expose
   - manifests/overlays/namespaced/external
+  - manifests/overlays/namespaced/backends
   - manifests/overlays/namespaced/lease
   - manifests/overlays/namespaced/surrogate
 `})

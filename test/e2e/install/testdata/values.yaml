@@ -1,5 +1,5 @@
 clusterName: own-cluster
-controllers: [mirror, clusterset, consul, consul-export, external, lease, surrogate, expose]
+controllers: [mirror, clusterset, consul, consul-export, external, lease, surrogate, expose, backends]
 instance: own-instance
 namespaced: false
 createNamespaces: true

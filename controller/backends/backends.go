@@ -1,0 +1,116 @@
+package backends
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/core/endpoints"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/informers"
+	"github.com/svcbridge/svcbridge/kube/meta"
+	"github.com/svcbridge/svcbridge/kube/writer"
+	"github.com/svcbridge/svcbridge/queue"
+)
+
+const name = "backends"
+
+// splitter connects the planner to the caches.
+type splitter struct {
+	planner    planner
+	writer     *writer.Writer
+	reconciler *controller.ServiceReconciler
+	services   *informers.Informer[*corev1.Service]
+	annotated  func(string) []*corev1.Service
+	slices     *informers.SliceFollower
+
+	// reads has the Services whose specs and slices each key is planned from.
+	reads queue.Dependencies[plan.Key, plan.Key]
+	// following serializes the calls of follow, so that an older view can't overwrite a newer one.
+	following sync.Mutex
+}
+
+func setup(m *controller.Manager, p planner) {
+	s := &splitter{planner: p, writer: m.Writer, services: m.Local.Services(labels.Everything())}
+	s.annotated = s.services.Index(func(svc *corev1.Service) []string {
+		if isAnnotated(svc) {
+			return []string{annotationBackends}
+		}
+		return nil
+	})
+	s.slices = m.Local.DetailedSlices().NewFollower(func(service plan.Key) { s.requeueReaders(service, queue.Live) })
+	drains := watchDrains(m, p.clusterName, s.requeueAll)
+	s.reconciler = m.NewServiceReconciler(m.Local, controller.Source{
+		Producer: meta.Producer{Controller: name, Source: kube.LocalName},
+		Health:   m.Local.Health,
+		Keys:     s.keys,
+		Plan:     s.plan,
+		Confirm:  s.services.Confirm,
+		Drains:   drains.list,
+	})
+	s.planner.service, s.planner.slicesOf, s.planner.drainsOf = s.services.Get, s.slices.Of, drains.of
+	s.planner.hasOVN = controller.PollOVN(m, s.reconciler.AddAll)
+	s.services.OnChange(s.serviceChanged)
+}
+
+func (s *splitter) keys() (keys []plan.Key) {
+	for _, svc := range s.annotated(annotationBackends) {
+		keys = append(keys, cache.MetaObjectToName(svc))
+	}
+	return keys
+}
+
+func (s *splitter) plan(key plan.Key, pipeline *endpoints.Pipeline, _ time.Time) plan.Plan {
+	planned := s.planner.plan(pipeline, s.services.Get(key), s.writer.Slices(s.reconciler.Origin(key)))
+	planned.AfterWrite = func(context.Context, writer.Result, error) error {
+		s.follow(key)
+		return nil
+	}
+	return planned
+}
+
+func (s *splitter) serviceChanged(change informers.Change[*corev1.Service]) {
+	if isAnnotated(change.Old) || isAnnotated(change.New) {
+		s.follow(change.Name)
+		s.reconciler.Changed(change.Name, change.Listed)
+	}
+	if change.Listed {
+		s.requeueReaders(change.Name, queue.Bulk)
+	} else {
+		s.requeueReaders(change.Name, queue.Live)
+	}
+}
+
+func (s *splitter) requeueReaders(service plan.Key, lane queue.Lane) {
+	for _, key := range s.reads.Dependents(service) {
+		s.reconciler.Add(key, lane)
+	}
+}
+
+func (s *splitter) requeueAll(lane queue.Lane) {
+	for _, key := range s.reads.Keys() {
+		s.reconciler.Add(key, lane)
+	}
+}
+
+// follow caches the slices that a key is planned from, and lets go of those that no key needs any more.
+func (s *splitter) follow(key plan.Key) {
+	s.following.Lock()
+	defer s.following.Unlock()
+	now := servicesRead(s.services.Get(key), s.writer.Slices(s.reconciler.Origin(key)))
+	before := s.reads.Set(key, now)
+	for _, service := range slices.Concat(now, before) {
+		s.slices.Follow(service, len(s.reads.Dependents(service)) > 0)
+	}
+	// Slices that another key has loaded already bring no event.
+	if slices.ContainsFunc(now, func(service plan.Key) bool { return !slices.Contains(before, service) }) {
+		s.reconciler.Add(key, queue.Bulk)
+	}
+}

@@ -1,0 +1,212 @@
+package backends
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
+
+	"github.com/svcbridge/svcbridge/controller/core/probe"
+	"github.com/svcbridge/svcbridge/kube/meta"
+)
+
+// This file chooses the endpoints that get traffic. It does so for each port and address family by itself,
+// as kube-proxy does.
+
+// rank is the sum of what speaks against an endpoint. Only those with the lowest get traffic, so a
+// Service never loses its last ready endpoints to a drain or a path check.
+type rank int
+
+const (
+	standsBy rank = 1 << iota
+	drained
+	pathLost
+	// failing is for an endpoint that is ready only by publishNotReadyAddresses.
+	failing
+	unready
+)
+
+// listener is what kube-proxy tells a route's endpoints apart by.
+type listener struct {
+	address string
+	port    int32
+}
+
+// candidate is one endpoint on one route.
+type candidate struct {
+	*part
+	*discoveryv1.Endpoint
+	listener listener
+	// ports are those that the route gives it, and source is the slice that it is in.
+	ports  []discoveryv1.EndpointPort
+	source *meta.DesiredSlice
+	rank   rank
+	// chosen is true if it is to be written as ready, and serves if it gets traffic. They differ while
+	// its backend's slices can't be written.
+	chosen, serves bool
+}
+
+// route has the candidates for one port in one family, each listener once.
+type route struct {
+	meta.Route
+	candidates []*candidate
+	// listed has the listeners that are ready in our written slices, and foreign those in the other slices.
+	listed, foreign sets.Set[listener]
+}
+
+// routesOf returns the routes of a slice, with its ports for each. Clients of a headless Service get all
+// addresses from DNS, whatever their port, so that has one route for each family.
+func (s *split) routesOf(
+	family discoveryv1.AddressType, ports []discoveryv1.EndpointPort,
+) map[meta.Route][]discoveryv1.EndpointPort {
+	if meta.IsHeadless(s.svc) {
+		return map[meta.Route][]discoveryv1.EndpointPort{{Family: family}: ports}
+	}
+	routes := map[meta.Route][]discoveryv1.EndpointPort{}
+	for i, port := range ports {
+		routes[meta.Route{Family: family, Port: ptr.Deref(port.Name, "")}] = ports[i : i+1]
+	}
+	return routes
+}
+
+func listenerOf(e discoveryv1.Endpoint, ports []discoveryv1.EndpointPort) listener {
+	if len(ports) == 0 {
+		return listener{address: e.Addresses[0]}
+	}
+	return listener{e.Addresses[0], ptr.Deref(ports[0].Port, 0)}
+}
+
+// route makes the choice. unwritten names the backends whose slices could not be written by the last plan.
+func (s *split) route(unwritten sets.Set[string]) {
+	listed, foreign := s.readyListeners(s.written), s.readyListeners(s.foreign)
+	offered := s.candidates()
+	for _, key := range slices.SortedFunc(maps.Keys(offered), meta.Route.Compare) {
+		s.routes = append(s.routes, &route{key, withoutDuplicates(offered[key]), listed[key], foreign[key]})
+	}
+	subsets := newSubsets(s.svc.UID, s.routes)
+	for _, r := range s.routes {
+		planned := subsets.choose(r, r.candidates)
+		actual := planned
+		// Such a backend keeps its plan, so that its writes are tried again. The others must not count on
+		// more of its endpoints than it has now, or the few that are left of theirs would get all traffic.
+		if unwritten.Len() > 0 {
+			actual = subsets.choose(r, slices.DeleteFunc(slices.Clone(r.candidates), func(c *candidate) bool {
+				return unwritten.Has(c.name) && !r.listed.Has(c.listener)
+			}))
+		}
+		for _, c := range r.candidates {
+			c.chosen, c.serves = actual.Has(c), actual.Has(c)
+			if unwritten.Has(c.name) {
+				c.chosen, c.serves = planned.Has(c), r.listed.Has(c.listener)
+			}
+		}
+	}
+}
+
+func (s *split) readyListeners(list []*discoveryv1.EndpointSlice) map[meta.Route]sets.Set[listener] {
+	ready := map[meta.Route]sets.Set[listener]{}
+	for _, slice := range list {
+		for key, ports := range s.routesOf(slice.AddressType, slice.Ports) {
+			if ready[key] == nil {
+				ready[key] = sets.New[listener]()
+			}
+			for _, e := range slice.Endpoints {
+				if meta.IsReady(e) && len(e.Addresses) > 0 {
+					ready[key].Insert(listenerOf(e, ports))
+				}
+			}
+		}
+	}
+	return ready
+}
+
+func (s *split) candidates() map[meta.Route][]*candidate {
+	offered := map[meta.Route][]*candidate{}
+	for _, p := range s.parts {
+		for i, slice := range p.slices {
+			for key, ports := range s.routesOf(slice.AddressType, slice.Ports) {
+				for n, e := range slice.Endpoints {
+					offered[key] = append(offered[key], &candidate{
+						part: p, Endpoint: &slice.Endpoints[n], listener: listenerOf(e, ports), ports: ports,
+						source: &p.slices[i], rank: p.rankOf(e),
+					})
+				}
+			}
+		}
+	}
+	return offered
+}
+
+func (p *part) rankOf(e discoveryv1.Endpoint) (r rank) {
+	if p.standby {
+		r += standsBy
+	}
+	if len(p.drains) > 0 {
+		r += drained
+	}
+	if p.path == probe.PathLost {
+		r += pathLost
+	}
+	if !meta.IsReady(e) {
+		r += unready
+	} else if !meta.IsServing(e) {
+		r += failing
+	}
+	return r
+}
+
+// withoutDuplicates gives an endpoint that several backends have to the one that would serve first. Among
+// equals that is the smallest, so a canary keeps its Pods beside a backend that selects all.
+func withoutDuplicates(all []*candidate) []*candidate {
+	size := map[*backend]int{}
+	for _, c := range all {
+		if c.rank < unready {
+			size[c.backend]++
+		}
+	}
+	slices.SortStableFunc(all, func(a, b *candidate) int {
+		if a.rank != b.rank || a.backend == b.backend {
+			return cmp.Compare(a.rank, b.rank)
+		}
+		return cmp.Or(size[a.backend]-size[b.backend], b.weight-a.weight, cmp.Compare(a.name, b.name))
+	})
+	seen := make(sets.Set[listener], len(all))
+	return slices.DeleteFunc(all, func(c *candidate) bool {
+		isDuplicate := seen.Has(c.listener)
+		seen.Insert(c.listener)
+		return isDuplicate
+	})
+}
+
+// choose returns those of a route's candidates that should get traffic. They must be sorted by rank.
+func (s subsets) choose(r *route, candidates []*candidate) sets.Set[*candidate] {
+	if len(candidates) == 0 || candidates[0].rank >= unready {
+		return nil
+	}
+	best := candidates[0].rank
+	byBackend := map[string][]*candidate{}
+	for _, c := range candidates {
+		if c.rank == best {
+			byBackend[c.name] = append(byBackend[c.name], c)
+		}
+	}
+	names := slices.Sorted(maps.Keys(byBackend))
+	offers := make([]offer, len(names))
+	counts := make([]int, len(names))
+	for i, backend := range names {
+		counts[i] = len(byBackend[backend])
+		offers[i] = offer{weight: byBackend[backend][0].weight, ready: counts[i]}
+	}
+	// Standbys have no weights, and serve with all that they have.
+	if best&standsBy == 0 {
+		counts = apportion(offers)
+	}
+	chosen := sets.New[*candidate]()
+	for i, backend := range names {
+		chosen.Insert(s.pick(r, byBackend[backend], counts[i])...)
+	}
+	return chosen
+}

@@ -1,0 +1,241 @@
+package backends
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
+
+	"github.com/svcbridge/svcbridge/controller/core/endpoints"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/controller/core/probe"
+	"github.com/svcbridge/svcbridge/controller/core/report"
+	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
+)
+
+// This file reads the backends, and passes their endpoints through the pipeline.
+
+const (
+	// labelBackend is on each of our slices.
+	labelBackend = meta.Prefix + "backend"
+	// reasonUnusable is for a backend that can serve nothing, whatever endpoints it has.
+	reasonUnusable     = "BackendUnusable"
+	reasonPortMismatch = "PortMismatch"
+)
+
+// backend is an entry with what the caches have of it.
+type backend struct {
+	entry
+	// service is nil if the backend is unusable.
+	service *corev1.Service
+	// ports has the annotated Service's port for each name of the backend's own that matches one.
+	ports    map[string]corev1.ServicePort
+	problems []meta.Problem
+}
+
+// part is the endpoints that one backend has in one cluster. Each gets slices of its own, so that those
+// of other clusters are never exported again.
+type part struct {
+	*backend
+	// cluster is "" for this one.
+	cluster   string
+	clusterID string
+	// sourceService is the name that the endpoints have in that cluster, if we have imported them.
+	sourceService plan.Key
+	selectorless  bool
+	drains        []report.Drain
+	path          probe.PathState
+	slices        []meta.DesiredSlice
+	// withheld has the addresses that are ready, and that a weight of 0 has made terminating.
+	withheld sets.Set[string]
+}
+
+func (s *split) readBackends() (loaded bool) {
+	for _, e := range s.weights {
+		b := s.checkBackend(e)
+		s.backends = append(s.backends, b)
+		if b.service == nil {
+			continue
+		}
+		list, loaded := s.slicesOf(s.keyOf(e.name))
+		if !loaded {
+			return false
+		}
+		slices.SortFunc(list, func(a, b *discoveryv1.EndpointSlice) int { return cmp.Compare(a.Name, b.Name) })
+		for _, slice := range list {
+			s.addSlice(b, slice)
+		}
+	}
+	return true
+}
+
+func (s *split) checkBackend(e entry) *backend {
+	b, svc := &backend{entry: e}, s.service(s.keyOf(e.name))
+	unusable := func(cause, fix string) *backend {
+		b.problems = []meta.Problem{meta.Problemf(reasonUnusable, "the backend %s %s", e.name, cause).WithFix("%s", fix)}
+		return b
+	}
+	switch {
+	case svc == nil:
+		return unusable("does not exist", "create it in the namespace "+s.svc.Namespace+", or correct the name")
+	case svc.Spec.Type == corev1.ServiceTypeExternalName:
+		return unusable("is an ExternalName Service, which has no endpoints",
+			"put its host into the annotation svcbridge.io/hosts, or import it with --consul-mode=endpoints")
+	case isAnnotated(svc):
+		return unusable("has backends itself", "name those in its place")
+	case len(svc.Spec.IPFamilies) > 0 && !slices.ContainsFunc(svc.Spec.IPFamilies, s.hasFamily):
+		return unusable(fmt.Sprintf("has only the address families %v", svc.Spec.IPFamilies),
+			"give one of the two Services the ipFamilyPolicy PreferDualStack")
+	}
+	b.service = svc
+	var lacking []string
+	if b.ports, lacking = matchPorts(s.svc.Spec.Ports, svc.Spec.Ports); len(lacking) > 0 {
+		b.problems = []meta.Problem{
+			meta.Problemf(reasonPortMismatch, "the backend %s has no port named %s, so it can't serve that",
+				e.name, kube.Sample(lacking)).
+				WithFix("give the ports of both Services the same names and protocols"),
+		}
+	}
+	return b
+}
+
+func (s *split) hasFamily(family corev1.IPFamily) bool {
+	return len(s.svc.Spec.IPFamilies) == 0 || slices.Contains(s.svc.Spec.IPFamilies, family)
+}
+
+// matchPorts goes by names and protocols. Where each Service has one port and one of the two names says
+// nothing, they match too. Nobody can rename the port of an import from Consul or from Leases.
+func matchPorts(wanted, offered []corev1.ServicePort) (byOfferedName map[string]corev1.ServicePort, lacking []string) {
+	byOfferedName = map[string]corev1.ServicePort{}
+	isUnnamed := func(port corev1.ServicePort) bool { return port.Name == "" || port.Name == plan.DefaultPortName }
+	arePair := len(wanted) == 1 && len(offered) == 1 && (isUnnamed(wanted[0]) || isUnnamed(offered[0]))
+	for _, port := range wanted {
+		i := slices.IndexFunc(offered, func(other corev1.ServicePort) bool {
+			return other.Protocol == port.Protocol && (other.Name == port.Name || arePair)
+		})
+		if i < 0 {
+			lacking = append(lacking, fmt.Sprintf("%q (%s)", port.Name, port.Protocol))
+		} else {
+			byOfferedName[offered[i].Name] = port
+		}
+	}
+	return byOfferedName, lacking
+}
+
+func (s *split) addSlice(b *backend, slice *discoveryv1.EndpointSlice) {
+	var ports []discoveryv1.EndpointPort
+	for _, port := range slice.Ports {
+		if own, matches := b.ports[ptr.Deref(port.Name, "")]; matches && port.Port != nil {
+			ports = append(ports, discoveryv1.EndpointPort{
+				Name: &own.Name, Protocol: &own.Protocol, AppProtocol: own.AppProtocol, Port: port.Port,
+			})
+		}
+	}
+	slices.SortFunc(ports, func(a, b discoveryv1.EndpointPort) int { return cmp.Compare(*a.Name, *b.Name) })
+	servesAPort := len(ports) > 0 || len(s.svc.Spec.Ports) == 0
+	hasFamily := slice.AddressType != discoveryv1.AddressTypeFQDN && s.hasFamily(corev1.IPFamily(slice.AddressType))
+	if !servesAPort || !hasFamily || s.isFedBySplit(slice) {
+		return
+	}
+	p := s.partFor(b, slice)
+	p.selectorless = p.selectorless || slice.Annotations[meta.AnnotationSelectorless] != ""
+	p.slices = append(p.slices, meta.DesiredSlice{
+		ID: b.name + "/" + slice.Name, Labels: map[string]string{labelBackend: b.name},
+		AddressType: slice.AddressType, Ports: ports, Endpoints: slice.Endpoints,
+	})
+}
+
+// isFedBySplit reports whether a merged Service's slice is the copy of one that this controller writes. Taking
+// it would make a loop, in which an endpoint outlives its Pod.
+func (s *split) isFedBySplit(slice *discoveryv1.EndpointSlice) bool {
+	return isWrittenBySvcbridge(slice) && s.clusterName != "" && slice.Labels[meta.LabelSourceCluster] == s.clusterName &&
+		isAnnotated(s.service(meta.SourceServiceOf(slice)))
+}
+
+// partFor returns the part that a slice's endpoints belong to, which it adds if it is new.
+func (s *split) partFor(b *backend, slice *discoveryv1.EndpointSlice) *part {
+	cluster, isMirror := s.clusterOf(slice)
+	if i := slices.IndexFunc(s.parts, func(p *part) bool { return p.backend == b && p.cluster == cluster }); i >= 0 {
+		return s.parts[i]
+	}
+	p := &part{backend: b, cluster: cluster, drains: report.DrainsOn(slice.Annotations)}
+	if cluster != "" && isWrittenBySvcbridge(slice) {
+		p.sourceService = meta.SourceServiceOf(slice)
+		p.clusterID = cmp.Or(
+			slice.Annotations[meta.AnnotationClusterID], b.service.Annotations[meta.AnnotationClusterID])
+	}
+	if isMirror {
+		p.drains = s.drainsOf(cluster, p.sourceService, s.storedDrains(p))
+	}
+	s.parts = append(s.parts, p)
+	return p
+}
+
+// clusterOf returns the cluster that a slice's endpoints are in, or "" for this one.
+func (s *split) clusterOf(slice *discoveryv1.EndpointSlice) (cluster string, isMirror bool) {
+	switch cluster = slice.Labels[meta.LabelSourceCluster]; {
+	case cluster == "" && isWrittenBySvcbridge(slice) && slices.Contains(s.importers, slice.Labels[meta.LabelController]):
+		return slice.Labels[meta.LabelSource], true
+	case cluster == s.clusterName || isFromSelector(slice):
+		return "", false
+	}
+	return cluster, false
+}
+
+func (s *split) storedDrains(p *part) (drains []report.Drain) {
+	for _, slice := range s.written {
+		if slice.Labels[labelBackend] == p.name && slice.Labels[meta.LabelSourceCluster] == p.cluster {
+			drains = append(drains, report.DrainsOn(slice.Annotations)...)
+		}
+	}
+	return drains
+}
+
+// filter runs the pipeline with one group for each cluster, since limits and paths go by those.
+func (s *split) filter(run *endpoints.Run) {
+	byCluster := map[string][]meta.DesiredSlice{}
+	for _, p := range s.parts {
+		if !p.mayServe() {
+			// Probes must not count these endpoints as evidence that the Service can do without others.
+			p.withhold()
+		}
+		byCluster[p.cluster] = append(byCluster[p.cluster], p.slices...)
+	}
+	clusters := slices.Sorted(maps.Keys(byCluster))
+	groups := make([]*endpoints.Group, len(clusters))
+	for i, cluster := range clusters {
+		groups[i] = run.Collect(endpoints.Source{
+			Name: cmp.Or(cluster, kube.LocalName), Remote: cluster != "", Slices: byCluster[cluster],
+		})
+		groups[i].Ports, groups[i].Labelled = s.svc.Spec.Ports, cluster != ""
+		groups[i].Lists = func([]discoveryv1.EndpointPort) bool { return true }
+	}
+	run.Filter(endpoints.Service{Probe: s.svc.Annotations[probe.Annotation]}, groups...)
+	for _, p := range s.parts {
+		group := groups[slices.Index(clusters, p.cluster)]
+		p.path = group.Path
+		p.slices = slices.DeleteFunc(slices.Clone(group.Slices), func(slice meta.DesiredSlice) bool {
+			return slice.Labels[labelBackend] != p.name
+		})
+	}
+}
+
+// withhold lets the part's ready endpoints only finish their open connections.
+func (p *part) withhold() {
+	p.withheld = sets.New[string]()
+	for i, slice := range p.slices {
+		p.slices[i].Endpoints = slices.Clone(slice.Endpoints)
+		for n, e := range slice.Endpoints {
+			if meta.IsReady(e) {
+				p.withheld.Insert(e.Addresses...)
+				p.slices[i].Endpoints[n].Conditions = terminating(false)
+			}
+		}
+	}
+}

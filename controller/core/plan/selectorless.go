@@ -1,0 +1,24 @@
+package plan
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
+)
+
+// CheckSelectorless returns why an annotation can't give a user's Service all its endpoints, or nil.
+func CheckSelectorless(svc *corev1.Service) error {
+	switch {
+	case len(svc.Spec.Selector) > 0:
+		return kube.Errorf("the Service has a selector, so its endpoints are its Pods").
+			WithFix("remove one of the two")
+	case svc.Spec.Type == corev1.ServiceTypeExternalName:
+		return kube.Errorf("an ExternalName Service has no endpoints").
+			WithFix("change its type to ClusterIP")
+	case meta.IsGenerated(svc):
+		return kube.Errorf("svcbridge made this Service").
+			WithFix("annotate one of your own")
+	}
+	return nil
+}

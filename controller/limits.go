@@ -113,7 +113,7 @@ func refuse(
 	planned.AddProblems(problem)
 	if len(planned.Services) == 0 {
 		// These describe a routing that doesn't exist.
-		planned.Notes, planned.Members, planned.AttachedMembers, planned.Backends = nil, nil, nil, nil
+		planned.Notes, planned.Members, planned.AttachedMembers = nil, nil, nil
 	}
 	return refused
 }

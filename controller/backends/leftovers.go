@@ -1,7 +1,6 @@
 package backends
 
 import (
-	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -30,7 +29,7 @@ func (s *split) foreignProblems() (problems []meta.Problem) {
 	}
 	if leftovers.Len() > 0 {
 		fix := "run `kubectl -n " + s.svc.Namespace + " delete " + strings.Join(sets.List(leftovers), " ") + "`"
-		if !s.anyServes() {
+		if !s.hasCandidate(func(c *candidate) bool { return c.serves }) {
 			fix = "first give a backend a ready endpoint, and then " + fix
 		}
 		problems = append(problems, meta.Problemf(meta.ReasonOldEndpoints,
@@ -43,10 +42,4 @@ func (s *split) foreignProblems() (problems []meta.Problem) {
 			WithFix("move them, or the annotation that asks for them, to another Service, and make that a backend"))
 	}
 	return problems
-}
-
-func (s *split) anyServes() bool {
-	return slices.ContainsFunc(s.routes, func(r *route) bool {
-		return slices.ContainsFunc(r.candidates, func(c *candidate) bool { return c.serves })
-	})
 }

@@ -38,8 +38,8 @@ func (s *split) report(planned *plan.Plan) {
 		planned.AddNote("its request to keep traffic in a zone has no effect, since that would change the shares")
 	}
 	isExported := s.svc.Labels[meta.LabelExport] == "true" || s.svc.Labels[meta.LabelJoin] == "true"
-	if isExported && slices.ContainsFunc(s.parts, func(p *part) bool { return p.cluster != "" }) {
-		planned.AddNote("the clusters that import it get only those of its ready endpoints that are in this one")
+	if isExported && !s.hasCandidate(func(c *candidate) bool { return c.cluster == "" && (c.serves || c.spare) }) {
+		planned.AddNote("the clusters that import it get no ready endpoint from it, as none serves in this cluster")
 	}
 }
 

@@ -47,14 +47,23 @@ type candidate struct {
 	// chosen is true if it is to be written as ready, and serves if it gets traffic. They differ while
 	// its backend's slices can't be written.
 	chosen, serves bool
+	// spare is true if it would be chosen but for the endpoints of other clusters.
+	spare bool
 }
 
 // route has the candidates for one port in one family, each listener once.
 type route struct {
 	meta.Route
 	candidates []*candidate
+	// offered counts each backend's endpoints of each rank, also those that another backend has too.
+	offered map[backendRank]int
 	// listed has the listeners that are ready in our written slices, and foreign those in the other slices.
 	listed, foreign sets.Set[listener]
+}
+
+type backendRank struct {
+	backend *backend
+	rank    rank
 }
 
 // routesOf returns the routes of a slice, with its ports for each. Clients of a headless Service get all
@@ -84,7 +93,9 @@ func (s *split) route(unwritten sets.Set[string]) {
 	listed, foreign := s.readyListeners(s.written), s.readyListeners(s.foreign)
 	offered := s.candidates()
 	for _, key := range slices.SortedFunc(maps.Keys(offered), meta.Route.Compare) {
-		s.routes = append(s.routes, &route{key, withoutDuplicates(offered[key]), listed[key], foreign[key]})
+		r := &route{Route: key, listed: listed[key], foreign: foreign[key]}
+		r.setCandidates(offered[key])
+		s.routes = append(s.routes, r)
 	}
 	subsets := newSubsets(s.svc.UID, s.routes)
 	for _, r := range s.routes {
@@ -97,13 +108,21 @@ func (s *split) route(unwritten sets.Set[string]) {
 				return unwritten.Has(c.name) && !r.listed.Has(c.listener)
 			}))
 		}
+		alone := subsets.choose(r, slices.DeleteFunc(slices.Clone(r.candidates), func(c *candidate) bool {
+			return c.cluster != "" || c.rank != 0
+		}))
 		for _, c := range r.candidates {
 			c.chosen, c.serves = actual.Has(c), actual.Has(c)
 			if unwritten.Has(c.name) {
 				c.chosen, c.serves = planned.Has(c), r.listed.Has(c.listener)
 			}
+			c.spare = !c.chosen && alone.Has(c)
 		}
 	}
+}
+
+func (s *split) hasCandidate(matches func(*candidate) bool) bool {
+	return slices.ContainsFunc(s.routes, func(r *route) bool { return slices.ContainsFunc(r.candidates, matches) })
 }
 
 func (s *split) readyListeners(list []*discoveryv1.EndpointSlice) map[meta.Route]sets.Set[listener] {
@@ -158,23 +177,22 @@ func (p *part) rankOf(e discoveryv1.Endpoint) (r rank) {
 	return r
 }
 
-// withoutDuplicates gives an endpoint that several backends have to the one that would serve first. Among
+// setCandidates gives an endpoint that several backends have to the one that would serve first. Among
 // equals that is the smallest, so a canary keeps its Pods beside a backend that selects all.
-func withoutDuplicates(all []*candidate) []*candidate {
-	size := map[*backend]int{}
+func (r *route) setCandidates(all []*candidate) {
+	r.offered = map[backendRank]int{}
 	for _, c := range all {
-		if c.rank < unready {
-			size[c.backend]++
-		}
+		r.offered[backendRank{c.backend, c.rank}]++
 	}
+	size := func(c *candidate) int { return r.offered[backendRank{c.backend, c.rank}] }
 	slices.SortStableFunc(all, func(a, b *candidate) int {
 		if a.rank != b.rank || a.backend == b.backend {
 			return cmp.Compare(a.rank, b.rank)
 		}
-		return cmp.Or(size[a.backend]-size[b.backend], b.weight-a.weight, cmp.Compare(a.name, b.name))
+		return cmp.Or(size(a)-size(b), b.weight-a.weight, cmp.Compare(a.name, b.name))
 	})
 	seen := make(sets.Set[listener], len(all))
-	return slices.DeleteFunc(all, func(c *candidate) bool {
+	r.candidates = slices.DeleteFunc(all, func(c *candidate) bool {
 		isDuplicate := seen.Has(c.listener)
 		seen.Insert(c.listener)
 		return isDuplicate
@@ -196,13 +214,16 @@ func (s subsets) choose(r *route, candidates []*candidate) sets.Set[*candidate] 
 	names := slices.Sorted(maps.Keys(byBackend))
 	offers := make([]offer, len(names))
 	counts := make([]int, len(names))
+	least := 0
 	for i, backend := range names {
+		b := byBackend[backend][0].backend
 		counts[i] = len(byBackend[backend])
-		offers[i] = offer{weight: byBackend[backend][0].weight, ready: counts[i]}
+		offers[i] = offer{weight: b.weight, ready: counts[i]}
+		least = max(least, r.offered[backendRank{b, best}])
 	}
 	// Standbys have no weights, and serve with all that they have.
 	if best&standsBy == 0 {
-		counts = apportion(offers)
+		counts = apportion(offers, least)
 	}
 	chosen := sets.New[*candidate]()
 	for i, backend := range names {

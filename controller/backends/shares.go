@@ -11,20 +11,20 @@ import (
 type offer struct{ weight, ready int }
 
 // apportion returns how many endpoints to list of each offer, which must have one. Each gets at least one,
-// and all together no fewer than the largest has. Within that, the least traffic goes to another backend
-// than the weights ask for. Among equal choices it lists the most.
-func apportion(offers []offer) (best []int) {
+// and all together no fewer than least, as far as they have them. Within that, the least traffic goes to
+// another backend than the weights ask for. Among equal choices it lists the most.
+func apportion(offers []offer, least int) (best []int) {
 	counts := slices.Repeat([]int{1}, len(offers))
-	bestTotal, bestError, least := 1, 0, largest(offers)
+	bestTotal, bestError := 1, 0
 	for total := len(offers); ; total++ {
-		if total >= least {
+		next := nextInLine(offers, counts)
+		if total >= least || next < 0 {
 			closest := balanced(offers, counts, total)
 			// The errors are fractions of different totals.
 			if e := errorOf(offers, closest, total); best == nil || e*bestTotal <= bestError*total {
 				best, bestTotal, bestError = closest, total, e
 			}
 		}
-		next := nextInLine(offers, counts)
 		if next < 0 {
 			return best
 		}

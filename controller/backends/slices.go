@@ -44,14 +44,18 @@ func (s *split) slices() (wanted []meta.DesiredSlice) {
 	for key, listings := range grouped {
 		slice := key.part.newSlice(key, listings[0].ports)
 		mayFallBack := s.isSafeFallback(slice, served)
+		spare := sets.New[string]()
 		for _, l := range listings {
+			if l.spare {
+				spare.Insert(l.listener.address)
+			}
 			e := *l.Endpoint
 			// The same hostname may stand for another Pod in each backend.
 			e.Conditions, e.Hostname = l.conditions(mayFallBack), nil
 			slice.Endpoints = append(slice.Endpoints, e)
 		}
 		for _, piece := range plan.Split(slice) {
-			piece.Annotations = key.part.annotations(piece)
+			piece.Annotations = key.part.annotations(piece, spare)
 			piece.Annotations[annotationApplied] = s.weights.String()
 			wanted = append(wanted, piece)
 		}
@@ -167,10 +171,19 @@ func (p *part) newSlice(key sliceKey, ports []discoveryv1.EndpointPort) meta.Des
 	return slice
 }
 
-// annotations returns what a new leader, `svcbridge drain` and the path checks must know of one of the
-// part's slices.
-func (p *part) annotations(slice meta.DesiredSlice) map[string]string {
+// annotations returns what a new leader, importers, `svcbridge drain` and the path checks must know of one
+// of the part's slices.
+func (p *part) annotations(slice meta.DesiredSlice, spare sets.Set[string]) map[string]string {
 	annotations := map[string]string{}
+	var listedSpares []string
+	for _, e := range slice.Endpoints {
+		if spare.Has(e.Addresses[0]) {
+			listedSpares = append(listedSpares, e.Addresses[0])
+		}
+	}
+	if len(listedSpares) > 0 {
+		annotations[meta.AnnotationSpare] = strings.Join(slices.Sorted(slices.Values(listedSpares)), ",")
+	}
 	if failed := probe.FailuresOf(slice.Endpoints, p.slices); failed != "" {
 		annotations[probe.AnnotationFailed] = failed
 	}

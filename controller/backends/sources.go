@@ -197,7 +197,7 @@ func (s *split) storedDrains(p *part) (drains []report.Drain) {
 	return drains
 }
 
-// filter runs the pipeline with one group for each cluster, since limits and paths go by those.
+// filter runs the pipeline with one group for each cluster, since the path checks go by those.
 func (s *split) filter(run *endpoints.Run) {
 	byCluster := map[string][]meta.DesiredSlice{}
 	for _, p := range s.parts {
@@ -213,10 +213,9 @@ func (s *split) filter(run *endpoints.Run) {
 		groups[i] = run.Collect(endpoints.Source{
 			Name: cmp.Or(cluster, kube.LocalName), Remote: cluster != "", Slices: byCluster[cluster],
 		})
-		groups[i].Ports, groups[i].Labelled = s.svc.Spec.Ports, cluster != ""
-		groups[i].Lists = func([]discoveryv1.EndpointPort) bool { return true }
+		groups[i].Ports = s.svc.Spec.Ports
 	}
-	run.Filter(endpoints.Service{Probe: s.svc.Annotations[probe.Annotation]}, groups...)
+	run.Filter(endpoints.Service{Probe: s.svc.Annotations[probe.Annotation], Unlimited: true}, groups...)
 	for _, p := range s.parts {
 		group := groups[slices.Index(clusters, p.cluster)]
 		p.path = group.Path

@@ -28,6 +28,7 @@ func trimService(svc *corev1.Service) {
 // kube-proxy take a remote endpoint for a near one. The Pod that a reference names
 // is not in the cluster of the copy, so only its name can stay, with PodNames.
 func trimSourceSlice(slice *discoveryv1.EndpointSlice, opts ClusterOptions) {
+	meta.RestoreSpares(slice)
 	sourceCluster := slice.Labels[meta.LabelSourceCluster]
 	slice.ObjectMeta = metav1.ObjectMeta{
 		Namespace:       slice.Namespace,
@@ -67,6 +68,7 @@ var (
 
 // trimDetailedSlice leaves what describes a slice's endpoints, in Consul or under another Service.
 func trimDetailedSlice(slice *discoveryv1.EndpointSlice) {
+	meta.RestoreSpares(slice)
 	maps.DeleteFunc(slice.Labels, func(key, _ string) bool { return !slices.Contains(detailedLabels, key) })
 	maps.DeleteFunc(slice.Annotations, func(key, _ string) bool { return !slices.Contains(detailedAnnotations, key) })
 	slice.ObjectMeta = metav1.ObjectMeta{

@@ -142,6 +142,24 @@ func UnlistedCount(annotations map[string]string) int {
 	return int(count)
 }
 
+// RestoreSpares makes the endpoints of AnnotationSpare ready, in place. Otherwise a cluster's weights would
+// put all its importers on a few of its Pods, and two clusters that split into each other would go on
+// lowering each other's counts.
+func RestoreSpares(slice *discoveryv1.EndpointSlice) {
+	text, isSet := slice.Annotations[AnnotationSpare]
+	if !isSet {
+		return
+	}
+	spare := sets.New(strings.Split(text, ",")...)
+	for i, e := range slice.Endpoints {
+		if spare.HasAny(e.Addresses...) {
+			slice.Endpoints[i].Conditions = discoveryv1.EndpointConditions{
+				Ready: new(true), Serving: new(true), Terminating: new(false),
+			}
+		}
+	}
+}
+
 // HasReady reports whether a slice has a ready endpoint.
 func HasReady(slice *discoveryv1.EndpointSlice) bool {
 	return slices.ContainsFunc(slice.Endpoints, IsReady)

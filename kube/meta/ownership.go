@@ -61,6 +61,9 @@ const (
 	// AnnotationSourceService is on a slice that was copied from a backend's. It names the Service of the
 	// other cluster, which is the one that a drain names.
 	AnnotationSourceService = Prefix + "source-service"
+	// AnnotationSpare lists the addresses in such a slice that are not ready only because other clusters
+	// have their share. Whoever imports or exports the Service takes them for ready.
+	AnnotationSpare = Prefix + "spare"
 	// LabelAttached marks a slice of ours that belongs to a user's Service.
 	LabelAttached = Prefix + "attached"
 	// LabelImport marks a slice of ours that belongs to a ServiceImport, and to no Service.

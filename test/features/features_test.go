@@ -93,6 +93,7 @@ func (w *world) checkInvariants() {
 			}
 		}
 	}
+	w.checkSplit(status)
 	w.checkWholePlansAgree(status)
 }
 

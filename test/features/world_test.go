@@ -16,6 +16,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/svcbridge/svcbridge/controller"
+	"github.com/svcbridge/svcbridge/controller/backends"
 	"github.com/svcbridge/svcbridge/controller/clusterset"
 	"github.com/svcbridge/svcbridge/controller/clusterset/planner"
 	"github.com/svcbridge/svcbridge/controller/core/config"
@@ -42,6 +43,8 @@ type world struct {
 	alike         bool
 	endpointLimit int
 	probes        bool
+	// weights are those of the Service with backends, by the backend's name.
+	weights map[string]string
 
 	// mu protects what the daemon reads: these fields, and a cluster's away and pathLost.
 	mu sync.Mutex
@@ -104,6 +107,7 @@ func drawWorld(t *rapid.T) *world {
 		w.west.annotations[probe.Annotation] = "tcp:http"
 	}
 	w.drawOrder()
+	w.drawWeights()
 	if !plain {
 		w.drawInPlace()
 		// A refusal matters most while the slices are still to be made, and a step seldom comes that early.
@@ -183,7 +187,7 @@ func (w *world) start() {
 		})
 	}
 	w.west.server.Intercept = w.admit
-	controllers := []controller.Definition{mirror.New(), clusterset.New()}
+	controllers := []controller.Definition{mirror.New(), clusterset.New(), backends.New()}
 	for i, c := range controllers {
 		controllers[i].Setup = func(m *controller.Manager, s *config.Settings) error {
 			m.Caches.Probes, m.Caches.Paths = w.probeResult, w.pathState
@@ -309,6 +313,7 @@ var steps = map[string]func(*world, *cluster){
 	"entrances": (*world).drawEntrances,
 	"order":     func(w *world, _ *cluster) { w.drawOrder() },
 	"in place":  func(w *world, _ *cluster) { w.drawInPlace() },
+	"weights":   func(w *world, _ *cluster) { w.drawWeights() },
 	"join": func(w *world, c *cluster) {
 		c.joins, c.held = !c.joins || c.held, false
 		w.check(c.putService())
@@ -359,7 +364,7 @@ var steps = map[string]func(*world, *cluster){
 	},
 	"refusal": func(w *world, c *cluster) {
 		next := pick(w.t, "refusal", refusal{}, refusal{service: "web-global"}, refusal{"web-global", c.name},
-			refusal{"web", c.name})
+			refusal{"web", c.name}, refusal{splitService, c.name})
 		w.locked(func() { w.refusal = next })
 	},
 	"merged Service is deleted": func(w *world, _ *cluster) {

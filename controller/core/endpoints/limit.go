@@ -21,10 +21,10 @@ type Limit struct {
 // applyLimit takes out what a source has no room for. A Service grows only if all that it could
 // route to fits, so one that is far too large doesn't take every bit of room that another frees.
 func applyLimit(r *Run, groups []*Group) scope {
-	if r.pipeline.Limit.Fits == nil {
+	if r.pipeline.Limit.Fits == nil || r.service.Unlimited {
 		return sliceBySlice
 	}
-	// Only the slices of Services with several clusters name their source.
+	// Only the slices of merged and in-place Services name their source.
 	written := map[string][]*discoveryv1.EndpointSlice{}
 	for _, slice := range r.written {
 		source := slice.Labels[meta.LabelSourceCluster]
@@ -32,11 +32,7 @@ func applyLimit(r *Run, groups []*Group) scope {
 	}
 	result := sliceBySlice
 	for _, g := range groups {
-		own := written[g.Name]
-		if !g.Labelled {
-			own = slices.Concat(own, written[""])
-		}
-		if !g.Fixed && !g.Unused && !r.fit(g, own) {
+		if !g.Fixed && !g.Unused && !r.fit(g, slices.Concat(written[g.Name], written[""])) {
 			result = wholeService
 		}
 	}

@@ -105,9 +105,6 @@ type Group struct {
 	Ports []corev1.ServicePort
 	// Lists reports whether a slice with these ports may have endpoints in the Service that is planned.
 	Lists func([]discoveryv1.EndpointPort) bool
-	// Labelled is true if all written slices of the source have meta.LabelSourceCluster, while those of
-	// another source may lack it.
-	Labelled bool
 	// Fixed is true for a user's own endpoints, which we neither write nor can take out.
 	Fixed bool
 	// Unused is true if routing will never pick the source, so that none of its endpoints is written.
@@ -124,6 +121,8 @@ type Service struct {
 	ZoneHints bool
 	// Copies is how many further Services get the same endpoints.
 	Copies int
+	// Unlimited is true if the endpoints are taken from local slices. Those of a source have passed its limit.
+	Unlimited bool
 }
 
 // scope is what a stage says of its own work on one Service.

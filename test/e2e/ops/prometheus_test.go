@@ -80,7 +80,8 @@ func troubledDaemon(t *testing.T) *lab.TestDaemon {
 	s.east.CreateService(s.ns, "drained", lab.WithAnnotation(meta.AnnotationDrain, "true"))
 	// More controllers have metrics of their own.
 	s.west.Grant(s.Account, "", "svcbridge-clusterset")
-	d = s.start("--kubeconfig", local.Kubeconfig, "--controllers=mirror,consul,surrogate,clusterset",
+	s.west.CreateService(s.ns, "split", lab.WithAnnotation("svcbridge.io/backends", "web-east"))
+	d = s.start("--kubeconfig", local.Kubeconfig, "--controllers=mirror,consul,surrogate,clusterset,backends",
 		"--cluster-name=west", "--global-selector=none="+s.ns,
 		"--consul-address="+lab.NewConsul(t, lab.ConsulOptions{}).URL, "--consul-write-namespace="+s.ns,
 		"--surrogate-label=track", "--surrogate-suffixes=canary", "--surrogate-tag="+s.ns,

@@ -55,7 +55,7 @@ func (p planner) plan(
 	switch refusal := plan.CheckSelectorless(svc); {
 	case s.awaitsSelectedPods():
 		planned = plan.Plan{Verdict: plan.Skip}
-		planned.AddNote("it has a selector again, and keeps these endpoints until Kubernetes has made a slice from that")
+		planned.AddNote("it has a selector, and keeps these endpoints until Kubernetes has made a slice from that")
 	case !isAnnotated(svc):
 	case refusal != nil:
 		planned.AddProblems(
@@ -116,20 +116,20 @@ func (s *split) chooseWeights() (weights, error) {
 	if err != nil {
 		return applied, err
 	}
-	var missing []string
+	var problems []meta.Problem
 	for _, e := range asked {
-		switch {
-		case !e.mayServe():
-		case s.service(s.keyOf(e.name)) != nil:
-			return asked, nil
-		default:
-			missing = append(missing, e.name)
+		if !e.mayServe() {
+			continue
 		}
+		b := s.checkBackend(e)
+		if len(b.problems) == 0 || len(b.ports) > 0 {
+			return asked, nil
+		}
+		problems = append(problems, b.problems...)
 	}
 	// One mistyped name must not take away all endpoints of a Service that works.
-	if len(missing) > 0 && !slices.Equal(asked, applied) && slices.ContainsFunc(s.written, meta.HasReady) {
-		return applied, kube.Errorf("all traffic would go to %s, and there is no such Service", kube.Sample(missing)).
-			WithFix("correct the name, or create the Service")
+	if len(problems) > 0 && !slices.Equal(asked, applied) && slices.ContainsFunc(s.written, meta.HasReady) {
+		return applied, kube.Errorf("no backend could serve, as %s", problems[0].Cause).WithFix("%s", problems[0].Fix)
 	}
 	return asked, nil
 }

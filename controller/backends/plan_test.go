@@ -108,10 +108,13 @@ func TestWhoGetsTraffic(t *testing.T) {
 				setConditions(f.endpoints("east"), false, true, true)
 			},
 		},
-		"probes":        {weights: "local, north", change: probed(addresses(1, 8)...), want: "local=2 north=2"},
-		"probes of all": {weights: three, change: probed(append(addresses(1, 10), addresses(2, 10)...)...), want: "north=2"},
+		"probes": {weights: "local, north", change: probed(addresses(1, 8)...), want: "local=2 north=2"},
+		"probes of all": {
+			weights: three, change: probed(append(addresses(1, 10), addresses(2, 10)...)...), want: "north=2",
+		},
 		"probes count no backend without weight": {
-			weights: "local=0, north", change: probed(addresses(3, 2)...), want: "north=2", reasons: probe.ReasonAllFailed,
+			weights: "local=0, north", change: probed(addresses(3, 2)...), want: "north=2",
+			reasons: probe.ReasonAllFailed,
 		},
 		"a missing backend": {weights: "local, west", want: "local=10", reasons: reasonUnusable},
 		"itself":            {weights: "local, web", want: "local=10", reasons: reasonUnusable},
@@ -170,6 +173,13 @@ func TestWhoGetsTraffic(t *testing.T) {
 			weights: "local=0, esat=100", want: "east=1 local=9 north=[2]", reasons: meta.ReasonInvalid,
 			change: func(f *fixture) { f.apply(three) },
 		},
+		"an ExternalName is the one backend that would serve": {
+			weights: "local=0, east=100", want: "local=10", reasons: meta.ReasonInvalid,
+			change: func(f *fixture) {
+				f.apply("local")
+				f.services["east"].Spec.Type = corev1.ServiceTypeExternalName
+			},
+		},
 		"the one backend that serves is deleted": {
 			weights: "local=0, east=100", reasons: reasonUnusable,
 			change: func(f *fixture) {
@@ -179,7 +189,8 @@ func TestWhoGetsTraffic(t *testing.T) {
 		},
 		"a typo from the start": {weights: "local:90", reasons: meta.ReasonInvalid},
 		"a selector": {
-			weights: three, change: func(f *fixture) { lab.WithSelector("app", "web")(f.web) }, reasons: meta.ReasonInvalid,
+			weights: three, change: func(f *fixture) { lab.WithSelector("app", "web")(f.web) },
+			reasons: meta.ReasonInvalid,
 		},
 		"zones": {
 			weights: "local", want: "local=10", says: "has no effect",
@@ -206,7 +217,10 @@ func TestTheReportedShares(t *testing.T) {
 	planned := newFixture(30, 1, 2).apply("local=50, east=50, north=0, west=standby")
 	want := []plan.Backend{
 		{Name: "east", Weight: 50, ReadyEndpoints: 1, UsedEndpoints: 1, RequestedShare: 0.5, ReachedShare: 1.0 / 30},
-		{Name: "local", Weight: 50, ReadyEndpoints: 30, UsedEndpoints: 29, RequestedShare: 0.5, ReachedShare: 29.0 / 30},
+		{
+			Name: "local", Weight: 50, ReadyEndpoints: 30, UsedEndpoints: 29,
+			RequestedShare: 0.5, ReachedShare: 29.0 / 30,
+		},
 		{Name: "north", ReadyEndpoints: 2},
 		{Name: "west", Standby: true},
 	}
@@ -230,7 +244,8 @@ func TestEachPortHasItsOwnChoice(t *testing.T) {
 		admin != "east=10 north=[2]" {
 		t.Errorf("http has %q, and admin %q", http, admin)
 	}
-	if reasonsOf(planned) != reasonPortMismatch || !strings.Contains(planned.Note(), `"admin" over IPv4, east gets 100%`) {
+	if reasonsOf(planned) != reasonPortMismatch ||
+		!strings.Contains(planned.Note(), `"admin" over IPv4, east gets 100%`) {
 		t.Errorf("the problems are %v, and the note is %q", planned.Problems, planned.Note())
 	}
 
@@ -244,7 +259,8 @@ func TestEachPortHasItsOwnChoice(t *testing.T) {
 
 func TestNoUDPFlowStaysOnAStandby(t *testing.T) {
 	f := newFixture(1, 0, 2, lab.WithPorts(lab.UDP("dns", 53, 53)))
-	if f.apply("local, north=standby"); f.summary("dns") != "local=1" {
+	f.apply("local, north=standby")
+	if f.summary("dns") != "local=1" {
 		t.Errorf("got %q", f.summary("dns"))
 	}
 }
@@ -296,7 +312,8 @@ func TestAMergedServiceDoesNotFeedItsOwnMember(t *testing.T) {
 		markAsOurs(f.slices["global"][i], "clusterset", "local")
 		f.slices["global"][i].Labels[meta.LabelSourceCluster] = cluster
 	}
-	if f.apply("global"); !slices.Equal(f.ready("global"), addresses(2, 2)) {
+	f.apply("global")
+	if !slices.Equal(f.ready("global"), addresses(2, 2)) {
 		t.Errorf("got %v", f.ready("global"))
 	}
 }

@@ -2,10 +2,13 @@ package backends
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/svcbridge/svcbridge/controller/core/address"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
@@ -119,11 +122,9 @@ func (s *split) whyOut(b *backend, r *route) string {
 	if b.service == nil {
 		return "can't be used"
 	}
-	servesPort := r.Port == "" && len(b.problems) == 0
-	for _, port := range b.ports {
-		servesPort = servesPort || port.Name == r.Port || r.Port == ""
-	}
-	if !servesPort {
+	// A route without a port's name stands for all ports.
+	isOfRoute := func(port corev1.ServicePort) bool { return r.Port == "" || r.Port == port.Name }
+	if len(b.problems) > 0 && !slices.ContainsFunc(slices.Collect(maps.Values(b.ports)), isOfRoute) {
 		return "lacks the port"
 	}
 	why := ""

@@ -78,7 +78,9 @@ func (s *split) readBackends() (loaded bool) {
 func (s *split) checkBackend(e entry) *backend {
 	b, svc := &backend{entry: e}, s.service(s.keyOf(e.name))
 	unusable := func(cause, fix string) *backend {
-		b.problems = []meta.Problem{meta.Problemf(reasonUnusable, "the backend %s %s", e.name, cause).WithFix("%s", fix)}
+		b.problems = []meta.Problem{
+			meta.Problemf(reasonUnusable, "the backend %s %s", e.name, cause).WithFix("%s", fix),
+		}
 		return b
 	}
 	switch {
@@ -154,8 +156,8 @@ func (s *split) addSlice(b *backend, slice *discoveryv1.EndpointSlice) {
 // isFedBySplit reports whether a merged Service's slice is the copy of one that this controller writes. Taking
 // it would make a loop, in which an endpoint outlives its Pod.
 func (s *split) isFedBySplit(slice *discoveryv1.EndpointSlice) bool {
-	return isWrittenBySvcbridge(slice) && s.clusterName != "" && slice.Labels[meta.LabelSourceCluster] == s.clusterName &&
-		isAnnotated(s.service(meta.SourceServiceOf(slice)))
+	isOfThisCluster := s.clusterName != "" && slice.Labels[meta.LabelSourceCluster] == s.clusterName
+	return isOfThisCluster && isWrittenBySvcbridge(slice) && isAnnotated(s.service(meta.SourceServiceOf(slice)))
 }
 
 // partFor returns the part that a slice's endpoints belong to, which it adds if it is new.
@@ -179,8 +181,10 @@ func (s *split) partFor(b *backend, slice *discoveryv1.EndpointSlice) *part {
 
 // clusterOf returns the cluster that a slice's endpoints are in, or "" for this one.
 func (s *split) clusterOf(slice *discoveryv1.EndpointSlice) (cluster string, isMirror bool) {
-	switch cluster = slice.Labels[meta.LabelSourceCluster]; {
-	case cluster == "" && isWrittenBySvcbridge(slice) && slices.Contains(s.importers, slice.Labels[meta.LabelController]):
+	cluster = slice.Labels[meta.LabelSourceCluster]
+	isImport := isWrittenBySvcbridge(slice) && slices.Contains(s.importers, slice.Labels[meta.LabelController])
+	switch {
+	case cluster == "" && isImport:
 		return slice.Labels[meta.LabelSource], true
 	case cluster == s.clusterName || isFromSelector(slice):
 		return "", false

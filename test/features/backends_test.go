@@ -58,7 +58,8 @@ type backendOffers struct{ all, good, bad sets.Set[string] }
 func (w *world) offersOfBackend(backend string, route meta.Route) backendOffers {
 	found := backendOffers{sets.New[string](), sets.New[string](), sets.New[string]()}
 	svc, exists := w.west.server.Find(fakeapi.Services, namespace, backend).(*corev1.Service)
-	if !exists || !slices.ContainsFunc(svc.Spec.Ports, func(p corev1.ServicePort) bool { return p.Name == route.Port }) {
+	isOfRoute := func(port corev1.ServicePort) bool { return port.Name == route.Port }
+	if !exists || !slices.ContainsFunc(svc.Spec.Ports, isOfRoute) {
 		return found
 	}
 	for _, slice := range w.slicesOf(backend) {

@@ -134,7 +134,8 @@ func TestTheEndpointsObjectGoesWithItsReason(t *testing.T) {
 		s.start("--write-endpoints")
 		lab.Eventually(t, s.hasEndpoints(addresses(1, 2)...))
 		lab.Eventually(t, func() error {
-			if list := s.west.Slices(s.ns, "web"); len(list) != 1 || list[0].Annotations[meta.AnnotationEndpoints] == "" {
+			list := s.west.Slices(s.ns, "web")
+			if len(list) != 1 || list[0].Annotations[meta.AnnotationEndpoints] == "" {
 				return errors.New("the slices don't record the Endpoints object yet")
 			}
 			return nil

@@ -64,7 +64,8 @@ func TestEachKindOfBackend(t *testing.T) {
 	s.west.CreateService(s.ns, "pods", lab.WithSelector("app", "web"), lab.WithLabel("split", "true"))
 	for _, ip := range addresses(201, 2) {
 		s.west.CreatePod(lab.Pod{
-			Namespace: s.ns, Name: lab.UniqueName("pod"), IP: ip, Labels: map[string]string{"app": "web", "track": "new"},
+			Namespace: s.ns, Name: lab.UniqueName("pod"), IP: ip,
+			Labels: map[string]string{"app": "web", "track": "new"},
 		})
 	}
 	for _, ip := range addresses(4, 2) {
@@ -143,7 +144,7 @@ func TestADryRunWritesNothingAndVerifyFindsTheDifference(t *testing.T) {
 	s.daemon.Terminate()
 	s.setWeights("web-local=0, web-east")
 	s.run("verify", 3, s.ns+"/web")
-	s.explain(3, nil, "is not as planned")
+	s.explain(0, nil, "differs from the plan")
 }
 
 func TestTwoClustersSplitIntoEachOtherWithoutALoop(t *testing.T) {

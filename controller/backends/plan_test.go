@@ -146,6 +146,14 @@ func TestWhoGetsTraffic(t *testing.T) {
 			weights: "local=8, canary=2", want: "canary=2 local=8",
 			change: func(f *fixture) { f.add("canary", addresses(1, 2)) },
 		},
+		"a backend whose Pods all count for others": {
+			weights: "all=1, old=9, new=1", want: "new=2 old=2",
+			change: func(f *fixture) {
+				f.add("all", addresses(1, 4))
+				f.add("old", addresses(1, 4)[:2])
+				f.add("new", addresses(1, 4)[2:])
+			},
+		},
 		"the same Pods without weight": {
 			weights: "local, copy=0", want: "local=10", change: func(f *fixture) { f.add("copy", addresses(1, 2)) },
 		},

@@ -51,19 +51,14 @@ type candidate struct {
 	spare bool
 }
 
-// route has the candidates for one port in one family, each listener once.
+// route has the candidates for one port in one family, each listener once and sorted by rank.
 type route struct {
 	meta.Route
 	candidates []*candidate
-	// offered counts each backend's endpoints of each rank, also those that another backend has too.
-	offered map[backendRank]int
+	// duplicates are those whose listener another candidate has.
+	duplicates []*candidate
 	// listed has the listeners that are ready in our written slices, and foreign those in the other slices.
 	listed, foreign sets.Set[listener]
-}
-
-type backendRank struct {
-	backend *backend
-	rank    rank
 }
 
 // routesOf returns the routes of a slice, with its ports for each. Clients of a headless Service get all
@@ -99,18 +94,16 @@ func (s *split) route(unwritten sets.Set[string]) {
 	}
 	subsets := newSubsets(s.svc.UID, s.routes)
 	for _, r := range s.routes {
-		planned := subsets.choose(r, r.candidates)
+		planned := subsets.choose(r, func(*candidate) bool { return true })
 		actual := planned
 		// Such a backend keeps its plan, so that its writes are tried again. The others must not count on
 		// more of its endpoints than it has now, or the few that are left of theirs would get all traffic.
 		if unwritten.Len() > 0 {
-			actual = subsets.choose(r, slices.DeleteFunc(slices.Clone(r.candidates), func(c *candidate) bool {
-				return unwritten.Has(c.name) && !r.listed.Has(c.listener)
-			}))
+			actual = subsets.choose(r, func(c *candidate) bool {
+				return !unwritten.Has(c.name) || r.listed.Has(c.listener)
+			})
 		}
-		alone := subsets.choose(r, slices.DeleteFunc(slices.Clone(r.candidates), func(c *candidate) bool {
-			return c.cluster != "" || c.rank != 0
-		}))
+		alone := subsets.choose(r, func(c *candidate) bool { return c.cluster == "" && c.rank == 0 })
 		for _, c := range r.candidates {
 			c.chosen, c.serves = actual.Has(c), actual.Has(c)
 			if unwritten.Has(c.name) {
@@ -180,11 +173,15 @@ func (p *part) rankOf(e discoveryv1.Endpoint) (r rank) {
 // setCandidates gives an endpoint that several backends have to the one that would serve first. Among
 // equals that is the smallest, so a canary keeps its Pods beside a backend that selects all.
 func (r *route) setCandidates(all []*candidate) {
-	r.offered = map[backendRank]int{}
-	for _, c := range all {
-		r.offered[backendRank{c.backend, c.rank}]++
+	type backendRank struct {
+		backend *backend
+		rank    rank
 	}
-	size := func(c *candidate) int { return r.offered[backendRank{c.backend, c.rank}] }
+	sizes := map[backendRank]int{}
+	for _, c := range all {
+		sizes[backendRank{c.backend, c.rank}]++
+	}
+	size := func(c *candidate) int { return sizes[backendRank{c.backend, c.rank}] }
 	slices.SortStableFunc(all, func(a, b *candidate) int {
 		if a.rank != b.rank || a.backend == b.backend {
 			return cmp.Compare(a.rank, b.rank)
@@ -192,38 +189,45 @@ func (r *route) setCandidates(all []*candidate) {
 		return cmp.Or(size(a)-size(b), b.weight-a.weight, cmp.Compare(a.name, b.name))
 	})
 	seen := make(sets.Set[listener], len(all))
-	r.candidates = slices.DeleteFunc(all, func(c *candidate) bool {
-		isDuplicate := seen.Has(c.listener)
-		seen.Insert(c.listener)
-		return isDuplicate
-	})
+	for _, c := range all {
+		if seen.Has(c.listener) {
+			r.duplicates = append(r.duplicates, c)
+		} else {
+			seen.Insert(c.listener)
+			r.candidates = append(r.candidates, c)
+		}
+	}
 }
 
-// choose returns those of a route's candidates that should get traffic. They must be sorted by rank.
-func (s subsets) choose(r *route, candidates []*candidate) sets.Set[*candidate] {
-	if len(candidates) == 0 || candidates[0].rank >= unready {
+// choose returns those of a route's candidates that would get traffic if only the eligible ones existed.
+func (s subsets) choose(r *route, isEligible func(*candidate) bool) sets.Set[*candidate] {
+	first := slices.IndexFunc(r.candidates, isEligible)
+	if first < 0 || r.candidates[first].rank >= unready {
 		return nil
 	}
-	best := candidates[0].rank
+	best := r.candidates[first].rank
 	byBackend := map[string][]*candidate{}
-	for _, c := range candidates {
-		if c.rank == best {
+	// A backend's size includes the endpoints that count for another.
+	sizes := map[string]int{}
+	for i, c := range slices.Concat(r.candidates, r.duplicates) {
+		if c.rank != best || !isEligible(c) {
+			continue
+		}
+		sizes[c.name]++
+		if i < len(r.candidates) {
 			byBackend[c.name] = append(byBackend[c.name], c)
 		}
 	}
 	names := slices.Sorted(maps.Keys(byBackend))
 	offers := make([]offer, len(names))
 	counts := make([]int, len(names))
-	least := 0
 	for i, backend := range names {
-		b := byBackend[backend][0].backend
 		counts[i] = len(byBackend[backend])
-		offers[i] = offer{weight: b.weight, ready: counts[i]}
-		least = max(least, r.offered[backendRank{b, best}])
+		offers[i] = offer{weight: byBackend[backend][0].weight, ready: counts[i]}
 	}
 	// Standbys have no weights, and serve with all that they have.
 	if best&standsBy == 0 {
-		counts = apportion(offers, least)
+		counts = apportion(offers, slices.Max(slices.Collect(maps.Values(sizes))))
 	}
 	chosen := sets.New[*candidate]()
 	for i, backend := range names {

@@ -36,6 +36,7 @@ var tour = []stop{
 	surrogateStop,
 	exposeStop,
 	externalStop(),
+	backendsStop,
 	verifyStop,
 	outageStop,
 }

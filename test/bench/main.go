@@ -56,6 +56,7 @@ var scenarios = []scenario{
 	{"names", benchNames, 3},
 	{"path-checks", benchPathChecks, 3},
 	{"drain", benchDrain, 3},
+	{"backends", benchBackends, 3},
 	{"churn", benchChurn, 1},
 }
 

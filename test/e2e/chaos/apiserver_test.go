@@ -10,7 +10,11 @@ import (
 func (w *world) evidenceFaults() []fault {
 	return []fault{
 		// The monitor allows a minute for the daemon's consistent read to find this.
-		{name: "remote lost etcd", weight: 1, slow: true, inject: w.onRemoteLink((*lab.Link).LoseEtcd)},
+		// In a round of its own it lasts until then, and the daemon must catch up with no help.
+		{
+			name: "remote lost etcd", weight: 1, slow: true, inject: w.onRemoteLink(w.loseEtcd),
+			check: func() { clear(w.withoutEtcd) },
+		},
 		// The first watches are interrupted, and those after them overlap.
 		{name: "watches accepted late", weight: 1, slow: true, takesEffect: 25 * time.Second, inject: w.onRemoteLink(
 			func(l *lab.Link) {
@@ -24,6 +28,24 @@ func (w *world) evidenceFaults() []fault {
 				l.EndWatches()
 			})},
 	}
+}
+
+func (w *world) loseEtcd(link *lab.Link) {
+	w.withoutEtcd[link] = true
+	link.LoseEtcd()
+}
+
+// heal ends a link's faults. An API server that has etcd back sends the events that it has missed, or
+// expires its watches. The link has dropped those events, so it must do the latter. A daemon that had
+// no time to notice the fault would otherwise lack them until its next periodic audit.
+func (w *world) heal(link *lab.TestLink) {
+	if w.withoutEtcd[link.Link] {
+		delete(w.withoutEtcd, link.Link)
+		// The second time is for a watch that was being renewed during the first.
+		link.ExpireWatches()
+		defer link.ExpireWatches()
+	}
+	link.Heal()
 }
 
 func (w *world) onRemoteLink(harm func(*lab.Link)) func() {

@@ -49,7 +49,7 @@ func (w *world) outages() []fault {
 		{name: "link silent", weight: 3, inject: w.onLink(func(l *lab.TestLink) { l.Silence() })},
 		{name: "link forbidden", weight: 2, inject: w.onLink(func(l *lab.TestLink) { l.Forbid() })},
 		{name: "link throttled", weight: 2, inject: w.onLink(func(l *lab.TestLink) { l.Throttle(1) })},
-		{name: "link reset", weight: 5, inject: w.onLink(func(l *lab.TestLink) { l.Refuse(); l.Heal() })},
+		{name: "link reset", weight: 5, inject: w.onLink(func(l *lab.TestLink) { l.Refuse(); w.heal(l) })},
 		{name: "link slow", weight: 2, inject: w.onLink(func(l *lab.TestLink) { l.Slow(200 * time.Millisecond) })},
 		{name: "watches delayed", weight: 4, inject: w.onLink(func(l *lab.TestLink) { l.HoldWatches() })},
 		{name: "watches expired", weight: 4, inject: w.onLink(func(l *lab.TestLink) { l.ExpireWatches() })},
@@ -189,7 +189,7 @@ func (w *world) onLink(harm func(*lab.TestLink)) func() {
 	return func() {
 		i := w.random.IntN(len(w.links))
 		if w.random.IntN(2) == 0 {
-			w.links[i].Heal()
+			w.heal(w.links[i])
 		}
 		w.note("  link %d", i)
 		harm(w.links[i])

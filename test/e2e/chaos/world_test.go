@@ -91,6 +91,8 @@ type world struct {
 	auditsOften, paused bool
 	// losingEvents lasts until the round ends.
 	losingEvents bool
+	// withoutEtcd has the links that drop events for that reason.
+	withoutEtcd map[*lab.Link]bool
 
 	// foreign has the resourceVersion of each object that must never be written.
 	foreign map[types.UID]string
@@ -119,7 +121,7 @@ func newWorld(t *testing.T, random *rand.Rand) *world {
 		tally:        tally{injected: map[string]int{}},
 		canAudit:     strings.Contains(lab.Svcbridge(t, "run", "--help").Stdout, "--audit-period"),
 		installation: rig.New(t, west, "clusterset", "expose", consulExport), foreign: map[types.UID]string{},
-		address: netip.MustParseAddr("10.1.0.0"),
+		address: netip.MustParseAddr("10.1.0.0"), withoutEtcd: map[*lab.Link]bool{},
 	}
 	t.Cleanup(func() {
 		if t.Failed() {
@@ -260,7 +262,7 @@ func (w *world) converge() time.Duration {
 	w.east.up()
 	w.west.up()
 	for _, link := range w.links {
-		link.Heal()
+		w.heal(link)
 	}
 	w.plugin.Heal()
 	if w.paths != nil {

@@ -86,6 +86,7 @@ func play(t *testing.T, seed uint64, faults int, result *tally) {
 		}
 	}
 	w.expectRest()
+	w.expectSplitsVerified()
 	if w.traffic != nil {
 		w.traffic.stopLoad()
 	}
@@ -107,6 +108,7 @@ func (w *world) playAll(faults int) {
 			w.leaveInPlace()
 		}
 		w.finish()
+		w.expectSplitsVerified()
 		// Recovery from an outage rechecks every key, which hides a missed event.
 		// In a round without one, only events can put things right.
 		w.inject(w.tampering()...)

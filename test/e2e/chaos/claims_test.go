@@ -45,13 +45,15 @@ func (w *world) award(all claims, found snapshot) (want map[cache.ObjectName]ser
 		present[cache.MetaObjectToName(&svc)] = describe(&svc)
 	}
 	want = map[cache.ObjectName]service{}
+	got := found.describe()
 	for name, rivals := range all {
 		winner := slices.IndexFunc(rivals, func(s service) bool { return s.claimant() == w.settled[name].claimant })
 		if winner < 0 {
 			winner = max(0,
 				slices.IndexFunc(rivals, func(s service) bool { return s.Controller == present[name].Controller }))
 		}
-		want[name], losers = rivals[winner], slices.Concat(losers, rivals[:winner], rivals[winner+1:])
+		want[name] = rivals[winner].given(got[name])
+		losers = slices.Concat(losers, rivals[:winner], rivals[winner+1:])
 	}
 	return want, losers
 }

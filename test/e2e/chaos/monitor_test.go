@@ -153,12 +153,17 @@ func misreported(all claims, got map[cache.ObjectName]service, status report.Sta
 	differences := map[cache.ObjectName]string{}
 	for name := range sets.KeySet(all).Union(sets.KeySet(got)) {
 		present, exists := got[name]
-		if slices.ContainsFunc(all[name], func(want service) bool { return cmp.Equal(want, present, sameService) }) {
+		if slices.ContainsFunc(all[name], func(want service) bool {
+			return cmp.Equal(want.given(present), present, sameService)
+		}) {
 			continue
 		}
 		responsible := all[name]
 		if exists {
 			responsible = []service{present}
+			for _, claim := range all[name] {
+				responsible[0].inputs = append(responsible[0].inputs, claim.inputs...)
+			}
 		}
 		if slices.ContainsFunc(responsible, func(s service) bool { return looksFine(status, s) }) {
 			var want service
@@ -166,15 +171,18 @@ func misreported(all claims, got map[cache.ObjectName]service, status report.Sta
 				want = rivals[max(0,
 					slices.IndexFunc(rivals, func(s service) bool { return s.Controller == present.Controller }))]
 			}
-			differences[name] = cmp.Diff(want, present, sameService)
+			differences[name] = cmp.Diff(want.given(present), present, sameService)
 		}
 	}
 	return differences
 }
 
-// looksFine reports whether all that the status says of a Service and of its
+// looksFine reports whether all that the status says of a Service, its inputs and its
 // sources is healthy and synced. A Service that it doesn't list looks fine too.
 func looksFine(status report.Status, svc service) bool {
+	if slices.ContainsFunc(svc.inputs, func(input service) bool { return !looksFine(status, input) }) {
+		return false
+	}
 	sources := sets.New(kube.LocalName, sourceOf(svc.Origin))
 	if svc.Controller == "clusterset" {
 		sources.Insert(remotes...)

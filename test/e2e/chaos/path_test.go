@@ -34,7 +34,8 @@ const (
 // farPods are on two nodes.
 var farPods = []string{"10.2.1.1", "10.2.2.1"}
 
-// paths is a merged Service that prefers far, and one in place that shares its traffic with far.
+// paths is a merged Service that prefers far, one in place that shares its traffic with far, and one
+// that is split between a mirror of far and a local backend.
 type paths struct {
 	*world
 	network *lab.TestNetwork
@@ -78,6 +79,9 @@ func newPaths(w *world, network *lab.TestNetwork) *paths {
 	west.SetAddresses(west.CreateService(ns, "web", joined,
 		lab.WithAnnotation(meta.Prefix+"failover", far+",west"), lab.WithAnnotation(annotationInPlace, "active")),
 		lab.ServerA)
+	w.south.CreateServing(ns, "api", farPods, lab.WithLabel(meta.LabelExport, "true"))
+	west.CreateServing(ns, "api-local", []string{lab.ServerA})
+	west.CreateService(ns, "api", lab.WithAnnotation(annotationBackends, "api-local=1, api-"+far+"=2"))
 	return p
 }
 
@@ -137,13 +141,14 @@ func (p *paths) converge() {
 	p.eventually(func() error {
 		all, err := p.model.west.Slices(p.t.Context(), p.model.ns, "web")
 		merged, mergedErr := p.model.west.Slices(p.t.Context(), p.model.ns, "web-global")
-		if slices.ContainsFunc(append(all, merged...), func(slice discoveryv1.EndpointSlice) bool {
+		split, splitErr := p.model.west.Slices(p.t.Context(), p.model.ns, "api")
+		if slices.ContainsFunc(slices.Concat(all, merged, split), func(slice discoveryv1.EndpointSlice) bool {
 			return slice.Labels[meta.LabelSourceCluster] == far &&
 				slice.Annotations[meta.AnnotationPath] != string(probe.PathAnswers)
 		}) {
 			return errors.New("the slices don't store that far answers")
 		}
-		return errors.Join(err, mergedErr, p.model.check(p.t.Context()),
+		return errors.Join(err, mergedErr, splitErr, p.model.check(p.t.Context()),
 			p.daemon.HasMetric(1, "svcbridge_path_up", "source="+far)())
 	})
 	p.checkRequests()
@@ -154,9 +159,10 @@ func (p *paths) converge() {
 // want returns the servers of each Service.
 func (m pathModel) want() map[string][]string {
 	if m.cut {
-		return map[string][]string{"web-global": {lab.ServerA}, "web": {lab.ServerA}}
+		return map[string][]string{"web-global": {lab.ServerA}, "web": {lab.ServerA}, "api": {lab.ServerA}}
 	}
-	return map[string][]string{"web-global": farPods, "web": append([]string{lab.ServerA}, farPods...)}
+	all := append([]string{lab.ServerA}, farPods...)
+	return map[string][]string{"web-global": farPods, "web": all, "api": all}
 }
 
 func (m pathModel) check(ctx context.Context) error {
@@ -188,10 +194,16 @@ func (m pathModel) falseLoss(status report.Status) error {
 
 // addMisreported adds the Services if they lead to the wrong servers while they look fine.
 func (m pathModel) addMisreported(ctx context.Context, status report.Status, differences map[cache.ObjectName]string) {
-	name := cache.NewObjectName(m.ns, "web")
-	if looksFine(status, service{Controller: "clusterset", Origin: "local/" + name.String()}) {
-		if err := m.check(ctx); err != nil {
-			differences[name] = err.Error()
+	for name, servers := range m.want() {
+		svc := service{Controller: "clusterset", Origin: "local/" + m.ns + "/web"}
+		if name == "api" {
+			svc = service{Controller: "backends", Origin: "local/" + m.ns + "/api"}
+		}
+		if !looksFine(status, svc) {
+			continue
+		}
+		if err := m.west.CheckAddresses(ctx, m.ns, name, servers...); err != nil {
+			differences[cache.NewObjectName(m.ns, name)] = err.Error()
 		}
 	}
 }

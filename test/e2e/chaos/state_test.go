@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/ptr"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"github.com/svcbridge/svcbridge/kube/meta"
@@ -35,6 +36,13 @@ type service struct {
 	Strays []string
 	// Attached is true for a user's Service, of which only our slices are described.
 	Attached bool
+	// BrokenRules says what is wrong with the Endpoints of a split Service, whose model has only offers.
+	BrokenRules []string
+	offers      offers
+	// inputs are the Services that a split one is made from, and can be no more current than.
+	inputs []service
+	// fallbacks are the endpoints that kube-proxy uses while none is ready.
+	fallbacks []string
 	// life changes when the source is made anew, and only then may the ClusterIP.
 	life int
 }
@@ -133,6 +141,7 @@ func (s snapshot) describe() map[cache.ObjectName]service {
 			svc.Strays = append(svc.Strays, slice.Name)
 		}
 		svc.Endpoints = append(svc.Endpoints, endpointsOf(&slice)...)
+		svc.fallbacks = append(svc.fallbacks, fallbacksOf(&slice)...)
 		got[name] = svc
 	}
 	return got
@@ -161,6 +170,18 @@ func endpointsOf(slice *discoveryv1.EndpointSlice) []string {
 	for _, e := range slice.Endpoints {
 		for _, p := range slice.Ports {
 			all = append(all, endpoint(e.Addresses[0], meta.IsReady(e), port(*p.Name, *p.Port, *p.Protocol)))
+		}
+	}
+	return all
+}
+
+func fallbacksOf(slice *discoveryv1.EndpointSlice) []string {
+	var all []string
+	for _, e := range slice.Endpoints {
+		if ptr.Deref(e.Conditions.Serving, true) && ptr.Deref(e.Conditions.Terminating, false) {
+			for _, p := range slice.Ports {
+				all = append(all, e.Addresses[0]+" "+port(*p.Name, *p.Port, *p.Protocol))
+			}
 		}
 	}
 	return all

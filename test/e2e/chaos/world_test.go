@@ -161,10 +161,13 @@ func newWorld(t *testing.T, random *rand.Rand) *world {
 	consul := newConsulSource(w)
 	w.toConsul = newConsulExportSource(w, consul.agent)
 	w.large = newLargeSource(w)
-	w.outside = []source{newMirrorSource(w), consul, newBaitSource(w), newAddressesSource(w), w.large}
+	addresses := newAddressesSource(w)
+	w.outside = []source{newMirrorSource(w), consul, newBaitSource(w), addresses, w.large}
+	merged, leases, surrogates := newClustersetSource(w), newLeaseSource(w), newSurrogateSource(w)
+	hosts := newExternalSource(w)
+	backends := newBackendsSource(w, surrogates, consul, addresses, merged, leases, hosts)
 	w.sources = append([]source{
-		newClustersetSource(w), newLeaseSource(w), newSurrogateSource(w), newExposeSource(w), newExternalSource(w),
-		newInPlaceSource(w), w.toConsul,
+		merged, leases, surrogates, newExposeSource(w), hosts, newInPlaceSource(w), w.toConsul, backends,
 	}, w.outside...)
 	if network != nil {
 		probed := newProbeSource(w, network)
@@ -282,7 +285,8 @@ func (w *world) converge() time.Duration {
 		}
 		var losers []service
 		want, losers = w.award(all, found)
-		return errors.Join(found.matches(want), w.toConsul.registrations().check(w.t.Context()), w.checkStatus(losers))
+		return errors.Join(
+			found.matches(want), w.toConsul.registrations().check(w.t.Context()), w.checkStatus(want, losers))
 	})
 	took := time.Since(start)
 	lab.Check(w.t, w.checkForeign(found))
@@ -299,12 +303,12 @@ func (w *world) converge() time.Duration {
 	return took
 }
 
-func (w *world) checkStatus(losers []service) error {
+func (w *world) checkStatus(want map[cache.ObjectName]service, losers []service) error {
 	status, err := rig.Status(w.t.Context(), w.daemon.Daemon)
 	for _, source := range status.Sources {
 		if !source.Healthy {
 			return fmt.Errorf("%s is not healthy: %s", source.Name, source.Reason)
 		}
 	}
-	return errors.Join(err, checkLosers(status, losers))
+	return errors.Join(err, checkLosers(status, losers), checkShares(status, want))
 }

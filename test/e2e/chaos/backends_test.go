@@ -63,10 +63,11 @@ func newBackendsSource(w *world, surrogates *surrogateSource, upstream ...source
 }
 
 // add makes a split Service.
-func (b *backendsSource) add(name string, backends ...string) {
+func (b *backendsSource) add(name string, backends ...string) *corev1.Service {
 	s := &split{service: lab.Service(b.ns, name), backends: backends}
 	b.splits = append(b.splits, s)
 	b.annotate(s, b.drawWeights(s))
+	return s.service
 }
 
 func (*backendsSource) args() []string { return []string{"--controllers=backends"} }
@@ -75,7 +76,7 @@ func (*backendsSource) args() []string { return []string{"--controllers=backends
 func (b *backendsSource) change() {
 	for range 1 + b.random.IntN(3) {
 		switch s, roll := pick(b.random, b.splits), b.random.IntN(12); {
-		case roll == 0:
+		case roll == 0 && !isUnderLoad(s.service.Name):
 			b.annotate(s, nil)
 		case roll < 3:
 			drained, _ := meta.IsDrained(b.away.service)
@@ -181,6 +182,8 @@ func (b *backendsSource) offerOf(w weight, made map[cache.ObjectName]service) of
 	switch w.backend {
 	case ownBackend:
 		byUser, exists = b.home.slice, true
+	case served:
+		byUser, exists = b.traffic.home.slice, true
 	case "hosts":
 		exists = true
 	case "split0-canary":

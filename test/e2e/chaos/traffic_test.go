@@ -29,19 +29,22 @@ var servers = []string{lab.ServerA, lab.ServerB, lab.ServerC}
 func isUnderLoad(name string) bool { return strings.HasPrefix(name, served+"-") }
 
 // trafficSource is a Service in all three clusters whose endpoints move among the network's servers. In no
-// state of the sources is it without one, so every request to its mirrors and its merged Service must succeed.
+// state of the sources is it without one, so every request must succeed: to its mirrors, to its merged Service,
+// and to a Service that is split between west's and a mirror.
 type trafficSource struct {
 	*world
 	network             *lab.TestNetwork
 	home, away, inSouth member
-	probed              *corev1.Service
+	probed, split       *corev1.Service
 	// restarts are those of west that kube-proxy has followed.
 	restarts int
 	// stopLoad is nil until the first round has made the Services.
 	stopLoad func()
 }
 
-func newTrafficSource(w *world, network *lab.TestNetwork, probed *probeSource) *trafficSource {
+func newTrafficSource(
+	w *world, network *lab.TestNetwork, probed *probeSource, backends *backendsSource,
+) *trafficSource {
 	s := &trafficSource{
 		world: w, network: network, probed: probed.service,
 		home: member{cluster: w.west}, away: member{cluster: w.east}, inSouth: member{cluster: &cluster{c: w.south}},
@@ -53,6 +56,8 @@ func newTrafficSource(w *world, network *lab.TestNetwork, probed *probeSource) *
 		m.service = w.saveService(m.cluster, lab.Service(w.ns, served, edits...))
 		m.slice = w.refillWith(m.cluster, m.service, nil, true, lab.ServerA)
 	}
+	s.split = backends.add(served+"-divided", served, served+"-east")
+	backends.upstream = append(backends.upstream, s)
 	lab.Check(w.t, network.StartKubeProxy(w.t.Context(), w.west.up().Cluster))
 	return s
 }
@@ -106,6 +111,7 @@ func (s *trafficSource) check(found snapshot, want map[cache.ObjectName]service)
 	loaded := slices.DeleteFunc(slices.Clone(found.services), func(svc corev1.Service) bool {
 		return !isUnderLoad(svc.Name) || svc.Name == served+"-south"
 	})
+	loaded = append(loaded, *s.split)
 	for _, svc := range append([]corev1.Service{*s.probed}, loaded...) {
 		ready := sets.New[string]()
 		for _, e := range want[cache.MetaObjectToName(&svc)].Endpoints {

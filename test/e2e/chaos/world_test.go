@@ -171,7 +171,7 @@ func newWorld(t *testing.T, random *rand.Rand) *world {
 	}, w.outside...)
 	if network != nil {
 		probed := newProbeSource(w, network)
-		w.traffic = newTrafficSource(w, network, probed)
+		w.traffic = newTrafficSource(w, network, probed, backends)
 		w.sources = append(w.sources, probed, w.traffic)
 		w.paths = newPaths(w, network)
 		w.args = append(w.args, w.paths.args()...)

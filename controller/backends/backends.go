@@ -55,7 +55,8 @@ func setup(m *controller.Manager, p planner) {
 		Confirm:  s.services.Confirm,
 		Drains:   drains.list,
 	})
-	s.planner.service, s.planner.slicesOf, s.planner.drainsOf = s.services.Get, s.slices.Of, drains.of
+	s.planner.service, s.planner.slicesOf = s.services.Get, s.slices.Of
+	s.planner.drainsOf, s.planner.isAway = drains.of, drains.isAway
 	s.planner.hasOVN = controller.PollOVN(m, s.reconciler.AddAll)
 	s.services.OnChange(s.serviceChanged)
 }
@@ -77,15 +78,16 @@ func (s *splitter) plan(key plan.Key, pipeline *endpoints.Pipeline, _ time.Time)
 }
 
 func (s *splitter) serviceChanged(change informers.Change[*corev1.Service]) {
+	lane := queue.Live
+	if change.Listed {
+		lane = queue.Bulk
+	}
 	if isAnnotated(change.Old) || isAnnotated(change.New) {
 		s.follow(change.Name)
-		s.reconciler.Changed(change.Name, change.Listed)
+		// The guard never holds a removal of ours, so it needn't hear of the event, which would cost a plan.
+		s.reconciler.Add(change.Name, lane)
 	}
-	if change.Listed {
-		s.requeueReaders(change.Name, queue.Bulk)
-	} else {
-		s.requeueReaders(change.Name, queue.Live)
-	}
+	s.requeueReaders(change.Name, lane)
 }
 
 func (s *splitter) requeueReaders(service plan.Key, lane queue.Lane) {

@@ -28,6 +28,7 @@ type fixture struct {
 	version  int
 
 	drained, lost, failing []string
+	away                   string
 	hasOVN                 bool
 	failures               endpoints.Failures
 }
@@ -97,6 +98,7 @@ func (f *fixture) replan() plan.Plan {
 			}
 			return nil
 		},
+		isAway: func(cluster string) bool { return cluster != "" && cluster == f.away },
 		hasOVN: func() bool { return f.hasOVN },
 	}
 	planned := p.plan(&endpoints.Pipeline{

@@ -26,7 +26,9 @@ type planner struct {
 	slicesOf func(plan.Key) (_ []*discoveryv1.EndpointSlice, loaded bool)
 	// drainsOf returns the drains of a remote's Service, given those that were last written for it.
 	drainsOf func(remote string, service plan.Key, stored []report.Drain) []report.Drain
-	hasOVN   func() bool
+	// isAway reports whether a cluster is linked, and can't be read.
+	isAway func(cluster string) bool
+	hasOVN func() bool
 }
 
 // split is one plan of a Service, as far as it has come.

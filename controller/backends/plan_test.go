@@ -60,7 +60,7 @@ func TestWhoGetsTraffic(t *testing.T) {
 		"default weights": {weights: "local, east", want: "east=10 local=10"},
 		"a gap": {
 			weights: "local=10, north=90", want: "local=8 north=2",
-			says: "north gets 20% of a requested 90%, on 2 of its 2 ready endpoints. " +
+			says: "north gets 20% instead of 90%, on 2 of its 2 ready endpoints. " +
 				"to reach the weights, north needs 9 ready endpoints",
 		},
 		"a small canary": {weights: "local=95, east=5", want: "east=1 local=10"},
@@ -78,7 +78,7 @@ func TestWhoGetsTraffic(t *testing.T) {
 		},
 		"a drain": {
 			weights: three, change: func(f *fixture) { f.drained = []string{"east"} }, want: "local=10 north=[2]",
-			says: "east gets 0% of a requested 10%, and is drained",
+			says: "east gets 0% instead of 10%, and is drained",
 		},
 		"a drain promotes the standby": {
 			weights: "east, north=standby", change: func(f *fixture) { f.drained = []string{"east"} }, want: "north=2",
@@ -143,7 +143,7 @@ func TestWhoGetsTraffic(t *testing.T) {
 			change: func(f *fixture) { f.add("vms", addresses(4, 10), lab.WithPorts(lab.TCP("default", 9000, 9000))) },
 		},
 		"a canary among all Pods": {
-			weights: "local=8, canary=2", want: "canary=2 local=8",
+			weights: "local=8, canary=2", want: "canary=2 local=8", says: "endpoints of local count for another",
 			change: func(f *fixture) { f.add("canary", addresses(1, 2)) },
 		},
 		"a backend whose Pods all count for others": {
@@ -165,7 +165,7 @@ func TestWhoGetsTraffic(t *testing.T) {
 			change: func(f *fixture) { f.hasOVN, f.slices["north"][0].Ports[0].Port = true, new(int32(9000)) },
 		},
 		"a slice that can't be written": {
-			weights: "local=10, east=90", want: "east=9 local=10", says: "local gets 100% of a requested 10%",
+			weights: "local=10, east=90", want: "east=9 local=10", says: "local gets 100% instead of 10%",
 			change: func(f *fixture) {
 				f.failures = endpoints.Failures{{Namespace: "shop", Name: "web"}: sets.New("east")}
 			},
@@ -262,6 +262,29 @@ func TestEachPortHasItsOwnChoice(t *testing.T) {
 	f.apply("local, north=standby")
 	if got := f.ready("north"); len(got) > 0 {
 		t.Errorf("north has %v ready", got)
+	}
+}
+
+func TestAnEndpointIsNeverReadyInOneSliceAndTerminatingInAnother(t *testing.T) {
+	f := newFixture(1, 0, 0)
+	f.add("other", addresses(1, 1))
+	f.apply("local=0, other")
+	f.add("other", addresses(4, 1))
+	if first := f.replan().Services[0].Slices; len(first) != 1 || !slices.Equal(f.ready("other"), addresses(4, 1)) {
+		t.Errorf("while the slice of other has the address ready, the plan has %v", first)
+	}
+	if second := f.replan().Services[0].Slices; len(second) != 2 {
+		t.Errorf("after that, it has %v", second)
+	}
+}
+
+func TestAClusterThatIsAwayIsNotCalledSynced(t *testing.T) {
+	f := newFixture(1, 1, 0)
+	f.away = "east"
+	for weights, want := range map[string]plan.State{"local, east": plan.StateWaiting, "local, east=0": ""} {
+		if got := f.apply(weights).State; got != want {
+			t.Errorf("%s: the state is %q, want %q", weights, got, want)
+		}
 	}
 }
 

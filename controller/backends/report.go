@@ -1,6 +1,7 @@
 package backends
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -37,6 +38,12 @@ func (s *split) report(planned *plan.Plan) {
 	planned.AddProblems(s.pathProblems()...)
 	planned.AddProblems(s.foreignProblems()...)
 	s.reportShares(planned)
+	for _, p := range s.parts {
+		if p.mayServe() && s.isAway(p.cluster) {
+			planned.State = plan.StateWaiting
+			planned.AddNote(p.cluster + " can't be read, so " + p.name + " counts with its last known endpoints")
+		}
+	}
 	if address.AsksForHints(s.svc) {
 		planned.AddNote("its request to keep traffic in a zone has no effect, since that would change the shares")
 	}
@@ -57,7 +64,7 @@ func (s *split) reportShares(planned *plan.Plan) {
 		planned.Backends = append(planned.Backends, o.Backend)
 	}
 	planned.AddNote(describe(outcomes))
-	planned.AddNote(advise(outcomes))
+	planned.AddNote(cmp.Or(first.overlapNote(), advise(outcomes)))
 
 	var differing []string
 	for _, r := range s.routes {
@@ -91,7 +98,7 @@ func (s *split) positionOf(r *route) (position int) {
 // outcomesOn also counts what gets traffic through slices that are not ours.
 func (s *split) outcomesOn(r *route) []outcome {
 	outcomes, byBackend := make([]outcome, len(s.backends)), map[*backend]*outcome{}
-	totalWeight, totalUsed := 0, r.foreign.Len()
+	totalWeight, totalUsed := 0, len(r.foreign)
 	for i, b := range s.backends {
 		outcomes[i].Backend = plan.Backend{Name: b.name, Weight: b.weight, Standby: b.standby}
 		outcomes[i].why = s.whyOut(b, r)
@@ -99,7 +106,7 @@ func (s *split) outcomesOn(r *route) []outcome {
 		totalWeight += b.weight
 	}
 	for _, c := range r.candidates {
-		o, isForeign := byBackend[c.backend], r.foreign.Has(c.listener)
+		o, isForeign := byBackend[c.backend], r.foreign.has(c.listener)
 		if c.rank < unready || c.withheld.Has(c.listener.address) {
 			o.ReadyEndpoints++
 		}
@@ -158,7 +165,7 @@ func (o outcome) String() string {
 	case o.Standby:
 		text += " as a standby"
 	case percent(o.ReachedShare) != percent(o.RequestedShare):
-		text += " of a requested " + percent(o.RequestedShare)
+		text += " instead of " + percent(o.RequestedShare)
 	}
 	switch {
 	case o.why != "":
@@ -173,6 +180,21 @@ func (o outcome) String() string {
 
 func percent(share float64) string {
 	return strconv.FormatFloat(math.Round(share*1000)/10, 'f', -1, 64) + "%"
+}
+
+// overlapNote takes the place of the advice, since more Pods don't help a backend that selects another's too.
+func (r *route) overlapNote() string {
+	var names []string
+	for _, c := range r.duplicates {
+		if c.weight > 0 && c.rank < unready {
+			names = append(names, c.name)
+		}
+	}
+	if len(names) == 0 {
+		return ""
+	}
+	return "endpoints of " + kube.Sample(names) + " count for another backend that has them too, " +
+		"and the weights have their full effect only among backends that share none"
 }
 
 // advise says how many ready endpoints would close the gap among the weighted backends that are in service.

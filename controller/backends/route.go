@@ -35,6 +35,11 @@ type listener struct {
 	port    int32
 }
 
+// readyIn has the slice in which each ready listener is.
+type readyIn map[listener]*discoveryv1.EndpointSlice
+
+func (r readyIn) has(l listener) bool { return r[l] != nil }
+
 // candidate is one endpoint on one route.
 type candidate struct {
 	*part
@@ -58,7 +63,7 @@ type route struct {
 	// duplicates are those whose listener another candidate has.
 	duplicates []*candidate
 	// listed has the listeners that are ready in our written slices, and foreign those in the other slices.
-	listed, foreign sets.Set[listener]
+	listed, foreign readyIn
 }
 
 // routesOf returns the routes of a slice, with its ports for each. Clients of a headless Service get all
@@ -100,14 +105,14 @@ func (s *split) route(unwritten sets.Set[string]) {
 		// more of its endpoints than it has now, or the few that are left of theirs would get all traffic.
 		if unwritten.Len() > 0 {
 			actual = subsets.choose(r, func(c *candidate) bool {
-				return !unwritten.Has(c.name) || r.listed.Has(c.listener)
+				return !unwritten.Has(c.name) || r.listed.has(c.listener)
 			})
 		}
 		alone := subsets.choose(r, func(c *candidate) bool { return c.cluster == "" && c.rank == 0 })
 		for _, c := range r.candidates {
 			c.chosen, c.serves = actual.Has(c), actual.Has(c)
 			if unwritten.Has(c.name) {
-				c.chosen, c.serves = planned.Has(c), r.listed.Has(c.listener)
+				c.chosen, c.serves = planned.Has(c), r.listed.has(c.listener)
 			}
 			c.spare = !c.chosen && alone.Has(c)
 		}
@@ -118,16 +123,16 @@ func (s *split) hasCandidate(matches func(*candidate) bool) bool {
 	return slices.ContainsFunc(s.routes, func(r *route) bool { return slices.ContainsFunc(r.candidates, matches) })
 }
 
-func (s *split) readyListeners(list []*discoveryv1.EndpointSlice) map[meta.Route]sets.Set[listener] {
-	ready := map[meta.Route]sets.Set[listener]{}
+func (s *split) readyListeners(list []*discoveryv1.EndpointSlice) map[meta.Route]readyIn {
+	ready := map[meta.Route]readyIn{}
 	for _, slice := range list {
 		for key, ports := range s.routesOf(slice.AddressType, slice.Ports) {
 			if ready[key] == nil {
-				ready[key] = sets.New[listener]()
+				ready[key] = readyIn{}
 			}
 			for _, e := range slice.Endpoints {
 				if meta.IsReady(e) && len(e.Addresses) > 0 {
-					ready[key].Insert(listenerOf(e, ports))
+					ready[key][listenerOf(e, ports)] = slice
 				}
 			}
 		}

@@ -24,6 +24,17 @@ import (
 type listing struct {
 	*candidate
 	ports []discoveryv1.EndpointPort
+	// readyIn has the written slices in which it is ready on one of those ports.
+	readyIn []*discoveryv1.EndpointSlice
+}
+
+// hidesReady reports whether the listing would be written as not ready while another slice still has it
+// ready. It is left to chance which of two entries kube-proxy goes by, so it waits for the next plan.
+func (l *listing) hidesReady() bool {
+	return !l.chosen && slices.ContainsFunc(l.readyIn, func(slice *discoveryv1.EndpointSlice) bool {
+		return slice.Labels[labelBackend] != l.name || slice.Labels[meta.LabelSourceCluster] != l.cluster ||
+			!meta.SamePorts(slice.Ports, l.ports)
+	})
 }
 
 // sliceKey tells our slices apart. Conditions hold for all ports of a slice, so an endpoint that is chosen
@@ -86,9 +97,8 @@ func (s *split) listings() (all []*listing) {
 	index := map[key]*listing{}
 	for _, r := range s.routes {
 		for _, c := range r.candidates {
-			// It is left to chance which of two entries for one listener kube-proxy goes by.
-			if !c.chosen && r.foreign.Has(c.listener) {
-				continue
+			if !c.chosen && r.foreign.has(c.listener) {
+				continue // It would hide that one, as in hidesReady.
 			}
 			k := key{c.Endpoint, c.chosen}
 			if index[k] == nil {
@@ -96,9 +106,12 @@ func (s *split) listings() (all []*listing) {
 				all = append(all, index[k])
 			}
 			index[k].ports = append(index[k].ports, c.ports...)
+			if written := r.listed[c.listener]; written != nil {
+				index[k].readyIn = append(index[k].readyIn, written)
+			}
 		}
 	}
-	return all
+	return slices.DeleteFunc(all, (*listing).hidesReady)
 }
 
 func portsID(ports []discoveryv1.EndpointPort) string {

@@ -54,7 +54,7 @@ func (s subsets) pick(r *route, candidates []*candidate, count int) []*candidate
 	})
 	for i, p := range places[:min(2*count, len(places))] {
 		places[i].claim = s.routesListed[p.listener.address]
-		if r.listed.Has(p.listener) {
+		if r.listed.has(p.listener) {
 			places[i].claim += claimOfOwnRoute
 		}
 	}

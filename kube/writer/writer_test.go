@@ -221,6 +221,15 @@ func TestApplyRemovesOnlyWhatItsTrustAllows(t *testing.T) {
 			}),
 			calls: []string{"create services api", "update services web"}, fails: true,
 		},
+		"an entry that is not ready goes before its address replaces another": {
+			before: edited(web("a=10.0.0.1", "b=10.0.0.2"), func(w *meta.DesiredService) {
+				w.Slices[0].Endpoints[0].Conditions = discoveryv1.EndpointConditions{
+					Ready: new(false), Serving: new(false),
+				}
+			}),
+			wanted: web("b=10.0.0.1"), trust: Routine,
+			calls: []string{"delete endpointslices web/a", "update endpointslices web/b"},
+		},
 		"the old slice stays while its successor can't be written": {
 			before: web("a=10.0.0.1"), wanted: web("b=10.0.0.2"), trust: Confirmed,
 			failures: map[string]error{"create endpointslices web/b": errInvalid},

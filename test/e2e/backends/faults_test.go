@@ -48,7 +48,7 @@ func TestADrainedMirrorGivesItsShareAway(t *testing.T) {
 	s.toEast.Refuse()
 	s.ExpectNoWrite(func() {
 		s.start()
-		s.expectState(plan.StateSynced, rig.Says("is drained"))
+		s.expectState(plan.StateWaiting, rig.Says("is drained", "east can't be read"))
 	})
 	s.east.DeleteService(s.ns, "svcbridge-drain")
 	s.toEast.Heal()

@@ -86,7 +86,7 @@ func (s *site) endpointsUID() types.UID {
 func TestLeftoversAreReportedWithACommandThatRemovesThem(t *testing.T) {
 	s := newSite(t)
 	s.startFromSelector()
-	s.expectState(plan.StateDegraded, rig.Says("web-local gets 50% of a requested 0%"))
+	s.expectState(plan.StateDegraded, rig.Says("web-local gets 50% instead of 0%"))
 	s.runFix(meta.ReasonOldEndpoints, "endpoints/web", "endpointslice/web-")
 	s.expect(counts{"web-east": 1})
 	s.expectState(plan.StateSynced, rig.Says("web-east gets 100%"))

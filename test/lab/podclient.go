@@ -17,6 +17,7 @@ import (
 
 const (
 	podRequestTick = 50 * time.Millisecond
+	busyClientTick = 10 * time.Millisecond
 	// TCP repeats a lost first packet after a second, so with this limit the loss is a failure.
 	podRequestTimeout = time.Second
 	// steadyRequests is enough that each of a few endpoints is all but sure to get one.
@@ -35,6 +36,17 @@ type PodRequests []PodRequest
 // Failed returns the requests that failed.
 func (r PodRequests) Failed() PodRequests {
 	return slices.DeleteFunc(slices.Clone(r), func(request PodRequest) bool { return request.Failure == "" })
+}
+
+// Answers counts the successful requests by their answer.
+func (r PodRequests) Answers() map[string]int {
+	counts := map[string]int{}
+	for _, request := range r {
+		if request.Failure == "" {
+			counts[request.Answer]++
+		}
+	}
+	return counts
 }
 
 // Outage returns the time from the first failed request to the tick after the last one, whatever
@@ -84,8 +96,19 @@ type PodClient struct {
 // StartClient starts a pod that sends requests to a host or host:port, such as a Service's name in
 // the same namespace, until it or the fleet stops.
 func (c *FleetCluster) StartClient(ctx context.Context, namespace, host string) (*PodClient, error) {
+	return c.startClient(ctx, namespace, host, podRequestTick)
+}
+
+// StartBusyClient is [FleetCluster.StartClient] with 100 requests a second, for measuring shares.
+func (c *FleetCluster) StartBusyClient(ctx context.Context, namespace, host string) (*PodClient, error) {
+	return c.startClient(ctx, namespace, host, busyClientTick)
+}
+
+func (c *FleetCluster) startClient(
+	ctx context.Context, namespace, host string, tick time.Duration,
+) (*PodClient, error) {
 	p := &PodClient{Host: host, cluster: c, namespace: namespace, name: UniqueName("client")}
-	command := []string{"workload", "request", "http://" + host, podRequestTick.String(), podRequestTimeout.String()}
+	command := []string{"workload", "request", "http://" + host, tick.String(), podRequestTimeout.String()}
 	if err := c.runPod(ctx, namespace, p.name, corev1.Container{Command: command}); err != nil {
 		return nil, err
 	}
@@ -144,6 +167,18 @@ func (p *PodClient) Since(ctx context.Context, from time.Time) (requests PodRequ
 		return nil
 	})
 	return requests, err
+}
+
+// Next waits for the first count requests that start after this call, and returns them.
+func (p *PodClient) Next(ctx context.Context, count int) (requests PodRequests, err error) {
+	called := time.Now()
+	err = pollPatiently(ctx, func() (err error) {
+		if requests, err = p.finishedSince(called); err == nil && len(requests) < count {
+			return fmt.Errorf("%s has had only %d of %d requests", p.Host, len(requests), count)
+		}
+		return err
+	})
+	return requests[:min(count, len(requests))], err
 }
 
 // IsAnsweredBy is the condition that the latest 60 requests, all started after this call, have

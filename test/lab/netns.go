@@ -138,6 +138,12 @@ func (w *workspace) relay(address string, from, to *Netns) error {
 	if err != nil {
 		return fmt.Errorf("relay %s: %w", address, err)
 	}
+	w.forwardAll(listener, to, address)
+	return nil
+}
+
+// forwardAll carries a listener's connections to an address in a namespace, until the workspace closes.
+func (w *workspace) forwardAll(listener net.Listener, to *Netns, address string) {
 	ctx, cancel := context.WithCancel(context.Background())
 	w.onClose(func() {
 		cancel()
@@ -149,5 +155,4 @@ func (w *workspace) relay(address string, from, to *Netns) error {
 			splice(ctx, near, far)
 		}
 	})
-	return nil
 }

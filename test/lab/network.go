@@ -113,19 +113,28 @@ func (n *Network) wire(ctx context.Context) error {
 
 func (n *Network) startServers() error {
 	for _, ip := range serverIPs {
-		listener, err := n.Servers.Listen(net.JoinHostPort(ip, strconv.Itoa(TargetPort)))
-		if err != nil {
+		answer := func() string { return ptr.Deref(n.answerPrefix.Load(), "") + ip }
+		if err := n.space.serveHTTP(n.Servers, ip, answer); err != nil {
 			return err
 		}
-		server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-			_, _ = io.WriteString(w, ptr.Deref(n.answerPrefix.Load(), "")+ip)
-		})}
-		n.space.onClose(func() { _ = server.Close() })
-		go func() { _ = server.Serve(listener) }()
 		if err := n.serveUDP(ip); err != nil {
 			return err
 		}
 	}
+	return nil
+}
+
+// serveHTTP answers every request to an address's [TargetPort], until the workspace closes.
+func (w *workspace) serveHTTP(netns *Netns, ip string, answer func() string) error {
+	listener, err := netns.Listen(net.JoinHostPort(ip, strconv.Itoa(TargetPort)))
+	if err != nil {
+		return err
+	}
+	server := &http.Server{Handler: http.HandlerFunc(func(response http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(response, answer())
+	})}
+	w.onClose(func() { _ = server.Close() })
+	go func() { _ = server.Serve(listener) }()
 	return nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/svcbridge/svcbridge/test/lab"
@@ -50,6 +51,44 @@ func NewDocsShell(t *testing.T, kubeconfig string) *DocsShell {
 
 // Run runs all blocks of a page in one bash, which must succeed, and returns its trace and output.
 func (s *DocsShell) Run(page string) string {
+	s.t.Helper()
+	return s.run(page, strings.Join(s.blocks(page), ""))
+}
+
+// A Guide is a page whose blocks a test runs one at a time, so that it can look at the clusters in
+// between. Each block gets a new bash, so it can't use another's variables.
+type Guide struct {
+	shell  *DocsShell
+	page   string
+	blocks []string
+	hasRun map[string]bool
+}
+
+// Open returns a page as a [Guide]. The test fails if it ends before every block has run.
+func (s *DocsShell) Open(page string) *Guide {
+	g := &Guide{shell: s, page: page, blocks: s.blocks(page), hasRun: map[string]bool{}}
+	s.t.Cleanup(func() {
+		left := slices.DeleteFunc(g.blocks, func(block string) bool { return g.hasRun[block] })
+		if len(left) > 0 && !s.t.Failed() && !s.t.Skipped() {
+			s.t.Errorf("%s: these blocks have not run:\n%s", page, strings.Join(left, "\n"))
+		}
+	})
+	return g
+}
+
+// Run runs the one block that contains a text. It must succeed, and Run returns its trace and output.
+func (g *Guide) Run(text string) string {
+	t := g.shell.t
+	t.Helper()
+	found := slices.DeleteFunc(slices.Clone(g.blocks), func(b string) bool { return !strings.Contains(b, text) })
+	if len(found) != 1 {
+		t.Fatalf("%s: %d blocks contain %q, want one", g.page, len(found), text)
+	}
+	g.hasRun[found[0]] = true
+	return g.shell.run(g.page, found[0])
+}
+
+func (s *DocsShell) run(page, script string) string {
 	t := s.t
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), 6*lab.Patience)
@@ -61,7 +100,7 @@ func (s *DocsShell) Run(page string) string {
 	const endJobs = `trap 'for job in $(jobs -p); do kill "$job" || true; done; wait' EXIT`
 	shell := lab.Must(lab.StartProcess(lab.Command{
 		Path: "bash", Dir: s.home, Env: env, Netns: s.Netns,
-		Args: []string{"-euxo", "pipefail", "-c", endJobs + "\n" + s.Prelude + "\n" + s.script(page)},
+		Args: []string{"-euxo", "pipefail", "-c", endJobs + "\n" + s.Prelude + "\n" + script},
 	}))(t)
 	defer shell.Stop()
 	if code, err := shell.Wait(ctx); code != 0 || err != nil {
@@ -70,25 +109,25 @@ func (s *DocsShell) Run(page string) string {
 	return shell.Logs()
 }
 
-// script returns a page's shell blocks, without those that say why they can't run here.
-func (s *DocsShell) script(page string) string {
+// blocks returns a page's shell blocks, without those that say why they can't run here.
+func (s *DocsShell) blocks(page string) []string {
 	t := s.t
 	text := string(lab.Must(os.ReadFile(lab.RepoPath(t, page)))(t))
 	if block := indentedCode.FindString(codeBlock.ReplaceAllString(text, "")); block != "" {
 		t.Errorf("%s: put this in a block with a language, so that it is tested:%s", page, block)
 	}
-	var snippets string
+	var snippets []string
 	for _, block := range codeBlock.FindAllStringSubmatch(text, -1) {
 		switch comment, language := block[1], block[2]; {
 		case language == "sh" && (comment == "" || comment == "needs a pod" && s.HasPods):
-			snippets += block[3]
+			snippets = append(snippets, block[3])
 		case comment == "needs a pod", comment == "needs the internet", language == "text", language == "json",
 			language == "yaml":
 		default:
 			t.Errorf("%s: a block has the language %q and the comment %q", page, language, comment)
 		}
 	}
-	if snippets == "" {
+	if len(snippets) == 0 {
 		t.Errorf("%s has no snippet to run", page)
 	}
 	return snippets

@@ -5,9 +5,9 @@ IMAGE := ghcr.io/svcbridge/svcbridge
 # Prints the path of each program, and installs the missing ones under .cache.
 FETCH := CGO_ENABLED=0 go run ./test/lab/programs/fetch
 
-# What clusters with real pods need.
+# What the tests in real pods need.
 POD_PROGRAMS := etcd kube-apiserver kube-controller-manager kube-scheduler kube-proxy kubelet kubectl helm coredns \
-	containerd runc ptp busybox
+	containerd runc ptp busybox consul traefik
 
 # The commit that `make upgrade` starts from, and the version of the format that it stores.
 RELEASE := 6971a52

@@ -20,7 +20,7 @@ BENCH_RELEASE := 90c1b34
 OLDEST_KUBERNETES := 1.29.4
 OLDEST_TESTS := TestCarriesEveryKindOfService TestSourceDeletedWhileDownIsCleanedUp \
 	TestJoiningAndLeaving TestOrderedFailover TestEndpointsFollowTheCatalog TestInstancesComeAndGo \
-	TestFallbackAndReturn TestDeploymentReachesWest TestHostsBecomeSlicesAndTheServiceIsNeverWritten TestClustersBackEachOtherUpWithoutALoop TestUpgrade TestManifests TestEveryTypeOfService
+	TestFallbackAndReturn TestDeploymentReachesWest TestHostsBecomeSlicesAndTheServiceIsNeverWritten TestClustersBackEachOtherUpWithoutALoop TestLeftoversAreReportedWithACommandThatRemovesThem TestUpgrade TestManifests TestEveryTypeOfService
 
 .PHONY: help build test test-oldest test-pods properties upgrade soak conformance lint release release-files demo docs manifests bench bench-docs
 

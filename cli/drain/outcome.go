@@ -108,7 +108,7 @@ func (o *outcome) describe(r Reader, say func(string, ...any)) {
 		return
 	}
 	if len(r.Mirrors) > 0 {
-		say("  mirrors obey no drain, and keep their endpoints: %s", kube.Sample(r.Mirrors))
+		say("  mirrors obey no drain, so clients that call them directly still get there: %s", kube.Sample(r.Mirrors))
 	}
 	if len(r.InPlace) > 0 {
 		say("  Services with failover in place keep their own ready Pods: %s", kube.Sample(r.InPlace))

@@ -73,5 +73,5 @@ func PathDownProblem(remote, alternative string) meta.Problem {
 
 // MirrorDownProblem is that problem for a Service that has no other cluster to go to.
 func MirrorDownProblem(remote string) meta.Problem {
-	return PathDownProblem(remote, "have clients call a merged Service, which fails over")
+	return PathDownProblem(remote, "have clients call a merged Service or one with backends, which fail over")
 }

@@ -38,8 +38,7 @@ func TestMoveAService(t *testing.T) {
 		t: t, fleet: f, west: f.Cluster("west").For(t), east: f.Cluster("east").For(t),
 		guide: newDocsShell(t, f).Open("docs/move-a-service.md"),
 	}
-	// The delay is for east, which imports the Service that moves.
-	lab.Check(t, f.InstallAndLink(ctx, "--set=controllers={mirror,backends},extraArgs.removal-delay=10m"))
+	lab.Check(t, f.InstallAndLink(ctx, "--set=controllers={mirror,backends}"))
 	// All that is heavy comes before the first request, which has only a second.
 	lab.Check(t, f.Each(func(c *lab.FleetCluster) error {
 		if c.Name == "east" {
@@ -54,7 +53,6 @@ func TestMoveAService(t *testing.T) {
 	web := startSplit(t, f, "web")
 	m.toEastAndBack(web)
 	m.removeLeftoversAsTheStatusSays(web)
-	m.exportAllLocalPods(web)
 	m.drainAndCutEast(web)
 	lab.Check(t, web.client.Stop(ctx))
 	m.fromConsulToPods(consul)
@@ -88,6 +86,8 @@ func (m *move) toEastAndBack(web *split) {
 	expectLines(t, m.guide.Run("svcbridge status"), `^shop/web +backends .*web-east gets 10%`)
 	m.guide.Run("web-local=50, web-east=50")
 	web.measure(halves)
+	// East imports web, and gets all nine Pods although west uses five.
+	lab.Eventually(t, m.east.HasAddresses(shop, "web-west", web.addressesOf("web-local")...))
 	m.guide.Run("web-local=standby, web-east=100")
 	web.measure(shares{"web-local": 0, "web-east": 100})
 
@@ -138,17 +138,6 @@ func (m *move) removeLeftoversAsTheStatusSays(web *split) {
 	web.annotate("web-local, web-east")
 	web.reach(halves)
 	web.expectNoFailure("the second replacement")
-}
-
-func (m *move) exportAllLocalPods(web *split) {
-	m.t.Log("east's mirror of web has only the local Pods that web uses, until web-local is exported in its place")
-	local := web.addressesOf("web-local")
-	used := slices.DeleteFunc(web.addressesOf("web"), func(ip string) bool { return !slices.Contains(local, ip) })
-	lab.Eventually(m.t, m.east.HasAddresses(shop, "web-west", used...))
-	before := m.east.Service(shop, "web-west")
-	m.guide.Run("export-as")
-	lab.Eventually(m.t, m.east.HasAddresses(shop, "web-west", local...))
-	m.expectSame(m.east, before)
 }
 
 // drainAndCutEast logs how long east keeps its share, and sets no limit, as speed belongs in the benchmark.

@@ -66,7 +66,7 @@ func (o *outcome) print(out io.Writer) error {
 		}
 	}
 	for _, d := range o.ineffective() {
-		say("The drain of %s affects no merged or in-place Service there. It stays until --undo.", d)
+		say("The drain of %s takes no endpoints out of a Service there. It stays until --undo.", d)
 	}
 	if len(lines) == 0 {
 		return nil
@@ -93,7 +93,7 @@ func (o *outcome) describe(r Reader, say func(string, ...any)) {
 	case r.Services > 0:
 		say("Services in %s that show the change: %d of %d.", name, r.Services-len(r.Pending), r.Services)
 	case o.namesReaders():
-		say("No merged or in-place Service in %s has the endpoints concerned.", name)
+		say("No Service in %s that obeys a drain has the endpoints concerned.", name)
 	default:
 		say("No Service in %s has the endpoints concerned. To see which Services keep them, "+
 			"name the other clusters with --readers.", name)
@@ -112,6 +112,10 @@ func (o *outcome) describe(r Reader, say func(string, ...any)) {
 	}
 	if len(r.InPlace) > 0 {
 		say("  Services with failover in place keep their own ready Pods: %s", kube.Sample(r.InPlace))
+	}
+	if len(r.WithBackends) > 0 {
+		say("  Services with backends keep their local ones, unless you make those standby: %s",
+			kube.Sample(r.WithBackends))
 	}
 	// A daemon that is confined to one namespace has Services from no other.
 	if o.changed[0].Namespace == "" && r.pendingNamespaces.Len() == 1 {

@@ -43,6 +43,8 @@ type Reader struct {
 	Mirrors []string `json:"mirrors,omitempty"`
 	// InPlace are the drained cluster's own Services, whose ready Pods can't be taken out.
 	InPlace []string `json:"inPlace,omitempty"`
+	// WithBackends are its own Services whose local backends keep their weights.
+	WithBackends []string `json:"withBackends,omitempty"`
 	// Drains are in force here, besides the drained cluster's own.
 	Drains []ReaderDrain `json:"drains,omitempty"`
 	Error  string        `json:"error,omitempty"`
@@ -94,6 +96,7 @@ func (c change) read(ctx context.Context, in *cluster, readerID string) (Reader,
 	kept := sets.New[string]()
 	pending := sets.New[string]()
 	inPlace := sets.New[string]()
+	withBackends := sets.New[string]()
 	drains := sets.New[ReaderDrain]()
 	err := in.eachSlice(ctx, func(slice *discoveryv1.EndpointSlice) {
 		source := meta.SourceServiceOf(slice)
@@ -107,8 +110,12 @@ func (c change) read(ctx context.Context, in *cluster, readerID string) (Reader,
 			return
 		}
 		if c.source == "" && c.clusterID == readerID && meta.IsAttached(slice) {
-			inPlace.Insert(service)
-			reader.affected.Insert(concerning...)
+			if slice.Labels[meta.LabelBackend] != "" {
+				withBackends.Insert(service)
+			} else {
+				inPlace.Insert(service)
+				reader.affected.Insert(concerning...)
+			}
 		}
 		if !ofDrained {
 			return
@@ -140,6 +147,7 @@ func (c change) read(ctx context.Context, in *cluster, readerID string) (Reader,
 	reader.Kept = sets.List(kept)
 	reader.Pending = sets.List(pending)
 	reader.InPlace = sets.List(inPlace)
+	reader.WithBackends = sets.List(withBackends)
 	reader.Drains = slices.SortedFunc(maps.Keys(drains), func(a, b ReaderDrain) int {
 		return cmp.Or(cmp.Compare(a.Cluster, b.Cluster), report.CompareDrains(a.Drain, b.Drain))
 	})

@@ -84,7 +84,9 @@ func (i *Inspector) eachRow(s snapshot, visit func(row)) {
 	if !i.manager.Leading() {
 		return
 	}
-	withPath := func(r row) { visit(i.withLostPath(r, s.paths[r.origin.Source])) }
+	rows := &backendRows{visit: visit, frozen: map[plan.Key]row{}}
+	defer rows.flush()
+	withPath := func(r row) { rows.add(i.withLostPath(r, s.paths[r.origin.Source])) }
 	for runner := range s.runners {
 		s.eachRowOf(runner, withPath)
 	}

@@ -55,8 +55,7 @@ func setup(m *controller.Manager, p planner) {
 		Confirm:  s.services.Confirm,
 		Drains:   drains.list,
 	})
-	s.planner.service, s.planner.slicesOf = s.services.Get, s.slices.Of
-	s.planner.drainsOf, s.planner.isAway = drains.of, drains.isAway
+	s.planner.service, s.planner.slicesOf, s.planner.drainsOf = s.services.Get, s.slices.Of, drains.of
 	s.planner.hasOVN = controller.PollOVN(m, s.reconciler.AddAll)
 	s.services.OnChange(s.serviceChanged)
 }

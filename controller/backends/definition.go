@@ -18,7 +18,10 @@ func New() controller.Definition {
 		},
 		Setup: func(m *controller.Manager, s *config.Settings) error {
 			checkPaths(m, s)
-			setup(m, planner{clusterName: s.ClusterName, importers: s.Importers, writesEndpoints: s.WriteEndpoints})
+			setup(m, planner{
+				instance: s.Instance, clusterName: s.ClusterName, importers: s.Importers,
+				writesEndpoints: s.WriteEndpoints,
+			})
 			return nil
 		},
 	}

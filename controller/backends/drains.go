@@ -55,22 +55,12 @@ func watchDrains(m *controller.Manager, clusterName string, requeueAll func(queu
 	return d
 }
 
-func (d *drains) get(remote string) (_ remoteDrains, linked bool) {
-	d.mu.RLock()
-	defer d.mu.RUnlock()
-	reader, linked := d.remotes[remote]
-	return reader, linked
-}
-
-func (d *drains) isAway(remote string) bool {
-	reader, linked := d.get(remote)
-	return linked && !reader.health.State().Healthy
-}
-
 // of returns the drains of a remote's Service. stored are those that its slices were written with. They
 // stand in for what can't be read, so that a drain outlasts the maintenance that it was begun for.
 func (d *drains) of(remote string, service plan.Key, stored []report.Drain) (found []report.Drain) {
-	reader, linked := d.get(remote)
+	d.mu.RLock()
+	reader, linked := d.remotes[remote]
+	d.mu.RUnlock()
 	readable := linked && reader.health.State().Healthy
 	var drainers []*corev1.Service
 	if readable {

@@ -28,7 +28,6 @@ type fixture struct {
 	version  int
 
 	drained, lost, failing []string
-	away                   string
 	hasOVN                 bool
 	failures               endpoints.Failures
 }
@@ -98,7 +97,6 @@ func (f *fixture) replan() plan.Plan {
 			}
 			return nil
 		},
-		isAway: func(cluster string) bool { return cluster != "" && cluster == f.away },
 		hasOVN: func() bool { return f.hasOVN },
 	}
 	planned := p.plan(&endpoints.Pipeline{
@@ -146,9 +144,9 @@ func (f *fixture) summary(port string) string {
 		}
 		for _, e := range slice.Endpoints {
 			if meta.IsReady(e) {
-				ready[slice.Labels[labelBackend]]++
+				ready[slice.Labels[meta.LabelBackend]]++
 			} else if *e.Conditions.Serving {
-				fallback[slice.Labels[labelBackend]]++
+				fallback[slice.Labels[meta.LabelBackend]]++
 			}
 		}
 	}
@@ -167,7 +165,7 @@ func (f *fixture) summary(port string) string {
 func (f *fixture) ready(backend string) (list []string) {
 	for _, slice := range f.written {
 		for _, e := range slice.Endpoints {
-			if slice.Labels[labelBackend] == backend && meta.IsReady(e) {
+			if slice.Labels[meta.LabelBackend] == backend && meta.IsReady(e) {
 				list = append(list, e.Addresses[0])
 			}
 		}

@@ -41,5 +41,11 @@ func (s *split) foreignProblems() (problems []meta.Problem) {
 			"the Service also has the slices %s, which get traffic whatever the weights say", kube.Sample(others)).
 			WithFix("move them, or the annotation that asks for them, to another Service, and make that a backend"))
 	}
+	if s.otherInstance != "" {
+		problems = append(problems, meta.Problemf(meta.ReasonOldEndpoints,
+			"the instance %s has split the Service too, and its slices add to these shares", s.otherInstance).
+			WithFix("run the controller in only one of them, and then `svcbridge prune --instance %s "+
+				"--source local --controller backends`", s.otherInstance))
+	}
 	return problems
 }

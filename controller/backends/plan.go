@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/svcbridge/svcbridge/controller/core/endpoints"
@@ -16,7 +17,7 @@ import (
 
 // planner decides which endpoints of its backends an annotated Service gets. Its functions read caches.
 type planner struct {
-	clusterName string
+	instance, clusterName string
 	// importers names the controllers whose slices come from other clusters.
 	importers       []string
 	writesEndpoints bool
@@ -26,9 +27,7 @@ type planner struct {
 	slicesOf func(plan.Key) (_ []*discoveryv1.EndpointSlice, loaded bool)
 	// drainsOf returns the drains of a remote's Service, given those that were last written for it.
 	drainsOf func(remote string, service plan.Key, stored []report.Drain) []report.Drain
-	// isAway reports whether a cluster is linked, and can't be read.
-	isAway func(cluster string) bool
-	hasOVN func() bool
+	hasOVN   func() bool
 }
 
 // split is one plan of a Service, as far as it has come.
@@ -37,11 +36,16 @@ type split struct {
 	svc     *corev1.Service
 	written []*discoveryv1.EndpointSlice
 	// foreign has the Service's slices that are not this controller's.
-	foreign  []*discoveryv1.EndpointSlice
-	weights  weights
-	backends []*backend
-	parts    []*part
-	routes   []*route
+	foreign []*discoveryv1.EndpointSlice
+	// otherInstance names one that has slices of this controller there too. They don't count as foreign, or
+	// each daemon would go on reacting to the other's writes.
+	otherInstance string
+	weights       weights
+	// unwritten names the backends whose slices could not be written by the last plan.
+	unwritten sets.Set[string]
+	backends  []*backend
+	parts     []*part
+	routes    []*route
 }
 
 // plan returns the slices for a Service, which may be nil. written holds the present ones.
@@ -54,6 +58,7 @@ func (p planner) plan(
 		return planned
 	}
 	s := &split{planner: p, svc: svc, written: written}
+	s.unwritten = pipeline.LastFailures[cache.MetaObjectToName(svc)]
 	switch refusal := plan.CheckSelectorless(svc); {
 	case s.awaitsSelectedPods():
 		planned = plan.Plan{Verdict: plan.Skip}
@@ -99,11 +104,12 @@ func (s *split) plan(pipeline *endpoints.Pipeline) (planned plan.Plan) {
 	}
 	run := pipeline.Start(s.written)
 	s.filter(run)
-	s.route(pipeline.LastFailures[cache.MetaObjectToName(s.svc)])
+	s.route()
 
 	planned.Verdict = plan.Want
 	planned.Services = []meta.DesiredService{{
-		Service: s.svc, Attach: true, WithEndpoints: true, ClusterLabel: labelBackend, Slices: s.slices(),
+		Service: s.svc, Slices: s.slices(), Attach: true, WithEndpoints: true,
+		ClusterLabel: meta.LabelBackend, KeepsCapacity: true, PlannedFailures: s.unwritten,
 	}}
 	s.report(&planned)
 	run.Report(&planned)
@@ -118,22 +124,29 @@ func (s *split) chooseWeights() (weights, error) {
 	if err != nil {
 		return applied, err
 	}
-	var problems []meta.Problem
-	for _, e := range asked {
+	// One mistyped name must not take away all endpoints of a Service that works.
+	if usable, problems := s.hasUsableBackend(asked); !usable && len(problems) > 0 {
+		if usable, _ := s.hasUsableBackend(applied); usable {
+			first := problems[0]
+			return applied, kube.Errorf("no backend could serve, as %s", first.Cause).WithFix("%s", first.Fix)
+		}
+	}
+	return asked, nil
+}
+
+// hasUsableBackend reports whether one of those that may serve could do so with a ready endpoint.
+func (s *split) hasUsableBackend(w weights) (_ bool, problems []meta.Problem) {
+	for _, e := range w {
 		if !e.mayServe() {
 			continue
 		}
 		b := s.checkBackend(e)
 		if len(b.problems) == 0 || len(b.ports) > 0 {
-			return asked, nil
+			return true, nil
 		}
 		problems = append(problems, b.problems...)
 	}
-	// One mistyped name must not take away all endpoints of a Service that works.
-	if len(problems) > 0 && !slices.Equal(asked, applied) && slices.ContainsFunc(s.written, meta.HasReady) {
-		return applied, kube.Errorf("no backend could serve, as %s", problems[0].Cause).WithFix("%s", problems[0].Fix)
-	}
-	return asked, nil
+	return false, problems
 }
 
 func (s *split) keyOf(service string) plan.Key {
@@ -142,9 +155,14 @@ func (s *split) keyOf(service string) plan.Key {
 
 func (s *split) readForeignSlices() (loaded bool) {
 	all, loaded := s.slicesOf(cache.MetaObjectToName(s.svc))
-	s.foreign = slices.DeleteFunc(all, func(slice *discoveryv1.EndpointSlice) bool {
-		return isWrittenBySvcbridge(slice) && slice.Labels[meta.LabelController] == name
-	})
+	for _, slice := range all {
+		instance := slice.Labels[meta.LabelInstance]
+		if !isWrittenBySvcbridge(slice) || slice.Labels[meta.LabelController] != name {
+			s.foreign = append(s.foreign, slice)
+		} else if instance != s.instance && instance != "" {
+			s.otherInstance = max(s.otherInstance, instance)
+		}
+	}
 	return loaded
 }
 

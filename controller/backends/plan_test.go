@@ -170,6 +170,35 @@ func TestWhoGetsTraffic(t *testing.T) {
 				f.failures = endpoints.Failures{{Namespace: "shop", Name: "web"}: sets.New("east")}
 			},
 		},
+		"a backend that has left stays while its successor can't be written": {
+			weights: "east", want: "east=10 local=9", says: "local gets 90% instead of 0%",
+			change: func(f *fixture) {
+				f.apply("local=90, east=10")
+				f.failures = endpoints.Failures{{Namespace: "shop", Name: "web"}: sets.New("east")}
+			},
+		},
+		"a typo outlasts a moment without Pods": {
+			weights: "local=0, esat=100", want: "local=10", reasons: meta.ReasonInvalid,
+			change: func(f *fixture) {
+				f.add("local", nil)
+				f.apply("local")
+				f.apply("local=0, esat=100")
+				f.add("local", addresses(1, 10))
+			},
+		},
+		"a backend that lacks a family": {
+			weights: "local", want: "local=10", reasons: reasonFamilyMismatch,
+			change: func(f *fixture) { f.web.Spec.IPFamilies = append(f.web.Spec.IPFamilies, corev1.IPv6Protocol) },
+		},
+		"another instance": {
+			weights: "local", want: "local=10", reasons: meta.ReasonOldEndpoints,
+			change: func(f *fixture) {
+				other := lab.Slice(f.web, "other", addresses(1, 10)...)
+				markAsOurs(other, "backends", "local")
+				other.Labels[meta.LabelInstance] = "other"
+				f.slices["web"] = append(f.slices["web"], other)
+			},
+		},
 		"a typo keeps the weights, and follows the endpoints": {
 			weights: "local=5O, east=50", want: "east=10 north=[2]", reasons: meta.ReasonInvalid,
 			change: func(f *fixture) {
@@ -278,16 +307,6 @@ func TestAnEndpointIsNeverReadyInOneSliceAndTerminatingInAnother(t *testing.T) {
 	}
 }
 
-func TestAClusterThatIsAwayIsNotCalledSynced(t *testing.T) {
-	f := newFixture(1, 1, 0)
-	f.away = "east"
-	for weights, want := range map[string]plan.State{"local, east": plan.StateWaiting, "local, east=0": ""} {
-		if got := f.apply(weights).State; got != want {
-			t.Errorf("%s: the state is %q, want %q", weights, got, want)
-		}
-	}
-}
-
 func TestNoUDPFlowStaysOnAStandby(t *testing.T) {
 	f := newFixture(1, 0, 2, lab.WithPorts(lab.UDP("dns", 53, 53)))
 	f.apply("local, north=standby")
@@ -318,7 +337,7 @@ func TestWhatImportersGet(t *testing.T) {
 	for weights, want := range map[string]int{
 		"local=10, east=90":           10,
 		"local=0, east=100":           0,
-		"local=standby, east=1":       0,
+		"local=standby, east=1":       10,
 		"local=9, canary=1":           10,
 		"local=9, canary=1, east=100": 10,
 	} {

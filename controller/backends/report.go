@@ -38,12 +38,6 @@ func (s *split) report(planned *plan.Plan) {
 	planned.AddProblems(s.pathProblems()...)
 	planned.AddProblems(s.foreignProblems()...)
 	s.reportShares(planned)
-	for _, p := range s.parts {
-		if p.mayServe() && s.isAway(p.cluster) {
-			planned.State = plan.StateWaiting
-			planned.AddNote(p.cluster + " can't be read, so " + p.name + " counts with its last known endpoints")
-		}
-	}
 	if address.AsksForHints(s.svc) {
 		planned.AddNote("its request to keep traffic in a zone has no effect, since that would change the shares")
 	}
@@ -107,7 +101,7 @@ func (s *split) outcomesOn(r *route) []outcome {
 	}
 	for _, c := range r.candidates {
 		o, isForeign := byBackend[c.backend], r.foreign.has(c.listener)
-		if c.rank < unready || c.withheld.Has(c.listener.address) {
+		if c.isReady() {
 			o.ReadyEndpoints++
 		}
 		if c.serves || isForeign {

@@ -88,8 +88,7 @@ func listenerOf(e discoveryv1.Endpoint, ports []discoveryv1.EndpointPort) listen
 	return listener{e.Addresses[0], ptr.Deref(ports[0].Port, 0)}
 }
 
-// route makes the choice. unwritten names the backends whose slices could not be written by the last plan.
-func (s *split) route(unwritten sets.Set[string]) {
+func (s *split) route() {
 	listed, foreign := s.readyListeners(s.written), s.readyListeners(s.foreign)
 	offered := s.candidates()
 	for _, key := range slices.SortedFunc(maps.Keys(offered), meta.Route.Compare) {
@@ -100,24 +99,46 @@ func (s *split) route(unwritten sets.Set[string]) {
 	subsets := newSubsets(s.svc.UID, s.routes)
 	for _, r := range s.routes {
 		planned := subsets.choose(r, func(*candidate) bool { return true })
-		actual := planned
-		// Such a backend keeps its plan, so that its writes are tried again. The others must not count on
-		// more of its endpoints than it has now, or the few that are left of theirs would get all traffic.
-		if unwritten.Len() > 0 {
-			actual = subsets.choose(r, func(c *candidate) bool {
-				return !unwritten.Has(c.name) || r.listed.has(c.listener)
-			})
+		for c := range planned {
+			c.chosen, c.serves = true, true
 		}
-		alone := subsets.choose(r, func(c *candidate) bool { return c.cluster == "" && c.rank == 0 })
-		for _, c := range r.candidates {
-			c.chosen, c.serves = actual.Has(c), actual.Has(c)
-			if unwritten.Has(c.name) {
-				c.chosen, c.serves = planned.Has(c), r.listed.has(c.listener)
-			}
-			c.spare = !c.chosen && alone.Has(c)
+		if s.unwritten.Len() > 0 {
+			r.avoidUnwritten(s.unwritten, planned.Len(), subsets)
+		}
+		for c := range subsets.choose(r, func(c *candidate) bool { return c.cluster == "" && c.rank <= standsBy }) {
+			c.spare = !c.chosen
 		}
 	}
 }
+
+// avoidUnwritten chooses again. The unwritten backends keep their plan, so that their writes are tried
+// again, but the others count only on what those have in use now. If that leaves fewer endpoints than
+// needed, some that are in use stay so against the weights, since too few would be overloaded.
+func (r *route) avoidUnwritten(unwritten sets.Set[string], needed int, subsets subsets) {
+	isWritable := func(c *candidate) bool { return !unwritten.Has(c.name) || r.listed.has(c.listener) }
+	actual := subsets.choose(r, isWritable)
+	for _, c := range r.candidates {
+		if !unwritten.Has(c.name) {
+			c.chosen = actual.Has(c)
+		}
+		if c.chosen && isWritable(c) {
+			needed--
+		}
+	}
+	for _, c := range r.candidates {
+		if needed > 0 && !c.chosen && r.listed.has(c.listener) && c.isReady() && c.rank&(pathLost|failing) == 0 {
+			c.chosen = true
+			needed--
+		}
+		c.serves = c.chosen
+		if unwritten.Has(c.name) {
+			c.serves = r.listed.has(c.listener)
+		}
+	}
+}
+
+// isReady reports whether the endpoint is ready in its backend, whatever the weight.
+func (c *candidate) isReady() bool { return c.rank < unready || c.withheld.Has(c.listener.address) }
 
 func (s *split) hasCandidate(matches func(*candidate) bool) bool {
 	return slices.ContainsFunc(s.routes, func(r *route) bool { return slices.ContainsFunc(r.candidates, matches) })

@@ -32,7 +32,7 @@ type listing struct {
 // ready. It is left to chance which of two entries kube-proxy goes by, so it waits for the next plan.
 func (l *listing) hidesReady() bool {
 	return !l.chosen && slices.ContainsFunc(l.readyIn, func(slice *discoveryv1.EndpointSlice) bool {
-		return slice.Labels[labelBackend] != l.name || slice.Labels[meta.LabelSourceCluster] != l.cluster ||
+		return slice.Labels[meta.LabelBackend] != l.name || slice.Labels[meta.LabelSourceCluster] != l.cluster ||
 			!meta.SamePorts(slice.Ports, l.ports)
 	})
 }
@@ -127,6 +127,8 @@ func portsID(ports []discoveryv1.EndpointPort) string {
 func (c *candidate) conditions(mayFallBack bool) discoveryv1.EndpointConditions {
 	isTerminating := ptr.Deref(c.Conditions.Terminating, false)
 	switch {
+	case c.chosen && c.rank&failing == 0:
+		return meta.ServingConditions()
 	case c.chosen:
 		return discoveryv1.EndpointConditions{
 			Ready: new(true), Serving: new(ptr.Deref(c.Conditions.Serving, true)), Terminating: &isTerminating,
@@ -176,7 +178,7 @@ func (s *split) isSafeFallback(slice meta.DesiredSlice, served map[meta.Route]se
 func (p *part) newSlice(key sliceKey, ports []discoveryv1.EndpointPort) meta.DesiredSlice {
 	slice := meta.DesiredSlice{
 		ID: strings.Join([]string{name, p.name, p.cluster, key.ports}, "/"), ClusterID: p.clusterID,
-		Labels: map[string]string{labelBackend: p.name}, AddressType: key.family, Ports: ports,
+		Labels: map[string]string{meta.LabelBackend: p.name}, AddressType: key.family, Ports: ports,
 	}
 	if p.cluster != "" {
 		slice.Labels[meta.LabelSourceCluster] = p.cluster
@@ -200,8 +202,8 @@ func (p *part) annotations(slice meta.DesiredSlice, spare sets.Set[string]) map[
 	if failed := probe.FailuresOf(slice.Endpoints, p.slices); failed != "" {
 		annotations[probe.AnnotationFailed] = failed
 	}
-	if p.sourceService.Name != "" {
-		annotations[meta.AnnotationSourceService] = p.sourceService.String()
+	if p.origin != "" {
+		annotations[meta.AnnotationBackendOrigin] = p.origin
 	}
 	if p.selectorless {
 		annotations[meta.AnnotationSelectorless] = "true"

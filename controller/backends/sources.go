@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -22,11 +23,10 @@ import (
 // This file reads the backends, and passes their endpoints through the pipeline.
 
 const (
-	// labelBackend is on each of our slices.
-	labelBackend = meta.Prefix + "backend"
 	// reasonUnusable is for a backend that can serve nothing, whatever endpoints it has.
-	reasonUnusable     = "BackendUnusable"
-	reasonPortMismatch = "PortMismatch"
+	reasonUnusable       = "BackendUnusable"
+	reasonPortMismatch   = "PortMismatch"
+	reasonFamilyMismatch = "FamilyMismatch"
 )
 
 // backend is an entry with what the caches have of it.
@@ -46,18 +46,18 @@ type part struct {
 	// cluster is "" for this one.
 	cluster   string
 	clusterID string
-	// sourceService is the name that the endpoints have in that cluster, if we have imported them.
-	sourceService plan.Key
-	selectorless  bool
-	drains        []report.Drain
-	path          probe.PathState
-	slices        []meta.DesiredSlice
+	// origin is that of the backend's slices, if svcbridge has written them.
+	origin       string
+	selectorless bool
+	drains       []report.Drain
+	path         probe.PathState
+	slices       []meta.DesiredSlice
 	// withheld has the addresses that are ready, and that a weight of 0 has made terminating.
 	withheld sets.Set[string]
 }
 
 func (s *split) readBackends() (loaded bool) {
-	for _, e := range s.weights {
+	for _, e := range slices.Concat(s.weights, s.retiring()) {
 		b := s.checkBackend(e)
 		s.backends = append(s.backends, b)
 		if b.service == nil {
@@ -73,6 +73,30 @@ func (s *split) readBackends() (loaded bool) {
 		}
 	}
 	return true
+}
+
+// retiring returns the backends that have left the annotation, and that may have to go on serving because
+// the slices of another can't be written.
+func (s *split) retiring() (entries []entry) {
+	if s.unwritten.Len() == 0 {
+		return nil
+	}
+	for _, backend := range backendsInUse(s.written) {
+		if !slices.ContainsFunc(s.weights, func(e entry) bool { return e.name == backend }) {
+			entries = append(entries, entry{name: backend})
+		}
+	}
+	return entries
+}
+
+func backendsInUse(written []*discoveryv1.EndpointSlice) []string {
+	names := sets.New[string]()
+	for _, slice := range written {
+		if meta.HasReady(slice) {
+			names.Insert(slice.Labels[meta.LabelBackend])
+		}
+	}
+	return sets.List(names.Delete(""))
 }
 
 func (s *split) checkBackend(e entry) *backend {
@@ -101,7 +125,17 @@ func (s *split) checkBackend(e entry) *backend {
 		b.problems = []meta.Problem{
 			meta.Problemf(reasonPortMismatch, "the backend %s has no port named %s, so it can't serve that",
 				e.name, kube.Sample(lacking)).
-				WithFix("give the ports of both Services the same names and protocols"),
+				WithFix("give the ports of both Services the same names and protocols; "+
+					"that of an import from Consul or from Leases is named %s", plan.DefaultPortName),
+		}
+	}
+	// A headless Service claims both families, whatever its clients use.
+	for _, family := range s.svc.Spec.IPFamilies {
+		if len(svc.Spec.IPFamilies) > 0 && !slices.Contains(svc.Spec.IPFamilies, family) && !meta.IsHeadless(s.svc) {
+			b.problems = append(b.problems,
+				meta.Problemf(reasonFamilyMismatch,
+					"the backend %s has no %s addresses, so it can't serve those clients", e.name, family).
+					WithFix("give both Services the same ipFamilyPolicy and ipFamilies"))
 		}
 	}
 	return b
@@ -115,7 +149,9 @@ func (s *split) hasFamily(family corev1.IPFamily) bool {
 // nothing, they match too. Nobody can rename the port of an import from Consul or from Leases.
 func matchPorts(wanted, offered []corev1.ServicePort) (byOfferedName map[string]corev1.ServicePort, lacking []string) {
 	byOfferedName = map[string]corev1.ServicePort{}
-	isUnnamed := func(port corev1.ServicePort) bool { return port.Name == "" || port.Name == plan.DefaultPortName }
+	isUnnamed := func(port corev1.ServicePort) bool {
+		return port.Name == "" || strings.TrimSuffix(port.Name, plan.UDPSuffix) == plan.DefaultPortName
+	}
 	arePair := len(wanted) == 1 && len(offered) == 1 && (isUnnamed(wanted[0]) || isUnnamed(offered[0]))
 	for _, port := range wanted {
 		i := slices.IndexFunc(offered, func(other corev1.ServicePort) bool {
@@ -148,7 +184,7 @@ func (s *split) addSlice(b *backend, slice *discoveryv1.EndpointSlice) {
 	p := s.partFor(b, slice)
 	p.selectorless = p.selectorless || slice.Annotations[meta.AnnotationSelectorless] != ""
 	p.slices = append(p.slices, meta.DesiredSlice{
-		ID: b.name + "/" + slice.Name, Labels: map[string]string{labelBackend: b.name},
+		ID: b.name + "/" + slice.Name, Labels: map[string]string{meta.LabelBackend: b.name},
 		AddressType: slice.AddressType, Ports: ports, Endpoints: slice.Endpoints,
 	})
 }
@@ -167,13 +203,13 @@ func (s *split) partFor(b *backend, slice *discoveryv1.EndpointSlice) *part {
 		return s.parts[i]
 	}
 	p := &part{backend: b, cluster: cluster, drains: report.DrainsOn(slice.Annotations)}
-	if cluster != "" && isWrittenBySvcbridge(slice) {
-		p.sourceService = meta.SourceServiceOf(slice)
+	if isWrittenBySvcbridge(slice) {
+		p.origin = slice.Annotations[meta.AnnotationOrigin]
 		p.clusterID = cmp.Or(
 			slice.Annotations[meta.AnnotationClusterID], b.service.Annotations[meta.AnnotationClusterID])
 	}
 	if isMirror {
-		p.drains = s.drainsOf(cluster, p.sourceService, s.storedDrains(p))
+		p.drains = s.drainsOf(cluster, meta.SourceServiceOf(slice), s.storedDrains(p))
 	}
 	s.parts = append(s.parts, p)
 	return p
@@ -194,7 +230,7 @@ func (s *split) clusterOf(slice *discoveryv1.EndpointSlice) (cluster string, isM
 
 func (s *split) storedDrains(p *part) (drains []report.Drain) {
 	for _, slice := range s.written {
-		if slice.Labels[labelBackend] == p.name && slice.Labels[meta.LabelSourceCluster] == p.cluster {
+		if slice.Labels[meta.LabelBackend] == p.name && slice.Labels[meta.LabelSourceCluster] == p.cluster {
 			drains = append(drains, report.DrainsOn(slice.Annotations)...)
 		}
 	}
@@ -224,7 +260,7 @@ func (s *split) filter(run *endpoints.Run) {
 		group := groups[slices.Index(clusters, p.cluster)]
 		p.path = group.Path
 		p.slices = slices.DeleteFunc(slices.Clone(group.Slices), func(slice meta.DesiredSlice) bool {
-			return slice.Labels[labelBackend] != p.name
+			return slice.Labels[meta.LabelBackend] != p.name
 		})
 	}
 }

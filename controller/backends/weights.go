@@ -125,5 +125,8 @@ func servicesRead(svc *corev1.Service, written []*discoveryv1.EndpointSlice) []p
 	for _, e := range slices.Concat(asked, appliedWeights(written)) {
 		names = append(names, plan.Key{Namespace: svc.Namespace, Name: e.name})
 	}
+	for _, backend := range backendsInUse(written) {
+		names = append(names, plan.Key{Namespace: svc.Namespace, Name: backend})
+	}
 	return names
 }

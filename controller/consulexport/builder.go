@@ -79,14 +79,25 @@ func (o *options) instancesOf(in input, svc *corev1.Service, list []*discoveryv1
 }
 
 // ownSlices leaves out the endpoints that were added to a user's Service from other clusters, which
-// are exported there. It sorts the slices by name.
+// are exported there, and those that came from Consul. It sorts the slices by name.
 func ownSlices(svc *corev1.Service, list []*discoveryv1.EndpointSlice) []*discoveryv1.EndpointSlice {
 	own := slices.DeleteFunc(slices.Clone(list), func(slice *discoveryv1.EndpointSlice) bool {
 		return !meta.IsGenerated(svc) && slice.Labels[discoveryv1.LabelManagedBy] == meta.SliceManager &&
-			slice.Labels[meta.LabelSourceCluster] != ""
+			(slice.Labels[meta.LabelSourceCluster] != "" || importedAs(slice) != "")
 	})
 	slices.SortFunc(own, func(a, b *discoveryv1.EndpointSlice) int { return cmp.Compare(a.Name, b.Name) })
 	return own
+}
+
+// importSource is the source in the origin of what the consul controller makes.
+const importSource = "consul"
+
+// importedAs returns the name in Consul of the backend that a slice was copied from, or "".
+func importedAs(slice *discoveryv1.EndpointSlice) string {
+	if source, key, _ := meta.ParseOrigin(slice.Annotations[meta.AnnotationBackendOrigin]); source == importSource {
+		return key.Name
+	}
+	return ""
 }
 
 // podsOf returns each address and port once, and reports the addresses that lack the chosen port.

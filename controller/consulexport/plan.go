@@ -50,6 +50,9 @@ func (o *options) plan(in input) wanted {
 		if !loaded {
 			return wanted{verdict: plan.Skip}
 		}
+		if hidesBackend(in.key.Name, svc, list, &want.remarks) {
+			continue
+		}
 		instances := o.instancesOf(in, svc, list, &want.remarks)
 		_, _, err := syncRequest(svc)
 		if err != nil && !o.exportsByDefault(svc) && !slices.ContainsFunc(instances, isAmong(in.registered)) {
@@ -77,6 +80,20 @@ func (o *options) acceptsName(in input, svc *corev1.Service, r *remarks) bool {
 				WithFix("correct or remove it"))
 	}
 	return valid || len(in.registered) > 0
+}
+
+// hidesBackend reports whether a Service has the import of the very name among its backends. The import
+// skips a service that has our instances, so the Service would lose those endpoints.
+func hidesBackend(name string, svc *corev1.Service, list []*discoveryv1.EndpointSlice, r *remarks) bool {
+	hides := slices.ContainsFunc(list, func(slice *discoveryv1.EndpointSlice) bool {
+		return strings.EqualFold(importedAs(slice), name)
+	})
+	if hides {
+		r.problem(svc, meta.Invalidf("one of its backends is the import of %q, which an export of that name would end",
+			name).
+			WithFix("give it another name with the annotation %s, or first remove that backend", annotationName))
+	}
+	return hides
 }
 
 // add includes an instance. The ID of consul-k8s has no port in it, so a second Pod on one node's

@@ -58,10 +58,10 @@ func trimSourceSlice(slice *discoveryv1.EndpointSlice, opts ClusterOptions) {
 var (
 	detailedLabels = []string{
 		discoveryv1.LabelServiceName, discoveryv1.LabelManagedBy,
-		meta.LabelController, meta.LabelSource, meta.LabelSourceCluster,
+		meta.LabelInstance, meta.LabelController, meta.LabelSource, meta.LabelSourceCluster,
 	}
 	detailedAnnotations = []string{
-		meta.AnnotationOrigin, meta.AnnotationClusterID, meta.AnnotationSelectorless,
+		meta.AnnotationOrigin, meta.AnnotationBackendOrigin, meta.AnnotationClusterID, meta.AnnotationSelectorless,
 		meta.AnnotationDrained, meta.AnnotationDrainedBy,
 	}
 )

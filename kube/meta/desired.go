@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // DesiredService is a Service with its endpoints, as a planner wants it. The writer
@@ -29,6 +30,10 @@ type DesiredService struct {
 	// Deleting one cluster's last ready endpoints then needs the same confirmation as
 	// deleting the Service's.
 	ClusterLabel string
+	// KeepsCapacity is true if the ready endpoints are a subset that can carry the load only as a whole. After
+	// a slice's write has failed, none is then removed, unless its ClusterLabel is among PlannedFailures.
+	KeepsCapacity   bool
+	PlannedFailures sets.Set[string]
 	// ClusterID is the ID of the remote cluster that has the source. If it is "", the stored
 	// ID stays.
 	ClusterID string

@@ -59,6 +59,9 @@ func SamePorts(a, b []discoveryv1.EndpointPort) bool {
 // LabelSourceCluster names the cluster that a slice's endpoints are in (KEP-1645).
 const LabelSourceCluster = "multicluster.kubernetes.io/source-cluster"
 
+// MaxSliceEndpoints is the API server's limit.
+const MaxSliceEndpoints = 1000
+
 // SliceController manages the slices that Kubernetes makes from a selector.
 const SliceController = "endpointslice-controller.k8s.io"
 
@@ -153,11 +156,25 @@ func RestoreSpares(slice *discoveryv1.EndpointSlice) {
 	spare := sets.New(strings.Split(text, ",")...)
 	for i, e := range slice.Endpoints {
 		if spare.HasAny(e.Addresses...) {
-			slice.Endpoints[i].Conditions = discoveryv1.EndpointConditions{
-				Ready: new(true), Serving: new(true), Terminating: new(false),
-			}
+			slice.Endpoints[i].Conditions = ServingConditions()
 		}
 	}
+	// Under publishNotReadyAddresses, the slice doesn't list them.
+	for _, e := range slice.Endpoints {
+		spare.Delete(e.Addresses...)
+	}
+	for _, address := range sets.List(spare) {
+		if len(slice.Endpoints) >= MaxSliceEndpoints {
+			break
+		}
+		slice.Endpoints = append(slice.Endpoints,
+			discoveryv1.Endpoint{Addresses: []string{address}, Conditions: ServingConditions()})
+	}
+}
+
+// ServingConditions returns those of an endpoint that works and takes traffic.
+func ServingConditions() discoveryv1.EndpointConditions {
+	return discoveryv1.EndpointConditions{Ready: new(true), Serving: new(true), Terminating: new(false)}
 }
 
 // HasReady reports whether a slice has a ready endpoint.

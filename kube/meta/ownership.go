@@ -58,12 +58,14 @@ const (
 	AnnotationUnlisted = Prefix + "unlisted"
 	// AnnotationUnlistedCount is how many endpoints a slice leaves out while they are not ready.
 	AnnotationUnlistedCount = Prefix + "unlisted-count"
-	// AnnotationSourceService is on a slice that was copied from a backend's. It names the Service of the
-	// other cluster, which is the one that a drain names.
-	AnnotationSourceService = Prefix + "source-service"
+	// AnnotationBackendOrigin is on a slice that was copied from a backend's. If svcbridge has written that
+	// one, this is its AnnotationOrigin.
+	AnnotationBackendOrigin = Prefix + "backend-origin"
 	// AnnotationSpare lists the addresses in such a slice that are not ready only because other clusters
 	// have their share. Whoever imports or exports the Service takes them for ready.
 	AnnotationSpare = Prefix + "spare"
+	// LabelBackend names the backend that a slice was copied from.
+	LabelBackend = Prefix + "backend"
 	// LabelAttached marks a slice of ours that belongs to a user's Service.
 	LabelAttached = Prefix + "attached"
 	// LabelImport marks a slice of ours that belongs to a ServiceImport, and to no Service.
@@ -101,22 +103,25 @@ func (o Origin) String() string {
 
 // OriginOf reads an object's origin from its ownership labels and annotation.
 func OriginOf(obj metav1.Object) (Origin, bool) {
-	source, rest, _ := strings.Cut(obj.GetAnnotations()[AnnotationOrigin], "/")
+	source, key, valid := ParseOrigin(obj.GetAnnotations()[AnnotationOrigin])
+	origin := Origin{Producer{obj.GetLabels()[LabelController], source}, key}
+	return origin, valid && origin.Controller != "" && source == obj.GetLabels()[LabelSource]
+}
+
+// ParseOrigin reads a value of AnnotationOrigin.
+func ParseOrigin(text string) (source string, key cache.ObjectName, valid bool) {
+	source, rest, _ := strings.Cut(text, "/")
 	key, err := cache.ParseObjectName(rest)
 	if err == nil {
 		key.Name, err = url.PathUnescape(key.Name)
 	}
-	origin := Origin{Producer{obj.GetLabels()[LabelController], source}, key}
-	return origin, err == nil && key.Name != "" && origin.Controller != "" && source == obj.GetLabels()[LabelSource]
+	return source, key, err == nil && key.Name != ""
 }
 
 // SourceServiceOf returns the name that the endpoints in one of our slices have in their own cluster.
 func SourceServiceOf(slice *discoveryv1.EndpointSlice) cache.ObjectName {
-	if name, err := cache.ParseObjectName(slice.Annotations[AnnotationSourceService]); err == nil && name.Name != "" {
-		return name
-	}
-	origin, _ := OriginOf(slice)
-	return origin.Key
+	_, key, _ := ParseOrigin(cmp.Or(slice.Annotations[AnnotationBackendOrigin], slice.Annotations[AnnotationOrigin]))
+	return key
 }
 
 // IsGenerated reports whether any installation of svcbridge made an object.

@@ -118,6 +118,14 @@ func (b *sliceBatch) reuseSurplus() (updates []sliceWrite) {
 	return updates
 }
 
+// awaitsNextPlan reports whether the endpoints that are left after a removal might be too few, because a
+// write has failed that the plan counts on.
+func (b *sliceBatch) awaitsNextPlan() bool {
+	return b.want.KeepsCapacity && slices.ContainsFunc(b.failed, func(write sliceWrite) bool {
+		return !b.want.PlannedFailures.Has(write.want.Labels[b.want.ClusterLabel])
+	})
+}
+
 // gap has the routes that would have no ready endpoint if the planned removals were made.
 type gap sets.Set[meta.Route]
 

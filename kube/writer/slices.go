@@ -155,7 +155,7 @@ func (b *sliceBatch) removeEndpoints(ctx context.Context, removals []sliceWrite)
 	}
 	tryAll := func(writes []sliceWrite, gap gap) {
 		for _, write := range gainersFirst(writes) {
-			if !gap.isBridgedBy(write.current) {
+			if !gap.isBridgedBy(write.current) && !b.awaitsNextPlan() {
 				b.try(ctx, b.keepMoved(write))
 			}
 		}
@@ -171,7 +171,7 @@ func (b *sliceBatch) deleteSurplus(ctx context.Context, serving map[string]bool)
 	for _, name := range slices.Sorted(maps.Keys(b.surplus)) {
 		slice := b.surplus[name]
 		// A write that was to take over its endpoints may have failed only just now.
-		if _, moves := b.successorOf(slice); moves || gap.isBridgedBy(slice) {
+		if _, moves := b.successorOf(slice); moves || gap.isBridgedBy(slice) || b.awaitsNextPlan() {
 			continue
 		}
 		// When a source Service is deleted, the deletion of its slices may arrive first. So

@@ -66,7 +66,7 @@ func (o outcome) isShownBy(all map[string]*discoveryv1.EndpointSlice) bool {
 			return false
 		}
 		count := &counts.local
-		if slice.Labels[meta.Prefix+"backend"] == mirrorOf(o.n) {
+		if slice.Labels[meta.LabelBackend] == mirrorOf(o.n) {
 			count = &counts.mirror
 		}
 		for _, e := range slice.Endpoints {
@@ -210,7 +210,7 @@ func (s *splitting) firstListed(n int, backend string) (address string) {
 	for _, slice := range s.slices[splitOf(n)] {
 		for _, e := range slice.Endpoints {
 			isLower := address == "" || e.Addresses[0] < address
-			if slice.Labels[meta.Prefix+"backend"] == backend && meta.IsReady(e) && isLower {
+			if slice.Labels[meta.LabelBackend] == backend && meta.IsReady(e) && isLower {
 				address = e.Addresses[0]
 			}
 		}

@@ -109,7 +109,7 @@ func (w *world) listedInSplit(route meta.Route) map[string]string {
 	for _, slice := range w.slicesOf(splitService) {
 		for _, o := range readyIn(slice) {
 			if o.serves(route) {
-				listed[o.address] = slice.Labels[meta.Prefix+"backend"]
+				listed[o.address] = slice.Labels[meta.LabelBackend]
 			}
 		}
 	}

@@ -28,10 +28,8 @@ import (
 const (
 	// DefaultPortName is for the port of an instance that gives no name.
 	DefaultPortName = "default"
-	// udpSuffix keeps the names of a TCP and a UDP port apart.
-	udpSuffix = "-udp"
-	// maxSliceEndpoints is the API server's limit.
-	maxSliceEndpoints = 1000
+	// UDPSuffix keeps the names of a TCP and a UDP port apart.
+	UDPSuffix = "-udp"
 )
 
 // Instance is one port of a registered process, as its source gives it.
@@ -53,7 +51,7 @@ type portID struct {
 func (i Instance) portID() portID {
 	name := cmp.Or(ServiceName(i.PortName), DefaultPortName)
 	if i.UDP {
-		return portID{meta.FitName(name + udpSuffix), corev1.ProtocolUDP}
+		return portID{meta.FitName(name + UDPSuffix), corev1.ProtocolUDP}
 	}
 	return portID{name, corev1.ProtocolTCP}
 }
@@ -67,7 +65,7 @@ func PublishedInstances(published []*discoveryv1.EndpointSlice) (instances []Ins
 				UDP: ptr.Deref(port.Protocol, "") == corev1.ProtocolUDP,
 			}
 			if instance.UDP {
-				instance.PortName = strings.TrimSuffix(instance.PortName, udpSuffix)
+				instance.PortName = strings.TrimSuffix(instance.PortName, UDPSuffix)
 			}
 			for _, endpoint := range slice.Endpoints {
 				instance.Address, instance.Ready = endpoint.Addresses[0], meta.IsReady(endpoint)
@@ -321,7 +319,7 @@ func Split(slice meta.DesiredSlice) []meta.DesiredSlice { return split(slice, 0)
 // list were cut instead, adding one endpoint would move others between slices, and each of those
 // would be in no slice between two writes.
 func split(slice meta.DesiredSlice, bit int) []meta.DesiredSlice {
-	if len(slice.Endpoints) <= maxSliceEndpoints {
+	if len(slice.Endpoints) <= meta.MaxSliceEndpoints {
 		return []meta.DesiredSlice{slice}
 	}
 	halves := [2]meta.DesiredSlice{slice, slice}

@@ -166,7 +166,7 @@ func TestManyInstancesKeepTheirSlices(t *testing.T) {
 	}
 	plan := PlanInstances(instanceMeta, instances, nil)
 	for _, slice := range plan.Services[0].Slices {
-		if len(slice.Endpoints) > maxSliceEndpoints ||
+		if len(slice.Endpoints) > meta.MaxSliceEndpoints ||
 			ptr.Deref(slice.Ports[0].Name, "") != plan.Services[0].Service.Spec.Ports[0].Name {
 			t.Errorf("slice %s has %d endpoints and the ports %v", slice.ID, len(slice.Endpoints), slice.Ports)
 		}

@@ -2,6 +2,8 @@ package backends
 
 import (
 	"net/url"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/svcbridge/svcbridge/controller/core/plan"
@@ -37,6 +39,11 @@ func TestADrainedMirrorGivesItsShareAway(t *testing.T) {
 		}
 	}
 
+	t.Log("a drain of this cluster leaves the local backend alone, and says so")
+	s.expect(both)
+	lab.Expect(t, s.drain("--context=west", s.ns), 3, "keep their local ones", s.ns+"/web")
+	lab.Expect(t, s.drain("--context=west", s.ns, "--undo"), 0)
+
 	t.Log("it keeps the last endpoints")
 	s.setWeights("web-local=0, api-east")
 	s.expect(counts{"api-east": 10})
@@ -48,7 +55,7 @@ func TestADrainedMirrorGivesItsShareAway(t *testing.T) {
 	s.toEast.Refuse()
 	s.ExpectNoWrite(func() {
 		s.start()
-		s.expectState(plan.StateWaiting, rig.Says("is drained", "east can't be read"))
+		s.expectState(plan.StateWaiting, rig.Says("is drained", "api-east counts with its last known endpoints"))
 	})
 	s.east.DeleteService(s.ns, "svcbridge-drain")
 	s.toEast.Heal()
@@ -59,6 +66,9 @@ func TestPruneTakesOutTheEndpointsOfOneSource(t *testing.T) {
 	s := newSite(t)
 	s.startWithTen("web-local, web-east")
 	s.expect(counts{"web-local": 10, "web-east": 10})
+	s.flags = slices.DeleteFunc(s.flags, func(flag string) bool { return strings.HasPrefix(flag, "--remote-") })
+	s.start("--remote-kubeconfig-dir=" + t.TempDir())
+	s.expectState(plan.StateWaiting, rig.Says("web-east counts with its last known endpoints", "orphaned"))
 	s.daemon.Terminate()
 	lab.Expect(t, s.prune("--source=east", "--yes"), 0)
 	s.expect(counts{"web-local": 10})

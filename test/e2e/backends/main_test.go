@@ -101,7 +101,7 @@ func (s *site) expect(want counts) {
 		for _, slice := range s.west.Slices(s.ns, "web") {
 			for _, e := range slice.Endpoints {
 				if meta.IsReady(e) {
-					got[slice.Labels["svcbridge.io/backend"]]++
+					got[slice.Labels[meta.LabelBackend]]++
 				}
 			}
 		}

@@ -2,12 +2,17 @@ package backends
 
 import (
 	"errors"
+	"fmt"
+	"math"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube/meta"
@@ -114,21 +119,86 @@ func TestBadInputIsReportedAndLosesNothing(t *testing.T) {
 	s.expect(counts{"web-east": 10})
 }
 
-func TestARefusedSliceOverloadsNobody(t *testing.T) {
-	s := newSite(t)
-	s.startWithTen("web-local")
-	s.expect(counts{"web-local": 10})
-	lab.Eventually(t, s.west.HasAddresses(s.ns, "web-east", addresses(2, 10)...))
-	lift := rig.DenyCreates(t, s.west, s.ns, "endpointslices", metav1.StatusReasonForbidden, func() error {
-		slice := lab.Slice(s.west.Service(s.ns, "web"), "trial")
-		_, err := s.west.Client.DiscoveryV1().EndpointSlices(s.ns).Create(t.Context(), slice, rig.DryRun)
-		return err
-	})
-	s.setWeights("web-local=10, web-east=90")
-	s.expectState(plan.StateDegraded, rig.Problem(meta.ReasonForbidden), rig.Says("web-local gets 100%"))
-	s.expect(counts{"web-local": 10})
-	lift()
-	s.expect(counts{"web-local": 1, "web-east": 9})
+// watchFewest returns the function that gives the fewest ready endpoints that web has had since.
+func (s *site) watchFewest() func() int {
+	client := s.west.Client.DiscoveryV1().EndpointSlices(s.ns)
+	options := metav1.ListOptions{LabelSelector: discoveryv1.LabelServiceName + "=web"}
+	start := lab.Must(client.List(s.t.Context(), options))(s.t)
+	ready := map[string]int{}
+	for _, slice := range start.Items {
+		ready[slice.Name] = meta.ReadyAddresses(slice.Endpoints).Len()
+	}
+	options.ResourceVersion = start.ResourceVersion
+	events := lab.Must(client.Watch(s.t.Context(), options))(s.t)
+	return func() int {
+		defer events.Stop()
+		// The event of this slice comes after all others.
+		s.west.PutSlice(lab.Slice(s.west.Service(s.ns, "web"), "end"))
+		fewest := math.MaxInt
+		for event := range events.ResultChan() {
+			slice := event.Object.(*discoveryv1.EndpointSlice)
+			ready[slice.Name] = meta.ReadyAddresses(slice.Endpoints).Len()
+			if event.Type == watch.Deleted {
+				delete(ready, slice.Name)
+			}
+			total := 0
+			for _, count := range ready {
+				total += count
+			}
+			fewest = min(fewest, total)
+			if slice.Name == "end" {
+				return fewest
+			}
+		}
+		s.t.Fatal("the watch has ended early")
+		return 0
+	}
+}
+
+func TestARefusedWriteOverloadsNobody(t *testing.T) {
+	for name, test := range map[string]struct {
+		from, to, method string
+		before, after    counts
+	}{
+		"a new backend": {
+			"web-local", "web-local=10, web-east=90", http.MethodPost,
+			counts{"web-local": 10}, counts{"web-local": 1, "web-east": 9},
+		},
+		"the weight 0": {
+			"web-local=90, web-east=10", "web-local=0, web-east=100", http.MethodPut,
+			counts{"web-local": 9, "web-east": 1}, counts{"web-east": 10},
+		},
+		"a backend that leaves": {
+			"web-local=90, web-east=10", "web-east", http.MethodPut,
+			counts{"web-local": 9, "web-east": 1}, counts{"web-east": 10},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t)
+			toWest := s.west.NewLink(s.Account)
+			s.startWithTen(test.from, "--kubeconfig="+toWest.Kubeconfig)
+			s.expect(test.before)
+			lab.Eventually(t, s.west.HasAddresses(s.ns, "web-east", addresses(2, 10)...))
+			path := "/endpointslices"
+			for _, slice := range s.west.Slices(s.ns, "web") {
+				if slice.Labels[meta.LabelBackend] == "web-east" {
+					path += "/" + slice.Name
+				}
+			}
+			fewest := s.watchFewest()
+			toWest.Intercept(lab.Deny(test.method, path))
+			s.setWeights(test.to)
+			isKept := rig.Says(fmt.Sprintf("web-local gets %d%% instead of", 10*test.before["web-local"]))
+			s.expectState(plan.StateDegraded, rig.Problem(meta.ReasonForbidden), isKept)
+			s.start()
+			s.expectState(plan.StateDegraded, rig.Problem(meta.ReasonForbidden), isKept)
+			toWest.Heal()
+			s.expect(test.after)
+			if got := fewest(); got < 10 {
+				t.Errorf("web had only %d ready endpoints for a time", got)
+			}
+		})
+	}
 }
 
 func TestADryRunWritesNothingAndVerifyFindsTheDifference(t *testing.T) {
@@ -152,7 +222,8 @@ func TestTwoClustersSplitIntoEachOtherWithoutALoop(t *testing.T) {
 	s.west.CreateServing(s.ns, "web-local", addresses(1, 10))
 	s.east.CreateServing(s.ns, "web-local", addresses(2, 10))
 	s.west.CreateService(s.ns, "web", exported, backends("web-local=10, web-east=90"))
-	s.east.CreateService(s.ns, "web", exported, backends("web-local=10, web-west=90"))
+	s.east.CreateService(s.ns, "web", exported, backends("web-local=10, web-west=90"),
+		func(svc *corev1.Service) { svc.Spec.PublishNotReadyAddresses = true })
 	s.start()
 	rig.New(t, s.east).Start("--watch-namespace="+s.ns, "--controllers=mirror,backends",
 		"--remote-kubeconfig=west="+rig.Reader(s.west).Kubeconfig)
@@ -161,7 +232,34 @@ func TestTwoClustersSplitIntoEachOtherWithoutALoop(t *testing.T) {
 	t.Log("each mirror has all Pods of its cluster, whatever the weights there, and no others")
 	lab.Eventually(t, s.west.HasAddresses(s.ns, "web-east", addresses(2, 10)...))
 	lab.Eventually(t, s.east.HasAddresses(s.ns, "web-west", addresses(1, 10)...))
+	lab.Eventually(t, rig.HasState(s.daemon, "east/"+s.ns+"/web", plan.StateSynced, "never passed on"))
 	s.west.SetAddresses(s.west.Service(s.ns, "web-local"))
 	lab.Eventually(t, s.east.HasAddresses(s.ns, "web", addresses(2, 10)...))
 	lab.Eventually(t, s.west.HasAddresses(s.ns, "web", addresses(2, 10)...))
+}
+
+func TestAnExportToConsulLeavesTheImportedBackendAlone(t *testing.T) {
+	s := newSite(t, "consul-export")
+	consul := lab.NewConsul(t, lab.ConsulOptions{})
+	consul.Register(lab.ConsulInstance{Service: "web", Address: "10.7.0.1", Port: 9000})
+	s.west.CreateServing(s.ns, "web-pods", addresses(1, 1))
+	s.west.CreateService(s.ns, "web", backends("vm-web, web-pods"))
+	s.start("--controllers=consul,consul-export", "--consul-address="+consul.URL, "--consul-mode=endpoints",
+		"--consul-write-namespace="+s.ns, "--consul-service-prefix=vm-")
+	s.expect(counts{"vm-web": 1, "web-pods": 1})
+	s.west.EditService(s.ns, "web", lab.WithAnnotation("consul.hashicorp.com/service-sync", "true"))
+	lab.Eventually(t, s.west.HasEvent(s.ns, "web", meta.ReasonInvalid))
+
+	s.west.EditService(s.ns, "web", lab.WithAnnotation("consul.hashicorp.com/service-name", "front"))
+	lab.Eventually(t, func() error {
+		instances, err := consul.Instances(t.Context(), "front")
+		if got := fmt.Sprint(instances); len(instances) != 1 || !strings.Contains(got, "10.1.0.1") {
+			return errors.Join(err, fmt.Errorf("want only the Pod in Consul, got %s", got))
+		}
+		return nil
+	})
+	if instances := lab.Must(consul.Instances(t.Context(), "web"))(t); len(instances) != 1 {
+		t.Errorf("the VM's service has %v", instances)
+	}
+	s.expect(counts{"vm-web": 1, "web-pods": 1})
 }

@@ -120,7 +120,7 @@ func TestADrainThatTakesNothingOutSaysSo(t *testing.T) {
 			w.ns+"/copy-east", "takes nothing out"))
 	}
 	w.runSuggested(w.expect(3, "svcbridge drain --source east "+w.ns+"/web "+w.ns+"/wbe", "2 of 2",
-		"the Service "+w.ns+"/wbe affects no"))
+		"the Service "+w.ns+"/wbe takes no endpoints out"))
 	w.expectEastServes(w.west)
 
 	t.Log("a daemon that may read only its namespace doesn't see a drain of the whole cluster")

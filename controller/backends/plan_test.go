@@ -154,6 +154,10 @@ func TestWhoGetsTraffic(t *testing.T) {
 				f.add("new", addresses(1, 4)[2:])
 			},
 		},
+		"Pods that are in two slices of one backend": {
+			weights: "local, north", want: "local=8 north=2",
+			change: func(f *fixture) { f.slices["local"] = append(f.slices["local"], f.slices["local"][0]) },
+		},
 		"the same Pods without weight": {
 			weights: "local, copy=0", want: "local=10", change: func(f *fixture) { f.add("copy", addresses(1, 2)) },
 		},

@@ -60,7 +60,7 @@ type candidate struct {
 type route struct {
 	meta.Route
 	candidates []*candidate
-	// duplicates are those whose listener another candidate has.
+	// duplicates are those whose listener counts for another backend.
 	duplicates []*candidate
 	// listed has the listeners that are ready in our written slices, and foreign those in the other slices.
 	listed, foreign readyIn
@@ -199,6 +199,7 @@ func (p *part) rankOf(e discoveryv1.Endpoint) (r rank) {
 // setCandidates gives an endpoint that several backends have to the one that would serve first. Among
 // equals that is the smallest, so a canary keeps its Pods beside a backend that selects all.
 func (r *route) setCandidates(all []*candidate) {
+	all = oncePerBackend(all)
 	type backendRank struct {
 		backend *backend
 		rank    rank
@@ -223,6 +224,22 @@ func (r *route) setCandidates(all []*candidate) {
 			r.candidates = append(r.candidates, c)
 		}
 	}
+}
+
+// oncePerBackend keeps the entry with the lowest rank. A Pod is in two slices while it moves between them.
+func oncePerBackend(all []*candidate) []*candidate {
+	type key struct {
+		backend  *backend
+		listener listener
+	}
+	slices.SortStableFunc(all, func(a, b *candidate) int { return cmp.Compare(a.rank, b.rank) })
+	seen := make(sets.Set[key], len(all))
+	return slices.DeleteFunc(all, func(c *candidate) bool {
+		k := key{c.backend, c.listener}
+		isRepeated := seen.Has(k)
+		seen.Insert(k)
+		return isRepeated
+	})
 }
 
 // choose returns those of a route's candidates that would get traffic if only the eligible ones existed.

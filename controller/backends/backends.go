@@ -2,12 +2,12 @@ package backends
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/svcbridge/svcbridge/controller"
@@ -107,11 +107,15 @@ func (s *splitter) follow(key plan.Key) {
 	defer s.following.Unlock()
 	now := servicesRead(s.services.Get(key), s.writer.Slices(s.reconciler.Origin(key)))
 	before := s.reads.Set(key, now)
-	for _, service := range slices.Concat(now, before) {
+	added, dropped := sets.New(now...).Delete(before...), sets.New(before...).Delete(now...)
+	for service := range added {
+		s.slices.Follow(service, true)
+	}
+	for service := range dropped {
 		s.slices.Follow(service, len(s.reads.Dependents(service)) > 0)
 	}
 	// Slices that another key has loaded already bring no event.
-	if slices.ContainsFunc(now, func(service plan.Key) bool { return !slices.Contains(before, service) }) {
+	if added.Len() > 0 {
 		s.reconciler.Add(key, queue.Bulk)
 	}
 }

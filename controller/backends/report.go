@@ -62,6 +62,9 @@ func (s *split) reportShares(planned *plan.Plan) {
 
 	var differing []string
 	for _, r := range s.routes {
+		if r == first {
+			continue
+		}
 		if other := s.outcomesOn(r); !slices.Equal(other, outcomes) {
 			differing = append(differing, fmt.Sprintf("on the port %q over %s, %s", r.Port, r.Family, describe(other)))
 		}

@@ -150,10 +150,7 @@ func slicesOf(svc *corev1.Service, byPort map[int32]sets.Set[string]) (wanted []
 			}
 			for _, address := range resolve.OfFamilies(sets.List(byPort[number]), []corev1.IPFamily{family}) {
 				slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{
-					Addresses: []string{address},
-					Conditions: discoveryv1.EndpointConditions{
-						Ready: new(true), Serving: new(true), Terminating: new(false),
-					},
+					Addresses: []string{address}, Conditions: meta.ServingConditions(),
 				})
 			}
 			if len(slice.Endpoints) > 0 {

@@ -12,7 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
-	"k8s.io/utils/ptr"
 
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
@@ -71,14 +70,14 @@ func (r *reconciliation) writeSlices(
 		}
 	}
 
-	b := &sliceBatch{reconciliation: r, svc: svc, want: want, surplus: surplus}
+	b := &sliceBatch{reconciliation: r, svc: svc, want: want, surplus: surplus, hidden: sets.New[listener]()}
 	for _, write := range creates {
 		b.try(ctx, write)
 	}
 	for _, write := range gainersFirst(grows) {
 		b.try(ctx, b.keepMoved(write))
 	}
-	b.deleteHiding(ctx, slices.Concat(creates, grows, removals))
+	b.deleteHiding(ctx)
 	b.removeEndpoints(ctx, append(removals, b.reuseSurplus()...))
 	b.deleteSurplus(ctx, serving)
 	return errors.Join(b.errs...)
@@ -95,6 +94,8 @@ type sliceBatch struct {
 	failed []sliceWrite
 	// unwritten has the endpoints of the failed writes.
 	unwritten map[clusterAddress][]unwrittenEndpoint
+	// hidden has the endpoints that are not ready in a slice which could not be updated or deleted.
+	hidden sets.Set[listener]
 }
 
 func (b *sliceBatch) try(ctx context.Context, write sliceWrite) {
@@ -113,32 +114,6 @@ func (b *sliceBatch) try(ctx context.Context, write sliceWrite) {
 	b.addFailed(write)
 	if err == nil || !kube.IsRace(err) {
 		b.failedClusters = append(b.failedClusters, write.want.Labels[b.want.ClusterLabel])
-	}
-}
-
-// deleteHiding deletes the surplus slices that can take no traffic, and that list an address which a write
-// makes ready. kube-proxy may go by either entry, so that address can't yet stand in for those that go.
-func (b *sliceBatch) deleteHiding(ctx context.Context, writes []sliceWrite) {
-	if len(b.surplus) == 0 {
-		return
-	}
-	ready := sets.New[string]()
-	for _, write := range writes {
-		maps.Copy(ready, meta.ReadyAddresses(write.next.Endpoints))
-	}
-	mayServe := func(e discoveryv1.Endpoint) bool { return meta.IsReady(e) || ptr.Deref(e.Conditions.Serving, true) }
-	for _, name := range slices.Sorted(maps.Keys(b.surplus)) {
-		slice := b.surplus[name]
-		hides := slices.ContainsFunc(slice.Endpoints, func(e discoveryv1.Endpoint) bool {
-			return ready.HasAny(e.Addresses...)
-		})
-		if _, moves := b.successorOf(slice); moves || !hides || slices.ContainsFunc(slice.Endpoints, mayServe) {
-			continue
-		}
-		if b.isTrusted(Routine) {
-			delete(b.surplus, name)
-			b.errs = append(b.errs, b.slices.Delete(ctx, b.origin, slice))
-		}
 	}
 }
 

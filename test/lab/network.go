@@ -183,10 +183,13 @@ func kubeProxyArgs(cluster *Cluster, node, podRange string) []string {
 	}
 }
 
+// StopKubeProxy leaves kube-proxy's rules in force. Its nft ends too, or that could apply half a transaction.
+func (n *Network) StopKubeProxy() { n.kubeProxy.stopWithChildren() }
+
 // RestartKubeProxy gives kube-proxy new caches. Its rules stay in force meanwhile.
 func (n *Network) RestartKubeProxy(ctx context.Context) error {
 	if n.kubeProxy != nil {
-		n.kubeProxy.Stop()
+		n.StopKubeProxy()
 		if err := n.deleteEmptyEndpointChains(ctx); err != nil {
 			return err
 		}

@@ -58,8 +58,8 @@ func TestRestartedKubeProxyReturnsToAnEarlierEndpoint(t *testing.T) {
 	c.SetAddresses(web, ServerB)
 	Eventually(t, network.IsAnsweredBy(web.Spec.ClusterIP, ServerB))
 
-	network.kubeProxy.Stop()
+	network.StopKubeProxy()
 	c.SetAddresses(web, ServerA)
-	Check(t, network.RestartKubeProxy(t.Context()))
+	network.RestartKubeProxy()
 	Eventually(t, network.IsAnsweredBy(web.Spec.ClusterIP, ServerA))
 }

@@ -106,6 +106,16 @@ func (p *Process) Stop() {
 	<-p.done
 }
 
+// stopWithChildren is [Process.Stop] for the whole process group that a child gets on Linux.
+func (p *Process) stopWithChildren() {
+	select {
+	case <-p.done: // Its ID may be another's by now.
+	default:
+		_ = syscall.Kill(-p.PID(), syscall.SIGKILL)
+		p.Stop()
+	}
+}
+
 // Done is closed when the process has ended.
 func (p *Process) Done() <-chan struct{} { return p.done }
 

@@ -30,6 +30,12 @@ func (n *TestNetwork) Join(cluster *TestCluster, dns DNSOptions) {
 	Check(n.t, n.Network.Join(n.t.Context(), cluster.Cluster, dns))
 }
 
+// RestartKubeProxy gives kube-proxy new caches.
+func (n *TestNetwork) RestartKubeProxy() {
+	n.t.Helper()
+	Check(n.t, n.Network.RestartKubeProxy(n.t.Context()))
+}
+
 // IsAnsweredBy is the condition that a run of requests to a host or host:port
 // all succeed, and reach exactly these servers.
 func (n *TestNetwork) IsAnsweredBy(host string, servers ...string) func() error {

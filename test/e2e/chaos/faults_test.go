@@ -115,8 +115,9 @@ func (w *world) restore(c *cluster) {
 	time.Sleep(time.Duration(w.random.Int64N(int64(5 * maxPause))))
 
 	w.note("  back to the snapshot")
+	c.stopKubeProxy()
 	c.c.Restore(snapshot)
-	c.restarts++
+	c.startKubeProxy()
 	lab.Check(w.t, os.Remove(snapshot))
 	for _, f := range undo {
 		f()
@@ -179,7 +180,9 @@ func (w *world) clusterLink() *lab.TestLink {
 }
 
 func (c *cluster) kill() {
-	c.up().StopAPIServer()
+	c.up()
+	c.stopKubeProxy()
+	c.c.StopAPIServer()
 	c.down = true
 }
 

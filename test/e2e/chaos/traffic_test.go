@@ -36,8 +36,6 @@ type trafficSource struct {
 	network             *lab.TestNetwork
 	home, away, inSouth member
 	probed, split       *corev1.Service
-	// restarts are those of west that kube-proxy has followed.
-	restarts int
 	// stopLoad is nil until the first round has made the Services.
 	stopLoad func()
 }
@@ -59,6 +57,7 @@ func newTrafficSource(
 	s.split = backends.add(served+"-divided", served, served+"-east")
 	backends.upstream = append(backends.upstream, s)
 	lab.Check(w.t, network.StartKubeProxy(w.t.Context(), w.west.up().Cluster))
+	w.west.network = network
 	return s
 }
 
@@ -103,11 +102,6 @@ func (s *trafficSource) want() map[cache.ObjectName]service {
 
 // check waits until each Service that has real servers is answered by exactly those of the model.
 func (s *trafficSource) check(found snapshot, want map[cache.ObjectName]service) {
-	// Like any client, kube-proxy misses events after a restore, and backs off after an outage.
-	if s.restarts != s.west.restarts {
-		s.restarts = s.west.restarts
-		lab.Check(s.t, s.network.RestartKubeProxy(s.t.Context()))
-	}
 	loaded := slices.DeleteFunc(slices.Clone(found.services), func(svc corev1.Service) bool {
 		return !isUnderLoad(svc.Name) || svc.Name == served+"-south"
 	})

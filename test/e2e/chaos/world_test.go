@@ -38,8 +38,8 @@ type source interface {
 type cluster struct {
 	c    *lab.TestCluster
 	down bool
-	// restarts counts the outages and the restores.
-	restarts int
+	// network is set if a kube-proxy there reads the cluster.
+	network *lab.TestNetwork
 }
 
 // up ends an outage, which thus lasts until the test next needs the cluster.
@@ -47,9 +47,23 @@ func (c *cluster) up() *lab.TestCluster {
 	if c.down {
 		c.c.StartAPIServer()
 		c.down = false
-		c.restarts++
+		c.startKubeProxy()
 	}
 	return c.c
+}
+
+// stopKubeProxy must come before an outage or a restore. A kube-proxy that lives through one skips events,
+// or gets them out of order from a new list. It would program a mix of slices that never existed together.
+func (c *cluster) stopKubeProxy() {
+	if c.network != nil {
+		c.network.StopKubeProxy()
+	}
+}
+
+func (c *cluster) startKubeProxy() {
+	if c.network != nil {
+		c.network.RestartKubeProxy()
+	}
 }
 
 // world is the daemon in west, its sources, and what the test knows of them.

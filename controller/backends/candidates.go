@@ -33,10 +33,10 @@ type listener struct {
 	port    int32
 }
 
-// readyIn has the slice in which each ready listener is.
-type readyIn map[listener]*discoveryv1.EndpointSlice
+// readyIn has the slices in which each ready listener is. That is more than one while it moves between them.
+type readyIn map[listener][]*discoveryv1.EndpointSlice
 
-func (r readyIn) has(l listener) bool { return r[l] != nil }
+func (r readyIn) has(l listener) bool { return len(r[l]) > 0 }
 
 // candidate is one endpoint on one route.
 type candidate struct {
@@ -88,7 +88,8 @@ func (s *split) readyListeners(list []*discoveryv1.EndpointSlice) map[meta.Route
 			}
 			for _, e := range slice.Endpoints {
 				if meta.IsReady(e) && len(e.Addresses) > 0 {
-					ready[key][listenerOf(e, ports)] = slice
+					l := listenerOf(e, ports)
+					ready[key][l] = append(ready[key][l], slice)
 				}
 			}
 		}

@@ -49,7 +49,7 @@ func TestEachWriteLeavesAnEndpoint(t *testing.T) {
 			for range rapid.IntRange(1, 20).Draw(t, "rounds") {
 				c.playRound()
 			}
-			c.refuse(nil, nil)
+			c.refuse("", nil, nil)
 			daemon.Run(settleTime)
 			c.checkSettled()
 		})
@@ -66,7 +66,9 @@ type cluster struct {
 	weights map[string]string
 
 	mu sync.Mutex
-	// refused says for each of the next writes whether it fails. The last entry holds for all later ones.
+	// All writes with this verb fail. For the others, refused says in turn whether they do, and its last
+	// entry holds for all later ones.
+	verb    string
 	refused []bool
 	refusal error
 	// states has each state of the slices so far, and gap is true if one had no usable endpoint.
@@ -114,7 +116,8 @@ func (c *cluster) playRound() {
 	if rapid.Bool().Draw(c.t, "by a policy") {
 		refusal = errInvalid
 	}
-	c.refuse(rapid.SliceOfN(rapid.Bool(), 0, 6).Draw(c.t, "refused"), refusal)
+	c.refuse(rapid.SampledFrom([]string{"", "create", "update", "delete"}).Draw(c.t, "verb"),
+		rapid.SliceOfN(rapid.Bool(), 0, 6).Draw(c.t, "refused"), refusal)
 	for _, backend := range rapid.SliceOfN(rapid.SampledFrom(backendNames), 0, 3).Draw(c.t, "changed") {
 		c.drawEndpoints(backend)
 		daemon.Run(time.Millisecond)
@@ -151,10 +154,10 @@ func (c *cluster) drawWeights() {
 		lab.Service("shop", "web", lab.WithAnnotation(meta.Prefix+"backends", strings.Join(entries, ",")))))
 }
 
-func (c *cluster) refuse(refused []bool, refusal error) {
+func (c *cluster) refuse(verb string, refused []bool, refusal error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.refused, c.refusal = refused, refusal
+	c.verb, c.refused, c.refusal = verb, refused, refusal
 }
 
 func (c *cluster) intercept(action k8stesting.Action) error {
@@ -162,7 +165,13 @@ func (c *cluster) intercept(action k8stesting.Action) error {
 	defer c.mu.Unlock()
 	c.recordState()
 	isRead := action.GetVerb() == "get" || action.GetVerb() == "list"
-	if isRead || action.GetResource() != fakeapi.EndpointSlices || len(c.refused) == 0 {
+	if isRead || action.GetResource() != fakeapi.EndpointSlices {
+		return nil
+	}
+	if action.GetVerb() == c.verb {
+		return c.refusal
+	}
+	if len(c.refused) == 0 {
 		return nil
 	}
 	isRefused := c.refused[0]

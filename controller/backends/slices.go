@@ -106,9 +106,7 @@ func (s *split) listings() (all []*listing) {
 				all = append(all, index[k])
 			}
 			index[k].ports = append(index[k].ports, c.ports...)
-			if written := r.listed[c.listener]; written != nil {
-				index[k].readyIn = append(index[k].readyIn, written)
-			}
+			index[k].readyIn = append(index[k].readyIn, r.listed[c.listener]...)
 		}
 	}
 	return slices.DeleteFunc(all, (*listing).hidesReady)

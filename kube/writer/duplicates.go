@@ -49,15 +49,27 @@ func (b *sliceBatch) deleteHiding(ctx context.Context) {
 		delete(b.surplus, name)
 		if err := b.slices.Delete(ctx, b.origin, slice); err != nil {
 			b.errs = append(b.errs, err)
-			b.addHidden(slice)
+			b.empty(ctx, slice)
 		}
+	}
+}
+
+// empty ends a slice's effect where it may be updated but not deleted.
+func (b *sliceBatch) empty(ctx context.Context, slice *discoveryv1.EndpointSlice) {
+	emptied := slice.DeepCopy()
+	emptied.Endpoints = nil
+	// The failed deletion is reported already, and has the key tried again.
+	if _, err := b.slices.Save(ctx, b.origin, emptied); err != nil {
+		b.addHidden(slice)
 	}
 }
 
 // addHidden records what a slice goes on hiding, now that it could not be updated or deleted.
 func (b *sliceBatch) addHidden(slice *discoveryv1.EndpointSlice) {
 	for _, e := range slice.Endpoints {
-		if meta.IsReady(e) || len(e.Addresses) == 0 {
+		// kube-proxy uses such an endpoint when none is ready, so the address works by either entry.
+		isFallback := ptr.Deref(e.Conditions.Serving, true) && ptr.Deref(e.Conditions.Terminating, false)
+		if meta.IsReady(e) || isFallback {
 			continue
 		}
 		for _, port := range slice.Ports {
@@ -66,14 +78,32 @@ func (b *sliceBatch) addHidden(slice *discoveryv1.EndpointSlice) {
 	}
 }
 
-// servedRoutes returns the routes on which a slice has a ready endpoint that is not hidden.
-func (b *sliceBatch) servedRoutes(slice *discoveryv1.EndpointSlice) []meta.Route {
-	routes := readyRoutes(slice)
+// leavesOnlyHidden reports whether a slice has the last endpoints of a route that are ready and not
+// hidden, and would give them up for hidden ones. next is nil for a deletion.
+func (b *sliceBatch) leavesOnlyHidden(current, next *discoveryv1.EndpointSlice) bool {
+	if len(b.hidden) == 0 {
+		return false
+	}
+	after := slices.DeleteFunc(b.slicesOf(b.svc), func(slice *discoveryv1.EndpointSlice) bool {
+		return slice.Name == current.Name
+	})
+	if next != nil {
+		after = append(after, next)
+	}
+	ready, usable := sets.New[meta.Route](), sets.New[meta.Route]()
+	for _, slice := range after {
+		ready.Insert(readyRoutes(slice)...)
+		usable.Insert(b.usableRoutes(slice)...)
+	}
+	return ready.Difference(usable).HasAny(b.usableRoutes(current)...)
+}
+
+// usableRoutes returns the routes on which a slice has a ready endpoint that is not hidden.
+func (b *sliceBatch) usableRoutes(slice *discoveryv1.EndpointSlice) (routes []meta.Route) {
 	for _, port := range slice.Ports {
-		if !slices.ContainsFunc(slice.Endpoints, func(e discoveryv1.Endpoint) bool {
-			return meta.IsReady(e) && len(e.Addresses) > 0 && !b.hidden.Has(listenerOf(e, port))
-		}) {
-			routes = slices.DeleteFunc(routes, func(r meta.Route) bool { return r.Port == ptr.Deref(port.Name, "") })
+		isUsable := func(e discoveryv1.Endpoint) bool { return meta.IsReady(e) && !b.hidden.Has(listenerOf(e, port)) }
+		if slices.ContainsFunc(slice.Endpoints, isUsable) {
+			routes = append(routes, meta.Route{Family: slice.AddressType, Port: ptr.Deref(port.Name, "")})
 		}
 	}
 	return routes

@@ -135,7 +135,7 @@ type gap sets.Set[meta.Route]
 // gapAfter returns the gap that the failed writes would leave, after some further writes and the
 // deletion of the surplus slices.
 func (b *sliceBatch) gapAfter(writes []sliceWrite) gap {
-	if len(b.failed) == 0 && len(b.hidden) == 0 {
+	if len(b.failed) == 0 {
 		return nil
 	}
 	routes, outdated := sets.New[meta.Route](), sets.New[string]()
@@ -150,15 +150,12 @@ func (b *sliceBatch) gapAfter(writes []sliceWrite) gap {
 	for _, write := range writes {
 		planned[write.next.Name] = write.next
 	}
-	served := sets.New[meta.Route]()
 	for _, slice := range b.slicesOf(b.svc) {
 		if b.surplus[slice.Name] == nil && !outdated.Has(slice.Name) {
-			next := cmp.Or(planned[slice.Name], slice)
-			routes.Insert(readyRoutes(next)...)
-			served.Insert(b.servedRoutes(next)...)
+			routes.Delete(readyRoutes(cmp.Or(planned[slice.Name], slice))...)
 		}
 	}
-	return gap(routes.Difference(served))
+	return gap(routes)
 }
 
 // isBridgedBy reports whether a slice has ready endpoints for a route that would have none.

@@ -67,7 +67,7 @@ func nameOfSlice(service, id string) string {
 
 func withSliceIDs(text string) string {
 	for _, service := range []string{"web", "api"} {
-		for _, id := range []string{"a", "b"} {
+		for _, id := range []string{"a", "b", "c"} {
 			text = strings.ReplaceAll(text, nameOfSlice(service, id), service+"/"+id)
 		}
 	}

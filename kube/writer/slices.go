@@ -94,7 +94,7 @@ type sliceBatch struct {
 	failed []sliceWrite
 	// unwritten has the endpoints of the failed writes.
 	unwritten map[clusterAddress][]unwrittenEndpoint
-	// hidden has the endpoints that are not ready in a slice which could not be updated or deleted.
+	// hidden has the endpoints that take no traffic in a slice which could not be updated or deleted.
 	hidden sets.Set[listener]
 }
 
@@ -130,8 +130,11 @@ func (b *sliceBatch) removeEndpoints(ctx context.Context, removals []sliceWrite)
 	}
 	tryAll := func(writes []sliceWrite, gap gap) {
 		for _, write := range gainersFirst(writes) {
-			if !gap.isBridgedBy(write.current) && !b.awaitsNextPlan() {
-				b.try(ctx, b.keepMoved(write))
+			if gap.isBridgedBy(write.current) || b.awaitsNextPlan() {
+				continue
+			}
+			if write = b.keepMoved(write); !b.leavesOnlyHidden(write.current, write.next) {
+				b.try(ctx, write)
 			}
 		}
 	}
@@ -147,6 +150,9 @@ func (b *sliceBatch) deleteSurplus(ctx context.Context, serving map[string]bool)
 		slice := b.surplus[name]
 		// A write that was to take over its endpoints may have failed only just now.
 		if _, moves := b.successorOf(slice); moves || gap.isBridgedBy(slice) || b.awaitsNextPlan() {
+			continue
+		}
+		if b.leavesOnlyHidden(slice, nil) {
 			continue
 		}
 		// When a source Service is deleted, the deletion of its slices may arrive first. So

@@ -62,10 +62,6 @@ func edited(wanted []meta.DesiredService, edit func(*meta.DesiredService)) []met
 func headless(want *meta.DesiredService)    { want.Service.Spec.ClusterIP = corev1.ClusterIPNone }
 func anotherPort(want *meta.DesiredService) { want.Service.Spec.Ports[0].Port = 81 }
 
-func firstIsNotReady(want *meta.DesiredService) {
-	want.Slices[0].Endpoints[0].Conditions = discoveryv1.EndpointConditions{Ready: new(false), Serving: new(false)}
-}
-
 func foreignService(labels map[string]string) func(*fixture) {
 	return func(f *fixture) {
 		svc := desired("web").Service
@@ -224,27 +220,6 @@ func TestApplyRemovesOnlyWhatItsTrustAllows(t *testing.T) {
 				w.Replaces = edited(web(), anotherPort)
 			}),
 			calls: []string{"create services api", "update services web"}, fails: true,
-		},
-		"an entry that is not ready goes before its address replaces another": {
-			before: edited(web("a=10.0.0.1", "b=10.0.0.2"), firstIsNotReady), wanted: web("b=10.0.0.1"), trust: Routine,
-			calls: []string{"delete endpointslices web/a", "update endpointslices web/b"},
-		},
-		"the last endpoint stays while such an entry can't be deleted": {
-			before: edited(web("a=10.0.0.1", "b=10.0.0.2"), firstIsNotReady), wanted: web("b=10.0.0.1"), trust: Routine,
-			failures: map[string]error{"delete endpointslices web/a": errInternal},
-			calls:    []string{"delete endpointslices web/a"}, fails: true,
-		},
-		"the last endpoint stays while such an entry can't be updated": {
-			before: edited(web("a=10.0.0.1", "b=10.0.0.2"), firstIsNotReady), trust: Routine,
-			wanted:   edited(web("a=10.0.0.3", "b=10.0.0.1"), firstIsNotReady),
-			failures: map[string]error{"update endpointslices web/a": errInternal},
-			calls:    []string{"update endpointslices web/a"}, fails: true,
-		},
-		"such an entry holds up nothing while another endpoint serves": {
-			before: edited(web("a=10.0.0.1", "b=10.0.0.2"), firstIsNotReady), trust: Routine,
-			wanted:   web("b=10.0.0.1,10.0.0.3"),
-			failures: map[string]error{"delete endpointslices web/a": errInternal},
-			calls:    []string{"delete endpointslices web/a", "update endpointslices web/b"}, fails: true,
 		},
 		"the old slice stays while its successor can't be written": {
 			before: web("a=10.0.0.1"), wanted: web("b=10.0.0.2"), trust: Confirmed,

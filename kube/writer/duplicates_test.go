@@ -1,0 +1,61 @@
+package writer
+
+import (
+	"testing"
+
+	discoveryv1 "k8s.io/api/discovery/v1"
+
+	"github.com/svcbridge/svcbridge/kube/meta"
+)
+
+// withTerminating is web, with a first slice whose endpoint is terminating.
+func withTerminating(serving bool, sliceTexts ...string) []meta.DesiredService {
+	return edited(web(sliceTexts...), func(want *meta.DesiredService) {
+		want.Slices[0].Endpoints[0].Conditions = discoveryv1.EndpointConditions{
+			Ready: new(false), Serving: &serving, Terminating: new(true),
+		}
+	})
+}
+
+func TestApplyLeavesAnEndpointThatNoOutdatedSliceHides(t *testing.T) {
+	const (
+		deleteA, updateA = "delete endpointslices web/a", "update endpointslices web/a"
+		updateB, updateC = "update endpointslices web/b", "update endpointslices web/c"
+	)
+	before := withTerminating(false, "a=10.0.0.1", "b=10.0.0.2")
+	allOfA := map[string]error{deleteA: errInternal, updateA: errInternal}
+	runApplyCases(t, map[string]applyCase{
+		"the outdated slice goes first": {
+			before: before, wanted: web("b=10.0.0.1"), trust: Routine, calls: []string{deleteA, updateB},
+		},
+		"it is emptied if it can't be deleted": {
+			before: before, wanted: web("b=10.0.0.1"), trust: Routine, failures: map[string]error{deleteA: errInternal},
+			calls: []string{deleteA, updateA, updateB}, fails: true,
+		},
+		"the last endpoint stays if it can't be emptied either": {
+			before: before, wanted: web("b=10.0.0.1"), trust: Routine, failures: allOfA,
+			calls: []string{deleteA, updateA}, fails: true,
+		},
+		"the last endpoint stays if it can't be updated": {
+			before: before, wanted: withTerminating(false, "a=10.0.0.3", "b=10.0.0.1"), trust: Routine,
+			failures: allOfA, calls: []string{updateA}, fails: true,
+		},
+		"the last endpoint's slice is not deleted": {
+			before: before, wanted: web("c=10.0.0.1"), trust: Routine, failures: allOfA,
+			calls: []string{"create endpointslices web/c", deleteA, updateA}, fails: true,
+		},
+		"nothing waits if another endpoint serves": {
+			before: before, wanted: web("b=10.0.0.1,10.0.0.3"), trust: Routine, failures: allOfA,
+			calls: []string{deleteA, updateA, updateB}, fails: true,
+		},
+		"nothing waits for an entry that kube-proxy would fall back on": {
+			before: withTerminating(true, "a=10.0.0.1", "b=10.0.0.2"), wanted: web("b=10.0.0.1"), trust: Routine,
+			failures: allOfA, calls: []string{deleteA, updateA, updateB}, fails: true,
+		},
+		"an update doesn't count on one that comes after it": {
+			before: withTerminating(false, "a=10.0.0.1", "b=10.0.0.2", "c=10.0.0.1"), trust: Routine,
+			wanted: web("b=10.0.0.1", "c=10.0.0.3"), failures: allOfA,
+			calls: []string{deleteA, updateA, updateC}, fails: true,
+		},
+	})
+}

@@ -48,11 +48,10 @@ const DefaultCorefile = `.:53 {
 // Several networks can run at once.
 type Network struct {
 	Client, Node, Servers *Netns
-	// Zone, if it is set before Join, is that of the node.
-	Zone string
 
 	space         *workspace
 	answerPrefix  atomic.Pointer[string]
+	nodeName      string
 	kubeProxy     *Process
 	kubeProxyArgs []string
 }
@@ -165,11 +164,11 @@ func (n *Network) StartKubeProxy(ctx context.Context, cluster *Cluster) error {
 	}
 	// kube-proxy waits for its Node to have an address. Loopback is the one that
 	// is safe wherever the API server runs.
-	node := Node(UniqueName("node"), n.Zone, "127.0.0.1", "")
-	if err := cluster.createNode(ctx, node); err != nil {
+	n.nodeName = UniqueName("node")
+	if err := cluster.createNode(ctx, Node(n.nodeName, "", "127.0.0.1", "")); err != nil {
 		return err
 	}
-	n.kubeProxyArgs = append(kubeProxyArgs(cluster, node.Name, "10.200.0.0/16"), "--nodeport-addresses="+uplinkRange)
+	n.kubeProxyArgs = append(kubeProxyArgs(cluster, n.nodeName, "10.200.0.0/16"), "--nodeport-addresses="+uplinkRange)
 	return n.RestartKubeProxy(ctx)
 }
 

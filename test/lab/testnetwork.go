@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // A TestNetwork is a [Network] that stops with its test. Its own methods end
@@ -28,6 +31,15 @@ func NewNetwork(t TB) *TestNetwork {
 func (n *TestNetwork) Join(cluster *TestCluster, dns DNSOptions) {
 	n.t.Helper()
 	Check(n.t, n.Network.Join(n.t.Context(), cluster.Cluster, dns))
+}
+
+// SetZone puts the node into a zone. Call it only once a Service has answered: kube-proxy 1.34 starts to
+// watch its Node before it registers the handler for the zone, so it can miss for good a zone that is set earlier.
+func (n *TestNetwork) SetZone(cluster *TestCluster, zone string) {
+	n.t.Helper()
+	cluster.EditNode(n.nodeName, func(node *corev1.Node) {
+		metav1.SetMetaDataLabel(&node.ObjectMeta, corev1.LabelTopologyZone, zone)
+	})
 }
 
 // RestartKubeProxy gives kube-proxy new caches.

@@ -20,7 +20,6 @@ import (
 func TestThroughKubeProxy(t *testing.T) {
 	t.Parallel()
 	network := lab.NewNetwork(t)
-	network.Zone = "a"
 	west := lab.NewCluster(t, lab.ClusterOptions{Name: "west", IPv4Only: true, Controllers: []string{"endpointslice"}})
 	east := lab.NewCluster(t, lab.ClusterOptions{Name: "east", IPv4Only: true})
 	for _, cluster := range []*lab.TestCluster{west, east} {
@@ -148,6 +147,11 @@ func hintsKeepTrafficInItsZone(t *testing.T, s *site, network *lab.TestNetwork) 
 			lab.Eventually(t, network.IsAnsweredBy(s.home.Service(s.ns, name).Spec.ClusterIP, servers...))
 		}
 	}
+	expectServing(lab.ServerA, lab.ServerB)
+	s.expectState("east", "web", plan.StateSynced, rig.Says("no ready local node has the label"))
+
+	network.SetZone(s.home, "a")
+	s.expectState("east", "web", plan.StateSynced, rig.Says("zone hints keep traffic in its zone"))
 	expectServing(lab.ServerA)
 	s.verify(0, "--zone-hints")
 

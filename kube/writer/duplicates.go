@@ -27,23 +27,31 @@ func listenerOf(e discoveryv1.Endpoint, port discoveryv1.EndpointPort) listener 
 
 // deleteHiding deletes the surplus slices that have no ready endpoint and hide one. That must come before
 // the removals, whose endpoints the hidden one may be meant to replace.
-func (b *sliceBatch) deleteHiding(ctx context.Context) {
+func (b *sliceBatch) deleteHiding(ctx context.Context, removals []sliceWrite) {
 	unready := slices.DeleteFunc(slices.Sorted(maps.Keys(b.surplus)), func(name string) bool {
 		return meta.HasReady(b.surplus[name])
 	})
 	if len(unready) == 0 {
 		return
 	}
+	// The plan can't say what is ready, since some of its writes may have failed.
 	ready := sets.New[string]()
-	for _, slice := range b.want.Slices {
+	for _, slice := range b.slicesOf(b.svc) {
 		maps.Copy(ready, meta.ReadyAddresses(slice.Endpoints))
+	}
+	for _, write := range removals {
+		maps.Copy(ready, meta.ReadyAddresses(write.next.Endpoints))
 	}
 	for _, name := range unready {
 		slice := b.surplus[name]
 		hides := slices.ContainsFunc(slice.Endpoints, func(e discoveryv1.Endpoint) bool {
 			return ready.HasAny(e.Addresses...)
 		})
-		if _, moves := b.successorOf(slice); moves || !hides || !b.isTrusted(Routine) {
+		if !hides || !b.isTrusted(Routine) {
+			continue
+		}
+		if _, moves := b.successorOf(slice); moves {
+			b.addHidden(slice)
 			continue
 		}
 		delete(b.surplus, name)
@@ -64,8 +72,11 @@ func (b *sliceBatch) empty(ctx context.Context, slice *discoveryv1.EndpointSlice
 	}
 }
 
-// addHidden records what a slice goes on hiding, now that it could not be updated or deleted.
+// addHidden records what a slice goes on hiding, because it has to stay as it is for now.
 func (b *sliceBatch) addHidden(slice *discoveryv1.EndpointSlice) {
+	if meta.IsHeadless(b.svc) {
+		return // kube-proxy skips its slices, and DNS has an address if any of its entries is ready.
+	}
 	for _, e := range slice.Endpoints {
 		// kube-proxy uses such an endpoint when none is ready, so the address works by either entry.
 		isFallback := ptr.Deref(e.Conditions.Serving, true) && ptr.Deref(e.Conditions.Terminating, false)
@@ -84,6 +95,13 @@ func (b *sliceBatch) leavesOnlyHidden(current, next *discoveryv1.EndpointSlice) 
 	if len(b.hidden) == 0 {
 		return false
 	}
+	lost := sets.New(b.usableRoutes(current)...)
+	if next != nil {
+		lost.Delete(b.usableRoutes(next)...)
+	}
+	if len(lost) == 0 {
+		return false
+	}
 	after := slices.DeleteFunc(b.slicesOf(b.svc), func(slice *discoveryv1.EndpointSlice) bool {
 		return slice.Name == current.Name
 	})
@@ -95,7 +113,7 @@ func (b *sliceBatch) leavesOnlyHidden(current, next *discoveryv1.EndpointSlice) 
 		ready.Insert(readyRoutes(slice)...)
 		usable.Insert(b.usableRoutes(slice)...)
 	}
-	return ready.Difference(usable).HasAny(b.usableRoutes(current)...)
+	return ready.Difference(usable).HasAny(lost.UnsortedList()...)
 }
 
 // usableRoutes returns the routes on which a slice has a ready endpoint that is not hidden.

@@ -77,7 +77,7 @@ func (r *reconciliation) writeSlices(
 	for _, write := range gainersFirst(grows) {
 		b.try(ctx, b.keepMoved(write))
 	}
-	b.deleteHiding(ctx)
+	b.deleteHiding(ctx, removals)
 	b.removeEndpoints(ctx, append(removals, b.reuseSurplus()...))
 	b.deleteSurplus(ctx, serving)
 	return errors.Join(b.errs...)
@@ -94,7 +94,7 @@ type sliceBatch struct {
 	failed []sliceWrite
 	// unwritten has the endpoints of the failed writes.
 	unwritten map[clusterAddress][]unwrittenEndpoint
-	// hidden has the endpoints that take no traffic in a slice which could not be updated or deleted.
+	// hidden has the endpoints that take no traffic in an outdated slice which has to stay for now.
 	hidden sets.Set[listener]
 }
 

@@ -11,10 +11,7 @@ func (w *world) evidenceFaults() []fault {
 	return []fault{
 		// The monitor allows a minute for the daemon's consistent read to find this.
 		// In a round of its own it lasts until then, and the daemon must catch up with no help.
-		{
-			name: "remote lost etcd", weight: 1, slow: true, inject: w.onRemoteLink(w.loseEtcd),
-			check: func() { clear(w.withoutEtcd) },
-		},
+		{name: "remote lost etcd", weight: 1, slow: true, inject: w.onRemoteLink(w.loseEtcd), check: w.awaitLostEtcdFound},
 		// The first watches are interrupted, and those after them overlap.
 		{name: "watches accepted late", weight: 1, slow: true, takesEffect: 25 * time.Second, inject: w.onRemoteLink(
 			func(l *lab.Link) {
@@ -33,6 +30,16 @@ func (w *world) evidenceFaults() []fault {
 func (w *world) loseEtcd(link *lab.Link) {
 	w.withoutEtcd[link] = true
 	link.LoseEtcd()
+}
+
+// awaitLostEtcdFound waits until the daemon has noticed the fault, after which it needs no expired watch.
+func (w *world) awaitLostEtcdFound() {
+	for remote, link := range w.remoteLinks {
+		if w.withoutEtcd[link.Link] {
+			w.eventually(w.daemon.HasMetric(0, "svcbridge_source_healthy", "source="+remote))
+		}
+	}
+	clear(w.withoutEtcd)
 }
 
 // heal ends a link's faults. An API server that has etcd back sends the events that it has missed, or

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 
 	"github.com/svcbridge/svcbridge/test/lab"
 )
@@ -104,6 +105,10 @@ func TestWithoutADaemonAStandbyServesExactlyWhileNoCopyIsReady(t *testing.T) {
 	s.serve(s.away, "web", lab.ServerB, exported)
 	clusterIP := s.home.CreateService(s.ns, "web", backends("web-local, web-old=0, web-east=standby")).Spec.ClusterIP
 	s.start("--controllers=backends")
+	everyEntry := func(o objects, name string) []string {
+		return o.pick(ofService, name, func(discoveryv1.EndpointSlice, discoveryv1.Endpoint) bool { return true })
+	}
+	s.expect(everyEntry, "web", lab.ServerA, lab.ServerB, lab.ServerC)
 	s.expect(lastResorts, "web", lab.ServerB)
 	s.daemon.Stop()
 	lab.Eventually(t, network.IsAnsweredBy(clusterIP, lab.ServerA))

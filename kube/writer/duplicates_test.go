@@ -17,6 +17,11 @@ func withTerminating(serving bool, sliceTexts ...string) []meta.DesiredService {
 	})
 }
 
+func secondLikeFirst(want *meta.DesiredService) {
+	endpoints := want.Slices[0].Endpoints
+	endpoints[1].Conditions = endpoints[0].Conditions
+}
+
 func withBackendPerSlice(want *meta.DesiredService) {
 	want.ClusterLabel, want.KeepsCapacity = meta.LabelBackend, true
 	for i, slice := range want.Slices {
@@ -66,9 +71,7 @@ func TestApplyLeavesAnEndpointThatNoOutdatedSliceHides(t *testing.T) {
 			calls: []string{deleteA, updateA, updateC}, fails: true,
 		},
 		"the last endpoint stays while the outdated slice stands in for one that can't be created": {
-			before: edited(withTerminating(false, "a=10.0.0.1,10.0.0.3", "b=10.0.0.2"), func(want *meta.DesiredService) {
-				want.Slices[0].Endpoints[1].Conditions = want.Slices[0].Endpoints[0].Conditions
-			}),
+			before: edited(withTerminating(false, "a=10.0.0.1,10.0.0.3", "b=10.0.0.2"), secondLikeFirst),
 			wanted: web("b=10.0.0.1", "c=10.0.0.3"), trust: Routine,
 			failures: map[string]error{createC: errInternal}, calls: []string{createC, updateA}, fails: true,
 		},

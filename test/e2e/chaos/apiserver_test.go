@@ -11,7 +11,10 @@ func (w *world) evidenceFaults() []fault {
 	return []fault{
 		// The monitor allows a minute for the daemon's consistent read to find this.
 		// In a round of its own it lasts until then, and the daemon must catch up with no help.
-		{name: "remote lost etcd", weight: 1, slow: true, inject: w.onRemoteLink(w.loseEtcd), check: w.awaitLostEtcdFound},
+		{
+			name: "remote lost etcd", weight: 1, slow: true, inject: w.onRemoteLink(w.loseEtcd),
+			check: w.awaitLostEtcdFound,
+		},
 		// The first watches are interrupted, and those after them overlap.
 		{name: "watches accepted late", weight: 1, slow: true, takesEffect: 25 * time.Second, inject: w.onRemoteLink(
 			func(l *lab.Link) {

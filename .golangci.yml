@@ -80,6 +80,26 @@ linters:
             - github.com/svcbridge/svcbridge/kube/meta
             - github.com/svcbridge/svcbridge/metrics
             - github.com/svcbridge/svcbridge/queue
+        mcsapi:
+          list-mode: lax
+          files:
+            - "!$test"
+            - "${config-path}/kube/mcsapi/*.go"
+          deny: *module
+          allow:
+            - github.com/svcbridge/svcbridge/kube$
+            - github.com/svcbridge/svcbridge/kube/informers
+            - github.com/svcbridge/svcbridge/kube/writer
+        hub:
+          list-mode: lax
+          files:
+            - "!$test"
+            - "${config-path}/kube/hub/*.go"
+          deny: *module
+          allow:
+            - github.com/svcbridge/svcbridge/kube$
+            - github.com/svcbridge/svcbridge/kube/informers
+            - github.com/svcbridge/svcbridge/kube/meta
         remotes:
           list-mode: lax
           files:
@@ -89,6 +109,7 @@ linters:
           allow:
             - github.com/svcbridge/svcbridge/kube$
             - github.com/svcbridge/svcbridge/kube/cloudauth
+            - github.com/svcbridge/svcbridge/kube/hub
             - github.com/svcbridge/svcbridge/kube/informers
             - github.com/svcbridge/svcbridge/kube/meta
             - github.com/svcbridge/svcbridge/metrics

@@ -19,6 +19,7 @@ import (
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/informers"
+	"github.com/svcbridge/svcbridge/kube/mcsapi"
 	"github.com/svcbridge/svcbridge/kube/remotes"
 	"github.com/svcbridge/svcbridge/queue"
 )
@@ -31,8 +32,8 @@ const confirmTimeout = 5 * time.Second
 type cluster struct {
 	name      string
 	from      *informers.Cluster
-	exportAPI *exportResource
-	importAPI *importResource
+	exportAPI *mcsapi.Exports
+	importAPI *mcsapi.Imports
 	// labelled has the Services that join by label. It is a separate informer, so that a
 	// label which was removed during an outage shows as an object missing from a list, which
 	// the guard can hold.
@@ -59,7 +60,7 @@ type cluster struct {
 func (s *set) watch(
 	name string, from *informers.Cluster, options remotes.Options, services labels.Selector,
 ) (*cluster, error) {
-	exports, imports, err := newMCSResources(from.Client)
+	exports, imports, err := mcsapi.New(from.Client)
 	if err != nil {
 		return nil, fmt.Errorf("set up the client for the ServiceExports of %s: %w", name, err)
 	}
@@ -70,7 +71,7 @@ func (s *set) watch(
 		importAPI: imports,
 		labelled:  from.Services(s.selector),
 		services:  from.Services(services),
-		exports: informers.Inform(from, mcs.ServiceExportPluralName, exports.in,
+		exports: informers.Inform(from, mcs.ServiceExportPluralName, exports.In,
 			informers.Options[*mcs.ServiceExport]{Optional: true}),
 		originals: from.Originals,
 		slices:    from.Slices().NewFollower(func(key plan.Key) { s.changed(name, key) }),

@@ -28,7 +28,7 @@ func (s *set) importOf(key plan.Key) *writer.Import {
 		return nil
 	}
 	version := mcs.GroupVersion.String()
-	if s.local.importAPI.alphaOnly.Load() {
+	if s.local.importAPI.AlphaOnly() {
 		version = mcsalpha.GroupVersion.String()
 	}
 	return &writer.Import{

@@ -98,14 +98,14 @@ func (s *set) ensureImport(ctx context.Context, d planner.Decision, svc *corev1.
 	next = stored.DeepCopy()
 	next.Status = planner.ImportStatus(stored, d.Members, obstacle)
 	if s.differs(stored, next) {
-		_, err = s.imports.SaveStatus(ctx, origin, next, s.local.importAPI.in(key.Namespace).UpdateStatus)
+		_, err = s.imports.SaveStatus(ctx, origin, next, s.local.importAPI.In(key.Namespace).UpdateStatus)
 	}
 	return err
 }
 
 // differs reports whether a ServiceImport, which may be nil, needs a write.
 func (s *set) differs(stored, wanted *mcs.ServiceImport) bool {
-	if stored != nil && s.local.importAPI.alphaOnly.Load() {
+	if stored != nil && s.local.importAPI.AlphaOnly() {
 		wanted = asOldCRDStores(wanted, stored)
 	}
 	return !equality.Semantic.DeepEqual(stored, wanted)
@@ -141,7 +141,7 @@ func (s *set) updateExport(
 		return nil
 	}
 	generation := local.Export.Generation
-	if stored := current.Status.Conditions; s.local.exportAPI.alphaOnly.Load() && len(stored) > 0 &&
+	if stored := current.Status.Conditions; s.local.exportAPI.AlphaOnly() && len(stored) > 0 &&
 		stored[0].ObservedGeneration == 0 {
 		generation = 0 // Early CRDs drop the field.
 	}
@@ -154,6 +154,26 @@ func (s *set) updateExport(
 	next.Status.Conditions = conditions
 	// An export is the user's, so it has no origin of ours.
 	_, err := s.exports.SaveStatus(ctx, meta.Origin{Producer: meta.Producer{Controller: name}}, next,
-		s.local.exportAPI.in(next.Namespace).UpdateStatus)
+		s.local.exportAPI.In(next.Namespace).UpdateStatus)
 	return err
+}
+
+// asOldCRDStores returns a copy of a wanted ServiceImport without the fields that
+// the stored one lacks and that early CRDs drop. Those would differ for ever.
+func asOldCRDStores(wanted, stored *mcs.ServiceImport) *mcs.ServiceImport {
+	wanted = wanted.DeepCopy()
+	if len(stored.Spec.IPFamilies) == 0 {
+		wanted.Spec.IPFamilies = nil
+	}
+	// We always write this field, so only such a CRD lacks it. They came together.
+	if stored.Spec.InternalTrafficPolicy == nil {
+		wanted.Spec.InternalTrafficPolicy, wanted.Spec.TrafficDistribution = nil, nil
+	}
+	if len(stored.Status.Conditions) == 0 {
+		wanted.Status.Conditions = nil
+	}
+	if stored.Status.EndpointSliceObjects == "" {
+		wanted.Status.EndpointSliceObjects = ""
+	}
+	return wanted
 }

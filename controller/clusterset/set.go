@@ -77,11 +77,11 @@ func setup(m *controller.Manager, opts *options) (err error) {
 			s.reconciler.AddFrom(s.local.name, change.Name, queue.Live)
 		}
 	})
-	imports := informers.Inform(m.Local, mcs.ServiceImportPluralName, s.local.importAPI.in,
+	imports := informers.Inform(m.Local, mcs.ServiceImportPluralName, s.local.importAPI.In,
 		informers.Options[*mcs.ServiceImport]{Optional: true})
-	s.imports = writer.NewMutationCache(m.Writer, imports, s.local.importAPI.in,
+	s.imports = writer.NewMutationCache(m.Writer, imports, s.local.importAPI.In,
 		func(change informers.Change[*mcs.ServiceImport]) { s.reconciler.Add(change.Name, queue.Bulk) })
-	s.exports = writer.NewMutationCache(m.Writer, s.local.exports, s.local.exportAPI.in,
+	s.exports = writer.NewMutationCache(m.Writer, s.local.exports, s.local.exportAPI.In,
 		func(change informers.Change[*mcs.ServiceExport]) { s.reconciler.Add(change.Name, queue.Bulk) })
 	s.imports.OnInstall(s.reconciler.AddAll)
 	s.importSlices = writer.NewImportSlices(m.Writer, m.Local)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -24,6 +25,8 @@ type Drain struct {
 	// Source is "" if the drain is stored in the drained cluster. Otherwise it is stored in a
 	// reader, applies only there, and Source is that reader's name for the drained cluster.
 	Source string `json:"source,omitempty"`
+	// Hub is true if a drain with a Source is stored on a hub instead, and so applies in all its members.
+	Hub bool `json:"hub,omitempty"`
 }
 
 // DrainOf returns what is drained by meta.AnnotationDrain on the Service of a name.
@@ -129,7 +132,9 @@ func (d Drain) UndoCommand(flags ...string) string { return d.Command(flags...) 
 
 // CompareDrains sorts a cluster's own drains first, and wider ones before narrower ones.
 func CompareDrains(a, b Drain) int {
-	return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	onHub := func(d Drain) string { return strconv.FormatBool(d.Hub) }
+	return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name),
+		cmp.Compare(onHub(a), onHub(b)))
 }
 
 // Drains is what is known of one source's drains.
@@ -148,6 +153,10 @@ const maxDrainWarnings = 10
 func (d Drains) Warnings(source string) (warnings []string) {
 	for _, drain := range d.List[:min(len(d.List), maxDrainWarnings)] {
 		switch {
+		case drain.Hub:
+			warnings = append(warnings,
+				fmt.Sprintf("drained: %s, in all members of the hub; to end that, run `%s`, with your context for it",
+					drain, drain.UndoCommand("--hub-context", "hub")))
 		case drain.Source != "":
 			warnings = append(warnings,
 				fmt.Sprintf("drained: %s, for this cluster only; to end that, run `%s` against this cluster",

@@ -1,4 +1,4 @@
-package clusterset
+package mcsapi
 
 import (
 	"context"
@@ -33,72 +33,78 @@ var alphaCodecs = func() runtime.NegotiatedSerializer {
 	return serializer.NewCodecFactory(scheme).WithoutConversion()
 }()
 
-type mcsClient[T kube.Object, List runtime.Object] interface {
+type client[T kube.Object, List runtime.Object] interface {
 	informers.Reader[T, List]
 	writer.ObjectClient[T]
 	UpdateStatus(context.Context, T, metav1.UpdateOptions) (T, error)
 	Patch(context.Context, string, types.PatchType, []byte, metav1.PatchOptions, ...string) (T, error)
 }
 
-// mcsResource reaches one resource under whichever version a cluster serves.
-type mcsResource[T kube.Object, List runtime.Object] struct {
-	client      func(*mcsclient.MulticlusterV1beta1Client, string) mcsClient[T, List]
+// Resource reaches one resource under whichever version a cluster serves.
+type Resource[T kube.Object, List runtime.Object] struct {
+	typed       func(*mcsclient.MulticlusterV1beta1Client, string) client[T, List]
 	beta, alpha *mcsclient.MulticlusterV1beta1Client
 	// alphaOnly is what the latest list found.
 	alphaOnly atomic.Bool
 }
 
+// These are the two resources of the API.
 type (
-	exportResource = mcsResource[*mcs.ServiceExport, *mcs.ServiceExportList]
-	importResource = mcsResource[*mcs.ServiceImport, *mcs.ServiceImportList]
+	Exports = Resource[*mcs.ServiceExport, *mcs.ServiceExportList]
+	Imports = Resource[*mcs.ServiceImport, *mcs.ServiceImportList]
 )
 
-func newMCSResources(client *kube.Client) (*exportResource, *importResource, error) {
-	beta, err := mcsclient.NewForConfigAndClient(client.Config, client.HTTP)
+// New returns the resources of a client's cluster. It makes no request.
+func New(cluster *kube.Client) (*Exports, *Imports, error) {
+	beta, err := mcsclient.NewForConfigAndClient(cluster.Config, cluster.HTTP)
 	if err != nil {
 		return nil, nil, err
 	}
-	config := rest.CopyConfig(client.Config)
+	config := rest.CopyConfig(cluster.Config)
 	config.APIPath, config.GroupVersion, config.NegotiatedSerializer = "/apis", &v1alpha1, alphaCodecs
-	alpha, err := rest.RESTClientForConfigAndClient(config, client.HTTP)
-	exports := &exportResource{beta: beta, alpha: mcsclient.New(alpha)}
-	exports.client = func(
+	alpha, err := rest.RESTClientForConfigAndClient(config, cluster.HTTP)
+	exports := &Exports{beta: beta, alpha: mcsclient.New(alpha)}
+	exports.typed = func(
 		c *mcsclient.MulticlusterV1beta1Client, namespace string,
-	) mcsClient[*mcs.ServiceExport, *mcs.ServiceExportList] {
+	) client[*mcs.ServiceExport, *mcs.ServiceExportList] {
 		return c.ServiceExports(namespace)
 	}
-	imports := &importResource{beta: beta, alpha: exports.alpha}
-	imports.client = func(
+	imports := &Imports{beta: beta, alpha: exports.alpha}
+	imports.typed = func(
 		c *mcsclient.MulticlusterV1beta1Client, namespace string,
-	) mcsClient[*mcs.ServiceImport, *mcs.ServiceImportList] {
+	) client[*mcs.ServiceImport, *mcs.ServiceImportList] {
 		return c.ServiceImports(namespace)
 	}
 	return exports, imports, err
 }
 
-// in is the accessor for a namespace, as a generated client has it.
-func (r *mcsResource[T, List]) in(namespace string) namespacedResource[T, List] {
+// AlphaOnly reports whether the latest list found only v1alpha1.
+func (r *Resource[T, List]) AlphaOnly() bool { return r.alphaOnly.Load() }
+
+// In is the accessor for a namespace, as a generated client has it.
+func (r *Resource[T, List]) In(namespace string) Namespaced[T, List] {
 	version := r.beta
 	if r.alphaOnly.Load() {
 		version = r.alpha
 	}
-	return namespacedResource[T, List]{r.client(version, namespace), r, namespace}
+	return Namespaced[T, List]{r.typed(version, namespace), r, namespace}
 }
 
-// namespacedResource chooses the version anew for each list and watch, since an
+// Namespaced chooses the version anew for each list and watch, since an
 // informer keeps it for good.
-type namespacedResource[T kube.Object, L runtime.Object] struct {
-	mcsClient[T, L]
-	resource  *mcsResource[T, L]
+type Namespaced[T kube.Object, L runtime.Object] struct {
+	client[T, L]
+	resource  *Resource[T, L]
 	namespace string
 }
 
-func (n namespacedResource[T, L]) List(ctx context.Context, opts metav1.ListOptions) (L, error) {
+// List tries v1beta1 first.
+func (n Namespaced[T, L]) List(ctx context.Context, opts metav1.ListOptions) (L, error) {
 	r := n.resource
-	list, err := r.client(r.beta, n.namespace).List(ctx, opts)
+	list, err := r.typed(r.beta, n.namespace).List(ctx, opts)
 	alphaOnly := apierrors.IsNotFound(err)
 	if alphaOnly {
-		list, err = r.client(r.alpha, n.namespace).List(ctx, opts)
+		list, err = r.typed(r.alpha, n.namespace).List(ctx, opts)
 	}
 	if err == nil {
 		r.alphaOnly.Store(alphaOnly)
@@ -106,14 +112,15 @@ func (n namespacedResource[T, L]) List(ctx context.Context, opts metav1.ListOpti
 	return list, err
 }
 
-func (n namespacedResource[T, L]) Watch(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
-	return n.resource.in(n.namespace).mcsClient.Watch(ctx, opts)
+// Watch uses the version that the latest list found.
+func (n Namespaced[T, L]) Watch(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
+	return n.resource.In(n.namespace).client.Watch(ctx, opts)
 }
 
 // UpdateStatus also works with a CRD that has no status subresource, for which the server answers
 // NotFound. If the object itself is gone, the patch gets that answer too.
-func (n namespacedResource[T, L]) UpdateStatus(ctx context.Context, obj T, opts metav1.UpdateOptions) (T, error) {
-	updated, err := n.mcsClient.UpdateStatus(ctx, obj, opts)
+func (n Namespaced[T, L]) UpdateStatus(ctx context.Context, obj T, opts metav1.UpdateOptions) (T, error) {
+	updated, err := n.client.UpdateStatus(ctx, obj, opts)
 	if !apierrors.IsNotFound(err) {
 		return updated, err
 	}
@@ -142,24 +149,4 @@ func statusPatch(obj metav1.Object) ([]byte, error) {
 	return json.Marshal(map[string]any{
 		"metadata": map[string]string{"resourceVersion": obj.GetResourceVersion()}, "status": fields["status"],
 	})
-}
-
-// asOldCRDStores returns a copy of a wanted ServiceImport without the fields that
-// the stored one lacks and that early CRDs drop. Those would differ for ever.
-func asOldCRDStores(wanted, stored *mcs.ServiceImport) *mcs.ServiceImport {
-	wanted = wanted.DeepCopy()
-	if len(stored.Spec.IPFamilies) == 0 {
-		wanted.Spec.IPFamilies = nil
-	}
-	// We always write this field, so only such a CRD lacks it. They came together.
-	if stored.Spec.InternalTrafficPolicy == nil {
-		wanted.Spec.InternalTrafficPolicy, wanted.Spec.TrafficDistribution = nil, nil
-	}
-	if len(stored.Status.Conditions) == 0 {
-		wanted.Status.Conditions = nil
-	}
-	if stored.Status.EndpointSliceObjects == "" {
-		wanted.Status.EndpointSliceObjects = ""
-	}
-	return wanted
 }

@@ -2,7 +2,6 @@ package drain
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -117,29 +116,22 @@ func (c *cluster) checkSource(ctx context.Context, source string, undo bool) err
 // apply stores the drains or removes them, and reads the cluster again. One that fails doesn't stop
 // the others.
 func (c *cluster) apply(ctx context.Context, changed []report.Drain, undo bool) error {
-	verb := "drain"
-	if undo {
-		verb = "undo the drain of"
-	}
-	var errs []error
-	for _, d := range changed {
-		switch err := write(ctx, c.client, d, !undo); {
-		case err == nil:
-		case apierrors.IsNotFound(err):
-			errs = append(errs, fmt.Errorf("can't %s %s: %w; check the name and --context", verb, d, err))
-		default:
-			fix := "log in as a user who may write the Service " + d.Service().String()
-			if d.Namespace == "" {
-				fix += ", or name your namespaces"
-			}
-			errs = append(errs, fmt.Errorf("can't %s %s: %w; %s", verb, d, err, kube.FixFor(err, fix)))
+	err := applyEach(changed, func(d report.Drain) error {
+		err := write(ctx, c.client, d, !undo)
+		if err == nil {
+			return nil
 		}
-	}
-	if len(errs) > 0 && len(errs) < len(changed) {
-		errs = append(errs, errors.New("the change is stored for the other arguments"))
-	}
-	if len(errs) > 0 {
-		return errors.Join(errs...)
+		if apierrors.IsNotFound(err) {
+			return fmt.Errorf("can't %s %s: %w; check the name and --context", verbFor(undo), d, err)
+		}
+		fix := "log in as a user who may write the Service " + d.Service().String()
+		if d.Namespace == "" {
+			fix += ", or name your namespaces"
+		}
+		return fmt.Errorf("can't %s %s: %w; %s", verbFor(undo), d, err, kube.FixFor(err, fix))
+	})
+	if err != nil {
+		return err
 	}
 	if err := c.load(ctx, changed); err != nil {
 		return fmt.Errorf("the change is stored, but can't be read back: %w", err)
@@ -148,12 +140,6 @@ func (c *cluster) apply(ctx context.Context, changed []report.Drain, undo bool) 
 }
 
 // drainsOf returns the stored drains of a source, or the cluster's own for "".
-func (c *cluster) drainsOf(source string) []report.Drain {
-	return slices.DeleteFunc(append([]report.Drain{}, c.drains...), func(d report.Drain) bool {
-		return d.Source != source
-	})
-}
+func (c *cluster) drainsOf(source string) []report.Drain { return ofSource(c.drains, source) }
 
-func (c *cluster) storesAny(drains []report.Drain) bool {
-	return slices.ContainsFunc(drains, func(d report.Drain) bool { return slices.Contains(c.drains, d) })
-}
+func (c *cluster) storesAny(drains []report.Drain) bool { return containsAny(c.drains, drains) }

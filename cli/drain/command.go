@@ -26,7 +26,12 @@ type flags struct {
 	source  string
 	readers []string
 	wait    time.Duration
+
+	hubContext string
+	force      bool
 }
+
+func (f *flags) storesInReaders() bool { return f.source != "" && f.hubContext == "" }
 
 // NewCommand returns `svcbridge drain`.
 func NewCommand() *cobra.Command {
@@ -37,7 +42,9 @@ func NewCommand() *cobra.Command {
 		Long: `Take a cluster, or some of its namespaces or Services, out of merged and in-place
 Services, until --undo. The drain is stored in that cluster, and all that read it
 obey. With --source it is stored in the readers instead and applies only to them,
-so it also works while the cluster is dead or unlinked.
+so it also works while the cluster is dead or unlinked. With --hub-context and
+--source it is stored on that hub, and all its members obey. No member is then
+contacted, unless it is in --readers.
 
 A drain never takes a Service's last ready endpoints. It leaves mirrors alone,
 but a Service that has one among its backends sends no traffic to it.
@@ -52,6 +59,10 @@ of their Services, or if --undo finds a drain that it can't end.`,
   svcbridge drain --source east --readers west,north
   svcbridge drain --source east --readers west,north --undo
 
+  # The same in all members of a hub
+  svcbridge drain --hub-context hub --source east
+  svcbridge drain --hub-context hub --source east --undo
+
   # Only one namespace, and one Service of another
   svcbridge drain --context east shop billing/api`,
 		RunE: f.run,
@@ -60,9 +71,13 @@ of their Services, or if --undo finds a drain that it can't end.`,
 	fs.SortFlags = false
 	fs.BoolVar(&f.undo, "undo", false, "end the drain that the same arguments began")
 	fs.StringVar(&f.source, "source", "",
-		"drain the cluster that the readers know by this `name`, and store the drain in them")
+		"drain the cluster that the readers know by this `name`, and store the drain in them or on the hub")
+	fs.StringVar(&f.hubContext, "hub-context", "", "store the drain of --source on the hub of this `context`")
+	fs.BoolVar(&f.force, "force", false,
+		"with --hub-context, accept a --source that is no member, such as one that has left or is linked directly")
 	fs.StringSliceVar(&f.readers, "readers", nil,
-		"`contexts` of the clusters to wait for, which with --source also store the drain; default: that of --context")
+		"`contexts` of the clusters to wait for, which with --source and no hub also store the drain; "+
+			"default: that of --context, or none with --hub-context")
 	fs.DurationVar(&f.wait, "wait", 15*time.Second, "how long to wait for the readers")
 	f.kube.Bind(fs)
 	f.client.Bind(cmd)
@@ -75,11 +90,21 @@ func (f *flags) run(cmd *cobra.Command, args []string) error {
 	if f.source == "" && cmd.Flags().Changed("source") {
 		return command.Usagef("--source: it is empty; give the name of the cluster to drain")
 	}
+	f.hubContext = strings.TrimSpace(f.hubContext)
+	if err := f.checkHubFlags(cmd.Flags().Changed("hub-context")); err != nil {
+		return command.UsageError{Err: err}
+	}
 	changed, err := parse(f.source, args)
 	if err != nil {
 		return command.UsageError{Err: err}
 	}
-	if f.source != "" && len(f.readers) > 0 && f.kube.Context != "" {
+	for i := range changed {
+		changed[i].Hub = f.hubContext != ""
+	}
+	if f.hubContext != "" && f.kube.Context != "" {
+		fmt.Fprintln(cmd.ErrOrStderr(),
+			"Warning: --context has no effect with --hub-context; remove it, or add it to --readers")
+	} else if f.source != "" && len(f.readers) > 0 && f.kube.Context != "" {
 		fmt.Fprintln(cmd.ErrOrStderr(),
 			"Warning: --context has no effect with --source and --readers; remove it, or add it to --readers")
 	}
@@ -91,9 +116,15 @@ func (f *flags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	out := &outcome{flags: f, changed: changed, Drains: []report.Drain{}, Readers: make([]Reader, len(readers))}
-	if f.source != "" {
+	switch {
+	case f.hubContext != "":
+		err = f.drainOnHub(cmd.Context(), readers, out)
+	case f.source != "":
 		f.drainInReaders(cmd.Context(), readers, out)
-	} else if err := f.drainInItself(cmd.Context(), readers, out); err != nil {
+	default:
+		err = f.drainInItself(cmd.Context(), readers, out)
+	}
+	if err != nil {
 		return err
 	}
 	if err := command.Show(cmd, f.client.Output, out, (*outcome).print); err != nil {
@@ -103,7 +134,7 @@ func (f *flags) run(cmd *cobra.Command, args []string) error {
 }
 
 func (f *flags) connectReaders() (readers []*cluster, _ error) {
-	if len(f.readers) == 0 {
+	if len(f.readers) == 0 && f.hubContext == "" {
 		own, err := f.connectOwn()
 		if err != nil {
 			return nil, err
@@ -160,13 +191,18 @@ func (f *flags) drainInItself(ctx context.Context, readers []*cluster, out *outc
 	if c.clusterID, err = remotes.ReadClusterID(ctx, drained.client); err != nil {
 		return fmt.Errorf("the change is stored, but can't be read back: %w", err)
 	}
+	f.awaitAll(ctx, readers, c, out)
+	return nil
+}
+
+// awaitAll waits for the readers of a change that is stored elsewhere.
+func (f *flags) awaitAll(ctx context.Context, readers []*cluster, c change, out *outcome) {
 	inEach(readers, out.Readers, func(_ int, reader *cluster) Reader {
 		if err := reader.load(ctx, out.changed); err != nil {
 			return failedReader(err)
 		}
 		return c.await(ctx, reader, f.wait)
 	})
-	return nil
 }
 
 // adviseSource adds the way out to the error of a cluster that doesn't answer.

@@ -2,6 +2,7 @@ package drain
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -39,6 +40,37 @@ func parse(source string, args []string) ([]report.Drain, error) {
 		drains[i] = d
 	}
 	return drains, nil
+}
+
+func ofSource(drains []report.Drain, source string) []report.Drain {
+	return slices.DeleteFunc(append([]report.Drain{}, drains...), func(d report.Drain) bool {
+		return d.Source != source
+	})
+}
+
+func containsAny(stored, drains []report.Drain) bool {
+	return slices.ContainsFunc(drains, func(d report.Drain) bool { return slices.Contains(stored, d) })
+}
+
+func verbFor(undo bool) string {
+	if undo {
+		return "undo the drain of"
+	}
+	return "drain"
+}
+
+// applyEach goes on after a drain that can't be written.
+func applyEach(changed []report.Drain, apply func(report.Drain) error) error {
+	var errs []error
+	for _, d := range changed {
+		if err := apply(d); err != nil {
+			errs = append(errs, err)
+		}
+	}
+	if len(errs) > 0 && len(errs) < len(changed) {
+		errs = append(errs, errors.New("the change is stored for the other arguments"))
+	}
+	return errors.Join(errs...)
 }
 
 // write stores a drain or removes it. Repeating it changes nothing.

@@ -15,11 +15,13 @@ import (
 	"github.com/svcbridge/svcbridge/cli/status"
 	"github.com/svcbridge/svcbridge/controller/core/report"
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/hub"
 )
 
 // outcome is what `svcbridge drain` prints.
 type outcome struct {
-	// Drains are all that the drained cluster stores now. With --source it is not asked.
+	// Drains are all that the drained cluster stores now. With --source it is not asked, and with
+	// --hub-context they are all that the hub stores for it.
 	Drains  []report.Drain `json:"drains"`
 	Readers []Reader       `json:"readers"`
 
@@ -38,30 +40,38 @@ func (o *outcome) flagsFor(context string) []string {
 	return command.KubeFlags{Kubeconfig: o.flags.kube.Kubeconfig, Context: context}.Args()
 }
 
+// hubFlags returns those with which it reaches the hub. Without --hub-context, the context is a guess.
+func (o *outcome) hubFlags() []string {
+	return append(o.flagsFor(""), "--hub-context", cmp.Or(o.flags.hubContext, hub.DefaultName))
+}
+
 func (o *outcome) print(out io.Writer) error {
 	var lines []string
 	say := func(format string, args ...any) {
 		lines = append(lines, status.Printable(fmt.Sprintf(format, args...)))
 	}
-	own := o.flags.kube.Context
 	if o.nothingToUndo {
-		places := nameOf(own)
-		if o.flags.source != "" && len(o.flags.readers) > 0 {
-			places = strings.Join(o.flags.readers, " or ")
-		}
-		say("No such drain is stored in %s, so nothing has changed.", places)
+		say("No such drain is stored in %s, so nothing has changed.", o.places())
 	}
 	if len(o.Drains) == 0 && !slices.ContainsFunc(o.Readers, func(r Reader) bool {
-		return len(r.Drains) > 0 || r.Error != "" && o.flags.source != ""
+		return len(r.Drains) > 0 || r.Error != "" && o.flags.storesInReaders()
 	}) {
-		say("Nothing is drained.")
+		say("%s", o.nothingDrained())
 	}
 	for _, d := range o.Drains {
-		say("Drained: %s. `%s` ends that.", d, d.UndoCommand(o.flagsFor(own)...))
+		if d.Hub {
+			say("Drained in all members of the hub: %s, %s. `%s` ends that.",
+				d.Source, d, d.UndoCommand(o.hubFlags()...))
+		} else {
+			say("Drained: %s. `%s` ends that.", d, d.UndoCommand(o.flagsFor(o.flags.kube.Context)...))
+		}
+	}
+	if len(o.Readers) == 0 && !o.nothingToUndo {
+		say("No member was asked. To see what their Services make of the change, name them in --readers.")
 	}
 	for i, r := range o.Readers {
 		// The error of a reader that could not store the change comes last, as the command's.
-		if o.flags.source == "" || o.failures[i] == nil {
+		if !o.flags.storesInReaders() || o.failures[i] == nil {
 			o.describe(r, say)
 		}
 	}
@@ -75,9 +85,30 @@ func (o *outcome) print(out io.Writer) error {
 	return err
 }
 
+// places names where the command has looked for the drains to end.
+func (o *outcome) places() string {
+	if o.flags.storesInReaders() && len(o.flags.readers) > 0 {
+		return strings.Join(o.flags.readers, " or ")
+	}
+	return nameOf(cmp.Or(o.flags.hubContext, o.flags.kube.Context))
+}
+
+// nothingDrained claims no more than was looked at. A hub doesn't know the drains that are stored elsewhere.
+func (o *outcome) nothingDrained() string {
+	if o.flags.hubContext != "" {
+		return "The hub has no drain of " + o.flags.source + "."
+	}
+	return "Nothing is drained."
+}
+
 func (o *outcome) describe(r Reader, say func(string, ...any)) {
 	name := nameOf(r.Context)
 	for _, d := range r.Drains {
+		if d.Hub {
+			say("Drained in %s: %s, %s. That is stored on its hub, and `%s` ends it, with your context for the hub.",
+				name, d.Cluster, d.Drain, d.UndoCommand(o.hubFlags()...))
+			continue
+		}
 		place := d.Cluster
 		if d.Source != "" {
 			place = name
@@ -117,8 +148,8 @@ func (o *outcome) describe(r Reader, say func(string, ...any)) {
 		say("  Services with backends keep their local ones, unless you make those standby: %s",
 			kube.Sample(r.WithBackends))
 	}
-	// A daemon that is confined to one namespace has Services from no other.
-	if o.changed[0].Namespace == "" && r.pendingNamespaces.Len() == 1 {
+	// A daemon that is confined to one namespace has Services from no other. It sees all drains on a hub.
+	if o.changed[0].Namespace == "" && r.pendingNamespaces.Len() == 1 && o.flags.hubContext == "" {
 		storedIn := o.flags.kube.Context
 		if o.flags.source != "" {
 			storedIn = r.Context
@@ -130,7 +161,7 @@ func (o *outcome) describe(r Reader, say func(string, ...any)) {
 }
 
 // namesReaders reports whether the readers are those that the drain is meant for.
-func (o *outcome) namesReaders() bool { return o.flags.source != "" || len(o.flags.readers) > 0 }
+func (o *outcome) namesReaders() bool { return o.flags.storesInReaders() || len(o.flags.readers) > 0 }
 
 // ineffective returns the new drains that take nothing out in any reader. That of a whole cluster
 // counts only if mirrors still lead there, since otherwise it gets no traffic, as was wanted.

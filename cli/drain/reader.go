@@ -23,9 +23,10 @@ const pollPeriod = 500 * time.Millisecond
 
 // change is what was done to the drains of one cluster.
 type change struct {
-	// source is the drained cluster's name if its drains are stored in the reader. Otherwise the
-	// reader may know it under any name, and it is recognized by clusterID.
+	// source is the drained cluster's name if its drains are stored in the reader or on a hub.
+	// Otherwise the reader may know it under any name, and it is recognized by clusterID.
 	source, clusterID string
+	onHub             bool
 	// changed were stored or removed, and inForce are all that are stored in the same place now.
 	changed, inForce []report.Drain
 }
@@ -45,7 +46,7 @@ type Reader struct {
 	InPlace []string `json:"inPlace,omitempty"`
 	// WithBackends are its own Services whose local backends keep their weights.
 	WithBackends []string `json:"withBackends,omitempty"`
-	// Drains are in force here, besides the drained cluster's own.
+	// Drains are in force here, besides those that the outcome lists.
 	Drains []ReaderDrain `json:"drains,omitempty"`
 	Error  string        `json:"error,omitempty"`
 
@@ -60,7 +61,8 @@ type ReaderDrain struct {
 	// Cluster is the reader's name for the drained cluster.
 	Cluster string `json:"cluster"`
 	report.Drain
-	// storedIn is the context of the cluster that stores it. For a remote that is a guess.
+	// storedIn is the context of the cluster that stores it. For a remote that is a guess, and for a
+	// hub it is "".
 	storedIn string
 }
 
@@ -105,6 +107,9 @@ func (c change) read(ctx context.Context, in *cluster, readerID string) (Reader,
 		if !ofDrained || c.source != "" {
 			drains.Insert(in.ownDrainsOn(slice)...)
 		}
+		if !ofDrained || !c.onHub {
+			drains.Insert(hubDrainsOn(slice)...)
+		}
 		concerning := covering(c.changed, source)
 		if len(concerning) == 0 {
 			return
@@ -122,7 +127,7 @@ func (c change) read(ctx context.Context, in *cluster, readerID string) (Reader,
 		}
 		all.Insert(service)
 		reader.affected.Insert(concerning...)
-		shown := slices.ContainsFunc(obeyed, func(d report.Drain) bool { return d.Source == c.source })
+		shown := slices.ContainsFunc(obeyed, c.isStoredAlike)
 		if wanted := len(covering(c.inForce, source)) > 0; wanted != shown {
 			pending.Insert(service)
 			reader.pendingNamespaces.Insert(source.Namespace)
@@ -154,6 +159,9 @@ func (c change) read(ctx context.Context, in *cluster, readerID string) (Reader,
 	return reader, err
 }
 
+// isStoredAlike reports whether a drain that a slice obeys is stored where the change was.
+func (c change) isStoredAlike(d report.Drain) bool { return d.Source == c.source && d.Hub == c.onHub }
+
 // isFrom reports whether an object came from the drained cluster. label has its source's name. A
 // cluster's slices of its own endpoints have no ID, and so get ownID.
 func (c change) isFrom(obj metav1.Object, label, ownID string) bool {
@@ -173,6 +181,16 @@ func (c *cluster) ownDrainsOn(slice *discoveryv1.EndpointSlice) (drains []Reader
 			drains = append(drains, ReaderDrain{Cluster: source, Drain: d, storedIn: c.context})
 		default:
 			drains = append(drains, ReaderDrain{Cluster: source, Drain: d, storedIn: source})
+		}
+	}
+	return drains
+}
+
+// hubDrainsOn returns the drains that a slice obeys, and that are stored on a hub.
+func hubDrainsOn(slice *discoveryv1.EndpointSlice) (drains []ReaderDrain) {
+	for _, d := range report.DrainsOn(slice.Annotations) {
+		if d.Hub {
+			drains = append(drains, ReaderDrain{Cluster: d.Source, Drain: d})
 		}
 	}
 	return drains

@@ -35,9 +35,9 @@ func completeFlags(root *cobra.Command, controllers []controller.Definition) {
 	completions := map[string]cobra.CompletionFunc{
 		"context": contexts, "contexts": contexts, "to-context": contexts, "from-context": contexts, "mesh": contexts,
 		"controller": names, "controllers": names, "state": fixed(status.StateNames()...),
-		"output": fixed("text", "json"),
+		"hub-context": contexts, "output": fixed("text", "json"),
 	}
-	for _, cmd := range root.Commands() {
+	for _, cmd := range commandsIn(root) {
 		cmd.ValidArgsFunction = cobra.NoFileCompletions
 		for flag, complete := range completions {
 			if cmd.Flags().Lookup(flag) != nil {

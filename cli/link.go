@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"k8s.io/utils/ptr"
 
 	"github.com/svcbridge/svcbridge/cli/command"
@@ -65,9 +66,7 @@ It exits with 1 if any link fails. The others are made all the same.`,
 		"NAME= before it limits it to one remote, and an empty value removes a stored one")
 	fs.BoolVar(&f.links.Nodes, "nodes", false,
 		"also let the daemon read the remote's Nodes, which it needs for node ports")
-	fs.BoolVar(&f.links.Rotate, "rotate", false, "store a new token, and revoke the old one once nothing uses it")
-	fs.DurationVar(&f.links.RevokeTimeout, "revoke-timeout", 5*time.Minute,
-		"how long to wait for an old token to fall out of use")
+	bindRotation(fs, &f.links.Options)
 	fs.BoolVar(&f.links.Projected, "projected", false,
 		"store no token: the daemon logs in with short-lived tokens of its own cluster")
 	fs.StringVar(&f.serviceAccount, "service-account", link.DefaultServiceAccount,
@@ -95,10 +94,7 @@ func (f *linkFlags) run(cmd *cobra.Command) error {
 		}
 		return showLinks(cmd, &f.pairFlags, manifests.Links[0], manifests, manifests.Warnings(), link.Manifests.Print)
 	}
-	f.links.OnWait = func() {
-		fmt.Fprintf(cmd.ErrOrStderr(), "Waiting until each old token has gone unused for %s. "+
-			"The daemons get the new ones within about a minute.\n", link.QuietPeriod)
-	}
+	f.links.OnWait = func() { announceRevocation(cmd) }
 	report := f.links.Make(cmd.Context())
 	return errors.Join(showLinks(cmd, &f.pairFlags, report.Links[0], report, report.Warnings(), link.Report.PrintMade),
 		report.Err())
@@ -115,8 +111,8 @@ func (f *linkFlags) resolve() error {
 	if f.dryRun && !f.links.Mesh && f.to == f.from {
 		return fmt.Errorf("--to-context and --from-context are both %s; name different clusters", f.to)
 	}
-	if f.links.RevokeTimeout <= link.QuietPeriod {
-		return fmt.Errorf("--revoke-timeout: a token must go unused for %s; allow longer than that", link.QuietPeriod)
+	if err := checkRotation(&f.links.Options); err != nil {
+		return err
 	}
 	if f.links.Mesh && f.servers[""] != "" {
 		return errors.New(
@@ -137,14 +133,40 @@ func (f *linkFlags) resolve() error {
 		c.Address = link.Address{
 			Server: f.servers.of(c.Name), ServerName: f.serverNames.of(c.Name), ProxyURL: f.proxies.of(c.Name),
 		}
-		if server := cmp.Or(ptr.Deref(c.Server, ""), c.Config.Host); !isURL(server, "https") {
-			return fmt.Errorf(
-				"--server: %q is no place to send a token; give a URL such as https://api.east.example:6443", server)
+		if err := checkAddress(c); err != nil {
+			return err
 		}
-		if proxy := ptr.Deref(c.ProxyURL, ""); proxy != "" && !isURL(proxy, "http", "https", "socks5") {
-			return fmt.Errorf("--proxy-url: that of %s is not an http, https or socks5 URL; "+
-				"give one such as http://proxy.example:3128", c.Name)
-		}
+	}
+	return nil
+}
+
+func bindRotation(fs *pflag.FlagSet, options *link.Options) {
+	fs.BoolVar(&options.Rotate, "rotate", false, "store a new token, and revoke the old one once nothing uses it")
+	fs.DurationVar(&options.RevokeTimeout, "revoke-timeout", 5*time.Minute,
+		"how long to wait for an old token to fall out of use")
+}
+
+func checkRotation(options *link.Options) error {
+	if options.RevokeTimeout <= link.QuietPeriod {
+		return fmt.Errorf("--revoke-timeout: a token must go unused for %s; allow longer than that", link.QuietPeriod)
+	}
+	return nil
+}
+
+func announceRevocation(cmd *cobra.Command) {
+	fmt.Fprintf(cmd.ErrOrStderr(), "Waiting until each old token has gone unused for %s. "+
+		"The daemons get the new ones within about a minute.\n", link.QuietPeriod)
+}
+
+// checkAddress refuses an address at which daemons can't safely reach a cluster.
+func checkAddress(c *link.Cluster) error {
+	if server := cmp.Or(ptr.Deref(c.Server, ""), c.Config.Host); !isURL(server, "https") {
+		return fmt.Errorf(
+			"--server: %q is no place to send a token; give a URL such as https://api.east.example:6443", server)
+	}
+	if proxy := ptr.Deref(c.ProxyURL, ""); proxy != "" && !isURL(proxy, "http", "https", "socks5") {
+		return fmt.Errorf("--proxy-url: that of %s is not an http, https or socks5 URL; "+
+			"give one such as http://proxy.example:3128", c.Name)
 	}
 	return nil
 }

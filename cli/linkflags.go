@@ -75,7 +75,8 @@ func (f *pairFlags) resolvePair() error {
 	if f.only != "" {
 		return errors.New("--only: it picks from --mesh; remove it")
 	}
-	if err := cmp.Or(f.load("to-context", to), f.load("from-context", from)); err != nil {
+	err := cmp.Or(loadContext(f.kubeconfig, "to-context", to), loadContext(f.kubeconfig, "from-context", from))
+	if err != nil {
 		return err
 	}
 	if err := remotes.CheckName(from.Name, f.reserved); err != nil {
@@ -86,24 +87,11 @@ func (f *pairFlags) resolvePair() error {
 }
 
 func (f *pairFlags) resolveMesh() error {
-	var clusters []*link.Cluster
-	for _, item := range cleanList(f.mesh) {
-		name, context, renamed := strings.Cut(item, "=")
-		c := &link.Cluster{Name: strings.TrimSpace(name), Context: cmp.Or(strings.TrimSpace(context), item)}
-		if err := remotes.CheckName(c.Name, f.reserved); err != nil && !renamed {
-			return fmt.Errorf("--mesh: %w, as in east=%s", err, item)
-		} else if err != nil {
-			return fmt.Errorf("--mesh: %w", err)
-		}
-		if slices.ContainsFunc(clusters, func(other *link.Cluster) bool {
-			return other.Name == c.Name || other.Context == c.Context
-		}) {
-			return fmt.Errorf("--mesh: %s is there twice; give each name and each context once", item)
-		}
-		if err := f.load("mesh", c); err != nil {
-			return err
-		}
-		clusters = append(clusters, c)
+	clusters, err := loadNamedContexts(f.kubeconfig, "mesh", f.mesh, func(name string) error {
+		return remotes.CheckName(name, f.reserved)
+	})
+	if err != nil {
+		return err
 	}
 	if len(clusters) < 2 {
 		return errors.New("--mesh: name at least two contexts, as in west,east,north")
@@ -121,11 +109,36 @@ func (f *pairFlags) resolveMesh() error {
 	return nil
 }
 
-func (f *pairFlags) load(flag string, c *link.Cluster) (err error) {
+// loadNamedContexts reads a flag whose items are CONTEXT or NAME=CONTEXT.
+func loadNamedContexts(
+	kubeconfig, flag string, items []string, checkName func(string) error,
+) (clusters []*link.Cluster, _ error) {
+	for _, item := range cleanList(items) {
+		name, context, renamed := strings.Cut(item, "=")
+		c := &link.Cluster{Name: strings.TrimSpace(name), Context: cmp.Or(strings.TrimSpace(context), item)}
+		if err := checkName(c.Name); err != nil && !renamed {
+			return nil, fmt.Errorf("--%s: %w, as in east=%s", flag, err, item)
+		} else if err != nil {
+			return nil, fmt.Errorf("--%s: %w", flag, err)
+		}
+		if slices.ContainsFunc(clusters, func(other *link.Cluster) bool {
+			return other.Name == c.Name || other.Context == c.Context
+		}) {
+			return nil, fmt.Errorf("--%s: %s is there twice; give each name and each context once", flag, item)
+		}
+		if err := loadContext(kubeconfig, flag, c); err != nil {
+			return nil, err
+		}
+		clusters = append(clusters, c)
+	}
+	return clusters, nil
+}
+
+func loadContext(kubeconfig, flag string, c *link.Cluster) (err error) {
 	if c.Context == "" {
 		return nil
 	}
-	if c.Config, _, err = remotes.LoadLocal(f.kubeconfig, c.Context); err != nil {
+	if c.Config, _, err = remotes.LoadLocal(kubeconfig, c.Context); err != nil {
 		return fmt.Errorf("--%s: %w", flag, err)
 	}
 	return nil
@@ -154,12 +167,8 @@ func cleanList(items []string) (clean []string) {
 func showLinks[One, All any](
 	cmd *cobra.Command, f *pairFlags, first One, all All, warnings []string, text func(All, io.Writer) error,
 ) error {
-	if f.client.Output != "json" {
-		for _, warning := range warnings {
-			fmt.Fprintln(cmd.ErrOrStderr(), "Warning:", warning)
-		}
-	} else if !f.links.Mesh {
+	if f.client.Output == "json" && !f.links.Mesh {
 		return command.Show(cmd, f.client.Output, first, nil)
 	}
-	return command.Show(cmd, f.client.Output, all, text)
+	return showWithWarnings(cmd, f.client.Output, all, warnings, text)
 }

@@ -27,9 +27,9 @@ func Reference(controllers Controllers) string {
 	writeFlags(&page, root.PersistentFlags(), nil)
 
 	run, _, _ := root.Find([]string{"run"})
-	others := slices.DeleteFunc(slices.Clone(root.Commands()), func(cmd *cobra.Command) bool { return cmd == run })
+	others := slices.DeleteFunc(commandsIn(root), func(cmd *cobra.Command) bool { return cmd == run })
 	for _, cmd := range slices.Insert(others, 0, run) {
-		fmt.Fprintf(&page, "\n## svcbridge %s\n\n%s.\n", cmd.Name(), cmd.Short)
+		fmt.Fprintf(&page, "\n## %s\n\n%s.\n", cmd.CommandPath(), cmd.Short)
 		switch {
 		case cmd == run:
 			for _, group := range groupFlags(cmd.Flags(), controllers()) {

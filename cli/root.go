@@ -84,6 +84,7 @@ SVCBRIDGE_CLUSTER_NAME. The command line wins.`,
 		newRunCommand(controllers(), daemon),
 		newLinkCommand(controllers()),
 		newUnlinkCommand(controllers()),
+		newHubCommand(controllers()),
 		newCheckCommand(controllers()),
 		newStatusCommand(controllers()),
 		newExplainCommand(controllers()),
@@ -95,6 +96,18 @@ SVCBRIDGE_CLUSTER_NAME. The command line wins.`,
 		newVersionCommand(),
 	)
 	return root
+}
+
+// commandsIn returns the commands below one. A group such as hub is replaced by its own.
+func commandsIn(parent *cobra.Command) (all []*cobra.Command) {
+	for _, cmd := range parent.Commands() {
+		if cmd.HasSubCommands() {
+			all = append(all, commandsIn(cmd)...)
+		} else {
+			all = append(all, cmd)
+		}
+	}
+	return all
 }
 
 // readEnvironment sets each flag that is not on the command line from its SVCBRIDGE_

@@ -15,6 +15,9 @@ const InstallNamespace = "svcbridge"
 // RemotesSecret is the Secret there that holds the remotes' kubeconfigs.
 const RemotesSecret = "svcbridge-remotes"
 
+// HubSecret is the Secret there that holds the kubeconfig of a hub.
+const HubSecret = "svcbridge-hub"
+
 // ClientFlags are the flags of the commands that a person runs against a cluster.
 type ClientFlags struct {
 	Output  Format

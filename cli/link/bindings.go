@@ -72,7 +72,7 @@ func (l link) projectedAccount(
 		return account{}, "", err
 	}
 	own, others := l.splitBindings(bindings, l.claim(asObjects(bindings)).Has, previous)
-	if len(own) > 0 && l.ServiceAccount == "" {
+	if len(own) > 0 && l.links.ServiceAccount == "" {
 		return own[0].account, own[0].subject, nil
 	}
 	if len(own) > 0 {

@@ -1,6 +1,7 @@
 package link
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -38,6 +39,8 @@ type Cluster struct {
 	deploymentsErr error
 	// unusable says why no link can be changed at this end.
 	unusable error
+	// loginFix, if set, replaces the advice for a caller who lacks a permission.
+	loginFix string
 	// storing lets the links of a mesh write the Secret in turn, and not into conflicts.
 	storing sync.Mutex
 }
@@ -47,8 +50,8 @@ type Cluster struct {
 type Address struct{ Server, ServerName, ProxyURL *string }
 
 // connect makes the first requests, so that an unreachable cluster is waited for only once.
-func (c *Cluster) connect(ctx context.Context, links *Links) (err error) {
-	if c.client, c.objects, err = links.dial(c.Name, c.Config); err != nil {
+func (c *Cluster) connect(ctx context.Context, options *Options) (err error) {
+	if c.client, c.objects, err = options.dial(c.Name, c.Config); err != nil {
 		return err
 	}
 	if c.id, err = remotes.ReadClusterID(ctx, c.client); err != nil {
@@ -86,27 +89,35 @@ func (c *Cluster) readDeployments(ctx context.Context, namespace string) {
 	}
 }
 
-// nameWarnings tells of a daemon that calls its cluster something else than its readers will.
-func (c *Cluster) nameWarnings() (warnings []string) {
+// otherNames returns what the cluster's daemons call it, where that is not its Name.
+func (c *Cluster) otherNames() (names []string) {
 	for _, deployment := range c.deployments {
 		for _, container := range deployment.Spec.Template.Spec.Containers {
 			for _, arg := range container.Args {
 				if own, isName := strings.CutPrefix(arg, "--cluster-name="); isName && own != c.Name &&
 					!strings.Contains(own, "$") {
-					warnings = append(warnings,
-						fmt.Sprintf("the daemon of the context %s calls its cluster %q, and the link calls it %s; "+
-							"clusterset needs one name everywhere, so unlink, and link again with --name or --mesh "+
-							"NAME=CONTEXT", c.Context, own, c.Name))
+					names = append(names, own)
 				}
 			}
 		}
 	}
+	return names
+}
+
+// nameWarnings tells of a daemon that calls its cluster something else than its readers will.
+func (c *Cluster) nameWarnings() (warnings []string) {
+	for _, own := range c.otherNames() {
+		warnings = append(warnings,
+			fmt.Sprintf("the daemon of the context %s calls its cluster %q, and the link calls it %s; "+
+				"clusterset needs one name everywhere, so unlink, and link again with --name or --mesh "+
+				"NAME=CONTEXT", c.Context, own, c.Name))
+	}
 	return warnings
 }
 
-// mountWarnings tells of a Secret that no daemon would read. A namespace without Deployments gives no
-// warning, since a cluster may be linked before svcbridge is installed.
-func (c *Cluster) mountWarnings(secret cache.ObjectName) []string {
+// ignores reports whether no daemon would read a Secret. That is false for a namespace without Deployments,
+// since a cluster may be linked before svcbridge is installed.
+func (c *Cluster) ignores(secret cache.ObjectName) bool {
 	isSecret := func(volume corev1.Volume) bool {
 		return volume.Secret != nil && volume.Secret.SecretName == secret.Name ||
 			volume.Projected != nil &&
@@ -115,7 +126,11 @@ func (c *Cluster) mountWarnings(secret cache.ObjectName) []string {
 				})
 	}
 	mounts := func(d appsv1.Deployment) bool { return slices.ContainsFunc(d.Spec.Template.Spec.Volumes, isSecret) }
-	if len(c.deployments) == 0 || slices.ContainsFunc(c.deployments, mounts) {
+	return len(c.deployments) > 0 && !slices.ContainsFunc(c.deployments, mounts)
+}
+
+func (c *Cluster) mountWarnings(secret cache.ObjectName) []string {
+	if !c.ignores(secret) {
 		return nil
 	}
 	return []string{fmt.Sprintf("no Deployment of the context %s mounts the Secret %s, so the link has no effect yet; "+
@@ -128,6 +143,6 @@ func (c *Cluster) failure(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("the context %s: %w; %s", c.Context, err,
-		kube.FixFor(err, "log in as an administrator, or have one apply the output of `link --dry-run`"))
+	fix := cmp.Or(c.loginFix, "log in as an administrator, or have one apply the output of `link --dry-run`")
+	return fmt.Errorf("the context %s: %w; %s", c.Context, err, kube.FixFor(err, fix))
 }

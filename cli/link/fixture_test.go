@@ -214,7 +214,10 @@ func (f *fleet) links(pairs ...string) *Links {
 		ends[name] = &Cluster{Name: name, Context: name, Config: &rest.Config{Host: c.host(), BearerToken: adminToken}}
 	}
 	links := &Links{
-		Secret: remotesSecret, Timeout: time.Second, RevokeTimeout: 2 * QuietPeriod, OnWait: func() {}, dialer: f.dial,
+		Options: Options{
+			Secret: remotesSecret, Timeout: time.Second, RevokeTimeout: 2 * QuietPeriod, OnWait: func() {},
+			dialer: f.dial,
+		},
 	}
 	for _, pair := range pairs {
 		to, from, _ := strings.Cut(pair, " reads ")

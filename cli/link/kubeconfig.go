@@ -13,7 +13,6 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -69,89 +68,100 @@ func (l link) kubeconfig(entry *clientcmdapi.Cluster, a account, token string) (
 	} else if a.projected {
 		credential = &clientcmdapi.AuthInfo{TokenFile: l.projectedFile()}
 	}
+	return writeKubeconfig(clientcmdapi.Context{Cluster: name, AuthInfo: user}, entry, credential)
+}
+
+// writeKubeconfig returns a file with one context, which is called as its cluster is.
+func writeKubeconfig(
+	names clientcmdapi.Context, entry *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo,
+) ([]byte, error) {
 	return clientcmd.Write(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{name: entry},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{user: credential},
-		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: user}},
-		CurrentContext: name,
+		Clusters:       map[string]*clientcmdapi.Cluster{names.Cluster: entry},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{names.AuthInfo: user},
+		Contexts:       map[string]*clientcmdapi.Context{names.Cluster: &names},
+		CurrentContext: names.Cluster,
 	})
 }
 
-// testedEntry returns an entry at which the token works. An unreachable server gives a
+// testedEntry is an entry, with what its test has shown.
+type testedEntry struct {
+	entry *clientcmdapi.Cluster
+	// server is the entry's address, fit to be printed.
+	server   string
+	warnings []string
+}
+
+// testEntry returns an entry at which the token works. An unreachable server gives a
 // warning, since the daemon may still reach it. A server that refuses gives an error.
-func (l link) testedEntry(
-	ctx context.Context, previous stored, found tokens, cred credential, result *Result,
-) (entry *clientcmdapi.Cluster, err error) {
-	if entry, err = l.chooseEntry(ctx, previous, found, cred); entry == nil {
-		return nil, err
+func (c connection) testEntry(ctx context.Context, previous stored, cred credential) (testedEntry, error) {
+	entry, err := c.chooseEntry(ctx, previous, cred)
+	if entry == nil {
+		return testedEntry{}, err
 	}
-	result.Server = kube.RedactText(entry.Server)
-	result.Warnings = append(result.Warnings, l.from.addressWarnings(entry)...)
+	tested := testedEntry{entry: entry, server: kube.RedactText(entry.Server), warnings: c.from.addressWarnings(entry)}
 	if kube.IsUnreachable(err) {
-		result.Warnings = append(result.Warnings,
-			result.Server+" can't be reached from here, so it is untested; `svcbridge status` shows whether the "+
+		tested.warnings = append(tested.warnings,
+			tested.server+" can't be reached from here, so it is untested; `svcbridge status` shows whether the "+
 				"daemon reaches it")
 		err = nil
-		if cred.account.projected {
-			// Whether the cluster trusts the issuer can still be learned by the caller's own way.
-			config := rest.AnonymousClientConfig(l.from.Config)
+		if cred.needsTest {
+			// Whether the cluster accepts the token can still be learned by the caller's own way.
+			config := rest.AnonymousClientConfig(c.from.Config)
 			config.BearerToken = cred.token
-			err = l.try(ctx, config)
+			err = c.try(ctx, config)
 		}
 	}
 	if err != nil {
-		return nil,
+		return tested,
 			fmt.Errorf("the new account doesn't work at %s: %w; give the API server's own address with --server, "+
-				"and a name from its certificate with --tls-server-name if that differs", result.Server, err)
+				"and a name from its certificate with --tls-server-name if that differs", tested.server, err)
 	}
-	return entry, nil
+	return tested, nil
 }
 
 // chooseEntry keeps the stored address, unless that belongs to another cluster than the context's. It returns
 // the entry with the result of its test, or no entry with an error.
-func (l link) chooseEntry(
-	ctx context.Context, previous stored, found tokens, cred credential,
-) (*clientcmdapi.Cluster, error) {
+func (c connection) chooseEntry(ctx context.Context, previous stored, cred credential) (*clientcmdapi.Cluster, error) {
 	kept := previous.cluster
 	if kept == nil || !strings.HasPrefix(kept.Server, "https://") {
-		return l.tryAuthorities(ctx, nil, false, cred)
+		return c.tryAuthorities(ctx, nil, false, cred)
 	}
-	isUnknown := found.inUse == nil && found.shared == nil && l.isUnknownAuthority(kept.CertificateAuthorityData, cred)
-	// An entry that link made has the cluster's or the context's authority. A person's may have that of a proxy.
-	isOfAnotherCluster := isUnknown && previous.account.reader != ""
-	entry, err := l.tryAuthorities(ctx, kept, !kept.InsecureSkipTLSVerify && !isOfAnotherCluster, cred)
+	isUnknown := !previous.isKnown && c.isUnknownAuthority(kept.CertificateAuthorityData, cred)
+	// A generated entry has the cluster's or the context's authority. A person's may have that of a proxy.
+	isOfAnotherCluster := isUnknown && previous.isGenerated
+	entry, err := c.tryAuthorities(ctx, kept, !kept.InsecureSkipTLSVerify && !isOfAnotherCluster, cred)
 	// A tunnel on loopback is no replacement for an address that pods may reach.
-	isTunnel := isLoopback(l.from.Config.Host) && !isLoopback(kept.Server)
+	isTunnel := isLoopback(c.from.Config.Host) && !isLoopback(kept.Server)
 	switch {
 	case err == nil || !isUnknown || isTunnel:
 		return entry, err
-	case isOfAnotherCluster || l.from.Server != nil || !kube.IsUnreachable(err):
-		return l.tryAuthorities(ctx, nil, false, cred)
+	case isOfAnotherCluster || c.from.Server != nil || !kube.IsUnreachable(err):
+		return c.tryAuthorities(ctx, nil, false, cred)
 	}
 	return nil, fmt.Errorf("the stored address %s can't be reached from here, and may be another cluster's; "+
 		"name the right one with --server, or take the context's with --server=", kube.RedactText(kept.Server))
 }
 
 // isUnknownAuthority reports whether a stored authority is neither the cluster's own nor that of its context.
-func (l link) isUnknownAuthority(storedCA []byte, cred credential) bool {
+func (c connection) isUnknownAuthority(storedCA []byte, cred credential) bool {
 	if len(storedCA) == 0 || len(cred.ownCA) == 0 {
 		return false
 	}
-	ofContext, err := l.from.entry(nil, nil)
+	ofContext, err := c.from.entry(nil, nil)
 	isStored := func(ca []byte) bool { return len(ca) > 0 && bytes.Contains(storedCA, bytes.TrimSpace(ca)) }
 	return err == nil && !isStored(cred.ownCA) && !isStored(ofContext.CertificateAuthorityData)
 }
 
 // tryAuthorities tests an address with each certificate authority that may know its server. It returns the
 // first entry that gets past the certificate, or else the last, with the result of its test.
-func (l link) tryAuthorities(
+func (c connection) tryAuthorities(
 	ctx context.Context, kept *clientcmdapi.Cluster, keepsAuthority bool, cred credential,
 ) (entry *clientcmdapi.Cluster, err error) {
 	var entries []*clientcmdapi.Cluster
 	// Naming a certificate authority turns off the system's, which may be the only ones that
 	// know the server. So the second entry leaves the cluster's own authority out.
 	for _, ownCA := range [][]byte{cred.ownCA, nil} {
-		if entry, err = l.from.entry(kept, ownCA); err != nil {
+		if entry, err = c.from.entry(kept, ownCA); err != nil {
 			return nil, err
 		}
 		entries = append(entries, entry)
@@ -162,7 +172,7 @@ func (l link) tryAuthorities(
 		entries = slices.Insert(entries, 0, withStored)
 	}
 	for _, entry = range entries {
-		err = l.tryEntry(ctx, entry, cred.token)
+		err = c.tryEntry(ctx, entry, cred.token)
 		if _, unknown := errors.AsType[x509.UnknownAuthorityError](err); !unknown {
 			break
 		}
@@ -170,8 +180,9 @@ func (l link) tryAuthorities(
 	return entry, err
 }
 
-func (l link) tryEntry(ctx context.Context, entry *clientcmdapi.Cluster, token string) error {
-	kubeconfig, err := l.kubeconfig(entry, account{}, token)
+func (c connection) tryEntry(ctx context.Context, entry *clientcmdapi.Cluster, token string) error {
+	names := clientcmdapi.Context{Cluster: c.from.Name, AuthInfo: c.from.Name}
+	kubeconfig, err := writeKubeconfig(names, entry, &clientcmdapi.AuthInfo{Token: token})
 	if err != nil {
 		return err
 	}
@@ -179,11 +190,11 @@ func (l link) tryEntry(ctx context.Context, entry *clientcmdapi.Cluster, token s
 	if err != nil {
 		return err
 	}
-	return l.try(ctx, config)
+	return c.try(ctx, config)
 }
 
-func (l link) try(ctx context.Context, config *rest.Config) error {
-	client, _, err := l.dial(l.from.Name, config)
+func (c connection) try(ctx context.Context, config *rest.Config) error {
+	client, _, err := c.dial(c.from.Name, config)
 	if err != nil {
 		return err
 	}
@@ -191,10 +202,7 @@ func (l link) try(ctx context.Context, config *rest.Config) error {
 	// The authorizer needs a moment to see a new binding.
 	return retry.OnError(wait.Backoff{Duration: 50 * time.Millisecond, Factor: 2, Steps: 7}, func(err error) bool {
 		return apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err)
-	}, func() error {
-		_, err := client.CoreV1().Services("").List(ctx, metav1.ListOptions{Limit: 1})
-		return err
-	})
+	}, func() error { return c.probe(ctx, client) })
 }
 
 func (c *Cluster) addressWarnings(entry *clientcmdapi.Cluster) (warnings []string) {

@@ -9,20 +9,33 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/remotes"
 )
 
 // link lets the daemon of the cluster to read the cluster from.
 type link struct {
-	*Links
-	to, from *Cluster
+	connection
+	links *Links
 	// subject is the daemon's user in its own cluster, and so that of its projected tokens.
 	subject string
 }
 
 func (s *Links) link(pair Pair) link {
-	return link{s, pair.To, pair.From, s.subjectOf(cmp.Or(s.ServiceAccount, DefaultServiceAccount))}
+	return link{
+		connection: connection{
+			Options: &s.Options, to: pair.To, from: pair.From, tokenNamespace: accountNamespace,
+			keyIn: pair.From.keyIn, probe: listServices,
+		},
+		links: s, subject: s.subjectOf(cmp.Or(s.ServiceAccount, DefaultServiceAccount)),
+	}
+}
+
+func listServices(ctx context.Context, client *kube.Client) error {
+	_, err := client.CoreV1().Services("").List(ctx, metav1.ListOptions{Limit: 1})
+	return err
 }
 
 // credential is a token to test a link with, and its account.
@@ -33,6 +46,8 @@ type credential struct {
 	ownCA []byte
 	// created is the token's Secret, if it is new.
 	created *corev1.Secret
+	// needsTest has the token tested by the caller's own way if the daemon's address can't be reached.
+	needsTest bool
 }
 
 // make creates what is missing in both clusters. The daemon's Secret is written only after a
@@ -56,12 +71,12 @@ func (l link) make(ctx context.Context, result *Result) error {
 	}
 	wanted := l.tokenAccount(reader, previous, found)
 	// A link never goes back from projected tokens to a long-lived one.
-	if l.Projected || previous.account.projected {
+	if l.links.Projected || previous.account.projected {
 		if wanted, l.subject, err = l.projectedAccount(ctx, reader, previous); err != nil {
 			return err
 		}
 	}
-	nodes := l.Nodes
+	nodes := l.links.Nodes
 	if known := found.shared != nil || previous.account.reader != ""; !nodes && known && wanted != previous.account {
 		// A link that moves to another account keeps its permissions.
 		if nodes, err = l.from.mayReadNodes(ctx, previous.account); err != nil {
@@ -83,7 +98,7 @@ func (l link) make(ctx context.Context, result *Result) error {
 // tokenAccount returns the account of a link that stores a token.
 func (l link) tokenAccount(reader string, previous stored, found tokens) account {
 	switch {
-	case found.shared != nil && !l.Mesh && !l.Rotate && !l.Nodes:
+	case found.shared != nil && !l.links.Mesh && !l.Rotate && !l.links.Nodes:
 		return account{}
 	case l.Rotate && found.inUse != nil && mayBeAppliedAgain(found.inUse):
 		// The link leaves the account, so that the account can be deleted along with the old token.
@@ -103,7 +118,7 @@ func (l link) checkDistinct(ctx context.Context) error {
 
 // authorize applies the account in the cluster that is read, and returns a token of it.
 func (l link) authorize(ctx context.Context, a account, nodes bool, found tokens) (cred credential, err error) {
-	cred.account = a
+	cred.account, cred.needsTest = a, a.projected
 	if a.projected {
 		if cred.token, err = l.projectedToken(ctx); err != nil {
 			return cred, err
@@ -117,7 +132,7 @@ func (l link) authorize(ctx context.Context, a account, nodes bool, found tokens
 	if a.reader == "" {
 		secret = found.shared
 	} else if secret == nil || l.Rotate {
-		if secret, err = l.createToken(ctx, a); err != nil {
+		if secret, err = l.createToken(ctx, l.tokenSecret(a)); err != nil {
 			return cred, err
 		}
 		cred.created = secret
@@ -127,7 +142,9 @@ func (l link) authorize(ctx context.Context, a account, nodes bool, found tokens
 }
 
 func (l link) testAndStore(ctx context.Context, previous stored, found tokens, cred credential, result *Result) error {
-	entry, err := l.testedEntry(ctx, previous, found, cred, result)
+	previous.isKnown = found.inUse != nil || found.shared != nil
+	tested, err := l.testEntry(ctx, previous, cred)
+	result.Server, result.Warnings = tested.server, append(result.Warnings, tested.warnings...)
 	if cred.account.projected && apierrors.IsUnauthorized(err) {
 		return l.explainDistrust(ctx, cred.account, result)
 	}
@@ -137,7 +154,7 @@ func (l link) testAndStore(ctx context.Context, previous stored, found tokens, c
 		}
 		return err
 	}
-	kubeconfig, err := l.kubeconfig(entry, cred.account, cred.token)
+	kubeconfig, err := l.kubeconfig(tested.entry, cred.account, cred.token)
 	if err != nil {
 		return err
 	}
@@ -179,13 +196,9 @@ func (l link) foreignCredentialWarning() string {
 // finishes a rotation that was interrupted.
 func (l link) revokeEarlier(ctx context.Context, found tokens, cred credential, result *Result) error {
 	earlier := slices.DeleteFunc(found.own(), func(secret *corev1.Secret) bool { return tokenIn(secret) == cred.token })
-	errs := inParallel(earlier, func(secret *corev1.Secret) error { return l.revokeWhenUnused(ctx, secret) })
-	for i, secret := range earlier {
-		if errs[i] == nil {
-			result.Revoked = append(result.Revoked, "Secret "+secret.Name)
-		}
-	}
-	if err := errors.Join(errs...); err != nil {
+	revoked, err := l.revokeAllWhenUnused(ctx, earlier)
+	result.Revoked = append(result.Revoked, revoked...)
+	if err != nil {
 		return err
 	}
 	left := slices.DeleteFunc(accountsOf(earlier), func(a account) bool { return a == cred.account })

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"sigs.k8s.io/yaml"
 
 	"github.com/svcbridge/svcbridge/kube"
@@ -53,45 +54,65 @@ func (s *Links) Manifests() (all Manifests, _ error) {
 }
 
 func (l link) manifest() (Manifest, error) {
-	a := account{reader: l.to.Name, suffix: l.installationSuffix(), projected: l.Projected}
+	a := account{reader: l.to.Name, suffix: l.installationSuffix(), projected: l.links.Projected}
 	entry, err := l.from.entry(nil, nil)
 	if err != nil {
 		return Manifest{}, err
 	}
 	m := Manifest{
-		Reader: l.to.Name, Name: l.from.Name, From: l.objectsOf(a, l.Nodes),
+		Reader: l.to.Name, Name: l.from.Name, From: l.objectsOf(a, l.links.Nodes),
 		Warnings:    l.from.addressWarnings(entry),
 		fromContext: l.from.Context, toContext: l.to.Context,
 	}
-	if proxy, err := url.Parse(entry.ProxyURL); err == nil && proxy.User != nil {
-		proxy.User = url.UserPassword(proxy.User.Username(), passwordPlaceholder)
-		entry.ProxyURL = proxy.String()
-		m.advice += "# Replace " + passwordPlaceholder + " with the proxy's password.\n"
-	}
-	get := "#   kubectl --context " + kube.ShellWord(l.from.Context) + " "
+	m.advice = hideProxyPassword(entry)
 	if !a.projected {
 		token := l.tokenSecret(a)
 		if m.From, err = appendSecret(m.From, token); err != nil {
 			return m, err
 		}
-		m.advice += fmt.Sprintf("# Under %s, replace %s with what this prints:\n%s-n %s get secret %s -o "+
-			"jsonpath='{.data.token}' | base64 -d\n", l.from.Name, tokenPlaceholder, get, token.Namespace, token.Name)
+		m.advice += l.tokenAdvice(l.from.Name, token)
 	}
-	if l.from.Config.Insecure {
-		m.advice += "# That context doesn't verify its server, and the daemon does. Add this beside\n# `server`, " +
-			"as certificate-authority-data:\n" +
-			get + `get configmap kube-root-ca.crt -o jsonpath='{.data.ca\.crt}' | base64` + "\n"
-	}
+	m.advice += l.authorityAdvice()
 	kubeconfig, err := l.kubeconfig(entry, a, tokenPlaceholder)
 	if err != nil {
 		return m, err
 	}
-	m.To, err = appendSecret(nil, &corev1.Secret{
-		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"},
-		ObjectMeta: metav1.ObjectMeta{Namespace: l.Secret.Namespace, Name: l.Secret.Name},
-		StringData: map[string]string{l.from.Name: string(kubeconfig)},
-	})
+	m.To, err = appendSecret(nil, l.secretWith(l.from.Name, kubeconfig))
 	return m, err
+}
+
+// hideProxyPassword puts a placeholder into an entry that has a password, and returns the advice for it.
+func hideProxyPassword(entry *clientcmdapi.Cluster) (advice string) {
+	proxy, err := url.Parse(entry.ProxyURL)
+	if err != nil || proxy.User == nil {
+		return ""
+	}
+	proxy.User = url.UserPassword(proxy.User.Username(), passwordPlaceholder)
+	entry.ProxyURL = proxy.String()
+	return "# Replace " + passwordPlaceholder + " with the proxy's password.\n"
+}
+
+func (c connection) tokenAdvice(key string, token *corev1.Secret) string {
+	return fmt.Sprintf("# Under %s, replace %s with what this prints:\n#   %s\n", key, tokenPlaceholder,
+		c.kubectl("get secret "+token.Name+" -o jsonpath='{.data.token}' | base64 -d"))
+}
+
+func (c connection) authorityAdvice() string {
+	if !c.from.Config.Insecure {
+		return ""
+	}
+	return "# That context doesn't verify its server, and the daemon does. Add this beside\n# `server`, " +
+		"as certificate-authority-data:\n#   kubectl --context " + kube.ShellWord(c.from.Context) +
+		` get configmap kube-root-ca.crt -o jsonpath='{.data.ca\.crt}' | base64` + "\n"
+}
+
+// secretWith returns the daemon's Secret with one kubeconfig.
+func (o *Options) secretWith(key string, kubeconfig []byte) *corev1.Secret {
+	return &corev1.Secret{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"},
+		ObjectMeta: metav1.ObjectMeta{Namespace: o.Secret.Namespace, Name: o.Secret.Name},
+		StringData: map[string]string{key: string(kubeconfig)},
+	}
 }
 
 func appendSecret(objects []*unstructured.Unstructured, secret *corev1.Secret) ([]*unstructured.Unstructured, error) {
@@ -112,6 +133,14 @@ func (all Manifests) Warnings() []string {
 type document struct {
 	advice string
 	object *unstructured.Unstructured
+}
+
+func (d document) print(out io.Writer, context string) error {
+	text, err := yaml.Marshal(d.object)
+	if err == nil {
+		_, err = fmt.Fprintf(out, "---\n# For the context %s.\n%s%s", context, d.advice, text)
+	}
+	return err
 }
 
 // Print writes YAML, with comments that say what goes where. Each cluster's objects come
@@ -144,11 +173,7 @@ func (all Manifests) Print(out io.Writer) error {
 	}
 	for _, context := range contexts {
 		for _, d := range documents[context] {
-			text, err := yaml.Marshal(d.object)
-			if err == nil {
-				_, err = fmt.Fprintf(out, "---\n# For the context %s.\n%s%s", context, d.advice, text)
-			}
-			if err != nil {
+			if err := d.print(out, context); err != nil {
 				return err
 			}
 		}

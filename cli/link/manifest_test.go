@@ -11,7 +11,8 @@ import (
 )
 
 func TestTheDryRunOfAMeshHasEachObjectOnce(t *testing.T) {
-	links := Links{Secret: cache.NewObjectName("svcbridge", "svcbridge-remotes"), Nodes: true}
+	secret := cache.NewObjectName("svcbridge", "svcbridge-remotes")
+	links := Links{Options: Options{Secret: secret}, Nodes: true}
 	var clusters []*Cluster
 	for _, name := range []string{"west", "east", "north"} {
 		c := &Cluster{
@@ -56,7 +57,7 @@ func TestASuggestedCommandKeepsAContextAsOneWord(t *testing.T) {
 	for context, want := range map[string]string{
 		"admin@arn:aws/east": "admin@arn:aws/east", "Pat's $east": `'Pat'\''s $east'`,
 	} {
-		if got := (link{from: &Cluster{Context: context}}).deleteCommand("secret/x"); !strings.Contains(got,
+		if got := (link{connection: connection{from: &Cluster{Context: context}}}).deleteCommand("secret/x"); !strings.Contains(got,
 			"--context "+want+" -n") {
 			t.Errorf("got %s", got)
 		}

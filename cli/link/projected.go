@@ -40,8 +40,8 @@ func (l link) audience() string { return remotes.AudienceOf(l.from.Name) }
 func (l link) serviceAccount() string { return l.subject[strings.LastIndex(l.subject, ":")+1:] }
 
 // subjectOf returns the user of a ServiceAccount in the daemon's namespace.
-func (s *Links) subjectOf(serviceAccount string) string {
-	return "system:serviceaccount:" + s.Secret.Namespace + ":" + serviceAccount
+func (o *Options) subjectOf(serviceAccount string) string {
+	return "system:serviceaccount:" + o.Secret.Namespace + ":" + serviceAccount
 }
 
 // projectedToken returns a token like those that the daemon's pods get.

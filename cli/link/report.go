@@ -69,8 +69,8 @@ type Report struct {
 }
 
 // distinct returns the values that are not empty once each, in their order.
-func (r Report) distinct(values func(Result) []string) (all []string) {
-	for _, result := range r.Links {
+func distinct[T any](results []T, values func(T) []string) (all []string) {
+	for _, result := range results {
 		for _, value := range values(result) {
 			if value != "" && !slices.Contains(all, value) {
 				all = append(all, value)
@@ -82,20 +82,24 @@ func (r Report) distinct(values func(Result) []string) (all []string) {
 
 // Warnings returns each warning once, however many links have it.
 func (r Report) Warnings() []string {
-	return r.distinct(func(result Result) []string { return result.Warnings })
+	return distinct(r.Links, func(result Result) []string { return result.Warnings })
 }
 
 // Err names each cause of failure once, or is nil.
 func (r Report) Err() error {
-	causes := r.distinct(func(result Result) []string { return strings.Split(result.Error, "\n") })
-	failed := len(slices.DeleteFunc(slices.Clone(r.Links), func(result Result) bool { return result.Error == "" }))
+	return summarize(r.Links, "links", func(result Result) string { return result.Error })
+}
+
+func summarize[T any](results []T, plural string, errorOf func(T) string) error {
+	causes := distinct(results, func(result T) []string { return strings.Split(errorOf(result), "\n") })
+	failed := len(slices.DeleteFunc(slices.Clone(results), func(result T) bool { return errorOf(result) == "" }))
 	switch {
 	case failed == 0:
 		return nil
-	case len(r.Links) == 1:
+	case len(results) == 1:
 		return errors.New(strings.Join(causes, "\n"))
 	}
-	return fmt.Errorf("%d of %d links failed:\n  %s", failed, len(r.Links), strings.Join(causes, "\n  "))
+	return fmt.Errorf("%d of %d %s failed:\n  %s", failed, len(results), plural, strings.Join(causes, "\n  "))
 }
 
 // PrintMade writes the outcome of Make for a terminal. If a cluster must be configured for
@@ -118,7 +122,7 @@ func (r Report) PrintMade(out io.Writer) error {
 func (r Report) madeLines() (lines []string) {
 	first := r.Links[0]
 	if len(r.Links) > 1 {
-		for _, reader := range r.distinct(func(result Result) []string { return []string{result.Reader} }) {
+		for _, reader := range distinct(r.Links, func(result Result) []string { return []string{result.Reader} }) {
 			lines = append(lines, r.summaryOf(reader))
 		}
 	} else if first.Change != Failed {
@@ -159,7 +163,7 @@ func (r Report) summaryOf(reader string) string {
 }
 
 func (r Report) authenticationConfigurations() (text string, _ error) {
-	for _, name := range r.distinct(func(result Result) []string { return []string{result.Name} }) {
+	for _, name := range distinct(r.Links, func(result Result) []string { return []string{result.Name} }) {
 		var entries []*Authenticator
 		for _, result := range r.Links {
 			if result.Name == name && result.Authenticator != nil {

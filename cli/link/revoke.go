@@ -2,6 +2,7 @@ package link
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -34,22 +35,26 @@ const (
 	QuietPeriod = 45 * time.Second
 )
 
+func isRevoked(token *corev1.Secret) bool {
+	return token.Labels[labelRevoked] != "" && tokenIn(token) == revokedToken
+}
+
 // mayBeAppliedAgain reports whether a token's Secret has a fixed name, as one in a Git repository does.
 func mayBeAppliedAgain(token *corev1.Secret) bool { return token.GenerateName == "" }
 
 // revokeToken deletes a token's Secret, unless that may be applied again. Such a Secret stays until its
 // account goes, and holds another text. The API server accepts only the token that is in the Secret.
-func (l link) revokeToken(ctx context.Context, token *corev1.Secret) error {
+func (c connection) revokeToken(ctx context.Context, token *corev1.Secret) error {
 	if !mayBeAppliedAgain(token) {
-		return kube.IgnoreNotFound(l.tokenSecrets().Delete(ctx, token.Name, metav1.DeleteOptions{DryRun: l.dryRun()}))
+		return kube.IgnoreNotFound(c.tokenSecrets().Delete(ctx, token.Name, metav1.DeleteOptions{DryRun: c.dryRun()}))
 	}
-	_, err := l.tokenSecrets().
-		Patch(ctx, token.Name, types.MergePatchType, []byte(revokePatch), metav1.PatchOptions{DryRun: l.dryRun()})
+	_, err := c.tokenSecrets().
+		Patch(ctx, token.Name, types.MergePatchType, []byte(revokePatch), metav1.PatchOptions{DryRun: c.dryRun()})
 	return kube.IgnoreNotFound(err)
 }
 
-func (s *Links) dryRun() []string {
-	if s.DryRun {
+func (o *Options) dryRun() []string {
+	if o.DryRun {
 		return []string{metav1.DryRunAll}
 	}
 	return nil
@@ -73,12 +78,23 @@ func (l link) deleteUnusedAccounts(
 	return deleted, nil
 }
 
+// revokeAllWhenUnused waits for the tokens side by side, and names those that it has revoked.
+func (c connection) revokeAllWhenUnused(ctx context.Context, tokens []*corev1.Secret) (revoked []string, _ error) {
+	errs := inParallel(tokens, func(token *corev1.Secret) error { return c.revokeWhenUnused(ctx, token) })
+	for i, token := range tokens {
+		if errs[i] == nil {
+			revoked = append(revoked, "Secret "+token.Name)
+		}
+	}
+	return revoked, errors.Join(errs...)
+}
+
 // revokeWhenUnused revokes a token once no replica of the daemon uses it any more. A kubelet
 // passes on a changed Secret at a time of its own, so only the token's use can tell.
-func (l link) revokeWhenUnused(ctx context.Context, token *corev1.Secret) error {
-	l.announceWait()
-	secrets, lastUse := l.tokenSecrets(), time.Now()
-	err := wait.PollUntilContextTimeout(ctx, usePoll, l.RevokeTimeout, true, func(context.Context) (bool, error) {
+func (c connection) revokeWhenUnused(ctx context.Context, token *corev1.Secret) error {
+	c.announceWait()
+	secrets, lastUse := c.tokenSecrets(), time.Now()
+	err := wait.PollUntilContextTimeout(ctx, usePoll, c.RevokeTimeout, true, func(context.Context) (bool, error) {
 		secret, err := secrets.Get(ctx, token.Name, metav1.GetOptions{})
 		if err != nil || secret.Labels[labelLastUsed] == "" {
 			return time.Since(lastUse) >= QuietPeriod, err
@@ -89,7 +105,7 @@ func (l link) revokeWhenUnused(ctx context.Context, token *corev1.Secret) error 
 		return false, err
 	})
 	if err == nil {
-		err = l.revokeToken(ctx, token)
+		err = c.revokeToken(ctx, token)
 	}
 	if err == nil || apierrors.IsNotFound(err) {
 		return nil
@@ -100,21 +116,21 @@ func (l link) revokeWhenUnused(ctx context.Context, token *corev1.Secret) error 
 	}
 	return fmt.Errorf("%s has a new credential for %s, but its old token stays valid: %s; "+
 		"repeat the command without --rotate to wait again, or revoke it now with `%s`",
-		l.to.Name, l.from.Name, cause, l.revokeCommand(token))
+		c.to.Name, c.from.Name, cause, c.revokeCommand(token))
 }
 
 // revokeCommand does by hand what revokeToken does.
-func (l link) revokeCommand(token *corev1.Secret) string {
+func (c connection) revokeCommand(token *corev1.Secret) string {
 	if !mayBeAppliedAgain(token) {
-		return l.deleteCommand("secret/" + token.Name)
+		return c.deleteCommand("secret/" + token.Name)
 	}
-	return l.kubectl("patch secret/" + token.Name + " -p " + kube.ShellWord(revokePatch))
+	return c.kubectl("patch secret/" + token.Name + " -p " + kube.ShellWord(revokePatch))
 }
 
-func (l link) deleteCommand(objects string) string { return l.kubectl("delete " + objects) }
+func (c connection) deleteCommand(objects string) string { return c.kubectl("delete " + objects) }
 
-func (l link) kubectl(args string) string {
-	return fmt.Sprintf("kubectl --context %s -n %s %s", kube.ShellWord(l.from.Context), accountNamespace, args)
+func (c connection) kubectl(args string) string {
+	return fmt.Sprintf("kubectl --context %s -n %s %s", kube.ShellWord(c.from.Context), c.tokenNamespace, args)
 }
 
 func (l link) sharedTokenWarning() string {

@@ -19,55 +19,68 @@ import (
 
 // This file reads and writes the daemon's Secret of kubeconfigs.
 
-// stored is what that Secret says of a link.
+// stored is what that Secret says of a connection.
 type stored struct {
 	exists bool
 	// account has no reader unless the link has an account of its own.
 	account account
 	token   string
 	cluster *clientcmdapi.Cluster
+	// user, namespace and tokenFile are those of the kubeconfig's context.
+	user, namespace, tokenFile string
+	// isGenerated is true if svcbridge wrote the kubeconfig, and not a person.
+	isGenerated bool
+	// isKnown is true once the token has been found in the cluster that the daemon logs in to.
+	isKnown bool
 }
 
 // keyIn returns the remote's key, which may have an extension, as in east.yaml.
-func (l link) keyIn(secret *corev1.Secret) (key string, exists bool) {
+func (c *Cluster) keyIn(secret *corev1.Secret) (key string, exists bool) {
 	for key := range secret.Data {
-		if remotes.NameOf(key) == l.from.Name {
+		if remotes.NameOf(key) == c.Name {
 			return key, true
 		}
 	}
-	return l.from.Name, false
+	return c.Name, false
 }
 
-func (l link) readStored(ctx context.Context) (s stored, _ error) {
-	secret, err := l.to.client.CoreV1().Secrets(l.Secret.Namespace).Get(ctx, l.Secret.Name, metav1.GetOptions{})
+func (l link) readStored(ctx context.Context) (stored, error) {
+	s, err := l.readKubeconfig(ctx)
+	s.account = accountNamed(s.user)
+	s.isGenerated = s.account.reader != ""
+	s.account.projected = s.isGenerated && s.tokenFile == l.projectedFile()
+	return s, err
+}
+
+func (c connection) readKubeconfig(ctx context.Context) (s stored, _ error) {
+	secret, err := c.to.client.CoreV1().Secrets(c.Secret.Namespace).Get(ctx, c.Secret.Name, metav1.GetOptions{})
 	if err != nil {
-		return s, l.to.failure(kube.IgnoreNotFound(err))
+		return s, c.to.failure(kube.IgnoreNotFound(err))
 	}
 	var key string
-	key, s.exists = l.keyIn(secret)
+	key, s.exists = c.keyIn(secret)
 	// A file that can't be understood is no error, since it is about to be replaced or removed.
 	raw, _ := clientcmd.Load(secret.Data[key])
 	if raw == nil || raw.Contexts[raw.CurrentContext] == nil {
 		return s, nil
 	}
 	names := raw.Contexts[raw.CurrentContext]
-	s.cluster = raw.Clusters[names.Cluster]
+	s.cluster, s.namespace = raw.Clusters[names.Cluster], names.Namespace
 	if s.cluster != nil && s.cluster.CertificateAuthority != "" {
 		// The authority is another key of the Secret, or else it is out of reach.
 		s.cluster.CertificateAuthorityData = secret.Data[path.Clean(s.cluster.CertificateAuthority)]
 		s.cluster.CertificateAuthority = ""
 	}
 	if user := raw.AuthInfos[names.AuthInfo]; user != nil {
-		s.token, s.account = user.Token, accountNamed(names.AuthInfo)
-		s.account.projected = s.account.reader != "" && user.TokenFile == l.projectedFile()
+		s.user, s.token, s.tokenFile = names.AuthInfo, user.Token, user.TokenFile
 	}
 	return s, nil
 }
 
 // store puts the kubeconfig into the Secret, and leaves the other remotes alone.
-func (l link) store(ctx context.Context, kubeconfig []byte) (change Change, err error) {
-	err = l.editSecret(ctx, func(secret *corev1.Secret) bool {
-		key, exists := l.keyIn(secret)
+func (c connection) store(ctx context.Context, kubeconfig []byte) (change Change, err error) {
+	err = c.editSecret(ctx, func(secret *corev1.Secret) bool {
+		key, exists := c.keyIn(secret)
 		switch {
 		case !exists:
 			change = Added
@@ -82,23 +95,23 @@ func (l link) store(ctx context.Context, kubeconfig []byte) (change Change, err 
 	return change, err
 }
 
-func (l link) removeStored(ctx context.Context) error {
-	return l.editSecret(ctx, func(secret *corev1.Secret) bool {
-		key, exists := l.keyIn(secret)
+func (c connection) removeStored(ctx context.Context) error {
+	return c.editSecret(ctx, func(secret *corev1.Secret) bool {
+		key, exists := c.keyIn(secret)
 		delete(secret.Data, key)
 		return exists
 	})
 }
 
 // editSecret gives edit the Secret, or an empty one, and writes it if edit returns true.
-func (l link) editSecret(ctx context.Context, edit func(*corev1.Secret) bool) error {
-	l.to.storing.Lock()
-	defer l.to.storing.Unlock()
-	secrets := l.to.client.CoreV1().Secrets(l.Secret.Namespace)
+func (c connection) editSecret(ctx context.Context, edit func(*corev1.Secret) bool) error {
+	c.to.storing.Lock()
+	defer c.to.storing.Unlock()
+	secrets := c.to.client.CoreV1().Secrets(c.Secret.Namespace)
 	err := retry.OnError(retry.DefaultRetry, kube.IsRace, func() error {
-		secret, err := secrets.Get(ctx, l.Secret.Name, metav1.GetOptions{})
+		secret, err := secrets.Get(ctx, c.Secret.Name, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) {
-			secret, err = &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: l.Secret.Name}}, nil
+			secret, err = &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: c.Secret.Name}}, nil
 		}
 		if err != nil {
 			return err
@@ -116,7 +129,7 @@ func (l link) editSecret(ctx context.Context, edit func(*corev1.Secret) bool) er
 		return err
 	})
 	if err != nil {
-		return l.to.failure(fmt.Errorf("write the Secret %s: %w", l.Secret, err))
+		return c.to.failure(fmt.Errorf("write the Secret %s: %w", c.Secret, err))
 	}
 	return nil
 }

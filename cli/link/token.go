@@ -17,8 +17,8 @@ const tokenPoll = 100 * time.Millisecond
 
 func tokenIn(secret *corev1.Secret) string { return string(secret.Data[corev1.ServiceAccountTokenKey]) }
 
-func (l link) tokenSecrets() typedcorev1.SecretInterface {
-	return l.from.client.CoreV1().Secrets(accountNamespace)
+func (c connection) tokenSecrets() typedcorev1.SecretInterface {
+	return c.from.client.CoreV1().Secrets(c.tokenNamespace)
 }
 
 // accountsOf returns the account of each token.
@@ -47,18 +47,23 @@ func (t tokens) own() []*corev1.Secret {
 	return append([]*corev1.Secret{t.inUse}, t.earlier...)
 }
 
-func (l link) listTokens(ctx context.Context, reader, stored string) (found tokens, _ error) {
-	list, err := l.tokenSecrets().List(ctx, metav1.ListOptions{
+func (c connection) listTokenSecrets(ctx context.Context) (*corev1.SecretList, error) {
+	list, err := c.tokenSecrets().List(ctx, metav1.ListOptions{
 		FieldSelector: "type=" + string(corev1.SecretTypeServiceAccountToken),
 	})
+	return list, c.from.failure(err)
+}
+
+func (l link) listTokens(ctx context.Context, reader, stored string) (found tokens, _ error) {
+	list, err := l.listTokenSecrets(ctx)
 	if err != nil {
-		return found, l.from.failure(err)
+		return found, err
 	}
 	for i := range list.Items {
 		secret := &list.Items[i]
 		isStored := stored != "" && tokenIn(secret) == stored
 		switch {
-		case secret.Labels[labelRevoked] != "" && tokenIn(secret) == revokedToken:
+		case isRevoked(secret):
 		case isStored && secret.Name == sharedToken:
 			found.shared = secret
 		case isStored && secret.Labels[labelReader] != "" && !l.isBorrowed(secret):
@@ -72,17 +77,20 @@ func (l link) listTokens(ctx context.Context, reader, stored string) (found toke
 	return found, nil
 }
 
-// tokenSecret returns a Secret that Kubernetes fills with a token of the account.
-func (l link) tokenSecret(a account) *corev1.Secret {
-	secret := &corev1.Secret{
+// newTokenSecret returns a Secret that Kubernetes fills with a token of a ServiceAccount.
+func newTokenSecret(namespace, account string, labels map[string]string) *corev1.Secret {
+	return &corev1.Secret{
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"},
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: accountNamespace, Name: a.name() + "-token",
-			Labels:      map[string]string{labelReader: a.reader},
-			Annotations: map[string]string{corev1.ServiceAccountNameKey: a.name()},
+			Namespace: namespace, Name: account + "-token", Labels: labels,
+			Annotations: map[string]string{corev1.ServiceAccountNameKey: account},
 		},
 		Type: corev1.SecretTypeServiceAccountToken,
 	}
+}
+
+func (l link) tokenSecret(a account) *corev1.Secret {
+	secret := newTokenSecret(accountNamespace, a.name(), map[string]string{labelReader: a.reader})
 	l.setOwner(secret)
 	return secret
 }
@@ -104,26 +112,25 @@ func (l link) recordOwner(ctx context.Context, token *corev1.Secret) error {
 
 // createToken gives each Secret a new name, because for the same name Kubernetes may issue a
 // revoked token again.
-func (l link) createToken(ctx context.Context, a account) (*corev1.Secret, error) {
-	secret := l.tokenSecret(a)
+func (c connection) createToken(ctx context.Context, secret *corev1.Secret) (*corev1.Secret, error) {
 	secret.Name, secret.GenerateName = "", secret.Name+"-"
-	created, err := l.tokenSecrets().Create(ctx, secret, metav1.CreateOptions{})
+	created, err := c.tokenSecrets().Create(ctx, secret, metav1.CreateOptions{})
 	if err != nil {
-		return nil, l.from.failure(err)
+		return nil, c.from.failure(err)
 	}
-	err = wait.PollUntilContextTimeout(ctx, tokenPoll, l.Timeout, true, func(context.Context) (bool, error) {
-		secret, err = l.tokenSecrets().Get(ctx, created.Name, metav1.GetOptions{})
+	err = wait.PollUntilContextTimeout(ctx, tokenPoll, c.Timeout, true, func(context.Context) (bool, error) {
+		secret, err = c.tokenSecrets().Get(ctx, created.Name, metav1.GetOptions{})
 		return err == nil && tokenIn(secret) != "", err
 	})
 	if err != nil {
-		l.discard(ctx, created)
+		c.discard(ctx, created)
 		return nil, fmt.Errorf("the context %s: wait for a token: %w; make sure that the cluster's controller "+
-			"manager runs, and try again", l.from.Context, err)
+			"manager runs, and try again", c.from.Context, err)
 	}
 	return secret, nil
 }
 
 // discard deletes a token that no daemon has got. If that fails, the next run revokes it.
-func (l link) discard(ctx context.Context, token *corev1.Secret) {
-	_ = l.tokenSecrets().Delete(context.WithoutCancel(ctx), token.Name, metav1.DeleteOptions{})
+func (c connection) discard(ctx context.Context, token *corev1.Secret) {
+	_ = c.tokenSecrets().Delete(context.WithoutCancel(ctx), token.Name, metav1.DeleteOptions{})
 }

@@ -20,7 +20,7 @@ import (
 // A shipped role must do for every setting that the chart leaves to extraArgs, so it is the union of
 // what these command lines need.
 var (
-	allOptions = "--namespace=svcbridge --create-namespaces --write-endpoints --zone-hints " +
+	allOptions = "--namespace=svcbridge --create-namespaces --write-endpoints --zone-hints --hub-nodes " +
 		"--consul-export-ingress=ip"
 	roleVariants = []string{"", "--expose-skupper"}
 )

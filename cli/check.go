@@ -69,6 +69,7 @@ It exits with 1 if a test fails. A warning is not a failure.`,
 	groupUsage(cmd, controllers)
 	for _, flag := range []string{
 		"service-account", "remotes-secret", "config", "semaphore-config",
+		"hub-kubeconfig",
 		"remote-kubeconfig", "remote-kubeconfig-dir", "remote-token-file", "remote-token-dir", "remote-ca-file",
 	} {
 		cmd.MarkFlagsMutuallyExclusive("deployment", flag)

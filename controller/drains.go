@@ -92,22 +92,22 @@ func (d DrainReader) Own() report.Drains {
 	return own
 }
 
-// ListDrains adds the drains that the local cluster stores to the remotes' own, for the status. The result
-// also has the sources that are drained here and are no longer linked.
-func ListDrains(local DrainReader, clusterName string, bySource map[string]report.Drains) map[string]report.Drains {
-	here := report.Drains{List: local.Own().List}
+// ListDrains adds the drains that the local cluster and the hubs store to the remotes' own, for the status.
+// The result also has the sources that are drained and are no longer linked.
+func (m *Manager) ListDrains(local DrainReader, bySource map[string]report.Drains) map[string]report.Drains {
+	here, ofSources := report.Drains{List: local.Own().List}, m.HubDrains(nil)
 	for _, marker := range local.with(meta.AnnotationDrainSources) {
 		stored, unreadable := report.SourceDrainsOf(marker)
-		here.Invalid = append(here.Invalid, unreadable...)
-		for _, drain := range stored {
-			if drain.Source == clusterName || drain.Source == kube.LocalName {
-				here.List = append(here.List, drain)
-				continue
-			}
-			found := bySource[drain.Source]
-			found.List = append(found.List, drain)
-			bySource[drain.Source] = found
+		ofSources, here.Invalid = append(ofSources, stored...), append(here.Invalid, unreadable...)
+	}
+	for _, drain := range ofSources {
+		if drain.Source == m.config.ClusterName || drain.Source == kube.LocalName {
+			here.List = append(here.List, drain)
+			continue
 		}
+		found := bySource[drain.Source]
+		found.List = append(found.List, drain)
+		bySource[drain.Source] = found
 	}
 	bySource[kube.LocalName] = here
 	for name, found := range bySource {

@@ -48,6 +48,7 @@ type daemon struct {
 	enabled                     sets.Set[string]
 	serviceLimit, endpointLimit *outputLimit
 	bulkLimit                   queue.BulkLimit
+	hubs                        *hubs
 	resolver                    *resolve.Resolver
 	prober                      *probe.Prober
 	paths                       *probe.PathChecker
@@ -102,7 +103,8 @@ func NewManagerWithClient(client *kube.Client, settings *config.Settings, contro
 	m.Events = &report.Events{
 		Services: m.Writer.Served, Lease: kube.ElectionLease(settings.Namespace, settings.Instance),
 	}
-	m.Remotes = newRemotes(m.Local, settings)
+	m.hubs = newHubs(m)
+	m.Remotes = newRemotes(m.Local, settings, m.hubs.options())
 	m.setUpCaches()
 	m.watchLocalAddresses(controllers)
 	m.checkNamespace(controllers)

@@ -4,6 +4,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"github.com/svcbridge/svcbridge/controller/core/config"
 	"github.com/svcbridge/svcbridge/kube"
@@ -61,6 +62,9 @@ func Roles(s *config.Settings, controllers []Definition, elects bool) []Role {
 	if s.ZoneHints {
 		roles = append(roles, Role{"zone-hints", []Permission{{Resource: "nodes", Verbs: []string{"list", "watch"}}}})
 	}
+	if s.Publishing.Nodes {
+		roles = append(roles, Role{"hub-nodes", []Permission{{Resource: "nodes", Verbs: []string{"list", "watch"}}}})
+	}
 	for _, c := range controllers {
 		if c.Permissions != nil {
 			roles = append(roles, Role{c.Name, c.Permissions(s)})
@@ -74,6 +78,14 @@ func RemoteReaderPermissions() []Permission {
 	return []Permission{
 		{Remote: true, Resource: "services", Verbs: []string{"get", "list", "watch"}},
 		{Remote: true, Group: discoveryv1.GroupName, Resource: "endpointslices", Verbs: []string{"list", "watch"}},
+	}
+}
+
+// PublisherPermission returns what the daemon needs in its own cluster once it has a hub.
+func PublisherPermission() Permission {
+	return Permission{
+		Group: mcs.GroupName, Resource: mcs.ServiceExportPluralName, Verbs: []string{"get", "list", "watch"},
+		Why: "Only with a hub, on which the daemon publishes the Services that have a ServiceExport.",
 	}
 }
 
@@ -91,6 +103,9 @@ func writerRole(s *config.Settings) Role {
 			Why: "--adopt removes the Endpoints that the replaced tool left.",
 		},
 	}
+	publishing := PublisherPermission()
+	publishing.Optional = true
+	needs = append(needs, publishing)
 	events := Permission{Resource: "events", Verbs: []string{"create", "patch"}}
 	switch s.WatchNamespace {
 	case "":

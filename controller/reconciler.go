@@ -64,7 +64,7 @@ type Description struct {
 
 // SinkState is what another system has of a key.
 type SinkState struct {
-	// Exists is true if it has the key, with Ready endpoints that get traffic.
+	// Exists is true if it has the key, with Ready endpoints that get traffic. ReadyEndpoints may count those instead.
 	Exists bool
 	Ready  int
 	// Held is true if a hold on its removal is recorded there.

@@ -17,16 +17,19 @@ import (
 // cachedPerAllowed bounds a remote's cached endpoints, as a multiple of --max-endpoints-per-source.
 const cachedPerAllowed = 4
 
-func newRemotes(local *informers.Cluster, settings *config.Settings) *remotes.Remotes {
+func newRemotes(local *informers.Cluster, settings *config.Settings, hubs remotes.Hubs) *remotes.Remotes {
 	options := settings.ClusterOptions(settings.RemoteNamespace())
 	options.MaxEndpoints = cachedPerAllowed * min(settings.MaxEndpointsPerSource, math.MaxInt/cachedPerAllowed)
-	return remotes.New(local, settings.Provider, settings.Limits, options)
+	return remotes.New(local, settings.Provider, settings.Limits, options, hubs)
 }
 
 // RemoteStatuses describes each configured remote.
 func (m *Manager) RemoteStatuses() (statuses []report.SourceStatus) {
 	for name, remote := range m.Remotes.States() {
-		status := report.SourceStatus{Name: name, Healthy: remote.Healthy, Since: remote.Since, Reason: remote.Reason}
+		status := report.SourceStatus{
+			Name: name, Healthy: remote.Healthy, Since: remote.Since, Reason: remote.Reason, Hub: remote.Through,
+			Warnings: remote.Warnings,
+		}
 		if remote.FileError != "" && remote.FileError != remote.Reason {
 			status.Warnings = append(status.Warnings, "the last good kubeconfig is in use: "+remote.FileError)
 		}
@@ -34,7 +37,12 @@ func (m *Manager) RemoteStatuses() (statuses []report.SourceStatus) {
 			status.Warnings = append(status.Warnings, fmt.Sprintf("its token ends at %s: %s",
 				renewal.Expires.UTC().Format(time.RFC3339), renewal.Err))
 		}
-		if remote.Healthy && remote.ID == "" {
+		switch {
+		case !remote.Healthy || remote.ID != "" || remote.IsHub:
+		case remote.Through != "":
+			status.Warnings = append(status.Warnings, "its daemon may not get its Service default/kubernetes, so it "+
+				"goes unnoticed if another cluster publishes under this name; grant that permission there")
+		default:
 			status.Warnings = append(status.Warnings, remotes.NoClusterID)
 		}
 		statuses = append(statuses, status)

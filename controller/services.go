@@ -163,7 +163,7 @@ func (r *ServiceReconciler) syncWhole(ctx context.Context, key plan.Key, now tim
 
 // staleAt returns when the source's endpoints stop being ready, if ever.
 func (r *ServiceReconciler) staleAt(health informers.HealthState) time.Time {
-	if health.Healthy || !r.source.GoesStale || r.manager.config.StaleAfter == 0 {
+	if health.Healthy || health.RelayFault || !r.source.GoesStale || r.manager.config.StaleAfter == 0 {
 		return time.Time{}
 	}
 	return health.Since.Add(r.manager.config.StaleAfter)

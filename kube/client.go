@@ -109,9 +109,14 @@ func (c *Client) Fenced() bool {
 
 // Close ends the client's connections. A later request opens a new one.
 func (c *Client) Close() {
-	if c.dialer != nil { // A fake has none.
+	if c.dialer != nil { // A fake and a borrowed client have none.
 		c.dialer.CloseAll()
 	}
+}
+
+// Borrow returns a client that shares this one's connections, and whose Close leaves them open.
+func (c *Client) Borrow() *Client {
+	return &Client{Clientset: c.Clientset, Config: c.Config, HTTP: c.HTTP}
 }
 
 // Serves reports whether a server may have an API, given as a group or as group/version. A

@@ -70,7 +70,7 @@ func (i *Inspector) awaitSources(ctx context.Context, timeout time.Duration) err
 // sourcesHealthy returns an error for each source that has failed. Without one,
 // false means that some are still loading.
 func (i *Inspector) sourcesHealthy() (bool, error) {
-	healthy, errs := i.Ready(), []error{i.manager.RemotesUnknown()}
+	healthy, errs := i.Ready() && i.manager.Remotes.MembersKnown(), []error{i.manager.RemotesUnknown()}
 	sources := i.snapshot().sources
 	for _, name := range slices.Sorted(maps.Keys(sources)) {
 		source := sources[name]

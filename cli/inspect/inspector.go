@@ -55,6 +55,7 @@ func (i *Inspector) snapshot() snapshot {
 	}
 	// A cluster is healthy only if it is for all controllers.
 	for _, source := range append(i.manager.RemoteStatuses(), i.manager.LocalStatus()) {
+		source.Warnings = append(source.Warnings, s.sources[source.Name].Warnings...)
 		s.sources[source.Name] = source
 	}
 	return s

@@ -81,10 +81,10 @@ func (s snapshot) addDrains() {
 
 func (i *Inspector) readyEndpoints(r row) int {
 	switch {
+	case r.ReadyEndpoints != nil && (r.Sink != nil || len(r.service.Spec.Selector) > 0):
+		return r.ReadyEndpoints(r.service)
 	case r.Sink != nil:
 		return r.Sink.Ready
-	case len(r.service.Spec.Selector) > 0 && r.ReadyEndpoints != nil:
-		return r.ReadyEndpoints(r.service)
 	}
 	return meta.CountReady(i.slicesOf(r))
 }

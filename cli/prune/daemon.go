@@ -138,8 +138,8 @@ func (d Daemon) Refusal(scope Scope, leftovers []*Leftover, drain string) error 
 	} else {
 		lines = append(lines, "These are all mirrors, so a drain would not take it out either.")
 	}
-	lines = append(lines, "To remove it for good, unlink it or take its entry out of --config, wait until "+
-		"`svcbridge status` shows it as orphaned, and prune then; see `svcbridge unlink --help`.")
+	lines = append(lines, "To remove it for good, unlink it, have it leave its hub or take its entry out of --config. "+
+		"Prune once `svcbridge status` shows it as orphaned; see `svcbridge unlink --help`.")
 	return errors.New(strings.Join(lines, "\n"))
 }
 

@@ -64,6 +64,9 @@ func newView(s report.Status, now time.Time) view {
 		case source.Orphaned:
 			row.State = "orphaned"
 		}
+		if source.Hub != "" && source.Reason == "" {
+			row.Reason = "read through " + source.Hub
+		}
 		if source.Healthy && !pathIsLost(source) {
 			healthy = append(healthy, row)
 		} else {

@@ -46,7 +46,7 @@ func setup(m *controller.Manager, p planner) {
 		return nil
 	})
 	s.slices = m.Local.DetailedSlices().NewFollower(func(service plan.Key) { s.requeueReaders(service, queue.Live) })
-	drains := watchDrains(m, p.clusterName, s.requeueAll)
+	drains := watchDrains(m, s.requeueAll)
 	s.reconciler = m.NewServiceReconciler(m.Local, controller.Source{
 		Producer: meta.Producer{Controller: name, Source: kube.LocalName},
 		Health:   m.Local.Health,

@@ -21,8 +21,8 @@ import (
 // drains reads the drains that apply to the mirrors among the backends. A mirror itself obeys none, so its
 // slices don't show them.
 type drains struct {
-	clusterName string
-	local       controller.DrainReader
+	manager *controller.Manager
+	local   controller.DrainReader
 
 	mu      sync.RWMutex
 	remotes map[string]remoteDrains
@@ -33,12 +33,13 @@ type remoteDrains struct {
 	health *informers.Health
 }
 
-func watchDrains(m *controller.Manager, clusterName string, requeueAll func(queue.Lane)) *drains {
+func watchDrains(m *controller.Manager, requeueAll func(queue.Lane)) *drains {
 	changed := func(informers.Change[*corev1.Service]) { requeueAll(queue.Live) }
 	d := &drains{
-		clusterName: clusterName, remotes: map[string]remoteDrains{},
+		manager: m, remotes: map[string]remoteDrains{},
 		local: controller.WatchDrains(m.Local, m.Local.Services(labels.Everything()), changed),
 	}
+	m.OnHubDrains(func() { requeueAll(queue.Live) })
 	m.Remotes.OnAdd(name, func(remote *informers.Cluster, _ remotes.Options) {
 		reader := controller.WatchDrains(remote, remote.Services(remote.Originals), changed)
 		remote.Health.OnChange(func() { requeueAll(queue.Bulk) })
@@ -78,7 +79,8 @@ func (d *drains) of(remote string, service plan.Key, stored []report.Drain) (fou
 			found = append(found, drain)
 		}
 	}
-	for _, drain := range d.local.OfSources(service) {
+	onHubs := d.manager.HubDrains(func() []report.Drain { return slices.Clone(stored) })
+	for _, drain := range append(d.local.OfSources(service), onHubs...) {
 		if drain.Source == remote && drain.Covers(service) {
 			found = append(found, drain)
 		}
@@ -95,5 +97,5 @@ func (d *drains) list() map[string]report.Drains {
 	for remote, reader := range linked {
 		ofRemotes[remote] = reader.Own()
 	}
-	return controller.ListDrains(d.local, d.clusterName, ofRemotes)
+	return d.manager.ListDrains(d.local, ofRemotes)
 }

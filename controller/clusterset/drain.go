@@ -1,7 +1,8 @@
 package clusterset
 
 import (
-	"github.com/svcbridge/svcbridge/controller"
+	"slices"
+
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/controller/core/report"
 	"github.com/svcbridge/svcbridge/kube/meta"
@@ -26,6 +27,18 @@ func (s *set) drainChanged(c *cluster, service plan.Key) {
 	}
 }
 
+// hubDrainsChanged requeues every key. The drained ones go first, since their requests may be failing.
+func (s *set) hubDrainsChanged() {
+	drains := s.manager.HubDrains(nil)
+	for _, key := range s.reconciler.AllKeys() {
+		lane := queue.Bulk
+		if slices.ContainsFunc(drains, func(d report.Drain) bool { return d.Covers(key) }) {
+			lane = queue.Live
+		}
+		s.reconciler.Add(key, lane)
+	}
+}
+
 func (c *cluster) ownDrains() report.Drains { return c.drains.Own() }
 
 func (s *set) listDrains() map[string]report.Drains {
@@ -35,5 +48,5 @@ func (s *set) listDrains() map[string]report.Drains {
 			ofRemotes[name] = m.ownDrains()
 		}
 	}
-	return controller.ListDrains(s.local.drains, s.local.name, ofRemotes)
+	return s.manager.ListDrains(s.local.drains, ofRemotes)
 }

@@ -3,6 +3,7 @@ package clusterset
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -11,6 +12,7 @@ import (
 	"github.com/svcbridge/svcbridge/controller/core/endpoints"
 	"github.com/svcbridge/svcbridge/controller/core/guard"
 	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/controller/core/report"
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/kube/writer"
@@ -37,6 +39,12 @@ func (s *set) input(key plan.Key, now time.Time) (planner.Input, map[string]guar
 			in.Slices = append(in.Slices, slice)
 		}
 	}
+	in.LocalDrains = append(in.LocalDrains, s.manager.HubDrains(func() (obeyed []report.Drain) {
+		for _, slice := range slices.Concat(in.Slices, in.Attached) {
+			obeyed = append(obeyed, report.DrainsOn(slice.Annotations)...)
+		}
+		return obeyed
+	})...)
 	viewed, linked := s.members.of(key, named...)
 	in.Linked = linked
 	for name, m := range viewed {

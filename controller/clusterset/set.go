@@ -87,6 +87,7 @@ func setup(m *controller.Manager, opts *options) (err error) {
 	s.importSlices = writer.NewImportSlices(m.Writer, m.Local)
 	s.hasOVN = controller.PollOVN(m, s.reconciler.AddAll)
 	s.routes = controller.Poll(m, "routes", newGateways(m.Local).routes, s.reconciler.AddAll)
+	m.OnHubDrains(s.hubDrainsChanged)
 	m.Remotes.OnAdd(name, s.addRemote)
 	return nil
 }

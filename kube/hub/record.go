@@ -151,10 +151,18 @@ func (e VersionError) Error() string {
 		e.Version, Version)
 }
 
-// decodeVersioned reads the JSON of a record or a heartbeat, whose field for the version is version.
-func decodeVersioned[T Record | Heartbeat](text string, into *T, version *int) error {
+// CheckSize returns an error if readers would refuse a record's JSON unread.
+func CheckSize(text string) error {
 	if len(text) > MaxRecordSize {
 		return fmt.Errorf("it has %d bytes, and the limit is %d", len(text), MaxRecordSize)
+	}
+	return nil
+}
+
+// decodeVersioned reads the JSON of a record or a heartbeat, whose field for the version is version.
+func decodeVersioned[T Record | Heartbeat](text string, into *T, version *int) error {
+	if err := CheckSize(text); err != nil {
+		return err
 	}
 	// A field of an unexpected type doesn't keep the version from being read.
 	err := json.Unmarshal([]byte(text), into)
@@ -182,7 +190,7 @@ func Decode(stored *corev1.PodTemplate) (Record, error) {
 	if r.RecordName() != stored.Name {
 		return Record{}, errors.New("it doesn't hold what its name says")
 	}
-	if err := r.validate(); err != nil {
+	if err := r.Validate(); err != nil {
 		return Record{}, err
 	}
 	return r, nil

@@ -35,9 +35,9 @@ func (c *checker) require(valid bool, part string) {
 	}
 }
 
-// validate keeps one member's record from making the API server refuse a merged Service, which has the
+// Validate keeps one member's record from making the API server refuse a merged Service, which has the
 // other members' endpoints too. Its error quotes nothing of the record.
-func (r Record) validate() error {
+func (r Record) Validate() error {
 	var c checker
 	parts := 0
 	for _, present := range []bool{

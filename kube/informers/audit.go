@@ -73,6 +73,7 @@ func (w *watcher[T]) startAudits(ctx context.Context, resumed bool, stale contex
 		case resumed:
 			if err = w.auditUntilPassed(ctx, repairs.Add); err == nil {
 				w.interrupted()
+				w.reportVerified(true)
 			}
 		}
 		if err != nil {

@@ -27,6 +27,9 @@ type ClusterOptions struct {
 	Originals labels.Selector
 	// PodNames makes SliceCache keep the name of each endpoint's Pod.
 	PodNames bool
+	// PodReferences makes it keep the kind and the name of what each endpoint refers to. Such endpoints must
+	// not be copied.
+	PodReferences bool
 	// OnForbidden, if set, hears of each resource that may not be listed. That resource then counts as
 	// empty, which is safe only in a dry run.
 	OnForbidden func(Forbidden)
@@ -62,6 +65,8 @@ type sharedCluster struct {
 	// identity is nil for the local cluster.
 	identity   *identity
 	consistent consistentRead
+	// feed is nil if the cluster's own API server is read.
+	feed *Feed
 	// reconnect ends the client's connections, and with them all watches.
 	reconnect func()
 	// overall covers the informers of all controllers.
@@ -95,7 +100,7 @@ func NewCluster(name string, client *kube.Client, opts ClusterOptions) *Cluster 
 		overall: NewHealth(name), shared: map[scope]sharedInformer{},
 	}}
 	// This stream has nothing to load, and the informers' first lists are consistent reads too.
-	c.consistent.status = c.newStream("consistent reads")
+	c.consistent.status = c.NewStream("consistent reads")
 	c.consistent.status.state.loaded = true
 	return c
 }
@@ -126,8 +131,8 @@ func (c *Cluster) OverallState() HealthState {
 	return state
 }
 
-// newStream adds a stream that lasts as long as the cluster does.
-func (c *Cluster) newStream(what string) *StreamStatus {
+// NewStream adds a stream that lasts as long as the cluster does.
+func (c *Cluster) NewStream(what string) *StreamStatus {
 	// The controller's health is updated first, so it is never behind the overall health.
 	status := c.Health.NewStream(what)
 	c.overall.include(status)
@@ -140,7 +145,7 @@ func (c *Cluster) Go(task func(context.Context)) { c.tasks = append(c.tasks, tas
 // ReadOnce keeps the cluster from being loaded until read has succeeded, and tries it until then. It
 // returns a channel that is then closed.
 func (c *Cluster) ReadOnce(what string, read func(context.Context) error) <-chan struct{} {
-	status, done := c.newStream(what), make(chan struct{})
+	status, done := c.NewStream(what), make(chan struct{})
 	c.Go(func(ctx context.Context) {
 		for backoff := kube.Reconnect; ; {
 			err := read(ctx)
@@ -154,7 +159,7 @@ func (c *Cluster) ReadOnce(what string, read func(context.Context) error) <-chan
 				return
 			}
 		}
-		status.clearFailure()
+		status.ClearFailure()
 		status.Loaded()
 		close(done)
 	})

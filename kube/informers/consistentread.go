@@ -81,7 +81,7 @@ func (c *Cluster) startConsistentReads(ctx context.Context) (stop func()) {
 			return max(backoff.Step(), kube.RetryAfter(err))
 		default:
 			// An informer that fails has the better reason, and recovers only by a consistent list.
-			check.status.clearFailure()
+			check.status.ClearFailure()
 			backoff = kube.Reconnect
 			return max(period(), kube.RetryAfter(err))
 		}

@@ -36,7 +36,9 @@ type HealthState struct {
 	Healthy bool
 	// Reason says why the source is not healthy.
 	Reason string
-	// Since is when Healthy last changed, or when the source was added.
+	// RelayFault is true if all that is wrong lies with a hub, and so says nothing about the source itself.
+	RelayFault bool
+	// Since is when Healthy or RelayFault last changed, or when the source was added.
 	Since time.Time
 }
 
@@ -58,7 +60,7 @@ func (h *Health) State() HealthState {
 	return h.state
 }
 
-// OnChange calls f whenever Loaded or Healthy has changed.
+// OnChange calls f whenever Loaded, Healthy or RelayFault has changed.
 func (h *Health) OnChange(f func()) { h.onChange = append(h.onChange, f) }
 
 // OnListing calls f before a full list replaces what is cached.
@@ -92,14 +94,15 @@ func (h *Health) refresh() {
 		state := s.get()
 		after.Loaded = after.Loaded && state.loaded
 		if after.Reason == "" {
-			after.Reason = state.failure
+			after.Reason, after.RelayFault = state.failure, state.relayFault
 		}
 	}
 	if after.Reason == "" && !after.Loaded {
 		after.Reason = notLoaded
 	}
 	after.Healthy = after.Reason == ""
-	if after.Healthy != before.Healthy {
+	changed := after.Healthy != before.Healthy || after.RelayFault != before.RelayFault
+	if changed {
 		after.Since = time.Now()
 	}
 	h.state = after
@@ -113,7 +116,7 @@ func (h *Health) refresh() {
 		klog.ErrorS(nil, "Source is unhealthy, so nothing that came from it is removed", "source", h.source, "reason",
 			after.Reason)
 	}
-	if after.Loaded != before.Loaded || after.Healthy != before.Healthy {
+	if changed || after.Loaded != before.Loaded {
 		for _, f := range h.onChange {
 			f()
 		}
@@ -136,8 +139,9 @@ type StreamStatus struct {
 }
 
 type streamState struct {
-	loaded  bool
-	failure string
+	loaded     bool
+	failure    string
+	relayFault bool
 }
 
 // Listing announces that a full list is about to replace what is cached.
@@ -154,12 +158,18 @@ func (s *StreamStatus) Loaded() { s.update(func() { s.state.loaded = true }) }
 
 // Fail records that changes don't arrive.
 func (s *StreamStatus) Fail(err error) {
-	s.update(func() { s.state.failure = kube.Redact(kube.LoginFailureOr(err)) })
+	s.update(func() { s.state.failure, s.state.relayFault = kube.Redact(kube.LoginFailureOr(err)), false })
 }
 
-// clearFailure ends a failure without starting the expiry timer. It is for a stream that
+func (s *StreamStatus) failRelay(err error) {
+	s.update(func() { s.state.failure, s.state.relayFault = kube.Redact(err), true })
+}
+
+// ClearFailure ends a failure without starting the expiry timer. It is for a stream that
 // makes requests only on demand.
-func (s *StreamStatus) clearFailure() { s.update(func() { s.state.failure = "" }) }
+func (s *StreamStatus) ClearFailure() {
+	s.update(func() { s.state.failure, s.state.relayFault = "", false })
+}
 
 // Current records that the cache matches the server now. Unless it is called again within
 // 45 s (evidenceLifetime), the stream fails.

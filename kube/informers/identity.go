@@ -30,6 +30,10 @@ func (i *identity) check(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	return i.observe(id)
+}
+
+func (i *identity) observe(id string) error {
 	if id != "" && !i.id.CompareAndSwap(nil, &id) && *i.id.Load() != id {
 		i.replaced.Store(true)
 	}

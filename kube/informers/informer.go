@@ -31,6 +31,8 @@ type Options[T kube.Object] struct {
 	Namespace string
 	Name      string
 	Selector  labels.Selector
+	// ExceptNamespace is left out. It applies only to Stream.
+	ExceptNamespace string
 	// Optional treats a resource as empty for as long as its CRD is not installed.
 	Optional bool
 	// IfAllowed treats it as empty for as long as the account may not list it.
@@ -67,7 +69,11 @@ func Inform[T kube.Object, List runtime.Object, R Reader[T, List]](
 	if opts.Selector != nil {
 		key.selector = opts.Selector.String()
 	}
-	if c.shared[key] == nil {
+	switch {
+	case c.shared[key] != nil:
+	case c.feed != nil:
+		c.shared[key] = newFedInformer(c, resource, opts)
+	default:
 		c.shared[key] = newInformer(c, resource, client, opts)
 	}
 	i := c.shared[key].(*Informer[T])
@@ -101,6 +107,9 @@ func (i *Informer[T]) run(ctx context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	running.Go(func() { i.mutations.Run(ctx.Done()) })
+	if i.lw.cluster.feed != nil {
+		return
+	}
 	running.Go(func() {
 		if cache.WaitFor(ctx, "", i.controller.HasSyncedChecker()) {
 			i.lw.status.Loaded()
@@ -249,6 +258,9 @@ func (i *Informer[T]) Confirm(ctx context.Context, name cache.ObjectName) (notFo
 	}
 	if !agrees {
 		return false, fmt.Errorf("confirm %s %s: %w", i.lw.resource, name, kube.ErrCacheBehind)
+	}
+	if feed := i.lw.cluster.feed; feed != nil && !feed.relay.Carries(name.Namespace, i.lw.Selector) {
+		return false, nil
 	}
 	return notFound, nil
 }

@@ -47,6 +47,8 @@ type listWatcher[T kube.Object] struct {
 	onListing func()
 	// onResume, if set, is called before the first event of a watch that was interrupted.
 	onResume func()
+	// onVerified, if set, is told when events may have been missed, and when an audit has shown that none was.
+	onVerified func(bool)
 	// onInterrupt holds the callbacks of Informer.OnInterrupt.
 	onInterrupt []func()
 	// onInstall, if set, is called when a missing CRD has been installed.
@@ -64,7 +66,7 @@ func newListWatcher[T kube.Object, List runtime.Object, R Reader[T, List]](
 ) *listWatcher[T] {
 	reader := client(opts.Namespace)
 	lw := &listWatcher[T]{
-		Options: opts, cluster: c, resource: resource, status: c.newStream(resource), watch: reader.Watch,
+		Options: opts, cluster: c, resource: resource, status: c.NewStream(resource), watch: reader.Watch,
 		list: listWithTimeout(reader.List),
 	}
 	offerConsistentRead(lw, client)
@@ -144,6 +146,8 @@ func (lw *listWatcher[T]) narrow(opts metav1.ListOptions) metav1.ListOptions {
 	}
 	if lw.Name != "" {
 		opts.FieldSelector = "metadata.name=" + lw.Name
+	} else if lw.ExceptNamespace != "" {
+		opts.FieldSelector = "metadata.namespace!=" + lw.ExceptNamespace
 	}
 	return opts
 }
@@ -158,6 +162,12 @@ func (lw *listWatcher[T]) trim(obj T) {
 	}
 	if lw.Trim != nil {
 		lw.Trim(obj)
+	}
+}
+
+func (lw *listWatcher[T]) reportVerified(verified bool) {
+	if lw.onVerified != nil {
+		lw.onVerified(verified)
 	}
 }
 

@@ -29,6 +29,8 @@ type SliceCache struct {
 	services map[cache.ObjectName]*sliceSet
 	// unfetched holds the namespaces in which a Service waits for its slices, in the order of their turns.
 	unfetched []string
+	// unfed takes its place in a fed cluster, and holds the Services themselves.
+	unfed []cache.ObjectName
 	// startFetching is nil before the cache runs, and while fetches are under way.
 	startFetching func()
 	// endpoints counts those of all Services.
@@ -67,12 +69,12 @@ func newSliceCache(c *Cluster, selector labels.Selector, trim func(*discoveryv1.
 		services:  map[cache.ObjectName]*sliceSet{},
 		serviceOf: map[cache.ObjectName]string{},
 	}
-	s.lw = newListWatcher(c, "endpointslices", c.Client.DiscoveryV1().EndpointSlices,
-		Options[*discoveryv1.EndpointSlice]{
-			Namespace: c.Namespace,
-			Selector:  selector,
-			Trim:      trim,
-		})
+	opts := Options[*discoveryv1.EndpointSlice]{Namespace: c.Namespace, Selector: selector, Trim: trim}
+	if c.feed != nil {
+		s.lw, s.fetches = newFedListWatcher(c, "endpointslices", opts), c.feed.status
+		return s
+	}
+	s.lw = newListWatcher(c, "endpointslices", c.Client.DiscoveryV1().EndpointSlices, opts)
 	s.lw.newCollector = (*sliceStore)(s).newCollector
 	s.lw.checkSize = func() error { return c.checkEndpoints(s.size()) }
 	s.lw.onListing = func() {
@@ -83,7 +85,7 @@ func newSliceCache(c *Cluster, selector labels.Selector, trim func(*discoveryv1.
 	}
 	s.lw.onResume = s.forgetVersions
 	s.lw.cache = (*sliceStore)(s)
-	s.fetches = c.newStream("endpointslices")
+	s.fetches = c.NewStream("endpointslices")
 	c.Go(func(ctx context.Context) {
 		// The list waits for the other informers, because their handlers say which Services to
 		// follow, and one list then serves them all. An informer that fails is not waited for.
@@ -148,7 +150,9 @@ func (f *SliceFollower) Follow(service cache.ObjectName, follow bool) {
 		if set == nil {
 			set = &sliceSet{since: s.listings}
 			s.services[service] = set
-			if s.replaced > 0 {
+			if s.cluster.feed != nil {
+				s.unfed = append(s.unfed, service)
+			} else if s.replaced > 0 {
 				s.requestFetch(service.Namespace)
 			}
 		}

@@ -58,7 +58,7 @@ func (s *SliceCache) fetchAll(ctx context.Context, restart func()) {
 		if err := s.fetch(ctx, namespace); err == nil {
 			if failing.Delete(namespace).Len() == 0 {
 				backoff = kube.Reconnect
-				s.fetches.clearFailure()
+				s.fetches.ClearFailure()
 			}
 		} else if ctx.Err() == nil {
 			failing.Insert(namespace)

@@ -47,7 +47,12 @@ func trimSourceSlice(slice *discoveryv1.EndpointSlice, opts ClusterOptions) {
 		if opts.PodNames {
 			meta.NameAfterPod(e)
 		}
-		e.Hints, e.TargetRef, e.DeprecatedTopology = nil, nil, nil
+		if ref := e.TargetRef; ref != nil && opts.PodReferences {
+			e.TargetRef = &corev1.ObjectReference{Kind: ref.Kind, Name: ref.Name}
+		} else {
+			e.TargetRef = nil
+		}
+		e.Hints, e.DeprecatedTopology = nil, nil
 		if !opts.NodeNames {
 			e.NodeName = nil
 		}

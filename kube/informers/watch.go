@@ -96,6 +96,9 @@ func (w *watcher[T]) run(ctx context.Context) error {
 	for resumed := false; ; resumed = true {
 		w.verified = !resumed
 		err := w.watchUntilInterrupted(ctx, resumed)
+		if ctx.Err() == nil {
+			w.reportVerified(false)
+		}
 		if ctx.Err() != nil || isExpired(err) || w.isAbsent(err) {
 			return err
 		}

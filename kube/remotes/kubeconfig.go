@@ -125,9 +125,10 @@ func connectionOf(raw *clientcmdapi.Config, path, context string) (*Connection, 
 		return nil, err
 	}
 	return &Connection{
-		Config: config,
-		Files:  slices.DeleteFunc(files, func(path string) bool { return path == "" }),
-		digest: sha256.Sum256(slices.Concat(described, login[:], config.CAData, config.CertData, config.KeyData)),
+		Config:    config,
+		Namespace: raw.Contexts[context].Namespace,
+		Files:     slices.DeleteFunc(files, func(path string) bool { return path == "" }),
+		digest:    sha256.Sum256(slices.Concat(described, login[:], config.CAData, config.CertData, config.KeyData)),
 	}, nil
 }
 

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/svcbridge/svcbridge/kube/hub"
 )
 
 // Spec is what the configuration says of one remote. Without a kubeconfig or a server, it
@@ -18,6 +20,7 @@ import (
 type Spec struct {
 	Kubeconfig, Context string
 	Direct              Direct
+	Kind                Kind
 	Options             Options
 }
 
@@ -32,6 +35,8 @@ type Specs struct {
 	DefaultContext string
 	// Dir, if set, is the folder with one kubeconfig for each linked remote.
 	Dir string
+	// HubKubeconfig, if set, defines a hub for as long as that file exists.
+	HubKubeconfig string
 	// Reserved are the names that other sources have.
 	Reserved []string
 	// Self is this cluster's name. Its Spec defines no remote, so all clusters can have the same Specs.
@@ -48,11 +53,25 @@ func (s Specs) Of(name string) Spec {
 	return Spec{Context: s.DefaultContext, Options: s.Defaults}
 }
 
+// MayHaveHub reports whether a hub is configured, even if its file doesn't exist yet.
+func (s Specs) MayHaveHub() bool {
+	for _, spec := range s.ByName {
+		if spec.Kind == HubKind {
+			return true
+		}
+	}
+	return s.HubKubeconfig != ""
+}
+
+// MayHaveMore reports whether remotes may come to exist that have no connection in the Specs.
+func (s Specs) MayHaveMore() bool { return s.Dir != "" || s.MayHaveHub() }
+
 // Loader turns Specs into Remotes. It parses a file again only after a change. The zero value is
 // ready to use.
 type Loader struct{ cached fileCache }
 
-// Load reads every file, and returns the remotes sorted by name. If the folder can't be listed, the
+// Load reads every file, and returns the remotes sorted by name, with the hub of
+// HubKubeconfig last. If the folder can't be listed, the
 // error says so and only the others are returned.
 func (l *Loader) Load(specs Specs) ([]Remote, error) {
 	l.cached.beginRound()
@@ -66,9 +85,26 @@ func (l *Loader) Load(specs Specs) ([]Remote, error) {
 	var remotes []Remote
 	for _, name := range sets.List(names) {
 		connection, err := l.connect(specs, name, linked[name])
-		remotes = append(remotes, Remote{Name: name, Connection: connection, Err: err, Options: specs.Of(name).Options})
+		remote := Remote{Name: name, Connection: connection, Err: err, Options: specs.Of(name).Options}
+		if specs.Of(name).Kind == HubKind {
+			remote.Hub = &specs
+		}
+		remotes = append(remotes, remote)
 	}
-	return remotes, listErr
+	return append(remotes, l.loadHub(specs, names)...), listErr
+}
+
+// loadHub returns the hub of HubKubeconfig, if there is one. Its Secret is mounted before the cluster joins.
+func (l *Loader) loadHub(specs Specs, taken sets.Set[string]) []Remote {
+	if _, err := os.Stat(specs.HubKubeconfig); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	remote := Remote{Name: hub.DefaultName, Hub: &specs}
+	if taken.Has(remote.Name) || remote.Name == specs.Self {
+		remote.Name = hub.Namespace
+	}
+	remote.Connection, remote.Err = l.cached.get(specs.HubKubeconfig, "").load()
+	return []Remote{remote}
 }
 
 // connect loads a remote's connection. linked has the files in the folder that are named after it.

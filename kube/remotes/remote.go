@@ -9,6 +9,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/svcbridge/svcbridge/kube/cloudauth"
+	"github.com/svcbridge/svcbridge/kube/hub"
 	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
@@ -32,11 +33,26 @@ type Remote struct {
 	Connection *Connection
 	Err        error
 	Options    Options
+	// Hub is set if the remote is a hub, and says what is taken from its members.
+	Hub *Specs
+	// Member is set in place of a Connection if the remote is read through a hub.
+	Member *hub.Member
 }
+
+// Kind says what a connection leads to.
+type Kind string
+
+// The zero Kind is the same as ClusterKind.
+const (
+	ClusterKind Kind = "cluster"
+	HubKind     Kind = "hub"
+)
 
 // Connection is all that a client of a remote is made from.
 type Connection struct {
 	Config *rest.Config
+	// Namespace is that of the kubeconfig's context, or "".
+	Namespace string
 	// Files are the certificates, keys and tokens that were read for it.
 	Files []string
 	// Cloud is nil unless the daemon logs in with the pod's cloud identity.

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,6 +19,7 @@ import (
 
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/cloudauth"
+	"github.com/svcbridge/svcbridge/kube/hub"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/metrics"
 )
@@ -41,10 +43,15 @@ type Remotes struct {
 	local         *informers.Cluster
 	localServices *informers.Informer[*corev1.Service]
 	setups        []func(*informers.Cluster, Options)
+	hubs          Hubs
+	// hubReaders is nil until the first Reload.
+	hubReaders atomic.Pointer[[]*hub.Reader]
 
 	mu      sync.Mutex
 	remotes map[string]running
 	listErr error
+	// membersKnown is false while a hub has not said who its members are.
+	membersKnown bool
 }
 
 // running is a remote as it was started.
@@ -57,6 +64,9 @@ type running struct {
 	token      *bearerToken
 	stop       func()
 	fileError  string
+	// hub is set for a hub, and member for a remote that is read through one.
+	hub    *runningHub
+	member *hub.Member
 }
 
 // State is how one configured remote is doing.
@@ -69,14 +79,21 @@ type State struct {
 	ID string
 	// Renewal is nil unless the daemon logs in with the pod's cloud identity.
 	Renewal *cloudauth.Renewal
+	// IsHub is true for a hub. Through names the one that a member is read through.
+	IsHub    bool
+	Through  string
+	Warnings []string
 }
 
 // New returns a set of remotes that is empty until Reload or Run is called.
-func New(local *informers.Cluster, provider Provider, limits kube.Limits, opts informers.ClusterOptions) *Remotes {
+func New(
+	local *informers.Cluster, provider Provider, limits kube.Limits, opts informers.ClusterOptions, hubs Hubs,
+) *Remotes {
 	return &Remotes{
 		provider:      provider,
 		limits:        limits,
 		opts:          opts,
+		hubs:          hubs,
 		local:         local,
 		localServices: local.Services(labels.Everything()),
 		remotes:       map[string]running{},
@@ -92,15 +109,22 @@ func (r *Remotes) OnAdd(controller string, setup func(*informers.Cluster, Option
 // States returns the configured remotes by name.
 func (r *Remotes) States() map[string]State {
 	states := map[string]State{}
-	for name, rm := range r.snapshot() {
-		state := State{FileError: rm.fileError}
+	all := r.snapshot()
+	for name, rm := range all {
+		state := State{FileError: rm.fileError, IsHub: rm.hub != nil}
 		if rm.cluster != nil {
 			state.HealthState, state.ID = rm.cluster.OverallState(), rm.cluster.ID()
 		}
-		if rm.connection == nil {
+		switch {
+		case rm.member != nil:
+			state.Through, state.Warnings = rm.member.Hub(), rm.member.Warnings()
+		case rm.connection == nil:
 			state.Reason = rm.fileError
-		} else if cloud := rm.connection.Cloud; cloud != nil {
-			state.Renewal = new(cloud.Renewal())
+		case rm.connection.Cloud != nil:
+			state.Renewal = new(rm.connection.Cloud.Renewal())
+		}
+		if rm.hub != nil {
+			state.Warnings = rm.hub.warnings(all)
 		}
 		states[name] = state
 	}
@@ -132,18 +156,24 @@ func (r *Remotes) Run(ctx context.Context) {
 // ends. It must not be called concurrently, nor after Run has begun.
 func (r *Remotes) Reload(ctx context.Context) {
 	wanted, err := r.provider.Remotes()
-	left := r.snapshot()
+	before := r.snapshot()
 	next := map[string]running{}
 	for _, remote := range wanted {
-		next[remote.Name] = r.refresh(ctx, left[remote.Name], remote)
-		delete(left, remote.Name)
+		next[remote.Name] = r.refresh(ctx, before[remote.Name], remote)
 	}
-	for name, rm := range left {
-		switch {
-		case err != nil && rm.cluster == nil: // Its name was never valid, so nothing runs for it.
-		case err != nil: // The list is incomplete, so the remote may still exist.
-			next[name] = r.refresh(ctx, rm, Remote{Name: name, Err: err, Options: rm.options})
-		default:
+	for name, rm := range before {
+		// If the list is incomplete, the remote may still exist. One without a Cluster never had a valid name.
+		if _, listed := next[name]; !listed && err != nil && rm.cluster != nil && rm.member == nil {
+			next[name] = r.refresh(ctx, rm, rm.unlisted(err))
+		}
+	}
+	r.setHubReaders(next)
+	members, unread := hubMembers{next, before, r.hubs.Imported}.Remotes()
+	for _, member := range members {
+		next[member.Name] = r.refreshMember(ctx, before[member.Name], member)
+	}
+	for name, rm := range before {
+		if _, stays := next[name]; !stays && (err == nil || rm.cluster != nil) {
 			rm.stopAndWait()
 			metrics.ForgetRemote(name)
 			klog.InfoS("Remote left the configuration; its Services stay until `svcbridge prune`", "source", name)
@@ -151,7 +181,23 @@ func (r *Remotes) Reload(ctx context.Context) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.remotes, r.listErr = next, err
+	r.remotes, r.listErr, r.membersKnown = next, err, unread == nil
+}
+
+// unlisted returns a remote as it runs, with the reason why the provider has not listed it.
+func (rm running) unlisted(err error) Remote {
+	remote := Remote{Name: rm.cluster.Name, Err: err, Options: rm.options}
+	if rm.hub != nil {
+		remote.Hub = &rm.hub.specs
+	}
+	return remote
+}
+
+// MembersKnown is false while a hub has not said who its members are.
+func (r *Remotes) MembersKnown() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.membersKnown
 }
 
 // ListError says why the provider can't list all remotes, or is nil.
@@ -162,6 +208,11 @@ func (r *Remotes) ListError() error {
 }
 
 func (r *Remotes) refresh(ctx context.Context, rm running, remote Remote) running {
+	// A link takes over from a member, and a hub from a cluster, even if it has no usable connection.
+	if remote.Connection == nil && rm.cluster != nil && (rm.member != nil || (rm.hub == nil) != (remote.Hub == nil)) {
+		rm.stopAndWait()
+		rm = running{}
+	}
 	// New options apply even while the last good connection stands in for a broken one.
 	err := remote.Err
 	if connection := cmp.Or(remote.Connection, rm.connection); connection != nil {
@@ -185,10 +236,14 @@ func (r *Remotes) refresh(ctx context.Context, rm running, remote Remote) runnin
 // connect replaces a remote's Cluster if that is needed. On an error the present one runs on.
 func (r *Remotes) connect(ctx context.Context, rm running, remote Remote, connection *Connection) (running, error) {
 	connected := rm.connection != nil
-	connectionChanged := connected && rm.connection.digest != connection.digest
-	optionsChanged := connected && !rm.options.Equal(remote.Options)
+	connectionChanged := connected && (rm.connection.digest != connection.digest ||
+		remote.Hub != nil && rm.connection.Namespace != connection.Namespace)
+	optionsChanged := connected && !r.hasOptionsOf(rm, remote)
 	if connected && !connectionChanged && !optionsChanged && !rm.cluster.Replaced() {
 		rm.connection = connection
+		if rm.hub != nil {
+			rm.hub = &runningHub{rm.hub.reader, rm.hub.interest, *remote.Hub}
+		}
 		if rm.token.set(connection.Config.BearerToken) {
 			klog.InfoS("Using a remote's new token", "source", remote.Name)
 		}
@@ -206,9 +261,28 @@ func (r *Remotes) connect(ctx context.Context, rm running, remote Remote, connec
 		klog.InfoS("The kubeconfig's plugin is not installed, so the pod's own cloud identity is used",
 			"source", remote.Name, "plugin", plugin.Name, "ignored", plugin.Ignored)
 	}
-	next := r.start(ctx, remote, client, r.identify(client))
+	next := r.start(ctx, remote, connection, client)
 	next.connection, next.token, next.fileError = connection, token, rm.fileError
 	return next, nil
+}
+
+func (r *Remotes) hasOptionsOf(rm running, remote Remote) bool {
+	if rm.hub != nil && remote.Hub != nil {
+		return rm.hub.interest.Equal(remote.Hub.interest(r.opts.Namespace))
+	}
+	return rm.hub == nil && remote.Hub == nil && rm.options.Equal(remote.Options)
+}
+
+// refreshMember replaces the Cluster of a remote that is read through a hub, if that is needed.
+func (r *Remotes) refreshMember(ctx context.Context, rm running, remote Remote) running {
+	if rm.member == remote.Member && rm.options.Equal(remote.Options) && !rm.cluster.Replaced() {
+		return rm
+	}
+	rm.stopAndWait()
+	klog.InfoS("Reading a remote through a hub", "source", remote.Name, "hub", remote.Member.Hub())
+	cluster := remote.Member.NewCluster(r.opts)
+	r.setUp(cluster, remote.Options)
+	return running{cluster: cluster, options: remote.Options, member: remote.Member, stop: run(ctx, cluster)}
 }
 
 // placeholder returns a remote that is always unhealthy and makes no request. It makes
@@ -217,32 +291,48 @@ func (r *Remotes) connect(ctx context.Context, rm running, remote Remote, connec
 func (r *Remotes) placeholder(ctx context.Context, remote Remote) running {
 	client, err := kube.NewClient(remote.Name, &rest.Config{}, r.limits)
 	utilruntime.Must(err) // An empty configuration is always valid.
-	return r.start(ctx, remote, client, func(context.Context) (string, error) { return "", errNoKubeconfig })
+	return r.start(ctx, remote, nil, client)
 }
 
 var errNoKubeconfig = errors.New("there is no usable kubeconfig")
 
-func (r *Remotes) start(
-	ctx context.Context, remote Remote, client *kube.Client, readID func(context.Context) (string, error),
-) running {
-	cluster := informers.NewCluster(remote.Name, client, r.opts)
-	cluster.Identify(readID)
-	for _, setup := range r.setups {
-		setup(cluster, remote.Options)
+// start runs a remote that has a client of its own. connection is nil for a placeholder.
+func (r *Remotes) start(ctx context.Context, remote Remote, connection *Connection, client *kube.Client) running {
+	rm := running{options: remote.Options}
+	if remote.Hub != nil {
+		rm.cluster, rm.hub = r.newHub(remote, connection, client)
+	} else {
+		rm.cluster = informers.NewCluster(remote.Name, client, r.opts)
+		rm.cluster.Identify(r.identify(client))
+		r.setUp(rm.cluster, remote.Options)
 	}
+	if connection == nil {
+		rm.cluster.Identify(func(context.Context) (string, error) { return "", errNoKubeconfig })
+	}
+	rm.stop = run(ctx, rm.cluster)
+	return rm
+}
+
+func (r *Remotes) setUp(cluster *informers.Cluster, options Options) {
+	for _, setup := range r.setups {
+		setup(cluster, options)
+	}
+}
+
+func run(ctx context.Context, cluster *informers.Cluster) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
 		cluster.Run(ctx)
 	}()
-	return running{cluster: cluster, options: remote.Options, stop: func() {
+	return func() {
 		cancel()
 		select {
 		case <-stopped:
 		case <-time.After(stopTimeout):
 		}
-	}}
+	}
 }
 
 func (rm running) stopAndWait() {

@@ -17,6 +17,10 @@ rules: # `make manifests` writes these from the permissions in the Go source.
   - apiGroups: [""]
     resources: [endpoints]
     verbs: [delete]
+  # Only with a hub, on which the daemon publishes the Services that have a ServiceExport.
+  - apiGroups: [multicluster.x-k8s.io]
+    resources: [serviceexports]
+    verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [list, watch]

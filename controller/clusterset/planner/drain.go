@@ -58,7 +58,7 @@ func lastOwnDrains(written []*discoveryv1.EndpointSlice) (drains []report.Drain)
 	return slices.DeleteFunc(drains, func(d report.Drain) bool { return d.Source != "" })
 }
 
-// addLocalDrains completes a member's own drains with those that this cluster stores for it.
+// addLocalDrains completes a member's own drains with those that this cluster or a hub stores for it.
 func (m *Member) addLocalDrains(in Input) {
 	for _, d := range in.LocalDrains {
 		if d.Source == m.name && d.Covers(in.Key) {

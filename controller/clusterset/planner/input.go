@@ -33,7 +33,7 @@ type Input struct {
 	// Local is the local Service of the key, or nil.
 	Local         *corev1.Service
 	LocalFailover FailoverAnnotations
-	// LocalDrains are those of sources that this cluster stores. Some may not cover the key.
+	// LocalDrains are those of sources that this cluster or a hub stores. Some may not cover the key.
 	LocalDrains []report.Drain
 	// Services and Slices are what was written for the key so far.
 	Services []*corev1.Service

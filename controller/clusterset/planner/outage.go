@@ -50,8 +50,10 @@ func (p Planner) findOutage(in Input, m *Member, now time.Time) (wakeAt time.Tim
 		wasOverdue := slices.ContainsFunc(in.SlicesOf(m.name), func(slice *discoveryv1.EndpointSlice) bool {
 			return sourceOf(slice).Overdue
 		})
-		m.overdue = wasOverdue || !now.Before(since.Add(limit))
-		if !m.overdue {
+		// A fault of the hub is no evidence against the member.
+		isTimed := !m.View.Health.RelayFault
+		m.overdue = wasOverdue || isTimed && !now.Before(since.Add(limit))
+		if isTimed && !m.overdue {
 			wakeAt = since.Add(limit)
 		}
 	}

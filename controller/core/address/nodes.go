@@ -124,7 +124,8 @@ func (c Chooser) nodePorts(s source) Choice {
 	if !known {
 		choice := s.noAddress(
 			meta.Problemf(ReasonNoAddress, "no Node can be read there, so its endpoints here stay as they are").
-				WithFix("run `svcbridge link --nodes`, or set nodes: true under readers in that cluster's chart"))
+				WithFix("run `svcbridge link --nodes`, or set nodes: true under readers in that cluster's chart; " +
+					"a member of a hub needs --hub-nodes"))
 		choice.Unknown = true
 		return choice
 	}

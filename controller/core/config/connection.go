@@ -17,6 +17,11 @@ const (
 	flagKubeconfigDir = "remote-kubeconfig-dir"
 	flagTokenDir      = "remote-token-dir"
 
+	flagHubKubeconfig = "hub-kubeconfig"
+	flagHubSelector   = "hub-selector"
+	flagHubNodes      = "hub-nodes"
+	flagKind          = "remote-kind"
+
 	flagKubeconfig = "remote-kubeconfig"
 	flagContext    = "remote-context"
 
@@ -40,7 +45,8 @@ var (
 		flagEKSCluster, flagEKSRegion, flagEKSRole, flagAKSTenant, flagAKSClient,
 	}
 	// ConnectionFlags say how the daemon reaches its remotes.
-	ConnectionFlags = slices.Concat([]string{flagKubeconfigDir, flagTokenDir}, kubeconfigFlags, directFlags)
+	ConnectionFlags = slices.Concat([]string{flagKubeconfigDir, flagTokenDir, flagHubKubeconfig, flagKind},
+		kubeconfigFlags, directFlags)
 )
 
 // rivalOf returns, for a part of one kind of connection, the flag that asks for the other kind.
@@ -55,6 +61,11 @@ func rivalOf(flag string) string {
 }
 
 var connectionSettings = []RemoteSetting{
+	{
+		Key: "kind", Flag: flagKind, Syntax: "NAME=KIND",
+		Usage: "whether a remote is a cluster (the default), or a hub whose members are the remotes to read",
+		Field: func(s *remotes.Spec) pflag.Value { return choice[remotes.Kind]{&s.Kind, remoteKinds} },
+	},
 	{
 		Key: "kubeconfig", Flag: flagKubeconfig, Syntax: "NAME=PATH",
 		Usage: "a remote cluster's kubeconfig",
@@ -121,6 +132,11 @@ var connectionSettings = []RemoteSetting{
 		Usage: "the Entra identity to use for an AKS cluster; default: the pod's",
 		Field: func(s *remotes.Spec) pflag.Value { return formatted{(*Text)(&s.Direct.AKS.ClientID), entraID} },
 	},
+}
+
+var remoteKinds = map[string]remotes.Kind{
+	string(remotes.ClusterKind): remotes.ClusterKind,
+	string(remotes.HubKind):     remotes.HubKind,
 }
 
 var authKinds = map[string]remotes.Auth{

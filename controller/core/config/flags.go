@@ -6,8 +6,10 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/kube/remotes"
 )
 
@@ -37,6 +39,7 @@ func (s *Settings) sections(controllers []string) []sharedSection {
 		section(FeatureCreateNamespaces, s.bindCreateNamespaces),
 		section(FeatureRemotes, s.bindRemotes, slices.Concat(connectionSettings, optionSettings)...),
 		section(FeatureRemotes, s.Imports.bind),
+		section(FeatureRemotes, s.bindHub),
 		section(FeatureDNS, s.bindDNS),
 		section(FeatureProbes, s.Probes.bind),
 	}
@@ -108,6 +111,17 @@ func (s *Settings) bindRemotes(fs *pflag.FlagSet) {
 	s.Remotes.TokenDir = remotes.ProjectedTokenDir
 	fs.Var((*Path)(&s.Remotes.TokenDir), flagTokenDir,
 		"`folder` with a token for each remote whose auth is projected, named after it; no other remote uses it")
+}
+
+func (s *Settings) bindHub(fs *pflag.FlagSet) {
+	fs.Var((*Path)(&s.Remotes.HubKubeconfig), flagHubKubeconfig,
+		"`path` of a hub's kubeconfig, to publish this cluster's exports there and read those of its other members; "+
+			"the file may come and go")
+	s.Publishing.Selector.Selector = labels.Nothing()
+	fs.Var(&s.Publishing.Selector, flagHubSelector, "label selector for more Services to publish on a hub, beside "+
+		"those with a ServiceExport or with "+meta.LabelExport+" or "+meta.LabelJoin+" set to true")
+	fs.BoolVar(&s.Publishing.Nodes, flagHubNodes, false,
+		"also publish this cluster's Nodes on a hub, for the members that reach it at node ports")
 }
 
 func (i *Imports) bind(fs *pflag.FlagSet) {

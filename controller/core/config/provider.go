@@ -168,6 +168,9 @@ const ReasonUnknownRemote = "UnknownRemote"
 func (p *provider) unknownRemotes(loaded []remotes.Remote) (problems []meta.Problem) {
 	known := sets.New(AllRemotes, p.specs.Self)
 	for _, remote := range loaded {
+		if remote.Hub != nil {
+			return nil // Any name may be a member's. The hub's status tells of those that are not.
+		}
 		known.Insert(remote.Name)
 	}
 	check := func(setting, name string) {

@@ -20,6 +20,7 @@ type Settings struct {
 	Pacing
 	Safety
 	Imports
+	Publishing Publishing
 	Probes
 	writer.Options
 	DNS resolve.Options
@@ -83,6 +84,22 @@ type Imports struct {
 	RemovalDelay time.Duration
 	ZoneHints    bool
 	PathCheck    bool
+}
+
+// Publishing says what a daemon stores on a hub.
+type Publishing struct {
+	// Selector chooses Services beside those with our own labels or a ServiceExport.
+	Selector Selector
+	Nodes    bool
+}
+
+// Selectors returns all that choose Services to publish.
+func (p Publishing) Selectors() []labels.Selector {
+	selectors := []labels.Selector{NewSelector(meta.LabelExport).Selector, NewSelector(meta.LabelJoin).Selector}
+	if _, selects := p.Selector.Requirements(); selects {
+		selectors = append(selectors, p.Selector.Selector)
+	}
+	return selectors
 }
 
 // Probes says whether and how often single endpoints are tested.

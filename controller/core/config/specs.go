@@ -72,7 +72,7 @@ func (l *Loader) checkRemotes(s *Settings, file document) error {
 					"(addresses: nodeport in the file), or remove it", id.remote))
 		}
 	}
-	errs = append(errs, l.checkDefaultAuth(s.Remotes, file))
+	errs = append(errs, l.checkDefaultAuth(s.Remotes, file), l.checkHubs(s.Remotes, file))
 	for _, c := range l.enabled() {
 		if c.ValidateRemotes != nil {
 			errs = append(errs, c.ValidateRemotes(s))
@@ -94,7 +94,7 @@ func (l *Loader) checkFlagName(s *Settings, id settingID) error {
 	if err := remotes.CheckName(id.remote, s.Remotes.Reserved); err != nil {
 		return Mistake{Flag: id.flag, Remote: id.remote, Err: err}
 	}
-	if !s.Remotes.Of(id.remote).HasConnection() && s.Remotes.Dir == "" {
+	if !s.Remotes.Of(id.remote).HasConnection() && !s.Remotes.MayHaveMore() {
 		return RemoteMistakef(id.flag, id.remote,
 			"there is no remote %q; correct the name, or add --remote-kubeconfig %[1]s=PATH", id.remote)
 	}
@@ -109,13 +109,35 @@ func checkEntry(specs remotes.Specs, name string, place Place) error {
 		return Mistake{Place: place, Err: err}
 	}
 	switch spec := specs.Of(name); {
-	case !spec.HasConnection() && specs.Dir == "":
+	case !spec.HasConnection() && !specs.MayHaveMore():
 		return place.mistakef("%q has no connection, and there are no linked remotes; "+
 			"give it a server or a kubeconfig, or set remoteKubeconfigDir", name)
 	case spec.Context != "" && spec.Context != specs.DefaultContext && spec.Direct.Server != "":
 		return RemoteMistakef(flagContext, name, "it has no effect without a kubeconfig; remove it")
 	}
 	return nil
+}
+
+// checkHubs refuses the settings that would have no effect on a hub, or without one.
+func (l *Loader) checkHubs(specs remotes.Specs, file document) error {
+	var errs []error
+	for _, id := range slices.Concat(l.remoteFlags.ids(), file.perRemote.ids()) {
+		switch spec := specs.ByName[id.remote]; {
+		case spec.Kind != remotes.HubKind:
+		case id.flag == flagKind && !spec.HasConnection() && specs.Dir == "":
+			errs = append(errs, RemoteMistakef(id.flag, id.remote,
+				"the hub %q has no connection; give it a server or a kubeconfig", id.remote))
+		case !slices.Contains(ConnectionFlags, id.flag):
+			errs = append(errs, RemoteMistakef(id.flag, id.remote,
+				"it has no effect on the hub %q; give it to the members by their names, or to all remotes", id.remote))
+		}
+	}
+	for _, flag := range []string{flagHubSelector, flagHubNodes} {
+		if l.flags.Changed(flag) && !specs.MayHaveHub() {
+			errs = append(errs, Mistakef(flag, "it has no effect without a hub; add --hub-kubeconfig, or remove it"))
+		}
+	}
+	return errors.Join(errs...)
 }
 
 // usesNodes reports whether a remote, or for AllRemotes any remote, may be reached at its nodes.

@@ -152,6 +152,9 @@ func (l *Loader) checkFlaggedFiles() error {
 		return Mistakef(flagKubeconfigDir,
 			"%s is a file; name its folder, or use --remote-kubeconfig NAME=PATH", specs.Dir)
 	}
+	if info, err := os.Stat(specs.HubKubeconfig); err == nil && info.IsDir() {
+		return Mistakef(flagHubKubeconfig, "%s is a folder; name the file in it", specs.HubKubeconfig)
+	}
 	flagged := remotes.Specs{ByName: map[string]remotes.Spec{}}
 	flags := map[string]string{}
 	for id := range l.remoteFlags {

@@ -28,6 +28,8 @@ type SourceStatus struct {
 	Healthy bool      `json:"healthy"`
 	Since   time.Time `json:"since,omitzero"`
 	Reason  string    `json:"reason,omitempty"`
+	// Hub names the one through which a remote is read, if any.
+	Hub string `json:"hub,omitempty"`
 	// Path is set on the leader, for a remote that has addresses to check.
 	Path *probe.Path `json:"path,omitempty"`
 	// Orphaned is true if the source has left the configuration.

@@ -5,6 +5,7 @@
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [get, list, watch, create, update, delete]}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices/restricted], verbs: [create]}
   - {apiGroups: [""], resources: [endpoints], verbs: [delete]}
+  - {apiGroups: [multicluster.x-k8s.io], resources: [serviceexports], verbs: [get, list, watch]}
   {{- if not .Values.namespaced }}
   - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
   {{- end }}
@@ -51,6 +52,10 @@
   - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [configmaps], resourceNames: [svcbridge-services, skupper-services], verbs: [get, list, watch, update, delete]}
   - {apiGroups: [""], resources: [configmaps], verbs: [create]}
+{{- end }}
+
+{{- define "svcbridge.rules.hub-nodes" }}
+  - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
 {{- end }}
 
 {{- define "svcbridge.rules.lease" }}

@@ -1,0 +1,152 @@
+package publisher
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/kube"
+)
+
+// task is what has changed of a key since it was last published.
+type task struct {
+	// whole is false if only some slices were updated.
+	whole  bool
+	slices sets.Set[string]
+	// watched is true if the latest change of the Service or its export arrived as a watch event.
+	watched bool
+	since   time.Time
+}
+
+func (t task) then(later task) task {
+	return task{
+		whole: t.whole || later.whole, slices: t.slices.Union(later.slices), watched: t.watched || later.watched,
+		since: kube.Earliest(t.since, later.since),
+	}
+}
+
+// progress knows how far the hub is behind this cluster, and so what a heartbeat may claim.
+//
+// Whenever the records may be other than we have written, a new round begins. It ends when every key that was
+// waiting at its start has been published, and a new mark has been stored after them.
+type progress struct {
+	mu sync.Mutex
+	// waiting has the keys that are queued, and working those that are with a worker.
+	waiting, working map[plan.Key]task
+	// refused has the keys that the hub won't take. They don't keep a round from ending.
+	refused    sets.Set[plan.Key]
+	round      int
+	roundBegan time.Time
+	// token is that of the mark that has ended the round, or "" until then.
+	token string
+}
+
+func newProgress() *progress {
+	return &progress{waiting: map[plan.Key]task{}, working: map[plan.Key]task{}, refused: sets.New[plan.Key]()}
+}
+
+func (p *progress) add(key plan.Key, t task) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	t.since = time.Now()
+	p.waiting[key] = p.waiting[key].then(t)
+}
+
+// begin returns a key's task. A key without one was queued by a resync or a retry.
+func (p *progress) begin(key plan.Key) task {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	t, waits := p.waiting[key]
+	if !waits {
+		t.since = time.Now()
+	}
+	t.whole = t.whole || !waits || p.refused.Has(key)
+	delete(p.waiting, key)
+	p.working[key] = t
+	return t
+}
+
+// postpone leaves a key's task for the next attempt.
+func (p *progress) postpone(key plan.Key) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.waiting[key] = p.working[key].then(p.waiting[key])
+	delete(p.working, key)
+}
+
+func (p *progress) finish(key plan.Key, refused bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.working, key)
+	if refused {
+		p.refused.Insert(key)
+	} else {
+		p.refused.Delete(key)
+	}
+}
+
+func (p *progress) isRefused(key plan.Key) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.refused.Has(key)
+}
+
+func (p *progress) waitingKeys() []plan.Key {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Collect(maps.Keys(p.waiting))
+}
+
+func (p *progress) beginRound() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.round, p.roundBegan, p.token = p.round+1, time.Now(), ""
+}
+
+// awaitsMark reports whether the round lacks nothing but its mark, and returns what that has to tell.
+func (p *progress) awaitsMark() (round int, refused []plan.Key, awaits bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.token != "" || p.hasTaskFrom(p.roundBegan) {
+		return 0, nil, false
+	}
+	return p.round, p.refused.UnsortedList(), true
+}
+
+func (p *progress) isRound(round int) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.round == round
+}
+
+// endRound does nothing if another round has begun.
+func (p *progress) endRound(round int, token string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.round == round {
+		p.token = token
+	}
+}
+
+// state returns the token of the round's mark, and whether a change has waited for longer than maxDelay.
+func (p *progress) state(maxDelay time.Duration) (token string, behind bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.token, p.hasTaskFrom(time.Now().Add(-maxDelay))
+}
+
+// hasTaskFrom reports whether a task of that time or earlier is not done.
+func (p *progress) hasTaskFrom(cutoff time.Time) bool {
+	for _, tasks := range []map[plan.Key]task{p.waiting, p.working} {
+		for _, t := range tasks {
+			if !t.since.After(cutoff) {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,212 @@
+package publisher
+
+import (
+	"maps"
+	"slices"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/kube/hub"
+)
+
+// These keys have no namespace, so no Service has them.
+var (
+	nodesKey = plan.Key{Name: "nodes"}
+	markKey  = plan.Key{Name: hub.MarkName}
+)
+
+// keyOf returns the key that a record belongs to. ok is false for a name that is none of ours.
+func keyOf(record string) (key plan.Key, ok bool) {
+	switch kind, service := hub.ParseName(record); kind {
+	case hub.KindNode:
+		return nodesKey, true
+	case hub.KindMark:
+		return markKey, true
+	default:
+		return service, kind != ""
+	}
+}
+
+// absent is the digest of a record that doesn't exist.
+const absent hub.Digest = 0
+
+// stored is what is known of one record on the hub.
+type stored struct {
+	// observed is what the watch has shown.
+	observed hub.Digest
+	// expected has our writes whose events have not arrived, the oldest first.
+	expected []hub.Digest
+	// unsure is true if the last of those has failed, and so may or may not have been made.
+	unsure bool
+}
+
+func (s stored) latest() hub.Digest {
+	if len(s.expected) > 0 {
+		return s.expected[len(s.expected)-1]
+	}
+	return s.observed
+}
+
+func (s stored) holds(digest hub.Digest) bool { return !s.unsure && s.latest() == digest }
+
+func (s stored) exists() bool { return s.observed != absent || !s.unsure && s.latest() != absent }
+
+// store has the digests of this cluster's records on the hub, as of our latest write. It tells our own
+// changes from anyone else's.
+type store struct {
+	namespace string
+	// onForeign is called for each change that is not ours, and onVerified as informers.Sink says.
+	onForeign  func(plan.Key)
+	onVerified func(bool)
+
+	mu    sync.Mutex
+	byKey map[plan.Key]map[string]stored
+}
+
+func (s *store) get(name string) stored {
+	key, _ := keyOf(name)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.byKey[key][name]
+}
+
+func (s *store) edit(name string, change func(*stored)) {
+	key, _ := keyOf(name)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	record := s.byKey[key][name]
+	change(&record)
+	if record.observed == absent && len(record.expected) == 0 {
+		delete(s.byKey[key], name)
+		if len(s.byKey[key]) == 0 {
+			delete(s.byKey, key)
+		}
+		return
+	}
+	if s.byKey[key] == nil {
+		s.byKey[key] = map[string]stored{}
+	}
+	s.byKey[key][name] = record
+}
+
+// expect is called before a write, since its event may arrive before its response.
+func (s *store) expect(name string, digest hub.Digest) {
+	s.edit(name, func(record *stored) {
+		// Someone else's change must not pass for the event of a write that was never made.
+		if record.unsure {
+			record.expected = nil
+		}
+		record.expected = append(record.expected, digest)
+		record.unsure = false
+	})
+}
+
+func (s *store) failed(name string) { s.edit(name, func(record *stored) { record.unsure = true }) }
+
+// notFound is called if a write has found no record. No event of ours will come for it.
+func (s *store) notFound(name string) {
+	s.edit(name, func(record *stored) { record.expected, record.unsure = nil, false })
+}
+
+// namesOf returns those of a key's records that may exist.
+func (s *store) namesOf(key plan.Key) (names []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for name, record := range s.byKey[key] {
+		if !record.holds(absent) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func (s *store) keys() []plan.Key {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.DeleteFunc(slices.Collect(maps.Keys(s.byKey)), func(key plan.Key) bool { return key == markKey })
+}
+
+// List implements informers.Sink.
+func (s *store) List() (add func(*corev1.PodTemplate), commit func()) {
+	listed := &store{byKey: map[plan.Key]map[string]stored{}}
+	add = func(obj *corev1.PodTemplate) {
+		if _, ours := keyOf(obj.Name); ours {
+			listed.edit(obj.Name, func(record *stored) { record.observed = hub.DigestOf(obj) })
+		}
+	}
+	commit = func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.byKey = listed.byKey
+	}
+	return add, commit
+}
+
+// Observe implements informers.Sink.
+func (s *store) Observe(obj *corev1.PodTemplate, deleted bool) error {
+	key, ours := keyOf(obj.Name)
+	if !ours {
+		return nil
+	}
+	digest, foreign := absent, false
+	if !deleted {
+		digest = hub.DigestOf(obj)
+	}
+	s.edit(obj.Name, func(record *stored) {
+		switch i := slices.Index(record.expected, digest); {
+		case i >= 0:
+			record.expected = record.expected[i+1:]
+		case digest != record.observed:
+			record.expected, foreign = nil, true
+		}
+		record.observed = digest
+	})
+	if foreign {
+		s.onForeign(key)
+	}
+	return nil
+}
+
+// SetVerified implements informers.Sink.
+func (s *store) SetVerified(verified bool) {
+	if verified {
+		// The events of the writes before an interruption may never come.
+		for _, name := range s.allNames() {
+			s.edit(name, func(record *stored) {
+				record.unsure = record.unsure || len(record.expected) > 0
+			})
+		}
+	}
+	s.onVerified(verified)
+}
+
+func (s *store) allNames() (names []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, records := range s.byKey {
+		names = slices.AppendSeq(names, maps.Keys(records))
+	}
+	return names
+}
+
+// Names implements informers.Sink.
+func (s *store) Names() (names []cache.ObjectName) {
+	for _, name := range s.allNames() {
+		names = append(names, cache.NewObjectName(s.namespace, name))
+	}
+	return names
+}
+
+// Matches implements informers.Sink.
+func (s *store) Matches(name cache.ObjectName, obj *corev1.PodTemplate) bool {
+	if _, ours := keyOf(name.Name); !ours {
+		return true
+	}
+	if obj == nil {
+		return s.get(name.Name).observed == absent
+	}
+	return s.get(name.Name).observed == hub.DigestOf(obj)
+}

@@ -1,0 +1,230 @@
+package informers
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"sync"
+
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/svcbridge/svcbridge/kube"
+)
+
+// Relay has the objects of a cluster whose own API server is not read.
+type Relay interface {
+	// Read makes a consistent read of one object. It returns a NotFound error if the relay has none.
+	Read(ctx context.Context, resource string, name cache.ObjectName) (metav1.Object, error)
+	// Carries reports whether the relay gets every object of a namespace that a selector matches. Otherwise
+	// one that it lacks may well exist. The selector may be nil.
+	Carries(namespace string, selector labels.Selector) bool
+	// Slices returns new copies of a Service's slices. It is called only from within a method of the Feed.
+	Slices(service cache.ObjectName) []*discoveryv1.EndpointSlice
+}
+
+// Feed fills the informers of a Cluster in place of lists and watches, so that controllers can't tell it
+// from any other. Its methods call their handlers, and must not be called concurrently.
+type Feed struct {
+	cluster   *Cluster
+	relay     Relay
+	status    *StreamStatus
+	informers map[string][]fedInformer
+}
+
+// fedInformer is an Informer of any type.
+type fedInformer interface {
+	// put stores an object, or removes the one of that name if obj is nil.
+	put(name cache.ObjectName, obj metav1.Object, listed bool)
+	setInstalled(bool)
+	Names() []cache.ObjectName
+}
+
+// noServer refuses every request.
+type noServer struct{}
+
+func (noServer) RoundTrip(*http.Request) (*http.Response, error) {
+	return nil, errors.New("this cluster's API server is not read")
+}
+
+// noClient lets controllers name the generated accessors of a fed cluster, which are never called.
+var noClient = sync.OnceValue(func() *kube.Client {
+	client, err := kube.NewClient("", &rest.Config{Transport: noServer{}}, kube.DefaultLimits)
+	utilruntime.Must(err) // This configuration is always valid.
+	return client
+})
+
+// NewFedCluster returns a cluster with no informers. Use its Feed only once it is set up.
+func NewFedCluster(name string, relay Relay, opts ClusterOptions) (*Cluster, *Feed) {
+	c := NewCluster(name, noClient(), opts)
+	c.identity = &identity{}
+	c.feed = &Feed{cluster: c, relay: relay, status: c.NewStream("objects"), informers: map[string][]fedInformer{}}
+	return c, c.feed
+}
+
+// Identify records the cluster's ID, which may be "". It returns false if the caches are those of another
+// cluster. They must then get nothing more, and the Cluster counts as replaced.
+func (f *Feed) Identify(id string) bool { return f.cluster.identity.observe(id) == nil }
+
+// Fail records that the caches may be out of date.
+func (f *Feed) Fail(err error) { f.status.Fail(err) }
+
+// FailRelay is Fail for a fault that says nothing about the cluster itself.
+func (f *Feed) FailRelay(err error) { f.status.failRelay(err) }
+
+// Recover ends a failure, unless the cluster was replaced.
+func (f *Feed) Recover() {
+	if f.cluster.Replaced() {
+		f.status.Fail(errReplaced)
+	} else {
+		f.status.ClearFailure()
+	}
+}
+
+// Put stores an object as a watch event would, or removes the one of that name if obj is nil. The object is
+// shared, and not trimmed.
+func (f *Feed) Put(resource string, name cache.ObjectName, obj metav1.Object) {
+	for _, informer := range f.informers[resource] {
+		informer.put(name, obj, false)
+	}
+	f.loadFollowed()
+}
+
+// PutSlice stores or removes a slice, which it may change.
+func (f *Feed) PutSlice(slice *discoveryv1.EndpointSlice, deleted bool) {
+	if s := f.cluster.slices; s != nil {
+		s.lw.trim(slice)
+		_ = (*sliceStore)(s).observe(slice, deleted) // It never fails.
+	}
+}
+
+// Replace makes the caches hold these objects and the relay's slices, as a list would. A resource that has
+// no entry counts as not installed.
+func (f *Feed) Replace(objects map[string][]metav1.Object) {
+	f.status.Listing()
+	for resource, informers := range f.informers {
+		listed, installed := objects[resource]
+		for _, informer := range informers {
+			replace(informer, listed, installed)
+		}
+	}
+	if s := f.cluster.slices; s != nil {
+		s.mu.Lock()
+		followed := sets.KeySet(s.services)
+		s.mu.Unlock()
+		f.loadSlices(followed.UnsortedList())
+	}
+	f.loadFollowed()
+	f.status.Loaded()
+}
+
+func replace(informer fedInformer, listed []metav1.Object, installed bool) {
+	// Handlers see the objects go only once they can tell that the resource has.
+	if !installed {
+		informer.setInstalled(false)
+	}
+	gone := sets.New(informer.Names()...)
+	for _, obj := range listed {
+		gone.Delete(cache.MetaObjectToName(obj))
+		informer.put(cache.MetaObjectToName(obj), obj, true)
+	}
+	for name := range gone {
+		informer.put(name, nil, true)
+	}
+	informer.setInstalled(installed)
+}
+
+// loadFollowed loads the slices of the Services that a handler has just begun to follow.
+func (f *Feed) loadFollowed() {
+	if s := f.cluster.slices; s != nil {
+		s.mu.Lock()
+		waiting := s.unfed
+		s.unfed = nil
+		s.mu.Unlock()
+		f.loadSlices(waiting)
+	}
+}
+
+func (f *Feed) loadSlices(services []cache.ObjectName) {
+	s := f.cluster.slices
+	for _, service := range services {
+		var packed []packedSlice
+		for _, slice := range f.relay.Slices(service) {
+			s.lw.trim(slice)
+			packed = append(packed, pack(slice))
+		}
+		s.change(func() []sliceChange {
+			set := s.services[service]
+			if set == nil || set.loaded && sameSlices(set.slices, packed) {
+				return nil
+			}
+			set.loaded, set.missed = true, nil
+			s.assign(service, set, slices.Clip(packed))
+			return []sliceChange{{service: service}}
+		})
+	}
+}
+
+func newFedInformer[T kube.Object](c *Cluster, resource string, opts Options[T]) *Informer[T] {
+	i := &Informer[T]{
+		store:     cache.NewIndexer(cache.MetaNamespaceKeyFunc, cache.Indexers{}),
+		mutations: cache.NewCacheMutationDetector(resource),
+		lw:        newFedListWatcher(c, resource, opts),
+		get: func(ctx context.Context, name cache.ObjectName) (T, error) {
+			read, err := c.feed.relay.Read(ctx, resource, name)
+			obj, _ := read.(T)
+			return obj, err
+		},
+	}
+	c.feed.informers[resource] = append(c.feed.informers[resource], i)
+	return i
+}
+
+// newFedListWatcher returns a listWatcher that never runs, and only describes what is cached.
+func newFedListWatcher[T kube.Object](c *Cluster, resource string, opts Options[T]) *listWatcher[T] {
+	return &listWatcher[T]{Options: opts, cluster: c, resource: resource, status: c.feed.status}
+}
+
+func (i *Informer[T]) put(name cache.ObjectName, untyped metav1.Object, listed bool) {
+	var none T
+	obj, _ := untyped.(T)
+	if obj != none && !i.lw.selects(obj) {
+		obj = none
+	}
+	old := i.Get(name)
+	switch {
+	case obj == old:
+		return
+	case obj == none:
+		utilruntime.Must(i.store.Delete(old)) // The store has made a key of the same object.
+	default:
+		utilruntime.Must(i.store.Add(obj)) // Every object has a key.
+		i.mutations.AddObject(obj)
+		if old != none && sameObject(old, obj) {
+			return
+		}
+	}
+	// As with a list, only the first one's objects and the missing ones count as listed.
+	i.notify(Change[T]{Name: name, Old: old, New: obj, Listed: listed && (obj == none || !i.HasLoaded())})
+}
+
+func (i *Informer[T]) setInstalled(installed bool) {
+	if installed {
+		i.lw.installed()
+	} else {
+		i.lw.missing.Store(true)
+	}
+}
+
+// selects does what the server does for a list.
+func (lw *listWatcher[T]) selects(obj T) bool {
+	inNamespace := lw.Namespace == "" || obj.GetNamespace() == "" || obj.GetNamespace() == lw.Namespace
+	return inNamespace && (lw.Name == "" || obj.GetName() == lw.Name) &&
+		(lw.Selector == nil || lw.Selector.Matches(labels.Set(obj.GetLabels())))
+}

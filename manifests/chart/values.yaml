@@ -48,6 +48,28 @@ remotes:
   projected: []
   projectedExpirationSeconds: 3600
 
+# A hub, as docs/hub.md describes it.
+hub:
+  # In a member, for mirror and clusterset: the Secret that `svcbridge hub join` fills. It need
+  # not exist, and the chart never writes it.
+  secretName: svcbridge-hub
+  # In a member: also publishes its Nodes, for readers that use node ports. That is on anyway if
+  # config has a remote of the kind hub, and gives this cluster addresses other than pods.
+  nodes: false
+  # On the hub: its members, and who each is when it logs in. The kinds are those of readers, and
+  # no two members may share an identity. One without any gets a token from `svcbridge hub join`.
+  members: []
+  #  - {name: east, identities: [{kind: User, name: "svcbridge:east"}]}
+  #  - {name: west}
+  # On the hub: makes the namespace svcbridge-hub, which an uninstall leaves. Set it to false if
+  # `svcbridge hub join` has made that already.
+  createNamespace: true
+
+daemon:
+  # With false the chart makes only the objects of hub.members and extraObjects, since a hub
+  # runs no program of svcbridge.
+  enabled: true
+
 # For consul and consul-export. Neither object need exist.
 consul:
   # Holds the CONSUL_* variables.

@@ -40,6 +40,10 @@
 {{- end }}
 {{- if include "svcbridge.readsRemotes" . }}
   {{- $args = append $args "--remote-kubeconfig-dir=/etc/svcbridge/remotes" }}
+  {{- $args = append $args "--hub-kubeconfig=/etc/svcbridge/hub/kubeconfig" }}
+  {{- if and (include "svcbridge.publishesNodes" .) (not $config.hubNodes) }}
+    {{- $args = append $args "--hub-nodes" }}
+  {{- end }}
   {{- if .Values.namespaced }}
     {{- $args = append $args (print "--mirror-namespace=" $namespace) }}
   {{- end }}
@@ -85,7 +89,7 @@
 {{/* Refuses values with which the daemon would not start, or would lack a permission. */}}
 {{- define "svcbridge.validate" -}}
 {{- $settings := include "svcbridge.settings" . | fromYaml }}
-{{- range $key, $value := dict "listen" "containerPort" "namespace" "namespaceOverride" "remoteKubeconfigDir" "remotes.secretName" }}
+{{- range $key, $value := dict "listen" "containerPort" "namespace" "namespaceOverride" "remoteKubeconfigDir" "remotes.secretName" "hubKubeconfig" "hub.secretName" }}
   {{- if hasKey ($.Values.config | default dict) $key }}
     {{- fail (printf "config has %s, which other objects depend on; set the value %s in its place" $key $value) }}
   {{- end }}
@@ -105,11 +109,14 @@
 {{- if and $settings.zoneHints (or .Values.namespaced (not (include "svcbridge.readsRemotes" .))) }}
   {{- fail "zoneHints is for mirror and clusterset, and needs a ClusterRole; add one of them to controllers and leave namespaced false, or leave zoneHints false" }}
 {{- end }}
+{{- if and $settings.hubNodes (or .Values.namespaced (not (include "svcbridge.readsRemotes" .))) }}
+  {{- fail "hub.nodes is for mirror and clusterset, and needs a ClusterRole; add one of them to controllers and leave namespaced false, or leave hub.nodes false" }}
+{{- end }}
 {{- if and .Values.remotes.projected (not (include "svcbridge.readsRemotes" .)) }}
   {{- fail "remotes.projected is for mirror and clusterset; add one of them to controllers, or leave it empty" }}
 {{- end }}
 {{- $values := dict "--controllers" "controllers" "--instance" "instance" "--listen" "containerPort" "--create-namespaces" "createNamespaces"
-  "--write-endpoints" "writeEndpoints" "--zone-hints" "zoneHints" "--registry-namespace" "lease.namespace"
+  "--write-endpoints" "writeEndpoints" "--zone-hints" "zoneHints" "--hub-nodes" "hub.nodes" "--registry-namespace" "lease.namespace"
   "--namespace" "namespaceOverride" "-n" "namespaceOverride" "--remote-token-dir" "config.remotes[].tokenFile" }}
 {{- if .Values.config }}{{ $_ := set $values "--config" "config" }}{{ end }}
 {{- if .Values.readers }}{{ $_ := set $values "--cluster-name" "clusterName" }}{{ end }}

@@ -17,9 +17,10 @@ config. It is an error to give two different ones, since the daemon's roles coul
 {{- define "svcbridge.settings" -}}
 {{- $config := .Values.config | default dict }}
 {{- $defaults := dict "controllers" (list "mirror") "clusterName" "" "instance" "default"
-  "createNamespaces" false "writeEndpoints" false "zoneHints" false "lease.namespace" "discovery" }}
+  "createNamespaces" false "writeEndpoints" false "zoneHints" false "hubNodes" false "lease.namespace" "discovery" }}
 {{- $values := set (pick .Values "controllers" "clusterName" "instance" "createNamespaces" "writeEndpoints" "zoneHints")
   "lease.namespace" .Values.lease.namespace }}
+{{- $_ := set $values "hubNodes" (.Values.hub | default dict).nodes }}
 {{- $fromConfig := set (deepCopy $config) "lease.namespace" (dig "namespace" nil ($config.lease | default dict)) }}
 {{- $settings := dict }}
 {{- range $key, $default := $defaults }}
@@ -27,7 +28,7 @@ config. It is an error to give two different ones, since the daemon's roles coul
   {{- $inConfig := index $fromConfig $key }}
   {{- if not (kindIs "invalid" $inConfig) }}
     {{- if not (has (toJson $value) (list (toJson $default) (toJson $inConfig))) }}
-      {{- fail (printf "%s and config.%s differ; set only one of them" $key $key) }}
+      {{- fail (printf "%s and config.%s differ; set only one of them" (ternary "hub.nodes" $key (eq $key "hubNodes")) $key) }}
     {{- end }}
     {{- $value = $inConfig }}
   {{- end }}

@@ -1,3 +1,4 @@
+{{- if include "svcbridge.runsDaemon" . }}
 {{- with include "svcbridge.config" . }}
 apiVersion: v1
 kind: ConfigMap
@@ -5,4 +6,5 @@ kind: ConfigMap
 data:
   config.yaml: |
     {{- . | nindent 4 }}
+{{- end }}
 {{- end }}

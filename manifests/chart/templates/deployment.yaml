@@ -1,3 +1,4 @@
+{{- if include "svcbridge.runsDaemon" . }}
 {{- include "svcbridge.validate" . }}
 {{- $envFrom := .Values.extraEnvFrom | default list }}
 {{- $volumes := list }}
@@ -5,6 +6,8 @@
 {{- if include "svcbridge.readsRemotes" . }}
   {{- $volumes = append $volumes (dict "name" "remotes" "secret" (dict "secretName" .Values.remotes.secretName "optional" true)) }}
   {{- $mounts = append $mounts (dict "name" "remotes" "mountPath" "/etc/svcbridge/remotes" "readOnly" true) }}
+  {{- $volumes = append $volumes (dict "name" "hub" "secret" (dict "secretName" (include "svcbridge.hubSecret" .) "optional" true)) }}
+  {{- $mounts = append $mounts (dict "name" "hub" "mountPath" "/etc/svcbridge/hub" "readOnly" true) }}
 {{- end }}
 {{- with include "svcbridge.projectedRemotes" . | fromYamlArray }}
   {{- $tokens := list }}
@@ -75,3 +78,4 @@ spec:
         {{- with .Values.extraContainers }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
+{{- end }}

@@ -1,4 +1,4 @@
-{{- if .Values.podDisruptionBudget.enabled }}
+{{- if and (include "svcbridge.runsDaemon" .) .Values.podDisruptionBudget.enabled }}
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 {{ include "svcbridge.metadata" (dict "root" .) }}

@@ -1,4 +1,4 @@
-{{- if .Values.flowSchema.enabled }}
+{{- if and (include "svcbridge.runsDaemon" .) .Values.flowSchema.enabled }}
 apiVersion: flowcontrol.apiserver.k8s.io/v1
 kind: FlowSchema
 {{ include "svcbridge.metadata" (dict "root" . "suffix" "-election" "clusterScoped" true) }}

@@ -1,3 +1,4 @@
+{{- if include "svcbridge.runsDaemon" . }}
 {{- /*
 Two releases with one instance would take each other's Services for their own. These empty objects are
 named after the instance, so Helm refuses the second release: in this namespace, and for a release that
@@ -13,4 +14,5 @@ kind: ConfigMap
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 {{ include "svcbridge.metadata" (dict "root" . "name" $name "annotations" $why "clusterScoped" true) }}
+{{- end }}
 {{- end }}

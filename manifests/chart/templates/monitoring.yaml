@@ -1,3 +1,4 @@
+{{- if include "svcbridge.runsDaemon" . }}
 {{- if .Values.serviceMonitor.enabled }}
 ---
 apiVersion: monitoring.coreos.com/v1
@@ -26,4 +27,5 @@ kind: ConfigMap
 {{ include "svcbridge.metadata" (dict "root" . "suffix" "-dashboard" "labels" .Values.dashboard.labels "annotations" .Values.dashboard.annotations) }}
 data:
   svcbridge.json: {{ include "svcbridge.file" (list . "files/dashboard.json") | toJson }}
+{{- end }}
 {{- end }}

@@ -26,7 +26,7 @@ rules:
 {{- end }}
 
 {{- $settings := include "svcbridge.settings" . | fromYaml }}
-{{- if .Values.rbac.create }}
+{{- if and (include "svcbridge.runsDaemon" .) .Values.rbac.create }}
 {{- include "svcbridge.role" (dict "root" . "suffix" "-election" "local" true) }}
 {{- include "svcbridge.rules.election" . }}
 
@@ -40,6 +40,7 @@ rules:
   "create-namespaces" $settings.createNamespaces
   "write-endpoints" $settings.writeEndpoints
   "zone-hints" $settings.zoneHints
+  "hub-nodes" (include "svcbridge.publishesNodes" .)
   "clusterset" (has "clusterset" $settings.controllers)
   "consul-export" (has "consul-export" $settings.controllers)
   "expose" (has "expose" $settings.controllers) }}

@@ -1,3 +1,4 @@
+{{- if include "svcbridge.runsDaemon" . }}
 {{- /* The value is missing after `helm upgrade --reuse-values` from a chart that lacked it. */}}
 {{- $readers := .Values.readers | default list }}
 {{- if and $readers .Values.namespaced }}
@@ -48,5 +49,6 @@ roleRef:
   kind: ClusterRole
   name: {{ $name | quote }}
 subjects: {{- toYaml $bound | nindent 2 }}
+{{- end }}
 {{- end }}
 {{- end }}

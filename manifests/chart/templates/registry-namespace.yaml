@@ -1,6 +1,6 @@
 {{- $settings := include "svcbridge.settings" . | fromYaml }}
 {{- $registry := include "svcbridge.registryNamespace" . }}
-{{- if and (has "lease" $settings.controllers) .Values.lease.createNamespace (ne $registry (include "svcbridge.namespace" .)) }}
+{{- if and (include "svcbridge.runsDaemon" .) (has "lease" $settings.controllers) .Values.lease.createNamespace (ne $registry (include "svcbridge.namespace" .)) }}
 apiVersion: v1
 kind: Namespace
 {{- /* Deleting it would delete the Services in it. */}}

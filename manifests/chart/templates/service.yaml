@@ -1,3 +1,4 @@
+{{- if include "svcbridge.runsDaemon" . }}
 apiVersion: v1
 kind: Service
 {{ include "svcbridge.metadata" (dict "root" . "suffix" "-metrics" "annotations" .Values.service.annotations) }}
@@ -8,3 +9,4 @@ spec:
       port: {{ .Values.service.port }}
       targetPort: http
   {{- include "svcbridge.optional" (pick .Values.service "ipFamilyPolicy" "ipFamilies") | nindent 2 }}
+{{- end }}

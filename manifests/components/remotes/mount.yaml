@@ -12,8 +12,15 @@ spec:
             - name: remotes
               mountPath: /etc/svcbridge/remotes
               readOnly: true
+            - name: hub
+              mountPath: /etc/svcbridge/hub
+              readOnly: true
       volumes:
         - name: remotes
           secret:
             secretName: svcbridge-remotes
+            optional: true
+        - name: hub
+          secret:
+            secretName: svcbridge-hub
             optional: true

@@ -26,6 +26,7 @@ var optionValues = map[string]string{
 	"alerts":            "prometheusRule.enabled=true",
 	"create-namespaces": "createNamespaces=true",
 	"flowschema":        "flowSchema.enabled=true",
+	"hub-nodes":         "hub.nodes=true",
 	"servicemonitor":    "serviceMonitor.enabled=true",
 	"write-endpoints":   "writeEndpoints=true",
 	"zone-hints":        "zoneHints=true",

@@ -15,6 +15,11 @@ extraArgs:
   mirror-selector: own-selector
   workers: null
 remotes: {secretName: own-remotes, projected: [own-remote], projectedExpirationSeconds: 7200}
+hub:
+  secretName: own-hub-secret
+  nodes: true
+  members: [{name: own-member, identities: [{kind: ServiceAccount, name: own-identity, namespace: own-identities}]}]
+daemon: {enabled: true}
 consul: {configMapName: own-consul-variables, secretName: own-consul-files}
 lease: {namespace: own-leases}
 surrogate: {label: own-track, suffixes: [own-blue, own-green], tag: own-split}

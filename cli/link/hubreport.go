@@ -107,16 +107,20 @@ func (r MemberResult) PrintLeft(out io.Writer) error {
 func (r MemberResult) printNextSteps(text io.Writer) {
 	fmt.Fprintf(text, "The mirrors of %s, and its endpoints in merged and in-place Services, stay in the other "+
 		"members, but nothing updates them. So do theirs in %[1]s.\n", r.Name)
-	drains, whole := r.Drains, report.Drain{Source: r.Name, Hub: true}
-	if !slices.Contains(drains, whole) {
+	whole := report.Drain{Source: r.Name, Hub: true}
+	needsDrain := !slices.Contains(r.Drains, whole)
+	if needsDrain {
 		fmt.Fprintf(text, "  They keep their traffic. Before you switch %s off, drain it with `%s`.\n",
 			r.Name, whole.Command("--hub-context", r.hubContext, "--force"))
-		drains = append(slices.Clone(drains), whole)
 	}
 	fmt.Fprintf(text, "  Once `svcbridge status` shows %s as orphaned in a member, delete what is left there with "+
 		"`svcbridge prune --source %[1]s --yes`.\n", r.Name)
-	for _, d := range drains {
-		fmt.Fprintf(text, "  A drain of %s stays on the hub; after the last prune, end it with `%s`.\n",
+	if needsDrain {
+		fmt.Fprintf(text, "  After the last prune, end that drain with `%s`.\n",
+			whole.UndoCommand("--hub-context", r.hubContext))
+	}
+	for _, d := range r.Drains {
+		fmt.Fprintf(text, "  Its drain of %s stays on the hub. After the last prune, end it with `%s`.\n",
 			d, d.UndoCommand("--hub-context", r.hubContext))
 	}
 }

@@ -57,8 +57,8 @@ func TestASuggestedCommandKeepsAContextAsOneWord(t *testing.T) {
 	for context, want := range map[string]string{
 		"admin@arn:aws/east": "admin@arn:aws/east", "Pat's $east": `'Pat'\''s $east'`,
 	} {
-		if got := (link{connection: connection{from: &Cluster{Context: context}}}).deleteCommand("secret/x"); !strings.Contains(got,
-			"--context "+want+" -n") {
+		c := connection{from: &Cluster{Context: context}}
+		if got := c.deleteCommand("secret/x"); !strings.Contains(got, "--context "+want+" -n") {
 			t.Errorf("got %s", got)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -18,6 +19,8 @@ import (
 type FleetOptions struct {
 	// Names has one name for each cluster.
 	Names []string
+	// WithoutNode names more clusters, which have only a control plane.
+	WithoutNode []string
 	// Configure, if set, changes each control plane's options, such as its issuer or its token webhook.
 	Configure func(*ClusterOptions)
 	// Prepare, if set, runs on each control plane before its node starts, such as for CRDs that CoreDNS needs.
@@ -30,6 +33,7 @@ type FleetOptions struct {
 //
 //	router 10.0.N.1 ── 10.0.N.2 the Nth cluster, with its pods in 10.N.0.0/16
 type Fleet struct {
+	// Clusters are those that have a node.
 	Clusters []*FleetCluster
 	// Router is where an administrator's commands run: see [Fleet.Command].
 	Router *Netns
@@ -37,6 +41,8 @@ type Fleet struct {
 	// all pods. A cluster's own Kubeconfig and Client work on the host, whatever the network's faults.
 	Kubeconfig string
 
+	// all also has the clusters without a node.
+	all     []*FleetCluster
 	options FleetOptions
 	space   *workspace
 }
@@ -48,7 +54,9 @@ type FleetCluster struct {
 	Node             *Netns
 	NodeIP, PodRange string
 
-	fleet     *Fleet
+	fleet *Fleet
+	// gateway is the router's address on the cluster's network.
+	gateway   string
 	scheduler *Process
 	// disk is the node's folder, which outlives a reboot. boot has what runs on the node.
 	disk, boot *workspace
@@ -97,12 +105,13 @@ func StartFleet(ctx context.Context, options FleetOptions) (*Fleet, error) {
 		return nil, err
 	}
 	f := &Fleet{options: options, space: space, Kubeconfig: space.path("kubeconfig")}
-	for i, name := range options.Names {
-		f.Clusters = append(f.Clusters, &FleetCluster{
-			Cluster: &Cluster{Name: name}, fleet: f,
+	for i, name := range slices.Concat(options.Names, options.WithoutNode) {
+		f.all = append(f.all, &FleetCluster{
+			Cluster: &Cluster{Name: name}, fleet: f, gateway: fmt.Sprintf("10.0.%d.1", i+1),
 			NodeIP: fmt.Sprintf("10.0.%d.2", i+1), PodRange: fmt.Sprintf("10.%d.0.0/16", i+1),
 		})
 	}
+	f.Clusters = slices.Clip(f.all[:len(options.Names)])
 	for _, step := range []func(context.Context) error{f.wire, f.startClusters, f.writeKubeconfig, f.loadWorkload} {
 		if err := step(ctx); err != nil {
 			f.Stop()
@@ -117,7 +126,7 @@ func (f *Fleet) Stop() { f.space.close() }
 
 // Cluster returns the cluster of a name, which must be one of the fleet's.
 func (f *Fleet) Cluster(name string) *FleetCluster {
-	for _, c := range f.Clusters {
+	for _, c := range f.all {
 		if c.Name == name {
 			return c
 		}
@@ -125,11 +134,13 @@ func (f *Fleet) Cluster(name string) *FleetCluster {
 	panic("the fleet has no cluster " + name)
 }
 
-// Each calls do for all clusters at once.
-func (f *Fleet) Each(do func(*FleetCluster) error) error {
-	errs := make([]error, len(f.Clusters))
+// Each calls do for all clusters with a node, at once.
+func (f *Fleet) Each(do func(*FleetCluster) error) error { return inParallel(f.Clusters, do) }
+
+func inParallel(clusters []*FleetCluster, do func(*FleetCluster) error) error {
+	errs := make([]error, len(clusters))
 	var group sync.WaitGroup
-	for i, c := range f.Clusters {
+	for i, c := range clusters {
 		group.Go(func() {
 			if err := do(c); err != nil {
 				errs[i] = fmt.Errorf("%s: %w", c.Name, err)
@@ -184,12 +195,11 @@ func (f *Fleet) wire(ctx context.Context) (err error) {
 	if f.Router, err = f.newForwardingNetns(ctx); err != nil {
 		return err
 	}
-	for i, c := range f.Clusters {
+	for i, c := range f.all {
 		if c.Node, err = f.newForwardingNetns(ctx); err != nil {
 			return err
 		}
-		device, gateway := fmt.Sprint("cluster", i+1), fmt.Sprintf("10.0.%d.1", i+1)
-		if err := f.Router.connect(ctx, device, c.Node, gateway, c.NodeIP); err != nil {
+		if err := f.Router.connect(ctx, fmt.Sprint("cluster", i+1), c.Node, c.gateway, c.NodeIP); err != nil {
 			return err
 		}
 		err := errors.Join(
@@ -204,7 +214,7 @@ func (f *Fleet) wire(ctx context.Context) (err error) {
 }
 
 func (f *Fleet) startClusters(ctx context.Context) error {
-	return f.Each(func(c *FleetCluster) error {
+	return inParallel(f.all, func(c *FleetCluster) error {
 		options := ClusterOptions{
 			Name: c.Name, Controllers: []string{"*"}, IPv4Only: true, Netns: c.Node, nodeIP: c.NodeIP,
 		}
@@ -222,6 +232,9 @@ func (f *Fleet) startClusters(ctx context.Context) error {
 				return err
 			}
 		}
+		if slices.Contains(f.options.WithoutNode, c.Name) {
+			return c.startScheduler(ctx)
+		}
 		if err := errors.Join(c.startScheduler(ctx), c.installNode(ctx)); err != nil {
 			return err
 		}
@@ -237,7 +250,7 @@ func (c *FleetCluster) startScheduler(ctx context.Context) (err error) {
 
 func (f *Fleet) writeKubeconfig(context.Context) error {
 	config := clientcmdapi.NewConfig()
-	for _, c := range f.Clusters {
+	for _, c := range f.all {
 		config.Clusters[c.Name] = &clientcmdapi.Cluster{Server: c.Server(), CertificateAuthorityData: c.Config.CAData}
 		config.AuthInfos[c.Name] = &clientcmdapi.AuthInfo{Token: c.Config.BearerToken}
 		config.Contexts[c.Name] = &clientcmdapi.Context{Cluster: c.Name, AuthInfo: c.Name}

@@ -37,7 +37,7 @@ func (c *FleetCluster) Kill(ctx context.Context) (Repair, error) {
 // pods still reach all nodes, and so all API servers. The cluster itself sees nothing wrong.
 func (c *FleetCluster) CutPodPath(ctx context.Context) (Repair, error) {
 	var nodeIPs []string
-	for _, cluster := range c.fleet.Clusters {
+	for _, cluster := range c.fleet.all {
 		nodeIPs = append(nodeIPs, cluster.NodeIP)
 	}
 	nodes := strings.Join(nodeIPs, ", ")
@@ -61,6 +61,12 @@ func (c *FleetCluster) LoseAPIServer(ctx context.Context) (Repair, error) {
 		}
 		return c.startControlPlane(ctx)
 	}, nil
+}
+
+// CloseAPIServer silently drops the other clusters' packets to the API server, as a firewall or NAT does. The
+// cluster's own pods and the administrator's commands still reach it, and its pods still reach the others'.
+func (c *FleetCluster) CloseAPIServer(ctx context.Context) (Repair, error) {
+	return c.fleet.drop(ctx, fmt.Sprintf("ip saddr != %s ip daddr %s tcp dport %d", c.gateway, c.NodeIP, c.port.Number))
 }
 
 // stopControlPlane also ends the controller manager and the scheduler, as a real one exits when it

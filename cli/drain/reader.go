@@ -104,12 +104,7 @@ func (c change) read(ctx context.Context, in *cluster, readerID string) (Reader,
 		source := meta.SourceServiceOf(slice)
 		service, obeyed := meta.ServiceOf(slice).String(), report.DrainsOn(slice.Annotations)
 		ofDrained := c.isFrom(slice, meta.LabelSourceCluster, readerID)
-		if !ofDrained || c.source != "" {
-			drains.Insert(in.ownDrainsOn(slice)...)
-		}
-		if !ofDrained || !c.onHub {
-			drains.Insert(hubDrainsOn(slice)...)
-		}
+		drains.Insert(c.otherDrainsOn(slice, in, ofDrained)...)
 		concerning := covering(c.changed, source)
 		if len(concerning) == 0 {
 			return
@@ -157,6 +152,17 @@ func (c change) read(ctx context.Context, in *cluster, readerID string) (Reader,
 		return cmp.Or(cmp.Compare(a.Cluster, b.Cluster), report.CompareDrains(a.Drain, b.Drain))
 	})
 	return reader, err
+}
+
+// otherDrainsOn returns the drains that a slice obeys, less those that are stored where the change was.
+func (c change) otherDrainsOn(slice *discoveryv1.EndpointSlice, in *cluster, ofDrained bool) (drains []ReaderDrain) {
+	if !ofDrained || c.source != "" {
+		drains = in.ownDrainsOn(slice)
+	}
+	if !ofDrained || !c.onHub {
+		drains = append(drains, hubDrainsOn(slice)...)
+	}
+	return drains
 }
 
 // isStoredAlike reports whether a drain that a slice obeys is stored where the change was.

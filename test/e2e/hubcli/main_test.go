@@ -55,7 +55,8 @@ type world struct {
 func newWorld(t *testing.T) *world {
 	w := &world{
 		t: t, hub: shared[0].For(t),
-		west: cluster{shared[1].For(t), lab.UniqueName("west")}, east: cluster{shared[2].For(t), lab.UniqueName("east")},
+		west: cluster{shared[1].For(t), lab.UniqueName("west")},
+		east: cluster{shared[2].For(t), lab.UniqueName("east")},
 	}
 	w.ns = lab.NewNamespace(w.hub, w.west.TestCluster, w.east.TestCluster)
 	w.kubeconfig = rig.MergeKubeconfigs(t, "", w.hub.Kubeconfig, w.west.Kubeconfig, w.east.Kubeconfig)

@@ -67,8 +67,8 @@ func TestChartRefusesMembersThatCouldPoseAsEachOther(t *testing.T) {
 		group   = `{"kind":"Group","name":"a"}`
 	)
 	render := func(east, west string) lab.Result {
-		return template(t, "--set-json",
-			fmt.Sprintf(`hub.members=[{"name":"east","identities":[%s]},{"name":"west","identities":[%s]}]`, east, west))
+		const members = `hub.members=[{"name":"east","identities":[%s]},{"name":"west","identities":[%s]}]`
+		return template(t, "--set-json", fmt.Sprintf(members, east, west))
 	}
 	for _, c := range [][3]string{
 		{user, user, "the User a to both east and west"},

@@ -29,6 +29,7 @@ type explainFlags struct {
 	*runFlags
 	client          command.ClientFlags
 	contexts        []string
+	hubContext      string
 	deployment, url string
 	// own are the flags that are never taken from the Deployment.
 	own *pflag.FlagSet
@@ -58,6 +59,9 @@ It exits with 3 if a step is broken, and with 1 if a cluster can't be reached.`,
 		Example: `  # Why doesn't shop/web of east arrive in west?
   svcbridge explain shop/web --contexts east,west
 
+  # The same through a hub, with no context for east
+  svcbridge explain shop/web --context west --hub-context hub
+
   # Why has an annotated Service of the current cluster no endpoints?
   svcbridge explain shop/db`,
 		Args: cobra.ExactArgs(1),
@@ -66,6 +70,8 @@ It exits with 3 if a step is broken, and with 1 if a cluster can't be reached.`,
 	fs := cmd.Flags()
 	fs.StringSliceVar(&f.contexts, "contexts", nil, "`contexts` of the clusters that the Service comes from, "+
 		"and last of the one that should get it; NAME=CONTEXT gives one the name of its link; default: --context")
+	fs.StringVar(&f.hubContext, "hub-context", "",
+		"`context` of the daemon's hub, to follow the Service through it; its members then need no context")
 	fs.StringVar(&f.deployment, "deployment", defaultDeployment, "`name` of the daemon's Deployment")
 	fs.StringVar(&f.url, "url", "", "`address` of the daemon's leader, in place of finding it")
 	f.client.Bind(cmd)
@@ -92,7 +98,11 @@ func (f *explainFlags) run(cmd *cobra.Command, name string) error {
 	if err != nil {
 		return command.UsageError{Err: err}
 	}
-	for _, c := range append(q.Sources, q.Local) {
+	clusters := append(q.Sources, q.Local)
+	if q.Hub != nil {
+		clusters = append(clusters, &q.Hub.Cluster)
+	}
+	for _, c := range clusters {
 		if c.Client, err = kube.Connect(c.Name, c.Config, f.client.Timeout); err != nil {
 			return err
 		}
@@ -129,7 +139,8 @@ func (f *explainFlags) question(text string) (*explain.Question, error) {
 	for _, flag := range slices.Concat(config.ConnectionFlags, []string{"semaphore-config"}) {
 		if f.flags.Changed(flag) {
 			return nil, fmt.Errorf(
-				"--%s: explain reads the other clusters with your own permissions; name them in --contexts", flag)
+				"--%s: explain reads the other clusters with your own permissions; name them in --contexts, "+
+					"or their hub in --hub-context", flag)
 		}
 	}
 	if f.url != "" {
@@ -140,6 +151,13 @@ func (f *explainFlags) question(text string) (*explain.Question, error) {
 	clusters, err := f.loadContexts()
 	if err != nil {
 		return nil, err
+	}
+	if context := strings.TrimSpace(f.hubContext); context != "" {
+		// A source may be called hub, but none has a space in its name.
+		q.Hub = &explain.Hub{Cluster: explain.Cluster{Name: "the hub", Context: context}}
+		if q.Hub.Config, _, err = remotes.LoadLocal(f.kube.Kubeconfig, context); err != nil {
+			return nil, fmt.Errorf("--hub-context: %w", err)
+		}
 	}
 	q.Kubeconfig = f.kube.Kubeconfig
 	q.Sources, q.Local = slices.Clip(clusters[:len(clusters)-1]), clusters[len(clusters)-1]

@@ -134,7 +134,7 @@ func (r *hubReconciler) Describe(key plan.Key) Description {
 		return Description{}
 	}
 	return Description{
-		Services: []*corev1.Service{svc}, Sink: &SinkState{Exists: published},
+		Services: []*corev1.Service{svc}, Sink: &SinkState{Exists: published, Missing: !published},
 		ReadyEndpoints: func(*corev1.Service) int { return r.ReadyEndpoints(key) },
 	}
 }

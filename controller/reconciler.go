@@ -67,6 +67,8 @@ type SinkState struct {
 	// Exists is true if it has the key, with Ready endpoints that get traffic. ReadyEndpoints may count those instead.
 	Exists bool
 	Ready  int
+	// Missing is true if it should have the key, and doesn't yet.
+	Missing bool
 	// Held is true if a hold on its removal is recorded there.
 	Held bool
 }

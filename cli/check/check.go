@@ -62,12 +62,16 @@ func (c Check) Run(ctx context.Context) (Report, error) {
 		local.add(OK,
 			"the flags, the account and the remotes are those of the Deployment "+c.Pod.Deployment.String(), "")
 	}
-	if c.testLocal(ctx, local, client) {
+	// What the remotes' files say comes after the local cluster's own findings.
+	ofRemotes := findings{source: kube.LocalName}
+	loaded := c.loadRemotes(ctx, &ofRemotes, client)
+	hasHub := slices.ContainsFunc(loaded, func(remote remotes.Remote) bool { return remote.Hub != nil })
+	if c.testLocal(ctx, local, client, hasHub) {
 		here.identityService = remotes.FindIdentityService(ctx, client, c.WatchNamespace)
 		here.ranges, _ = remotes.ReadRanges(ctx, client) // Without the ranges, only the warning about overlaps is lost.
 		here.sources = c.readSources(ctx, client)
 	}
-	loaded := c.loadRemotes(ctx, local, client)
+	local.list = append(local.list, ofRemotes.list...)
 
 	all := []*findings{local}
 	var running sync.WaitGroup
@@ -81,6 +85,9 @@ func (c Check) Run(ctx context.Context) (Report, error) {
 			c.testRemote(ctx, f, remote, here)
 			c.addDaemonView(f, remote, here.sources[remote.Name])
 		})
+		if remote.Hub != nil {
+			all = append(all, c.membersOf(remote.Name, here)...)
+		}
 	}
 	for _, definition := range c.Controllers {
 		if definition.Check != nil {
@@ -115,7 +122,7 @@ func (c Check) needs(remote bool) []controller.Permission {
 }
 
 // testLocal reports whether the local cluster answers.
-func (c Check) testLocal(ctx context.Context, f *findings, client *kube.Client) bool {
+func (c Check) testLocal(ctx context.Context, f *findings, client *kube.Client, hasHub bool) bool {
 	if !testConnection(ctx, f, client, "log in again, or pick another --context") {
 		return false
 	}
@@ -131,7 +138,11 @@ func (c Check) testLocal(ctx context.Context, f *findings, client *kube.Client) 
 		}
 		authorizer.account = &metav1.ObjectMeta{Namespace: c.Namespace, Name: c.ServiceAccount}
 	}
-	authorizer.test(ctx, f, neededHere(ctx, client, c.needs(false)))
+	needs := neededHere(ctx, client, c.needs(false))
+	if hasHub {
+		needs = append(needs, controller.PublisherPermission())
+	}
+	authorizer.test(ctx, f, needs)
 	c.testWatchNamespace(ctx, f, client)
 	c.testInstance(ctx, f, client)
 	c.testAPIs(ctx, f, client)
@@ -183,6 +194,10 @@ func (c Check) testRemote(ctx context.Context, f *findings, remote remotes.Remot
 	}
 	defer client.Close()
 	if !testConnection(ctx, f, client, fixes.credential) {
+		return
+	}
+	if remote.Hub != nil {
+		c.testHub(ctx, f, client, remote, here)
 		return
 	}
 	if err := remotes.CheckDistinct(ctx, here.client, client, here.identityService); errors.Is(err,

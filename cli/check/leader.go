@@ -19,7 +19,7 @@ import (
 // no error is reported.
 func (c Check) readSources(ctx context.Context, client *kube.Client) map[string]report.SourceStatus {
 	sources := map[string]report.SourceStatus{}
-	fromCluster := c.Pod != nil || c.RemotesSecret != ""
+	fromCluster := c.Pod != nil || c.RemotesSecret != "" || c.Remotes.MayHaveHub()
 	if !c.PathCheck && !fromCluster || len(c.needs(true)) == 0 {
 		return sources
 	}

@@ -23,8 +23,13 @@ import (
 type remoteFixes struct{ credential, permissions string }
 
 func fixesFor(remote remotes.Remote) remoteFixes {
-	const addReader = "add that user, or one of its groups, to the value readers of that cluster's chart, " +
+	addReader := "add that user, or one of its groups, to the value readers of that cluster's chart, " +
 		"or bind it to the role in manifests/remote"
+	link := "run `svcbridge link --name " + remote.Name + " --to-context HERE --from-context THERE`"
+	if remote.Hub != nil {
+		addReader = "add that user, or one of its groups, to this cluster's entry under hub.members in the hub's chart"
+		link = "run `svcbridge hub join --hub-context THERE --contexts HERE`"
+	}
 	switch connection := remote.Connection; {
 	case connection != nil && connection.Auth == remotes.TokenAuth:
 		return remoteFixes{
@@ -44,7 +49,6 @@ func fixesFor(remote remotes.Remote) remoteFixes {
 			permissions: addReader,
 		}
 	}
-	link := "run `svcbridge link --name " + remote.Name + " --to-context HERE --from-context THERE`"
 	return remoteFixes{credential: link, permissions: link + ", or " + addReader}
 }
 
@@ -86,8 +90,7 @@ func (c Check) testLogin(f *findings, remote remotes.Remote, fixes remoteFixes) 
 func testCloudToken(ctx context.Context, f *findings, cloud *cloudauth.Source) bool {
 	err := cloud.Check(ctx)
 	if err != nil {
-		cause, fix := kube.CauseAndFix(err)
-		f.add(Failed, cause, fix)
+		f.addError(Failed, err)
 	}
 	return err == nil
 }

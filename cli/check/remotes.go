@@ -50,7 +50,7 @@ func (c Check) loadRemotes(ctx context.Context, local *findings, client *kube.Cl
 	}
 	if len(loaded) == 0 {
 		local.add(Warning, "no remote is configured",
-			"add one with `svcbridge link`; to test those of an installed daemon, pass --deployment")
+			"add one with `svcbridge link` or `svcbridge hub join`; to test those of an installed daemon, pass --deployment")
 	}
 	return loaded
 }
@@ -76,7 +76,7 @@ func (c Check) loadSecret(ctx context.Context, client *kube.Client) ([]remotes.R
 	loaded, err := new(remotes.Loader).Load(specs)
 	for i := range loaded {
 		remote := &loaded[i]
-		if specs.Of(remote.Name).HasConnection() {
+		if specs.Of(remote.Name).HasConnection() || remote.Hub != nil && specs.Of(remote.Name).Kind != remotes.HubKind {
 			continue // The caller has named its files.
 		}
 		confine(remote, specs.Dir)

@@ -7,6 +7,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/svcbridge/svcbridge/cli/status"
+	"github.com/svcbridge/svcbridge/kube"
 )
 
 // Result is the outcome of one test.
@@ -61,4 +62,9 @@ type findings struct {
 
 func (f *findings) add(result Result, detail, fix string) {
 	f.list = append(f.list, Finding{f.source, result, detail, fix})
+}
+
+func (f *findings) addError(result Result, err error) {
+	cause, fix := kube.CauseAndFix(err)
+	f.add(result, cause, fix)
 }

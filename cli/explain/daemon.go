@@ -98,6 +98,18 @@ func whyDown(ctx context.Context, q *Question) error {
 	return nil
 }
 
+// hubOf returns the hub through which the daemon reads a source, or "" for a link.
+func (d *Daemon) hubOf(source string) (hub string, known bool) {
+	if d.status != nil {
+		for _, s := range d.status.Sources {
+			if s.Name == source && !s.Orphaned {
+				return s.Hub, true
+			}
+		}
+	}
+	return "", false
+}
+
 // checkLink tells whether the daemon reads a source.
 func (d *Daemon) checkLink(r *route, source *Cluster) {
 	if d.status == nil {
@@ -106,8 +118,8 @@ func (d *Daemon) checkLink(r *route, source *Cluster) {
 	switch i := slices.IndexFunc(d.status.Sources, func(s report.SourceStatus) bool { return s.Name == source.Name }); {
 	case i < 0 || d.status.Sources[i].Orphaned:
 		r.add(Broken, r.Local, "the daemon has no link named %s", source.Name).
-			fix("run `svcbridge link --name %s --to-context %s --from-context %s` or add it to --config, "+
-				"or write NAME=%[3]s in --contexts if the link has another name",
+			fix("run `svcbridge link --name %s --to-context %s --from-context %s`, add it to --config or have it "+
+				"join the hub, or write NAME=%[3]s in --contexts if the link has another name",
 				source.Name, kube.ShellWord(r.Local.Context), kube.ShellWord(source.Context))
 	case !d.status.Sources[i].Healthy:
 		r.add(Broken, r.Local, "the daemon can't read %s: %s", source.Name, d.status.Sources[i].Reason).

@@ -52,6 +52,8 @@ type Question struct {
 	Service plan.Key
 	Local   *Cluster
 	Sources []*Cluster
+	// Hub is nil without --hub-context.
+	Hub *Hub
 	// Kubeconfig is the caller's --kubeconfig, for the commands that a step suggests.
 	Kubeconfig string
 	// Settings and Controllers have the daemon's flags, as far as they are known.
@@ -84,6 +86,12 @@ func (q *Question) Answer(ctx context.Context) (Report, error) {
 	}
 	q.followToOrigin(&shared)
 	q.describeServices(&shared)
+	if q.Hub != nil {
+		if err := q.readHub(ctx, &shared); err != nil {
+			return Report{}, fmt.Errorf("read the hub %s: %w; %s", q.Hub.Context, err,
+				kube.FixFor(err, "log in as a user who may read what a member may"))
+		}
+	}
 	q.Daemon.look(ctx, q, &shared)
 
 	routes := make([][]*steps, len(q.Controllers))
@@ -173,6 +181,9 @@ func (q *Question) explainNoRoute(ctx context.Context) *steps {
 	exists := slices.IndexFunc(q.clusters(), func(c *Cluster) bool { return c.service(q.Service.Name) != nil })
 	switch {
 	case slices.ContainsFunc(from, func(c *Cluster) bool { return !c.readable }):
+	case exists < 0 && q.Hub != nil && len(q.Hub.publishers) > 0:
+		s.add(Broken, &q.Hub.Cluster, "no controller here takes %s from %s", q.Service, kube.Sample(q.Hub.publishers)).
+			fix("%s, or see `svcbridge status` for that member", q.waysToAsk(true))
 	case exists < 0:
 		q.explainNoService(ctx, from, s)
 	case q.clusters()[exists] == q.Local && q.isOffered(q.Local.service(q.Service.Name)):

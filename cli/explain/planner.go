@@ -71,6 +71,9 @@ func (q *Question) planIn(ctx context.Context, c Controller, namespace string) (
 				Options:    settings.RemoteOptions(source.Name),
 			})
 		}
+		if q.Hub != nil {
+			sources = append(sources, q.hubRemote())
+		}
 	}
 	settings.Provider = sources
 	manager, err := controller.NewManager(q.Local.Config, &settings, []controller.Definition{c.Definition})

@@ -33,6 +33,9 @@ func (c *Cluster) slicesOf(ctx context.Context, svc *corev1.Service) (found []*d
 func (r *route) checkSources(ctx context.Context, from []*Cluster) {
 	someReady, empty := false, map[*Cluster]error{}
 	for _, c := range from {
+		if c != r.Local {
+			r.checkPublished(c)
+		}
 		svc := c.service(r.Service.Name)
 		if svc == nil || svc.Spec.Type == corev1.ServiceTypeExternalName {
 			continue

@@ -97,8 +97,9 @@ func (q *Question) whyNoPlan(c Controller, optIn controller.OptInKeys) error {
 		return kube.Errorf("its plan depends on flags that are not known").WithFix("%v", c.Unusable)
 	case optIn.NeedsConsul && q.WithoutConsul:
 		return errWithoutConsul
-	case c.Imports && len(q.Sources) == 0:
-		return kube.Errorf("no other cluster was read").WithFix("name its source first in --contexts")
+	case c.Imports && len(q.Sources) == 0 && q.Hub == nil:
+		return kube.Errorf("no other cluster was read").
+			WithFix("name its source first in --contexts, or its hub in --hub-context")
 	}
 	return nil
 }
@@ -202,7 +203,8 @@ func (r *route) followOutputs(ctx context.Context, outputs []*corev1.Service, wh
 	}
 	for _, svc := range outputs {
 		origin, _ := meta.OriginOf(svc)
-		if r.Imports && origin.Source != kube.LocalName && r.source(origin.Source) == nil {
+		if r.Imports && origin.Source != kube.LocalName && r.source(origin.Source) == nil &&
+			!r.isReadThroughHub(origin.Source) {
 			r.add(Unseen, r.Local, "%s comes from %s", svc.Name, origin.Source).
 				fix("name that cluster first in --contexts, as %s=CONTEXT", origin.Source)
 		}

@@ -124,7 +124,7 @@ func (r *route) describeMembers(t inspect.Trace, written []*discoveryv1.Endpoint
 	for _, slice := range written {
 		cluster := slice.Labels[meta.LabelSourceCluster]
 		r.describeDrains(cluster, slice.Annotations)
-		if cluster != "" && cluster != r.Settings.ClusterName && r.source(cluster) == nil {
+		if cluster != "" && cluster != r.Settings.ClusterName && r.source(cluster) == nil && !r.isReadThroughHub(cluster) {
 			r.inputIncomplete = true
 			r.add(Unseen, r.Local, "it also has endpoints from %s", cluster).
 				fix("add that cluster to --contexts")
@@ -148,14 +148,17 @@ func (r *route) describeDrains(cluster string, annotations map[string]string) {
 	for _, drain := range report.DrainsOn(annotations) {
 		// The context of a cluster that was not read is a guess.
 		storedIn, how := command.KubeFlags{Kubeconfig: r.Kubeconfig, Context: cluster}, ""
-		source := r.source(cluster)
-		if drain.Source != "" {
+		var hubFlag []string
+		switch {
+		case drain.Hub:
+			storedIn.Context, how, hubFlag = "", " in all members of the hub", []string{"--hub-context", r.hubContext()}
+		case drain.Source != "":
 			storedIn.Context, how = r.Local.Context, " for this cluster only"
-		} else if source != nil || cluster == r.Settings.ClusterName {
+		case r.source(cluster) != nil || cluster == r.Settings.ClusterName:
 			storedIn.Context = r.clusterOf(cluster).Context
 		}
 		r.add(Warning, r.clusterOf(cluster), "%s is drained%s, so its endpoints get no traffic", cluster, how).
-			fix("to end the drain of %s, run `%s`", drain, drain.UndoCommand(storedIn.Args()...))
+			fix("to end the drain of %s, run `%s`", drain, drain.UndoCommand(append(storedIn.Args(), hubFlag...)...))
 	}
 }
 

@@ -120,7 +120,7 @@ func (s snapshot) eachRowOf(runner *controller.Runner, visit func(row)) {
 			if commonState != "" && hasOutput && r.state != plan.StateHeld {
 				r.state, r.reason, r.problems = commonState, commonReason, nil
 			}
-			if r.state == plan.StateSynced && unchecked.Has(key) {
+			if r.state == plan.StateSynced && (unchecked.Has(key) || r.Sink != nil && r.Sink.Missing) {
 				r.state, r.reason = plan.StateWaiting, "it waits in the queue to be compared with its source"
 			}
 			visit(r)

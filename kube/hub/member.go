@@ -114,7 +114,7 @@ func (m *Member) putRecord(stored *corev1.PodTemplate) {
 	case !m.fed:
 	case after.isEmpty():
 		m.feedRemoval(before)
-	case !m.confirmed:
+	case !m.confirmed, after.resource == resourceNodes && !nodesBefore:
 	case slice != nil:
 		m.feed.PutSlice(slice, false)
 	default:

@@ -132,9 +132,11 @@ func (c *Cluster) OverallState() HealthState {
 }
 
 // NewStream adds a stream that lasts as long as the cluster does.
-func (c *Cluster) NewStream(what string) *StreamStatus {
+func (c *Cluster) NewStream(what string) *StreamStatus { return c.include(newStreamStatus(what)) }
+
+func (c *Cluster) include(status *StreamStatus) *StreamStatus {
 	// The controller's health is updated first, so it is never behind the overall health.
-	status := c.Health.NewStream(what)
+	c.Health.include(status)
 	c.overall.include(status)
 	return status
 }

@@ -64,7 +64,9 @@ var noClient = sync.OnceValue(func() *kube.Client {
 func NewFedCluster(name string, relay Relay, opts ClusterOptions) (*Cluster, *Feed) {
 	c := NewCluster(name, noClient(), opts)
 	c.identity = &identity{}
-	c.feed = &Feed{cluster: c, relay: relay, status: c.NewStream("objects"), informers: map[string][]fedInformer{}}
+	status := newStreamStatus("objects")
+	status.relayed = true
+	c.feed = &Feed{cluster: c, relay: relay, status: c.include(status), informers: map[string][]fedInformer{}}
 	return c, c.feed
 }
 
@@ -125,10 +127,7 @@ func (f *Feed) Replace(objects map[string][]metav1.Object) {
 }
 
 func replace(informer fedInformer, listed []metav1.Object, installed bool) {
-	// Handlers see the objects go only once they can tell that the resource has.
-	if !installed {
-		informer.setInstalled(false)
-	}
+	informer.setInstalled(installed)
 	gone := sets.New(informer.Names()...)
 	for _, obj := range listed {
 		gone.Delete(cache.MetaObjectToName(obj))
@@ -137,7 +136,6 @@ func replace(informer fedInformer, listed []metav1.Object, installed bool) {
 	for name := range gone {
 		informer.put(name, nil, true)
 	}
-	informer.setInstalled(installed)
 }
 
 // loadFollowed loads the slices of the Services that a handler has just begun to follow.

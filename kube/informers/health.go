@@ -26,6 +26,8 @@ type Health struct {
 	mu      sync.Mutex
 	streams []*StreamStatus
 	state   HealthState
+	// relayed is true if one of the streams is.
+	relayed bool
 }
 
 // HealthState is the health of a source at one moment.
@@ -60,7 +62,7 @@ func (h *Health) State() HealthState {
 	return h.state
 }
 
-// OnChange calls f whenever Loaded, Healthy or RelayFault has changed.
+// OnChange calls f whenever the state has changed in more than its reason.
 func (h *Health) OnChange(f func()) { h.onChange = append(h.onChange, f) }
 
 // OnListing calls f before a full list replaces what is cached.
@@ -69,9 +71,13 @@ func (h *Health) OnListing(f func()) { h.onListing = append(h.onListing, f) }
 // NewStream adds a stream that is not loaded yet. what names its content in
 // messages, as in "services".
 func (h *Health) NewStream(what string) *StreamStatus {
-	s := &StreamStatus{what: what, answered: make(chan struct{})}
+	s := newStreamStatus(what)
 	h.include(s)
 	return s
+}
+
+func newStreamStatus(what string) *StreamStatus {
+	return &StreamStatus{what: what, answered: make(chan struct{})}
 }
 
 // include makes the health depend on streams, which other Healths may depend on too.
@@ -81,6 +87,8 @@ func (h *Health) include(streams ...*StreamStatus) {
 	for _, s := range streams {
 		if !slices.Contains(h.streams, s) {
 			h.streams, s.healths = append(h.streams, s), append(s.healths, h)
+			h.relayed = h.relayed || s.relayed
+			h.state.RelayFault = h.relayed
 		}
 	}
 }
@@ -98,7 +106,7 @@ func (h *Health) refresh() {
 		}
 	}
 	if after.Reason == "" && !after.Loaded {
-		after.Reason = notLoaded
+		after.Reason, after.RelayFault = notLoaded, h.relayed
 	}
 	after.Healthy = after.Reason == ""
 	changed := after.Healthy != before.Healthy || after.RelayFault != before.RelayFault
@@ -116,7 +124,7 @@ func (h *Health) refresh() {
 		klog.ErrorS(nil, "Source is unhealthy, so nothing that came from it is removed", "source", h.source, "reason",
 			after.Reason)
 	}
-	if changed || after.Loaded != before.Loaded {
+	if changed || after.Loaded != before.Loaded || after.Failing() != before.Failing() {
 		for _, f := range h.onChange {
 			f()
 		}
@@ -129,6 +137,8 @@ func (h *Health) refresh() {
 type StreamStatus struct {
 	what    string
 	healths []*Health
+	// relayed is true if the stream comes through a hub, so that it is not the source's fault if it is slow to load.
+	relayed bool
 	// answered is closed once the stream has loaded or failed for the first time.
 	answered chan struct{}
 

@@ -57,6 +57,8 @@ var scenarios = []scenario{
 	{"path-checks", benchPathChecks, 3},
 	{"drain", benchDrain, 3},
 	{"backends", benchBackends, 3},
+	{"hub-latency", benchHubLatency, 3},
+	{"hub-fleet", benchHubFleet, 1},
 	{"churn", benchChurn, 1},
 }
 

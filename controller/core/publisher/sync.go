@@ -145,7 +145,8 @@ func (s *syncer) refuse(problem meta.Problem, answer error) {
 // mark, and their removal guards judge them as they would a list.
 func (s *syncer) removeAll(ctx context.Context, names []string) error {
 	sortForRemoval(names)
-	announce := true
+	// Without --hub-nodes the Nodes are unknown, and readers must not take them for gone.
+	announce := s.key != nodesKey || s.Nodes
 	if slices.Contains(names, hub.ServiceName(s.key)) || slices.Contains(names, hub.ExportName(s.key)) {
 		if err := s.exports.confirm(ctx, s.key); err != nil {
 			return err

@@ -63,7 +63,7 @@ var (
 	refusedEndpointsDesc = prometheus.NewDesc(prefix+"refused_endpoints",
 		"Endpoints that --max-endpoints-per-source leaves out.", []string{"controller", "source"}, nil)
 	drainsDesc = prometheus.NewDesc(prefix+"drains",
-		"Drains of a source, stored there or here, by scope: cluster, namespace or service.",
+		"Drains of a source, stored there, here or on a hub, by scope: cluster, namespace or service.",
 		[]string{"source", "scope"}, nil)
 	requestedShareDesc = prometheus.NewDesc(prefix+"backend_requested_share",
 		"The part of a Service's new connections that the weights ask for a backend, from 0 to 1.",

@@ -98,27 +98,19 @@ func writeOnHub(ctx context.Context, client *kube.Client, d report.Drain, draine
 	records := client.CoreV1().PodTemplates(hub.Namespace)
 	wanted := hub.Encode(hub.Namespace,
 		hub.Record{Drain: &hub.Drain{Cluster: d.Source, Namespace: d.Namespace, Name: d.Name}})
-	if !drained {
-		// Readers take a record that vanishes without this for a fault of the hub, and go on obeying it.
-		wanted = hub.EncodeRemoval(hub.Namespace, wanted.Name)
+	var err error
+	if drained {
+		err = retry.OnError(retry.DefaultRetry, kube.IsRace, func() error {
+			// A record of that name may be one that can't be read, and is then replaced.
+			_, err := records.Update(ctx, wanted, metav1.UpdateOptions{})
+			if apierrors.IsNotFound(err) {
+				_, err = records.Create(ctx, wanted, metav1.CreateOptions{})
+			}
+			return err
+		})
+	} else {
+		err = kube.IgnoreNotFound(records.Delete(ctx, wanted.Name, metav1.DeleteOptions{}))
 	}
-	err := retry.OnError(retry.DefaultRetry, kube.IsRace, func() error {
-		stored, err := records.Get(ctx, wanted.Name, metav1.GetOptions{})
-		switch {
-		case apierrors.IsNotFound(err) && drained:
-			_, err = records.Create(ctx, wanted, metav1.CreateOptions{})
-			return err
-		case err != nil:
-			return kube.IgnoreNotFound(err)
-		case hub.DigestOf(stored) != hub.DigestOf(wanted):
-			stored.Labels, stored.Template = wanted.Labels, wanted.Template
-			stored, err = records.Update(ctx, stored, metav1.UpdateOptions{})
-		}
-		if err != nil || drained {
-			return err
-		}
-		return records.Delete(ctx, stored.Name, *metav1.NewRVDeletionPrecondition(stored.ResourceVersion))
-	})
 	if err != nil {
 		return fmt.Errorf("can't %s %s: %w", verbFor(!drained), d, err)
 	}

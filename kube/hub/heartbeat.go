@@ -32,6 +32,8 @@ type Heartbeat struct {
 	Instance string `json:"instance,omitempty"`
 	// Mark is the token of the member's Mark. It is "" while its records may be incomplete or out of date.
 	Mark string `json:"mark,omitempty"`
+	// Behind is true while they are known to be out of date, so that readers needn't wait for Silence to pass.
+	Behind bool `json:"behind,omitempty"`
 }
 
 // HeartbeatOn reads a Lease. One that has never had a heartbeat gives the zero value.

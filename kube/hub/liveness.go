@@ -35,7 +35,9 @@ type liveness struct {
 	// renewedAt is when any heartbeat was last seen, and confirmedAt when one confirmed the records.
 	renewedAt, confirmedAt time.Time
 	// stopped is true if the Lease went unrenewed while other publishers renewed theirs.
-	stopped   bool
+	stopped bool
+	// behind is true from a heartbeat that says so until one confirms the records.
+	behind    bool
 	clusterID string
 	// unusable says why the heartbeats can't be accepted.
 	unusable error
@@ -164,6 +166,7 @@ func (m *Member) observeLease(lease *coordinationv1.Lease, askedAt, now time.Tim
 	default:
 		m.unusable = nil
 	}
+	m.behind = m.behind || heartbeat.Behind
 	namesMark := heartbeat.Mark != "" && heartbeat.Mark == m.records.mark().Token && heartbeat.Mark != m.spentToken
 	if isFresh && namesMark && m.unusable == nil && !m.records.overLimit {
 		m.confirm(heartbeat.ClusterID, now)
@@ -174,7 +177,7 @@ func (m *Member) observeLease(lease *coordinationv1.Lease, askedAt, now time.Tim
 func (m *Member) confirm(clusterID string, now time.Time) {
 	needsFeed := !m.confirmed || clusterID != m.clusterID
 	m.confirmed, m.markIsNew, m.clusterID = true, false, clusterID
-	m.renewedAt, m.confirmedAt, m.stopped = now, now, false
+	m.renewedAt, m.confirmedAt, m.stopped, m.behind = now, now, false, false
 	if needsFeed {
 		m.feedAll()
 	}
@@ -188,7 +191,7 @@ func (m *Member) IsCurrent() bool {
 }
 
 func (m *Member) isCurrent(now time.Time) bool {
-	return m.confirmed && m.unusable == nil && now.Sub(m.confirmedAt) < Silence
+	return m.confirmed && !m.behind && m.unusable == nil && now.Sub(m.confirmedAt) < Silence
 }
 
 var (
@@ -198,7 +201,7 @@ var (
 			WithFix("run `svcbridge status` there; if the cluster is dead, run `svcbridge drain --hub-context`")
 	errNoRenewal = kube.Errorf("for over %s no renewal of its Lease on the hub has been seen", Silence).
 			WithFix("run `svcbridge status` there, and check that the hub takes writes")
-	errBehind = kube.Errorf("its daemon runs, but for over %s has not confirmed its records on the hub", Silence).
+	errBehind = kube.Errorf("its daemon runs, but doesn't keep its records on the hub current").
 			WithFix("run `svcbridge status` there")
 	errUnconfirmed = errors.New("its records on the hub were lost or replaced, and its daemon has yet to confirm them")
 )
@@ -219,7 +222,7 @@ func (m *Member) reportHealth(now time.Time) {
 		m.feed.FailRelay(fmt.Errorf("%s can't be read: %s", m.Hub(), hub.Reason))
 	case now.Sub(m.renewedAt) >= Silence:
 		m.feed.FailRelay(errNoRenewal)
-	case now.Sub(m.confirmedAt) >= Silence:
+	case m.behind || now.Sub(m.confirmedAt) >= Silence:
 		m.feed.FailRelay(errBehind)
 	case !m.confirmed && m.fed:
 		m.feed.FailRelay(errUnconfirmed)

@@ -3,13 +3,13 @@ package hub
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/svcbridge/svcbridge/kube"
@@ -113,10 +113,10 @@ func (m *Member) putRecord(stored *corev1.PodTemplate) {
 		}
 	case !m.fed:
 	case after.isEmpty():
-		m.feedRemoval(before)
+		m.feedRemoval(stored.Name, before)
 	case !m.confirmed, after.resource == resourceNodes && !nodesBefore:
 	case slice != nil:
-		m.feed.PutSlice(slice, false)
+		m.feed.PutSlice(slice)
 	default:
 		m.feed.Put(after.resource, cache.MetaObjectToName(after.object), after.object)
 	}
@@ -124,12 +124,11 @@ func (m *Member) putRecord(stored *corev1.PodTemplate) {
 
 // feedRemoval is called also while other changes are withheld. The removal guard would hold what it has
 // not seen as an event.
-func (m *Member) feedRemoval(before *entry) {
-	switch {
-	case before == nil:
-	case before.slice != nil && m.confirmed:
-		m.feed.PutSlice(before.decodeSlice(), true)
-	case before.object != nil:
+func (m *Member) feedRemoval(name string, before *entry) {
+	switch kind, service := ParseName(name); {
+	case kind == KindSlice && m.confirmed:
+		m.feed.ReloadSlices(service)
+	case before != nil && before.object != nil:
 		m.feed.Put(before.resource, cache.MetaObjectToName(before.object), nil)
 	}
 }
@@ -137,7 +136,8 @@ func (m *Member) feedRemoval(before *entry) {
 func (m *Member) deleteRecord(name string) {
 	before, token := m.records.byName[name], m.records.mark().Token
 	m.records.delete(name)
-	if before != nil && !before.isEmpty() {
+	// The publisher looks after neither a record that it has removed, nor one with a name that is not its own.
+	if before != nil && !errors.Is(before.invalid, errUnknownKind) && (before.invalid != nil || !before.isEmpty()) {
 		m.spentToken = cmp.Or(token, m.spentToken)
 		m.withhold()
 	}
@@ -171,13 +171,4 @@ func (m *Member) Warnings() (warnings []string) {
 			"%.200s; `svcbridge status` there says why", kube.Counted(mark.Refusals, "Service"), kube.Sample(mark.Refused)))
 	}
 	return warnings
-}
-
-func (m *Member) slicesOf(service cache.ObjectName) (list []*discoveryv1.EndpointSlice) {
-	for _, name := range m.records.sliceNames[service] {
-		if e := m.records.byName[name]; e.slice != nil {
-			list = append(list, e.decodeSlice())
-		}
-	}
-	return list
 }

@@ -19,8 +19,17 @@ import (
 type relay struct{ *Member }
 
 // Slices implements informers.Relay.
-func (r relay) Slices(service cache.ObjectName) []*discoveryv1.EndpointSlice {
-	return r.slicesOf(service)
+func (r relay) Slices(service cache.ObjectName) (list []*discoveryv1.EndpointSlice, complete bool) {
+	complete = true
+	for _, name := range r.records.sliceNames[service] {
+		switch e := r.records.byName[name]; {
+		case e.slice != nil:
+			list = append(list, e.decodeSlice())
+		case e.invalid != nil:
+			complete = false
+		}
+	}
+	return list, complete
 }
 
 // Read implements informers.Relay.

@@ -66,7 +66,7 @@ func (c *Cluster) startConsistentReads(ctx context.Context) (stop func()) {
 	}
 	period := func() time.Duration { return time.Until(time.Now().Add(readPeriod).Truncate(readTick)) }
 	return kube.Repeat(period(), func() time.Duration {
-		switch err := c.readConsistently(ctx); {
+		switch err := c.ReadConsistently(ctx); {
 		case ctx.Err() != nil:
 			return 0
 		case isServerFault(err):
@@ -88,7 +88,9 @@ func (c *Cluster) startConsistentReads(ctx context.Context) (stop func()) {
 	})
 }
 
-func (c *Cluster) readConsistently(ctx context.Context) error {
+// ReadConsistently fails unless the API server reaches etcd. The cluster must have an informer for a built-in
+// resource.
+func (c *Cluster) ReadConsistently(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	// As for a list, nothing is asked of a server that has not been identified.

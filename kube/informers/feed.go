@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/kube/meta"
 )
 
 // Relay has the objects of a cluster whose own API server is not read.
@@ -25,8 +26,9 @@ type Relay interface {
 	// Carries reports whether the relay gets every object of a namespace that a selector matches. Otherwise
 	// one that it lacks may well exist. The selector may be nil.
 	Carries(namespace string, selector labels.Selector) bool
-	// Slices returns new copies of a Service's slices. It is called only from within a method of the Feed.
-	Slices(service cache.ObjectName) []*discoveryv1.EndpointSlice
+	// Slices returns new copies of a Service's slices. complete is false if it has others that can't be read.
+	// It is called only from within a method of the Feed.
+	Slices(service cache.ObjectName) (_ []*discoveryv1.EndpointSlice, complete bool)
 }
 
 // Feed fills the informers of a Cluster in place of lists and watches, so that controllers can't tell it
@@ -98,12 +100,22 @@ func (f *Feed) Put(resource string, name cache.ObjectName, obj metav1.Object) {
 	f.loadFollowed()
 }
 
-// PutSlice stores or removes a slice, which it may change.
-func (f *Feed) PutSlice(slice *discoveryv1.EndpointSlice, deleted bool) {
-	if s := f.cluster.slices; s != nil {
-		s.lw.trim(slice)
-		_ = (*sliceStore)(s).observe(slice, deleted) // It never fails.
+// PutSlice stores a slice, which it may change.
+func (f *Feed) PutSlice(slice *discoveryv1.EndpointSlice) {
+	s := f.cluster.slices
+	if s == nil {
+		return
 	}
+	service := meta.ServiceOf(slice)
+	s.mu.Lock()
+	waits := s.services[service] != nil && !s.services[service].loaded
+	s.mu.Unlock()
+	if waits {
+		f.ReloadSlices(service)
+		return
+	}
+	s.lw.trim(slice)
+	_ = (*sliceStore)(s).observe(slice, false) // It never fails.
 }
 
 // Replace makes the caches hold these objects and the relay's slices, as a list would. A resource that has
@@ -120,7 +132,9 @@ func (f *Feed) Replace(objects map[string][]metav1.Object) {
 		s.mu.Lock()
 		followed := sets.KeySet(s.services)
 		s.mu.Unlock()
-		f.loadSlices(followed.UnsortedList())
+		for service := range followed {
+			f.ReloadSlices(service)
+		}
 	}
 	f.loadFollowed()
 	f.status.Loaded()
@@ -145,28 +159,34 @@ func (f *Feed) loadFollowed() {
 		waiting := s.unfed
 		s.unfed = nil
 		s.mu.Unlock()
-		f.loadSlices(waiting)
+		for _, service := range waiting {
+			f.ReloadSlices(service)
+		}
 	}
 }
 
-func (f *Feed) loadSlices(services []cache.ObjectName) {
+// ReloadSlices takes all of a Service's slices from the relay, if they are followed. They count as loaded
+// only once they are complete, so that no planner takes a slice that can't be read for one that is gone.
+func (f *Feed) ReloadSlices(service cache.ObjectName) {
 	s := f.cluster.slices
-	for _, service := range services {
-		var packed []packedSlice
-		for _, slice := range f.relay.Slices(service) {
-			s.lw.trim(slice)
-			packed = append(packed, pack(slice))
-		}
-		s.change(func() []sliceChange {
-			set := s.services[service]
-			if set == nil || set.loaded && sameSlices(set.slices, packed) {
-				return nil
-			}
-			set.loaded, set.missed = true, nil
-			s.assign(service, set, slices.Clip(packed))
-			return []sliceChange{{service: service}}
-		})
+	if s == nil {
+		return
 	}
+	list, complete := f.relay.Slices(service)
+	var packed []packedSlice
+	for _, slice := range list {
+		s.lw.trim(slice)
+		packed = append(packed, pack(slice))
+	}
+	s.change(func() []sliceChange {
+		set := s.services[service]
+		if set == nil || set.loaded && sameSlices(set.slices, packed) || !set.loaded && !complete {
+			return nil
+		}
+		set.loaded = true
+		s.assign(service, set, slices.Clip(packed))
+		return []sliceChange{{service: service}}
+	})
 }
 
 func newFedInformer[T kube.Object](c *Cluster, resource string, opts Options[T]) *Informer[T] {

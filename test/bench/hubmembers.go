@@ -76,6 +76,7 @@ func (m *simulatedMember) beat(ctx context.Context) {
 	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: m.name}}
 	hub.Heartbeat{ClusterID: m.name, Instance: "default", Mark: m.name}.Store(lease)
 	wait.JitterUntilWithContext(ctx, func(ctx context.Context) {
+		_, _ = m.client.CoreV1().PodTemplates(hub.NamespaceOf(m.name)).List(ctx, metav1.ListOptions{Limit: 1})
 		lease.Spec.RenewTime, lease.ManagedFields = new(metav1.NowMicro()), []metav1.ManagedFieldsEntry{{}}
 		renewed, err := m.client.CoordinationV1().Leases(hub.Namespace).Update(ctx, lease, metav1.UpdateOptions{})
 		if err == nil {

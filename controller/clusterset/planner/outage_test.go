@@ -219,3 +219,32 @@ func TestALostPathGetsTrafficOnlyAsTheLastResort(t *testing.T) {
 		}
 	})
 }
+
+func TestAHubsFaultStartsNoClock(t *testing.T) {
+	b := newBench("west", map[string]site{"west": {failover: "east,north"}, "east": {ready: 1}, "north": {ready: 1}})
+	b.checkPaths()
+	b.FailoverAfter = time.Minute
+	b.run()
+	expect := func(when string, relayFault bool, want string) {
+		t.Helper()
+		east := b.in.Views["east"]
+		east.Health.RelayFault = relayFault
+		b.in.Views["east"] = east
+		b.now = b.now.Add(time.Hour)
+		b.run()
+		if got := roles(b.in.Slices); got != want {
+			t.Errorf("%s: %q serves, want %q", when, got, want)
+		}
+	}
+	b.cut("east", false)
+	expect("while the hub is down", true, "east")
+	expect("once the member itself is away", false, "north")
+	expect("when the hub fails after that", true, "north")
+
+	b = newBench("west", map[string]site{"west": {failover: "east,north"}, "east": {ready: 1}, "north": {ready: 1}})
+	paths := b.checkPaths()
+	b.run()
+	b.cut("east", false)
+	paths["east"] = probe.PathLost
+	expect("with a lost path while the hub is down", true, "north")
+}

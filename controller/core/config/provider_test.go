@@ -107,7 +107,7 @@ func TestEverySettingOfALinkedRemoteTakesAStarAndReportsAnUnknownName(t *testing
 	definesARemote := map[string]string{
 		flagKubeconfig: "/a", flagServer: "/a", flagCA: newCertificate(t), flagCAFile: "/a", flagCAURL: "/a",
 		flagTokenFile: "/a", flagEKSCluster: "prod", flagEKSRegion: "eu-west-1", flagEKSRole: role,
-		flagAKSTenant: tenant, flagAKSClient: tenant,
+		flagAKSTenant: tenant, flagAKSClient: tenant, flagKind: "hub",
 	}
 	linked := "--remote-kubeconfig-dir=" + t.TempDir()
 	for _, setting := range mustLoad(t, header).loader.perRemote {

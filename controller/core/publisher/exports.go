@@ -91,6 +91,9 @@ func (e *exports) exported(key plan.Key) (*corev1.Service, *mcs.ServiceExport) {
 	if svc == nil || !e.cluster.Originals.Matches(labels.Set(svc.Labels)) {
 		return nil, nil
 	}
+	if slices.Contains(plan.SplitList(svc.Annotations[plan.AnnotationExportTo]), "!*") {
+		return nil, nil // No cluster may import it.
+	}
 	if request != nil && request.DeletionTimestamp == nil {
 		return svc, request
 	}

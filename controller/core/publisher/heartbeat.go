@@ -6,12 +6,14 @@ import (
 	"crypto/rand"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/utils/ptr"
 
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/hub"
@@ -35,6 +37,10 @@ func (p *Publisher) Lead(ctx context.Context) {
 	if p.Writer.DryRun {
 		return
 	}
+	p.localReadAt.Store(new(time.Now()))
+	var reading sync.WaitGroup
+	defer reading.Wait()
+	reading.Go(func() { wait.UntilWithContext(ctx, p.readLocal, hub.HeartbeatPeriod) })
 	h := heartbeats{Publisher: p}
 	for ctx.Err() == nil {
 		pause, err := h.step(ctx)
@@ -54,6 +60,14 @@ func (p *Publisher) Lead(ctx context.Context) {
 	}
 }
 
+// readLocal finds a local API server that has lost etcd. The caches' health takes up to a minute for that,
+// which would leave readers no time to learn of it within theirs.
+func (p *Publisher) readLocal(ctx context.Context) {
+	if p.Local.ReadConsistently(ctx) == nil {
+		p.localReadAt.Store(new(time.Now()))
+	}
+}
+
 // heartbeats renews the member's Lease, and ends each round with a mark.
 type heartbeats struct {
 	*Publisher
@@ -62,6 +76,8 @@ type heartbeats struct {
 	// sent is the heartbeat on it, and dueAt is when the next is due.
 	sent  hub.Heartbeat
 	dueAt time.Time
+	// offered is the token that it was meant to have, before the records were counted.
+	offered string
 	// rivalVersion is that of the Lease while another installation has it, and rivalSince when that changed.
 	rivalVersion string
 	rivalSince   time.Time
@@ -82,20 +98,39 @@ func (h *heartbeats) step(ctx context.Context) (pause time.Duration, _ error) {
 	}
 	// A mark that fails must not stop the heartbeats, or readers would take this cluster for dead.
 	markErr := h.markIfComplete(ctx)
-	token, behind := h.progress.state(maxDelay)
+	token, behind := h.progress.state()
 	pause = roundPoll
 	if token != "" {
 		pause = hub.HeartbeatPeriod
 	}
+	// While the hub could not be read, changes have waited through no fault of this cluster's. That is over
+	// once the round has ended.
+	behind = behind && token != "" || h.LocalHealth().Failing() || time.Since(*h.localReadAt.Load()) > maxDelay
 	if behind || !h.isReady() {
 		token = ""
 	}
-	if token != "" && token != h.sent.Mark || !time.Now().Before(h.dueAt) {
+	hasNews := token != "" && token != h.offered || behind != h.sent.Behind
+	if hasNews || !time.Now().Before(h.dueAt) {
+		h.offered, h.sent.Behind = token, behind
+		if token != "" && !h.hasAllRecords(ctx) {
+			token = ""
+		}
 		if err := h.renew(ctx, token); err != nil {
 			return 0, err
 		}
 	}
 	return min(pause, time.Until(h.dueAt)), markErr
+}
+
+// hasAllRecords counts them on the hub. A watch that is late would hide their loss, and a reader that has just
+// listed them would take our word that they are complete.
+func (h *heartbeats) hasAllRecords(ctx context.Context) bool {
+	before := h.store.count()
+	list, err := h.records().List(ctx, metav1.ListOptions{Limit: 1})
+	if err != nil {
+		return false
+	}
+	return len(list.Items)+int(ptr.Deref(list.RemainingItemCount, 0)) >= min(before, h.store.count())
 }
 
 // claim takes the member's Lease, unless it is another cluster's or installation's. Whatever made us read it

@@ -10,6 +10,7 @@ import (
 
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/kube"
+	"github.com/svcbridge/svcbridge/queue"
 )
 
 // task is what has changed of a key since it was last published.
@@ -19,13 +20,15 @@ type task struct {
 	slices sets.Set[string]
 	// watched is true if the latest change of the Service or its export arrived as a watch event.
 	watched bool
-	since   time.Time
+	// since is when the oldest of the changes came. urgentSince leaves out those that may rightly wait in the
+	// bulk lane, until an attempt has failed.
+	since, urgentSince time.Time
 }
 
 func (t task) then(later task) task {
 	return task{
 		whole: t.whole || later.whole, slices: t.slices.Union(later.slices), watched: t.watched || later.watched,
-		since: kube.Earliest(t.since, later.since),
+		since: kube.Earliest(t.since, later.since), urgentSince: kube.Earliest(t.urgentSince, later.urgentSince),
 	}
 }
 
@@ -49,10 +52,13 @@ func newProgress() *progress {
 	return &progress{waiting: map[plan.Key]task{}, working: map[plan.Key]task{}, refused: sets.New[plan.Key]()}
 }
 
-func (p *progress) add(key plan.Key, t task) {
+func (p *progress) add(key plan.Key, t task, lane queue.Lane) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	t.since = time.Now()
+	if lane == queue.Live {
+		t.urgentSince = t.since
+	}
 	p.waiting[key] = p.waiting[key].then(t)
 }
 
@@ -74,7 +80,7 @@ func (p *progress) begin(key plan.Key) task {
 func (p *progress) postpone(key plan.Key) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.waiting[key] = p.working[key].then(p.waiting[key])
+	p.waiting[key] = p.working[key].then(p.waiting[key]).then(task{urgentSince: time.Now()})
 	delete(p.working, key)
 }
 
@@ -111,7 +117,7 @@ func (p *progress) beginRound() {
 func (p *progress) awaitsMark() (round int, refused []plan.Key, awaits bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.token != "" || p.hasTaskFrom(p.roundBegan) {
+	if p.token != "" || p.hasTask(func(t task) bool { return !t.since.After(p.roundBegan) }) {
 		return 0, nil, false
 	}
 	return p.round, p.refused.UnsortedList(), true
@@ -132,18 +138,19 @@ func (p *progress) endRound(round int, token string) {
 	}
 }
 
-// state returns the token of the round's mark, and whether a change has waited for longer than maxDelay.
-func (p *progress) state(maxDelay time.Duration) (token string, behind bool) {
+// state returns the token of the round's mark, and whether an urgent change has waited for maxDelay.
+func (p *progress) state() (token string, behind bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.token, p.hasTaskFrom(time.Now().Add(-maxDelay))
+	return p.token, p.hasTask(func(t task) bool {
+		return !t.urgentSince.IsZero() && time.Since(t.urgentSince) >= maxDelay
+	})
 }
 
-// hasTaskFrom reports whether a task of that time or earlier is not done.
-func (p *progress) hasTaskFrom(cutoff time.Time) bool {
+func (p *progress) hasTask(matches func(task) bool) bool {
 	for _, tasks := range []map[plan.Key]task{p.waiting, p.working} {
 		for _, t := range tasks {
-			if !t.since.After(cutoff) {
+			if matches(t) {
 				return true
 			}
 		}

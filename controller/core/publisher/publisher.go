@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -58,6 +59,9 @@ type Publisher struct {
 	// claimed is true once the member's Lease is known to be this installation's.
 	claimed atomic.Bool
 
+	// localReadAt is when the local API server last answered a consistent read.
+	localReadAt atomic.Pointer[time.Time]
+
 	// status fails while nothing can be published, for a reason other than the hub's own health.
 	statusMu     sync.Mutex
 	status       *informers.StreamStatus
@@ -73,10 +77,8 @@ func New(config Config) (*Publisher, error) {
 	if err := p.watchExports(); err != nil {
 		return nil, err
 	}
-	p.store = &store{
-		namespace: p.namespace, byKey: map[plan.Key]map[string]stored{},
-		onForeign: p.recordChanged, onVerified: p.setVerified,
-	}
+	p.store = newStore(p.namespace)
+	p.store.onForeign, p.store.onVerified = p.recordChanged, p.setVerified
 	informers.Stream(p.Hub, hub.Resource, p.Hub.Client.CoreV1().PodTemplates,
 		informers.Options[*corev1.PodTemplate]{Namespace: p.namespace}, p.store)
 	p.status = p.Hub.NewStream("exports")
@@ -106,13 +108,13 @@ func (p *Publisher) queue(key plan.Key, t task) {
 	if !p.leading.Load() {
 		return
 	}
-	p.progress.add(key, t)
 	// Exporting many Services must not delay the endpoints of the others.
+	lane := queue.Bulk
 	if key.Namespace == "" || p.store.get(hub.ServiceName(key)).exists() {
-		p.Enqueue(key, queue.Live)
-	} else {
-		p.Enqueue(key, queue.Bulk)
+		lane = queue.Live
 	}
+	p.progress.add(key, t, lane)
+	p.Enqueue(key, lane)
 }
 
 // recordChanged repairs what someone else has done to a key's records. Readers may be waiting for a new mark.
@@ -139,7 +141,7 @@ func (p *Publisher) compareAll(ready func()) {
 		keys = p.Keys()
 	}
 	for _, key := range keys {
-		p.progress.add(key, task{whole: true})
+		p.progress.add(key, task{whole: true}, queue.Bulk)
 	}
 	p.beginRound()
 	ready()
@@ -165,6 +167,7 @@ func (p *Publisher) LocalChanged() {
 		p.compareAll(func() { p.localIsCompared.Store(true) })
 	} else {
 		p.localIsCompared.Store(false)
+		p.beginRound()
 	}
 	p.reportStatus()
 }

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/svcbridge/svcbridge/controller/core/plan"
@@ -64,6 +65,27 @@ type store struct {
 
 	mu    sync.Mutex
 	byKey map[plan.Key]map[string]stored
+	// strays names the PodTemplates in our namespace that are none of ours.
+	strays sets.Set[string]
+}
+
+func newStore(namespace string) *store {
+	return &store{namespace: namespace, byKey: map[plan.Key]map[string]stored{}, strays: sets.New[string]()}
+}
+
+// count returns how many PodTemplates the namespace must have, unless the watch has missed a deletion.
+func (s *store) count() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	count := s.strays.Len()
+	for _, records := range s.byKey {
+		for _, record := range records {
+			if record.observed != absent && !slices.Contains(record.expected, absent) {
+				count++
+			}
+		}
+	}
+	return count
 }
 
 func (s *store) get(name string) stored {
@@ -131,16 +153,18 @@ func (s *store) keys() []plan.Key {
 
 // List implements informers.Sink.
 func (s *store) List() (add func(*corev1.PodTemplate), commit func()) {
-	listed := &store{byKey: map[plan.Key]map[string]stored{}}
+	listed := newStore(s.namespace)
 	add = func(obj *corev1.PodTemplate) {
 		if _, ours := keyOf(obj.Name); ours {
 			listed.edit(obj.Name, func(record *stored) { record.observed = hub.DigestOf(obj) })
+		} else {
+			listed.strays.Insert(obj.Name)
 		}
 	}
 	commit = func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.byKey = listed.byKey
+		s.byKey, s.strays = listed.byKey, listed.strays
 	}
 	return add, commit
 }
@@ -149,6 +173,13 @@ func (s *store) List() (add func(*corev1.PodTemplate), commit func()) {
 func (s *store) Observe(obj *corev1.PodTemplate, deleted bool) error {
 	key, ours := keyOf(obj.Name)
 	if !ours {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if deleted {
+			s.strays.Delete(obj.Name)
+		} else {
+			s.strays.Insert(obj.Name)
+		}
 		return nil
 	}
 	digest, foreign := absent, false
@@ -197,13 +228,20 @@ func (s *store) Names() (names []cache.ObjectName) {
 	for _, name := range s.allNames() {
 		names = append(names, cache.NewObjectName(s.namespace, name))
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for name := range s.strays {
+		names = append(names, cache.NewObjectName(s.namespace, name))
+	}
 	return names
 }
 
 // Matches implements informers.Sink.
 func (s *store) Matches(name cache.ObjectName, obj *corev1.PodTemplate) bool {
 	if _, ours := keyOf(name.Name); !ours {
-		return true
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		return s.strays.Has(name.Name) == (obj != nil)
 	}
 	if obj == nil {
 		return s.get(name.Name).observed == absent

@@ -56,6 +56,8 @@ func TestOneChangedSliceIsOneWriteAndOthersAreNone(t *testing.T) {
 	s := newScene(t)
 	east := s.east.Cluster
 	private := east.CreateServing(s.ns, "private", []string{"10.9.0.1"})
+	east.CreateServing(s.ns, "private-too", []string{"10.9.0.3"}, mirrored,
+		lab.WithAnnotation(plan.AnnotationExportTo, "!*"))
 	large := east.CreateService(s.ns, "large", mirrored)
 	var addresses []string
 	for i := range 3 * meta.MaxSliceEndpoints {

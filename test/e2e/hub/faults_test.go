@@ -7,6 +7,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/controller/core/report"
@@ -56,6 +57,40 @@ func TestEmptiedHubRemovesNothingAndIsRepaired(t *testing.T) {
 	})
 	s.east.Cluster.SetAddresses(web, "10.1.0.3")
 	s.await(s.imports("web", "10.1.0.3"))
+}
+
+func TestPublisherWhoseWatchIsLateConfirmsNoLoss(t *testing.T) {
+	s := newScene(t)
+	web := s.export("web", "10.1.0.1")
+	link := s.east.viaLink()
+	s.east.start()
+	west := s.west.start()
+	s.await(s.imports("web", "10.1.0.1"), s.isSynced(west, "web"))
+
+	s.west.ExpectNoWrite(func() {
+		link.HoldWatches()
+		lab.Check(t, s.east.records().Delete(t.Context(), hub.ServiceName(cache.MetaObjectToName(web)),
+			metav1.DeleteOptions{}))
+		west.Terminate()
+		west = s.west.start()
+		s.await(isHealthy(west, "hub"), isUnhealthy(west, s.east.name, ""))
+		lab.Consistently(t, 2*hub.HeartbeatPeriod, isUnhealthy(west, s.east.name, ""))
+		link.Heal()
+		s.await(s.isSynced(west, "web"))
+	})
+}
+
+func TestPublisherThatLostItsOwnEtcdIsUnhealthyWithinAMinute(t *testing.T) {
+	s := newScene(t)
+	s.export("web", "10.1.0.1")
+	link := s.east.Cluster.NewLink(s.east.Account)
+	s.east.start("--kubeconfig=" + link.Kubeconfig)
+	west := s.west.start()
+	s.await(s.isSynced(west, "web"))
+	link.LoseEtcd()
+	lab.EventuallyWithin(t, time.Minute, isUnhealthy(west, s.east.name, "doesn't keep its records"))
+	link.Heal()
+	s.await(s.isSynced(west, "web"))
 }
 
 func TestRestoredHubTakesNothingBack(t *testing.T) {

@@ -49,6 +49,31 @@ func TestBadRecordsHarmNoOther(t *testing.T) {
 	lab.Check(t, s.imports("api", "10.1.0.2")())
 }
 
+func TestSliceThatANewReaderCannotReadIsNotTakenForGone(t *testing.T) {
+	s := newScene(t)
+	web := s.export("web", "10.1.0.1")
+	s.east.Cluster.PutSlice(lab.Slice(web, "second", "10.1.0.2"))
+	link := s.east.viaLink()
+	s.east.start()
+	west := s.west.start()
+	s.await(s.imports("web", "10.1.0.1", "10.1.0.2"))
+	west.Terminate()
+
+	name := hub.SliceName(cache.MetaObjectToName(web), "second")
+	link.Intercept(lab.Reject("PUT", name))
+	record := lab.Must(s.east.records().Get(t.Context(), name, metav1.GetOptions{}))(t)
+	record.Template.Spec.Containers[0].Args[0] = `{"version":2}`
+	lab.Must(s.east.records().Update(t.Context(), record, metav1.UpdateOptions{}))(t)
+	west = s.west.start()
+	s.await(isHealthy(west, s.east.name), warns(west, s.east.name, "upgrade this daemon"),
+		rig.HasState(west, "local/"+s.ns+"/web", plan.StateWaiting))
+	lab.Check(t, s.imports("web", "10.1.0.1", "10.1.0.2")())
+
+	link.Heal()
+	s.east.Cluster.SetAddresses(web, "10.1.0.3")
+	s.await(s.imports("web", "10.1.0.2", "10.1.0.3"))
+}
+
 func TestMemberOverItsLimitHarmsNoOther(t *testing.T) {
 	s := newScene(t)
 	web := s.export("web", "10.1.0.1")

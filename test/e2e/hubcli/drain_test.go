@@ -4,7 +4,6 @@ import (
 	"slices"
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/svcbridge/svcbridge/kube/hub"
@@ -48,18 +47,10 @@ func TestDrainsAreStoredOnTheHub(t *testing.T) {
 		t.Errorf("commands that change nothing wrote:\n%s", writes)
 	}
 
-	changes := lab.Must(w.hub.Client.CoreV1().PodTemplates(hub.Namespace).Watch(t.Context(), metav1.ListOptions{
-		FieldSelector: "metadata.name=" + record + ".shop",
-	}))(t)
-	defer changes.Stop()
-	<-changes.ResultChan()
 	w.run(0, drain+east+" shop --undo")
 	w.expectDrains(record + ".billing.api")
-	if first := <-changes.ResultChan(); !lab.Must(hub.Decode(first.Object.(*corev1.PodTemplate)))(t).Removed {
-		t.Errorf("the record was %s without being marked as removed", first.Type)
-	}
 
-	// An undo that was interrupted leaves such a record.
+	// A record of a drain's name that holds none is replaced.
 	lab.Must(w.hub.Client.CoreV1().PodTemplates(hub.Namespace).
 		Create(t.Context(), hub.EncodeRemoval(hub.Namespace, "drain.north"), metav1.CreateOptions{}))(t)
 	w.run(0, drain+"north --force -o json", `"hub": true`)

@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"slices"
 	"time"
 
 	"github.com/svcbridge/svcbridge/test/lab"
@@ -37,9 +38,9 @@ func (w *world) loseEtcd(link *lab.Link) {
 
 // awaitLostEtcdFound waits until the daemon has noticed the fault, after which it needs no expired watch.
 func (w *world) awaitLostEtcdFound() {
-	for remote, link := range w.remoteLinks {
-		if w.withoutEtcd[link.Link] {
-			w.eventually(w.daemon.HasMetric(0, "svcbridge_source_healthy", "source="+remote))
+	for _, hop := range w.hops() {
+		if w.withoutEtcd[hop.link.Link] {
+			w.eventually(w.daemon.HasMetric(0, "svcbridge_source_healthy", "source="+hop.remote))
 		}
 	}
 	clear(w.withoutEtcd)
@@ -58,10 +59,27 @@ func (w *world) heal(link *lab.TestLink) {
 	link.Heal()
 }
 
+// hop is a link that a remote's changes pass on their way to west.
+type hop struct {
+	remote string
+	link   *lab.TestLink
+}
+
+func (w *world) hops() []hop {
+	return []hop{
+		{direct, w.remoteLinks[direct]},
+		{throughHub, w.hub.sourceLink}, {throughHub, w.hub.publisherLink}, {throughHub, w.hub.readerLink},
+	}
+}
+
 func (w *world) onRemoteLink(harm func(*lab.Link)) func() {
 	return func() {
-		remote := pick(w.random, remotes)
-		w.note("  %s", remote)
-		harm(w.remoteLinks[remote].Link)
+		// The direct remote has one hop of four, and gets half of these faults.
+		hop := pick(w.random, w.hops())
+		if w.random.IntN(3) == 0 {
+			hop = w.hops()[0]
+		}
+		w.note("  %s, link %d", hop.remote, slices.Index(w.links, hop.link))
+		harm(hop.link.Link)
 	}
 }

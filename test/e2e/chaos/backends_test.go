@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/svcbridge/svcbridge/controller/core/plan"
+	"github.com/svcbridge/svcbridge/controller/core/publisher"
 	"github.com/svcbridge/svcbridge/controller/core/report"
 	"github.com/svcbridge/svcbridge/kube/meta"
 	"github.com/svcbridge/svcbridge/test/lab"
@@ -197,6 +198,7 @@ func (b *backendsSource) offerOf(w weight, made map[cache.ObjectName]service) of
 		renamed[i] = strings.Replace(e, " default:", " http:", 1) // A registry's only port matches any name.
 	}
 	drained, _ := meta.IsDrained(b.away.service)
+	drained = drained || b.hub.drained
 	return offer{weight: w, missing: !exists, drained: drained && w.backend == mirroredBackend, ready: readyOf(renamed)}
 }
 
@@ -252,8 +254,8 @@ func checkShares(status report.Status, want map[cache.ObjectName]service) (err e
 	return err
 }
 
-// expectSplitsVerified has a process without the daemon's history plan the split Services. Other
-// differences are expected, since some names are contested or taken.
+// expectSplitsVerified has a process without the daemon's history plan the split Services, and west's
+// records on the hub. Other differences are expected, since some names are contested or taken.
 func (w *world) expectSplitsVerified() {
 	w.eventually(func() error {
 		result := lab.RunSvcbridge(w.t, lab.Command{
@@ -266,7 +268,7 @@ func (w *world) expectSplitsVerified() {
 			return fmt.Errorf("verify exited with %d: %s", result.Code, result.Stderr)
 		}
 		for _, d := range found.Differences {
-			if d.Controller == "backends" {
+			if d.Controller == "backends" || d.Controller == publisher.Controller {
 				return fmt.Errorf("verify disagrees on %s: %s", d.Origin, d.Difference)
 			}
 		}

@@ -3,6 +3,7 @@ package chaos
 import (
 	"slices"
 
+	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/client-go/tools/cache"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
@@ -60,11 +61,16 @@ func (b *baitSource) remember(c *cluster) func() {
 }
 
 func (b *baitSource) want() map[cache.ObjectName]service {
-	both := set{home: b.home, away: b.away}
-	both.home.joined, both.away.joined = true, true
+	serving := []*discoveryv1.EndpointSlice{b.home.slice}
+	for _, remote := range b.remotesToEast() {
+		if remote == throughHub && b.hub.drained {
+			serving = append(serving, standingBy(b.away.slice))
+		} else {
+			serving = append(serving, b.away.slice)
+		}
+	}
 	want := map[cache.ObjectName]service{
-		cache.NewObjectName(b.ns, "bait-global"): b.merged(b.home.service, 0,
-			both.serving(len(b.remotesToEast()))...),
+		cache.NewObjectName(b.ns, "bait-global"):   b.merged(b.home.service, 0, serving...),
 		cache.NewObjectName(b.ns, "bait-exposed"):  b.exposed("bait", 0, 80, b.home.service.Spec.Selector),
 		cache.NewObjectName(b.ns, "relay-exposed"): b.exposed("relay", 0, 80, nil),
 	}

@@ -1,5 +1,6 @@
 // Package chaos runs one daemon with every controller through a seeded storm of
-// faults and source changes. It checks that each round ends at exactly the
+// faults and source changes. One of its remotes is read through a hub, on which
+// a second daemon publishes. It checks that each round ends at exactly the
 // expected state, and that no wrong Service is reported as healthy and synced
 // for more than a minute meanwhile.
 //
@@ -75,6 +76,7 @@ func play(t *testing.T, seed uint64, faults int, result *tally) {
 		}
 	}()
 	w.converge()
+	w.firstGoroutines = w.countGoroutines()
 	if *alone == "" {
 		w.playAll(faults)
 	} else {
@@ -87,6 +89,7 @@ func play(t *testing.T, seed uint64, faults int, result *tally) {
 	}
 	w.expectRest()
 	w.expectSplitsVerified()
+	w.hub.expectPublisherVerified()
 	if w.traffic != nil {
 		w.traffic.stopLoad()
 	}
@@ -165,6 +168,7 @@ func (w *world) leaveInPlace() {
 func (w *world) finish() {
 	w.tally.slowest = max(w.tally.slowest, w.converge())
 	w.large.expectIncremental()
+	w.expectNoLeak()
 	w.tally.rounds++
 }
 

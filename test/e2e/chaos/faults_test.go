@@ -35,12 +35,12 @@ type fault struct {
 }
 
 // deckSize is the sum of all weights.
-const deckSize = 67
+const deckSize = 80
 
 func (w *world) faults() []fault { return slices.Concat(w.outages(), w.hardToNotice(), w.tampering()) }
 
 func (w *world) outages() []fault {
-	return []fault{
+	return slices.Concat(w.hub.outages(), []fault{
 		{name: "daemon killed", weight: 3, inject: w.kill},
 		{name: "local API server killed", weight: 1, inject: w.west.kill},
 		{name: "remote API server killed", weight: 1, inject: w.east.kill},
@@ -53,12 +53,12 @@ func (w *world) outages() []fault {
 		{name: "link slow", weight: 2, inject: w.onLink(func(l *lab.TestLink) { l.Slow(200 * time.Millisecond) })},
 		{name: "watches delayed", weight: 4, inject: w.onLink(func(l *lab.TestLink) { l.HoldWatches() })},
 		{name: "watches expired", weight: 4, inject: w.onLink(func(l *lab.TestLink) { l.ExpireWatches() })},
-	}
+	})
 }
 
 // hardToNotice are the faults under which a daemon's connections may look fine.
 func (w *world) hardToNotice() []fault {
-	return slices.Concat(w.evidenceFaults(), w.pathFaults(), []fault{
+	return slices.Concat(w.evidenceFaults(), w.pathFaults(), w.hub.hardToNotice(), []fault{
 		{name: "remote etcd restored", weight: 1, slow: true, inject: func() { w.restore(w.east) }},
 		{name: "local etcd restored", weight: 1, slow: true, inject: func() { w.restore(w.west) }},
 		// The daemon runs the plugin again when it renews a watch, which is within 25 s.
@@ -159,6 +159,9 @@ func (w *world) redirect() {
 		return was.claimant.controller == "clusterset" || sourceOf(was.claimant.origin) == remote
 	})
 	lab.Check(w.t, w.remoteLinks[remote].Redirect(w.southReader.Config))
+	if remote == throughHub {
+		w.hub.useLink()
+	}
 }
 
 func (w *world) forbidDaemonSets() {
@@ -172,11 +175,11 @@ func (w *world) exceedQuota() {
 	w.onService(w.deleteService)()
 }
 
-// clusterLink picks a link to an API server.
+// clusterLink picks a link from the daemon to an API server.
 func (w *world) clusterLink() *lab.TestLink {
-	i := w.random.IntN(1 + len(remotes))
-	w.note("  link %d", i)
-	return w.links[i]
+	link := pick(w.random, []*lab.TestLink{w.localLink, w.remoteLinks[direct], w.hub.readerLink})
+	w.note("  link %d", slices.Index(w.links, link))
+	return link
 }
 
 func (c *cluster) kill() {

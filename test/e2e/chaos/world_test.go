@@ -81,12 +81,12 @@ type world struct {
 	// toConsul is the one source whose output is not in west.
 	toConsul *consulExportSource
 	large    *largeSource
-	// links carry all of the daemon's connections. Sources add theirs to those of
-	// the clusters, which come first.
+	hub      *hubWorld
+	// links carry all connections of the daemon and the publisher.
 	links       []*lab.TestLink
 	localLink   *lab.TestLink
 	remoteLinks map[string]*lab.TestLink
-	// plugin has the credentials of the last remote.
+	// plugin has the credentials of the direct remote.
 	plugin *lab.Plugin
 	dns    *lab.DNS
 	// netns holds the daemon and its name server. It is nil where no network can be made.
@@ -113,6 +113,9 @@ type world struct {
 	// settled is what the last round ended with, less the Services that the
 	// test has deleted since.
 	settled map[cache.ObjectName]identity
+	// firstGoroutines were counted before the first fault.
+	firstGoroutines goroutines
+
 	round   int
 	tally   tally
 	address netip.Addr
@@ -121,11 +124,11 @@ type world struct {
 
 func newWorld(t *testing.T, random *rand.Rand) *world {
 	clusters := lab.Must(lab.StartClusters(t.Context(), lab.ClusterOptions{Name: "west"},
-		lab.ClusterOptions{Name: "east"}, lab.ClusterOptions{Name: "south"}))(t)
+		lab.ClusterOptions{Name: "east"}, lab.ClusterOptions{Name: "south"}, lab.ClusterOptions{Name: "hub"}))(t)
 	for _, c := range clusters {
 		t.Cleanup(c.Stop)
 	}
-	for _, c := range clusters {
+	for _, c := range clusters[:3] {
 		lab.Check(t, rig.Install(t.Context(), c))
 	}
 	west, east, south := clusters[0].For(t), clusters[1].For(t), clusters[2].For(t)
@@ -159,15 +162,13 @@ func newWorld(t *testing.T, random *rand.Rand) *world {
 		"--dns-server=" + w.dns.Address, "--dns-period=200ms",
 	}
 	// Two remotes that are one cluster cost no more, and fail separately.
-	for i, name := range remotes {
-		link := w.addLink(east.NewLink(rig.Reader(east)))
-		kubeconfig := link.Kubeconfig
-		if i == len(remotes)-1 {
-			w.plugin = lab.NewPlugin(t, link.Config)
-			kubeconfig = w.plugin.Kubeconfig
-		}
-		w.remoteLinks[name], w.args = link, append(w.args, "--remote-kubeconfig", name+"="+kubeconfig)
+	for _, name := range remotes {
+		w.remoteLinks[name] = w.addLink(east.NewLink(rig.Reader(east)))
 	}
+	w.plugin = lab.NewPlugin(t, w.remoteLinks[direct].Config)
+	w.args = append(w.args, "--remote-kubeconfig", direct+"="+w.plugin.Kubeconfig)
+	w.hub = newHubWorld(w, clusters[3].For(t))
+	w.args = append(w.args, w.hub.readerArgs()...)
 	// South has no CRDs, so a remote that leads there loses them too.
 	for _, c := range clusters[:2] {
 		lab.Check(t, rig.InstallMCS(t.Context(), c))
@@ -197,11 +198,15 @@ func newWorld(t *testing.T, random *rand.Rand) *world {
 		w.args = append(w.args, s.args()...)
 	}
 	w.monitor = startMonitor(t, west.Client, w.ns)
+	w.hub.startPublisher()
 	w.startDaemon(false)
 	return w
 }
 
-var remotes = []string{"east", "north"}
+// direct is the remote that always has a link.
+const direct = "north"
+
+var remotes = []string{throughHub, direct}
 
 // remotesToEast returns the remotes that no fault has pointed at south.
 func (w *world) remotesToEast() []string {
@@ -282,6 +287,7 @@ func (w *world) converge() time.Duration {
 		w.heal(link)
 	}
 	w.plugin.Heal()
+	w.hub.heal()
 	if w.paths != nil {
 		w.paths.heal()
 	}
@@ -324,5 +330,5 @@ func (w *world) checkStatus(want map[cache.ObjectName]service, losers []service)
 			return fmt.Errorf("%s is not healthy: %s", source.Name, source.Reason)
 		}
 	}
-	return errors.Join(err, checkLosers(status, losers), checkShares(status, want))
+	return errors.Join(err, checkLosers(status, losers), checkShares(status, want), w.hub.checkReader(status))
 }

@@ -57,7 +57,7 @@ properties: ## Run the property tests with a new seed and DRAWS=2000 draws each;
 
 upgrade: .cache/release/$(RELEASE)/svcbridge ## Upgrade from the released binary and go back to it; RECORD=1 rewrites the fixtures
 	@$(FETCH) etcd kube-apiserver kube-controller-manager kubectl consul >/dev/null
-	CGO_ENABLED=0 go test -count=1 -v ./test/e2e/upgrade -release $(CURDIR)/$< -format $(FORMAT) $(if $(filter-out 0,$(RECORD)),-record)
+	CGO_ENABLED=0 go test -count=1 -v $(TESTFLAGS) ./test/e2e/upgrade -release $(CURDIR)/$< -format $(FORMAT) $(if $(filter-out 0,$(RECORD)),-record)
 
 .cache/release/%/svcbridge:
 	mkdir -p $(@D)

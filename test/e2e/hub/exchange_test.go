@@ -238,10 +238,15 @@ func TestReaderAsksOnlyForItsNamespaces(t *testing.T) {
 		}
 		return false
 	})
-	s.east.start("--watch-namespace=", "--controllers=mirror", "--import-namespaces=!*")
-	s.west.start("--watch-namespace=", "--import-namespaces="+s.ns)
-	s.await(s.imports("web", "10.1.0.1"))
-	want := fmt.Sprintf("%s in (%s)", hub.LabelScope, strings.Join(slices.Sorted(slices.Values([]string{hub.ScopeAll, s.ns})), ","))
+	// These two see all namespaces, so clusterset would merge the other tests' Services.
+	s.east.Start("--cluster-name="+s.east.name, "--hub-kubeconfig="+s.east.kubeconfig, "--import-namespaces=!*")
+	s.west.Start("--cluster-name="+s.west.name, "--hub-kubeconfig="+s.west.kubeconfig, "--import-namespaces="+s.ns)
+	s.await(s.west.Cluster.HasAddresses(s.ns, s.mirrorName("web"), "10.1.0.1"))
+	scopes := slices.Sorted(slices.Values([]string{hub.ScopeAll, s.ns}))
+	want := fmt.Sprintf("%s in (%s)", hub.LabelScope, strings.Join(scopes, ","))
+	if len(selectors) == 0 {
+		t.Error("the reader has not asked for the records")
+	}
 	for range len(selectors) {
 		if got := <-selectors; got != want {
 			t.Errorf("the reader asked for %q, want %q", got, want)

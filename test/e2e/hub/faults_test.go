@@ -246,7 +246,7 @@ func TestSecondClusterUnderOneNameIsRefused(t *testing.T) {
 	twin.Installation = rig.New(t, s.east.Cluster, "clusterset")
 	requests := s.hub.Audit(s.east.onHub)
 	s.await(isUnhealthy(impostor.start(), "hub", "another cluster is the member "+s.east.name),
-		isUnhealthy(twin.start("--controllers=mirror"), "hub", "the installation"))
+		isUnhealthy(twin.start(), "hub", "the installation"))
 	lab.Expect(t, impostor.run("check"), 1, "another cluster is the member")
 	if writes := requests().Writes().On(hub.Resource); len(writes) > 0 {
 		t.Errorf("records were written: %v", writes)

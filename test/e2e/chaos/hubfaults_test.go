@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/svcbridge/svcbridge/kube/hub"
 	"github.com/svcbridge/svcbridge/test/lab"
@@ -23,24 +24,27 @@ var hubDrained = []string{"bait", "moved"}
 func (h *hubWorld) outages() []fault {
 	return []fault{
 		{name: "hub API server killed", weight: 1, inject: h.server.kill},
-		{name: "publisher restarted", weight: 2, inject: func() { h.killPublisher(); h.startPublisher() }},
+		{name: "publisher restarted", weight: 1, inject: func() { h.killPublisher(); h.startPublisher() }},
 		{name: "hub drain begun or ended", weight: 1, inject: h.toggleDrain},
 	}
 }
 
 func (h *hubWorld) hardToNotice() []fault {
 	return []fault{
-		// In a round of their own, these two last until west has missed the heartbeats.
+		// In a round of their own, these three last until the heartbeats, or their absence, have told west.
 		{name: "publisher killed", weight: 1, slow: true, inject: h.killPublisher},
 		{name: "publisher cut off from the hub", weight: 1, slow: true, inject: h.cutOffPublisher},
+		{name: "publisher's cluster goes quiet", weight: 1, slow: true, inject: h.sourceLink.HoldWatches},
 
 		{name: "hub etcd restored", weight: 1, slow: true, inject: h.restoreRecent},
 		{name: "hub etcd restored empty", weight: 1, slow: true, inject: h.restoreEmpty},
 		{name: "hub records deleted", weight: 1, takesEffect: 2 * time.Second, inject: h.onRecords(h.deleteRecord)},
 		{name: "hub records garbled", weight: 1, takesEffect: 2 * time.Second, inject: h.onRecords(h.garbleRecord)},
+		// The new daemon needs one heartbeat to load east, and then a moment to act on it.
+		{name: "hub record lost unseen", weight: 1, takesEffect: 2 * hub.HeartbeatPeriod, inject: h.loseRecordUnseen},
 		{name: "hub Leases deleted or garbled", weight: 1, takesEffect: hub.HeartbeatPeriod, inject: h.harmLeases},
 		// The daemon reads its folder every second. The end of the round moves the remote back.
-		{name: "hub replaced by a link", weight: 2, takesEffect: 2 * time.Second, inject: h.useLink},
+		{name: "hub replaced by a link", weight: 1, takesEffect: 2 * time.Second, inject: h.useLink},
 	}
 }
 
@@ -103,6 +107,15 @@ func (h *hubWorld) onRecords(harm func(record *corev1.PodTemplate, random *rand.
 			}
 		}
 	}
+}
+
+// loseRecordUnseen leaves no daemon that has seen the record go, while the heartbeats go on.
+func (h *hubWorld) loseRecordUnseen() {
+	h.publisherLink.HoldWatches()
+	service := cache.NewObjectName(h.ns, "moved")
+	h.checkHarm(h.server.up().Client.CoreV1().PodTemplates(hub.NamespaceOf(throughHub)).
+		Delete(h.t.Context(), hub.ServiceName(service), metav1.DeleteOptions{}))
+	h.kill()
 }
 
 func (h *hubWorld) deleteRecord(record *corev1.PodTemplate, _ *rand.Rand) error {

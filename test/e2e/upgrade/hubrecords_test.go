@@ -43,7 +43,8 @@ func (w *world) recordContains(name, text string) func() error {
 func (w *world) setRecord(name, text string) (before string) {
 	record := lab.Must(w.record(name))(w.t)
 	before, *textOf(record) = *textOf(record), text
-	lab.Must(w.west.Client.CoreV1().PodTemplates(eastRecords).Update(w.t.Context(), record, metav1.UpdateOptions{}))(w.t)
+	lab.Must(w.west.Client.CoreV1().PodTemplates(eastRecords).
+		Update(w.t.Context(), record, metav1.UpdateOptions{}))(w.t)
 	return before
 }
 
@@ -98,7 +99,9 @@ var creationTime = regexp.MustCompile(`"creationTimestamp":"[^"]+"`)
 // when it gets a fixture, and in a real upgrade it stays.
 func (w *world) matchCreationTimes() {
 	t := w.t
-	fields := map[string]string{"Service": "service", "ServiceExport": "export", "EndpointSlice": "slice", "Node": "node"}
+	fields := map[string]string{
+		"Service": "service", "ServiceExport": "export", "EndpointSlice": "slice", "Node": "node",
+	}
 	created := map[string]metav1.Time{}
 	for _, source := range w.get(w.east, "--all-namespaces", "services,serviceexports,endpointslices,nodes") {
 		created[fields[source.GetKind()]+"/"+source.GetNamespace()+"/"+source.GetName()] = source.GetCreationTimestamp()

@@ -2,12 +2,12 @@
 apiVersion: v1
 kind: Service
 metadata:
-  creationTimestamp: "2027-01-02T09:10:42Z"
+  creationTimestamp: "2027-01-02T09:35:32Z"
   labels:
     svcbridge.io/export: "true"
   name: alias
   namespace: shop
-  uid: 48a06028-36d0-4b82-b392-71353f904d68
+  uid: 9d328cae-dfd7-454c-84ae-94997dea7c53
 spec:
   externalName: alias.example
   ports:
@@ -23,17 +23,17 @@ status:
 apiVersion: v1
 kind: Service
 metadata:
-  creationTimestamp: "2027-01-02T09:10:44Z"
+  creationTimestamp: "2027-01-02T09:35:34Z"
   labels:
     svcbridge.io/export: "true"
   name: balanced
   namespace: shop
-  uid: e75cfb90-c3ef-4a41-9272-d4525979e656
+  uid: b89a8ac1-68bc-461d-9415-fba878d50225
 spec:
   allocateLoadBalancerNodePorts: true
-  clusterIP: 10.96.138.226
+  clusterIP: 10.96.100.21
   clusterIPs:
-  - 10.96.138.226
+  - 10.96.100.21
   externalTrafficPolicy: Cluster
   internalTrafficPolicy: Cluster
   ipFamilies:
@@ -41,7 +41,7 @@ spec:
   ipFamilyPolicy: SingleStack
   ports:
   - name: http
-    nodePort: 30281
+    nodePort: 31213
     port: 80
     protocol: TCP
     targetPort: 8080
@@ -56,12 +56,12 @@ status:
 apiVersion: v1
 kind: Service
 metadata:
-  creationTimestamp: "2027-01-02T09:10:42Z"
+  creationTimestamp: "2027-01-02T09:35:32Z"
   labels:
     svcbridge.io/export: "true"
   name: db
   namespace: shop
-  uid: 2f6fac09-c579-4c74-bffa-619523d01d0c
+  uid: ebe44bbf-7d0a-4fa8-9677-11ece40cc9dc
 spec:
   clusterIP: None
   clusterIPs:
@@ -84,16 +84,16 @@ status:
 apiVersion: v1
 kind: Service
 metadata:
-  creationTimestamp: "2027-01-02T09:10:44Z"
+  creationTimestamp: "2027-01-02T09:35:34Z"
   labels:
     svcbridge.io/export: "true"
   name: on-nodes
   namespace: shop
-  uid: 092b2bb6-04e7-4f03-bcfc-130f01f2dbef
+  uid: e6bdf887-0063-4304-949f-80c9bd82dd88
 spec:
-  clusterIP: 10.96.200.106
+  clusterIP: 10.96.90.120
   clusterIPs:
-  - 10.96.200.106
+  - 10.96.90.120
   externalTrafficPolicy: Cluster
   internalTrafficPolicy: Cluster
   ipFamilies:
@@ -101,7 +101,7 @@ spec:
   ipFamilyPolicy: SingleStack
   ports:
   - name: http
-    nodePort: 30258
+    nodePort: 31401
     port: 80
     protocol: TCP
     targetPort: 8080
@@ -113,14 +113,14 @@ status:
 apiVersion: v1
 kind: Service
 metadata:
-  creationTimestamp: "2027-01-02T09:10:44Z"
+  creationTimestamp: "2027-01-02T09:35:34Z"
   name: private
   namespace: shop
-  uid: 4dedb5f0-6007-4d55-986b-63f4e798fc5c
+  uid: 65930e1b-80d1-401b-93d4-d83a2b0a8fcc
 spec:
-  clusterIP: 10.96.182.76
+  clusterIP: 10.96.83.105
   clusterIPs:
-  - 10.96.182.76
+  - 10.96.83.105
   internalTrafficPolicy: Cluster
   ipFamilies:
   - IPv4
@@ -138,16 +138,16 @@ status:
 apiVersion: v1
 kind: Service
 metadata:
-  creationTimestamp: "2027-01-02T09:10:44Z"
+  creationTimestamp: "2027-01-02T09:35:34Z"
   labels:
     svcbridge.io/global: "true"
   name: queue
   namespace: shop
-  uid: a6838d51-78c5-46cd-9bdb-6c2c7b03e6c8
+  uid: 730f4939-3495-4536-b128-be7ea63bd42e
 spec:
-  clusterIP: 10.96.35.182
+  clusterIP: 10.96.33.98
   clusterIPs:
-  - 10.96.35.182
+  - 10.96.33.98
   internalTrafficPolicy: Cluster
   ipFamilies:
   - IPv4
@@ -165,14 +165,14 @@ status:
 apiVersion: v1
 kind: Service
 metadata:
-  creationTimestamp: "2027-01-02T09:10:42Z"
+  creationTimestamp: "2027-01-02T09:35:32Z"
   name: search
   namespace: shop
-  uid: 022714ba-b482-45b5-922b-604becff530f
+  uid: eb37b77e-98f9-478e-aeda-40e67ae14b89
 spec:
-  clusterIP: 10.96.35.183
+  clusterIP: 10.96.164.37
   clusterIPs:
-  - 10.96.35.183
+  - 10.96.164.37
   internalTrafficPolicy: Cluster
   ipFamilies:
   - IPv4
@@ -190,18 +190,18 @@ status:
 apiVersion: v1
 kind: Service
 metadata:
-  creationTimestamp: "2027-01-02T09:10:42Z"
+  creationTimestamp: "2027-01-02T09:35:32Z"
   labels:
     svcbridge.io/export: "true"
     team: front
   name: web
   namespace: shop
-  uid: 52f8afdf-af8f-4e50-beda-425646b7f8ab
+  uid: e5b8c01f-a9bd-4c01-b698-33377247a5a3
 spec:
-  clusterIP: 10.96.53.123
+  clusterIP: 10.96.122.7
   clusterIPs:
-  - 10.96.53.123
-  - fd00:96::4bfe
+  - 10.96.122.7
+  - fd00:96::67f5
   internalTrafficPolicy: Cluster
   ipFamilies:
   - IPv4
@@ -226,13 +226,13 @@ endpoints:
     ready: true
 kind: EndpointSlice
 metadata:
-  creationTimestamp: "2027-01-02T09:10:44Z"
+  creationTimestamp: "2027-01-02T09:35:34Z"
   generation: 1
   labels:
     kubernetes.io/service-name: balanced
   name: balanced
   namespace: shop
-  uid: a4bfaa44-4c60-432d-8a1b-83f683c5b6b8
+  uid: 9c23212f-4744-4305-a88a-e32662269fae
 ports:
 - name: http
   port: 8080
@@ -248,13 +248,13 @@ endpoints:
   hostname: db-0
 kind: EndpointSlice
 metadata:
-  creationTimestamp: "2027-01-02T09:10:42Z"
+  creationTimestamp: "2027-01-02T09:35:32Z"
   generation: 1
   labels:
     kubernetes.io/service-name: db
   name: db
   namespace: shop
-  uid: 76526c98-7384-41ed-9b55-aa8ba2afd6d3
+  uid: fcec74da-3628-428d-a9bc-a9c35b940b8d
 ports:
 - name: http
   port: 8080
@@ -269,13 +269,13 @@ endpoints:
     ready: true
 kind: EndpointSlice
 metadata:
-  creationTimestamp: "2027-01-02T09:10:44Z"
+  creationTimestamp: "2027-01-02T09:35:34Z"
   generation: 1
   labels:
     kubernetes.io/service-name: on-nodes
   name: on-nodes
   namespace: shop
-  uid: 1c1c7ce8-2036-452d-aa61-762fc7b0f451
+  uid: a8d1ec2f-63d3-422c-bef5-80368a91ddc1
 ports:
 - name: http
   port: 8080
@@ -290,13 +290,13 @@ endpoints:
     ready: true
 kind: EndpointSlice
 metadata:
-  creationTimestamp: "2027-01-02T09:10:44Z"
+  creationTimestamp: "2027-01-02T09:35:34Z"
   generation: 1
   labels:
     kubernetes.io/service-name: private
   name: private
   namespace: shop
-  uid: 4f6b2f3a-1be3-4a0b-ae63-25840d1bc486
+  uid: 1a1359b0-2e08-462a-aa72-8e208fa3f548
 ports:
 - name: http
   port: 8080
@@ -311,13 +311,13 @@ endpoints:
     ready: true
 kind: EndpointSlice
 metadata:
-  creationTimestamp: "2027-01-02T09:10:44Z"
+  creationTimestamp: "2027-01-02T09:35:34Z"
   generation: 1
   labels:
     kubernetes.io/service-name: queue
   name: queue
   namespace: shop
-  uid: 07864a23-6c09-480b-a40e-b17ce6c6270b
+  uid: f0dda1e8-5996-4be6-a6a4-7d878190e0db
 ports:
 - name: http
   port: 8080
@@ -332,13 +332,13 @@ endpoints:
     ready: true
 kind: EndpointSlice
 metadata:
-  creationTimestamp: "2027-01-02T09:10:42Z"
+  creationTimestamp: "2027-01-02T09:35:32Z"
   generation: 1
   labels:
     kubernetes.io/service-name: search
   name: search
   namespace: shop
-  uid: 637f345d-4c44-4d5a-8432-9cc06ccd36a3
+  uid: 8ddafa60-6335-4cc1-9ec8-b31e69058410
 ports:
 - name: http
   port: 8080
@@ -357,13 +357,13 @@ endpoints:
     ready: true
 kind: EndpointSlice
 metadata:
-  creationTimestamp: "2027-01-02T09:10:42Z"
+  creationTimestamp: "2027-01-02T09:35:32Z"
   generation: 1
   labels:
     kubernetes.io/service-name: web
   name: web
   namespace: shop
-  uid: 8c1a29bf-b0a0-45ed-8bf8-284eb0c180d1
+  uid: 3d22095c-6b69-4689-97f7-2756da10ed8b
 ports:
 - name: http
   port: 8080
@@ -378,13 +378,13 @@ endpoints:
     ready: true
 kind: EndpointSlice
 metadata:
-  creationTimestamp: "2027-01-02T09:10:42Z"
+  creationTimestamp: "2027-01-02T09:35:32Z"
   generation: 1
   labels:
     kubernetes.io/service-name: web
   name: web-v6
   namespace: shop
-  uid: 28e2df9e-c251-4d47-bbca-def173692c69
+  uid: cb869f3f-e66c-4e9a-94a8-1f3b1c1cd478
 ports:
 - name: http
   port: 8080
@@ -393,11 +393,11 @@ ports:
 apiVersion: multicluster.x-k8s.io/v1beta1
 kind: ServiceExport
 metadata:
-  creationTimestamp: "2027-01-02T09:10:44Z"
+  creationTimestamp: "2027-01-02T09:35:34Z"
   generation: 1
   name: search
   namespace: shop
-  uid: a320b7bb-41e5-43cc-b503-34c1dd220efd
+  uid: 8add9401-b6af-4bce-94ec-dc9165749206
 spec: {}
 ---
 apiVersion: v1
@@ -405,10 +405,10 @@ kind: Service
 metadata:
   annotations:
     svcbridge.io/drain: "true"
-  creationTimestamp: "2027-01-02T09:10:44Z"
+  creationTimestamp: "2027-01-02T09:35:34Z"
   name: svcbridge-drain
   namespace: depot
-  uid: 1444bf0e-c832-4559-aef8-3b8277d6d3e5
+  uid: d0c080fa-df64-49db-9b05-a70e85f6f427
 spec:
   clusterIP: None
   clusterIPs:
@@ -426,9 +426,9 @@ status:
 apiVersion: v1
 kind: Node
 metadata:
-  creationTimestamp: "2027-01-02T09:10:44Z"
+  creationTimestamp: "2027-01-02T09:35:34Z"
   name: worker
-  uid: a3cd4b40-6da6-435d-9e16-8ba255dd0cee
+  uid: 4732fc33-1900-4d7a-9834-ce04fcaf2d88
 spec:
   taints:
   - effect: NoSchedule

@@ -3,35 +3,35 @@ apiVersion: v1
 automountServiceAccountToken: false
 kind: ServiceAccount
 metadata:
-  creationTimestamp: "2027-01-02T09:10:44Z"
+  creationTimestamp: "2027-01-02T09:35:34Z"
   labels:
     svcbridge.io/hub-member: east
   name: member-east
   namespace: svcbridge-hub
-  uid: 4f936f57-f59b-41d0-a972-2dfe52bab2d3
+  uid: d49da163-4ed3-4612-8a02-b8835656e40f
 ---
 apiVersion: coordination.k8s.io/v1
 kind: Lease
 metadata:
   annotations:
-    svcbridge.io/heartbeat: '{"version":1,"clusterID":"EAST_ID","instance":"default","mark":"2LE7HRAKYME7AOVW3YNENIANQE"}'
-  creationTimestamp: "2027-01-02T09:10:44Z"
+    svcbridge.io/heartbeat: '{"version":1,"clusterID":"EAST_ID","instance":"default","mark":"YGW6IDUBYLJFKGF7N7TAW34DZA"}'
+  creationTimestamp: "2027-01-02T09:35:34Z"
   name: east
   namespace: svcbridge-hub
-  uid: a106b76a-e0f8-4e02-b3a9-15353c79affa
+  uid: d7795b1f-19de-4ea1-9ab1-c28b36090f69
 spec:
-  renewTime: "2027-01-02T09:10:45.288051Z"
+  renewTime: "2027-01-02T09:35:35.059207Z"
 ---
 apiVersion: v1
 kind: PodTemplate
 metadata:
-  creationTimestamp: "2027-01-02T09:10:45Z"
+  creationTimestamp: "2027-01-02T09:35:34Z"
   generation: 1
   labels:
     svcbridge.io/hub-scope: all.readers
   name: drain.east.shop.queue
   namespace: svcbridge-hub
-  uid: d1c32a6b-a375-4d93-a37d-ed302f28d5c5
+  uid: 32302223-9f41-4d20-b88a-8c9d3ecf8c2c
 template:
   metadata: {}
   spec:
@@ -53,19 +53,19 @@ template:
 apiVersion: v1
 kind: PodTemplate
 metadata:
-  creationTimestamp: "2027-01-02T09:10:45Z"
+  creationTimestamp: "2027-01-02T09:35:35Z"
   generation: 1
   labels:
     svcbridge.io/hub-scope: shop
   name: export.shop.search
   namespace: svcbridge-hub-east
-  uid: 6fab8b14-3a9a-4ef4-8cac-ce1fefc77071
+  uid: 8b234eba-d790-44d3-a2c2-9c790e1a14da
 template:
   metadata: {}
   spec:
     containers:
     - args:
-      - '{"version":1,"export":{"metadata":{"name":"search","namespace":"shop","creationTimestamp":"2027-01-02T09:10:44Z"},"spec":{},"status":{}}}'
+      - '{"version":1,"export":{"metadata":{"name":"search","namespace":"shop","creationTimestamp":"2027-01-02T09:35:34Z"},"spec":{},"status":{}}}'
       image: NONE
       imagePullPolicy: IfNotPresent
       name: record
@@ -81,19 +81,19 @@ template:
 apiVersion: v1
 kind: PodTemplate
 metadata:
-  creationTimestamp: "2027-01-02T09:10:45Z"
+  creationTimestamp: "2027-01-02T09:35:34Z"
   generation: 2
   labels:
     svcbridge.io/hub-scope: all.readers
   name: mark
   namespace: svcbridge-hub-east
-  uid: 7a96ba3c-b566-414c-a1f7-16263308a141
+  uid: 19fa954b-54d8-40a3-9bc2-479d162a1f10
 template:
   metadata: {}
   spec:
     containers:
     - args:
-      - '{"version":1,"mark":{"token":"2LE7HRAKYME7AOVW3YNENIANQE","selectors":["svcbridge.io/export=true","svcbridge.io/global=true"],"nodes":true}}'
+      - '{"version":1,"mark":{"token":"YGW6IDUBYLJFKGF7N7TAW34DZA","selectors":["svcbridge.io/export=true","svcbridge.io/global=true"],"nodes":true}}'
       image: NONE
       imagePullPolicy: IfNotPresent
       name: record
@@ -109,13 +109,13 @@ template:
 apiVersion: v1
 kind: PodTemplate
 metadata:
-  creationTimestamp: "2027-01-02T09:10:45Z"
+  creationTimestamp: "2027-01-02T09:35:34Z"
   generation: 1
   labels:
     svcbridge.io/hub-scope: node.readers
   name: node.87eba76e7f316453
   namespace: svcbridge-hub-east
-  uid: c2d16191-2607-4762-a9f5-ee4f2ab325f7
+  uid: 7307c0ce-814a-4bd6-b708-57a9a87f4993
 template:
   metadata: {}
   spec:
@@ -137,13 +137,13 @@ template:
 apiVersion: v1
 kind: PodTemplate
 metadata:
-  creationTimestamp: "2027-01-02T09:10:45Z"
+  creationTimestamp: "2027-01-02T09:35:34Z"
   generation: 1
   labels:
     svcbridge.io/hub-scope: node.readers
   name: node.a51146d38077ff99
   namespace: svcbridge-hub-east
-  uid: f353db78-4d71-4ce4-abb0-8bffd5731780
+  uid: 92e45d1a-a907-4e3c-84aa-c75823a874ce
 template:
   metadata: {}
   spec:
@@ -165,19 +165,19 @@ template:
 apiVersion: v1
 kind: PodTemplate
 metadata:
-  creationTimestamp: "2027-01-02T09:10:45Z"
+  creationTimestamp: "2027-01-02T09:35:34Z"
   generation: 1
   labels:
     svcbridge.io/hub-scope: depot
   name: service.depot.svcbridge-drain
   namespace: svcbridge-hub-east
-  uid: a1329020-d1e0-4bd6-91ec-4e894b769421
+  uid: 7bf3756d-f762-47da-b183-d7702fed5077
 template:
   metadata: {}
   spec:
     containers:
     - args:
-      - '{"version":1,"service":{"metadata":{"name":"svcbridge-drain","namespace":"depot","creationTimestamp":"2027-01-02T09:10:44Z","annotations":{"svcbridge.io/drain":"true"}},"spec":{"clusterIP":"None","type":"ClusterIP"},"status":{"loadBalancer":{}}}}'
+      - '{"version":1,"service":{"metadata":{"name":"svcbridge-drain","namespace":"depot","creationTimestamp":"2027-01-02T09:35:34Z","annotations":{"svcbridge.io/drain":"true"}},"spec":{"clusterIP":"None","type":"ClusterIP"},"status":{"loadBalancer":{}}}}'
       image: NONE
       imagePullPolicy: IfNotPresent
       name: record
@@ -193,19 +193,19 @@ template:
 apiVersion: v1
 kind: PodTemplate
 metadata:
-  creationTimestamp: "2027-01-02T09:10:45Z"
+  creationTimestamp: "2027-01-02T09:35:34Z"
   generation: 1
   labels:
     svcbridge.io/hub-scope: shop
   name: service.shop.alias
   namespace: svcbridge-hub-east
-  uid: f72198bc-3b3f-4a2a-a9df-5166cd84761b
+  uid: 0beb23b3-5911-48ce-bd05-b58b383de893
 template:
   metadata: {}
   spec:
     containers:
     - args:
-      - '{"version":1,"service":{"metadata":{"name":"alias","namespace":"shop","creationTimestamp":"2027-01-02T09:10:42Z","labels":{"svcbridge.io/export":"true"}},"spec":{"ports":[{"name":"http","protocol":"TCP","port":80,"targetPort":8080}],"type":"ExternalName","sessionAffinity":"None","externalName":"alias.example"},"status":{"loadBalancer":{}}}}'
+      - '{"version":1,"service":{"metadata":{"name":"alias","namespace":"shop","creationTimestamp":"2027-01-02T09:35:32Z","labels":{"svcbridge.io/export":"true"}},"spec":{"ports":[{"name":"http","protocol":"TCP","port":80,"targetPort":8080}],"type":"ExternalName","sessionAffinity":"None","externalName":"alias.example"},"status":{"loadBalancer":{}}}}'
       image: NONE
       imagePullPolicy: IfNotPresent
       name: record
@@ -221,19 +221,19 @@ template:
 apiVersion: v1
 kind: PodTemplate
 metadata:
-  creationTimestamp: "2027-01-02T09:10:45Z"
+  creationTimestamp: "2027-01-02T09:35:34Z"
   generation: 1
   labels:
     svcbridge.io/hub-scope: shop
   name: service.shop.balanced
   namespace: svcbridge-hub-east
-  uid: b16dddd1-cdee-402f-8e45-d9755a994ccf
+  uid: c7030051-8e75-4d37-8d54-3846a3dab6f2
 template:
   metadata: {}
   spec:
     containers:
     - args:
-      - '{"version":1,"service":{"metadata":{"name":"balanced","namespace":"shop","creationTimestamp":"2027-01-02T09:10:44Z","labels":{"svcbridge.io/export":"true"}},"spec":{"ports":[{"name":"http","protocol":"TCP","port":80,"targetPort":8080,"nodePort":30281}],"clusterIP":"10.96.138.226","clusterIPs":["10.96.138.226"],"type":"LoadBalancer","sessionAffinity":"None","externalTrafficPolicy":"Cluster","ipFamilies":["IPv4"],"ipFamilyPolicy":"SingleStack","allocateLoadBalancerNodePorts":true,"internalTrafficPolicy":"Cluster"},"status":{"loadBalancer":{"ingress":[{"ip":"10.1.200.1","ipMode":"VIP"}]}}}}'
+      - '{"version":1,"service":{"metadata":{"name":"balanced","namespace":"shop","creationTimestamp":"2027-01-02T09:35:34Z","labels":{"svcbridge.io/export":"true"}},"spec":{"ports":[{"name":"http","protocol":"TCP","port":80,"targetPort":8080,"nodePort":31213}],"clusterIP":"10.96.100.21","clusterIPs":["10.96.100.21"],"type":"LoadBalancer","sessionAffinity":"None","externalTrafficPolicy":"Cluster","ipFamilies":["IPv4"],"ipFamilyPolicy":"SingleStack","allocateLoadBalancerNodePorts":true,"internalTrafficPolicy":"Cluster"},"status":{"loadBalancer":{"ingress":[{"ip":"10.1.200.1","ipMode":"VIP"}]}}}}'
       image: NONE
       imagePullPolicy: IfNotPresent
       name: record
@@ -249,19 +249,19 @@ template:
 apiVersion: v1
 kind: PodTemplate
 metadata:
-  creationTimestamp: "2027-01-02T09:10:45Z"
+  creationTimestamp: "2027-01-02T09:35:35Z"
   generation: 1
   labels:
     svcbridge.io/hub-scope: shop
   name: service.shop.db
   namespace: svcbridge-hub-east
-  uid: 1b91878b-9b35-4129-980b-9d95fed512df
+  uid: 404ded3d-471c-4d1e-b256-fde57e887a2d
 template:
   metadata: {}
   spec:
     containers:
     - args:
-      - '{"version":1,"service":{"metadata":{"name":"db","namespace":"shop","creationTimestamp":"2027-01-02T09:10:42Z","labels":{"svcbridge.io/export":"true"}},"spec":{"ports":[{"name":"http","protocol":"TCP","port":80,"targetPort":8080}],"clusterIP":"None","clusterIPs":["None"],"type":"ClusterIP","sessionAffinity":"None","ipFamilies":["IPv4","IPv6"],"ipFamilyPolicy":"RequireDualStack","internalTrafficPolicy":"Cluster"},"status":{"loadBalancer":{}}}}'
+      - '{"version":1,"service":{"metadata":{"name":"db","namespace":"shop","creationTimestamp":"2027-01-02T09:35:32Z","labels":{"svcbridge.io/export":"true"}},"spec":{"ports":[{"name":"http","protocol":"TCP","port":80,"targetPort":8080}],"clusterIP":"None","clusterIPs":["None"],"type":"ClusterIP","sessionAffinity":"None","ipFamilies":["IPv4","IPv6"],"ipFamilyPolicy":"RequireDualStack","internalTrafficPolicy":"Cluster"},"status":{"loadBalancer":{}}}}'
       image: NONE
       imagePullPolicy: IfNotPresent
       name: record
@@ -277,13 +277,13 @@ template:
 apiVersion: v1
 kind: PodTemplate
 metadata:
-  creationTimestamp: "2027-01-02T09:10:45Z"
+  creationTimestamp: "2027-01-02T09:35:34Z"
   generation: 2
   labels:
     svcbridge.io/hub-scope: shop
   name: service.shop.gone
   namespace: svcbridge-hub-east
-  uid: 5da36cd4-2703-497e-ae12-40180297deb6
+  uid: 50dd6f65-c007-46f1-98f7-dceadcc2b593
 template:
   metadata: {}
   spec:
@@ -305,19 +305,19 @@ template:
 apiVersion: v1
 kind: PodTemplate
 metadata:
-  creationTimestamp: "2027-01-02T09:10:45Z"
+  creationTimestamp: "2027-01-02T09:35:34Z"
   generation: 1
   labels:
     svcbridge.io/hub-scope: shop
   name: service.shop.on-nodes
   namespace: svcbridge-hub-east
-  uid: fbfc79b0-941e-4db6-9bbd-62782f8fd408
+  uid: d522f794-6f0f-45e7-a3e2-539f9e4560c1
 template:
   metadata: {}
   spec:
     containers:
     - args:
-      - '{"version":1,"service":{"metadata":{"name":"on-nodes","namespace":"shop","creationTimestamp":"2027-01-02T09:10:44Z","labels":{"svcbridge.io/export":"true"}},"spec":{"ports":[{"name":"http","protocol":"TCP","port":80,"targetPort":8080,"nodePort":30258}],"clusterIP":"10.96.200.106","clusterIPs":["10.96.200.106"],"type":"NodePort","sessionAffinity":"None","externalTrafficPolicy":"Cluster","ipFamilies":["IPv4"],"ipFamilyPolicy":"SingleStack","internalTrafficPolicy":"Cluster"},"status":{"loadBalancer":{}}}}'
+      - '{"version":1,"service":{"metadata":{"name":"on-nodes","namespace":"shop","creationTimestamp":"2027-01-02T09:35:34Z","labels":{"svcbridge.io/export":"true"}},"spec":{"ports":[{"name":"http","protocol":"TCP","port":80,"targetPort":8080,"nodePort":31401}],"clusterIP":"10.96.90.120","clusterIPs":["10.96.90.120"],"type":"NodePort","sessionAffinity":"None","externalTrafficPolicy":"Cluster","ipFamilies":["IPv4"],"ipFamilyPolicy":"SingleStack","internalTrafficPolicy":"Cluster"},"status":{"loadBalancer":{}}}}'
       image: NONE
       imagePullPolicy: IfNotPresent
       name: record
@@ -333,19 +333,19 @@ template:
 apiVersion: v1
 kind: PodTemplate
 metadata:
-  creationTimestamp: "2027-01-02T09:10:45Z"
+  creationTimestamp: "2027-01-02T09:35:34Z"
   generation: 1
   labels:
     svcbridge.io/hub-scope: shop
   name: service.shop.queue
   namespace: svcbridge-hub-east
-  uid: fb01fc49-5898-4a97-9748-54253ab471f8
+  uid: 97add3f0-029b-4904-82be-3a9cff27a748
 template:
   metadata: {}
   spec:
     containers:
     - args:
-      - '{"version":1,"service":{"metadata":{"name":"queue","namespace":"shop","creationTimestamp":"2027-01-02T09:10:44Z","labels":{"svcbridge.io/global":"true"}},"spec":{"ports":[{"name":"http","protocol":"TCP","port":80,"targetPort":8080}],"clusterIP":"10.96.35.182","clusterIPs":["10.96.35.182"],"type":"ClusterIP","sessionAffinity":"None","ipFamilies":["IPv4"],"ipFamilyPolicy":"SingleStack","internalTrafficPolicy":"Cluster"},"status":{"loadBalancer":{}}}}'
+      - '{"version":1,"service":{"metadata":{"name":"queue","namespace":"shop","creationTimestamp":"2027-01-02T09:35:34Z","labels":{"svcbridge.io/global":"true"}},"spec":{"ports":[{"name":"http","protocol":"TCP","port":80,"targetPort":8080}],"clusterIP":"10.96.33.98","clusterIPs":["10.96.33.98"],"type":"ClusterIP","sessionAffinity":"None","ipFamilies":["IPv4"],"ipFamilyPolicy":"SingleStack","internalTrafficPolicy":"Cluster"},"status":{"loadBalancer":{}}}}'
       image: NONE
       imagePullPolicy: IfNotPresent
       name: record
@@ -361,19 +361,19 @@ template:
 apiVersion: v1
 kind: PodTemplate
 metadata:
-  creationTimestamp: "2027-01-02T09:10:45Z"
+  creationTimestamp: "2027-01-02T09:35:35Z"
   generation: 1
   labels:
     svcbridge.io/hub-scope: shop
   name: service.shop.search
   namespace: svcbridge-hub-east
-  uid: a5d5f293-a60b-41cb-807f-e39264c1d90a
+  uid: 26a01b2d-ede2-42e2-bc90-371ff58862f8
 template:
   metadata: {}
   spec:
     containers:
     - args:
-      - '{"version":1,"service":{"metadata":{"name":"search","namespace":"shop","creationTimestamp":"2027-01-02T09:10:42Z"},"spec":{"ports":[{"name":"http","protocol":"TCP","port":80,"targetPort":8080}],"clusterIP":"10.96.35.183","clusterIPs":["10.96.35.183"],"type":"ClusterIP","sessionAffinity":"None","ipFamilies":["IPv4"],"ipFamilyPolicy":"SingleStack","internalTrafficPolicy":"Cluster"},"status":{"loadBalancer":{}}}}'
+      - '{"version":1,"service":{"metadata":{"name":"search","namespace":"shop","creationTimestamp":"2027-01-02T09:35:32Z"},"spec":{"ports":[{"name":"http","protocol":"TCP","port":80,"targetPort":8080}],"clusterIP":"10.96.164.37","clusterIPs":["10.96.164.37"],"type":"ClusterIP","sessionAffinity":"None","ipFamilies":["IPv4"],"ipFamilyPolicy":"SingleStack","internalTrafficPolicy":"Cluster"},"status":{"loadBalancer":{}}}}'
       image: NONE
       imagePullPolicy: IfNotPresent
       name: record
@@ -389,19 +389,19 @@ template:
 apiVersion: v1
 kind: PodTemplate
 metadata:
-  creationTimestamp: "2027-01-02T09:10:45Z"
+  creationTimestamp: "2027-01-02T09:35:35Z"
   generation: 1
   labels:
     svcbridge.io/hub-scope: shop
   name: service.shop.web
   namespace: svcbridge-hub-east
-  uid: 7bf65d1c-5145-4d69-b991-06e2d7de2b41
+  uid: c6ef88ca-b45e-49f7-9496-caec09e25a65
 template:
   metadata: {}
   spec:
     containers:
     - args:
-      - '{"version":1,"service":{"metadata":{"name":"web","namespace":"shop","creationTimestamp":"2027-01-02T09:10:42Z","labels":{"svcbridge.io/export":"true","team":"front"}},"spec":{"ports":[{"name":"http","protocol":"TCP","port":80,"targetPort":8080}],"clusterIP":"10.96.53.123","clusterIPs":["10.96.53.123","fd00:96::4bfe"],"type":"ClusterIP","sessionAffinity":"None","ipFamilies":["IPv4","IPv6"],"ipFamilyPolicy":"RequireDualStack","internalTrafficPolicy":"Cluster"},"status":{"loadBalancer":{}}}}'
+      - '{"version":1,"service":{"metadata":{"name":"web","namespace":"shop","creationTimestamp":"2027-01-02T09:35:32Z","labels":{"svcbridge.io/export":"true","team":"front"}},"spec":{"ports":[{"name":"http","protocol":"TCP","port":80,"targetPort":8080}],"clusterIP":"10.96.122.7","clusterIPs":["10.96.122.7","fd00:96::67f5"],"type":"ClusterIP","sessionAffinity":"None","ipFamilies":["IPv4","IPv6"],"ipFamilyPolicy":"RequireDualStack","internalTrafficPolicy":"Cluster"},"status":{"loadBalancer":{}}}}'
       image: NONE
       imagePullPolicy: IfNotPresent
       name: record
@@ -417,13 +417,13 @@ template:
 apiVersion: v1
 kind: PodTemplate
 metadata:
-  creationTimestamp: "2027-01-02T09:10:45Z"
+  creationTimestamp: "2027-01-02T09:35:34Z"
   generation: 1
   labels:
     svcbridge.io/hub-scope: shop
   name: slice.shop.balanced.c0905088ba5b8067
   namespace: svcbridge-hub-east
-  uid: 6ee60cdd-c003-4248-90f2-f96e4b0bbd0c
+  uid: 3ddc6225-baa3-40e9-9863-5a5243434df4
 template:
   metadata: {}
   spec:
@@ -445,13 +445,13 @@ template:
 apiVersion: v1
 kind: PodTemplate
 metadata:
-  creationTimestamp: "2027-01-02T09:10:45Z"
+  creationTimestamp: "2027-01-02T09:35:34Z"
   generation: 1
   labels:
     svcbridge.io/hub-scope: shop
   name: slice.shop.db.7bdc25d1694ef984
   namespace: svcbridge-hub-east
-  uid: 4f1aed51-fb6c-425b-a352-f15c02f104f6
+  uid: bccbfa1f-6709-4b27-93dd-4ae644ae1d74
 template:
   metadata: {}
   spec:
@@ -473,13 +473,13 @@ template:
 apiVersion: v1
 kind: PodTemplate
 metadata:
-  creationTimestamp: "2027-01-02T09:10:45Z"
+  creationTimestamp: "2027-01-02T09:35:34Z"
   generation: 1
   labels:
     svcbridge.io/hub-scope: shop
   name: slice.shop.on-nodes.39915125e596d567
   namespace: svcbridge-hub-east
-  uid: 772cfbb3-691a-4652-8661-335c88f7902c
+  uid: f822f015-1928-44a1-9d26-dc89935b088c
 template:
   metadata: {}
   spec:
@@ -501,13 +501,13 @@ template:
 apiVersion: v1
 kind: PodTemplate
 metadata:
-  creationTimestamp: "2027-01-02T09:10:45Z"
+  creationTimestamp: "2027-01-02T09:35:34Z"
   generation: 1
   labels:
     svcbridge.io/hub-scope: shop
   name: slice.shop.queue.00b109cf1123a591
   namespace: svcbridge-hub-east
-  uid: e02b5130-9a89-4ab9-987a-915e987a234a
+  uid: 06776150-c4d3-42e6-8d67-7cd0fd2877ab
 template:
   metadata: {}
   spec:
@@ -529,13 +529,13 @@ template:
 apiVersion: v1
 kind: PodTemplate
 metadata:
-  creationTimestamp: "2027-01-02T09:10:45Z"
+  creationTimestamp: "2027-01-02T09:35:34Z"
   generation: 1
   labels:
     svcbridge.io/hub-scope: shop
   name: slice.shop.search.2419329067823cab
   namespace: svcbridge-hub-east
-  uid: 4a533731-3dfa-4057-9da4-bf91f5d1ed32
+  uid: abb8dab8-40c0-404a-8167-c6c94dd5060f
 template:
   metadata: {}
   spec:
@@ -557,13 +557,13 @@ template:
 apiVersion: v1
 kind: PodTemplate
 metadata:
-  creationTimestamp: "2027-01-02T09:10:45Z"
+  creationTimestamp: "2027-01-02T09:35:34Z"
   generation: 1
   labels:
     svcbridge.io/hub-scope: shop
   name: slice.shop.web.4b5e57f6eb2f42b9
   namespace: svcbridge-hub-east
-  uid: 8ef2165b-5fc2-4f93-bf00-9d3d8dc6ea35
+  uid: 1681cc01-7e2b-4c47-9e59-92760c8528c9
 template:
   metadata: {}
   spec:
@@ -585,13 +585,13 @@ template:
 apiVersion: v1
 kind: PodTemplate
 metadata:
-  creationTimestamp: "2027-01-02T09:10:45Z"
+  creationTimestamp: "2027-01-02T09:35:34Z"
   generation: 1
   labels:
     svcbridge.io/hub-scope: shop
   name: slice.shop.web.f07c14c1d1b8c8e4
   namespace: svcbridge-hub-east
-  uid: c009c4b0-7cb8-4c93-82ac-f985413ec7ba
+  uid: c3efa9b2-0161-4f05-9f98-ec29f1a4cbe9
 template:
   metadata: {}
   spec:

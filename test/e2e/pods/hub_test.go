@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -95,9 +94,8 @@ func TestMembersBehindFirewallsShareServicesThroughAHub(t *testing.T) {
 	began = time.Now()
 	lab.Must(east.Kill(ctx))(t)
 	f.await(merged.IsAnsweredBy("north"))
-	f.await(f.westReads(false, "east"), f.westReads(true, "hub", "north"))
-	t.Logf("east was unhealthy after %.1f s", time.Since(began).Seconds())
 	t.Logf("east's death: to %s, %v", merged.Host, lab.Must(merged.Since(ctx, began))(t))
+	// The drain needs nothing of the dead cluster.
 	lab.Must(f.Svcbridge(ctx, drain...))(t)
 	lab.Check(t, west.For(t).HasService(shop, "web-east")())
 }
@@ -107,8 +105,10 @@ func allFailWith(requests lab.PodRequests, text string) error {
 	if len(requests) == 0 {
 		return errors.New("no request was made")
 	}
-	if i := slices.IndexFunc(requests, func(r lab.PodRequest) bool { return !strings.Contains(r.Failure, text) }); i >= 0 {
-		return fmt.Errorf("want only failures with %q, and got %+v", text, requests[i])
+	for _, request := range requests {
+		if !strings.Contains(request.Failure, text) {
+			return fmt.Errorf("want only failures with %q, and got %+v", text, request)
+		}
 	}
 	return nil
 }

@@ -24,7 +24,7 @@ import (
 
 // A member's records may take this much memory for each Service and endpoint that the limits allow it.
 const (
-	bytesPerService  = 4 << 10
+	bytesPerService  = 6 << 10
 	bytesPerEndpoint = 192
 )
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -15,11 +16,12 @@ import (
 // These estimate the memory that a record takes.
 const (
 	entryBytes = 256
-	// objectBytes and bytesPerCharacter are for the objects that are kept decoded.
-	objectBytes       = 512
-	bytesPerCharacter = 3
-	// portBytes is added for each port, whose JSON can be far smaller than it is.
-	portBytes = 128
+	// objectBytes and valueBytes are for the objects that are kept decoded. A value of a few characters can
+	// decode to a whole struct, so they are counted beside the text.
+	objectBytes = 512
+	valueBytes  = 112
+	// endpointBytes is about what an endpoint takes while a plan is made of it.
+	endpointBytes = 160
 )
 
 // entry is what a reader keeps of one record. It is never changed.
@@ -72,15 +74,15 @@ func newEntry(stored *corev1.PodTemplate, before *entry) (*entry, *discoveryv1.E
 		record, e.invalid = Decode(stored)
 	}
 	if e.invalid == nil {
-		e.content = contentOf(record, e.digest, len(TextOf(stored)))
+		e.content = contentOf(record, e.digest, TextOf(stored))
 	} else if before != nil {
 		e.content = before.content
 	}
 	return e, record.Slice
 }
 
-func contentOf(record Record, digest Digest, characters int) content {
-	c := content{mark: record.Mark, size: objectBytes + bytesPerCharacter*characters}
+func contentOf(record Record, digest Digest, text string) content {
+	c := content{mark: record.Mark, size: objectBytes + len(text) + valueBytes*strings.Count(text, ",")}
 	switch {
 	case record.Removed:
 		return content{}
@@ -88,10 +90,9 @@ func contentOf(record Record, digest Digest, characters int) content {
 		data, err := record.Slice.Marshal()
 		utilruntime.Must(err) // Marshalling an EndpointSlice can't fail.
 		// The cache of the member's followed slices has a second copy.
-		return content{slice: data, size: 2 * len(data)}
+		return content{slice: data, size: max(2*len(data), endpointBytes*len(record.Slice.Endpoints))}
 	case record.Service != nil:
 		c.object, c.resource = record.Service, resourceServices
-		c.size += portBytes * (len(record.Service.Spec.Ports) + len(record.Service.Status.LoadBalancer.Ingress))
 	case record.Export != nil:
 		c.object, c.resource = record.Export, resourceExports
 	case record.Node != nil:

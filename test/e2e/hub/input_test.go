@@ -81,7 +81,7 @@ func TestMemberOverItsLimitHarmsNoOther(t *testing.T) {
 	west := s.west.start("--max-services-per-source=50", "--max-endpoints-per-source=50")
 	flooder := s.enrol(clusters[2].For(t))
 	for i := range 10 {
-		svc := lab.Service(s.ns, fmt.Sprint("flood-", i), lab.WithAnnotation("note", strings.Repeat("x", 10000)))
+		svc := lab.Service(s.ns, fmt.Sprint("flood-", i), lab.WithAnnotation("note", strings.Repeat("x", 50000)))
 		svc.Spec.Type = corev1.ServiceTypeClusterIP
 		record := hub.Encode(hub.NamespaceOf(flooder.name), hub.Record{Service: svc})
 		lab.Must(flooder.records().Create(t.Context(), record, metav1.CreateOptions{}))(t)

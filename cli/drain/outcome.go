@@ -96,7 +96,7 @@ func (o *outcome) places() string {
 // nothingDrained claims no more than was looked at. A hub doesn't know the drains that are stored elsewhere.
 func (o *outcome) nothingDrained() string {
 	if o.flags.hubContext != "" {
-		return "The hub has no drain of " + o.flags.source + "."
+		return "Nothing of " + o.flags.source + " is drained on the hub."
 	}
 	return "Nothing is drained."
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/svcbridge/svcbridge/controller"
 	"github.com/svcbridge/svcbridge/controller/core/config"
+	"github.com/svcbridge/svcbridge/controller/core/plan"
 	"github.com/svcbridge/svcbridge/controller/core/probe"
 	"github.com/svcbridge/svcbridge/controller/core/report"
 	"github.com/svcbridge/svcbridge/kube/meta"
@@ -37,13 +38,16 @@ type snapshot struct {
 	runners map[*controller.Runner]controller.Health
 	sources map[string]report.SourceStatus
 	paths   map[string]*probe.Path
+	// outOfDate has the keys of each source that a hub doesn't deliver, with the reasons.
+	outOfDate map[string]map[plan.Key]error
 }
 
 func (i *Inspector) snapshot() snapshot {
 	s := snapshot{
-		runners: map[*controller.Runner]controller.Health{},
-		sources: map[string]report.SourceStatus{},
-		paths:   i.manager.Paths(),
+		runners:   map[*controller.Runner]controller.Health{},
+		sources:   map[string]report.SourceStatus{},
+		paths:     i.manager.Paths(),
+		outOfDate: i.manager.Remotes.OutOfDate(),
 	}
 	for _, runner := range i.manager.Runners() {
 		health := runner.Reconciler.Health()
@@ -89,5 +93,5 @@ func orphanReason(producer meta.Producer, source report.SourceStatus) string {
 		prune += " --controller " + producer.Controller
 	}
 	return "no " + producer.Controller + " controller reads " + producer.Source +
-		" any more; configure it again, or run `" + prune + "`"
+		" any more; configure or connect it again, or run `" + prune + "`"
 }

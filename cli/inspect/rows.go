@@ -123,9 +123,25 @@ func (s snapshot) eachRowOf(runner *controller.Runner, visit func(row)) {
 			if r.state == plan.StateSynced && (unchecked.Has(key) || r.Sink != nil && r.Sink.Missing) {
 				r.state, r.reason = plan.StateWaiting, "it waits in the queue to be compared with its source"
 			}
-			visit(r)
+			visit(s.withOutOfDate(r))
 		}
 	}
+}
+
+// withOutOfDate adds a problem to a row that only seems synced, since a hub lacks a change of its source.
+func (s snapshot) withOutOfDate(r row) row {
+	if r.state != plan.StateSynced {
+		return r
+	}
+	err := s.outOfDate[r.origin.Source][r.origin.Key]
+	for _, member := range r.members {
+		err = cmp.Or(err, s.outOfDate[member.Name][r.origin.Key])
+	}
+	if err != nil {
+		r.problems = []meta.Problem{meta.ProblemOf(meta.ReasonNotPublished, err)}
+		r.state, r.reason = report.Report{Problems: r.problems, Note: r.reason}.Describe(true)
+	}
+	return r
 }
 
 // commonState returns the state and the reason that apply to all of a reconciler's output,

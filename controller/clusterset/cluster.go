@@ -1,8 +1,8 @@
 package clusterset
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -174,7 +174,7 @@ func (c *cluster) confirm(ctx context.Context, key plan.Key, hadExport bool) (no
 	if serviceErr == nil && exportErr == nil && !noExport {
 		_, serviceErr = c.services.Confirm(ctx, key)
 	}
-	if err := errors.Join(serviceErr, exportErr); err != nil {
+	if err := cmp.Or(serviceErr, exportErr); err != nil {
 		return false, fmt.Errorf("ask %s: %w", c.name, err)
 	}
 	return noService || hadExport && noExport, nil

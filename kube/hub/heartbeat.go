@@ -32,9 +32,19 @@ type Heartbeat struct {
 	Instance string `json:"instance,omitempty"`
 	// Mark is the token of the member's Mark. It is "" while its records may be incomplete or out of date.
 	Mark string `json:"mark,omitempty"`
-	// Behind is true while they are known to be out of date, so that readers needn't wait for Silence to pass.
-	Behind bool `json:"behind,omitempty"`
+	// Fault is set while they are known to be out of date, so that readers needn't wait for Silence to pass.
+	Fault Fault `json:"fault,omitempty"`
 }
+
+// Fault is why a publisher can't keep its records current.
+type Fault string
+
+const (
+	// Unreadable means that it can't read its own cluster.
+	Unreadable Fault = "unreadable"
+	// Behind means that its writes to the hub are late.
+	Behind Fault = "behind"
+)
 
 // HeartbeatOn reads a Lease. One that has never had a heartbeat gives the zero value.
 func HeartbeatOn(lease *coordinationv1.Lease) (Heartbeat, error) {

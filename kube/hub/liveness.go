@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,16 +37,22 @@ type liveness struct {
 	renewedAt, confirmedAt time.Time
 	// stopped is true if the Lease went unrenewed while other publishers renewed theirs.
 	stopped bool
-	// behind is true from a heartbeat that says so until one confirms the records.
-	behind    bool
+	// fault is that of the latest heartbeat to have one, until another confirms the records.
+	fault     Fault
 	clusterID string
+	// hurryUntil is how long the Leases are listed often for this member's sake.
+	hurryUntil time.Time
 	// unusable says why the heartbeats can't be accepted.
 	unusable error
 }
 
-// hurry has the Leases listed often for a while.
-func (r *Reader) hurry() {
-	r.hurryUntil = time.Now().Add(hurryFor)
+// hurry has the Leases listed often for a while, until the member is current.
+func (m *Member) hurry() {
+	m.hurryUntil = time.Now().Add(hurryFor)
+	m.reader.wakeUp()
+}
+
+func (r *Reader) wakeUp() {
 	select {
 	case r.wake <- struct{}{}:
 	default: // An earlier signal has not been read yet, and serves as well.
@@ -90,15 +97,16 @@ func (r *Reader) isHurried() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	now := time.Now()
-	if r.relistedAt.IsZero() || now.After(r.hurryUntil) {
+	if r.relistedAt.IsZero() {
 		return false
 	}
 	for name, m := range r.members {
-		if name != r.opts.Self && r.isEnrolled(name) && !m.isCurrent(now) && !m.records.overLimit {
+		waits := now.Before(m.hurryUntil) && !m.isCurrent(now) && !m.records.overLimit
+		if waits && name != r.opts.Self && r.isEnrolled(name) {
 			return true
 		}
 	}
-	return !r.hub.Health.State().Loaded
+	return now.Sub(r.relistedAt) < hurryFor && !r.hub.Health.State().Loaded
 }
 
 func (r *Reader) listLeases(ctx context.Context, status *informers.StreamStatus) error {
@@ -153,9 +161,6 @@ func (m *Member) observeLease(lease *coordinationv1.Lease, askedAt, now time.Tim
 	renewed = m.askedAt.After(m.reader.unchangedSince) && lease.ResourceVersion != m.version
 	isFresh := renewed && m.askedAt.After(m.unconfirmedSince) || m.markIsNew
 	m.version, m.askedAt = lease.ResourceVersion, askedAt
-	if renewed {
-		m.renewedAt, m.stopped = now, false
-	}
 	heartbeat, err := HeartbeatOn(lease)
 	switch {
 	case err != nil:
@@ -166,7 +171,9 @@ func (m *Member) observeLease(lease *coordinationv1.Lease, askedAt, now time.Tim
 	default:
 		m.unusable = nil
 	}
-	m.behind = m.behind || heartbeat.Behind
+	if renewed {
+		m.renewedAt, m.stopped, m.fault = now, false, cmp.Or(heartbeat.Fault, m.fault)
+	}
 	namesMark := heartbeat.Mark != "" && heartbeat.Mark == m.records.mark().Token && heartbeat.Mark != m.spentToken
 	if isFresh && namesMark && m.unusable == nil && !m.records.overLimit {
 		m.confirm(heartbeat.ClusterID, now)
@@ -177,7 +184,7 @@ func (m *Member) observeLease(lease *coordinationv1.Lease, askedAt, now time.Tim
 func (m *Member) confirm(clusterID string, now time.Time) {
 	needsFeed := !m.confirmed || clusterID != m.clusterID
 	m.confirmed, m.markIsNew, m.clusterID = true, false, clusterID
-	m.renewedAt, m.confirmedAt, m.stopped, m.behind = now, now, false, false
+	m.renewedAt, m.confirmedAt, m.stopped, m.fault = now, now, false, ""
 	if needsFeed {
 		m.feedAll()
 	}
@@ -191,17 +198,17 @@ func (m *Member) IsCurrent() bool {
 }
 
 func (m *Member) isCurrent(now time.Time) bool {
-	return m.confirmed && !m.behind && m.unusable == nil && now.Sub(m.confirmedAt) < Silence
+	return m.confirmed && m.fault == "" && m.unusable == nil && now.Sub(m.confirmedAt) < Silence
 }
 
 var (
 	errOverLimit = kube.Errorf("its records on the hub take more memory than a member may").
 			WithFix("export less, or raise --max-services-per-source or --max-endpoints-per-source")
-	errStopped = kube.Errorf("its daemon has not renewed its Lease on the hub for over %s", Silence).
-			WithFix("run `svcbridge status` there; if the cluster is dead, run `svcbridge drain --hub-context`")
 	errNoRenewal = kube.Errorf("for over %s no renewal of its Lease on the hub has been seen", Silence).
 			WithFix("run `svcbridge status` there, and check that the hub takes writes")
 	errBehind = kube.Errorf("its daemon runs, but doesn't keep its records on the hub current").
+			WithFix("run `svcbridge status` there")
+	errUnreadable = kube.Errorf("its daemon can't read its own API server").
 			WithFix("run `svcbridge status` there")
 	errUnconfirmed = errors.New("its records on the hub were lost or replaced, and its daemon has yet to confirm them")
 )
@@ -217,12 +224,16 @@ func (m *Member) reportHealth(now time.Time) {
 	case m.records.overLimit:
 		m.feed.Fail(errOverLimit)
 	case m.stopped:
-		m.feed.Fail(errStopped)
+		m.feed.Fail(kube.Errorf("its daemon has not renewed its Lease on the hub for over %s", Silence).
+			WithFix("run `svcbridge status` there; if the cluster is dead, run `svcbridge drain --source %s "+
+				"--hub-context hub`, with your context for the hub", m.name))
+	case m.fault == Unreadable:
+		m.feed.Fail(errUnreadable)
 	case hub.Failing():
 		m.feed.FailRelay(fmt.Errorf("%s can't be read: %s", m.Hub(), hub.Reason))
 	case now.Sub(m.renewedAt) >= Silence:
 		m.feed.FailRelay(errNoRenewal)
-	case m.behind || now.Sub(m.confirmedAt) >= Silence:
+	case m.fault != "" || now.Sub(m.confirmedAt) >= Silence:
 		m.feed.FailRelay(errBehind)
 	case !m.confirmed && m.fed:
 		m.feed.FailRelay(errUnconfirmed)

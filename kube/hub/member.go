@@ -40,11 +40,12 @@ type Member struct {
 
 func newMember(r *Reader, name string) *Member {
 	now := time.Now()
-	r.hurry()
-	return &Member{
+	m := &Member{
 		reader: r, name: name, namespace: NamespaceOf(name), records: newRecordSet(r.opts.MemberBytes),
 		liveness: liveness{unconfirmedSince: now, renewedAt: now, confirmedAt: now},
 	}
+	m.hurry()
+	return m
 }
 
 // Hub returns the name of the member's hub.
@@ -107,7 +108,7 @@ func (m *Member) putRecord(stored *corev1.PodTemplate) {
 	case after.mark != nil:
 		// The events that arrive after an outage may be old.
 		m.markIsNew = m.reader.hub.Health.State().Healthy
-		m.reader.hurry()
+		m.hurry()
 		if m.confirmed && after.mark.Nodes != nodesBefore {
 			m.feedAll()
 		}
@@ -116,7 +117,7 @@ func (m *Member) putRecord(stored *corev1.PodTemplate) {
 		m.feedRemoval(stored.Name, before)
 	case !m.confirmed, after.resource == resourceNodes && !nodesBefore:
 	case slice != nil:
-		m.feed.PutSlice(slice)
+		m.feed.PutSlice(slice, false)
 	default:
 		m.feed.Put(after.resource, cache.MetaObjectToName(after.object), after.object)
 	}
@@ -126,7 +127,10 @@ func (m *Member) putRecord(stored *corev1.PodTemplate) {
 // not seen as an event.
 func (m *Member) feedRemoval(name string, before *entry) {
 	switch kind, service := ParseName(name); {
+	case kind == KindSlice && m.confirmed && before != nil && before.slice != nil:
+		m.feed.PutSlice(before.decodeSlice(), true)
 	case kind == KindSlice && m.confirmed:
+		// The record may have been one that couldn't be read, and that kept the others from being loaded.
 		m.feed.ReloadSlices(service)
 	case before != nil && before.object != nil:
 		m.feed.Put(before.resource, cache.MetaObjectToName(before.object), nil)
@@ -147,7 +151,7 @@ func (m *Member) deleteRecord(name string) {
 func (m *Member) withhold() {
 	now := time.Now()
 	m.confirmed, m.markIsNew, m.unconfirmedSince = false, false, now
-	m.reader.hurry()
+	m.hurry()
 	m.reportHealth(now)
 }
 
@@ -171,4 +175,30 @@ func (m *Member) Warnings() (warnings []string) {
 			"%.200s; `svcbridge status` there says why", kube.Counted(mark.Refusals, "Service"), kube.Sample(mark.Refused)))
 	}
 	return warnings
+}
+
+// OutOfDate returns the Services that the member has changed in a way that can't be seen here, with the reasons.
+func (m *Member) OutOfDate() map[cache.ObjectName]error {
+	m.reader.mu.Lock()
+	defer m.reader.mu.Unlock()
+	reasons := map[cache.ObjectName]error{}
+	for name, e := range m.records.byName {
+		if e.invalid == nil {
+			continue
+		}
+		if _, service := ParseName(name); service.Name != "" {
+			reasons[service] = kube.Errorf("one of its records in the hub's namespace %s can't be used", m.namespace).
+				WithFix("see the warnings of the source %s", m.name)
+		}
+	}
+	for _, refused := range m.records.mark().Refused {
+		if service, err := cache.ParseObjectName(refused); err == nil {
+			reasons[service] = m.errRefused()
+		}
+	}
+	return reasons
+}
+
+func (m *Member) errRefused() error {
+	return kube.Errorf("%s can't publish it", m.name).WithFix("`svcbridge status` there says why")
 }

@@ -42,6 +42,11 @@ func (i Interest) selector() labels.Selector {
 	return having(LabelScope, selection.Exists).Add(withoutNodes...)
 }
 
+// covers reports whether the record of a name is asked for.
+func (i Interest) covers(record string) bool {
+	return i.selector().Matches(labels.Set{LabelScope: scopeOf(record)})
+}
+
 func having(key string, operator selection.Operator, values ...string) labels.Selector {
 	requirement, err := labels.NewRequirement(key, operator, values)
 	utilruntime.Must(err) // The values are constants or valid namespaces.
@@ -79,8 +84,6 @@ type Reader struct {
 	relistedAt time.Time
 	// unchangedSince is when the hub's health last changed.
 	unchangedSince time.Time
-	// hurryUntil is how long the Leases are listed often, for a member that waits for a heartbeat.
-	hurryUntil time.Time
 	// renewedAt is when any Lease was last seen to be renewed. renewingSince is since when that has gone on
 	// without a gap, and with the hub readable. Both show that a publisher could have written.
 	renewedAt, renewingSince time.Time
@@ -190,6 +193,6 @@ func (r *Reader) hubChanged() {
 	r.unchangedSince, r.renewingSince = now, time.Time{}
 	for _, m := range r.members {
 		m.reportHealth(now)
+		m.hurry()
 	}
-	r.hurry()
 }

@@ -11,7 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/tools/cache"
 	"pgregory.net/rapid"
@@ -175,7 +174,7 @@ func TestAnInterestSelectsItsRecords(t *testing.T) {
 	} {
 		var got []string
 		for _, what := range slices.Sorted(maps.Keys(names)) {
-			if test.interest.selector().Matches(labels.Set{LabelScope: scopeOf(names[what])}) {
+			if test.interest.covers(names[what]) {
 				got = append(got, what)
 			}
 		}

@@ -41,12 +41,16 @@ func (r relay) Read(ctx context.Context, resource string, name cache.ObjectName)
 	case resourceNodes:
 		record = NodeName(name.Name)
 	}
+	notFound := apierrors.NewNotFound(schema.GroupResource{Resource: resource}, name.Name)
+	if !r.reader.opts.covers(record) {
+		return nil, notFound
+	}
 	stored, err := r.reader.hub.Client.CoreV1().PodTemplates(r.namespace).Get(ctx, record, metav1.GetOptions{})
 	switch mark, confirmed := r.state(); {
 	case !confirmed:
 		return nil, kube.ErrCacheBehind
 	case slices.Contains(mark.Refused, name.String()) || mark.Refusals > len(mark.Refused) && err != nil:
-		return nil, kube.Errorf("%s can't publish it", r.name).WithFix("`svcbridge status` there says why")
+		return nil, r.errRefused()
 	case err != nil:
 		return nil, err
 	}
@@ -55,15 +59,15 @@ func (r relay) Read(ctx context.Context, resource string, name cache.ObjectName)
 	case e.invalid != nil:
 		return nil, fmt.Errorf("the hub's record %s/%s can't be used: %w", r.namespace, record, e.invalid)
 	case e.object == nil:
-		return nil, apierrors.NewNotFound(schema.GroupResource{Resource: resource}, name.Name)
+		return nil, notFound
 	}
 	return e.object, nil
 }
 
 // Carries implements informers.Relay.
-func (r relay) Carries(namespace string, selector labels.Selector) bool {
+func (r relay) Carries(name cache.ObjectName, selector labels.Selector) bool {
 	mark, _ := r.state()
-	if mark.Namespace != "" && mark.Namespace != namespace {
+	if mark.Namespace != "" && mark.Namespace != name.Namespace || !r.reader.opts.covers(ServiceName(name)) {
 		return false
 	}
 	return selector == nil || slices.ContainsFunc(mark.Selectors, func(published string) bool {

@@ -45,7 +45,7 @@ func (s *recordSink) List() (add func(*corev1.PodTemplate), commit func()) {
 		}
 		r.relistedAt, r.drainRecords = time.Now(), drains
 		r.publishDrains()
-		r.hurry()
+		r.wakeUp()
 	}
 	return add, commit
 }

@@ -23,9 +23,9 @@ import (
 type Relay interface {
 	// Read makes a consistent read of one object. It returns a NotFound error if the relay has none.
 	Read(ctx context.Context, resource string, name cache.ObjectName) (metav1.Object, error)
-	// Carries reports whether the relay gets every object of a namespace that a selector matches. Otherwise
-	// one that it lacks may well exist. The selector may be nil.
-	Carries(namespace string, selector labels.Selector) bool
+	// Carries reports whether the relay would have a Service of a name that a selector matches. Otherwise one
+	// that it lacks may well exist. The selector may be nil.
+	Carries(name cache.ObjectName, selector labels.Selector) bool
 	// Slices returns new copies of a Service's slices. complete is false if it has others that can't be read.
 	// It is called only from within a method of the Feed.
 	Slices(service cache.ObjectName) (_ []*discoveryv1.EndpointSlice, complete bool)
@@ -100,8 +100,8 @@ func (f *Feed) Put(resource string, name cache.ObjectName, obj metav1.Object) {
 	f.loadFollowed()
 }
 
-// PutSlice stores a slice, which it may change.
-func (f *Feed) PutSlice(slice *discoveryv1.EndpointSlice) {
+// PutSlice stores or removes a slice, which it may change.
+func (f *Feed) PutSlice(slice *discoveryv1.EndpointSlice, deleted bool) {
 	s := f.cluster.slices
 	if s == nil {
 		return
@@ -115,7 +115,7 @@ func (f *Feed) PutSlice(slice *discoveryv1.EndpointSlice) {
 		return
 	}
 	s.lw.trim(slice)
-	_ = (*sliceStore)(s).observe(slice, false) // It never fails.
+	_ = (*sliceStore)(s).observe(slice, deleted) // It never fails.
 }
 
 // Replace makes the caches hold these objects and the relay's slices, as a list would. A resource that has

@@ -259,7 +259,7 @@ func (i *Informer[T]) Confirm(ctx context.Context, name cache.ObjectName) (notFo
 	if !agrees {
 		return false, fmt.Errorf("confirm %s %s: %w", i.lw.resource, name, kube.ErrCacheBehind)
 	}
-	if feed := i.lw.cluster.feed; feed != nil && !feed.relay.Carries(name.Namespace, i.lw.Selector) {
+	if feed := i.lw.cluster.feed; feed != nil && !feed.relay.Carries(name, i.lw.Selector) {
 		return false, nil
 	}
 	return notFound, nil

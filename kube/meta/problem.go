@@ -39,6 +39,7 @@ const (
 	ReasonTerminating      = "Terminating"
 	ReasonOldEndpoints     = "OldEndpoints"
 	ReasonInstanceInUse    = "InstanceInUse"
+	ReasonNotPublished     = "NotPublished"
 )
 
 // Problemf returns a Problem with a formatted cause.

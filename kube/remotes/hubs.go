@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/hub"
@@ -158,6 +159,17 @@ func (p hubMembers) add(byName map[string]Remote, h *runningHub, names []string)
 		}
 		byName[name] = Remote{Name: name, Member: member, Options: h.specs.Of(name).Options}
 	}
+}
+
+// OutOfDate returns, for each member of a hub, the Services that can't be kept current, with the reasons.
+func (r *Remotes) OutOfDate() map[string]map[cache.ObjectName]error {
+	byMember := map[string]map[cache.ObjectName]error{}
+	for name, rm := range r.snapshot() {
+		if rm.member != nil {
+			byMember[name] = rm.member.OutOfDate()
+		}
+	}
+	return byMember
 }
 
 // HubDrains returns those that the hubs store. While known is false, there may be more.

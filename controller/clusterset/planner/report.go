@@ -155,7 +155,7 @@ func (d Decision) note() string {
 		case m.state == unreachable:
 			part += ", unreachable"
 		case m.state == removed:
-			part += ", no longer connected: configure it again, or run `svcbridge prune --source " + m.name + "`"
+			part += ", no longer connected: link or join it again, or run `svcbridge prune --source " + m.name + "`"
 		}
 		parts = append(parts, part+")")
 	}

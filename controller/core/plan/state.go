@@ -17,7 +17,7 @@ func HeldProblem(source, kept string, replaced bool, until time.Time) meta.Probl
 	if replaced {
 		return meta.Problemf(meta.ReasonRemovalHeld,
 			"the identity of %s has changed: it is now another cluster, which lacks the source, so %s", source, kept).
-			WithFix("point its kubeconfig back, or accept the new cluster with `svcbridge prune --held --yes`")
+			WithFix("connect the old cluster again, or accept the new one with `svcbridge prune --held --yes`")
 	}
 	return meta.Problemf(meta.ReasonRemovalHeld, "most or all Services of %s went missing at once, so %s",
 		source, kept).

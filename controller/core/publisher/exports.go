@@ -162,8 +162,9 @@ func (e *exports) records(key plan.Key) (records []hub.Record, loaded bool) {
 // confirm checks the caches of a key with consistent reads. A Service that goes from a label to a
 // ServiceExport must not seem to have neither, only because one of the two watches is behind.
 func (e *exports) confirm(ctx context.Context, key plan.Key) error {
-	// Without the permission to watch the marker, its record is one from before that was withdrawn.
-	if !e.cacheOf(key).Installed() {
+	// The record of what this daemon can't see is from before its namespace or its permissions were narrowed.
+	isOutside := e.cluster.Namespace != "" && key.Namespace != e.cluster.Namespace && key != meta.ClusterDrainMarker
+	if isOutside || !e.cacheOf(key).Installed() {
 		return nil
 	}
 	noService, err := e.cacheOf(key).Confirm(ctx, key)

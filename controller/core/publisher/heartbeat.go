@@ -103,15 +103,20 @@ func (h *heartbeats) step(ctx context.Context) (pause time.Duration, _ error) {
 	if token != "" {
 		pause = hub.HeartbeatPeriod
 	}
-	// While the hub could not be read, changes have waited through no fault of this cluster's. That is over
-	// once the round has ended.
-	behind = behind && token != "" || h.LocalHealth().Failing() || time.Since(*h.localReadAt.Load()) > maxDelay
-	if behind || !h.isReady() {
+	var fault hub.Fault
+	switch {
+	case h.LocalHealth().Failing() || time.Since(*h.localReadAt.Load()) > maxDelay:
+		fault = hub.Unreadable
+	case behind && token != "":
+		// Until the round has ended, changes may have waited only because the hub could not be read.
+		fault = hub.Behind
+	}
+	if fault != "" || !h.isReady() {
 		token = ""
 	}
-	hasNews := token != "" && token != h.offered || behind != h.sent.Behind
+	hasNews := token != "" && token != h.offered || fault != h.sent.Fault
 	if hasNews || !time.Now().Before(h.dueAt) {
-		h.offered, h.sent.Behind = token, behind
+		h.offered, h.sent.Fault = token, fault
 		if token != "" && !h.hasAllRecords(ctx) {
 			token = ""
 		}

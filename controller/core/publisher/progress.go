@@ -1,6 +1,7 @@
 package publisher
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"sync"
@@ -13,13 +14,21 @@ import (
 	"github.com/svcbridge/svcbridge/queue"
 )
 
+// evidence is how a change became known. The zero value means that there was none.
+type evidence int
+
+const (
+	byList evidence = iota + 1
+	byWatch
+)
+
 // task is what has changed of a key since it was last published.
 type task struct {
 	// whole is false if only some slices were updated.
 	whole  bool
 	slices sets.Set[string]
-	// watched is true if the latest change of the Service or its export arrived as a watch event.
-	watched bool
+	// learned says how the latest change of the Service or its export became known.
+	learned evidence
 	// since is when the oldest of the changes came. urgentSince leaves out those that may rightly wait in the
 	// bulk lane, until an attempt has failed.
 	since, urgentSince time.Time
@@ -27,7 +36,7 @@ type task struct {
 
 func (t task) then(later task) task {
 	return task{
-		whole: t.whole || later.whole, slices: t.slices.Union(later.slices), watched: t.watched || later.watched,
+		whole: t.whole || later.whole, slices: t.slices.Union(later.slices), learned: cmp.Or(later.learned, t.learned),
 		since: kube.Earliest(t.since, later.since), urgentSince: kube.Earliest(t.urgentSince, later.urgentSince),
 	}
 }

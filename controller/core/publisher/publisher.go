@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/svcbridge/svcbridge/controller/core/plan"
-	"github.com/svcbridge/svcbridge/kube"
 	"github.com/svcbridge/svcbridge/kube/hub"
 	"github.com/svcbridge/svcbridge/kube/informers"
 	"github.com/svcbridge/svcbridge/kube/meta"
@@ -98,10 +97,15 @@ func (p *Publisher) ServiceChanged(change informers.Change[*corev1.Service]) {
 }
 
 func (p *Publisher) exportChanged(key plan.Key, listed bool) {
-	if p.exports.refresh(key) {
-		// A list shows a changed object as an update, and is made only while the caches are unhealthy.
-		p.queue(key, task{whole: true, watched: !listed && p.LocalHealth().Healthy})
+	if !p.exports.refresh(key) {
+		return
 	}
+	// A list shows a changed object as an update, and is made only while the caches are unhealthy.
+	learned := byWatch
+	if listed || !p.LocalHealth().Healthy {
+		learned = byList
+	}
+	p.queue(key, task{whole: true, learned: learned})
 }
 
 func (p *Publisher) queue(key plan.Key, t task) {
@@ -223,11 +227,14 @@ func (p *Publisher) ReadyEndpoints(key plan.Key) int {
 }
 
 // Warnings returns what the status should say about the publisher, apart from its health.
-func (p *Publisher) Warnings() []string {
-	if p.exports.marker.Installed() {
-		return nil
+func (p *Publisher) Warnings() (warnings []string) {
+	if _, behind := p.progress.state(); behind && p.isReady() && p.claimed.Load() {
+		warnings = append(warnings, fmt.Sprintf("a change has waited for over %s to be published, so the other members "+
+			"don't trust this one; the Services of the controller %s say why", maxDelay, Controller))
 	}
-	return []string{kube.JoinFix("the daemon may not watch the Service "+meta.ClusterDrainMarker.String()+
-		", so a drain that is stored there doesn't reach the hub", "grant that permission, or use `svcbridge drain "+
-		"--hub-context`")}
+	if !p.exports.marker.Installed() {
+		warnings = append(warnings, "the daemon may not watch the Service "+meta.ClusterDrainMarker.String()+
+			", so a drain that is stored there doesn't reach the hub; grant that permission, or store it on the hub")
+	}
+	return warnings
 }

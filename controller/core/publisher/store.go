@@ -42,6 +42,8 @@ type stored struct {
 	expected []hub.Digest
 	// unsure is true if the last of those has failed, and so may or may not have been made.
 	unsure bool
+	// present is true if the record must exist by now, whether the watch has shown it or not.
+	present bool
 }
 
 func (s stored) latest() hub.Digest {
@@ -80,7 +82,7 @@ func (s *store) count() int {
 	count := s.strays.Len()
 	for _, records := range s.byKey {
 		for _, record := range records {
-			if record.observed != absent && !slices.Contains(record.expected, absent) {
+			if record.present {
 				count++
 			}
 		}
@@ -122,7 +124,16 @@ func (s *store) expect(name string, digest hub.Digest) {
 			record.expected = nil
 		}
 		record.expected = append(record.expected, digest)
-		record.unsure = false
+		record.unsure, record.present = false, record.present && digest != absent
+	})
+}
+
+// succeeded leaves a record alone whose event has arrived, since that may have been followed by others.
+func (s *store) succeeded(name string) {
+	s.edit(name, func(record *stored) {
+		if len(record.expected) > 0 {
+			record.present = record.latest() != absent
+		}
 	})
 }
 
@@ -156,7 +167,7 @@ func (s *store) List() (add func(*corev1.PodTemplate), commit func()) {
 	listed := newStore(s.namespace)
 	add = func(obj *corev1.PodTemplate) {
 		if _, ours := keyOf(obj.Name); ours {
-			listed.edit(obj.Name, func(record *stored) { record.observed = hub.DigestOf(obj) })
+			listed.edit(obj.Name, func(record *stored) { record.observed, record.present = hub.DigestOf(obj), true })
 		} else {
 			listed.strays.Insert(obj.Name)
 		}
@@ -194,6 +205,9 @@ func (s *store) Observe(obj *corev1.PodTemplate, deleted bool) error {
 			record.expected, foreign = nil, true
 		}
 		record.observed = digest
+		if len(record.expected) == 0 {
+			record.present = !deleted
+		}
 	})
 	if foreign {
 		s.onForeign(key)

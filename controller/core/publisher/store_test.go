@@ -64,3 +64,23 @@ func TestStoreTellsOurChangesFromOthers(t *testing.T) {
 		}
 	}
 }
+
+func TestStoreCountsWhatMustExistWhileItsWatchIsLate(t *testing.T) {
+	s := newStore("ns")
+	expect := func(when string, want int) {
+		t.Helper()
+		if got := s.count(); got != want {
+			t.Errorf("%s: the count is %d, want %d", when, got, want)
+		}
+	}
+	s.expect(hub.MarkName, 1)
+	expect("while a create is under way", 0)
+	s.succeeded(hub.MarkName)
+	expect("once it is answered", 1)
+	s.expect(hub.MarkName, absent)
+	expect("while a delete is under way", 0)
+	s.succeeded(hub.MarkName)
+	s.expect(hub.MarkName, 1)
+	s.succeeded(hub.MarkName)
+	expect("after it was made again", 1)
+}

@@ -65,11 +65,24 @@ func (s *syncer) run(ctx context.Context) error {
 	if err := s.putAll(ctx, records); err != nil {
 		return err
 	}
+	// A slice that is gone may have passed its endpoints to the one that was refused.
+	if slices.ContainsFunc(records, s.lacksSlice) {
+		return nil
+	}
 	surplus := sets.New(s.store.namesOf(s.key)...)
 	for _, record := range records {
 		surplus.Delete(record.RecordName())
 	}
 	return s.removeAll(ctx, surplus.UnsortedList())
+}
+
+// lacksSlice reports whether a record is that of a slice, and has not been stored as it is.
+func (s *syncer) lacksSlice(record hub.Record) bool {
+	if record.Slice == nil || len(s.problems) == 0 {
+		return false
+	}
+	obj := hub.Encode(s.namespace, record)
+	return !s.store.get(obj.Name).holds(hub.DigestOf(obj))
 }
 
 // updatedSlices returns the records of the task's slices, if nothing else has changed. A change then takes no
@@ -151,7 +164,7 @@ func (s *syncer) removeAll(ctx context.Context, names []string) error {
 		if err := s.exports.confirm(ctx, s.key); err != nil {
 			return err
 		}
-		announce = s.task.watched
+		announce = s.task.learned == byWatch
 	}
 	for _, name := range names {
 		if err := s.unlessRefused(s.remove(ctx, name, announce)); err != nil {

@@ -54,9 +54,12 @@ func (p *Publisher) send(name string, digest hub.Digest, request func() error) e
 	}
 	p.store.expect(name, digest)
 	err := request()
-	if apierrors.IsNotFound(err) {
+	switch {
+	case err == nil:
+		p.store.succeeded(name)
+	case apierrors.IsNotFound(err):
 		p.store.notFound(name)
-	} else if err != nil {
+	default:
 		p.store.failed(name)
 	}
 	return err

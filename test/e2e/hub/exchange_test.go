@@ -238,9 +238,8 @@ func TestReaderAsksOnlyForItsNamespaces(t *testing.T) {
 		}
 		return false
 	})
-	// These two see all namespaces, so clusterset would merge the other tests' Services.
-	s.east.Start("--cluster-name="+s.east.name, "--hub-kubeconfig="+s.east.kubeconfig, "--import-namespaces=!*")
-	s.west.Start("--cluster-name="+s.west.name, "--hub-kubeconfig="+s.west.kubeconfig, "--import-namespaces="+s.ns)
+	s.east.startWide("!*")
+	s.west.startWide(s.ns)
 	s.await(s.west.Cluster.HasAddresses(s.ns, s.mirrorName("web"), "10.1.0.1"))
 	scopes := slices.Sorted(slices.Values([]string{hub.ScopeAll, s.ns}))
 	want := fmt.Sprintf("%s in (%s)", hub.LabelScope, strings.Join(scopes, ","))
@@ -253,6 +252,32 @@ func TestReaderAsksOnlyForItsNamespaces(t *testing.T) {
 		}
 	}
 	lab.Check(t, s.west.Cluster.HasNoService(other, s.mirrorName("web"))())
+}
+
+func TestNarrowingEitherSideRemovesOnlyWhatIsLeftOut(t *testing.T) {
+	s := newSceneWithOwnHub(t)
+	other := lab.NewNamespace(s.east.Cluster, s.west.Cluster)
+	web := s.export("web", "10.1.0.1")
+	s.export("api", "10.1.0.2")
+	s.export("db", "10.1.0.3")
+	s.east.Cluster.CreateServing(other, "web", []string{"10.1.0.4"}, mirrored)
+	hasOther := s.west.Cluster.HasAddresses(other, s.mirrorName("web"), "10.1.0.4")
+	lacksOther := s.west.Cluster.HasNoService(other, s.mirrorName("web"))
+	east, west := s.east.startWide("!*"), s.west.startWide(s.ns+","+other)
+	s.await(hasOther)
+
+	west.Terminate()
+	west = s.west.startWide(s.ns)
+	s.await(lacksOther)
+	west.Terminate()
+	west = s.west.startWide(s.ns + "," + other)
+	s.await(hasOther)
+
+	east.Terminate()
+	s.east.start()
+	s.east.Cluster.SetAddresses(web, "10.1.0.5")
+	s.await(lacksOther, s.west.Cluster.HasAddresses(s.ns, s.mirrorName("web"), "10.1.0.5"),
+		rig.HasState(west, s.origin("web"), plan.StateSynced), s.east.hasRecords(7))
 }
 
 func TestMemberIsReadThroughTheHubThatWorks(t *testing.T) {

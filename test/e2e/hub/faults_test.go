@@ -35,12 +35,7 @@ func TestEmptiedHubRemovesNothingAndIsRepaired(t *testing.T) {
 		lab.Check(t, s.hub.Client.CoordinationV1().Leases(hub.Namespace).
 			Delete(t.Context(), s.east.name, metav1.DeleteOptions{}))
 	}
-	isRepaired := func() error {
-		if count := len(s.east.stored()); count != 5 {
-			return fmt.Errorf("the hub has %d of east's 5 records", count)
-		}
-		return s.isSynced(west, "web")()
-	}
+	isRepaired := all(s.east.hasRecords(5), func() error { return s.isSynced(west, "web")() })
 
 	s.west.ExpectNoWrite(func() {
 		empty()
@@ -69,6 +64,10 @@ func TestPublisherWhoseWatchIsLateConfirmsNoLoss(t *testing.T) {
 
 	s.west.ExpectNoWrite(func() {
 		link.HoldWatches()
+		// Two new records, which no reader here imports, must not make up for the lost one in the count.
+		s.east.Cluster.CreateServing(s.ns, "new", []string{"10.1.0.2"}, mirrored,
+			lab.WithAnnotation(plan.AnnotationExportTo, "north"))
+		s.await(s.east.hasRecords(5))
 		lab.Check(t, s.east.records().Delete(t.Context(), hub.ServiceName(cache.MetaObjectToName(web)),
 			metav1.DeleteOptions{}))
 		west.Terminate()
@@ -82,15 +81,16 @@ func TestPublisherWhoseWatchIsLateConfirmsNoLoss(t *testing.T) {
 
 func TestPublisherThatLostItsOwnEtcdIsUnhealthyWithinAMinute(t *testing.T) {
 	s := newScene(t)
-	s.export("web", "10.1.0.1")
+	serves, withdrawn := s.withStandby()
 	link := s.east.Cluster.NewLink(s.east.Account)
 	s.east.start("--kubeconfig=" + link.Kubeconfig)
-	west := s.west.start()
-	s.await(s.isSynced(west, "web"))
+	west := s.west.start(impatient...)
+	s.await(serves, s.isSynced(west, "web"))
 	link.LoseEtcd()
-	lab.EventuallyWithin(t, time.Minute, isUnhealthy(west, s.east.name, "doesn't keep its records"))
+	lab.EventuallyWithin(t, time.Minute, isUnhealthy(west, s.east.name, "can't read its own API server"))
+	s.await(withdrawn)
 	link.Heal()
-	s.await(s.isSynced(west, "web"))
+	s.await(serves, s.isSynced(west, "web"))
 }
 
 func TestRestoredHubTakesNothingBack(t *testing.T) {
@@ -187,6 +187,27 @@ func TestStoppedPublisherIsUnhealthyWithinAMinute(t *testing.T) {
 	lab.Expect(t, s.west.run("verify", "--request-timeout=1s"), 1, s.east.name)
 	s.east.start()
 	s.await(serves)
+}
+
+func TestDeadMemberDoesNotHaveTheLeasesListedOften(t *testing.T) {
+	s := newSceneWithOwnHub(t)
+	s.export("web", "10.1.0.1")
+	dead := s.enrol(clusters[2].For(t))
+	east, west := s.east.start(), s.west.start()
+	s.await(s.isSynced(west, "web"), isUnhealthy(west, dead.name, "Lease"))
+
+	// A new mark has the Leases listed often, but only until its own member is confirmed.
+	east.Terminate()
+	s.export("api", "10.1.0.2")
+	s.east.start()
+	s.await(s.imports("api", "10.1.0.2"), s.isSynced(west, "api"))
+	requests := s.hub.Audit(s.west.onHub)
+	lab.Consistently(t, 5*time.Second, func() error {
+		if lists := requests().Verbs("list").On("leases"); len(lists) > 3 {
+			return fmt.Errorf("the Leases were listed often:\n%s", lists)
+		}
+		return nil
+	})
 }
 
 func TestLossesThatThePublisherHasNotSeenAreGuarded(t *testing.T) {

@@ -2,8 +2,10 @@ package hub_test
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,7 +28,9 @@ func TestBadRecordsHarmNoOther(t *testing.T) {
 	s.await(s.imports("web", "10.1.0.1"), s.imports("api", "10.1.0.2"))
 
 	// The publisher can't repair these two, and leaves a record of another name alone.
-	link.Intercept(lab.Reject("PUT", "."+s.ns+".api"))
+	link.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
+		return strings.Contains(r.URL.Path, "."+s.ns+".api") && lab.Reject("PUT", "")(w, r)
+	})
 	for _, record := range s.east.stored() {
 		if _, service := hub.ParseName(record.Name); service.Name == "api" {
 			record.Template.Spec.Containers[0].Args[0] = strings.Repeat("{", hub.MaxRecordSize+1)
@@ -108,8 +112,20 @@ func TestFullQuotaBlocksOnlyWhatDoesNotFit(t *testing.T) {
 	west := s.west.start()
 	s.east.Cluster.SetAddresses(web, "10.1.0.3")
 	s.await(s.imports("web", "10.1.0.3"), isHealthy(west, s.east.name), warns(west, s.east.name, s.ns+"/api"))
-	setQuota("10")
+	setQuota("5")
 	s.await(s.imports("api", "10.1.0.2"))
+
+	// The endpoint moves to a slice that doesn't fit, so the old one must stay.
+	setQuota("4")
+	old := s.east.Cluster.Slices(s.ns, "web")[0]
+	s.east.Cluster.PutSlice(lab.Slice(web, "second", "10.1.0.3"))
+	notPublished := rig.Problem(meta.ReasonNotPublished, s.east.name)
+	s.await(rig.HasRow(west, s.origin("web"), plan.StateDegraded, notPublished),
+		rig.HasRow(west, "local/"+s.ns+"/web", plan.StateDegraded, notPublished))
+	s.east.Cluster.DeleteSlice(s.ns, old.Name)
+	lab.Consistently(t, 2*time.Second, s.imports("web", "10.1.0.3"))
+	setQuota("10")
+	s.await(s.isSynced(west, "web"), s.east.hasRecords(5), s.imports("web", "10.1.0.3"))
 }
 
 func TestCommandsKnowTheHub(t *testing.T) {

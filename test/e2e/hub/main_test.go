@@ -117,6 +117,22 @@ func (m *member) stored() []corev1.PodTemplate {
 	return lab.Must(m.records().List(m.scene.t.Context(), metav1.ListOptions{}))(m.scene.t).Items
 }
 
+func (m *member) hasRecords(want int) func() error {
+	return func() error {
+		if count := len(m.stored()); count != want {
+			return fmt.Errorf("the hub has %d records of %s, want %d", count, m.name, want)
+		}
+		return nil
+	}
+}
+
+// startWide starts a daemon that sees all namespaces. It only mirrors, since clusterset would merge the other
+// tests' Services.
+func (m *member) startWide(imports string) *lab.TestDaemon {
+	m.scene.t.Helper()
+	return m.Start("--cluster-name="+m.name, "--hub-kubeconfig="+m.kubeconfig, "--import-namespaces="+imports)
+}
+
 var (
 	mirrored = lab.WithLabel(meta.LabelExport, "true")
 	merged   = lab.WithLabel(meta.LabelJoin, "true")

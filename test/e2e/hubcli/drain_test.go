@@ -55,7 +55,7 @@ func TestDrainsAreStoredOnTheHub(t *testing.T) {
 		Create(t.Context(), hub.EncodeRemoval(hub.Namespace, "drain.north"), metav1.CreateOptions{}))(t)
 	w.run(0, drain+"north --force -o json", `"hub": true`)
 	w.expectDrains(record+".billing.api", "drain.north")
-	w.run(0, drain+"north --undo", "The hub has no drain of north.")
+	w.run(0, drain+"north --undo", "Nothing of north is drained on the hub.")
 	w.expectDrains(record + ".billing.api")
 
 	w.run(1, "drain --hub-context west --source "+east, "it has no members")

@@ -98,7 +98,7 @@ func (f *explainFlags) run(cmd *cobra.Command, name string) error {
 	if err != nil {
 		return command.UsageError{Err: err}
 	}
-	clusters := append(q.Sources, q.Local)
+	clusters := append(slices.Clone(q.Sources), q.Local)
 	if q.Hub != nil {
 		clusters = append(clusters, &q.Hub.Cluster)
 	}

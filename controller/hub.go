@@ -40,7 +40,9 @@ type hubs struct {
 }
 
 func newHubs(m *Manager) *hubs {
-	h := &hubs{manager: m, services: m.Local.Services(labels.Everything()), publishers: sets.New[*publisher.Publisher]()}
+	h := &hubs{
+		manager: m, services: m.Local.Services(labels.Everything()), publishers: sets.New[*publisher.Publisher](),
+	}
 	h.services.OnChange(func(change informers.Change[*corev1.Service]) {
 		h.each(func(p *publisher.Publisher) { p.ServiceChanged(change) })
 	})

@@ -31,8 +31,8 @@ var (
 	Problems = counter("problems_total", "Problems found, each counted when it first appears.", "controller",
 		"source", "reason")
 	Writes = counter("writes_total",
-		"Writes to the local cluster, Consul and hubs, by result: ok, conflict, error or dry_run.", "controller", "resource",
-		"verb", "result")
+		"Writes to the local cluster, Consul and hubs, by result: ok, conflict, error or dry_run.",
+		"controller", "resource", "verb", "result")
 	APIRequests  = counter("api_requests_total", "Requests to Kubernetes API servers.", "cluster", "verb", "code")
 	AuditRepairs = counter("audit_repairs_total",
 		"Cached objects that an audit found to differ from their source; each means a missed event.", "source",

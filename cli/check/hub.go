@@ -33,7 +33,9 @@ func hubNeeds(member string) []controller.Permission {
 }
 
 // testHub tests a hub that answers.
-func (c Check) testHub(ctx context.Context, f *findings, client *kube.Client, remote remotes.Remote, here localCluster) {
+func (c Check) testHub(
+	ctx context.Context, f *findings, client *kube.Client, remote remotes.Remote, here localCluster,
+) {
 	member, err := remotes.MemberName(c.ClusterName, remote.Connection)
 	if err != nil {
 		f.addError(Failed, err)

@@ -84,7 +84,8 @@ func (r *route) checkPublished(source *Cluster) {
 	case r.Hub != nil && slices.Contains(r.Hub.members, source.Name) && !slices.Contains(r.Hub.publishers, source.Name):
 		r.add(Broken, &r.Hub.Cluster, "%s has not published %s", source.Name, r.Service).
 			fix("if it is selected by a label of your own, give that to --hub-selector in %s; "+
-				"otherwise check its export-to, and run `svcbridge status --context %s`", source.Name, kube.ShellWord(source.Context))
+				"otherwise check its export-to, and run `svcbridge status --context %s`",
+				source.Name, kube.ShellWord(source.Context))
 	}
 }
 

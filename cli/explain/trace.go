@@ -124,7 +124,8 @@ func (r *route) describeMembers(t inspect.Trace, written []*discoveryv1.Endpoint
 	for _, slice := range written {
 		cluster := slice.Labels[meta.LabelSourceCluster]
 		r.describeDrains(cluster, slice.Annotations)
-		if cluster != "" && cluster != r.Settings.ClusterName && r.source(cluster) == nil && !r.isReadThroughHub(cluster) {
+		isRemote := cluster != "" && cluster != r.Settings.ClusterName
+		if isRemote && r.source(cluster) == nil && !r.isReadThroughHub(cluster) {
 			r.inputIncomplete = true
 			r.add(Unseen, r.Local, "it also has endpoints from %s", cluster).
 				fix("add that cluster to --contexts")

@@ -172,7 +172,8 @@ func (m *Member) Warnings() (warnings []string) {
 	}
 	if mark := m.records.mark(); mark.Refusals > 0 {
 		warnings = append(warnings, fmt.Sprintf("it can't publish %s, which may be missing or out of date here: "+
-			"%.200s; `svcbridge status` there says why", kube.Counted(mark.Refusals, "Service"), kube.Sample(mark.Refused)))
+			"%.200s; `svcbridge status` there says why",
+			kube.Counted(mark.Refusals, "Service"), kube.Sample(mark.Refused)))
 	}
 	return warnings
 }

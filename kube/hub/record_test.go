@@ -148,7 +148,8 @@ func TestNamesAreValidAndLeadBackToTheirService(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		key := cache.NewObjectName(label.Draw(t, "namespace"), label.Draw(t, "name"))
 		for want, name := range map[Kind]string{
-			KindService: ServiceName(key), KindExport: ExportName(key), KindSlice: SliceName(key, rapid.String().Draw(t, "slice")),
+			KindService: ServiceName(key), KindExport: ExportName(key),
+			KindSlice: SliceName(key, rapid.String().Draw(t, "slice")),
 		} {
 			kind, service := ParseName(name)
 			if kind != want || service != key || len(validation.IsDNS1123Subdomain(name)) > 0 {
@@ -160,8 +161,10 @@ func TestNamesAreValidAndLeadBackToTheirService(t *testing.T) {
 
 func TestAnInterestSelectsItsRecords(t *testing.T) {
 	names := map[string]string{
-		"shop": ServiceName(cache.NewObjectName("shop", "web")), "other": ServiceName(cache.NewObjectName("other", "web")),
-		"marker": ServiceName(meta.ClusterDrainMarker), "mark": MarkName, "node": NodeName("a"), "drain": "drain.east.other",
+		"shop":   ServiceName(cache.NewObjectName("shop", "web")),
+		"other":  ServiceName(cache.NewObjectName("other", "web")),
+		"marker": ServiceName(meta.ClusterDrainMarker), "mark": MarkName,
+		"node": NodeName("a"), "drain": "drain.east.other",
 	}
 	for _, test := range []struct {
 		interest Interest

@@ -216,10 +216,10 @@ func (i *Informer[T]) put(name cache.ObjectName, untyped metav1.Object, listed b
 		obj = none
 	}
 	old := i.Get(name)
-	switch {
-	case obj == old:
+	switch obj {
+	case old:
 		return
-	case obj == none:
+	case none:
 		utilruntime.Must(i.store.Delete(old)) // The store has made a key of the same object.
 	default:
 		utilruntime.Must(i.store.Add(obj)) // Every object has a key.

@@ -48,11 +48,11 @@ type Resource[T kube.Object, List runtime.Object] struct {
 	alphaOnly atomic.Bool
 }
 
-// These are the two resources of the API.
-type (
-	Exports = Resource[*mcs.ServiceExport, *mcs.ServiceExportList]
-	Imports = Resource[*mcs.ServiceImport, *mcs.ServiceImportList]
-)
+// Exports is the resource of the ServiceExports.
+type Exports = Resource[*mcs.ServiceExport, *mcs.ServiceExportList]
+
+// Imports is the resource of the ServiceImports.
+type Imports = Resource[*mcs.ServiceImport, *mcs.ServiceImportList]
 
 // New returns the resources of a client's cluster. It makes no request.
 func New(cluster *kube.Client) (*Exports, *Imports, error) {

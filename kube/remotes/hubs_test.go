@@ -29,10 +29,12 @@ func TestInterestCoversEveryMembersOptions(t *testing.T) {
 			defaults: importing("shop"), east: Spec{Options: importing("db", "shop")},
 			want: hub.Interest{Namespaces: []string{"db", "shop"}},
 		},
-		"one glob":            {defaults: importing("shop"), east: Spec{Options: importing("team-*")}},
-		"only an exclusion":   {defaults: importing("!private"), east: Spec{Options: importing("shop")}},
-		"a member with all":   {defaults: importing("shop")},
-		"nothing is imported": {defaults: importing("!*"), east: Spec{Options: importing("!*")}, want: hub.Interest{Namespaces: []string{}}},
+		"one glob":          {defaults: importing("shop"), east: Spec{Options: importing("team-*")}},
+		"only an exclusion": {defaults: importing("!private"), east: Spec{Options: importing("shop")}},
+		"a member with all": {defaults: importing("shop")},
+		"nothing is imported": {
+			defaults: importing("!*"), east: Spec{Options: importing("!*")}, want: hub.Interest{Namespaces: []string{}},
+		},
 		"a link doesn't count": {
 			defaults: importing("shop"), east: Spec{Kubeconfig: "east", Options: Options{Addresses: NodePort}},
 			want: hub.Interest{Namespaces: []string{"shop"}},

@@ -98,7 +98,9 @@ func (f *hubFleet) serverCPU(cluster *lab.TestCluster, during func()) float64 {
 
 // changing changes one of east's Services for as long as a window lasts.
 func (f *hubFleet) changing(service, perSecond int) {
-	f.paced(f.size(60*perSecond), perSecond, nil, func(int) error { return f.change(f.east, sliceOf(service), &marks{}) })
+	f.paced(f.size(60*perSecond), perSecond, nil, func(int) error {
+		return f.change(f.east, sliceOf(service), &marks{})
+	})
 }
 
 // grow adds members until there are that many, and waits until the publishing daemon reads them all.

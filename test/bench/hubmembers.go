@@ -63,7 +63,8 @@ func (m *simulatedMember) publish(ctx context.Context) error {
 	}
 	for _, record := range records {
 		obj := hub.Encode(hub.NamespaceOf(m.name), record)
-		if _, err := m.client.CoreV1().PodTemplates(obj.Namespace).Create(ctx, obj, metav1.CreateOptions{}); err != nil {
+		_, err := m.client.CoreV1().PodTemplates(obj.Namespace).Create(ctx, obj, metav1.CreateOptions{})
+		if err != nil {
 			return fmt.Errorf("publish as %s: %w", m.name, err)
 		}
 	}
@@ -94,7 +95,8 @@ func (b *bench) simulateReaders(members []*simulatedMember) *atomic.Int64 {
 	for n, m := range members {
 		core := m.client.CoreV1()
 		version := lab.Must(core.PodTemplates("").List(ctx, metav1.ListOptions{Limit: 1}))(b).ResourceVersion
-		keepWatching := func(start func(context.Context, metav1.ListOptions) (watch.Interface, error), selector string) {
+		type watchFunc func(context.Context, metav1.ListOptions) (watch.Interface, error)
+		keepWatching := func(start watchFunc, selector string) {
 			// The first watches differ in length, so that their renewals are spread as in a real fleet.
 			opts := metav1.ListOptions{
 				LabelSelector: selector, ResourceVersion: version, AllowWatchBookmarks: true,

@@ -229,8 +229,8 @@ func (p *Publisher) ReadyEndpoints(key plan.Key) int {
 // Warnings returns what the status should say about the publisher, apart from its health.
 func (p *Publisher) Warnings() (warnings []string) {
 	if _, behind := p.progress.state(); behind && p.isReady() && p.claimed.Load() {
-		warnings = append(warnings, fmt.Sprintf("a change has waited for over %s to be published, so the other members "+
-			"don't trust this one; the Services of the controller %s say why", maxDelay, Controller))
+		warnings = append(warnings, fmt.Sprintf("a change has waited for over %s to be published, so the other "+
+			"members don't trust this one; the Services of the controller %s say why", maxDelay, Controller))
 	}
 	if !p.exports.marker.Installed() {
 		warnings = append(warnings, "the daemon may not watch the Service "+meta.ClusterDrainMarker.String()+

@@ -106,7 +106,8 @@ func TestServiceExportsAndPodNames(t *testing.T) {
 	s.east.start()
 	s.west.start("--pod-names")
 	s.await(s.west.Cluster.HasAddresses(s.ns, "db-global", "10.1.0.1"), func() error {
-		imported, err := rig.MCS(s.west.Cluster.Cluster).ServiceImports(s.ns).Get(t.Context(), "db", metav1.GetOptions{})
+		imported, err := rig.MCS(s.west.Cluster.Cluster).ServiceImports(s.ns).
+			Get(t.Context(), "db", metav1.GetOptions{})
 		if err == nil && imported.Labels["team"] != "shop" {
 			return fmt.Errorf("the ServiceImport has the labels %v", imported.Labels)
 		}
@@ -177,7 +178,8 @@ func TestFailoverInPlaceObeysEachKindOfDrain(t *testing.T) {
 	drain := hub.Encode(hub.Namespace, hub.Record{Drain: &hub.Drain{Cluster: s.east.name}})
 	drains := s.hub.Client.CoreV1().PodTemplates(hub.Namespace)
 	lab.Must(drains.Create(t.Context(), drain, metav1.CreateOptions{}))(t)
-	s.await(drained, s.east.Cluster.HasAddresses(s.ns, "web-global", "10.2.0.1"), warns(west, s.east.name, "--hub-context"))
+	s.await(drained, s.east.Cluster.HasAddresses(s.ns, "web-global", "10.2.0.1"),
+		warns(west, s.east.name, "--hub-context"))
 
 	// The drain outlasts a restart while the hub is down.
 	link.Refuse()

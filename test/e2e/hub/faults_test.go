@@ -29,7 +29,8 @@ func TestEmptiedHubRemovesNothingAndIsRepaired(t *testing.T) {
 	link := s.east.viaLink()
 	s.east.start()
 	west := s.west.start()
-	s.await(s.imports("web", "10.1.0.1"), s.imports("api", "10.1.0.2"), s.isSynced(west, "web"), s.isSynced(west, "api"))
+	s.await(s.imports("web", "10.1.0.1"), s.imports("api", "10.1.0.2"),
+		s.isSynced(west, "web"), s.isSynced(west, "api"))
 	empty := func() {
 		lab.Check(t, s.east.records().DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
 		lab.Check(t, s.hub.Client.CoordinationV1().Leases(hub.Namespace).

@@ -99,15 +99,18 @@ func TestFullQuotaBlocksOnlyWhatDoesNotFit(t *testing.T) {
 	s := newSceneWithOwnHub(t, "resourcequota")
 	namespace := hub.NamespaceOf(s.east.name)
 	setQuota := func(count string) {
-		s.hub.Kubectl("-n", namespace, "patch", "quota", "records", "-p", `{"spec":{"hard":{"count/podtemplates":"`+count+`"}}}`)
-		s.hub.Kubectl("-n", namespace, "wait", "quota/records", "--for=jsonpath={.status.hard.count/podtemplates}="+count)
+		s.hub.Kubectl("-n", namespace, "patch", "quota", "records",
+			"-p", `{"spec":{"hard":{"count/podtemplates":"`+count+`"}}}`)
+		s.hub.Kubectl("-n", namespace, "wait", "quota/records",
+			"--for=jsonpath={.status.hard.count/podtemplates}="+count)
 	}
 	setQuota("3")
 	web := s.export("web", "10.1.0.1")
 	east := s.east.start()
 	s.await(rig.HasState(east, "hub/"+s.ns+"/web", plan.StateSynced))
 	s.export("api", "10.1.0.2")
-	s.await(rig.HasRow(east, "hub/"+s.ns+"/api", plan.StateBlocked, rig.Problem(meta.ReasonForbidden, "quota", namespace)))
+	s.await(rig.HasRow(east, "hub/"+s.ns+"/api", plan.StateBlocked,
+		rig.Problem(meta.ReasonForbidden, "quota", namespace)))
 
 	west := s.west.start()
 	s.east.Cluster.SetAddresses(web, "10.1.0.3")

@@ -29,6 +29,8 @@ const (
 	retryPause = time.Second
 	// stepTimeout bounds both together.
 	stepTimeout = 2 * hub.HeartbeatPeriod
+	// idPeriod is how often a daemon that may not read its cluster's ID tries again.
+	idPeriod = 30 * time.Second
 )
 
 // Lead publishes until ctx ends.
@@ -78,6 +80,9 @@ type heartbeats struct {
 	dueAt time.Time
 	// offered is the token that it was meant to have, before the records were counted.
 	offered string
+	// ownID is this cluster's ID, or "" while it may not be read. askedAt is when it was last asked for.
+	ownID   string
+	askedAt time.Time
 	// rivalVersion is that of the Lease while another installation has it, and rivalSince when that changed.
 	rivalVersion string
 	rivalSince   time.Time
@@ -91,6 +96,9 @@ func (h *heartbeats) step(ctx context.Context) (pause time.Duration, _ error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
+	if h.learnsID(ctx) {
+		h.lease = nil
+	}
 	if h.lease == nil {
 		if err := h.claim(ctx); err != nil {
 			return 0, err
@@ -141,8 +149,7 @@ func (h *heartbeats) hasAllRecords(ctx context.Context) bool {
 // claim takes the member's Lease, unless it is another cluster's or installation's. Whatever made us read it
 // again may have been a restore, so all records are compared anew.
 func (h *heartbeats) claim(ctx context.Context) error {
-	id, err := remotes.ReadClusterID(ctx, h.Local.Client)
-	if err != nil {
+	if err := h.readID(ctx); err != nil {
 		return err
 	}
 	lease, err := h.Hub.Client.CoordinationV1().Leases(hub.Namespace).Get(ctx, h.Member, metav1.GetOptions{})
@@ -153,12 +160,12 @@ func (h *heartbeats) claim(ctx context.Context) error {
 	}
 	// A heartbeat that can't be read is replaced, or nothing could repair it.
 	found, _ := hub.HeartbeatOn(lease)
-	if err := cmp.Or(found.CheckCluster(h.Member, id), h.checkInstance(found, lease.ResourceVersion)); err != nil {
+	if err := cmp.Or(found.CheckCluster(h.Member, h.ownID), h.checkInstance(found, lease.ResourceVersion)); err != nil {
 		h.claimed.Store(false)
 		return err
 	}
 	// A daemon that may not read its cluster's ID keeps the one that `hub join` has stored.
-	h.lease, h.sent = lease, hub.Heartbeat{ClusterID: cmp.Or(id, found.ClusterID), Instance: h.Writer.Instance}
+	h.lease, h.sent = lease, hub.Heartbeat{ClusterID: cmp.Or(h.ownID, found.ClusterID), Instance: h.Writer.Instance}
 	if err := h.renew(ctx, ""); err != nil {
 		return err
 	}
@@ -168,6 +175,18 @@ func (h *heartbeats) claim(ctx context.Context) error {
 	}
 	h.compareAll(func() { h.claimed.Store(true) })
 	return nil
+}
+
+// readID keeps the ID that it knows, if the permission to read it has been withdrawn.
+func (h *heartbeats) readID(ctx context.Context) error {
+	id, err := remotes.ReadClusterID(ctx, h.Local.Client)
+	h.ownID, h.askedAt = cmp.Or(id, h.ownID), time.Now()
+	return err
+}
+
+// learnsID reports whether an ID that could not be read has just become known.
+func (h *heartbeats) learnsID(ctx context.Context) bool {
+	return h.ownID == "" && time.Since(h.askedAt) >= idPeriod && h.readID(ctx) == nil && h.ownID != ""
 }
 
 // checkInstance refuses the Lease for as long as another installation renews it.

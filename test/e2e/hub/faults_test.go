@@ -276,6 +276,36 @@ func TestSecondClusterUnderOneNameIsRefused(t *testing.T) {
 	lab.Check(t, all(s.imports("web", "10.1.0.1"), s.isSynced(west, "web"))())
 }
 
+func TestMemberPublishesItsIDOnceItMayReadIt(t *testing.T) {
+	s := newScene(t)
+	link := s.east.Cluster.NewLink(s.east.Account)
+	denyID := lab.Deny(http.MethodGet, "/namespaces/default/services/kubernetes")
+	link.Intercept(denyID)
+	s.east.start("--kubeconfig=" + link.Kubeconfig)
+	leases := s.hub.Client.CoordinationV1().Leases(hub.Namespace)
+	hasID := func(want string) func() error {
+		return func() error {
+			lease, err := leases.Get(t.Context(), s.east.name, metav1.GetOptions{})
+			if err != nil {
+				return err
+			}
+			if heartbeat := lab.Must(hub.HeartbeatOn(lease))(t); heartbeat.Mark == "" || heartbeat.ClusterID != want {
+				return fmt.Errorf("the heartbeat is %+v, want a mark and the ID %q", heartbeat, want)
+			}
+			return nil
+		}
+	}
+	s.await(hasID(""))
+	link.Heal()
+	services := s.east.Cluster.Client.CoreV1().Services("default")
+	id := string(lab.Must(services.Get(t.Context(), "kubernetes", metav1.GetOptions{}))(t).UID)
+	s.await(hasID(id))
+
+	link.Intercept(denyID)
+	lab.Check(t, leases.Delete(t.Context(), s.east.name, metav1.DeleteOptions{}))
+	lab.EventuallyWithin(t, 4*hub.HeartbeatPeriod, hasID(id))
+}
+
 func TestMemberThatLeftIsOrphaned(t *testing.T) {
 	s := newScene(t)
 	s.export("web", "10.1.0.1")

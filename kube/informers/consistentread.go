@@ -66,31 +66,43 @@ func (c *Cluster) startConsistentReads(ctx context.Context) (stop func()) {
 	}
 	period := func() time.Duration { return time.Until(time.Now().Add(readPeriod).Truncate(readTick)) }
 	return kube.Repeat(period(), func() time.Duration {
-		switch err := c.ReadConsistently(ctx); {
+		failed, retryAfter := c.CheckConsistentRead(ctx)
+		switch {
 		case ctx.Err() != nil:
 			return 0
-		case isServerFault(err):
-			check.status.Fail(
-				fmt.Errorf("the API server answers no consistent read; check it, its etcd and the route to it: %w",
-					err))
-			// A load balancer chooses a server only for a new connection.
-			c.reconnect()
-			return max(backoff.Step(), kube.RetryAfter(err))
-		case err != nil && !check.informer.failing():
-			check.status.Fail(err)
-			return max(backoff.Step(), kube.RetryAfter(err))
+		case failed:
+			return max(backoff.Step(), retryAfter)
 		default:
-			// An informer that fails has the better reason, and recovers only by a consistent list.
-			check.status.ClearFailure()
 			backoff = kube.Reconnect
-			return max(period(), kube.RetryAfter(err))
+			return max(period(), retryAfter)
 		}
 	})
 }
 
-// ReadConsistently fails unless the API server reaches etcd. The cluster must have an informer for a built-in
-// resource.
-func (c *Cluster) ReadConsistently(ctx context.Context) error {
+// CheckConsistentRead makes one read, and lets its result count for the cluster's health. It is exported for
+// those who must know sooner than readPeriod allows. The cluster must have an informer for a built-in resource.
+func (c *Cluster) CheckConsistentRead(ctx context.Context) (failed bool, retryAfter time.Duration) {
+	check := &c.consistent
+	err := c.readConsistently(ctx)
+	switch {
+	case ctx.Err() != nil:
+	case isServerFault(err):
+		check.status.Fail(
+			fmt.Errorf("the API server answers no consistent read; check it, its etcd and the route to it: %w", err))
+		// A load balancer chooses a server only for a new connection.
+		c.reconnect()
+		failed = true
+	case err != nil && !check.informer.failing():
+		check.status.Fail(err)
+		failed = true
+	default:
+		// An informer that fails has the better reason, and recovers only by a consistent list.
+		check.status.ClearFailure()
+	}
+	return failed, kube.RetryAfter(err)
+}
+
+func (c *Cluster) readConsistently(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	// As for a list, nothing is asked of a server that has not been identified.

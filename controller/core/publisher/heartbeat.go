@@ -39,7 +39,6 @@ func (p *Publisher) Lead(ctx context.Context) {
 	if p.Writer.DryRun {
 		return
 	}
-	p.localReadAt.Store(new(time.Now()))
 	var reading sync.WaitGroup
 	defer reading.Wait()
 	reading.Go(func() { wait.UntilWithContext(ctx, p.readLocal, hub.HeartbeatPeriod) })
@@ -62,12 +61,11 @@ func (p *Publisher) Lead(ctx context.Context) {
 	}
 }
 
-// readLocal finds a local API server that has lost etcd. The caches' health takes up to a minute for that,
-// which would leave readers no time to learn of it within theirs.
+// readLocal finds a local API server that has lost etcd. By itself, the caches' health takes up to a minute for
+// that, which would leave readers no time to learn of it within theirs.
 func (p *Publisher) readLocal(ctx context.Context) {
-	if p.Local.ReadConsistently(ctx) == nil {
-		p.localReadAt.Store(new(time.Now()))
-	}
+	_, retryAfter := p.Local.CheckConsistentRead(ctx)
+	_ = kube.Pause(ctx, retryAfter) // The caller's loop ends if ctx has.
 }
 
 // heartbeats renews the member's Lease, and ends each round with a mark.
@@ -113,7 +111,7 @@ func (h *heartbeats) step(ctx context.Context) (pause time.Duration, _ error) {
 	}
 	var fault hub.Fault
 	switch {
-	case h.LocalHealth().Failing() || time.Since(*h.localReadAt.Load()) > maxDelay:
+	case h.LocalHealth().Failing():
 		fault = hub.Unreadable
 	case behind && token != "":
 		// Until the round has ended, changes may have waited only because the hub could not be read.

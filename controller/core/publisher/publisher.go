@@ -6,7 +6,6 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -57,9 +56,6 @@ type Publisher struct {
 	localIsCompared atomic.Bool
 	// claimed is true once the member's Lease is known to be this installation's.
 	claimed atomic.Bool
-
-	// localReadAt is when the local API server last answered a consistent read.
-	localReadAt atomic.Pointer[time.Time]
 
 	// status fails while nothing can be published, for a reason other than the hub's own health.
 	statusMu     sync.Mutex

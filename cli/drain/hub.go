@@ -41,6 +41,9 @@ func (f *flags) drainOnHub(ctx context.Context, readers []*cluster, out *outcome
 	}
 	out.nothingToUndo = f.undo && !containsAny(before, out.changed)
 	if err := applyEach(out.changed, func(d report.Drain) error {
+		if isStored := containsAny(before, []report.Drain{d}); isStored != f.undo {
+			return nil
+		}
 		return f.hubFailure(writeOnHub(ctx, client, d, !f.undo))
 	}); err != nil {
 		return err

@@ -83,7 +83,12 @@ func TestEverySuggestedUndoWorksAsPrinted(t *testing.T) {
 	_, section, _ := strings.Cut(string(lab.Must(os.ReadFile(lab.RepoPath(t, "docs/runbook.md")))(t)),
 		"## SvcbridgeDrainForgotten")
 	section, _, _ = strings.Cut(section, "\n## ")
-	w.runSuggested(section)
+	for _, line := range w.suggested(section, "drain") {
+		// These clusters have no hub. TestDrainsAreStoredOnTheHub runs that command.
+		if !strings.Contains(line, "--hub-context") {
+			w.expect(0, line)
+		}
+	}
 	w.expectEastServes(w.west, w.north)
 }
 

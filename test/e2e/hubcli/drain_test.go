@@ -1,7 +1,10 @@
 package hubcli
 
 import (
+	"os"
+	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -48,6 +51,16 @@ func TestDrainsAreStoredOnTheHub(t *testing.T) {
 	}
 
 	w.run(0, drain+east+" shop --undo")
+	w.expectDrains(record + ".billing.api")
+
+	// The runbook has the command for a drain that was forgotten.
+	runbook := lab.Must(os.ReadFile(lab.RepoPath(t, "docs/runbook.md")))(t)
+	undo := regexp.MustCompile("a hub \\| `svcbridge (drain .*)`").FindSubmatch(runbook)
+	if undo == nil {
+		t.Fatal("the runbook has no command that ends a drain on a hub")
+	}
+	w.run(0, drain+east)
+	w.run(0, strings.NewReplacer("context hub", "context center", "east", east).Replace(string(undo[1])))
 	w.expectDrains(record + ".billing.api")
 
 	// A record of a drain's name that holds none is replaced.

@@ -121,19 +121,20 @@ func (s snapshot) describe() map[cache.ObjectName]service {
 		got[name], uids[name] = describe(&svc), svc.UID
 	}
 	for _, slice := range s.slices {
-		if imported := slice.Labels[mcs.LabelServiceName]; imported != "" {
-			name := cache.NewObjectName(slice.Namespace, imported+"-global")
-			svc := got[name]
-			svc.ImportEndpoints = append(svc.ImportEndpoints, endpointsOf(&slice)...)
-			got[name] = svc
-			continue
+		name, imported := meta.ServiceOf(&slice), slice.Labels[mcs.LabelServiceName]
+		if imported != "" {
+			name = cache.NewObjectName(slice.Namespace, imported+"-global")
 		}
-		name := meta.ServiceOf(&slice)
 		svc, exists := got[name]
 		if !exists {
 			svc = service{
 				Controller: slice.Labels[meta.LabelController], Origin: slice.Annotations[meta.AnnotationOrigin],
 			}
+		}
+		if imported != "" {
+			svc.ImportEndpoints = append(svc.ImportEndpoints, endpointsOf(&slice)...)
+			got[name] = svc
+			continue
 		}
 		svc.Attached = meta.IsAttached(&slice)
 		if owner := metav1.GetControllerOf(&slice); owner == nil ||

@@ -131,7 +131,7 @@ func (s *trafficSource) startLoad(services []corev1.Service) {
 		wait.UntilWithContext(ctx, func(ctx context.Context) {
 			for _, svc := range services {
 				if _, err := s.network.Request(context.WithoutCancel(ctx), svc.Spec.ClusterIP); err != nil {
-					s.t.Errorf("%s: a request to %s failed: %v", time.Now().Format("15:04:05.000"), svc.Name, err)
+					s.reportFailure(context.WithoutCancel(ctx), &svc, err)
 					cancel()
 				}
 				requests++
@@ -144,4 +144,15 @@ func (s *trafficSource) startLoad(services []corev1.Service) {
 		running.Wait()
 		s.tally.requests = requests
 	}
+}
+
+// reportFailure adds what tells a wrong slice from a packet that the kernel lost while kube-proxy replaced
+// its rules. The client gets the same error for both, but only a wrong slice outlasts the request.
+func (s *trafficSource) reportFailure(ctx context.Context, svc *corev1.Service, failure error) {
+	failedAt := time.Now().Format("15:04:05.000")
+	server, nextErr := s.network.Request(ctx, svc.Spec.ClusterIP)
+	ready, listErr := s.west.c.ReadyAddresses(ctx, s.ns, svc.Name)
+	s.t.Errorf("%s: a request to %s failed: %v\n"+
+		"the next request was answered by %q (error: %v)\nthe slices have the ready addresses %v (error: %v)",
+		failedAt, svc.Name, failure, server, nextErr, ready, listErr)
 }

@@ -25,6 +25,10 @@ const (
 	churnWindow = 50 // sets alive at once
 	churnPace   = 500 * time.Millisecond
 	churnSpace  = "ns-0"
+	// churnPodOffset gives the Pods their own /16, since the daemon drops a source's address that a local Pod has.
+	churnPodOffset = 1 << 16
+
+	problemsMetric = "svcbridge_problems_total"
 )
 
 func benchChurn(b *bench) {
@@ -58,6 +62,11 @@ func benchChurn(b *bench) {
 		}
 		if b.quick || n%10 == 0 {
 			metrics = lab.Must(daemon.Metrics(b.ctx))(b)
+			// A refused source causes less work than a valid one, and its queued Events look like a leak.
+			// The one expected problem is the loopback address of Consul's own service.
+			if metrics.Sum(problemsMetric) > 1 {
+				b.Fatalf("the daemon reports problems with the sources:\n%v", metrics.Select(problemsMetric))
+			}
 			memory = append(memory, mebibytes(b.usage(daemon.Process).RSS))
 			// The kernel may drop pages of the binary, which would hide a leak.
 			heap = append(heap, mebibytes(uint64(metrics.Sum("go_memstats_heap_inuse_bytes"))))
@@ -93,7 +102,8 @@ func (c churn) add(n int) {
 	c.consul.Register(consulInstance(max(0, n-churnWindow/2), "critical"))
 	pod := churnName("pod", n)
 	c.west.CreatePod(lab.Pod{
-		Namespace: churnSpace, Name: pod, IP: addressOf(n), Labels: map[string]string{"app": pod, "track": "canary"},
+		Namespace: churnSpace, Name: pod, IP: addressOf(churnPodOffset + n),
+		Labels: map[string]string{"app": pod, "track": "canary"},
 	})
 	c.west.CreateService(churnSpace, churnName("origin", n), lab.WithLabel("split", ""), lab.WithSelector("app", pod),
 		syncedToConsul)

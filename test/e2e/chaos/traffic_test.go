@@ -146,8 +146,9 @@ func (s *trafficSource) startLoad(services []corev1.Service) {
 	}
 }
 
-// reportFailure adds what tells a wrong slice from a packet that the kernel lost while kube-proxy replaced
-// its rules. The client gets the same error for both, but only a wrong slice outlasts the request.
+// reportFailure adds what helps to tell a wrong slice from a packet that the kernel lost while kube-proxy
+// replaced its rules. The client gets the same error for both. A slice that was wrong only briefly shows
+// only in the daemon's log.
 func (s *trafficSource) reportFailure(ctx context.Context, svc *corev1.Service, failure error) {
 	failedAt := time.Now().Format("15:04:05.000")
 	server, nextErr := s.network.Request(ctx, svc.Spec.ClusterIP)
